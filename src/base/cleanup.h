@@ -1,0 +1,41 @@
+// Scope cleanup: a variable marked AUTO(kind) is released when its scope ends, unless TAKE() moved
+// it out first.
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define AUTO(kind) __attribute__((cleanup(auto_##kind)))
+
+#define TAKE(pointer)                             \
+	({                                        \
+		__auto_type taken_ = (pointer);   \
+		(pointer) = NULL;                 \
+		taken_;                           \
+	})
+
+/** Makes AUTO(kind) call @release on a non-null `struct kind *`. */
+#define DEFINE_AUTO(kind, release)                            \
+	static inline void auto_##kind(struct kind **pointer) \
+	{                                                     \
+		if (*pointer)                                 \
+			release(*pointer);                    \
+	}
+
+static inline void auto_free(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void auto_fd(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+static inline void auto_file(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}

@@ -1,0 +1,45 @@
+// Buffered reading of a file or a pipe, in constant memory.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define INPUT_BUFFER_BYTES (256ul << 10)
+
+struct input {
+	int fd;
+	const char *name; // for messages
+	uint64_t offset;  // in the file, of the next byte
+	uint64_t size;	  // of the file, or 0 for a pipe
+	uint8_t *buffer;
+	size_t start, end; // the unread part of the buffer
+};
+
+/** Opens @path, or standard input for "-". */
+int input_open(struct input *input, const char *path, struct ptsight_error *error);
+void input_close(struct input *input);
+
+/**
+ * Makes at least @wanted (at most INPUT_BUFFER_BYTES) bytes available, unless the input ends first.
+ * What input_bytes() returned before is void.
+ */
+int input_fill(struct input *input, size_t wanted, struct ptsight_error *error);
+
+static inline size_t input_available(const struct input *input)
+{
+	return input->end - input->start;
+}
+
+static inline const uint8_t *input_bytes(const struct input *input)
+{
+	return input->buffer + input->start;
+}
+
+/** Moves past @size of the available bytes. */
+static inline void input_consume(struct input *input, size_t size)
+{
+	input->start += size;
+	input->offset += size;
+}

@@ -1,0 +1,15 @@
+// Whole reads and writes on descriptors, and the small pieces of path handling.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/** Reads @size bytes unless the input ends first. Returns how many, or -1 with errno set. */
+ssize_t read_fully(int fd, void *buffer, size_t size);
+
+/** Writes all of @size bytes, or returns false with errno set. */
+bool write_fully(int fd, const void *bytes, size_t size);
+
+/** Returns what follows the last slash. */
+const char *path_basename(const char *path);

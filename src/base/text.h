@@ -1,0 +1,31 @@
+// Making any bytes safe to show: in a terminal, or in JSON.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define COUNT_TEXT_BYTES 28
+
+/** Returns the length of the valid UTF-8 character at @text and stores it, or returns 0. */
+size_t utf8_decode(const char *text, uint32_t *character);
+
+/** Writes @text with \xNN for every byte that is invalid, or that a terminal would act on. */
+void text_print(FILE *out, const char *text);
+
+/**
+ * As text_print(), into @buffer, cut to @columns with ".." if it is wider, and otherwise padded to
+ * that with spaces. @size must allow for 4 bytes a column. Returns @buffer.
+ */
+const char *text_fit(char *buffer, size_t size, const char *text, size_t columns);
+
+/** Returns how many columns text_print() would take. */
+size_t text_columns(const char *text);
+
+/** Writes @text as a JSON string, with U+FFFD for invalid bytes, or null for NULL. */
+void text_print_json(FILE *out, const char *text);
+
+/** Writes @count with commas between thousands, and returns @buffer. */
+const char *text_count(char buffer[COUNT_TEXT_BYTES], uint64_t count);
+
+#define COUNT_TEXT(count) text_count((char[COUNT_TEXT_BYTES]){ 0 }, count)

@@ -1,0 +1,17 @@
+// Growth of vectors.
+#include "base/vector.h"
+
+#include "base/macros.h"
+
+bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size)
+{
+	size_t grown = MAX(MAX(needed, *capacity + *capacity / 2), 4);
+	void *items;
+	memcpy(&items, items_pointer, sizeof(items));
+	items = reallocarray(items, grown, item_size);
+	if (!items)
+		return false;
+	memcpy(items_pointer, &items, sizeof(items));
+	*capacity = grown;
+	return true;
+}
