@@ -1,0 +1,62 @@
+// A file of code: its bytes, and if it is an ELF file, its segments and identity.
+#pragma once
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+#define MAX_BUILD_ID_BYTES 20
+
+/** What tells one build of a file from another. All zeros: unknown. */
+struct identity {
+	uint8_t build_id[MAX_BUILD_ID_BYTES]; // the start of a longer one
+	uint8_t build_id_size;
+	uint64_t code_hash; // only for a file without a build ID
+};
+
+struct segment {
+	uint64_t vaddr;
+	uint64_t file_offset;
+	uint64_t size; // within the file
+	bool executable;
+};
+
+struct image {
+	const uint8_t *bytes;
+	size_t size;
+	Elf *elf; // NULL unless it is a 64-bit ELF file
+	VECTOR(struct segment) segments;
+	const uint8_t *build_id;
+	size_t build_id_size;
+};
+
+int image_open(const char *path, struct image **out, struct ptsight_error *error);
+
+/** Makes an image of a copy of @bytes. */
+int image_from_bytes(const void *bytes, size_t size, struct image **out,
+		     struct ptsight_error *error);
+
+void image_close(struct image *image);
+DEFINE_AUTO(image, image_close)
+
+struct identity image_identity(const struct image *image);
+
+/** Tells whether @image is the file that had @recorded as its identity, as far as that is known. */
+bool image_matches(const struct image *image, const struct identity *recorded);
+
+/** Writes @size bytes of a build ID in hex to @text, which has room for 2 * @size + 1. */
+void build_id_format(const uint8_t *build_id, size_t size, char *text);
+
+/** Returns the segment that holds @file_offset or @vaddr, or NULL. */
+const struct segment *image_segment_at_offset(const struct image *image, uint64_t file_offset);
+const struct segment *image_segment_at_vaddr(const struct image *image, uint64_t vaddr);
+
+/** Returns the address that the file itself gives to @file_offset; in a flat file, that offset. */
+uint64_t image_vaddr(const struct image *image, uint64_t file_offset);
+
+/** Returns the first section called @name, or NULL. */
+Elf_Scn *image_section(const struct image *image, const char *name);

@@ -1,0 +1,112 @@
+// The layout of perf.data, as far as the kernel's header does not give it. docs/format.md explains
+// what ptsight adds.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdint.h>
+
+#define PERF_MAGIC "PERFILE2"
+#define FORMAT_VERSION 1
+
+struct file_section {
+	uint64_t offset, size;
+};
+
+struct file_header {
+	char magic[8];
+	uint64_t size;
+	uint64_t attr_size; // of one attribute with the section of its ids
+	struct file_section attrs, data, event_types;
+	uint64_t features[4];
+};
+
+enum user_record_type {
+	PERF_RECORD_AUXTRACE_INFO = 70,
+	PERF_RECORD_AUXTRACE = 71,
+	PERF_RECORD_EVENT_UPDATE = 78,
+};
+
+enum feature {
+	FEATURE_BUILD_ID = 2,
+	FEATURE_EVENT_DESC = 12,
+};
+
+#define AUXTRACE_INTEL_PT 1
+
+/** The words of an AUXTRACE_INFO record for Intel PT. */
+enum pt_info {
+	PT_INFO_PMU_TYPE,
+	PT_INFO_TIME_SHIFT,
+	PT_INFO_TIME_MULT,
+	PT_INFO_TIME_ZERO,
+	PT_INFO_HAS_TIME_ZERO,
+	PT_INFO_TSC_BIT,
+	PT_INFO_NORETCOMP_BIT,
+	PT_INFO_HAS_SCHED_SWITCH,
+	PT_INFO_SNAPSHOT_MODE,
+	PT_INFO_PER_CPU,
+	PT_INFO_MTC_BIT,
+	PT_INFO_MTC_FREQ_BITS,
+	PT_INFO_TSC_CTC_N,
+	PT_INFO_TSC_CTC_D,
+	PT_INFO_CYC_BIT,
+	PT_INFO_MAX_NONTURBO_RATIO,
+	PT_INFO_FILTER_LENGTH,
+	PT_INFO_WORDS,
+};
+
+/** `size` bytes of trace follow, which the header's size does not count. */
+struct auxtrace_record {
+	struct perf_event_header header;
+	uint64_t size, offset, reference;
+	uint32_t stream, tid, cpu, reserved;
+};
+
+/** An MMAP2 record after its header, up to its path. */
+struct mmap2_body {
+	uint32_t pid, tid;
+	uint64_t start, size, file_offset;
+	union {
+		struct {
+			uint32_t major, minor;
+			uint64_t inode, generation;
+		};
+		struct {
+			uint8_t build_id_size, padding[3];
+			uint8_t build_id[20];
+		};
+	};
+	uint32_t protection, flags;
+};
+
+/** As the device's major number: the generation is the hash of a file that has no build ID. */
+#define MAJOR_OF_CODE_HASH UINT32_MAX
+
+struct task_body {
+	uint32_t pid, parent_pid, tid, parent_tid;
+	uint64_t time_ns;
+};
+
+/** Our own records are EVENT_UPDATEs, which perf skips if it does not know their subtype. */
+#define OWN_SUBTYPE_BASE UINT64_C(0x7074736900000000)
+
+enum own_subtype {
+	OWN_HEADER = 1,	  // values: the format's version; bytes: the back end's name
+	OWN_COMMAND = 2,  // bytes: text
+	OWN_SHARE = 3,	  // values: the parent's pid and tid
+	OWN_CHANGING = 4, // values: start and size
+	OWN_CODE = 5,	  // values: start; bytes
+	OWN_IMAGE = 6,	  // bytes
+	OWN_END = 7,	  // values: an enum end_reason
+};
+
+/** `size` bytes follow, then at least one NUL. */
+struct own_body {
+	uint64_t subtype, event_id;
+	uint32_t pid, tid;
+	uint64_t time_ns;
+	uint64_t values[2];
+	uint64_t size;
+};
+
+#define MAX_OWN_BYTES 60000

@@ -1,0 +1,202 @@
+// The trace file's life: its older self, its limits, and a header that never claims more than has
+// been written. perf hangs on a data size that lies past the end, and crashes on a feature bit
+// whose section is missing, so each is set only after what it describes.
+#include "perfdata/writer.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/bytes.h"
+#include "base/io.h"
+#include "base/map.h"
+#include "perfdata/serialise.h"
+
+#define CLOSING_BYTES 1024	   // the end marker and the features, less the build IDs
+#define MAX_DISK_RESERVE (64ul << 20) // left free for the program and everybody else
+#define DISK_CHECK_BYTES (16ul << 20)
+#define MAX_PENDING_BYTES (64ul << 10)
+
+struct writer {
+	int fd;
+	char *path;
+	uint64_t max_bytes;
+	uint64_t size;	       // written and counted in the header
+	uint64_t data_offset;
+	uint64_t checked_size; // the disk has room for the file to grow to this
+	bool ended;	       // it takes no more records
+	struct bytes pending;
+	struct bytes build_ids;
+	struct map known_build_ids;
+};
+
+static void writer_free(struct writer *writer)
+{
+	auto_fd(&writer->fd);
+	vector_fini(&writer->pending.data);
+	vector_fini(&writer->build_ids.data);
+	map_fini(&writer->known_build_ids);
+	free(writer->path);
+	free(writer);
+}
+DEFINE_AUTO(writer, writer_free)
+
+static int keep_old_file(const char *path, struct ptsight_error *error)
+{
+	struct stat status;
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+		return 0;
+	AUTO(free) char *old = NULL;
+	if (asprintf(&old, "%s.old", path) < 0) {
+		old = NULL;
+		return fail_no_memory(error);
+	}
+	return rename(path, old) < 0 ? fail_errno(error, "cannot keep %s as %s", path, old) : 0;
+}
+
+static bool patch_header(const struct writer *writer, size_t place, uint64_t value)
+{
+	return pwrite(writer->fd, &value, sizeof(value), (off_t)place) == sizeof(value);
+}
+
+/** Writes what is pending and then @tail. If that fails, the file is as it was. */
+static int append(struct writer *writer, const void *tail, size_t tail_size,
+		  struct ptsight_error *error)
+{
+	static const uint8_t padding[8];
+	size_t pending = writer->pending.data.count;
+	writer->pending.data.count = 0;
+	if (writer->pending.failed)
+		return fail_no_memory(error);
+	if (write_fully(writer->fd, writer->pending.data.items, pending) &&
+	    write_fully(writer->fd, tail, tail_size) &&
+	    write_fully(writer->fd, padding, -tail_size % 8)) {
+		writer->size += pending + ALIGN_UP(tail_size, 8);
+		return 0;
+	}
+	int status = fail_errno(error, "cannot write %s", writer->path);
+	if (ftruncate(writer->fd, (off_t)writer->size) == 0)
+		lseek(writer->fd, 0, SEEK_END);
+	return status;
+}
+
+static int append_data(struct writer *writer, const void *tail, size_t tail_size,
+		       struct ptsight_error *error)
+{
+	TRY(append(writer, tail, tail_size, error));
+	if (!patch_header(writer, offsetof(struct file_header, data.size),
+			  writer->size - writer->data_offset))
+		return fail_errno(error, "cannot write %s", writer->path);
+	return 0;
+}
+
+int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
+		struct ptsight_error *error)
+{
+	AUTO(writer) struct writer *writer = calloc(1, sizeof(*writer));
+	if (!writer)
+		return fail_no_memory(error);
+	*writer = (struct writer){ .fd = -1, .path = strdup(path), .max_bytes = max_bytes };
+	if (!writer->path)
+		return fail_no_memory(error);
+
+	TRY(keep_old_file(path, error));
+	writer->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0600);
+	if (writer->fd < 0)
+		return fail_errno(error, "cannot create %s", path);
+	if (lseek(writer->fd, 0, SEEK_SET) < 0)
+		return fail(error, ESPIPE, "%s is a pipe or a terminal, and a trace needs a file", path);
+
+	serialise_head(&writer->pending);
+	TRY(append(writer, NULL, 0, error));
+	writer->data_offset = writer->size;
+	*out = TAKE(writer);
+	return 0;
+}
+
+static bool disk_has_room(struct writer *writer, uint64_t size)
+{
+	struct statvfs disk;
+	if (size <= writer->checked_size || fstatvfs(writer->fd, &disk) < 0 || !disk.f_blocks)
+		return true;
+	uint64_t available = disk.f_bavail * disk.f_frsize;
+	uint64_t reserve = MIN(MAX_DISK_RESERVE, disk.f_blocks * disk.f_frsize / 16);
+	uint64_t room = available > reserve ? available - reserve : 0;
+	writer->checked_size = writer->size + MIN(room / 2, DISK_CHECK_BYTES);
+	return size - writer->size <= room;
+}
+
+static uint64_t size_when_closed(const struct writer *writer)
+{
+	return writer->size + writer->pending.data.count + writer->build_ids.data.count +
+	       CLOSING_BYTES;
+}
+
+static void note_build_id(struct writer *writer, const struct record *record)
+{
+	uint64_t key = load_u64(record->map.identity.build_id);
+	for (const char *at = record->text; *at; at++)
+		key = key * 31 + (uint8_t)*at;
+	if (record->map.identity.build_id_size && !map_find(&writer->known_build_ids, key) &&
+	    map_add(&writer->known_build_ids, key))
+		serialise_build_id(&writer->build_ids, record);
+}
+
+/** Adds @record if it fits; otherwise fails with the limit that it met. */
+static int add_within_limits(struct writer *writer, const struct record *record,
+			     struct ptsight_error *error)
+{
+	size_t before = writer->pending.data.count;
+	size_t tail = record->kind == RECORD_TRACE ? record->size : 0;
+	serialise_record(&writer->pending, record);
+	if (record->kind == RECORD_MAP)
+		note_build_id(writer, record);
+
+	uint64_t size = size_when_closed(writer) + tail;
+	bool exempt = record->kind == RECORD_END || record->kind == RECORD_HEADER;
+	if (!exempt && (size > writer->max_bytes || !disk_has_room(writer, size))) {
+		writer->pending.data.count = before;
+		if (size > writer->max_bytes)
+			return fail(error, EFBIG, "%s has reached its size limit", writer->path);
+		return fail(error, ENOSPC, "the disk that holds %s is nearly full", writer->path);
+	}
+	if (tail || exempt || writer->pending.data.count > MAX_PENDING_BYTES)
+		return append_data(writer, record->bytes, tail, error);
+	return 0;
+}
+
+int writer_add(struct writer *writer, const struct record *record, struct ptsight_error *error)
+{
+	if (writer->ended)
+		return 0;
+	int status = add_within_limits(writer, record, error);
+	writer->ended = status < 0 || record->kind == RECORD_END;
+	if (status < 0) {
+		struct ptsight_error ignored; // a file without the marker reads as cut short too
+		struct record end = { RECORD_END, .end.reason = status == -EFBIG ? END_SIZE_LIMIT
+										 : END_DISK_FULL };
+		add_within_limits(writer, &end, &ignored);
+	}
+	return status;
+}
+
+uint64_t writer_size(const struct writer *writer)
+{
+	return writer->size;
+}
+
+int writer_close(struct writer *closing, struct ptsight_error *error)
+{
+	AUTO(writer) struct writer *writer = closing;
+	TRY(append_data(writer, NULL, 0, error));
+
+	// The features only add to what the records say, so the trace is whole without them.
+	struct ptsight_error ignored;
+	uint64_t features = serialise_features(&writer->pending, writer->size, &writer->build_ids);
+	if (append(writer, NULL, 0, &ignored) == 0)
+		patch_header(writer, offsetof(struct file_header, features), features);
+
+	int closed = close(writer->fd);
+	writer->fd = -1;
+	return closed < 0 ? fail_errno(error, "cannot write %s", writer->path) : 0;
+}

@@ -1,0 +1,108 @@
+// The places where GDB looks for debug files, in its order.
+#include "symbol/debug_file.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <zlib.h>
+
+#include "base/cursor.h"
+#include "base/io.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define LONGEST_BUILD_ID 64
+
+struct wanted {
+	const struct image *image;
+	uint32_t crc; // from the debug link, for an image without a build ID
+};
+
+static bool belongs(const struct wanted *wanted, const struct image *debug)
+{
+	const struct image *image = wanted->image;
+	if (!image->build_id_size)
+		return crc32_z(0, debug->bytes, debug->size) == wanted->crc;
+	return debug->build_id_size == image->build_id_size &&
+	       memcmp(debug->build_id, image->build_id, image->build_id_size) == 0 &&
+	       (image_section(debug, ".symtab") || image_section(debug, ".debug_info"));
+}
+
+PRINTF(2) static struct image *try_path(const struct wanted *wanted, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	struct ptsight_error ignored;
+	AUTO(image) struct image *debug = NULL;
+	return image_open(path, &debug, &ignored) == 0 && belongs(wanted, debug) ? TAKE(debug) : NULL;
+}
+
+static struct image *by_build_id(const struct wanted *wanted, const char *root)
+{
+	const struct image *image = wanted->image;
+	char id[2 * LONGEST_BUILD_ID + 1];
+	if (image->build_id_size < 2 || image->build_id_size > LONGEST_BUILD_ID)
+		return NULL;
+	build_id_format(image->build_id, image->build_id_size, id);
+	return try_path(wanted, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, id, id + 2);
+}
+
+static struct image *by_link(struct wanted *wanted, const char *path, const char *symfs)
+{
+	Elf_Scn *section = image_section(wanted->image, ".gnu_debuglink");
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (!data || !data->d_buf)
+		return NULL;
+	struct cursor link = cursor_of(data->d_buf, data->d_size);
+	const char *name = cursor_string(&link);
+	cursor_take(&link, link.left % 4);
+	wanted->crc = cursor_u32(&link);
+
+	int folder = (int)(path_basename(path) - path);
+	int root = strncmp(path, symfs, strlen(symfs)) == 0 ? (int)strlen(symfs) : 0;
+	struct image *debug = try_path(wanted, "%.*s%s", folder, path, name);
+	debug = debug ? debug : try_path(wanted, "%.*s.debug/%s", folder, path, name);
+	return debug ? debug
+		     : try_path(wanted, "%.*s" DEBUG_FOLDER "%.*s%s", root, path,
+				MAX(folder - root, 0), path + root, name);
+}
+
+static struct image *by_debuginfod(const struct wanted *wanted)
+{
+	const char *servers = getenv("DEBUGINFOD_URLS");
+	if (!servers || !*servers || !wanted->image->build_id_size)
+		return NULL;
+
+	// The library brings in curl and TLS, which take longer to load than most reports to make.
+	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
+	if (!library)
+		return NULL;
+	void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+	int (*find)(void *, const uint8_t *, int, char **) =
+		dlsym(library, "debuginfod_find_debuginfo");
+	void (*end)(void *) = dlsym(library, "debuginfod_end");
+
+	void *client = begin && find && end ? begin() : NULL;
+	AUTO(free) char *path = NULL;
+	AUTO(fd) int fd = client ? find(client, wanted->image->build_id,
+					(int)wanted->image->build_id_size, &path)
+				 : -1;
+	if (client)
+		end(client);
+	dlclose(library);
+	return fd >= 0 ? try_path(wanted, "%s", path) : NULL;
+}
+
+struct image *debug_file_open(const struct image *image, const char *path, const char *symfs)
+{
+	struct wanted wanted = { .image = image };
+	if (!image->elf || image_section(image, ".debug_info"))
+		return NULL;
+	struct image *debug = *symfs ? by_build_id(&wanted, symfs) : NULL;
+	debug = debug ? debug : by_build_id(&wanted, "");
+	debug = debug ? debug : by_link(&wanted, path, symfs);
+	return debug ? debug : by_debuginfod(&wanted);
+}

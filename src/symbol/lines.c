@@ -1,0 +1,262 @@
+// Queries on DWARF through libdw.
+#include "symbol/lines.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "base/map.h"
+
+#define COMPRESS_ZSTD 2
+#define MAX_NESTING 256
+
+/** Addresses and the entry that describes them. */
+struct scope {
+	uint64_t start, end;
+	Dwarf_Die die;
+};
+
+struct scopes {
+	VECTOR(struct scope) all; // by address
+};
+
+struct lines {
+	Dwarf *dwarf;
+	const char *problem;
+	// libdw finds units only through .debug_aranges, which Clang leaves out.
+	struct scopes units;
+	struct map functions; // of each unit that was asked about, by its offset
+};
+
+static int compare_scopes(const void *one, const void *other)
+{
+	return COMPARE(((const struct scope *)one)->start, ((const struct scope *)other)->start);
+}
+
+static bool add_scope(struct scopes *scopes, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+	// Code that the linker dropped is left at address 0.
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start && start < end &&
+		    !vector_push(&scopes->all, (struct scope){ start, end, *die }))
+			return false;
+	return true;
+}
+
+static struct scope *find_scope(const struct scopes *scopes, uint64_t vaddr)
+{
+	size_t after = vector_upper_bound(&scopes->all, start, vaddr);
+	return after && vaddr < scopes->all.items[after - 1].end ? &scopes->all.items[after - 1] : NULL;
+}
+
+static const char *explain_failure(const struct image *image)
+{
+	Elf_Scn *section = image_section(image, ".debug_info");
+	GElf_Chdr header;
+	if (!section)
+		return NULL;
+	if (gelf_getchdr(section, &header) && header.ch_type == COMPRESS_ZSTD)
+		return "its debug sections are compressed with zstd, which this libdw cannot read; "
+		       "use objcopy --decompress-debug-sections";
+	return "its debug sections are damaged; rebuild it";
+}
+
+struct lines *lines_open(const struct image *image)
+{
+	struct lines *lines = calloc(1, sizeof(*lines));
+	if (!lines || !image || !image->elf)
+		return lines;
+	lines->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+
+	Dwarf_Die die;
+	for (Dwarf_CU *unit = NULL;
+	     lines->dwarf && dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		if (!add_scope(&lines->units, &die)) {
+			lines_close(lines);
+			return NULL;
+		}
+	}
+	vector_sort(&lines->units.all, compare_scopes);
+	lines->problem = lines->units.all.count ? NULL : explain_failure(image);
+	return lines;
+}
+
+void lines_close(struct lines *lines)
+{
+	if (!lines)
+		return;
+	map_each(entry, &lines->functions) {
+		vector_fini(&((struct scopes *)entry->pointer)->all);
+		free(entry->pointer);
+	}
+	map_fini(&lines->functions);
+	vector_fini(&lines->units.all);
+	dwarf_end(lines->dwarf);
+	free(lines);
+}
+
+const char *lines_problem(const struct lines *lines)
+{
+	return lines->problem;
+}
+
+/** Adds the functions below @parent, wherever namespaces, types and other functions nest them. */
+static bool add_functions(struct scopes *functions, Dwarf_Die *parent, unsigned depth)
+{
+	Dwarf_Die die;
+	for (int end = dwarf_child(parent, &die); end == 0 && depth < MAX_NESTING;
+	     end = dwarf_siblingof(&die, &die))
+		if ((dwarf_tag(&die) == DW_TAG_subprogram && !add_scope(functions, &die)) ||
+		    !add_functions(functions, &die, depth + 1))
+			return false;
+	return true;
+}
+
+static const struct scopes *functions_of(struct lines *lines, Dwarf_Die *unit)
+{
+	struct scopes *functions = map_get(&lines->functions, dwarf_dieoffset(unit));
+	if (functions)
+		return functions;
+	functions = calloc(1, sizeof(*functions));
+	if (!functions || !map_put(&lines->functions, dwarf_dieoffset(unit), functions)) {
+		free(functions);
+		return NULL;
+	}
+	bool whole = add_functions(functions, unit, 0);
+	vector_sort(&functions->all, compare_scopes);
+	return whole ? functions : NULL;
+}
+
+/** Finds the inlined call directly inside @parent, or in a block of it, that holds @vaddr. */
+static bool find_inlined(Dwarf_Die *parent, uint64_t vaddr, unsigned depth, Dwarf_Die *found)
+{
+	Dwarf_Die die;
+	for (int end = dwarf_child(parent, &die); end == 0 && depth < MAX_NESTING;
+	     end = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, vaddr) > 0) {
+			*found = die;
+			return true;
+		}
+		if (tag == DW_TAG_lexical_block && find_inlined(&die, vaddr, depth + 1, found))
+			return true;
+	}
+	return false;
+}
+
+/** Stores the function at @vaddr and the calls inlined into it, outermost first. */
+static size_t find_chain(struct lines *lines, Dwarf_Die *unit, uint64_t vaddr,
+			 Dwarf_Die chain[MAX_INLINE_DEPTH])
+{
+	const struct scopes *functions = functions_of(lines, unit);
+	const struct scope *function = functions ? find_scope(functions, vaddr) : NULL;
+	if (!function)
+		return 0;
+	chain[0] = function->die;
+	size_t count = 1;
+	while (count < MAX_INLINE_DEPTH && find_inlined(&chain[count - 1], vaddr, 0, &chain[count]))
+		count++;
+	return count;
+}
+
+static const char *name_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+	return name ? name : dwarf_diename(die);
+}
+
+/** Stores where @inlined was called from. */
+static void find_call_site(Dwarf_Die *unit, Dwarf_Die *inlined, struct source_frame *frame)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word file = 0, line = 0;
+	Dwarf_Files *files;
+	if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0 &&
+	    dwarf_getsrcfiles(unit, &files, NULL) == 0)
+		frame->file = dwarf_filesrc(files, file, NULL, NULL);
+	dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line);
+	frame->line = (unsigned)line;
+}
+
+size_t lines_frames(struct lines *lines, uint64_t vaddr, struct source_frame frames[MAX_INLINE_DEPTH])
+{
+	struct scope *unit = find_scope(&lines->units, vaddr);
+	if (!unit)
+		return 0;
+	Dwarf_Die chain[MAX_INLINE_DEPTH];
+	size_t count = find_chain(lines, &unit->die, vaddr, chain);
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, vaddr);
+	int line = 0;
+	dwarf_lineno(row, &line);
+	frames[0] = (struct source_frame){ NULL, dwarf_linesrc(row, NULL, NULL), (unsigned)line };
+
+	for (size_t i = 0; i < count; i++) {
+		if (i > 0) {
+			frames[i] = (struct source_frame){ 0 };
+			find_call_site(&unit->die, &chain[count - i], &frames[i]);
+		}
+		frames[i].function = name_of(&chain[count - 1 - i]);
+	}
+	return count ? count : row != NULL;
+}
+
+/** Tells whether one path is the other, or its end from some folder on. */
+static bool paths_agree(const char *path, const char *file)
+{
+	if (!path)
+		return false;
+	if (file[0] == '/' && path[0] != '/') // DWARF 4 leaves the build folder out
+		return paths_agree(file, strncmp(path, "./", 2) == 0 ? path + 2 : path);
+	size_t length = strlen(path), wanted = strlen(file);
+	return length >= wanted && strcmp(path + length - wanted, file) == 0 &&
+	       (length == wanted || path[length - wanted - 1] == '/');
+}
+
+static bool starts_statement(Dwarf_Line *row, const char *file, unsigned line)
+{
+	int number;
+	bool statement, end;
+	return dwarf_lineno(row, &number) == 0 && (unsigned)number == line &&
+	       dwarf_linebeginstatement(row, &statement) == 0 && statement &&
+	       dwarf_lineendsequence(row, &end) == 0 && !end &&
+	       paths_agree(dwarf_linesrc(row, NULL, NULL), file);
+}
+
+static bool find_in_unit(struct lines *lines, Dwarf_Die *unit, const char *file, unsigned line,
+			 struct addresses *found)
+{
+	AUTO(map) struct map served = { 0 };
+	Dwarf_Lines *rows;
+	size_t count = 0;
+	dwarf_getsrclines(unit, &rows, &count);
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		Dwarf_Addr vaddr;
+		if (!starts_statement(row, file, line) || dwarf_lineaddr(row, &vaddr) != 0 ||
+		    !find_scope(&lines->units, vaddr))
+			continue;
+
+		// Rows come by address, so the first of each scope is the lowest.
+		Dwarf_Die chain[MAX_INLINE_DEPTH];
+		size_t depth = find_chain(lines, unit, vaddr, chain);
+		uint64_t scope = depth ? dwarf_dieoffset(&chain[depth - 1]) : 0;
+		if (!map_find(&served, scope) &&
+		    (!map_add(&served, scope) || !vector_push(&found->vaddrs, vaddr)))
+			return false;
+	}
+	return true;
+}
+
+bool lines_find(struct lines *lines, const char *file, unsigned line, struct addresses *found)
+{
+	AUTO(map) struct map seen = { 0 };
+	vector_each(unit, &lines->units.all) {
+		uint64_t offset = dwarf_dieoffset(&unit->die);
+		if (!map_find(&seen, offset) &&
+		    (!map_add(&seen, offset) || !find_in_unit(lines, &unit->die, file, line, found)))
+			return false;
+	}
+	return true;
+}

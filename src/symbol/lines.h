@@ -1,0 +1,37 @@
+// Source lines and inlined frames, from DWARF.
+#pragma once
+
+#include "image/image.h"
+
+#define MAX_INLINE_DEPTH 64
+
+struct lines;
+
+/** One frame at an address. The strings last as long as the `lines`, and are NULL if unknown. */
+struct source_frame {
+	const char *function; // mangled where DWARF has that form
+	const char *file;
+	unsigned line;
+};
+
+struct addresses {
+	VECTOR(uint64_t) vaddrs;
+};
+
+/** Returns the line tables of @image, which are empty if it has no DWARF; NULL without memory. */
+struct lines *lines_open(const struct image *image);
+
+/** Frees @lines, which may be NULL. */
+void lines_close(struct lines *lines);
+
+/** Returns why an image that has DWARF cannot be read, or NULL. */
+const char *lines_problem(const struct lines *lines);
+
+/** Stores the frames at @vaddr, innermost first, and returns how many: 0 if nothing is known. */
+size_t lines_frames(struct lines *lines, uint64_t vaddr, struct source_frame frames[MAX_INLINE_DEPTH]);
+
+/**
+ * Adds the first address of @line in each function and inlined copy that has code for it, as a
+ * debugger places a breakpoint. @file is a whole path or its end. Returns false without memory.
+ */
+bool lines_find(struct lines *lines, const char *file, unsigned line, struct addresses *found);

@@ -1,0 +1,254 @@
+// The registry of modules and functions.
+#include "symbol/module.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "symbol/debug_file.h"
+#include "symbol/demangle.h"
+#include "symbol/lines.h"
+#include "x86/insn.h"
+
+#define PERF_MAP_RECHECK_NS (100 * NS_PER_MS)
+
+bool modules_init(struct modules *modules, const char *symfs)
+{
+	static const char *const names[FIRST_REAL_FUNCTION] = { "[none]", "[unknown]", "[signal]",
+								"[...]" };
+	*modules = (struct modules){ .symfs = symfs ? symfs : "" };
+	for (size_t i = 0; i < FIRST_REAL_FUNCTION; i++)
+		if (!vector_push(&modules->functions, (struct function){ .symbol = names[i] }))
+			return false;
+	return true;
+}
+
+static void module_free(struct module *module)
+{
+	lines_close(module->lines);
+	map_fini(&module->function_ids);
+	symbols_fini(&module->symbols);
+	auto_image(&module->debug);
+	auto_image(&module->image);
+	free(module->found_path);
+	free(module->path);
+	free(module);
+}
+DEFINE_AUTO(module, module_free)
+
+void modules_fini(struct modules *modules)
+{
+	vector_each(function, &modules->functions)
+		free(function->name);
+	vector_each(module, &modules->all)
+		module_free(*module);
+	vector_fini(&modules->functions);
+	vector_fini(&modules->all);
+}
+
+struct module *modules_add(struct modules *modules, const char *path, struct image *image)
+{
+	AUTO(module) struct module *module = calloc(1, sizeof(*module));
+	if (!module) {
+		auto_image(&image);
+		return NULL;
+	}
+	module->id = (uint32_t)modules->all.count;
+	module->image = image;
+	module->path = strdup(path);
+	if (!module->path || !vector_push(&modules->all, module))
+		return NULL;
+	module->name = path_basename(module->path);
+	return TAKE(module);
+}
+
+static int fail_rebuilt(struct module *module, const char *path, const struct image *image)
+{
+	char recorded[2 * MAX_BUILD_ID_BYTES + 1], found[2 * MAX_BUILD_ID_BYTES + 1];
+	struct identity identity = image_identity(image);
+	build_id_format(module->identity.build_id, module->identity.build_id_size, recorded);
+	build_id_format(identity.build_id, identity.build_id_size, found);
+	if (!*recorded)
+		return fail(&module->problem, ESTALE,
+			    "%s has been rebuilt since the recording (it has no build ID, and its "
+			    "code differs)",
+			    path);
+	return fail(&module->problem, ESTALE,
+		    "%s has been rebuilt since the recording (build ID %s, recorded %s)", path,
+		    *found ? found : "none", recorded);
+}
+
+/** Gives @module the file at @root followed by @path, if that is the recorded one. */
+static bool try_file(struct module *module, const char *root, const char *separator,
+		     const char *path)
+{
+	char joined[PATH_MAX];
+	snprintf(joined, sizeof(joined), "%s%s%s", root, separator, path);
+	AUTO(image) struct image *image = NULL;
+	struct ptsight_error problem;
+	if (image_open(joined, &image, &problem) < 0) {
+		if (module->problem.code != -ESTALE)
+			module->problem = problem;
+		return false;
+	}
+	if (!image_matches(image, &module->identity)) {
+		fail_rebuilt(module, joined, image);
+		return false;
+	}
+	module->problem.code = 0;
+	module->image = TAKE(image);
+	module->found_path = strdup(joined);
+	return true;
+}
+
+static bool same_identity(const struct identity *a, const struct identity *b)
+{
+	return a->code_hash == b->code_hash &&
+	       memcmp(a->build_id, b->build_id, MAX_BUILD_ID_BYTES) == 0;
+}
+
+struct module *modules_get_file(struct modules *modules, const char *path,
+				const struct identity *identity)
+{
+	vector_each(known, &modules->all)
+		if (strcmp((*known)->path, path) == 0 && same_identity(&(*known)->identity, identity))
+			return *known;
+
+	struct module *module = modules_add(modules, path, NULL);
+	if (!module)
+		return NULL;
+	module->identity = *identity;
+	const char *symfs = modules->symfs;
+	if (!*symfs || (!try_file(module, symfs, "", path) && !try_file(module, symfs, "/", module->name)))
+		try_file(module, "", "", path);
+	return module;
+}
+
+/** Reads the perf map again if it has grown, as it does while the program runs. */
+static bool reload_perf_map(const struct modules *modules, struct module *module)
+{
+	if (monotonic_ns() - module->perf_map_time_ns < PERF_MAP_RECHECK_NS)
+		return true;
+	module->perf_map_time_ns = monotonic_ns();
+
+	char path[PATH_MAX];
+	struct stat status;
+	snprintf(path, sizeof(path), "%s/tmp/perf-%u.map", modules->symfs, module->jit_pid);
+	if (stat(path, &status) < 0) {
+		snprintf(path, sizeof(path), "/tmp/perf-%u.map", module->jit_pid);
+		if (stat(path, &status) < 0)
+			return true;
+	}
+	if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size == module->perf_map_size)
+		return true;
+	module->perf_map_size = (uint64_t)status.st_size;
+
+	// Functions point at the old names, so those stay.
+	AUTO(file) FILE *file = fopen(path, "re");
+	module->symbols.all.count = 0;
+	return (!file || symbols_add_perf_map(&module->symbols, file)) &&
+	       symbols_finish(&module->symbols);
+}
+
+bool module_load_symbols(const struct modules *modules, struct module *module)
+{
+	if (module->jit_pid)
+		return reload_perf_map(modules, module);
+	if (module->has_symbols || !module->image)
+		return true;
+	module->has_symbols = true;
+	module->debug = debug_file_open(module->image,
+					module->found_path ? module->found_path : module->path,
+					modules->symfs);
+	return symbols_add_elf(&module->symbols, module->image, module->debug) &&
+	       symbols_finish(&module->symbols);
+}
+
+struct lines *module_lines(const struct modules *modules, struct module *module)
+{
+	if (!module->lines && module_load_symbols(modules, module))
+		module->lines = lines_open(module->debug ? module->debug : module->image);
+	return module->lines;
+}
+
+/** A retpoline calls ahead to code that replaces or drops the return address, and returns. */
+static bool is_retpoline(const struct image *image, uint64_t vaddr)
+{
+	const size_t longest = 48;
+	const struct segment *segment = image ? image_segment_at_vaddr(image, vaddr) : NULL;
+	if (!segment)
+		return false;
+	const uint8_t *bytes = image->bytes + segment->file_offset + (vaddr - segment->vaddr);
+	size_t size = MIN(segment->vaddr + segment->size - vaddr, longest);
+
+	struct x86_insn call, edit, ret;
+	if (x86_decode(bytes, size, &call) != X86_DECODED || call.class != X86_CALL)
+		return false;
+	uint64_t at = x86_target(&call, 0);
+	return at < size && x86_decode(bytes + at, size - at, &edit) == X86_DECODED &&
+	       (edit.opcode == 0x89 || edit.opcode == 0x8d) && x86_has_sib(&edit) &&
+	       edit.sib == 0x24 && // mov or lea, on the stack pointer alone
+	       x86_decode(bytes + at + edit.length, size - at - edit.length, &ret) == X86_DECODED &&
+	       ret.class == X86_RETURN;
+}
+
+static bool add_function(struct modules *modules, struct module *module, uint64_t entry,
+			 const struct symbol *symbol)
+{
+	struct function function = { .module = module, .vaddr = entry };
+	if (symbol) {
+		function.symbol = symbol->name;
+		function.is_resolver = symbol->is_resolver;
+		function.is_stub = symbol->source == SOURCE_PLT || is_retpoline(module->image, entry);
+	}
+	return map_count(&module->function_ids, entry, modules->functions.count) &&
+	       vector_push(&modules->functions, function);
+}
+
+bool module_find_function(struct modules *modules, struct module *module, uint64_t vaddr,
+			  uint64_t floor, struct extent *extent)
+{
+	struct range range = symbols_find(&module->symbols, vaddr);
+	if (!range.symbol) {
+		if (!module_load_symbols(modules, module))
+			return false;
+		range = symbols_find(&module->symbols, vaddr);
+	}
+	if (!range.symbol)
+		range.start = MAX(range.start, floor);
+
+	uint64_t entry = range.symbol ? range.symbol->start : range.start;
+	if (!map_find(&module->function_ids, entry) &&
+	    !add_function(modules, module, entry, range.symbol))
+		return false;
+	uint32_t id = (uint32_t)map_find(&module->function_ids, entry)->number;
+	*extent = (struct extent){ id, range.start, range.end };
+	return true;
+}
+
+static char *make_name(const struct function *function)
+{
+	char *name = NULL;
+	if (!function->symbol)
+		return asprintf(&name, "%s+0x%lx", function->module->name, function->vaddr) < 0 ? NULL
+												: name;
+	AUTO(free) char *plain = demangle(function->symbol);
+	if (!plain || !function->is_resolver)
+		return TAKE(plain);
+	return asprintf(&name, "%s@resolver", plain) < 0 ? NULL : name;
+}
+
+const char *function_name(const struct modules *modules, uint32_t id)
+{
+	struct function *function = &modules->functions.items[id];
+	if (!function->name)
+		function->name = make_name(function);
+	return function->name ? function->name : function->symbol ? function->symbol : "?";
+}
+
+const char *function_module_name(const struct modules *modules, uint32_t id)
+{
+	const struct module *module = modules->functions.items[id].module;
+	return module ? module->name : id == FUNCTION_SIGNAL ? "[kernel]" : "[unknown]";
+}

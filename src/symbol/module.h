@@ -1,0 +1,89 @@
+// Modules, the files and other sources of the traced code, and the functions in them.
+#pragma once
+
+#include "base/map.h"
+#include "symbol/symbols.h"
+
+/** Functions that every trace has. */
+enum {
+	FUNCTION_NONE,	  // the caller of an outermost function
+	FUNCTION_UNKNOWN, // an address without code
+	FUNCTION_SIGNAL,  // stands between interrupted code and its signal handler
+	FUNCTION_OMITTED, // stands for frames that are left out
+	FIRST_REAL_FUNCTION,
+};
+
+struct function {
+	struct module *module; // NULL before FIRST_REAL_FUNCTION
+	uint64_t vaddr;	       // of its entry, as the module numbers its addresses
+	const char *symbol;    // mangled, or NULL
+	char *name;	       // see function_name()
+	bool is_resolver;
+	bool is_stub; // a PLT or a retpoline: it only passes a call on
+};
+
+struct module {
+	uint32_t id;
+	char *path;	  // as recorded
+	const char *name; // for people
+	char *found_path;
+	struct identity identity;
+	uint32_t jit_pid; // if it stands for the anonymous code of that process
+
+	struct image *image;	      // NULL for anonymous code, or if there is a problem
+	struct ptsight_error problem; // ESTALE if the file is another build
+	bool needed;		      // the trace has reached it
+
+	// Loaded on first use.
+	bool has_symbols;
+	struct image *debug;
+	struct symbols symbols;
+	uint64_t perf_map_size;
+	uint64_t perf_map_time_ns;
+	struct map function_ids; // by the address of the entry
+	struct lines *lines;
+};
+
+struct modules {
+	const char *symfs; // "" for none
+	VECTOR(struct module *) all;
+	VECTOR(struct function) functions; // by id
+};
+
+/** The part of a function around some address. */
+struct extent {
+	uint32_t function;
+	uint64_t start, end;
+};
+
+bool modules_init(struct modules *modules, const char *symfs);
+void modules_fini(struct modules *modules);
+
+/**
+ * Returns the module of the file that was recorded as @path, or NULL without memory. If that file
+ * cannot be had, the module has no image and says why.
+ */
+struct module *modules_get_file(struct modules *modules, const char *path,
+				const struct identity *identity);
+
+/** Adds a module called @path that takes over @image, which may be NULL. */
+struct module *modules_add(struct modules *modules, const char *path, struct image *image);
+
+/** Loads the module's symbols if that has not happened; false without memory. */
+bool module_load_symbols(const struct modules *modules, struct module *module);
+
+/** Returns the module's line tables, loaded now if need be, or NULL without memory. */
+struct lines *module_lines(const struct modules *modules, struct module *module);
+
+/**
+ * Finds the function at @vaddr, a new one if need be; false without memory. Unnamed code is one
+ * function from the last known one, or from @floor, to the next.
+ */
+bool module_find_function(struct modules *modules, struct module *module, uint64_t vaddr,
+			  uint64_t floor, struct extent *extent);
+
+/** Returns the demangled name, or MODULE+0xSTART. It may hold any bytes. */
+const char *function_name(const struct modules *modules, uint32_t id);
+
+/** Returns the name of the function's module. */
+const char *function_module_name(const struct modules *modules, uint32_t id);

@@ -1,0 +1,74 @@
+// Edit distances between names.
+#include "symbol/near.h"
+
+#include <ctype.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+bool name_matches(const char *name, const char *typed)
+{
+	size_t length = strlen(typed);
+	return strncmp(name, typed, length) == 0 && (!name[length] || name[length] == '(');
+}
+
+/** Levenshtein's distance, blind to case. Both lengths are below MAX_SUGGESTION_BYTES. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+	size_t row[MAX_SUGGESTION_BYTES];
+	for (size_t k = 0; k <= b_length; k++)
+		row[k] = k;
+	for (size_t i = 1; i <= a_length; i++) {
+		size_t diagonal = row[0]++;
+		for (size_t k = 1; k <= b_length; k++) {
+			size_t changed = diagonal + (tolower((unsigned char)a[i - 1]) !=
+						     tolower((unsigned char)b[k - 1]));
+			diagonal = row[k];
+			row[k] = MIN(changed, MIN(row[k], row[k - 1]) + 1);
+		}
+	}
+	return row[b_length];
+}
+
+/** Returns SIZE_MAX for a name that is not worth suggesting. */
+static size_t distance_to(const char *wanted, const char *name)
+{
+	size_t wanted_length = strlen(wanted);
+	size_t length = strchr(wanted, '(') ? strlen(name) : strcspn(name, "(");
+	size_t tolerance = 1 + (wanted_length + 1) / 4;
+	if (strlen(name) >= MAX_SUGGESTION_BYTES || wanted_length >= MAX_SUGGESTION_BYTES)
+		return SIZE_MAX;
+	if (length + tolerance >= wanted_length && length <= wanted_length + tolerance) {
+		size_t distance = edit_distance(wanted, wanted_length, name, length);
+		if (distance <= tolerance)
+			return distance;
+	}
+	return wanted_length >= 3 && strcasestr(name, wanted) ? tolerance + length : SIZE_MAX;
+}
+
+void near_consider(struct near_names *near, const char *name)
+{
+	size_t distance = distance_to(near->wanted, name);
+	size_t at = 0;
+	for (; at < near->count && near->best[at].distance <= distance; at++)
+		if (strcmp(near->best[at].name, name) == 0)
+			return;
+	if (distance == SIZE_MAX || at == MAX_SUGGESTIONS)
+		return;
+	near->count = MIN(near->count + 1, MAX_SUGGESTIONS);
+	memmove(&near->best[at + 1], &near->best[at], (near->count - at - 1) * sizeof(near->best[0]));
+	near->best[at].distance = distance;
+	snprintf(near->best[at].name, sizeof(near->best[at].name), "%s", name);
+}
+
+void near_suggest(const struct near_names *near, struct ptsight_error *error)
+{
+	char list[MAX_SUGGESTIONS * (MAX_SUGGESTION_BYTES + 4)] = "";
+	for (size_t i = 0; i < near->count; i++) {
+		size_t used = strlen(list);
+		snprintf(list + used, sizeof(list) - used, "%s%s",
+			 !i ? "" : i + 1 < near->count ? ", " : " or ", near->best[i].name);
+	}
+	if (near->count)
+		error_append(error, "did you mean %s?", list);
+}
