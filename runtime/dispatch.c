@@ -1,0 +1,175 @@
+// The dispatcher: where a thread comes whenever translated code cannot go on by itself.
+#include "changing.h"
+#include "log.h"
+#include "note.h"
+#include "regions.h"
+#include "signals.h"
+#include "switch.h"
+#include "syscalls.h"
+
+#define VSYSCALL_PAGE 0xffffffffff600000u
+
+_Noreturn void dispatch(struct thread *thread);
+
+/** Why a thread left the cache, copied while the cache could not be emptied under it. */
+struct departure {
+	const struct exit_stub *stub; // valid only while the generation lasts
+	struct exit_stub copy;
+	uint32_t generation;
+	bool missed;
+};
+
+static const char *describe(enum refusal refusal)
+{
+	switch (refusal) {
+	case REFUSE_ENCODING:
+		return "an instruction of an unknown encoding (such as APX)";
+	case REFUSE_FAR_TRANSFER:
+		return "a far transfer (lcall, ljmp, lret, iret, sysenter, vmcall or the like)";
+	case REFUSE_32_BIT_SYSCALL:
+		return "a 32-bit system call (int $0x80)";
+	case REFUSE_TRANSACTION:
+		return "a hardware transaction (xbegin)";
+	case REFUSE_GS:
+		return "GS as a selector, or with a string, gather or AVX-512 instruction";
+	case REFUSE_16_BIT_BRANCH:
+		break;
+	}
+	return "a branch with a 16-bit operand";
+}
+
+static _Noreturn void fault_on_fetch(struct thread *thread, uint64_t address)
+{
+	if (ALIGN_DOWN(address, PAGE_BYTES) == VSYSCALL_PAGE)
+		stop_at(thread->pc, "the vsyscall page");
+	uint8_t resident;
+	bool mapped = sys(mincore, ALIGN_DOWN(address, PAGE_BYTES), 1, &resident) == 0;
+	signal_raise_fault(thread, SIGSEGV, mapped ? SEGV_ACCERR : SEGV_MAPERR, address);
+}
+
+static void run_trap(struct thread *thread, unsigned length)
+{
+	// Unlike a fault, a trap cannot run again, so no other signal may slip in before it.
+	sigset_t mask;
+	if (!signals_block_all(&mask))
+		return;
+	log_syscall(thread);
+	thread->pc += length;
+	thread->forced_mask = mask;
+	thread->has_forced_mask = true;
+	signal_raise_fault(thread, SIGTRAP, SI_KERNEL, 0);
+}
+
+/** Makes sure of the unit behind a door. The caller holds the lock. */
+static bool refresh(const struct exit_stub *stub)
+{
+	const struct region *region = region_at((uint64_t)stub->pc);
+	if (!region || region->changing || !region->executable)
+		return changing_refresh(stub);
+
+	// A file has been mapped where the door's code was.
+	cache_stop_threads();
+	cache_resume_threads(true);
+	return true;
+}
+
+/** Returns the translation of thread.pc with the thread counted as in the cache, or null. */
+static const uint8_t *find_slowly(struct thread *thread, const struct departure *from,
+				  uint32_t *epoch)
+{
+	process_lock();
+	const uint8_t *code = NULL;
+	bool stub_lives = from->stub && from->generation == cache_generation;
+	if (!stub_lives || from->copy.kind != EXIT_REFRESH || refresh(from->stub))
+		code = translate(thread->pc, from->missed);
+	if (code && stub_lives && from->copy.kind == EXIT_BRANCH &&
+	    from->generation == cache_generation)
+		cache_link(from->stub, code);
+	thread->in_cache = code != NULL;
+	*epoch = cache_epoch;
+	process_unlock();
+	return code;
+}
+
+static size_t recent_index(uint64_t pc)
+{
+	return (pc ^ pc >> 5) % RECENT_ENTRIES;
+}
+
+/** As find_slowly(), without the lock, for a place where the thread has resumed before. */
+static const uint8_t *find_recent(struct thread *thread)
+{
+	size_t index = recent_index(thread->pc);
+	if (thread->recent[index].pc != thread->pc || !thread->recent[index].code)
+		return NULL;
+	thread->in_cache = true;
+	if (cache_is_open() && thread->epoch == cache_epoch)
+		return thread->recent[index].code;
+	thread->in_cache = false;
+	return NULL;
+}
+
+static _Noreturn void resume(struct thread *thread, const struct departure *from)
+{
+	uint32_t epoch = thread->epoch;
+	bool needs_work = from->stub || from->missed;
+	const uint8_t *code = needs_work ? NULL : find_recent(thread);
+	if (!code)
+		code = find_slowly(thread, from, &epoch);
+	if (!code)
+		fault_on_fetch(thread, thread->pc);
+
+	if (epoch != thread->epoch) {
+		// Code has changed. From a new timestamp on, the decoder reads the new bytes.
+		if (thread->log_running)
+			log_interrupt(thread);
+		memset(thread->recent, 0, sizeof(thread->recent));
+		thread->epoch = epoch;
+	}
+	if (!needs_work) {
+		thread->recent[recent_index(thread->pc)].pc = thread->pc;
+		thread->recent[recent_index(thread->pc)].code = code;
+	}
+	log_resume(thread);
+	thread->destination = code;
+	cache_enter();
+}
+
+/** Does what the instruction at thread.pc, which has no translation of its own, would do. */
+static void emulate(struct thread *thread, const struct exit_stub *stub)
+{
+	switch ((enum exit_kind)stub->kind) {
+	case EXIT_SYSCALL:
+		syscall_run(thread, stub->detail);
+		break;
+	case EXIT_TRAP:
+		run_trap(thread, stub->detail);
+		break;
+	case EXIT_FETCH:
+		fault_on_fetch(thread, thread->pc + stub->detail);
+	default:
+		log_interrupt(thread);
+		stop_at(thread->pc, describe(stub->detail));
+	}
+}
+
+void dispatch(struct thread *thread)
+{
+	struct departure from = { .generation = cache_generation,
+				  .missed = thread->exit == EXIT_MISS };
+	if (thread->exit != EXIT_NONE && !from.missed) {
+		from.stub = cache_stub(thread->exit);
+		from.copy = *from.stub;
+		thread->pc = (uint64_t)from.copy.pc;
+	}
+	atomic_store_explicit(&thread->in_cache, false, memory_order_release);
+
+	if (from.stub && from.copy.kind != EXIT_BRANCH && from.copy.kind != EXIT_REFRESH) {
+		from.stub = NULL;
+		if (!thread->attention)
+			emulate(thread, &from.copy);
+	}
+	if (thread->attention)
+		signal_deliver(thread);
+	resume(thread, &from);
+}

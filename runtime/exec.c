@@ -1,0 +1,63 @@
+// exec. The kernel does all of it, so it fails and succeeds as ever; the recorder watches through
+// ptrace for just that long, and puts a new runtime into the new program.
+#include "syscalls.h"
+
+#include <asm/stat.h>
+#include <linux/fcntl.h>
+
+#include "note.h"
+#include "session.h"
+#include "signals.h"
+#include "switch.h"
+
+#define SET_USER_ID 04000
+#define SET_GROUP_ID 02000
+
+/** Tells whether running the file raises privileges, which the kernel denies under ptrace. */
+static bool is_privileged(const struct stat *status, const char *path)
+{
+	long user = sys(geteuid, 0);
+	if (status->st_mode & SET_USER_ID && status->st_uid != user)
+		return true;
+	if (status->st_mode & SET_GROUP_ID && status->st_gid != sys(getegid, 0))
+		return true;
+	return user != 0 && sys(getxattr, path, "security.capability", 0, 0) > 0;
+}
+
+static void report_privileged(const char *path)
+{
+	struct message message = { 0 };
+	message_add(&message, path);
+	message_add(&message, " is set-user-ID, set-group-ID or has capabilities, so it runs "
+			      "untraced; record as its owner to trace it");
+	note_problem(&message);
+}
+
+/** Has the recorder follow the exec, if that can and may succeed. */
+static bool invite_recorder(const struct call *call)
+{
+	bool relative = call->number == __NR_execveat;
+	const char *path = (const char *)call->arguments[relative];
+	struct slot *slot = call->thread->slot;
+	struct stat status = { 0 };
+	if (!slot || !session_is_recording() ||
+	    sys(newfstatat, relative ? (int)call->arguments[0] : AT_FDCWD, path, &status,
+		relative ? call->arguments[4] & (AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) : 0) < 0)
+		return false;
+	if (is_privileged(&status, path)) {
+		report_privileged(path);
+		return false;
+	}
+	return session_ask(slot, REQUEST_ATTACH);
+}
+
+long call_exec(struct call *call)
+{
+	bool followed = invite_recorder(call);
+	signals_show_kernel(call->thread, true);
+	long result = gated_syscall(call->number, call->arguments);
+	signals_show_kernel(call->thread, false);
+	if (followed)
+		session_ask(call->thread->slot, REQUEST_DETACH);
+	return result;
+}

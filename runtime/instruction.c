@@ -1,0 +1,246 @@
+// The translation of one instruction: above all, how each kind of branch logs itself and goes on.
+//
+// A log entry counts once the cursor has moved past it. Whatever faults before that, the guard page
+// included, is rolled back, and the instruction runs again.
+#include "translation.h"
+
+#define ENTRY_ADDRESS 1
+#define ENTRY_SP ((int32_t)offsetof(struct log_entry, sp))
+#define ENTRY_EXTRA ((int32_t)offsetof(struct log_entry, extra))
+#define LOOKUP_SPILLS (MARK_SPILLED(RAX) | MARK_SPILLED(RCX))
+
+#define OPCODE_JUMP_SHORT 0xeb
+#define SYSCALL_VECTOR 0x80
+
+static void branch_to(struct translation *t, unsigned condition, uint64_t target)
+{
+	t->branches[t->branch_count].displacement = emit_patchable_branch(&t->code, condition);
+	t->branches[t->branch_count++].target = target;
+}
+
+void translate_jump_away(struct translation *t)
+{
+	return_log_register(t);
+	mark(t, t->pc, 0);
+	branch_to(t, X86_ALWAYS, t->pc);
+}
+
+static enum sequel exit_here(struct translation *t, enum exit_kind kind, uint32_t detail)
+{
+	return_log_register(t);
+	mark(t, t->pc, 0);
+	emit_jump(&t->code, cache_new_stub(t->zone, kind, t->pc, detail));
+	return SEQUEL_NONE;
+}
+
+static void advance_log(struct translation *t, size_t bytes)
+{
+	emit_lea(&t->code, LOG_REGISTER, LOG_REGISTER, (int32_t)bytes);
+}
+
+/** Completes an entry whose address is stored. The stack pointer overwrites that one's top byte. */
+static void finish_entry(struct translation *t, enum log_kind kind)
+{
+	emit_store(&t->code, LOG_REGISTER, ENTRY_SP, RSP);
+	emit_store_u8(&t->code, LOG_REGISTER, 0, (uint8_t)kind);
+}
+
+/** loop and jrcxz have no SETcc and no long form. */
+static void translate_counted(struct translation *t, const struct x86_insn *insn)
+{
+	uint64_t next = t->pc + insn->length;
+	mark(t, t->pc, MARK_BRANCH);
+	emit_store_u8(&t->code, LOG_REGISTER, 0, LOG_TAKEN);
+	advance_log(t, 1);
+	if (insn->address_size_32)
+		emit_u8(&t->code, X86_PREFIX_ADDRESS_SIZE);
+	uint8_t *taken = emit_short_branch(&t->code, insn->opcode);
+
+	mark(t, next, MARK_NOT_TAKEN);
+	emit_store_u8(&t->code, LOG_REGISTER, -1, LOG_NOT_TAKEN);
+	uint8_t *onward = emit_short_branch(&t->code, OPCODE_JUMP_SHORT);
+
+	land_short_branch(taken, t->code);
+	mark(t, x86_target(insn, t->pc), 0);
+	branch_to(t, X86_ALWAYS, x86_target(insn, t->pc));
+	land_short_branch(onward, t->code);
+}
+
+static void translate_conditional(struct translation *t, const struct x86_insn *insn)
+{
+	if (insn->opcode >= 0xe0) {
+		translate_counted(t, insn);
+		return;
+	}
+	unsigned condition = insn->opcode & 15;
+	mark(t, t->pc, MARK_BRANCH);
+	emit_store_condition(&t->code, LOG_REGISTER, condition);
+	advance_log(t, 1);
+	branch_to(t, condition, x86_target(insn, t->pc));
+}
+
+static void translate_call(struct translation *t, const struct x86_insn *insn)
+{
+	uint64_t next = t->pc + insn->length;
+	bool logged = !x86_is_call_to_next(insn);
+	unsigned spilled = next > INT32_MAX ? MARK_SPILLED(RAX) : 0;
+
+	mark(t, t->pc, 0);
+	if (spilled) {
+		spill(t, RAX);
+		mark(t, t->pc, spilled);
+		emit_move_constant(&t->code, RAX, next);
+	}
+	if (logged && spilled)
+		emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RAX);
+	else if (logged)
+		emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS, (int32_t)next);
+	if (logged)
+		finish_entry(t, LOG_CALL);
+
+	if (spilled)
+		emit_push(&t->code, RAX);
+	else
+		emit_push_s32(&t->code, (int32_t)next);
+	mark(t, logged ? t->pc : next, spilled | (logged ? MARK_SP_IN_LOG : 0));
+	if (spilled)
+		unspill(t, RAX);
+	if (logged)
+		advance_log(t, LOG_SHORT_ENTRY_BYTES);
+}
+
+static void spill_for_lookup(struct translation *t)
+{
+	mark(t, t->pc, 0);
+	spill(t, RAX);
+	spill(t, RCX);
+}
+
+/** Commits the log entry, and jumps to the chain of checked entries for the address in RAX. */
+static enum sequel look_up_target(struct translation *t, size_t entry_bytes)
+{
+	advance_log(t, entry_bytes);
+	mark(t, 0, LOOKUP_SPILLS | MARK_PC_IN_RAX);
+	emit_zero_extend_16(&t->code, RCX, RAX);
+	emit_jump_table(&t->code, cache_lookup, RCX);
+	return SEQUEL_NONE;
+}
+
+static enum sequel translate_return(struct translation *t, const uint8_t *bytes,
+				    const struct x86_insn *insn)
+{
+	int32_t arguments = insn->immediate_size ? load_u16(bytes + insn->length - 2) : 0;
+	spill_for_lookup(t);
+	mark(t, t->pc, LOOKUP_SPILLS);
+	emit_load(&t->code, RAX, RSP, 0);
+	emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RAX);
+	finish_entry(t, LOG_RETURN);
+	emit_lea(&t->code, RSP, RSP, 8 + arguments);
+	mark(t, t->pc, LOOKUP_SPILLS | MARK_SP_IN_LOG);
+	return look_up_target(t, LOG_SHORT_ENTRY_BYTES);
+}
+
+static enum sequel translate_indirect(struct translation *t, const uint8_t *bytes,
+				      const struct x86_insn *insn)
+{
+	spill_for_lookup(t);
+	load_branch_operand(t, bytes, insn);
+	if (insn->class == X86_JUMP_INDIRECT) {
+		emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RAX);
+		finish_entry(t, LOG_JUMP);
+		return look_up_target(t, LOG_SHORT_ENTRY_BYTES);
+	}
+	emit_move_constant(&t->code, RCX, t->pc + insn->length);
+	emit_store(&t->code, LOG_REGISTER, ENTRY_EXTRA, RAX);
+	emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RCX);
+	finish_entry(t, LOG_CALL_INDIRECT);
+	emit_push(&t->code, RCX);
+	mark(t, t->pc, LOOKUP_SPILLS | MARK_SP_IN_LOG);
+	return look_up_target(t, sizeof(struct log_entry));
+}
+
+/** Copies an instruction that can only fault, so that the kernel picks the signal. */
+static enum sequel translate_faulting(struct translation *t, const uint8_t *bytes, size_t length)
+{
+	mark(t, t->pc, 0);
+	emit_bytes(&t->code, bytes, length);
+	emit_invalid(&t->code);
+	return SEQUEL_NONE;
+}
+
+static enum sequel translate_far(struct translation *t, const uint8_t *bytes,
+				 const struct x86_insn *insn)
+{
+	if (insn->map == X86_MAP_0F) {
+		if (insn->opcode == 0x05)
+			return exit_here(t, EXIT_SYSCALL, insn->length);
+		if (insn->opcode == 0x07 || insn->opcode == 0x35) // sysret, sysexit
+			return translate_faulting(t, bytes, insn->length);
+		return exit_here(t, EXIT_REFUSED, REFUSE_FAR_TRANSFER);
+	}
+	uint8_t vector = insn->opcode == 0xcd ? bytes[insn->length - 1] : 0;
+	if (insn->opcode == 0xcc || vector == 3)
+		return exit_here(t, EXIT_TRAP, insn->length);
+	if (vector == SYSCALL_VECTOR)
+		return exit_here(t, EXIT_REFUSED, REFUSE_32_BIT_SYSCALL);
+	if (insn->opcode == 0xcd && vector != 4)
+		return translate_faulting(t, bytes, insn->length);
+	return exit_here(t, EXIT_REFUSED, REFUSE_FAR_TRANSFER);
+}
+
+static bool is_xbegin(const struct x86_insn *insn)
+{
+	return insn->opcode == 0xc7 && insn->modrm == 0xf8 && insn->map == X86_MAP_ONE_BYTE;
+}
+
+static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
+				    const struct x86_insn *insn)
+{
+	// AMD and Intel disagree on what these do.
+	if (insn->operand_size_16 && !(insn->rex & X86_REX_W) && insn->class != X86_FAR)
+		return exit_here(t, EXIT_REFUSED, REFUSE_16_BIT_BRANCH);
+
+	return_log_register(t);
+	switch (insn->class) {
+	case X86_CONDITIONAL:
+		translate_conditional(t, insn);
+		t->pc += insn->length;
+		return SEQUEL_JOIN;
+	case X86_CALL:
+		translate_call(t, insn);
+		FALLTHROUGH;
+	case X86_JUMP:
+		t->pc = x86_target(insn, t->pc);
+		return SEQUEL_JOIN;
+	case X86_RETURN:
+		return translate_return(t, bytes, insn);
+	case X86_FAR:
+		return translate_far(t, bytes, insn);
+	default:
+		return translate_indirect(t, bytes, insn);
+	}
+}
+
+enum sequel translate_instruction(struct translation *t, const uint8_t *bytes, size_t size)
+{
+	struct x86_insn insn;
+	switch (x86_decode(bytes, size, &insn)) {
+	case X86_DECODED:
+		break;
+	case X86_TRUNCATED:
+		return exit_here(t, EXIT_FETCH, (uint32_t)size);
+	case X86_INVALID:
+		return translate_faulting(t, bytes, 0);
+	case X86_UNKNOWN:
+		return exit_here(t, EXIT_REFUSED, REFUSE_ENCODING);
+	}
+
+	if (insn.class != X86_PLAIN)
+		return translate_branch(t, bytes, &insn);
+	if (is_xbegin(&insn))
+		return exit_here(t, EXIT_REFUSED, REFUSE_TRANSACTION);
+	if (!translate_plain(t, bytes, &insn))
+		return exit_here(t, EXIT_REFUSED, REFUSE_GS);
+	t->pc += insn.length;
+	return SEQUEL_NEXT;
+}

@@ -1,0 +1,24 @@
+// What assembly and C agree on: places in `struct thread`, which GS points at, and special values.
+#pragma once
+
+#define THREAD_REGS 0
+#define THREAD_FLAGS 128
+#define THREAD_PC 136
+#define THREAD_LOG 144
+#define THREAD_SELF 152
+#define THREAD_STACK_TOP 160
+#define THREAD_DESTINATION 168
+#define THREAD_LEAVE 176
+#define THREAD_EXIT 184
+#define THREAD_ATTENTION 188
+#define THREAD_IN_USE 192
+
+// Values of thread.exit other than the number of an exit stub.
+#define EXIT_NONE 0xffffffff // the thread was interrupted, or is new
+#define EXIT_MISS 0xfffffffe // an indirect branch found no translation of thread.pc
+
+// Results of gated_syscall() that the kernel never returns to user space.
+#define GATE_SKIPPED (-512) // a signal came first, and the call was not made
+#define GATE_REWOUND (-513) // a signal interrupted the call, and it is to be made again
+
+#define BOOT_STACK_BYTES 16384

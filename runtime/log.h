@@ -1,0 +1,34 @@
+// The runtime's entries in a thread's branch log. Translated code writes all the others.
+#pragma once
+
+#include "packet/hint.h"
+#include "thread.h"
+
+/** Starts the log of the calling thread in @slot, or an unread one if that is null. */
+void log_open(struct thread *thread, struct slot *slot);
+
+/** Hands the whole log, and the slot, over to the recorder. */
+void log_close(struct thread *thread);
+
+/** Notes that the program runs from thread.pc, unless the log already says so. */
+void log_resume(struct thread *thread);
+
+/** Notes that the program stops before the instruction at thread.pc. */
+void log_interrupt(struct thread *thread);
+
+/** Notes that the program runs the system call or trap at thread.pc. */
+void log_syscall(struct thread *thread);
+
+/** Takes back the log_syscall() that came last. */
+void log_retract_syscall(struct thread *thread);
+
+void log_hint(struct thread *thread, enum hint_kind kind, uint64_t value);
+
+/** Lets the recorder read all that was logged. */
+void log_publish(struct thread *thread);
+
+/** Wipes what an interrupted instruction wrote beyond the cursor. */
+void log_wipe_unfinished(struct thread *thread);
+
+/** Tells whether a fault at @address means that the chunk is full. */
+bool log_is_guard(const struct thread *thread, uint64_t address);

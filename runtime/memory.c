@@ -1,0 +1,135 @@
+// The system calls that change which memory is executable.
+#include "syscalls.h"
+
+#include <asm/stat.h>
+#include <linux/shm.h>
+
+#include "cache.h"
+#include "note.h"
+#include "regions.h"
+#include "switch.h"
+
+#define FILE_TYPE 0170000
+#define REGULAR_FILE 0100000
+
+static struct span span_of(uint64_t start, uint64_t size)
+{
+	return (struct span){ start, start + ALIGN_UP(size, PAGE_BYTES) };
+}
+
+/** Makes the call with the lock held, so that no translation sees memory and regions disagree. */
+static long lock_and_call(const struct call *call)
+{
+	const uint64_t *a = call->arguments;
+	process_lock();
+	return SYS_PADDED(call->number, a[0], a[1], a[2], a[3], a[4], a[5], 0);
+}
+
+static void keep_off_the_cache(const struct call *call)
+{
+	if (cache_overlaps(call->arguments[0], call->arguments[1]))
+		stop_at(call->thread->pc, "a fixed address that holds the recorder's code cache");
+}
+
+/** The translator must read what the program runs, even where the CPU could forbid that. */
+static int make_code_readable(uint64_t *protection)
+{
+	if (*protection & PROT_EXEC)
+		*protection |= PROT_READ;
+	return (int)*protection;
+}
+
+/** Finds the path of @fd; false unless it is a file that a decoder could open by that path. */
+static bool find_path(int fd, char path[MAX_NOTE_PAYLOAD])
+{
+	struct stat status = { 0 };
+	if (sys(fstat, fd, &status) < 0 || (status.st_mode & FILE_TYPE) != REGULAR_FILE || status.st_nlink == 0)
+		return false;
+	struct message link = { 0 };
+	message_add(&link, "/proc/thread-self/fd/");
+	message_add_number(&link, (uint64_t)fd, 10);
+	long length = sys(readlink, link.text, path, MAX_NOTE_PAYLOAD - 1);
+	if (length <= 0)
+		return false;
+	path[length] = '\0';
+	return true;
+}
+
+long call_mmap(struct call *call)
+{
+	int protection = make_code_readable(&call->arguments[2]);
+	uint64_t flags = call->arguments[3];
+	if (!(protection & PROT_EXEC) && !(flags & MAP_FIXED))
+		return gated_syscall(call->number, call->arguments);
+	if (flags & MAP_FIXED)
+		keep_off_the_cache(call);
+
+	long result = lock_and_call(call);
+	struct span span = span_of((uint64_t)result, call->arguments[1]);
+	if (!syscall_failed(result) && protection & PROT_EXEC) {
+		char path[MAX_NOTE_PAYLOAD];
+		bool is_file = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == MAP_PRIVATE &&
+			       find_path((int)call->arguments[4], path);
+		regions_map(span, is_file ? path : NULL, call->arguments[5], protection & PROT_WRITE);
+	} else if (!syscall_failed(result)) {
+		regions_unmap(span);
+	}
+	process_unlock();
+	return result;
+}
+
+long call_mprotect(struct call *call)
+{
+	int protection = make_code_readable(&call->arguments[2]);
+	keep_off_the_cache(call);
+	long result = lock_and_call(call);
+	struct span span = span_of(call->arguments[0], call->arguments[1]);
+	if (protection & PROT_GROWSDOWN)
+		span.start -= MIN(span.start, EXECUTABLE_STACK_BYTES);
+	if (result == 0)
+		regions_protect(span, protection);
+	process_unlock();
+	return result;
+}
+
+long call_munmap(struct call *call)
+{
+	keep_off_the_cache(call);
+	long result = lock_and_call(call);
+	if (result == 0)
+		regions_unmap(span_of(call->arguments[0], call->arguments[1]));
+	process_unlock();
+	return result;
+}
+
+long call_mremap(struct call *call)
+{
+	long result = lock_and_call(call);
+	if (!syscall_failed(result)) {
+		const struct region *region = region_at(call->arguments[0]);
+		bool executable = region && region->executable;
+		struct span moved = span_of((uint64_t)result, call->arguments[2]);
+		regions_unmap(span_of(call->arguments[0], call->arguments[1]));
+		if (executable)
+			regions_map(moved, NULL, 0, true);
+		else
+			regions_unmap(moved);
+	}
+	process_unlock();
+	return result;
+}
+
+long call_shmat(struct call *call)
+{
+	struct shmid64_ds status = { 0 };
+	long result = lock_and_call(call);
+	if (!syscall_failed(result) && sys(shmctl, call->arguments[0], IPC_STAT, &status) == 0) {
+		struct span span = span_of((uint64_t)result, status.shm_segsz);
+		if (call->arguments[2] & SHM_EXEC)
+			regions_map(span, NULL, 0, true);
+		else
+			regions_unmap(span);
+	}
+	process_unlock();
+	return result;
+}

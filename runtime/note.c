@@ -1,0 +1,74 @@
+// The ring of notes, and the messages that travel in it.
+#include "note.h"
+
+#include <linux/prctl.h>
+
+#include "session.h"
+
+static void copy_to_ring(uint8_t *ring, uint32_t position, const void *bytes, size_t size)
+{
+	size_t at = position % NOTE_RING_BYTES;
+	size_t first = MIN(size, NOTE_RING_BYTES - at);
+	memcpy(ring + at, bytes, first);
+	memcpy(ring, (const uint8_t *)bytes + first, size - first);
+}
+
+void note_send(struct note note, const void *payload, size_t size)
+{
+	struct thread *thread = thread_current();
+	struct slot *slot = thread->slot;
+	if (!slot)
+		return;
+
+	uint32_t head = slot->note_head;
+	uint32_t end = head + (uint32_t)(sizeof(note) + ALIGN_UP(size, 8));
+	for (uint32_t tail; end - (tail = slot->note_tail) > NOTE_RING_BYTES;)
+		if (!session_wait(slot, &slot->note_tail, tail))
+			return;
+
+	note.payload_size = (uint32_t)size;
+	copy_to_ring(thread->slot_memory, head, &note, sizeof(note));
+	copy_to_ring(thread->slot_memory, head + (uint32_t)sizeof(note), payload, size);
+	slot->note_head = end;
+}
+
+void note_name(void)
+{
+	char name[17] = "";
+	sys(prctl, PR_GET_NAME, name);
+	note_send((struct note){ .kind = NOTE_NAME, .time_ns = clock_now_ns() }, name, strlen(name));
+}
+
+void note_problem(const struct message *message)
+{
+	if (session_is_recording() && thread_current()->slot) {
+		note_send((struct note){ .kind = NOTE_PROBLEM }, message->text, message->length);
+		return;
+	}
+	struct message line = { 0 };
+	message_add(&line, "ptsight: ");
+	message_add(&line, message->text);
+	message_add(&line, "\n");
+	sys(write, 2, line.text, line.length);
+}
+
+void stop_program(const char *reason)
+{
+	struct message message = { 0 };
+	message_add(&message, "stopped the program: ");
+	message_add(&message, reason);
+	note_problem(&message);
+	for (;;)
+		sys(kill, sys(getpid, 0), SIGKILL);
+}
+
+void stop_at(uint64_t pc, const char *what)
+{
+	struct message message = { 0 };
+	message_add(&message, "at 0x");
+	message_add_number(&message, pc, 16);
+	message_add(&message, " it uses ");
+	message_add(&message, what);
+	message_add(&message, ", which the software recorder cannot follow; run it untraced");
+	stop_program(message.text);
+}

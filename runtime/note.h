@@ -1,0 +1,20 @@
+// Notes to the recorder, from the calling thread: all that is not control flow.
+#pragma once
+
+#include "record/software/protocol.h"
+#include "system.h"
+
+/** Sends @note with @size bytes of @payload. Nothing happens if the thread is not recorded. */
+void note_send(struct note note, const void *payload, size_t size);
+
+/** Sends the calling thread's name. */
+void note_name(void);
+
+/** Tells the user of a problem: through the recorder, or on stderr if that is gone. */
+void note_problem(const struct message *message);
+
+/** Tells the user why the program cannot go on correctly, and kills it. */
+_Noreturn void stop_program(const char *reason);
+
+/** As stop_program(), for @what the program does at @pc. */
+_Noreturn void stop_at(uint64_t pc, const char *what);

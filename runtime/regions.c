@@ -1,0 +1,184 @@
+// A sorted array of regions, and what each change to it means for the cache and the recorder.
+#include "regions.h"
+
+#include "changing.h"
+#include "note.h"
+
+static struct region *regions;
+static size_t count, capacity;
+static uint32_t mappings;
+
+/** Returns the index of the first region that ends after @vaddr. */
+static size_t first_after(uint64_t vaddr)
+{
+	size_t low = 0, high = count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (regions[middle].end <= vaddr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct region *region_at(uint64_t vaddr)
+{
+	size_t index = first_after(vaddr);
+	return index < count && regions[index].start <= vaddr ? &regions[index] : NULL;
+}
+
+static bool continues_fixed(const struct region *region, const struct region *next)
+{
+	return region->end == next->start && region->executable && next->executable &&
+	       !region->changing && !next->changing;
+}
+
+struct span region_use_fixed(struct region *region)
+{
+	struct span span = { region->start, region->end };
+	region->translated = true;
+	for (; region + 1 < regions + count && continues_fixed(region, region + 1); region++) {
+		region[1].translated = true;
+		span.end = region[1].end;
+	}
+	return span;
+}
+
+static void insert(size_t index, struct region region)
+{
+	if (count == capacity) {
+		size_t bytes = capacity * sizeof(*regions);
+		capacity = MAX(2 * capacity, 128);
+		struct region *old = regions;
+		regions = memcpy(system_allocate(capacity * sizeof(*regions)), old, bytes);
+		if (old)
+			sys(munmap, old, bytes);
+	}
+	memmove(regions + index + 1, regions + index, (count++ - index) * sizeof(*regions));
+	regions[index] = region;
+}
+
+/** Makes @vaddr a boundary, and returns the index of the first region at or after it. */
+static size_t split_at(uint64_t vaddr)
+{
+	size_t index = first_after(vaddr);
+	if (index == count || regions[index].start >= vaddr)
+		return index;
+	insert(index, regions[index]);
+	regions[index].end = regions[index + 1].start = vaddr;
+	return index + 1;
+}
+
+static void add(struct span span, bool changing)
+{
+	insert(first_after(span.start),
+	       (struct region){ span.start, span.end, ++mappings, true, changing, false });
+}
+
+void regions_add_initial(struct span span, bool changing)
+{
+	add(span, changing);
+}
+
+static void send_range(enum note_kind kind, struct span span, const char *path, uint64_t offset)
+{
+	note_send((struct note){ kind, .time_ns = clock_next_ns(),
+				 .range = { span.start, span.end - span.start, offset } },
+		  path, strlen(path));
+}
+
+/** Removes the translations of @region, which may no longer run. Returns true if all must go. */
+static bool withdraw(struct region *region)
+{
+	if (region->changing && region->executable)
+		changing_drop(region->start, region->end);
+	region->executable = false;
+	return region->translated;
+}
+
+static void flush_cache(void)
+{
+	cache_stop_threads();
+	cache_resume_threads(true);
+	for (size_t i = 0; i < count; i++)
+		regions[i].translated = false;
+}
+
+void regions_unmap(struct span span)
+{
+	size_t first = split_at(span.start);
+	size_t end = split_at(span.end);
+	bool flush = false;
+	for (size_t i = first; i < end; i++)
+		flush |= withdraw(&regions[i]);
+	memmove(regions + first, regions + end, (count - end) * sizeof(*regions));
+	count -= end - first;
+	if (flush)
+		flush_cache();
+}
+
+static void map_anonymous(struct span span)
+{
+	// Each unit makes a thread log the time if its epoch is older.
+	add(span, true);
+	send_range(NOTE_MAP, span, "", 0);
+	cache_epoch++;
+}
+
+void regions_map(struct span span, const char *path, uint64_t file_offset, bool writable)
+{
+	regions_unmap(span);
+	if (!path) {
+		map_anonymous(span);
+		return;
+	}
+
+	// Every thread must log a later time before it runs this code: decoders go by that.
+	cache_stop_threads();
+	add(span, writable);
+	send_range(NOTE_MAP, span, path, file_offset);
+	if (writable)
+		send_range(NOTE_CHANGING, span, "", 0);
+	cache_resume_threads(false);
+}
+
+/** The decoder links the blocks of a file directly, so a whole mapping must change at once. */
+static void make_changing(uint32_t mapping)
+{
+	cache_stop_threads();
+	bool flush = false;
+	for (struct region *region = regions; region < regions + count; region++) {
+		if (region->mapping != mapping)
+			continue;
+		flush |= region->translated;
+		region->changing = true;
+		region->translated = false;
+		send_range(NOTE_CHANGING, (struct span){ region->start, region->end }, "", 0);
+	}
+	cache_resume_threads(flush);
+}
+
+void regions_protect(struct span span, int protection)
+{
+	size_t index = split_at(span.start);
+	split_at(span.end);
+	bool flush = false;
+	for (uint64_t at = span.start; at < span.end; at = regions[index++].end) {
+		uint64_t next = index < count ? MIN(regions[index].start, span.end) : span.end;
+		if (at < next && protection & PROT_EXEC)
+			map_anonymous((struct span){ at, next });
+		else if (next == span.end)
+			break;
+
+		struct region *region = &regions[index];
+		if (protection & PROT_WRITE && !region->changing)
+			make_changing(region->mapping);
+		if (protection & PROT_EXEC)
+			region->executable = true;
+		else
+			flush |= withdraw(region);
+	}
+	if (flush)
+		flush_cache();
+}

@@ -1,0 +1,86 @@
+// Attaching to the recorder's shared memory, and waiting for the recorder without ever hanging.
+#include "session.h"
+
+#include <linux/futex.h>
+
+#define LIVENESS_CHECK_MS 50
+#define SLOT_WAIT_TRIES 100
+
+// The segment is large. Far below the usual mappings, it pushes no library away from the cache.
+#define SEGMENT_DISTANCE (128ul << 30)
+
+static struct session *session;
+
+struct slot *session_attach(int segment_id, uint32_t slot_index)
+{
+	uint64_t near = ALIGN_DOWN((uint64_t)&session, PAGE_BYTES);
+	long address = sys(shmat, segment_id, near - SEGMENT_DISTANCE, 0);
+	if (syscall_failed(address))
+		address = sys(shmat, segment_id, 0, 0);
+	if (syscall_failed(address))
+		return NULL;
+	session = (struct session *)address;
+	sys(madvise, session, SESSION_HEADER_BYTES + session->slot_count * SLOT_BYTES,
+	    MADV_DONTDUMP);
+	return &session->slots[slot_index];
+}
+
+bool session_is_recording(void)
+{
+	return session && !session->stopped && !(session->recorder_futex & FUTEX_OWNER_DIED);
+}
+
+struct slot *session_claim_slot(void)
+{
+	// The slots of threads that have ended come free once the recorder has read them.
+	for (int try = 0; try < SLOT_WAIT_TRIES && session_is_recording(); try++) {
+		struct slot *slot = slot_claim(session, session->slot_count);
+		if (slot)
+			return slot;
+		_Atomic uint32_t nobody_wakes = 0;
+		session_ring();
+		futex_wait(&nobody_wakes, 0, 10);
+	}
+	return NULL;
+}
+
+uint8_t *session_slot_memory(const struct slot *slot)
+{
+	return slot_memory(session, slot);
+}
+
+void session_start_slot(struct slot *slot, uint32_t pid, uint32_t tid)
+{
+	slot_start(session, slot, pid, tid);
+}
+
+void session_note_signal(int number)
+{
+	if (number < STANDARD_SIGNALS)
+		session->handled_ns[number] = clock_now_ns();
+}
+
+void session_ring(void)
+{
+	session->doorbell++;
+	if (atomic_exchange(&session->recorder_asleep, false))
+		futex_wake(&session->doorbell);
+}
+
+bool session_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t seen)
+{
+	while (*word == seen) {
+		if (!session_is_recording())
+			return false;
+		slot->has_waiter = true;
+		session_ring();
+		futex_wait(word, seen, LIVENESS_CHECK_MS);
+	}
+	return true;
+}
+
+bool session_ask(struct slot *slot, enum slot_request request)
+{
+	slot->request = request;
+	return session_wait(slot, &slot->request, request) && slot->request == ANSWER_YES;
+}

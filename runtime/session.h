@@ -1,0 +1,28 @@
+// The runtime's side of the memory that it shares with the recorder.
+#pragma once
+
+#include "thread.h"
+
+/** Maps the segment. Returns the slot with @slot_index, or null if the segment is out of reach. */
+struct slot *session_attach(int segment_id, uint32_t slot_index);
+
+/** Tells whether the recorder is alive and still reads. */
+bool session_is_recording(void);
+
+/** Returns a slot for a new thread, or null if all are taken or nobody records. */
+struct slot *session_claim_slot(void);
+
+uint8_t *session_slot_memory(const struct slot *slot);
+void session_start_slot(struct slot *slot, uint32_t pid, uint32_t tid);
+
+/** Lets the recorder know that the program has had a signal, and needs no copy of it. */
+void session_note_signal(int number);
+
+/** Wakes the recorder if it sleeps. */
+void session_ring(void);
+
+/** Waits until the recorder moves @word of @slot on from @seen; false if it never will. */
+bool session_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t seen);
+
+/** Makes a request of the recorder, and tells whether it was granted. */
+bool session_ask(struct slot *slot, enum slot_request request);

@@ -1,0 +1,123 @@
+// The one handler that the kernel calls. It runs with every signal blocked, takes no lock, and
+// always returns.
+#include "signals.h"
+
+#include "cache.h"
+#include "log.h"
+#include "note.h"
+#include "switch.h"
+
+#define LEGACY_VECTOR_STATE_BYTES 512
+#define TRAP_FLAG 0x100ul
+
+static bool is_within(uint64_t address, const void *start, const void *end)
+{
+	return address >= (uint64_t)start && address < (uint64_t)end;
+}
+
+static void send_to_dispatcher(struct sigcontext *machine)
+{
+	machine->rip = (uint64_t)dispatch_again;
+	machine->eflags &= ~TRAP_FLAG;
+}
+
+/** Covers the instants between a look at thread.attention and what depends on it. */
+static void leave_windows(struct sigcontext *machine)
+{
+	if (is_within(machine->rip, (const void *)cache_enter, cache_enter_end))
+		send_to_dispatcher(machine);
+	else if (is_within(machine->rip, gate_window, gate_done))
+		machine->rip = (uint64_t)(machine->rcx == (uint64_t)gate_done ? gate_rewound
+									      : gate_skipped);
+}
+
+/** Keeps the signal for the dispatcher, and blocks all others until that has delivered it. */
+static void arrive(struct thread *thread, const siginfo_t *info, bool is_fault,
+		   struct ucontext *context)
+{
+	// The runtime never touches vector state, so this is the program's wherever the signal hit.
+	const struct _fpstate *vectors = context->uc_mcontext.fpstate;
+	struct arrival *arrival = &thread->arrival;
+	arrival->vector_state_size = vectors->sw_reserved.magic1 == FP_XSTATE_MAGIC1
+					     ? vectors->sw_reserved.extended_size
+					     : LEGACY_VECTOR_STATE_BYTES;
+	memcpy(arrival->vector_state, vectors, arrival->vector_state_size);
+
+	arrival->info = *info;
+	arrival->is_fault = is_fault;
+	arrival->machine = context->uc_mcontext;
+	arrival->context_flags = context->uc_flags;
+	arrival->mask = arrival->mask_in_force = context->uc_sigmask;
+	context->uc_sigmask = ALL_BUT_SEGV;
+	thread->attention |= ATTENTION_ARRIVAL;
+}
+
+static void fault_in_runtime(struct thread *thread, const siginfo_t *info, struct ucontext *context)
+{
+	struct sigcontext *machine = &context->uc_mcontext;
+	if (machine->rip == (uint64_t)copy_access) {
+		machine->rip = (uint64_t)copy_failed;
+	} else if (machine->rip == (uint64_t)fault_on_purpose) {
+		if (thread->has_forced_mask)
+			context->uc_sigmask = thread->forced_mask;
+		thread->has_forced_mask = false;
+		// If another signal slipped in, it goes first, and the instruction runs again.
+		if (!(thread->attention & ATTENTION_ARRIVAL))
+			arrive(thread, &thread->forced, thread->forced_is_fault, context);
+		send_to_dispatcher(machine);
+	} else {
+		stop_at(thread->pc, info->si_signo == SIGBUS ? "code of a file that was cut short"
+							     : "code that cannot be read");
+	}
+}
+
+/** Tells whether a fault in the cache is the runtime's own way of calling the dispatcher. */
+static bool is_our_fault(const struct thread *thread, const siginfo_t *info, uint64_t rip)
+{
+	uint64_t address = (uint64_t)info->si_addr;
+	return info->si_signo == SIGSEGV &&
+	       (log_is_guard(thread, address) || address - rip < X86_MAX_LENGTH);
+}
+
+void signal_handler(int number, siginfo_t *info, struct ucontext *context)
+{
+	struct thread *thread = thread_current();
+	struct sigcontext *machine = &context->uc_mcontext;
+	uint64_t rip = machine->rip;
+	bool is_fault = signal_can_be_fault(number) && info->si_code > 0;
+	if (number == SIGTRAP && info->si_code == TRAP_TRACE)
+		stop_at(thread->pc, "the trap flag, to step through itself,");
+
+	if (cache_overlaps(rip, 1)) {
+		cache_recover(thread, machine);
+		send_to_dispatcher(machine);
+		if (is_fault && is_our_fault(thread, info, rip))
+			return;
+		if (is_fault && (uint64_t)info->si_addr == rip)
+			info->si_addr = (void *)thread->pc;
+	} else if (is_fault && number != SIGTRAP) {
+		fault_in_runtime(thread, info, context);
+		return;
+	} else {
+		leave_windows(machine);
+	}
+
+	if (number == SIGSEGV && !is_fault) {
+		// This one cannot be blocked for real, so it may come while another waits.
+		thread->sent_segv = *info;
+		thread->has_sent_segv = true;
+		signals_block_segv(thread, thread->segv_blocked);
+	} else {
+		arrive(thread, info, is_fault, context);
+	}
+}
+
+void signal_raise_fault(struct thread *thread, int number, int code, uint64_t address)
+{
+	thread->forced = (siginfo_t){ 0 };
+	thread->forced.si_signo = number;
+	thread->forced.si_code = code;
+	thread->forced.si_addr = (void *)address;
+	thread->forced_is_fault = true;
+	fault_on_purpose();
+}

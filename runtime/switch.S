@@ -1,0 +1,160 @@
+// Every switch between the program, the runtime and the kernel. switch.h describes each routine.
+// Nothing here or in the runtime's C code touches vector state, so none of it is saved.
+#include <asm/unistd.h>
+
+#include "layout.h"
+
+#define REG(number) %gs:(THREAD_REGS + 8 * number)
+
+.macro label name
+	.globl \name
+	.hidden \name
+\name:
+.endm
+
+// Applies \move to every register but RAX, RCX, RSP and R11.
+.macro plain_registers move
+	\move %rdx, 2
+	\move %rbx, 3
+	\move %rbp, 5
+	\move %rsi, 6
+	\move %rdi, 7
+	.irp number, 8, 9, 10, 12, 13, 14, 15
+	\move %r\number, \number
+	.endr
+.endm
+
+.macro save register, number
+	mov \register, REG(\number)
+.endm
+
+.macro restore register, number
+	mov REG(\number), \register
+.endm
+
+.macro load_syscall_arguments
+	mov %rdi, %rax
+	mov (%rsi), %rdi
+	mov 16(%rsi), %rdx
+	mov 24(%rsi), %r10
+	mov 32(%rsi), %r8
+	mov 40(%rsi), %r9
+	mov 8(%rsi), %rsi
+.endm
+
+	.section .header, "ax"
+header:
+	.quad runtime_entry - header
+	.quad boot_parameters - header
+	.quad runtime_end - header
+
+	.text
+label runtime_entry
+	lea boot_stack + BOOT_STACK_BYTES(%rip), %rsp
+	call boot_main
+
+label cache_miss
+	mov %rax, %gs:THREAD_PC
+	movl $EXIT_MISS, %gs:THREAD_EXIT
+	jmp 1f
+
+label cache_leave
+	save %rax, 0
+	save %rcx, 1
+1:	plain_registers save
+	save %rsp, 4
+	mov %r11, %gs:THREAD_LOG
+	mov %gs:THREAD_STACK_TOP, %rsp
+	pushfq
+	popq %gs:THREAD_FLAGS
+	jmp 2f
+
+label dispatch_again
+	movl $EXIT_NONE, %gs:THREAD_EXIT
+	mov %gs:THREAD_STACK_TOP, %rsp
+2:	cld
+	mov %gs:THREAD_SELF, %rdi
+	call dispatch
+
+// A signal that lands in here sends the thread to dispatch_again: nothing is lost before the jump.
+label cache_enter
+	cmpl $0, %gs:THREAD_ATTENTION
+	jne dispatch_again
+	pushq %gs:THREAD_FLAGS
+	popfq
+	plain_registers restore
+	restore %rax, 0
+	restore %rcx, 1
+	restore %rsp, 4
+	mov %gs:THREAD_LOG, %r11
+	jmp *%gs:THREAD_DESTINATION
+label cache_enter_end
+
+// A signal that lands between gate_window and gate_done sends the thread to one of the two labels
+// after them. RCX tells which: the syscall instruction sets it.
+label gated_syscall
+	load_syscall_arguments
+	xor %ecx, %ecx
+label gate_window
+	cmpl $0, %gs:THREAD_ATTENTION
+	jne gate_skipped
+	syscall
+label gate_done
+	ret
+label gate_skipped
+	mov $GATE_SKIPPED, %rax
+	ret
+label gate_rewound
+	mov $GATE_REWOUND, %rax
+	ret
+
+// The child may share this stack, so it leaves it without a single access.
+label clone_syscall
+	push %rbx
+	push %rbp
+	mov %rdx, %rbx
+	mov %rsp, %rbp
+	load_syscall_arguments
+	syscall
+	test %rax, %rax
+	jz 1f
+	pop %rbp
+	pop %rbx
+	ret
+1:	cmp %rsp, %rbp
+	je 2f
+	mov %rsp, THREAD_REGS + 8 * 4(%rbx)
+2:	mov THREAD_STACK_TOP(%rbx), %rsp
+	mov %rbx, %rdi
+	call spawn_child
+
+label exit_thread
+	mov $__NR_exit, %eax
+	movl $0, %gs:THREAD_IN_USE
+	syscall
+
+label load_context
+	mov %rdi, %rsp
+label signal_restorer
+	mov $__NR_rt_sigreturn, %eax
+	syscall
+
+label copy_checked
+	mov %rdx, %rcx
+label copy_access
+	rep movsb
+	mov $1, %eax
+	ret
+label copy_failed
+	xor %eax, %eax
+	ret
+
+label fault_on_purpose
+	hlt
+
+	.bss
+	.balign 16
+boot_stack:
+	.zero BOOT_STACK_BYTES
+
+	.section .note.GNU-stack, "", @progbits

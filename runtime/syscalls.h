@@ -1,0 +1,45 @@
+// The program's system calls. Most go straight to the kernel; the runtime steps in where one bears
+// on executable memory, threads, signals or GS.
+#pragma once
+
+#include "thread.h"
+
+struct call {
+	struct thread *thread;
+	long number;
+	uint64_t arguments[6];
+	uint64_t next_pc;
+};
+
+/** Makes the system call of @length bytes at thread.pc, and moves the thread past it. */
+void syscall_run(struct thread *thread, unsigned length);
+
+/** Leaves @thread as the kernel would after @call returned @result. */
+void syscall_finish(struct thread *thread, const struct call *call, long result);
+
+// Each of these returns the call's result, GATE_SKIPPED or GATE_REWOUND.
+
+// memory.c
+long call_mmap(struct call *call);
+long call_mprotect(struct call *call);
+long call_munmap(struct call *call);
+long call_mremap(struct call *call);
+long call_shmat(struct call *call);
+
+// spawn.c
+long call_clone(struct call *call);
+long call_exit(struct call *call);
+long call_unshare(struct call *call);
+_Noreturn void spawn_child(struct thread *thread);
+
+// exec.c
+long call_exec(struct call *call);
+
+// signal_calls.c
+long call_sigaction(struct call *call);
+long call_sigprocmask(struct call *call);
+long call_sigaltstack(struct call *call);
+long call_with_wait_mask(struct call *call);
+
+// signal_frame.c
+long call_sigreturn(struct call *call);

@@ -1,0 +1,151 @@
+// The runtime's stand-in for a C library.
+#include "system.h"
+
+#include <linux/futex.h>
+#include <linux/time.h>
+#include <linux/time_types.h>
+
+#include "note.h"
+
+#define POOL_BYTES (256ul << 10)
+#define LOCK_SPINS 100
+
+enum { UNLOCKED, LOCKED, CONTENDED };
+
+static _Atomic uint32_t lock;
+static int (*vdso_clock)(int, struct __kernel_timespec *);
+
+void *memcpy(void *to, const void *from, size_t size)
+{
+	void *at = to;
+	__asm__ volatile("rep movsb" : "+D"(at), "+S"(from), "+c"(size) : : "memory");
+	return to;
+}
+
+void *memmove(void *to, const void *from, size_t size)
+{
+	if ((uintptr_t)to - (uintptr_t)from >= size)
+		return memcpy(to, from, size);
+	while (size--)
+		((volatile uint8_t *)to)[size] = ((const uint8_t *)from)[size];
+	return to;
+}
+
+void *memset(void *to, int byte, size_t size)
+{
+	void *at = to;
+	__asm__ volatile("rep stosb" : "+D"(at), "+c"(size) : "a"(byte) : "memory");
+	return to;
+}
+
+int memcmp(const void *one, const void *other, size_t size)
+{
+	for (const uint8_t *a = one, *b = other; size--; a++, b++)
+		if (*a != *b)
+			return *a - *b;
+	return 0;
+}
+
+size_t strlen(const char *text)
+{
+	size_t length = 0;
+	while (text[length])
+		length++;
+	return length;
+}
+
+void *system_map(uint64_t hint, size_t size, int protection, int flags)
+{
+	flags |= MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+	long address = sys(mmap, hint, size, protection, flags, -1, 0);
+	if (address == -EACCES || address == -EPERM)
+		stop_program("the system refuses the executable memory that the recorder needs; "
+			     "allow it (SELinux execmem, systemd MemoryDenyWriteExecute)");
+	if (syscall_failed(address))
+		stop_program("the recorder ran out of memory inside the program; "
+			     "raise the limit (ulimit -v) or lower --code-cache");
+	return (void *)address;
+}
+
+void *pool_allocate(struct pool *pool, size_t size)
+{
+	size = ALIGN_UP(size, 8);
+	if (pool->room < size)
+		*pool = (struct pool){ system_allocate(POOL_BYTES), POOL_BYTES };
+	pool->next += size;
+	pool->room -= size;
+	return pool->next - size;
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t value, unsigned timeout_ms)
+{
+	struct __kernel_timespec timeout = { .tv_nsec = (long long)(timeout_ms * NS_PER_MS) };
+	sys(futex, word, FUTEX_WAIT, value, &timeout);
+}
+
+void futex_wake(_Atomic uint32_t *word)
+{
+	sys(futex, word, FUTEX_WAKE, 1);
+}
+
+void process_lock(void)
+{
+	for (int spin = 0; spin < LOCK_SPINS; spin++) {
+		uint32_t expected = UNLOCKED;
+		if (lock == UNLOCKED && atomic_compare_exchange_weak(&lock, &expected, LOCKED))
+			return;
+		__builtin_ia32_pause();
+	}
+	while (atomic_exchange(&lock, CONTENDED) != UNLOCKED)
+		sys(futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, 0);
+}
+
+void process_unlock(void)
+{
+	if (atomic_exchange(&lock, UNLOCKED) == CONTENDED)
+		sys(futex, &lock, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void clock_init(uint64_t vdso_clock_gettime)
+{
+	vdso_clock = (int (*)(int, struct __kernel_timespec *))vdso_clock_gettime;
+}
+
+uint64_t clock_now_ns(void)
+{
+	struct __kernel_timespec now = { 0 };
+	if (vdso_clock)
+		vdso_clock(CLOCK_MONOTONIC, &now);
+	else
+		sys(clock_gettime, CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t clock_next_ns(void)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	uint64_t before = clock_now_ns();
+	uint64_t now = before;
+	while (now == before)
+		now = clock_now_ns();
+	return now;
+}
+
+void message_add(struct message *message, const char *text)
+{
+	while (*text && message->length < sizeof(message->text) - 1)
+		message->text[message->length++] = *text++;
+	message->text[message->length] = '\0';
+}
+
+void message_add_number(struct message *message, uint64_t number, unsigned base)
+{
+	char digits[24];
+	char *first = digits + sizeof(digits) - 1;
+	*first = '\0';
+	do {
+		*--first = "0123456789abcdef"[number % base];
+		number /= base;
+	} while (number);
+	message_add(message, first);
+}

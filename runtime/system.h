@@ -1,0 +1,80 @@
+// What a C library would give the runtime: system calls, memory, a lock and the time.
+#pragma once
+
+#include <asm/unistd.h>
+#include <linux/errno.h>
+#include <linux/mman.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+static inline long raw_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+#define SYS_PADDED(number, a, b, c, d, e, f, ...) \
+	raw_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/** sys(NAME, arguments...) makes a system call for the runtime; an error is a negative errno. */
+#define sys(name, ...) SYS_PADDED(__NR_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+static inline bool syscall_failed(long result)
+{
+	return (unsigned long)result > -4096ul;
+}
+
+void *memcpy(void *to, const void *from, size_t size);
+void *memmove(void *to, const void *from, size_t size);
+void *memset(void *to, int byte, size_t size);
+int memcmp(const void *one, const void *other, size_t size);
+size_t strlen(const char *text);
+
+/** Maps zeroed memory, at @hint if that is free. Stops the program if there is none. */
+void *system_map(uint64_t hint, size_t size, int protection, int flags);
+
+static inline void *system_allocate(size_t size)
+{
+	return system_map(0, size, PROT_READ | PROT_WRITE, 0);
+}
+
+/** Small allocations that are never freed one by one. All zeros is an empty pool. */
+struct pool {
+	uint8_t *next;
+	size_t room;
+};
+
+void *pool_allocate(struct pool *pool, size_t size);
+
+/** Sleeps while *@word is @value, for at most @timeout_ms. The word may be in shared memory. */
+void futex_wait(_Atomic uint32_t *word, uint32_t value, unsigned timeout_ms);
+void futex_wake(_Atomic uint32_t *word);
+
+/** The one lock, over the code cache, the regions, the list of threads and the signal actions. */
+void process_lock(void);
+void process_unlock(void);
+
+void clock_init(uint64_t vdso_clock_gettime);
+uint64_t clock_now_ns(void);
+
+/** Returns a time later than any that was read before the call. */
+uint64_t clock_next_ns(void);
+
+/** A line of text under construction; what does not fit is dropped. */
+struct message {
+	size_t length;
+	char text[512];
+};
+
+void message_add(struct message *message, const char *text);
+void message_add_number(struct message *message, uint64_t number, unsigned base);

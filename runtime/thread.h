@@ -1,0 +1,117 @@
+// The runtime's state for one thread of the program. GS points at it; FS stays the program's.
+#pragma once
+
+#include <asm/sigcontext.h>
+#include <asm/siginfo.h>
+#include <asm/signal.h>
+#include <asm/ucontext.h>
+#include <linux/signal.h>
+
+#include "layout.h"
+#include "record/software/protocol.h"
+#include "system.h"
+#include "x86/emit.h"
+
+/** Translated code keeps the log's cursor in this register, and the program's value in `regs`. */
+#define LOG_REGISTER R11
+
+#define SIGNAL_COUNT 64
+#define RECENT_ENTRIES 32
+#define MAX_VECTOR_STATE_BYTES (32ul << 10)
+
+/** A signal that has arrived, and waits for the thread to reach the dispatcher. */
+struct arrival {
+	siginfo_t info;
+	sigset_t mask;		   // the real mask that the handler will return to
+	sigset_t mask_in_force;	   // differs from `mask` in calls such as sigsuspend
+	bool is_fault;		   // raised by an instruction: it cannot be blocked or ignored
+	struct sigcontext machine; // for the fault's details; the registers are not the program's
+	uint64_t context_flags;
+	uint32_t vector_state_size;
+	uint8_t *vector_state;
+};
+
+enum attention {
+	ATTENTION_ARRIVAL = 1,	 // `arrival` is filled, and other signals are blocked
+	ATTENTION_SENT_SEGV = 2, // `sent_segv` is filled, and the program does not block it
+};
+
+struct thread {
+	// The program's state while the runtime runs. Translated code also spills to `regs`.
+	uint64_t regs[X86_REGISTERS];
+	uint64_t flags;
+	uint64_t pc;
+	uint8_t *log;
+	struct thread *self;
+	uint8_t *stack_top;
+	const uint8_t *destination; // in the cache, for cache_enter()
+	void (*leave)(void);	    // cache_leave(), for exit stubs
+	uint32_t exit;		    // why the thread left the cache
+	_Atomic uint32_t attention;
+	_Atomic uint32_t in_use;
+
+	struct thread *next;	   // all threads ever made, for reuse
+	_Atomic uint32_t in_cache; // it runs, or holds an address of, translated code
+	uint32_t epoch;		   // the cache's epoch at the last timestamp in the log
+	uint64_t program_gs;
+	uint32_t pid;
+
+	// Translations that the dispatcher found in this epoch, to spare it the lock.
+	struct {
+		uint64_t pc;
+		const uint8_t *code;
+	} recent[RECENT_ENTRIES];
+
+	// The log.
+	struct slot *slot; // null if the thread is not recorded
+	uint8_t *slot_memory;
+	uint8_t *discard_chunk; // written and never read, if the thread is not recorded
+	uint8_t *chunk;
+	uint64_t chunk_number;
+	bool log_running; // the last that the log says is that the program runs
+
+	// Signals, as the program sees them.
+	struct sigaction *actions; // indexed by signal number
+	stack_t program_altstack;
+	bool segv_blocked;
+	bool has_sent_segv;
+	siginfo_t sent_segv;
+	siginfo_t forced; // what fault_on_purpose() stands for
+	bool forced_is_fault;
+	bool has_forced_mask;
+	sigset_t forced_mask; // the real mask, if signals were blocked for fault_on_purpose()
+	struct arrival arrival;
+	stack_t altstack; // ours
+
+	// From the parent to the child of a clone.
+	struct {
+		uint64_t flags;
+		uint64_t time_ns;
+		uint32_t parent_pid, parent_tid;
+		sigset_t mask;
+	} birth;
+	struct sigaction own_actions[SIGNAL_COUNT + 1];
+};
+
+static inline struct thread *thread_current(void)
+{
+	struct thread *thread;
+	__asm__("mov %%gs:%c1, %0" : "=r"(thread) : "i"(THREAD_SELF));
+	return thread;
+}
+
+/** Returns a cleared thread. The caller holds the lock. */
+struct thread *thread_new(void);
+
+/** Makes @thread that of the calling kernel thread. */
+void thread_adopt(struct thread *thread);
+
+/** Returns the first of all threads, in use or not. */
+struct thread *thread_first(void);
+
+/** Frees a thread that no kernel thread runs in this memory. */
+void thread_release(struct thread *thread);
+
+/** Copies between @regs, in the instruction set's order, and a signal context. */
+void registers_from_context(uint64_t regs[X86_REGISTERS], const struct sigcontext *context);
+void registers_to_context(struct sigcontext *context, const uint64_t regs[X86_REGISTERS]);

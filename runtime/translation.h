@@ -1,0 +1,101 @@
+// A translation under way, and the pieces that it is made of.
+//
+// Every piece keeps one rule: at each of its instructions, the latest mark says how to get back to
+// a state that the program could be in natively. No piece changes the flags, or the program's
+// memory beyond what the instruction itself writes.
+#pragma once
+
+#include "cache.h"
+
+#define MAX_TRANSLATION_INSNS 128
+
+struct translation {
+	struct zone *zone;
+	uint8_t *code;
+	uint64_t pc;   // the instruction being translated
+	bool borrowed; // LOG_REGISTER holds the program's value
+
+	// Direct branches, to be pointed at their targets at the end.
+	unsigned branch_count;
+	struct {
+		uint8_t *displacement;
+		uint64_t target;
+	} branches[MAX_TRANSLATION_INSNS + 1];
+};
+
+/** What the program may do that the recorder cannot follow. */
+enum refusal {
+	REFUSE_ENCODING,
+	REFUSE_FAR_TRANSFER,
+	REFUSE_32_BIT_SYSCALL,
+	REFUSE_TRANSACTION,
+	REFUSE_GS,
+	REFUSE_16_BIT_BRANCH,
+};
+
+/** What follows a translated instruction. */
+enum sequel {
+	SEQUEL_NEXT, // the instruction at translation.pc
+	SEQUEL_JOIN, // likewise, and other paths are likely to lead there too
+	SEQUEL_NONE,
+};
+
+/** Marks the code from here on as standing before the instruction at @pc. */
+static inline void mark(struct translation *t, uint64_t pc, unsigned state)
+{
+	struct zone *zone = t->zone;
+	struct mark new = { (uint32_t)(t->code - zone->start), pc,
+			    state | (t->borrowed ? MARK_BORROWED : 0) };
+	if (state & MARK_LINEAR && zone->mark_count) {
+		struct mark last = zone->marks[zone->mark_count - 1];
+		if (last.state == new.state && last.pc + (uint64_t)(new.offset - last.offset) == pc)
+			return;
+	}
+	zone->marks[zone->mark_count] = new;
+	atomic_signal_fence(memory_order_release);
+	zone->mark_count++;
+}
+
+static inline void spill(struct translation *t, unsigned reg)
+{
+	emit_store_gs(&t->code, THREAD_REGS + 8 * reg, reg);
+}
+
+static inline void unspill(struct translation *t, unsigned reg)
+{
+	emit_load_gs(&t->code, reg, THREAD_REGS + 8 * reg);
+}
+
+// operands.c
+
+/** Gives LOG_REGISTER to the program, or takes it back, before the instruction at t->pc. */
+void borrow_log_register(struct translation *t);
+void return_log_register(struct translation *t);
+
+/** Translates an instruction that is no branch. Returns false, with nothing emitted, if it can't. */
+bool translate_plain(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn);
+
+/** Loads the operand of an indirect branch into RAX. RAX and RCX are spilled. */
+void load_branch_operand(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn);
+
+// instruction.c
+
+/** Translates the instruction at t->pc, of which @size bytes are at @bytes, and moves t->pc on. */
+enum sequel translate_instruction(struct translation *t, const uint8_t *bytes, size_t size);
+
+/** Ends the path with a jump to the translation of t->pc. */
+void translate_jump_away(struct translation *t);
+
+// translate.c
+
+/** Starts a translation of @pc. It may empty the cache. */
+void translation_begin(struct translation *t, uint64_t pc);
+
+/** Links the branches, and takes the code from the zone. */
+void translation_end(struct translation *t);
+
+/**
+ * Returns the translation of @pc, made now if need be, or null if @pc is not executable. With
+ * @indirect, indirect branches find it from now on.
+ */
+const uint8_t *translate(uint64_t pc, bool indirect);

@@ -1,0 +1,304 @@
+// The PT encoder. Only a return that matches its call in both address and stack pointer is
+// compressed; at any other the return stack is emptied, which every decoder agrees on.
+#include "record/software/encoder.h"
+
+#include "packet/hint.h"
+#include "packet/write.h"
+#include "record/software/protocol.h"
+
+#define PSB_PERIOD_BYTES 16384
+#define RETURN_STACK_ENTRIES 64
+#define MNT_BYTES 11
+
+/** A jump whose stack pointer is this close below the innermost call's has not left that frame. */
+#define SMALL_FRAME_BYTES 1024
+
+// Log is encoded in slices, with room reserved for each: no entry makes more than three times its
+// size in packets, but for a PSB and for the hints of the calls that were open before.
+#define SLICE_BYTES 16384
+#define SLICE_ROOM (3 * SLICE_BYTES + 1024)
+
+/** The state that changes with every entry, for the compiler to keep in registers. */
+struct hot {
+	uint8_t *out;
+	uint8_t *psb_due;
+	uint64_t outcomes;
+	unsigned count;
+	unsigned compressible;
+	uint64_t last_ip;
+	struct open_call *calls, *calls_end;
+};
+
+static ALWAYS_INLINE void flush_outcomes(struct hot *h)
+{
+	h->out = write_tnt(h->out, h->outcomes, h->count);
+	h->count = 0;
+}
+
+/** Adds up to eight outcomes. It leaves room for one more without another look. */
+static ALWAYS_INLINE void add_outcomes(struct hot *h, uint64_t outcomes, unsigned count)
+{
+	const unsigned whole_packets = 36;
+	h->outcomes = h->outcomes << count | outcomes;
+	h->count += count;
+	if (h->count >= MAX_TNT_BITS - 1) {
+		h->count -= whole_packets;
+		h->out = write_tnt(h->out, h->outcomes >> h->count, whole_packets);
+	}
+}
+
+static ALWAYS_INLINE void put_ip(struct hot *h, enum packet_header header, uint64_t ip)
+{
+	flush_outcomes(h);
+	h->out = write_ip(h->out, header, ip, &h->last_ip);
+}
+
+static ALWAYS_INLINE void put_hint(const struct encoder *encoder, struct hot *h, enum hint_kind kind,
+				   uint64_t value)
+{
+	flush_outcomes(h);
+	if (encoder->hints)
+		h->out = write_mnt(h->out, hint_pack(kind, value));
+}
+
+/** Hands the open calls over to the decoder: from now on their returns get hints. */
+static ALWAYS_INLINE void put_frames(struct encoder *encoder, struct hot *h)
+{
+	if (!encoder->hints)
+		return;
+	for (const struct open_call *call = h->calls; call < h->calls_end; call++)
+		put_hint(encoder, h, HINT_FRAME, call->sp);
+	h->calls_end = h->calls;
+	h->compressible = 0;
+}
+
+static ALWAYS_INLINE void put_landing(struct encoder *encoder, struct hot *h, uint64_t sp)
+{
+	put_frames(encoder, h);
+	put_hint(encoder, h, HINT_LANDING, sp);
+	encoder->landing_sp = sp;
+}
+
+static ALWAYS_INLINE void put_psb(struct encoder *encoder, struct hot *h, uint64_t ip)
+{
+	flush_outcomes(h);
+	h->out = write_mode_64_bit(write_tsc(write_psb(h->out), encoder->time_ns));
+	h->last_ip = encoder->running ? ip : 0;
+	// perf expands this address against the one from before the PSB, so it must stand alone.
+	if (encoder->running)
+		h->out = write_ip_as(h->out, HEADER_FUP, ip_form_alone(ip), ip);
+	h->out = write_psbend(h->out);
+	h->psb_due = h->out + PSB_PERIOD_BYTES;
+	h->compressible = 0;
+}
+
+static ALWAYS_INLINE void add_call(struct hot *h, uint64_t return_vaddr, uint64_t sp)
+{
+	*h->calls_end++ = (struct open_call){ return_vaddr, sp };
+	h->compressible += h->compressible < RETURN_STACK_ENTRIES;
+}
+
+static ALWAYS_INLINE void add_return(struct encoder *encoder, struct hot *h, uint64_t target,
+				     uint64_t sp)
+{
+	bool matches = h->calls_end != h->calls && h->calls_end[-1].return_vaddr == target &&
+		       (h->calls_end[-1].sp == sp || !encoder->hints);
+	if (likely(matches && h->compressible)) {
+		h->calls_end--;
+		h->compressible--;
+		h->outcomes = h->outcomes << 1 | 1;
+		h->count++;
+		return;
+	}
+	if (matches) {
+		h->calls_end--;
+	} else {
+		put_landing(encoder, h, sp);
+		h->calls_end = h->calls;
+		h->compressible = 0;
+	}
+	put_ip(h, HEADER_TIP, target);
+}
+
+static ALWAYS_INLINE void add_jump(struct encoder *encoder, struct hot *h, uint64_t target,
+				   uint64_t sp)
+{
+	bool stays = h->calls_end != h->calls ? h->calls_end[-1].sp - sp - 1 < SMALL_FRAME_BYTES
+					      : sp == encoder->landing_sp;
+	if (unlikely(!stays && encoder->hints))
+		put_landing(encoder, h, sp);
+	put_ip(h, HEADER_TIP, target);
+}
+
+static void add_resume(struct encoder *encoder, struct hot *h, uint64_t ip, uint64_t sp)
+{
+	if (!encoder->has_started || encoder->handler_is_next)
+		put_landing(encoder, h, sp);
+	h->out = write_mode_64_bit(write_tsc(h->out, encoder->time_ns));
+	put_ip(h, HEADER_TIP_PGE, ip);
+	encoder->has_started = encoder->running = true;
+	encoder->handler_is_next = false;
+}
+
+static void add_hint(struct encoder *encoder, struct hot *h, enum hint_kind kind, uint64_t value)
+{
+	put_frames(encoder, h);
+	put_hint(encoder, h, kind, value);
+	encoder->handler_is_next |= kind == HINT_SIGNAL;
+	encoder->forked |= kind == HINT_FORK;
+	if (kind == HINT_SIGRETURN)
+		encoder->landing_sp = value;
+}
+
+/** Encodes an entry that the runtime itself wrote. */
+static COLD void add_rare(struct encoder *encoder, struct hot *h, enum log_kind kind,
+			  uint64_t address, uint64_t sp, uint64_t extra)
+{
+	if (kind == LOG_RESUME || kind == LOG_POSITION)
+		encoder->time_ns = MAX(encoder->time_ns, extra);
+	if (!encoder->running && h->out >= h->psb_due)
+		put_psb(encoder, h, 0);
+
+	switch (kind) {
+	case LOG_RESUME:
+		add_resume(encoder, h, address, sp);
+		break;
+	case LOG_INTERRUPT:
+		put_ip(h, HEADER_FUP, address);
+		FALLTHROUGH;
+	case LOG_SYSCALL:
+		flush_outcomes(h);
+		h->out = write_disable(h->out);
+		encoder->running = false;
+		break;
+	case LOG_POSITION:
+		put_psb(encoder, h, address);
+		break;
+	default:
+		add_hint(encoder, h, (enum hint_kind)(address & 0xff), extra);
+	}
+}
+
+/** Takes the outcomes at @log, up to eight, and returns how many there were. */
+static ALWAYS_INLINE unsigned take_outcomes(struct hot *h, const uint8_t *log, size_t left)
+{
+	uint64_t word = load_u64(log);
+	uint64_t others = word & 0xfefefefefefefefe;
+	unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+	count = (unsigned)MIN(count, left);
+	// The multiplication gathers the low bit of each byte, the first one highest.
+	uint64_t gathered = (word & 0x0101010101010101) * 0x8040201008040201 >> 56;
+	add_outcomes(h, gathered >> (8 - count), count);
+	return count;
+}
+
+/** Encodes the entry at @log, and returns its size; 0 if no whole entry is there. */
+static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, const uint8_t *log,
+				       size_t left)
+{
+	enum log_kind kind = *log;
+	size_t size = kind < LOG_CALL_INDIRECT ? LOG_SHORT_ENTRY_BYTES : sizeof(struct log_entry);
+	if (unlikely(size > left || kind > LOG_HINT))
+		return 0;
+	uint64_t address = (uint64_t)((int64_t)load_u64(log) >> 8);
+	uint64_t sp = load_u64(log + offsetof(struct log_entry, sp));
+	const uint8_t *extra = log + offsetof(struct log_entry, extra);
+
+	if (kind == LOG_CALL) {
+		add_call(h, address, sp);
+		return size;
+	}
+	if (kind == LOG_RETURN) {
+		add_return(encoder, h, address, sp + 8);
+	} else if (kind == LOG_JUMP) {
+		add_jump(encoder, h, address, sp);
+	} else if (kind == LOG_CALL_INDIRECT) {
+		add_call(h, address, sp);
+		address = load_u64(extra);
+		put_ip(h, HEADER_TIP, address);
+	} else {
+		struct hot copy = *h; // so that the original never has its address taken
+		add_rare(encoder, &copy, kind, address, sp, load_u64(extra));
+		*h = copy;
+		return size;
+	}
+	if (unlikely(h->out >= h->psb_due))
+		put_psb(encoder, h, address);
+	return size;
+}
+
+static bool reserve_slice(struct encoder *encoder)
+{
+	size_t calls = encoder->calls.count;
+	encoder->failed |= !vector_reserve(&encoder->calls, calls + SLICE_BYTES / LOG_SHORT_ENTRY_BYTES + 1) ||
+			   !vector_reserve(&encoder->packets,
+					   encoder->packets.count + SLICE_ROOM + calls * MNT_BYTES);
+	return !encoder->failed;
+}
+
+/** Encodes the entries that start in the first slice of @size bytes; returns the bytes taken. */
+static size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t size)
+{
+	uint8_t *packets = encoder->packets.items;
+	struct hot h = {
+		.out = packets + encoder->packets.count,
+		.psb_due = packets + MAX(encoder->psb_due, 0),
+		.outcomes = encoder->outcomes,
+		.count = encoder->outcome_count,
+		.compressible = encoder->compressible,
+		.last_ip = encoder->last_ip,
+		.calls = encoder->calls.items,
+		.calls_end = encoder->calls.items + encoder->calls.count,
+	};
+	const uint8_t *at = log, *end = log + size, *slice_end = log + MIN(size, SLICE_BYTES);
+	while (at < slice_end) {
+		unsigned count = take_outcomes(&h, at, (size_t)(end - at));
+		at += count;
+		if (count == 8 || unlikely(at == end))
+			continue;
+		size_t taken = take_entry(encoder, &h, at, (size_t)(end - at));
+		if (unlikely(!taken))
+			break;
+		at += taken;
+	}
+	encoder->packets.count = (size_t)(h.out - packets);
+	encoder->psb_due = h.psb_due - packets;
+	encoder->outcomes = h.outcomes;
+	encoder->outcome_count = h.count;
+	encoder->compressible = h.compressible;
+	encoder->last_ip = h.last_ip;
+	encoder->calls.count = (size_t)(h.calls_end - h.calls);
+	return (size_t)(at - log);
+}
+
+size_t encoder_add(struct encoder *encoder, const uint8_t *log, size_t size)
+{
+	size_t done = 0;
+	for (size_t taken = 1; taken && done < size && reserve_slice(encoder); done += taken)
+		taken = encode_slice(encoder, log + done, size - done);
+	return done;
+}
+
+void encoder_flush(struct encoder *encoder)
+{
+	if (!reserve_slice(encoder))
+		return;
+	uint8_t *packets = encoder->packets.items;
+	uint8_t *end = write_tnt(packets + encoder->packets.count, encoder->outcomes,
+				 encoder->outcome_count);
+	store_u64(end, HEADER_PAD);
+	encoder->packets.count = ALIGN_UP((size_t)(end - packets), 8);
+	encoder->outcome_count = 0;
+}
+
+void encoder_clear(struct encoder *encoder)
+{
+	encoder->psb_due -= (int64_t)encoder->packets.count;
+	encoder->packets.count = 0;
+}
+
+void encoder_fini(struct encoder *encoder)
+{
+	vector_fini(&encoder->packets);
+	vector_fini(&encoder->calls);
+}

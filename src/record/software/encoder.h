@@ -1,0 +1,44 @@
+// Turns one thread's branch log into the PT packets that hardware would have written, plus hints.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vector.h"
+
+struct open_call {
+	uint64_t return_vaddr, sp;
+};
+
+/** Zeros, with `hints` chosen, are an encoder at the start of its stream. */
+struct encoder {
+	bool hints;
+	bool failed; // memory ran out
+	VECTOR(uint8_t) packets; // the caller takes them out
+
+	bool running;
+	uint64_t time_ns;
+	uint64_t last_ip;
+	uint64_t outcomes; // the newest in the lowest bit
+	unsigned outcome_count;
+	int64_t psb_due; // the count of `packets` from which a PSB is due
+	bool has_started;
+
+	// Calls since the last hint. A decoder can follow their returns without help.
+	VECTOR(struct open_call) calls;
+	unsigned compressible; // how many of them are also on its return stack
+	uint64_t landing_sp;   // of the last hint
+	bool handler_is_next;
+	bool forked; // set at each HINT_FORK, for the caller to clear
+};
+
+/** Encodes whole entries from @log, and returns how many of the @size bytes they took. */
+size_t encoder_add(struct encoder *encoder, const uint8_t *log, size_t size);
+
+/** Writes out the outcomes that it holds back, and pads the packets to a multiple of 8 bytes. */
+void encoder_flush(struct encoder *encoder);
+
+/** Tells it that the caller has taken the packets. */
+void encoder_clear(struct encoder *encoder);
+
+void encoder_fini(struct encoder *encoder);

@@ -1,0 +1,193 @@
+// What the runtime inside a traced process and the recorder outside it share. Freestanding.
+//
+// All traced threads and the recorder map one System V segment: a `struct session`, then the memory
+// of each slot. A thread owns one slot, with two single-producer rings: the branch log, and notes on
+// everything else. The program can scribble on all of it, so the recorder trusts none of it.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+#define MAX_SLOTS 4096
+#define STANDARD_SIGNALS 32
+#define LOG_CHUNKS 8
+#define LOG_CHUNK_BYTES (256ul << 10)
+#define NOTE_RING_BYTES (64ul << 10)
+
+// An inaccessible page follows each chunk. Translated code never checks for room: it faults.
+#define LOG_CHUNK_STRIDE (LOG_CHUNK_BYTES + PAGE_BYTES)
+#define SLOT_BYTES (NOTE_RING_BYTES + LOG_CHUNKS * LOG_CHUNK_STRIDE)
+
+/**
+ * The first byte of each entry in the branch log. It is written last, and a fresh chunk is filled
+ * with LOG_END, so the recorder can find the end of the log of a thread that was killed.
+ */
+enum log_kind {
+	// One byte each.
+	LOG_NOT_TAKEN,
+	LOG_TAKEN,
+	// A log_entry without `extra`; `sp` is from before the instruction.
+	LOG_CALL,   // address: where it returns to
+	LOG_RETURN, // address: the target
+	LOG_JUMP,   // address: the target
+	// A whole log_entry.
+	LOG_CALL_INDIRECT, // address: where it returns to; extra: the target
+	LOG_RESUME,	   // the program runs from address; extra: the time
+	LOG_SYSCALL,	   // it enters the kernel by the instruction that it has reached
+	LOG_INTERRUPT,	   // it stops before the instruction at address
+	LOG_POSITION,	   // it is about to run address; extra: the time
+	LOG_HINT,	   // address: an enum hint_kind; extra: its value
+	LOG_END = 0xff,
+};
+
+struct log_entry {
+	uint64_t kind_and_address; // the kind in the low byte, then a signed 56-bit address
+	uint64_t sp;
+	uint64_t extra;
+};
+
+#define LOG_SHORT_ENTRY_BYTES 16
+
+enum note_kind {
+	NOTE_START,	// a new thread; see `start`
+	NOTE_NAME,	// the thread's new name follows
+	NOTE_MAP,	// executable memory; the path follows, empty for anonymous memory
+	NOTE_CHANGING,	// the range now takes its bytes from NOTE_CODE
+	NOTE_CODE,	// the bytes now at `range.start` follow
+	NOTE_PROBLEM,	// a message for the user follows
+};
+
+struct note {
+	uint32_t kind;
+	uint32_t payload_size; // what follows is padded to 8 bytes
+	uint64_t time_ns;
+	union {
+		struct {
+			uint64_t start, size, file_offset;
+		} range;
+		struct {
+			uint32_t parent_pid, parent_tid;
+			uint32_t shares_memory;
+		} start;
+	};
+};
+
+#define MAX_NOTE_PAYLOAD 4096
+
+/** Code that may change is reported in aligned lines of this size. */
+#define CODE_LINE_BYTES 256ul
+
+enum slot_state {
+	SLOT_FREE,
+	SLOT_CLAIMED, // for a thread that has not started yet
+	SLOT_RUNNING, // pid, tid and serial are set
+	SLOT_DONE,    // the thread will log no more
+};
+
+/** A thread sets a request and sleeps on it until the recorder has put an answer in its place. */
+enum slot_request {
+	REQUEST_NONE,
+	REQUEST_ATTACH, // I am about to exec: follow me
+	REQUEST_DETACH, // the exec failed
+	ANSWER_YES,
+	ANSWER_NO,
+};
+
+struct slot {
+	// Written by the thread.
+	_Alignas(64) _Atomic uint32_t state;
+	_Atomic uint32_t request;
+	uint32_t pid, tid;
+	uint64_t serial;	    // slots in the order of their creation
+	_Atomic uint64_t log_head;  // chunk number * LOG_CHUNK_STRIDE + offset
+	_Atomic uint32_t note_head; // bytes, wrapping
+	uint32_t chunk_used[LOG_CHUNKS];
+
+	// Written by the recorder.
+	_Alignas(64) _Atomic uint32_t chunks_read;
+	_Atomic uint32_t note_tail;
+	_Atomic uint32_t has_waiter; // set by a thread before it sleeps on either
+};
+
+struct session {
+	// A robust mutex that the recorder holds, in glibc's layout: the kernel sets
+	// FUTEX_OWNER_DIED in its first word when the recorder dies, however that happens.
+	union {
+		_Atomic uint32_t recorder_futex;
+		_Alignas(8) uint8_t recorder_mutex[64];
+	};
+	_Atomic uint32_t stopped; // nobody reads the logs any more
+	uint32_t slot_count;
+	_Atomic uint64_t next_serial;
+	_Atomic uint32_t slots_started; // changes whenever a slot becomes SLOT_RUNNING
+	_Atomic uint32_t doorbell;	// the recorder sleeps on it
+	_Atomic uint32_t recorder_asleep;
+	_Atomic uint64_t handled_ns[STANDARD_SIGNALS]; // when a handler last ran, by signal
+	struct slot slots[MAX_SLOTS];
+};
+
+#define SESSION_HEADER_BYTES ALIGN_UP(sizeof(struct session), PAGE_BYTES)
+
+static inline uint8_t *slot_memory(struct session *session, const struct slot *slot)
+{
+	return (uint8_t *)session + SESSION_HEADER_BYTES + (slot - session->slots) * SLOT_BYTES;
+}
+
+static inline uint8_t *log_chunk(uint8_t *slot_memory, uint64_t number)
+{
+	return slot_memory + NOTE_RING_BYTES + number % LOG_CHUNKS * LOG_CHUNK_STRIDE;
+}
+
+/** Returns a free slot as SLOT_CLAIMED, or a null pointer. */
+static inline struct slot *slot_claim(struct session *session, uint32_t slot_count)
+{
+	for (uint32_t i = 0; i < slot_count; i++) {
+		struct slot *slot = &session->slots[i];
+		uint32_t expected = SLOT_FREE;
+		if (slot->state == SLOT_FREE &&
+		    atomic_compare_exchange_strong(&slot->state, &expected, SLOT_CLAIMED)) {
+			slot->serial = session->next_serial++;
+			return slot;
+		}
+	}
+	return 0;
+}
+
+/** Publishes a claimed slot as that of a running thread. */
+static inline void slot_start(struct session *session, struct slot *slot, uint32_t pid,
+			      uint32_t tid)
+{
+	slot->pid = pid;
+	slot->tid = tid;
+	slot->state = SLOT_RUNNING;
+	session->slots_started++;
+}
+
+#define MAX_BOOT_REGIONS 32
+
+/** How far below its present end an executable stack is taken to grow. */
+#define EXECUTABLE_STACK_BYTES (64ul << 20)
+
+/** What the recorder tells a runtime that it has just injected. */
+struct boot {
+	uint64_t program_pc, program_sp, program_flags;
+	uint64_t clock_gettime; // in the vdso, or 0
+	uint64_t cache_bytes;
+	int32_t segment_id;
+	uint32_t slot_index;
+	uint32_t region_count;
+	struct boot_region {
+		uint64_t start, end;
+		uint64_t changing; // its bytes are not those of a file
+	} regions[MAX_BOOT_REGIONS];
+};
+
+/** The start of the runtime's image; the fields are offsets from it. */
+struct runtime_header {
+	uint64_t entry;
+	uint64_t boot;
+	uint64_t end; // of its memory, which is zero beyond the image
+};

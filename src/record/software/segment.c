@@ -1,0 +1,108 @@
+// A System V segment, because it needs no descriptor in the program and ignores file size limits.
+#include "record/software/segment.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MIN_SLOTS 8
+
+_Static_assert(sizeof(pthread_mutex_t) <= sizeof(((struct session *)0)->recorder_mutex), "room");
+_Static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "the runtime reads the futex word");
+
+static size_t segment_bytes(uint32_t slots)
+{
+	return SESSION_HEADER_BYTES + slots * SLOT_BYTES;
+}
+
+/** The segment costs address space, not memory, but the program may be short of that too. */
+static uint32_t affordable_slots(void)
+{
+	struct rlimit limit;
+	uint32_t slots = MAX_SLOTS;
+	while (getrlimit(RLIMIT_AS, &limit) == 0 && slots > MIN_SLOTS &&
+	       segment_bytes(slots) > limit.rlim_cur / 8)
+		slots /= 2;
+	return slots;
+}
+
+static void hold_liveness_mutex(struct session *session)
+{
+	pthread_mutexattr_t attributes;
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init((pthread_mutex_t *)session->recorder_mutex, &attributes);
+	pthread_mutexattr_destroy(&attributes);
+	pthread_mutex_lock((pthread_mutex_t *)session->recorder_mutex);
+}
+
+int segment_open(struct shared_segment *segment, struct ptsight_error *error)
+{
+	uint32_t slots = affordable_slots();
+	int id;
+	while ((id = shmget(IPC_PRIVATE, segment_bytes(slots), SHM_NORESERVE | 0600)) < 0 &&
+	       slots > MIN_SLOTS)
+		slots /= 2;
+	void *memory = id < 0 ? NULL : shmat(id, NULL, 0);
+	if (!memory || (intptr_t)memory == -1) {
+		error_set_errno(error, "cannot make shared memory for the recorder");
+		shmctl(id, IPC_RMID, NULL);
+		return add_remedy(error, "check ulimit -v, and the sysctls kernel.shmmax, "
+					 "kernel.shmall and kernel.shmmni");
+	}
+	// Linux lets others attach to a removed segment for as long as anybody has it.
+	shmctl(id, IPC_RMID, NULL);
+
+	*segment = (struct shared_segment){ memory, id, slots };
+	segment->session->slot_count = slots;
+	hold_liveness_mutex(segment->session);
+	return 0;
+}
+
+void segment_close(struct shared_segment *segment)
+{
+	if (!segment->session)
+		return;
+	segment->session->stopped = true;
+	pthread_mutex_unlock((pthread_mutex_t *)segment->session->recorder_mutex);
+	shmdt(segment->session);
+	segment->session = NULL;
+}
+
+void segment_admit(const struct shared_segment *segment, uid_t user)
+{
+	struct shmid_ds status;
+	if (user == geteuid() || shmctl(segment->id, IPC_STAT, &status) < 0)
+		return;
+	status.shm_perm.uid = user;
+	shmctl(segment->id, IPC_SET, &status);
+}
+
+void segment_sleep(const struct shared_segment *segment, uint32_t rings, unsigned timeout_us)
+{
+	struct timespec timeout = { timeout_us / 1000000, timeout_us % 1000000 * 1000L };
+	segment->session->recorder_asleep = true;
+	syscall(SYS_futex, &segment->session->doorbell, FUTEX_WAIT, rings, &timeout);
+	segment->session->recorder_asleep = false;
+}
+
+void slot_wake(struct slot *slot)
+{
+	if (!slot->has_waiter || !atomic_exchange(&slot->has_waiter, false))
+		return;
+	_Atomic uint32_t *words[] = { &slot->chunks_read, &slot->note_tail, &slot->request };
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		syscall(SYS_futex, words[i], FUTEX_WAKE, 1);
+}
+
+void slot_recycle(struct slot *slot)
+{
+	slot->log_head = slot->note_head = slot->chunks_read = slot->note_tail = 0;
+	slot->request = REQUEST_NONE;
+	slot->state = SLOT_FREE;
+}

@@ -1,0 +1,29 @@
+// The recorder's side of the memory that it shares with traced threads.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "record/software/protocol.h"
+
+struct shared_segment {
+	struct session *session; // NULL if it is not open
+	int id;
+	uint32_t slot_count; // our own copy, which the program cannot change
+};
+
+/** Creates the segment. It vanishes with its last user, and tells them if this thread dies. */
+int segment_open(struct shared_segment *segment, struct ptsight_error *error);
+void segment_close(struct shared_segment *segment);
+
+/** Lets a program that now runs as @user attach. Only root can, or needs to. */
+void segment_admit(const struct shared_segment *segment, uid_t user);
+
+/** Sleeps for at most @timeout_us, unless the doorbell has been rung since it read @rings. */
+void segment_sleep(const struct shared_segment *segment, uint32_t rings, unsigned timeout_us);
+
+/** Wakes the thread of @slot if it waits for one of the recorder's words. */
+void slot_wake(struct slot *slot);
+
+/** Makes a slot whose thread is gone fit for another. */
+void slot_recycle(struct slot *slot);

@@ -1,0 +1,120 @@
+// Reading one slot's rings.
+#include "record/software/stream.h"
+
+#include "base/clock.h"
+#include "record/software/segment.h"
+
+#define FLUSH_BYTES (128ul << 10)
+
+static void copy_from_ring(void *to, const uint8_t *ring, uint32_t position, size_t size)
+{
+	size_t at = position % NOTE_RING_BYTES;
+	size_t first = MIN(size, NOTE_RING_BYTES - at);
+	memcpy(to, ring + at, first);
+	memcpy((uint8_t *)to + first, ring, size - first);
+}
+
+static int report_broken(struct stream *stream, const struct sink *sink, struct ptsight_error *error)
+{
+	if (stream->is_broken)
+		return 0;
+	stream->is_broken = true;
+	struct record lost = { RECORD_LOST, stream->pid, stream->tid, monotonic_ns(),
+			       .text = "the program overwrote the recorder's memory" };
+	return sink_take(sink, &lost, error);
+}
+
+int stream_read_notes(struct stream *stream, struct sideband *sideband,
+		      const struct recorder_options *options, struct ptsight_error *error)
+{
+	uint32_t head = stream->slot->note_head;
+	int count = 0;
+	for (; stream->note_tail != head; count++) {
+		struct note note;
+		char payload[MAX_NOTE_PAYLOAD + 1];
+		uint32_t waiting = head - stream->note_tail;
+		copy_from_ring(&note, stream->memory, stream->note_tail, sizeof(note));
+		size_t size = sizeof(note) + ALIGN_UP((size_t)note.payload_size, 8);
+		if (waiting > NOTE_RING_BYTES || note.payload_size > MAX_NOTE_PAYLOAD || size > waiting) {
+			stream->note_tail = head;
+			TRY(report_broken(stream, &sideband->sink, error));
+			break;
+		}
+		copy_from_ring(payload, stream->memory, stream->note_tail + (uint32_t)sizeof(note),
+			       note.payload_size);
+		payload[note.payload_size] = '\0';
+		stream->note_tail += (uint32_t)size;
+
+		if (note.kind == NOTE_START)
+			stream->encoder.time_ns = note.time_ns;
+		if (note.kind == NOTE_PROBLEM)
+			options->warn(options->context, payload);
+		else
+			TRY(sideband_note(sideband, stream->pid, stream->tid, &note, payload, error));
+	}
+	if (count || stream->is_broken) {
+		stream->slot->note_tail = stream->note_tail;
+		slot_wake(stream->slot);
+	}
+	return count;
+}
+
+int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_error *error)
+{
+	struct encoder *encoder = &stream->encoder;
+	if (!encoder->packets.count && !encoder->outcome_count)
+		return 0;
+	encoder_flush(encoder);
+	if (encoder->failed)
+		return fail_no_memory(error);
+
+	struct record record = { RECORD_TRACE, stream->pid, stream->tid,
+				 .bytes = encoder->packets.items, .size = encoder->packets.count,
+				 .trace = { stream->number, stream->offset, encoder->time_ns } };
+	stream->offset += record.size;
+	stream->sent_ns = monotonic_ns();
+	encoder->forked = false;
+	encoder_clear(encoder);
+	return sink_take(sink, &record, error);
+}
+
+/** Encodes the chunk at the tail up to @end. Returns false if the entries stop short of that. */
+static bool encode_up_to(struct stream *stream, size_t end)
+{
+	size_t start = stream->log_tail % LOG_CHUNK_STRIDE;
+	if (stream->is_broken || end > LOG_CHUNK_BYTES || start > end)
+		return false;
+	const uint8_t *chunk = log_chunk(stream->memory, stream->log_tail / LOG_CHUNK_STRIDE);
+	size_t taken = encoder_add(&stream->encoder, chunk + start, end - start);
+	stream->log_tail += taken;
+	return taken == end - start;
+}
+
+int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_end,
+		    struct ptsight_error *error)
+{
+	struct slot *slot = stream->slot;
+	uint64_t start = stream->log_tail, head_chunk = stream->log_head / LOG_CHUNK_STRIDE;
+	bool whole = head_chunk - start / LOG_CHUNK_STRIDE <= LOG_CHUNKS;
+	for (uint64_t chunk; whole && (chunk = stream->log_tail / LOG_CHUNK_STRIDE) < head_chunk;) {
+		whole = encode_up_to(stream, slot->chunk_used[chunk % LOG_CHUNKS]);
+		stream->log_tail = (chunk + 1) * LOG_CHUNK_STRIDE;
+		slot->chunks_read = (uint32_t)(chunk + 1);
+		slot_wake(slot);
+		if (stream->encoder.packets.count >= FLUSH_BYTES)
+			TRY(stream_flush(stream, sink, error));
+	}
+	whole = whole && encode_up_to(stream, stream->log_head % LOG_CHUNK_STRIDE);
+	if (whole && to_the_end)
+		encode_up_to(stream, LOG_CHUNK_BYTES);
+
+	if (stream->encoder.failed)
+		return fail_no_memory(error);
+	if (!whole) {
+		// The thread must not wait for ever for a log that nobody can read.
+		slot->chunks_read = (uint32_t)head_chunk;
+		slot_wake(slot);
+		TRY(report_broken(stream, sink, error));
+	}
+	return whole && stream->log_tail != start;
+}

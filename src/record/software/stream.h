@@ -1,0 +1,40 @@
+// One traced thread as the recorder sees it: a slot to read, and a stream of packets to write.
+#pragma once
+
+#include "record/recorder.h"
+#include "record/software/encoder.h"
+#include "record/software/sideband.h"
+
+struct stream {
+	struct slot *slot;
+	uint8_t *memory;
+	uint64_t serial;
+	uint32_t pid, tid;
+	uint32_t number;
+
+	uint64_t log_tail; // read up to here
+	uint64_t log_head; // and to be read up to here in this round
+	uint32_t note_tail;
+	bool is_over;	// the thread logs no more, as of before `log_head` was read
+	bool is_broken; // the program has scribbled on the log
+	bool is_replaced; // by an exec of the same thread id
+	bool is_seized;	  // the thread is in an exec that the recorder follows
+
+	struct encoder encoder;
+	uint64_t offset; // in the stream, of the encoder's packets
+	uint64_t sent_ns;
+};
+
+/** Passes on the thread's notes. Returns how many there were. */
+int stream_read_notes(struct stream *stream, struct sideband *sideband,
+		      const struct recorder_options *options, struct ptsight_error *error);
+
+/**
+ * Encodes the log up to `log_head`, and with @to_the_end also what the thread wrote beyond that.
+ * Returns 1 if there was anything.
+ */
+int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_end,
+		    struct ptsight_error *error);
+
+/** Sends the packets that the encoder holds. */
+int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_error *error);
