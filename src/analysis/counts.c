@@ -1,0 +1,86 @@
+// Sizing a thread's counters, and reading calls from them.
+#include "analysis/counts.h"
+
+// Growing in steps keeps the check cheap, and a short thread small.
+#define GROWTH_ITEMS 256
+
+#define zero_extend(vector, needed)                                                           \
+	((vector)->count >= (needed) ||                                                       \
+	 (vector_reserve(vector, (needed) + GROWTH_ITEMS) &&                                  \
+	  (memset((vector)->items + (vector)->count, 0,                                       \
+		  ((needed) + GROWTH_ITEMS - (vector)->count) * vector_item_size(vector)), \
+	   (vector)->count = (needed) + GROWTH_ITEMS, true)))
+
+bool counts_fit(struct counts *counts, const struct graph *graph)
+{
+	bool fits = zero_extend(&counts->blocks, graph->details.count) &&
+		    zero_extend(&counts->links, graph->links.count) &&
+		    zero_extend(&counts->tallies, graph->modules->functions.count);
+	counts->stack.tallies = counts->tallies.items;
+	return fits;
+}
+
+static bool add_edge(struct map *edges, const struct block *from, const struct block *to,
+		     uint64_t calls)
+{
+	return map_count(edges, key_of_pair(from->function, to->function), calls);
+}
+
+bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph, struct map *edges)
+{
+	const struct block_detail *details = graph->details.items;
+	for (size_t i = 0; i < MIN(counts->blocks.count, graph->details.count); i++) {
+		uint64_t calls = counts->blocks.items[i].ways[1];
+		if (calls && details[i].class == X86_CALL &&
+		    !add_edge(edges, details[i].block, details[i].block->next[1], calls))
+			return false;
+	}
+	for (size_t i = 0; i < MIN(counts->links.count, graph->links.count); i++) {
+		const struct link *link = &graph->links.items[i];
+		uint64_t calls = counts->links.items[i].ways[1];
+		if (calls && !add_edge(edges, details[link->from].block, details[link->to].block, calls))
+			return false;
+	}
+	return true;
+}
+
+static bool add_block_runs(struct map *executed, const struct graph *graph, const struct block *block,
+			   unsigned instructions, uint64_t runs)
+{
+	struct block_cursor cursor = block_first(graph, block);
+	uint64_t entry = cursor.detail->start - (uint64_t)(int64_t)cursor.detail->from_entry;
+	for (unsigned i = 0; runs && i < instructions; i++) {
+		if (i > 0)
+			block_advance(&cursor);
+		if (!map_count(executed, instruction_key(block->function, (int32_t)(cursor.offset - entry)), runs))
+			return false;
+	}
+	return true;
+}
+
+bool counts_add_instructions(const struct counts *counts, const struct graph *graph,
+			     struct map *executed)
+{
+	const struct block_detail *details = graph->details.items;
+	for (size_t i = 0; i < MIN(counts->blocks.count, graph->details.count); i++) {
+		const uint64_t *ways = counts->blocks.items[i].ways;
+		if (!add_block_runs(executed, graph, details[i].block, details[i].block->instructions,
+				    ways[0] + ways[1]))
+			return false;
+	}
+	map_each(cut, &counts->cut_blocks)
+		if (!add_block_runs(executed, graph, details[cut->key >> 32].block, (uint32_t)cut->key,
+				    cut->number))
+			return false;
+	return true;
+}
+
+void counts_fini(struct counts *counts)
+{
+	stack_fini(&counts->stack);
+	vector_fini(&counts->blocks);
+	vector_fini(&counts->links);
+	vector_fini(&counts->tallies);
+	map_fini(&counts->cut_blocks);
+	map_fini(&counts->watch_hits);
+}

@@ -1,0 +1,44 @@
+// What one thread has executed: counters for each way out of each block, and its call stack.
+#pragma once
+
+#include "analysis/stack.h"
+
+/**
+ * Two counters. A conditional block has one for each outcome. Any other block or link counts in the
+ * second where a fast walk has left the call that it makes out of the stack's edges, and otherwise
+ * in the first.
+ */
+struct counter {
+	uint64_t ways[2];
+};
+
+struct counts {
+	struct stack stack;
+	VECTOR(struct counter) blocks; // by index, for all of the graph's
+	VECTOR(struct counter) links;
+	VECTOR(struct tally) tallies;
+	struct map cut_blocks; // from key_of_pair(block, instructions that ran) to how often
+	struct map watch_hits; // from key_of_pair(site, caller)
+};
+
+/** Makes the counters as many as the graph needs; false without memory. */
+bool counts_fit(struct counts *counts, const struct graph *graph);
+
+/** Adds the calls that only the counters hold to @edges; false without memory. */
+bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph,
+			   struct map *edges);
+
+/** Adds how often each instruction ran to @executed, by instruction_key(); false without memory. */
+bool counts_add_instructions(const struct counts *counts, const struct graph *graph,
+			     struct map *executed);
+
+/** Names an instruction by its function and its distance from that function's entry. */
+static inline uint64_t instruction_key(uint32_t function, int32_t distance)
+{
+	return key_of_pair(function, (uint32_t)distance);
+}
+
+/** Advances @decoder through everything ordinary. It is the listener's walk_fast. */
+void counts_walk_fast(struct counts *counts, struct decoder *decoder);
+
+void counts_fini(struct counts *counts);

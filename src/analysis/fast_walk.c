@@ -1,0 +1,243 @@
+// The hot loop: the decoder's common cases and the stack's, fused. It changes nothing before it
+// knows that a block is ordinary, and leaves every other block to the decoder's plain path.
+#include "analysis/counts.h"
+
+/** The state of a walk, for the compiler to keep in registers. */
+struct walk {
+	const struct block *block;
+	uint64_t bias;
+	const uint8_t *outcome;
+	const uint8_t *limit; // where the next token stands
+	const struct token *token;
+	uint64_t now;
+	struct counter *counters;
+
+	const uint8_t *outcomes;
+	struct decoder *decoder;
+	struct counts *counts;
+	struct tree *tree;
+};
+
+/** Tells whether the trace shows that the block runs to its end. */
+static ALWAYS_INLINE bool is_certain(const struct walk *w)
+{
+	return w->outcome != w->limit || w->token->kind == TOKEN_TIP;
+}
+
+static ALWAYS_INLINE void take_token(struct walk *w)
+{
+	w->token++;
+	w->limit = w->outcomes + w->token->position;
+}
+
+static ALWAYS_INLINE void leave_block(struct walk *w, size_t way, const struct block *next)
+{
+	w->counters[w->block->index].ways[way]++;
+	w->now += w->block->instructions;
+	w->block = next;
+}
+
+static ALWAYS_INLINE void charge(struct walk *w, const struct frame *top)
+{
+	struct stack *stack = &w->counts->stack;
+	uint64_t elapsed = w->now - stack->charged;
+	stack->charged = w->now;
+	stack->tallies[top->function].self += elapsed;
+	if (w->tree)
+		w->tree->nodes[top->node].self += elapsed;
+}
+
+/** Tells whether a call from the block to @callee is one that only opens a frame. */
+static ALWAYS_INLINE bool can_call(const struct walk *w, const struct block *callee)
+{
+	const struct stack *stack = &w->counts->stack;
+	return stack->top != stack->limit &&
+	       (callee->flags & BLOCK_ENTRY || callee->function != w->block->function);
+}
+
+/** A call to a stub is counted only when the stub passes it on. */
+static ALWAYS_INLINE bool is_counted(const struct block *callee)
+{
+	return !(callee->flags & BLOCK_STUB);
+}
+
+static ALWAYS_INLINE void call(struct walk *w, const struct block *callee, size_t way)
+{
+	struct decoder *decoder = w->decoder;
+	struct stack *stack = &w->counts->stack;
+	uint64_t return_vaddr = w->bias + w->block->end;
+	__auto_type entry = &decoder->returns[decoder->return_depth++ % RETURN_STACK_ENTRIES];
+	entry->call = (struct block *)w->block;
+	entry->vaddr = return_vaddr;
+	leave_block(w, way, callee);
+
+	struct frame *top = stack->top;
+	charge(w, top);
+	uint32_t node = 0;
+	if (w->tree) {
+		node = tree_child(w->tree, top->node, callee->function);
+		w->tree->nodes[node].calls += is_counted(callee);
+	}
+	top[1] = (struct frame){ .return_vaddr = return_vaddr,
+				 .total_base = stack->tallies[callee->function].total - w->now,
+				 .function = callee->function,
+				 .node = node,
+				 .kind = FRAME_CALL };
+	stack->top = top + 1;
+}
+
+static ALWAYS_INLINE bool walk_call(struct walk *w)
+{
+	const struct block *callee = w->block->next[1];
+	if (unlikely(!callee || !is_certain(w) || !can_call(w, callee)))
+		return false;
+	call(w, callee, is_counted(callee));
+	return true;
+}
+
+static ALWAYS_INLINE bool walk_return(struct walk *w)
+{
+	struct decoder *decoder = w->decoder;
+	struct stack *stack = &w->counts->stack;
+	__auto_type entry = &decoder->returns[(decoder->return_depth - 1) % RETURN_STACK_ENTRIES];
+	struct frame *top = stack->top;
+	struct frame *real = top - (top->kind == FRAME_TAIL);
+	const struct block *site = entry->call ? entry->call->next[0] : NULL;
+	if (unlikely(!site || !decoder->return_depth || real->return_vaddr != entry->vaddr ||
+		     real[-1].function != site->function))
+		return false;
+
+	if (likely(w->outcome != w->limit && *w->outcome))
+		w->outcome++;
+	else if (w->outcome == w->limit && w->token->kind == TOKEN_TIP && w->token->value == entry->vaddr)
+		take_token(w);
+	else
+		return false;
+
+	decoder->return_depth--;
+	w->bias = entry->vaddr - entry->call->end;
+	leave_block(w, 0, site);
+	charge(w, top);
+	stack->tallies[top->function].total = top->total_base + w->now;
+	stack->tallies[real->function].total = real->total_base + w->now;
+	stack->top = real - 1;
+	return true;
+}
+
+static ALWAYS_INLINE void tail_jump(struct walk *w, bool indirect)
+{
+	w->counts->stack.now = w->now;
+	stack_jump(&w->counts->stack, w->block, indirect);
+}
+
+static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
+{
+	const struct block *from = w->block;
+	const struct cached_target *target =
+		graph_cached_target(w->decoder->graph, from->index, w->token->value);
+	if (unlikely(w->token->kind != TOKEN_TIP || target->vaddr != w->token->value ||
+		     target->from != from->index))
+		return false;
+
+	const struct block *to = target->place.block;
+	struct counter *counter = &w->counts->links.items[target->link];
+	if (is_call) {
+		if (unlikely(!can_call(w, to)))
+			return false;
+		counter->ways[is_counted(to)]++;
+		call(w, to, 0);
+	} else {
+		// Without hints, a jump into the middle of another function may be a longjmp.
+		bool stays = to->function == from->function && !(to->flags & BLOCK_STUB);
+		if (unlikely(!stays && !(to->flags & BLOCK_ENTRY) && !w->counts->stack.is_hinted))
+			return false;
+		counter->ways[0]++;
+		leave_block(w, 0, to);
+		if (!stays)
+			tail_jump(w, true);
+	}
+	w->bias = target->place.bias;
+	take_token(w);
+	return true;
+}
+
+static ALWAYS_INLINE bool walk_direct_jump(struct walk *w, bool leaves_function)
+{
+	if (unlikely(!w->block->next[1] || !is_certain(w)))
+		return false;
+	leave_block(w, 0, w->block->next[1]);
+	if (leaves_function)
+		tail_jump(w, false);
+	return true;
+}
+
+static ALWAYS_INLINE bool walk_conditionals(struct walk *w)
+{
+	do {
+		if (unlikely(w->outcome == w->limit))
+			return false;
+		size_t taken = *w->outcome;
+		const struct block *next = w->block->next[taken];
+		if (unlikely(!next))
+			return false;
+		w->outcome++;
+		leave_block(w, taken, next);
+	} while (w->block->shortcut == SHORTCUT_CONDITIONAL);
+	return true;
+}
+
+static ALWAYS_INLINE bool walk_block(struct walk *w)
+{
+	switch (w->block->shortcut) {
+	case SHORTCUT_CONDITIONAL:
+		return walk_conditionals(w);
+	case SHORTCUT_CALL:
+		return walk_call(w);
+	case SHORTCUT_RETURN:
+		return walk_return(w);
+	case SHORTCUT_INDIRECT_JUMP:
+		return walk_indirect(w, false);
+	case SHORTCUT_INDIRECT_CALL:
+		return walk_indirect(w, true);
+	case SHORTCUT_GOTO:
+		return walk_direct_jump(w, false);
+	case SHORTCUT_TAIL_JUMP:
+		return walk_direct_jump(w, true);
+	default:
+		return false;
+	}
+}
+
+static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, struct tree *tree)
+{
+	const uint8_t *outcomes = decoder->workspace->outcomes;
+	struct walk w = {
+		.block = decoder->place.block,
+		.bias = decoder->place.bias,
+		.outcome = outcomes + decoder->position,
+		.limit = outcomes + decoder->token->position,
+		.token = decoder->token,
+		.now = counts->stack.now,
+		.counters = counts->blocks.items,
+		.outcomes = outcomes,
+		.decoder = decoder,
+		.counts = counts,
+		.tree = tree,
+	};
+	while (walk_block(&w))
+		;
+	decoder->place = (struct place){ (struct block *)w.block, w.bias };
+	decoder->position = (uint32_t)(w.outcome - outcomes);
+	decoder->token = w.token;
+	counts->stack.now = w.now;
+}
+
+void counts_walk_fast(struct counts *counts, struct decoder *decoder)
+{
+	if (counts->stack.has_hints || decoder->place.block->shortcut == SHORTCUT_NONE)
+		return;
+	if (counts->stack.tree)
+		walk(counts, decoder, counts->stack.tree);
+	else
+		walk(counts, decoder, NULL);
+}

@@ -1,0 +1,213 @@
+// The plain path of the profile: what each of the decoder's reports does to a thread's counts.
+#include "analysis/profile.h"
+
+#include "packet/hint.h"
+
+bool selection_has(const struct selection *selection, const struct trace_thread *thread)
+{
+	if (!selection || (!selection->tids.count && !selection->pids.count))
+		return true;
+	vector_each(tid, &selection->tids)
+		if (*tid == thread->tid)
+			return true;
+	vector_each(pid, &selection->pids)
+		if (*pid == thread->pid)
+			return true;
+	return false;
+}
+
+/** The graph grows whichever thread is decoded, so each report first makes the counters fit. */
+static struct counts *fitted_counts(struct thread_profile *thread)
+{
+	struct counts *counts = &thread->counts;
+	struct graph *graph = thread->profile->trace->graph;
+	bool fits = counts->blocks.count >= graph->details.count &&
+		    counts->links.count >= graph->links.count &&
+		    counts->tallies.count >= graph->modules->functions.count;
+	if (unlikely(!fits && !counts_fit(counts, graph)) || unlikely(counts->stack.failed))
+		graph->failed = thread->profile->failed = true;
+	return graph->failed ? NULL : counts;
+}
+
+static void on_ran(void *context, struct place place, unsigned count, bool taken)
+{
+	struct thread_profile *thread = context;
+	struct counts *counts = fitted_counts(thread);
+	if (!counts)
+		return;
+	const struct block *block = place.block;
+	const struct block_detail *detail = block_detail(thread->profile->trace->graph, block);
+	counts->stack.now += count;
+	if (count == block->instructions)
+		counts->blocks.items[block->index].ways[taken && detail->class == X86_CONDITIONAL]++;
+	else
+		counts->stack.failed |= !map_count(&counts->cut_blocks, key_of_pair(block->index, count), 1);
+
+	if (block->flags & BLOCK_WATCHED) {
+		const struct frame *frame = counts->stack.top;
+		while (frame->kind == FRAME_LOCAL)
+			frame--;
+		counts->stack.failed |= !map_count(
+			&counts->watch_hits, key_of_pair(detail->watch_site, frame_caller(frame)), 1);
+	}
+}
+
+static void on_moved(void *context, const struct move *move)
+{
+	struct counts *counts = fitted_counts(context);
+	if (!counts)
+		return;
+	if (move->link != NO_LINK)
+		counts->links.items[move->link].ways[0]++;
+	stack_move(&counts->stack, move);
+}
+
+static void free_fork(struct suspended *copy)
+{
+	if (copy)
+		free(copy->frames);
+	free(copy);
+}
+
+static void on_hinted(void *context, uint64_t payload)
+{
+	struct thread_profile *thread = context;
+	struct counts *counts = fitted_counts(thread);
+	struct map *forks = &thread->profile->forks;
+	if (!counts)
+		return;
+
+	struct suspended *copy = map_get(forks, hint_value(payload));
+	if (hint_kind(payload) == HINT_FORK && !copy) {
+		copy = malloc(sizeof(*copy));
+		if (copy)
+			*copy = stack_copy(&counts->stack);
+		if (!copy || !copy->frames || !map_put(forks, hint_value(payload), copy)) {
+			counts->stack.failed = true;
+			free_fork(copy);
+		}
+	} else if (hint_kind(payload) == HINT_FORK_CHILD && copy) {
+		stack_adopt(&counts->stack, *copy);
+		map_remove(forks, hint_value(payload));
+		free(copy);
+	}
+	stack_hint(&counts->stack, payload);
+}
+
+static void on_lost(void *context, enum gap_kind kind)
+{
+	struct thread_profile *thread = context;
+	thread->gaps[kind]++;
+	if (fitted_counts(thread))
+		stack_reset(&thread->counts.stack);
+}
+
+static void on_walk_fast(void *context, struct decoder *decoder)
+{
+	struct counts *counts = fitted_counts(context);
+	if (counts)
+		counts_walk_fast(counts, decoder);
+}
+
+static bool on_thread_started(void *context, struct trace_thread *traced)
+{
+	struct profile *profile = context;
+	struct thread_profile *thread = calloc(1, sizeof(*thread));
+	if (!thread || !vector_push(&profile->threads, thread)) {
+		free(thread);
+		return false;
+	}
+	thread->profile = profile;
+	thread->thread = traced;
+	traced->context = thread;
+	bool in_tree = profile->options.with_tree && selection_has(profile->options.threads, traced);
+	return stack_init(&thread->counts.stack, &profile->trace->modules,
+			  in_tree ? &profile->tree : NULL);
+}
+
+/** Keeps only what summaries need: a run may have had many thousands of threads. */
+static bool compact(struct thread_profile *thread)
+{
+	struct counts *counts = &thread->counts;
+	for (uint32_t id = 0; id < counts->tallies.count; id++)
+		if (counts->tallies.items[id].total &&
+		    !vector_push(&thread->final_tallies,
+				 (struct function_tally){ id, counts->tallies.items[id] }))
+			return false;
+	struct profile *profile = thread->profile;
+	const struct graph *graph = profile->trace->graph;
+	if (!counts_add_fast_edges(counts, graph, &counts->stack.edges) ||
+	    (profile->options.with_instructions && selection_has(profile->options.threads, thread->thread) &&
+	     !counts_add_instructions(counts, graph, &profile->executed)))
+		return false;
+
+	struct counts kept = { .stack = { .now = counts->stack.now, .edges = counts->stack.edges },
+			       .watch_hits = counts->watch_hits };
+	counts->stack.edges = counts->watch_hits = (struct map){ 0 };
+	counts_fini(counts);
+	*counts = kept;
+	thread->ended = true;
+	return true;
+}
+
+static bool on_program_ended(void *context, struct trace_thread *traced, bool for_good)
+{
+	(void)context;
+	struct thread_profile *thread = traced->context;
+	if (!fitted_counts(thread))
+		return false;
+	stack_reset(&thread->counts.stack);
+	return !for_good || compact(thread);
+}
+
+static bool on_mapped(void *context, const struct mapping *mapping)
+{
+	struct profile *profile = context;
+	return !profile->watches.all.count ||
+	       watches_resolve(&profile->watches, profile->trace->graph, mapping);
+}
+
+int profile_new(struct trace *trace, const struct profile_options *options, struct profile **out,
+		struct ptsight_error *error)
+{
+	AUTO(profile) struct profile *profile = calloc(1, sizeof(*profile));
+	if (!profile || (options->with_tree && !tree_init(&profile->tree, options->max_contexts)))
+		return fail_no_memory(error);
+	profile->trace = trace;
+	profile->options = *options;
+	trace->observer = (struct observer){
+		.context = profile,
+		.listener = { on_ran, on_moved, on_hinted, on_lost,
+			      options->plain_walk ? NULL : on_walk_fast },
+		.thread_started = on_thread_started,
+		.program_ended = on_program_ended,
+		.mapped = on_mapped,
+	};
+	*out = TAKE(profile);
+	return 0;
+}
+
+void profile_free(struct profile *profile)
+{
+	vector_each(thread, &profile->threads) {
+		counts_fini(&(*thread)->counts);
+		vector_fini(&(*thread)->final_tallies);
+		free(*thread);
+	}
+	map_each(fork, &profile->forks)
+		free_fork(fork->pointer);
+	map_fini(&profile->forks);
+	map_fini(&profile->executed);
+	vector_fini(&profile->threads);
+	watches_fini(&profile->watches);
+	tree_fini(&profile->tree);
+	free(profile);
+}
+
+int profile_check(const struct profile *profile, struct ptsight_error *error)
+{
+	if (!profile->failed)
+		return 0;
+	return fail(error, ENOMEM, "out of memory, or a call stack is more than %u frames deep",
+		    MAX_STACK_FRAMES);
+}

@@ -1,0 +1,299 @@
+// The ordinary moves of a call stack: calls, returns, tail jumps, stubs and signals.
+#include "analysis/stack.h"
+
+#include "analysis/frames.h"
+#include "packet/hint.h"
+
+#define FIRST_FRAMES 64
+#define SYSCALL_BYTES 2
+
+bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree)
+{
+	struct frame *frames = calloc(FIRST_FRAMES, sizeof(*frames));
+	if (!frames)
+		return false;
+	frames->kind = FRAME_BASE;
+	*stack = (struct stack){ .top = frames, .limit = frames + FIRST_FRAMES - 1, .frames = frames,
+				 .tree = tree, .modules = modules };
+	return true;
+}
+
+static void forget_suspended(struct stack *stack)
+{
+	vector_each(suspended, &stack->suspended)
+		free(suspended->frames);
+	vector_fini(&stack->suspended);
+}
+
+void stack_fini(struct stack *stack)
+{
+	forget_suspended(stack);
+	vector_fini(&stack->frame_hints);
+	map_fini(&stack->edges);
+	free(TAKE(stack->frames));
+}
+
+static bool grow(struct stack *stack)
+{
+	size_t count = (size_t)(stack->limit - stack->frames) + 1;
+	struct frame *frames =
+		count < MAX_STACK_FRAMES ? reallocarray(stack->frames, 2 * count, sizeof(*frames)) : NULL;
+	if (!frames)
+		return false;
+	stack->frames = frames;
+	stack->top = frames + count - 1;
+	stack->limit = frames + 2 * count - 1;
+	return true;
+}
+
+void frame_push(struct stack *stack, struct frame frame)
+{
+	if (unlikely(stack->top == stack->limit) && !grow(stack)) {
+		stack->failed = true;
+		frame_pop(stack);
+	}
+	frame.total_base = stack->tallies[frame.function].total - stack->charged;
+	frame.node = stack->top->node;
+	if (stack->tree && frame.kind != FRAME_LOCAL)
+		frame.node = tree_child(stack->tree, frame.node, frame.function);
+	*++stack->top = frame;
+}
+
+void frame_pop(struct stack *stack)
+{
+	stack->tallies[stack->top->function].total = stack->top->total_base + stack->charged;
+	stack->top--;
+}
+
+void frames_unwind(struct stack *stack, const struct frame *keep)
+{
+	while (stack->top > keep)
+		frame_pop(stack);
+}
+
+void frame_count_call(struct stack *stack)
+{
+	const struct frame *top = stack->top;
+	stack->failed |= !map_count(&stack->edges, key_of_pair(frame_caller(top), top->function), 1);
+	if (stack->tree)
+		stack->tree->nodes[top->node].calls++;
+}
+
+static bool starts_function(const struct block *block)
+{
+	return (block->flags & (BLOCK_ENTRY | BLOCK_STUB)) == BLOCK_ENTRY;
+}
+
+void frame_push_root(struct stack *stack, const struct block *to, uint32_t from, uint64_t sp)
+{
+	// As if a call had pushed its return address just above.
+	frame_push(stack, (struct frame){ .sp = sp ? sp + 8 : 0, .function = to->function,
+					  .caller = from, .kind = FRAME_ROOT });
+	if (starts_function(to))
+		frame_count_call(stack);
+}
+
+static bool in_stub(const struct stack *stack)
+{
+	return stack->modules->functions.items[stack->top->function].is_stub;
+}
+
+/** Gives the top frame to the function that its call was meant for. */
+static void pass_on(struct stack *stack, const struct block *to, bool still_lazy)
+{
+	struct frame frame = *stack->top;
+	frame_pop(stack);
+	if (frame.kind == FRAME_TAIL && to->function == stack->top->function &&
+	    !(to->flags & BLOCK_ENTRY))
+		return; // a jump within a function, by way of a retpoline
+
+	frame.function = to->function;
+	frame.lazy = still_lazy;
+	frame_push(stack, frame);
+	if (starts_function(to) || (frame.kind == FRAME_CALL && !(to->flags & BLOCK_STUB)))
+		frame_count_call(stack);
+}
+
+void stack_jump(struct stack *stack, const struct block *to, bool indirect)
+{
+	struct frame *top = stack->top;
+	if (to->function == top->function) {
+		// A PLT entry that leads back into the PLT is not bound yet.
+		top->lazy |= indirect && to->flags & BLOCK_STUB;
+		return;
+	}
+	if (in_stub(stack)) {
+		// The stub's instructions are not charged yet, and so go to the target.
+		pass_on(stack, to, top->lazy);
+		return;
+	}
+
+	stack_charge(stack);
+	if (top->kind == FRAME_BASE) {
+		frame_push_root(stack, to, FUNCTION_NONE, 0);
+	} else if (top->lazy && indirect) {
+		pass_on(stack, to, false);
+	} else {
+		struct frame frame = { .return_vaddr = top->return_vaddr, .function = to->function,
+				       .caller = top->function, .kind = FRAME_TAIL };
+		frames_unwind(stack, real_top(stack));
+		if (to->function == stack->top->function && !(to->flags & BLOCK_ENTRY))
+			return;
+		frame_push(stack, frame);
+		if (starts_function(to))
+			frame_count_call(stack);
+	}
+}
+
+static void enter_call(struct stack *stack, const struct block *to, uint64_t return_vaddr)
+{
+	bool local = to->function == stack->top->function && !(to->flags & BLOCK_ENTRY);
+	if (!local)
+		stack_charge(stack);
+	frame_push(stack, (struct frame){ .return_vaddr = return_vaddr, .function = to->function,
+					  .kind = local ? FRAME_LOCAL : FRAME_CALL });
+	if (!local && !(to->flags & BLOCK_STUB))
+		frame_count_call(stack);
+}
+
+static void enter_handler(struct stack *stack, const struct move *move)
+{
+	stack_charge(stack);
+	frame_push(stack, (struct frame){ .return_vaddr = move->return_vaddr,
+					  .function = FUNCTION_SIGNAL, .kind = FRAME_SIGNAL });
+	frame_push(stack, (struct frame){ .sp = stack->landing_sp ? stack->landing_sp + 8 : 0,
+					  .function = move->to->function, .kind = FRAME_HANDLER });
+	if (!(move->to->flags & BLOCK_STUB))
+		frame_count_call(stack);
+}
+
+static struct frame *innermost_signal(const struct stack *stack)
+{
+	for (struct frame *frame = stack->top; frame->kind != FRAME_BASE; frame--)
+		if (frame->kind == FRAME_SIGNAL)
+			return frame;
+	return NULL;
+}
+
+/** A handler may have changed where the interrupted code goes on. */
+static void leave_handler(struct stack *stack, const struct landing *landing)
+{
+	const struct frame *signal = innermost_signal(stack);
+	stack_charge(stack);
+	if (signal)
+		frames_unwind(stack, signal - 1);
+	if (!signal || signal->return_vaddr != landing->vaddr ||
+	    stack->top->function != landing->to->function)
+		stack_land(stack, landing);
+}
+
+/** Without hints, a diversion is told by where it leads, and by what the stack is waiting for. */
+static void guess_diversion(struct stack *stack, const struct move *move,
+			    const struct landing *landing)
+{
+	if (move->vaddr == move->return_vaddr ||
+	    (move->after_far && move->vaddr == move->return_vaddr - SYSCALL_BYTES)) {
+		stack_jump(stack, move->to, false);
+		return;
+	}
+	const struct frame *signal = innermost_signal(stack);
+	bool handler_returned = signal && signal[1].kind == FRAME_ROOT;
+	if (signal && move->after_far && (handler_returned || signal->return_vaddr == move->vaddr))
+		leave_handler(stack, landing);
+	else if (move->to->flags & BLOCK_ENTRY)
+		enter_handler(stack, move);
+	else
+		stack_land(stack, landing);
+}
+
+static void divert(struct stack *stack, const struct move *move, const struct landing *landing)
+{
+	if (stack->enters_handler) {
+		enter_handler(stack, move);
+	} else if (stack->top->kind == FRAME_BASE) {
+		frame_push_root(stack, move->to, FUNCTION_NONE, landing->sp);
+	} else if (stack->leaves_handler) {
+		leave_handler(stack, landing);
+	} else if (stack->is_hinted || !move->return_vaddr) {
+		stack_jump(stack, move->to, false);
+	} else {
+		guess_diversion(stack, move, landing);
+	}
+}
+
+static void apply_frame_hints(struct stack *stack)
+{
+	size_t left = stack->frame_hints.count;
+	for (struct frame *frame = stack->top; left && frame->kind != FRAME_BASE; frame--)
+		if (frame->kind == FRAME_CALL || frame->kind == FRAME_LOCAL)
+			frame->sp = stack->frame_hints.items[--left];
+	stack->frame_hints.count = 0;
+}
+
+void stack_move(struct stack *stack, const struct move *move)
+{
+	if (move->kind == MOVE_JUMP) {
+		stack_jump(stack, move->to, false);
+		return;
+	}
+	if (move->kind == MOVE_CALL) {
+		enter_call(stack, move->to, move->return_vaddr);
+		return;
+	}
+
+	apply_frame_hints(stack);
+	struct landing landing = { move->to, move->vaddr, stack->landing_sp, move->kind == MOVE_RETURN };
+	bool stays = stack->is_hinted ? !landing.sp
+				      : move->to->flags & (BLOCK_ENTRY | BLOCK_STUB) ||
+						move->to->function == stack->top->function;
+	if (move->kind == MOVE_DIVERT)
+		divert(stack, move, &landing);
+	else if (move->kind == MOVE_INDIRECT_JUMP && (stays || in_stub(stack)))
+		stack_jump(stack, move->to, true);
+	else
+		stack_land(stack, &landing);
+	stack->has_hints = stack->enters_handler = stack->leaves_handler = false;
+	stack->landing_sp = 0;
+}
+
+void stack_hint(struct stack *stack, uint64_t payload)
+{
+	enum hint_kind kind = hint_kind(payload);
+	stack->is_hinted = stack->has_hints = true;
+	if (kind == HINT_FRAME)
+		stack->failed |= stack->frame_hints.count == MAX_STACK_FRAMES ||
+				 !vector_push(&stack->frame_hints, hint_value(payload));
+	if (kind == HINT_LANDING || kind == HINT_SIGRETURN)
+		stack->landing_sp = hint_value(payload);
+	stack->enters_handler |= kind == HINT_SIGNAL;
+	stack->leaves_handler |= kind == HINT_SIGRETURN;
+}
+
+void stack_reset(struct stack *stack)
+{
+	stack_charge(stack);
+	frames_unwind(stack, stack->frames);
+	forget_suspended(stack);
+	stack->frame_hints.count = 0;
+	stack->has_hints = stack->enters_handler = stack->leaves_handler = false;
+	stack->landing_sp = 0;
+}
+
+struct suspended stack_copy(struct stack *stack)
+{
+	apply_frame_hints(stack);
+	return frames_copy(stack, stack->frames + 1);
+}
+
+void stack_adopt(struct stack *stack, struct suspended copy)
+{
+	stack_reset(stack);
+	frames_resume(stack, copy, copy.depth);
+}
+
+void stack_settle(const struct stack *stack, struct tally *tallies)
+{
+	tallies[stack->top->function].self += stack->now - stack->charged;
+	for (const struct frame *frame = stack->top; frame->kind != FRAME_BASE; frame--)
+		tallies[frame->function].total = frame->total_base + stack->now;
+}

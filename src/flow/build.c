@@ -1,0 +1,197 @@
+// Decoding instructions into blocks.
+#include "flow/build.h"
+
+#define MAX_BLOCK_INSTRUCTIONS 4096
+#define MAX_FOLLOWED_JUMPS 4
+
+/** Code to make a block from. All positions are in the block's own terms; see block_detail. */
+struct source {
+	const uint8_t *bytes; // of `start`
+	uint64_t start;
+	uint64_t floor, ceiling; // of the part of the function around `start`
+	uint64_t limit;		 // of the bytes
+	uint32_t module;
+	uint32_t function;
+	int32_t from_entry;
+	uint64_t file_bias; // of changing code that a file lies under
+	uint8_t flags;
+};
+
+static const struct map_entry *find_watch(const struct graph *graph, const struct source *source,
+					  uint64_t at)
+{
+	if (likely(!graph->watched.count))
+		return NULL;
+	const struct map_entry *entry =
+		map_find(&graph->watched, block_key(source->module, at - source->file_bias));
+	if (!entry && source->flags & BLOCK_CHANGING)
+		entry = map_find(&graph->watched, block_key(ANY_CHANGING_CODE, at));
+	return entry;
+}
+
+static bool decode_at(const struct source *source, uint64_t at, struct x86_insn *insn)
+{
+	return at < source->limit && x86_decode(source->bytes + (int64_t)(at - source->start),
+						source->limit - at, insn) == X86_DECODED;
+}
+
+/** Decodes up to the first instruction that needs trace, or that another block must start with. */
+static unsigned scan(const struct graph *graph, const struct source *source,
+		     struct block_detail *detail)
+{
+	unsigned most = graph->single_instructions ? 1 : MAX_BLOCK_INSTRUCTIONS;
+	unsigned jumps = source->flags & BLOCK_CHANGING ? 0 : MAX_FOLLOWED_JUMPS;
+	unsigned count = 0;
+	*detail = (struct block_detail){ .bytes = source->bytes, .start = source->start,
+					 .end = source->start, .size = (uint32_t)MIN(source->limit - source->start, UINT32_MAX), .module = source->module,
+					 .class = BLOCK_NO_CODE };
+	struct x86_insn insn;
+	for (uint64_t at = source->start; decode_at(source, at, &insn);) {
+		detail->class = x86_is_call_to_next(&insn) ? X86_PLAIN : insn.class;
+		detail->end = at + insn.length;
+		detail->displacement = insn.class == X86_PLAIN ? 0 : insn.displacement;
+		at = detail->end + (uint64_t)(int64_t)detail->displacement;
+		bool goes_on = detail->class == X86_PLAIN || (detail->class == X86_JUMP && jumps--);
+		if (++count == most || !goes_on || at < source->floor || at >= source->ceiling ||
+		    find_watch(graph, source, at))
+			break;
+	}
+	return count;
+}
+
+static enum shortcut pick_shortcut(const struct block_detail *detail, unsigned flags)
+{
+	if (flags & (BLOCK_WATCHED | BLOCK_CHANGING) || detail->end > UINT32_MAX)
+		return SHORTCUT_NONE;
+	switch (detail->class) {
+	case X86_CONDITIONAL:
+		return SHORTCUT_CONDITIONAL;
+	case X86_CALL:
+		return SHORTCUT_CALL;
+	case X86_RETURN:
+		return SHORTCUT_RETURN;
+	case X86_JUMP_INDIRECT:
+		return SHORTCUT_INDIRECT_JUMP;
+	case X86_CALL_INDIRECT:
+		return SHORTCUT_INDIRECT_CALL;
+	case X86_PLAIN:
+	case X86_JUMP:
+		return SHORTCUT_GOTO; // until graph_connect() knows better
+	default:
+		return SHORTCUT_NONE;
+	}
+}
+
+static struct block *add_block(struct graph *graph, const struct source *source,
+			       struct block_detail detail, unsigned instructions)
+{
+	const struct map_entry *watch = find_watch(graph, source, source->start);
+	unsigned flags = source->flags | (watch ? BLOCK_WATCHED : 0);
+	detail.watch_site = watch ? (uint32_t)watch->number : 0;
+	detail.from_entry = source->from_entry;
+	detail.block = arena_alloc(&graph->blocks, sizeof(struct block));
+	if (!detail.block)
+		return NULL;
+	*detail.block = (struct block){
+		.index = (uint32_t)graph->details.count,
+		.function = source->function,
+		.end = (uint32_t)detail.end,
+		.instructions = (uint16_t)instructions,
+		.shortcut = (uint8_t)pick_shortcut(&detail, flags),
+		.flags = (uint8_t)flags,
+	};
+	return vector_push(&graph->details, detail) ? detail.block : NULL;
+}
+
+bool build_missing_block(struct graph *graph)
+{
+	struct source source = { .function = FUNCTION_UNKNOWN };
+	return add_block(graph, &source, (struct block_detail){ .class = BLOCK_NO_CODE }, 0) != NULL;
+}
+
+/** Finds the function of @source, whose start is at @offset in @mapping, and bounds it by that. */
+static bool find_function(struct graph *graph, const struct mapping *mapping, uint64_t offset,
+			  struct source *source)
+{
+	struct module *module = mapping->module;
+	const struct segment *segment =
+		module->image ? image_segment_at_offset(module->image, offset) : NULL;
+	uint64_t vaddr = module->image ? image_vaddr(module->image, offset) : offset;
+	uint64_t mapped_before = offset + mapping->bias - mapping->start;
+	struct extent extent;
+	if (!module_find_function(graph->modules, module, vaddr,
+				  segment ? segment->vaddr : vaddr - mapped_before, &extent))
+		return false;
+
+	const struct function *function = &graph->modules->functions.items[extent.function];
+	source->module = module->id;
+	source->function = extent.function;
+	source->from_entry = (int32_t)(vaddr - function->vaddr);
+	source->flags |= (function->vaddr == vaddr ? BLOCK_ENTRY : 0) |
+			 (function->is_stub ? BLOCK_STUB : 0);
+	source->floor = source->start - MIN(vaddr - extent.start, mapped_before);
+	source->ceiling = source->start + MIN(extent.end - vaddr, source->limit - source->start);
+	return true;
+}
+
+struct block *build_file_block(struct graph *graph, const struct mapping *mapping, uint64_t vaddr)
+{
+	const struct image *image = mapping->module->image;
+	uint64_t offset = vaddr - mapping->bias;
+	struct source source = { .bytes = image->bytes + offset,
+				 .start = offset,
+				 .limit = offset + MIN(image->size - offset, mapping->end - vaddr) };
+	if (!find_function(graph, mapping, offset, &source))
+		return NULL;
+	struct block_detail detail;
+	unsigned instructions = scan(graph, &source, &detail);
+	return add_block(graph, &source, detail, instructions);
+}
+
+static uint64_t content_key(const struct source *source, size_t size)
+{
+	uint64_t hash = source->start ^ (uint64_t)source->function << 40;
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ hash >> 32 ^ source->bytes[i]) * 0x9e3779b97f4a7c15u;
+	return hash;
+}
+
+static bool is_same_code(const struct graph *graph, const struct block *block,
+			 const struct source *source, const struct block_detail *detail)
+{
+	const struct block_detail *known = block_detail(graph, block);
+	return block->function == source->function && known->start == detail->start &&
+	       known->end == detail->end &&
+	       memcmp(known->bytes, source->bytes, detail->end - detail->start) == 0;
+}
+
+struct block *build_changing_block(struct graph *graph, const struct view *view,
+				   const struct mapping *mapping, uint64_t vaddr)
+{
+	uint8_t bytes[2 * LINE_BYTES];
+	uint64_t first = ALIGN_DOWN(vaddr, LINE_BYTES), size = 0;
+	for (const uint8_t *line;
+	     size < sizeof(bytes) && (line = space_line(view->space, first + size, view->time_ns));
+	     size += LINE_BYTES)
+		memcpy(bytes + size, line, LINE_BYTES);
+	if (!size)
+		return graph->details.items[0].block;
+
+	struct source source = { .bytes = bytes + (vaddr - first), .start = vaddr,
+				 .limit = first + size, .file_bias = mapping->bias,
+				 .flags = BLOCK_CHANGING };
+	if (!find_function(graph, mapping, vaddr - mapping->bias, &source))
+		return NULL;
+	struct block_detail detail;
+	unsigned instructions = scan(graph, &source, &detail);
+
+	size = detail.end - detail.start;
+	uint64_t key = content_key(&source, size);
+	struct block *block = map_get(&graph->by_content, key);
+	if (block && is_same_code(graph, block, &source, &detail))
+		return block;
+	detail.size = (uint32_t)size;
+	detail.bytes = arena_copy(&graph->saved_code, source.bytes, size);
+	block = detail.bytes ? add_block(graph, &source, detail, instructions) : NULL;
+	return block && map_put(&graph->by_content, key, block) ? block : NULL;
+}

@@ -1,0 +1,14 @@
+// Making blocks from code bytes. Only graph.c needs this.
+#pragma once
+
+#include "flow/graph.h"
+
+/** Returns the block at @vaddr in the file of @mapping, or NULL without memory. */
+struct block *build_file_block(struct graph *graph, const struct mapping *mapping, uint64_t vaddr);
+
+/** Returns the block for the bytes that @view has at @vaddr, or NULL without memory. */
+struct block *build_changing_block(struct graph *graph, const struct view *view,
+				   const struct mapping *mapping, uint64_t vaddr);
+
+/** Adds the first block, which stands for missing code. */
+bool build_missing_block(struct graph *graph);

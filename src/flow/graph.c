@@ -1,0 +1,184 @@
+// Finding blocks, and connecting them for fast walks.
+#include "flow/graph.h"
+
+#include "flow/build.h"
+
+#define MAX_SILENT_CHAIN 64
+
+_Static_assert(TARGET_CACHE_ENTRIES == 1 << (32 - 19), "graph_cached_target() shifts by 19");
+
+struct graph *graph_new(struct modules *modules, bool single_instructions)
+{
+	struct graph *graph = calloc(1, sizeof(*graph));
+	if (!graph)
+		return NULL;
+	graph->modules = modules;
+	graph->single_instructions = single_instructions;
+	if (build_missing_block(graph))
+		return graph;
+	graph_free(graph);
+	return NULL;
+}
+
+void graph_free(struct graph *graph)
+{
+	arena_fini(&graph->blocks);
+	arena_fini(&graph->saved_code);
+	vector_fini(&graph->details);
+	vector_fini(&graph->links);
+	map_fini(&graph->by_start);
+	map_fini(&graph->by_content);
+	map_fini(&graph->watched);
+	map_fini(&graph->link_indexes);
+	free(graph);
+}
+
+bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns)
+{
+	uint64_t layout = space_layout(view->space, time_ns);
+	if (layout != graph->layout)
+		memset(graph->targets, 0, sizeof(graph->targets));
+	graph->layout = layout;
+
+	if (time_ns != view->time_ns || layout != view->layout)
+		view->code_stamp = space_code_stamp(view->space, time_ns);
+	view->time_ns = time_ns;
+	if (layout == view->layout)
+		return false;
+	view->layout = layout;
+	memset(view->recent, 0, sizeof(view->recent));
+	return true;
+}
+
+static const struct mapping *find_mapping(struct view *view, uint64_t vaddr)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(view->recent); i++)
+		if (vaddr >= view->recent[i].start && vaddr < view->recent[i].end)
+			return &view->recent[i];
+	struct mapping found;
+	if (!space_find(view->space, vaddr, view->time_ns, &found))
+		return NULL;
+	view->recent[1] = view->recent[0];
+	view->recent[0] = found;
+	return &view->recent[0];
+}
+
+static struct block *find_in_file(struct graph *graph, const struct mapping *mapping, uint64_t vaddr)
+{
+	uint64_t key = block_key(mapping->module->id, vaddr - mapping->bias);
+	struct block *block = map_get(&graph->by_start, key);
+	if (block)
+		return block;
+	block = build_file_block(graph, mapping, vaddr);
+	return block && map_put(&graph->by_start, key, block) ? block : NULL;
+}
+
+struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)
+{
+	__auto_type recent = &graph->changing[hash_u64(vaddr) % CHANGING_CACHE_ENTRIES];
+	if (graph->by_content.count && recent->vaddr == vaddr && recent->code_stamp == view->code_stamp)
+		return (struct place){ recent->block, 0 };
+
+	struct place missing = { graph->details.items[0].block, vaddr };
+	const struct mapping *mapping = find_mapping(view, vaddr);
+	if (!mapping)
+		return missing;
+	const struct image *image = mapping->module->image;
+	mapping->module->needed = true;
+
+	struct place place = missing;
+	if (mapping->changing)
+		place = (struct place){ build_changing_block(graph, view, mapping, vaddr), 0 };
+	else if (image && vaddr - mapping->bias < image->size)
+		place = (struct place){ find_in_file(graph, mapping, vaddr), mapping->bias };
+	graph->failed |= !place.block;
+	if (!place.block || place.block == missing.block)
+		return missing;
+	if (mapping->changing)
+		*recent = (__typeof__(*recent)){ vaddr, view->code_stamp, place.block };
+	return place;
+}
+
+static uint32_t find_link(struct graph *graph, const struct block *from, const struct block *to)
+{
+	uint64_t key = key_of_pair(from->index, to->index);
+	const struct map_entry *entry = map_find(&graph->link_indexes, key);
+	if (entry)
+		return (uint32_t)entry->number;
+	uint32_t index = (uint32_t)graph->links.count;
+	graph->failed |= !vector_push(&graph->links, (struct link){ from->index, to->index }) ||
+			 !map_count(&graph->link_indexes, key, index);
+	return index;
+}
+
+struct place graph_find_target(struct graph *graph, struct view *view, const struct block *from,
+			       uint64_t vaddr, uint32_t *link)
+{
+	struct cached_target *cached = graph_cached_target(graph, from->index, vaddr);
+	if (cached->vaddr == vaddr && cached->from == from->index) {
+		*link = cached->link;
+		return cached->place;
+	}
+	struct place place = graph_find(graph, view, vaddr);
+	*link = find_link(graph, from, place.block);
+	if (!(place.block->flags & BLOCK_CHANGING) && !graph->failed)
+		*cached = (struct cached_target){ vaddr, place, from->index, *link };
+	return place;
+}
+
+static bool needs_no_trace(const struct block *block)
+{
+	return block->shortcut == SHORTCUT_CALL || block->shortcut == SHORTCUT_GOTO ||
+	       block->shortcut == SHORTCUT_TAIL_JUMP;
+}
+
+/** A fast walk has no bound but the trace, so it must never find a cycle that uses none. */
+static bool may_close_silent_cycle(const struct block *from, const struct block *to)
+{
+	for (int steps = 0; to && needs_no_trace(to); to = to->next[1])
+		if (to == from || ++steps == MAX_SILENT_CHAIN)
+			return true;
+	return false;
+}
+
+void graph_connect(struct graph *graph, struct place from, unsigned way, struct place to)
+{
+	struct block *block = from.block;
+	if (block->shortcut == SHORTCUT_NONE || to.block->flags & BLOCK_CHANGING ||
+	    to.bias != from.bias || !to.block->instructions ||
+	    block_detail(graph, block)->module != block_detail(graph, to.block)->module)
+		return;
+
+	bool leaves = to.block->function != block->function;
+	if (way == 1 && needs_no_trace(block)) {
+		if (may_close_silent_cycle(block, to.block))
+			return;
+		if (block->shortcut == SHORTCUT_GOTO && leaves)
+			block->shortcut = SHORTCUT_TAIL_JUMP;
+	} else if (leaves) {
+		return;
+	}
+	block->next[way] = to.block;
+}
+
+void block_advance(struct block_cursor *cursor)
+{
+	const struct block_detail *detail = cursor->detail;
+	int64_t at = (int64_t)(cursor->offset - detail->start);
+	struct x86_insn insn;
+	x86_decode(detail->bytes + at, (size_t)(detail->size - at), &insn);
+	cursor->offset = insn.class == X86_JUMP ? x86_target(&insn, cursor->offset)
+						: cursor->offset + insn.length;
+}
+
+int place_count_before(const struct graph *graph, struct place place, uint64_t vaddr)
+{
+	struct block_cursor cursor = block_first(graph, place.block);
+	for (int count = 0;; count++) {
+		if (place.bias + cursor.offset == vaddr)
+			return count;
+		if (count + 1 >= place.block->instructions)
+			return -1;
+		block_advance(&cursor);
+	}
+}

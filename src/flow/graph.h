@@ -1,0 +1,168 @@
+// The block graph: the traced code, decoded once and lazily.
+//
+// A block is a run of instructions of one function that needs no trace before its last one. Blocks
+// of a file are addressed by file offset, so every process that maps the file shares them; a place
+// adds the bias of one mapping.
+#pragma once
+
+#include "flow/space.h"
+#include "x86/insn.h"
+
+#define TARGET_CACHE_ENTRIES 8192
+#define CHANGING_CACHE_ENTRIES 16384
+
+/** How a block ends, beyond the classes of branches. X86_PLAIN means that it just stops. */
+#define BLOCK_NO_CODE 0xff
+
+/** What a fast walk may do with a block. */
+enum shortcut {
+	SHORTCUT_CONDITIONAL, // next[outcome]
+	SHORTCUT_CALL,	      // next[1] is the callee and next[0] where it returns to
+	SHORTCUT_RETURN,
+	SHORTCUT_INDIRECT_JUMP,
+	SHORTCUT_INDIRECT_CALL, // next[0] as for a call
+	SHORTCUT_GOTO,		// next[1], in the same function
+	SHORTCUT_TAIL_JUMP,	// next[1], in another
+	SHORTCUT_NONE,
+};
+
+enum block_flag {
+	BLOCK_ENTRY = 1,   // it starts its function
+	BLOCK_STUB = 2,	   // its function is a stub
+	BLOCK_WATCHED = 4, // its first instruction is
+	BLOCK_CHANGING = 8,
+};
+
+/** The part of a block that a fast walk reads. Links that are not known, or not safe, are NULL. */
+struct block {
+	struct block *next[2];
+	uint32_t index;
+	uint32_t function;
+	uint32_t end; // the low half of detail.end
+	uint16_t instructions;
+	uint8_t shortcut;
+	uint8_t flags;
+};
+
+/** The rest of a block. Changing code has addresses where a file's has offsets. */
+struct block_detail {
+	struct block *block;
+	const uint8_t *bytes; // of the first instruction
+	uint64_t start;
+	uint64_t end;	      // after the last instruction
+	int32_t displacement; // from there to the target of a direct branch
+	int32_t from_entry; // how far `start` is from its function's entry
+	uint32_t size; // of the bytes that may be read
+	uint32_t module;
+	uint32_t watch_site; // if BLOCK_WATCHED
+	uint8_t class;	   // of the last instruction: an enum x86_class, or BLOCK_NO_CODE
+};
+
+struct place {
+	struct block *block;
+	uint64_t bias;
+};
+
+/** An indirect call or jump from one block to another. */
+struct link {
+	uint32_t from, to;
+};
+
+/** A recent target of an indirect branch in the graph's present layout. */
+struct cached_target {
+	uint64_t vaddr;
+	struct place place;
+	uint32_t from; // a block's index, which is never 0 here
+	uint32_t link;
+};
+
+/** A thread's view of its process's code. */
+struct view {
+	const struct space *space;
+	uint64_t time_ns;
+	uint64_t layout;
+	uint64_t code_stamp;
+	struct mapping recent[2]; // found in this layout
+};
+
+struct graph {
+	struct modules *modules;
+	bool single_instructions; // one to a block, for the reference path
+	bool failed;		  // memory ran out
+
+	struct arena blocks;
+	struct arena saved_code;
+	VECTOR(struct block_detail) details; // by index; the first is the block of missing code
+	struct map by_start;		     // see block_key()
+	struct map by_content;		     // of changing code
+	struct map watched;		     // see block_key(); to the number of a watch site
+
+	VECTOR(struct link) links;
+	struct map link_indexes;
+
+	uint64_t layout;
+	struct cached_target targets[TARGET_CACHE_ENTRIES];
+	struct {
+		uint64_t vaddr, code_stamp;
+		struct block *block;
+	} changing[CHANGING_CACHE_ENTRIES];
+};
+
+/** Stands for a module in block_key() to mean an address in any changing code. */
+#define ANY_CHANGING_CODE 0xffffffu
+
+static inline uint64_t block_key(uint32_t module, uint64_t offset)
+{
+	return module == ANY_CHANGING_CODE ? ~offset : (uint64_t)module << 40 ^ offset;
+}
+
+struct graph *graph_new(struct modules *modules, bool single_instructions);
+void graph_free(struct graph *graph);
+
+static inline const struct block_detail *block_detail(const struct graph *graph,
+						      const struct block *block)
+{
+	return &graph->details.items[block->index];
+}
+
+static inline uint64_t place_vaddr(const struct graph *graph, struct place place)
+{
+	return place.bias + block_detail(graph, place.block)->start;
+}
+
+static inline struct cached_target *graph_cached_target(struct graph *graph, uint32_t from,
+							uint64_t vaddr)
+{
+	return &graph->targets[((uint32_t)vaddr + from * 0x3779b1u) * 0x9e3779b1u >> 19];
+}
+
+/** Moves @view to @time_ns, and makes the graph's caches fit it. Returns true if the layout changed. */
+bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns);
+
+/** Returns the place at @vaddr. Where there is no code, its block says so. */
+struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr);
+
+/** As graph_find(), for a target of the indirect branch that ends @from; also stores its @link. */
+struct place graph_find_target(struct graph *graph, struct view *view, const struct block *from,
+			       uint64_t vaddr, uint32_t *link);
+
+/** Lets a fast walk go from @from to @to, by next[@way], if that is safe. */
+void graph_connect(struct graph *graph, struct place from, unsigned way, struct place to);
+
+/** Steps through the instructions of a block. */
+struct block_cursor {
+	const struct block_detail *detail;
+	uint64_t offset; // as detail.start is
+};
+
+static inline struct block_cursor block_first(const struct graph *graph, const struct block *block)
+{
+	const struct block_detail *detail = block_detail(graph, block);
+	return (struct block_cursor){ detail, detail->start };
+}
+
+/** Moves on from an instruction that is not the block's last. */
+void block_advance(struct block_cursor *cursor);
+
+/** Returns how many instructions of @place come before the one at @vaddr, or -1 if none is there. */
+int place_count_before(const struct graph *graph, struct place place, uint64_t vaddr);

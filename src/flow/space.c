@@ -1,0 +1,106 @@
+// Address spaces as histories of mappings and lines.
+#include "flow/space.h"
+
+struct version {
+	uint64_t time_ns;
+	const uint8_t *bytes;
+};
+
+struct history {
+	VECTOR(struct version) versions; // by time
+};
+
+void space_init(struct space *space, uint64_t *stamps, const struct space *parent,
+		uint64_t fork_time_ns)
+{
+	*space = (struct space){ .parent = parent, .fork_time_ns = fork_time_ns, .stamps = stamps };
+	space->first_layout = space->code_stamp = ++*stamps;
+}
+
+void space_fini(struct space *space)
+{
+	map_each(entry, &space->lines)
+		vector_fini(&((struct history *)entry->pointer)->versions);
+	map_fini(&space->lines);
+	arena_fini(&space->line_bytes);
+	vector_fini(&space->mappings);
+}
+
+static void note_change(struct space *space, uint64_t time_ns)
+{
+	space->code_time_ns = MAX(space->code_time_ns, time_ns);
+	space->code_stamp = ++*space->stamps;
+}
+
+bool space_map(struct space *space, struct mapping mapping)
+{
+	// Threads report their mappings separately, so an earlier one can come late.
+	size_t at = vector_upper_bound(&space->mappings, time_ns, mapping.time_ns);
+	if (!vector_insert(&space->mappings, at, mapping))
+		return false;
+	for (; at < space->mappings.count; at++)
+		space->mappings.items[at].layout = ++*space->stamps;
+	note_change(space, mapping.time_ns);
+	return true;
+}
+
+bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const uint8_t *bytes)
+{
+	struct history *history = map_get(&space->lines, vaddr);
+	if (!history) {
+		history = arena_alloc(&space->line_bytes, sizeof(*history));
+		if (!history || !map_put(&space->lines, vaddr, history))
+			return false;
+	}
+	struct version version = { time_ns, arena_copy(&space->line_bytes, bytes, LINE_BYTES) };
+	size_t at = vector_upper_bound(&history->versions, time_ns, time_ns);
+	note_change(space, time_ns);
+	return version.bytes && vector_insert(&history->versions, at, version);
+}
+
+bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, struct mapping *found)
+{
+	uint64_t start = 0, end = UINT64_MAX;
+	bool changing = false;
+	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent) {
+		for (size_t i = vector_upper_bound(&space->mappings, time_ns, time_ns); i--;) {
+			const struct mapping *mapping = &space->mappings.items[i];
+			bool holds = vaddr >= mapping->start && vaddr < mapping->end;
+			if (holds || mapping->end <= vaddr)
+				start = MAX(start, holds ? mapping->start : mapping->end);
+			if (holds || mapping->start > vaddr)
+				end = MIN(end, holds ? mapping->end : mapping->start);
+			changing |= holds && mapping->changing;
+			if (holds && mapping->module) {
+				*found = *mapping;
+				found->start = start;
+				found->end = end;
+				found->changing = changing;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns)
+{
+	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent) {
+		const struct history *history = map_get(&space->lines, vaddr);
+		size_t after = history ? vector_upper_bound(&history->versions, time_ns, time_ns) : 0;
+		if (after)
+			return history->versions.items[after - 1].bytes;
+	}
+	return NULL;
+}
+
+uint64_t space_layout(const struct space *space, uint64_t time_ns)
+{
+	size_t after = vector_upper_bound(&space->mappings, time_ns, time_ns);
+	return after ? space->mappings.items[after - 1].layout : space->first_layout;
+}
+
+uint64_t space_code_stamp(const struct space *space, uint64_t time_ns)
+{
+	return time_ns >= space->code_time_ns ? space->code_stamp : ++*space->stamps;
+}

@@ -1,0 +1,52 @@
+// The code in one process's memory over time. Nothing is ever taken out: threads are decoded one
+// after another, each at a time of its own, and each sees what was there at that time.
+#pragma once
+
+#include "symbol/module.h"
+
+/** Changing code is stored in aligned lines of this size. */
+#define LINE_BYTES 256ul
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t time_ns;
+	struct module *module; // NULL: an older mapping goes on here, with changing bytes
+	uint64_t bias;	       // the address less the file offset
+	bool changing;	       // its bytes are those of the lines, not those of a file
+	uint64_t layout;       // see space_layout()
+};
+
+struct space {
+	const struct space *parent; // what it was forked from
+	uint64_t fork_time_ns;
+	uint64_t *stamps; // the counter from which all layouts and code stamps come
+
+	VECTOR(struct mapping) mappings; // by time
+	uint64_t first_layout;
+
+	struct map lines;
+	struct arena line_bytes;
+	uint64_t code_time_ns; // of the newest line
+	uint64_t code_stamp;
+};
+
+/** Starts a space that is empty, or a copy of @parent at @fork_time_ns. */
+void space_init(struct space *space, uint64_t *stamps, const struct space *parent,
+		uint64_t fork_time_ns);
+void space_fini(struct space *space);
+
+/** These return false without memory. */
+bool space_map(struct space *space, struct mapping mapping);
+bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const uint8_t *bytes);
+
+/** Finds what is at @vaddr at @time_ns, cut down to the part that no later mapping covers. */
+bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, struct mapping *found);
+
+/** Returns the line at the aligned @vaddr as it was at @time_ns, or NULL. */
+const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns);
+
+/** Returns a number that is the same only where the space and its mappings are. */
+uint64_t space_layout(const struct space *space, uint64_t time_ns);
+
+/** Returns a number that is the same only where the lines are too. */
+uint64_t space_code_stamp(const struct space *space, uint64_t time_ns);
