@@ -11,7 +11,7 @@
 #define STUB_INDEX_BITS 24
 #define LOOKUP_ENTRIES 65536
 #define LOOKUP_BYTES (LOOKUP_ENTRIES * sizeof(*cache_lookup))
-#define LOOKUP_HINT 0x7fe00000 // the top of the low 2 GiB, out of the way of a growing heap
+#define LOOKUP_HINT 0x7fe00000	     // the top of the low 2 GiB, out of the way of a growing heap
 #define SMALL_PAGE_BYTES (1ul << 20) // a short run should not pay for clearing huge pages
 #define ALL_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 
@@ -179,7 +179,8 @@ void cache_stop_threads(void)
 	if (!others_in_cache())
 		return;
 
-	// Each thread faults on its next instruction. Unlike a signal, that disturbs no system call.
+	// Each thread faults on its next instruction. Unlike a signal, that disturbs no system
+	// call.
 	protect_zones(PROT_READ | PROT_WRITE);
 	while (others_in_cache())
 		sys(sched_yield, 0);
@@ -266,7 +267,8 @@ void cache_recover(struct thread *thread, const struct sigcontext *context)
 	thread->flags = context->eflags;
 	if (mark.state & MARK_FLAGS_IN_AX)
 		thread->flags = (thread->flags & ~(uint64_t)(ARITHMETIC_FLAGS | OVERFLOW_FLAG)) |
-				(live[RAX] >> 8 & ARITHMETIC_FLAGS) | (live[RAX] & 1) * OVERFLOW_FLAG;
+				(live[RAX] >> 8 & ARITHMETIC_FLAGS) |
+				(live[RAX] & 1) * OVERFLOW_FLAG;
 
 	if (mark.state & MARK_SP_IN_LOG)
 		thread->regs[RSP] = load_u64(thread->log + offsetof(struct log_entry, sp));

@@ -4,15 +4,16 @@
 
 #include "thread.h"
 
-/** What is unusual about the state at a mark. The low eight bits are registers spilled to `regs`. */
+/** What is unusual about the state at a mark. The low eight bits are registers spilled to `regs`.
+ */
 enum mark_state {
-	MARK_LINEAR = 1 << 8,	     // a run of verbatim copies: pc advances with the address
-	MARK_BORROWED = 1 << 9,	     // LOG_REGISTER is the program's; the cursor is in thread.log
-	MARK_SP_IN_LOG = 1 << 10,    // RSP has moved; the unfinished log entry has its old value
-	MARK_PC_IN_RAX = 1 << 11,    // an indirect branch is done, and looks for its target
-	MARK_FLAGS_IN_AX = 1 << 12,  // see emit_flags_to_ax()
-	MARK_BRANCH = 1 << 13,	     // from LOG_BIT_CODE_BYTES on, one byte too many is logged
-	MARK_NOT_TAKEN = 1 << 14,    // the last byte of the log is yet to become LOG_NOT_TAKEN
+	MARK_LINEAR = 1 << 8,	    // a run of verbatim copies: pc advances with the address
+	MARK_BORROWED = 1 << 9,	    // LOG_REGISTER is the program's; the cursor is in thread.log
+	MARK_SP_IN_LOG = 1 << 10,   // RSP has moved; the unfinished log entry has its old value
+	MARK_PC_IN_RAX = 1 << 11,   // an indirect branch is done, and looks for its target
+	MARK_FLAGS_IN_AX = 1 << 12, // see emit_flags_to_ax()
+	MARK_BRANCH = 1 << 13,	    // from LOG_BIT_CODE_BYTES on, one byte too many is logged
+	MARK_NOT_TAKEN = 1 << 14,   // the last byte of the log is yet to become LOG_NOT_TAKEN
 };
 
 #define MARK_SPILLED(reg) (1u << (reg))

@@ -234,7 +234,8 @@ bool changing_refresh(const struct exit_stub *stub)
 	if (!read_line(vaddr, bytes))
 		return false;
 	size_t available = CODE_LINE_BYTES - offset;
-	if (available < MAX_UNIT_BYTES && read_line(vaddr + CODE_LINE_BYTES, bytes + CODE_LINE_BYTES))
+	if (available < MAX_UNIT_BYTES &&
+	    read_line(vaddr + CODE_LINE_BYTES, bytes + CODE_LINE_BYTES))
 		available += CODE_LINE_BYTES;
 
 	unsigned count;

@@ -59,7 +59,8 @@ static void next_chunk(struct thread *thread)
 		use_discard_chunk(thread);
 		return;
 	}
-	slot->chunk_used[thread->chunk_number % LOG_CHUNKS] = (uint32_t)(thread->log - thread->chunk);
+	slot->chunk_used[thread->chunk_number % LOG_CHUNKS] =
+		(uint32_t)(thread->log - thread->chunk);
 	use_chunk(thread, next);
 	if ((uint32_t)next - slot->chunks_read >= CHUNKS_PER_WAKE)
 		session_ring();
@@ -101,7 +102,8 @@ void log_publish(struct thread *thread)
 {
 	if (!thread->slot)
 		return;
-	uint64_t head = thread->chunk_number * LOG_CHUNK_STRIDE + LOG_CHUNK_BYTES - room_left(thread);
+	uint64_t head =
+		thread->chunk_number * LOG_CHUNK_STRIDE + LOG_CHUNK_BYTES - room_left(thread);
 	atomic_store_explicit(&thread->slot->log_head, head, memory_order_release);
 }
 

@@ -43,7 +43,8 @@ static int make_code_readable(uint64_t *protection)
 static bool find_path(int fd, char path[MAX_NOTE_PAYLOAD])
 {
 	struct stat status = { 0 };
-	if (sys(fstat, fd, &status) < 0 || (status.st_mode & FILE_TYPE) != REGULAR_FILE || status.st_nlink == 0)
+	if (sys(fstat, fd, &status) < 0 || (status.st_mode & FILE_TYPE) != REGULAR_FILE ||
+	    status.st_nlink == 0)
 		return false;
 	struct message link = { 0 };
 	message_add(&link, "/proc/thread-self/fd/");
@@ -70,7 +71,8 @@ long call_mmap(struct call *call)
 		char path[MAX_NOTE_PAYLOAD];
 		bool is_file = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == MAP_PRIVATE &&
 			       find_path((int)call->arguments[4], path);
-		regions_map(span, is_file ? path : NULL, call->arguments[5], protection & PROT_WRITE);
+		regions_map(span, is_file ? path : NULL, call->arguments[5],
+			    protection & PROT_WRITE);
 	} else if (!syscall_failed(result)) {
 		regions_unmap(span);
 	}

@@ -36,7 +36,8 @@ void note_name(void)
 {
 	char name[17] = "";
 	sys(prctl, PR_GET_NAME, name);
-	note_send((struct note){ .kind = NOTE_NAME, .time_ns = clock_now_ns() }, name, strlen(name));
+	note_send((struct note){ .kind = NOTE_NAME, .time_ns = clock_now_ns() }, name,
+		  strlen(name));
 }
 
 void note_problem(const struct message *message)

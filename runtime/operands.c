@@ -169,7 +169,8 @@ static bool has_plain_address(const struct x86_insn *insn)
 	       !insn->address_size_32;
 }
 
-static bool copy_through_gs(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn)
+static bool copy_through_gs(struct translation *t, const uint8_t *bytes,
+			    const struct x86_insn *insn)
 {
 	unsigned address = pick_scratch(insn, 1u << RBP);
 	unsigned base = pick_scratch(insn, 1u << address);
@@ -187,7 +188,12 @@ static bool copy_through_gs(struct translation *t, const uint8_t *bytes, const s
 	return true;
 }
 
-enum gs_effect { GS_UNTOUCHED, GS_READ_BASE, GS_WRITE_BASE, GS_WRITE_SELECTOR };
+enum gs_effect {
+	GS_UNTOUCHED,
+	GS_READ_BASE,
+	GS_WRITE_BASE,
+	GS_WRITE_SELECTOR
+};
 
 static enum gs_effect gs_effect(const struct x86_insn *insn)
 {
@@ -211,7 +217,8 @@ static bool goes_through_gs(const struct x86_insn *insn)
 	if (insn->segment != X86_PREFIX_GS)
 		return false;
 	if (insn->map == X86_MAP_ONE_BYTE && !insn->modrm_offset)
-		return (insn->opcode & 0xf0) == 0xa0 || insn->opcode == 0xd7; // moffs, strings, xlat
+		return (insn->opcode & 0xf0) == 0xa0 ||
+		       insn->opcode == 0xd7; // moffs, strings, xlat
 	return x86_has_memory_operand(insn) &&
 	       !(insn->map == X86_MAP_ONE_BYTE && insn->opcode == OPCODE_LEA) &&
 	       !(insn->map == X86_MAP_0F && insn->opcode == 0x1f);

@@ -22,9 +22,10 @@ long signals_set_action(struct thread *thread, int number, const struct sigactio
 	if (ours)
 		real = (struct sigaction){
 			.sa_handler = (__sighandler_t)(void *)signal_handler,
-			.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTORER |
-				    (action_has_handler(action) ? action->sa_flags & FLAGS_FOR_KERNEL
-								: SA_RESTART),
+			.sa_flags =
+				SA_SIGINFO | SA_ONSTACK | SA_RESTORER |
+				(action_has_handler(action) ? action->sa_flags & FLAGS_FOR_KERNEL
+							    : SA_RESTART),
 			.sa_restorer = signal_restorer,
 			.sa_mask = ~0ul,
 		};
@@ -62,7 +63,8 @@ void signals_inherit(struct thread *child, const struct thread *parent, uint64_t
 		child->program_altstack = parent->program_altstack;
 	child->actions = parent->actions;
 	if (!(flags & CLONE_SIGHAND))
-		child->actions = memcpy(child->own_actions, parent->actions, sizeof(process_actions));
+		child->actions =
+			memcpy(child->own_actions, parent->actions, sizeof(process_actions));
 }
 
 void signals_start_child(struct thread *thread, uint64_t flags)
@@ -96,7 +98,8 @@ long call_sigaction(struct call *call)
 	struct sigaction old = call->thread->actions[number];
 	long result = wanted ? signals_set_action(call->thread, number, &action) : 0;
 	process_unlock();
-	return result == 0 && previous && !copy_checked(previous, &old, sizeof(old)) ? -EFAULT : result;
+	return result == 0 && previous && !copy_checked(previous, &old, sizeof(old)) ? -EFAULT
+										     : result;
 }
 
 static long change_mask(uint64_t how, const sigset_t *mask, sigset_t *old)
@@ -189,7 +192,8 @@ long call_sigaltstack(struct call *call)
 	if (wanted && !copy_checked(&stack, wanted, sizeof(stack)))
 		return -EFAULT;
 	long result = wanted ? signals_set_altstack(thread, stack) : 0;
-	return result == 0 && previous && !copy_checked(previous, &old, sizeof(old)) ? -EFAULT : result;
+	return result == 0 && previous && !copy_checked(previous, &old, sizeof(old)) ? -EFAULT
+										     : result;
 }
 
 /** Returns the address of the mask that @call waits under, or 0. */

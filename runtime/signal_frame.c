@@ -127,7 +127,8 @@ static void enter_handler(struct thread *thread, const struct sigaction *action)
 	session_note_signal(number);
 
 	sigset_t mask = program_mask(thread, thread->arrival.mask_in_force) | action->sa_mask;
-	continue_with(thread, mask | (action->sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number)), NULL);
+	continue_with(thread, mask | (action->sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number)),
+		      NULL);
 }
 
 static struct sigaction take_action(struct thread *thread, int number)

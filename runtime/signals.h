@@ -2,7 +2,8 @@
 // program's state and leaves the signal as the thread's arrival; the dispatcher then builds the
 // frame that the kernel would have built, and goes on at the program's handler.
 //
-// The real mask is the program's, except that SIGSEGV is never blocked: the log and the cache use it.
+// The real mask is the program's, except that SIGSEGV is never blocked: the log and the cache use
+// it.
 #pragma once
 
 #include "thread.h"

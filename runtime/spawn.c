@@ -30,7 +30,8 @@ static void report(const char *text)
 	note_problem(&message);
 }
 
-/** Finds the slot of a child, null if it is to go unrecorded. Returns false if it must not start. */
+/** Finds the slot of a child, null if it is to go unrecorded. Returns false if it must not start.
+ */
 static bool find_slot(const struct thread *parent, uint64_t flags, struct slot **slot)
 {
 	*slot = NULL;
@@ -120,11 +121,12 @@ void spawn_child(struct thread *thread)
 	struct slot *slot = thread->slot;
 	log_open(thread, slot);
 	if (slot) {
-		note_send((struct note){ NOTE_START, .time_ns = thread->birth.time_ns,
-					 .start = { thread->birth.parent_pid,
-						    thread->birth.parent_tid,
-						    (flags & (CLONE_VM | CLONE_THREAD)) == CLONE_VM } },
-			  "", 0);
+		note_send(
+			(struct note){
+				NOTE_START, .time_ns = thread->birth.time_ns,
+				.start = { thread->birth.parent_pid, thread->birth.parent_tid,
+					   (flags & (CLONE_VM | CLONE_THREAD)) == CLONE_VM } },
+			"", 0);
 		if (!(flags & CLONE_THREAD))
 			log_hint(thread, HINT_FORK_CHILD, slot->serial);
 		session_start_slot(slot, thread->pid, (uint32_t)sys(gettid, 0));

@@ -10,7 +10,11 @@
 #define POOL_BYTES (256ul << 10)
 #define LOCK_SPINS 100
 
-enum { UNLOCKED, LOCKED, CONTENDED };
+enum {
+	UNLOCKED,
+	LOCKED,
+	CONTENDED
+};
 
 static _Atomic uint32_t lock;
 static int (*vdso_clock)(int, struct __kernel_timespec *);

@@ -72,7 +72,8 @@ static inline void unspill(struct translation *t, unsigned reg)
 void borrow_log_register(struct translation *t);
 void return_log_register(struct translation *t);
 
-/** Translates an instruction that is no branch. Returns false, with nothing emitted, if it can't. */
+/** Translates an instruction that is no branch. Returns false, with nothing emitted, if it can't.
+ */
 bool translate_plain(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn);
 
 /** Loads the operand of an indirect branch into RAX. RAX and RCX are spilled. */

@@ -4,10 +4,10 @@
 // Growing in steps keeps the check cheap, and a short thread small.
 #define GROWTH_ITEMS 256
 
-#define zero_extend(vector, needed)                                                           \
-	((vector)->count >= (needed) ||                                                       \
-	 (vector_reserve(vector, (needed) + GROWTH_ITEMS) &&                                  \
-	  (memset((vector)->items + (vector)->count, 0,                                       \
+#define zero_extend(vector, needed)                                                        \
+	((vector)->count >= (needed) ||                                                    \
+	 (vector_reserve(vector, (needed) + GROWTH_ITEMS) &&                               \
+	  (memset((vector)->items + (vector)->count, 0,                                    \
 		  ((needed) + GROWTH_ITEMS - (vector)->count) * vector_item_size(vector)), \
 	   (vector)->count = (needed) + GROWTH_ITEMS, true)))
 
@@ -26,7 +26,8 @@ static bool add_edge(struct map *edges, const struct block *from, const struct b
 	return map_count(edges, key_of_pair(from->function, to->function), calls);
 }
 
-bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph, struct map *edges)
+bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph,
+			   struct map *edges)
 {
 	const struct block_detail *details = graph->details.items;
 	for (size_t i = 0; i < MIN(counts->blocks.count, graph->details.count); i++) {
@@ -38,21 +39,24 @@ bool counts_add_fast_edges(const struct counts *counts, const struct graph *grap
 	for (size_t i = 0; i < MIN(counts->links.count, graph->links.count); i++) {
 		const struct link *link = &graph->links.items[i];
 		uint64_t calls = counts->links.items[i].ways[1];
-		if (calls && !add_edge(edges, details[link->from].block, details[link->to].block, calls))
+		if (calls &&
+		    !add_edge(edges, details[link->from].block, details[link->to].block, calls))
 			return false;
 	}
 	return true;
 }
 
-static bool add_block_runs(struct map *executed, const struct graph *graph, const struct block *block,
-			   unsigned instructions, uint64_t runs)
+static bool add_block_runs(struct map *executed, const struct graph *graph,
+			   const struct block *block, unsigned instructions, uint64_t runs)
 {
 	struct block_cursor cursor = block_first(graph, block);
 	uint64_t entry = cursor.detail->start - (uint64_t)(int64_t)cursor.detail->from_entry;
 	for (unsigned i = 0; runs && i < instructions; i++) {
 		if (i > 0)
 			block_advance(&cursor);
-		if (!map_count(executed, instruction_key(block->function, (int32_t)(cursor.offset - entry)), runs))
+		if (!map_count(executed,
+			       instruction_key(block->function, (int32_t)(cursor.offset - entry)),
+			       runs))
 			return false;
 	}
 	return true;
@@ -64,13 +68,13 @@ bool counts_add_instructions(const struct counts *counts, const struct graph *gr
 	const struct block_detail *details = graph->details.items;
 	for (size_t i = 0; i < MIN(counts->blocks.count, graph->details.count); i++) {
 		const uint64_t *ways = counts->blocks.items[i].ways;
-		if (!add_block_runs(executed, graph, details[i].block, details[i].block->instructions,
-				    ways[0] + ways[1]))
+		if (!add_block_runs(executed, graph, details[i].block,
+				    details[i].block->instructions, ways[0] + ways[1]))
 			return false;
 	}
 	map_each(cut, &counts->cut_blocks)
-		if (!add_block_runs(executed, graph, details[cut->key >> 32].block, (uint32_t)cut->key,
-				    cut->number))
+		if (!add_block_runs(executed, graph, details[cut->key >> 32].block,
+				    (uint32_t)cut->key, cut->number))
 			return false;
 	return true;
 }

@@ -24,6 +24,21 @@ struct counts {
 /** Makes the counters as many as the graph needs; false without memory. */
 bool counts_fit(struct counts *counts, const struct graph *graph);
 
+/** Returns the key in `watch_hits` for a watched block that is about to run. */
+static inline uint64_t counts_hit_key(const struct counts *counts,
+				      const struct block_detail *detail)
+{
+	const struct frame *frame = counts->stack.top;
+	while (frame->kind == FRAME_LOCAL)
+		frame--;
+	return key_of_pair(detail->watch_site, frame_caller(frame));
+}
+
+static inline void counts_add_hit(struct counts *counts, uint64_t key)
+{
+	counts->stack.failed |= !map_count(&counts->watch_hits, key, 1);
+}
+
 /** Adds the calls that only the counters hold to @edges; false without memory. */
 bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph,
 			   struct map *edges);

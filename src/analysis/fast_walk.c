@@ -109,7 +109,8 @@ static ALWAYS_INLINE bool walk_return(struct walk *w)
 
 	if (likely(w->outcome != w->limit && *w->outcome))
 		w->outcome++;
-	else if (w->outcome == w->limit && w->token->kind == TOKEN_TIP && w->token->value == entry->vaddr)
+	else if (w->outcome == w->limit && w->token->kind == TOKEN_TIP &&
+		 w->token->value == entry->vaddr)
 		take_token(w);
 	else
 		return false;
@@ -186,9 +187,9 @@ static ALWAYS_INLINE bool walk_conditionals(struct walk *w)
 	return true;
 }
 
-static ALWAYS_INLINE bool walk_block(struct walk *w)
+static ALWAYS_INLINE bool walk_block(struct walk *w, enum shortcut shortcut)
 {
-	switch (w->block->shortcut) {
+	switch (shortcut) {
 	case SHORTCUT_CONDITIONAL:
 		return walk_conditionals(w);
 	case SHORTCUT_CALL:
@@ -208,6 +209,16 @@ static ALWAYS_INLINE bool walk_block(struct walk *w)
 	}
 }
 
+static __attribute__((noinline)) bool walk_watched(struct walk *w)
+{
+	uint64_t key = counts_hit_key(w->counts, block_detail(w->decoder->graph, w->block));
+	uint64_t before = w->now;
+	walk_block(w, block_shortcut(w->block));
+	if (w->now != before)
+		counts_add_hit(w->counts, key);
+	return w->now != before;
+}
+
 static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, struct tree *tree)
 {
 	const uint8_t *outcomes = decoder->workspace->outcomes;
@@ -224,8 +235,13 @@ static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, s
 		.counts = counts,
 		.tree = tree,
 	};
-	while (walk_block(&w))
-		;
+	for (bool advanced = true; advanced;) {
+		while (walk_block(&w, w.block->shortcut))
+			;
+		struct walk copy = w; // so that the original never has its address taken
+		advanced = block_is_watched(w.block) && walk_watched(&copy);
+		w = copy;
+	}
 	decoder->place = (struct place){ (struct block *)w.block, w.bias };
 	decoder->position = (uint32_t)(w.outcome - outcomes);
 	decoder->token = w.token;

@@ -5,8 +5,8 @@
 #define MAX_SUSPENDED 65536
 #define MAX_GUESSED_STACKS 256 // searched without a stack pointer to go by
 
-#define ARGUMENT_BYTES 256	  // that a caller may have pushed for a call
-#define SMALL_FRAME_BYTES 1024	  // no other stack can be this close
+#define ARGUMENT_BYTES 256     // that a caller may have pushed for a call
+#define SMALL_FRAME_BYTES 1024 // no other stack can be this close
 #define LARGE_FRAME_BYTES (8u << 20)
 
 /** How well a frame fits a landing, from worst to best. */
@@ -79,8 +79,8 @@ static enum fit judge(const struct landing *landing, const struct frame *frame, 
 	bool calls = callee == frame + 1;
 	bool same_address = calls && callee->return_vaddr == landing->vaddr;
 	bool same_sp = calls && sp && callee->sp == sp;
-	bool same_function = frame->function == landing->to->function &&
-			     !(landing->to->flags & BLOCK_ENTRY);
+	bool same_function =
+		frame->function == landing->to->function && !(landing->to->flags & BLOCK_ENTRY);
 	if (same_address && same_sp)
 		return FIT_EXACT;
 	if (same_function && sp && sp < own_sp && own_sp - sp < LARGE_FRAME_BYTES &&
@@ -102,8 +102,8 @@ static void search(const struct landing *landing, const struct frame *frames, si
 		struct match match = { judge(landing, frame, own_sp, callee), own_sp - landing->sp,
 				       suspended, i };
 		if (match.fit >= least &&
-		    (match.fit > best->fit ||
-		     (match.fit == FIT_EXTENT && best->fit == FIT_EXTENT && match.distance < best->distance)))
+		    (match.fit > best->fit || (match.fit == FIT_EXTENT && best->fit == FIT_EXTENT &&
+					       match.distance < best->distance)))
 			*best = match;
 
 		// Nothing further out can be better. A stack that has moved still returns in order.
@@ -119,7 +119,8 @@ static struct match find_match(struct stack *stack, const struct landing *landin
 	struct match best = { FIT_NONE };
 	uint64_t sp = landing->sp;
 	size_t count = stack->suspended.count;
-	search(landing, stack->frames, (size_t)(stack->top - stack->frames), NULL, FIT_FUNCTION, &best);
+	search(landing, stack->frames, (size_t)(stack->top - stack->frames), NULL, FIT_FUNCTION,
+	       &best);
 
 	for (size_t i = count; sp && best.fit != FIT_EXACT && i--;) {
 		struct suspended *other = &stack->suspended.items[i];
@@ -141,11 +142,13 @@ static void go_to_match(struct stack *stack, const struct landing *landing, stru
 {
 	if (match.suspended) {
 		struct suspended resumed = *match.suspended;
-		vector_remove(&stack->suspended, (size_t)(match.suspended - stack->suspended.items));
+		vector_remove(&stack->suspended,
+			      (size_t)(match.suspended - stack->suspended.items));
 		suspend(stack, stack->frames + 1);
 		frames_resume(stack, resumed, match.index);
 	} else if (!landing->sp && match.fit == FIT_ADDRESS) {
-		// These frames may be those of a fiber that was entered by what looked like a tail jump.
+		// These frames may be those of a fiber that was entered by what looked like a tail
+		// jump.
 		suspend(stack, stack->frames + match.index + 1);
 	} else {
 		frames_unwind(stack, stack->frames + match.index);

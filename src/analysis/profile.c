@@ -39,17 +39,14 @@ static void on_ran(void *context, struct place place, unsigned count, bool taken
 	const struct block_detail *detail = block_detail(thread->profile->trace->graph, block);
 	counts->stack.now += count;
 	if (count == block->instructions)
-		counts->blocks.items[block->index].ways[taken && detail->class == X86_CONDITIONAL]++;
+		counts->blocks.items[block->index]
+			.ways[taken && detail->class == X86_CONDITIONAL]++;
 	else
-		counts->stack.failed |= !map_count(&counts->cut_blocks, key_of_pair(block->index, count), 1);
+		counts->stack.failed |=
+			!map_count(&counts->cut_blocks, key_of_pair(block->index, count), 1);
 
-	if (block->flags & BLOCK_WATCHED) {
-		const struct frame *frame = counts->stack.top;
-		while (frame->kind == FRAME_LOCAL)
-			frame--;
-		counts->stack.failed |= !map_count(
-			&counts->watch_hits, key_of_pair(detail->watch_site, frame_caller(frame)), 1);
-	}
+	if (block_is_watched(block))
+		counts_add_hit(counts, counts_hit_key(counts, detail));
 }
 
 static void on_moved(void *context, const struct move *move)
@@ -120,7 +117,8 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	thread->profile = profile;
 	thread->thread = traced;
 	traced->context = thread;
-	bool in_tree = profile->options.with_tree && selection_has(profile->options.threads, traced);
+	bool in_tree =
+		profile->options.with_tree && selection_has(profile->options.threads, traced);
 	return stack_init(&thread->counts.stack, &profile->trace->modules,
 			  in_tree ? &profile->tree : NULL);
 }
@@ -137,7 +135,8 @@ static bool compact(struct thread_profile *thread)
 	struct profile *profile = thread->profile;
 	const struct graph *graph = profile->trace->graph;
 	if (!counts_add_fast_edges(counts, graph, &counts->stack.edges) ||
-	    (profile->options.with_instructions && selection_has(profile->options.threads, thread->thread) &&
+	    (profile->options.with_instructions &&
+	     selection_has(profile->options.threads, thread->thread) &&
 	     !counts_add_instructions(counts, graph, &profile->executed)))
 		return false;
 

@@ -33,7 +33,7 @@ struct profile_options {
 	uint32_t max_contexts;
 	bool with_instructions;
 	const struct selection *threads; // that the tree and `executed` cover
-	bool plain_walk; // the reference path
+	bool plain_walk;		 // the reference path
 };
 
 struct profile {
@@ -43,7 +43,7 @@ struct profile {
 	struct tree tree;
 	VECTOR(struct thread_profile *) threads;
 	struct map executed; // see counts_add_instructions(); of the threads that have ended
-	struct map forks; // the stack at each fork, until its child starts
+	struct map forks;    // the stack at each fork, until its child starts
 	bool failed;
 };
 

@@ -13,8 +13,11 @@ bool stack_init(struct stack *stack, const struct modules *modules, struct tree 
 	if (!frames)
 		return false;
 	frames->kind = FRAME_BASE;
-	*stack = (struct stack){ .top = frames, .limit = frames + FIRST_FRAMES - 1, .frames = frames,
-				 .tree = tree, .modules = modules };
+	*stack = (struct stack){ .top = frames,
+				 .limit = frames + FIRST_FRAMES - 1,
+				 .frames = frames,
+				 .tree = tree,
+				 .modules = modules };
 	return true;
 }
 
@@ -36,8 +39,9 @@ void stack_fini(struct stack *stack)
 static bool grow(struct stack *stack)
 {
 	size_t count = (size_t)(stack->limit - stack->frames) + 1;
-	struct frame *frames =
-		count < MAX_STACK_FRAMES ? reallocarray(stack->frames, 2 * count, sizeof(*frames)) : NULL;
+	struct frame *frames = count < MAX_STACK_FRAMES
+				       ? reallocarray(stack->frames, 2 * count, sizeof(*frames))
+				       : NULL;
 	if (!frames)
 		return false;
 	stack->frames = frames;
@@ -52,6 +56,8 @@ void frame_push(struct stack *stack, struct frame frame)
 		stack->failed = true;
 		frame_pop(stack);
 	}
+	if (frame.kind == FRAME_LOCAL && frame.function != stack->top->function)
+		frame.kind = FRAME_CALL;
 	frame.total_base = stack->tallies[frame.function].total - stack->charged;
 	frame.node = stack->top->node;
 	if (stack->tree && frame.kind != FRAME_LOCAL)
@@ -74,7 +80,8 @@ void frames_unwind(struct stack *stack, const struct frame *keep)
 void frame_count_call(struct stack *stack)
 {
 	const struct frame *top = stack->top;
-	stack->failed |= !map_count(&stack->edges, key_of_pair(frame_caller(top), top->function), 1);
+	stack->failed |=
+		!map_count(&stack->edges, key_of_pair(frame_caller(top), top->function), 1);
 	if (stack->tree)
 		stack->tree->nodes[top->node].calls++;
 }
@@ -87,8 +94,10 @@ static bool starts_function(const struct block *block)
 void frame_push_root(struct stack *stack, const struct block *to, uint32_t from, uint64_t sp)
 {
 	// As if a call had pushed its return address just above.
-	frame_push(stack, (struct frame){ .sp = sp ? sp + 8 : 0, .function = to->function,
-					  .caller = from, .kind = FRAME_ROOT });
+	frame_push(stack, (struct frame){ .sp = sp ? sp + 8 : 0,
+					  .function = to->function,
+					  .caller = from,
+					  .kind = FRAME_ROOT });
 	if (starts_function(to))
 		frame_count_call(stack);
 }
@@ -134,8 +143,10 @@ void stack_jump(struct stack *stack, const struct block *to, bool indirect)
 	} else if (top->lazy && indirect) {
 		pass_on(stack, to, false);
 	} else {
-		struct frame frame = { .return_vaddr = top->return_vaddr, .function = to->function,
-				       .caller = top->function, .kind = FRAME_TAIL };
+		struct frame frame = { .return_vaddr = top->return_vaddr,
+				       .function = to->function,
+				       .caller = top->function,
+				       .kind = FRAME_TAIL };
 		frames_unwind(stack, real_top(stack));
 		if (to->function == stack->top->function && !(to->flags & BLOCK_ENTRY))
 			return;
@@ -150,7 +161,8 @@ static void enter_call(struct stack *stack, const struct block *to, uint64_t ret
 	bool local = to->function == stack->top->function && !(to->flags & BLOCK_ENTRY);
 	if (!local)
 		stack_charge(stack);
-	frame_push(stack, (struct frame){ .return_vaddr = return_vaddr, .function = to->function,
+	frame_push(stack, (struct frame){ .return_vaddr = return_vaddr,
+					  .function = to->function,
 					  .kind = local ? FRAME_LOCAL : FRAME_CALL });
 	if (!local && !(to->flags & BLOCK_STUB))
 		frame_count_call(stack);
@@ -160,9 +172,11 @@ static void enter_handler(struct stack *stack, const struct move *move)
 {
 	stack_charge(stack);
 	frame_push(stack, (struct frame){ .return_vaddr = move->return_vaddr,
-					  .function = FUNCTION_SIGNAL, .kind = FRAME_SIGNAL });
+					  .function = FUNCTION_SIGNAL,
+					  .kind = FRAME_SIGNAL });
 	frame_push(stack, (struct frame){ .sp = stack->landing_sp ? stack->landing_sp + 8 : 0,
-					  .function = move->to->function, .kind = FRAME_HANDLER });
+					  .function = move->to->function,
+					  .kind = FRAME_HANDLER });
 	if (!(move->to->flags & BLOCK_STUB))
 		frame_count_call(stack);
 }
@@ -242,7 +256,8 @@ void stack_move(struct stack *stack, const struct move *move)
 	}
 
 	apply_frame_hints(stack);
-	struct landing landing = { move->to, move->vaddr, stack->landing_sp, move->kind == MOVE_RETURN };
+	struct landing landing = { move->to, move->vaddr, stack->landing_sp,
+				   move->kind == MOVE_RETURN };
 	bool stays = stack->is_hinted ? !landing.sp
 				      : move->to->flags & (BLOCK_ENTRY | BLOCK_STUB) ||
 						move->to->function == stack->top->function;

@@ -46,8 +46,8 @@ struct stack {
 	struct frame *top;
 	struct frame *limit; // the last frame that there is room for
 	struct frame *frames;
-	uint64_t now;	  // instructions so far: this thread's clock
-	uint64_t charged; // the time up to which they are charged
+	uint64_t now;	       // instructions so far: this thread's clock
+	uint64_t charged;      // the time up to which they are charged
 	struct tally *tallies; // by function; the owner keeps it large enough
 	struct tree *tree;     // or NULL
 	struct map edges;      // from key_of_pair(caller, callee) to calls

@@ -57,7 +57,8 @@ static bool add_edges(struct sums *sums, const struct map *edges, uint64_t *call
 	map_each(edge, edges) {
 		*calls += edge->number;
 		sums->rows[(uint32_t)edge->key].calls += edge->number;
-		if (edge->key >> 32 != FUNCTION_NONE && !map_count(&sums->edges, edge->key, edge->number))
+		if (edge->key >> 32 != FUNCTION_NONE &&
+		    !map_count(&sums->edges, edge->key, edge->number))
 			return false;
 	}
 	return true;
@@ -74,7 +75,8 @@ static bool add_hits(struct sums *sums, const struct watches *watches, const str
 	return true;
 }
 
-static bool add_thread(struct summary *summary, struct sums *sums, const struct thread_profile *thread)
+static bool add_thread(struct summary *summary, struct sums *sums,
+		       const struct thread_profile *thread)
 {
 	const struct profile *profile = thread->profile;
 	const struct counts *counts = &thread->counts;
@@ -98,7 +100,8 @@ static bool add_thread(struct summary *summary, struct sums *sums, const struct 
 /** Orders functions by what they are, since their ids depend on how threads took turns. */
 static int compare_functions(const struct modules *modules, uint32_t one, uint32_t other)
 {
-	const struct function *a = &modules->functions.items[one], *b = &modules->functions.items[other];
+	const struct function *a = &modules->functions.items[one],
+			      *b = &modules->functions.items[other];
 	if (!a->module || !b->module)
 		return COMPARE(one, other);
 	return a->module != b->module ? strcmp(a->module->path, b->module->path)
@@ -141,9 +144,11 @@ static bool list_processes(struct summary *summary)
 		uint32_t pid = thread->thread->pid;
 		if (!map_find(&places, pid) &&
 		    (!map_count(&places, pid, summary->processes.count) ||
-		     !vector_push(&summary->processes, (struct process_summary){ .first = thread->thread })))
+		     !vector_push(&summary->processes,
+				  (struct process_summary){ .first = thread->thread })))
 			return false;
-		struct process_summary *process = &summary->processes.items[map_find(&places, pid)->number];
+		struct process_summary *process =
+			&summary->processes.items[map_find(&places, pid)->number];
 		process->instructions += thread->instructions;
 		process->calls += thread->calls;
 		process->threads++;
@@ -171,7 +176,8 @@ static bool list_sums(struct summary *summary, const struct sums *sums)
 		if (!list_edges(&watch->callers, &sums->watches[i], summary->modules))
 			return false;
 	}
-	return list_edges(&summary->edges, &sums->edges, summary->modules) && list_processes(summary);
+	return list_edges(&summary->edges, &sums->edges, summary->modules) &&
+	       list_processes(summary);
 }
 
 int summary_make(struct summary *summary, const struct profile *profile,
@@ -181,7 +187,8 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	*summary = (struct summary){
 		.modules = &trace->modules,
 		.seconds = trace->last_time_ns
-				   ? (double)(trace->last_time_ns - trace->first_time_ns) / NS_PER_SECOND
+				   ? (double)(trace->last_time_ns - trace->first_time_ns) /
+					     NS_PER_SECOND
 				   : -1,
 		.trace_bytes = trace->trace_bytes,
 		.gaps[GAP_LOST] = trace->losses,
@@ -192,7 +199,8 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	AUTO(sums) struct sums sums;
 	bool whole = sums_init(&sums, trace->modules.functions.count, profile->watches.all.count);
 	vector_each(watch, &profile->watches.all)
-		whole = whole && vector_push(&summary->watches, (struct watch_summary){ .watch = watch });
+		whole = whole &&
+			vector_push(&summary->watches, (struct watch_summary){ .watch = watch });
 	vector_each(thread, &profile->threads)
 		if (selection_has(selection, (*thread)->thread))
 			whole = whole && add_thread(summary, &sums, *thread);
@@ -202,7 +210,8 @@ int summary_make(struct summary *summary, const struct profile *profile,
 static bool add_edge_list(struct map *counts, const struct edges *edges, uint64_t factor)
 {
 	vector_each(edge, &edges->all)
-		if (!map_count(counts, key_of_pair(edge->caller, edge->callee), factor * edge->count))
+		if (!map_count(counts, key_of_pair(edge->caller, edge->callee),
+			       factor * edge->count))
 			return false;
 	return true;
 }
@@ -211,7 +220,8 @@ static bool add_summary(struct sums *sums, const struct summary *summary, uint64
 {
 	vector_each(row, &summary->rows) {
 		sums->rows[row->function].calls += factor * row->calls;
-		add_tally(sums, row->function, (struct tally){ factor * row->self, factor * row->total });
+		add_tally(sums, row->function,
+			  (struct tally){ factor * row->self, factor * row->total });
 	}
 	for (size_t i = 0; i < summary->watches.count; i++)
 		if (!add_edge_list(&sums->watches[i], &summary->watches.items[i].callers, factor))
@@ -236,7 +246,8 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 	AUTO(sums) struct sums sums;
 	bool whole = sums_init(&sums, later->modules->functions.count, later->watches.count);
 	vector_each(watch, &later->watches)
-		whole = whole && vector_push(&summary->watches, (struct watch_summary){ .watch = watch->watch });
+		whole = whole && vector_push(&summary->watches,
+					     (struct watch_summary){ .watch = watch->watch });
 	for (size_t i = 0; i < later->threads.count; i++) {
 		struct thread_summary thread = later->threads.items[i];
 		if (i < earlier->threads.count) {

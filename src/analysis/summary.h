@@ -47,7 +47,7 @@ struct summary {
 	VECTOR(struct row) rows; // of the functions that ran or were called, by self
 	struct edges edges;
 	VECTOR(struct watch_summary) watches;
-	VECTOR(struct thread_summary) threads; // in the order of their start
+	VECTOR(struct thread_summary) threads;	  // in the order of their start
 	VECTOR(struct process_summary) processes; // likewise
 };
 

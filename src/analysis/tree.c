@@ -59,7 +59,8 @@ static void add_buckets(struct tree *tree)
 uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function)
 {
 	uint32_t index = *bucket_of(tree, parent, function);
-	while (index && (tree->nodes[index].parent != parent || tree->nodes[index].function != function))
+	while (index &&
+	       (tree->nodes[index].parent != parent || tree->nodes[index].function != function))
 		index = tree->nodes[index].next_in_bucket;
 	if (!index && (parent == TREE_OVERFLOW || tree->count == tree->limit))
 		return TREE_OVERFLOW;

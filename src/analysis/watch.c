@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "base/bytes.h"
 #include "symbol/demangle.h"
 #include "symbol/lines.h"
 #include "symbol/near.h"
@@ -36,10 +37,11 @@ int watches_add(struct watches *watches, const char *text, struct ptsight_error 
 		length = 0;
 	}
 	if (!length)
-		return fail(error, EINVAL,
-			    "cannot understand the watch '%s'; write SYMBOL, SYMBOL+0x1c, FILE.c:42, "
-			    "MODULE:0xOFFSET or 0xADDRESS",
-			    text);
+		return fail(
+			error, EINVAL,
+			"cannot understand the watch '%s'; write SYMBOL, SYMBOL+0x1c, FILE.c:42, "
+			"MODULE:0xOFFSET or 0xADDRESS",
+			text);
 
 	watch.name = strndup(text, length);
 	if (watch.name && vector_push(&watches->all, watch))
@@ -78,21 +80,23 @@ static bool add_site(const struct search *search, uint64_t key)
 	return vector_push(&search->watch->sites, site);
 }
 
+/** Decodes the instruction at @vaddr, and returns its bytes, or NULL. */
+static const uint8_t *decode_at(const struct module *module, uint64_t vaddr, struct x86_insn *insn)
+{
+	size_t size;
+	const uint8_t *bytes = image_bytes_at(module->image, vaddr, &size);
+	return bytes && x86_decode(bytes, size, insn) == X86_DECODED ? bytes : NULL;
+}
+
 /** Returns the start of the instruction that holds @vaddr, as far as its function tells. */
-static uint64_t instruction_around(const struct module *module, const struct segment *segment,
-				   uint64_t vaddr)
+static uint64_t instruction_around(const struct module *module, uint64_t vaddr)
 {
 	struct range range = symbols_find(&module->symbols, vaddr);
 	struct x86_insn insn;
-	for (uint64_t at = range.start; range.symbol && at >= segment->vaddr && at < vaddr;
-	     at += insn.length) {
-		uint64_t offset = at - segment->vaddr;
-		if (x86_decode(module->image->bytes + segment->file_offset + offset,
-			       segment->size - offset, &insn) != X86_DECODED)
-			break;
+	for (uint64_t at = range.start; range.symbol && at < vaddr && decode_at(module, at, &insn);
+	     at += insn.length)
 		if (at + insn.length > vaddr)
 			return at;
-	}
 	return vaddr;
 }
 
@@ -101,22 +105,27 @@ static bool add_file_site(const struct search *search, uint64_t vaddr)
 {
 	const struct module *module = search->module;
 	struct ptsight_error *problem = &search->watch->problem;
+	if (!module->image)
+		return add_site(search, block_key(module->id, vaddr));
 	if (!module->image->elf)
-		return vaddr >= module->image->size || add_site(search, block_key(module->id, vaddr));
+		return vaddr >= module->image->size ||
+		       add_site(search, block_key(module->id, vaddr));
 
 	const struct segment *segment = image_segment_at_vaddr(module->image, vaddr);
 	if (!segment || !segment->executable) {
 		error_set(problem, -ENOENT, "0x%lx is not in the code of %s", vaddr, module->name);
 		return true;
 	}
-	uint64_t start = instruction_around(module, segment, vaddr);
+	uint64_t start = instruction_around(module, vaddr);
 	if (start != vaddr) {
-		error_set(problem, -ENOENT,
-			  "it is in the middle of an instruction; watch that instruction as %s:0x%lx",
-			  module->name, start);
+		error_set(
+			problem, -ENOENT,
+			"it is in the middle of an instruction; watch that instruction as %s:0x%lx",
+			module->name, start);
 		return true;
 	}
-	return add_site(search, block_key(module->id, vaddr - segment->vaddr + segment->file_offset));
+	return add_site(search,
+			block_key(module->id, vaddr - segment->vaddr + segment->file_offset));
 }
 
 static bool is_module(const struct module *module, const char *name)
@@ -129,6 +138,8 @@ static bool find_offset(const struct search *search)
 	// In a program that is not position-independent, the offset may count from its base.
 	const struct image *image = search->module->image;
 	uint64_t vaddr = search->watch->number;
+	if (!image)
+		return true;
 	const struct segment *segment = image_segment_at_vaddr(image, vaddr);
 	if (image->segments.count && (!segment || !segment->executable))
 		vaddr += ALIGN_DOWN(image->segments.items[0].vaddr, PAGE_BYTES);
@@ -142,7 +153,27 @@ static bool has_name(const struct symbol *symbol, const char *name)
 	if (strcmp(symbol->name, name) == 0)
 		return true;
 	AUTO(free) char *readable = symbol->name[0] == '_' ? demangle(symbol->name) : NULL;
-	return readable && name_matches(readable, name) && !symbol->name[symbol_hot_length(symbol->name)];
+	return readable && name_matches(readable, name) &&
+	       !symbol->name[symbol_hot_length(symbol->name)];
+}
+
+/** Calls of an ifunc go straight to one of the functions whose addresses its resolver takes. */
+static bool find_implementations(const struct search *search, const struct symbol *resolver)
+{
+	const struct module *module = search->module;
+	struct x86_insn insn;
+	const uint8_t *bytes;
+	for (uint64_t at = resolver->start;
+	     at < resolver->end && (bytes = decode_at(module, at, &insn)); at += insn.length) {
+		uint64_t taken = insn.rip_relative ? x86_target(&insn, at)
+				 : insn.immediate_size == 4 && insn.class == X86_PLAIN
+					 ? load_u32(bytes + insn.length - 4)
+					 : 0;
+		const struct symbol *symbol = symbols_find(&module->symbols, taken).symbol;
+		if (symbol && symbol->start == taken && !add_file_site(search, taken))
+			return false;
+	}
+	return true;
 }
 
 static bool find_symbol(const struct search *search)
@@ -155,10 +186,13 @@ static bool find_symbol(const struct search *search)
 	vector_each(symbol, &search->module->symbols.all) {
 		if (!has_name(symbol, watch->name))
 			continue;
-		if (symbol->is_resolver)
+		if (symbol->is_resolver && !watch->number) {
+			if (!find_implementations(search, symbol))
+				return false;
+		} else if (symbol->is_resolver)
 			error_set(&watch->problem, -ENOENT,
-				  "%s is an ifunc in %s, so calls go straight to one of its "
-				  "implementations; watch the one that the report lists",
+				  "%s is an ifunc in %s; add the offset to the implementation that "
+				  "the report lists",
 				  watch->name, search->module->name);
 		else if (watch->number >= symbol->end - symbol->start)
 			error_set(&watch->problem, -ENOENT, "%s in %s is only 0x%lx bytes long",
@@ -174,10 +208,12 @@ static bool find_line(const struct search *search)
 	struct watch *watch = search->watch;
 	struct lines *lines = module_lines(search->graph->modules, search->module);
 	AUTO(vector) struct addresses found = { 0 };
-	if (!lines || !lines_find(lines, watch->name, (unsigned)MIN(watch->number, UINT32_MAX), &found))
+	if (!lines ||
+	    !lines_find(lines, watch->name, (unsigned)MIN(watch->number, UINT32_MAX), &found))
 		return false;
 	if (lines_problem(lines))
-		error_set(&watch->problem, -ENOENT, "%s: %s", search->module->name, lines_problem(lines));
+		error_set(&watch->problem, -ENOENT, "%s: %s", search->module->name,
+			  lines_problem(lines));
 	vector_each(vaddr, &found.vaddrs)
 		if (!add_file_site(search, *vaddr))
 			return false;
@@ -208,7 +244,8 @@ static bool find_in_module(const struct search *search)
 bool watches_resolve(struct watches *watches, struct graph *graph, const struct mapping *mapping)
 {
 	struct module *module = mapping->module;
-	bool is_new = module->image && !map_find(&watches->searched, module->id);
+	bool is_new =
+		(module->image || module->jit_pid) && !map_find(&watches->searched, module->id);
 	if (is_new && !map_add(&watches->searched, module->id))
 		return false;
 	vector_each(watch, &watches->all) {
@@ -228,7 +265,7 @@ static void suggest_names(const struct watch *watch, struct modules *modules,
 		if (watch->form == WATCH_OFFSET)
 			near_consider(&near, (*module)->name);
 		vector_each(symbol, &(*module)->symbols.all) {
-			bool usable = watch->form == WATCH_SYMBOL && symbol->name && !symbol->is_resolver;
+			bool usable = watch->form == WATCH_SYMBOL && symbol->name;
 			AUTO(free) char *name = usable ? demangle(symbol->name) : NULL;
 			if (name)
 				near_consider(&near, name);

@@ -8,11 +8,11 @@
 
 #define AUTO(kind) __attribute__((cleanup(auto_##kind)))
 
-#define TAKE(pointer)                             \
-	({                                        \
-		__auto_type taken_ = (pointer);   \
-		(pointer) = NULL;                 \
-		taken_;                           \
+#define TAKE(pointer)                           \
+	({                                      \
+		__auto_type taken_ = (pointer); \
+		(pointer) = NULL;               \
+		taken_;                         \
 	})
 
 /** Makes AUTO(kind) call @release on a non-null `struct kind *`. */

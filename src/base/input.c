@@ -13,7 +13,8 @@ int input_open(struct input *input, const char *path, struct ptsight_error *erro
 {
 	bool standard = strcmp(path, "-") == 0;
 	*input = (struct input){ .name = standard ? "standard input" : path };
-	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			     : open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
 	if (input->fd < 0 || fstat(input->fd, &status) < 0)
 		return fail_errno(error, "cannot open %s", input->name);
@@ -40,7 +41,8 @@ int input_fill(struct input *input, size_t wanted, struct ptsight_error *error)
 	memmove(input->buffer, input_bytes(input), available);
 	input->start = 0;
 	input->end = available;
-	ssize_t got = read_fully(input->fd, input->buffer + available, INPUT_BUFFER_BYTES - available);
+	ssize_t got =
+		read_fully(input->fd, input->buffer + available, INPUT_BUFFER_BYTES - available);
 	if (got < 0)
 		return fail_errno(error, "cannot read %s", input->name);
 	input->end += (size_t)got;

@@ -30,14 +30,15 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 /** Loops with @item pointing at each item in turn. */
-#define vector_each(item, vector)                                                          \
+#define vector_each(item, vector)                                                                  \
 	for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; \
 	     item++)
 
-#define vector_sort(vector, compare)                                                            \
-	do {                                                                                    \
-		if ((vector)->count > 1)                                                        \
-			qsort((vector)->items, (vector)->count, vector_item_size(vector), compare); \
+#define vector_sort(vector, compare)                                                      \
+	do {                                                                              \
+		if ((vector)->count > 1)                                                  \
+			qsort((vector)->items, (vector)->count, vector_item_size(vector), \
+			      compare);                                                   \
 	} while (0)
 
 /** Yields how many items have @field <= @key, in a vector that is sorted by that field. */
@@ -61,7 +62,7 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 		  ((vector)->count++ - (at)) * vector_item_size(vector)), \
 	  (vector)->items[at] = (__VA_ARGS__), true))
 
-#define vector_remove(vector, at)                                 \
+#define vector_remove(vector, at)                                   \
 	memmove((vector)->items + (at), (vector)->items + (at) + 1, \
 		(--(vector)->count - (at)) * vector_item_size(vector))
 

@@ -42,8 +42,12 @@ static unsigned scan(const struct graph *graph, const struct source *source,
 	unsigned most = graph->single_instructions ? 1 : MAX_BLOCK_INSTRUCTIONS;
 	unsigned jumps = source->flags & BLOCK_CHANGING ? 0 : MAX_FOLLOWED_JUMPS;
 	unsigned count = 0;
-	*detail = (struct block_detail){ .bytes = source->bytes, .start = source->start,
-					 .end = source->start, .size = (uint32_t)MIN(source->limit - source->start, UINT32_MAX), .module = source->module,
+	*detail = (struct block_detail){ .bytes = source->bytes,
+					 .start = source->start,
+					 .end = source->start,
+					 .size = (uint32_t)MIN(source->limit - source->start,
+							       UINT32_MAX),
+					 .module = source->module,
 					 .class = BLOCK_NO_CODE };
 	struct x86_insn insn;
 	for (uint64_t at = source->start; decode_at(source, at, &insn);) {
@@ -61,7 +65,7 @@ static unsigned scan(const struct graph *graph, const struct source *source,
 
 static enum shortcut pick_shortcut(const struct block_detail *detail, unsigned flags)
 {
-	if (flags & (BLOCK_WATCHED | BLOCK_CHANGING) || detail->end > UINT32_MAX)
+	if (flags & BLOCK_CHANGING || detail->end > UINT32_MAX)
 		return SHORTCUT_NONE;
 	switch (detail->class) {
 	case X86_CONDITIONAL:
@@ -86,7 +90,7 @@ static struct block *add_block(struct graph *graph, const struct source *source,
 			       struct block_detail detail, unsigned instructions)
 {
 	const struct map_entry *watch = find_watch(graph, source, source->start);
-	unsigned flags = source->flags | (watch ? BLOCK_WATCHED : 0);
+
 	detail.watch_site = watch ? (uint32_t)watch->number : 0;
 	detail.from_entry = source->from_entry;
 	detail.block = arena_alloc(&graph->blocks, sizeof(struct block));
@@ -97,8 +101,9 @@ static struct block *add_block(struct graph *graph, const struct source *source,
 		.function = source->function,
 		.end = (uint32_t)detail.end,
 		.instructions = (uint16_t)instructions,
-		.shortcut = (uint8_t)pick_shortcut(&detail, flags),
-		.flags = (uint8_t)flags,
+		.shortcut = (uint8_t)(pick_shortcut(&detail, source->flags) +
+				      (watch ? SHORTCUT_WATCHED : 0)),
+		.flags = source->flags,
 	};
 	return vector_push(&graph->details, detail) ? detail.block : NULL;
 }
@@ -106,7 +111,8 @@ static struct block *add_block(struct graph *graph, const struct source *source,
 bool build_missing_block(struct graph *graph)
 {
 	struct source source = { .function = FUNCTION_UNKNOWN };
-	return add_block(graph, &source, (struct block_detail){ .class = BLOCK_NO_CODE }, 0) != NULL;
+	return add_block(graph, &source, (struct block_detail){ .class = BLOCK_NO_CODE }, 0) !=
+	       NULL;
 }
 
 /** Finds the function of @source, whose start is at @offset in @mapping, and bounds it by that. */
@@ -127,8 +133,8 @@ static bool find_function(struct graph *graph, const struct mapping *mapping, ui
 	source->module = module->id;
 	source->function = extent.function;
 	source->from_entry = (int32_t)(vaddr - function->vaddr);
-	source->flags |= (function->vaddr == vaddr ? BLOCK_ENTRY : 0) |
-			 (function->is_stub ? BLOCK_STUB : 0);
+	source->flags |=
+		(function->vaddr == vaddr ? BLOCK_ENTRY : 0) | (function->is_stub ? BLOCK_STUB : 0);
 	source->floor = source->start - MIN(vaddr - extent.start, mapped_before);
 	source->ceiling = source->start + MIN(extent.end - vaddr, source->limit - source->start);
 	return true;
@@ -140,7 +146,8 @@ struct block *build_file_block(struct graph *graph, const struct mapping *mappin
 	uint64_t offset = vaddr - mapping->bias;
 	struct source source = { .bytes = image->bytes + offset,
 				 .start = offset,
-				 .limit = offset + MIN(image->size - offset, mapping->end - vaddr) };
+				 .limit =
+					 offset + MIN(image->size - offset, mapping->end - vaddr) };
 	if (!find_function(graph, mapping, offset, &source))
 		return NULL;
 	struct block_detail detail;
@@ -174,11 +181,12 @@ struct block *build_changing_block(struct graph *graph, const struct view *view,
 	     size < sizeof(bytes) && (line = space_line(view->space, first + size, view->time_ns));
 	     size += LINE_BYTES)
 		memcpy(bytes + size, line, LINE_BYTES);
-	if (!size)
-		return graph->details.items[0].block;
+	// Code that is not reported yet has a function all the same, and a call to it counts.
 
-	struct source source = { .bytes = bytes + (vaddr - first), .start = vaddr,
-				 .limit = first + size, .file_bias = mapping->bias,
+	struct source source = { .bytes = bytes + (vaddr - first),
+				 .start = vaddr,
+				 .limit = MAX(first + size, vaddr),
+				 .file_bias = mapping->bias,
 				 .flags = BLOCK_CHANGING };
 	if (!find_function(graph, mapping, vaddr - mapping->bias, &source))
 		return NULL;

@@ -2,7 +2,14 @@
 // sections 4.1 and 4.2.
 #include "flow/decoder.h"
 
-enum progress { ADVANCED, NEEDS_BYTES };
+#include "packet/hint.h"
+
+#define MAX_CALLS_BEFORE (1u << 20) // more than the recorder ever has between two packets
+
+enum progress {
+	ADVANCED,
+	NEEDS_BYTES
+};
 
 static bool at_token(const struct decoder *d)
 {
@@ -26,10 +33,12 @@ static bool take_aside(struct decoder *d)
 {
 	if (d->token->kind == TOKEN_TIME)
 		d->time_ns = d->clock(d->clock_context, take_token(d));
-	else if (d->token->kind == TOKEN_HINT && d->state != DECODER_SEEKING)
-		d->listener->hinted(d->context, take_token(d));
-	else
+	else if (d->token->kind != TOKEN_HINT || d->state == DECODER_SEEKING)
 		return false;
+	else if (hint_kind(d->token->value) == HINT_CALLS_BEFORE)
+		d->calls_before = hint_value(take_token(d)) % MAX_CALLS_BEFORE;
+	else
+		d->listener->hinted(d->context, take_token(d));
 	return true;
 }
 
@@ -39,7 +48,7 @@ static enum progress lose(struct decoder *d, enum gap_kind kind)
 		d->listener->lost(d->context, kind);
 	d->in_gap = true;
 	d->state = DECODER_SEEKING;
-	d->resume_vaddr = d->return_depth = 0;
+	d->resume_vaddr = d->return_depth = d->calls_before = 0;
 	return ADVANCED;
 }
 
@@ -188,6 +197,10 @@ static enum progress run_silent(struct decoder *d, bool is_call, uint64_t next, 
 	report_ran(d, false);
 	if (is_call)
 		push_return(d, next);
+	if (is_call && d->calls_before) {
+		d->calls_before--;
+		d->silent_steps = 0;
+	}
 	return go_directly(d, 1,
 			   (struct move){ is_call ? MOVE_CALL : MOVE_JUMP, .vaddr = target,
 					  .return_vaddr = next });
@@ -221,7 +234,8 @@ static enum progress run_indirect(struct decoder *d, enum x86_class class, uint6
 			     .vaddr = take_token(d), .return_vaddr = next };
 	if (move.kind == MOVE_CALL)
 		push_return(d, next);
-	struct place to = graph_find_target(d->graph, &d->view, d->place.block, move.vaddr, &move.link);
+	struct place to =
+		graph_find_target(d->graph, &d->view, d->place.block, move.vaddr, &move.link);
 	return arrive(d, to, move);
 }
 
@@ -279,7 +293,7 @@ static enum progress step_running(struct decoder *d)
 		return lose_at_token(d);
 
 	// The token names an instruction: in this block, or in one that direct branches lead to.
-	int before = place_count_before(d->graph, d->place, d->token->value);
+	int before = d->calls_before ? -1 : place_count_before(d->graph, d->place, d->token->value);
 	if (before < 0)
 		return run_block(d);
 	if (d->token->kind == TOKEN_SYNC) {

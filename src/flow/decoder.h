@@ -12,8 +12,8 @@
 #define MAX_WAITING_OUTCOMES 128
 
 enum gap_kind {
-	GAP_OVERFLOW,	  // the CPU dropped packets
-	GAP_LOST,	  // the recording is cut or damaged outside its packets
+	GAP_OVERFLOW, // the CPU dropped packets
+	GAP_LOST,     // the recording is cut or damaged outside its packets
 	GAP_BAD_PACKET,
 	GAP_MISSING_CODE,
 	GAP_MISMATCH, // the packets do not fit the code
@@ -43,7 +43,8 @@ struct move {
 struct decoder;
 
 struct listener {
-	/** The first @count instructions of @place ran; @taken tells how a conditional branch went. */
+	/** The first @count instructions of @place ran; @taken tells how a conditional branch went.
+	 */
 	void (*ran)(void *context, struct place place, unsigned count, bool taken);
 	void (*moved)(void *context, const struct move *move);
 	void (*hinted)(void *context, uint64_t payload);
@@ -99,6 +100,7 @@ struct decoder {
 	// Detection of a cycle that uses no trace.
 	const struct block *silent_mark;
 	uint64_t silent_steps;
+	uint64_t calls_before; // see HINT_CALLS_BEFORE
 
 	// Between two pieces of the stream.
 	struct tokeniser tokeniser;

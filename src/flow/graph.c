@@ -63,7 +63,8 @@ static const struct mapping *find_mapping(struct view *view, uint64_t vaddr)
 	return &view->recent[0];
 }
 
-static struct block *find_in_file(struct graph *graph, const struct mapping *mapping, uint64_t vaddr)
+static struct block *find_in_file(struct graph *graph, const struct mapping *mapping,
+				  uint64_t vaddr)
 {
 	uint64_t key = block_key(mapping->module->id, vaddr - mapping->bias);
 	struct block *block = map_get(&graph->by_start, key);
@@ -76,7 +77,8 @@ static struct block *find_in_file(struct graph *graph, const struct mapping *map
 struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)
 {
 	__auto_type recent = &graph->changing[hash_u64(vaddr) % CHANGING_CACHE_ENTRIES];
-	if (graph->by_content.count && recent->vaddr == vaddr && recent->code_stamp == view->code_stamp)
+	if (graph->by_content.count && recent->vaddr == vaddr &&
+	    recent->code_stamp == view->code_stamp)
 		return (struct place){ recent->block, 0 };
 
 	struct place missing = { graph->details.items[0].block, vaddr };
@@ -128,8 +130,9 @@ struct place graph_find_target(struct graph *graph, struct view *view, const str
 
 static bool needs_no_trace(const struct block *block)
 {
-	return block->shortcut == SHORTCUT_CALL || block->shortcut == SHORTCUT_GOTO ||
-	       block->shortcut == SHORTCUT_TAIL_JUMP;
+	enum shortcut shortcut = block_shortcut(block);
+	return shortcut == SHORTCUT_CALL || shortcut == SHORTCUT_GOTO ||
+	       shortcut == SHORTCUT_TAIL_JUMP;
 }
 
 /** A fast walk has no bound but the trace, so it must never find a cycle that uses none. */
@@ -144,7 +147,7 @@ static bool may_close_silent_cycle(const struct block *from, const struct block 
 void graph_connect(struct graph *graph, struct place from, unsigned way, struct place to)
 {
 	struct block *block = from.block;
-	if (block->shortcut == SHORTCUT_NONE || to.block->flags & BLOCK_CHANGING ||
+	if (block_shortcut(block) == SHORTCUT_NONE || to.block->flags & BLOCK_CHANGING ||
 	    to.bias != from.bias || !to.block->instructions ||
 	    block_detail(graph, block)->module != block_detail(graph, to.block)->module)
 		return;
@@ -153,8 +156,8 @@ void graph_connect(struct graph *graph, struct place from, unsigned way, struct 
 	if (way == 1 && needs_no_trace(block)) {
 		if (may_close_silent_cycle(block, to.block))
 			return;
-		if (block->shortcut == SHORTCUT_GOTO && leaves)
-			block->shortcut = SHORTCUT_TAIL_JUMP;
+		if (block_shortcut(block) == SHORTCUT_GOTO && leaves)
+			block->shortcut += SHORTCUT_TAIL_JUMP - SHORTCUT_GOTO;
 	} else if (leaves) {
 		return;
 	}

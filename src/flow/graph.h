@@ -24,13 +24,13 @@ enum shortcut {
 	SHORTCUT_GOTO,		// next[1], in the same function
 	SHORTCUT_TAIL_JUMP,	// next[1], in another
 	SHORTCUT_NONE,
+	SHORTCUT_WATCHED, // added to one of the others
 };
 
 enum block_flag {
-	BLOCK_ENTRY = 1,   // it starts its function
-	BLOCK_STUB = 2,	   // its function is a stub
-	BLOCK_WATCHED = 4, // its first instruction is
-	BLOCK_CHANGING = 8,
+	BLOCK_ENTRY = 1, // it starts its function
+	BLOCK_STUB = 2,	 // its function is a stub
+	BLOCK_CHANGING = 4,
 };
 
 /** The part of a block that a fast walk reads. Links that are not known, or not safe, are NULL. */
@@ -51,11 +51,11 @@ struct block_detail {
 	uint64_t start;
 	uint64_t end;	      // after the last instruction
 	int32_t displacement; // from there to the target of a direct branch
-	int32_t from_entry; // how far `start` is from its function's entry
-	uint32_t size; // of the bytes that may be read
+	int32_t from_entry;   // how far `start` is from its function's entry
+	uint32_t size;	      // of the bytes that may be read
 	uint32_t module;
-	uint32_t watch_site; // if BLOCK_WATCHED
-	uint8_t class;	   // of the last instruction: an enum x86_class, or BLOCK_NO_CODE
+	uint32_t watch_site; // if the first instruction is watched
+	uint8_t class;	     // of the last instruction: an enum x86_class, or BLOCK_NO_CODE
 };
 
 struct place {
@@ -125,9 +125,14 @@ static inline const struct block_detail *block_detail(const struct graph *graph,
 	return &graph->details.items[block->index];
 }
 
-static inline uint64_t place_vaddr(const struct graph *graph, struct place place)
+static inline enum shortcut block_shortcut(const struct block *block)
 {
-	return place.bias + block_detail(graph, place.block)->start;
+	return block->shortcut % SHORTCUT_WATCHED;
+}
+
+static inline bool block_is_watched(const struct block *block)
+{
+	return block->shortcut >= SHORTCUT_WATCHED;
 }
 
 static inline struct cached_target *graph_cached_target(struct graph *graph, uint32_t from,
@@ -136,7 +141,8 @@ static inline struct cached_target *graph_cached_target(struct graph *graph, uin
 	return &graph->targets[((uint32_t)vaddr + from * 0x3779b1u) * 0x9e3779b1u >> 19];
 }
 
-/** Moves @view to @time_ns, and makes the graph's caches fit it. Returns true if the layout changed. */
+/** Moves @view to @time_ns, and makes the graph's caches fit it. Returns true if the layout
+ * changed. */
 bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns);
 
 /** Returns the place at @vaddr. Where there is no code, its block says so. */
@@ -164,5 +170,6 @@ static inline struct block_cursor block_first(const struct graph *graph, const s
 /** Moves on from an instruction that is not the block's last. */
 void block_advance(struct block_cursor *cursor);
 
-/** Returns how many instructions of @place come before the one at @vaddr, or -1 if none is there. */
+/** Returns how many instructions of @place come before the one at @vaddr, or -1 if none is there.
+ */
 int place_count_before(const struct graph *graph, struct place place, uint64_t vaddr);

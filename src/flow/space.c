@@ -87,7 +87,8 @@ const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t ti
 {
 	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent) {
 		const struct history *history = map_get(&space->lines, vaddr);
-		size_t after = history ? vector_upper_bound(&history->versions, time_ns, time_ns) : 0;
+		size_t after =
+			history ? vector_upper_bound(&history->versions, time_ns, time_ns) : 0;
 		if (after)
 			return history->versions.items[after - 1].bytes;
 	}

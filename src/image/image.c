@@ -34,11 +34,13 @@ static bool read_program_headers(struct image *image)
 			continue;
 		size_t size = MIN(header.p_filesz, image->size - header.p_offset);
 		if (header.p_type == PT_NOTE)
-			read_build_id(image, elf_getdata_rawchunk(image->elf, (int64_t)header.p_offset,
-								  size, ELF_T_NHDR));
+			read_build_id(image,
+				      elf_getdata_rawchunk(image->elf, (int64_t)header.p_offset,
+							   size, ELF_T_NHDR));
 		if (header.p_type == PT_LOAD &&
-		    !vector_push(&image->segments, (struct segment){ header.p_vaddr, header.p_offset,
-								     size, header.p_flags & PF_X }))
+		    !vector_push(&image->segments,
+				 (struct segment){ header.p_vaddr, header.p_offset, size,
+						   header.p_flags & PF_X }))
 			return false;
 	}
 
@@ -86,7 +88,8 @@ int image_open(const char *path, struct image **out, struct ptsight_error *error
 	return image_new(bytes, size, out, error);
 }
 
-int image_from_bytes(const void *bytes, size_t size, struct image **out, struct ptsight_error *error)
+int image_from_bytes(const void *bytes, size_t size, struct image **out,
+		     struct ptsight_error *error)
 {
 	void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (copy == MAP_FAILED)
@@ -124,7 +127,8 @@ static uint64_t hash_code(const struct image *image)
 
 struct identity image_identity(const struct image *image)
 {
-	struct identity identity = { .build_id_size = MIN(image->build_id_size, MAX_BUILD_ID_BYTES) };
+	struct identity identity = { .build_id_size =
+					     MIN(image->build_id_size, MAX_BUILD_ID_BYTES) };
 	if (identity.build_id_size)
 		memcpy(identity.build_id, image->build_id, identity.build_id_size);
 	else
@@ -163,6 +167,15 @@ const struct segment *image_segment_at_vaddr(const struct image *image, uint64_t
 		if (vaddr - segment->vaddr < segment->size)
 			return segment;
 	return NULL;
+}
+
+const uint8_t *image_bytes_at(const struct image *image, uint64_t vaddr, size_t *size)
+{
+	const struct segment *segment = image_segment_at_vaddr(image, vaddr);
+	if (!segment)
+		return NULL;
+	*size = segment->size - (vaddr - segment->vaddr);
+	return image->bytes + segment->file_offset + (vaddr - segment->vaddr);
 }
 
 uint64_t image_vaddr(const struct image *image, uint64_t file_offset)

@@ -1,5 +1,5 @@
 // Hints: what the software recorder knows and PT cannot say. Each travels in an MNT packet, which
-// other decoders skip, and bears on the next TIP, TIP.PGE or TIP.PGD. Freestanding.
+// other decoders skip, and bears on the next packet with an address. Freestanding.
 //
 // These values are part of the stored format: add kinds, and never change one.
 #pragma once
@@ -21,6 +21,9 @@ enum hint_kind {
 	HINT_FORK = 5,
 	// The thread is the child of the fork that this value names.
 	HINT_FORK_CHILD = 6,
+	// This many direct calls come before the next FUP. In a recursion without a conditional
+	// branch, the FUP's address alone would fit every depth.
+	HINT_CALLS_BEFORE = 7,
 };
 
 #define HINT_TAG 0xa7u // tells our MNT payloads from a CPU's

@@ -77,8 +77,11 @@ static void parse_mode(const uint8_t *bytes, struct packet *packet)
 {
 	const unsigned tsx_abort = 2;
 	unsigned leaf = bytes[1] >> 5;
-	set(packet, leaf == 0 ? PACKET_MODE_EXEC : leaf == 1 ? PACKET_MODE_TSX : PACKET_INVALID, 2,
-	    bytes, 1);
+	set(packet,
+	    leaf == 0	? PACKET_MODE_EXEC
+	    : leaf == 1 ? PACKET_MODE_TSX
+			: PACKET_INVALID,
+	    2, bytes, 1);
 	packet->binds_fup = leaf == 1 && !(bytes[1] & tsx_abort);
 }
 

@@ -95,7 +95,7 @@ static inline int ip_size(unsigned form)
 /** Expands an IP that is not suppressed. Bytes of @payload beyond its size are ignored. */
 static inline uint64_t ip_expand(uint64_t last_ip, unsigned form, uint64_t payload)
 {
-	static const uint64_t masks[8] = { 0, 0xffff, 0xffffffff, 0xffffffffffff, 0xffffffffffff,
+	static const uint64_t masks[8] = { 0, 0xffff,	 0xffffffff, 0xffffffffffff, 0xffffffffffff,
 					   0, UINT64_MAX };
 	uint64_t high = form == IP_SIGNED_48 ? -(payload >> 47 & 1) : last_ip;
 	return (high & ~masks[form]) | (payload & masks[form]);

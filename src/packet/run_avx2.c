@@ -45,10 +45,10 @@ AVX2 static inline void classify(struct survey *survey, const uint8_t *bytes, si
 	__m256i pad_or_tnt = matches(header, 1, 0) & ~extended;
 	__m256i single = pad_or_tnt | matches(header, 7, 3);
 
-	__m256i tip_length = _mm256_shuffle_epi8(
-		TABLE(0, 0, 3, 0, 5, 0, 7, 0, 7, 0, 0, 0, 9, 0, 0, 0), high);
-	__m256i two_bytes = matches(header, 0xff, HEADER_MTC) |
-			    (matches(header, 7, 7) & matches(next, 1, 0));
+	__m256i tip_length =
+		_mm256_shuffle_epi8(TABLE(0, 0, 3, 0, 5, 0, 7, 0, 7, 0, 0, 0, 9, 0, 0, 0), high);
+	__m256i two_bytes =
+		matches(header, 0xff, HEADER_MTC) | (matches(header, 7, 7) & matches(next, 1, 0));
 	store(survey->singles + at, single & all(1));
 	store(survey->steps + at, (single & all(1)) | (two_bytes & all(2)) |
 					  (matches(header, 15, HEADER_TIP) & tip_length) |
@@ -103,10 +103,10 @@ AVX2 size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t a
 		unsigned singles = survey->singles[at], step = survey->steps[at];
 		uint64_t mask = _bzhi_u64(load_u64(survey->masks + at), 8 * (uint64_t)singles);
 		unsigned count = (unsigned)_mm_popcnt_u64(mask);
-		store_outcomes(outcomes + position,
-			       _pext_u64(__builtin_bswap64(load_u64(bytes + at)),
-					 __builtin_bswap64(mask)),
-			       count);
+		store_outcomes(
+			outcomes + position,
+			_pext_u64(__builtin_bswap64(load_u64(bytes + at)), __builtin_bswap64(mask)),
+			count);
 		position += count;
 
 		const uint8_t *packet = bytes + at + singles;

@@ -28,11 +28,13 @@ size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, uint64_t *last_i
 	while (at + RUN_MARGIN_BYTES <= size) {
 		unsigned header = bytes[at];
 		if (!(header & 1) && header > HEADER_EXTENDED) {
-			out.outcome_count += add_outcomes(out.outcomes + out.outcome_count, header >> 1);
+			out.outcome_count +=
+				add_outcomes(out.outcomes + out.outcome_count, header >> 1);
 			at += 1;
 		} else if ((header & 31) == HEADER_TIP && ip_size(header >> 5) > 0) {
 			ip = ip_expand(ip, header >> 5, load_u64(bytes + at + 1));
-			out.tokens[out.token_count++] = (struct token){ ip, out.outcome_count, TOKEN_TIP };
+			out.tokens[out.token_count++] =
+				(struct token){ ip, out.outcome_count, TOKEN_TIP };
 			at += 1 + (size_t)ip_size(header >> 5);
 		} else if (header == HEADER_PAD || (header & 7) == 3) {
 			at += 1;

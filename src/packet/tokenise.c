@@ -52,7 +52,8 @@ static void take_ip(struct tokeniser *tokeniser, const struct packet *packet, st
 {
 	bool has_ip = packet->ip_form != IP_SUPPRESSED;
 	if (has_ip)
-		tokeniser->last_ip = ip_expand(tokeniser->last_ip, packet->ip_form, packet->payload);
+		tokeniser->last_ip =
+			ip_expand(tokeniser->last_ip, packet->ip_form, packet->payload);
 	if ((!has_ip && packet->type != PACKET_TIP_PGD) ||
 	    (tokeniser->in_psb && packet->type != PACKET_FUP))
 		report_damage(tokeniser, batch);
@@ -105,8 +106,8 @@ static void take_packet(struct tokeniser *tokeniser, const struct packet *packet
 		take_ip(tokeniser, packet, batch);
 		break;
 	case PACKET_PSB:
-		*tokeniser = (struct tokeniser){ tokeniser->kind, .synchronised = true,
-						 .in_psb = true };
+		*tokeniser =
+			(struct tokeniser){ tokeniser->kind, .synchronised = true, .in_psb = true };
 		break;
 	case PACKET_PSBEND:
 		take_psbend(tokeniser, batch);

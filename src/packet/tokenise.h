@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define WINDOW_BYTES 4096    // the most that is tokenised at once
+#define WINDOW_BYTES 4096     // the most that is tokenised at once
 #define WINDOW_SLACK_BYTES 96 // readable bytes that must follow a window
 
 #define WINDOW_OUTCOMES (6 * WINDOW_BYTES + 64) // room that the outcomes of one window need
@@ -23,7 +23,7 @@ enum token_kind {
 	TOKEN_TIME,	 // value: the low 56 bits of the TSC
 	TOKEN_HINT,	 // value: see hint.h
 	TOKEN_OVERFLOW,
-	TOKEN_DAMAGE,	// bytes were skipped up to the next PSB
+	TOKEN_DAMAGE, // bytes were skipped up to the next PSB
 	TOKEN_NOT_64_BIT,
 };
 
@@ -68,7 +68,8 @@ enum tokeniser_kind tokeniser_best_kind(void);
  * Appends the tokens of up to WINDOW_BYTES at @bytes, and returns how many bytes it used. Fewer
  * than 2 * MAX_PACKET_BYTES are left over, for the caller to offer again with what follows them.
  */
-size_t tokenise(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size, struct batch *batch);
+size_t tokenise(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size,
+		struct batch *batch);
 
 /** Makes the tokeniser skip to the next PSB, because bytes are missing. */
 void tokeniser_lose_sync(struct tokeniser *tokeniser);

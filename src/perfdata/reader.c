@@ -9,7 +9,11 @@
 #define MAX_AUXTRACE_BYTES (1ul << 32)
 #define TRAILER_BYTES 24 // pid, tid, time and id
 
-enum parsed { PARSED, SKIPPED, DAMAGED };
+enum parsed {
+	PARSED,
+	SKIPPED,
+	DAMAGED
+};
 
 bool reader_recognises(const struct input *input)
 {
@@ -58,8 +62,9 @@ static enum parsed parse_pt_info(struct reader *reader, struct cursor *body)
 		return DAMAGED;
 	reader->has_pt = true;
 	if (words[PT_INFO_HAS_TIME_ZERO] && words[PT_INFO_TIME_SHIFT] < 64)
-		reader->clock = (struct tsc_clock){ words[PT_INFO_TIME_ZERO], words[PT_INFO_TIME_MULT],
-						    (uint32_t)words[PT_INFO_TIME_SHIFT] };
+		reader->clock =
+			(struct tsc_clock){ words[PT_INFO_TIME_ZERO], words[PT_INFO_TIME_MULT],
+					    (uint32_t)words[PT_INFO_TIME_SHIFT] };
 	return SKIPPED;
 }
 
@@ -100,7 +105,8 @@ static enum parsed parse_sideband(const struct perf_event_header *header, struct
 	case PERF_RECORD_MMAP2:
 		return parse_map(body, header->misc, record);
 	case PERF_RECORD_COMM:
-		record->kind = header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_NAME;
+		record->kind =
+			header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_NAME;
 		cursor_u64(body);
 		record->text = cursor_string(body);
 		return PARSED;
@@ -126,8 +132,11 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 	struct own_body own;
 	if (!read_struct(body, &own, sizeof(own)) || own.size >= body->left || body->at[own.size])
 		return DAMAGED;
-	*record = (struct record){ .pid = own.pid, .tid = own.tid, .time_ns = own.time_ns,
-				   .text = (const char *)body->at, .bytes = body->at,
+	*record = (struct record){ .pid = own.pid,
+				   .tid = own.tid,
+				   .time_ns = own.time_ns,
+				   .text = (const char *)body->at,
+				   .bytes = body->at,
 				   .size = own.size };
 	switch (own.subtype - OWN_SUBTYPE_BASE) {
 	case OWN_HEADER:
@@ -145,8 +154,8 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 		break;
 	case OWN_CHANGING:
 	case OWN_CODE:
-		record->kind = own.subtype == OWN_SUBTYPE_BASE + OWN_CODE ? RECORD_CODE
-									  : RECORD_CHANGING;
+		record->kind =
+			own.subtype == OWN_SUBTYPE_BASE + OWN_CODE ? RECORD_CODE : RECORD_CHANGING;
 		record->map.start = own.values[0];
 		record->map.size = own.values[1];
 		break;
@@ -232,9 +241,10 @@ static int check_header(const struct reader *reader, const struct record *record
 	if (record->kind != RECORD_HEADER || !reader->has_pt)
 		return fail_foreign(reader, error);
 	if (version > FORMAT_VERSION)
-		return fail(error, ENOTSUP,
-			    "%s has format version %lu, and this ptsight reads up to %d; upgrade it",
-			    reader->input->name, version, FORMAT_VERSION);
+		return fail(
+			error, ENOTSUP,
+			"%s has format version %lu, and this ptsight reads up to %d; upgrade it",
+			reader->input->name, version, FORMAT_VERSION);
 	return 1;
 }
 

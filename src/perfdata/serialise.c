@@ -111,8 +111,12 @@ static void put_sideband(struct bytes *out, const struct record *record, uint32_
 static void put_map(struct bytes *out, const struct record *record)
 {
 	const struct identity *identity = &record->map.identity;
-	struct mmap2_body body = { record->pid, record->tid, record->map.start, record->map.size,
-				   record->map.file_offset, .protection = PROT_READ | PROT_EXEC,
+	struct mmap2_body body = { record->pid,
+				   record->tid,
+				   record->map.start,
+				   record->map.size,
+				   record->map.file_offset,
+				   .protection = PROT_READ | PROT_EXEC,
 				   .flags = MAP_PRIVATE };
 	uint16_t misc = PERF_RECORD_MISC_USER;
 	if (identity->build_id_size) {
@@ -187,12 +191,15 @@ void serialise_record(struct bytes *out, const struct record *record)
 		// perf crashes on a reference of 0.
 		PUT(out, struct auxtrace_record,
 		    { PERF_RECORD_AUXTRACE, 0, sizeof(struct auxtrace_record) },
-		    ALIGN_UP(record->size, 8), record->trace.offset, MAX(record->trace.reference, 1),
-		    record->trace.stream, record->tid, UINT32_MAX, 0);
+		    ALIGN_UP(record->size, 8), record->trace.offset,
+		    MAX(record->trace.reference, 1), record->trace.stream, record->tid, UINT32_MAX,
+		    0);
 		break;
 	case RECORD_LOST:
-		put_sideband(out, &(struct record){ .pid = record->pid, .tid = record->tid,
-						    .time_ns = record->time_ns },
+		put_sideband(out,
+			     &(struct record){ .pid = record->pid,
+					       .tid = record->tid,
+					       .time_ns = record->time_ns },
 			     PERF_RECORD_AUX, 0, (uint64_t[]){ 0, 0, PERF_AUX_FLAG_TRUNCATED },
 			     3 * sizeof(uint64_t));
 		break;

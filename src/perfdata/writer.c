@@ -12,7 +12,7 @@
 #include "base/map.h"
 #include "perfdata/serialise.h"
 
-#define CLOSING_BYTES 1024	   // the end marker and the features, less the build IDs
+#define CLOSING_BYTES 1024	      // the end marker and the features, less the build IDs
 #define MAX_DISK_RESERVE (64ul << 20) // left free for the program and everybody else
 #define DISK_CHECK_BYTES (16ul << 20)
 #define MAX_PENDING_BYTES (64ul << 10)
@@ -21,7 +21,7 @@ struct writer {
 	int fd;
 	char *path;
 	uint64_t max_bytes;
-	uint64_t size;	       // written and counted in the header
+	uint64_t size; // written and counted in the header
 	uint64_t data_offset;
 	uint64_t checked_size; // the disk has room for the file to grow to this
 	bool ended;	       // it takes no more records
@@ -105,7 +105,8 @@ int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
 	if (writer->fd < 0)
 		return fail_errno(error, "cannot create %s", path);
 	if (lseek(writer->fd, 0, SEEK_SET) < 0)
-		return fail(error, ESPIPE, "%s is a pipe or a terminal, and a trace needs a file", path);
+		return fail(error, ESPIPE, "%s is a pipe or a terminal, and a trace needs a file",
+			    path);
 
 	serialise_head(&writer->pending);
 	TRY(append(writer, NULL, 0, error));

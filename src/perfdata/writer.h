@@ -5,7 +5,8 @@
 
 struct writer;
 
-/** Creates @path, first renaming a file that is there to PATH.old. It grows to @max_bytes at most. */
+/** Creates @path, first renaming a file that is there to PATH.old. It grows to @max_bytes at most.
+ */
 int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error);
 

@@ -37,7 +37,8 @@ PRINTF(2) static struct image *try_path(const struct wanted *wanted, const char 
 
 	struct ptsight_error ignored;
 	AUTO(image) struct image *debug = NULL;
-	return image_open(path, &debug, &ignored) == 0 && belongs(wanted, debug) ? TAKE(debug) : NULL;
+	return image_open(path, &debug, &ignored) == 0 && belongs(wanted, debug) ? TAKE(debug)
+										 : NULL;
 }
 
 static struct image *by_build_id(const struct wanted *wanted, const char *root)
@@ -87,9 +88,10 @@ static struct image *by_debuginfod(const struct wanted *wanted)
 
 	void *client = begin && find && end ? begin() : NULL;
 	AUTO(free) char *path = NULL;
-	AUTO(fd) int fd = client ? find(client, wanted->image->build_id,
-					(int)wanted->image->build_id_size, &path)
-				 : -1;
+	AUTO(fd)
+	int fd = client ? find(client, wanted->image->build_id, (int)wanted->image->build_id_size,
+			       &path)
+			: -1;
 	if (client)
 		end(client);
 	dlclose(library);

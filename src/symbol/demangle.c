@@ -24,9 +24,8 @@ static void append(const char *piece, size_t size, void *context)
 char *demangle(const char *name)
 {
 	// Rust's older mangling is valid C++ too, so Rust goes first.
-	int (*const demanglers[])(const char *, int, demangle_callbackref, void *) = {
-		rust_demangle_callback, cplus_demangle_v3_callback
-	};
+	int (*const demanglers[])(const char *, int, demangle_callbackref,
+				  void *) = { rust_demangle_callback, cplus_demangle_v3_callback };
 	for (int i = 0; i < 2 && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R'); i++) {
 		struct text text = { 0 };
 		if (demanglers[i](name, DMGL_PARAMS | DMGL_ANSI, append, &text) && !text.failed &&

@@ -31,7 +31,8 @@ static uint64_t read_encoded(struct cursor *cursor, unsigned encoding)
 	}
 }
 
-/** Returns how the entries of @cie encode their addresses, with SIGNAL_FRAME added if it says so. */
+/** Returns how the entries of @cie encode their addresses, with SIGNAL_FRAME added if it says so.
+ */
 #define SIGNAL_FRAME 0x100u
 static unsigned address_encoding(const Dwarf_CIE *cie)
 {
@@ -74,15 +75,16 @@ bool symbols_add_unwind(struct symbols *symbols, const struct image *image)
 
 	AUTO(map) struct map encodings = { 0 };
 	Dwarf_CFI_Entry entry;
-	for (Dwarf_Off at = 0, next; dwarf_next_cfi(image->bytes, data, true, at, &next, &entry) == 0;
-	     at = next) {
+	for (Dwarf_Off at = 0, next;
+	     dwarf_next_cfi(image->bytes, data, true, at, &next, &entry) == 0; at = next) {
 		if (dwarf_cfi_cie_p(&entry)) {
 			if (!map_count(&encodings, at, address_encoding(&entry.cie)))
 				return false;
 			continue;
 		}
 		const struct map_entry *encoding = map_find(&encodings, entry.fde.CIE_pointer);
-		uint64_t vaddr = header.sh_addr + (uint64_t)(entry.fde.start - (uint8_t *)data->d_buf);
+		uint64_t vaddr =
+			header.sh_addr + (uint64_t)(entry.fde.start - (uint8_t *)data->d_buf);
 		if (encoding && !add_entry(symbols, &entry.fde, (unsigned)encoding->number, vaddr))
 			return false;
 	}

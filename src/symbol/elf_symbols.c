@@ -28,7 +28,8 @@ static bool add_symbol(struct symbols *symbols, Elf *elf, const Elf64_Sym *entry
 	return vector_push(&symbols->all,
 			   (struct symbol){
 				   .start = entry->st_value,
-				   .end = entry->st_value + (entry->st_size ? MIN(entry->st_size, room) : room),
+				   .end = entry->st_value +
+					  (entry->st_size ? MIN(entry->st_size, room) : room),
 				   .name = name,
 				   .file = binding == STB_LOCAL ? file : 0,
 				   .source = entry->st_size ? SOURCE_SIZED : SOURCE_LABEL,
@@ -44,7 +45,8 @@ static bool add_table(struct symbols *symbols, Elf *elf, Elf_Scn *section, size_
 	GElf_Sym entry;
 	for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
 		int type = ELF64_ST_TYPE(entry.st_info);
-		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_FILE)
+		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE &&
+		    type != STT_FILE)
 			continue;
 		const char *name = elf_strptr(elf, names, entry.st_name);
 		// Globals that the linker made local follow a file without a name, or are hidden.

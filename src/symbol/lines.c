@@ -47,7 +47,8 @@ static bool add_scope(struct scopes *scopes, Dwarf_Die *die)
 static struct scope *find_scope(const struct scopes *scopes, uint64_t vaddr)
 {
 	size_t after = vector_upper_bound(&scopes->all, start, vaddr);
-	return after && vaddr < scopes->all.items[after - 1].end ? &scopes->all.items[after - 1] : NULL;
+	return after && vaddr < scopes->all.items[after - 1].end ? &scopes->all.items[after - 1]
+								 : NULL;
 }
 
 static const char *explain_failure(const struct image *image)
@@ -70,8 +71,8 @@ struct lines *lines_open(const struct image *image)
 	lines->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 
 	Dwarf_Die die;
-	for (Dwarf_CU *unit = NULL;
-	     lines->dwarf && dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+	for (Dwarf_CU *unit = NULL; lines->dwarf && dwarf_get_units(lines->dwarf, unit, &unit, NULL,
+								    NULL, &die, NULL) == 0;) {
 		if (!add_scope(&lines->units, &die)) {
 			lines_close(lines);
 			return NULL;
@@ -163,7 +164,8 @@ static size_t find_chain(struct lines *lines, Dwarf_Die *unit, uint64_t vaddr,
 static const char *name_of(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
-	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+	const char *name =
+		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
 	return name ? name : dwarf_diename(die);
 }
 
@@ -180,7 +182,8 @@ static void find_call_site(Dwarf_Die *unit, Dwarf_Die *inlined, struct source_fr
 	frame->line = (unsigned)line;
 }
 
-size_t lines_frames(struct lines *lines, uint64_t vaddr, struct source_frame frames[MAX_INLINE_DEPTH])
+size_t lines_frames(struct lines *lines, uint64_t vaddr,
+		    struct source_frame frames[MAX_INLINE_DEPTH])
 {
 	struct scope *unit = find_scope(&lines->units, vaddr);
 	if (!unit)
@@ -255,7 +258,8 @@ bool lines_find(struct lines *lines, const char *file, unsigned line, struct add
 	vector_each(unit, &lines->units.all) {
 		uint64_t offset = dwarf_dieoffset(&unit->die);
 		if (!map_find(&seen, offset) &&
-		    (!map_add(&seen, offset) || !find_in_unit(lines, &unit->die, file, line, found)))
+		    (!map_add(&seen, offset) ||
+		     !find_in_unit(lines, &unit->die, file, line, found)))
 			return false;
 	}
 	return true;

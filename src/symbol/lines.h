@@ -28,7 +28,8 @@ void lines_close(struct lines *lines);
 const char *lines_problem(const struct lines *lines);
 
 /** Stores the frames at @vaddr, innermost first, and returns how many: 0 if nothing is known. */
-size_t lines_frames(struct lines *lines, uint64_t vaddr, struct source_frame frames[MAX_INLINE_DEPTH]);
+size_t lines_frames(struct lines *lines, uint64_t vaddr,
+		    struct source_frame frames[MAX_INLINE_DEPTH]);
 
 /**
  * Adds the first address of @line in each function and inlined copy that has code for it, as a

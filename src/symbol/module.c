@@ -112,7 +112,8 @@ struct module *modules_get_file(struct modules *modules, const char *path,
 				const struct identity *identity)
 {
 	vector_each(known, &modules->all)
-		if (strcmp((*known)->path, path) == 0 && same_identity(&(*known)->identity, identity))
+		if (strcmp((*known)->path, path) == 0 &&
+		    same_identity(&(*known)->identity, identity))
 			return *known;
 
 	struct module *module = modules_add(modules, path, NULL);
@@ -120,7 +121,8 @@ struct module *modules_get_file(struct modules *modules, const char *path,
 		return NULL;
 	module->identity = *identity;
 	const char *symfs = modules->symfs;
-	if (!*symfs || (!try_file(module, symfs, "", path) && !try_file(module, symfs, "/", module->name)))
+	if (!*symfs ||
+	    (!try_file(module, symfs, "", path) && !try_file(module, symfs, "/", module->name)))
 		try_file(module, "", "", path);
 	return module;
 }
@@ -176,11 +178,11 @@ struct lines *module_lines(const struct modules *modules, struct module *module)
 static bool is_retpoline(const struct image *image, uint64_t vaddr)
 {
 	const size_t longest = 48;
-	const struct segment *segment = image ? image_segment_at_vaddr(image, vaddr) : NULL;
-	if (!segment)
+	size_t size;
+	const uint8_t *bytes = image ? image_bytes_at(image, vaddr, &size) : NULL;
+	if (!bytes)
 		return false;
-	const uint8_t *bytes = image->bytes + segment->file_offset + (vaddr - segment->vaddr);
-	size_t size = MIN(segment->vaddr + segment->size - vaddr, longest);
+	size = MIN(size, longest);
 
 	struct x86_insn call, edit, ret;
 	if (x86_decode(bytes, size, &call) != X86_DECODED || call.class != X86_CALL)
@@ -200,7 +202,8 @@ static bool add_function(struct modules *modules, struct module *module, uint64_
 	if (symbol) {
 		function.symbol = symbol->name;
 		function.is_resolver = symbol->is_resolver;
-		function.is_stub = symbol->source == SOURCE_PLT || is_retpoline(module->image, entry);
+		function.is_stub =
+			symbol->source == SOURCE_PLT || is_retpoline(module->image, entry);
 	}
 	return map_count(&module->function_ids, entry, modules->functions.count) &&
 	       vector_push(&modules->functions, function);
@@ -231,8 +234,9 @@ static char *make_name(const struct function *function)
 {
 	char *name = NULL;
 	if (!function->symbol)
-		return asprintf(&name, "%s+0x%lx", function->module->name, function->vaddr) < 0 ? NULL
-												: name;
+		return asprintf(&name, "%s+0x%lx", function->module->name, function->vaddr) < 0
+			       ? NULL
+			       : name;
 	AUTO(free) char *plain = demangle(function->symbol);
 	if (!plain || !function->is_resolver)
 		return TAKE(plain);

@@ -56,7 +56,8 @@ void near_consider(struct near_names *near, const char *name)
 	if (distance == SIZE_MAX || at == MAX_SUGGESTIONS)
 		return;
 	near->count = MIN(near->count + 1, MAX_SUGGESTIONS);
-	memmove(&near->best[at + 1], &near->best[at], (near->count - at - 1) * sizeof(near->best[0]));
+	memmove(&near->best[at + 1], &near->best[at],
+		(near->count - at - 1) * sizeof(near->best[0]));
 	near->best[at].distance = distance;
 	snprintf(near->best[at].name, sizeof(near->best[at].name), "%s", name);
 }
@@ -64,10 +65,16 @@ void near_consider(struct near_names *near, const char *name)
 void near_suggest(const struct near_names *near, struct ptsight_error *error)
 {
 	char list[MAX_SUGGESTIONS * (MAX_SUGGESTION_BYTES + 4)] = "";
-	for (size_t i = 0; i < near->count; i++) {
+	size_t count = near->count;
+	while (count && near->best[count - 1].distance >= 2 * MAX(near->best[0].distance, 1))
+		count--;
+	for (size_t i = 0; i < count; i++) {
 		size_t used = strlen(list);
 		snprintf(list + used, sizeof(list) - used, "%s%s",
-			 !i ? "" : i + 1 < near->count ? ", " : " or ", near->best[i].name);
+			 !i		 ? ""
+			 : i + 1 < count ? ", "
+					 : " or ",
+			 near->best[i].name);
 	}
 	if (near->count)
 		error_append(error, "did you mean %s?", list);

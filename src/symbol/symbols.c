@@ -52,8 +52,8 @@ static bool make_ranges(struct symbols *symbols)
 		bool is_alias = previous && previous->start == symbol->start;
 		bool is_inside = outer && symbol->start < outer->end;
 		previous = symbol;
-		if (is_alias || (is_inside && (symbol->source > SOURCE_SIZED ||
-					       outer->source == SOURCE_PLT)))
+		if (is_alias ||
+		    (is_inside && (symbol->source > SOURCE_SIZED || outer->source == SOURCE_PLT)))
 			continue;
 		if (!close_ranges(symbols, outer, symbol->start) ||
 		    !add_range(symbols, symbol->start, symbol->end, symbol))
@@ -103,7 +103,8 @@ static bool fold_cold_parts(struct symbols *symbols)
 			continue;
 		if (!names.count && !index_names(symbols, &names))
 			return false;
-		const struct symbol *whole = map_get(&names, name_key(part->name, length, part->file));
+		const struct symbol *whole =
+			map_get(&names, name_key(part->name, length, part->file));
 		whole = whole ? whole : map_get(&names, name_key(part->name, length, 0));
 		if (whole && strncmp(whole->name, part->name, length) == 0 &&
 		    symbols_find(symbols, whole->start).symbol)
@@ -138,7 +139,8 @@ struct range symbols_find(const struct symbols *symbols, uint64_t vaddr)
 	if (after && vaddr < ranges[after - 1].end)
 		return ranges[after - 1];
 	return (struct range){ after ? ranges[after - 1].end : 0,
-			       after < symbols->ranges.count ? ranges[after].start : UINT64_MAX, NULL };
+			       after < symbols->ranges.count ? ranges[after].start : UINT64_MAX,
+			       NULL };
 }
 
 void symbols_fini(struct symbols *symbols)

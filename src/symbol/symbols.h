@@ -7,9 +7,9 @@
 /** The lower, the better its claim to an address. */
 enum symbol_source {
 	SOURCE_PLT,
-	SOURCE_SIZED,	// a function symbol with a size
-	SOURCE_LABEL,	// a symbol without one
-	SOURCE_UNWIND,	// an entry of .eh_frame
+	SOURCE_SIZED,  // a function symbol with a size
+	SOURCE_LABEL,  // a symbol without one
+	SOURCE_UNWIND, // an entry of .eh_frame
 };
 
 struct symbol {
@@ -28,7 +28,7 @@ struct range {
 };
 
 struct symbols {
-	VECTOR(struct symbol) all; // by address, aliases included
+	VECTOR(struct symbol) all;   // by address, aliases included
 	VECTOR(struct range) ranges; // by address, and disjoint
 	struct arena names;
 };

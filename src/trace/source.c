@@ -33,9 +33,11 @@ static int map_elf(struct trace *trace, struct module *module, const struct code
 	return 0;
 }
 
-static int map_code(struct trace *trace, const struct code_option *code, struct ptsight_error *error)
+static int map_code(struct trace *trace, const struct code_option *code,
+		    struct ptsight_error *error)
 {
-	struct module *module = modules_get_file(&trace->modules, code->path, &(struct identity){ 0 });
+	struct module *module =
+		modules_get_file(&trace->modules, code->path, &(struct identity){ 0 });
 	if (!module)
 		return fail_no_memory(error);
 	if (!module->image) {
@@ -45,7 +47,8 @@ static int map_code(struct trace *trace, const struct code_option *code, struct 
 	if (code->is_elf)
 		return map_elf(trace, module, code, error);
 	if (code->offset >= module->image->size)
-		return fail(error, EINVAL, "offset 0x%lx is beyond the end of %s, which has %zu bytes",
+		return fail(error, EINVAL,
+			    "offset 0x%lx is beyond the end of %s, which has %zu bytes",
 			    code->offset, code->path, module->image->size);
 	return map_range(trace, module, code->address, code->offset,
 			 code->size ? code->size : module->image->size - code->offset, error);

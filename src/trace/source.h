@@ -7,9 +7,9 @@
 /** Code for a raw trace. */
 struct code_option {
 	const char *path;
-	bool is_elf;	   // map its executable segments; otherwise one range of it
-	bool has_address;  // an ELF file may go where it was linked for
-	uint64_t address;  // of the range, or of the ELF file's lowest segment
+	bool is_elf;	  // map its executable segments; otherwise one range of it
+	bool has_address; // an ELF file may go where it was linked for
+	uint64_t address; // of the range, or of the ELF file's lowest segment
 	uint64_t offset;
 	uint64_t size; // 0: to the end of the file
 };

@@ -109,8 +109,8 @@ static bool take_exit(struct trace *trace, uint32_t tid)
 static bool take_fork(struct trace *trace, const struct record *record)
 {
 	if (record->pid != record->parent.pid &&
-	    !start_process(trace, record->pid, map_get(&trace->processes_by_pid, record->parent.pid),
-			   record->time_ns))
+	    !start_process(trace, record->pid,
+			   map_get(&trace->processes_by_pid, record->parent.pid), record->time_ns))
 		return false;
 	const struct trace_thread *parent = map_get(&trace->threads_by_tid, record->parent.tid);
 	struct trace_thread *thread =
@@ -152,7 +152,8 @@ int trace_map_module(struct trace *trace, uint32_t pid, struct mapping mapping,
 static struct module *jit_module(struct trace *trace, uint32_t pid)
 {
 	struct process *process = get_process(trace, pid);
-	if (process && !process->jit && (process->jit = modules_add(&trace->modules, "[jit]", NULL)))
+	if (process && !process->jit &&
+	    (process->jit = modules_add(&trace->modules, "[jit]", NULL)))
 		process->jit->jit_pid = pid;
 	return process ? process->jit : NULL;
 }
@@ -187,7 +188,8 @@ static bool take_code(struct trace *trace, const struct record *record)
 		return true;
 	}
 	struct process *process = get_process(trace, record->pid);
-	return process && space_add_line(process->space, record->map.start, record->time_ns, record->bytes);
+	return process &&
+	       space_add_line(process->space, record->map.start, record->time_ns, record->bytes);
 }
 
 static int take_image(struct trace *trace, const struct record *record, struct ptsight_error *error)
@@ -208,8 +210,9 @@ static uint64_t thread_time_ns(void *context, uint64_t packet_tsc)
 		return UINT64_MAX;
 
 	// The packet lacks the top byte; the nearest value to the reference supplies it.
-	int64_t distance = (int64_t)((packet_tsc - thread->reference_tsc) << (64 - TSC_PACKET_BITS)) >>
-			   (64 - TSC_PACKET_BITS);
+	int64_t distance =
+		(int64_t)((packet_tsc - thread->reference_tsc) << (64 - TSC_PACKET_BITS)) >>
+		(64 - TSC_PACKET_BITS);
 	unsigned __int128 tsc = thread->reference_tsc + (uint64_t)distance;
 	uint64_t time_ns =
 		trace->clock.zero + (uint64_t)(tsc * trace->clock.multiplier >> trace->clock.shift);

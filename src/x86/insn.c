@@ -199,10 +199,9 @@ static unsigned immediate_size(const struct reader *reader, const struct x86_ins
 
 static enum x86_class classify_one_byte(const struct x86_insn *insn)
 {
-	static const uint8_t group_5[8] = { [2] = X86_CALL_INDIRECT,
-					    [3] = X86_FAR,
-					    [4] = X86_JUMP_INDIRECT,
-					    [5] = X86_FAR };
+	static const uint8_t group_5[8] = {
+		[2] = X86_CALL_INDIRECT, [3] = X86_FAR, [4] = X86_JUMP_INDIRECT, [5] = X86_FAR
+	};
 	switch (insn->opcode) {
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:

@@ -111,7 +111,8 @@ static inline unsigned x86_modrm_reg(const struct x86_insn *insn)
 /** Returns the register operand of the ModRM byte, or the base register of its memory operand. */
 static inline unsigned x86_modrm_base(const struct x86_insn *insn)
 {
-	return ((x86_has_sib(insn) ? insn->sib : insn->modrm) & 7) | (insn->rex & X86_REX_B ? 8 : 0);
+	return ((x86_has_sib(insn) ? insn->sib : insn->modrm) & 7) |
+	       (insn->rex & X86_REX_B ? 8 : 0);
 }
 
 static inline unsigned x86_sib_index(const struct x86_insn *insn)

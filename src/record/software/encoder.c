@@ -25,6 +25,7 @@ struct hot {
 	uint64_t outcomes;
 	unsigned count;
 	unsigned compressible;
+	unsigned silent_calls;
 	uint64_t last_ip;
 	struct open_call *calls, *calls_end;
 };
@@ -53,8 +54,8 @@ static ALWAYS_INLINE void put_ip(struct hot *h, enum packet_header header, uint6
 	h->out = write_ip(h->out, header, ip, &h->last_ip);
 }
 
-static ALWAYS_INLINE void put_hint(const struct encoder *encoder, struct hot *h, enum hint_kind kind,
-				   uint64_t value)
+static ALWAYS_INLINE void put_hint(const struct encoder *encoder, struct hot *h,
+				   enum hint_kind kind, uint64_t value)
 {
 	flush_outcomes(h);
 	if (encoder->hints)
@@ -189,6 +190,7 @@ static ALWAYS_INLINE unsigned take_outcomes(struct hot *h, const uint8_t *log, s
 	// The multiplication gathers the low bit of each byte, the first one highest.
 	uint64_t gathered = (word & 0x0101010101010101) * 0x8040201008040201 >> 56;
 	add_outcomes(h, gathered >> (8 - count), count);
+	h->silent_calls = count ? 0 : h->silent_calls;
 	return count;
 }
 
@@ -206,8 +208,11 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 
 	if (kind == LOG_CALL) {
 		add_call(h, address, sp);
+		h->silent_calls++;
 		return size;
 	}
+	unsigned silent_calls = h->silent_calls;
+	h->silent_calls = 0;
 	if (kind == LOG_RETURN) {
 		add_return(encoder, h, address, sp + 8);
 	} else if (kind == LOG_JUMP) {
@@ -217,6 +222,8 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 		address = load_u64(extra);
 		put_ip(h, HEADER_TIP, address);
 	} else {
+		if (silent_calls && (kind == LOG_INTERRUPT || kind == LOG_POSITION))
+			put_hint(encoder, h, HINT_CALLS_BEFORE, silent_calls);
 		struct hot copy = *h; // so that the original never has its address taken
 		add_rare(encoder, &copy, kind, address, sp, load_u64(extra));
 		*h = copy;
@@ -230,9 +237,10 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 static bool reserve_slice(struct encoder *encoder)
 {
 	size_t calls = encoder->calls.count;
-	encoder->failed |= !vector_reserve(&encoder->calls, calls + SLICE_BYTES / LOG_SHORT_ENTRY_BYTES + 1) ||
-			   !vector_reserve(&encoder->packets,
-					   encoder->packets.count + SLICE_ROOM + calls * MNT_BYTES);
+	encoder->failed |=
+		!vector_reserve(&encoder->calls, calls + SLICE_BYTES / LOG_SHORT_ENTRY_BYTES + 1) ||
+		!vector_reserve(&encoder->packets,
+				encoder->packets.count + SLICE_ROOM + calls * MNT_BYTES);
 	return !encoder->failed;
 }
 
@@ -246,6 +254,7 @@ static size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t s
 		.outcomes = encoder->outcomes,
 		.count = encoder->outcome_count,
 		.compressible = encoder->compressible,
+		.silent_calls = encoder->silent_calls,
 		.last_ip = encoder->last_ip,
 		.calls = encoder->calls.items,
 		.calls_end = encoder->calls.items + encoder->calls.count,
@@ -266,6 +275,7 @@ static size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t s
 	encoder->outcomes = h.outcomes;
 	encoder->outcome_count = h.count;
 	encoder->compressible = h.compressible;
+	encoder->silent_calls = h.silent_calls;
 	encoder->last_ip = h.last_ip;
 	encoder->calls.count = (size_t)(h.calls_end - h.calls);
 	return (size_t)(at - log);

@@ -13,7 +13,7 @@ struct open_call {
 /** Zeros, with `hints` chosen, are an encoder at the start of its stream. */
 struct encoder {
 	bool hints;
-	bool failed; // memory ran out
+	bool failed;		 // memory ran out
 	VECTOR(uint8_t) packets; // the caller takes them out
 
 	bool running;
@@ -27,6 +27,7 @@ struct encoder {
 	// Calls since the last hint. A decoder can follow their returns without help.
 	VECTOR(struct open_call) calls;
 	unsigned compressible; // how many of them are also on its return stack
+	unsigned silent_calls; // since the last outcome or packet
 	uint64_t landing_sp;   // of the last hint
 	bool handler_is_next;
 	bool forked; // set at each HINT_FORK, for the caller to clear

@@ -23,8 +23,9 @@ int tracee_seize(pid_t tid, struct ptsight_error *error)
 		return 0;
 	error_set_errno(error, "the software recorder needs ptrace for a moment at each exec");
 	error->code = -EPERM;
-	return add_remedy(error, "run it outside any debugger, with the sysctl "
-				 "kernel.yama.ptrace_scope at 0 or 1, and in a container allow ptrace");
+	return add_remedy(error,
+			  "run it outside any debugger, with the sysctl "
+			  "kernel.yama.ptrace_scope at 0 or 1, and in a container allow ptrace");
 }
 
 static int event_of(int status)
@@ -54,7 +55,8 @@ enum tracee_state tracee_check(pid_t tid, bool wait, int *status)
 			return TRACEE_GONE;
 		if (event_of(*status) == PTRACE_EVENT_EXEC)
 			return TRACEE_AT_EXEC;
-		bool job_stop = event_of(*status) == PTRACE_EVENT_STOP && WSTOPSIG(*status) != SIGTRAP;
+		bool job_stop =
+			event_of(*status) == PTRACE_EVENT_STOP && WSTOPSIG(*status) != SIGTRAP;
 		ptrace(job_stop ? PTRACE_LISTEN : PTRACE_CONT, tid, 0, signal_of(*status));
 	}
 	return TRACEE_RUNNING;
@@ -84,7 +86,8 @@ int tracee_check_mode(pid_t pid, struct ptsight_error *error)
 	if (ptrace(PTRACE_GETREGS, pid, 0, &regs) < 0)
 		return fail_errno(error, "cannot read its registers");
 	if (regs.cs != USER_CODE_SEGMENT_64)
-		return fail(error, ENOTSUP, "it is a 32-bit program, and only 64-bit ones can be traced");
+		return fail(error, ENOTSUP,
+			    "it is a 32-bit program, and only 64-bit ones can be traced");
 	return 0;
 }
 
@@ -102,7 +105,8 @@ static bool run_to_syscall_stop(struct injection *injection)
 		siginfo_t info;
 		if (ptrace(PTRACE_SYSCALL, injection->pid, 0, 0) < 0)
 			return false;
-		while (waitid(P_PID, (id_t)injection->pid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) < 0)
+		while (waitid(P_PID, (id_t)injection->pid, &info,
+			      WEXITED | WSTOPPED | WNOWAIT | __WALL) < 0)
 			if (errno != EINTR)
 				return false;
 		errno = ESRCH;
@@ -135,7 +139,8 @@ static bool map_remotely(struct injection *injection, size_t size, uint64_t *add
 	regs.r8 = UINT64_MAX;
 
 	uint64_t entry = regs.rip;
-	if (pread(injection->memory, original, sizeof(original), (off_t)entry) != sizeof(original) ||
+	if (pread(injection->memory, original, sizeof(original), (off_t)entry) !=
+		    sizeof(original) ||
 	    !write_memory(injection, entry, syscall_instruction, sizeof(original)))
 		return false;
 	bool called = ptrace(PTRACE_SETREGS, injection->pid, 0, &regs) == 0 &&

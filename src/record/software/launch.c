@@ -29,16 +29,19 @@ static int explain_exec(const char *program, int reason, struct ptsight_error *e
 	struct stat status;
 	bool exists = strchr(program, '/') && stat(program, &status) == 0;
 	if (reason == ENOENT && exists)
-		return fail(error, ENOENT,
-			    "cannot run %s: its interpreter is not found; check its #! line, or its "
-			    "loader with readelf -l",
-			    program);
+		return fail(
+			error, ENOENT,
+			"cannot run %s: its interpreter is not found; check its #! line, or its "
+			"loader with readelf -l",
+			program);
 	if (reason == ENOENT || reason == ENOTDIR)
 		return fail(error, ENOENT, "cannot run %s: not found; %s", program,
-			    strchr(program, '/') ? "check the path"
-						 : "check the name and PATH, or give a path such as ./prog");
+			    strchr(program, '/')
+				    ? "check the path"
+				    : "check the name and PATH, or give a path such as ./prog");
 	if (exists && S_ISDIR(status.st_mode))
-		return fail(error, EACCES, "cannot run %s: it is a folder; name a program", program);
+		return fail(error, EACCES, "cannot run %s: it is a folder; name a program",
+			    program);
 	if (reason == EACCES)
 		return fail(error, EACCES,
 			    "cannot run %s: permission denied; make it executable with chmod +x",

@@ -1,8 +1,8 @@
 // What the runtime inside a traced process and the recorder outside it share. Freestanding.
 //
 // All traced threads and the recorder map one System V segment: a `struct session`, then the memory
-// of each slot. A thread owns one slot, with two single-producer rings: the branch log, and notes on
-// everything else. The program can scribble on all of it, so the recorder trusts none of it.
+// of each slot. A thread owns one slot, with two single-producer rings: the branch log, and notes
+// on everything else. The program can scribble on all of it, so the recorder trusts none of it.
 #pragma once
 
 #include <stdatomic.h>
@@ -52,12 +52,12 @@ struct log_entry {
 #define LOG_SHORT_ENTRY_BYTES 16
 
 enum note_kind {
-	NOTE_START,	// a new thread; see `start`
-	NOTE_NAME,	// the thread's new name follows
-	NOTE_MAP,	// executable memory; the path follows, empty for anonymous memory
-	NOTE_CHANGING,	// the range now takes its bytes from NOTE_CODE
-	NOTE_CODE,	// the bytes now at `range.start` follow
-	NOTE_PROBLEM,	// a message for the user follows
+	NOTE_START,    // a new thread; see `start`
+	NOTE_NAME,     // the thread's new name follows
+	NOTE_MAP,      // executable memory; the path follows, empty for anonymous memory
+	NOTE_CHANGING, // the range now takes its bytes from NOTE_CODE
+	NOTE_CODE,     // the bytes now at `range.start` follow
+	NOTE_PROBLEM,  // a message for the user follows
 };
 
 struct note {

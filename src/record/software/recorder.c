@@ -84,7 +84,8 @@ static int adopt_new_threads(struct recorder *recorder, struct ptsight_error *er
 {
 	struct session *session = recorder->segment.session;
 	int count = 0;
-	for (int pass = 0; pass < MAX_SLOTS && recorder->slots_started != session->slots_started; pass++) {
+	for (int pass = 0; pass < MAX_SLOTS && recorder->slots_started != session->slots_started;
+	     pass++) {
 		recorder->slots_started = session->slots_started;
 		// Slots are claimed lowest first, so none beyond the number ever claimed is in use.
 		uint64_t used = MIN(session->next_serial, recorder->segment.slot_count);
@@ -145,7 +146,8 @@ static int run_round(struct recorder *recorder, bool last, struct ptsight_error 
 	int work = last ? 0 : adopt_new_threads(recorder, error);
 	TRY(work);
 	vector_each(stream, &recorder->streams) {
-		int notes = stream_read_notes(*stream, &recorder->sideband, &recorder->options, error);
+		int notes =
+			stream_read_notes(*stream, &recorder->sideband, &recorder->options, error);
 		TRY(notes);
 		work += notes;
 	}
@@ -187,7 +189,8 @@ static int start_program(struct recorder *recorder, pid_t pid, struct ptsight_er
 			 struct ptsight_error *error)
 {
 	struct shared_segment *segment = &recorder->segment;
-	struct boot boot = { .cache_bytes = ALIGN_UP(recorder->options.code_cache_bytes, PAGE_BYTES),
+	struct boot boot = { .cache_bytes =
+				     ALIGN_UP(recorder->options.code_cache_bytes, PAGE_BYTES),
 			     .segment_id = segment->id };
 	untraced->code = 0;
 	int status = sideband_exec(&recorder->sideband, pid, &boot, error);
@@ -275,7 +278,8 @@ static int serve_exec(struct recorder *recorder, struct stream *stream, struct p
 		struct ptsight_error why;
 		stream->is_seized = tracee_seize((pid_t)stream->tid, &why) == 0;
 		if (!stream->is_seized) {
-			error_prepend(&why, "what process %u starts by exec runs untraced", stream->pid);
+			error_prepend(&why, "what process %u starts by exec runs untraced",
+				      stream->pid);
 			recorder->options.warn(recorder->options.context, why.message);
 		}
 	} else if (request == REQUEST_DETACH && stream->is_seized) {
@@ -430,7 +434,8 @@ int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight
 	if (work)
 		recorder->sleep_us = MIN_SLEEP_US;
 	else
-		segment_sleep(&recorder->segment, rings, MIN(recorder->sleep_us, timeout_ms * 1000));
+		segment_sleep(&recorder->segment, rings,
+			      MIN(recorder->sleep_us, timeout_ms * 1000));
 	recorder->sleep_us = MIN(recorder->sleep_us * 2 + 1, MAX_SLEEP_US);
 	return 1;
 }

@@ -58,7 +58,8 @@ static struct identity identify(struct sideband *sideband, const char *path)
 	if (stat(path, &status) < 0)
 		return (struct identity){ 0 };
 	const uint64_t parts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
-				   (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec };
+				   (uint64_t)status.st_ctim.tv_sec,
+				   (uint64_t)status.st_ctim.tv_nsec };
 	uint64_t key = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		key = (key ^ key >> 32 ^ parts[i]) * 0x9e3779b97f4a7c15u;
@@ -144,7 +145,8 @@ int sideband_exec(struct sideband *sideband, pid_t pid, struct boot *boot,
 	AUTO(file) FILE *comm = open_proc_file(pid, "comm");
 	if (comm && fgets(name, sizeof(name), comm))
 		name[strcspn(name, "\n")] = '\0';
-	struct record record = { RECORD_EXEC, (uint32_t)pid, (uint32_t)pid, monotonic_ns(), .text = name };
+	struct record record = { RECORD_EXEC, (uint32_t)pid, (uint32_t)pid, monotonic_ns(),
+				 .text = name };
 	TRY(sink_take(&sideband->sink, &record, error));
 
 	AUTO(file) FILE *maps = open_proc_file(pid, "maps");

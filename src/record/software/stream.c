@@ -14,7 +14,8 @@ static void copy_from_ring(void *to, const uint8_t *ring, uint32_t position, siz
 	memcpy((uint8_t *)to + first, ring, size - first);
 }
 
-static int report_broken(struct stream *stream, const struct sink *sink, struct ptsight_error *error)
+static int report_broken(struct stream *stream, const struct sink *sink,
+			 struct ptsight_error *error)
 {
 	if (stream->is_broken)
 		return 0;
@@ -35,7 +36,8 @@ int stream_read_notes(struct stream *stream, struct sideband *sideband,
 		uint32_t waiting = head - stream->note_tail;
 		copy_from_ring(&note, stream->memory, stream->note_tail, sizeof(note));
 		size_t size = sizeof(note) + ALIGN_UP((size_t)note.payload_size, 8);
-		if (waiting > NOTE_RING_BYTES || note.payload_size > MAX_NOTE_PAYLOAD || size > waiting) {
+		if (waiting > NOTE_RING_BYTES || note.payload_size > MAX_NOTE_PAYLOAD ||
+		    size > waiting) {
 			stream->note_tail = head;
 			TRY(report_broken(stream, &sideband->sink, error));
 			break;
@@ -50,7 +52,8 @@ int stream_read_notes(struct stream *stream, struct sideband *sideband,
 		if (note.kind == NOTE_PROBLEM)
 			options->warn(options->context, payload);
 		else
-			TRY(sideband_note(sideband, stream->pid, stream->tid, &note, payload, error));
+			TRY(sideband_note(sideband, stream->pid, stream->tid, &note, payload,
+					  error));
 	}
 	if (count || stream->is_broken) {
 		stream->slot->note_tail = stream->note_tail;
@@ -68,8 +71,11 @@ int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_
 	if (encoder->failed)
 		return fail_no_memory(error);
 
-	struct record record = { RECORD_TRACE, stream->pid, stream->tid,
-				 .bytes = encoder->packets.items, .size = encoder->packets.count,
+	struct record record = { RECORD_TRACE,
+				 stream->pid,
+				 stream->tid,
+				 .bytes = encoder->packets.items,
+				 .size = encoder->packets.count,
 				 .trace = { stream->number, stream->offset, encoder->time_ns } };
 	stream->offset += record.size;
 	stream->sent_ns = monotonic_ns();

@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.16)
+project(ptsight VERSION 0.1.0 LANGUAGES C ASM)
+
+option(PTSIGHT_TESTS "Build the tests, which need cmocka, libipt and Zydis" OFF)
+option(PTSIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PTSIGHT_WERROR "Treat warnings in the product's source as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-O2 -g)
+
+set(WARNINGS -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef
+	-Wvla -Wno-missing-field-initializers)
+if(PTSIGHT_WERROR)
+	list(APPEND WARNINGS -Werror)
+endif()
+
+# The runtime: no C library, no vector registers and no relocations, flattened into one image.
+file(GLOB RUNTIME_SOURCES CONFIGURE_DEPENDS runtime/*.c runtime/*.S)
+add_executable(runtime ${RUNTIME_SOURCES} src/x86/insn.c)
+target_include_directories(runtime PRIVATE src)
+target_compile_options(runtime PRIVATE ${WARNINGS} -ffreestanding -fPIE -fvisibility=hidden
+	-mgeneral-regs-only -fno-stack-protector -fcf-protection=none -fno-strict-aliasing
+	-fno-asynchronous-unwind-tables -U_FORTIFY_SOURCE)
+target_link_options(runtime PRIVATE -nostdlib -static-pie
+	LINKER:-T,${CMAKE_SOURCE_DIR}/runtime/image.ld,-e,runtime_entry,--build-id=none)
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--no-warn-rwx-segments)
+check_c_source_compiles("int main(void) { return 0; }" LINKER_WARNS_OF_RWX)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(LINKER_WARNS_OF_RWX)
+	target_link_options(runtime PRIVATE LINKER:--no-warn-rwx-segments)
+endif()
+set_target_properties(runtime PROPERTIES OUTPUT_NAME runtime.elf
+	LINK_DEPENDS ${CMAKE_SOURCE_DIR}/runtime/image.ld)
+
+set(RUNTIME_IMAGE ${CMAKE_BINARY_DIR}/runtime.bin)
+add_custom_command(OUTPUT ${RUNTIME_IMAGE} DEPENDS runtime VERBATIM
+	COMMAND ${CMAKE_OBJCOPY} -O binary $<TARGET_FILE:runtime> ${RUNTIME_IMAGE})
+set_source_files_properties(src/record/software/runtime_image.S PROPERTIES
+	OBJECT_DEPENDS ${RUNTIME_IMAGE} COMPILE_DEFINITIONS RUNTIME_IMAGE_PATH="${RUNTIME_IMAGE}")
+
+# Everything from here on runs outside the traced program.
+add_library(hosted INTERFACE)
+target_include_directories(hosted INTERFACE include src)
+target_compile_definitions(hosted INTERFACE _GNU_SOURCE)
+if(PTSIGHT_SANITIZE)
+	target_compile_options(hosted INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
+	target_link_options(hosted INTERFACE -fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE LIBRARY_SOURCES CONFIGURE_DEPENDS src/*.c src/*.S)
+file(GLOB_RECURSE COMMAND_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM LIBRARY_SOURCES ${COMMAND_SOURCES})
+
+add_library(libptsight STATIC ${LIBRARY_SOURCES})
+set_target_properties(libptsight PROPERTIES OUTPUT_NAME ptsight)
+target_compile_options(libptsight PRIVATE ${WARNINGS})
+target_compile_definitions(libptsight PRIVATE PTSIGHT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(libptsight PUBLIC hosted dw elf iberty z pthread ${CMAKE_DL_LIBS})
+
+add_executable(ptsight ${COMMAND_SOURCES})
+target_compile_options(ptsight PRIVATE ${WARNINGS})
+target_compile_definitions(ptsight PRIVATE NCURSES_WIDECHAR=1 NCURSES_NOMACROS)
+target_link_libraries(ptsight PRIVATE libptsight ncursesw tinfo util)
+
+add_executable(wordcount examples/wordcount.c)
+target_compile_options(wordcount PRIVATE ${WARNINGS} -fno-inline)
+
+if(PTSIGHT_TESTS)
+	enable_testing()
+	add_subdirectory(tests)
+endif()

@@ -1,0 +1,45 @@
+# The project's commands. CMake does the building.
+
+JOBS := $(shell nproc)
+PYTHON := /usr/bin/python3
+PYTEST := $(PYTHON) -m pytest -q -rs -p no:cacheprovider
+
+# $(call compile,FOLDER,OPTIONS) configures and builds.
+compile = cmake -S . -B $(1) -G Ninja $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+
+.PHONY: all demo test test-programs lint bench clean
+
+all:
+	@scripts/install-packages build
+	@$(call compile,build)
+
+demo: all
+	build/ptsight top --watch strcmp -- build/wordcount 20
+
+test:
+	@scripts/install-packages build test
+	@$(call compile,build,-DPTSIGHT_TESTS=ON)
+	@$(call compile,build/sanitized,-DPTSIGHT_TESTS=ON -DPTSIGHT_SANITIZE=ON)
+	ctest --test-dir build/sanitized --output-on-failure
+	PTSIGHT_BUILD=build/sanitized $(PYTEST) tests -m 'not programs and not large'
+	ctest --test-dir build --output-on-failure
+	$(PYTEST) tests -m 'not programs'
+
+test-programs:
+	@scripts/install-packages build test programs
+	@$(call compile,build,-DPTSIGHT_TESTS=ON)
+	$(PYTEST) tests -m programs
+
+lint:
+	@scripts/install-packages build test lint
+	@$(call compile,build/lint-gcc,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON -DCMAKE_C_COMPILER=gcc)
+	@$(call compile,build/lint-clang,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON -DCMAKE_C_COMPILER=clang)
+	scripts/lint build/lint-clang
+
+bench:
+	@scripts/install-packages build test bench
+	@$(call compile,build,-DPTSIGHT_TESTS=ON)
+	PYTHONPATH=tests $(PYTHON) bench/bench.py build
+
+clean:
+	rm -rf build

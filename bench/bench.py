@@ -1,0 +1,157 @@
+"""Measures ptsight beside its peers, in one run, and prints ratios.
+
+usage: bench.py BUILD [WORKLOAD]...
+"""
+
+import os
+import pty
+import re
+import shlex
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Optional
+
+import perfdata
+
+ROUNDS = 5
+SLOW_ROUNDS = 3  # of libipt; callgrind runs once
+LONGER = 10
+
+Command = list[str]
+Figures = dict[str, str]
+
+
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+
+
+def measure(command: Command, stdin: Optional[IO[bytes]] = None) -> Cost:
+    """Run a command, and leave its output in the file `output`."""
+    with open("output", "wb") as output, open("errors", "wb") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdin=stdin, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+    process.returncode = status
+    if status:
+        sys.exit(f"{shlex.join(command)} failed:\n{Path('errors').read_text()}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime)
+
+
+def ratio(slower: list[float], faster: list[float]) -> str:
+    """The ratio of the medians, and the range of the ratios of single rounds."""
+    singles = [one / other for one, other in zip(slower, faster)]
+    spread = f" ({min(singles):.1f}-{max(singles):.1f})" if len(singles) > 1 else ""
+    return f"{statistics.median(slower) / statistics.median(faster):.1f}{spread}"
+
+
+def bench_recording(ptsight: str, program: Command) -> Figures:
+    tracers = {
+        "native": [],
+        "top": [ptsight, "top", "--json", "-o", "snapshots", "--"],
+        "record": [ptsight, "record", "--"],
+        "callgrind": ["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind"],
+    }
+    walls: dict[str, list[float]] = {name: [] for name in tracers}
+    outputs = set()
+    for number in range(ROUNDS):
+        Path("ptsight.data").unlink(missing_ok=True)
+        for name, tracer in tracers.items():
+            if name != "callgrind" or number == 0:
+                walls[name].append(measure(tracer + program).wall)
+                outputs.add(Path("output").read_bytes())
+    if len(outputs) != 1:
+        sys.exit("the program's output changed under a tracer")
+    figures = {"native, seconds": f"{statistics.median(walls['native']):.2f}"}
+    for name in ("record", "top", "callgrind"):
+        figures[f"{name}, times native (wall)"] = ratio(walls[name], walls["native"])
+    return figures
+
+
+def peak_memory(report: Command, copies: int) -> str:
+    """Peak resident MiB, mapped files included, on that many copies of the packets in a row."""
+    with subprocess.Popen(["cat", *["raw.pt"] * copies], stdout=subprocess.PIPE) as cat:
+        measure(["/usr/bin/time", "-f", "%M", "-o", "peak", *report, "-i", "-"], cat.stdout)
+    return f"{int(Path('peak').read_text()) / 1024:.0f}"
+
+
+def bench_decoding(build: Path) -> Figures:
+    images = perfdata.extract("ptsight.data", "raw.pt")
+    report = [str(build / "ptsight"), "report", "-j", "1", *perfdata.ptsight_arguments(images)]
+    libipt = [str(build / "tests/libipt_count"), "raw.pt", *perfdata.libipt_arguments(images)]
+    theirs, ours, with_tree = [], [], []
+    for _ in range(SLOW_ROUNDS):
+        theirs.append(measure(libipt).cpu)
+        instructions, errors = map(int, Path("output").read_text().split())
+        ours.append(measure([*report, "-i", "raw.pt"]).cpu)
+        totals = Path("output").read_text().splitlines()[1]
+        if errors or not re.fullmatch(f"{instructions:,} instructions, .*, no gaps", totals):
+            sys.exit(f"libipt found {instructions} instructions, {errors} errors; we: {totals}")
+        with_tree.append(measure([*report, "-i", "raw.pt", "--tree"]).cpu)
+    return {
+        "instructions, equal to libipt's": f"{instructions:,}",
+        "packets, MiB": f"{Path('raw.pt').stat().st_size / 2**20:.0f}",
+        "libipt's block decoder, CPU seconds": f"{statistics.median(theirs):.1f}",
+        "report -j 1, times faster (CPU)": ratio(theirs, ours),
+        "report -j 1 --tree, times faster": ratio(theirs, with_tree),
+        "report, peak MiB": peak_memory(report, 1),
+        f"  on {LONGER} times the packets": peak_memory(report, LONGER),
+        "report --tree, peak MiB": peak_memory([*report, "--tree"], 1),
+        f"  on {LONGER} times the packets ": peak_memory([*report, "--tree"], LONGER),
+    }
+
+
+def bench_first_figures(ptsight: str, program: Command) -> Figures:
+    """Time from starting top in a terminal to the first row of its table."""
+    quiet = ["sh", "-c", 'exec "$@" >/dev/null', "sh", *program]
+    start = time.perf_counter()
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execve(ptsight, [ptsight, "top", "--", *quiet], {**os.environ, "TERM": "xterm"})
+    shown = b""
+    while not re.search(rb"\d\.\d\d%", shown):
+        shown += os.read(terminal, 65536)
+    seconds = time.perf_counter() - start
+    os.kill(pid, signal.SIGTERM)
+    os.close(terminal)
+    os.waitpid(pid, 0)
+    return {"top's first figures, seconds": f"{seconds:.2f}"}
+
+
+def print_table(columns: dict[str, Figures]) -> None:
+    print(f"\n{'':38}" + "".join(f"{name:>19}" for name in columns))
+    for title in next(iter(columns.values())):
+        print(f"{title:38}" + "".join(f"{figures[title]:>19}" for figures in columns.values()))
+    print("\nRatios are of medians, with the range of single rounds in brackets.")
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    build = Path(sys.argv[1]).resolve()
+    ptsight = str(build / "ptsight")
+    prepare = Path(__file__).resolve().parent / "prepare"
+    os.environ["PYTHONHASHSEED"] = "0"
+
+    columns = {}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for line in subprocess.check_output([prepare, "."], text=True).splitlines():
+            name, *program = shlex.split(line)
+            if name in sys.argv[2:] or not sys.argv[2:]:
+                print(f"measuring {name}", file=sys.stderr)
+                columns[name] = {**bench_recording(ptsight, program),
+                                 **bench_first_figures(ptsight, program), **bench_decoding(build)}
+    print_table(columns)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+// The ptsight command: picks the subcommand.
+#include <langinfo.h>
+#include <locale.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "symbol/near.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *job;
+} commands[] = {
+	{ "top", command_top, "Show a live, exact profile while a program runs" },
+	{ "record", command_record, "Run a program and write its trace" },
+	{ "report", command_report,
+	  "Show the functions, callers, call tree and watches of a trace" },
+};
+
+static void print_help(FILE *out)
+{
+	fputs("usage: ptsight COMMAND [OPTION]...\n\nAn exact control-flow tracer.\n\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].job);
+	fputs("\nptsight COMMAND --help lists a command's options.\n\n"
+	      "Example:\n  ptsight top -- gzip -k big.txt\n",
+	      out);
+}
+
+static int run_command(int argc, char **argv)
+{
+	struct near_names near = { .wanted = argv[0] };
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[0], commands[i].name) == 0)
+			return commands[i].run(argc, argv);
+		near_consider(&near, commands[i].name);
+	}
+	struct ptsight_error error;
+	error_set(&error, -EINVAL, "unknown command '%s'", argv[0]);
+	near_suggest(&near, &error);
+	return say_usage("", "%s", error.message);
+}
+
+int main(int argc, char **argv)
+{
+	// Names are UTF-8, and only their widths depend on the locale.
+	setlocale(LC_CTYPE, "");
+	if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+		setlocale(LC_CTYPE, "C.UTF-8");
+	setvbuf(stderr, NULL, _IOLBF, 0);
+
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(argv[1], "--version") == 0) {
+		printf("ptsight %s\n", ptsight_version());
+		return EXIT_OK;
+	}
+	bool wants_help =
+		!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+	if (wants_help && argc > 2)
+		return run_command(2, (char *[]){ argv[2], "--help", NULL });
+	if (wants_help) {
+		print_help(stdout);
+		return EXIT_OK;
+	}
+	return run_command(argc - 1, argv + 1);
+}

@@ -1,0 +1,78 @@
+// The forms in which a summary is printed.
+#pragma once
+
+#include "cli/study.h"
+
+#define DEFAULT_MAX_STACK 256
+
+static inline double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+// print_text.c
+
+/** Returns the width of a column of counts up to @largest, under @title. */
+int count_columns(uint64_t largest, const char *title);
+
+/** Writes the totals in one line, without its end, to @buffer. */
+const char *describe_totals(const struct summary *summary, char *buffer, size_t size);
+
+/** Prints the command and the totals. */
+void print_heading(FILE *out, const struct study *study, const struct summary *summary);
+
+/** Prints the table of functions, or with --symbol the callers and callees of those. */
+void print_functions(FILE *out, const struct study *study, const struct summary *summary);
+
+/** Says how many of @count things called @what the limit has left out, if any. */
+void print_rest(FILE *out, const struct study *study, size_t count, const char *what);
+
+void print_watches(FILE *out, const struct study *study, const struct summary *summary);
+
+// print_threads.c
+
+/** A line of the table of threads: everything, a process with several threads, or a thread. */
+struct thread_line {
+	const struct trace_thread *thread; // NULL for everything
+	bool is_process;
+	uint64_t instructions, calls;
+};
+
+struct thread_lines {
+	VECTOR(struct thread_line) all; // everything, then each process before its threads
+};
+
+/** Replaces @lines with those of @summary; false without memory. */
+bool list_thread_lines(struct thread_lines *lines, const struct summary *summary);
+
+/** Writes the figures of @line, or the heading for NULL, up to where the name goes. */
+const char *describe_thread_line(const struct thread_lines *lines, const struct thread_line *line,
+				 char *buffer, size_t size);
+
+int print_threads(FILE *out, const struct summary *summary, struct ptsight_error *error);
+
+// print_json.c
+
+/** Prints the report's object without its closing brace, so that more keys may follow. */
+void print_json_report(FILE *out, const struct study *study, const struct summary *summary);
+
+// print_tree.c
+
+struct tree_style {
+	uint64_t max_stack;
+	double min_percent;
+};
+
+int print_tree(FILE *out, const struct study *study, const struct tree_style *style,
+	       struct ptsight_error *error);
+int print_json_tree(FILE *out, const struct study *study, const struct tree_style *style,
+		    struct ptsight_error *error);
+int print_folded(FILE *out, const struct study *study, const struct tree_style *style,
+		 struct ptsight_error *error);
+
+// print_inline.c
+
+/** Prints where the instructions ran, by source line and inlined frames: as text, or as a JSON key.
+ */
+int print_inline(FILE *out, const struct study *study, const struct summary *summary,
+		 struct ptsight_error *error);

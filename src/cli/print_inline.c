@@ -1,0 +1,154 @@
+// Instructions by source line, with the frames that were inlined there.
+#include "cli/print.h"
+
+#include "base/text.h"
+#include "symbol/demangle.h"
+#include "symbol/lines.h"
+
+/** The instructions that share one chain of frames, or in JSON one instruction. */
+struct spot {
+	uint32_t function;
+	uint64_t vaddr; // the lowest
+	uint64_t instructions;
+};
+
+struct spots {
+	VECTOR(struct spot) all;
+};
+
+/** Stores the frames of @spot, innermost first. There is always one, if only for the function. */
+static size_t frames_of(const struct study *study, const struct spot *spot,
+			struct source_frame frames[MAX_INLINE_DEPTH])
+{
+	struct modules *modules = &study->trace->modules;
+	struct module *module = modules->functions.items[spot->function].module;
+	struct lines *lines = module ? module_lines(modules, module) : NULL;
+	size_t count = lines ? lines_frames(lines, spot->vaddr, frames) : 0;
+	if (!count)
+		frames[count++] = (struct source_frame){ 0 };
+	// The outermost frame is named as everywhere else in the report.
+	frames[count - 1].function = function_name(modules, spot->function);
+	return count;
+}
+
+static uint64_t chain_key(const struct study *study, const struct spot *spot)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	uint64_t key = spot->function;
+	for (size_t i = frames_of(study, spot, frames); i--;) {
+		key = (key ^ key >> 32 ^ frames[i].line) * 0x9e3779b97f4a7c15u;
+		for (const char *at = frames[i].file; at && *at; at++)
+			key = (key ^ (uint8_t)*at) * 0x100000001b3u;
+	}
+	return key;
+}
+
+static bool add_spot(struct spots *spots, struct map *places, uint64_t key, struct spot spot)
+{
+	const struct map_entry *place = map_find(places, key);
+	if (!place)
+		return map_count(places, key, spots->all.count) && vector_push(&spots->all, spot);
+	struct spot *known = &spots->all.items[place->number];
+	known->instructions += spot.instructions;
+	known->vaddr = MIN(known->vaddr, spot.vaddr);
+	return true;
+}
+
+static int compare_spots(const void *one, const void *other)
+{
+	const struct spot *a = one, *b = other;
+	return a->instructions != b->instructions ? COMPARE(b->instructions, a->instructions)
+						  : COMPARE(a->vaddr, b->vaddr);
+}
+
+static bool collect_spots(struct spots *spots, const struct study *study)
+{
+	AUTO(map) struct map places = { 0 };
+	map_each(entry, &study->profile->executed) {
+		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
+		spot.vaddr = study->trace->modules.functions.items[spot.function].vaddr +
+			     (uint64_t)(int64_t)(int32_t)entry->key;
+		if (study_shows(study, spot.function) &&
+		    !add_spot(spots, &places, study->json ? entry->key : chain_key(study, &spot),
+			      spot))
+			return false;
+	}
+	vector_sort(&spots->all, compare_spots);
+	return true;
+}
+
+static void print_spot_json(FILE *out, const struct study *study, const struct spot *spot)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	size_t count = frames_of(study, spot, frames);
+	fputs("{\"module\": ", out);
+	text_print_json(out, function_module_name(&study->trace->modules, spot->function));
+	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu, \"frames\": [", spot->vaddr,
+		spot->instructions);
+	for (size_t i = 0; i < count; i++) {
+		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
+		fputs(i ? ", {\"name\": " : "{\"name\": ", out);
+		text_print_json(out, name);
+		fputs(", \"file\": ", out);
+		text_print_json(out, frames[i].file);
+		if (frames[i].line)
+			fprintf(out, ", \"line\": %u}", frames[i].line);
+		else
+			fputs(", \"line\": null}", out);
+	}
+	fputs("]}", out);
+}
+
+static void print_spot_text(FILE *out, const struct study *study, const struct spot *spot,
+			    uint64_t whole, int width)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	size_t count = frames_of(study, spot, frames);
+	fprintf(out, "%7.2f%%  %*s  ", percent(spot->instructions, whole), width,
+		COUNT_TEXT(spot->instructions));
+	for (size_t i = 0; i < count; i++) {
+		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
+		if (i)
+			fprintf(out, "%*s  inlined in ", width + 12, "");
+		text_print(out, name ? name : "?");
+		if (frames[i].file) {
+			putc(' ', out);
+			text_print(out, frames[i].file);
+			fprintf(out, frames[i].line ? ":%u" : ":?", frames[i].line);
+		}
+		putc('\n', out);
+	}
+}
+
+int print_inline(FILE *out, const struct study *study, const struct summary *summary,
+		 struct ptsight_error *error)
+{
+	AUTO(vector) struct spots spots = { 0 };
+	if (!collect_spots(&spots, study))
+		return fail_no_memory(error);
+	vector_each(module, &study->trace->modules.all)
+		if ((*module)->lines && lines_problem((*module)->lines))
+			say("%s has no source lines: %s", (*module)->path,
+			    lines_problem((*module)->lines));
+
+	int width = count_columns(summary->instructions, "Self");
+	if (study->json)
+		fputs(", \"instructions\": [", out);
+	else
+		fprintf(out, "\nOverhead  %*s  Function and source line\n", width, "Self");
+	size_t shown =
+		study->json || !study->limit ? spots.all.count : MIN(spots.all.count, study->limit);
+	for (size_t i = 0; i < shown; i++) {
+		fputs(i && study->json ? ", " : "", out);
+		if (study->json)
+			print_spot_json(out, study, &spots.all.items[i]);
+		else
+			print_spot_text(out, study, &spots.all.items[i], summary->instructions,
+					width);
+	}
+	if (study->json)
+		fputs("]", out);
+	else
+		print_rest(out, study, spots.all.count, "line");
+	return 0;
+}

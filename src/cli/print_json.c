@@ -1,0 +1,145 @@
+// The report as JSON, on one line. Scripts depend on these keys: add, and never change or remove.
+#include "cli/print.h"
+
+#include "base/text.h"
+
+#define JSON_FORMAT 1
+
+/** Prints the comma before any item but the first, and `{"KEY": "TEXT"`. */
+static void open_item(FILE *out, bool *any, const char *key, const char *text)
+{
+	fprintf(out, "%s{\"%s\": ", *any ? ", " : "", key);
+	text_print_json(out, text);
+	*any = true;
+}
+
+static void put_text(FILE *out, const char *key, const char *text)
+{
+	fprintf(out, ", \"%s\": ", key);
+	text_print_json(out, text);
+}
+
+static void put_number(FILE *out, const char *key, bool known, double value)
+{
+	if (known)
+		fprintf(out, ", \"%s\": %.6f", key, value);
+	else
+		put_text(out, key, NULL);
+}
+
+static void put_totals(FILE *out, const struct summary *summary)
+{
+	static const char *const gap_keys[GAP_KINDS] = {
+		[GAP_OVERFLOW] = "overflow",	 [GAP_LOST] = "lost",
+		[GAP_BAD_PACKET] = "bad_packet", [GAP_MISSING_CODE] = "missing_code",
+		[GAP_MISMATCH] = "mismatch",	 [GAP_NOT_64_BIT] = "not_64_bit",
+	};
+	fprintf(out, ", \"totals\": {\"instructions\": %lu, \"calls\": %lu, \"cycles\": null",
+		summary->instructions, summary->calls);
+	put_number(out, "seconds", summary->seconds >= 0, summary->seconds);
+	fprintf(out,
+		", \"threads\": %zu, \"trace_bytes\": %lu, \"gaps\": %lu, \"lower_bounds\": %s}",
+		summary->threads.count, summary->trace_bytes, summary->gap_count,
+		summary->gap_count ? "true" : "false");
+	put_text(out, "time_source", summary->seconds >= 0 ? "instrumented" : NULL);
+	put_text(out, "overhead_of", "instructions");
+	for (size_t kind = 0; kind < GAP_KINDS; kind++)
+		fprintf(out, "%s\"%s\": %lu", kind ? ", " : ", \"gaps\": {", gap_keys[kind],
+			summary->gaps[kind]);
+	fputs("}", out);
+}
+
+static void put_symbols(FILE *out, const struct study *study, const struct summary *summary)
+{
+	const struct modules *modules = summary->modules;
+	bool any = false;
+	fputs(", \"symbols\": [", out);
+	vector_each(row, &summary->rows) {
+		if (!study_shows(study, row->function))
+			continue;
+		const struct function *function = &modules->functions.items[row->function];
+		open_item(out, &any, "name", function_name(modules, row->function));
+		put_text(out, "module", function_module_name(modules, row->function));
+		if (function->module)
+			fprintf(out, ", \"address\": \"0x%lx\"", function->vaddr);
+		else
+			put_text(out, "address", NULL);
+		fprintf(out, ", \"calls\": %lu", row->calls);
+		put_number(out, "calls_per_second", summary->seconds > 0,
+			   summary->seconds > 0 ? (double)row->calls / summary->seconds : 0);
+		put_number(out, "overhead", true, percent(row->self, summary->instructions));
+		fprintf(out, ", \"self_instructions\": %lu, \"total_instructions\": %lu}",
+			row->self, row->total);
+	}
+	fputs("]", out);
+}
+
+static void put_edges(FILE *out, const struct study *study, const struct summary *summary)
+{
+	const struct modules *modules = summary->modules;
+	bool any = false;
+	fputs(", \"edges\": [", out);
+	vector_each(edge, &summary->edges.all) {
+		if (!study_shows(study, edge->caller) && !study_shows(study, edge->callee))
+			continue;
+		open_item(out, &any, "caller", function_name(modules, edge->caller));
+		put_text(out, "callee", function_name(modules, edge->callee));
+		put_text(out, "caller_module", function_module_name(modules, edge->caller));
+		put_text(out, "callee_module", function_module_name(modules, edge->callee));
+		fprintf(out, ", \"calls\": %lu}", edge->count);
+	}
+	fputs("]", out);
+}
+
+static void put_watches(FILE *out, const struct summary *summary)
+{
+	bool any = false;
+	fputs(", \"watches\": [", out);
+	vector_each(watch, &summary->watches) {
+		open_item(out, &any, "watch", watch->watch->text);
+		fprintf(out, ", \"sites\": %zu, \"hits\": %lu, \"callers\": [",
+			watch->watch->sites.count, watch->hits);
+		bool any_caller = false;
+		vector_each(caller, &watch->callers.all) {
+			open_item(out, &any_caller, "name",
+				  function_name(summary->modules, caller->caller));
+			fprintf(out, ", \"hits\": %lu}", caller->count);
+		}
+		fputs("]}", out);
+	}
+	fputs("]", out);
+}
+
+static void put_threads(FILE *out, const struct summary *summary)
+{
+	bool any = false;
+	fputs(", \"threads\": [", out);
+	vector_each(thread, &summary->threads) {
+		open_item(out, &any, "name", thread->thread->name);
+		fprintf(out, ", \"pid\": %u, \"tid\": %u, \"instructions\": %lu, \"calls\": %lu}",
+			thread->thread->pid, thread->thread->tid, thread->instructions,
+			thread->calls);
+	}
+	any = false;
+	fputs("], \"processes\": [", out);
+	vector_each(process, &summary->processes) {
+		open_item(out, &any, "name", process->first->name);
+		fprintf(out,
+			", \"pid\": %u, \"threads\": %lu, \"instructions\": %lu, \"calls\": %lu}",
+			process->first->pid, process->threads, process->instructions,
+			process->calls);
+	}
+	fputs("]", out);
+}
+
+void print_json_report(FILE *out, const struct study *study, const struct summary *summary)
+{
+	fprintf(out, "{\"format\": %d", JSON_FORMAT);
+	put_text(out, "backend", study->trace->backend);
+	put_text(out, "command", study->trace->command);
+	put_totals(out, summary);
+	put_symbols(out, study, summary);
+	put_edges(out, study, summary);
+	put_watches(out, summary);
+	put_threads(out, summary);
+}

@@ -1,0 +1,252 @@
+// The calling-context tree: indented, as JSON, and as folded stacks. A tree can be millions of
+// frames deep, so nothing here recurses.
+#include "cli/print.h"
+
+#include "base/text.h"
+
+#define MAX_INDENT_LEVELS 40
+
+/** The tree, with what the filters leave of it. */
+struct outline {
+	const struct node *nodes;
+	uint32_t count;
+	struct twig {
+		uint64_t self, total;
+		uint32_t depth; // 1 for an outermost frame
+		bool chosen;	// it is, or is beneath, a function that the filters show
+	} * twigs;
+};
+
+static void auto_outline(struct outline *outline)
+{
+	free(outline->twigs);
+}
+
+static int outline_make(struct outline *outline, const struct study *study,
+			struct ptsight_error *error)
+{
+	const struct tree *tree = &study->profile->tree;
+	size_t functions = study->trace->modules.functions.count;
+	*outline = (struct outline){ tree->nodes, tree->count,
+				     calloc(tree->count, sizeof(struct twig)) };
+	AUTO(free) bool *shown = calloc(functions, sizeof(*shown));
+	if (!outline->twigs || !shown)
+		return fail_no_memory(error);
+	for (uint32_t id = 0; id < functions; id++)
+		shown[id] = study_shows(study, id);
+
+	struct twig *twigs = outline->twigs;
+	for (uint32_t i = 1; i < tree->count; i++) {
+		const struct node *node = &tree->nodes[i];
+		twigs[i].depth = twigs[node->parent].depth + 1;
+		twigs[i].chosen = twigs[node->parent].chosen || shown[node->function];
+		twigs[i].self = twigs[i].total = twigs[i].chosen ? node->self : 0;
+	}
+	for (uint32_t i = tree->count; --i;)
+		twigs[tree->nodes[i].parent].total += twigs[i].total;
+
+	if (tree->nodes[TREE_OVERFLOW].self)
+		say("the trace has more than %s calling contexts, and the later ones are joined "
+		    "as [...]; raise --max-contexts",
+		    COUNT_TEXT(tree->limit));
+	return 0;
+}
+
+/** The nodes that are large enough to print, each before its children, the largest of those first.
+ */
+struct order {
+	VECTOR(uint32_t) nodes;
+};
+
+static int compare_siblings(const void *one, const void *other, void *context)
+{
+	const struct outline *outline = context;
+	uint32_t a = *(const uint32_t *)one, b = *(const uint32_t *)other;
+	if (outline->nodes[a].parent != outline->nodes[b].parent)
+		return COMPARE(outline->nodes[a].parent, outline->nodes[b].parent);
+	uint64_t a_total = outline->twigs[a].total, b_total = outline->twigs[b].total;
+	return a_total != b_total ? COMPARE(b_total, a_total) : COMPARE(a, b);
+}
+
+static bool order_make(struct order *order, const struct outline *outline,
+		       const struct tree_style *style)
+{
+	AUTO(vector) struct order sorted = { 0 }, pending = { 0 };
+	AUTO(free) uint32_t *children_end = calloc(outline->count, sizeof(*children_end));
+	if (!children_end)
+		return false;
+	for (uint32_t i = 1; i < outline->count; i++) {
+		const struct twig *twig = &outline->twigs[i];
+		if (twig->total && twig->depth <= style->max_stack &&
+		    percent(twig->total, outline->twigs[TREE_ROOT].total) >= style->min_percent &&
+		    !vector_push(&sorted.nodes, i))
+			return false;
+	}
+	if (!sorted.nodes.count)
+		return true;
+	qsort_r(sorted.nodes.items, sorted.nodes.count, sizeof(uint32_t), compare_siblings,
+		(void *)outline);
+	for (uint32_t i = 0; i < sorted.nodes.count; i++)
+		children_end[outline->nodes[sorted.nodes.items[i]].parent] = i + 1;
+
+	for (uint32_t node = TREE_ROOT;;) {
+		for (uint32_t i = children_end[node];
+		     i-- && outline->nodes[sorted.nodes.items[i]].parent == node;)
+			if (!vector_push(&pending.nodes, sorted.nodes.items[i]))
+				return false;
+		if (!pending.nodes.count)
+			return true;
+		node = pending.nodes.items[--pending.nodes.count];
+		if (!vector_push(&order->nodes, node))
+			return false;
+	}
+}
+
+int print_tree(FILE *out, const struct study *study, const struct tree_style *style,
+	       struct ptsight_error *error)
+{
+	AUTO(outline) struct outline outline = { 0 };
+	AUTO(vector) struct order order = { 0 };
+	TRY(outline_make(&outline, study, error));
+	if (!order_make(&order, &outline, style))
+		return fail_no_memory(error);
+
+	uint64_t whole = outline.twigs[TREE_ROOT].total;
+	int width = count_columns(whole, "Calls");
+	fprintf(out, "\n   Share  %*s  %*s  %*s  Function\n", width, "Total", width, "Self", width,
+		"Calls");
+	vector_each(index, &order.nodes) {
+		const struct twig *twig = &outline.twigs[*index];
+		fprintf(out, "%7.2f%%  %*s  %*s  %*s  %*s", percent(twig->total, whole), width,
+			COUNT_TEXT(twig->total), width, COUNT_TEXT(twig->self), width,
+			COUNT_TEXT(outline.nodes[*index].calls),
+			2 * (int)MIN(twig->depth - 1, MAX_INDENT_LEVELS), "");
+		if (twig->depth - 1 > MAX_INDENT_LEVELS)
+			fprintf(out, "(%u) ", twig->depth);
+		text_print(out,
+			   function_name(&study->trace->modules, outline.nodes[*index].function));
+		putc('\n', out);
+	}
+	if (style->min_percent > 0)
+		fprintf(out, "%8s  contexts under %g%% are left out; --min-percent 0 shows all\n",
+			"...", style->min_percent);
+	return 0;
+}
+
+int print_json_tree(FILE *out, const struct study *study, const struct tree_style *style,
+		    struct ptsight_error *error)
+{
+	AUTO(outline) struct outline outline = { 0 };
+	AUTO(vector) struct order order = { 0 };
+	TRY(outline_make(&outline, study, error));
+	if (!order_make(&order, &outline, &(struct tree_style){ UINT64_MAX, style->min_percent }))
+		return fail_no_memory(error);
+
+	fputs(", \"tree\": [", out);
+	vector_each(index, &order.nodes) {
+		const struct node *node = &outline.nodes[*index];
+		fprintf(out, "%s{\"depth\": %u, \"name\": ", index == order.nodes.items ? "" : ", ",
+			outline.twigs[*index].depth);
+		text_print_json(out, function_name(&study->trace->modules, node->function));
+		fputs(", \"module\": ", out);
+		text_print_json(out, function_module_name(&study->trace->modules, node->function));
+		fprintf(out,
+			", \"calls\": %lu, \"self_instructions\": %lu, \"total_instructions\": "
+			"%lu}",
+			node->calls, outline.twigs[*index].self, outline.twigs[*index].total);
+	}
+	fputs("]", out);
+	return 0;
+}
+
+/** Gives deep stacks that look alike once their middles are gone to one of them. */
+struct folding {
+	const struct outline *outline;
+	uint32_t *outer_ends; // by node: its ancestor at which the outer part of a cut stack ends
+	uint32_t *frames;     // of the stack at hand, innermost first
+	size_t outer, inner;  // how many frames a cut stack keeps at each end
+};
+
+static void auto_folding(struct folding *folding)
+{
+	free(folding->outer_ends);
+	free(folding->frames);
+}
+
+/** Stores the functions that the line of @node shows, and returns how many. */
+static size_t fold(const struct folding *folding, uint32_t node)
+{
+	const struct node *nodes = folding->outline->nodes;
+	bool is_cut = folding->outline->twigs[node].depth > folding->outer + 1 + folding->inner;
+	size_t count = 0;
+	for (uint32_t at = node; at != TREE_ROOT;) {
+		folding->frames[count++] = nodes[at].function;
+		at = nodes[at].parent;
+		if (is_cut && count == folding->inner) {
+			folding->frames[count++] = FUNCTION_OMITTED;
+			at = folding->outer_ends[node];
+		}
+	}
+	return count;
+}
+
+static bool join_alike(const struct folding *folding)
+{
+	const struct outline *outline = folding->outline;
+	AUTO(map) struct map first_alike = { 0 };
+	for (uint32_t i = 1; i < outline->count; i++) {
+		struct twig *twig = &outline->twigs[i];
+		folding->outer_ends[i] = twig->depth <= folding->outer
+						 ? i
+						 : folding->outer_ends[outline->nodes[i].parent];
+		if (!twig->self || twig->depth <= folding->outer + 1 + folding->inner)
+			continue;
+		uint64_t key = 0;
+		for (size_t k = fold(folding, i); k--;)
+			key = (key ^ key >> 32 ^ folding->frames[k]) * 0x9e3779b97f4a7c15u;
+		struct map_entry *first = map_ensure(&first_alike, key);
+		if (!first)
+			return false;
+		if (first->number) {
+			outline->twigs[first->number].self += twig->self;
+			twig->self = 0;
+		} else {
+			first->number = i;
+		}
+	}
+	return true;
+}
+
+static void print_frame(FILE *out, const char *name)
+{
+	// A semicolon would end the frame.
+	AUTO(free) char *copy = strchr(name, ';') ? strdup(name) : NULL;
+	for (char *at = copy; at && (at = strchr(at, ';'));)
+		*at = ':';
+	text_print(out, copy ? copy : name);
+}
+
+int print_folded(FILE *out, const struct study *study, const struct tree_style *style,
+		 struct ptsight_error *error)
+{
+	AUTO(outline) struct outline outline = { 0 };
+	TRY(outline_make(&outline, study, error));
+	size_t longest = MIN(style->max_stack, (size_t)outline.count + 2);
+	AUTO(folding)
+	struct folding folding = { &outline, calloc(outline.count, sizeof(uint32_t)),
+				   calloc(longest, sizeof(uint32_t)), (longest - 1) / 2,
+				   longest / 2 };
+	if (!folding.outer_ends || !folding.frames || !join_alike(&folding))
+		return fail_no_memory(error);
+
+	for (uint32_t i = 1; i < outline.count; i++) {
+		if (!outline.twigs[i].self)
+			continue;
+		for (size_t k = fold(&folding, i); k--;) {
+			print_frame(out, function_name(&study->trace->modules, folding.frames[k]));
+			putc(k ? ';' : ' ', out);
+		}
+		fprintf(out, "%lu\n", outline.twigs[i].self);
+	}
+	return 0;
+}

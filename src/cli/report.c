@@ -1,0 +1,145 @@
+// ptsight report: the profile of a stored trace.
+#include "cli/print.h"
+
+#define DEFAULT_MIN_PERCENT 0.1
+#define MIN_STACK 3 // one frame at each end of [...]
+
+static const char help[] =
+	"usage: ptsight report [OPTION]...\n"
+	"\n"
+	"Shows the exact profile of a trace, by default " DEFAULT_TRACE ": functions by\n"
+	"overhead, with their calls and their own and total instructions.\n"
+	"\n"
+	"      --tree             The call tree\n"
+	"      --min-percent P    Leave out smaller parts of the tree (0.1)\n"
+	"      --folded           One line for each call stack, for flame graphs\n"
+	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"
+	"      --max-contexts N   Call stacks to tell apart, at 36 bytes each (4194304)\n"
+	"      --threads          Figures for each process and thread\n"
+	"      --inline           Figures for each source line, with its inlined "
+	"frames\n" STUDY_HELP "\n"
+	"Example:\n"
+	"  ptsight report --symbol malloc --watch parser.c:42\n";
+
+enum {
+	OPTION_TREE = 0x300,
+	OPTION_MIN_PERCENT,
+	OPTION_FOLDED,
+	OPTION_MAX_STACK,
+	OPTION_MAX_CONTEXTS,
+	OPTION_THREADS,
+	OPTION_INLINE,
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "tree", no_argument, NULL, OPTION_TREE },
+	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
+	{ "folded", no_argument, NULL, OPTION_FOLDED },
+	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK },
+	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS },
+	{ "threads", no_argument, NULL, OPTION_THREADS },
+	{ "inline", no_argument, NULL, OPTION_INLINE },
+	STUDY_OPTIONS,
+	{ 0 },
+};
+
+struct report {
+	struct study *study;
+	bool tree, folded, threads, inlined;
+	struct tree_style style;
+	uint64_t max_contexts;
+};
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct report *report = context;
+	report->tree |= option == OPTION_TREE;
+	report->folded |= option == OPTION_FOLDED;
+	report->threads |= option == OPTION_THREADS;
+	report->inlined |= option == OPTION_INLINE;
+	if (option == OPTION_MIN_PERCENT)
+		return parse_decimal(value, 0, 100, &report->style.min_percent, error);
+	if (option == OPTION_MAX_STACK)
+		return parse_count(value, MIN_STACK, UINT32_MAX, &report->style.max_stack, error);
+	if (option == OPTION_MAX_CONTEXTS)
+		return parse_count(value, 2, INT32_MAX, &report->max_contexts, error);
+	return option < OPTION_TREE ? study_take_option(report->study, option, value, error) : 0;
+}
+
+static int print_as_json(const struct report *report, const struct summary *summary,
+			 struct ptsight_error *error)
+{
+	print_json_report(stdout, report->study, summary);
+	if (report->tree)
+		TRY(print_json_tree(stdout, report->study, &report->style, error));
+	if (report->inlined)
+		TRY(print_inline(stdout, report->study, summary, error));
+	fputs("}\n", stdout);
+	return 0;
+}
+
+static int print_as_text(const struct report *report, const struct summary *summary,
+			 struct ptsight_error *error)
+{
+	const struct study *study = report->study;
+	print_heading(stdout, study, summary);
+	if (report->threads)
+		TRY(print_threads(stdout, summary, error));
+	if (report->tree)
+		TRY(print_tree(stdout, study, &report->style, error));
+	if (report->inlined)
+		TRY(print_inline(stdout, study, summary, error));
+	if (!report->threads && !report->tree && !report->inlined)
+		print_functions(stdout, study, summary);
+	print_watches(stdout, study, summary);
+	return 0;
+}
+
+static int run_report(const struct report *report, struct ptsight_error *error)
+{
+	struct study *study = report->study;
+	TRY(study_open(study, error));
+	for (int more = 1; more;) {
+		more = study_read(study, error);
+		TRY(more);
+	}
+
+	AUTO(summary) struct summary summary = { 0 };
+	TRY(summary_make(&summary, study->profile, &study->selection, error));
+	int status = study_check(study, &summary, error);
+	if (status == 0 && report->folded)
+		status = print_folded(stdout, study, &report->style, error);
+	else if (status == 0)
+		status = (study->json ? print_as_json : print_as_text)(report, &summary, error);
+	status = status < 0 ? status : finish_output(stdout, error);
+	if (status != -ESTALE)
+		study_warn(study, &summary);
+	return status;
+}
+
+int command_report(int argc, char **argv)
+{
+	AUTO(study) struct study study = STUDY_DEFAULTS;
+	struct report report = { &study, .style = { DEFAULT_MAX_STACK, -1 },
+				 .max_contexts = DEFAULT_MAX_CONTEXTS };
+	study.input = DEFAULT_TRACE;
+	int status = parse_options(&(struct syntax){ help, STUDY_LETTERS, options, take_option },
+				   &report, argc, argv);
+	if (status >= 0)
+		return status;
+	if (optind < argc)
+		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
+	if (report.folded && (study.json || report.tree || report.threads || report.inlined ||
+			      study.watches.all.count))
+		return say_usage(argv[0],
+				 "--folded prints only stacks; ask for the rest separately");
+
+	if (report.style.min_percent < 0)
+		report.style.min_percent = study.json ? 0 : DEFAULT_MIN_PERCENT;
+	study.profile_options.with_tree = report.tree || report.folded;
+	study.profile_options.max_contexts = (uint32_t)report.max_contexts;
+	study.profile_options.with_instructions = report.inlined;
+	struct ptsight_error error;
+	return run_report(&report, &error) < 0 ? say_failure(&error) : EXIT_OK;
+}

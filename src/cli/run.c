@@ -1,0 +1,259 @@
+// The part of record and top that looks after the program.
+#include "cli/run.h"
+
+#include <sys/wait.h>
+
+#include "base/clock.h"
+
+#define MIN_TRACE_BYTES (4ul << 10)
+#define MAX_TRACE_BYTES (1ul << 50)
+
+// A signal to the whole process group reaches the program by itself, within this time.
+#define SIGNAL_GRACE_NS (50 * NS_PER_MS)
+
+static volatile sig_atomic_t interruption;
+static volatile struct {
+	sig_atomic_t number;
+	sig_atomic_t from_terminal;
+	uint64_t time_ns;
+} to_forward;
+static bool sigchld_was_ignored;
+
+int run_take_option(struct run *run, int option, const char *value, struct ptsight_error *error)
+{
+	static const char *const backends[] = { "auto", "soft", "pt", "lbr", "events" };
+	switch (option) {
+	case OPTION_MAX_SIZE:
+		return parse_size(value, MIN_TRACE_BYTES, MAX_TRACE_BYTES, &run->max_bytes, error);
+	case OPTION_CODE_CACHE:
+		return parse_size(value, MIN_CODE_CACHE_BYTES, MAX_CODE_CACHE_BYTES,
+				  &run->options.code_cache_bytes, error);
+	case OPTION_NO_HINTS:
+		run->options.without_hints = true;
+		return 0;
+	default:
+		run->backend = value;
+		for (size_t i = 0; i < ARRAY_SIZE(backends); i++)
+			if (strcmp(value, backends[i]) == 0)
+				return 0;
+		return fail(error, EINVAL, "there is no back end '%s'; use auto or soft", value);
+	}
+}
+
+static bool machine_has_pt(void)
+{
+	return access("/sys/bus/event_source/devices/intel_pt", F_OK) == 0;
+}
+
+const char *run_backend_line(const struct run *run)
+{
+	if (strcmp(run->backend, "soft") == 0)
+		return "using the software recorder (soft), as asked";
+	return machine_has_pt()
+		       ? "using the software recorder (soft): this version cannot yet "
+			 "record with this machine's Intel PT"
+		       : "using the software recorder (soft): this machine has no Intel PT";
+}
+
+static void on_interruption(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	interruption = number;
+	to_forward.from_terminal = info->si_code == SI_KERNEL && number != SIGHUP;
+	to_forward.time_ns = monotonic_ns();
+	to_forward.number = number;
+}
+
+static void on_nothing(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info, (void)context;
+}
+
+/** The program gets the defaults back at exec, and inherits what was ignored. */
+static bool catch_unless_ignored(int number, void (*handler)(int, siginfo_t *, void *))
+{
+	struct sigaction action;
+	if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+		return false;
+	action = (struct sigaction){ .sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART };
+	return sigaction(number, &action, NULL) == 0;
+}
+
+void run_catch_signals(void)
+{
+	const int stopping[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+	for (size_t i = 0; i < ARRAY_SIZE(stopping); i++)
+		catch_unless_ignored(stopping[i], on_interruption);
+	catch_unless_ignored(SIGPIPE, on_nothing);
+	catch_unless_ignored(SIGXFSZ, on_nothing);
+	// A handler ends the recorder's sleep. If the signal were ignored, the status would be
+	// lost.
+	if (!catch_unless_ignored(SIGCHLD, on_nothing)) {
+		sigchld_was_ignored = true;
+		signal(SIGCHLD, SIG_DFL);
+	}
+}
+
+int run_interruption(void)
+{
+	return interruption;
+}
+
+void run_signal(const struct run *run, int number)
+{
+	pid_t pid = recorder_pid(run->recorder);
+	kill(run->signals_to_group ? -pid : pid, number);
+}
+
+static void forward_signal(const struct run *run)
+{
+	int number = to_forward.number;
+	if (!number ||
+	    (!run->signals_to_group && monotonic_ns() < to_forward.time_ns + SIGNAL_GRACE_NS))
+		return;
+	to_forward.number = 0;
+	if (run->signals_to_group ||
+	    (!to_forward.from_terminal &&
+	     !recorder_saw_signal(run->recorder, number, to_forward.time_ns - SIGNAL_GRACE_NS)))
+		run_signal(run, number);
+}
+
+static void warn(const struct run *run, const char *message)
+{
+	run->options.warn(run->options.context, message);
+}
+
+static int take_record(void *context, const struct record *record, struct ptsight_error *error)
+{
+	struct run *run = context;
+	int status = run->writer ? writer_add(run->writer, record, error) : 0;
+	if (status < 0 && record->kind == RECORD_HEADER)
+		return add_remedy(error, "free some space, or choose another file");
+	if (status < 0) {
+		run->writing_stopped = true;
+		error_append(
+			error,
+			"%s stopped, and the program runs on; the trace so far is readable; %s",
+			run->live.take ? "saving" : "recording",
+			status == -EFBIG ? "for more, raise --max-size (or ulimit -f)"
+					 : "for more, free some space or write to another disk");
+		warn(run, error->message);
+	}
+	return run->live.take ? sink_take(&run->live, record, error) : 0;
+}
+
+/** Wraps the command's own hooks. */
+static void prepare_program(void *context)
+{
+	const struct run *run = context;
+	if (sigchld_was_ignored)
+		signal(SIGCHLD, SIG_IGN);
+	if (run->options.prepare)
+		run->options.prepare(run->options.context);
+}
+
+static void pass_warning(void *context, const char *message)
+{
+	warn(context, message);
+}
+
+static int start_recording(struct run *run, struct ptsight_error *error)
+{
+	// The program is loaded first, so that a mistake in its name costs nobody an old trace.
+	if (run->path && writer_open(run->path, run->max_bytes, &run->writer, error) < 0)
+		return add_remedy(error, "choose another file, or free some space");
+	return recorder_start(run->recorder, (struct sink){ take_record, run }, error);
+}
+
+int run_start(struct run *run, struct ptsight_error *error)
+{
+	if (strcmp(run->backend, "auto") != 0 && strcmp(run->backend, "soft") != 0) {
+		error_set(error, -ENOTSUP, "this version has no %s back end%s; use --backend soft",
+			  run->backend,
+			  strcmp(run->backend, "pt") == 0 && !machine_has_pt()
+				  ? ", and this machine has no Intel PT"
+				  : "");
+		return EXIT_FAILED;
+	}
+	struct recorder_options options = run->options;
+	options.prepare = prepare_program;
+	options.warn = pass_warning;
+	options.context = run;
+
+	run_catch_signals();
+	int status = recorder_open(&options, &run->recorder, error);
+	if (status == -ENOENT)
+		return EXIT_NOT_FOUND;
+	if (status == -EACCES || status == -ENOEXEC)
+		return EXIT_NOT_EXECUTABLE;
+	if (status == 0 && start_recording(run, error) == 0)
+		return 0;
+
+	struct ptsight_error ignored;
+	if (run->writer)
+		writer_close(TAKE(run->writer), &ignored);
+	if (run->recorder)
+		recorder_close(TAKE(run->recorder));
+	return EXIT_FAILED;
+}
+
+static void note_failure(struct run *run, struct ptsight_error *error)
+{
+	run->failed = true;
+	error_append(error, "recording stopped, and the program runs on");
+	warn(run, error->message);
+}
+
+void run_stop(struct run *run)
+{
+	struct ptsight_error error;
+	if (recorder_stop(run->recorder, &error) < 0)
+		note_failure(run, &error);
+}
+
+bool run_step(struct run *run, unsigned timeout_ms)
+{
+	struct ptsight_error error;
+	int status = recorder_poll(run->recorder, timeout_ms, &error);
+	if (status < 0)
+		note_failure(run, &error);
+	if (status == 0)
+		return false;
+	if (run->writing_stopped && !run->live.take)
+		run_stop(run);
+	forward_signal(run);
+	return true;
+}
+
+const char *run_outcome(const struct run *run, char *buffer, size_t size)
+{
+	int status = recorder_wait_status(run->recorder);
+	if (!WIFSIGNALED(status))
+		snprintf(buffer, size, "exited with status %d", WEXITSTATUS(status));
+	else if (WTERMSIG(status) == SIGINT)
+		snprintf(buffer, size, "was interrupted (SIGINT)");
+	else
+		snprintf(buffer, size, "was killed by signal %d (%s)", WTERMSIG(status),
+			 strsignal(WTERMSIG(status)));
+	return buffer;
+}
+
+int run_finish(struct run *run)
+{
+	char outcome[128];
+	int status = recorder_wait_status(run->recorder);
+	if (WIFSIGNALED(status) || interruption)
+		say("%s%s %s", interruption && !WIFSIGNALED(status) ? "interrupted; " : "",
+		    run->options.argv[0], run_outcome(run, outcome, sizeof(outcome)));
+	recorder_close(TAKE(run->recorder));
+
+	struct ptsight_error error;
+	uint64_t bytes = run->writer ? writer_size(run->writer) : 0;
+	if (run->writer && writer_close(TAKE(run->writer), &error) < 0)
+		return say_failure(&error);
+	if (run->path)
+		say("wrote %s (%s)", run->path, SIZE_TEXT(bytes));
+	if (run->failed)
+		return EXIT_FAILED;
+	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}

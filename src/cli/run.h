@@ -1,0 +1,78 @@
+// Running a program under the recorder, as record and top do: their options, the trace file, the
+// signals that the user sends, and the exit status.
+#pragma once
+
+#include "cli/cli.h"
+#include "perfdata/writer.h"
+#include "record/recorder.h"
+
+enum run_option {
+	OPTION_BACKEND = 0x100,
+	OPTION_MAX_SIZE,
+	OPTION_CODE_CACHE,
+	OPTION_NO_HINTS,
+};
+
+#define RUN_OPTIONS                                                           \
+	{ "backend", required_argument, NULL, OPTION_BACKEND },               \
+		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },     \
+		{ "code-cache", required_argument, NULL, OPTION_CODE_CACHE }, \
+	{                                                                     \
+		"no-hints", no_argument, NULL, OPTION_NO_HINTS                \
+	}
+
+#define RUN_HELP                                                                         \
+	"      --backend NAME     auto (default) or soft: the software recorder\n"       \
+	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n" \
+	"      --code-cache SIZE  Room for translated code (256M)\n"                     \
+	"      --no-hints         Leave out stack pointers, as PT hardware does\n"
+
+struct run {
+	// Set by the command.
+	struct recorder_options options;
+	const char *backend;
+	const char *path; // of the trace file, or NULL for none
+	uint64_t max_bytes;
+	struct sink live;      // gets every record too, if it has a function
+	bool signals_to_group; // the program has a terminal of its own, which sends it no signals
+
+	struct recorder *recorder;
+	struct writer *writer;
+	bool writing_stopped;
+	bool failed;
+};
+
+#define RUN_DEFAULTS                                                         \
+	((struct run){ .options.code_cache_bytes = DEFAULT_CODE_CACHE_BYTES, \
+		       .backend = "auto",                                    \
+		       .max_bytes = 8ul << 30 })
+
+/** Takes one of RUN_OPTIONS. */
+int run_take_option(struct run *run, int option, const char *value, struct ptsight_error *error);
+
+/** Returns which back end runs, and why. */
+const char *run_backend_line(const struct run *run);
+
+/** Starts the program. Returns 0, or the status to exit with after filling @error. */
+int run_start(struct run *run, struct ptsight_error *error);
+
+/** Records for a moment, at most about @timeout_ms if idle. Returns false once the program ends. */
+bool run_step(struct run *run, unsigned timeout_ms);
+
+/** Stops recording, and leaves the program running. */
+void run_stop(struct run *run);
+
+/** Sends @number to the program. */
+void run_signal(const struct run *run, int number);
+
+/** Returns the last signal that asked ptsight to stop, or 0. */
+int run_interruption(void);
+
+/** Has SIGINT and its like noted for run_interruption(), instead of ending ptsight. */
+void run_catch_signals(void);
+
+/** Describes how the program ended, such as "exited with status 1". */
+const char *run_outcome(const struct run *run, char *buffer, size_t size);
+
+/** Completes the trace file, says what is worth saying, and returns the status to exit with. */
+int run_finish(struct run *run);

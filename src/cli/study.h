@@ -1,0 +1,111 @@
+// What the commands that read a trace share: input options and filters, the trace with its profile,
+// and what the user must be told about it.
+#pragma once
+
+#include "analysis/summary.h"
+#include "cli/cli.h"
+#include "trace/source.h"
+
+#define DEFAULT_TRACE "ptsight.data"
+
+enum study_option {
+	OPTION_ELF = 0x200,
+	OPTION_IMAGE,
+	OPTION_SYMFS,
+	OPTION_FORCE,
+	OPTION_DECODER,
+	OPTION_TID,
+	OPTION_PID,
+	OPTION_MODULE,
+	OPTION_SYMBOL,
+	OPTION_WATCH,
+	OPTION_JSON,
+	OPTION_LIMIT,
+};
+
+#define STUDY_LETTERS "i:j:"
+
+#define STUDY_OPTIONS                                                                        \
+	{ "input", required_argument, NULL, 'i' }, { "jobs", required_argument, NULL, 'j' }, \
+		{ "elf", required_argument, NULL, OPTION_ELF },                              \
+		{ "image", required_argument, NULL, OPTION_IMAGE },                          \
+		{ "symfs", required_argument, NULL, OPTION_SYMFS },                          \
+		{ "force", no_argument, NULL, OPTION_FORCE },                                \
+		{ "decoder", required_argument, NULL, OPTION_DECODER },                      \
+		{ "tid", required_argument, NULL, OPTION_TID },                              \
+		{ "pid", required_argument, NULL, OPTION_PID },                              \
+		{ "module", required_argument, NULL, OPTION_MODULE },                        \
+		{ "symbol", required_argument, NULL, OPTION_SYMBOL },                        \
+		{ "watch", required_argument, NULL, OPTION_WATCH },                          \
+		{ "json", no_argument, NULL, OPTION_JSON },                                  \
+	{                                                                                    \
+		"limit", required_argument, NULL, OPTION_LIMIT                               \
+	}
+
+#define STUDY_HELP                                                                             \
+	"      --watch W          Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n" \
+	"                         MODULE:0xOFFSET or 0xADDRESS; may be repeated\n"             \
+	"      --symbol NAME      Only this function, with its callers and callees\n"          \
+	"      --module NAME      Only the functions of this module\n"                         \
+	"      --tid N[,N]...     Only these threads; --pid for whole processes\n"             \
+	"      --limit N          Rows of plain text; 0 for all\n"                             \
+	"      --json             Every row, as JSON\n"                                        \
+	"\n"                                                                                   \
+	"Input:\n"                                                                             \
+	"  -i, --input FILE       A perf.data file or raw Intel PT; - is standard input\n"     \
+	"      --elf FILE[:BASE]  Code and symbols for raw PT\n"                               \
+	"      --image FILE:ADDR[:OFFSET:SIZE]\n"                                              \
+	"                         Bytes of FILE at ADDR, for raw PT\n"                         \
+	"      --symfs DIR        Look for the recorded files under DIR\n"                     \
+	"      --force            Go on, with gaps, if a file has been rebuilt\n"              \
+	"      --decoder NAME     best (default), scalar (no AVX2) or reference (plain)\n"     \
+	"  -j, --jobs N           The most decoder threads to use; this version uses one\n"
+
+struct names {
+	VECTOR(const char *) all;
+};
+
+struct study {
+	// From the options.
+	const char *input;
+	VECTOR(struct code_option) code;
+	const char *symfs;
+	enum decoder_choice decoder;
+	bool force, json;
+	uint64_t limit;
+	struct selection selection;
+	struct names modules, symbols;
+	struct watches watches; // until the profile takes them over
+	struct profile_options profile_options;
+
+	struct trace *trace;
+	struct profile *profile;
+	struct source source;
+};
+
+#define STUDY_DEFAULTS                                                         \
+	((struct study){ .limit = 16,                                          \
+			 .profile_options.max_contexts = DEFAULT_MAX_CONTEXTS, \
+			 .source = SOURCE_CLOSED })
+
+/** Takes one of STUDY_OPTIONS. */
+int study_take_option(struct study *study, int option, const char *value,
+		      struct ptsight_error *error);
+
+/** Makes the trace and its profile, and opens the input if one is set. */
+int study_open(struct study *study, struct ptsight_error *error);
+
+/** Decodes the next piece of the input. Returns 1, or 0 at its end. */
+int study_read(struct study *study, struct ptsight_error *error);
+
+/** Tells whether the function passes --symbol and --module. */
+bool study_shows(const struct study *study, uint32_t function);
+
+/** Fails if a rebuilt file was needed, or a watch or filter means nothing in the whole trace. */
+int study_check(const struct study *study, const struct summary *summary,
+		struct ptsight_error *error);
+
+/** Says on stderr what is missing from the figures, and why. */
+void study_warn(const struct study *study, const struct summary *summary);
+
+void auto_study(struct study *study);

@@ -1,0 +1,214 @@
+// ptsight top: the profile while the program runs.
+#include "cli/top.h"
+
+#include "base/clock.h"
+
+#define SCREEN_INTERVAL_NS (250 * NS_PER_MS)
+#define STREAM_INTERVAL_NS (500 * NS_PER_MS)
+#define IDLE_MS 10
+
+static const char help[] =
+	"usage: ptsight top [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+	"       ptsight top [OPTION]... -i FILE\n"
+	"\n"
+	"Shows which functions run, how often, at what cost and who calls them, exactly and\n"
+	"while the program runs. Press h in the view for its keys. Without a terminal, or\n"
+	"with -o or --json, it prints snapshots instead. Exits as the program did.\n"
+	"\n"
+	"  -o, --output FILE      Write the snapshots here, apart from the program's output\n"
+	"      --interval SECONDS Between refreshes (0.25) or snapshots (0.5)\n"
+	"      --save FILE        Also store the trace\n" RUN_HELP STUDY_HELP "\n"
+	"Example:\n"
+	"  ptsight top --watch malloc -- gzip -k big.txt\n";
+
+enum {
+	OPTION_INTERVAL = 0x300,
+	OPTION_SAVE
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "interval", required_argument, NULL, OPTION_INTERVAL },
+	{ "save", required_argument, NULL, OPTION_SAVE },
+	RUN_OPTIONS,
+	STUDY_OPTIONS,
+	{ 0 },
+};
+
+struct arguments {
+	struct top *top;
+	const char *output;
+};
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct arguments *arguments = context;
+	struct top *top = arguments->top;
+	double seconds;
+	switch (option) {
+	case 'o':
+		arguments->output = value;
+		return 0;
+	case OPTION_SAVE:
+		top->run.path = value;
+		return 0;
+	case OPTION_INTERVAL:
+		TRY(parse_decimal(value, 0.001, 86400, &seconds, error));
+		top->interval_ns = (uint64_t)(seconds * NS_PER_SECOND);
+		return 0;
+	case OPTION_BACKEND ... OPTION_NO_HINTS:
+		return run_take_option(&top->run, option, value, error);
+	default:
+		return study_take_option(&top->study, option, value, error);
+	}
+}
+
+int top_start(struct top *top)
+{
+	if (!top->is_live)
+		return 0;
+	top->run.live = (struct sink){ trace_take, top->study.trace };
+	int status = run_start(&top->run, &top->error);
+	if (status)
+		say_failure(&top->error);
+	return status;
+}
+
+void top_step(struct top *top, unsigned timeout_ms)
+{
+	if (top->finished)
+		return;
+	int status;
+	if (top->is_live) {
+		top->finished = !run_step(&top->run, timeout_ms);
+		status = top->finished ? trace_finish(top->study.trace, &top->error) : 0;
+	} else {
+		status = study_read(&top->study, &top->error);
+		top->finished = status <= 0;
+	}
+	top->failed |= status < 0;
+}
+
+bool top_summarise(struct top *top, const struct selection *selection, struct summary *summary)
+{
+	summary_fini(summary);
+	int status = summary_make(summary, top->study.profile, selection, &top->error);
+	top->failed |= status < 0;
+	return status == 0;
+}
+
+void top_print(FILE *out, const struct top *top, const struct summary *summary)
+{
+	if (top->study.json) {
+		print_json_report(out, &top->study, summary);
+		fprintf(out, ", \"final\": %s}\n", top->finished ? "true" : "false");
+	} else {
+		fputs(top->finished ? "Final: " : "So far: ", out);
+		print_heading(out, &top->study, summary);
+		print_functions(out, &top->study, summary);
+		print_watches(out, &top->study, summary);
+		fputs(top->finished ? "" : "\n", out);
+	}
+}
+
+int top_finish(struct top *top, const struct summary *summary)
+{
+	struct ptsight_error error;
+	bool checked =
+		top->failed || !top->finished || study_check(&top->study, summary, &error) == 0;
+	study_warn(&top->study, summary);
+	int status = top->is_live ? run_finish(&top->run) : EXIT_OK;
+	if (top->failed)
+		return say_failure(&top->error);
+	if (!checked)
+		say_failure(&error);
+	return status == EXIT_OK && !checked ? EXIT_FAILED : status;
+}
+
+static void warn(void *context, const char *message)
+{
+	(void)context;
+	say("%s", message);
+}
+
+static int top_as_stream(struct top *top, FILE *out)
+{
+	// A whole snapshot goes out at once, so that the program's output cannot land inside it.
+	static char buffer[1 << 20];
+	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
+	top->run.options.warn = warn;
+	int status = top_start(top);
+	if (status)
+		return status;
+	if (top->is_live)
+		say("%s", run_backend_line(&top->run));
+
+	AUTO(summary) struct summary summary = { 0 };
+	for (uint64_t due_ns = monotonic_ns() + top->interval_ns; !top->finished;) {
+		top_step(top, IDLE_MS);
+		if (top->failed || (!top->finished && monotonic_ns() < due_ns))
+			continue;
+		if (top_summarise(top, &top->study.selection, &summary)) {
+			top_print(out, top, &summary);
+			top->failed = finish_output(out, &top->error) < 0;
+		}
+		if (top->failed && top->is_live)
+			run_stop(&top->run);
+		due_ns = monotonic_ns() + top->interval_ns;
+	}
+	return top_finish(top, &summary);
+}
+
+/** Returns the terminal's keyboard if the full-screen view can be shown, or NULL. */
+static FILE *open_keyboard(void)
+{
+	const char *terminal = getenv("TERM");
+	if (!isatty(STDOUT_FILENO) || !terminal || !*terminal || strcmp(terminal, "dumb") == 0)
+		return NULL;
+	return isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
+}
+
+static int run_top(struct top *top, const char *output)
+{
+	if (study_open(&top->study, &top->error) < 0)
+		return say_failure(&top->error);
+
+	FILE *keyboard = output || top->study.json ? NULL : open_keyboard();
+	if (!top->interval_ns)
+		top->interval_ns = keyboard ? SCREEN_INTERVAL_NS : STREAM_INTERVAL_NS;
+	if (keyboard) {
+		AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
+		return top_on_screen(top, opened ? opened : stdin);
+	}
+	if (!output || strcmp(output, "-") == 0)
+		return top_as_stream(top, stdout);
+
+	AUTO(file) FILE *out = fopen(output, "we");
+	if (out)
+		return top_as_stream(top, out);
+	error_set_errno(&top->error, "cannot create %s", output);
+	return say_failure(&top->error);
+}
+
+int command_top(int argc, char **argv)
+{
+	struct top top = { .study = STUDY_DEFAULTS, .run = RUN_DEFAULTS };
+	struct arguments arguments = { .top = &top };
+	int status =
+		parse_options(&(struct syntax){ help, "o:" STUDY_LETTERS, options, take_option },
+			      &arguments, argc, argv);
+	top.is_live = optind < argc;
+	top.run.options.argv = argv + optind;
+	if (status < 0 && top.is_live == (top.study.input != NULL))
+		status = say_usage(argv[0], "name either a program, after --, or a trace, with -i");
+	if (status < 0 && !top.is_live && top.run.path)
+		status = say_usage(argv[0],
+				   "--save stores the trace of a program, and -i has one already");
+	if (status < 0 && top.is_live && top.study.code.count)
+		status = say_usage(argv[0], "--elf and --image are for raw PT, given with -i");
+	if (status < 0)
+		status = run_top(&top, arguments.output);
+	auto_study(&top.study);
+	return status;
+}

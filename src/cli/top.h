@@ -1,0 +1,33 @@
+// What the two faces of top share: the full-screen view, and the stream of snapshots.
+#pragma once
+
+#include "cli/print.h"
+#include "cli/run.h"
+
+struct top {
+	struct study study;
+	struct run run;
+	bool is_live; // it runs a program; otherwise it reads study.input
+	uint64_t interval_ns;
+	bool finished; // no more trace will come
+	bool failed;
+	struct ptsight_error error; // if it failed
+};
+
+/** Starts the program, if there is one. Returns 0, or the status to exit with. */
+int top_start(struct top *top);
+
+/** Decodes for a moment, at most about @timeout_ms if nothing is waiting. */
+void top_step(struct top *top, unsigned timeout_ms);
+
+/** Summarises @selection into @summary, which it first clears. Returns false if that failed. */
+bool top_summarise(struct top *top, const struct selection *selection, struct summary *summary);
+
+/** Prints one snapshot, as text or JSON. */
+void top_print(FILE *out, const struct top *top, const struct summary *summary);
+
+/** Says what there is to say at the end, and returns the status to exit with. */
+int top_finish(struct top *top, const struct summary *summary);
+
+/** Runs the full-screen view, with keys from @keyboard, and returns the status to exit with. */
+int top_on_screen(struct top *top, FILE *keyboard);

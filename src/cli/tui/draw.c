@@ -1,0 +1,335 @@
+// The layout of the view, from the title down to the keys.
+#include "cli/tui/screen.h"
+
+#include <curses.h>
+
+#include "base/text.h"
+#include "cli/tui/paint.h"
+
+#define TOP_LINES 2
+#define MIN_TABLE_LINES 5
+#define MAX_EDGE_LINES 8
+#define OUTPUT_LINES 2
+#define OUTPUT_TAIL_BYTES 16384
+#define WIDE_COLUMNS 110 // room for the instruction counts
+#define MAX_MODULE_COLUMNS 24
+
+/** The rows that are still free. The lower panes take theirs from the bottom. */
+struct area {
+	int top, bottom;
+};
+
+static int height(const struct area *area)
+{
+	return area->bottom - area->top;
+}
+
+/** Takes @lines from the bottom if the table can spare them; returns the first one, or -1. */
+static int take_lines(struct area *area, int lines)
+{
+	if (height(area) - lines < MIN_TABLE_LINES)
+		return -1;
+	return area->bottom -= lines;
+}
+
+static void draw_title(const struct screen *screen)
+{
+	const struct top *top = screen->top;
+	const struct trace *trace = top->study.trace;
+	char outcome[128], state[256];
+	const char *doing = !screen->is_final ? top->is_live ? "running" : "reading"
+			    : top->is_live    ? run_outcome(&top->run, outcome, sizeof(outcome))
+					      : "stored trace";
+	int width =
+		snprintf(state, sizeof(state), " %s%s", screen->paused ? "PAUSED, " : "", doing);
+	if (screen->whole.seconds >= 0)
+		width += snprintf(state + width, sizeof(state) - (size_t)width,
+				  ", %.1f s instrumented", screen->whole.seconds);
+	width = MIN(width + 1, COLS * 2 / 3);
+	paint(0, 0, COLS - width, STYLE_TITLE, " ptsight top: %s",
+	      trace->command ? trace->command : top->study.source.input.name);
+	paint(0, COLS - width, width, STYLE_TITLE, "%s", state);
+
+	char totals[256], who[32] = "";
+	if (screen->chosen.tids.count)
+		snprintf(who, sizeof(who), ", thread %u", screen->chosen.tids.items[0]);
+	if (screen->chosen.pids.count)
+		snprintf(who, sizeof(who), ", process %u", screen->chosen.pids.items[0]);
+	paint(1, 0, COLS, screen->whole.gap_count ? STYLE_WARNING : STYLE_PLAIN, " %s%s: %s",
+	      screen->shows_recent ? "Last interval" : "Whole run", who,
+	      describe_totals(screen_summary(screen), totals, sizeof(totals)));
+}
+
+static void draw_keys(const struct screen *screen)
+{
+	static const char *const orders[SORT_ORDERS] = { "self", "total", "calls", "name" };
+	bool runs = screen->top->is_live && !screen->top->finished;
+	if (screen->prompt == PROMPT_SEARCH)
+		paint(LINES - 1, 0, COLS, STYLE_TITLE, " Search: %s_", screen->search);
+	else if (screen->prompt == PROMPT_INPUT)
+		paint(LINES - 1, 0, COLS, STYLE_TITLE,
+		      " Line for the program (Ctrl-D ends its input): %s_", screen->input);
+	else
+		paint(LINES - 1, 0, COLS, STYLE_TITLE,
+		      " h help  q %s  s sort: %s  / %s%s  i interval  p pause  t threads",
+		      runs ? "end program" : "quit", orders[screen->sort],
+		      *screen->search ? "search: " : "search", screen->search);
+}
+
+/** Brings the cursor into a window of @lines. */
+static void scroll_to_cursor(struct scroll *scroll, size_t count, int lines)
+{
+	scroll->height = (size_t)MAX(lines, 1);
+	scroll->cursor = MIN(scroll->cursor, count ? count - 1 : 0);
+	scroll->first = MIN(scroll->first, MIN(scroll->cursor, count - MIN(count, scroll->height)));
+	if (scroll->cursor >= scroll->first + scroll->height)
+		scroll->first = scroll->cursor - scroll->height + 1;
+}
+
+static int width_of(uint64_t count, int least)
+{
+	return MAX((int)strlen(COUNT_TEXT(count)), least);
+}
+
+static uint64_t per_second(const struct summary *summary, uint64_t count)
+{
+	return summary->seconds > 0 ? (uint64_t)((double)count / summary->seconds + 0.5) : 0;
+}
+
+/** Draws a line of the table from its cells: six figures, the function and the module. */
+static void draw_cells(int y, enum style style, const struct summary *summary,
+		       const char *const *cells)
+{
+	char figures[256];
+	int used = snprintf(figures, sizeof(figures), "%7s %7s  %*s  %*s  ", cells[0], cells[1],
+			    width_of(summary->calls, 6), cells[2],
+			    width_of(per_second(summary, summary->calls), 7), cells[3]);
+	if (COLS >= WIDE_COLUMNS)
+		used += snprintf(figures + used, sizeof(figures) - (size_t)used, "%*s  %*s  ",
+				 width_of(summary->instructions, 11), cells[4],
+				 width_of(summary->instructions, 11), cells[5]);
+	int module = MIN((COLS - used) / 3, MAX_MODULE_COLUMNS);
+	paint(y, 0, COLS - module, style, "%s%s", figures, cells[6]);
+	paint(y, COLS - module, module, style, " %s", cells[7]);
+}
+
+static void draw_table(struct screen *screen, struct area area)
+{
+	const struct summary *summary = screen_summary(screen);
+	draw_cells(area.top++, STYLE_HEADING, summary,
+		   (const char *[]){ "Self", "Total", "Calls", "Calls/s", "Self insns",
+				     "Total insns", "Function (% of insns)", "Module" });
+	struct scroll *scroll = &screen->row_scroll;
+	scroll_to_cursor(scroll, screen->rows.count, height(&area));
+	for (size_t i = scroll->first; i < screen->rows.count && area.top < area.bottom; i++) {
+		const struct row *row = &screen->rows.items[i];
+		char self[16], total[16];
+		snprintf(self, sizeof(self), "%.2f%%", percent(row->self, summary->instructions));
+		snprintf(total, sizeof(total), "%.2f%%",
+			 percent(row->total, summary->instructions));
+		draw_cells(
+			area.top++, i == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN, summary,
+			(const char *[]){ self, total, COUNT_TEXT(row->calls),
+					  summary->seconds > 0
+						  ? COUNT_TEXT(per_second(summary, row->calls))
+						  : "-",
+					  COUNT_TEXT(row->self), COUNT_TEXT(row->total),
+					  function_name(summary->modules, row->function),
+					  function_module_name(summary->modules, row->function) });
+	}
+	if (!screen->rows.count)
+		paint(area.top, 0, COLS, STYLE_PLAIN, "  %s",
+		      *screen->search ? "No function matches the search." : "Nothing ran.");
+}
+
+static void draw_edges(const struct screen *screen, struct area area, bool callers)
+{
+	const struct summary *summary = screen_summary(screen);
+	uint32_t function = screen->rows.items[screen->row_scroll.cursor].function;
+	int x = callers ? 0 : COLS / 2, width = callers ? COLS / 2 - 1 : COLS - x;
+	char title[512];
+	snprintf(title, sizeof(title), " %s of %s", callers ? "Callers" : "Callees",
+		 function_name(summary->modules, function));
+	paint_rule(area.top++, x, width, title);
+
+	int count = 0, digits = 0;
+	vector_each(edge, &summary->edges.all) {
+		if ((callers ? edge->callee : edge->caller) != function)
+			continue;
+		digits = width_of(edge->count, digits);
+		if (count++ < height(&area))
+			paint(area.top + count - 1, x, width, STYLE_PLAIN, " %*s  %s", digits,
+			      COUNT_TEXT(edge->count),
+			      function_name(summary->modules,
+					    callers ? edge->caller : edge->callee));
+	}
+	if (count > height(&area) && height(&area) > 1)
+		paint(area.bottom - 1, x, width, STYLE_PLAIN, " %*s  %d more", digits, "...",
+		      count - height(&area) + 1);
+}
+
+static void draw_watch(const struct summary *summary, int y, const struct watch_summary *watch)
+{
+	char line[1024];
+	size_t used = (size_t)snprintf(line, sizeof(line), "%s hit%s", COUNT_TEXT(watch->hits),
+				       plural(watch->hits));
+	if (summary->seconds > 0)
+		used += (size_t)snprintf(line + used, sizeof(line) - used, ", %s/s",
+					 COUNT_TEXT(per_second(summary, watch->hits)));
+	vector_each(caller, &watch->callers.all)
+		if (used < sizeof(line))
+			used += (size_t)snprintf(line + used, sizeof(line) - used, "%s %s %s",
+						 caller == watch->callers.all.items ? ", from"
+										    : ",",
+						 function_name(summary->modules, caller->caller),
+						 COUNT_TEXT(caller->count));
+	paint(y, 0, COLS, watch->watch->sites.count ? STYLE_PLAIN : STYLE_WARNING, " %s: %s",
+	      watch->watch->text, watch->watch->sites.count ? line : "not found so far");
+}
+
+static void draw_watches(const struct screen *screen, struct area *area)
+{
+	const struct summary *summary = screen_summary(screen);
+	int count = MIN((int)summary->watches.count, height(area) / 2);
+	int y = count ? take_lines(area, count + 1) : -1;
+	if (y < 0)
+		return;
+	paint_rule(y, 0, COLS, " Watches");
+	for (int i = 0; i < count; i++)
+		draw_watch(summary, y + 1 + i, &summary->watches.items[i]);
+}
+
+/** Shows a line of the program's as a terminal would, less its colours. */
+static void draw_output_line(int y, char *line, const char *end)
+{
+	char *out = line;
+	for (const char *at = line; at < end; at++) {
+		if (*at == '\033' && at[1] == '[')
+			at += 2 + strspn(at + 2, "0123456789;:?");
+		else if (*at == '\r' && at + 1 < end)
+			out = line;
+		else if (*at != '\r')
+			*out++ = (char)(*at == '\t' || !*at ? ' ' : *at);
+	}
+	paint(y, 0, COLS, STYLE_PLAIN, " %.*s", (int)(out - line), line);
+}
+
+/** Shows the end of the program's output, in the bottom @lines of @area, if there is any. */
+static void draw_output(const struct screen *screen, struct area *area, int lines)
+{
+	char tail[OUTPUT_TAIL_BYTES];
+	char *end = tail + console_tail(&screen->console, tail, sizeof(tail));
+	bool fills = screen->page == PAGE_OUTPUT;
+	int top = fills ? area->top : end > tail ? take_lines(area, lines + 1) : -1;
+	if (top < 0)
+		return;
+	paint_rule(top, 0, COLS,
+		   fills ? " Output (all of it is printed when the view closes)"
+			 : " Output (o shows more)");
+	end -= end > tail && end[-1] == '\n';
+	int count = 1;
+	for (const char *at = tail; at < end; at++)
+		count += *at == '\n';
+	for (int y = top + MIN(count, lines); y > top; y--) {
+		char *newline = memrchr(tail, '\n', (size_t)(end - tail));
+		draw_output_line(y, newline ? newline + 1 : tail, end);
+		end = newline ? newline : tail;
+	}
+}
+
+/** Shows a message of up to two lines. */
+static void draw_warning(const char *message, struct area *area)
+{
+	size_t length = strlen(message), first = (size_t)MAX(COLS - 2, 1);
+	while (length > first && first > 1 && message[first] != ' ')
+		first--;
+	int y = take_lines(area, length > first ? 2 : 1);
+	if (y >= 0)
+		paint(y, 0, COLS, STYLE_WARNING, " %.*s", (int)first, message);
+	if (y >= 0 && length > first)
+		paint(y + 1, 0, COLS, STYLE_WARNING, "%s", message + first);
+}
+
+static void draw_functions(struct screen *screen, struct area area)
+{
+	if (screen->warnings.count)
+		draw_warning(*vector_last(&screen->warnings), &area);
+	if (screen->watch_problem.code)
+		draw_warning(screen->watch_problem.message, &area);
+	draw_watches(screen, &area);
+	draw_output(screen, &area, OUTPUT_LINES);
+
+	struct area edges = { .bottom = area.bottom };
+	edges.top = take_lines(&area, MAX(MIN(height(&area) / 3, MAX_EDGE_LINES), 2));
+	draw_table(screen, area);
+	if (edges.top >= 0 && screen->rows.count) {
+		draw_edges(screen, edges, true);
+		draw_edges(screen, edges, false);
+	}
+}
+
+static void draw_threads(struct screen *screen, struct area area)
+{
+	const struct thread_lines *lines = &screen->threads;
+	struct scroll *scroll = &screen->thread_scroll;
+	char figures[256];
+	if (!lines->all.count)
+		return;
+	paint(area.top++, 0, COLS, STYLE_HEADING, "%sName (Enter shows its functions)",
+	      describe_thread_line(lines, NULL, figures, sizeof(figures)));
+	scroll_to_cursor(scroll, lines->all.count, height(&area));
+	for (size_t i = scroll->first; i < lines->all.count && area.top < area.bottom; i++) {
+		const struct thread_line *line = &lines->all.items[i];
+		paint(area.top++, 0, COLS, i == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN,
+		      "%s%s", describe_thread_line(lines, line, figures, sizeof(figures)),
+		      line->thread ? line->thread->name : "");
+	}
+}
+
+static void draw_help(const struct screen *screen, struct area area)
+{
+	static const char *const keys[][2] = {
+		{ "Up Down PgUp PgDn", "Select a function (also j, k, Home and End)" },
+		{ "Left Right", "Go to its busiest caller or callee" },
+		{ "s", "Sort by self, total, calls or name" },
+		{ "/", "Search functions and modules; Esc shows all again" },
+		{ "i", "Figures of the last interval, or of the whole run" },
+		{ "p Space", "Pause the view; the program runs on, and is counted" },
+		{ "t", "Threads and processes; Enter picks one" },
+		{ "o", "The program's output" },
+		{ ">", "Type a line for the program" },
+		{ "d", "Detach: close the view, and let the program finish" },
+		{ "q Ctrl-C", "Quit; a program that still runs gets SIGINT" },
+	};
+	paint_rule(area.top++, 0, COLS, " Help (any key returns)");
+	for (size_t i = 0; i < ARRAY_SIZE(keys) && area.top < area.bottom; i++) {
+		paint(area.top, 0, 20, STYLE_STRONG, " %s", keys[i][0]);
+		paint(area.top++, 20, COLS, STYLE_PLAIN, "%s", keys[i][1]);
+	}
+	if (height(&area) < 4)
+		return;
+	paint(area.top + 1, 0, COLS, STYLE_PLAIN,
+	      " Self is a function's own share of all instructions; Total adds its callees.");
+	paint(area.top + 2, 0, COLS, STYLE_PLAIN,
+	      " Counts are exact. Times and rates include the recorder's own cost.");
+	if (screen->top->is_live)
+		paint(area.top + 3, 0, COLS, STYLE_PLAIN, " ptsight is %s.",
+		      run_backend_line(&screen->top->run));
+}
+
+void screen_draw(struct screen *screen)
+{
+	struct area area = { TOP_LINES, LINES - 1 };
+	erase();
+	draw_title(screen);
+	if (screen->page == PAGE_FUNCTIONS)
+		draw_functions(screen, area);
+	else if (screen->page == PAGE_THREADS)
+		draw_threads(screen, area);
+	else if (screen->page == PAGE_OUTPUT)
+		draw_output(screen, &area, height(&area) - 1);
+	else
+		draw_help(screen, area);
+	draw_keys(screen);
+	refresh();
+}

@@ -1,0 +1,109 @@
+// What the view shows: summaries, and the rows made from them.
+#include "cli/tui/screen.h"
+
+#include "base/clock.h"
+
+static int compare_rows(const void *one, const void *other, void *context)
+{
+	const struct screen *screen = context;
+	const struct modules *modules = screen->whole.modules;
+	const struct row *a = one, *b = other;
+	int order = screen->sort == SORT_TOTAL	 ? COMPARE(b->total, a->total)
+		    : screen->sort == SORT_CALLS ? COMPARE(b->calls, a->calls)
+						 : strcmp(function_name(modules, a->function),
+							  function_name(modules, b->function));
+	return order ? order : COMPARE(a->function, b->function);
+}
+
+static bool is_listed(const struct screen *screen, uint32_t function)
+{
+	const struct modules *modules = screen->whole.modules;
+	return study_shows(&screen->top->study, function) &&
+	       (!*screen->search || strcasestr(function_name(modules, function), screen->search) ||
+		strcasestr(function_module_name(modules, function), screen->search));
+}
+
+void screen_list_rows(struct screen *screen)
+{
+	screen->rows.count = 0;
+	vector_each(row, &screen_summary(screen)->rows)
+		if (is_listed(screen, row->function) && !vector_push(&screen->rows, *row))
+			break;
+	if (screen->sort != SORT_SELF && screen->rows.count)
+		qsort_r(screen->rows.items, screen->rows.count, sizeof(struct row), compare_rows,
+			screen);
+
+	screen->row_scroll.cursor = 0;
+	for (size_t i = 0; i < screen->rows.count; i++)
+		if (screen->rows.items[i].function == screen->selected)
+			screen->row_scroll.cursor = i;
+}
+
+/** Explains the first watch that has no site. Suggestions cost time, so it waits for new modules.
+ */
+static void check_watches(struct screen *screen)
+{
+	struct study *study = &screen->top->study;
+	if (screen->watched_modules == study->trace->modules.all.count)
+		return;
+	screen->watched_modules = study->trace->modules.all.count;
+	screen->watch_problem.code = 0;
+	vector_each(watch, &study->profile->watches.all)
+		if (!watch->sites.count && !screen->watch_problem.code)
+			watch_explain(watch, &study->trace->modules, &screen->watch_problem);
+}
+
+void screen_refresh(struct screen *screen)
+{
+	struct top *top = screen->top;
+	bool has_choice = screen->chosen.tids.count || screen->chosen.pids.count;
+	summary_fini(&screen->previous);
+	screen->previous = screen->whole;
+	screen->whole = (struct summary){ 0 };
+	top_summarise(top, has_choice ? &screen->chosen : &top->study.selection, &screen->whole);
+	if (has_choice)
+		top_summarise(top, &top->study.selection, &screen->everything);
+
+	summary_fini(&screen->recent);
+	top->failed |= summary_between(&screen->recent, &screen->previous, &screen->whole,
+				       &top->error) < 0;
+	// An idle program's trace has no timestamps, so a live interval goes by the real clock.
+	uint64_t now_ns = monotonic_ns();
+	if (top->is_live && screen->previous.modules)
+		screen->recent.seconds = (double)(now_ns - screen->refreshed_ns) / NS_PER_SECOND;
+	screen->refreshed_ns = now_ns;
+	screen->is_final = top->finished;
+
+	list_thread_lines(&screen->threads, has_choice ? &screen->everything : &screen->whole);
+	check_watches(screen);
+	screen_list_rows(screen);
+}
+
+void screen_choose(struct screen *screen, const struct thread_line *line)
+{
+	struct selection *chosen = &screen->chosen;
+	chosen->tids.count = chosen->pids.count = 0;
+	if (line->thread && !(line->is_process ? vector_push(&chosen->pids, line->thread->pid)
+					       : vector_push(&chosen->tids, line->thread->tid)))
+		return;
+	// The last interval starts anew: the old figures are those of other threads.
+	summary_fini(&screen->whole);
+	screen->whole = (struct summary){ 0 };
+	screen->selected = FUNCTION_NONE;
+	screen_refresh(screen);
+}
+
+void screen_fini(struct screen *screen)
+{
+	summary_fini(&screen->everything);
+	summary_fini(&screen->whole);
+	summary_fini(&screen->previous);
+	summary_fini(&screen->recent);
+	vector_fini(&screen->chosen.tids);
+	vector_fini(&screen->chosen.pids);
+	vector_fini(&screen->rows);
+	vector_fini(&screen->threads.all);
+	vector_each(warning, &screen->warnings)
+		free(*warning);
+	vector_fini(&screen->warnings);
+}

@@ -1,0 +1,89 @@
+// The state of top's full-screen view.
+#pragma once
+
+#include "cli/top.h"
+#include "cli/tui/console.h"
+
+#define LINE_EDIT_BYTES 256
+
+enum page {
+	PAGE_FUNCTIONS,
+	PAGE_THREADS,
+	PAGE_OUTPUT,
+	PAGE_HELP
+};
+enum sort_order {
+	SORT_SELF,
+	SORT_TOTAL,
+	SORT_CALLS,
+	SORT_NAME,
+	SORT_ORDERS
+};
+enum prompt {
+	PROMPT_NONE,
+	PROMPT_SEARCH,
+	PROMPT_INPUT
+};
+enum leaving {
+	STAYING,
+	QUITTING,
+	DETACHING
+};
+
+/** A place in a list that is longer than its window. */
+struct scroll {
+	size_t cursor, first;
+	size_t height; // as last drawn
+};
+
+struct screen {
+	struct top *top;
+	struct console console;
+
+	struct selection chosen; // on the threads page; it replaces the options' selection
+	struct summary everything, whole, previous, recent;
+
+	uint64_t refreshed_ns;
+	bool is_final; // the figures are those of the finished trace
+
+	VECTOR(struct row) rows; // filtered and sorted
+	struct thread_lines threads;
+	struct scroll row_scroll, thread_scroll;
+	uint32_t selected; // the function that the cursor follows, or FUNCTION_NONE for the first
+
+	enum page page;
+	enum sort_order sort;
+	bool shows_recent, paused;
+	enum prompt prompt;
+	char search[LINE_EDIT_BYTES], input[LINE_EDIT_BYTES];
+	enum leaving leaving;
+
+	VECTOR(char *) warnings;
+	struct ptsight_error watch_problem;
+	size_t watched_modules; // how many there were when that was found
+};
+
+/** Returns the figures that the user has asked to see. */
+static inline const struct summary *screen_summary(const struct screen *screen)
+{
+	return screen->shows_recent ? &screen->recent : &screen->whole;
+}
+
+// figures.c
+
+/** Takes new figures from the profile. */
+void screen_refresh(struct screen *screen);
+
+/** Lists the rows again, after a change of the search, the order or the figures shown. */
+void screen_list_rows(struct screen *screen);
+
+/** Shows only the thread or process of @line from now on. */
+void screen_choose(struct screen *screen, const struct thread_line *line);
+
+void screen_fini(struct screen *screen);
+
+// draw.c
+void screen_draw(struct screen *screen);
+
+// keys.c
+void screen_take_key(struct screen *screen, int key);

@@ -1,0 +1,19 @@
+function(add_unit_test name)
+	add_executable(test_${name} unit/test_${name}.c ${ARGN})
+	target_compile_options(test_${name} PRIVATE -Wall)
+	target_link_libraries(test_${name} PRIVATE libptsight cmocka)
+	add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+add_unit_test(base)
+add_unit_test(x86)
+add_unit_test(packets)
+add_unit_test(flows unit/generate_flow.c)
+target_link_libraries(test_x86 PRIVATE Zydis)
+target_link_libraries(test_packets PRIVATE ipt)
+target_link_libraries(test_flows PRIVATE ipt)
+
+# Independent answers, for the tests in Python and for the benchmarks.
+add_executable(libipt_count oracles/libipt_count.c)
+target_link_libraries(libipt_count PRIVATE ipt)
+add_executable(single_step oracles/single_step.c)

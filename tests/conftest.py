@@ -1,0 +1,19 @@
+"""Every test runs in an empty folder of its own, without the network or core dumps."""
+
+import resource
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    yield
+    shutil.rmtree(tmp_path, ignore_errors=True)  # traces are large

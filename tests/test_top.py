@@ -1,0 +1,198 @@
+"""top: as a stream of snapshots, and in a real terminal through tmux."""
+
+import json
+import os
+import re
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import PTSIGHT, TESTS, Report, build, ptsight, report, run, wait_until
+
+
+def snapshots(path):
+    return [Report(json.loads(line)) for line in Path(path).read_text().splitlines()]
+
+
+def test_snapshots_are_cumulative_and_end_on_the_report():
+    done = ptsight("top", "--json", "-o", "lines", "--interval", "0.05", "--save", "saved",
+                   "--watch", "often", "--", build("ticker.c"), "40")
+    assert done.stdout.endswith("round 40\n")
+    lines = snapshots("lines")
+    hits = [line["watches"][0]["hits"] for line in lines]
+    assert hits == sorted(hits) and len(set(hits)) > 3 and hits[-1] == 40000
+    assert [line.pop("final") for line in lines] == [False] * (len(lines) - 1) + [True]
+    assert lines[-1] == report("-i", "saved", "--watch", "often")
+
+
+def test_top_counts_as_record_does_and_stores_nothing():
+    program = build("shapes.c", "-static")
+    ptsight("top", "--json", "-o", "lines", program)
+    assert sorted(os.listdir()) == ["lines", "shapes"]
+    ptsight("record", program)
+    last, recorded = snapshots("lines")[-1], report()
+    for name in ("main", "left", "right", "leaf"):
+        for key in ("calls", "self_instructions"):
+            assert last.symbol(name)[key] == recorded.symbol(name)[key]
+
+
+@pytest.mark.parametrize("case", ["family.c", "changing_code.c", "spawning.c", "signals.c"])
+def test_a_live_decode_equals_a_stored_one(case):
+    ptsight("top", "--json", "-o", "lines", "--interval", "0.001", "--save", "ptsight.data",
+            build(TESTS / "cases" / case), status=None)
+    assert snapshots("lines")[-1].counts() == report().counts()
+
+
+def test_plain_snapshots_without_a_terminal():
+    text = ptsight("top", "--interval", "0.05", "--watch", "often", build("ticker.c"), "30").stdout
+    assert text.count("So far: ") >= 2 and "\033" not in text
+    assert re.search(r"Final: .*\n(.*\n)+Watch often: 30,000 hits", text)
+    assert len(re.findall(r"^round \d+$", text, re.M)) == 30
+
+
+def test_an_unknown_watch_is_explained():
+    done = ptsight("top", "--watch", "oftn", build("ticker.c"), "1", status=1)
+    assert "did you mean often?" in done.stderr
+
+
+class Terminal:
+    """A shell in a tmux server of its own."""
+
+    def __init__(self):
+        self.tmux("new-session", "-d", "-x", "100", "-y", "30", "env PS1='$ ' sh")
+
+    def tmux(self, *arguments):
+        return run("tmux", "-u", "-f", "/dev/null", "-S", "tmux", *arguments,
+                   env={**os.environ, "LANG": "C.UTF-8", "TERM": "xterm"}).stdout
+
+    def keys(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def start(self, *arguments):
+        Path("command").write_text(
+            "trap : INT; stty -g >before\n"
+            f"sh -c 'echo $$ >pid; exec \"$@\"' sh {shlex.join([PTSIGHT, 'top', *map(str, arguments)])}\n"
+            "status=$?; sleep 0.2; stty -g >after; echo status $status\n")
+        self.keys("sh command", "Enter")
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def expect(self, pattern):
+        try:
+            return wait_until(lambda: re.search(pattern, self.screen(), re.M))
+        except AssertionError:
+            pytest.fail(f"{pattern} is not on the screen:\n{self.screen()}")
+
+    def expect_end(self, status):
+        """Wait for top to exit, and return all that the terminal has shown outside the view."""
+        wait_until(lambda: f"status {status}\n" in self.history())
+        assert Path("before").read_text() == Path("after").read_text()
+        assert self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
+        return self.history()
+
+    def history(self):
+        return self.tmux("capture-pane", "-p", "-J", "-S", "-")
+
+
+@pytest.fixture
+def terminal():
+    terminal = Terminal()
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+def first_row(name):
+    return rf"Function.*\n.*% .* {name} +\S+$"
+
+
+def test_the_view_and_its_keys(terminal):
+    terminal.start("--watch", "often", "--", build("ticker.c"))
+    terminal.expect(first_row("heavy"))
+    terminal.expect(r"Callers of heavy.*\n +[\d,]+  round_of_work")
+    terminal.expect(r"often: [\d,]+ hits, [\d,]+/s, from round_of_work")
+    terminal.expect(r"Output.*\n round \d+\n round \d+")
+
+    terminal.keys("Left")
+    terminal.expect(r"Callees of round_of_work.*\n.* [\d,]+  often")
+    terminal.keys("s", "s")
+    terminal.expect(first_row("often"))
+    terminal.keys("/", "only_at", "Enter")
+    terminal.expect(first_row("only_at_start") + r"\n\n")
+    terminal.keys("i")
+    terminal.expect(r"Last interval(.*\n)+.*No function matches")
+    terminal.keys("i", "Escape")
+    terminal.expect(first_row("often"))
+
+    terminal.keys("p")
+    frozen = terminal.expect(r"PAUSED.*\n.*")[0]
+    terminal.keys("h")
+    terminal.expect("Pause the view")
+    terminal.keys("x", "t")
+    terminal.expect(r"100.00%.* ticker$")
+    terminal.keys("t")
+    assert terminal.expect(r"PAUSED.*\n.*")[0] == frozen
+    terminal.keys("p")
+
+    for columns, lines in ((20, 4), (130, 40)):
+        terminal.tmux("resize-window", "-x", columns, "-y", lines)
+        terminal.expect(rf"\A(.*\n){{{lines - 1}}} h help")
+    terminal.expect("Total insns")
+
+    terminal.keys(">", "hello", "Enter")
+    terminal.expect("exited with status 0")
+    terminal.keys("q")
+    history = terminal.expect_end(0)
+    rounds = [int(number) for number in re.findall(r"^round (\d+)$", history, re.M)]
+    assert rounds == list(range(1, len(rounds) + 1)) and "read hello" in history
+    assert f"Watch often: {1000 * len(rounds):,} hits" in history
+
+
+def test_the_view_ends_on_the_reported_numbers(terminal):
+    terminal.start("--save", "ptsight.data", build("shapes.c"), "x")
+    totals = terminal.expect(r"exited with status 1.*\n.*?([\d,]+) instructions, ([\d,]+) calls")
+    terminal.keys("q")
+    terminal.expect_end(1)
+    expected = report()["totals"]
+    assert totals.groups() == (f"{expected['instructions']:,}", f"{expected['calls']:,}")
+
+    terminal.start("-i", "ptsight.data")
+    terminal.expect(rf"stored trace.*\n.* {totals[1]} instructions")
+    terminal.keys("q")
+    terminal.expect_end(0)
+
+
+@pytest.mark.parametrize("key", ["q", "C-c"])
+def test_quitting_interrupts_the_program(terminal, key):
+    terminal.start("--save", "ptsight.data", build("ticker.c"))
+    terminal.expect(r"round \d\d")
+    terminal.keys(key)
+    assert "was interrupted" in terminal.expect_end(130)
+    assert report().gaps == 0
+
+
+def test_detaching_lets_the_program_finish(terminal):
+    terminal.start(build("ticker.c"))
+    terminal.expect(r"round \d\d")
+    terminal.keys("d")
+    wait_until(lambda: "detached" in terminal.history())
+    terminal.keys("bye", "Enter")
+    assert "read bye" in terminal.expect_end(0)
+
+
+def test_a_killed_top_loses_neither_the_terminal_nor_the_output(terminal):
+    terminal.start(build("ticker.c"), "200")
+    terminal.expect(r"round \d\d")
+    os.kill(int(Path("pid").read_text()), signal.SIGKILL)
+    terminal.expect_end(137)
+    terminal.expect("finished after 0 interrupts")
+    assert len(re.findall(r"round \d+$", terminal.history(), re.M)) == 200
+
+
+def test_output_cannot_garble_the_view(terminal):
+    terminal.start("sh", "-c", r"printf '\033[2J\033[31mred\a\n' >/dev/tty; echo oops >&2")
+    terminal.expect(r"\A ptsight top.*exited(.*\n)+ red\\x07\n oops")
+    terminal.keys("q")
+    terminal.expect_end(0)

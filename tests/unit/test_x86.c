@@ -1,0 +1,130 @@
+// The instruction decoder, held to Zydis.
+#include "testing.h"
+
+#include <Zydis/Zydis.h>
+#include <link.h>
+
+#include "image/image.h"
+#include "x86/insn.h"
+
+static ZydisDecoder zydis;
+
+static enum x86_class class_of(const ZydisDecodedInstruction *insn)
+{
+	bool direct = insn->raw.imm[0].is_relative;
+	bool far = insn->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_JMP:
+		return far ? X86_FAR : direct ? X86_JUMP : X86_JUMP_INDIRECT;
+	case ZYDIS_MNEMONIC_CALL:
+		return far ? X86_FAR : direct ? X86_CALL : X86_CALL_INDIRECT;
+	case ZYDIS_MNEMONIC_RET:
+		return far ? X86_FAR : X86_RETURN;
+	case ZYDIS_MNEMONIC_VMCALL:
+	case ZYDIS_MNEMONIC_VMLAUNCH:
+	case ZYDIS_MNEMONIC_VMRESUME:
+		return X86_FAR;
+	case ZYDIS_MNEMONIC_XBEGIN:
+	case ZYDIS_MNEMONIC_XEND:
+	case ZYDIS_MNEMONIC_RSM:
+	case ZYDIS_MNEMONIC_BOUND:
+		return X86_PLAIN;
+	default:
+		break;
+	}
+	if (insn->meta.category == ZYDIS_CATEGORY_COND_BR)
+		return X86_CONDITIONAL;
+	bool leaves = insn->meta.category == ZYDIS_CATEGORY_SYSCALL ||
+		      insn->meta.category == ZYDIS_CATEGORY_SYSRET ||
+		      insn->meta.category == ZYDIS_CATEGORY_INTERRUPT ||
+		      insn->meta.category == ZYDIS_CATEGORY_RET;
+	return leaves ? X86_FAR : X86_PLAIN;
+}
+
+/** Compares both decoders at @bytes, and returns the length, or 0 if Zydis finds no instruction. */
+static size_t compare_at(const uint8_t *bytes, size_t size)
+{
+	ZydisDecodedInstruction theirs;
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&zydis, NULL, bytes, size, &theirs)) ||
+	    theirs.encoding == ZYDIS_INSTRUCTION_ENCODING_MVEX ||
+	    strncmp(ZydisISAExtGetString(theirs.meta.isa_ext), "KNC", 3) == 0)
+		return 0; // Xeon Phi's own encodings are left out too
+
+	struct x86_insn ours, cut;
+	bool relative = theirs.attributes & ZYDIS_ATTRIB_HAS_MODRM && theirs.raw.modrm.mod == 0 &&
+			theirs.raw.modrm.rm == 5 && theirs.raw.disp.size;
+	bool branches = theirs.raw.imm[0].is_relative && theirs.mnemonic != ZYDIS_MNEMONIC_XBEGIN;
+	int64_t displacement = relative	  ? theirs.raw.disp.value
+			       : branches ? theirs.raw.imm[0].value.s
+					  : 0;
+	if (x86_decode(bytes, size, &ours) != X86_DECODED || ours.length != theirs.length ||
+	    ours.class != class_of(&theirs) || ours.rip_relative != relative ||
+	    ours.displacement != displacement ||
+	    ours.modrm_offset !=
+		    (theirs.attributes & ZYDIS_ATTRIB_HAS_MODRM ? theirs.raw.modrm.offset : 0) ||
+	    x86_decode(bytes, theirs.length - 1u, &cut) != X86_TRUNCATED) {
+		for (size_t i = 0; i < theirs.length; i++)
+			print_error("%02x ", bytes[i]);
+		fail_msg("%s: length %d, class %d", ZydisMnemonicGetString(theirs.mnemonic),
+			 ours.length, ours.class);
+	}
+	return theirs.length;
+}
+
+static int compare_library(struct dl_phdr_info *library, size_t size, void *count)
+{
+	struct ptsight_error error;
+	AUTO(image) struct image *image = NULL;
+	if (size < sizeof(*library) || image_open(library->dlpi_name, &image, &error) < 0)
+		return 0;
+	vector_each(segment, &image->segments) {
+		for (size_t at = 0; segment->executable && at < segment->size; ++*(size_t *)count) {
+			size_t length = compare_at(image->bytes + segment->file_offset + at,
+						   segment->size - at);
+			at += MAX(length, 1);
+		}
+	}
+	return 0;
+}
+
+TEST(agrees_on_every_instruction_of_the_loaded_libraries)
+{
+	size_t count = 0;
+	dl_iterate_phdr(compare_library, &count);
+	assert_true(count > 300000);
+}
+
+TEST(agrees_on_generated_encodings)
+{
+	static const uint8_t prefixes[] = { 0x66, 0x67, 0xf2, 0xf3, 0xf0, 0x2e,
+					    0x64, 0x65, 0x48, 0x41, 0x4f };
+	static const uint8_t escapes[][2] = { { 0x0f }, { 0x0f, 0x38 }, { 0x0f, 0x3a }, { 0xc4 },
+					      { 0xc5 }, { 0x62 },	{ 0x8f } };
+	uint64_t seed = 2;
+	size_t valid = 0;
+	for (int round = 0; round < 3000000; round++) {
+		uint64_t words[] = { random_next(&seed), random_next(&seed), random_next(&seed) };
+		uint8_t *bytes = (uint8_t *)words, *at = bytes;
+		while (at < bytes + 12 && random_chance(&seed, 40))
+			*at++ = prefixes[random_below(&seed, sizeof(prefixes))];
+		if (random_chance(&seed, 75)) {
+			const uint8_t *escape = escapes[random_below(&seed, ARRAY_SIZE(escapes))];
+			memcpy(at, escape, escape[1] ? 2 : 1);
+			at[1] &= escape[0] == 0xc4 || escape[0] == 0x62 ? 0xe7
+				 : escape[0] == 0x8f			? 0xeb
+									: 0xff;
+		}
+		valid += compare_at(bytes, sizeof(words)) > 0;
+	}
+	assert_true(valid > 500000);
+}
+
+int main(void)
+{
+	ZydisDecoderInit(&zydis, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(agrees_on_every_instruction_of_the_loaded_libraries),
+		cmocka_unit_test(agrees_on_generated_encodings),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
