@@ -54,7 +54,7 @@ def ratio(slower: list[float], faster: list[float]) -> str:
 
 
 def bench_recording(ptsight: str, program: Command) -> Figures:
-    tracers = {
+    tracers: dict[str, Command] = {
         "native": [],
         "top": [ptsight, "top", "--json", "-o", "snapshots", "--"],
         "record": [ptsight, "record", "--"],

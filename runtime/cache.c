@@ -246,7 +246,7 @@ static struct mark mark_at(uint64_t address)
 	return mark;
 }
 
-void cache_recover(struct thread *thread, const struct sigcontext *context)
+unsigned cache_recover(struct thread *thread, const struct sigcontext *context)
 {
 	struct mark mark = mark_at(context->rip);
 	unsigned spilled = mark.state & 0xff;
@@ -277,4 +277,5 @@ void cache_recover(struct thread *thread, const struct sigcontext *context)
 	if (mark.state & MARK_NOT_TAKEN)
 		thread->log[-1] = LOG_NOT_TAKEN;
 	log_wipe_unfinished(thread);
+	return mark.state;
 }

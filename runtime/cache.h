@@ -106,5 +106,8 @@ bool cache_is_open(void);
 /** Tells whether the range holds any of the cache. Needs no lock. */
 bool cache_overlaps(uint64_t start, uint64_t size);
 
-/** Puts the program's state at @context, an address in the cache, in @thread. Needs no lock. */
-void cache_recover(struct thread *thread, const struct sigcontext *context);
+/**
+ * Puts the program's state at @context, an address in the cache, in @thread, and returns the state
+ * of the mark there. Needs no lock.
+ */
+unsigned cache_recover(struct thread *thread, const struct sigcontext *context);

@@ -21,4 +21,8 @@
 #define GATE_SKIPPED (-512) // a signal came first, and the call was not made
 #define GATE_REWOUND (-513) // a signal interrupted the call, and it is to be made again
 
+#define TRAP_FLAG 0x100
+#define DIRECTION_FLAG 0x400
+#define ALIGNMENT_CHECK_FLAG 0x40000
+
 #define BOOT_STACK_BYTES 16384

@@ -21,7 +21,7 @@ long signals_set_action(struct thread *thread, int number, const struct sigactio
 	struct sigaction real = *action;
 	if (ours)
 		real = (struct sigaction){
-			.sa_handler = (__sighandler_t)(void *)signal_handler,
+			.sa_handler = signal_entry,
 			.sa_flags =
 				SA_SIGINFO | SA_ONSTACK | SA_RESTORER |
 				(action_has_handler(action) ? action->sa_flags & FLAGS_FOR_KERNEL

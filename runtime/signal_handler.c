@@ -8,7 +8,6 @@
 #include "switch.h"
 
 #define LEGACY_VECTOR_STATE_BYTES 512
-#define TRAP_FLAG 0x100ul
 
 static bool is_within(uint64_t address, const void *start, const void *end)
 {
@@ -18,7 +17,7 @@ static bool is_within(uint64_t address, const void *start, const void *end)
 static void send_to_dispatcher(struct sigcontext *machine)
 {
 	machine->rip = (uint64_t)dispatch_again;
-	machine->eflags &= ~TRAP_FLAG;
+	machine->eflags &= ~(uint64_t)TRAP_FLAG;
 }
 
 /** Covers the instants between a look at thread.attention and what depends on it. */
@@ -79,6 +78,20 @@ static bool is_our_fault(const struct thread *thread, const siginfo_t *info, uin
 	       (log_is_guard(thread, address) || address - rip < X86_MAX_LENGTH);
 }
 
+/**
+ * Our own accesses are not aligned. Tests for a 486 set the alignment check flag for a moment, and
+ * do not mind if a unit's check clears it early; a program that leaves it set cannot be followed.
+ */
+static bool forgive_misalignment(struct thread *thread, const siginfo_t *info, unsigned state)
+{
+	if (info->si_signo != SIGBUS || info->si_code != BUS_ADRALN || state & MARK_LINEAR)
+		return false;
+	if (!(state & MARK_FLAGS_IN_AX))
+		stop_at(thread->pc, "the alignment check flag");
+	thread->flags &= ~(uint64_t)ALIGNMENT_CHECK_FLAG;
+	return true;
+}
+
 void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 {
 	struct thread *thread = thread_current();
@@ -89,9 +102,10 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 		stop_at(thread->pc, "the trap flag, to step through itself,");
 
 	if (cache_overlaps(rip, 1)) {
-		cache_recover(thread, machine);
+		unsigned state = cache_recover(thread, machine);
 		send_to_dispatcher(machine);
-		if (is_fault && is_our_fault(thread, info, rip))
+		if (is_fault &&
+		    (is_our_fault(thread, info, rip) || forgive_misalignment(thread, info, state)))
 			return;
 		if (is_fault && (uint64_t)info->si_addr == rip)
 			info->si_addr = (void *)thread->pc;

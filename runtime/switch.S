@@ -32,6 +32,18 @@
 	mov REG(\number), \register
 .endm
 
+// C code needs the direction flag clear, and may use unaligned addresses. POPF is slow, and the
+// flags are nearly always clear.
+.macro clear_flags
+	pushfq
+	pop %rax
+	test $(DIRECTION_FLAG | ALIGNMENT_CHECK_FLAG), %eax
+	jz 9f
+	push $0
+	popfq
+9:
+.endm
+
 .macro load_syscall_arguments
 	mov %rdi, %rax
 	mov (%rsi), %rdi
@@ -72,7 +84,7 @@ label cache_leave
 label dispatch_again
 	movl $EXIT_NONE, %gs:THREAD_EXIT
 	mov %gs:THREAD_STACK_TOP, %rsp
-2:	cld
+2:	clear_flags
 	mov %gs:THREAD_SELF, %rdi
 	call dispatch
 
@@ -138,6 +150,10 @@ label load_context
 label signal_restorer
 	mov $__NR_rt_sigreturn, %eax
 	syscall
+
+label signal_entry
+	clear_flags
+	jmp signal_handler
 
 label copy_checked
 	mov %rdx, %rcx

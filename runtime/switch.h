@@ -43,7 +43,8 @@ extern const uint8_t copy_access[], copy_failed[];
 /** Faults, so that the kernel builds a signal frame. */
 _Noreturn void fault_on_purpose(void);
 
-/** The return address of our own signal handler. */
+/** Where the kernel enters signal_handler(), and where that returns to. */
+void signal_entry(int number);
 void signal_restorer(void);
 
 #pragma GCC visibility pop

@@ -48,7 +48,7 @@ def test_a_cut_trace_gives_what_is_there(whole):
 def test_a_cut_raw_trace_is_a_gap(whole):
     images = perfdata.ptsight_arguments(perfdata.extract("ptsight.data", "raw.pt"))
     raw = Path("raw.pt").read_bytes()
-    for part in (raw[:len(raw) // 2], raw[len(raw) // 2:]):
+    for part in (raw[: len(raw) // 2], raw[len(raw) // 2:]):
         Path("cut").write_bytes(part)
         found = report("-i", "cut", *images)
         assert found.gaps == 1 and 1000000 < found.calls("work") < 2000000
@@ -71,15 +71,21 @@ def test_no_damage_crashes_the_reader():
     for _ in range(120):
         damaged = bytearray(whole)
         for _ in range(chance.randrange(1, 6)):
-            at = chance.choice([chance.choice(starts) + chance.randrange(72), chance.randrange(len(whole))])
-            damaged[at:at + 1] = bytes([chance.choice([0, 0x80, 0xff, chance.randrange(256)])])
+            at = chance.choice(
+                [chance.choice(starts) + chance.randrange(72), chance.randrange(len(whole))]
+            )
+            damaged[at:at + 1] = bytes([chance.choice([0, 0x80, 0xFF, chance.randrange(256)])])
         Path("damaged").write_bytes(damaged)
         done = ptsight("report", "-i", "damaged", "--tree", "--force", status=None, timeout=30)
-        assert done.returncode == 0 or (done.returncode == 1 and done.stderr.startswith("ptsight: "))
+        assert done.returncode == 0 or (
+            done.returncode == 1 and done.stderr.startswith("ptsight: ")
+        )
 
 
 def test_a_newer_format_asks_for_an_upgrade(whole):
-    header = next(r for r in perfdata.records(whole) if perfdata.own_subtype(r) == perfdata.OWN_HEADER)
+    header = next(
+        r for r in perfdata.records(whole) if perfdata.own_subtype(r) == perfdata.OWN_HEADER
+    )
     newer = bytearray(whole)
     struct.pack_into("<Q", newer, header.offset + 40, 99)
     Path("newer").write_bytes(newer)

@@ -14,8 +14,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PTSIGHT, TESTS, Report, build, ptsight, report, run, shell_status, stacks,
-                     wait_until)
+from harness import (
+    PTSIGHT,
+    TESTS,
+    Report,
+    build,
+    ptsight,
+    report,
+    run,
+    shell_status,
+    stacks,
+    wait_until,
+)
 
 pytestmark = pytest.mark.programs
 
@@ -38,8 +48,10 @@ def compare(*command, normalise=lambda text: text, **options):
     native = run(*command, status=None, **options)
     middle = time.perf_counter()
     traced = ptsight("record", "--", *command, status=shell_status(native), timeout=900, **options)
-    print(f"\n{os.environ['PYTEST_CURRENT_TEST']}: {middle - start:.2f} s native, "
-          f"{(time.perf_counter() - middle) / (middle - start):.1f} times that recorded")
+    print(
+        f"\n{os.environ['PYTEST_CURRENT_TEST']}: {middle - start:.2f} s native, "
+        f"{(time.perf_counter() - middle) / (middle - start):.1f} times that recorded"
+    )
     assert normalise(traced.stdout) == normalise(native.stdout) and native.stdout
     found = report(timeout=900)
     assert found.gaps == 0
@@ -47,15 +59,20 @@ def compare(*command, normalise=lambda text: text, **options):
 
 
 def test_bash_pipeline():
-    found = compare("bash", "-c", "set -o pipefail; trap 'echo trapped' USR1; kill -USR1 $$; "
-                    "seq 300000 | sed 's/1/one/' | sort | uniq -c | awk '{n += $1} END {print n}'")
+    found = compare(
+        "bash",
+        "-c",
+        "set -o pipefail; trap 'echo trapped' USR1; kill -USR1 $$; "
+        "seq 300000 | sed 's/1/one/' | sort | uniq -c | awk '{n += $1} END {print n}'",
+    )
     assert {"sed", "sort", "awk"} <= {thread["name"] for thread in found["threads"]}
 
 
 def test_make_running_gcc():
     Path("Makefile").write_text(
         f"VPATH = {TESTS / 'programs'}\nCFLAGS = -O2 -I{TESTS / 'cases'}\n"
-        "all: shapes sorter stress ticker\n\t@cksum $^\n")
+        "all: shapes sorter stress ticker\n\t@cksum $^\n"
+    )
     found = compare("make", "-s", "-B", "-j2")
     assert [thread["name"] for thread in found["threads"]].count("cc1") == 4
 
@@ -65,8 +82,10 @@ def test_sqlite():
 
 
 def test_node_on_a_hot_loop():
-    script = ("function mix(x) { return (x * 31 + 7) % 1000003; }"
-              "let x = 1; for (let i = 0; i < 5e7; i++) x = mix(x); console.log(x);")
+    script = (
+        "function mix(x) { return (x * 31 + 7) % 1000003; }"
+        "let x = 1; for (let i = 0; i < 5e7; i++) x = mix(x); console.log(x);"
+    )
     found = compare(need("node"), "-e", script)
     assert found["symbols"][0]["module"] == "[jit]"
 
@@ -78,10 +97,20 @@ def test_java_with_its_jit():
 
 
 def test_go_with_goroutines_and_preemption():
-    run(need("go"), "build", "-o", "workers", TESTS / "programs/workers.go",
-        env={**os.environ, "GOFLAGS": "-mod=mod", "GOPROXY": "off"})
+    run(
+        need("go"),
+        "build",
+        "-o",
+        "workers",
+        TESTS / "programs/workers.go",
+        env={**os.environ, "GOFLAGS": "-mod=mod", "GOPROXY": "off"},
+    )
     found = compare("./workers")
-    assert found.edge("main.left", "main.leftStep") == found.edge("main.right", "main.rightStep") == 4000
+    assert (
+        found.edge("main.left", "main.leftStep")
+        == found.edge("main.right", "main.rightStep")
+        == 4000
+    )
     assert found.calls("runtime.asyncPreempt.abi0") > 0
     for stack, _ in stacks():
         assert not {"main.left", "main.right"} <= set(stack)
@@ -90,8 +119,14 @@ def test_go_with_goroutines_and_preemption():
 
 @pytest.mark.parametrize("mangling", [[], ["-C", "symbol-mangling-version=v0"]])
 def test_rust_catching_a_panic(mangling):
-    run(need("rustc"), "-C", "opt-level=1", *mangling, TESTS / "programs/panics.rs",
-        env={**os.environ, "HOME": os.path.expanduser(f"~{os.environ.get('USER', 'root')}")})
+    run(
+        need("rustc"),
+        "-C",
+        "opt-level=1",
+        *mangling,
+        TESTS / "programs/panics.rs",
+        env={**os.environ, "HOME": os.path.expanduser(f"~{os.environ.get('USER', 'root')}")},
+    )
     found = compare("./panics")
     assert found.calls("panics::risky") == found.calls("panics::after") == 100
     for stack, _ in stacks():
@@ -105,7 +140,9 @@ def test_cpython(name):
         pytest.skip("CPython's test suite is not installed")
 
     def verdicts(text):
-        return re.findall(r"^(?:FAIL: .*|ERROR: .*|Ran \d+ tests|OK.*|FAILED.*|Tests result.*)", text, re.M)
+        return re.findall(
+            r"^(?:FAIL: .*|ERROR: .*|Ran \d+ tests|OK.*|FAILED.*|Tests result.*)", text, re.M
+        )
 
     compare("/usr/bin/python3", "-m", "test", "-v", f"test_{name}", normalise=verdicts)
 
@@ -115,15 +152,19 @@ def serve_redis(*tracer):
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
     client = ["-h", "127.0.0.1", "-p", port]
-    with subprocess.Popen([*tracer, need("redis-server"), "--bind", "127.0.0.1", "--port", port,
-                           "--save", ""], stdout=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        [*tracer, need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""],
+        stdout=subprocess.DEVNULL,
+    ) as server:
         try:
             wait_until(lambda: run("redis-cli", *client, "ping", status=None).stdout == "PONG\n")
             start = time.perf_counter()
             run("redis-benchmark", *client, "-q", "-n", "50000", "-c", "8", "-t", "incr,lpush")
             seconds = time.perf_counter() - start
-            answers = [run("redis-cli", *client, *words).stdout
-                       for words in (["get", "counter:__rand_int__"], ["llen", "mylist"], ["bgsave"])]
+            answers = [
+                run("redis-cli", *client, *words).stdout
+                for words in (["get", "counter:__rand_int__"], ["llen", "mylist"], ["bgsave"])
+            ]
             wait_until(Path("dump.rdb").exists)
             Path("dump.rdb").unlink()
         finally:
@@ -134,7 +175,9 @@ def serve_redis(*tracer):
 def test_redis_under_load():
     native, native_seconds = serve_redis()
     traced, seconds = serve_redis(PTSIGHT, "top", "--json", "-o", "lines", "--")
-    print(f"\nredis: {native_seconds:.2f} s native, {seconds / native_seconds:.1f} times that traced")
+    print(
+        f"\nredis: {native_seconds:.2f} s native, {seconds / native_seconds:.1f} times that traced"
+    )
     found = Report(json.loads(Path("lines").read_text().splitlines()[-1]))
     assert traced == native and found.gaps == 0
     assert found.calls("incrCommand") == 50000

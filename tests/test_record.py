@@ -9,8 +9,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PTSIGHT, TESTS, assert_runs_as_untraced, build, build_text, find_perf,
-                     limited, ptsight, report, run, stacks, wait_until)
+from harness import (
+    PTSIGHT,
+    TESTS,
+    assert_runs_as_untraced,
+    build,
+    build_text,
+    find_perf,
+    limited,
+    ptsight,
+    report,
+    run,
+    stacks,
+    wait_until,
+)
 
 BUSY = r"""
 #include "case.h"
@@ -23,9 +35,15 @@ int main(void) { for (int i = 0; i < 20000000; i++) step(i); puts("all done"); r
 def start(*arguments, **options):
     """Start recording a ticker, and wait until it has done some rounds."""
     with open("out", "w") as out:
-        process = subprocess.Popen([PTSIGHT, "record", "--", build("ticker.c"), *arguments],
-                                   stdin=subprocess.DEVNULL, stdout=out, stderr=subprocess.PIPE,
-                                   text=True, start_new_session=True, **options)
+        process = subprocess.Popen(
+            [PTSIGHT, "record", "--", build("ticker.c"), *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
     wait_until(lambda: "round 10\n" in Path("out").read_text())
     return process
 
@@ -42,12 +60,15 @@ def test_says_which_back_end_ran_and_exits_as_the_program_did():
     assert report()["backend"] == "soft"
 
 
-@pytest.mark.parametrize("name, status, words", [
-    ("no-such-program", 127, "not found"),
-    ("./plain", 126, "chmod +x"),
-    ("./folder", 126, "is a folder"),
-    ("./script", 127, "interpreter"),
-])
+@pytest.mark.parametrize(
+    "name, status, words",
+    [
+        ("no-such-program", 127, "not found"),
+        ("./plain", 126, "chmod +x"),
+        ("./folder", 126, "is a folder"),
+        ("./script", 127, "interpreter"),
+    ],
+)
 def test_a_program_that_cannot_run_costs_no_old_trace(name, status, words):
     Path("ptsight.data").write_text("precious")
     Path("plain").write_text("text")
@@ -60,12 +81,25 @@ def test_a_program_that_cannot_run_costs_no_old_trace(name, status, words):
     assert Path("ptsight.data").read_text() == "precious"
 
 
-@pytest.mark.parametrize("arguments", [
-    [], ["recrod"], ["record"], ["record", "--nonsense", "true"], ["record", "-o"],
-    ["record", "--max-size", "lots", "true"], ["record", "--backend", "x", "true"], ["top"],
-    ["top", "-i", "x", "--", "true"], ["top", "--interval", "0", "true"], ["report", "stray"],
-    ["report", "--watch", "12"], ["report", "--image", "file"], ["report", "--folded", "--json"],
-])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["recrod"],
+        ["record"],
+        ["record", "--nonsense", "true"],
+        ["record", "-o"],
+        ["record", "--max-size", "lots", "true"],
+        ["record", "--backend", "x", "true"],
+        ["top"],
+        ["top", "-i", "x", "--", "true"],
+        ["top", "--interval", "0", "true"],
+        ["report", "stray"],
+        ["report", "--watch", "12"],
+        ["report", "--image", "file"],
+        ["report", "--folded", "--json"],
+    ],
+)
 def test_wrong_usage_points_at_the_help(arguments):
     done = ptsight(*arguments, status=2)
     assert "--help" in done.stderr and not done.stdout
@@ -97,8 +131,9 @@ def test_recording_stops_at_the_size_limit():
 
 
 def test_recording_stops_at_a_failed_write():
-    done = ptsight("record", build_text(BUSY), status=7,
-                   preexec_fn=limited(resource.RLIMIT_FSIZE, 1 << 20))
+    done = ptsight(
+        "record", build_text(BUSY), status=7, preexec_fn=limited(resource.RLIMIT_FSIZE, 1 << 20)
+    )
     check_stopped_early(done, "ulimit -f")
 
 
@@ -108,8 +143,10 @@ def test_recording_stops_before_the_disk_fills():
     mount = "mount -t tmpfs -o size=2m none disk"
     if run(*private, mount, status=None).returncode:
         pytest.skip("a small file system cannot be mounted here")
-    script = (f'{mount}; "$0" record -o disk/t "$1"; status=$?; '
-              'echo room >disk/more && cp disk/t t && exit $status')
+    script = (
+        f'{mount}; "$0" record -o disk/t "$1"; status=$?; '
+        "echo room >disk/more && cp disk/t t && exit $status"
+    )
     done = run(*private, script, PTSIGHT, build_text(BUSY), status=7)
     check_stopped_early(done, "nearly full", "t")
 
@@ -146,7 +183,8 @@ def test_the_program_outlives_a_killed_recorder():
 
 
 def test_a_killed_program_loses_nothing_that_it_logged():
-    program = build_text(r"""
+    program = build_text(
+        r"""
         #include "case.h"
         #include <signal.h>
         #include <sys/mman.h>
@@ -160,14 +198,19 @@ def test_a_killed_program_loses_nothing_that_it_logged():
             }
             for (int i = 0; i < 1234; i++) step();
             for (*done = 1; *done;) __asm__("pause; pause; pause; pause");
-        }""")
+        }"""
+    )
     assert "signal 9" in ptsight("record", program, status=137).stderr
     assert report().calls("step") == 1234
 
 
 def test_a_crash_is_traced_to_the_faulting_instruction():
-    program = build_text(r"""
-        __asm__(".globl _start; _start: nop; nop; movb $1, 0; nop; ud2");""", "-nostdlib", "-static")
+    program = build_text(
+        r"""
+        __asm__(".globl _start; _start: nop; nop; movb $1, 0; nop; ud2");""",
+        "-nostdlib",
+        "-static",
+    )
     assert assert_runs_as_untraced(program)["totals"]["instructions"] == 2
 
 
@@ -176,11 +219,21 @@ def test_a_recursion_without_branches_is_counted():
 
 
 def test_the_program_sees_its_own_surroundings():
-    script = ('echo "$0 $1"; env | sort; ls /proc/$$/fd; readlink /proc/$$/exe; '
-              'cat /proc/$$/comm /proc/$$/cmdline; ulimit -a; cat; '
-              'exec grep -E "^(SigIgn|SigBlk|TracerPid)" /proc/self/status')
-    assert_runs_as_untraced("sh", "-c", script, "name", "two words", stdin=None, input="typed\n",
-                            preexec_fn=lambda: signal.signal(signal.SIGUSR1, signal.SIG_IGN))
+    script = (
+        'echo "$0 $1"; env | sort; ls /proc/$$/fd; readlink /proc/$$/exe; '
+        "cat /proc/$$/comm /proc/$$/cmdline; ulimit -a; cat; "
+        'exec grep -E "^(SigIgn|SigBlk|TracerPid)" /proc/self/status'
+    )
+    assert_runs_as_untraced(
+        "sh",
+        "-c",
+        script,
+        "name",
+        "two words",
+        stdin=None,
+        input="typed\n",
+        preexec_fn=lambda: signal.signal(signal.SIGUSR1, signal.SIG_IGN),
+    )
 
 
 def test_a_pipeline_and_a_script_are_followed():
@@ -190,9 +243,27 @@ def test_a_pipeline_and_a_script_are_followed():
     assert {thread["name"] for thread in found["threads"]} == {"script", "seq", "sort", "head"}
 
 
+def test_children_may_be_killed_at_any_moment_of_their_exec():
+    program = build_text(r'''
+        #include <signal.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {
+            for (int i = 0; i < 300; i++) {
+                int status, child = fork();
+                if (!child) return execl("/bin/sleep", "sleep", "9", NULL);
+                usleep(i * 10);
+                kill(child, SIGKILL);
+                if (wait(&status) != child || WTERMSIG(status) != SIGKILL) return 1;
+            }
+        }''')
+    ptsight("record", program, timeout=60)
+    assert report().gaps == 0
+
+
 def test_a_forked_child_inherits_the_stack():
     assert_runs_as_untraced(build(TESTS / "cases/family.c"))
-    child, = (stack for stack, _ in stacks() if stack[-1] == "child_work")
+    (child,) = (stack for stack, _ in stacks() if stack[-1] == "child_work")
     assert "_start" in child and child[-2] == "main"
 
 
@@ -203,17 +274,23 @@ def test_children_that_are_left_running_are_a_gap():
 
 
 def test_a_full_code_cache_is_emptied():
-    script = "import json, threading; t = threading.Thread(target=print, args=[json.dumps([1])])\n" \
-             "t.start(); t.join()"
+    script = (
+        "import json, threading; t = threading.Thread(target=print, args=[json.dumps([1])])\n"
+        "t.start(); t.join()"
+    )
     assert_runs_as_untraced("/usr/bin/python3", "-S", "-c", script, record=["--code-cache", "1M"])
 
 
-@pytest.mark.parametrize("instruction, words", [
-    ("mov $20, %eax; int $0x80", "32-bit system call"),
-    (".byte 0xd5, 0x10, 0x90", "unknown encoding"),
-    ("pushf; orq $0x100, (%rsp); popf; nop", "trap flag"),
-    ("lretq", "far transfer"),
-])
+@pytest.mark.parametrize(
+    "instruction, words",
+    [
+        ("mov $20, %eax; int $0x80", "32-bit system call"),
+        (".byte 0xd5, 0x10, 0x90", "unknown encoding"),
+        ("pushf; orq $0x100, (%rsp); popf; nop", "trap flag"),
+        ("lretq", "far transfer"),
+        ("pushf; orq $0x40000, (%rsp); popf; call 1f; nop; 1: ret", "alignment check"),
+    ],
+)
 def test_what_cannot_be_followed_stops_the_program_by_name(instruction, words):
     program = build_text(f'int main(void) {{ __asm__("{instruction}"); return 0; }}')
     assert words in ptsight("record", program, status=137).stderr
@@ -221,8 +298,12 @@ def test_what_cannot_be_followed_stops_the_program_by_name(instruction, words):
 
 
 def test_a_32_bit_program_is_named():
-    program = build_text('__asm__(".globl _start; _start: mov $1, %eax; mov $5, %ebx; int $0x80");',
-                         "-m32", "-nostdlib", "-static")
+    program = build_text(
+        '__asm__(".globl _start; _start: mov $1, %eax; mov $5, %ebx; int $0x80");',
+        "-m32",
+        "-nostdlib",
+        "-static",
+    )
     try:
         run(program, status=5)
     except OSError:

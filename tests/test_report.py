@@ -38,8 +38,12 @@ def test_json_keeps_the_contract(shapes):
     leaf, left = found.symbol("leaf"), found.symbol("left")
     assert (leaf["module"], leaf["calls"]) == ("shapes", 5000)
     assert leaf["calls_per_second"] == pytest.approx(5000 / totals["seconds"], rel=0.01)
-    assert leaf["overhead"] == pytest.approx(100 * leaf["self_instructions"] / totals["instructions"])
-    assert left["total_instructions"] - left["self_instructions"] == leaf["self_instructions"] * 3 // 5
+    assert leaf["overhead"] == pytest.approx(
+        100 * leaf["self_instructions"] / totals["instructions"]
+    )
+    assert (
+        left["total_instructions"] - left["self_instructions"] == leaf["self_instructions"] * 3 // 5
+    )
     assert (found.edge("left", "leaf"), found.edge("right", "leaf")) == (3000, 2000)
     assert report("-j", "2", "--decoder", "scalar") == found
 
@@ -48,12 +52,16 @@ def test_the_default_report_is_one_screen(shapes):
     lines = ptsight("report").stdout.splitlines()
     assert len(lines) <= 24 and "share of instructions" in lines[2]
     assert re.fullmatch(r" +[\d.]+% +5,000 +[\d,]+ +[\d,]+ +leaf +shapes", lines[5])
-    assert len(ptsight("report", "--limit", "0").stdout.splitlines()) == 5 + len(report()["symbols"])
+    assert len(ptsight("report", "--limit", "0").stdout.splitlines()) == 5 + len(
+        report()["symbols"]
+    )
 
 
 def test_symbol_shows_callers_and_callees(shapes):
     text = ptsight("report", "--symbol", "leaf").stdout
-    assert re.search(r"Callers\n +60.00% +3,000 +left\n +40.00% +2,000 +right\n\nCallees\n +none", text)
+    assert re.search(
+        r"Callers\n +60.00% +3,000 +left\n +40.00% +2,000 +right\n\nCallees\n +none", text
+    )
     assert [row["name"] for row in report("--symbol", "leaf")["symbols"]] == ["leaf"]
     assert all("right" in stack for stack, _ in stacks("--symbol", "right"))
     assert {row["module"] for row in report("--module", "shapes")["symbols"]} == {"shapes"}
@@ -65,35 +73,59 @@ def test_tree_nests_callees(shapes):
     rows = re.findall(r"([\d,]+)  ( *)(main|left|right|leaf)\n", text)
     base = len(rows[0][1])
     assert [(calls, len(indent) - base, name) for calls, indent, name in rows] == [
-        ("1", 0, "main"), ("1", 2, "right"), ("2,000", 4, "leaf"), ("1", 2, "left"),
-        ("3,000", 4, "leaf")]
+        ("1", 0, "main"),
+        ("1", 2, "right"),
+        ("2,000", 4, "leaf"),
+        ("1", 2, "left"),
+        ("3,000", 4, "leaf"),
+    ]
     found = report("--tree")
-    assert sum(node["self_instructions"] for node in found["tree"]) == found["totals"]["instructions"]
+    assert (
+        sum(node["self_instructions"] for node in found["tree"]) == found["totals"]["instructions"]
+    )
 
 
 def test_deep_stacks_lose_their_middle():
     found = assert_runs_as_untraced(build(TESTS / "cases/recursion.c", "-O0"))
     folded = stacks("--max-stack", "9")
-    assert len({";".join(stack) for stack, _ in folded if "descend" in stack}) == \
-        len([stack for stack, _ in folded if "descend" in stack])
+    assert len({";".join(stack) for stack, _ in folded if "descend" in stack}) == len(
+        [stack for stack, _ in folded if "descend" in stack]
+    )
     assert ["[...]"] + ["descend"] * 4 in [stack[4:] for stack, _ in folded]
     assert sum(count for _, count in folded) == found["totals"]["instructions"]
 
     limited = ptsight("report", "--folded", "--max-contexts", "100")
     assert "--max-contexts" in limited.stderr
-    assert sum(int(line.split()[-1]) for line in limited.stdout.splitlines()) == \
-        found["totals"]["instructions"]
+    assert (
+        sum(int(line.split()[-1]) for line in limited.stdout.splitlines())
+        == found["totals"]["instructions"]
+    )
 
 
 def test_every_form_of_watch(shapes):
     leaf = address_of(shapes, "leaf")
-    second = int(re.findall(r"^ +(\w+):", run("objdump", "--disassemble=leaf", "--insn-width=15",
-                                              shapes).stdout, re.M)[1], 16)
+    second = int(
+        re.findall(
+            r"^ +(\w+):",
+            run("objdump", "--disassemble=leaf", "--insn-width=15", shapes).stdout,
+            re.M,
+        )[1],
+        16,
+    )
     by_caller = [{"name": "left", "hits": 3000}, {"name": "right", "hits": 2000}]
-    same = ["leaf", f"leaf+{second - leaf:#x}", f"shapes:{second:#x}",
-            f"shapes:{second - 0x400000:#x}", f"{second:#x}"]
-    others = {f"shapes.c:{line_of('loop')}": 50000, f"programs/shapes.c:{line_of('inlined')}": 7000,
-              "never_called": 0, "_IO_puts": 1}
+    same = [
+        "leaf",
+        f"leaf+{second - leaf:#x}",
+        f"shapes:{second:#x}",
+        f"shapes:{second - 0x400000:#x}",
+        f"{second:#x}",
+    ]
+    others = {
+        f"shapes.c:{line_of('loop')}": 50000,
+        f"programs/shapes.c:{line_of('inlined')}": 7000,
+        "never_called": 0,
+        "_IO_puts": 1,
+    }
     found = report(*(word for watch in [*same, *others] for word in ("--watch", watch)))
     watches = {watch["watch"]: watch for watch in found["watches"]}
     for watch in same:
@@ -108,10 +140,17 @@ def test_a_watch_on_an_ifunc_counts_its_implementation():
     assert {"name": "right", "hits": 2000} in report("--watch", "strlen")["watches"][0]["callers"]
 
 
-@pytest.mark.parametrize("watch, words", [
-    ("lef", "left"), ("leaf+1", "middle of an instruction"), ("leaf+0x9999", "bytes long"),
-    ("shapes.c:9999", "-g"), ("shaeps:0x10", "did you mean shapes?"), ("0x10", "no code was mapped"),
-])
+@pytest.mark.parametrize(
+    "watch, words",
+    [
+        ("lef", "left"),
+        ("leaf+1", "middle of an instruction"),
+        ("leaf+0x9999", "bytes long"),
+        ("shapes.c:9999", "-g"),
+        ("shaeps:0x10", "did you mean shapes?"),
+        ("0x10", "no code was mapped"),
+    ],
+)
 def test_an_unknown_watch_is_explained(shapes, watch, words):
     done = ptsight("report", "--watch", watch, status=1)
     assert f"'{watch}'" in done.stderr and words in done.stderr and not done.stdout
@@ -120,7 +159,10 @@ def test_an_unknown_watch_is_explained(shapes, watch, words):
 def test_threads_and_processes_have_their_own_figures():
     found = assert_runs_as_untraced(build(TESTS / "cases/family.c"))
     assert [process["threads"] for process in found["processes"]] == [5, 1]
-    assert sum(thread["instructions"] for thread in found["threads"]) == found["totals"]["instructions"]
+    assert (
+        sum(thread["instructions"] for thread in found["threads"])
+        == found["totals"]["instructions"]
+    )
     worker = max(found["threads"], key=lambda thread: thread["calls"])
     assert report("--tid", worker["tid"]).calls("thread_work") == 100000
     child = report("--pid", found["processes"][1]["pid"])
@@ -153,14 +195,16 @@ def test_a_missing_program_is_a_gap(shapes):
 def test_raw_pt_takes_its_code_from_the_options():
     program = build("shapes.c", "-static-pie")
     ptsight("record", program)
-    image, = (i for i in perfdata.extract("ptsight.data", "raw.pt") if i.path == str(program))
+    (image,) = (i for i in perfdata.extract("ptsight.data", "raw.pt") if i.path == str(program))
     with open("raw.pt") as raw:
-        found = report("-i", "-", "--elf", f"{program}:{image.address - image.offset:#x}", stdin=raw)
+        found = report(
+            "-i", "-", "--elf", f"{program}:{image.address - image.offset:#x}", stdin=raw
+        )
     assert found.counts() == report().counts()
     assert (found["backend"], found["time_source"], found["totals"]["seconds"]) == (None,) * 3
     assert found.symbol("leaf")["calls_per_second"] is None
 
-    Path("flat").write_bytes(program.read_bytes()[image.offset:][:image.size])
+    Path("flat").write_bytes(program.read_bytes()[image.offset:][: image.size])
     flat = report("-i", "raw.pt", "--image", f"flat:{image.address:#x}")
     assert flat["totals"]["instructions"] == found["totals"]["instructions"]
     assert "--elf" in ptsight("report", "-i", "raw.pt", status=1).stderr
@@ -191,8 +235,13 @@ def test_inlined_frames_equal_addr2line(compiler, version):
     ptsight("record", program)
     found = report("--inline", "--module", "shapes")
     rows = [row for row in found["instructions"] if row["frames"][0]["line"]]
-    assert [frame["name"] for frame in max(rows, key=lambda row: len(row["frames"]))["frames"]][0] == "twice"
-    assert sum(row["instructions"] for row in found["instructions"]) >= found.symbol("leaf")["self_instructions"]
+    assert [frame["name"] for frame in max(rows, key=lambda row: len(row["frames"]))["frames"]][
+        0
+    ] == "twice"
+    assert (
+        sum(row["instructions"] for row in found["instructions"])
+        >= found.symbol("leaf")["self_instructions"]
+    )
     for row in rows:
         lines = run("addr2line", "-i", "-f", "-e", program, row["address"]).stdout.splitlines()
         theirs = [(name, place.split()[0]) for name, place in zip(lines[::2], lines[1::2])]
@@ -201,7 +250,8 @@ def test_inlined_frames_equal_addr2line(compiler, version):
 
 
 def test_a_jit_is_named_by_its_perf_map():
-    program = build_text(r"""
+    program = build_text(
+        r"""
         #include <stdio.h>
         #include <string.h>
         #include <sys/mman.h>
@@ -210,12 +260,16 @@ def test_a_jit_is_named_by_its_perf_map():
             memcpy(code, "\xe8\x01\0\0\0\xc3\xc3", 7);
             for (int i = 0; i < 9; i++) ((void (*)(void))code)();
             printf("%lx 6 JS:outer file.js\n%#lx 0x1 inner\n", (long)code, (long)code + 6);
-        }""")
+        }"""
+    )
     names = ptsight("record", program).stdout
     Path("tmp").mkdir()
     Path(f"tmp/perf-{report()['threads'][0]['pid']}.map").write_text(names)
     found = report("--symfs", ".", "--watch", "inner")
-    assert (found.edge("main", "JS:outer file.js"), found.edge("JS:outer file.js", "inner")) == (9, 9)
+    assert (found.edge("main", "JS:outer file.js"), found.edge("JS:outer file.js", "inner")) == (
+        9,
+        9,
+    )
     assert found["watches"][0]["hits"] == 9
 
 

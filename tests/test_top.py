@@ -17,8 +17,21 @@ def snapshots(path):
 
 
 def test_snapshots_are_cumulative_and_end_on_the_report():
-    done = ptsight("top", "--json", "-o", "lines", "--interval", "0.05", "--save", "saved",
-                   "--watch", "often", "--", build("ticker.c"), "40")
+    done = ptsight(
+        "top",
+        "--json",
+        "-o",
+        "lines",
+        "--interval",
+        "0.05",
+        "--save",
+        "saved",
+        "--watch",
+        "often",
+        "--",
+        build("ticker.c"),
+        "40",
+    )
     assert done.stdout.endswith("round 40\n")
     lines = snapshots("lines")
     hits = [line["watches"][0]["hits"] for line in lines]
@@ -40,8 +53,18 @@ def test_top_counts_as_record_does_and_stores_nothing():
 
 @pytest.mark.parametrize("case", ["family.c", "changing_code.c", "spawning.c", "signals.c"])
 def test_a_live_decode_equals_a_stored_one(case):
-    ptsight("top", "--json", "-o", "lines", "--interval", "0.001", "--save", "ptsight.data",
-            build(TESTS / "cases" / case), status=None)
+    ptsight(
+        "top",
+        "--json",
+        "-o",
+        "lines",
+        "--interval",
+        "0.001",
+        "--save",
+        "ptsight.data",
+        build(TESTS / "cases" / case),
+        status=None,
+    )
     assert snapshots("lines")[-1].counts() == report().counts()
 
 
@@ -64,17 +87,27 @@ class Terminal:
         self.tmux("new-session", "-d", "-x", "100", "-y", "30", "env PS1='$ ' sh")
 
     def tmux(self, *arguments):
-        return run("tmux", "-u", "-f", "/dev/null", "-S", "tmux", *arguments,
-                   env={**os.environ, "LANG": "C.UTF-8", "TERM": "xterm"}).stdout
+        return run(
+            "tmux",
+            "-u",
+            "-f",
+            "/dev/null",
+            "-S",
+            "tmux",
+            *arguments,
+            env={**os.environ, "LANG": "C.UTF-8", "TERM": "xterm"},
+        ).stdout
 
     def keys(self, *keys):
         self.tmux("send-keys", *keys)
 
     def start(self, *arguments):
+        command = shlex.join([PTSIGHT, "top", *map(str, arguments)])
         Path("command").write_text(
             "trap : INT; stty -g >before\n"
-            f"sh -c 'echo $$ >pid; exec \"$@\"' sh {shlex.join([PTSIGHT, 'top', *map(str, arguments)])}\n"
-            "status=$?; sleep 0.2; stty -g >after; echo status $status\n")
+            f"sh -c 'echo $$ >pid; exec \"$@\"' sh {command}\n"
+            "status=$?; sleep 0.2; stty -g >after; echo status $status\n"
+        )
         self.keys("sh command", "Enter")
 
     def screen(self):

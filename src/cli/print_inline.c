@@ -45,7 +45,7 @@ static uint64_t chain_key(const struct study *study, const struct spot *spot)
 
 static bool add_spot(struct spots *spots, struct map *places, uint64_t key, struct spot spot)
 {
-	const struct map_entry *place = map_find(places, key);
+	const struct map_entry *place = spots->all.count ? map_find(places, key) : NULL;
 	if (!place)
 		return map_count(places, key, spots->all.count) && vector_push(&spots->all, spot);
 	struct spot *known = &spots->all.items[place->number];

@@ -84,7 +84,8 @@ AVX2 static inline void store_outcomes(uint8_t *outcomes, uint64_t bits, unsigne
 	const __m256i one_bit_each = _mm256_set1_epi64x(0x0102040810204080);
 	const __m256i top_bytes = _mm256_setr_epi64x(0x0707070707070707, 0x0606060606060606,
 						     0x0505050505050505, 0x0404040404040404);
-	__m256i aligned = _mm256_set1_epi64x((long long)(bits << (-count & 63)));
+	bits <<= -count & 63;
+	__m256i aligned = _mm256_set1_epi64x((long long)bits);
 	__m256i first = _mm256_shuffle_epi8(aligned, top_bytes);
 	__m256i second = _mm256_shuffle_epi8(aligned, top_bytes & all(3));
 	store(outcomes, _mm256_min_epu8(first & one_bit_each, all(1)));

@@ -186,9 +186,8 @@ uint64_t writer_size(const struct writer *writer)
 	return writer->size;
 }
 
-int writer_close(struct writer *closing, struct ptsight_error *error)
+static int complete(struct writer *writer, struct ptsight_error *error)
 {
-	AUTO(writer) struct writer *writer = closing;
 	TRY(append_data(writer, NULL, 0, error));
 
 	// The features only add to what the records say, so the trace is whole without them.
@@ -200,4 +199,11 @@ int writer_close(struct writer *closing, struct ptsight_error *error)
 	int closed = close(writer->fd);
 	writer->fd = -1;
 	return closed < 0 ? fail_errno(error, "cannot write %s", writer->path) : 0;
+}
+
+int writer_close(struct writer *writer, struct ptsight_error *error)
+{
+	int status = complete(writer, error);
+	writer_free(writer);
+	return status;
 }

@@ -11,9 +11,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// Position-independent, with its data after it. It uses each register that a translator might borrow.
+// Position-independent, with its data after it. Like a JVM, it sets the alignment check for a moment.
+// It uses each register that a translator might borrow.
 extern char sample[], sample_end[];
-__asm__("sample: push %rbx; push %rbp; mov $1, %esi; mov $2, %edi; mov $3, %ebp; mov $4, %r11d;"
+__asm__("sample: pushf; orl $0x40000, (%rsp); popf; jmp 3f; nop; 3: pushf; andl $~0x40000, (%rsp);"
+	"popf; push %rbx; push %rbp; mov $1, %esi; mov $2, %edi; mov $3, %ebp; mov $4, %r11d;"
 	"add 1f(%rip), %rsi; add 1f(%rip), %rdi; add 1f(%rip), %rbp; add 1f(%rip), %r11;"
 	"addq $7, 1f(%rip); mov 1f(%rip), %bh; movzbl %bh, %ebx; push 1f(%rip); pop 2f(%rip);"
 	"movq 2f(%rip), %xmm1; movq %xmm1, %rax; lea 2f(%rip), %rcx; add (%rcx), %rax;"

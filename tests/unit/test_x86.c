@@ -4,6 +4,7 @@
 #include <Zydis/Zydis.h>
 #include <link.h>
 
+#include "base/bytes.h"
 #include "image/image.h"
 #include "x86/insn.h"
 
@@ -63,8 +64,7 @@ static size_t compare_at(const uint8_t *bytes, size_t size)
 	    ours.modrm_offset !=
 		    (theirs.attributes & ZYDIS_ATTRIB_HAS_MODRM ? theirs.raw.modrm.offset : 0) ||
 	    x86_decode(bytes, theirs.length - 1u, &cut) != X86_TRUNCATED) {
-		for (size_t i = 0; i < theirs.length; i++)
-			print_error("%02x ", bytes[i]);
+		print_error("%016lx ", size >= 8 ? __builtin_bswap64(load_u64(bytes)) : 0);
 		fail_msg("%s: length %d, class %d", ZydisMnemonicGetString(theirs.mnemonic),
 			 ours.length, ours.class);
 	}

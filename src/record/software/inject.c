@@ -62,6 +62,14 @@ enum tracee_state tracee_check(pid_t tid, bool wait, int *status)
 	return TRACEE_RUNNING;
 }
 
+/** The real parent hears of a watched thread's death only once we have waited for it. */
+static enum tracee_state detach_with_signal(pid_t tid, long signal, int *status)
+{
+	if (ptrace(PTRACE_DETACH, tid, 0, signal) == 0)
+		return TRACEE_RUNNING;
+	return tracee_check(tid, true, status);
+}
+
 enum tracee_state tracee_release(pid_t tid, int *status)
 {
 	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
@@ -71,13 +79,12 @@ enum tracee_state tracee_release(pid_t tid, int *status)
 		return TRACEE_GONE;
 	if (event_of(*status) == PTRACE_EVENT_EXEC)
 		return TRACEE_AT_EXEC;
-	ptrace(PTRACE_DETACH, tid, 0, signal_of(*status));
-	return TRACEE_RUNNING;
+	return detach_with_signal(tid, signal_of(*status), status);
 }
 
-void tracee_abandon(pid_t pid)
+enum tracee_state tracee_detach(pid_t pid, int *status)
 {
-	ptrace(PTRACE_DETACH, pid, 0, 0);
+	return detach_with_signal(pid, 0, status);
 }
 
 int tracee_check_mode(pid_t pid, struct ptsight_error *error)
@@ -98,7 +105,7 @@ struct injection {
 	sigset_t held_signals; // that came meanwhile
 };
 
-/** Runs to the next entry to, or exit from, a system call. A death is left for others to reap. */
+/** Runs to the next entry to, or exit from, a system call. A death is left for the detach. */
 static bool run_to_syscall_stop(struct injection *injection)
 {
 	for (int status;;) {
@@ -186,7 +193,6 @@ int tracee_inject(pid_t pid, struct boot *boot, struct ptsight_error *error)
 		injection.program.rip = entry ? entry : injection.program.rip;
 		ptrace(PTRACE_SETREGS, pid, 0, &injection.program);
 	}
-	tracee_abandon(pid);
 	for (int number = 1; number < NSIG; number++)
 		if (sigismember(&injection.held_signals, number) == 1)
 			kill(pid, number);

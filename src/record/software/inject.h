@@ -23,11 +23,11 @@ enum tracee_state tracee_check(pid_t tid, bool wait, int *status);
 /** Stops watching a thread, unless it turns out to be at an exec, or gone. */
 enum tracee_state tracee_release(pid_t tid, int *status);
 
-/** Lets a process go natively from its exec. */
-void tracee_abandon(pid_t pid);
+/** Lets a stopped process go. If it was killed meanwhile, it is gone with @status instead. */
+enum tracee_state tracee_detach(pid_t pid, int *status);
 
 /** Fails unless the process at its exec runs 64-bit code. */
 int tracee_check_mode(pid_t pid, struct ptsight_error *error);
 
-/** Starts the runtime in the process at its exec, completing @boot, and lets the process go. */
+/** Makes the process at its exec start in the runtime, and completes @boot. It stays stopped. */
 int tracee_inject(pid_t pid, struct boot *boot, struct ptsight_error *error);

@@ -102,7 +102,8 @@ void slot_wake(struct slot *slot)
 
 void slot_recycle(struct slot *slot)
 {
-	slot->log_head = slot->note_head = slot->chunks_read = slot->note_tail = 0;
+	slot->log_head = 0;
+	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;
 	slot->state = SLOT_FREE;
 }
