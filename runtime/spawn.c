@@ -82,7 +82,9 @@ long call_clone(struct call *call)
 		signals_set_mask(mask);
 		return -EAGAIN;
 	}
-	if (slot && !(flags & CLONE_THREAD)) {
+	if (slot)
+		slot->is_process = !(flags & CLONE_THREAD);
+	if (slot && slot->is_process) {
 		log_hint(call->thread, HINT_FORK, slot->serial);
 		log_publish(call->thread);
 	}

@@ -267,10 +267,16 @@ def test_a_forked_child_inherits_the_stack():
     assert "_start" in child and child[-2] == "main"
 
 
-def test_children_that_are_left_running_are_a_gap():
-    done = ptsight("record", "sh", "-c", "(sleep 1; echo late) & sleep 0.1")
+def test_children_that_outlive_the_program_are_waited_for():
+    ptsight("record", "--linger", "60", "sh", "-c", f"(sleep 0.3; {build('shapes.c')}) &")
+    found = report()
+    assert (found.calls("leaf"), found["children_left"]) == (5000, False)
+
+
+def test_children_that_are_left_running_are_named():
+    done = ptsight("record", "--linger", "0.1", "sh", "-c", "(sleep 2; echo late) &")
     assert done.stdout == "late\n" and "left children running" in done.stderr
-    assert report().gaps == 1
+    assert report()["children_left"] and "--linger" in ptsight("report").stderr
 
 
 def test_a_full_code_cache_is_emptied():

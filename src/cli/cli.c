@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define SIZE_UNITS "KMGT"
+#define MAX_SECONDS 1e9
 
 void say(const char *format, ...)
 {
@@ -117,6 +118,14 @@ int parse_decimal(const char *text, double least, double most, double *value,
 	*value = strtod(text, &end);
 	if (end == text || *end || !(*value >= least && *value <= most))
 		return fail(error, EINVAL, "'%s' is not a number from %g to %g", text, least, most);
+	return 0;
+}
+
+int parse_seconds(const char *text, double least, uint64_t *time_ns, struct ptsight_error *error)
+{
+	double seconds;
+	TRY(parse_decimal(text, least, MAX_SECONDS, &seconds, error));
+	*time_ns = (uint64_t)(seconds * NS_PER_SECOND);
 	return 0;
 }
 

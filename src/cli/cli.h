@@ -60,6 +60,9 @@ int parse_size(const char *text, uint64_t least, uint64_t most, uint64_t *value,
 int parse_decimal(const char *text, double least, double most, double *value,
 		  struct ptsight_error *error);
 
+/** Reads a time of at least @least seconds. */
+int parse_seconds(const char *text, double least, uint64_t *time_ns, struct ptsight_error *error);
+
 #define SIZE_TEXT_BYTES 16
 
 /** Writes @bytes for people, such as "1.5 MiB", and returns @buffer. */

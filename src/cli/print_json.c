@@ -137,6 +137,7 @@ void print_json_report(FILE *out, const struct study *study, const struct summar
 	fprintf(out, "{\"format\": %d", JSON_FORMAT);
 	put_text(out, "backend", study->trace->backend);
 	put_text(out, "command", study->trace->command);
+	fprintf(out, ", \"children_left\": %s", study->trace->children_left ? "true" : "false");
 	put_totals(out, summary);
 	put_symbols(out, study, summary);
 	put_edges(out, study, summary);

@@ -28,6 +28,8 @@ int run_take_option(struct run *run, int option, const char *value, struct ptsig
 	case OPTION_CODE_CACHE:
 		return parse_size(value, MIN_CODE_CACHE_BYTES, MAX_CODE_CACHE_BYTES,
 				  &run->options.code_cache_bytes, error);
+	case OPTION_LINGER:
+		return parse_seconds(value, 0, &run->options.linger_ns, error);
 	case OPTION_NO_HINTS:
 		run->options.without_hints = true;
 		return 0;
@@ -101,8 +103,7 @@ int run_interruption(void)
 
 void run_signal(const struct run *run, int number)
 {
-	pid_t pid = recorder_pid(run->recorder);
-	kill(run->signals_to_group ? -pid : pid, number);
+	recorder_signal(run->recorder, number, run->signals_to_group);
 }
 
 static void forward_signal(const struct run *run)
@@ -112,6 +113,7 @@ static void forward_signal(const struct run *run)
 	    (!run->signals_to_group && monotonic_ns() < to_forward.time_ns + SIGNAL_GRACE_NS))
 		return;
 	to_forward.number = 0;
+	recorder_signal(run->recorder, 0, false); // there is no more waiting for its children
 	if (run->signals_to_group ||
 	    (!to_forward.from_terminal &&
 	     !recorder_saw_signal(run->recorder, number, to_forward.time_ns - SIGNAL_GRACE_NS)))

@@ -10,20 +10,23 @@ enum run_option {
 	OPTION_BACKEND = 0x100,
 	OPTION_MAX_SIZE,
 	OPTION_CODE_CACHE,
+	OPTION_LINGER,
 	OPTION_NO_HINTS,
 };
 
-#define RUN_OPTIONS                                                           \
-	{ "backend", required_argument, NULL, OPTION_BACKEND },               \
-		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },     \
-		{ "code-cache", required_argument, NULL, OPTION_CODE_CACHE }, \
-	{                                                                     \
-		"no-hints", no_argument, NULL, OPTION_NO_HINTS                \
-	}
+// clang-format off
+#define RUN_OPTIONS \
+	{ "backend", required_argument, NULL, OPTION_BACKEND }, \
+	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE }, \
+	{ "code-cache", required_argument, NULL, OPTION_CODE_CACHE }, \
+	{ "linger", required_argument, NULL, OPTION_LINGER }, \
+	{ "no-hints", no_argument, NULL, OPTION_NO_HINTS }
+// clang-format on
 
 #define RUN_HELP                                                                         \
 	"      --backend NAME     auto (default) or soft: the software recorder\n"       \
 	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n" \
+	"      --linger SECONDS   Wait this long for children that outlive it (2)\n"     \
 	"      --code-cache SIZE  Room for translated code (256M)\n"                     \
 	"      --no-hints         Leave out stack pointers, as PT hardware does\n"
 
@@ -44,6 +47,7 @@ struct run {
 
 #define RUN_DEFAULTS                                                         \
 	((struct run){ .options.code_cache_bytes = DEFAULT_CODE_CACHE_BYTES, \
+		       .options.linger_ns = DEFAULT_LINGER_NS,               \
 		       .backend = "auto",                                    \
 		       .max_bytes = 8ul << 30 })
 

@@ -235,6 +235,10 @@ void study_warn(const struct study *study, const struct summary *summary)
 		if ((*module)->needed && (*module)->problem.code)
 			say("%s; supply the recorded file with --symfs DIR",
 			    (*module)->problem.message);
+	if (trace->children_left && study->input)
+		say("the program left children running, and they are counted only to the end of "
+		    "the "
+		    "recording; record with a longer --linger for more");
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		if (summary->gaps[kind])
 			say("%s gap%s, so counts are lower bounds: %s",

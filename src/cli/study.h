@@ -25,22 +25,23 @@ enum study_option {
 
 #define STUDY_LETTERS "i:j:"
 
-#define STUDY_OPTIONS                                                                        \
-	{ "input", required_argument, NULL, 'i' }, { "jobs", required_argument, NULL, 'j' }, \
-		{ "elf", required_argument, NULL, OPTION_ELF },                              \
-		{ "image", required_argument, NULL, OPTION_IMAGE },                          \
-		{ "symfs", required_argument, NULL, OPTION_SYMFS },                          \
-		{ "force", no_argument, NULL, OPTION_FORCE },                                \
-		{ "decoder", required_argument, NULL, OPTION_DECODER },                      \
-		{ "tid", required_argument, NULL, OPTION_TID },                              \
-		{ "pid", required_argument, NULL, OPTION_PID },                              \
-		{ "module", required_argument, NULL, OPTION_MODULE },                        \
-		{ "symbol", required_argument, NULL, OPTION_SYMBOL },                        \
-		{ "watch", required_argument, NULL, OPTION_WATCH },                          \
-		{ "json", no_argument, NULL, OPTION_JSON },                                  \
-	{                                                                                    \
-		"limit", required_argument, NULL, OPTION_LIMIT                               \
-	}
+// clang-format off
+#define STUDY_OPTIONS \
+	{ "input", required_argument, NULL, 'i' }, \
+	{ "jobs", required_argument, NULL, 'j' }, \
+	{ "elf", required_argument, NULL, OPTION_ELF }, \
+	{ "image", required_argument, NULL, OPTION_IMAGE }, \
+	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
+	{ "force", no_argument, NULL, OPTION_FORCE }, \
+	{ "decoder", required_argument, NULL, OPTION_DECODER }, \
+	{ "tid", required_argument, NULL, OPTION_TID }, \
+	{ "pid", required_argument, NULL, OPTION_PID }, \
+	{ "module", required_argument, NULL, OPTION_MODULE }, \
+	{ "symbol", required_argument, NULL, OPTION_SYMBOL }, \
+	{ "watch", required_argument, NULL, OPTION_WATCH }, \
+	{ "json", no_argument, NULL, OPTION_JSON }, \
+	{ "limit", required_argument, NULL, OPTION_LIMIT }
+// clang-format on
 
 #define STUDY_HELP                                                                             \
 	"      --watch W          Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n" \

@@ -45,7 +45,6 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 {
 	struct arguments *arguments = context;
 	struct top *top = arguments->top;
-	double seconds;
 	switch (option) {
 	case 'o':
 		arguments->output = value;
@@ -54,9 +53,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		top->run.path = value;
 		return 0;
 	case OPTION_INTERVAL:
-		TRY(parse_decimal(value, 0.001, 86400, &seconds, error));
-		top->interval_ns = (uint64_t)(seconds * NS_PER_SECOND);
-		return 0;
+		return parse_seconds(value, 0.001, &top->interval_ns, error);
 	case OPTION_BACKEND ... OPTION_NO_HINTS:
 		return run_take_option(&top->run, option, value, error);
 	default:

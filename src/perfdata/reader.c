@@ -164,7 +164,9 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 		break;
 	case OWN_END:
 		record->kind = RECORD_END;
-		record->end.reason = (enum end_reason)MIN(own.values[0], END_LEFT_RUNNING);
+		record->end.reason = own.values[0] <= END_CHILDREN_LEFT
+					     ? (enum end_reason)own.values[0]
+					     : END_STOPPED;
 		break;
 	default:
 		// A later version may add kinds that can be done without; others raise the version.

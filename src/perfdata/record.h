@@ -38,7 +38,8 @@ enum end_reason {
 	END_WHOLE,
 	END_SIZE_LIMIT,
 	END_DISK_FULL,
-	END_LEFT_RUNNING, // recording stopped while traced threads still ran
+	END_STOPPED,	   // while the program still ran
+	END_CHILDREN_LEFT, // the program is whole, but processes that it started run on
 };
 
 struct record {

@@ -5,6 +5,7 @@
 
 #include "perfdata/record.h"
 
+#define DEFAULT_LINGER_NS (2 * NS_PER_SECOND)
 #define DEFAULT_CODE_CACHE_BYTES (256ul << 20)
 #define MIN_CODE_CACHE_BYTES (256ul << 10)
 #define MAX_CODE_CACHE_BYTES (512ul << 20)
@@ -12,6 +13,7 @@
 struct recorder_options {
 	char *const *argv;
 	uint64_t code_cache_bytes; // for each of its zones
+	uint64_t linger_ns;	   // how long to wait for children that outlive the program
 	bool without_hints;	   // write only what PT hardware would
 
 	/** Runs in the new process just before exec, to set its descriptors and signals. */
@@ -46,7 +48,8 @@ int recorder_stop(struct recorder *recorder, struct ptsight_error *error);
 /** Tells whether the program has run a handler for the standard signal @number since @time_ns. */
 bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns);
 
-pid_t recorder_pid(const struct recorder *recorder);
+/** Sends a signal to the program, or its process group. If it has ended, the lingering ends. */
+void recorder_signal(struct recorder *recorder, int number, bool to_group);
 
 /** Returns the wait status of the program, which has ended. */
 int recorder_wait_status(const struct recorder *recorder);

@@ -270,12 +270,13 @@ void trace_note_loss(struct trace *trace, const char *reason)
 static void take_end(struct trace *trace, enum end_reason reason)
 {
 	trace->ended = true;
+	trace->children_left = reason == END_CHILDREN_LEFT;
 	if (reason == END_SIZE_LIMIT)
 		trace_note_loss(trace, "recording stopped at its size limit (--max-size)");
 	else if (reason == END_DISK_FULL)
 		trace_note_loss(trace, "recording stopped because the disk was full");
-	else if (reason == END_LEFT_RUNNING)
-		trace_note_loss(trace, "recording stopped while traced code was still running");
+	else if (reason == END_STOPPED)
+		trace_note_loss(trace, "recording stopped while the program was still running");
 }
 
 static bool replace_text(char **text, const char *with)

@@ -53,6 +53,7 @@ struct trace {
 	uint64_t losses;
 	const char *loss_reason; // of the latest one
 	bool ended;		 // the end marker has come
+	bool children_left;	 // it says that processes of the program ran on
 
 	enum tokeniser_kind tokeniser;
 	struct tsc_clock clock;

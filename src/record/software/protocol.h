@@ -101,6 +101,7 @@ struct slot {
 	_Alignas(64) _Atomic uint32_t state;
 	_Atomic uint32_t request;
 	uint32_t pid, tid;
+	uint32_t is_process;	    // rather than one more thread; set when it is claimed
 	uint64_t serial;	    // slots in the order of their creation
 	_Atomic uint64_t log_head;  // chunk number * LOG_CHUNK_STRIDE + offset
 	_Atomic uint32_t note_head; // bytes, wrapping

@@ -47,18 +47,18 @@ static void let_go(struct recorder *recorder)
 static int send_last_records(struct recorder *recorder, struct ptsight_error *error)
 {
 	TRY(adopt_new_threads(recorder, error));
-	if (recorder->ended)
-		mark_process_over(recorder, (uint32_t)recorder->pid, false);
 	find_deaths(recorder);
 	TRY(run_round(recorder, true, error));
 
-	bool left_running = recorder->streams.count > 0;
-	if (left_running && recorder->ended)
-		recorder->options.warn(recorder->options.context,
-				       "the program has left children running, and they are not "
-				       "recorded any further; have it wait for them");
-	struct record end = { RECORD_END, .time_ns = monotonic_ns(),
-			      .end.reason = left_running ? END_LEFT_RUNNING : END_WHOLE };
+	enum end_reason reason = !recorder->ended	   ? END_STOPPED
+				 : recorder->streams.count ? END_CHILDREN_LEFT
+							   : END_WHOLE;
+	if (reason == END_CHILDREN_LEFT)
+		recorder->options.warn(
+			recorder->options.context,
+			"the program has left children running, and they are not "
+			"recorded any further; --linger SECONDS waits longer for them");
+	struct record end = { RECORD_END, .time_ns = monotonic_ns(), .end.reason = reason };
 	return sink_take(&recorder->sideband.sink, &end, error);
 }
 
@@ -97,6 +97,26 @@ static int record_once(struct recorder *recorder, struct ptsight_error *error)
 	return work;
 }
 
+/** Tells whether the program, which has ended, has left children that are worth waiting for. */
+static bool lingers(struct recorder *recorder)
+{
+	if (!recorder->linger_end_ns) {
+		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
+		mark_process_over(recorder, (uint32_t)recorder->pid, false);
+		find_deaths(recorder);
+	}
+	if (!recorder->recording || monotonic_ns() >= recorder->linger_end_ns)
+		return false;
+
+	// A child may not have got as far as starting its slot.
+	const struct session *session = recorder->segment.session;
+	for (uint32_t i = 0; i < MIN(session->next_serial, recorder->segment.slot_count); i++)
+		if (session->slots[i].state != SLOT_FREE &&
+		    (recorder->has_stream[i] || session->slots[i].is_process))
+			return true;
+	return false;
+}
+
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error)
 {
 	uint32_t rings = recorder->segment.session->doorbell;
@@ -106,7 +126,7 @@ int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight
 		return work;
 	}
 	check_program(recorder);
-	if (recorder->ended)
+	if (recorder->ended && !lingers(recorder))
 		return recorder_stop(recorder, error);
 
 	// A short program is noticed soon after its end, and an idle one costs next to nothing.
@@ -124,9 +144,12 @@ bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t t
 	return recorder->segment.session->handled_ns[number] >= time_ns;
 }
 
-pid_t recorder_pid(const struct recorder *recorder)
+void recorder_signal(struct recorder *recorder, int number, bool to_group)
 {
-	return recorder->pid;
+	if (recorder->ended)
+		recorder->linger_end_ns = 1;
+	else
+		kill(to_group ? -recorder->pid : recorder->pid, number);
 }
 
 int recorder_wait_status(const struct recorder *recorder)

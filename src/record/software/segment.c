@@ -105,5 +105,6 @@ void slot_recycle(struct slot *slot)
 	slot->log_head = 0;
 	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;
+	slot->is_process = false;
 	slot->state = SLOT_FREE;
 }

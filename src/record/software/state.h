@@ -21,6 +21,7 @@ struct recorder {
 	uint32_t slots_started; // as last seen
 	uint32_t stream_count;
 	uint64_t death_check_ns;
+	uint64_t linger_end_ns; // 0 until the program has ended
 	unsigned sleep_us;
 };
 
