@@ -2,6 +2,8 @@
 // knows that a block is ordinary, and leaves every other block to the decoder's plain path.
 #include "analysis/counts.h"
 
+#include "analysis/frames.h"
+
 /** The state of a walk, for the compiler to keep in registers. */
 struct walk {
 	const struct block *block;
@@ -131,6 +133,23 @@ static ALWAYS_INLINE void tail_jump(struct walk *w, bool indirect)
 	stack_jump(&w->counts->stack, w->block, indirect);
 }
 
+/** A call through a bound PLT entry: the stub's frame, still uncharged, becomes the target's. */
+static ALWAYS_INLINE bool leave_stub(struct walk *w, const struct block *from)
+{
+	struct stack *stack = &w->counts->stack;
+	struct frame *top = stack->top;
+	if (!(from->flags & BLOCK_STUB) || w->block->flags != BLOCK_ENTRY ||
+	    top->kind != FRAME_CALL || top->lazy)
+		return false;
+	stack->tallies[top->function].total = top->total_base + stack->charged;
+	top->function = w->block->function;
+	top->total_base = stack->tallies[top->function].total - stack->charged;
+	if (w->tree)
+		top->node = tree_child(w->tree, top[-1].node, top->function);
+	frame_count_call(stack);
+	return true;
+}
+
 static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
 {
 	const struct block *from = w->block;
@@ -154,7 +173,7 @@ static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
 			return false;
 		counter->ways[0]++;
 		leave_block(w, 0, to);
-		if (!stays)
+		if (!stays && !leave_stub(w, from))
 			tail_jump(w, true);
 	}
 	w->bias = target->place.bias;
@@ -209,7 +228,7 @@ static ALWAYS_INLINE bool walk_block(struct walk *w, enum shortcut shortcut)
 	}
 }
 
-static __attribute__((noinline)) bool walk_watched(struct walk *w)
+static ALWAYS_INLINE bool walk_watched(struct walk *w)
 {
 	uint64_t key = counts_hit_key(w->counts, block_detail(w->decoder->graph, w->block));
 	uint64_t before = w->now;
@@ -235,13 +254,10 @@ static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, s
 		.counts = counts,
 		.tree = tree,
 	};
-	for (bool advanced = true; advanced;) {
+	do {
 		while (walk_block(&w, w.block->shortcut))
 			;
-		struct walk copy = w; // so that the original never has its address taken
-		advanced = block_is_watched(w.block) && walk_watched(&copy);
-		w = copy;
-	}
+	} while (block_is_watched(w.block) && walk_watched(&w));
 	decoder->place = (struct place){ (struct block *)w.block, w.bias };
 	decoder->position = (uint32_t)(w.outcome - outcomes);
 	decoder->token = w.token;

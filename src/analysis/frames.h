@@ -1,4 +1,4 @@
-// Operations on frames that stack.c and landing.c share. They take place at the time `charged`.
+// Operations on frames that the stack's files share. They take place at the time `charged`.
 #pragma once
 
 #include "analysis/stack.h"
@@ -11,15 +11,45 @@ struct landing {
 	bool by_return;
 };
 
+/** Makes room for one more frame; if it must, by failing the stack and closing the top one. */
+void frames_make_room(struct stack *stack);
+
 /** Opens @frame, of which the function, kind, return address, sp and caller are set. */
-void frame_push(struct stack *stack, struct frame frame);
-void frame_pop(struct stack *stack);
+static ALWAYS_INLINE void frame_push(struct stack *stack, struct frame frame)
+{
+	if (unlikely(stack->top == stack->limit))
+		frames_make_room(stack);
+	if (frame.kind == FRAME_LOCAL && frame.function != stack->top->function)
+		frame.kind = FRAME_CALL;
+	frame.total_base = stack->tallies[frame.function].total - stack->charged;
+	frame.node = stack->top->node;
+	if (stack->tree && frame.kind != FRAME_LOCAL)
+		frame.node = tree_child(stack->tree, frame.node, frame.function);
+	*++stack->top = frame;
+}
+
+static inline void frame_pop(struct stack *stack)
+{
+	stack->tallies[stack->top->function].total = stack->top->total_base + stack->charged;
+	stack->top--;
+}
 
 /** Pops frames until @keep is the top one. */
-void frames_unwind(struct stack *stack, const struct frame *keep);
+static inline void frames_unwind(struct stack *stack, const struct frame *keep)
+{
+	while (stack->top > keep)
+		frame_pop(stack);
+}
 
 /** Counts a call of the top frame's function. */
-void frame_count_call(struct stack *stack);
+static inline void frame_count_call(struct stack *stack)
+{
+	const struct frame *top = stack->top;
+	stack->failed |=
+		!map_count(&stack->edges, key_of_pair(frame_caller(top), top->function), 1);
+	if (stack->tree)
+		stack->tree->nodes[top->node].calls++;
+}
 
 /** Returns the frame that the next return would close. */
 static inline struct frame *real_top(const struct stack *stack)

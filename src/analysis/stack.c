@@ -36,54 +36,20 @@ void stack_fini(struct stack *stack)
 	free(TAKE(stack->frames));
 }
 
-static bool grow(struct stack *stack)
+void frames_make_room(struct stack *stack)
 {
 	size_t count = (size_t)(stack->limit - stack->frames) + 1;
 	struct frame *frames = count < MAX_STACK_FRAMES
 				       ? reallocarray(stack->frames, 2 * count, sizeof(*frames))
 				       : NULL;
-	if (!frames)
-		return false;
+	if (!frames) {
+		stack->failed = true;
+		frame_pop(stack);
+		return;
+	}
 	stack->frames = frames;
 	stack->top = frames + count - 1;
 	stack->limit = frames + 2 * count - 1;
-	return true;
-}
-
-void frame_push(struct stack *stack, struct frame frame)
-{
-	if (unlikely(stack->top == stack->limit) && !grow(stack)) {
-		stack->failed = true;
-		frame_pop(stack);
-	}
-	if (frame.kind == FRAME_LOCAL && frame.function != stack->top->function)
-		frame.kind = FRAME_CALL;
-	frame.total_base = stack->tallies[frame.function].total - stack->charged;
-	frame.node = stack->top->node;
-	if (stack->tree && frame.kind != FRAME_LOCAL)
-		frame.node = tree_child(stack->tree, frame.node, frame.function);
-	*++stack->top = frame;
-}
-
-void frame_pop(struct stack *stack)
-{
-	stack->tallies[stack->top->function].total = stack->top->total_base + stack->charged;
-	stack->top--;
-}
-
-void frames_unwind(struct stack *stack, const struct frame *keep)
-{
-	while (stack->top > keep)
-		frame_pop(stack);
-}
-
-void frame_count_call(struct stack *stack)
-{
-	const struct frame *top = stack->top;
-	stack->failed |=
-		!map_count(&stack->edges, key_of_pair(frame_caller(top), top->function), 1);
-	if (stack->tree)
-		stack->tree->nodes[top->node].calls++;
 }
 
 static bool starts_function(const struct block *block)

@@ -9,6 +9,7 @@
 #define PSB_PERIOD_BYTES 16384
 #define RETURN_STACK_ENTRIES 64
 #define MNT_BYTES 11
+#define PREFETCH_BYTES 768 // the log is in another core's cache
 
 /** A jump whose stack pointer is this close below the innermost call's has not left that frame. */
 #define SMALL_FRAME_BYTES 1024
@@ -261,6 +262,7 @@ static size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t s
 	};
 	const uint8_t *at = log, *end = log + size, *slice_end = log + MIN(size, SLICE_BYTES);
 	while (at < slice_end) {
+		__builtin_prefetch(at + PREFETCH_BYTES);
 		unsigned count = take_outcomes(&h, at, (size_t)(end - at));
 		at += count;
 		if (count == 8 || unlikely(at == end))
