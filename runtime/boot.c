@@ -36,7 +36,7 @@ void boot_main(void)
 	sys(arch_prctl, ARCH_SET_GS, &nobody);
 
 	const struct boot *boot = &boot_parameters;
-	struct slot *slot = session_attach(boot->segment_id, boot->slot_index);
+	struct slot *slot = session_attach(boot);
 	if (!slot)
 		run_untraced(boot);
 	clock_init(boot->clock_gettime);

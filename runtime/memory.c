@@ -77,6 +77,9 @@ long call_mmap(struct call *call)
 		regions_unmap(span);
 	}
 	process_unlock();
+	// The recorder must look at the file before the program can replace it.
+	if (protection & PROT_EXEC && !(flags & MAP_ANONYMOUS))
+		note_wait();
 	return result;
 }
 

@@ -32,6 +32,14 @@ void note_send(struct note note, const void *payload, size_t size)
 	slot->note_head = end;
 }
 
+void note_wait(void)
+{
+	struct slot *slot = thread_current()->slot;
+	for (uint32_t tail; slot && (tail = slot->note_tail) != slot->note_head;)
+		if (!session_wait(slot, &slot->note_tail, tail))
+			return;
+}
+
 void note_name(void)
 {
 	char name[17] = "";

@@ -10,19 +10,20 @@
 #define SEGMENT_DISTANCE (128ul << 30)
 
 static struct session *session;
+static uint32_t slot_count;
 
-struct slot *session_attach(int segment_id, uint32_t slot_index)
+struct slot *session_attach(const struct boot *boot)
 {
 	uint64_t near = ALIGN_DOWN((uint64_t)&session, PAGE_BYTES);
-	long address = sys(shmat, segment_id, near - SEGMENT_DISTANCE, 0);
+	long address = sys(shmat, boot->segment_id, near - SEGMENT_DISTANCE, 0);
 	if (syscall_failed(address))
-		address = sys(shmat, segment_id, 0, 0);
+		address = sys(shmat, boot->segment_id, 0, 0);
 	if (syscall_failed(address))
 		return NULL;
 	session = (struct session *)address;
-	sys(madvise, session, SESSION_HEADER_BYTES + session->slot_count * SLOT_BYTES,
-	    MADV_DONTDUMP);
-	return &session->slots[slot_index];
+	slot_count = boot->slot_count;
+	sys(madvise, session, SESSION_HEADER_BYTES + slot_count * SLOT_BYTES, MADV_DONTDUMP);
+	return &session->slots[boot->slot_index];
 }
 
 bool session_is_recording(void)
@@ -34,7 +35,7 @@ struct slot *session_claim_slot(void)
 {
 	// The slots of threads that have ended come free once the recorder has read them.
 	for (int try = 0; try < SLOT_WAIT_TRIES && session_is_recording(); try++) {
-		struct slot *slot = slot_claim(session, session->slot_count);
+		struct slot *slot = slot_claim(session, slot_count);
 		if (slot)
 			return slot;
 		_Atomic uint32_t nobody_wakes = 0;

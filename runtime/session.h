@@ -3,8 +3,8 @@
 
 #include "thread.h"
 
-/** Maps the segment. Returns the slot with @slot_index, or null if the segment is out of reach. */
-struct slot *session_attach(int segment_id, uint32_t slot_index);
+/** Maps the segment. Returns the first thread's slot, or null if the segment is out of reach. */
+struct slot *session_attach(const struct boot *boot);
 
 /** Tells whether the recorder is alive and still reads. */
 bool session_is_recording(void);

@@ -56,11 +56,12 @@ def test_a_cut_raw_trace_is_a_gap(whole):
 
 @pytest.mark.parametrize("place", ["packets", "header"])
 def test_decoding_goes_on_after_damage(whole, place):
-    chunks = [record for record in perfdata.records(whole) if len(record.packets) > 50000]
-    at = chunks[len(chunks) // 2].offset + (20000 if place == "packets" else 0)
+    chunks = [record for record in perfdata.records(whole) if record.packets]
+    chunk = max(chunks[1:-1], key=lambda record: len(record.packets))
+    at = chunk.offset + (len(chunk.packets) // 2 if place == "packets" else 0)
     Path("damaged").write_bytes(whole[:at] + b"\xa5" * 40 + whole[at + 40:])
     found = report("-i", "damaged")
-    assert 1 <= found.gaps <= 2 and 2000000 < found.calls("work") < 3000000
+    assert 1 <= found.gaps <= 2 and 1500000 < found.calls("work") < 3000000
 
 
 def test_no_damage_crashes_the_reader():

@@ -261,6 +261,14 @@ def test_children_may_be_killed_at_any_moment_of_their_exec():
     assert report().gaps == 0
 
 
+def test_programs_that_are_built_during_the_run_are_kept():
+    build("shapes.c", out="one")
+    build("sorter.c", out="two")
+    script = "sleep 0.1; for built in one two; do cp $built test; ./test; done; rm test"
+    found = assert_runs_as_untraced("sh", "-c", script)
+    assert found.calls("leaf") == 5000 and found.calls("compare") > 100
+
+
 def test_a_forked_child_inherits_the_stack():
     assert_runs_as_untraced(build(TESTS / "cases/family.c"))
     (child,) = (stack for stack, _ in stacks() if stack[-1] == "child_work")

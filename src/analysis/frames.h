@@ -63,8 +63,8 @@ void frame_push_root(struct stack *stack, const struct block *to, uint32_t from,
 /** Finds the frame and the stack of @landing, and makes them the current ones. */
 void stack_land(struct stack *stack, const struct landing *landing);
 
-/** Reopens @frames, and frees them. */
-void frames_resume(struct stack *stack, struct suspended frames, size_t keep);
+/** Opens those of @frames, which start with FRAME_BASE, up to the index @depth. */
+void frames_reopen(struct stack *stack, const struct frame *frames, size_t depth);
 
 /** Returns a copy of the frames from @first up. */
 struct suspended frames_copy(struct stack *stack, const struct frame *first);

@@ -24,6 +24,7 @@ struct match {
 	uint64_t distance;	     // for FIT_EXTENT: how far the stack pointer is into the frame
 	struct suspended *suspended; // NULL for the current stack
 	size_t index;
+	bool is_sighting; // the stack was last seen in another thread
 };
 
 struct suspended frames_copy(struct stack *stack, const struct frame *first)
@@ -43,11 +44,10 @@ struct suspended frames_copy(struct stack *stack, const struct frame *first)
 	return copy;
 }
 
-void frames_resume(struct stack *stack, struct suspended frames, size_t keep)
+void frames_reopen(struct stack *stack, const struct frame *frames, size_t depth)
 {
-	for (size_t i = 1; i <= keep; i++)
-		frame_push(stack, frames.frames[i]);
-	free(frames.frames);
+	for (size_t i = 1; i <= depth; i++)
+		frame_push(stack, frames[i]);
 }
 
 static void drop_suspended(struct stack *stack, size_t index)
@@ -56,11 +56,47 @@ static void drop_suspended(struct stack *stack, size_t index)
 	vector_remove(&stack->suspended, index);
 }
 
+static void free_sighting(struct suspended *sighting)
+{
+	if (sighting)
+		free(sighting->frames);
+	free(sighting);
+}
+
+void sightings_fini(struct sightings *sightings)
+{
+	map_each(entry, &sightings->by_root)
+		free_sighting(entry->pointer);
+	map_fini(&sightings->by_root);
+}
+
+/** Shows the other threads the whole current stack, if it was seen from its start. */
+static void note_sighting(struct stack *stack)
+{
+	struct map *by_root = &stack->sightings->by_root;
+	const struct frame *root = stack->frames + 1;
+	if (!root->sp || !root->is_outermost)
+		return;
+	struct suspended *sighting = map_get(by_root, root->sp);
+	if (!sighting && by_root->count < MAX_SUSPENDED &&
+	    (sighting = calloc(1, sizeof(*sighting))) && !map_put(by_root, root->sp, sighting)) {
+		free(sighting);
+		return;
+	}
+	struct suspended copy = sighting ? frames_copy(stack, root) : (struct suspended){ 0 };
+	if (copy.frames) {
+		free(sighting->frames);
+		*sighting = copy;
+	}
+}
+
 /** Closes the frames from @first up, and keeps them for the thread to come back to. */
 static void suspend(struct stack *stack, const struct frame *first)
 {
 	if (first > stack->top)
 		return;
+	if (first == stack->frames + 1)
+		note_sighting(stack);
 	struct suspended copy = frames_copy(stack, first);
 	frames_unwind(stack, first - 1);
 	if (stack->suspended.count == MAX_SUSPENDED)
@@ -114,6 +150,12 @@ static void search(const struct landing *landing, const struct frame *frames, si
 	}
 }
 
+static void search_by_sp(const struct landing *landing, struct suspended *other, struct match *best)
+{
+	if (landing->sp <= other->highest_sp && landing->sp + SMALL_FRAME_BYTES >= other->lowest_sp)
+		search(landing, other->frames, other->depth, other, FIT_EXTENT, best);
+}
+
 static struct match find_match(struct stack *stack, const struct landing *landing)
 {
 	struct match best = { FIT_NONE };
@@ -122,10 +164,12 @@ static struct match find_match(struct stack *stack, const struct landing *landin
 	search(landing, stack->frames, (size_t)(stack->top - stack->frames), NULL, FIT_FUNCTION,
 	       &best);
 
-	for (size_t i = count; sp && best.fit != FIT_EXACT && i--;) {
-		struct suspended *other = &stack->suspended.items[i];
-		if (sp <= other->highest_sp && sp + SMALL_FRAME_BYTES >= other->lowest_sp)
-			search(landing, other->frames, other->depth, other, FIT_EXTENT, &best);
+	for (size_t i = count; sp && best.fit != FIT_EXACT && i--;)
+		search_by_sp(landing, &stack->suspended.items[i], &best);
+	if (sp && best.fit < FIT_EXTENT) {
+		map_each(entry, &stack->sightings->by_root)
+			search_by_sp(landing, entry->pointer, &best);
+		best.is_sighting = best.fit >= FIT_EXTENT;
 	}
 
 	// Without a stack pointer, a jump goes by function, and prefers this stack to any other.
@@ -140,12 +184,21 @@ static struct match find_match(struct stack *stack, const struct landing *landin
 
 static void go_to_match(struct stack *stack, const struct landing *landing, struct match match)
 {
-	if (match.suspended) {
+	if (match.is_sighting) {
+		// Suspending may replace sightings, so this one is taken out for the moment.
+		struct suspended resumed = *match.suspended;
+		*match.suspended = (struct suspended){ 0 };
+		suspend(stack, stack->frames + 1);
+		frames_reopen(stack, resumed.frames, match.index);
+		free(match.suspended->frames);
+		*match.suspended = resumed;
+	} else if (match.suspended) {
 		struct suspended resumed = *match.suspended;
 		vector_remove(&stack->suspended,
 			      (size_t)(match.suspended - stack->suspended.items));
 		suspend(stack, stack->frames + 1);
-		frames_resume(stack, resumed, match.index);
+		frames_reopen(stack, resumed.frames, match.index);
+		free(resumed.frames);
 	} else if (!landing->sp && match.fit == FIT_ADDRESS) {
 		// These frames may be those of a fiber that was entered by what looked like a tail
 		// jump.

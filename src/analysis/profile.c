@@ -106,6 +106,14 @@ static void on_walk_fast(void *context, struct decoder *decoder)
 		counts_walk_fast(counts, decoder);
 }
 
+static struct sightings *sightings_of(struct profile *profile, uint32_t pid)
+{
+	struct map_entry *entry = map_ensure(&profile->sightings, pid);
+	if (entry && !entry->pointer)
+		entry->pointer = calloc(1, sizeof(struct sightings));
+	return entry ? entry->pointer : NULL;
+}
+
 static bool on_thread_started(void *context, struct trace_thread *traced)
 {
 	struct profile *profile = context;
@@ -119,8 +127,9 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	traced->context = thread;
 	bool in_tree =
 		profile->options.with_tree && selection_has(profile->options.threads, traced);
-	return stack_init(&thread->counts.stack, &profile->trace->modules,
-			  in_tree ? &profile->tree : NULL);
+	struct sightings *sightings = sightings_of(profile, traced->pid);
+	return sightings && stack_init(&thread->counts.stack, &profile->trace->modules,
+				       in_tree ? &profile->tree : NULL, sightings);
 }
 
 /** Keeps only what summaries need: a run may have had many thousands of threads. */
@@ -196,6 +205,12 @@ void profile_free(struct profile *profile)
 	map_each(fork, &profile->forks)
 		free_fork(fork->pointer);
 	map_fini(&profile->forks);
+	map_each(entry, &profile->sightings) {
+		if (entry->pointer)
+			sightings_fini(entry->pointer);
+		free(entry->pointer);
+	}
+	map_fini(&profile->sightings);
 	map_fini(&profile->executed);
 	vector_fini(&profile->threads);
 	watches_fini(&profile->watches);

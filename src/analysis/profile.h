@@ -42,8 +42,9 @@ struct profile {
 	struct watches watches;
 	struct tree tree;
 	VECTOR(struct thread_profile *) threads;
-	struct map executed; // see counts_add_instructions(); of the threads that have ended
-	struct map forks;    // the stack at each fork, until its child starts
+	struct map executed;  // see counts_add_instructions(); of the threads that have ended
+	struct map sightings; // by pid
+	struct map forks;     // the stack at each fork, until its child starts
 	bool failed;
 };
 

@@ -7,7 +7,8 @@
 #define FIRST_FRAMES 64
 #define SYSCALL_BYTES 2
 
-bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree)
+bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,
+		struct sightings *sightings)
 {
 	struct frame *frames = calloc(FIRST_FRAMES, sizeof(*frames));
 	if (!frames)
@@ -17,7 +18,8 @@ bool stack_init(struct stack *stack, const struct modules *modules, struct tree 
 				 .limit = frames + FIRST_FRAMES - 1,
 				 .frames = frames,
 				 .tree = tree,
-				 .modules = modules };
+				 .modules = modules,
+				 .sightings = sightings };
 	return true;
 }
 
@@ -63,7 +65,8 @@ void frame_push_root(struct stack *stack, const struct block *to, uint32_t from,
 	frame_push(stack, (struct frame){ .sp = sp ? sp + 8 : 0,
 					  .function = to->function,
 					  .caller = from,
-					  .kind = FRAME_ROOT });
+					  .kind = FRAME_ROOT,
+					  .is_outermost = to->flags & BLOCK_ENTRY });
 	if (starts_function(to))
 		frame_count_call(stack);
 }
@@ -269,7 +272,8 @@ struct suspended stack_copy(struct stack *stack)
 void stack_adopt(struct stack *stack, struct suspended copy)
 {
 	stack_reset(stack);
-	frames_resume(stack, copy, copy.depth);
+	frames_reopen(stack, copy.frames, copy.depth);
+	free(copy.frames);
 }
 
 void stack_settle(const struct stack *stack, struct tally *tallies)

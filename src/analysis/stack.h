@@ -28,6 +28,7 @@ struct frame {
 	uint32_t node;
 	uint32_t caller; // for a tail frame or a root; otherwise the function beneath
 	uint8_t kind;
+	bool is_outermost; // a root that was entered at its start, so that no caller is missing
 	bool lazy; // on its way through the dynamic linker to the function that was really called
 };
 
@@ -40,6 +41,11 @@ struct suspended {
 	struct frame *frames; // from FRAME_BASE up
 	size_t depth;	      // the index of the top one
 	uint64_t lowest_sp, highest_sp;
+};
+
+/** The stacks that any thread of a process has suspended, each as it was last seen. */
+struct sightings {
+	struct map by_root; // from the stack pointer of the outermost frame to a struct suspended
 };
 
 struct stack {
@@ -55,6 +61,7 @@ struct stack {
 	bool failed; // memory ran out, or the stack outgrew MAX_STACK_FRAMES
 
 	VECTOR(struct suspended) suspended; // the most recent last
+	struct sightings *sightings;	    // shared with the other threads of the process
 
 	// Hints for the next move that a packet decides.
 	bool is_hinted; // the stream has hints, so their absence means something too
@@ -64,8 +71,11 @@ struct stack {
 	bool enters_handler, leaves_handler;
 };
 
-bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree);
+bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,
+		struct sightings *sightings);
 void stack_fini(struct stack *stack);
+
+void sightings_fini(struct sightings *sightings);
 
 /** Follows a move of the decoder's. */
 void stack_move(struct stack *stack, const struct move *move);

@@ -18,6 +18,12 @@ struct identity {
 	uint64_t code_hash; // only for a file without a build ID
 };
 
+static inline bool identities_equal(const struct identity *a, const struct identity *b)
+{
+	return a->code_hash == b->code_hash &&
+	       memcmp(a->build_id, b->build_id, MAX_BUILD_ID_BYTES) == 0;
+}
+
 struct segment {
 	uint64_t vaddr;
 	uint64_t file_offset;

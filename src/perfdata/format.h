@@ -96,7 +96,7 @@ enum own_subtype {
 	OWN_SHARE = 3,	  // values: the parent's pid and tid
 	OWN_CHANGING = 4, // values: start and size
 	OWN_CODE = 5,	  // values: start; bytes
-	OWN_IMAGE = 6,	  // bytes
+	OWN_IMAGE = 6,	  // values: the offset of the bytes, and the size of the whole; bytes
 	OWN_END = 7,	  // values: an enum end_reason
 };
 
@@ -108,5 +108,3 @@ struct own_body {
 	uint64_t values[2];
 	uint64_t size;
 };
-
-#define MAX_OWN_BYTES 60000

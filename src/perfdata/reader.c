@@ -5,7 +5,7 @@
 #include "base/cursor.h"
 #include "perfdata/format.h"
 
-#define MAX_RECORD_BYTES 65536
+#define LARGEST_RECORD_BYTES 65536
 #define MAX_AUXTRACE_BYTES (1ul << 32)
 #define TRAILER_BYTES 24 // pid, tid, time and id
 
@@ -161,6 +161,8 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 		break;
 	case OWN_IMAGE:
 		record->kind = RECORD_IMAGE;
+		record->piece.offset = own.values[0];
+		record->piece.whole_size = own.values[1];
 		break;
 	case OWN_END:
 		record->kind = RECORD_END;
@@ -254,7 +256,7 @@ int reader_next(struct reader *reader, struct record *record, struct ptsight_err
 {
 	bool skipping = false;
 	while (!reader->trace_left) {
-		TRY(input_fill(reader->input, MAX_RECORD_BYTES, error));
+		TRY(input_fill(reader->input, LARGEST_RECORD_BYTES, error));
 		if (usable_bytes(reader) < sizeof(struct perf_event_header))
 			return reader->header_sent ? 0 : fail_foreign(reader, error);
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "image/image.h"
 
+#define MAX_RECORD_BYTES 60000 // but for RECORD_TRACE
 #define ANONYMOUS_PATH "//anon"
 #define VDSO_PATH "[vdso]"
 
@@ -21,7 +22,7 @@ enum record_kind {
 	RECORD_MAP,	 // text: the path; `map`
 	RECORD_CHANGING, // `map`: from now on this range takes its bytes from RECORD_CODE
 	RECORD_CODE,	 // bytes: what is now at `map.start`
-	RECORD_IMAGE,	 // bytes: the contents of VDSO_PATH
+	RECORD_IMAGE,	 // bytes: a `piece` of the file that the next RECORD_MAP names
 	RECORD_TRACE,	 // bytes: PT packets; `trace`
 	RECORD_LOST,	 // text: why some of the recording is missing here
 	RECORD_END,	 // `end`. A recording without one was cut short
@@ -63,6 +64,9 @@ struct record {
 			uint64_t offset;    // of these bytes in the stream
 			uint64_t reference; // a whole TSC near them
 		} trace;
+		struct {
+			uint64_t offset, whole_size;
+		} piece;
 		struct {
 			enum end_reason reason;
 		} end;

@@ -134,7 +134,7 @@ static void put_own(struct bytes *out, const struct record *record, enum own_sub
 		    uint64_t first, uint64_t second)
 {
 	const void *bytes = record->text ? (const void *)record->text : record->bytes;
-	size_t size = MIN(record->text ? strlen(record->text) : record->size, MAX_OWN_BYTES);
+	size_t size = MIN(record->text ? strlen(record->text) : record->size, MAX_RECORD_BYTES);
 	size_t padded = ALIGN_UP(size + 1, 8);
 	PUT(out, struct perf_event_header, PERF_RECORD_EVENT_UPDATE, 0,
 	    (uint16_t)(sizeof(struct perf_event_header) + sizeof(struct own_body) + padded));
@@ -185,7 +185,7 @@ void serialise_record(struct bytes *out, const struct record *record)
 		put_own(out, record, OWN_CODE, record->map.start, 0);
 		break;
 	case RECORD_IMAGE:
-		put_own(out, record, OWN_IMAGE, 0, 0);
+		put_own(out, record, OWN_IMAGE, record->piece.offset, record->piece.whole_size);
 		break;
 	case RECORD_TRACE:
 		// perf crashes on a reference of 0.

@@ -102,19 +102,14 @@ static bool try_file(struct module *module, const char *root, const char *separa
 	return true;
 }
 
-static bool same_identity(const struct identity *a, const struct identity *b)
-{
-	return a->code_hash == b->code_hash &&
-	       memcmp(a->build_id, b->build_id, MAX_BUILD_ID_BYTES) == 0;
-}
-
 struct module *modules_get_file(struct modules *modules, const char *path,
 				const struct identity *identity)
 {
-	vector_each(known, &modules->all)
-		if (strcmp((*known)->path, path) == 0 &&
-		    same_identity(&(*known)->identity, identity))
-			return *known;
+	for (size_t i = modules->all.count; i--;) {
+		struct module *known = modules->all.items[i];
+		if (strcmp(known->path, path) == 0 && identities_equal(&known->identity, identity))
+			return known;
+	}
 
 	struct module *module = modules_add(modules, path, NULL);
 	if (!module)

@@ -40,6 +40,7 @@ void trace_free(struct trace *trace)
 	}
 	vector_fini(&trace->threads);
 	vector_fini(&trace->processes);
+	vector_fini(&trace->kept_file);
 	map_fini(&trace->threads_by_tid);
 	map_fini(&trace->processes_by_pid);
 	if (trace->graph)
@@ -158,6 +159,27 @@ static struct module *jit_module(struct trace *trace, uint32_t pid)
 	return process ? process->jit : NULL;
 }
 
+/** Makes the module of @record from the pieces that came before it, if those are a whole file. */
+static int add_kept_file(struct trace *trace, const struct record *record,
+			 struct ptsight_error *error)
+{
+	size_t size = trace->kept_file.count;
+	struct image *image;
+	trace->kept_file.count = 0;
+	if (!size || size != trace->kept_file_size)
+		return 0;
+	TRY(image_from_bytes(trace->kept_file.items, size, &image, error));
+	if (!image_matches(image, &record->map.identity)) {
+		image_close(image);
+		return 0;
+	}
+	struct module *module = modules_add(&trace->modules, record->text, image);
+	if (!module)
+		return fail_no_memory(error);
+	module->identity = record->map.identity;
+	return 0;
+}
+
 static int take_map(struct trace *trace, const struct record *record, struct ptsight_error *error)
 {
 	struct mapping mapping = { .start = record->map.start,
@@ -172,10 +194,9 @@ static int take_map(struct trace *trace, const struct record *record, struct pts
 	} else {
 		mapping.changing = false;
 		mapping.bias = record->map.start - record->map.file_offset;
-		mapping.module = trace->vdso && strcmp(record->text, VDSO_PATH) == 0
-					 ? trace->vdso
-					 : modules_get_file(&trace->modules, record->text,
-							    &record->map.identity);
+		TRY(add_kept_file(trace, record, error));
+		mapping.module =
+			modules_get_file(&trace->modules, record->text, &record->map.identity);
 	}
 	return mapping.module ? trace_map_module(trace, record->pid, mapping, error)
 			      : fail_no_memory(error);
@@ -192,14 +213,18 @@ static bool take_code(struct trace *trace, const struct record *record)
 	       space_add_line(process->space, record->map.start, record->time_ns, record->bytes);
 }
 
-static int take_image(struct trace *trace, const struct record *record, struct ptsight_error *error)
+static bool take_piece(struct trace *trace, const struct record *record)
 {
-	struct image *image;
-	if (!record->size)
-		return 0;
-	TRY(image_from_bytes(record->bytes, record->size, &image, error));
-	trace->vdso = modules_add(&trace->modules, VDSO_PATH, image);
-	return trace->vdso ? 0 : fail_no_memory(error);
+	if (record->piece.offset != trace->kept_file.count)
+		trace->kept_file.count = 0;
+	if (record->piece.offset != trace->kept_file.count || !record->size)
+		return true; // a piece is lost, and the file will be looked for by its path
+	if (!vector_reserve(&trace->kept_file, trace->kept_file.count + record->size))
+		return false;
+	memcpy(trace->kept_file.items + trace->kept_file.count, record->bytes, record->size);
+	trace->kept_file.count += record->size;
+	trace->kept_file_size = record->piece.whole_size;
+	return true;
 }
 
 static uint64_t thread_time_ns(void *context, uint64_t packet_tsc)
@@ -306,6 +331,8 @@ static bool take_simple(struct trace *trace, const struct record *record)
 		return take_exit(trace, record->tid);
 	case RECORD_CODE:
 		return take_code(trace, record);
+	case RECORD_IMAGE:
+		return take_piece(trace, record);
 	case RECORD_TRACE:
 		return take_packets(trace, record);
 	case RECORD_LOST:
@@ -323,8 +350,6 @@ int trace_take(void *trace, const struct record *record, struct ptsight_error *e
 {
 	if (record->kind == RECORD_MAP || record->kind == RECORD_CHANGING)
 		return take_map(trace, record, error);
-	if (record->kind == RECORD_IMAGE)
-		return take_image(trace, record, error);
 	return take_simple(trace, record) ? 0 : fail_no_memory(error);
 }
 

@@ -61,7 +61,8 @@ struct trace {
 	struct map threads_by_tid;
 	struct map processes_by_pid;
 	VECTOR(struct process *) processes;
-	struct module *vdso;
+	VECTOR(uint8_t) kept_file; // the pieces so far
+	uint64_t kept_file_size;
 	uint64_t stamps;
 };
 

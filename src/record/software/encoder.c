@@ -14,6 +14,9 @@
 /** A jump whose stack pointer is this close below the innermost call's has not left that frame. */
 #define SMALL_FRAME_BYTES 1024
 
+/** Landings this far apart are likely to be on different stacks. */
+#define STACK_SWITCH_BYTES (16ul << 10)
+
 // Log is encoded in slices, with room reserved for each: no entry makes more than three times its
 // size in packets, but for a PSB and for the hints of the calls that were open before.
 #define SLICE_BYTES 16384
@@ -78,6 +81,8 @@ static ALWAYS_INLINE void put_landing(struct encoder *encoder, struct hot *h, ui
 {
 	put_frames(encoder, h);
 	put_hint(encoder, h, HINT_LANDING, sp);
+	encoder->is_urgent |=
+		sp - encoder->landing_sp + STACK_SWITCH_BYTES > 2 * STACK_SWITCH_BYTES;
 	encoder->landing_sp = sp;
 }
 
@@ -147,7 +152,7 @@ static void add_hint(struct encoder *encoder, struct hot *h, enum hint_kind kind
 	put_frames(encoder, h);
 	put_hint(encoder, h, kind, value);
 	encoder->handler_is_next |= kind == HINT_SIGNAL;
-	encoder->forked |= kind == HINT_FORK;
+	encoder->is_urgent |= kind == HINT_FORK;
 	if (kind == HINT_SIGRETURN)
 		encoder->landing_sp = value;
 }
@@ -307,6 +312,7 @@ void encoder_clear(struct encoder *encoder)
 {
 	encoder->psb_due -= (int64_t)encoder->packets.count;
 	encoder->packets.count = 0;
+	encoder->is_urgent = false;
 }
 
 void encoder_fini(struct encoder *encoder)

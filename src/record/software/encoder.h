@@ -30,7 +30,8 @@ struct encoder {
 	unsigned silent_calls; // since the last outcome or packet
 	uint64_t landing_sp;   // of the last hint
 	bool handler_is_next;
-	bool forked; // set at each HINT_FORK, for the caller to clear
+	// Another thread may need these packets decoded first: after a fork, or a switch of stacks.
+	bool is_urgent;
 };
 
 /** Encodes whole entries from @log, and returns how many of the @size bytes they took. */

@@ -26,7 +26,8 @@ int start_program(struct recorder *recorder, pid_t pid, struct ptsight_error *un
 	struct shared_segment *segment = &recorder->segment;
 	struct boot boot = { .cache_bytes =
 				     ALIGN_UP(recorder->options.code_cache_bytes, PAGE_BYTES),
-			     .segment_id = segment->id };
+			     .segment_id = segment->id,
+			     .slot_count = segment->slot_count };
 	untraced->code = 0;
 	int status = sideband_exec(&recorder->sideband, pid, &boot, error);
 	struct slot *slot = NULL;

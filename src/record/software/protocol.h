@@ -114,14 +114,10 @@ struct slot {
 };
 
 struct session {
-	// A robust mutex that the recorder holds, in glibc's layout: the kernel sets
-	// FUTEX_OWNER_DIED in its first word when the recorder dies, however that happens.
-	union {
-		_Atomic uint32_t recorder_futex;
-		_Alignas(8) uint8_t recorder_mutex[64];
-	};
+	// A robust futex that the recorder holds: the kernel sets FUTEX_OWNER_DIED in it when the
+	// recorder dies, however that happens.
+	_Atomic uint32_t recorder_futex;
 	_Atomic uint32_t stopped; // nobody reads the logs any more
-	uint32_t slot_count;
 	_Atomic uint64_t next_serial;
 	_Atomic uint32_t slots_started; // changes whenever a slot becomes SLOT_RUNNING
 	_Atomic uint32_t doorbell;	// the recorder sleeps on it
@@ -178,7 +174,7 @@ struct boot {
 	uint64_t clock_gettime; // in the vdso, or 0
 	uint64_t cache_bytes;
 	int32_t segment_id;
-	uint32_t slot_index;
+	uint32_t slot_index, slot_count;
 	uint32_t region_count;
 	struct boot_region {
 		uint64_t start, end;

@@ -81,7 +81,7 @@ static int read_logs(struct recorder *recorder, bool last, struct ptsight_error 
 		int status = stream_read_log(stream, sink, stream->is_over || last, error);
 		TRY(status);
 		work += status;
-		if (stream->is_over || last || stream->encoder.forked ||
+		if (stream->is_over || last || stream->encoder.is_urgent ||
 		    stream->sent_ns + FLUSH_PERIOD_NS < now_ns)
 			TRY(stream_flush(stream, sink, error));
 		if (!stream->is_over) {

@@ -1,18 +1,12 @@
 // A System V segment, because it needs no descriptor in the program and ignores file size limits.
 #include "record/software/segment.h"
 
-#include <linux/futex.h>
-#include <pthread.h>
-#include <stddef.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define MIN_SLOTS 8
-
-_Static_assert(sizeof(pthread_mutex_t) <= sizeof(((struct session *)0)->recorder_mutex), "room");
-_Static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "the runtime reads the futex word");
 
 static size_t segment_bytes(uint32_t slots)
 {
@@ -30,15 +24,19 @@ static uint32_t affordable_slots(void)
 	return slots;
 }
 
-static void hold_liveness_mutex(struct session *session)
+/** A pthread mutex would keep its list pointers in memory that the program can write to. */
+static void hold_liveness_futex(struct shared_segment *segment)
 {
-	pthread_mutexattr_t attributes;
-	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-	pthread_mutex_init((pthread_mutex_t *)session->recorder_mutex, &attributes);
-	pthread_mutexattr_destroy(&attributes);
-	pthread_mutex_lock((pthread_mutex_t *)session->recorder_mutex);
+	_Atomic uint32_t *word = &segment->session->recorder_futex;
+	size_t size;
+	*word = (uint32_t)gettid();
+	segment->robust_entry.next = &segment->robust_head.list;
+	segment->robust_head = (struct robust_list_head){
+		.list.next = &segment->robust_entry,
+		.futex_offset = (long)((uintptr_t)word - (uintptr_t)&segment->robust_entry),
+	};
+	syscall(SYS_get_robust_list, 0, &segment->previous_head, &size);
+	syscall(SYS_set_robust_list, &segment->robust_head, sizeof(segment->robust_head));
 }
 
 int segment_open(struct shared_segment *segment, struct ptsight_error *error)
@@ -59,8 +57,7 @@ int segment_open(struct shared_segment *segment, struct ptsight_error *error)
 	shmctl(id, IPC_RMID, NULL);
 
 	*segment = (struct shared_segment){ memory, id, slots };
-	segment->session->slot_count = slots;
-	hold_liveness_mutex(segment->session);
+	hold_liveness_futex(segment);
 	return 0;
 }
 
@@ -69,7 +66,7 @@ void segment_close(struct shared_segment *segment)
 	if (!segment->session)
 		return;
 	segment->session->stopped = true;
-	pthread_mutex_unlock((pthread_mutex_t *)segment->session->recorder_mutex);
+	syscall(SYS_set_robust_list, segment->previous_head, sizeof(segment->robust_head));
 	shmdt(segment->session);
 	segment->session = NULL;
 }

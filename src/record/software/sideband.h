@@ -1,12 +1,16 @@
 // The records that go beside the packets: made from a new process's /proc files, and from notes.
 #pragma once
 
+#include <time.h>
+
 #include "base/map.h"
 #include "perfdata/record.h"
 #include "record/software/protocol.h"
 
 struct sideband {
 	struct sink sink;
+	struct timespec start; // of the recording, by the clock that files have
+	bool vdso_sent;
 	struct map identities; // of the files seen so far, by a hash of their status
 };
 

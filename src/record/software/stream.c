@@ -79,7 +79,6 @@ int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_
 				 .trace = { stream->number, stream->offset, encoder->time_ns } };
 	stream->offset += record.size;
 	stream->sent_ns = monotonic_ns();
-	encoder->forked = false;
 	encoder_clear(encoder);
 	return sink_take(sink, &record, error);
 }
