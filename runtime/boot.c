@@ -6,6 +6,7 @@
 #include "session.h"
 #include "signals.h"
 #include "switch.h"
+#include "syscalls.h"
 
 #include <asm/prctl.h>
 
@@ -53,5 +54,6 @@ void boot_main(void)
 				    boot->regions[i].changing);
 	cache_init(boot->regions[0].start, boot->cache_bytes);
 	signals_init(thread);
+	limits_tighten(&boot->limits);
 	dispatch_again();
 }

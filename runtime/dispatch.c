@@ -25,7 +25,8 @@ static const char *describe(enum refusal refusal)
 	case REFUSE_ENCODING:
 		return "an instruction of an unknown encoding (such as APX)";
 	case REFUSE_FAR_TRANSFER:
-		return "a far transfer (lcall, ljmp, lret, iret, sysenter, vmcall or the like)";
+		return "a far transfer or rare trap (lcall, ljmp, lret, iret, sysenter, vmcall, "
+		       "int1)";
 	case REFUSE_32_BIT_SYSCALL:
 		return "a 32-bit system call (int $0x80)";
 	case REFUSE_TRANSACTION:
@@ -42,7 +43,11 @@ static _Noreturn void fault_on_fetch(struct thread *thread, uint64_t address)
 {
 	if (ALIGN_DOWN(address, PAGE_BYTES) == VSYSCALL_PAGE)
 		stop_at(thread->pc, "the vsyscall page");
+	if (sign_extend(address, 48) != address)
+		signal_raise_fault(thread, SIGSEGV, SI_KERNEL, 0);
 	uint8_t resident;
+	if (!copy_checked(&resident, (const void *)address, 1) && thread->copy_signal == SIGBUS)
+		signal_raise_fault(thread, SIGBUS, BUS_ADRERR, address);
 	bool mapped = sys(mincore, ALIGN_DOWN(address, PAGE_BYTES), 1, &resident) == 0;
 	signal_raise_fault(thread, SIGSEGV, mapped ? SEGV_ACCERR : SEGV_MAPERR, address);
 }

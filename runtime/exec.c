@@ -48,6 +48,7 @@ static bool invite_recorder(const struct call *call)
 		report_privileged(path);
 		return false;
 	}
+	limits_hand_over(slot);
 	return session_ask(slot, REQUEST_ATTACH);
 }
 
@@ -59,5 +60,6 @@ long call_exec(struct call *call)
 	signals_show_kernel(call->thread, false);
 	if (followed)
 		session_ask(call->thread->slot, REQUEST_DETACH);
+	limits_tighten(NULL);
 	return result;
 }

@@ -2,6 +2,7 @@
 #include "syscalls.h"
 
 #include <asm/stat.h>
+#include <linux/personality.h>
 #include <linux/shm.h>
 
 #include "cache.h"
@@ -11,6 +12,8 @@
 
 #define FILE_TYPE 0170000
 #define REGULAR_FILE 0100000
+
+static bool read_implies_exec;
 
 static struct span span_of(uint64_t start, uint64_t size)
 {
@@ -34,6 +37,8 @@ static void keep_off_the_cache(const struct call *call)
 /** The translator must read what the program runs, even where the CPU could forbid that. */
 static int make_code_readable(uint64_t *protection)
 {
+	if (*protection & PROT_READ && read_implies_exec)
+		*protection |= PROT_EXEC;
 	if (*protection & PROT_EXEC)
 		*protection |= PROT_READ;
 	return (int)*protection;
@@ -136,5 +141,12 @@ long call_shmat(struct call *call)
 			regions_unmap(span);
 	}
 	process_unlock();
+	return result;
+}
+
+long call_personality(struct call *call)
+{
+	long result = gated_syscall(call->number, call->arguments);
+	read_implies_exec = sys(personality, UINT32_MAX) & READ_IMPLIES_EXEC;
 	return result;
 }

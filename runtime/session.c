@@ -12,6 +12,11 @@
 static struct session *session;
 static uint32_t slot_count;
 
+uint64_t session_bytes(void)
+{
+	return SESSION_HEADER_BYTES + slot_count * SLOT_BYTES;
+}
+
 struct slot *session_attach(const struct boot *boot)
 {
 	uint64_t near = ALIGN_DOWN((uint64_t)&session, PAGE_BYTES);
@@ -22,7 +27,7 @@ struct slot *session_attach(const struct boot *boot)
 		return NULL;
 	session = (struct session *)address;
 	slot_count = boot->slot_count;
-	sys(madvise, session, SESSION_HEADER_BYTES + slot_count * SLOT_BYTES, MADV_DONTDUMP);
+	sys(madvise, session, session_bytes(), MADV_DONTDUMP);
 	return &session->slots[boot->slot_index];
 }
 

@@ -6,6 +6,9 @@
 /** Maps the segment. Returns the first thread's slot, or null if the segment is out of reach. */
 struct slot *session_attach(const struct boot *boot);
 
+/** Returns the size of the segment. */
+uint64_t session_bytes(void);
+
 /** Tells whether the recorder is alive and still reads. */
 bool session_is_recording(void);
 

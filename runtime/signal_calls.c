@@ -129,11 +129,31 @@ void signals_block_segv(struct thread *thread, bool blocked)
 		thread->attention |= ATTENTION_SENT_SEGV;
 }
 
-void signals_show_kernel(struct thread *thread, bool show)
+/** Blocks SIGSEGV for real if the program does, with any that waits; or undoes that. */
+static void show_segv_mask(struct thread *thread, bool show)
 {
 	sigset_t segv = SIGNAL_BIT(SIGSEGV);
-	if (thread->segv_blocked)
-		sys(rt_sigprocmask, show ? SIG_BLOCK : SIG_UNBLOCK, &segv, 0, KERNEL_SIGSET_BYTES);
+	if (!thread->segv_blocked)
+		return;
+	sys(rt_sigprocmask, show ? SIG_BLOCK : SIG_UNBLOCK, &segv, 0, KERNEL_SIGSET_BYTES);
+	if (show && thread->has_sent_segv) {
+		thread->has_sent_segv = false;
+		sys(rt_tgsigqueueinfo, thread->pid, sys(gettid, 0), SIGSEGV, &thread->sent_segv);
+	}
+}
+
+void signals_show_kernel(struct thread *thread, bool show)
+{
+	struct sigaction *action = &thread->actions[SIGSEGV];
+	show_segv_mask(thread, show);
+	// Threads that share the actions need our handler until exec has ended them.
+	if (action->sa_handler != SIG_IGN ||
+	    (thread->actions == process_actions && !thread_is_alone()))
+		return;
+	if (show)
+		sys(rt_sigaction, SIGSEGV, action, 0, KERNEL_SIGSET_BYTES);
+	else
+		signals_set_action(thread, SIGSEGV, action);
 }
 
 long call_sigprocmask(struct call *call)
@@ -226,13 +246,18 @@ static uint64_t find_wait_mask(const struct call *call)
 
 long call_with_wait_mask(struct call *call)
 {
+	struct thread *thread = call->thread;
+	uint64_t mask = find_wait_mask(call);
+	bool sees_mask =
+		mask || call->number == __NR_rt_sigtimedwait || call->number == __NR_rt_sigpending;
+	if (sees_mask)
+		show_segv_mask(thread, true);
 	long result = gated_syscall(call->number, call->arguments);
-	if (result == -EINTR && call->thread->attention & ATTENTION_ARRIVAL) {
-		// The handler's mask builds on the one that the call waited under.
-		uint64_t mask = find_wait_mask(call);
-		if (mask)
-			copy_checked(&call->thread->arrival.mask_in_force, (const void *)mask,
-				     sizeof(sigset_t));
-	}
+	if (sees_mask)
+		show_segv_mask(thread, false);
+
+	// The handler's mask builds on the one that the call waited under.
+	if (mask && result == -EINTR && thread->attention & ATTENTION_ARRIVAL)
+		copy_checked(&thread->arrival.mask_in_force, (const void *)mask, sizeof(sigset_t));
 	return result;
 }

@@ -51,15 +51,38 @@ static void arrive(struct thread *thread, const siginfo_t *info, bool is_fault,
 	thread->attention |= ATTENTION_ARRIVAL;
 }
 
+/** Fills in what the CPU would have said of a breakpoint or a failed fetch. */
+static void describe_forced_fault(const siginfo_t *info, struct sigcontext *machine)
+{
+	enum {
+		BREAKPOINT = 3,
+		PAGE_FAULT = 14,
+		PRESENT = 1,
+		USER_FETCH = 0x14
+	};
+	if (info->si_signo == SIGTRAP) {
+		machine->trapno = BREAKPOINT;
+	} else if (info->si_code != SI_KERNEL) {
+		machine->trapno = PAGE_FAULT;
+		machine->err =
+			USER_FETCH |
+			(info->si_signo == SIGSEGV && info->si_code == SEGV_ACCERR ? PRESENT : 0);
+		machine->cr2 = (uint64_t)info->si_addr;
+	}
+}
+
 static void fault_in_runtime(struct thread *thread, const siginfo_t *info, struct ucontext *context)
 {
 	struct sigcontext *machine = &context->uc_mcontext;
 	if (machine->rip == (uint64_t)copy_access) {
+		thread->copy_signal = info->si_signo;
 		machine->rip = (uint64_t)copy_failed;
 	} else if (machine->rip == (uint64_t)fault_on_purpose) {
 		if (thread->has_forced_mask)
 			context->uc_sigmask = thread->forced_mask;
 		thread->has_forced_mask = false;
+		if (thread->forced_is_fault)
+			describe_forced_fault(&thread->forced, machine);
 		// If another signal slipped in, it goes first, and the instruction runs again.
 		if (!(thread->attention & ATTENTION_ARRIVAL))
 			arrive(thread, &thread->forced, thread->forced_is_fault, context);
@@ -116,8 +139,9 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 		leave_windows(machine);
 	}
 
-	if (number == SIGSEGV && !is_fault) {
-		// This one cannot be blocked for real, so it may come while another waits.
+	if (number == SIGSEGV && !is_fault && !(context->uc_sigmask & SIGNAL_BIT(SIGSEGV))) {
+		// This one is blocked for real only around a wait, so it may come while another
+		// waits.
 		thread->sent_segv = *info;
 		thread->has_sent_segv = true;
 		signals_block_segv(thread, thread->segv_blocked);

@@ -28,7 +28,8 @@ long signals_set_action(struct thread *thread, int number, const struct sigactio
 bool signals_block_all(sigset_t *mask);
 void signals_set_mask(sigset_t mask);
 
-/** Shows the kernel whether the program blocks SIGSEGV, as exec needs, or undoes that. */
+/** Shows the kernel whether the program blocks or ignores SIGSEGV, as exec needs, or undoes that.
+ */
 void signals_show_kernel(struct thread *thread, bool show);
 
 void signals_block_segv(struct thread *thread, bool blocked);

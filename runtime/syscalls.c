@@ -53,6 +53,16 @@ static long route(struct call *call)
 		return call_mremap(call);
 	case __NR_shmat:
 		return call_shmat(call);
+	case __NR_personality:
+		return call_personality(call);
+	case __NR_mlockall:
+		// Most of the runtime's memory is never touched, and should stay that way.
+		call->arguments[0] |= call->arguments[0] ? MCL_ONFAULT : 0;
+		return gated_syscall(call->number, call->arguments);
+	case __NR_getrlimit:
+	case __NR_setrlimit:
+	case __NR_prlimit64:
+		return call_limit(call);
 	case __NR_clone:
 	case __NR_clone3:
 	case __NR_fork:

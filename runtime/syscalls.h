@@ -26,6 +26,18 @@ long call_munmap(struct call *call);
 long call_mremap(struct call *call);
 long call_shmat(struct call *call);
 
+long call_personality(struct call *call);
+
+// limits.c
+long call_limit(struct call *call);
+
+/** Applies the program's limits, or the @inherited ones, with just the room that the runtime needs.
+ */
+void limits_tighten(const struct memory_limits *inherited);
+
+/** Passes the limits to the runtime of the next program, and leaves it room to start. */
+void limits_hand_over(struct slot *slot);
+
 // spawn.c
 long call_clone(struct call *call);
 long call_exit(struct call *call);

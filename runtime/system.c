@@ -17,6 +17,7 @@ enum {
 };
 
 static _Atomic uint32_t lock;
+static _Atomic uint64_t mapped_bytes;
 static int (*vdso_clock)(int, struct __kernel_timespec *);
 
 void *memcpy(void *to, const void *from, size_t size)
@@ -68,7 +69,13 @@ void *system_map(uint64_t hint, size_t size, int protection, int flags)
 	if (syscall_failed(address))
 		stop_program("the recorder ran out of memory inside the program; "
 			     "raise the limit (ulimit -v) or lower --code-cache");
+	mapped_bytes += size;
 	return (void *)address;
+}
+
+uint64_t system_mapped_bytes(void)
+{
+	return mapped_bytes;
 }
 
 void *pool_allocate(struct pool *pool, size_t size)

@@ -43,6 +43,9 @@ size_t strlen(const char *text);
 /** Maps zeroed memory, at @hint if that is free. Stops the program if there is none. */
 void *system_map(uint64_t hint, size_t size, int protection, int flags);
 
+/** Returns how much system_map() has mapped so far. */
+uint64_t system_mapped_bytes(void);
+
 static inline void *system_allocate(size_t size)
 {
 	return system_map(0, size, PROT_READ | PROT_WRITE, 0);

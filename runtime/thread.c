@@ -77,6 +77,14 @@ struct thread *thread_first(void)
 	return threads;
 }
 
+bool thread_is_alone(void)
+{
+	for (struct thread *thread = threads; thread; thread = thread->next)
+		if (thread->in_use && thread != thread_current())
+			return false;
+	return true;
+}
+
 void thread_release(struct thread *thread)
 {
 	thread->in_cache = false;

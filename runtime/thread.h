@@ -78,6 +78,7 @@ struct thread {
 	siginfo_t sent_segv;
 	siginfo_t forced; // what fault_on_purpose() stands for
 	bool forced_is_fault;
+	int copy_signal; // why copy_checked() last failed
 	bool has_forced_mask;
 	sigset_t forced_mask; // the real mask, if signals were blocked for fault_on_purpose()
 	struct arrival arrival;
@@ -108,6 +109,9 @@ void thread_adopt(struct thread *thread);
 
 /** Returns the first of all threads, in use or not. */
 struct thread *thread_first(void);
+
+/** Tells whether the calling thread is the only one in this memory. */
+bool thread_is_alone(void);
 
 /** Frees a thread that no kernel thread runs in this memory. */
 void thread_release(struct thread *thread);

@@ -96,7 +96,8 @@ def test_java_with_its_jit():
     assert any("CompilerThre" in thread["name"] for thread in found["threads"])
 
 
-def test_go_with_goroutines_and_preemption():
+@pytest.mark.parametrize("processors", ["1", "2"])
+def test_go_with_goroutines_and_preemption(processors):
     run(
         need("go"),
         "build",
@@ -105,16 +106,13 @@ def test_go_with_goroutines_and_preemption():
         TESTS / "programs/workers.go",
         env={**os.environ, "GOFLAGS": "-mod=mod", "GOPROXY": "off"},
     )
-    found = compare("./workers")
-    assert (
-        found.edge("main.left", "main.leftStep")
-        == found.edge("main.right", "main.rightStep")
-        == 4000
-    )
+    found = compare("./workers", env={**os.environ, "GOMAXPROCS": processors})
+    assert found.edge("main.deep", "main.leftStep") == found.calls("main.rightStep") == 4000
     assert found.calls("runtime.asyncPreempt.abi0") > 0
-    for stack, _ in stacks():
-        assert not {"main.left", "main.right"} <= set(stack)
-        assert stack[-1] != "main.leftStep" or "main.left" in stack
+    steps = [stack for stack, _ in stacks() if stack[-1] == "main.leftStep"]
+    assert steps and not any("main.right" in stack for stack in steps)
+    if processors == "1":
+        assert all("main.left" in stack and stack.count("main.deep") == 201 for stack in steps)
 
 
 @pytest.mark.parametrize("mangling", [[], ["-C", "symbol-mangling-version=v0"]])

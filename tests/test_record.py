@@ -269,6 +269,25 @@ def test_programs_that_are_built_during_the_run_are_kept():
     assert found.calls("leaf") == 5000 and found.calls("compare") > 100
 
 
+@pytest.mark.parametrize("flag", ["-v", "-d"])
+def test_a_memory_limit_counts_only_the_program(flag):
+    allocate = "/usr/bin/python3 -S -c 'print(len(bytes({} << 20)))' 2>/dev/null || echo refused"
+    script = f"ulimit {flag} 200000; sh -c 'ulimit {flag}'; {allocate.format(100)}; "
+    assert_runs_as_untraced("sh", "-c", script + allocate.format(300))
+
+
+def test_a_loop_that_makes_no_packets_is_named():
+    program = build_text(
+        r"""
+        #include <signal.h>
+        #include <unistd.h>
+        volatile long turns;
+        int main(void) { signal(SIGALRM, _exit); ualarm(50000, 0); for (;;) turns++; }"""
+    )
+    assert assert_runs_as_untraced(program)["totals"]["lower_bounds"]
+    assert "loop of direct jumps" in ptsight("report").stderr
+
+
 def test_a_forked_child_inherits_the_stack():
     assert_runs_as_untraced(build(TESTS / "cases/family.c"))
     (child,) = (stack for stack, _ in stacks() if stack[-1] == "child_work")

@@ -189,6 +189,7 @@ def test_a_missing_program_is_a_gap(shapes):
     shapes.unlink()
     done = ptsight("report")
     assert str(shapes) in done.stderr and "--symfs" in done.stderr
+    assert "do not fit" not in done.stderr
     assert "lower bounds" in done.stdout and "ld-linux" in done.stdout
 
 

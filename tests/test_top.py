@@ -229,3 +229,16 @@ def test_output_cannot_garble_the_view(terminal):
     terminal.expect(r"\A ptsight top.*exited(.*\n)+ red\\x07\n oops")
     terminal.keys("q")
     terminal.expect_end(0)
+
+
+def test_the_shell_sees_a_recorded_program_stop(terminal):
+    Path("stopper").write_text("echo $$ >pid; kill -STOP $$; echo resumed $1")
+    terminal.keys(f"{PTSIGHT} record sh stopper once", "Enter")
+    terminal.expect("Stopped")
+    terminal.keys("fg", "Enter")
+    terminal.expect(r"resumed once\n.*wrote")
+
+    terminal.keys("clear", "Enter", f"{PTSIGHT} record sh stopper alone", "Enter")
+    terminal.expect("Stopped")
+    os.kill(int(Path("pid").read_text()), signal.SIGCONT)
+    terminal.expect(r"resumed alone\n.*wrote")

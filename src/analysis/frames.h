@@ -65,6 +65,3 @@ void stack_land(struct stack *stack, const struct landing *landing);
 
 /** Opens those of @frames, which start with FRAME_BASE, up to the index @depth. */
 void frames_reopen(struct stack *stack, const struct frame *frames, size_t depth);
-
-/** Returns a copy of the frames from @first up. */
-struct suspended frames_copy(struct stack *stack, const struct frame *first);

@@ -2,12 +2,12 @@
 // and switches between stacks. It goes by addresses and stack pointers, never by names.
 #include "analysis/frames.h"
 
-#define MAX_SUSPENDED 65536
 #define MAX_GUESSED_STACKS 256 // searched without a stack pointer to go by
 
 #define ARGUMENT_BYTES 256     // that a caller may have pushed for a call
 #define SMALL_FRAME_BYTES 1024 // no other stack can be this close
 #define LARGE_FRAME_BYTES (8u << 20)
+#define MOVED_STACK_ALIGNMENT 2048 // a stack that is copied keeps its distance from its end
 
 /** How well a frame fits a landing, from worst to best. */
 enum fit {
@@ -15,34 +15,18 @@ enum fit {
 	FIT_FUNCTION, // it is in the right function
 	FIT_SP,	      // the stack pointer is where it was at the frame's open call
 	FIT_ADDRESS,  // that call returns to the address
+	FIT_MOVED,    // likewise, and the stack pointer is as if the whole stack had been moved
 	FIT_EXTENT,   // it is in the right function, and the stack pointer is within it
 	FIT_EXACT,    // both the address and the stack pointer are the open call's
 };
 
 struct match {
 	enum fit fit;
-	uint64_t distance;	     // for FIT_EXTENT: how far the stack pointer is into the frame
-	struct suspended *suspended; // NULL for the current stack
+	uint64_t distance;	 // for FIT_EXTENT: how far the stack pointer is into the frame
+	struct waiting *waiting; // NULL for the current stack
 	size_t index;
 	bool is_sighting; // the stack was last seen in another thread
 };
-
-struct suspended frames_copy(struct stack *stack, const struct frame *first)
-{
-	size_t depth = (size_t)(stack->top - first + 1);
-	struct suspended copy = { calloc(depth + 1, sizeof(struct frame)), depth, UINT64_MAX, 0 };
-	if (!copy.frames) {
-		stack->failed = true;
-		return copy;
-	}
-	copy.frames->kind = FRAME_BASE;
-	memcpy(copy.frames + 1, first, depth * sizeof(*first));
-	for (const struct frame *frame = first; frame <= stack->top; frame++) {
-		copy.lowest_sp = frame->sp ? MIN(copy.lowest_sp, frame->sp) : copy.lowest_sp;
-		copy.highest_sp = MAX(copy.highest_sp, frame->sp);
-	}
-	return copy;
-}
 
 void frames_reopen(struct stack *stack, const struct frame *frames, size_t depth)
 {
@@ -50,61 +34,18 @@ void frames_reopen(struct stack *stack, const struct frame *frames, size_t depth
 		frame_push(stack, frames[i]);
 }
 
-static void drop_suspended(struct stack *stack, size_t index)
-{
-	free(stack->suspended.items[index].frames);
-	vector_remove(&stack->suspended, index);
-}
-
-static void free_sighting(struct suspended *sighting)
-{
-	if (sighting)
-		free(sighting->frames);
-	free(sighting);
-}
-
-void sightings_fini(struct sightings *sightings)
-{
-	map_each(entry, &sightings->by_root)
-		free_sighting(entry->pointer);
-	map_fini(&sightings->by_root);
-}
-
-/** Shows the other threads the whole current stack, if it was seen from its start. */
-static void note_sighting(struct stack *stack)
-{
-	struct map *by_root = &stack->sightings->by_root;
-	const struct frame *root = stack->frames + 1;
-	if (!root->sp || !root->is_outermost)
-		return;
-	struct suspended *sighting = map_get(by_root, root->sp);
-	if (!sighting && by_root->count < MAX_SUSPENDED &&
-	    (sighting = calloc(1, sizeof(*sighting))) && !map_put(by_root, root->sp, sighting)) {
-		free(sighting);
-		return;
-	}
-	struct suspended copy = sighting ? frames_copy(stack, root) : (struct suspended){ 0 };
-	if (copy.frames) {
-		free(sighting->frames);
-		*sighting = copy;
-	}
-}
-
 /** Closes the frames from @first up, and keeps them for the thread to come back to. */
 static void suspend(struct stack *stack, const struct frame *first)
 {
 	if (first > stack->top)
 		return;
-	if (first == stack->frames + 1)
-		note_sighting(stack);
-	struct suspended copy = frames_copy(stack, first);
-	frames_unwind(stack, first - 1);
-	if (stack->suspended.count == MAX_SUSPENDED)
-		drop_suspended(stack, 0);
-	if (copy.frames && !vector_push(&stack->suspended, copy)) {
-		stack->failed = true;
-		free(copy.frames);
+	size_t depth = (size_t)(stack->top - first + 1);
+	stack->failed |= !shelf_add(&stack->suspended, first, depth);
+	if (first->is_outermost && first->sp) {
+		shelf_drop_root(stack->sightings, first->sp);
+		stack->failed |= !shelf_add(stack->sightings, first, depth);
 	}
+	frames_unwind(stack, first - 1);
 }
 
 /** Judges @frame, with @own_sp before its call; @callee is the next real frame up, or NULL. */
@@ -123,20 +64,22 @@ static enum fit judge(const struct landing *landing, const struct frame *frame, 
 	    (!callee || sp + ARGUMENT_BYTES >= callee->sp))
 		return FIT_EXTENT;
 	if (same_address)
-		return FIT_ADDRESS;
+		return sp && callee->sp && (sp - callee->sp) % MOVED_STACK_ALIGNMENT == 0
+			       ? FIT_MOVED
+			       : FIT_ADDRESS;
 	return same_sp ? FIT_SP : same_function ? FIT_FUNCTION : FIT_NONE;
 }
 
 /** Improves @best from one stack, with fits of at least @least. Of equals the innermost wins. */
 static void search(const struct landing *landing, const struct frame *frames, size_t depth,
-		   struct suspended *suspended, enum fit least, struct match *best)
+		   struct waiting *waiting, enum fit least, struct match *best)
 {
 	const struct frame *callee = NULL;
 	for (size_t i = depth; i > 0; i--) {
 		const struct frame *frame = &frames[i];
 		uint64_t own_sp = frame->kind == FRAME_TAIL ? frame[-1].sp : frame->sp;
 		struct match match = { judge(landing, frame, own_sp, callee), own_sp - landing->sp,
-				       suspended, i };
+				       waiting, i };
 		if (match.fit >= least &&
 		    (match.fit > best->fit || (match.fit == FIT_EXTENT && best->fit == FIT_EXTENT &&
 					       match.distance < best->distance)))
@@ -144,61 +87,65 @@ static void search(const struct landing *landing, const struct frame *frames, si
 
 		// Nothing further out can be better. A stack that has moved still returns in order.
 		bool conclusive = landing->sp ? landing->by_return && i + 2 >= depth : true;
-		if (match.fit >= FIT_EXTENT || (match.fit == FIT_ADDRESS && conclusive))
+		if (match.fit >= FIT_EXTENT || (match.fit >= FIT_ADDRESS && conclusive))
 			return;
 		callee = frame->kind == FRAME_TAIL ? callee : frame;
 	}
 }
 
-static void search_by_sp(const struct landing *landing, struct suspended *other, struct match *best)
+/** Tries the stacks with a frame near the landing's stack pointer, the likeliest places first. */
+static void search_by_sp(const struct landing *landing, const struct shelf *shelf,
+			 struct match *best)
 {
-	if (landing->sp <= other->highest_sp && landing->sp + SMALL_FRAME_BYTES >= other->lowest_sp)
-		search(landing, other->frames, other->depth, other, FIT_EXTENT, best);
+	const struct waiting *previous = NULL;
+	const uint64_t span = SMALL_FRAME_BYTES + ARGUMENT_BYTES;
+	for (uint64_t step = 0; shelf->count && step <= span && best->fit != FIT_EXACT;
+	     step += SHELF_STEP_BYTES) {
+		uint64_t offset = step <= SMALL_FRAME_BYTES ? step : SMALL_FRAME_BYTES - step;
+		struct waiting *other = shelf_near(shelf, landing->sp + offset);
+		if (other && other != previous)
+			search(landing, other->frames, other->depth, other, FIT_EXTENT, best);
+		previous = other ? other : previous;
+	}
 }
 
 static struct match find_match(struct stack *stack, const struct landing *landing)
 {
 	struct match best = { FIT_NONE };
-	uint64_t sp = landing->sp;
-	size_t count = stack->suspended.count;
 	search(landing, stack->frames, (size_t)(stack->top - stack->frames), NULL, FIT_FUNCTION,
 	       &best);
-
-	for (size_t i = count; sp && best.fit != FIT_EXACT && i--;)
-		search_by_sp(landing, &stack->suspended.items[i], &best);
-	if (sp && best.fit < FIT_EXTENT) {
-		map_each(entry, &stack->sightings->by_root)
-			search_by_sp(landing, entry->pointer, &best);
+	if (landing->sp)
+		search_by_sp(landing, &stack->suspended, &best);
+	// A stack that has just been moved is likelier than what another thread once saw there.
+	if (landing->sp && best.fit < FIT_MOVED) {
+		search_by_sp(landing, stack->sightings, &best);
 		best.is_sighting = best.fit >= FIT_EXTENT;
 	}
 
 	// Without a stack pointer, a jump goes by function, and prefers this stack to any other.
-	bool by_function = !sp && !landing->by_return;
-	for (size_t i = count; i-- && count - i <= MAX_GUESSED_STACKS && best.fit < FIT_ADDRESS;) {
-		struct suspended *other = &stack->suspended.items[i];
+	enum fit enough = landing->sp ? FIT_MOVED : FIT_ADDRESS;
+	bool by_function = !landing->sp && !landing->by_return;
+	struct waiting *other = stack->suspended.newest;
+	for (int left = MAX_GUESSED_STACKS; left && other && best.fit < enough;
+	     left--, other = other->older)
 		search(landing, other->frames, other->depth, other,
-		       by_function && best.fit == FIT_NONE ? FIT_FUNCTION : FIT_ADDRESS, &best);
-	}
+		       by_function && best.fit == FIT_NONE ? FIT_FUNCTION : enough, &best);
 	return best;
 }
 
 static void go_to_match(struct stack *stack, const struct landing *landing, struct match match)
 {
-	if (match.is_sighting) {
-		// Suspending may replace sightings, so this one is taken out for the moment.
-		struct suspended resumed = *match.suspended;
-		*match.suspended = (struct suspended){ 0 };
+	const struct frame *frames = match.waiting ? match.waiting->frames : stack->frames;
+	uint64_t moved_by = match.fit == FIT_MOVED ? landing->sp - frames[match.index + 1].sp : 0;
+	if (match.waiting) {
+		AUTO(free)
+		struct waiting *resumed = shelf_take(
+			match.is_sighting ? stack->sightings : &stack->suspended, match.waiting);
 		suspend(stack, stack->frames + 1);
-		frames_reopen(stack, resumed.frames, match.index);
-		free(match.suspended->frames);
-		*match.suspended = resumed;
-	} else if (match.suspended) {
-		struct suspended resumed = *match.suspended;
-		vector_remove(&stack->suspended,
-			      (size_t)(match.suspended - stack->suspended.items));
-		suspend(stack, stack->frames + 1);
-		frames_reopen(stack, resumed.frames, match.index);
-		free(resumed.frames);
+		frames_reopen(stack, resumed->frames, match.index);
+		if (match.is_sighting)
+			stack->failed |=
+				!shelf_add(stack->sightings, resumed->frames + 1, resumed->depth);
 	} else if (!landing->sp && match.fit == FIT_ADDRESS) {
 		// These frames may be those of a fiber that was entered by what looked like a tail
 		// jump.
@@ -206,6 +153,8 @@ static void go_to_match(struct stack *stack, const struct landing *landing, stru
 	} else {
 		frames_unwind(stack, stack->frames + match.index);
 	}
+	for (struct frame *frame = stack->top; moved_by && frame->kind != FRAME_BASE; frame--)
+		frame->sp += frame->sp ? moved_by : 0;
 	stack_jump(stack, landing->to, false);
 }
 
@@ -214,9 +163,8 @@ static void start_new_stack(struct stack *stack, const struct landing *landing)
 	uint32_t from = stack->top->function;
 	suspend(stack, stack->frames + 1);
 	// A stack that starts where an earlier one did has taken over its memory.
-	for (size_t i = stack->suspended.count; landing->sp && i--;)
-		if (stack->suspended.items[i].frames[1].sp == landing->sp + 8)
-			drop_suspended(stack, i);
+	if (landing->sp)
+		shelf_drop_root(&stack->suspended, landing->sp + 8);
 	frame_push_root(stack, landing->to, from, landing->sp);
 }
 

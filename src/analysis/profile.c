@@ -59,11 +59,22 @@ static void on_moved(void *context, const struct move *move)
 	stack_move(&counts->stack, move);
 }
 
-static void free_fork(struct suspended *copy)
+static struct shelf *shelf_of(struct map *shelves, uint64_t key)
 {
-	if (copy)
-		free(copy->frames);
-	free(copy);
+	struct map_entry *entry = map_ensure(shelves, key);
+	if (entry && !entry->pointer)
+		entry->pointer = calloc(1, sizeof(struct shelf));
+	return entry ? entry->pointer : NULL;
+}
+
+static void free_shelves(struct map *shelves)
+{
+	map_each(entry, shelves) {
+		if (entry->pointer)
+			shelf_fini(entry->pointer);
+		free(entry->pointer);
+	}
+	map_fini(shelves);
 }
 
 static void on_hinted(void *context, uint64_t payload)
@@ -74,19 +85,14 @@ static void on_hinted(void *context, uint64_t payload)
 	if (!counts)
 		return;
 
-	struct suspended *copy = map_get(forks, hint_value(payload));
+	struct shelf *copy = map_get(forks, hint_value(payload));
 	if (hint_kind(payload) == HINT_FORK && !copy) {
-		copy = malloc(sizeof(*copy));
+		copy = shelf_of(forks, hint_value(payload));
+		counts->stack.failed |= !copy;
 		if (copy)
-			*copy = stack_copy(&counts->stack);
-		if (!copy || !copy->frames || !map_put(forks, hint_value(payload), copy)) {
-			counts->stack.failed = true;
-			free_fork(copy);
-		}
-	} else if (hint_kind(payload) == HINT_FORK_CHILD && copy) {
-		stack_adopt(&counts->stack, *copy);
-		map_remove(forks, hint_value(payload));
-		free(copy);
+			stack_copy(&counts->stack, copy);
+	} else if (hint_kind(payload) == HINT_FORK_CHILD && copy && copy->count) {
+		stack_adopt(&counts->stack, copy);
 	}
 	stack_hint(&counts->stack, payload);
 }
@@ -99,19 +105,16 @@ static void on_lost(void *context, enum gap_kind kind)
 		stack_reset(&thread->counts.stack);
 }
 
+static void on_spun(void *context)
+{
+	((struct thread_profile *)context)->spins++;
+}
+
 static void on_walk_fast(void *context, struct decoder *decoder)
 {
 	struct counts *counts = fitted_counts(context);
 	if (counts)
 		counts_walk_fast(counts, decoder);
-}
-
-static struct sightings *sightings_of(struct profile *profile, uint32_t pid)
-{
-	struct map_entry *entry = map_ensure(&profile->sightings, pid);
-	if (entry && !entry->pointer)
-		entry->pointer = calloc(1, sizeof(struct sightings));
-	return entry ? entry->pointer : NULL;
 }
 
 static bool on_thread_started(void *context, struct trace_thread *traced)
@@ -127,7 +130,7 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	traced->context = thread;
 	bool in_tree =
 		profile->options.with_tree && selection_has(profile->options.threads, traced);
-	struct sightings *sightings = sightings_of(profile, traced->pid);
+	struct shelf *sightings = shelf_of(&profile->sightings, traced->pid);
 	return sightings && stack_init(&thread->counts.stack, &profile->trace->modules,
 				       in_tree ? &profile->tree : NULL, sightings);
 }
@@ -185,7 +188,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 	profile->options = *options;
 	trace->observer = (struct observer){
 		.context = profile,
-		.listener = { on_ran, on_moved, on_hinted, on_lost,
+		.listener = { on_ran, on_moved, on_hinted, on_lost, on_spun,
 			      options->plain_walk ? NULL : on_walk_fast },
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
@@ -202,15 +205,8 @@ void profile_free(struct profile *profile)
 		vector_fini(&(*thread)->final_tallies);
 		free(*thread);
 	}
-	map_each(fork, &profile->forks)
-		free_fork(fork->pointer);
-	map_fini(&profile->forks);
-	map_each(entry, &profile->sightings) {
-		if (entry->pointer)
-			sightings_fini(entry->pointer);
-		free(entry->pointer);
-	}
-	map_fini(&profile->sightings);
+	free_shelves(&profile->forks);
+	free_shelves(&profile->sightings);
 	map_fini(&profile->executed);
 	vector_fini(&profile->threads);
 	watches_fini(&profile->watches);

@@ -20,6 +20,7 @@ struct thread_profile {
 	struct profile *profile;
 	const struct trace_thread *thread;
 	uint64_t gaps[GAP_KINDS];
+	uint64_t spins; // see the listener's spun()
 
 	// Once the thread has ended, only the edges, the hits and the clock remain of its counts,
 	// and its tallies are those that are not zero.
@@ -43,8 +44,8 @@ struct profile {
 	struct tree tree;
 	VECTOR(struct thread_profile *) threads;
 	struct map executed;  // see counts_add_instructions(); of the threads that have ended
-	struct map sightings; // by pid
-	struct map forks;     // the stack at each fork, until its child starts
+	struct map sightings; // a shelf for each pid
+	struct map forks;     // a shelf of the stacks at each fork, until its child starts
 	bool failed;
 };
 

@@ -8,7 +8,7 @@
 #define SYSCALL_BYTES 2
 
 bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,
-		struct sightings *sightings)
+		struct shelf *sightings)
 {
 	struct frame *frames = calloc(FIRST_FRAMES, sizeof(*frames));
 	if (!frames)
@@ -23,16 +23,9 @@ bool stack_init(struct stack *stack, const struct modules *modules, struct tree 
 	return true;
 }
 
-static void forget_suspended(struct stack *stack)
-{
-	vector_each(suspended, &stack->suspended)
-		free(suspended->frames);
-	vector_fini(&stack->suspended);
-}
-
 void stack_fini(struct stack *stack)
 {
-	forget_suspended(stack);
+	shelf_fini(&stack->suspended);
 	vector_fini(&stack->frame_hints);
 	map_fini(&stack->edges);
 	free(TAKE(stack->frames));
@@ -257,23 +250,26 @@ void stack_reset(struct stack *stack)
 {
 	stack_charge(stack);
 	frames_unwind(stack, stack->frames);
-	forget_suspended(stack);
+	shelf_fini(&stack->suspended);
 	stack->frame_hints.count = 0;
 	stack->has_hints = stack->enters_handler = stack->leaves_handler = false;
 	stack->landing_sp = 0;
 }
 
-struct suspended stack_copy(struct stack *stack)
+void stack_copy(struct stack *stack, struct shelf *copy)
 {
 	apply_frame_hints(stack);
-	return frames_copy(stack, stack->frames + 1);
+	stack->failed |= !shelf_add_all(copy, &stack->suspended) ||
+			 !shelf_add(copy, stack->frames + 1, (size_t)(stack->top - stack->frames));
 }
 
-void stack_adopt(struct stack *stack, struct suspended copy)
+void stack_adopt(struct stack *stack, struct shelf *copy)
 {
 	stack_reset(stack);
-	frames_reopen(stack, copy.frames, copy.depth);
-	free(copy.frames);
+	stack->suspended = *copy;
+	*copy = (struct shelf){ 0 };
+	AUTO(free) struct waiting *current = shelf_take(&stack->suspended, stack->suspended.newest);
+	frames_reopen(stack, current->frames, current->depth);
 }
 
 void stack_settle(const struct stack *stack, struct tally *tallies)

@@ -90,6 +90,7 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 
 	summary->instructions += own.instructions;
 	summary->calls += own.calls;
+	summary->spins += thread->spins;
 	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
 		summary->gaps[kind] += thread->gaps[kind];
 		summary->gap_count += thread->gaps[kind];

@@ -43,6 +43,7 @@ struct summary {
 	uint64_t trace_bytes;
 	uint64_t gaps[GAP_KINDS];
 	uint64_t gap_count;
+	uint64_t spins;
 
 	VECTOR(struct row) rows; // of the functions that ran or were called, by self
 	struct edges edges;

@@ -286,7 +286,7 @@ int watch_explain(const struct watch *watch, struct modules *modules, struct pts
 	};
 	error_set(error, -ENOENT, "unknown watch '%s': %s", watch->text,
 		  watch->problem.code ? watch->problem.message : causes[watch->form]);
-	if (watch->form == WATCH_SYMBOL || (watch->form == WATCH_OFFSET && !watch->problem.code))
+	if (!watch->problem.code && (watch->form == WATCH_SYMBOL || watch->form == WATCH_OFFSET))
 		suggest_names(watch, modules, error);
 	return error_code(error);
 }

@@ -40,7 +40,7 @@ static void put_totals(FILE *out, const struct summary *summary)
 	fprintf(out,
 		", \"threads\": %zu, \"trace_bytes\": %lu, \"gaps\": %lu, \"lower_bounds\": %s}",
 		summary->threads.count, summary->trace_bytes, summary->gap_count,
-		summary->gap_count ? "true" : "false");
+		summary->gap_count || summary->spins ? "true" : "false");
 	put_text(out, "time_source", summary->seconds >= 0 ? "instrumented" : NULL);
 	put_text(out, "overhead_of", "instructions");
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "cli/job.h"
 
 #define MIN_TRACE_BYTES (4ul << 10)
 #define MAX_TRACE_BYTES (1ul << 50)
@@ -163,7 +164,9 @@ static int start_recording(struct run *run, struct ptsight_error *error)
 {
 	// The program is loaded first, so that a mistake in its name costs nobody an old trace.
 	if (run->path && writer_open(run->path, run->max_bytes, &run->writer, error) < 0)
-		return add_remedy(error, "choose another file, or free some space");
+		return add_remedy(error, "%s",
+				  error->code == -ENOSPC ? "free some space, or choose another file"
+							 : "choose another file");
 	return recorder_start(run->recorder, (struct sink){ take_record, run }, error);
 }
 
@@ -183,6 +186,8 @@ int run_start(struct run *run, struct ptsight_error *error)
 	options.context = run;
 
 	run_catch_signals();
+	if (!run->signals_to_group)
+		catch_unless_ignored(SIGTSTP, on_nothing); // Ctrl-Z is for the program to act on
 	int status = recorder_open(&options, &run->recorder, error);
 	if (status == -ENOENT)
 		return EXIT_NOT_FOUND;
@@ -224,6 +229,9 @@ bool run_step(struct run *run, unsigned timeout_ms)
 	if (run->writing_stopped && !run->live.take)
 		run_stop(run);
 	forward_signal(run);
+	pid_t stopped = recorder_take_stop(run->recorder);
+	if (stopped && !run->signals_to_group)
+		job_stop_with(stopped);
 	return true;
 }
 

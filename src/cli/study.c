@@ -235,6 +235,10 @@ void study_warn(const struct study *study, const struct summary *summary)
 		if ((*module)->needed && (*module)->problem.code)
 			say("%s; supply the recorded file with --symfs DIR",
 			    (*module)->problem.message);
+	if (summary->spins)
+		say("counts are lower bounds: the program was in a loop of direct jumps alone, "
+		    "whose "
+		    "turns PT cannot count");
 	if (trace->children_left && study->input)
 		say("the program left children running, and they are counted only to the end of "
 		    "the "

@@ -4,6 +4,7 @@
 
 #include "packet/hint.h"
 
+#define MAX_SPIN_BLOCKS 256
 #define MAX_CALLS_BEFORE (1u << 20) // more than the recorder ever has between two packets
 
 enum progress {
@@ -47,6 +48,7 @@ static enum progress lose(struct decoder *d, enum gap_kind kind)
 	if (!d->in_gap)
 		d->listener->lost(d->context, kind);
 	d->in_gap = true;
+	d->underflow_kind = kind;
 	d->state = DECODER_SEEKING;
 	d->resume_vaddr = d->return_depth = d->calls_before = 0;
 	return ADVANCED;
@@ -102,6 +104,13 @@ static enum progress leave_off(struct decoder *d, enum decoder_state state, uint
 	return ADVANCED;
 }
 
+/** No return is compressed against a call from before a PSB, so earlier gaps no longer matter. */
+static void note_psb(struct decoder *d)
+{
+	d->saw_psb = true;
+	d->underflow_kind = GAP_MISMATCH;
+}
+
 /** Takes one token while the flow stands still. Outcomes mean nothing then. */
 static enum progress step_standing(struct decoder *d)
 {
@@ -114,14 +123,14 @@ static enum progress step_standing(struct decoder *d)
 	case TOKEN_END:
 		return NEEDS_BYTES;
 	case TOKEN_SYNC:
-		d->saw_psb = true;
+		note_psb(d);
 		FALLTHROUGH;
 	case TOKEN_ENABLE:
 		if (d->state == DECODER_INTERRUPTED)
 			return lose_at_token(d);
 		return divert(d, take_token(d));
 	case TOKEN_SYNC_OFF:
-		d->saw_psb = true;
+		note_psb(d);
 		FALLTHROUGH;
 	case TOKEN_DISABLE:
 		take_token(d);
@@ -245,7 +254,9 @@ static enum progress run_return(struct decoder *d, uint64_t next)
 	bool compressed = !at_token(d);
 	if (!compressed && d->token->kind != TOKEN_TIP)
 		return disable_by_branch(d, next, false);
-	if (compressed && (!d->return_depth || !take_outcome(d)))
+	if (compressed && !d->return_depth)
+		return lose(d, d->underflow_kind);
+	if (compressed && !take_outcome(d))
 		return lose(d, GAP_MISMATCH);
 
 	report_ran(d, false);
@@ -281,6 +292,23 @@ static enum progress run_block(struct decoder *d)
 	}
 }
 
+/** Tells whether direct jumps alone lead from the interrupted instruction back to it. */
+static bool is_spinning(struct decoder *d, uint64_t vaddr)
+{
+	struct place place = d->place;
+	for (int steps = 0; steps < MAX_SPIN_BLOCKS; steps++) {
+		const struct block_detail *detail = block_detail(d->graph, place.block);
+		if (detail->class != X86_PLAIN && detail->class != X86_JUMP)
+			return false;
+		place = graph_find(d->graph, &d->view,
+				   place.bias + detail->end +
+					   (uint64_t)(int64_t)detail->displacement);
+		if (place_count_before(d->graph, place, vaddr) >= 0)
+			return true;
+	}
+	return false;
+}
+
 static enum progress step_running(struct decoder *d)
 {
 	if (!at_token(d) || d->token->kind == TOKEN_TIP || d->token->kind == TOKEN_DISABLE)
@@ -297,11 +325,14 @@ static enum progress step_running(struct decoder *d)
 	if (before < 0)
 		return run_block(d);
 	if (d->token->kind == TOKEN_SYNC) {
+		note_psb(d);
 		take_token(d);
 		return ADVANCED;
 	}
 	if (before > 0)
 		d->listener->ran(d->context, d->place, (unsigned)before, false);
+	if (is_spinning(d, d->token->value))
+		d->listener->spun(d->context);
 	return leave_off(d, DECODER_INTERRUPTED, take_token(d), false);
 }
 

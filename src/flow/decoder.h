@@ -49,6 +49,8 @@ struct listener {
 	void (*moved)(void *context, const struct move *move);
 	void (*hinted)(void *context, uint64_t payload);
 	void (*lost)(void *context, enum gap_kind kind);
+	/** The flow was interrupted in a loop that makes no packets, after any number of turns. */
+	void (*spun)(void *context);
 
 	/** Advances the decoder as far as it can without these calls. May be NULL. */
 	void (*walk_fast)(void *context, struct decoder *decoder);
@@ -95,6 +97,7 @@ struct decoder {
 	uint64_t resume_vaddr; // where the flow left off, or 0
 	bool after_far;
 	bool in_gap;
+	enum gap_kind underflow_kind; // what a compressed return without a call is due to
 	bool saw_psb;
 
 	// Detection of a cycle that uses no trace.

@@ -48,6 +48,9 @@ int recorder_stop(struct recorder *recorder, struct ptsight_error *error);
 /** Tells whether the program has run a handler for the standard signal @number since @time_ns. */
 bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns);
 
+/** Returns the program's pid once after each time that a signal has stopped it, and otherwise 0. */
+pid_t recorder_take_stop(struct recorder *recorder);
+
 /** Sends a signal to the program, or its process group. If it has ended, the lingering ends. */
 void recorder_signal(struct recorder *recorder, int number, bool to_group);
 

@@ -16,30 +16,29 @@ func leftStep() { atomic.AddInt64(&sum, 1) }
 //go:noinline
 func rightStep() { atomic.AddInt64(&sum, 2) }
 
+// Recurses, which moves the stack, and at the bottom takes turns with the others.
+//
 //go:noinline
-func deep(n int) int {
-	if n == 0 {
-		return 0
+func deep(n int, step func()) {
+	if n > 0 {
+		deep(n-1, step)
+		return
 	}
-	return deep(n-1) + 1
+	for i := 0; i < 1000; i++ {
+		step()
+		runtime.Gosched()
+	}
 }
 
 //go:noinline
 func left(group *sync.WaitGroup) {
-	for i := 0; i < 1000; i++ {
-		leftStep()
-		runtime.Gosched()
-	}
-	atomic.AddInt64(&sum, int64(deep(10000)))
+	deep(200, leftStep)
 	group.Done()
 }
 
 //go:noinline
 func right(group *sync.WaitGroup) {
-	for i := 0; i < 1000; i++ {
-		rightStep()
-		runtime.Gosched()
-	}
+	deep(100, rightStep)
 	group.Done()
 }
 

@@ -225,7 +225,7 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 		add_jump(encoder, h, address, sp);
 	} else if (kind == LOG_CALL_INDIRECT) {
 		add_call(h, address, sp);
-		address = load_u64(extra);
+		address = sign_extend(load_u64(extra), 56); // as the log has every other address
 		put_ip(h, HEADER_TIP, address);
 	} else {
 		if (silent_calls && (kind == LOG_INTERRUPT || kind == LOG_POSITION))

@@ -20,12 +20,13 @@ static uid_t user_of(pid_t pid)
 	return stat(path, &status) == 0 ? status.st_uid : geteuid();
 }
 
-int start_program(struct recorder *recorder, pid_t pid, struct ptsight_error *untraced,
-		  struct ptsight_error *error)
+int start_program(struct recorder *recorder, pid_t pid, const struct memory_limits *limits,
+		  struct ptsight_error *untraced, struct ptsight_error *error)
 {
 	struct shared_segment *segment = &recorder->segment;
 	struct boot boot = { .cache_bytes =
 				     ALIGN_UP(recorder->options.code_cache_bytes, PAGE_BYTES),
+			     .limits = *limits,
 			     .segment_id = segment->id,
 			     .slot_count = segment->slot_count };
 	untraced->code = 0;
@@ -72,9 +73,10 @@ static int follow_tracee(struct recorder *recorder, struct stream *stream, pid_t
 		return 0;
 
 	struct ptsight_error untraced = { 0 };
+	struct memory_limits limits = stream->slot->limits;
 	int result = recorder->recording ? drain_process(recorder, pid, error) : 0;
 	if (recorder->recording && result >= 0)
-		result = start_program(recorder, pid, &untraced, error);
+		result = start_program(recorder, pid, &limits, &untraced, error);
 	if (untraced.code)
 		warn_untraced(recorder, pid, &untraced);
 	if (tracee_detach(pid, &status) == TRACEE_GONE)

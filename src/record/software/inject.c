@@ -23,9 +23,9 @@ int tracee_seize(pid_t tid, struct ptsight_error *error)
 		return 0;
 	error_set_errno(error, "the software recorder needs ptrace for a moment at each exec");
 	error->code = -EPERM;
-	return add_remedy(error,
-			  "run it outside any debugger, with the sysctl "
-			  "kernel.yama.ptrace_scope at 0 or 1, and in a container allow ptrace");
+	return add_remedy(error, "run it outside any debugger, with the sysctl "
+				 "kernel.yama.ptrace_scope at 0 or 1, and in a container allow "
+				 "ptrace; only root can follow a process that is not dumpable");
 }
 
 static int event_of(int status)

@@ -96,6 +96,20 @@ enum slot_request {
 	ANSWER_NO,
 };
 
+enum limit_kind {
+	LIMIT_ADDRESS_SPACE,
+	LIMIT_DATA,
+	LIMIT_KINDS
+};
+
+/** The limits that the program has set on its memory, which outlast an exec. */
+struct memory_limits {
+	struct memory_limit {
+		uint64_t soft, hard;
+		uint64_t is_set;
+	} kinds[LIMIT_KINDS];
+};
+
 struct slot {
 	// Written by the thread.
 	_Alignas(64) _Atomic uint32_t state;
@@ -106,6 +120,7 @@ struct slot {
 	_Atomic uint64_t log_head;  // chunk number * LOG_CHUNK_STRIDE + offset
 	_Atomic uint32_t note_head; // bytes, wrapping
 	uint32_t chunk_used[LOG_CHUNKS];
+	struct memory_limits limits; // before REQUEST_ATTACH
 
 	// Written by the recorder.
 	_Alignas(64) _Atomic uint32_t chunks_read;
@@ -173,6 +188,7 @@ struct boot {
 	uint64_t program_pc, program_sp, program_flags;
 	uint64_t clock_gettime; // in the vdso, or 0
 	uint64_t cache_bytes;
+	struct memory_limits limits;
 	int32_t segment_id;
 	uint32_t slot_index, slot_count;
 	uint32_t region_count;

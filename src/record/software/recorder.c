@@ -24,8 +24,11 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
 static void check_program(struct recorder *recorder)
 {
 	int status;
-	if (!recorder->ended && !program_is_seized(recorder) &&
-	    waitpid(recorder->pid, &status, WNOHANG) > 0)
+	if (recorder->ended || program_is_seized(recorder) ||
+	    waitpid(recorder->pid, &status, WNOHANG | WUNTRACED) <= 0)
+		return;
+	recorder->was_stopped = WIFSTOPPED(status);
+	if (!recorder->was_stopped)
 		note_death(recorder, recorder->pid, status);
 }
 
@@ -74,7 +77,7 @@ int recorder_start(struct recorder *recorder, struct sink sink, struct ptsight_e
 	struct ptsight_error untraced;
 	recorder->sideband.sink = sink;
 	TRY(sideband_begin(&recorder->sideband, recorder->options.argv, error));
-	TRY(start_program(recorder, recorder->pid, &untraced, error));
+	TRY(start_program(recorder, recorder->pid, &(struct memory_limits){ 0 }, &untraced, error));
 	if (untraced.code) {
 		*error = untraced;
 		return add_context(error, "cannot trace %s", recorder->options.argv[0]);
@@ -142,6 +145,13 @@ int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight
 bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns)
 {
 	return recorder->segment.session->handled_ns[number] >= time_ns;
+}
+
+pid_t recorder_take_stop(struct recorder *recorder)
+{
+	pid_t pid = recorder->was_stopped ? recorder->pid : 0;
+	recorder->was_stopped = false;
+	return pid;
 }
 
 void recorder_signal(struct recorder *recorder, int number, bool to_group)

@@ -13,7 +13,7 @@ struct recorder {
 	struct shared_segment segment;
 	struct sideband sideband;
 	pid_t pid;
-	bool started, recording, ended;
+	bool started, recording, ended, was_stopped;
 	int wait_status;
 
 	VECTOR(struct stream *) streams; // by serial
@@ -54,8 +54,8 @@ void find_deaths(struct recorder *recorder);
 // exec.c
 
 /** Puts the runtime into a process that stays stopped at its exec; @untraced tells if not. */
-int start_program(struct recorder *recorder, pid_t pid, struct ptsight_error *untraced,
-		  struct ptsight_error *error);
+int start_program(struct recorder *recorder, pid_t pid, const struct memory_limits *limits,
+		  struct ptsight_error *untraced, struct ptsight_error *error);
 
 /** Answers the threads that ask to be followed, and starts the programs of those that got there. */
 int serve_execs(struct recorder *recorder, struct ptsight_error *error);

@@ -1,0 +1,52 @@
+// Mirroring the program's stops.
+#include "cli/job.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+
+#define WATCH_PERIOD_US 50000
+
+static bool is_stopped(pid_t pid)
+{
+	char text[512];
+	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
+	AUTO(fd) int fd = open(text, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text));
+	const char *name_end = size > 2 ? memrchr(text, ')', (size_t)size - 2) : NULL;
+	return name_end && name_end[2] == 'T';
+}
+
+/** Somebody may continue the program alone, and it would then wait for ever for its recorder. */
+static _Noreturn void watch(pid_t program, pid_t recorder)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	setpgid(0, 0);
+	while (getppid() == recorder) {
+		usleep(WATCH_PERIOD_US);
+		if (!is_stopped(program))
+			kill(recorder, SIGCONT);
+	}
+	_exit(0);
+}
+
+void job_stop_with(pid_t pid)
+{
+	AUTO(fd) int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	pid_t self = getpid();
+	pid_t watcher = terminal >= 0 && is_stopped(pid) ? fork() : -1;
+	if (watcher == 0)
+		watch(pid, self);
+	if (watcher < 0)
+		return;
+	raise(SIGSTOP);
+	kill(watcher, SIGKILL);
+	waitpid(watcher, NULL, 0);
+	if (is_stopped(pid))
+		kill(pid, SIGCONT);
+}
