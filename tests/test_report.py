@@ -212,6 +212,12 @@ def test_raw_pt_takes_its_code_from_the_options():
     assert "code is missing" in ptsight("report", "-i", "raw.pt", "--elf", program).stderr
 
 
+def test_appended_recordings_share_their_stacks(shapes):
+    images = perfdata.ptsight_arguments(perfdata.extract("ptsight.data", "raw.pt"))
+    Path("twice.pt").write_bytes(Path("raw.pt").read_bytes() * 2)
+    assert stacks("-i", "twice.pt", *images) == [(stack, 2 * count) for stack, count in stacks()]
+
+
 def test_stripped_code_has_one_row_for_each_function(shapes):
     leaf = address_of(shapes, "leaf")
     run("strip", shapes)

@@ -157,7 +157,6 @@ static bool compact(struct thread_profile *thread)
 	counts->stack.edges = counts->watch_hits = (struct map){ 0 };
 	counts_fini(counts);
 	*counts = kept;
-	thread->ended = true;
 	return true;
 }
 

@@ -25,7 +25,6 @@ struct thread_profile {
 	// Once the thread has ended, only the edges, the hits and the clock remain of its counts,
 	// and its tallies are those that are not zero.
 	struct counts counts;
-	bool ended;
 	VECTOR(struct function_tally) final_tallies;
 };
 

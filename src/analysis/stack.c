@@ -190,6 +190,8 @@ static void divert(struct stack *stack, const struct move *move, const struct la
 		frame_push_root(stack, move->to, FUNCTION_NONE, landing->sp);
 	} else if (stack->leaves_handler) {
 		leave_handler(stack, landing);
+	} else if (landing->sp && move->return_vaddr) {
+		stack_land(stack, landing); // another recording has been appended to this one
 	} else if (stack->is_hinted || !move->return_vaddr) {
 		stack_jump(stack, move->to, false);
 	} else {

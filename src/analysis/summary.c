@@ -80,7 +80,7 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 {
 	const struct profile *profile = thread->profile;
 	const struct counts *counts = &thread->counts;
-	struct thread_summary own = { thread->thread, counts->stack.now, .ended = thread->ended };
+	struct thread_summary own = { thread->thread, counts->stack.now };
 	AUTO(map) struct map fast_edges = { 0 };
 	if (!add_tallies(sums, thread) || !add_edges(sums, &counts->stack.edges, &own.calls) ||
 	    !counts_add_fast_edges(counts, profile->trace->graph, &fast_edges) ||

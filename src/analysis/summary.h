@@ -28,7 +28,6 @@ struct watch_summary {
 struct thread_summary {
 	const struct trace_thread *thread;
 	uint64_t instructions, calls;
-	bool ended;
 };
 
 struct process_summary {

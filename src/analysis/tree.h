@@ -7,7 +7,7 @@
 
 #define TREE_ROOT 0
 #define TREE_OVERFLOW 1 // takes all contexts beyond the limit
-#define DEFAULT_MAX_CONTEXTS (4u << 20)
+#define DEFAULT_MAX_CONTEXTS (2u << 20)
 
 struct node {
 	uint32_t parent; // always a lower index

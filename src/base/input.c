@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -15,12 +14,10 @@ int input_open(struct input *input, const char *path, struct ptsight_error *erro
 	*input = (struct input){ .name = standard ? "standard input" : path };
 	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			     : open(path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
-	if (input->fd < 0 || fstat(input->fd, &status) < 0)
+	if (input->fd < 0)
 		return fail_errno(error, "cannot open %s", input->name);
 	if (isatty(input->fd))
 		return fail(error, ENOTTY, "%s is a terminal, not a trace", input->name);
-	input->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
 	input->buffer = malloc(INPUT_BUFFER_BYTES);
 	return input->buffer ? 0 : fail_no_memory(error);
 }

@@ -12,7 +12,6 @@ struct input {
 	int fd;
 	const char *name; // for messages
 	uint64_t offset;  // in the file, of the next byte
-	uint64_t size;	  // of the file, or 0 for a pipe
 	uint8_t *buffer;
 	size_t start, end; // the unread part of the buffer
 };

@@ -14,7 +14,7 @@ static const char help[] =
 	"      --min-percent P    Leave out smaller parts of the tree (0.1)\n"
 	"      --folded           One line for each call stack, for flame graphs\n"
 	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"
-	"      --max-contexts N   Call stacks to tell apart, at 36 bytes each (4194304)\n"
+	"      --max-contexts N   Call stacks to tell apart, at 64 bytes each (2097152)\n"
 	"      --threads          Figures for each process and thread\n"
 	"      --inline           Figures for each source line, with its inlined "
 	"frames\n" STUDY_HELP "\n"
