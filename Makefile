@@ -14,7 +14,7 @@ all:
 	@$(call compile,build)
 
 demo: all
-	build/ptsight top --watch strcmp -- build/wordcount 20
+	build/ptsight top --watch strcmp -- build/wordcount 10
 
 test:
 	@scripts/install-packages build test
