@@ -16,7 +16,7 @@ static sigjmp_buf away;
 
 REAL void on_sent(int number)
 {
-	printf("sent %d\n", number);
+	printf("sent %d\n", number); // NOLINT(bugprone-signal-handler): it runs only in sigsuspend
 }
 REAL void breakpoint(void)
 {
