@@ -106,7 +106,7 @@ class Terminal:
         Path("command").write_text(
             "trap : INT; stty -g >before\n"
             f"sh -c 'echo $$ >pid; exec \"$@\"' sh {command}\n"
-            "status=$?; sleep 0.2; stty -g >after; echo status $status\n"
+            "status=$?; sleep 0.2; stty -g >after; echo top gave $status\n"
         )
         self.keys("sh command", "Enter")
 
@@ -121,7 +121,7 @@ class Terminal:
 
     def expect_end(self, status):
         """Wait for top to exit, and return all that the terminal has shown outside the view."""
-        wait_until(lambda: f"status {status}\n" in self.history())
+        wait_until(lambda: f"top gave {status}\n" in self.history())
         assert Path("before").read_text() == Path("after").read_text()
         assert self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
         return self.history()
@@ -238,7 +238,7 @@ def test_the_shell_sees_a_recorded_program_stop(terminal):
     terminal.keys("fg", "Enter")
     terminal.expect(r"resumed once\n.*wrote")
 
-    terminal.keys("clear", "Enter", f"{PTSIGHT} record sh stopper alone", "Enter")
-    terminal.expect("Stopped")
+    terminal.keys(f"{PTSIGHT} record sh stopper alone", "Enter")
+    wait_until(lambda: terminal.history().count("Stopped") == 2)
     os.kill(int(Path("pid").read_text()), signal.SIGCONT)
     terminal.expect(r"resumed alone\n.*wrote")
