@@ -38,6 +38,7 @@ static void report_child(void)
 
 static void *replace_process(void *program)
 {
+	usleep(100000); // for main to reach its pause
 	execl(program, program, "last", NULL);
 	return NULL;
 }
