@@ -1,11 +1,11 @@
 // Where a return or jump lands when one pop per return is wrong: longjmp, exceptions, retpolines,
 // and switches between stacks. It goes by addresses and stack pointers, never by names.
 #include "analysis/frames.h"
+#include "packet/hint.h"
 
 #define MAX_GUESSED_STACKS 256 // searched without a stack pointer to go by
 
-#define ARGUMENT_BYTES 256     // that a caller may have pushed for a call
-#define SMALL_FRAME_BYTES 1024 // no other stack can be this close
+#define ARGUMENT_BYTES 256 // that a caller may have pushed for a call
 #define LARGE_FRAME_BYTES (8u << 20)
 #define MOVED_STACK_ALIGNMENT 2048 // a stack that is copied keeps its distance from its end
 

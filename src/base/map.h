@@ -28,6 +28,12 @@ static inline uint64_t hash_u64(uint64_t key)
 	return key * 0x9e3779b97f4a7c15u >> 32;
 }
 
+/** Folds @value into @hash, to make one key of a series of values. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+	return (hash ^ hash >> 32 ^ value) * 0x9e3779b97f4a7c15u;
+}
+
 static inline uint64_t key_of_pair(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;

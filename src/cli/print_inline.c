@@ -36,7 +36,7 @@ static uint64_t chain_key(const struct study *study, const struct spot *spot)
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	uint64_t key = spot->function;
 	for (size_t i = frames_of(study, spot, frames); i--;) {
-		key = (key ^ key >> 32 ^ frames[i].line) * 0x9e3779b97f4a7c15u;
+		key = hash_mix(key, frames[i].line);
 		for (const char *at = frames[i].file; at && *at; at++)
 			key = (key ^ (uint8_t)*at) * 0x100000001b3u;
 	}

@@ -203,7 +203,7 @@ static bool join_alike(const struct folding *folding)
 			continue;
 		uint64_t key = 0;
 		for (size_t k = fold(folding, i); k--;)
-			key = (key ^ key >> 32 ^ folding->frames[k]) * 0x9e3779b97f4a7c15u;
+			key = hash_mix(key, folding->frames[k]);
 		struct map_entry *first = map_ensure(&first_alike, key);
 		if (!first)
 			return false;

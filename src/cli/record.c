@@ -32,12 +32,6 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 				       : 0;
 }
 
-static void warn(void *context, const char *message)
-{
-	(void)context;
-	say("%s", message);
-}
-
 int command_record(int argc, char **argv)
 {
 	struct run run = RUN_DEFAULTS;
@@ -49,7 +43,6 @@ int command_record(int argc, char **argv)
 	if (optind == argc)
 		return say_usage(argv[0], "name the program to record, after --");
 	run.options.argv = argv + optind;
-	run.options.warn = warn;
 
 	struct ptsight_error error;
 	status = run_start(&run, &error);

@@ -123,7 +123,10 @@ static void forward_signal(const struct run *run)
 
 static void warn(const struct run *run, const char *message)
 {
-	run->options.warn(run->options.context, message);
+	if (run->options.warn)
+		run->options.warn(run->options.context, message);
+	else
+		say("%s", message);
 }
 
 static int take_record(void *context, const struct record *record, struct ptsight_error *error)

@@ -32,7 +32,7 @@ enum run_option {
 
 struct run {
 	// Set by the command.
-	struct recorder_options options;
+	struct recorder_options options; // without a `warn`, warnings go to stderr
 	const char *backend;
 	const char *path; // of the trace file, or NULL for none
 	uint64_t max_bytes;

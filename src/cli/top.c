@@ -123,18 +123,11 @@ int top_finish(struct top *top, const struct summary *summary)
 	return status == EXIT_OK && !checked ? EXIT_FAILED : status;
 }
 
-static void warn(void *context, const char *message)
-{
-	(void)context;
-	say("%s", message);
-}
-
 static int top_as_stream(struct top *top, FILE *out)
 {
 	// A whole snapshot goes out at once, so that the program's output cannot land inside it.
 	static char buffer[1 << 20];
 	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
-	top->run.options.warn = warn;
 	int status = top_start(top);
 	if (status)
 		return status;

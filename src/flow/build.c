@@ -159,7 +159,7 @@ static uint64_t content_key(const struct source *source, size_t size)
 {
 	uint64_t hash = source->start ^ (uint64_t)source->function << 40;
 	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ hash >> 32 ^ source->bytes[i]) * 0x9e3779b97f4a7c15u;
+		hash = hash_mix(hash, source->bytes[i]);
 	return hash;
 }
 

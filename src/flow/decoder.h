@@ -6,9 +6,9 @@
 #pragma once
 
 #include "flow/graph.h"
+#include "packet/packet.h"
 #include "packet/tokenise.h"
 
-#define RETURN_STACK_ENTRIES 64
 #define MAX_WAITING_OUTCOMES 128
 
 enum gap_kind {

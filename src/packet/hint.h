@@ -26,6 +26,10 @@ enum hint_kind {
 	HINT_CALLS_BEFORE = 7,
 };
 
+/** A stack pointer this close below a call's is in that call's frame, so a jump there needs no
+ * hint. */
+#define SMALL_FRAME_BYTES 1024
+
 #define HINT_TAG 0xa7u // tells our MNT payloads from a CPU's
 #define HINT_VALUE_MASK ((UINT64_C(1) << 48) - 1)
 

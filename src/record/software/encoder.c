@@ -7,12 +7,8 @@
 #include "record/software/protocol.h"
 
 #define PSB_PERIOD_BYTES 16384
-#define RETURN_STACK_ENTRIES 64
 #define MNT_BYTES 11
 #define PREFETCH_BYTES 768 // the log is in another core's cache
-
-/** A jump whose stack pointer is this close below the innermost call's has not left that frame. */
-#define SMALL_FRAME_BYTES 1024
 
 /** Landings this far apart are likely to be on different stacks. */
 #define STACK_SWITCH_BYTES (16ul << 10)

@@ -81,7 +81,7 @@ static uint64_t status_key(const struct stat *status)
 				   (uint64_t)status->st_ctim.tv_nsec };
 	uint64_t key = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		key = (key ^ key >> 32 ^ parts[i]) * 0x9e3779b97f4a7c15u;
+		key = hash_mix(key, parts[i]);
 	return key;
 }
 
