@@ -238,6 +238,8 @@ void stack_move(struct stack *stack, const struct move *move)
 void stack_hint(struct stack *stack, uint64_t payload)
 {
 	enum hint_kind kind = hint_kind(payload);
+	if (kind == HINT_RESTART)
+		stack_reset(stack);
 	stack->is_hinted = stack->has_hints = true;
 	if (kind == HINT_FRAME)
 		stack->failed |= stack->frame_hints.count == MAX_STACK_FRAMES ||

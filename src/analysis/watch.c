@@ -3,10 +3,7 @@
 
 #include <ctype.h>
 
-#include "base/bytes.h"
-#include "symbol/demangle.h"
-#include "symbol/lines.h"
-#include "symbol/near.h"
+#include "symbol/lookup.h"
 
 /** Reads all of @text as a number: hex after 0x, and otherwise decimal. */
 static bool parse_number(const char *text, uint64_t *number, bool *is_hex)
@@ -80,21 +77,13 @@ static bool add_site(const struct search *search, uint64_t key)
 	return vector_push(&search->watch->sites, site);
 }
 
-/** Decodes the instruction at @vaddr, and returns its bytes, or NULL. */
-static const uint8_t *decode_at(const struct module *module, uint64_t vaddr, struct x86_insn *insn)
-{
-	size_t size;
-	const uint8_t *bytes = image_bytes_at(module->image, vaddr, &size);
-	return bytes && x86_decode(bytes, size, insn) == X86_DECODED ? bytes : NULL;
-}
-
 /** Returns the start of the instruction that holds @vaddr, as far as its function tells. */
 static uint64_t instruction_around(const struct module *module, uint64_t vaddr)
 {
 	struct range range = symbols_find(&module->symbols, vaddr);
 	struct x86_insn insn;
-	for (uint64_t at = range.start; range.symbol && at < vaddr && decode_at(module, at, &insn);
-	     at += insn.length)
+	for (uint64_t at = range.start;
+	     range.symbol && at < vaddr && module_decode(module, at, &insn); at += insn.length)
 		if (at + insn.length > vaddr)
 			return at;
 	return vaddr;
@@ -128,6 +117,14 @@ static bool add_file_site(const struct search *search, uint64_t vaddr)
 			block_key(module->id, vaddr - segment->vaddr + segment->file_offset));
 }
 
+static bool add_file_sites(const struct search *search, const struct addresses *found)
+{
+	vector_each(vaddr, &found->vaddrs)
+		if (!add_file_site(search, *vaddr))
+			return false;
+	return true;
+}
+
 static bool is_module(const struct module *module, const char *name)
 {
 	return strcmp(module->name, name) == 0 || strcmp(module->path, name) == 0;
@@ -146,34 +143,11 @@ static bool find_offset(const struct search *search)
 	return !is_module(search->module, search->watch->name) || add_file_site(search, vaddr);
 }
 
-static bool has_name(const struct symbol *symbol, const char *name)
-{
-	if (!symbol->name || symbol->source == SOURCE_PLT)
-		return false;
-	if (strcmp(symbol->name, name) == 0)
-		return true;
-	AUTO(free) char *readable = symbol->name[0] == '_' ? demangle(symbol->name) : NULL;
-	return readable && name_matches(readable, name) &&
-	       !symbol->name[symbol_hot_length(symbol->name)];
-}
-
-/** Calls of an ifunc go straight to one of the functions whose addresses its resolver takes. */
 static bool find_implementations(const struct search *search, const struct symbol *resolver)
 {
-	const struct module *module = search->module;
-	struct x86_insn insn;
-	const uint8_t *bytes;
-	for (uint64_t at = resolver->start;
-	     at < resolver->end && (bytes = decode_at(module, at, &insn)); at += insn.length) {
-		uint64_t taken = insn.rip_relative ? x86_target(&insn, at)
-				 : insn.immediate_size == 4 && insn.class == X86_PLAIN
-					 ? load_u32(bytes + insn.length - 4)
-					 : 0;
-		const struct symbol *symbol = symbols_find(&module->symbols, taken).symbol;
-		if (symbol && symbol->start == taken && !add_file_site(search, taken))
-			return false;
-	}
-	return true;
+	AUTO(vector) struct addresses found = { 0 };
+	return symbol_add_entries(search->module, resolver, &found) &&
+	       add_file_sites(search, &found);
 }
 
 static bool find_symbol(const struct search *search)
@@ -184,7 +158,7 @@ static bool find_symbol(const struct search *search)
 		return false;
 
 	vector_each(symbol, &search->module->symbols.all) {
-		if (!has_name(symbol, watch->name))
+		if (!symbol_has_name(symbol, watch->name))
 			continue;
 		if (symbol->is_resolver && !watch->number) {
 			if (!find_implementations(search, symbol))
@@ -214,10 +188,7 @@ static bool find_line(const struct search *search)
 	if (lines_problem(lines))
 		error_set(&watch->problem, -ENOENT, "%s: %s", search->module->name,
 			  lines_problem(lines));
-	vector_each(vaddr, &found.vaddrs)
-		if (!add_file_site(search, *vaddr))
-			return false;
-	return true;
+	return add_file_sites(search, &found);
 }
 
 /** An address means the code that the first process to map anything there has at it. */
@@ -261,16 +232,11 @@ static void suggest_names(const struct watch *watch, struct modules *modules,
 			  struct ptsight_error *error)
 {
 	struct near_names near = { .wanted = watch->name };
-	vector_each(module, &modules->all) {
-		if (watch->form == WATCH_OFFSET)
+	if (watch->form == WATCH_SYMBOL)
+		near_consider_symbols(&near, modules);
+	else
+		vector_each(module, &modules->all)
 			near_consider(&near, (*module)->name);
-		vector_each(symbol, &(*module)->symbols.all) {
-			bool usable = watch->form == WATCH_SYMBOL && symbol->name;
-			AUTO(free) char *name = usable ? demangle(symbol->name) : NULL;
-			if (name)
-				near_consider(&near, name);
-		}
-	}
 	near_suggest(&near, error);
 }
 

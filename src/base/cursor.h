@@ -32,6 +32,15 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, size_t size)
 	return bytes;
 }
 
+/** Copies the next @size bytes to @out, if they are there. */
+static inline bool cursor_read(struct cursor *cursor, void *out, size_t size)
+{
+	const uint8_t *bytes = cursor_take(cursor, size);
+	if (bytes)
+		memcpy(out, bytes, size);
+	return bytes != NULL;
+}
+
 /** Reads a little-endian number of up to 8 bytes. */
 static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
 {

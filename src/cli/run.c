@@ -6,9 +6,6 @@
 #include "base/clock.h"
 #include "cli/job.h"
 
-#define MIN_TRACE_BYTES (4ul << 10)
-#define MAX_TRACE_BYTES (1ul << 50)
-
 // A signal to the whole process group reaches the program by itself, within this time.
 #define SIGNAL_GRACE_NS (50 * NS_PER_MS)
 
@@ -18,45 +15,8 @@ static volatile struct {
 	sig_atomic_t from_terminal;
 	uint64_t time_ns;
 } to_forward;
+static volatile sig_atomic_t snapshot_wanted;
 static bool sigchld_was_ignored;
-
-int run_take_option(struct run *run, int option, const char *value, struct ptsight_error *error)
-{
-	static const char *const backends[] = { "auto", "soft", "pt", "lbr", "events" };
-	switch (option) {
-	case OPTION_MAX_SIZE:
-		return parse_size(value, MIN_TRACE_BYTES, MAX_TRACE_BYTES, &run->max_bytes, error);
-	case OPTION_CODE_CACHE:
-		return parse_size(value, MIN_CODE_CACHE_BYTES, MAX_CODE_CACHE_BYTES,
-				  &run->options.code_cache_bytes, error);
-	case OPTION_LINGER:
-		return parse_seconds(value, 0, &run->options.linger_ns, error);
-	case OPTION_NO_HINTS:
-		run->options.without_hints = true;
-		return 0;
-	default:
-		run->backend = value;
-		for (size_t i = 0; i < ARRAY_SIZE(backends); i++)
-			if (strcmp(value, backends[i]) == 0)
-				return 0;
-		return fail(error, EINVAL, "there is no back end '%s'; use auto or soft", value);
-	}
-}
-
-static bool machine_has_pt(void)
-{
-	return access("/sys/bus/event_source/devices/intel_pt", F_OK) == 0;
-}
-
-const char *run_backend_line(const struct run *run)
-{
-	if (strcmp(run->backend, "soft") == 0)
-		return "using the software recorder (soft), as asked";
-	return machine_has_pt()
-		       ? "using the software recorder (soft): this version cannot yet "
-			 "record with this machine's Intel PT"
-		       : "using the software recorder (soft): this machine has no Intel PT";
-}
 
 static void on_interruption(int number, siginfo_t *info, void *context)
 {
@@ -65,6 +25,12 @@ static void on_interruption(int number, siginfo_t *info, void *context)
 	to_forward.from_terminal = info->si_code == SI_KERNEL && number != SIGHUP;
 	to_forward.time_ns = monotonic_ns();
 	to_forward.number = number;
+}
+
+static void on_snapshot_wanted(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info, (void)context;
+	snapshot_wanted = true;
 }
 
 static void on_nothing(int number, siginfo_t *info, void *context)
@@ -175,20 +141,25 @@ static int start_recording(struct run *run, struct ptsight_error *error)
 
 int run_start(struct run *run, struct ptsight_error *error)
 {
-	if (strcmp(run->backend, "auto") != 0 && strcmp(run->backend, "soft") != 0) {
-		error_set(error, -ENOTSUP, "this version has no %s back end%s; use --backend soft",
-			  run->backend,
-			  strcmp(run->backend, "pt") == 0 && !machine_has_pt()
-				  ? ", and this machine has no Intel PT"
-				  : "");
-		return EXIT_FAILED;
-	}
 	struct recorder_options options = run->options;
 	options.prepare = prepare_program;
 	options.warn = pass_warning;
 	options.context = run;
+	options.is_live = run->live.take != NULL;
+	if (run->path && options.with_kernel) {
+		snprintf(run->kernel_folder, sizeof(run->kernel_folder), "%s" KERNEL_FOLDER_SUFFIX,
+			 run->path);
+		options.kernel_folder = run->kernel_folder;
+	}
 
 	run_catch_signals();
+	if (options.snapshot_bytes)
+		catch_unless_ignored(SIGUSR2, on_snapshot_wanted);
+	if (!options.argv) // a shell's background job ignores it, and it is the way to end
+		sigaction(SIGINT,
+			  &(struct sigaction){ .sa_sigaction = on_interruption,
+					       .sa_flags = SA_SIGINFO | SA_RESTART },
+			  NULL);
 	if (!run->signals_to_group)
 		catch_unless_ignored(SIGTSTP, on_nothing); // Ctrl-Z is for the program to act on
 	int status = recorder_open(&options, &run->recorder, error);
@@ -196,8 +167,11 @@ int run_start(struct run *run, struct ptsight_error *error)
 		return EXIT_NOT_FOUND;
 	if (status == -EACCES || status == -ENOEXEC)
 		return EXIT_NOT_EXECUTABLE;
-	if (status == 0 && start_recording(run, error) == 0)
+	if (status == 0 && start_recording(run, error) == 0) {
+		run->deadline_ns =
+			run->duration_ns ? monotonic_ns() + run->duration_ns : UINT64_MAX;
 		return 0;
+	}
 
 	struct ptsight_error ignored;
 	if (run->writer)
@@ -214,10 +188,26 @@ static void note_failure(struct run *run, struct ptsight_error *error)
 	warn(run, error->message);
 }
 
-void run_stop(struct run *run)
+static void stop(struct run *run, enum end_reason reason)
 {
 	struct ptsight_error error;
-	if (recorder_stop(run->recorder, &error) < 0)
+	run->deadline_ns = UINT64_MAX;
+	if (recorder_stop(run->recorder, reason, &error) < 0)
+		note_failure(run, &error);
+}
+
+void run_stop(struct run *run)
+{
+	stop(run, run->options.argv ? END_STOPPED : END_AS_ASKED);
+}
+
+static void take_wanted_snapshot(struct run *run)
+{
+	struct ptsight_error error;
+	if (!snapshot_wanted)
+		return;
+	snapshot_wanted = false;
+	if (recorder_snapshot(run->recorder, &error) < 0)
 		note_failure(run, &error);
 }
 
@@ -231,6 +221,9 @@ bool run_step(struct run *run, unsigned timeout_ms)
 		return false;
 	if (run->writing_stopped && !run->live.take)
 		run_stop(run);
+	take_wanted_snapshot(run);
+	if (monotonic_ns() >= run->deadline_ns || (interruption && !run->options.argv))
+		stop(run, END_AS_ASKED);
 	forward_signal(run);
 	pid_t stopped = recorder_take_stop(run->recorder);
 	if (stopped && !run->signals_to_group)
@@ -241,7 +234,10 @@ bool run_step(struct run *run, unsigned timeout_ms)
 const char *run_outcome(const struct run *run, char *buffer, size_t size)
 {
 	int status = recorder_wait_status(run->recorder);
-	if (!WIFSIGNALED(status))
+	if (!run->options.argv && !status)
+		snprintf(buffer, size,
+			 recorder_program_ended(run->recorder) ? "has ended" : "runs on");
+	else if (!WIFSIGNALED(status))
 		snprintf(buffer, size, "exited with status %d", WEXITSTATUS(status));
 	else if (WTERMSIG(status) == SIGINT)
 		snprintf(buffer, size, "was interrupted (SIGINT)");
@@ -255,7 +251,9 @@ int run_finish(struct run *run)
 {
 	char outcome[128];
 	int status = recorder_wait_status(run->recorder);
-	if (WIFSIGNALED(status) || interruption)
+	if (run->options.pid)
+		say("process %d %s", run->options.pid, run_outcome(run, outcome, sizeof(outcome)));
+	else if (run->options.argv && (WIFSIGNALED(status) || interruption))
 		say("%s%s %s", interruption && !WIFSIGNALED(status) ? "interrupted; " : "",
 		    run->options.argv[0], run_outcome(run, outcome, sizeof(outcome)));
 	recorder_close(TAKE(run->recorder));

@@ -1,46 +1,26 @@
-// Running a program under the recorder, as record and top do: their options, the trace file, the
+// Running a program under the recorder, as record and top do: the trace file, the
 // signals that the user sends, and the exit status.
 #pragma once
+
+#include <limits.h>
 
 #include "cli/cli.h"
 #include "perfdata/writer.h"
 #include "record/recorder.h"
 
-enum run_option {
-	OPTION_BACKEND = 0x100,
-	OPTION_MAX_SIZE,
-	OPTION_CODE_CACHE,
-	OPTION_LINGER,
-	OPTION_NO_HINTS,
-};
-
-// clang-format off
-#define RUN_OPTIONS \
-	{ "backend", required_argument, NULL, OPTION_BACKEND }, \
-	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE }, \
-	{ "code-cache", required_argument, NULL, OPTION_CODE_CACHE }, \
-	{ "linger", required_argument, NULL, OPTION_LINGER }, \
-	{ "no-hints", no_argument, NULL, OPTION_NO_HINTS }
-// clang-format on
-
-#define RUN_HELP                                                                         \
-	"      --backend NAME     auto (default) or soft: the software recorder\n"       \
-	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n" \
-	"      --linger SECONDS   Wait this long for children that outlive it (2)\n"     \
-	"      --code-cache SIZE  Room for translated code (256M)\n"                     \
-	"      --no-hints         Leave out stack pointers, as PT hardware does\n"
-
 struct run {
 	// Set by the command.
 	struct recorder_options options; // without a `warn`, warnings go to stderr
-	const char *backend;
-	const char *path; // of the trace file, or NULL for none
+	const char *path;		 // of the trace file, or NULL for none
 	uint64_t max_bytes;
+	uint64_t duration_ns;  // 0 for no limit
 	struct sink live;      // gets every record too, if it has a function
 	bool signals_to_group; // the program has a terminal of its own, which sends it no signals
 
 	struct recorder *recorder;
 	struct writer *writer;
+	char kernel_folder[PATH_MAX];
+	uint64_t deadline_ns;
 	bool writing_stopped;
 	bool failed;
 };
@@ -48,14 +28,8 @@ struct run {
 #define RUN_DEFAULTS                                                         \
 	((struct run){ .options.code_cache_bytes = DEFAULT_CODE_CACHE_BYTES, \
 		       .options.linger_ns = DEFAULT_LINGER_NS,               \
-		       .backend = "auto",                                    \
+		       .options.trigger_limit = 1,                           \
 		       .max_bytes = 8ul << 30 })
-
-/** Takes one of RUN_OPTIONS. */
-int run_take_option(struct run *run, int option, const char *value, struct ptsight_error *error);
-
-/** Returns which back end runs, and why. */
-const char *run_backend_line(const struct run *run);
 
 /** Starts the program. Returns 0, or the status to exit with after filling @error. */
 int run_start(struct run *run, struct ptsight_error *error);

@@ -2,6 +2,7 @@
 #include "cli/top.h"
 
 #include "base/clock.h"
+#include "cli/run_options.h"
 
 #define SCREEN_INTERVAL_NS (250 * NS_PER_MS)
 #define STREAM_INTERVAL_NS (500 * NS_PER_MS)
@@ -9,6 +10,7 @@
 
 static const char help[] =
 	"usage: ptsight top [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+	"       ptsight top [OPTION]... -p PID\n"
 	"       ptsight top [OPTION]... -i FILE\n"
 	"\n"
 	"Shows which functions run, how often, at what cost and who calls them, exactly and\n"
@@ -17,7 +19,7 @@ static const char help[] =
 	"\n"
 	"  -o, --output FILE      Write the snapshots here, apart from the program's output\n"
 	"      --interval SECONDS Between refreshes (0.25) or snapshots (0.5)\n"
-	"      --save FILE        Also store the trace\n" RUN_HELP STUDY_HELP "\n"
+	"      --save FILE        Also store the trace\n" RUN_HELP STUDY_HELP "\n" BACKEND_HELP "\n"
 	"Example:\n"
 	"  ptsight top --watch malloc -- gzip -k big.txt\n";
 
@@ -54,9 +56,9 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		return 0;
 	case OPTION_INTERVAL:
 		return parse_seconds(value, 0.001, &top->interval_ns, error);
-	case OPTION_BACKEND ... OPTION_NO_HINTS:
-		return run_take_option(&top->run, option, value, error);
 	default:
+		if (is_run_option(option))
+			return run_take_option(&top->run, option, value, error);
 		return study_take_option(&top->study, option, value, error);
 	}
 }
@@ -132,7 +134,7 @@ static int top_as_stream(struct top *top, FILE *out)
 	if (status)
 		return status;
 	if (top->is_live)
-		say("%s", run_backend_line(&top->run));
+		say("%s", recorder_choice(top->run.recorder));
 
 	AUTO(summary) struct summary summary = { 0 };
 	for (uint64_t due_ns = monotonic_ns() + top->interval_ns; !top->finished;) {
@@ -185,13 +187,16 @@ int command_top(int argc, char **argv)
 {
 	struct top top = { .study = STUDY_DEFAULTS, .run = RUN_DEFAULTS };
 	struct arguments arguments = { .top = &top };
-	int status =
-		parse_options(&(struct syntax){ help, "o:" STUDY_LETTERS, options, take_option },
-			      &arguments, argc, argv);
-	top.is_live = optind < argc;
-	top.run.options.argv = argv + optind;
+	int status = parse_options(
+		&(struct syntax){ help, "o:" RUN_LETTERS STUDY_LETTERS, options, take_option },
+		&arguments, argc, argv);
+	top.is_live = run_set_program(&top.run, argv + optind);
+	if (status < 0 && run_check_options(&top.run, &top.error) < 0)
+		status = say_usage(argv[0], "%s", top.error.message);
 	if (status < 0 && top.is_live == (top.study.input != NULL))
-		status = say_usage(argv[0], "name either a program, after --, or a trace, with -i");
+		status = say_usage(
+			argv[0],
+			"name one of a program, after --, a process, with -p, or a trace, with -i");
 	if (status < 0 && !top.is_live && top.run.path)
 		status = say_usage(argv[0],
 				   "--save stores the trace of a program, and -i has one already");

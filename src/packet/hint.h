@@ -24,6 +24,8 @@ enum hint_kind {
 	// This many direct calls come before the next FUP. In a recursion without a conditional
 	// branch, the FUP's address alone would fit every depth.
 	HINT_CALLS_BEFORE = 7,
+	// Tracing was off by the user's wish, so nothing is known of the stack any more.
+	HINT_RESTART = 8,
 };
 
 /** A stack pointer this close below a call's is in that call's frame, so a jump there needs no

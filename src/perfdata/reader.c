@@ -62,7 +62,7 @@ static enum parsed parse_pt_info(struct reader *reader, struct cursor *body)
 		return DAMAGED;
 	reader->has_pt = true;
 	if (words[PT_INFO_HAS_TIME_ZERO] && words[PT_INFO_TIME_SHIFT] < 64)
-		reader->clock =
+		reader->setup.clock =
 			(struct tsc_clock){ words[PT_INFO_TIME_ZERO], words[PT_INFO_TIME_MULT],
 					    (uint32_t)words[PT_INFO_TIME_SHIFT] };
 	return SKIPPED;
@@ -141,7 +141,7 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 	switch (own.subtype - OWN_SUBTYPE_BASE) {
 	case OWN_HEADER:
 		record->kind = RECORD_HEADER;
-		record->clock = reader->clock;
+		record->setup = &reader->setup;
 		*version = own.values[0];
 		break;
 	case OWN_COMMAND:
@@ -166,9 +166,8 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 		break;
 	case OWN_END:
 		record->kind = RECORD_END;
-		record->end.reason = own.values[0] <= END_CHILDREN_LEFT
-					     ? (enum end_reason)own.values[0]
-					     : END_STOPPED;
+		record->end.reason = own.values[0] <= END_AS_ASKED ? (enum end_reason)own.values[0]
+								   : END_STOPPED;
 		break;
 	default:
 		// A later version may add kinds that can be done without; others raise the version.

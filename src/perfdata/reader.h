@@ -7,7 +7,7 @@
 struct reader {
 	struct input *input;
 	uint64_t data_end; // a file offset
-	struct tsc_clock clock;
+	struct setup setup;
 	bool has_pt;
 	bool header_sent;
 

@@ -6,25 +6,35 @@
 
 #include "base/error.h"
 #include "image/image.h"
+#include "packet/config.h"
 
 #define MAX_RECORD_BYTES 60000 // but for RECORD_TRACE
 #define ANONYMOUS_PATH "//anon"
 #define VDSO_PATH "[vdso]"
+#define KERNEL_PATH "[kernel.kallsyms]" // then the name of the symbol whose address is the offset
+#define KERNEL_PID UINT32_MAX		// of the mappings that every process has
+#define KERNEL_FOLDER_SUFFIX ".kernel"	// beside a trace file, with kcore and kallsyms
+#define NO_CPU UINT32_MAX
+#define NO_THREAD UINT32_MAX
 
 enum record_kind {
-	RECORD_HEADER,	 // text: the back end; `clock`. It comes first
+	RECORD_HEADER,	 // text: the back end; `setup`. It comes first
 	RECORD_COMMAND,	 // text: the command line, for people to read
 	RECORD_EXEC,	 // text: the name of the program that replaces the process's memory
 	RECORD_NAME,	 // text: the thread's new name
 	RECORD_FORK,	 // a new thread or process; `parent`
 	RECORD_SHARE,	 // the process just forked uses the memory of `parent`
-	RECORD_EXIT,	 // the thread has ended, and all of its trace has come
+	RECORD_EXIT,	 // the thread has ended
 	RECORD_MAP,	 // text: the path; `map`
 	RECORD_CHANGING, // `map`: from now on this range takes its bytes from RECORD_CODE
 	RECORD_CODE,	 // bytes: what is now at `map.start`
 	RECORD_IMAGE,	 // bytes: a `piece` of the file that the next RECORD_MAP names
 	RECORD_TRACE,	 // bytes: PT packets; `trace`
-	RECORD_LOST,	 // text: why some of the recording is missing here
+	RECORD_LOST,	 // text: why some of the recording is missing here; `loss`
+	RECORD_SWITCH,	 // the thread starts or ends a turn on a CPU; `turn`
+	RECORD_SAMPLE,	 // `sample`; bytes: the latest PT packets, if it has any
+	RECORD_ROUND,	 // all sideband up to its time has come, and the packets of the turns till
+			 // then
 	RECORD_END,	 // `end`. A recording without one was cut short
 };
 
@@ -35,12 +45,41 @@ struct tsc_clock {
 	uint32_t shift;
 };
 
+/** How a recording was made. */
+struct setup {
+	// Sideband precedes the packets that need it, and a thread's exit follows all of them.
+	// Otherwise only the records' times tell their order.
+	bool is_ordered;
+	bool per_cpu;	  // each stream is a CPU's, and RECORD_SWITCH tells its threads apart
+	bool system_wide; // it covers every process
+	bool with_kernel;
+	bool is_snapshot; // it holds only the latest trace before some moments
+
+	bool has_pt;
+	struct trace_config pt;
+	struct tsc_clock clock;
+	const char *filter; // as PERF_EVENT_IOC_SET_FILTER takes it, or NULL
+
+	// The event whose samples have branch stacks. All zeros: there is none.
+	struct {
+		uint32_t type;
+		uint64_t config, period, branch_sample_type;
+	} sampling;
+};
+
+enum loss_kind {
+	LOSS_OTHER,
+	LOSS_TRUNCATED, // the kernel's ring of packets was full
+	LOSS_SIDEBAND,	// its ring of records was
+};
+
 enum end_reason {
 	END_WHOLE,
 	END_SIZE_LIMIT,
 	END_DISK_FULL,
 	END_STOPPED,	   // while the program still ran
 	END_CHILDREN_LEFT, // the program is whole, but processes that it started run on
+	END_AS_ASKED,	   // the program runs on, and no more of it was wanted
 };
 
 struct record {
@@ -51,7 +90,7 @@ struct record {
 	const uint8_t *bytes;
 	size_t size;
 	union {
-		struct tsc_clock clock;
+		const struct setup *setup;
 		struct {
 			uint32_t pid, tid;
 		} parent;
@@ -60,10 +99,28 @@ struct record {
 			struct identity identity;
 		} map;
 		struct {
-			uint32_t stream;    // one for each thread and program
+			uint32_t stream;    // one for each CPU, or else for each thread and program
 			uint64_t offset;    // of these bytes in the stream
 			uint64_t reference; // a whole TSC near them
+			uint32_t cpu;	    // only in a recording per CPU
 		} trace;
+		struct {
+			enum loss_kind kind;
+			uint32_t cpu;	 // only in a recording per CPU
+			uint64_t offset; // for LOSS_TRUNCATED: where in the stream the cut lies
+			uint64_t count;	 // for LOSS_SIDEBAND: of the records
+		} loss;
+		struct {
+			uint32_t cpu;
+			bool ends;
+			uint32_t other_pid, other_tid; // the next or previous thread, or NO_THREAD
+		} turn;
+		struct {
+			uint32_t cpu; // or NO_CPU
+			uint64_t ip, period;
+			const uint8_t *branches; // of struct perf_branch_entry, the newest first
+			size_t branch_count;
+		} sample;
 		struct {
 			uint64_t offset, whole_size;
 		} piece;

@@ -9,16 +9,6 @@
 #define NAME_ALIGNMENT 64
 #define MISC_BUILD_ID_SIZE (1 << 15)
 
-enum pt_config {
-	CONFIG_PT = 1 << 0,
-	CONFIG_CYC = 1 << 1,
-	CONFIG_MTC = 1 << 9,
-	CONFIG_TSC = 1 << 10,
-	CONFIG_NORETCOMP = 1 << 11,
-	CONFIG_BRANCH = 1 << 13,
-	CONFIG_MTC_PERIOD = 15 << 14,
-};
-
 /** Appends @size bytes, then zeros up to @padded. */
 static void put_padded(struct bytes *out, const void *bytes, size_t size, size_t padded)
 {
@@ -46,7 +36,7 @@ static void put_attr(struct bytes *out)
 	struct perf_event_attr attr = {
 		.type = PMU_TYPE,
 		.size = ATTR_BYTES,
-		.config = CONFIG_PT | CONFIG_TSC | CONFIG_BRANCH,
+		.config = CONTROL_PT | CONTROL_TSC | CONTROL_BRANCH,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 			       PERF_SAMPLE_IDENTIFIER,
@@ -72,19 +62,21 @@ void serialise_head(struct bytes *out)
 	PUT(out, struct file_section, ids, sizeof(uint64_t));
 }
 
-static void put_pt_info(struct bytes *out, const struct tsc_clock *clock)
+static void put_pt_info(struct bytes *out, const struct setup *setup)
 {
+	const struct tsc_clock *clock = &setup->clock;
 	uint64_t words[PT_INFO_WORDS] = {
 		[PT_INFO_PMU_TYPE] = PMU_TYPE,
 		[PT_INFO_TIME_SHIFT] = clock->shift,
 		[PT_INFO_TIME_MULT] = clock->multiplier,
 		[PT_INFO_TIME_ZERO] = clock->zero,
 		[PT_INFO_HAS_TIME_ZERO] = clock->multiplier != 0,
-		[PT_INFO_TSC_BIT] = CONFIG_TSC,
-		[PT_INFO_NORETCOMP_BIT] = CONFIG_NORETCOMP,
-		[PT_INFO_MTC_BIT] = CONFIG_MTC,
-		[PT_INFO_MTC_FREQ_BITS] = CONFIG_MTC_PERIOD,
-		[PT_INFO_CYC_BIT] = CONFIG_CYC,
+		[PT_INFO_TSC_BIT] = CONTROL_TSC,
+		[PT_INFO_NORETCOMP_BIT] = CONTROL_NORETCOMP,
+		[PT_INFO_SNAPSHOT_MODE] = setup->is_snapshot,
+		[PT_INFO_MTC_BIT] = CONTROL_MTC,
+		[PT_INFO_MTC_FREQ_BITS] = CONTROL_MTC_PERIOD,
+		[PT_INFO_CYC_BIT] = CONTROL_CYC,
 	};
 	PUT(out, struct perf_event_header, PERF_RECORD_AUXTRACE_INFO, 0, 16 + sizeof(words));
 	PUT(out, uint64_t, AUXTRACE_INTEL_PT);
@@ -154,7 +146,7 @@ void serialise_record(struct bytes *out, const struct record *record)
 {
 	switch (record->kind) {
 	case RECORD_HEADER:
-		put_pt_info(out, &record->clock);
+		put_pt_info(out, record->setup);
 		put_own(out, record, OWN_HEADER, FORMAT_VERSION, 0);
 		break;
 	case RECORD_COMMAND:
@@ -205,6 +197,8 @@ void serialise_record(struct bytes *out, const struct record *record)
 		break;
 	case RECORD_END:
 		put_own(out, record, OWN_END, record->end.reason, 0);
+		break;
+	default:
 		break;
 	}
 }

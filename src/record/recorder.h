@@ -1,4 +1,4 @@
-// A recorder runs a program and turns what it does into records.
+// A recorder runs a program, or joins one that runs, and turns what it does into records.
 #pragma once
 
 #include <signal.h>
@@ -9,12 +9,50 @@
 #define DEFAULT_CODE_CACHE_BYTES (256ul << 20)
 #define MIN_CODE_CACHE_BYTES (256ul << 10)
 #define MAX_CODE_CACHE_BYTES (512ul << 20)
+#define MAX_FILTERS 8
+
+enum backend {
+	BACKEND_AUTO, // Intel PT where it opens, and otherwise software
+	BACKEND_SOFT,
+	BACKEND_PT,
+	BACKEND_LBR,
+	BACKENDS,
+};
+
+/** What happens when any thread reaches the first instruction of a marked function. */
+enum mark_kind {
+	MARK_TRIGGER, // a snapshot is written
+	MARK_START,   // tracing starts, with that instruction
+	MARK_STOP,    // tracing stops before it, until the next start
+	MARK_KINDS,
+};
 
 struct recorder_options {
-	char *const *argv;
+	enum backend backend;
+	char *const *argv;  // the program to run, or NULL
+	pid_t pid;	    // or else the process to join, or 0
+	uint64_t linger_ns; // how long to wait for children that outlive the program
+
+	uint64_t snapshot_bytes; // keep only this much of each thread's latest trace; 0 for all
+	uint64_t trigger_limit;	 // the recording ends with this many triggered snapshots
+	const char *marks[MARK_KINDS]; // names of functions, or NULL
+
+	// For the software recorder.
 	uint64_t code_cache_bytes; // for each of its zones
-	uint64_t linger_ns;	   // how long to wait for children that outlive the program
 	bool without_hints;	   // write only what PT hardware would
+
+	// For the hardware.
+	bool system_wide; // for as long as the program runs, or without one until it is stopped
+	bool with_kernel;
+	bool without_user;
+	bool without_cycles;
+	bool is_live;	       // somebody is watching, so packets should come soon
+	uint64_t buffer_bytes; // of each ring of packets; 0 for the default
+	uint64_t period;       // cycles between branch stacks; 0 for the default
+	const char *pt_terms;  // as in perf's intel_pt/TERMS/, or NULL
+	const char *filters[MAX_FILTERS];
+	size_t filter_count;
+	const char *kernel_folder; // where to keep the kernel's code and symbols, or NULL
 
 	/** Runs in the new process just before exec, to set its descriptors and signals. */
 	void (*prepare)(void *context);
@@ -25,27 +63,37 @@ struct recorder_options {
 
 struct recorder;
 
+const char *backend_name(enum backend backend);
+
 /**
- * Loads the program, and holds it before its first instruction. It fails with ENOENT if the program
- * is not found, and with EACCES or ENOEXEC if it cannot be run. All calls on one recorder must come
- * from the same thread.
+ * Picks the back end, and readies the program or the process without letting it feel that yet. It
+ * fails with ENOENT if the program is not found, and with EACCES or ENOEXEC if it cannot be run;
+ * never with those for another reason. All calls on one recorder must come from the same thread.
  */
 int recorder_open(const struct recorder_options *options, struct recorder **out,
 		  struct ptsight_error *error);
 
-/** Lets the program run. Its records go to @sink, from this call and those below. */
+/** Returns which back end runs, and why, as in "using Intel PT (pt)". */
+const char *recorder_choice(const struct recorder *recorder);
+
+/** Starts recording. The records go to @sink, from this call and those below. */
 int recorder_start(struct recorder *recorder, struct sink sink, struct ptsight_error *error);
 
 /**
- * Passes on what has been logged, waiting up to @timeout_ms if nothing has. Returns 1 while the
- * program runs, and 0 once it has ended. After a failure the program runs on unrecorded.
+ * Passes on what has been logged, waiting up to @timeout_ms if nothing has. Returns 1, or 0 once a
+ * program that it started has ended; without one, once the recording has. After a failure the
+ * program runs on unrecorded.
  */
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error);
 
-/** Ends the recording, but not the program. */
-int recorder_stop(struct recorder *recorder, struct ptsight_error *error);
+/** Passes on the latest trace of a flight recording, which goes on. */
+int recorder_snapshot(struct recorder *recorder, struct ptsight_error *error);
 
-/** Tells whether the program has run a handler for the standard signal @number since @time_ns. */
+/** Ends the recording, but not the program. @reason is stored if that still runs. */
+int recorder_stop(struct recorder *recorder, enum end_reason reason, struct ptsight_error *error);
+
+/** Tells whether the program is known to have handled the standard signal @number since @time_ns.
+ */
 bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns);
 
 /** Returns the program's pid once after each time that a signal has stopped it, and otherwise 0. */
@@ -54,8 +102,14 @@ pid_t recorder_take_stop(struct recorder *recorder);
 /** Sends a signal to the program, or its process group. If it has ended, the lingering ends. */
 void recorder_signal(struct recorder *recorder, int number, bool to_group);
 
-/** Returns the wait status of the program, which has ended. */
+/** Tells whether the program, or the process that was joined, has ended. */
+bool recorder_program_ended(const struct recorder *recorder);
+
+/** Returns the wait status of the program, which has ended; 0 if that is not known. */
 int recorder_wait_status(const struct recorder *recorder);
+
+/** Returns the thread that a fatal signal struck, or 0 if that is not known. */
+uint32_t recorder_crashed_thread(const struct recorder *recorder);
 
 /** A program that was never started is killed; one that runs is left to run. */
 void recorder_close(struct recorder *recorder);

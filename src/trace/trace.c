@@ -316,7 +316,7 @@ static bool take_simple(struct trace *trace, const struct record *record)
 {
 	switch (record->kind) {
 	case RECORD_HEADER:
-		trace->clock = record->clock;
+		trace->clock = record->setup->clock;
 		return replace_text(&trace->backend, record->text);
 	case RECORD_COMMAND:
 		return replace_text(&trace->command, record->text);

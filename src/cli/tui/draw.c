@@ -72,8 +72,11 @@ static void draw_keys(const struct screen *screen)
 	else
 		paint(LINES - 1, 0, COLS, STYLE_TITLE,
 		      " h help  q %s  s sort: %s  / %s%s  i interval  p pause  t threads",
-		      runs ? "end program" : "quit", orders[screen->sort],
-		      *screen->search ? "search: " : "search", screen->search);
+		      !runs			      ? "quit"
+		      : screen->top->run.options.argv ? "end program"
+						      : "detach",
+		      orders[screen->sort], *screen->search ? "search: " : "search",
+		      screen->search);
 }
 
 /** Brings the cursor into a window of @lines. */
@@ -299,7 +302,7 @@ static void draw_help(const struct screen *screen, struct area area)
 		{ "o", "The program's output" },
 		{ ">", "Type a line for the program" },
 		{ "d", "Detach: close the view, and let the program finish" },
-		{ "q Ctrl-C", "Quit; a program that still runs gets SIGINT" },
+		{ "q Ctrl-C", "Quit; a program that top started gets SIGINT" },
 	};
 	paint_rule(area.top++, 0, COLS, " Help (any key returns)");
 	for (size_t i = 0; i < ARRAY_SIZE(keys) && area.top < area.bottom; i++) {
@@ -314,7 +317,7 @@ static void draw_help(const struct screen *screen, struct area area)
 	      " Counts are exact. Times and rates include the recorder's own cost.");
 	if (screen->top->is_live)
 		paint(area.top + 3, 0, COLS, STYLE_PLAIN, " ptsight is %s.",
-		      run_backend_line(&screen->top->run));
+		      recorder_choice(screen->top->run.recorder));
 }
 
 void screen_draw(struct screen *screen)

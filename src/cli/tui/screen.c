@@ -92,7 +92,11 @@ static void see_program_out(struct screen *screen, FILE *keyboard)
 	struct top *top = screen->top;
 	uint64_t impatient_ns = monotonic_ns() + PATIENCE_NS;
 	bool quitting = screen->leaving == QUITTING;
-	if (screen->leaving == DETACHING || top->failed) {
+	if (!top->run.options.argv) {
+		run_stop(&top->run);
+		while (!top->finished)
+			top_step(top, IDLE_MS);
+	} else if (screen->leaving == DETACHING || top->failed) {
 		run_stop(&top->run);
 		say("detached: the program runs on unrecorded, and Ctrl-C interrupts it");
 		impatient_ns = UINT64_MAX;

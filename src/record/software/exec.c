@@ -5,11 +5,11 @@
 #include "record/software/state.h"
 
 /** Reads all that the threads of a process logged before it did exec. */
-static int drain_process(struct recorder *recorder, pid_t pid, struct ptsight_error *error)
+static int drain_process(struct software *soft, pid_t pid, struct ptsight_error *error)
 {
-	TRY(adopt_new_threads(recorder, error));
-	mark_process_over(recorder, (uint32_t)pid, true);
-	return run_round(recorder, false, error);
+	TRY(adopt_new_threads(soft, error));
+	mark_process_over(soft, (uint32_t)pid, true);
+	return run_round(soft, false, error);
 }
 
 static uid_t user_of(pid_t pid)
@@ -20,17 +20,17 @@ static uid_t user_of(pid_t pid)
 	return stat(path, &status) == 0 ? status.st_uid : geteuid();
 }
 
-int start_program(struct recorder *recorder, pid_t pid, const struct memory_limits *limits,
+int start_program(struct software *soft, pid_t pid, const struct memory_limits *limits,
 		  struct ptsight_error *untraced, struct ptsight_error *error)
 {
-	struct shared_segment *segment = &recorder->segment;
+	struct shared_segment *segment = &soft->segment;
 	struct boot boot = { .cache_bytes =
-				     ALIGN_UP(recorder->options.code_cache_bytes, PAGE_BYTES),
+				     ALIGN_UP(soft->recorder->options.code_cache_bytes, PAGE_BYTES),
 			     .limits = *limits,
 			     .segment_id = segment->id,
 			     .slot_count = segment->slot_count };
 	untraced->code = 0;
-	int status = sideband_exec(&recorder->sideband, pid, &boot, error);
+	int status = sideband_exec(&soft->recorder->sideband, pid, &boot, error);
 	struct slot *slot = NULL;
 	if (status == 0 && tracee_check_mode(pid, untraced) == 0 &&
 	    !(slot = slot_claim(segment->session, segment->slot_count)))
@@ -39,7 +39,7 @@ int start_program(struct recorder *recorder, pid_t pid, const struct memory_limi
 		slot->pid = slot->tid = (uint32_t)pid;
 		*log_chunk(slot_memory(segment->session, slot), 0) = LOG_END;
 		boot.slot_index = (uint32_t)(slot - segment->session->slots);
-		status = add_stream(recorder, slot) ? 0 : fail_no_memory(error);
+		status = add_stream(soft, slot) ? 0 : fail_no_memory(error);
 	}
 	if (!slot || status < 0)
 		return status;
@@ -48,7 +48,7 @@ int start_program(struct recorder *recorder, pid_t pid, const struct memory_limi
 	return 0;
 }
 
-static void warn_untraced(const struct recorder *recorder, pid_t pid, struct ptsight_error *why)
+static void warn_untraced(const struct software *soft, pid_t pid, struct ptsight_error *why)
 {
 	char link[64], path[512] = "a program";
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
@@ -57,16 +57,16 @@ static void warn_untraced(const struct recorder *recorder, pid_t pid, struct pts
 		path[length] = '\0';
 	error_prepend(why, "%s (process %d) runs untraced", path, pid);
 	if (why->code != -ESRCH)
-		recorder->options.warn(recorder->options.context, why->message);
+		recorder_warn(soft->recorder, why->message);
 }
 
 /** Acts on what a look at the seized thread of @stream found. The stream may be freed. */
-static int follow_tracee(struct recorder *recorder, struct stream *stream, pid_t seen,
+static int follow_tracee(struct software *soft, struct stream *stream, pid_t seen,
 			 enum tracee_state state, int status, struct ptsight_error *error)
 {
 	pid_t pid = (pid_t)stream->pid;
 	if (state == TRACEE_GONE) {
-		note_death(recorder, seen, status);
+		recorder_note_death(soft->recorder, seen, status);
 		stream->is_seized = false;
 	}
 	if (state != TRACEE_AT_EXEC)
@@ -74,17 +74,17 @@ static int follow_tracee(struct recorder *recorder, struct stream *stream, pid_t
 
 	struct ptsight_error untraced = { 0 };
 	struct memory_limits limits = stream->slot->limits;
-	int result = recorder->recording ? drain_process(recorder, pid, error) : 0;
-	if (recorder->recording && result >= 0)
-		result = start_program(recorder, pid, &limits, &untraced, error);
+	int result = soft->recording ? drain_process(soft, pid, error) : 0;
+	if (soft->recording && result >= 0)
+		result = start_program(soft, pid, &limits, &untraced, error);
 	if (untraced.code)
-		warn_untraced(recorder, pid, &untraced);
+		warn_untraced(soft, pid, &untraced);
 	if (tracee_detach(pid, &status) == TRACEE_GONE)
-		note_death(recorder, pid, status);
+		recorder_note_death(soft->recorder, pid, status);
 	return result < 0 ? result : 1;
 }
 
-int release_tracee(struct recorder *recorder, struct stream *stream, struct ptsight_error *error)
+int release_tracee(struct software *soft, struct stream *stream, struct ptsight_error *error)
 {
 	int status = 0;
 	pid_t seen = (pid_t)stream->tid;
@@ -92,11 +92,11 @@ int release_tracee(struct recorder *recorder, struct stream *stream, struct ptsi
 	if (state == TRACEE_RUNNING && stream->pid != stream->tid)
 		state = tracee_check(seen = (pid_t)stream->pid, false, &status);
 	stream->is_seized = false;
-	return follow_tracee(recorder, stream, seen, state, status, error);
+	return follow_tracee(soft, stream, seen, state, status, error);
 }
 
 /** Serves a thread that is at, or in, an exec. Returns 1 if the list of streams has changed. */
-static int serve_exec(struct recorder *recorder, struct stream *stream, struct ptsight_error *error)
+static int serve_exec(struct software *soft, struct stream *stream, struct ptsight_error *error)
 {
 	struct slot *slot = stream->slot;
 	uint32_t request = slot->request;
@@ -106,10 +106,10 @@ static int serve_exec(struct recorder *recorder, struct stream *stream, struct p
 		if (!stream->is_seized) {
 			error_prepend(&why, "what process %u starts by exec runs untraced",
 				      stream->pid);
-			recorder->options.warn(recorder->options.context, why.message);
+			recorder_warn(soft->recorder, why.message);
 		}
 	} else if (request == REQUEST_DETACH && stream->is_seized) {
-		int status = release_tracee(recorder, stream, error);
+		int status = release_tracee(soft, stream, error);
 		if (status)
 			return status;
 	}
@@ -125,24 +125,24 @@ static int serve_exec(struct recorder *recorder, struct stream *stream, struct p
 	enum tracee_state state = tracee_check(seen, false, &status);
 	if (state == TRACEE_RUNNING && stream->pid != stream->tid)
 		state = tracee_check(seen = (pid_t)stream->pid, false, &status);
-	recorder->sleep_us = MIN_SLEEP_US;
-	return follow_tracee(recorder, stream, seen, state, status, error);
+	soft->sleep_us = MIN_SLEEP_US;
+	return follow_tracee(soft, stream, seen, state, status, error);
 }
 
-int serve_execs(struct recorder *recorder, struct ptsight_error *error)
+int serve_execs(struct software *soft, struct ptsight_error *error)
 {
-	for (size_t i = 0; i < recorder->streams.count;) {
-		int changed = serve_exec(recorder, recorder->streams.items[i], error);
+	for (size_t i = 0; i < soft->streams.count;) {
+		int changed = serve_exec(soft, soft->streams.items[i], error);
 		TRY(changed);
 		i = changed ? 0 : i + 1;
 	}
 	return 0;
 }
 
-bool program_is_seized(const struct recorder *recorder)
+bool program_is_seized(const struct software *soft)
 {
-	vector_each(stream, &recorder->streams)
-		if ((*stream)->is_seized && (*stream)->pid == (uint32_t)recorder->pid)
+	vector_each(stream, &soft->streams)
+		if ((*stream)->is_seized && (*stream)->pid == (uint32_t)soft->recorder->pid)
 			return true;
 	return false;
 }

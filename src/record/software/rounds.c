@@ -3,35 +3,33 @@
 // A round fixes how far each log will be read, then passes on all notes, then encodes the logs,
 // parents before children. So sideband always precedes the packets that need it, and a fork the
 // child that it starts.
-#include <poll.h>
-#include <sys/syscall.h>
-
 #include "base/clock.h"
+#include "record/proc.h"
 #include "record/software/state.h"
 
 #define FLUSH_PERIOD_NS (20 * NS_PER_MS)
 #define DEATH_CHECK_PERIOD_NS (20 * NS_PER_MS)
 
-struct stream *add_stream(struct recorder *recorder, struct slot *slot)
+struct stream *add_stream(struct software *soft, struct slot *slot)
 {
 	struct stream *stream = calloc(1, sizeof(*stream));
 	if (!stream)
 		return NULL;
 	*stream = (struct stream){ .slot = slot,
-				   .memory = slot_memory(recorder->segment.session, slot),
+				   .memory = slot_memory(soft->segment.session, slot),
 				   .serial = slot->serial,
 				   .pid = slot->pid,
 				   .tid = slot->tid,
-				   .number = recorder->stream_count++,
-				   .encoder.hints = !recorder->options.without_hints };
-	size_t at = recorder->streams.count;
-	while (at && recorder->streams.items[at - 1]->serial > stream->serial)
+				   .number = soft->stream_count++,
+				   .encoder.hints = !soft->recorder->options.without_hints };
+	size_t at = soft->streams.count;
+	while (at && soft->streams.items[at - 1]->serial > stream->serial)
 		at--;
-	if (!vector_insert(&recorder->streams, at, stream)) {
+	if (!vector_insert(&soft->streams, at, stream)) {
 		free(stream);
 		return NULL;
 	}
-	recorder->has_stream[slot - recorder->segment.session->slots] = true;
+	soft->has_stream[slot - soft->segment.session->slots] = true;
 	return stream;
 }
 
@@ -41,19 +39,19 @@ void free_stream(struct stream *stream)
 	free(stream);
 }
 
-int adopt_new_threads(struct recorder *recorder, struct ptsight_error *error)
+int adopt_new_threads(struct software *soft, struct ptsight_error *error)
 {
-	struct session *session = recorder->segment.session;
+	struct session *session = soft->segment.session;
 	int count = 0;
-	for (int pass = 0; pass < MAX_SLOTS && recorder->slots_started != session->slots_started;
+	for (int pass = 0; pass < MAX_SLOTS && soft->slots_started != session->slots_started;
 	     pass++) {
-		recorder->slots_started = session->slots_started;
+		soft->slots_started = session->slots_started;
 		// Slots are claimed lowest first, so none beyond the number ever claimed is in use.
-		uint64_t used = MIN(session->next_serial, recorder->segment.slot_count);
+		uint64_t used = MIN(session->next_serial, soft->segment.slot_count);
 		for (uint32_t i = 0; i < used; i++) {
-			if (recorder->has_stream[i] || session->slots[i].state < SLOT_RUNNING)
+			if (soft->has_stream[i] || session->slots[i].state < SLOT_RUNNING)
 				continue;
-			if (!add_stream(recorder, &session->slots[i]))
+			if (!add_stream(soft, &session->slots[i]))
 				return fail_no_memory(error);
 			count++;
 		}
@@ -61,23 +59,23 @@ int adopt_new_threads(struct recorder *recorder, struct ptsight_error *error)
 	return count;
 }
 
-static int finish_stream(struct recorder *recorder, const struct stream *stream,
+static int finish_stream(struct software *soft, const struct stream *stream,
 			 struct ptsight_error *error)
 {
 	struct record record = { RECORD_EXIT, stream->pid, stream->tid, monotonic_ns(),
 				 .parent = { stream->pid, stream->tid } };
-	recorder->has_stream[stream->slot - recorder->segment.session->slots] = false;
+	soft->has_stream[stream->slot - soft->segment.session->slots] = false;
 	slot_recycle(stream->slot);
-	return stream->is_replaced ? 0 : sink_take(&recorder->sideband.sink, &record, error);
+	return stream->is_replaced ? 0 : sink_take(&soft->recorder->sideband.sink, &record, error);
 }
 
-static int read_logs(struct recorder *recorder, bool last, struct ptsight_error *error)
+static int read_logs(struct software *soft, bool last, struct ptsight_error *error)
 {
-	const struct sink *sink = &recorder->sideband.sink;
+	const struct sink *sink = &soft->recorder->sideband.sink;
 	uint64_t now_ns = monotonic_ns();
 	int work = 0;
-	for (size_t i = 0; i < recorder->streams.count;) {
-		struct stream *stream = recorder->streams.items[i];
+	for (size_t i = 0; i < soft->streams.count;) {
+		struct stream *stream = soft->streams.items[i];
 		int status = stream_read_log(stream, sink, stream->is_over || last, error);
 		TRY(status);
 		work += status;
@@ -88,36 +86,36 @@ static int read_logs(struct recorder *recorder, bool last, struct ptsight_error 
 			i++;
 			continue;
 		}
-		status = finish_stream(recorder, stream, error);
+		status = finish_stream(soft, stream, error);
 		free_stream(stream);
-		vector_remove(&recorder->streams, i);
+		vector_remove(&soft->streams, i);
 		TRY(status);
 	}
 	return work;
 }
 
-int run_round(struct recorder *recorder, bool last, struct ptsight_error *error)
+int run_round(struct software *soft, bool last, struct ptsight_error *error)
 {
-	vector_each(each, &recorder->streams) {
+	vector_each(each, &soft->streams) {
 		struct stream *stream = *each;
 		stream->is_over |= stream->slot->state == SLOT_DONE;
 		stream->log_head = stream->slot->log_head;
 	}
-	int work = last ? 0 : adopt_new_threads(recorder, error);
+	int work = last ? 0 : adopt_new_threads(soft, error);
 	TRY(work);
-	vector_each(stream, &recorder->streams) {
-		int notes =
-			stream_read_notes(*stream, &recorder->sideband, &recorder->options, error);
+	vector_each(stream, &soft->streams) {
+		int notes = stream_read_notes(*stream, &soft->recorder->sideband,
+					      &soft->recorder->options, error);
 		TRY(notes);
 		work += notes;
 	}
-	int logs = read_logs(recorder, last, error);
+	int logs = read_logs(soft, last, error);
 	return logs < 0 ? logs : work + logs;
 }
 
-void mark_process_over(struct recorder *recorder, uint32_t pid, bool by_exec)
+void mark_process_over(struct software *soft, uint32_t pid, bool by_exec)
 {
-	vector_each(each, &recorder->streams) {
+	vector_each(each, &soft->streams) {
 		struct stream *stream = *each;
 		if (stream->pid != pid)
 			continue;
@@ -127,25 +125,15 @@ void mark_process_over(struct recorder *recorder, uint32_t pid, bool by_exec)
 	}
 }
 
-/** Tells whether a process has ended, reaped or not. */
-static bool is_dead(uint32_t pid)
-{
-	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	if (fd < 0)
-		return kill((pid_t)pid, 0) < 0 && errno == ESRCH;
-	bool dead = poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
-	close(fd);
-	return dead;
-}
-
-void find_deaths(struct recorder *recorder)
+void find_deaths(struct software *soft)
 {
 	uint32_t checked = 0;
-	recorder->death_check_ns = monotonic_ns() + DEATH_CHECK_PERIOD_NS;
-	vector_each(stream, &recorder->streams) {
+	soft->death_check_ns = monotonic_ns() + DEATH_CHECK_PERIOD_NS;
+	vector_each(stream, &soft->streams) {
 		uint32_t pid = (*stream)->pid;
-		if (pid != checked && !(*stream)->is_over && !(*stream)->is_seized && is_dead(pid))
-			mark_process_over(recorder, pid, false);
+		if (pid != checked && !(*stream)->is_over && !(*stream)->is_seized &&
+		    proc_is_dead((pid_t)pid))
+			mark_process_over(soft, pid, false);
 		checked = pid;
 	}
 }

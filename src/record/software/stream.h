@@ -3,7 +3,7 @@
 
 #include "record/recorder.h"
 #include "record/software/encoder.h"
-#include "record/software/sideband.h"
+#include "record/software/notes.h"
 
 struct stream {
 	struct slot *slot;

@@ -1,0 +1,53 @@
+// What each back end provides, and the state that they have in common.
+#pragma once
+
+#include "record/marks.h"
+#include "record/recorder.h"
+#include "record/sideband.h"
+
+/** The functions of recorder.h of the same names. */
+struct recorder_operations {
+	int (*start)(struct recorder *recorder, struct ptsight_error *error);
+	int (*poll)(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error);
+	int (*snapshot)(struct recorder *recorder, struct ptsight_error *error);
+	int (*stop)(struct recorder *recorder, enum end_reason reason, struct ptsight_error *error);
+	bool (*saw_signal)(const struct recorder *recorder, int number,
+			   uint64_t time_ns);	  // or NULL
+	void (*close)(struct recorder *recorder); // releases `backend`
+};
+
+struct recorder {
+	// Set by the back end as it opens.
+	const struct recorder_operations *operations;
+	void *backend;
+
+	struct recorder_options options;
+	char choice[512];
+	struct sideband sideband; // has the sink
+	struct marks marks;
+
+	pid_t pid; // of the program, or of the process that was joined; 0 if there is neither
+	bool ended, was_stopped;
+	int wait_status;
+	uint32_t crashed_tid;
+	uint64_t linger_end_ns; // 0 until the program has ended
+};
+
+/** Each back end's start. After a failure, recorder_close() still calls its `close` if it is set.
+ */
+int software_open(struct recorder *recorder, struct ptsight_error *error);
+
+static inline void recorder_warn(const struct recorder *recorder, const char *message)
+{
+	recorder->options.warn(recorder->options.context, message);
+}
+
+/** Notes that the process @pid has ended with the wait status @status, if it is the program. */
+void recorder_note_death(struct recorder *recorder, pid_t pid, int status);
+
+/** Looks whether the program that was started has ended or stopped. */
+void recorder_check_program(struct recorder *recorder);
+
+/** Sends RECORD_END, and says what the user should know of how the recording ended. */
+int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_t time_ns,
+		      struct ptsight_error *error);

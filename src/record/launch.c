@@ -1,0 +1,79 @@
+// fork and exec, with the reasons why a program cannot be run.
+#include "record/launch.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+
+/** Waits for the word to go, and sends back the reason if exec fails. */
+static _Noreturn void become_program(const struct recorder_options *options, int channel)
+{
+	char go;
+	if (read_fully(channel, &go, 1) == 1) {
+		if (options->prepare)
+			options->prepare(options->context);
+		execvp(options->argv[0], options->argv);
+		int reason = errno;
+		write_fully(channel, &reason, sizeof(reason));
+	}
+	_exit(127);
+}
+
+static int explain_exec(const char *program, int reason, struct ptsight_error *error)
+{
+	struct stat status;
+	bool exists = strchr(program, '/') && stat(program, &status) == 0;
+	if (reason == ENOENT && exists)
+		return fail(
+			error, ENOENT,
+			"cannot run %s: its interpreter is not found; check its #! line, or its "
+			"loader with readelf -l",
+			program);
+	if (reason == ENOENT || reason == ENOTDIR)
+		return fail(error, ENOENT, "cannot run %s: not found; %s", program,
+			    strchr(program, '/')
+				    ? "check the path"
+				    : "check the name and PATH, or give a path such as ./prog");
+	if (exists && S_ISDIR(status.st_mode))
+		return fail(error, EACCES, "cannot run %s: it is a folder; name a program",
+			    program);
+	if (reason == EACCES)
+		return fail(error, EACCES,
+			    "cannot run %s: permission denied; make it executable with chmod +x",
+			    program);
+	return fail(error, ENOEXEC, "cannot run %s: %s", program, strerror(reason));
+}
+
+int child_fork(const struct recorder_options *options, struct child *child,
+	       struct ptsight_error *error)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, "cannot start %s", options->argv[0]);
+	pid_t pid = fork();
+	if (pid == 0) {
+		close(ends[0]);
+		become_program(options, ends[1]);
+	}
+	int status = pid < 0 ? fail_errno(error, "cannot start %s", options->argv[0]) : 0;
+	close(ends[1]);
+	if (status < 0)
+		close(ends[0]);
+	else
+		*child = (struct child){ pid, ends[0] };
+	return status;
+}
+
+void child_release(const struct child *child)
+{
+	send(child->channel, "", 1, MSG_NOSIGNAL);
+}
+
+int child_check_exec(const struct child *child, const char *program, struct ptsight_error *error)
+{
+	int reason;
+	if (read_fully(child->channel, &reason, sizeof(reason)) == sizeof(reason))
+		return explain_exec(program, reason, error);
+	return 0;
+}

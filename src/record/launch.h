@@ -1,0 +1,18 @@
+// Starting a program in two steps, so that a back end can get hold of the process in between.
+#pragma once
+
+#include "record/recorder.h"
+
+struct child {
+	pid_t pid;
+	int channel; // for the caller to close
+};
+
+/** Forks a process that waits for child_release() before it runs the program. */
+int child_fork(const struct recorder_options *options, struct child *child,
+	       struct ptsight_error *error);
+
+void child_release(const struct child *child);
+
+/** Waits for the released child's exec, and fails with the reason if that did. */
+int child_check_exec(const struct child *child, const char *program, struct ptsight_error *error);

@@ -1,0 +1,88 @@
+// Reading /proc.
+#include "record/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+
+FILE *proc_open(pid_t pid, const char *name)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return fopen(path, "re");
+}
+
+const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES])
+{
+	AUTO(file) FILE *comm = proc_open(tid, "comm");
+	if (!comm || !fgets(name, PROC_NAME_BYTES, comm))
+		*name = '\0';
+	name[strcspn(name, "\n")] = '\0';
+	return name;
+}
+
+bool proc_is_dead(pid_t pid)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (fd < 0)
+		return kill(pid, 0) < 0 && errno == ESRCH;
+	bool dead = poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
+	close(fd);
+	return dead;
+}
+
+bool proc_list(pid_t pid, struct id_list *list)
+{
+	char path[64] = "/proc";
+	if (pid)
+		snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	list->all.count = 0;
+	DIR *folder = opendir(path);
+	bool whole = true;
+	for (const struct dirent *entry; whole && folder && (entry = readdir(folder));) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+		whole = id <= 0 || vector_push(&list->all, id);
+	}
+	if (folder)
+		closedir(folder);
+	return whole;
+}
+
+/** Undoes the one escape of /proc/PID/maps, and ends the line. */
+static void unescape_path(char *path)
+{
+	path[strcspn(path, "\n")] = '\0';
+	for (char *at = path; (at = strstr(at, "\\012"));) {
+		*at++ = '\n';
+		memmove(at, at + 3, strlen(at + 3) + 1);
+	}
+}
+
+bool proc_maps_next(struct proc_maps *maps)
+{
+	while (maps->file && getline(&maps->line, &maps->capacity, maps->file) > 0) {
+		char *at = maps->line;
+		maps->start = strtoull(at, &at, 16);
+		maps->end = strtoull(at + 1, &at, 16);
+		const char *permissions = at + 1;
+		if (strlen(at) < 6 || permissions[2] != 'x' || (int64_t)maps->start < 0)
+			continue;
+		maps->is_writable = permissions[1] == 'w';
+		maps->file_offset = strtoull(permissions + 5, &at, 16);
+		at += strcspn(at, "/[\n");
+		unescape_path(at);
+		maps->path = at;
+		return true;
+	}
+	return false;
+}
+
+void auto_proc_maps(struct proc_maps *maps)
+{
+	auto_file(&maps->file);
+	free(maps->line);
+}

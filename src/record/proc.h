@@ -1,0 +1,48 @@
+// What /proc tells of a running process.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+#define PROC_NAME_BYTES 32
+
+/** Opens /proc/@pid/@name, or returns NULL. */
+FILE *proc_open(pid_t pid, const char *name);
+
+/** Stores the name of the thread @tid, or "", and returns @name. */
+const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES]);
+
+/** Tells whether a process has ended, reaped or not. */
+bool proc_is_dead(pid_t pid);
+
+struct id_list {
+	VECTOR(pid_t) all;
+};
+
+/** Replaces @list with the threads of @pid, or for 0 with all processes; false without memory. */
+bool proc_list(pid_t pid, struct id_list *list);
+
+/** Steps through the executable mappings of a process. */
+struct proc_maps {
+	FILE *file;
+	char *line;
+	size_t capacity;
+
+	uint64_t start, end, file_offset;
+	bool is_writable;
+	const char *path; // or a name in brackets, or ""
+};
+
+static inline struct proc_maps proc_maps_open(pid_t pid)
+{
+	return (struct proc_maps){ .file = proc_open(pid, "maps") };
+}
+
+/** Moves to the next mapping; false at the end. */
+bool proc_maps_next(struct proc_maps *maps);
+
+void auto_proc_maps(struct proc_maps *maps);

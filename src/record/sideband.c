@@ -1,0 +1,133 @@
+// The head of a recording, and the identities and copies of mapped files.
+#include "record/sideband.h"
+
+#include <elf.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "record/proc.h"
+
+#define MAX_COMMAND_BYTES 4096
+#define MAX_KEPT_FILE_BYTES (64 << 20)
+
+void sideband_fini(struct sideband *sideband)
+{
+	map_each(entry, &sideband->identities)
+		free(entry->pointer);
+	map_fini(&sideband->identities);
+}
+
+static int send_image(const struct sideband *sideband, const uint8_t *bytes, size_t size,
+		      struct ptsight_error *error)
+{
+	for (size_t at = 0; at < size; at += MAX_RECORD_BYTES) {
+		struct record record = { RECORD_IMAGE, .bytes = bytes + at,
+					 .size = MIN(size - at, MAX_RECORD_BYTES),
+					 .piece = { at, size } };
+		TRY(sink_take(&sideband->sink, &record, error));
+	}
+	return 0;
+}
+
+/** Every 64-bit process has the same vdso, so ours stands for the program's. */
+static int send_vdso(struct sideband *sideband, struct ptsight_error *error)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	if (!header || sideband->vdso_sent)
+		return 0;
+	sideband->vdso_sent = true;
+	return send_image(sideband, (const uint8_t *)header,
+			  header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr), error);
+}
+
+static void describe_command(char *const *argv, pid_t pid, char *command, size_t size)
+{
+	size_t used = 0;
+	for (; argv && *argv && used < size; argv++)
+		used += (size_t)snprintf(command + used, size - used, "%s%s", used ? " " : "",
+					 *argv);
+	if (argv)
+		return;
+	AUTO(file) FILE *line = pid ? proc_open(pid, "cmdline") : NULL;
+	used = line ? fread(command, 1, size - 1, line) : 0;
+	for (size_t i = 0; i + 1 < used; i++)
+		command[i] = (char)(command[i] ? command[i] : ' ');
+	if (!used)
+		snprintf(command, size, pid ? "process %d" : "all processes", pid);
+}
+
+int sideband_begin(struct sideband *sideband, const char *backend, const struct setup *setup,
+		   char *const *argv, pid_t pid, struct ptsight_error *error)
+{
+	struct record header = { RECORD_HEADER, .text = backend, .setup = setup };
+	TRY(sink_take(&sideband->sink, &header, error));
+
+	char command[MAX_COMMAND_BYTES] = "";
+	describe_command(argv, pid, command, sizeof(command));
+	clock_gettime(CLOCK_REALTIME, &sideband->start);
+	return sink_take(&sideband->sink, &(struct record){ RECORD_COMMAND, .text = command },
+			 error);
+}
+
+/** A plugin or a test that was built during the run may well be rebuilt or removed by its end. */
+static bool is_worth_keeping(const struct sideband *sideband, const struct stat *status)
+{
+	const struct timespec *changed = &status->st_ctim, *start = &sideband->start;
+	return status->st_size <= MAX_KEPT_FILE_BYTES &&
+	       (changed->tv_sec != start->tv_sec ? changed->tv_sec > start->tv_sec
+						 : changed->tv_nsec > start->tv_nsec);
+}
+
+static uint64_t status_key(const struct stat *status)
+{
+	const uint64_t parts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size,
+				   (uint64_t)status->st_ctim.tv_sec,
+				   (uint64_t)status->st_ctim.tv_nsec };
+	uint64_t key = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		key = hash_mix(key, parts[i]);
+	return key;
+}
+
+/** A file that cannot be read has no identity; its absence shows when the trace is decoded. */
+static int identify(struct sideband *sideband, const char *path, struct identity *identity,
+		    struct ptsight_error *error)
+{
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return 0;
+	bool keep = is_worth_keeping(sideband, &status);
+	struct identity *known = map_get(&sideband->identities, status_key(&status));
+	if (known && !keep) {
+		*identity = *known;
+		return 0;
+	}
+
+	// A file's times are coarse, so a new one may have changed without a sign in its status.
+	struct ptsight_error ignored;
+	AUTO(image) struct image *image = NULL;
+	if (image_open(path, &image, &ignored) < 0)
+		return 0;
+	*identity = image_identity(image);
+	if (known && identities_equal(known, identity))
+		return 0;
+	if (!known && (!(known = malloc(sizeof(*known))) ||
+		       !map_put(&sideband->identities, status_key(&status), known))) {
+		free(known);
+		return fail_no_memory(error);
+	}
+	*known = *identity;
+	return keep ? send_image(sideband, image->bytes, image->size, error) : 0;
+}
+
+int sideband_send_map(struct sideband *sideband, struct record *record, const char *path,
+		      struct ptsight_error *error)
+{
+	record->kind = RECORD_MAP;
+	record->text = *path ? path : ANONYMOUS_PATH;
+	if (*path == '/')
+		TRY(identify(sideband, path, &record->map.identity, error));
+	else if (strcmp(path, VDSO_PATH) == 0)
+		TRY(send_vdso(sideband, error));
+	return sink_take(&sideband->sink, record, error);
+}

@@ -1,0 +1,27 @@
+// The records that go beside the packets, as far as all back ends make them alike.
+#pragma once
+
+#include <time.h>
+
+#include "base/map.h"
+#include "perfdata/record.h"
+
+struct sideband {
+	struct sink sink;
+	struct timespec start; // of the recording, by the clock that files have
+	bool vdso_sent;
+	struct map identities; // of the files seen so far, by a hash of their status
+};
+
+void sideband_fini(struct sideband *sideband);
+
+/** Sends the header and the command: @argv, or else that of @pid, or else that all is traced. */
+int sideband_begin(struct sideband *sideband, const char *backend, const struct setup *setup,
+		   char *const *argv, pid_t pid, struct ptsight_error *error);
+
+/**
+ * Makes @record, whose ids, time and range are set, the RECORD_MAP of @path, and sends it, after
+ * the file itself if that may not last. An empty path is anonymous memory.
+ */
+int sideband_send_map(struct sideband *sideband, struct record *record, const char *path,
+		      struct ptsight_error *error);

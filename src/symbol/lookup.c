@@ -1,0 +1,56 @@
+// Matching names, and seeing through ifuncs.
+#include "symbol/lookup.h"
+
+#include "base/bytes.h"
+#include "symbol/demangle.h"
+
+const uint8_t *module_decode(const struct module *module, uint64_t vaddr, struct x86_insn *insn)
+{
+	size_t size;
+	const uint8_t *bytes = image_bytes_at(module->image, vaddr, &size);
+	return bytes && x86_decode(bytes, size, insn) == X86_DECODED ? bytes : NULL;
+}
+
+bool symbol_has_name(const struct symbol *symbol, const char *typed)
+{
+	if (!symbol->name || symbol->source == SOURCE_PLT)
+		return false;
+	if (strcmp(symbol->name, typed) == 0)
+		return true;
+	AUTO(free) char *readable = symbol->name[0] == '_' ? demangle(symbol->name) : NULL;
+	return readable && name_matches(readable, typed) &&
+	       !symbol->name[symbol_hot_length(symbol->name)];
+}
+
+bool symbol_add_entries(const struct module *module, const struct symbol *symbol,
+			struct addresses *found)
+{
+	if (!symbol->is_resolver)
+		return vector_push(&found->vaddrs, symbol->start);
+
+	// Calls of an ifunc go straight to one of the functions whose addresses its resolver takes.
+	struct x86_insn insn;
+	const uint8_t *bytes;
+	for (uint64_t at = symbol->start;
+	     at < symbol->end && (bytes = module_decode(module, at, &insn)); at += insn.length) {
+		uint64_t taken = insn.rip_relative ? x86_target(&insn, at)
+				 : insn.immediate_size == 4 && insn.class == X86_PLAIN
+					 ? load_u32(bytes + insn.length - 4)
+					 : 0;
+		const struct symbol *picked = symbols_find(&module->symbols, taken).symbol;
+		if (picked && picked->start == taken && !vector_push(&found->vaddrs, taken))
+			return false;
+	}
+	return true;
+}
+
+void near_consider_symbols(struct near_names *near, const struct modules *modules)
+{
+	vector_each(module, &modules->all) {
+		vector_each(symbol, &(*module)->symbols.all) {
+			AUTO(free) char *name = symbol->name ? demangle(symbol->name) : NULL;
+			if (name)
+				near_consider(near, name);
+		}
+	}
+}

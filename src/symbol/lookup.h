@@ -1,0 +1,20 @@
+// Finding functions by the names that people type.
+#pragma once
+
+#include "symbol/lines.h"
+#include "symbol/module.h"
+#include "symbol/near.h"
+#include "x86/insn.h"
+
+/** Tells whether @typed is the name of @symbol, mangled or not. */
+bool symbol_has_name(const struct symbol *symbol, const char *typed);
+
+/** Adds the addresses at which calls of @symbol arrive: for an ifunc, those of what it picks. */
+bool symbol_add_entries(const struct module *module, const struct symbol *symbol,
+			struct addresses *found);
+
+/** Offers @near the names of all functions in the modules whose symbols are loaded. */
+void near_consider_symbols(struct near_names *near, const struct modules *modules);
+
+/** Decodes the instruction at @vaddr of a module's file, and returns its bytes, or NULL. */
+const uint8_t *module_decode(const struct module *module, uint64_t vaddr, struct x86_insn *insn);
