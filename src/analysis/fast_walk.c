@@ -18,6 +18,7 @@ struct walk {
 	struct decoder *decoder;
 	struct counts *counts;
 	struct tree *tree;
+	bool is_timed;
 };
 
 /** Tells whether the trace shows that the block runs to its end. */
@@ -39,6 +40,19 @@ static ALWAYS_INLINE void leave_block(struct walk *w, size_t way, const struct b
 	w->block = next;
 }
 
+/** Brings the stack's time up to the last outcome or token that was taken. */
+static ALWAYS_INLINE void read_clock(struct walk *w)
+{
+	struct decoder *decoder = w->decoder;
+	if (!w->is_timed)
+		return;
+	decoder->stamp = stamp_after(decoder->stamp,
+				     (size_t)(w->outcome - w->outcomes) +
+					     (size_t)(w->token - decoder->workspace->tokens));
+	w->counts->stack.spent += decoder->stamp->spent - decoder->reported;
+	decoder->reported = decoder->stamp->spent;
+}
+
 static ALWAYS_INLINE void charge(struct walk *w, const struct frame *top)
 {
 	struct stack *stack = &w->counts->stack;
@@ -47,6 +61,30 @@ static ALWAYS_INLINE void charge(struct walk *w, const struct frame *top)
 	stack->tallies[top->function].self += elapsed;
 	if (w->tree)
 		w->tree->nodes[top->node].self += elapsed;
+	if (!w->is_timed)
+		return;
+	read_clock(w);
+	stack->tallies[top->function].self_spent += stack->spent - stack->spent_charged;
+	stack->spent_charged = stack->spent;
+}
+
+/** Starts the totals of a frame at the time of the last charge. */
+static ALWAYS_INLINE void open_totals(const struct walk *w, struct frame *frame)
+{
+	const struct stack *stack = &w->counts->stack;
+	frame->total_base = stack->tallies[frame->function].total - stack->charged;
+	if (w->is_timed)
+		frame->spent_base =
+			stack->tallies[frame->function].total_spent - stack->spent_charged;
+}
+
+static ALWAYS_INLINE void close_totals(const struct walk *w, const struct frame *frame)
+{
+	const struct stack *stack = &w->counts->stack;
+	stack->tallies[frame->function].total = frame->total_base + stack->charged;
+	if (w->is_timed)
+		stack->tallies[frame->function].total_spent =
+			frame->spent_base + stack->spent_charged;
 }
 
 /** Tells whether a call from the block to @callee is one that only opens a frame. */
@@ -81,10 +119,10 @@ static ALWAYS_INLINE void call(struct walk *w, const struct block *callee, size_
 		w->tree->nodes[node].calls += is_counted(callee);
 	}
 	top[1] = (struct frame){ .return_vaddr = return_vaddr,
-				 .total_base = stack->tallies[callee->function].total - w->now,
 				 .function = callee->function,
 				 .node = node,
 				 .kind = FRAME_CALL };
+	open_totals(w, top + 1);
 	stack->top = top + 1;
 }
 
@@ -121,14 +159,15 @@ static ALWAYS_INLINE bool walk_return(struct walk *w)
 	w->bias = entry->vaddr - entry->call->end;
 	leave_block(w, 0, site);
 	charge(w, top);
-	stack->tallies[top->function].total = top->total_base + w->now;
-	stack->tallies[real->function].total = real->total_base + w->now;
+	close_totals(w, top);
+	close_totals(w, real);
 	stack->top = real - 1;
 	return true;
 }
 
 static ALWAYS_INLINE void tail_jump(struct walk *w, bool indirect)
 {
+	read_clock(w);
 	w->counts->stack.now = w->now;
 	stack_jump(&w->counts->stack, w->block, indirect);
 }
@@ -141,9 +180,9 @@ static ALWAYS_INLINE bool leave_stub(struct walk *w, const struct block *from)
 	if (!(from->flags & BLOCK_STUB) || w->block->flags != BLOCK_ENTRY ||
 	    top->kind != FRAME_CALL || top->lazy)
 		return false;
-	stack->tallies[top->function].total = top->total_base + stack->charged;
+	close_totals(w, top);
 	top->function = w->block->function;
-	top->total_base = stack->tallies[top->function].total - stack->charged;
+	open_totals(w, top);
 	if (w->tree)
 		top->node = tree_child(w->tree, top[-1].node, top->function);
 	frame_count_call(stack);
@@ -165,6 +204,7 @@ static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
 		if (unlikely(!can_call(w, to)))
 			return false;
 		counter->ways[is_counted(to)]++;
+		take_token(w);
 		call(w, to, 0);
 	} else {
 		// Without hints, a jump into the middle of another function may be a longjmp.
@@ -172,12 +212,12 @@ static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
 		if (unlikely(!stays && !(to->flags & BLOCK_ENTRY) && !w->counts->stack.is_hinted))
 			return false;
 		counter->ways[0]++;
+		take_token(w);
 		leave_block(w, 0, to);
 		if (!stays && !leave_stub(w, from))
 			tail_jump(w, true);
 	}
 	w->bias = target->place.bias;
-	take_token(w);
 	return true;
 }
 
@@ -238,7 +278,8 @@ static ALWAYS_INLINE bool walk_watched(struct walk *w)
 	return w->now != before;
 }
 
-static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, struct tree *tree)
+static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, struct tree *tree,
+			       bool is_timed)
 {
 	const uint8_t *outcomes = decoder->workspace->outcomes;
 	struct walk w = {
@@ -253,6 +294,7 @@ static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, s
 		.decoder = decoder,
 		.counts = counts,
 		.tree = tree,
+		.is_timed = is_timed,
 	};
 	do {
 		while (walk_block(&w, w.block->shortcut))
@@ -268,8 +310,11 @@ void counts_walk_fast(struct counts *counts, struct decoder *decoder)
 {
 	if (counts->stack.has_hints || decoder->place.block->shortcut == SHORTCUT_NONE)
 		return;
-	if (counts->stack.tree)
-		walk(counts, decoder, counts->stack.tree);
+	const struct timing *timing = &decoder->tokeniser.timing;
+	struct tree *tree = counts->stack.tree;
+	if (timing->has_cycles || timing->has_fine_time || counts->stack.spent[SPENT_TICKS] ||
+	    counts->stack.spent[SPENT_CYCLES])
+		tree ? walk(counts, decoder, tree, true) : walk(counts, decoder, NULL, true);
 	else
-		walk(counts, decoder, NULL);
+		tree ? walk(counts, decoder, tree, false) : walk(counts, decoder, NULL, false);
 }

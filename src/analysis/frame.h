@@ -4,12 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "packet/timing.h"
+
 enum frame_kind {
 	FRAME_CALL,
-	FRAME_TAIL,    // jumped to from the frame beneath, and gone when that one returns
-	FRAME_LOCAL,   // a call within one function, as in a retpoline
-	FRAME_ROOT,    // nothing is known of its caller
-	FRAME_SIGNAL,  // FUNCTION_SIGNAL; it "returns" to the interrupted instruction
+	FRAME_TAIL,   // jumped to from the frame beneath, and gone when that one returns
+	FRAME_LOCAL,  // a call within one function, as in a retpoline
+	FRAME_ROOT,   // nothing is known of its caller
+	FRAME_SIGNAL, // FUNCTION_SIGNAL or FUNCTION_KERNEL; it "returns" to where the flow left off
 	FRAME_HANDLER, // above FRAME_SIGNAL
 	FRAME_BASE,    // beneath all others
 };
@@ -20,10 +22,12 @@ struct frame {
 	// The function's total when the frame opened, less the time then. Closing overwrites what
 	// recursive frames added, and so counts each instruction once.
 	uint64_t total_base;
+	spent_t spent_base; // likewise
 	uint32_t function;
 	uint32_t node;
 	uint32_t caller; // for a tail frame or a root; otherwise the function beneath
 	uint8_t kind;
 	bool is_outermost; // a root that was entered at its start, so that no caller is missing
+	bool by_far;	   // a FRAME_SIGNAL that a system call opened
 	bool lazy; // on its way through the dynamic linker to the function that was really called
 };

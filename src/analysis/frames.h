@@ -22,6 +22,7 @@ static ALWAYS_INLINE void frame_push(struct stack *stack, struct frame frame)
 	if (frame.kind == FRAME_LOCAL && frame.function != stack->top->function)
 		frame.kind = FRAME_CALL;
 	frame.total_base = stack->tallies[frame.function].total - stack->charged;
+	frame.spent_base = stack->tallies[frame.function].total_spent - stack->spent_charged;
 	frame.node = stack->top->node;
 	if (stack->tree && frame.kind != FRAME_LOCAL)
 		frame.node = tree_child(stack->tree, frame.node, frame.function);
@@ -31,6 +32,8 @@ static ALWAYS_INLINE void frame_push(struct stack *stack, struct frame frame)
 static inline void frame_pop(struct stack *stack)
 {
 	stack->tallies[stack->top->function].total = stack->top->total_base + stack->charged;
+	stack->tallies[stack->top->function].total_spent =
+		stack->top->spent_base + stack->spent_charged;
 	stack->top--;
 }
 
@@ -62,6 +65,12 @@ void frame_push_root(struct stack *stack, const struct block *to, uint32_t from,
 
 /** Finds the frame and the stack of @landing, and makes them the current ones. */
 void stack_land(struct stack *stack, const struct landing *landing);
+
+/** Follows a MOVE_DIVERT to @landing. */
+void stack_divert(struct stack *stack, struct departure left, const struct landing *landing);
+
+/** Opens the frame of a call to @to. */
+void stack_call(struct stack *stack, const struct block *to, uint64_t return_vaddr);
 
 /** Opens those of @frames, which start with FRAME_BASE, up to the index @depth. */
 void frames_reopen(struct stack *stack, const struct frame *frames, size_t depth);

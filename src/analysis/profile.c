@@ -29,7 +29,7 @@ static struct counts *fitted_counts(struct thread_profile *thread)
 	return graph->failed ? NULL : counts;
 }
 
-static void on_ran(void *context, struct place place, unsigned count, bool taken)
+static void on_ran(void *context, struct place place, unsigned count, enum way way)
 {
 	struct thread_profile *thread = context;
 	struct counts *counts = fitted_counts(thread);
@@ -38,9 +38,8 @@ static void on_ran(void *context, struct place place, unsigned count, bool taken
 	const struct block *block = place.block;
 	const struct block_detail *detail = block_detail(thread->profile->trace->graph, block);
 	counts->stack.now += count;
-	if (count == block->instructions)
-		counts->blocks.items[block->index]
-			.ways[taken && detail->class == X86_CONDITIONAL]++;
+	if (count == block->instructions && way != WAY_UNKNOWN)
+		counts->blocks.items[block->index].ways[way]++;
 	else
 		counts->stack.failed |=
 			!map_count(&counts->cut_blocks, key_of_pair(block->index, count), 1);
@@ -57,6 +56,11 @@ static void on_moved(void *context, const struct move *move)
 	if (move->link != NO_LINK)
 		counts->links.items[move->link].ways[0]++;
 	stack_move(&counts->stack, move);
+}
+
+static void on_spent(void *context, spent_t spent)
+{
+	((struct thread_profile *)context)->counts.stack.spent += spent;
 }
 
 static struct shelf *shelf_of(struct map *shelves, uint64_t key)
@@ -140,7 +144,7 @@ static bool compact(struct thread_profile *thread)
 {
 	struct counts *counts = &thread->counts;
 	for (uint32_t id = 0; id < counts->tallies.count; id++)
-		if (counts->tallies.items[id].total &&
+		if (id != FUNCTION_NONE && !tally_is_zero(&counts->tallies.items[id]) &&
 		    !vector_push(&thread->final_tallies,
 				 (struct function_tally){ id, counts->tallies.items[id] }))
 			return false;
@@ -152,7 +156,9 @@ static bool compact(struct thread_profile *thread)
 	     !counts_add_instructions(counts, graph, &profile->executed)))
 		return false;
 
-	struct counts kept = { .stack = { .now = counts->stack.now, .edges = counts->stack.edges },
+	struct counts kept = { .stack = { .now = counts->stack.now,
+					  .spent = counts->stack.spent,
+					  .edges = counts->stack.edges },
 			       .watch_hits = counts->watch_hits };
 	counts->stack.edges = counts->watch_hits = (struct map){ 0 };
 	counts_fini(counts);
@@ -177,6 +183,13 @@ static bool on_mapped(void *context, const struct mapping *mapping)
 	       watches_resolve(&profile->watches, profile->trace->graph, mapping);
 }
 
+static bool on_sampled(void *context, struct trace_thread *traced, struct view *view,
+		       const struct record *sample)
+{
+	(void)context;
+	return profile_add_sample(traced->context, view, sample);
+}
+
 int profile_new(struct trace *trace, const struct profile_options *options, struct profile **out,
 		struct ptsight_error *error)
 {
@@ -187,11 +200,12 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 	profile->options = *options;
 	trace->observer = (struct observer){
 		.context = profile,
-		.listener = { on_ran, on_moved, on_hinted, on_lost, on_spun,
+		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun,
 			      options->plain_walk ? NULL : on_walk_fast },
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
 		.mapped = on_mapped,
+		.sampled = on_sampled,
 	};
 	*out = TAKE(profile);
 	return 0;
@@ -202,11 +216,15 @@ void profile_free(struct profile *profile)
 	vector_each(thread, &profile->threads) {
 		counts_fini(&(*thread)->counts);
 		vector_fini(&(*thread)->final_tallies);
+		map_fini(&(*thread)->sampled_branches);
 		free(*thread);
 	}
 	free_shelves(&profile->forks);
 	free_shelves(&profile->sightings);
 	map_fini(&profile->executed);
+	branches_fini(&profile->branches);
+	vector_fini(&profile->runs);
+	map_fini(&profile->stretches);
 	vector_fini(&profile->threads);
 	watches_fini(&profile->watches);
 	tree_fini(&profile->tree);

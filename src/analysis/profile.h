@@ -1,6 +1,7 @@
 // The profile of a trace: its observer, with counts for each thread.
 #pragma once
 
+#include "analysis/branches.h"
 #include "analysis/counts.h"
 #include "analysis/watch.h"
 #include "trace/trace.h"
@@ -20,7 +21,8 @@ struct thread_profile {
 	struct profile *profile;
 	const struct trace_thread *thread;
 	uint64_t gaps[GAP_KINDS];
-	uint64_t spins; // see the listener's spun()
+	uint64_t spins;		     // see the listener's spun()
+	struct map sampled_branches; // by function
 
 	// Once the thread has ended, only the edges, the hits and the clock remain of its counts,
 	// and its tallies are those that are not zero.
@@ -46,6 +48,12 @@ struct profile {
 	struct map sightings; // a shelf for each pid
 	struct map forks;     // a shelf of the stacks at each fork, until its child starts
 	bool failed;
+
+	// See sampled.c.
+	struct branches branches;
+	VECTOR(struct branch_run) runs; // of the sample at hand, the newest first
+	struct map stretches;		// from a pair of points to one more than the instructions
+	bool lacks_sampled_code;
 };
 
 /** Makes the profile of @trace, and becomes its observer. */
@@ -56,5 +64,9 @@ DEFINE_AUTO(profile, profile_free)
 
 /** Fails if the profile has stopped being exact for want of memory. */
 int profile_check(const struct profile *profile, struct ptsight_error *error);
+
+/** Counts the branch stack of a RECORD_SAMPLE; false without memory. */
+bool profile_add_sample(struct thread_profile *thread, struct view *view,
+			const struct record *sample);
 
 bool selection_has(const struct selection *selection, const struct trace_thread *thread);

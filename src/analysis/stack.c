@@ -1,11 +1,10 @@
-// The ordinary moves of a call stack: calls, returns, tail jumps, stubs and signals.
+// The ordinary moves of a call stack: calls, returns, tail jumps and stubs.
 #include "analysis/stack.h"
 
 #include "analysis/frames.h"
 #include "packet/hint.h"
 
 #define FIRST_FRAMES 64
-#define SYSCALL_BYTES 2
 
 bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,
 		struct shelf *sightings)
@@ -118,7 +117,7 @@ void stack_jump(struct stack *stack, const struct block *to, bool indirect)
 	}
 }
 
-static void enter_call(struct stack *stack, const struct block *to, uint64_t return_vaddr)
+void stack_call(struct stack *stack, const struct block *to, uint64_t return_vaddr)
 {
 	bool local = to->function == stack->top->function && !(to->flags & BLOCK_ENTRY);
 	if (!local)
@@ -128,75 +127,6 @@ static void enter_call(struct stack *stack, const struct block *to, uint64_t ret
 					  .kind = local ? FRAME_LOCAL : FRAME_CALL });
 	if (!local && !(to->flags & BLOCK_STUB))
 		frame_count_call(stack);
-}
-
-static void enter_handler(struct stack *stack, const struct move *move)
-{
-	stack_charge(stack);
-	frame_push(stack, (struct frame){ .return_vaddr = move->return_vaddr,
-					  .function = FUNCTION_SIGNAL,
-					  .kind = FRAME_SIGNAL });
-	frame_push(stack, (struct frame){ .sp = stack->landing_sp ? stack->landing_sp + 8 : 0,
-					  .function = move->to->function,
-					  .kind = FRAME_HANDLER });
-	if (!(move->to->flags & BLOCK_STUB))
-		frame_count_call(stack);
-}
-
-static struct frame *innermost_signal(const struct stack *stack)
-{
-	for (struct frame *frame = stack->top; frame->kind != FRAME_BASE; frame--)
-		if (frame->kind == FRAME_SIGNAL)
-			return frame;
-	return NULL;
-}
-
-/** A handler may have changed where the interrupted code goes on. */
-static void leave_handler(struct stack *stack, const struct landing *landing)
-{
-	const struct frame *signal = innermost_signal(stack);
-	stack_charge(stack);
-	if (signal)
-		frames_unwind(stack, signal - 1);
-	if (!signal || signal->return_vaddr != landing->vaddr ||
-	    stack->top->function != landing->to->function)
-		stack_land(stack, landing);
-}
-
-/** Without hints, a diversion is told by where it leads, and by what the stack is waiting for. */
-static void guess_diversion(struct stack *stack, const struct move *move,
-			    const struct landing *landing)
-{
-	if (move->vaddr == move->return_vaddr ||
-	    (move->after_far && move->vaddr == move->return_vaddr - SYSCALL_BYTES)) {
-		stack_jump(stack, move->to, false);
-		return;
-	}
-	const struct frame *signal = innermost_signal(stack);
-	bool handler_returned = signal && signal[1].kind == FRAME_ROOT;
-	if (signal && move->after_far && (handler_returned || signal->return_vaddr == move->vaddr))
-		leave_handler(stack, landing);
-	else if (move->to->flags & BLOCK_ENTRY)
-		enter_handler(stack, move);
-	else
-		stack_land(stack, landing);
-}
-
-static void divert(struct stack *stack, const struct move *move, const struct landing *landing)
-{
-	if (stack->enters_handler) {
-		enter_handler(stack, move);
-	} else if (stack->top->kind == FRAME_BASE) {
-		frame_push_root(stack, move->to, FUNCTION_NONE, landing->sp);
-	} else if (stack->leaves_handler) {
-		leave_handler(stack, landing);
-	} else if (landing->sp && move->return_vaddr) {
-		stack_land(stack, landing); // another recording has been appended to this one
-	} else if (stack->is_hinted || !move->return_vaddr) {
-		stack_jump(stack, move->to, false);
-	} else {
-		guess_diversion(stack, move, landing);
-	}
 }
 
 static void apply_frame_hints(struct stack *stack)
@@ -215,7 +145,7 @@ void stack_move(struct stack *stack, const struct move *move)
 		return;
 	}
 	if (move->kind == MOVE_CALL) {
-		enter_call(stack, move->to, move->return_vaddr);
+		stack_call(stack, move->to, move->return_vaddr);
 		return;
 	}
 
@@ -226,7 +156,7 @@ void stack_move(struct stack *stack, const struct move *move)
 				      : move->to->flags & (BLOCK_ENTRY | BLOCK_STUB) ||
 						move->to->function == stack->top->function;
 	if (move->kind == MOVE_DIVERT)
-		divert(stack, move, &landing);
+		stack_divert(stack, move->left, &landing);
 	else if (move->kind == MOVE_INDIRECT_JUMP && (stays || in_stub(stack)))
 		stack_jump(stack, move->to, true);
 	else
@@ -279,6 +209,9 @@ void stack_adopt(struct stack *stack, struct shelf *copy)
 void stack_settle(const struct stack *stack, struct tally *tallies)
 {
 	tallies[stack->top->function].self += stack->now - stack->charged;
-	for (const struct frame *frame = stack->top; frame->kind != FRAME_BASE; frame--)
+	tallies[stack->top->function].self_spent += stack->spent - stack->spent_charged;
+	for (const struct frame *frame = stack->top; frame->kind != FRAME_BASE; frame--) {
 		tallies[frame->function].total = frame->total_base + stack->now;
+		tallies[frame->function].total_spent = frame->spent_base + stack->spent;
+	}
 }

@@ -10,18 +10,26 @@
 #define MAX_STACK_FRAMES (16u << 20)
 
 struct tally {
-	uint64_t self, total;
+	uint64_t self, total; // instructions
+	spent_t self_spent, total_spent;
 };
+
+static inline bool tally_is_zero(const struct tally *tally)
+{
+	spent_t spent = tally->self_spent | tally->total_spent;
+	return !(tally->self | tally->total | spent[SPENT_CYCLES] | spent[SPENT_TICKS]);
+}
 
 struct stack {
 	struct frame *top;
 	struct frame *limit; // the last frame that there is room for
 	struct frame *frames;
-	uint64_t now;	       // instructions so far: this thread's clock
-	uint64_t charged;      // the time up to which they are charged
-	struct tally *tallies; // by function; the owner keeps it large enough
-	struct tree *tree;     // or NULL
-	struct map edges;      // from key_of_pair(caller, callee) to calls
+	uint64_t now;		      // instructions so far: this thread's clock
+	uint64_t charged;	      // the time up to which they are charged
+	spent_t spent, spent_charged; // likewise
+	struct tally *tallies;	      // by function; the owner keeps it large enough
+	struct tree *tree;	      // or NULL
+	struct map edges;	      // from key_of_pair(caller, callee) to calls
 	const struct modules *modules;
 	bool failed; // memory ran out, or the stack outgrew MAX_STACK_FRAMES
 
@@ -69,6 +77,8 @@ static inline void stack_charge(struct stack *stack)
 	if (stack->tree)
 		stack->tree->nodes[stack->top->node].self += elapsed;
 	stack->charged = stack->now;
+	stack->tallies[stack->top->function].self_spent += stack->spent - stack->spent_charged;
+	stack->spent_charged = stack->spent;
 }
 
 static inline uint32_t frame_caller(const struct frame *frame)

@@ -32,6 +32,8 @@ static void add_tally(struct sums *sums, uint32_t function, struct tally tally)
 {
 	sums->rows[function].self += tally.self;
 	sums->rows[function].total += tally.total;
+	sums->rows[function].self_spent += tally.self_spent;
+	sums->rows[function].total_spent += tally.total_spent;
 }
 
 static bool add_tallies(struct sums *sums, const struct thread_profile *thread)
@@ -80,7 +82,8 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 {
 	const struct profile *profile = thread->profile;
 	const struct counts *counts = &thread->counts;
-	struct thread_summary own = { thread->thread, counts->stack.now };
+	struct thread_summary own = { thread->thread, counts->stack.now,
+				      .spent = counts->stack.spent };
 	AUTO(map) struct map fast_edges = { 0 };
 	if (!add_tallies(sums, thread) || !add_edges(sums, &counts->stack.edges, &own.calls) ||
 	    !counts_add_fast_edges(counts, profile->trace->graph, &fast_edges) ||
@@ -90,6 +93,11 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 
 	summary->instructions += own.instructions;
 	summary->calls += own.calls;
+	summary->spent += own.spent;
+	map_each(entry, &thread->sampled_branches) {
+		sums->rows[entry->key].branches += entry->number;
+		summary->branches += entry->number;
+	}
 	summary->spins += thread->spins;
 	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
 		summary->gaps[kind] += thread->gaps[kind];
@@ -109,11 +117,13 @@ static int compare_functions(const struct modules *modules, uint32_t one, uint32
 				      : COMPARE(a->vaddr, b->vaddr);
 }
 
-static int compare_rows(const void *one, const void *other, void *modules)
+static int compare_rows(const void *one, const void *other, void *context)
 {
+	const struct summary *summary = context;
 	const struct row *a = one, *b = other;
-	return a->self != b->self ? COMPARE(b->self, a->self)
-				  : compare_functions(modules, a->function, b->function);
+	int order = COMPARE(row_weight(summary, b), row_weight(summary, a));
+	order = order ? order : COMPARE(b->self, a->self);
+	return order ? order : compare_functions(summary->modules, a->function, b->function);
 }
 
 static int compare_edges(const void *one, const void *other, void *modules)
@@ -163,12 +173,13 @@ static bool list_sums(struct summary *summary, const struct sums *sums)
 	for (uint32_t id = FUNCTION_NONE + 1; id < sums->row_count; id++) {
 		struct row row = sums->rows[id];
 		row.function = id;
-		if ((row.calls || row.total) && !vector_push(&summary->rows, row))
+		if ((row.calls || row.total || row.branches || row.self_spent[SPENT_CYCLES]) &&
+		    !vector_push(&summary->rows, row))
 			return false;
 	}
 	if (summary->rows.count)
 		qsort_r(summary->rows.items, summary->rows.count, sizeof(struct row), compare_rows,
-			(void *)summary->modules);
+			summary);
 
 	for (size_t i = 0; i < summary->watches.count; i++) {
 		struct watch_summary *watch = &summary->watches.items[i];
@@ -186,15 +197,22 @@ int summary_make(struct summary *summary, const struct profile *profile,
 {
 	const struct trace *trace = profile->trace;
 	*summary = (struct summary){
+		.trace = trace,
 		.modules = &trace->modules,
+		.weight = trace->has_cycles ? WEIGHT_CYCLES
+			  : profile->lacks_sampled_code ||
+					  (trace->samples && !profile->stretches.count)
+				  ? WEIGHT_BRANCHES
+				  : WEIGHT_INSTRUCTIONS,
+		.samples = trace->samples,
 		.seconds = trace->last_time_ns
 				   ? (double)(trace->last_time_ns - trace->first_time_ns) /
 					     NS_PER_SECOND
 				   : -1,
 		.trace_bytes = trace->trace_bytes,
-		.gaps[GAP_LOST] = trace->losses,
-		.gap_count = trace->losses,
 	};
+	for (size_t kind = 0; kind < GAP_KINDS; kind++)
+		summary->gap_count += summary->gaps[kind] = trace->gaps[kind];
 	TRY(profile_check(profile, error));
 
 	AUTO(sums) struct sums sums;
@@ -221,8 +239,10 @@ static bool add_summary(struct sums *sums, const struct summary *summary, uint64
 {
 	vector_each(row, &summary->rows) {
 		sums->rows[row->function].calls += factor * row->calls;
+		sums->rows[row->function].branches += factor * row->branches;
 		add_tally(sums, row->function,
-			  (struct tally){ factor * row->self, factor * row->total });
+			  (struct tally){ factor * row->self, factor * row->total,
+					  factor * row->self_spent, factor * row->total_spent });
 	}
 	for (size_t i = 0; i < summary->watches.count; i++)
 		if (!add_edge_list(&sums->watches[i], &summary->watches.items[i].callers, factor))
@@ -234,7 +254,12 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 		    const struct summary *later, struct ptsight_error *error)
 {
 	*summary = (struct summary){
+		.trace = later->trace,
 		.modules = later->modules,
+		.weight = later->weight,
+		.spent = later->spent - earlier->spent,
+		.samples = later->samples - earlier->samples,
+		.branches = later->branches - earlier->branches,
 		.instructions = later->instructions - earlier->instructions,
 		.calls = later->calls - earlier->calls,
 		.seconds = later->seconds - MAX(earlier->seconds, 0),
@@ -254,6 +279,7 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 		if (i < earlier->threads.count) {
 			thread.instructions -= earlier->threads.items[i].instructions;
 			thread.calls -= earlier->threads.items[i].calls;
+			thread.spent -= earlier->threads.items[i].spent;
 		}
 		whole = whole && vector_push(&summary->threads, thread);
 	}

@@ -7,6 +7,8 @@
 struct row {
 	uint32_t function;
 	uint64_t calls, self, total;
+	spent_t self_spent, total_spent;
+	uint64_t branches; // in samples
 };
 
 /** Calls from one function to another; or for a watch, hits under one caller. */
@@ -28,6 +30,7 @@ struct watch_summary {
 struct thread_summary {
 	const struct trace_thread *thread;
 	uint64_t instructions, calls;
+	spent_t spent;
 };
 
 struct process_summary {
@@ -35,21 +38,62 @@ struct process_summary {
 	uint64_t instructions, calls, threads;
 };
 
+/** What overhead is a share of. */
+enum weight {
+	WEIGHT_INSTRUCTIONS,
+	WEIGHT_CYCLES,
+	WEIGHT_BRANCHES, // in samples that have no cycles, and not all of whose code is there
+};
+
 struct summary {
+	const struct trace *trace;
 	const struct modules *modules;
+	enum weight weight;
 	uint64_t instructions, calls;
+	spent_t spent;
+	uint64_t samples, branches;
 	double seconds; // negative if the trace has no clock
 	uint64_t trace_bytes;
 	uint64_t gaps[GAP_KINDS];
 	uint64_t gap_count;
 	uint64_t spins;
 
-	VECTOR(struct row) rows; // of the functions that ran or were called, by self
+	VECTOR(struct row) rows; // of the functions that ran or were called, by weight
 	struct edges edges;
 	VECTOR(struct watch_summary) watches;
 	VECTOR(struct thread_summary) threads;	  // in the order of their start
 	VECTOR(struct process_summary) processes; // likewise
 };
+
+static inline bool summary_is_sampled(const struct summary *summary)
+{
+	return !summary->trace->setup.has_pt;
+}
+
+/** Samples tell how many instructions ran only where the code is at hand. */
+static inline bool row_has_instructions(const struct summary *summary, const struct row *row)
+{
+	return !summary_is_sampled(summary) || row->self;
+}
+
+static inline uint64_t summary_weight(const struct summary *summary)
+{
+	return summary->weight == WEIGHT_CYCLES	    ? summary->spent[SPENT_CYCLES]
+	       : summary->weight == WEIGHT_BRANCHES ? summary->branches
+						    : summary->instructions;
+}
+
+static inline uint64_t row_weight(const struct summary *summary, const struct row *row)
+{
+	return summary->weight == WEIGHT_CYCLES	    ? row->self_spent[SPENT_CYCLES]
+	       : summary->weight == WEIGHT_BRANCHES ? row->branches
+						    : row->self;
+}
+
+static inline uint64_t row_total_weight(const struct summary *summary, const struct row *row)
+{
+	return summary->weight == WEIGHT_CYCLES ? row->total_spent[SPENT_CYCLES] : row->total;
+}
 
 /** Summarises the threads of @selection, which may be NULL. Always call summary_fini(). */
 int summary_make(struct summary *summary, const struct profile *profile,

@@ -2,10 +2,13 @@
 #include "base/input.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/io.h"
 
 int input_open(struct input *input, const char *path, struct ptsight_error *error)
@@ -18,6 +21,10 @@ int input_open(struct input *input, const char *path, struct ptsight_error *erro
 		return fail_errno(error, "cannot open %s", input->name);
 	if (isatty(input->fd))
 		return fail(error, ENOTTY, "%s is a terminal, not a trace", input->name);
+	struct stat status;
+	input->is_seekable = fstat(input->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+			     lseek(input->fd, 0, SEEK_CUR) == 0;
+	input->size = input->is_seekable ? (uint64_t)status.st_size : 0;
 	input->buffer = malloc(INPUT_BUFFER_BYTES);
 	return input->buffer ? 0 : fail_no_memory(error);
 }
@@ -43,5 +50,45 @@ int input_fill(struct input *input, size_t wanted, struct ptsight_error *error)
 	if (got < 0)
 		return fail_errno(error, "cannot read %s", input->name);
 	input->end += (size_t)got;
+	return 0;
+}
+
+int input_make_seekable(struct input *input, struct ptsight_error *error)
+{
+	if (input->is_seekable)
+		return 0;
+	const char *folder = getenv("TMPDIR");
+	folder = folder && *folder ? folder : "/tmp";
+	char path[PATH_MAX];
+	snprintf(path, sizeof(path), "%s/ptsight-XXXXXX", folder);
+	AUTO(fd) int copy = mkostemp(path, O_CLOEXEC);
+	bool written = copy >= 0 && unlink(path) == 0;
+	for (size_t size = 1; written && size; input_consume(input, size)) {
+		TRY(input_fill(input, 1, error));
+		size = input_available(input);
+		written = write_fully(copy, input_bytes(input), size);
+	}
+	if (!written || dup3(copy, input->fd, O_CLOEXEC) < 0) {
+		error_set_errno(error, "cannot keep a copy of %s in %s", input->name, folder);
+		return add_remedy(error, "set TMPDIR to a folder with room, or give a file");
+	}
+	input->is_seekable = true;
+	input->size = input->offset;
+	return input_seek(input, 0, error);
+}
+
+int input_seek(struct input *input, uint64_t offset, struct ptsight_error *error)
+{
+	if (input->is_seekable && offset - input->offset > input_available(input)) {
+		input->start = input->end = 0;
+		input->offset = MIN(offset, input->size);
+		if (lseek(input->fd, (off_t)input->offset, SEEK_SET) < 0)
+			return fail_errno(error, "cannot read %s", input->name);
+		return 0;
+	}
+	for (size_t size = 1; size && input->offset < offset; input_consume(input, size)) {
+		TRY(input_fill(input, 1, error));
+		size = MIN(input_available(input), offset - input->offset);
+	}
 	return 0;
 }

@@ -1,6 +1,7 @@
 // Buffered reading of a file or a pipe, in constant memory.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,6 +13,8 @@ struct input {
 	int fd;
 	const char *name; // for messages
 	uint64_t offset;  // in the file, of the next byte
+	bool is_seekable;
+	uint64_t size; // if it is
 	uint8_t *buffer;
 	size_t start, end; // the unread part of the buffer
 };
@@ -25,6 +28,12 @@ void input_close(struct input *input);
  * What input_bytes() returned before is void.
  */
 int input_fill(struct input *input, size_t wanted, struct ptsight_error *error);
+
+/** Copies a pipe, of which nothing is consumed yet, to a temporary file, so that it can seek. */
+int input_make_seekable(struct input *input, struct ptsight_error *error);
+
+/** Moves to @offset: anywhere in a file, and only forward in a pipe. */
+int input_seek(struct input *input, uint64_t offset, struct ptsight_error *error);
 
 static inline size_t input_available(const struct input *input)
 {

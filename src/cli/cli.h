@@ -17,6 +17,8 @@ enum exit_status {
 	EXIT_SIGNAL_BASE = 128,
 };
 
+int command_dump(int argc, char **argv);
+int command_info(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_top(int argc, char **argv);

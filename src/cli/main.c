@@ -15,6 +15,8 @@ static const struct {
 	{ "record", command_record, "Run a program and write its trace" },
 	{ "report", command_report,
 	  "Show the functions, callers, call tree and watches of a trace" },
+	{ "info", command_info, "Show what a trace holds, and which files it needs" },
+	{ "dump", command_dump, "List or count the records and packets of a trace" },
 };
 
 static void print_help(FILE *out)

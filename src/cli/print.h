@@ -1,6 +1,7 @@
 // The forms in which a summary is printed.
 #pragma once
 
+#include "base/text.h"
 #include "cli/study.h"
 
 #define DEFAULT_MAX_STACK 256
@@ -10,7 +11,23 @@ static inline double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+static inline double overhead(const struct summary *summary, const struct row *row)
+{
+	return percent(row_weight(summary, row), summary_weight(summary));
+}
+
 // print_text.c
+
+/** Returns what overhead is a share of, such as "cycles". */
+const char *weight_name(const struct summary *summary);
+
+/** Returns where the trace's times and cycles come from, such as "hardware"; NULL without any. */
+const char *time_source(const struct summary *summary);
+
+/** Writes @ns for people, such as "1.25 ms", and returns @buffer. */
+const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns);
+
+#define TIME_TEXT(ns) time_text((char[COUNT_TEXT_BYTES]){ 0 }, ns)
 
 /** Returns the width of a column of counts up to @largest, under @title. */
 int count_columns(uint64_t largest, const char *title);
@@ -53,6 +70,9 @@ int print_threads(FILE *out, const struct summary *summary, struct ptsight_error
 
 // print_json.c
 
+/** Prints a comma and the key, with @count or else null. */
+void put_count(FILE *out, const char *key, bool known, uint64_t count);
+
 /** Prints the report's object without its closing brace, so that more keys may follow. */
 void print_json_report(FILE *out, const struct study *study, const struct summary *summary);
 
@@ -69,6 +89,15 @@ int print_json_tree(FILE *out, const struct study *study, const struct tree_styl
 		    struct ptsight_error *error);
 int print_folded(FILE *out, const struct study *study, const struct tree_style *style,
 		 struct ptsight_error *error);
+
+// print_branches.c
+
+/** Writes FUNCTION+0xOFFSET, or the address if it is in no module, and returns @buffer. */
+const char *describe_point(const struct modules *modules, const struct code_point *point,
+			   char *buffer, size_t size);
+
+/** Prints the table of branches: as text, or as JSON keys. */
+int print_branches(FILE *out, const struct study *study, struct ptsight_error *error);
 
 // print_inline.c
 

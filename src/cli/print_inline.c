@@ -135,7 +135,7 @@ int print_inline(FILE *out, const struct study *study, const struct summary *sum
 	if (study->json)
 		fputs(", \"instructions\": [", out);
 	else
-		fprintf(out, "\nOverhead  %*s  Function and source line\n", width, "Self");
+		fprintf(out, "\n   Share  %*s  Function and source line\n", width, "Self");
 	size_t shown =
 		study->json || !study->limit ? spots.all.count : MIN(spots.all.count, study->limit);
 	for (size_t i = 0; i < shown; i++) {

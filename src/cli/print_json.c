@@ -1,8 +1,6 @@
 // The report as JSON, on one line. Scripts depend on these keys: add, and never change or remove.
 #include "cli/print.h"
 
-#include "base/text.h"
-
 #define JSON_FORMAT 1
 
 /** Prints the comma before any item but the first, and `{"KEY": "TEXT"`. */
@@ -27,22 +25,51 @@ static void put_number(FILE *out, const char *key, bool known, double value)
 		put_text(out, key, NULL);
 }
 
+void put_count(FILE *out, const char *key, bool known, uint64_t count)
+{
+	if (known)
+		fprintf(out, ", \"%s\": %lu", key, count);
+	else
+		put_text(out, key, NULL);
+}
+
+/** Puts PREFIXcycles and PREFIXtime_ns. */
+static void put_spent(FILE *out, const char *prefix, bool known, const struct trace *trace,
+		      spent_t spent)
+{
+	char key[32];
+	snprintf(key, sizeof(key), "%scycles", prefix);
+	put_count(out, key, known && trace->has_cycles, spent[SPENT_CYCLES]);
+	snprintf(key, sizeof(key), "%stime_ns", prefix);
+	put_count(out, key, known && trace->has_fine_time,
+		  trace_ticks_ns(trace, spent[SPENT_TICKS]));
+}
+
 static void put_totals(FILE *out, const struct summary *summary)
 {
 	static const char *const gap_keys[GAP_KINDS] = {
-		[GAP_OVERFLOW] = "overflow",	 [GAP_LOST] = "lost",
-		[GAP_BAD_PACKET] = "bad_packet", [GAP_MISSING_CODE] = "missing_code",
-		[GAP_MISMATCH] = "mismatch",	 [GAP_NOT_64_BIT] = "not_64_bit",
+		[GAP_OVERFLOW] = "overflow",	  [GAP_LOST] = "lost",
+		[GAP_BAD_PACKET] = "bad_packet",  [GAP_MISSING_CODE] = "missing_code",
+		[GAP_MISMATCH] = "mismatch",	  [GAP_TRUNCATED] = "truncated",
+		[GAP_SIDEBAND] = "lost_sideband", [GAP_SNAPSHOT] = "snapshot",
+		[GAP_SKIPPED] = "skipped",
 	};
-	fprintf(out, ", \"totals\": {\"instructions\": %lu, \"calls\": %lu, \"cycles\": null",
-		summary->instructions, summary->calls);
+	const struct trace *trace = summary->trace;
+	bool is_sampled = summary_is_sampled(summary);
+	fprintf(out, ", \"totals\": {\"calls\": %lu", summary->calls);
+	put_count(out, "instructions", !is_sampled || summary->instructions, summary->instructions);
+	put_spent(out, "", true, trace, summary->spent);
+	put_count(out, "samples", is_sampled, summary->samples);
+	put_count(out, "sampled_branches", is_sampled, summary->branches);
+	put_number(out, "decoded_percent", !is_sampled,
+		   100 - percent(trace->skipped_bytes, trace->trace_bytes));
 	put_number(out, "seconds", summary->seconds >= 0, summary->seconds);
 	fprintf(out,
 		", \"threads\": %zu, \"trace_bytes\": %lu, \"gaps\": %lu, \"lower_bounds\": %s}",
 		summary->threads.count, summary->trace_bytes, summary->gap_count,
-		summary->gap_count || summary->spins ? "true" : "false");
-	put_text(out, "time_source", summary->seconds >= 0 ? "instrumented" : NULL);
-	put_text(out, "overhead_of", "instructions");
+		summary->gap_count || summary->spins || is_sampled ? "true" : "false");
+	put_text(out, "time_source", time_source(summary));
+	put_text(out, "overhead_of", weight_name(summary));
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		fprintf(out, "%s\"%s\": %lu", kind ? ", " : ", \"gaps\": {", gap_keys[kind],
 			summary->gaps[kind]);
@@ -65,11 +92,18 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 		else
 			put_text(out, "address", NULL);
 		fprintf(out, ", \"calls\": %lu", row->calls);
-		put_number(out, "calls_per_second", summary->seconds > 0,
+		put_number(out, "calls_per_second",
+			   summary->seconds > 0 && !summary_is_sampled(summary),
 			   summary->seconds > 0 ? (double)row->calls / summary->seconds : 0);
-		put_number(out, "overhead", true, percent(row->self, summary->instructions));
-		fprintf(out, ", \"self_instructions\": %lu, \"total_instructions\": %lu}",
-			row->self, row->total);
+		put_number(out, "overhead", true, overhead(summary, row));
+		put_count(out, "self_instructions", row_has_instructions(summary, row), row->self);
+		put_count(out, "total_instructions", !summary_is_sampled(summary), row->total);
+		put_spent(out, "self_", true, summary->trace, row->self_spent);
+		put_spent(out, "total_", !summary_is_sampled(summary), summary->trace,
+			  row->total_spent);
+		if (summary_is_sampled(summary))
+			put_count(out, "sampled_branches", true, row->branches);
+		fputs("}", out);
 	}
 	fputs("]", out);
 }
@@ -116,18 +150,20 @@ static void put_threads(FILE *out, const struct summary *summary)
 	fputs(", \"threads\": [", out);
 	vector_each(thread, &summary->threads) {
 		open_item(out, &any, "name", thread->thread->name);
-		fprintf(out, ", \"pid\": %u, \"tid\": %u, \"instructions\": %lu, \"calls\": %lu}",
-			thread->thread->pid, thread->thread->tid, thread->instructions,
+		put_count(out, "pid", thread->thread->pid != NO_THREAD, thread->thread->pid);
+		put_count(out, "tid", thread->thread->tid != NO_THREAD, thread->thread->tid);
+		fprintf(out, ", \"instructions\": %lu, \"calls\": %lu", thread->instructions,
 			thread->calls);
+		put_spent(out, "", true, summary->trace, thread->spent);
+		fputs("}", out);
 	}
 	any = false;
 	fputs("], \"processes\": [", out);
 	vector_each(process, &summary->processes) {
 		open_item(out, &any, "name", process->first->name);
-		fprintf(out,
-			", \"pid\": %u, \"threads\": %lu, \"instructions\": %lu, \"calls\": %lu}",
-			process->first->pid, process->threads, process->instructions,
-			process->calls);
+		put_count(out, "pid", process->first->pid != NO_THREAD, process->first->pid);
+		fprintf(out, ", \"threads\": %lu, \"instructions\": %lu, \"calls\": %lu}",
+			process->threads, process->instructions, process->calls);
 	}
 	fputs("]", out);
 }
@@ -138,6 +174,7 @@ void print_json_report(FILE *out, const struct study *study, const struct summar
 	put_text(out, "backend", study->trace->backend);
 	put_text(out, "command", study->trace->command);
 	fprintf(out, ", \"children_left\": %s", study->trace->children_left ? "true" : "false");
+	fprintf(out, ", \"snapshot\": %s", study->trace->setup.is_snapshot ? "true" : "false");
 	put_totals(out, summary);
 	put_symbols(out, study, summary);
 	put_edges(out, study, summary);

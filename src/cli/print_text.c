@@ -3,33 +3,77 @@
 
 #include <sys/ioctl.h>
 
-#include "base/text.h"
-
 #define MAX_NAME_COLUMNS 200
 #define MIN_NAME_COLUMNS 20
 #define USUAL_NAME_COLUMNS 40 // longer names in a file push the module along
 
+const char *weight_name(const struct summary *summary)
+{
+	static const char *const names[] = { "instructions", "cycles", "branches" };
+	return names[summary->weight];
+}
+
+const char *time_source(const struct summary *summary)
+{
+	const char *backend = summary->trace->backend;
+	if (summary->seconds < 0 && !summary->trace->has_cycles)
+		return NULL;
+	return backend && strcmp(backend, "soft") == 0 ? "instrumented" : "hardware";
+}
+
+const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double amount = (double)ns;
+	size_t unit = 0;
+	for (; amount >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+		amount /= 1000;
+	snprintf(buffer, COUNT_TEXT_BYTES, "%.*f %s",
+		 !unit || amount >= 99.95 ? 0
+		 : amount >= 9.995	  ? 1
+					  : 2,
+		 amount, units[unit]);
+	return buffer;
+}
+
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
 {
-	char gaps[64] = "no gaps";
+	const struct trace *trace = summary->trace;
+	char gaps[64] = "no gaps", cycles[48] = "", share[32] = "", amount[96];
 	if (summary->gap_count)
 		snprintf(gaps, sizeof(gaps), "%s gap%s (lower bounds)",
 			 COUNT_TEXT(summary->gap_count), plural(summary->gap_count));
-	snprintf(buffer, size, "%s instructions, %s call%s, %s thread%s, %s",
-		 COUNT_TEXT(summary->instructions), COUNT_TEXT(summary->calls),
-		 plural(summary->calls), COUNT_TEXT(summary->threads.count),
-		 plural(summary->threads.count), gaps);
+	if (trace->has_cycles)
+		snprintf(cycles, sizeof(cycles), " %s cycles,",
+			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
+	if (trace->skipped_bytes)
+		snprintf(share, sizeof(share), "%.0f%% decoded: ",
+			 MIN(100 - percent(trace->skipped_bytes, trace->trace_bytes), 99));
+	if (summary_is_sampled(summary))
+		snprintf(amount, sizeof(amount), "%s sample%s with %s branches",
+			 COUNT_TEXT(summary->samples), plural(summary->samples),
+			 COUNT_TEXT(summary->branches));
+	else
+		snprintf(amount, sizeof(amount), "%s instructions",
+			 COUNT_TEXT(summary->instructions));
+	snprintf(buffer, size, "%s%s,%s %s call%s, %s thread%s, %s", share, amount, cycles,
+		 COUNT_TEXT(summary->calls), plural(summary->calls),
+		 COUNT_TEXT(summary->threads.count), plural(summary->threads.count), gaps);
 	return buffer;
 }
 
 void print_heading(FILE *out, const struct study *study, const struct summary *summary)
 {
 	char totals[256];
-	text_print(out, study->trace->command ? study->trace->command : study->source.input.name);
-	fprintf(out, "\n%s\nOverhead is the share of instructions.",
-		describe_totals(summary, totals, sizeof(totals)));
+	text_print(out, study->trace->command ? study->trace->command : study->source.name);
+	fprintf(out, "\n%s\nOverhead is the share of %s.",
+		describe_totals(summary, totals, sizeof(totals)), weight_name(summary));
 	if (summary->seconds >= 0)
-		fprintf(out, " Time: %.3f s, instrumented.", summary->seconds);
+		fprintf(out, " Time: %.3f s, %s.", summary->seconds, time_source(summary));
+	if (summary_is_sampled(summary))
+		fputs("\nSampled: every figure counts only what lies within the samples.", out);
+	if (study->trace->setup.is_snapshot)
+		fputs("\nSnapshots: every figure counts only the latest trace before each.", out);
 	fputs("\n", out);
 }
 
@@ -38,37 +82,87 @@ int count_columns(uint64_t largest, const char *title)
 	return (int)MAX(strlen(COUNT_TEXT(largest)), strlen(title));
 }
 
+enum column {
+	COLUMN_CALLS,
+	COLUMN_BRANCHES,
+	COLUMN_SELF,
+	COLUMN_TOTAL,
+	COLUMN_CYCLES,
+	COLUMN_TIME,
+	COLUMNS,
+};
+
+static const char *const titles[COLUMNS] = {
+	"Calls", "Branches", "Self", "Total", "Cycles", "Time"
+};
+
 struct columns {
-	int instructions, calls;
+	int widths[COLUMNS]; // 0 for one that is left out
 	size_t name;
 	bool cut_names;
 };
 
+static bool has_column(const struct summary *summary, enum column column)
+{
+	if (column == COLUMN_BRANCHES || column == COLUMN_TOTAL)
+		return summary_is_sampled(summary) == (column == COLUMN_BRANCHES);
+	if (column == COLUMN_CYCLES || column == COLUMN_TIME)
+		return column == COLUMN_CYCLES ? summary->trace->has_cycles
+					       : summary->trace->has_fine_time;
+	return true;
+}
+
+static const char *cell(const struct summary *summary, const struct row *row, enum column column,
+			char buffer[COUNT_TEXT_BYTES])
+{
+	const uint64_t counts[] = { row->calls, row->branches, row->self, row->total,
+				    row->self_spent[SPENT_CYCLES] };
+	if (column == COLUMN_TIME)
+		return time_text(buffer,
+				 trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
+	return column == COLUMN_SELF && !row_has_instructions(summary, row)
+		       ? "-"
+		       : text_count(buffer, counts[column]);
+}
+
 static struct columns measure(FILE *out, const struct study *study, const struct summary *summary)
 {
-	struct columns columns = { count_columns(summary->instructions, "Total"), 0,
-				   strlen("Function"), false };
+	struct columns columns = { .name = strlen("Function") };
 	size_t module = strlen("Module"), shown = 0;
-	uint64_t most_calls = 0;
+	char buffer[COUNT_TEXT_BYTES];
 	vector_each(row, &summary->rows) {
 		if (!study_shows(study, row->function) || (study->limit && shown++ >= study->limit))
 			continue;
-		most_calls = MAX(most_calls, row->calls);
+		for (enum column i = 0; i < COLUMNS; i++)
+			if (has_column(summary, i))
+				columns.widths[i] =
+					MAX(columns.widths[i],
+					    (int)MAX(strlen(titles[i]),
+						     strlen(cell(summary, row, i, buffer))));
 		columns.name = MAX(columns.name,
 				   text_columns(function_name(summary->modules, row->function)));
 		module = MAX(module,
 			     text_columns(function_module_name(summary->modules, row->function)));
 	}
-	columns.calls = count_columns(most_calls, "Calls");
 
 	struct winsize terminal;
 	columns.cut_names = ioctl(fileno(out), TIOCGWINSZ, &terminal) == 0 && terminal.ws_col;
-	size_t others = strlen("Overhead") + 2 * (size_t)columns.instructions +
-			(size_t)columns.calls + module + 10;
+	size_t others = strlen("Overhead") + module + 4;
+	for (enum column i = 0; i < COLUMNS; i++)
+		others += columns.widths[i] ? (size_t)columns.widths[i] + 2 : 0;
 	size_t room = columns.cut_names ? MAX(terminal.ws_col, others + MIN_NAME_COLUMNS) - others
 					: USUAL_NAME_COLUMNS;
 	columns.name = MIN(columns.name, MIN(room, MAX_NAME_COLUMNS));
 	return columns;
+}
+
+static void print_titles(FILE *out, const struct columns *columns)
+{
+	fputs("\nOverhead  ", out);
+	for (enum column i = 0; i < COLUMNS; i++)
+		if (columns->widths[i])
+			fprintf(out, "%*s  ", columns->widths[i], titles[i]);
+	fprintf(out, "%-*s  Module\n", (int)columns->name, "Function");
 }
 
 static void print_row(FILE *out, const struct summary *summary, const struct row *row,
@@ -76,9 +170,10 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 {
 	char fitted[4 * MAX_NAME_COLUMNS + 1];
 	const char *name = function_name(summary->modules, row->function);
-	fprintf(out, "%7.2f%%  %*s  %*s  %*s  ", percent(row->self, summary->instructions),
-		columns->calls, COUNT_TEXT(row->calls), columns->instructions,
-		COUNT_TEXT(row->self), columns->instructions, COUNT_TEXT(row->total));
+	fprintf(out, "%7.2f%%  ", overhead(summary, row));
+	for (enum column i = 0; i < COLUMNS; i++)
+		if (columns->widths[i])
+			fprintf(out, "%*s  ", columns->widths[i], cell(summary, row, i, fitted));
 	if (columns->cut_names || text_columns(name) <= columns->name)
 		fputs(text_fit(fitted, sizeof(fitted), name, columns->name), out);
 	else
@@ -137,9 +232,7 @@ void print_functions(FILE *out, const struct study *study, const struct summary 
 		if (!study_shows(study, row->function) || (count++ >= study->limit && study->limit))
 			continue;
 		if (count == 1 || detailed)
-			fprintf(out, "\nOverhead  %*s  %*s  %*s  %-*s  Module\n", columns.calls,
-				"Calls", columns.instructions, "Self", columns.instructions,
-				"Total", (int)columns.name, "Function");
+			print_titles(out, &columns);
 		print_row(out, summary, row, &columns);
 		if (!detailed)
 			continue;

@@ -1,8 +1,6 @@
 // The table of processes and threads.
 #include "cli/print.h"
 
-#include "base/text.h"
-
 /** Adds the lines of @process, whose first thread is at @thread. */
 static bool add_process(struct thread_lines *lines, const struct process_summary *process,
 			const struct thread_summary *thread)
@@ -44,14 +42,16 @@ const char *describe_thread_line(const struct thread_lines *lines, const struct 
 				 char *buffer, size_t size)
 {
 	const struct thread_line *whole = lines->all.items;
-	char share[16] = "Overhead", pid[16] = "all", tid[16] = "all";
+	char share[16] = "Share", pid[16] = "all", tid[16] = "all";
 	if (line)
 		snprintf(share, sizeof(share), "%.2f%%",
 			 percent(line->instructions, whole->instructions));
 	if (line && line->thread)
-		snprintf(pid, sizeof(pid), "%u", line->thread->pid);
+		snprintf(pid, sizeof(pid), line->thread->pid == NO_THREAD ? "?" : "%u",
+			 line->thread->pid);
 	if (line && line->thread && !line->is_process)
-		snprintf(tid, sizeof(tid), "%u", line->thread->tid);
+		snprintf(tid, sizeof(tid), line->thread->tid == NO_THREAD ? "?" : "%u",
+			 line->thread->tid);
 	snprintf(buffer, size, "%8s  %*s  %*s  %7s  %7s  ", share,
 		 count_columns(whole->instructions, "Instructions"),
 		 line ? COUNT_TEXT(line->instructions) : "Instructions",

@@ -1,6 +1,6 @@
 // ptsight record: runs a program and writes its trace.
+#include "cli/input_options.h"
 #include "cli/run_options.h"
-#include "cli/study.h"
 
 #define IDLE_MS 50
 #define MIN_SNAPSHOT_BYTES (4ul << 10)

@@ -15,6 +15,7 @@ static const char help[] =
 	"      --folded           One line for each call stack, for flame graphs\n"
 	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"
 	"      --max-contexts N   Call stacks to tell apart, at 64 bytes each (2097152)\n"
+	"      --branches         Each branch, with its count, mispredicts and cycles\n"
 	"      --threads          Figures for each process and thread\n"
 	"      --inline           Figures for each source line, with its inlined "
 	"frames\n" STUDY_HELP "\n"
@@ -29,6 +30,7 @@ enum {
 	OPTION_MAX_CONTEXTS,
 	OPTION_THREADS,
 	OPTION_INLINE,
+	OPTION_BRANCHES,
 };
 
 static const struct option options[] = {
@@ -40,13 +42,14 @@ static const struct option options[] = {
 	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS },
 	{ "threads", no_argument, NULL, OPTION_THREADS },
 	{ "inline", no_argument, NULL, OPTION_INLINE },
+	{ "branches", no_argument, NULL, OPTION_BRANCHES },
 	STUDY_OPTIONS,
 	{ 0 },
 };
 
 struct report {
 	struct study *study;
-	bool tree, folded, threads, inlined;
+	bool tree, folded, threads, inlined, branches;
 	struct tree_style style;
 	uint64_t max_contexts;
 };
@@ -58,6 +61,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->folded |= option == OPTION_FOLDED;
 	report->threads |= option == OPTION_THREADS;
 	report->inlined |= option == OPTION_INLINE;
+	report->branches |= option == OPTION_BRANCHES;
 	if (option == OPTION_MIN_PERCENT)
 		return parse_decimal(value, 0, 100, &report->style.min_percent, error);
 	if (option == OPTION_MAX_STACK)
@@ -75,6 +79,8 @@ static int print_as_json(const struct report *report, const struct summary *summ
 		TRY(print_json_tree(stdout, report->study, &report->style, error));
 	if (report->inlined)
 		TRY(print_inline(stdout, report->study, summary, error));
+	if (report->branches)
+		TRY(print_branches(stdout, report->study, error));
 	fputs("}\n", stdout);
 	return 0;
 }
@@ -90,7 +96,9 @@ static int print_as_text(const struct report *report, const struct summary *summ
 		TRY(print_tree(stdout, study, &report->style, error));
 	if (report->inlined)
 		TRY(print_inline(stdout, study, summary, error));
-	if (!report->threads && !report->tree && !report->inlined)
+	if (report->branches)
+		TRY(print_branches(stdout, study, error));
+	if (!report->threads && !report->tree && !report->inlined && !report->branches)
 		print_functions(stdout, study, summary);
 	print_watches(stdout, study, summary);
 	return 0;
@@ -100,6 +108,11 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 {
 	struct study *study = report->study;
 	TRY(study_open(study, error));
+	if (!study->source.setup.has_pt && (report->tree || report->folded || report->inlined))
+		return fail(error, ENODATA,
+			    "--tree, --folded and --inline need a full trace, and %s has sampled "
+			    "branch stacks; see report --branches",
+			    study->source.name);
 	for (int more = 1; more;) {
 		more = study_read(study, error);
 		TRY(more);
@@ -123,7 +136,6 @@ int command_report(int argc, char **argv)
 	AUTO(study) struct study study = STUDY_DEFAULTS;
 	struct report report = { &study, .style = { DEFAULT_MAX_STACK, -1 },
 				 .max_contexts = DEFAULT_MAX_CONTEXTS };
-	study.input = DEFAULT_TRACE;
 	int status = parse_options(&(struct syntax){ help, STUDY_LETTERS, options, take_option },
 				   &report, argc, argv);
 	if (status >= 0)
@@ -131,10 +143,11 @@ int command_report(int argc, char **argv)
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
 	if (report.folded && (study.json || report.tree || report.threads || report.inlined ||
-			      study.watches.all.count))
+			      report.branches || study.watches.all.count))
 		return say_usage(argv[0],
 				 "--folded prints only stacks; ask for the rest separately");
 
+	input_use_default(&study.input);
 	if (report.style.min_percent < 0)
 		report.style.min_percent = study.json ? 0 : DEFAULT_MIN_PERCENT;
 	study.profile_options.with_tree = report.tree || report.folded;

@@ -1,53 +1,10 @@
-// Input options, and the checks on what a trace turned out to hold.
+// Filters, and the checks on what a trace turned out to hold.
 #include "cli/study.h"
-
-#include <ctype.h>
 
 #include "base/text.h"
 #include "symbol/near.h"
 
-#define MAX_JOBS 4096
-
-/** Cuts a trailing ":NUMBER" off @path, in hex after 0x and otherwise in decimal. */
-static bool cut_number(char *path, uint64_t *number)
-{
-	char *colon = strrchr(path, ':'), *end;
-	if (!colon || colon == path || !isdigit((unsigned char)colon[1]))
-		return false;
-	errno = 0;
-	*number = strtoull(colon + 1, &end, tolower((unsigned char)colon[2]) == 'x' ? 16 : 10);
-	if (*end || errno)
-		return false;
-	*colon = '\0';
-	return true;
-}
-
-static int take_code(struct study *study, const char *value, bool is_elf,
-		     struct ptsight_error *error)
-{
-	AUTO(free) char *path = strdup(value);
-	if (!path)
-		return fail_no_memory(error);
-	uint64_t numbers[3]; // the last first
-	size_t count = 0;
-	while (count < (is_elf ? 1 : 3) && cut_number(path, &numbers[count]))
-		count++;
-	if (!is_elf && count != 1 && count != 3)
-		return fail(error, EINVAL,
-			    "'%s' is not FILE:ADDR or FILE:ADDR:OFFSET:SIZE; write hex with 0x",
-			    value);
-
-	struct code_option code = { .path = path,
-				    .is_elf = is_elf,
-				    .has_address = count > 0,
-				    .address = count ? numbers[count - 1] : 0,
-				    .offset = count == 3 ? numbers[1] : 0,
-				    .size = count == 3 ? numbers[0] : 0 };
-	if (!vector_push(&study->code, code))
-		return fail_no_memory(error);
-	path = NULL;
-	return 0;
-}
+#define MAX_NAMED_FILES 8
 
 static int take_ids(struct selection *selection, const char *value, bool pids,
 		    struct ptsight_error *error)
@@ -65,38 +22,12 @@ static int take_ids(struct selection *selection, const char *value, bool pids,
 	return 0;
 }
 
-static int take_decoder(struct study *study, const char *value, struct ptsight_error *error)
-{
-	static const char *const names[] = { [DECODER_BEST] = "best",
-					     [DECODER_SCALAR] = "scalar",
-					     [DECODER_REFERENCE] = "reference" };
-	for (study->decoder = 0; study->decoder < ARRAY_SIZE(names); study->decoder++)
-		if (strcmp(value, names[study->decoder]) == 0)
-			return 0;
-	return fail(error, EINVAL, "'%s' is not best, scalar or reference", value);
-}
-
 int study_take_option(struct study *study, int option, const char *value,
 		      struct ptsight_error *error)
 {
-	uint64_t jobs;
+	if (is_input_option(option))
+		return input_take_option(&study->input, option, value, error);
 	switch (option) {
-	case 'i':
-		study->input = value;
-		return 0;
-	case 'j':
-		return parse_count(value, 0, MAX_JOBS, &jobs, error);
-	case OPTION_ELF:
-	case OPTION_IMAGE:
-		return take_code(study, value, option == OPTION_ELF, error);
-	case OPTION_SYMFS:
-		study->symfs = value;
-		return access(value, X_OK) < 0 ? fail_errno(error, "cannot look in %s", value) : 0;
-	case OPTION_FORCE:
-		study->force = true;
-		return 0;
-	case OPTION_DECODER:
-		return take_decoder(study, value, error);
 	case OPTION_TID:
 	case OPTION_PID:
 		return take_ids(&study->selection, value, option == OPTION_PID, error);
@@ -117,15 +48,15 @@ int study_take_option(struct study *study, int option, const char *value,
 int study_open(struct study *study, struct ptsight_error *error)
 {
 	study->profile_options.threads = &study->selection;
-	study->profile_options.plain_walk = study->decoder == DECODER_REFERENCE;
-	TRY(trace_new(study->symfs, study->decoder, &study->trace, error));
+	study->profile_options.plain_walk = study->input.decoder == DECODER_REFERENCE;
+	TRY(trace_new(study->input.symfs, study->input.decoder, &study->trace, error));
 	TRY(profile_new(study->trace, &study->profile_options, &study->profile, error));
 	study->profile->watches = study->watches;
 	study->watches = (struct watches){ 0 };
-	if (!study->input)
+	if (!input_is_named(&study->input))
 		return 0;
-	return source_open(&study->source, study->input, study->code.items, study->code.count,
-			   study->trace, error);
+	TRY(source_open(&study->source, &study->input.source, &study->trace->modules, error));
+	return source_check_flow(&study->source, error);
 }
 
 int study_read(struct study *study, struct ptsight_error *error)
@@ -198,11 +129,16 @@ int study_check(const struct study *study, const struct summary *summary,
 {
 	struct modules *modules = &study->trace->modules;
 	vector_each(module, &modules->all)
-		if ((*module)->needed && (*module)->problem.code == -ESTALE && !study->force)
+		if ((*module)->needed && (*module)->problem.code == -ESTALE &&
+		    !study->input.force && !study->trace->setup.is_foreign)
 			return fail(error, ESTALE,
 				    "%s; record again, put the old file under --symfs DIR, or use "
 				    "--force to decode the rest",
 				    (*module)->problem.message);
+	if (study->profile->watches.all.count && summary_is_sampled(summary))
+		return fail(error, ENODATA,
+			    "--watch needs a full trace, and this one has sampled branch stacks; "
+			    "see report --branches");
 	vector_each(watch, &study->profile->watches.all)
 		if (!watch->sites.count)
 			return watch_explain(watch, modules, error);
@@ -217,29 +153,54 @@ int study_check(const struct study *study, const struct summary *summary,
 	return 0;
 }
 
+static void warn_of_files(const struct modules *modules)
+{
+	size_t count = 0;
+	const char *said[MAX_NAMED_FILES];
+	vector_each(each, &modules->all) {
+		const struct ptsight_error *problem = &(*each)->problem;
+		bool is_news = (*each)->needed && problem->code;
+		for (size_t i = 0; is_news && i < MIN(count, MAX_NAMED_FILES); i++)
+			is_news = strcmp(said[i], problem->message) != 0;
+		if (!is_news || count++ >= MAX_NAMED_FILES)
+			continue;
+		said[count - 1] = problem->message;
+		say("%s%s", problem->message,
+		    problem->code == -ENODATA
+			    ? ""
+			    : "; supply the recorded file with --symfs DIR or --elf FILE");
+	}
+	if (count > MAX_NAMED_FILES)
+		say("%zu more files are missing; ptsight info lists them", count - MAX_NAMED_FILES);
+}
+
 void study_warn(const struct study *study, const struct summary *summary)
 {
 	const struct trace *trace = study->trace;
 	const char *const reasons[GAP_KINDS] = {
-		[GAP_OVERFLOW] = "the CPU dropped packets (overflow)",
+		[GAP_OVERFLOW] = "the CPU dropped packets (overflow); record less, with --filter "
+				 "or --no-cycles",
 		[GAP_LOST] =
 			trace->loss_reason ? trace->loss_reason : "part of the trace is missing",
 		[GAP_BAD_PACKET] = "packets are damaged, or start in the middle of one",
-		[GAP_MISSING_CODE] = study->source.is_raw
+		[GAP_MISSING_CODE] = study->source.kind == FROM_RAW && study->source.name
 					     ? "code is missing; supply it with --elf or --image"
 					     : "code is missing",
 		[GAP_MISMATCH] = "the packets do not fit the code; one of them is damaged or wrong",
-		[GAP_NOT_64_BIT] = "the code is not 64-bit",
+		[GAP_TRUNCATED] = "the kernel's ring of packets was full (truncated); record with "
+				  "a larger --buffer",
+		[GAP_SIDEBAND] =
+			"the kernel lost records of mappings, threads or samples (lost sideband)",
+		[GAP_SNAPSHOT] = "what ran between the snapshots was not kept",
+		[GAP_SKIPPED] =
+			"decoding fell behind the program; record, and report afterwards, for all",
 	};
-	vector_each(module, &trace->modules.all)
-		if ((*module)->needed && (*module)->problem.code)
-			say("%s; supply the recorded file with --symfs DIR",
-			    (*module)->problem.message);
+	warn_of_files(&trace->modules);
 	if (summary->spins)
 		say("counts are lower bounds: the program was in a loop of direct jumps alone, "
 		    "whose "
 		    "turns PT cannot count");
-	if (trace->children_left && study->input)
+	if (trace->children_left && study->source.name)
 		say("the program left children running, and they are counted only to the end of "
 		    "the "
 		    "recording; record with a longer --linger for more");
@@ -252,12 +213,10 @@ void study_warn(const struct study *study, const struct summary *summary)
 
 void auto_study(struct study *study)
 {
-	source_close(&study->source);
 	auto_profile(&study->profile);
 	auto_trace(&study->trace);
-	vector_each(code, &study->code)
-		free((char *)code->path);
-	vector_fini(&study->code);
+	source_close(&study->source);
+	auto_input_options(&study->input);
 	watches_fini(&study->watches);
 	vector_fini(&study->selection.tids);
 	vector_fini(&study->selection.pids);

@@ -3,18 +3,10 @@
 #pragma once
 
 #include "analysis/summary.h"
-#include "cli/cli.h"
-#include "trace/source.h"
-
-#define DEFAULT_TRACE "ptsight.data"
+#include "cli/input_options.h"
 
 enum study_option {
-	OPTION_ELF = 0x200,
-	OPTION_IMAGE,
-	OPTION_SYMFS,
-	OPTION_FORCE,
-	OPTION_DECODER,
-	OPTION_TID,
+	OPTION_TID = 0x200,
 	OPTION_PID,
 	OPTION_MODULE,
 	OPTION_SYMBOL,
@@ -23,17 +15,11 @@ enum study_option {
 	OPTION_LIMIT,
 };
 
-#define STUDY_LETTERS "i:j:"
+#define STUDY_LETTERS INPUT_LETTERS
 
 // clang-format off
 #define STUDY_OPTIONS \
-	{ "input", required_argument, NULL, 'i' }, \
-	{ "jobs", required_argument, NULL, 'j' }, \
-	{ "elf", required_argument, NULL, OPTION_ELF }, \
-	{ "image", required_argument, NULL, OPTION_IMAGE }, \
-	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
-	{ "force", no_argument, NULL, OPTION_FORCE }, \
-	{ "decoder", required_argument, NULL, OPTION_DECODER }, \
+	INPUT_OPTIONS, \
 	{ "tid", required_argument, NULL, OPTION_TID }, \
 	{ "pid", required_argument, NULL, OPTION_PID }, \
 	{ "module", required_argument, NULL, OPTION_MODULE }, \
@@ -51,16 +37,7 @@ enum study_option {
 	"      --tid N[,N]...     Only these threads; --pid for whole processes\n"             \
 	"      --limit N          Rows of plain text; 0 for all\n"                             \
 	"      --json             Every row, as JSON\n"                                        \
-	"\n"                                                                                   \
-	"Input:\n"                                                                             \
-	"  -i, --input FILE       A perf.data file or raw Intel PT; - is standard input\n"     \
-	"      --elf FILE[:BASE]  Code and symbols for raw PT\n"                               \
-	"      --image FILE:ADDR[:OFFSET:SIZE]\n"                                              \
-	"                         Bytes of FILE at ADDR, for raw PT\n"                         \
-	"      --symfs DIR        Look for the recorded files under DIR\n"                     \
-	"      --force            Go on, with gaps, if a file has been rebuilt\n"              \
-	"      --decoder NAME     best (default), scalar (no AVX2) or reference (plain)\n"     \
-	"  -j, --jobs N           The most decoder threads to use; this version uses one\n"
+	"\n" INPUT_HELP
 
 struct names {
 	VECTOR(const char *) all;
@@ -68,11 +45,8 @@ struct names {
 
 struct study {
 	// From the options.
-	const char *input;
-	VECTOR(struct code_option) code;
-	const char *symfs;
-	enum decoder_choice decoder;
-	bool force, json;
+	struct input_options input;
+	bool json;
 	uint64_t limit;
 	struct selection selection;
 	struct names modules, symbols;

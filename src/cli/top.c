@@ -8,6 +8,11 @@
 #define STREAM_INTERVAL_NS (500 * NS_PER_MS)
 #define IDLE_MS 10
 
+// Hardware does not wait for the decoder, so its rings must be drained this often, whatever is
+// left.
+#define DECODE_SLICE_NS (2 * NS_PER_MS)
+#define MAX_QUEUED_BYTES (32ul << 20)
+
 static const char help[] =
 	"usage: ptsight top [OPTION]... -- PROGRAM [ARGUMENT]...\n"
 	"       ptsight top [OPTION]... -p PID\n"
@@ -68,9 +73,22 @@ int top_start(struct top *top)
 	if (!top->is_live)
 		return 0;
 	top->run.live = (struct sink){ trace_take, top->study.trace };
+	top->study.trace->max_queued_bytes = MAX_QUEUED_BYTES;
+	top->study.trace->kernel_files = top->study.input.source.kernel;
 	int status = run_start(&top->run, &top->error);
 	if (status)
 		say_failure(&top->error);
+	return status;
+}
+
+static int decode_queued(struct top *top)
+{
+	int status;
+	uint64_t end_ns = monotonic_ns() + DECODE_SLICE_NS;
+	do
+		status = trace_work(top->study.trace, &top->error);
+	while (status > 0 && monotonic_ns() < end_ns);
+	top->is_behind = status > 0;
 	return status;
 }
 
@@ -80,8 +98,10 @@ void top_step(struct top *top, unsigned timeout_ms)
 		return;
 	int status;
 	if (top->is_live) {
-		top->finished = !run_step(&top->run, timeout_ms);
-		status = top->finished ? trace_finish(top->study.trace, &top->error) : 0;
+		top->finished = !run_step(&top->run, top->is_behind ? 0 : timeout_ms);
+		status = top->finished ? trace_finish(top->study.trace, &top->error)
+			 : top->failed ? 0
+				       : decode_queued(top);
 	} else {
 		status = study_read(&top->study, &top->error);
 		top->finished = status <= 0;
@@ -193,14 +213,14 @@ int command_top(int argc, char **argv)
 	top.is_live = run_set_program(&top.run, argv + optind);
 	if (status < 0 && run_check_options(&top.run, &top.error) < 0)
 		status = say_usage(argv[0], "%s", top.error.message);
-	if (status < 0 && top.is_live == (top.study.input != NULL))
+	if (status < 0 && top.is_live == input_is_named(&top.study.input))
 		status = say_usage(
 			argv[0],
 			"name one of a program, after --, a process, with -p, or a trace, with -i");
 	if (status < 0 && !top.is_live && top.run.path)
 		status = say_usage(argv[0],
 				   "--save stores the trace of a program, and -i has one already");
-	if (status < 0 && top.is_live && top.study.code.count)
+	if (status < 0 && top.is_live && top.study.input.source.code.count)
 		status = say_usage(argv[0], "--elf and --image are for raw PT, given with -i");
 	if (status < 0)
 		status = run_top(&top, arguments.output);

@@ -9,7 +9,8 @@ struct top {
 	struct run run;
 	bool is_live; // it runs a program; otherwise it reads study.input
 	uint64_t interval_ns;
-	bool finished; // no more trace will come
+	bool is_behind; // packets wait to be decoded
+	bool finished;	// no more trace will come
 	bool failed;
 	struct ptsight_error error; // if it failed
 };

@@ -15,6 +15,7 @@ struct source {
 	int32_t from_entry;
 	uint64_t file_bias; // of changing code that a file lies under
 	uint8_t flags;
+	uint8_t mode;
 };
 
 static const struct map_entry *find_watch(const struct graph *graph, const struct source *source,
@@ -31,8 +32,9 @@ static const struct map_entry *find_watch(const struct graph *graph, const struc
 
 static bool decode_at(const struct source *source, uint64_t at, struct x86_insn *insn)
 {
-	return at < source->limit && x86_decode(source->bytes + (int64_t)(at - source->start),
-						source->limit - at, insn) == X86_DECODED;
+	return at < source->limit &&
+	       x86_decode_in(source->mode, source->bytes + (int64_t)(at - source->start),
+			     source->limit - at, insn) == X86_DECODED;
 }
 
 /** Decodes up to the first instruction that needs trace, or that another block must start with. */
@@ -48,10 +50,13 @@ static unsigned scan(const struct graph *graph, const struct source *source,
 					 .size = (uint32_t)MIN(source->limit - source->start,
 							       UINT32_MAX),
 					 .module = source->module,
-					 .class = BLOCK_NO_CODE };
+					 .class = BLOCK_NO_CODE,
+					 .mode = source->mode };
 	struct x86_insn insn;
 	for (uint64_t at = source->start; decode_at(source, at, &insn);) {
-		detail->class = x86_is_call_to_next(&insn) ? X86_PLAIN : insn.class;
+		detail->class = x86_is_call_to_next(&insn) ? X86_PLAIN
+				: x86_writes_cr3(&insn)	   ? BLOCK_WRITES_CR3
+							   : insn.class;
 		detail->end = at + insn.length;
 		detail->displacement = insn.class == X86_PLAIN ? 0 : insn.displacement;
 		at = detail->end + (uint64_t)(int64_t)detail->displacement;
@@ -120,13 +125,9 @@ static bool find_function(struct graph *graph, const struct mapping *mapping, ui
 			  struct source *source)
 {
 	struct module *module = mapping->module;
-	const struct segment *segment =
-		module->image ? image_segment_at_offset(module->image, offset) : NULL;
-	uint64_t vaddr = module->image ? image_vaddr(module->image, offset) : offset;
-	uint64_t mapped_before = offset + mapping->bias - mapping->start;
+	uint64_t vaddr, mapped_before = offset + mapping->bias - mapping->start;
 	struct extent extent;
-	if (!module_find_function(graph->modules, module, vaddr,
-				  segment ? segment->vaddr : vaddr - mapped_before, &extent))
+	if (!module_locate(graph->modules, module, offset, mapped_before, &vaddr, &extent))
 		return false;
 
 	const struct function *function = &graph->modules->functions.items[extent.function];
@@ -135,17 +136,21 @@ static bool find_function(struct graph *graph, const struct mapping *mapping, ui
 	source->from_entry = (int32_t)(vaddr - function->vaddr);
 	source->flags |=
 		(function->vaddr == vaddr ? BLOCK_ENTRY : 0) | (function->is_stub ? BLOCK_STUB : 0);
+	if (function->switches_threads && function->vaddr == vaddr)
+		source->flags |= BLOCK_SWITCH;
 	source->floor = source->start - MIN(vaddr - extent.start, mapped_before);
 	source->ceiling = source->start + MIN(extent.end - vaddr, source->limit - source->start);
 	return true;
 }
 
-struct block *build_file_block(struct graph *graph, const struct mapping *mapping, uint64_t vaddr)
+struct block *build_file_block(struct graph *graph, enum x86_mode mode,
+			       const struct mapping *mapping, uint64_t vaddr)
 {
 	const struct image *image = mapping->module->image;
 	uint64_t offset = vaddr - mapping->bias;
 	struct source source = { .bytes = image->bytes + offset,
 				 .start = offset,
+				 .mode = (uint8_t)mode,
 				 .limit =
 					 offset + MIN(image->size - offset, mapping->end - vaddr) };
 	if (!find_function(graph, mapping, offset, &source))

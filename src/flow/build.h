@@ -4,7 +4,8 @@
 #include "flow/graph.h"
 
 /** Returns the block at @vaddr in the file of @mapping, or NULL without memory. */
-struct block *build_file_block(struct graph *graph, const struct mapping *mapping, uint64_t vaddr);
+struct block *build_file_block(struct graph *graph, enum x86_mode mode,
+			       const struct mapping *mapping, uint64_t vaddr);
 
 /** Returns the block for the bytes that @view has at @vaddr, or NULL without memory. */
 struct block *build_changing_block(struct graph *graph, const struct view *view,

@@ -50,27 +50,28 @@ bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns)
 	return true;
 }
 
-static const struct mapping *find_mapping(struct view *view, uint64_t vaddr)
+static const struct mapping *find_mapping(const struct graph *graph, struct view *view,
+					  uint64_t vaddr)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(view->recent); i++)
 		if (vaddr >= view->recent[i].start && vaddr < view->recent[i].end)
 			return &view->recent[i];
 	struct mapping found;
-	if (!space_find(view->space, vaddr, view->time_ns, &found))
+	if (!space_find(view->space, vaddr, view->time_ns, graph->times_are_rough, &found))
 		return NULL;
 	view->recent[1] = view->recent[0];
 	view->recent[0] = found;
 	return &view->recent[0];
 }
 
-static struct block *find_in_file(struct graph *graph, const struct mapping *mapping,
-				  uint64_t vaddr)
+static struct block *find_in_file(struct graph *graph, enum x86_mode mode,
+				  const struct mapping *mapping, uint64_t vaddr)
 {
-	uint64_t key = block_key(mapping->module->id, vaddr - mapping->bias);
+	uint64_t key = block_key(mapping->module->id, vaddr - mapping->bias) ^ (uint64_t)mode << 62;
 	struct block *block = map_get(&graph->by_start, key);
 	if (block)
 		return block;
-	block = build_file_block(graph, mapping, vaddr);
+	block = build_file_block(graph, mode, mapping, vaddr);
 	return block && map_put(&graph->by_start, key, block) ? block : NULL;
 }
 
@@ -82,23 +83,40 @@ struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)
 		return (struct place){ recent->block, 0 };
 
 	struct place missing = { graph->details.items[0].block, vaddr };
-	const struct mapping *mapping = find_mapping(view, vaddr);
+	const struct mapping *mapping = find_mapping(graph, view, vaddr);
 	if (!mapping)
 		return missing;
-	const struct image *image = mapping->module->image;
 	mapping->module->needed = true;
+	const struct image *image = mapping->module->image;
 
 	struct place place = missing;
 	if (mapping->changing)
 		place = (struct place){ build_changing_block(graph, view, mapping, vaddr), 0 };
 	else if (image && vaddr - mapping->bias < image->size)
-		place = (struct place){ find_in_file(graph, mapping, vaddr), mapping->bias };
+		place = (struct place){ find_in_file(graph, view->mode, mapping, vaddr),
+					mapping->bias };
 	graph->failed |= !place.block;
 	if (!place.block || place.block == missing.block)
 		return missing;
 	if (mapping->changing)
 		*recent = (__typeof__(*recent)){ vaddr, view->code_stamp, place.block };
 	return place;
+}
+
+struct code_point graph_locate(struct graph *graph, struct view *view, uint64_t vaddr)
+{
+	struct code_point point = { vaddr, vaddr, FUNCTION_UNKNOWN };
+	const struct mapping *mapping = find_mapping(graph, view, vaddr);
+	struct extent extent;
+	if (!mapping)
+		return point;
+	mapping->module->needed = true;
+	if (module_locate(graph->modules, mapping->module, vaddr - mapping->bias,
+			  vaddr - mapping->start, &point.module_vaddr, &extent))
+		point.function = extent.function;
+	else
+		graph->failed = true;
+	return point;
 }
 
 static uint32_t find_link(struct graph *graph, const struct block *from, const struct block *to)
@@ -147,8 +165,9 @@ static bool may_close_silent_cycle(const struct block *from, const struct block 
 void graph_connect(struct graph *graph, struct place from, unsigned way, struct place to)
 {
 	struct block *block = from.block;
-	if (block_shortcut(block) == SHORTCUT_NONE || to.block->flags & BLOCK_CHANGING ||
-	    to.bias != from.bias || !to.block->instructions ||
+	if (block_shortcut(block) == SHORTCUT_NONE ||
+	    to.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH) || to.bias != from.bias ||
+	    !to.block->instructions ||
 	    block_detail(graph, block)->module != block_detail(graph, to.block)->module)
 		return;
 
@@ -164,14 +183,15 @@ void graph_connect(struct graph *graph, struct place from, unsigned way, struct 
 	block->next[way] = to.block;
 }
 
-void block_advance(struct block_cursor *cursor)
+struct x86_insn block_advance(struct block_cursor *cursor)
 {
 	const struct block_detail *detail = cursor->detail;
 	int64_t at = (int64_t)(cursor->offset - detail->start);
 	struct x86_insn insn;
-	x86_decode(detail->bytes + at, (size_t)(detail->size - at), &insn);
+	x86_decode_in(detail->mode, detail->bytes + at, (size_t)(detail->size - at), &insn);
 	cursor->offset = insn.class == X86_JUMP ? x86_target(&insn, cursor->offset)
 						: cursor->offset + insn.length;
+	return insn;
 }
 
 int place_count_before(const struct graph *graph, struct place place, uint64_t vaddr)

@@ -13,6 +13,7 @@
 
 /** How a block ends, beyond the classes of branches. X86_PLAIN means that it just stops. */
 #define BLOCK_NO_CODE 0xff
+#define BLOCK_WRITES_CR3 0xfe
 
 /** What a fast walk may do with a block. */
 enum shortcut {
@@ -31,6 +32,7 @@ enum block_flag {
 	BLOCK_ENTRY = 1, // it starts its function
 	BLOCK_STUB = 2,	 // its function is a stub
 	BLOCK_CHANGING = 4,
+	BLOCK_SWITCH = 8, // it is where the kernel switches to the next thread
 };
 
 /** The part of a block that a fast walk reads. Links that are not known, or not safe, are NULL. */
@@ -55,7 +57,8 @@ struct block_detail {
 	uint32_t size;	      // of the bytes that may be read
 	uint32_t module;
 	uint32_t watch_site; // if the first instruction is watched
-	uint8_t class;	     // of the last instruction: an enum x86_class, or BLOCK_NO_CODE
+	uint8_t class;	     // of the last instruction: an enum x86_class, or a BLOCK_ class
+	uint8_t mode;	     // enum x86_mode
 };
 
 struct place {
@@ -82,12 +85,14 @@ struct view {
 	uint64_t time_ns;
 	uint64_t layout;
 	uint64_t code_stamp;
+	enum x86_mode mode;
 	struct mapping recent[2]; // found in this layout
 };
 
 struct graph {
 	struct modules *modules;
 	bool single_instructions; // one to a block, for the reference path
+	bool times_are_rough;	  // code may run before the time that its mapping has
 	bool failed;		  // memory ran out
 
 	struct arena blocks;
@@ -148,6 +153,15 @@ bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns);
 /** Returns the place at @vaddr. Where there is no code, its block says so. */
 struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr);
 
+/** An address, with what is known of it even without the code. */
+struct code_point {
+	uint64_t vaddr;
+	uint64_t module_vaddr; // as the function's module numbers it
+	uint32_t function;
+};
+
+struct code_point graph_locate(struct graph *graph, struct view *view, uint64_t vaddr);
+
 /** As graph_find(), for a target of the indirect branch that ends @from; also stores its @link. */
 struct place graph_find_target(struct graph *graph, struct view *view, const struct block *from,
 			       uint64_t vaddr, uint32_t *link);
@@ -167,8 +181,8 @@ static inline struct block_cursor block_first(const struct graph *graph, const s
 	return (struct block_cursor){ detail, detail->start };
 }
 
-/** Moves on from an instruction that is not the block's last. */
-void block_advance(struct block_cursor *cursor);
+/** Returns the instruction at the cursor, and moves on to the next one. */
+struct x86_insn block_advance(struct block_cursor *cursor);
 
 /** Returns how many instructions of @place come before the one at @vaddr, or -1 if none is there.
  */

@@ -58,7 +58,9 @@ bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const
 	return version.bytes && vector_insert(&history->versions, at, version);
 }
 
-bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, struct mapping *found)
+/** Without a mapping, @found is left as the hole around @vaddr. */
+static bool find_present(const struct space *space, uint64_t vaddr, uint64_t time_ns,
+			 struct mapping *found)
 {
 	uint64_t start = 0, end = UINT64_MAX;
 	bool changing = false;
@@ -79,6 +81,24 @@ bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, str
 				return true;
 			}
 		}
+	}
+	*found = (struct mapping){ start, end };
+	return false;
+}
+
+bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, bool or_next,
+		struct mapping *found)
+{
+	if (find_present(space, vaddr, time_ns, found))
+		return true;
+	vector_each(next, &space->mappings) {
+		if (!or_next || !next->module || vaddr < next->start || vaddr >= next->end)
+			continue;
+		struct mapping hole = *found;
+		*found = *next;
+		found->start = MAX(next->start, hole.start);
+		found->end = MIN(next->end, hole.end);
+		return true;
 	}
 	return false;
 }

@@ -39,8 +39,12 @@ void space_fini(struct space *space);
 bool space_map(struct space *space, struct mapping mapping);
 bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const uint8_t *bytes);
 
-/** Finds what is at @vaddr at @time_ns, cut down to the part that no later mapping covers. */
-bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, struct mapping *found);
+/**
+ * Finds what is at @vaddr at @time_ns, cut down to the part that no later mapping covers. If
+ * nothing is, and @or_next, it finds what will be mapped there next.
+ */
+bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, bool or_next,
+		struct mapping *found);
 
 /** Returns the line at the aligned @vaddr as it was at @time_ns, or NULL. */
 const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns);

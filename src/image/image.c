@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <gelf.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -24,6 +25,8 @@ static void read_build_id(struct image *image, Elf_Data *notes)
 
 static bool read_program_headers(struct image *image)
 {
+	GElf_Ehdr file;
+	image->machine = gelf_getehdr(image->elf, &file) ? file.e_machine : EM_NONE;
 	size_t count = 0;
 	elf_getphdrnum(image->elf, &count);
 	for (size_t i = 0; i < count; i++) {
@@ -62,8 +65,7 @@ static int image_new(void *bytes, size_t size, struct image **out, struct ptsigh
 	image->size = size;
 
 	elf_version(EV_CURRENT);
-	if (size > EI_NIDENT && memcmp(bytes, ELFMAG, SELFMAG) == 0 &&
-	    image->bytes[EI_CLASS] == ELFCLASS64)
+	if (size > EI_NIDENT && memcmp(bytes, ELFMAG, SELFMAG) == 0)
 		image->elf = elf_memory(bytes, size);
 	if (image->elf && !read_program_headers(image))
 		return fail_no_memory(error);
@@ -95,6 +97,13 @@ int image_from_bytes(const void *bytes, size_t size, struct image **out,
 	if (copy == MAP_FAILED)
 		return fail_no_memory(error);
 	return image_new(memcpy(copy, bytes, size), size, out, error);
+}
+
+const uint8_t *own_vdso(size_t *size)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	*size = header ? header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) : 0;
+	return (const uint8_t *)header;
 }
 
 void image_close(struct image *image)

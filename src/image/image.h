@@ -10,6 +10,7 @@
 #include "base/vector.h"
 
 #define MAX_BUILD_ID_BYTES 20
+#define VDSO_PATH "[vdso]"
 
 /** What tells one build of a file from another. All zeros: unknown. */
 struct identity {
@@ -34,7 +35,8 @@ struct segment {
 struct image {
 	const uint8_t *bytes;
 	size_t size;
-	Elf *elf; // NULL unless it is a 64-bit ELF file
+	Elf *elf;	  // NULL unless it is an ELF file
+	uint16_t machine; // EM_*
 	VECTOR(struct segment) segments;
 	const uint8_t *build_id;
 	size_t build_id_size;
@@ -45,6 +47,9 @@ int image_open(const char *path, struct image **out, struct ptsight_error *error
 /** Makes an image of a copy of @bytes. */
 int image_from_bytes(const void *bytes, size_t size, struct image **out,
 		     struct ptsight_error *error);
+
+/** Returns the vdso of this process, which every 64-bit one on this kernel has, or NULL. */
+const uint8_t *own_vdso(size_t *size);
 
 void image_close(struct image *image);
 DEFINE_AUTO(image, image_close)

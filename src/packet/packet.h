@@ -26,10 +26,17 @@ enum packet_header {
 	EXTENDED_PSB = 0x82,
 	EXTENDED_TNT = 0xa3,
 	EXTENDED_MNT = 0xc3,
+	EXTENDED_OVF = 0xf3,
 };
 
 #define MNT_THIRD_BYTE 0x88
-#define MODE_EXEC_64_BIT 0x01
+enum mode_bit {
+	MODE_EXEC_64_BIT = 1,
+	MODE_EXEC_32_BIT = 2,
+	MODE_EXEC_INTERRUPTS = 4,
+	MODE_TSX_INSIDE = 1,
+	MODE_TSX_ABORT = 2,
+};
 
 enum ip_form {
 	IP_SUPPRESSED = 0,
@@ -70,6 +77,10 @@ enum packet_type {
 	PACKET_CFE,
 	PACKET_EVD,
 	PACKET_TRIG,
+	PACKET_BBP,
+	PACKET_BIP, // payload: the item, whose id is in the first byte
+	PACKET_BEP,
+	PACKET_TYPES,
 };
 
 struct packet {
@@ -80,8 +91,23 @@ struct packet {
 	uint64_t payload;
 };
 
+/** What the meaning of a packet's bytes depends on. All zeros will do for most streams. */
+struct packet_context {
+	uint8_t errata;	    // see errata.h
+	uint8_t item_bytes; // within a block of PEBS items, the size of each
+};
+
 /** Parses the packet at @bytes. Returns false if it needs more than @size bytes. */
-bool packet_parse(const uint8_t *bytes, size_t size, struct packet *packet);
+bool packet_parse_in(struct packet_context *context, const uint8_t *bytes, size_t size,
+		     struct packet *packet);
+
+static inline bool packet_parse(const uint8_t *bytes, size_t size, struct packet *packet)
+{
+	return packet_parse_in(&(struct packet_context){ 0 }, bytes, size, packet);
+}
+
+/** Returns the name of a type of packet, in lower case. */
+const char *packet_name(enum packet_type type);
 
 /** Returns the first PSB that is followed by something else, or NULL. */
 const uint8_t *packet_find_psb(const uint8_t *bytes, size_t size);

@@ -2,7 +2,7 @@
 //
 // Where a packet starts depends on all packets before it, which makes a plain loop wait for two
 // loads a packet and mispredict at each change of kind. So vectors first work out a step for every
-// byte, true start or not. One step then takes up to eight one-byte packets and a longer one.
+// byte, true start or not. One step then takes up to eight PADs and short TNTs, and one other.
 #include "packet/runs.h"
 
 #include <immintrin.h>
@@ -43,14 +43,15 @@ AVX2 static inline void classify(struct survey *survey, const uint8_t *bytes, si
 	__m256i high = _mm256_srli_epi16(header, 4) & all(15);
 	__m256i extended = matches(header, 0xff, HEADER_EXTENDED);
 	__m256i pad_or_tnt = matches(header, 1, 0) & ~extended;
-	__m256i single = pad_or_tnt | matches(header, 7, 3);
+	__m256i one_byte = pad_or_tnt | matches(header, 7, 3);
 
 	__m256i tip_length =
 		_mm256_shuffle_epi8(TABLE(0, 0, 3, 0, 5, 0, 7, 0, 7, 0, 0, 0, 9, 0, 0, 0), high);
 	__m256i two_bytes =
-		matches(header, 0xff, HEADER_MTC) | (matches(header, 7, 7) & matches(next, 1, 0));
-	store(survey->singles + at, single & all(1));
-	store(survey->steps + at, (single & all(1)) | (two_bytes & all(2)) |
+		matches(header, 0xff, HEADER_MTC) | (matches(header, 7, 7) & matches(next, 1, 0) &
+						     ~matches(next, 0xff, HEADER_EXTENDED));
+	store(survey->singles + at, pad_or_tnt & all(1));
+	store(survey->steps + at, (one_byte & all(1)) | (two_bytes & all(2)) |
 					  (matches(header, 15, HEADER_TIP) & tip_length) |
 					  (extended & matches(next, 0xff, EXTENDED_TNT) & all(8)));
 
@@ -93,12 +94,12 @@ AVX2 static inline void store_outcomes(uint8_t *outcomes, uint64_t bits, unsigne
 }
 
 AVX2 size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t at, size_t size,
-		     uint64_t *last_ip, struct batch *batch)
+		     struct tokeniser *tokeniser, struct batch *batch)
 {
 	uint8_t *outcomes = batch->outcomes;
 	struct token *token = batch->tokens + batch->token_count;
 	uint32_t position = batch->outcome_count;
-	uint64_t ip = *last_ip;
+	uint64_t ip = tokeniser->last_ip;
 
 	while (at + RUN_MARGIN_BYTES <= size) {
 		unsigned singles = survey->singles[at], step = survey->steps[at];
@@ -128,11 +129,14 @@ AVX2 size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t a
 			count = 63 - (unsigned)_lzcnt_u64(payload);
 			store_outcomes(outcomes + position, payload, count);
 			position += count;
+		} else {
+			run_take_time(&tokeniser->timing, packet, batch,
+				      position + (uint32_t)(token - batch->tokens));
 		}
 		at += step;
 	}
 	batch->token_count = (uint32_t)(token - batch->tokens);
 	batch->outcome_count = position;
-	*last_ip = ip;
+	tokeniser->last_ip = ip;
 	return at;
 }

@@ -20,11 +20,11 @@ static uint32_t add_outcomes(uint8_t *outcomes, uint64_t payload)
 	return count;
 }
 
-size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, uint64_t *last_ip,
+size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, struct tokeniser *tokeniser,
 		  struct batch *batch)
 {
 	struct batch out = *batch;
-	uint64_t ip = *last_ip;
+	uint64_t ip = tokeniser->last_ip;
 	while (at + RUN_MARGIN_BYTES <= size) {
 		unsigned header = bytes[at];
 		if (!(header & 1) && header > HEADER_EXTENDED) {
@@ -36,10 +36,13 @@ size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, uint64_t *last_i
 			out.tokens[out.token_count++] =
 				(struct token){ ip, out.outcome_count, TOKEN_TIP };
 			at += 1 + (size_t)ip_size(header >> 5);
-		} else if (header == HEADER_PAD || (header & 7) == 3) {
+		} else if (header == HEADER_PAD) {
 			at += 1;
-		} else if (header == HEADER_MTC || ((header & 7) == 7 && !(bytes[at + 1] & 1))) {
-			at += 2;
+		} else if (header == HEADER_MTC || (header & 7) == 3 ||
+			   is_short_cyc(header, bytes[at + 1])) {
+			run_take_time(&tokeniser->timing, bytes + at, &out,
+				      out.outcome_count + out.token_count);
+			at += (header & 7) == 3 ? 1 : 2;
 		} else if (header == HEADER_EXTENDED && bytes[at + 1] == EXTENDED_TNT &&
 			   load_u64(bytes + at) >> 16) {
 			out.outcome_count += add_outcomes(out.outcomes + out.outcome_count,
@@ -50,6 +53,6 @@ size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, uint64_t *last_i
 		}
 	}
 	*batch = out;
-	*last_ip = ip;
+	tokeniser->last_ip = ip;
 	return at;
 }

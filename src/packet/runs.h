@@ -7,12 +7,34 @@
 /** A run stops this far from the end, so that none of its steps needs a bounds check. */
 #define RUN_MARGIN_BYTES 17
 
-size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, uint64_t *last_ip,
+static inline void batch_add_stamp(struct batch *batch, const struct timing *timing, uint32_t event)
+{
+	batch->stamps[batch->stamp_count++] = (struct stamp){ timing->spent, timing->tsc, event };
+}
+
+/** Tells whether a CYC of two bytes starts with these. One that may hide an OVF does not count. */
+static inline bool is_short_cyc(unsigned first, unsigned second)
+{
+	return (first & 7) == 7 && !(second & 1) && second != HEADER_EXTENDED;
+}
+
+/** Takes an MTC, or a CYC of one or two bytes. */
+static ALWAYS_INLINE void run_take_time(struct timing *timing, const uint8_t *packet,
+					struct batch *batch, uint32_t event)
+{
+	if (*packet == HEADER_MTC)
+		timing_take_mtc(timing, packet[1]);
+	else
+		timing_take_cyc(timing, *packet >> 3 | (-(*packet >> 2 & 1u) & packet[1]) << 4);
+	batch_add_stamp(batch, timing, event);
+}
+
+size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, struct tokeniser *tokeniser,
 		  struct batch *batch);
 
 /** What a step would do if a packet started at each byte of a window. */
 struct survey {
-	// How many one-byte packets follow, up to 8.
+	// How many PADs and short TNTs follow, up to 8.
 	uint8_t singles[WINDOW_BYTES + WINDOW_SLACK_BYTES];
 	// Their length and that of the common packet after them, if there is one.
 	uint8_t steps[WINDOW_BYTES + WINDOW_SLACK_BYTES];
@@ -22,4 +44,4 @@ struct survey {
 
 void survey_avx2(struct survey *survey, const uint8_t *bytes, size_t size);
 size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t at, size_t size,
-		uint64_t *last_ip, struct batch *batch);
+		struct tokeniser *tokeniser, struct batch *batch);

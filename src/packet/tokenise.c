@@ -2,8 +2,8 @@
 #include "packet/tokenise.h"
 
 #include "base/macros.h"
+#include "packet/errata.h"
 #include "packet/hint.h"
-#include "packet/packet.h"
 #include "packet/runs.h"
 
 enum tokeniser_kind tokeniser_best_kind(void)
@@ -12,9 +12,19 @@ enum tokeniser_kind tokeniser_best_kind(void)
 										: TOKENISER_SCALAR;
 }
 
+struct tokeniser tokeniser_make(enum tokeniser_kind kind, const struct trace_config *config)
+{
+	return (struct tokeniser){ .kind = kind,
+				   .timing.config = *config,
+				   .context.errata = (uint8_t)cpu_errata(config->cpu),
+				   .mode = MODE_EXEC_64_BIT };
+}
+
 void tokeniser_lose_sync(struct tokeniser *tokeniser)
 {
-	*tokeniser = (struct tokeniser){ .kind = tokeniser->kind, .damage_reported = true };
+	tokeniser->synchronised = false;
+	tokeniser->damage_reported = true;
+	timing_take_doubt(&tokeniser->timing, true);
 }
 
 static void add(struct batch *batch, enum token_kind kind, uint64_t value)
@@ -29,25 +39,6 @@ static void report_damage(struct tokeniser *tokeniser, struct batch *batch)
 	tokeniser_lose_sync(tokeniser);
 }
 
-/** Adds a token that would start decoding, unless the code there is not 64-bit. */
-static void add_start(const struct tokeniser *tokeniser, struct batch *batch, enum token_kind kind,
-		      uint64_t ip)
-{
-	add(batch, tokeniser->not_64_bit ? TOKEN_NOT_64_BIT : kind, ip);
-}
-
-static void take_fup(struct tokeniser *tokeniser, struct batch *batch)
-{
-	if (tokeniser->in_psb) {
-		tokeniser->psb_ip = tokeniser->last_ip;
-		tokeniser->has_psb_ip = true;
-	} else if (tokeniser->after_overflow) {
-		add_start(tokeniser, batch, TOKEN_SYNC, tokeniser->last_ip);
-	} else if (!tokeniser->fup_is_bound) {
-		add(batch, TOKEN_INTERRUPT, tokeniser->last_ip);
-	}
-}
-
 static void take_ip(struct tokeniser *tokeniser, const struct packet *packet, struct batch *batch)
 {
 	bool has_ip = packet->ip_form != IP_SUPPRESSED;
@@ -55,16 +46,20 @@ static void take_ip(struct tokeniser *tokeniser, const struct packet *packet, st
 		tokeniser->last_ip =
 			ip_expand(tokeniser->last_ip, packet->ip_form, packet->payload);
 	if ((!has_ip && packet->type != PACKET_TIP_PGD) ||
-	    (tokeniser->in_psb && packet->type != PACKET_FUP))
+	    (tokeniser->in_psb && packet->type != PACKET_FUP)) {
 		report_damage(tokeniser, batch);
-	else if (packet->type == PACKET_FUP)
-		take_fup(tokeniser, batch);
-	else if (packet->type == PACKET_TIP_PGD)
-		add(batch, TOKEN_DISABLE, has_ip ? tokeniser->last_ip : 0);
-	else
-		add_start(tokeniser, batch, packet->type == PACKET_TIP ? TOKEN_TIP : TOKEN_ENABLE,
-			  tokeniser->last_ip);
-	tokeniser->after_overflow = tokeniser->fup_is_bound = false;
+	} else if (tokeniser->in_psb) {
+		tokeniser->psb_ip = tokeniser->last_ip;
+		tokeniser->has_psb_ip = true;
+	} else {
+		add(batch,
+		    packet->type == PACKET_FUP	     ? tokeniser->fup_kind
+		    : packet->type == PACKET_TIP_PGD ? TOKEN_DISABLE
+		    : packet->type == PACKET_TIP_PGE ? TOKEN_ENABLE
+						     : TOKEN_TIP,
+		    has_ip ? tokeniser->last_ip : 0);
+	}
+	tokeniser->fup_kind = TOKEN_INTERRUPT;
 }
 
 static void take_tnt(struct tokeniser *tokeniser, uint64_t payload, struct batch *batch)
@@ -73,8 +68,18 @@ static void take_tnt(struct tokeniser *tokeniser, uint64_t payload, struct batch
 		report_damage(tokeniser, batch);
 		return;
 	}
+	tokeniser->fup_kind = TOKEN_INTERRUPT; // a FUP that was due has been dropped (SKD010)
 	for (int bit = 62 - __builtin_clzll(payload); bit >= 0; bit--)
 		batch->outcomes[batch->outcome_count++] = payload >> bit & 1;
+}
+
+static void take_psb(struct tokeniser *tokeniser)
+{
+	tokeniser->last_ip = 0;
+	tokeniser->saw_psb = tokeniser->in_psb = true;
+	tokeniser->has_psb_ip = tokeniser->damage_reported = false;
+	tokeniser->fup_kind = TOKEN_INTERRUPT;
+	timing_take_doubt(&tokeniser->timing, false); // a PSB may drop a CYC (SKL168)
 }
 
 static void take_psbend(struct tokeniser *tokeniser, struct batch *batch)
@@ -82,16 +87,71 @@ static void take_psbend(struct tokeniser *tokeniser, struct batch *batch)
 	if (!tokeniser->in_psb)
 		report_damage(tokeniser, batch);
 	else if (tokeniser->has_psb_ip)
-		add_start(tokeniser, batch, TOKEN_SYNC, tokeniser->psb_ip);
+		add(batch, TOKEN_SYNC, tokeniser->psb_ip);
 	else
 		add(batch, TOKEN_SYNC_OFF, 0);
 	tokeniser->in_psb = false;
 }
 
+static void take_mode(struct tokeniser *tokeniser, uint64_t payload, struct batch *batch)
+{
+	uint8_t mode = payload & (MODE_EXEC_64_BIT | MODE_EXEC_32_BIT);
+	if (mode != tokeniser->mode)
+		add(batch, TOKEN_MODE, mode);
+	tokeniser->mode = mode;
+}
+
+static void take_time(struct timing *timing, const struct packet *packet, struct batch *batch)
+{
+	if (packet->type == PACKET_TSC)
+		timing_take_tsc(timing, packet->payload);
+	else if (packet->type == PACKET_MTC)
+		timing_take_mtc(timing, (unsigned)packet->payload);
+	else
+		timing_take_cyc(timing, packet->payload);
+	batch_add_stamp(batch, timing, batch->outcome_count + batch->token_count);
+}
+
+/** Takes a packet that neither moves the flow nor bounds a PSB. */
+static void take_news(struct tokeniser *tokeniser, const struct packet *packet, struct batch *batch)
+{
+	switch (packet->type) {
+	case PACKET_MODE_EXEC:
+		take_mode(tokeniser, packet->payload, batch);
+		break;
+	case PACKET_MODE_TSX:
+		if (packet->payload & MODE_TSX_ABORT && !tokeniser->in_psb)
+			tokeniser->fup_kind = TOKEN_ABORT;
+		break;
+	case PACKET_PIP:
+		add(batch, tokeniser->in_psb ? TOKEN_SPACE : TOKEN_PAGING,
+		    packet->payload >> 1 << 5);
+		break;
+	case PACKET_TSC:
+	case PACKET_MTC:
+	case PACKET_CYC:
+		take_time(&tokeniser->timing, packet, batch);
+		break;
+	case PACKET_TMA:
+		timing_take_tma(&tokeniser->timing, packet->payload);
+		break;
+	case PACKET_CBR:
+		timing_take_cbr(&tokeniser->timing, packet->payload & 0xff);
+		break;
+	case PACKET_MNT:
+		if (payload_is_hint(packet->payload))
+			add(batch, TOKEN_HINT, packet->payload);
+		break;
+	default:
+		break;
+	}
+	if (packet->binds_fup && !tokeniser->in_psb && tokeniser->fup_kind == TOKEN_INTERRUPT)
+		tokeniser->fup_kind = TOKEN_REACHED;
+}
+
 static void take_packet(struct tokeniser *tokeniser, const struct packet *packet,
 			struct batch *batch)
 {
-	tokeniser->fup_is_bound |= packet->binds_fup && !tokeniser->in_psb;
 	switch (packet->type) {
 	case PACKET_INVALID:
 		report_damage(tokeniser, batch);
@@ -106,29 +166,19 @@ static void take_packet(struct tokeniser *tokeniser, const struct packet *packet
 		take_ip(tokeniser, packet, batch);
 		break;
 	case PACKET_PSB:
-		*tokeniser =
-			(struct tokeniser){ tokeniser->kind, .synchronised = true, .in_psb = true };
+		take_psb(tokeniser);
 		break;
 	case PACKET_PSBEND:
 		take_psbend(tokeniser, batch);
 		break;
 	case PACKET_OVF:
 		add(batch, TOKEN_OVERFLOW, 0);
-		tokeniser->in_psb = tokeniser->fup_is_bound = false;
-		tokeniser->after_overflow = true;
-		break;
-	case PACKET_MODE_EXEC:
-		tokeniser->not_64_bit = !(packet->payload & MODE_EXEC_64_BIT);
-		break;
-	case PACKET_TSC:
-		add(batch, TOKEN_TIME, packet->payload);
-		break;
-	case PACKET_MNT:
-		if (payload_is_hint(packet->payload))
-			add(batch, TOKEN_HINT, packet->payload);
+		tokeniser->in_psb = false;
+		tokeniser->fup_kind = TOKEN_SYNC;
+		timing_take_doubt(&tokeniser->timing, false);
 		break;
 	default:
-		break;
+		take_news(tokeniser, packet, batch);
 	}
 }
 
@@ -157,16 +207,16 @@ size_t tokenise(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size, 
 			at = skip_to_psb(tokeniser, bytes, at, size, batch);
 			if (!tokeniser->synchronised)
 				return at;
+		} else if (tokeniser->kind != TOKENISER_PLAIN && !tokeniser->in_psb &&
+			   tokeniser->fup_kind == TOKEN_INTERRUPT &&
+			   !tokeniser->context.item_bytes) {
+			at = tokeniser->kind == TOKENISER_AVX2
+				     ? run_avx2(&survey, bytes, at, size, tokeniser, batch)
+				     : run_scalar(bytes, at, size, tokeniser, batch);
 		}
-		bool ordinary = !tokeniser->in_psb && !tokeniser->after_overflow &&
-				!tokeniser->fup_is_bound && !tokeniser->not_64_bit;
-		if (ordinary && tokeniser->kind == TOKENISER_AVX2)
-			at = run_avx2(&survey, bytes, at, size, &tokeniser->last_ip, batch);
-		else if (ordinary && tokeniser->kind == TOKENISER_SCALAR)
-			at = run_scalar(bytes, at, size, &tokeniser->last_ip, batch);
 
 		struct packet packet;
-		if (!packet_parse(bytes + at, size - at, &packet))
+		if (!packet_parse_in(&tokeniser->context, bytes + at, size - at, &packet))
 			return at;
 		take_packet(tokeniser, &packet, batch);
 		at += packet.type == PACKET_INVALID ? 1 : packet.size;

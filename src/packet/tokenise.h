@@ -1,16 +1,17 @@
 // The tokeniser turns packets into what a walk through the code needs: an array of branch outcomes,
-// and an array of everything else, each with the number of outcomes that came before it.
+// an array of everything else that bears on the flow, each with the number of outcomes that came
+// before it, and an array of the clock's readings.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "packet/packet.h"
+#include "packet/timing.h"
 
 #define WINDOW_BYTES 4096     // the most that is tokenised at once
 #define WINDOW_SLACK_BYTES 96 // readable bytes that must follow a window
 
 #define WINDOW_OUTCOMES (6 * WINDOW_BYTES + 64) // room that the outcomes of one window need
-#define WINDOW_TOKENS (WINDOW_BYTES + 2)
+#define WINDOW_TOKENS (WINDOW_BYTES + 4)
+#define WINDOW_STAMPS (WINDOW_BYTES + 4)
 
 enum token_kind {
 	TOKEN_TIP,	 // value: a target
@@ -18,13 +19,18 @@ enum token_kind {
 	TOKEN_ENABLE,	 // value: where tracing starts
 	TOKEN_DISABLE,	 // value: the target of the branch that stopped it, or 0
 	TOKEN_INTERRUPT, // value: the instruction before which a TIP or DISABLE strikes
+	TOKEN_ABORT,	 // likewise, because a transaction aborts
+	TOKEN_REACHED,	 // value: an instruction at which something happened that changed no flow
 	TOKEN_SYNC,	 // value: where the flow is at a PSB, or resumes after an overflow
 	TOKEN_SYNC_OFF,	 // a PSB while tracing is off
-	TOKEN_TIME,	 // value: the low 56 bits of the TSC
-	TOKEN_HINT,	 // value: see hint.h
+	TOKEN_PAGING,	 // value: CR3, which an instruction or an interruption has just set
 	TOKEN_OVERFLOW,
 	TOKEN_DAMAGE, // bytes were skipped up to the next PSB
-	TOKEN_NOT_64_BIT,
+
+	// These say nothing of where the flow is.
+	TOKEN_SPACE, // value: CR3, as it is at a PSB
+	TOKEN_MODE,  // value: the bits of a MODE.Exec, for the next address that tracing goes on at
+	TOKEN_HINT,  // value: see hint.h
 };
 
 struct token {
@@ -33,12 +39,19 @@ struct token {
 	uint32_t kind;
 };
 
+/** The clock as of the outcome or token that follows `event` others. */
+struct stamp {
+	spent_t spent;
+	uint64_t tsc;
+	uint32_t event;
+};
+
 /** Where the tokeniser appends. */
 struct batch {
 	uint8_t *outcomes; // 1 for taken, 0 for not
 	struct token *tokens;
-	uint32_t outcome_count;
-	uint32_t token_count;
+	struct stamp *stamps;
+	uint32_t outcome_count, token_count, stamp_count;
 };
 
 enum tokeniser_kind {
@@ -47,22 +60,27 @@ enum tokeniser_kind {
 	TOKENISER_AVX2,
 };
 
-/** The state of one stream. Zeros, with a kind, are the state before its first PSB. */
+/** The state of one stream. */
 struct tokeniser {
 	enum tokeniser_kind kind;
+	struct timing timing;
+	struct packet_context context;
+	uint8_t mode; // of the last TOKEN_MODE
 	uint64_t last_ip;
 	uint64_t psb_ip;
 	bool synchronised;
 	bool damage_reported; // since it was last synchronised
+	bool saw_psb;
 	bool in_psb;
 	bool has_psb_ip;
-	bool after_overflow;
-	bool fup_is_bound;
-	bool not_64_bit;
+	enum token_kind fup_kind; // what the next FUP stands for
 };
 
 /** Returns the fastest kind that this CPU runs. */
 enum tokeniser_kind tokeniser_best_kind(void);
+
+/** Returns the state before a stream's first PSB. */
+struct tokeniser tokeniser_make(enum tokeniser_kind kind, const struct trace_config *config);
 
 /**
  * Appends the tokens of up to WINDOW_BYTES at @bytes, and returns how many bytes it used. Fewer

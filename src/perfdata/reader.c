@@ -1,136 +1,32 @@
-// The perf.data reader, for the files that ptsight writes. Their sideband precedes the trace that
-// needs it, so one pass is enough, and a pipe serves as well as a file.
+// The passes over a perf.data file, and the meaning of the records that are not the kernel's.
 #include "perfdata/reader.h"
 
-#include "base/cursor.h"
-#include "perfdata/format.h"
-
-#define LARGEST_RECORD_BYTES 65536
-#define MAX_AUXTRACE_BYTES (1ul << 32)
-#define TRAILER_BYTES 24 // pid, tid, time and id
-
-enum parsed {
-	PARSED,
-	SKIPPED,
-	DAMAGED
-};
-
-bool reader_recognises(const struct input *input)
-{
-	return input_available(input) >= 8 && memcmp(input_bytes(input), PERF_MAGIC, 8) == 0;
-}
-
-static int fail_foreign(const struct reader *reader, struct ptsight_error *error)
-{
-	return fail(error, ENOTSUP,
-		    "%s is a perf.data file that ptsight did not write, or its head is damaged; "
-		    "this version reads its own recordings and raw PT",
-		    reader->input->name);
-}
+#include "perfdata/types.h"
 
 int reader_init(struct reader *reader, struct input *input, struct ptsight_error *error)
 {
-	*reader = (struct reader){ .input = input };
-	struct file_header header;
-	TRY(input_fill(input, INPUT_BUFFER_BYTES, error));
-	if (input_available(input) < sizeof(header))
-		return fail(error, EINVAL, "%s ends within its header; record again", input->name);
-	memcpy(&header, input_bytes(input), sizeof(header));
-	if (header.size != sizeof(header) || header.data.offset < sizeof(header) ||
-	    header.data.offset % 8 || header.data.offset > INPUT_BUFFER_BYTES)
-		return fail_foreign(reader, error);
-	if (header.data.offset >= input_available(input))
-		return fail(error, EINVAL, "%s ends before its first record; record again",
-			    input->name);
-	input_consume(input, header.data.offset);
-	reader->data_end = header.data.size ? header.data.offset + header.data.size : UINT64_MAX;
+	*reader = (struct reader){ .setup.is_ordered = reader_is_ordered(input) };
+	if (!reader->setup.is_ordered)
+		TRY(input_make_seekable(input, error));
+	TRY(perf_file_init(&reader->file, input, error));
+	TRY(reader_find_setup(reader, error));
+	if (reader->version > FORMAT_VERSION)
+		return fail(
+			error, ENOTSUP,
+			"%s has format version %lu, and this ptsight reads up to %d; upgrade it",
+			input->name, reader->version, FORMAT_VERSION);
 	return 0;
 }
 
-static bool read_struct(struct cursor *cursor, void *out, size_t size)
+void reader_fini(struct reader *reader)
 {
-	const uint8_t *bytes = cursor_take(cursor, size);
-	if (bytes)
-		memcpy(out, bytes, size);
-	return bytes != NULL;
+	perf_file_fini(&reader->file);
 }
 
-static enum parsed parse_pt_info(struct reader *reader, struct cursor *body)
-{
-	uint64_t words[PT_INFO_WORDS];
-	if (cursor_u64(body) != AUXTRACE_INTEL_PT || !read_struct(body, words, sizeof(words)))
-		return DAMAGED;
-	reader->has_pt = true;
-	if (words[PT_INFO_HAS_TIME_ZERO] && words[PT_INFO_TIME_SHIFT] < 64)
-		reader->setup.clock =
-			(struct tsc_clock){ words[PT_INFO_TIME_ZERO], words[PT_INFO_TIME_MULT],
-					    (uint32_t)words[PT_INFO_TIME_SHIFT] };
-	return SKIPPED;
-}
-
-static enum parsed parse_map(struct cursor *body, uint16_t misc, struct record *record)
-{
-	struct mmap2_body map;
-	if (!read_struct(body, &map, sizeof(map)))
-		return DAMAGED;
-	record->kind = RECORD_MAP;
-	record->text = cursor_string(body);
-	record->map.start = map.start;
-	record->map.size = map.size;
-	record->map.file_offset = map.file_offset;
-
-	struct identity *identity = &record->map.identity;
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		identity->build_id_size = MIN(map.build_id_size, MAX_BUILD_ID_BYTES);
-		memcpy(identity->build_id, map.build_id, identity->build_id_size);
-	} else if (map.major == MAJOR_OF_CODE_HASH) {
-		identity->code_hash = map.generation;
-	}
-	return map.start + map.size > map.start ? PARSED : DAMAGED;
-}
-
-static enum parsed parse_sideband(const struct perf_event_header *header, struct cursor *body,
-				  struct record *record)
-{
-	if (body->left < TRAILER_BYTES)
-		return DAMAGED;
-	body->left -= TRAILER_BYTES;
-	struct cursor trailer = cursor_of(body->at + body->left, TRAILER_BYTES);
-	record->pid = cursor_u32(&trailer);
-	record->tid = cursor_u32(&trailer);
-	record->time_ns = cursor_u64(&trailer);
-
-	struct task_body task = { 0 };
-	switch (header->type) {
-	case PERF_RECORD_MMAP2:
-		return parse_map(body, header->misc, record);
-	case PERF_RECORD_COMM:
-		record->kind =
-			header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_NAME;
-		cursor_u64(body);
-		record->text = cursor_string(body);
-		return PARSED;
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-		read_struct(body, &task, sizeof(task));
-		record->kind = header->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
-		record->parent.pid = task.parent_pid;
-		record->parent.tid = task.parent_tid;
-		return PARSED;
-	case PERF_RECORD_AUX:
-		record->kind = RECORD_LOST;
-		record->text = "the recorder lost part of the trace";
-		return PARSED;
-	default:
-		return DAMAGED;
-	}
-}
-
-static enum parsed parse_own(const struct reader *reader, struct cursor *body,
-			     struct record *record, uint64_t *version)
+static enum parsed parse_own(struct cursor *body, struct record *record)
 {
 	struct own_body own;
-	if (!read_struct(body, &own, sizeof(own)) || own.size >= body->left || body->at[own.size])
+	if (!cursor_read(body, &own, sizeof(own)) || own.size >= body->left || body->at[own.size])
 		return DAMAGED;
 	*record = (struct record){ .pid = own.pid,
 				   .tid = own.tid,
@@ -140,10 +36,7 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 				   .size = own.size };
 	switch (own.subtype - OWN_SUBTYPE_BASE) {
 	case OWN_HEADER:
-		record->kind = RECORD_HEADER;
-		record->setup = &reader->setup;
-		*version = own.values[0];
-		break;
+		return SKIPPED;
 	case OWN_COMMAND:
 		record->kind = RECORD_COMMAND;
 		break;
@@ -176,108 +69,149 @@ static enum parsed parse_own(const struct reader *reader, struct cursor *body,
 	return PARSED;
 }
 
-static bool is_auxtrace(const uint8_t *bytes, size_t size, struct auxtrace_record *auxtrace)
+static void parse_auxtrace(const struct reader *reader, const struct raw_record *raw,
+			   struct record *record)
 {
-	if (size < sizeof(*auxtrace))
-		return false;
-	memcpy(auxtrace, bytes, sizeof(*auxtrace));
-	return auxtrace->header.type == PERF_RECORD_AUXTRACE &&
-	       auxtrace->header.size == sizeof(*auxtrace) && auxtrace->size % 8 == 0 &&
-	       auxtrace->size < MAX_AUXTRACE_BYTES;
-}
-
-static size_t usable_bytes(const struct reader *reader)
-{
-	const struct input *input = reader->input;
-	return MIN(input_available(input),
-		   reader->data_end > input->offset ? reader->data_end - input->offset : 0);
-}
-
-/** Parses the record at the input's position, and stores its @size unless it is damaged. */
-static enum parsed parse(struct reader *reader, struct record *record, size_t *size,
-			 uint64_t *version)
-{
-	struct cursor body = cursor_of(input_bytes(reader->input), usable_bytes(reader));
+	const struct input *input = reader->file.input;
 	struct auxtrace_record auxtrace;
-	struct perf_event_header header;
-	*record = (struct record){ 0 };
-	if (is_auxtrace(body.at, body.left, &auxtrace)) {
-		*size = sizeof(auxtrace);
-		reader->trace = (struct record){ RECORD_TRACE, .tid = auxtrace.tid,
-						 .trace = { auxtrace.stream, auxtrace.offset,
-							    auxtrace.reference } };
-		reader->trace_left = auxtrace.size;
-		return SKIPPED;
-	}
-	if (!read_struct(&body, &header, sizeof(header)) || header.size % 8 ||
-	    header.size - sizeof(header) > body.left)
-		return DAMAGED;
-	*size = header.size;
-	body.left = header.size - sizeof(header);
+	memcpy(&auxtrace, raw->bytes, sizeof(auxtrace));
+	uint64_t start = raw->offset + raw->header.size;
+	*record = (struct record){ RECORD_TRACE, auxtrace.tid, auxtrace.tid,
+				   .size = input->is_seekable
+						   ? MIN(auxtrace.size, input->size - start)
+						   : auxtrace.size,
+				   .trace = { auxtrace.stream,
+					      auxtrace.offset,
+					      auxtrace.reference,
+					      auxtrace.cpu,
+					      { input->fd, NULL, start } } };
+}
 
-	enum parsed parsed;
-	if (header.type == PERF_RECORD_AUXTRACE_INFO)
-		parsed = parse_pt_info(reader, &body);
-	else if (header.type == PERF_RECORD_EVENT_UPDATE)
-		parsed = parse_own(reader, &body, record, version);
-	else
-		parsed = parse_sideband(&header, &body, record);
-	return body.overrun ? DAMAGED : parsed;
+/** perf names the build IDs of the files that it needs at the end, and not with each mapping. */
+static void identify(const struct perf_facts *facts, struct record *map)
+{
+	bool is_kernel = strncmp(map->text, KERNEL_PATH, strlen(KERNEL_PATH)) == 0;
+	vector_each(file, &facts->files)
+		if (!map->map.identity.build_id_size &&
+		    strcmp(file->path, is_kernel ? KERNEL_PATH : map->text) == 0)
+			map->map.identity = file->identity;
+}
+
+enum parsed reader_parse(const struct reader *reader, const struct raw_record *raw,
+			 struct record *record)
+{
+	const struct perf_file *file = &reader->file;
+	uint32_t type = raw->header.type;
+	if (!type)
+		return DAMAGED;
+	if (type == PERF_RECORD_AUXTRACE) {
+		parse_auxtrace(reader, raw, record);
+		return reader->setup.has_pt ? PARSED : SKIPPED;
+	}
+	struct cursor body =
+		cursor_of(raw->bytes + sizeof(raw->header), raw->header.size - sizeof(raw->header));
+	if (type >= USER_RECORD_ATTR)
+		return type == PERF_RECORD_EVENT_UPDATE && file->is_own ? parse_own(&body, record)
+									: SKIPPED;
+
+	enum parsed parsed =
+		parse_kernel_record(facts_attr_of(&file->facts, raw->bytes), raw->bytes, record);
+	if (parsed == PARSED && record->kind == RECORD_MAP && !file->is_own)
+		identify(&file->facts, record);
+	if (parsed == PARSED && record->kind == RECORD_LOST && reader->setup.is_ordered)
+		*record = (struct record){ RECORD_LOST,
+					   .text = "the recorder lost part of the trace" };
+	return parsed;
+}
+
+void reader_take_sampled_packets(const struct reader *reader, const struct raw_record *raw,
+				 struct record *record)
+{
+	uint32_t cpu = record->sample.cpu;
+	record->kind = RECORD_TRACE;
+	record->trace = (__typeof__(record->trace)){
+		.stream = reader->setup.per_cpu ? cpu : record->tid,
+		.cpu = cpu,
+		.stored = { reader->file.input->fd, NULL,
+			    raw->offset + (uint64_t)(record->bytes - raw->bytes) },
+	};
+	if (!raw->was_compressed)
+		record->bytes = NULL;
 }
 
 static int next_trace_bytes(struct reader *reader, struct record *record,
 			    struct ptsight_error *error)
 {
-	TRY(input_fill(reader->input, 1, error));
+	struct input *input = reader->file.input;
+	TRY(input_fill(input, 1, error));
 	*record = reader->trace;
-	record->bytes = input_bytes(reader->input);
-	record->size = MIN(reader->trace_left, usable_bytes(reader));
-	input_consume(reader->input, record->size);
+	record->bytes = input_bytes(input);
+	record->size = MIN(reader->trace_left, input_available(input));
+	input_consume(input, record->size);
 	reader->trace.trace.offset += record->size;
-	reader->trace_left -= record->size;
+	reader->trace_left = record->size ? reader->trace_left - record->size : 0;
 	return record->size > 0;
 }
 
-static int check_header(const struct reader *reader, const struct record *record, uint64_t version,
-			struct ptsight_error *error)
+static int next_sideband(struct reader *reader, struct record *record, struct ptsight_error *error)
 {
-	if (record->kind != RECORD_HEADER || !reader->has_pt)
-		return fail_foreign(reader, error);
-	if (version > FORMAT_VERSION)
-		return fail(
-			error, ENOTSUP,
-			"%s has format version %lu, and this ptsight reads up to %d; upgrade it",
-			reader->input->name, version, FORMAT_VERSION);
-	return 1;
+	while (!reader->trace_left) {
+		struct raw_record raw;
+		int more = perf_file_next(&reader->file, &raw, error);
+		if (more <= 0)
+			return more;
+		enum parsed parsed = reader_parse(reader, &raw, record);
+		if (parsed == DAMAGED)
+			*record = (struct record){ RECORD_LOST, .text = "the file is damaged" };
+		if (parsed == SKIPPED ||
+		    (record->kind == RECORD_SAMPLE && !(record->size && reader->setup.has_pt)))
+			continue;
+		if (record->kind == RECORD_SAMPLE)
+			reader_take_sampled_packets(reader, &raw, record);
+		if (record->kind != RECORD_TRACE || !reader->setup.is_ordered)
+			return 1;
+		reader->trace = *record;
+		reader->trace_left = record->size;
+	}
+	return next_trace_bytes(reader, record, error);
+}
+
+static int next_sample(struct reader *reader, struct record *record, struct ptsight_error *error)
+{
+	for (;;) {
+		struct raw_record raw;
+		int more = perf_file_next(&reader->file, &raw, error);
+		if (more <= 0 ||
+		    (raw.header.type == PERF_RECORD_SAMPLE &&
+		     reader_parse(reader, &raw, record) == PARSED && record->sample.branch_count))
+			return more;
+	}
 }
 
 int reader_next(struct reader *reader, struct record *record, struct ptsight_error *error)
 {
-	bool skipping = false;
-	while (!reader->trace_left) {
-		TRY(input_fill(reader->input, LARGEST_RECORD_BYTES, error));
-		if (usable_bytes(reader) < sizeof(struct perf_event_header))
-			return reader->header_sent ? 0 : fail_foreign(reader, error);
-
-		size_t size = 0;
-		uint64_t version = 0;
-		enum parsed parsed = parse(reader, record, &size, &version);
-		if (parsed == DAMAGED && !reader->header_sent)
-			return fail_foreign(reader, error);
-		if (parsed != DAMAGED && skipping) {
-			// Here the records start again. This one is read anew after the news.
-			reader->trace_left = 0;
-			*record = (struct record){ RECORD_LOST, .text = "the file is damaged" };
-			return 1;
-		}
-		skipping = parsed == DAMAGED;
-		input_consume(reader->input, skipping ? 8 : size);
-		if (parsed == PARSED && !reader->header_sent) {
-			reader->header_sent = true;
-			return check_header(reader, record, version, error);
-		}
-		if (parsed == PARSED)
-			return 1;
+	const char *command = reader->file.facts.command;
+	if (reader->pass == PASS_HEADER) {
+		reader->pass = command && !reader->file.is_own ? PASS_COMMAND : PASS_SIDEBAND;
+		*record = (struct record){ RECORD_HEADER, .text = reader->backend,
+					   .setup = &reader->setup };
+		return 1;
 	}
-	return next_trace_bytes(reader, record, error);
+	if (reader->pass == PASS_COMMAND) {
+		reader->pass = PASS_SIDEBAND;
+		*record = (struct record){ RECORD_COMMAND, .text = command };
+		return 1;
+	}
+	if (reader->pass != PASS_SIDEBAND)
+		return reader->pass == PASS_SAMPLES ? next_sample(reader, record, error) : 0;
+
+	int more = next_sideband(reader, record, error);
+	if (more || reader->setup.is_ordered)
+		return more;
+	// A full trace says all that branch stacks beside it could.
+	bool wants_samples = reader->setup.sampling.branch_sample_type && !reader->setup.has_pt;
+	reader->pass = wants_samples ? PASS_SAMPLES : PASS_DONE;
+	perf_file_rewind(&reader->file);
+	*record = (struct record){ RECORD_ROUND, .time_ns = UINT64_MAX };
+	return 1;
 }

@@ -9,11 +9,12 @@
 #include "packet/config.h"
 
 #define MAX_RECORD_BYTES 60000 // but for RECORD_TRACE
+#define PADDING_BYTES 8	       // perf.data rounds each piece of a stream up to this
 #define ANONYMOUS_PATH "//anon"
-#define VDSO_PATH "[vdso]"
 #define KERNEL_PATH "[kernel.kallsyms]" // then the name of the symbol whose address is the offset
 #define KERNEL_PID UINT32_MAX		// of the mappings that every process has
 #define KERNEL_FOLDER_SUFFIX ".kernel"	// beside a trace file, with kcore and kallsyms
+#define CR3_TAG_BITS 0xfffu		// the PCID, which is left out of a record's
 #define NO_CPU UINT32_MAX
 #define NO_THREAD UINT32_MAX
 
@@ -33,6 +34,7 @@ enum record_kind {
 	RECORD_LOST,	 // text: why some of the recording is missing here; `loss`
 	RECORD_SWITCH,	 // the thread starts or ends a turn on a CPU; `turn`
 	RECORD_SAMPLE,	 // `sample`; bytes: the latest PT packets, if it has any
+	RECORD_SPACE,	 // the process gets new memory, which the CPU knows by `cr3`
 	RECORD_ROUND,	 // all sideband up to its time has come, and the packets of the turns till
 			 // then
 	RECORD_END,	 // `end`. A recording without one was cut short
@@ -54,6 +56,8 @@ struct setup {
 	bool system_wide; // it covers every process
 	bool with_kernel;
 	bool is_snapshot; // it holds only the latest trace before some moments
+	bool may_overlap; // and each RECORD_TRACE is one of those, which may repeat earlier packets
+	bool is_foreign;  // another tool made it
 
 	bool has_pt;
 	struct trace_config pt;
@@ -82,6 +86,13 @@ enum end_reason {
 	END_AS_ASKED,	   // the program runs on, and no more of it was wanted
 };
 
+/** Where bytes lie in a file. */
+struct stored {
+	int fd;
+	const char *path; // to open, or NULL to use `fd`; it lasts as long as the source
+	uint64_t offset;
+};
+
 struct record {
 	enum record_kind kind;
 	uint32_t pid, tid;
@@ -97,13 +108,18 @@ struct record {
 		struct {
 			uint64_t start, size, file_offset;
 			struct identity identity;
+			const char *symbol_path; // another file with the symbols, or NULL
+			bool is_named; // by the user, so it is mapped as it is, even under
+				       // KERNEL_PID
 		} map;
 		struct {
 			uint32_t stream;    // one for each CPU, or else for each thread and program
 			uint64_t offset;    // of these bytes in the stream
 			uint64_t reference; // a whole TSC near them
 			uint32_t cpu;	    // only in a recording per CPU
+			struct stored stored; // where the packets are, if `bytes` is NULL
 		} trace;
+		uint64_t cr3;
 		struct {
 			enum loss_kind kind;
 			uint32_t cpu;	 // only in a recording per CPU
@@ -129,6 +145,19 @@ struct record {
 		} end;
 	};
 };
+
+/** Tells whether a RECORD_MAP with @path is of memory that no file stands behind. */
+static inline bool is_anonymous_path(const char *path)
+{
+	static const char *const starts[] = {
+		ANONYMOUS_PATH, "[anon",	  "[heap]",  "[stack",
+		"/dev/zero",	"/anon_hugepage", "/memfd:", "/SYSV"
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return !*path;
+}
 
 /** A consumer of records. What a record points at lasts only for the call. */
 struct sink {

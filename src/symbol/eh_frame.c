@@ -34,10 +34,10 @@ static uint64_t read_encoded(struct cursor *cursor, unsigned encoding)
 /** Returns how the entries of @cie encode their addresses, with SIGNAL_FRAME added if it says so.
  */
 #define SIGNAL_FRAME 0x100u
-static unsigned address_encoding(const Dwarf_CIE *cie)
+static unsigned address_encoding(const Dwarf_CIE *cie, bool is_32_bit)
 {
 	struct cursor data = cursor_of(cie->augmentation_data, cie->augmentation_data_size);
-	unsigned encoding = DW_EH_PE_absptr;
+	unsigned encoding = is_32_bit ? DW_EH_PE_udata4 : DW_EH_PE_absptr;
 	for (const char *letter = cie->augmentation; *letter; letter++) {
 		if (*letter == 'R')
 			encoding = (unsigned)cursor_number(&data, 1);
@@ -78,7 +78,9 @@ bool symbols_add_unwind(struct symbols *symbols, const struct image *image)
 	for (Dwarf_Off at = 0, next;
 	     dwarf_next_cfi(image->bytes, data, true, at, &next, &entry) == 0; at = next) {
 		if (dwarf_cfi_cie_p(&entry)) {
-			if (!map_count(&encodings, at, address_encoding(&entry.cie)))
+			if (!map_count(&encodings, at,
+				       address_encoding(&entry.cie,
+							image->bytes[EI_CLASS] == ELFCLASS32)))
 				return false;
 			continue;
 		}

@@ -16,7 +16,7 @@
 bool modules_init(struct modules *modules, const char *symfs)
 {
 	static const char *const names[FIRST_REAL_FUNCTION] = { "[none]", "[unknown]", "[signal]",
-								"[...]" };
+								"[...]", "[kernel]" };
 	*modules = (struct modules){ .symfs = symfs ? symfs : "" };
 	for (size_t i = 0; i < FIRST_REAL_FUNCTION; i++)
 		if (!vector_push(&modules->functions, (struct function){ .symbol = names[i] }))
@@ -31,6 +31,7 @@ static void module_free(struct module *module)
 	symbols_fini(&module->symbols);
 	auto_image(&module->debug);
 	auto_image(&module->image);
+	free(module->symbol_path);
 	free(module->found_path);
 	free(module->path);
 	free(module);
@@ -63,45 +64,6 @@ struct module *modules_add(struct modules *modules, const char *path, struct ima
 	return TAKE(module);
 }
 
-static int fail_rebuilt(struct module *module, const char *path, const struct image *image)
-{
-	char recorded[2 * MAX_BUILD_ID_BYTES + 1], found[2 * MAX_BUILD_ID_BYTES + 1];
-	struct identity identity = image_identity(image);
-	build_id_format(module->identity.build_id, module->identity.build_id_size, recorded);
-	build_id_format(identity.build_id, identity.build_id_size, found);
-	if (!*recorded)
-		return fail(&module->problem, ESTALE,
-			    "%s has been rebuilt since the recording (it has no build ID, and its "
-			    "code differs)",
-			    path);
-	return fail(&module->problem, ESTALE,
-		    "%s has been rebuilt since the recording (build ID %s, recorded %s)", path,
-		    *found ? found : "none", recorded);
-}
-
-/** Gives @module the file at @root followed by @path, if that is the recorded one. */
-static bool try_file(struct module *module, const char *root, const char *separator,
-		     const char *path)
-{
-	char joined[PATH_MAX];
-	snprintf(joined, sizeof(joined), "%s%s%s", root, separator, path);
-	AUTO(image) struct image *image = NULL;
-	struct ptsight_error problem;
-	if (image_open(joined, &image, &problem) < 0) {
-		if (module->problem.code != -ESTALE)
-			module->problem = problem;
-		return false;
-	}
-	if (!image_matches(image, &module->identity)) {
-		fail_rebuilt(module, joined, image);
-		return false;
-	}
-	module->problem.code = 0;
-	module->image = TAKE(image);
-	module->found_path = strdup(joined);
-	return true;
-}
-
 struct module *modules_get_file(struct modules *modules, const char *path,
 				const struct identity *identity)
 {
@@ -115,10 +77,7 @@ struct module *modules_get_file(struct modules *modules, const char *path,
 	if (!module)
 		return NULL;
 	module->identity = *identity;
-	const char *symfs = modules->symfs;
-	if (!*symfs ||
-	    (!try_file(module, symfs, "", path) && !try_file(module, symfs, "/", module->name)))
-		try_file(module, "", "", path);
+	module_find_file(modules, module);
 	return module;
 }
 
@@ -142,22 +101,25 @@ static bool reload_perf_map(const struct modules *modules, struct module *module
 	module->perf_map_size = (uint64_t)status.st_size;
 
 	// Functions point at the old names, so those stay.
-	AUTO(file) FILE *file = fopen(path, "re");
 	module->symbols.all.count = 0;
-	return (!file || symbols_add_perf_map(&module->symbols, file)) &&
-	       symbols_finish(&module->symbols);
+	return symbols_add_perf_map(&module->symbols, path) && symbols_finish(&module->symbols);
 }
 
 bool module_load_symbols(const struct modules *modules, struct module *module)
 {
 	if (module->jit_pid)
 		return reload_perf_map(modules, module);
-	if (module->has_symbols || !module->image)
+	if (module->has_symbols || (!module->image && !module->is_kallsyms))
 		return true;
 	module->has_symbols = true;
-	module->debug = debug_file_open(module->image,
-					module->found_path ? module->found_path : module->path,
-					modules->symfs);
+	if (module->is_kallsyms)
+		return symbols_add_kallsyms(&module->symbols, module->symbol_path) &&
+		       symbols_finish(&module->symbols);
+	struct ptsight_error ignored;
+	if (!module->symbol_path || image_open(module->symbol_path, &module->debug, &ignored) < 0)
+		module->debug = debug_file_open(
+			module->image, module->found_path ? module->found_path : module->path,
+			modules->symfs);
 	return symbols_add_elf(&module->symbols, module->image, module->debug) &&
 	       symbols_finish(&module->symbols);
 }
@@ -196,6 +158,8 @@ static bool add_function(struct modules *modules, struct module *module, uint64_
 	struct function function = { .module = module, .vaddr = entry };
 	if (symbol) {
 		function.symbol = symbol->name;
+		function.switches_threads = (int64_t)entry < 0 && symbol->name &&
+					    strcmp(symbol->name, "__switch_to") == 0;
 		function.is_resolver = symbol->is_resolver;
 		function.is_stub =
 			symbol->source == SOURCE_PLT || is_retpoline(module->image, entry);
@@ -204,7 +168,8 @@ static bool add_function(struct modules *modules, struct module *module, uint64_
 	       vector_push(&modules->functions, function);
 }
 
-bool module_find_function(struct modules *modules, struct module *module, uint64_t vaddr,
+/** Unnamed code is one function from the last known one, or from @floor, to the next. */
+static bool find_function(struct modules *modules, struct module *module, uint64_t vaddr,
 			  uint64_t floor, struct extent *extent)
 {
 	struct range range = symbols_find(&module->symbols, vaddr);
@@ -223,6 +188,16 @@ bool module_find_function(struct modules *modules, struct module *module, uint64
 	uint32_t id = (uint32_t)map_find(&module->function_ids, entry)->number;
 	*extent = (struct extent){ id, range.start, range.end };
 	return true;
+}
+
+bool module_locate(struct modules *modules, struct module *module, uint64_t offset,
+		   uint64_t mapped_before, uint64_t *vaddr, struct extent *extent)
+{
+	const struct segment *segment =
+		module->image ? image_segment_at_offset(module->image, offset) : NULL;
+	*vaddr = module->image ? image_vaddr(module->image, offset) : offset;
+	return find_function(modules, module, *vaddr,
+			     segment ? segment->vaddr : *vaddr - mapped_before, extent);
 }
 
 static char *make_name(const struct function *function)
@@ -249,5 +224,7 @@ const char *function_name(const struct modules *modules, uint32_t id)
 const char *function_module_name(const struct modules *modules, uint32_t id)
 {
 	const struct module *module = modules->functions.items[id].module;
-	return module ? module->name : id == FUNCTION_SIGNAL ? "[kernel]" : "[unknown]";
+	return module						? module->name
+	       : id == FUNCTION_SIGNAL || id == FUNCTION_KERNEL ? "[kernel]"
+								: "[unknown]";
 }

@@ -10,6 +10,7 @@ enum {
 	FUNCTION_UNKNOWN, // an address without code
 	FUNCTION_SIGNAL,  // stands between interrupted code and its signal handler
 	FUNCTION_OMITTED, // stands for frames that are left out
+	FUNCTION_KERNEL,  // stands between any code and the kernel entry that it causes or suffers
 	FIRST_REAL_FUNCTION,
 };
 
@@ -19,7 +20,8 @@ struct function {
 	const char *symbol;    // mangled, or NULL
 	char *name;	       // see function_name()
 	bool is_resolver;
-	bool is_stub; // a PLT or a retpoline: it only passes a call on
+	bool switches_threads; // in the kernel
+	bool is_stub;	       // a PLT or a retpoline: it only passes a call on
 };
 
 struct module {
@@ -27,6 +29,8 @@ struct module {
 	char *path;	  // as recorded
 	const char *name; // for people
 	char *found_path;
+	char *symbol_path; // another file with its symbols, or NULL
+	bool is_kallsyms;  // that file is a list of the kernel's
 	struct identity identity;
 	uint32_t jit_pid; // if it stands for the anonymous code of that process
 
@@ -45,7 +49,11 @@ struct module {
 };
 
 struct modules {
-	const char *symfs; // "" for none
+	// Where to look for a file, besides its recorded path and perf's build-ID cache.
+	const char *symfs;	     // "" for none
+	const char *const *supplied; // files that the user has named, up to a NULL; or NULL
+	const char *trace_folder;    // or NULL
+	bool is_same_kernel; // the trace is from the kernel that runs now, so its vdso is ours
 	VECTOR(struct module *) all;
 	VECTOR(struct function) functions; // by id
 };
@@ -66,6 +74,16 @@ void modules_fini(struct modules *modules);
 struct module *modules_get_file(struct modules *modules, const char *path,
 				const struct identity *identity);
 
+/** Gives @module its file, or else says in its `problem` why not. */
+void module_find_file(const struct modules *modules, struct module *module);
+
+/** Gives @module the file at the formatted path, if that is the recorded one. */
+PRINTF(2) bool module_try_file(struct module *module, const char *format, ...);
+
+/** Writes where perf's build-ID cache keeps what has @identity; false if there is no such place. */
+bool build_id_cache_path(const struct identity *identity, const char *kind, char *path,
+			 size_t size);
+
 /** Adds a module called @path that takes over @image, which may be NULL. */
 struct module *modules_add(struct modules *modules, const char *path, struct image *image);
 
@@ -76,11 +94,11 @@ bool module_load_symbols(const struct modules *modules, struct module *module);
 struct lines *module_lines(const struct modules *modules, struct module *module);
 
 /**
- * Finds the function at @vaddr, a new one if need be; false without memory. Unnamed code is one
- * function from the last known one, or from @floor, to the next.
+ * Finds the function at the file @offset, a new one if need be, and the @vaddr that the module
+ * gives that place; false without memory. Its mapping starts @mapped_before bytes earlier.
  */
-bool module_find_function(struct modules *modules, struct module *module, uint64_t vaddr,
-			  uint64_t floor, struct extent *extent);
+bool module_locate(struct modules *modules, struct module *module, uint64_t offset,
+		   uint64_t mapped_before, uint64_t *vaddr, struct extent *extent);
 
 /** Returns the demangled name, or MODULE+0xSTART. It may hold any bytes. */
 const char *function_name(const struct modules *modules, uint32_t id);

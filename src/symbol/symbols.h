@@ -40,7 +40,10 @@ bool symbols_add_elf(struct symbols *symbols, const struct image *image, const s
 bool symbols_add_unwind(struct symbols *symbols, const struct image *image);
 
 /** Adds the functions of a perf map: lines of START SIZE NAME. Other lines are skipped. */
-bool symbols_add_perf_map(struct symbols *symbols, FILE *file);
+bool symbols_add_perf_map(struct symbols *symbols, const char *path);
+
+/** Adds the functions in a copy of /proc/kallsyms. */
+bool symbols_add_kallsyms(struct symbols *symbols, const char *path);
 
 /** Makes the ranges from what was added. Like those functions, it returns false without memory. */
 bool symbols_finish(struct symbols *symbols);

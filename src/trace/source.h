@@ -1,10 +1,12 @@
-// Stored input: tells a file's kind from its content, and feeds it to a trace piece by piece.
+// Stored input: tells its kind from its content, and reads it as records.
 #pragma once
+
+#include <limits.h>
 
 #include "perfdata/reader.h"
 #include "trace/trace.h"
 
-/** Code for a raw trace. */
+/** Code that the user names. */
 struct code_option {
 	const char *path;
 	bool is_elf;	  // map its executable segments; otherwise one range of it
@@ -14,17 +16,56 @@ struct code_option {
 	uint64_t size; // 0: to the end of the file
 };
 
-struct source {
-	struct input input;
-	struct reader reader;
-	bool is_raw;
+struct source_options {
+	const char *path; // "-" for standard input; NULL if the sideband is to name the traces
+	VECTOR(struct code_option) code;
+	const char *sideband; // simple-pt's, or NULL
+	struct cpu_model cpu; // or zeros
+	const char *filter;   // or NULL
+	struct kernel_files kernel;
+	bool must_seek; // even in a perf.data file that is in order
 };
 
-/** Opens @path ("-" for standard input) for @trace, whose observer is set. Always close it. */
-int source_open(struct source *source, const char *path, const struct code_option *code,
-		size_t code_count, struct trace *trace, struct ptsight_error *error);
+enum source_kind {
+	FROM_RAW,
+	FROM_PERF,
+	FROM_SIMPLE_PT,
+	FROM_BUNDLE,
+};
 
-/** Feeds the next piece. Returns 1, or 0 once the trace is finished. */
+struct source {
+	enum source_kind kind;
+	const char *name; // for messages
+	const struct source_options *options;
+	struct modules *modules;
+	struct kernel_files kernel;
+	struct input input;
+	struct reader reader;
+
+	// The records of any kind but FROM_PERF, and those that the options add to that.
+	struct setup setup;
+	VECTOR(struct record) listed;
+	size_t next_listed;
+	bool header_sent;
+	VECTOR(const char *) supplied;
+	struct arena strings;
+};
+
+#define SOURCE_CLOSED ((struct source){ .input.fd = -1 })
+
+/** Opens the input. It looks for code through @modules. Always close it. */
+int source_open(struct source *source, const struct source_options *options,
+		struct modules *modules, struct ptsight_error *error);
+
+/** Reads the next record, which lasts until the next call. Returns 1, or 0 at the end. */
+int source_next(struct source *source, struct record *record, struct ptsight_error *error);
+
+/** Fails unless the input holds something that a profile can be made of. */
+int source_check_flow(const struct source *source, struct ptsight_error *error);
+
+int source_fail_no_trace(const struct source *source, struct ptsight_error *error);
+
+/** Feeds the next piece to @trace, or decodes one. Returns 1, or 0 once the trace is finished. */
 int source_feed(struct source *source, struct trace *trace, struct ptsight_error *error);
 
 void source_close(struct source *source);
@@ -34,4 +75,33 @@ static inline void auto_source(struct source *source)
 	source_close(source);
 }
 
-#define SOURCE_CLOSED ((struct source){ .input.fd = -1 })
+// For the files that read each kind.
+
+/** Returns a string that lasts as long as the source, or NULL without memory. */
+PRINTF(2) const char *source_format(struct source *source, const char *format, ...);
+
+/** Returns @path as seen from the folder of the file @from, as source_format() does. */
+const char *source_path_beside(struct source *source, const char *from, const char *path);
+
+int source_list(struct source *source, struct record record, struct ptsight_error *error);
+
+/** Lists the whole file at @path, which must last, as the one piece of a stream; see @record. */
+int source_list_packets(struct source *source, struct record record, const char *path,
+			struct ptsight_error *error);
+
+/** Lists each code segment of @image, whose lowest segment starts in the page at `map.start`. */
+int source_list_segments(struct source *source, struct record map, const struct image *image,
+			 struct ptsight_error *error);
+
+/** Returns the page at which the lowest segment of an ELF file was linked to start. */
+static inline uint64_t linked_base(const struct image *image)
+{
+	return image->segments.count ? ALIGN_DOWN(image->segments.items[0].vaddr, PAGE_BYTES) : 0;
+}
+
+/** Lists the sideband at @path, and the packets of @trace_path, or for NULL those of every CPU. */
+int simple_pt_list(struct source *source, const char *path, const char *trace_path,
+		   struct ptsight_error *error);
+
+/** Lists all of the LLDB bundle that the JSON file at @path describes. */
+int bundle_list(struct source *source, const char *path, struct ptsight_error *error);

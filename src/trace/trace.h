@@ -1,5 +1,8 @@
-// A trace as it comes in, from a file or a live recorder: joins each thread's packets with its
-// process's code and time, and decodes them for an observer.
+// A trace as it comes in, from a file or a live recorder: joins each stream's packets with threads,
+// code and time, and decodes them for an observer.
+//
+// Where records come in order, packets are decoded at once. Otherwise sideband waits for a
+// RECORD_ROUND to be sorted, and packets wait in queues for trace_work().
 #pragma once
 
 #include "flow/decoder.h"
@@ -13,16 +16,34 @@ enum decoder_choice {
 	DECODER_REFERENCE, // plain packets, and one instruction at a time
 };
 
+/** One program image: a process from its fork or exec to its next exec. */
+struct process {
+	uint32_t pid;
+	struct space own_space;
+	struct space *space; // its parent's, after vfork
+	struct module *jit;
+};
+
+/** What a thread runs from some time on. */
+struct program {
+	uint64_t start_ns;
+	struct process *process;
+};
+
 struct trace_thread {
-	uint32_t pid, tid;
+	uint32_t pid, tid; // NO_THREAD where the trace does not tell
 	char name[THREAD_NAME_BYTES + 1];
 	void *context; // the observer's, and the listener's
 
-	struct trace *trace;
-	struct decoder *decoder; // NULL before its first packets and after its end
-	uint32_t stream;
-	uint64_t stream_offset;
-	uint64_t reference_tsc;
+	uint64_t start_ns, end_ns;
+	struct trace_thread *namesake; // the one that had its id before
+	VECTOR(struct program) programs;
+	size_t program;	       // the one that its flow has reached
+	struct departure left; // while no decoder has it
+	struct stream *stream; // its own, in a trace that is in order
+	uint32_t users;	       // streams that are at it
+	bool is_stale;	       // some of its trace is missing, so its stack is unknown
+	bool is_over;	       // the observer has been told of its end
 };
 
 /** What analyses a trace. Functions that return false have run out of memory. */
@@ -30,40 +51,69 @@ struct observer {
 	void *context;
 	struct listener listener;
 
-	/** Sets the thread's context, before its first packets. */
+	/** Sets the thread's context, before its first packets or samples. */
 	bool (*thread_started)(void *context, struct trace_thread *thread);
-	/** The thread's program is over; after an exec its next one follows, unless @for_good. */
+	/** The thread's stack is no more; it runs on with another, unless @for_good. */
 	bool (*program_ended)(void *context, struct trace_thread *thread, bool for_good);
 	/** Code has been mapped, and none of it decoded yet through this mapping. */
 	bool (*mapped)(void *context, const struct mapping *mapping);
+	/** Takes a RECORD_SAMPLE, whose thread had the code of @view. */
+	bool (*sampled)(void *context, struct trace_thread *thread, struct view *view,
+			const struct record *sample);
+};
+
+/** Where the kernel's code is. Each is NULL if nobody has said. */
+struct kernel_files {
+	const char *vmlinux;
+	const char *folder;  // with kcore and kallsyms
+	const char *release; // of the kernel that was recorded
 };
 
 struct trace {
 	struct modules modules;
 	struct graph *graph;
 	struct observer observer;
+	struct kernel_files kernel_files;
+	uint64_t max_queued_bytes; // beyond which the oldest packets are dropped; 0 for no limit
 
-	char *backend; // NULL for raw PT
-	char *command; // or NULL
+	struct setup setup; // without its filter
+	char *backend;	    // NULL for raw PT
+	char *command;	    // or NULL
 	VECTOR(struct trace_thread *) threads;
-	uint64_t trace_bytes;
+	uint64_t trace_bytes, skipped_bytes, samples;
 	uint64_t first_time_ns, last_time_ns; // both 0 if the trace has no clock
+	bool has_cycles, has_fine_time;
 
-	// Gaps between threads' packets; those within them go to the listener.
-	uint64_t losses;
-	const char *loss_reason; // of the latest one
+	// Gaps that belong to no thread; the others go to the listener.
+	uint64_t gaps[GAP_KINDS];
+	const char *loss_reason; // of the latest GAP_LOST
 	bool ended;		 // the end marker has come
 	bool children_left;	 // it says that processes of the program ran on
 
-	enum tokeniser_kind tokeniser;
-	struct tsc_clock clock;
-	struct workspace *workspace;
-	struct map threads_by_tid;
-	struct map processes_by_pid;
+	// tasks.c and code.c
+	struct map threads_by_tid; // the latest of each id
+	struct map processes_by_pid, processes_by_cr3;
 	VECTOR(struct process *) processes;
+	struct process kernel; // the code that every process has
+	bool has_kcore;
 	VECTOR(uint8_t) kept_file; // the pieces so far
 	uint64_t kept_file_size;
 	uint64_t stamps;
+
+	// news.c
+	VECTOR(struct news) news;
+	uint64_t news_count;
+	uint64_t round_ns; // all sideband up to this time has been applied
+
+	// streams.c, queues.c, turns.c and filter.c
+	enum tokeniser_kind tokeniser;
+	struct workspace *workspace;
+	struct map streams; // by number
+	struct map cpus;
+	VECTOR(struct cut) cuts;
+	uint64_t queued_bytes;
+	VECTOR(struct filter_range) filter;
+	struct view sample_view;
 };
 
 int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
@@ -74,6 +124,9 @@ DEFINE_AUTO(trace, trace_free)
 /** Takes the next record. The observer must be set. This is the function of a `struct sink`. */
 int trace_take(void *trace, const struct record *record, struct ptsight_error *error);
 
+/** Decodes a little of what is queued. Returns 1, or 0 if nothing can be decoded yet. */
+int trace_work(struct trace *trace, struct ptsight_error *error);
+
 /** Maps @module into process @pid, as a RECORD_MAP does for a path. */
 int trace_map_module(struct trace *trace, uint32_t pid, struct mapping mapping,
 		     struct ptsight_error *error);
@@ -81,5 +134,16 @@ int trace_map_module(struct trace *trace, uint32_t pid, struct mapping mapping,
 /** Counts a gap outside any thread's packets. @reason must outlast the trace. */
 void trace_note_loss(struct trace *trace, const char *reason);
 
-/** Ends every thread, after the last record. */
+/** Decodes all that is left and ends every thread, after the last record. */
 int trace_finish(struct trace *trace, struct ptsight_error *error);
+
+/** Returns how many nanoseconds @ticks of the TSC are. */
+static inline uint64_t trace_ticks_ns(const struct trace *trace, uint64_t ticks)
+{
+	const struct tsc_clock *clock = &trace->setup.clock;
+	return (uint64_t)((unsigned __int128)ticks * clock->multiplier >> clock->shift);
+}
+
+/** Reads @size bytes from @at on of what is @stored. */
+int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t size,
+		struct ptsight_error *error);

@@ -1,4 +1,4 @@
-// The length, operand layout and branch class of a 64-bit mode instruction. Freestanding: the
+// The length, operand layout and branch class of an instruction. Freestanding: the
 // recorder's runtime and the trace decoder share it.
 #pragma once
 
@@ -7,6 +7,12 @@
 #include <stdint.h>
 
 #define X86_MAX_LENGTH 15
+
+enum x86_mode {
+	X86_MODE_64,
+	X86_MODE_32,
+	X86_MODE_16,
+};
 
 enum x86_class {
 	X86_PLAIN,
@@ -24,6 +30,7 @@ enum x86_encoding {
 	X86_VEX2,
 	X86_VEX3, // XOP too, which has the same layout
 	X86_EVEX,
+	X86_REX2, // its fifth bits of register numbers are not kept
 };
 
 enum x86_map {
@@ -70,15 +77,23 @@ struct x86_insn {
 	uint8_t modrm;
 	uint8_t sib;
 	uint8_t immediate_size;
-	bool operand_size_16;
-	bool address_size_32;
+	bool operand_size_16; // it has the prefix, which in 16-bit code means the opposite
+	bool address_size_32; // likewise, and in 32-bit code it means 16 bits
 	bool rep;
 	bool rip_relative;
 	int32_t displacement; // of a direct branch or a RIP-relative operand, from the end
 };
 
 /** Decodes the instruction at @bytes, of which @size may be read. */
-enum x86_status x86_decode(const uint8_t *bytes, size_t size, struct x86_insn *insn);
+enum x86_status x86_decode_in(enum x86_mode mode, const uint8_t *bytes, size_t size,
+			      struct x86_insn *insn);
+
+/** As x86_decode_in() for 64-bit code, where the operands matter too. */
+static inline enum x86_status x86_decode(const uint8_t *bytes, size_t size, struct x86_insn *insn)
+{
+	enum x86_status status = x86_decode_in(X86_MODE_64, bytes, size, insn);
+	return status == X86_DECODED && insn->encoding == X86_REX2 ? X86_UNKNOWN : status;
+}
 
 /** Returns where the direct branch or RIP-relative operand of the instruction at @vaddr leads. */
 static inline uint64_t x86_target(const struct x86_insn *insn, uint64_t vaddr)
@@ -90,6 +105,23 @@ static inline uint64_t x86_target(const struct x86_insn *insn, uint64_t vaddr)
 static inline bool x86_is_call_to_next(const struct x86_insn *insn)
 {
 	return insn->class == X86_CALL && insn->displacement == 0;
+}
+
+static inline bool x86_is_escaped(const struct x86_insn *insn, uint8_t opcode)
+{
+	return insn->encoding == X86_LEGACY && insn->map == X86_MAP_0F && insn->opcode == opcode;
+}
+
+static inline bool x86_writes_cr3(const struct x86_insn *insn)
+{
+	return x86_is_escaped(insn, 0x22) && (insn->modrm >> 3 & 7) == 3 &&
+	       !(insn->rex & X86_REX_R);
+}
+
+/** Tells whether it is vmlaunch or vmresume. */
+static inline bool x86_enters_guest(const struct x86_insn *insn)
+{
+	return x86_is_escaped(insn, 0x01) && (insn->modrm == 0xc2 || insn->modrm == 0xc3);
 }
 
 static inline bool x86_has_memory_operand(const struct x86_insn *insn)

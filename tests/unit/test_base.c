@@ -131,10 +131,13 @@ TEST(perf_maps_are_read_in_any_spelling)
 {
 	char text[] = "\xef\xbb\xbf"
 		      "1000 10 plain\r\n\n0x2000 0x10 with prefix and spaces \n"
-		      "junk\n3000\t10\ttabs\n1000 8 replaced";
-	AUTO(file) FILE *file = fmemopen(text, sizeof(text) - 1, "r");
+		      "junk\r3000\t10\ttabs\n1000 8 replaced";
+	char path[64];
+	AUTO(file) FILE *file = tmpfile();
+	assert_true(fputs(text, file) >= 0 && fflush(file) == 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fileno(file));
 	struct symbols symbols = { 0 };
-	assert_true(symbols_add_perf_map(&symbols, file) && symbols_finish(&symbols));
+	assert_true(symbols_add_perf_map(&symbols, path) && symbols_finish(&symbols));
 	assert_string_equal(name_at(&symbols, 0x1000), "replaced");
 	assert_string_equal(name_at(&symbols, 0x1008), "hole");
 	assert_string_equal(name_at(&symbols, 0x200f), "with prefix and spaces");

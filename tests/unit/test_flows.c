@@ -75,13 +75,13 @@ static void map_code(struct trace *trace)
 static struct sequence *overheard;
 static struct listener listener;
 
-static void overhear(void *context, struct place place, unsigned count, bool taken)
+static void overhear(void *context, struct place place, unsigned count, enum way way)
 {
 	const struct graph *graph = ((struct thread_profile *)context)->profile->trace->graph;
 	assert_int_equal(count, 1);
 	assert_true(vector_push(&overheard->vaddrs,
 				place.bias + block_detail(graph, place.block)->start));
-	listener.ran(context, place, count, taken);
+	listener.ran(context, place, count, way);
 }
 
 /** Decodes the trace, in pieces of random sizes, with a watch on the most executed instruction. */
@@ -157,6 +157,8 @@ static void assert_same_profile(const struct summary *a, const struct summary *b
 		assert_int_equal(one->calls, other->calls);
 		assert_int_equal(one->self, other->self);
 		assert_int_equal(one->total, other->total);
+		assert_memory_equal(&one->self_spent, &other->self_spent, sizeof(spent_t));
+		assert_memory_equal(&one->total_spent, &other->total_spent, sizeof(spent_t));
 	}
 	assert_same_edges(a, &a->edges, b, &b->edges);
 	assert_same_edges(a, &a->watches.items->callers, b, &b->watches.items->callers);

@@ -3,6 +3,7 @@
 
 #include <intel-pt.h>
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "packet/tokenise.h"
 #include "packet/write.h"
@@ -92,6 +93,7 @@ static size_t make_stream(uint8_t *bytes, size_t size, uint64_t *seed, unsigned 
 
 struct tokens {
 	VECTOR(uint64_t) words; // each outcome, and each token's kind and value, in their order
+	uint64_t clock;		// a hash of the stamps
 };
 
 static void tokenise_all(struct tokens *all, enum tokeniser_kind kind, const uint8_t *bytes,
@@ -99,14 +101,23 @@ static void tokenise_all(struct tokens *all, enum tokeniser_kind kind, const uin
 {
 	static uint8_t outcomes[WINDOW_OUTCOMES];
 	static struct token tokens[WINDOW_TOKENS];
-	struct tokeniser tokeniser = { kind };
+	static struct stamp stamps[WINDOW_STAMPS];
+	const struct trace_config config = { .control = CONTROL_MTC, 84, 2, 21 };
+	struct tokeniser tokeniser = tokeniser_make(kind, &config);
+	uint64_t events = 0;
 	for (size_t at = 0, end = 0; end < size;) {
 		size_t wanted = 2 * MAX_PACKET_BYTES +
 				random_below(&seed, random_chance(&seed, 50) ? 100 : 8000);
 		end = MIN(at + MIN(wanted, WINDOW_BYTES), size);
-		struct batch batch = { outcomes, tokens };
+		struct batch batch = { outcomes, tokens, stamps };
 		at += tokenise(&tokeniser, bytes + at, end - at, &batch);
 		assert_true(end - at < 2 * MAX_PACKET_BYTES);
+		for (uint32_t i = 0; i < batch.stamp_count; i++)
+			all->clock =
+				hash_mix(hash_mix(hash_mix(all->clock, events + stamps[i].event),
+						  stamps[i].tsc),
+					 stamps[i].spent[SPENT_CYCLES]);
+		events += batch.outcome_count + batch.token_count;
 		for (uint32_t position = 0, next = 0;; position++) {
 			for (; next < batch.token_count && tokens[next].position == position;
 			     next++)
@@ -133,6 +144,7 @@ TEST(tokenisers_agree_wherever_the_stream_is_cut)
 		     kind++) {
 			struct tokens other = { 0 };
 			tokenise_all(&other, kind, bytes, size, random_next(&seed));
+			assert_int_equal(other.clock, plain.clock);
 			assert_int_equal(other.words.count, plain.words.count);
 			assert_memory_equal(other.words.items, plain.words.items,
 					    8 * plain.words.count);

@@ -9,6 +9,7 @@
 #include "x86/insn.h"
 
 static ZydisDecoder zydis;
+static enum x86_mode mode;
 
 static enum x86_class class_of(const ZydisDecodedInstruction *insn)
 {
@@ -21,6 +22,7 @@ static enum x86_class class_of(const ZydisDecodedInstruction *insn)
 		return far ? X86_FAR : direct ? X86_CALL : X86_CALL_INDIRECT;
 	case ZYDIS_MNEMONIC_RET:
 		return far ? X86_FAR : X86_RETURN;
+	case ZYDIS_MNEMONIC_UIRET:
 	case ZYDIS_MNEMONIC_VMCALL:
 	case ZYDIS_MNEMONIC_VMLAUNCH:
 	case ZYDIS_MNEMONIC_VMRESUME:
@@ -28,6 +30,7 @@ static enum x86_class class_of(const ZydisDecodedInstruction *insn)
 	case ZYDIS_MNEMONIC_XBEGIN:
 	case ZYDIS_MNEMONIC_XEND:
 	case ZYDIS_MNEMONIC_RSM:
+	case ZYDIS_MNEMONIC_INTO:
 	case ZYDIS_MNEMONIC_BOUND:
 		return X86_PLAIN;
 	default:
@@ -52,18 +55,19 @@ static size_t compare_at(const uint8_t *bytes, size_t size)
 		return 0; // Xeon Phi's own encodings are left out too
 
 	struct x86_insn ours, cut;
-	bool relative = theirs.attributes & ZYDIS_ATTRIB_HAS_MODRM && theirs.raw.modrm.mod == 0 &&
-			theirs.raw.modrm.rm == 5 && theirs.raw.disp.size;
+	bool relative = mode == X86_MODE_64 && theirs.attributes & ZYDIS_ATTRIB_HAS_MODRM &&
+			theirs.raw.modrm.mod == 0 && theirs.raw.modrm.rm == 5 &&
+			theirs.raw.disp.size;
 	bool branches = theirs.raw.imm[0].is_relative && theirs.mnemonic != ZYDIS_MNEMONIC_XBEGIN;
 	int64_t displacement = relative	  ? theirs.raw.disp.value
 			       : branches ? theirs.raw.imm[0].value.s
 					  : 0;
-	if (x86_decode(bytes, size, &ours) != X86_DECODED || ours.length != theirs.length ||
-	    ours.class != class_of(&theirs) || ours.rip_relative != relative ||
-	    ours.displacement != displacement ||
+	if (x86_decode_in(mode, bytes, size, &ours) != X86_DECODED ||
+	    ours.length != theirs.length || ours.class != class_of(&theirs) ||
+	    ours.rip_relative != relative || ours.displacement != displacement ||
 	    ours.modrm_offset !=
 		    (theirs.attributes & ZYDIS_ATTRIB_HAS_MODRM ? theirs.raw.modrm.offset : 0) ||
-	    x86_decode(bytes, theirs.length - 1u, &cut) != X86_TRUNCATED) {
+	    x86_decode_in(mode, bytes, theirs.length - 1u, &cut) != X86_TRUNCATED) {
 		print_error("%016lx ", size >= 8 ? __builtin_bswap64(load_u64(bytes)) : 0);
 		fail_msg("%s: length %d, class %d", ZydisMnemonicGetString(theirs.mnemonic),
 			 ours.length, ours.class);
@@ -94,7 +98,7 @@ TEST(agrees_on_every_instruction_of_the_loaded_libraries)
 	assert_true(count > 300000);
 }
 
-TEST(agrees_on_generated_encodings)
+static void compare_generated(int rounds)
 {
 	static const uint8_t prefixes[] = { 0x66, 0x67, 0xf2, 0xf3, 0xf0, 0x2e,
 					    0x64, 0x65, 0x48, 0x41, 0x4f };
@@ -102,7 +106,7 @@ TEST(agrees_on_generated_encodings)
 					      { 0xc5 }, { 0x62 },	{ 0x8f } };
 	uint64_t seed = 2;
 	size_t valid = 0;
-	for (int round = 0; round < 3000000; round++) {
+	for (int round = 0; round < rounds; round++) {
 		uint64_t words[] = { random_next(&seed), random_next(&seed), random_next(&seed) };
 		uint8_t *bytes = (uint8_t *)words, *at = bytes;
 		while (at < bytes + 12 && random_chance(&seed, 40))
@@ -116,7 +120,22 @@ TEST(agrees_on_generated_encodings)
 		}
 		valid += compare_at(bytes, sizeof(words)) > 0;
 	}
-	assert_true(valid > 500000);
+	assert_true(valid > (size_t)rounds / 6);
+}
+
+TEST(agrees_on_generated_encodings)
+{
+	compare_generated(3000000);
+}
+
+TEST(agrees_in_32_and_16_bit_code)
+{
+	mode = X86_MODE_32;
+	ZydisDecoderInit(&zydis, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
+	compare_generated(1000000);
+	mode = X86_MODE_16;
+	ZydisDecoderInit(&zydis, ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16);
+	compare_generated(300000);
 }
 
 int main(void)
@@ -125,6 +144,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(agrees_on_every_instruction_of_the_loaded_libraries),
 		cmocka_unit_test(agrees_on_generated_encodings),
+		cmocka_unit_test(agrees_in_32_and_16_bit_code),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,11 +43,11 @@ static void draw_title(const struct screen *screen)
 	int width =
 		snprintf(state, sizeof(state), " %s%s", screen->paused ? "PAUSED, " : "", doing);
 	if (screen->whole.seconds >= 0)
-		width += snprintf(state + width, sizeof(state) - (size_t)width,
-				  ", %.1f s instrumented", screen->whole.seconds);
+		width += snprintf(state + width, sizeof(state) - (size_t)width, ", %.1f s %s",
+				  screen->whole.seconds, time_source(&screen->whole));
 	width = MIN(width + 1, COLS * 2 / 3);
 	paint(0, 0, COLS - width, STYLE_TITLE, " ptsight top: %s",
-	      trace->command ? trace->command : top->study.source.input.name);
+	      trace->command ? trace->command : top->study.source.name);
 	paint(0, COLS - width, width, STYLE_TITLE, "%s", state);
 
 	char totals[256], who[32] = "";
@@ -119,26 +119,31 @@ static void draw_cells(int y, enum style style, const struct summary *summary,
 static void draw_table(struct screen *screen, struct area area)
 {
 	const struct summary *summary = screen_summary(screen);
+	bool is_sampled = summary_is_sampled(summary);
+	char title[64];
+	snprintf(title, sizeof(title), "Function (%% of %s%s)", is_sampled ? "sampled " : "",
+		 summary->weight == WEIGHT_INSTRUCTIONS ? "insns" : weight_name(summary));
 	draw_cells(area.top++, STYLE_HEADING, summary,
 		   (const char *[]){ "Self", "Total", "Calls", "Calls/s", "Self insns",
-				     "Total insns", "Function (% of insns)", "Module" });
+				     "Total insns", title, "Module" });
 	struct scroll *scroll = &screen->row_scroll;
 	scroll_to_cursor(scroll, screen->rows.count, height(&area));
 	for (size_t i = scroll->first; i < screen->rows.count && area.top < area.bottom; i++) {
 		const struct row *row = &screen->rows.items[i];
 		char self[16], total[16];
-		snprintf(self, sizeof(self), "%.2f%%", percent(row->self, summary->instructions));
+		snprintf(self, sizeof(self), "%.2f%%", overhead(summary, row));
 		snprintf(total, sizeof(total), "%.2f%%",
-			 percent(row->total, summary->instructions));
-		draw_cells(
-			area.top++, i == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN, summary,
-			(const char *[]){ self, total, COUNT_TEXT(row->calls),
-					  summary->seconds > 0
-						  ? COUNT_TEXT(per_second(summary, row->calls))
-						  : "-",
-					  COUNT_TEXT(row->self), COUNT_TEXT(row->total),
-					  function_name(summary->modules, row->function),
-					  function_module_name(summary->modules, row->function) });
+			 percent(row_total_weight(summary, row), summary_weight(summary)));
+		draw_cells(area.top++, i == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN, summary,
+			   (const char *[]){
+				   self, is_sampled ? "-" : total, COUNT_TEXT(row->calls),
+				   summary->seconds > 0 && !is_sampled
+					   ? COUNT_TEXT(per_second(summary, row->calls))
+					   : "-",
+				   row_has_instructions(summary, row) ? COUNT_TEXT(row->self) : "-",
+				   is_sampled ? "-" : COUNT_TEXT(row->total),
+				   function_name(summary->modules, row->function),
+				   function_module_name(summary->modules, row->function) });
 	}
 	if (!screen->rows.count)
 		paint(area.top, 0, COLS, STYLE_PLAIN, "  %s",
@@ -312,9 +317,14 @@ static void draw_help(const struct screen *screen, struct area area)
 	if (height(&area) < 4)
 		return;
 	paint(area.top + 1, 0, COLS, STYLE_PLAIN,
-	      " Self is a function's own share of all instructions; Total adds its callees.");
-	paint(area.top + 2, 0, COLS, STYLE_PLAIN,
-	      " Counts are exact. Times and rates include the recorder's own cost.");
+	      " Self is a function's own share of all %s; Total adds its callees.",
+	      weight_name(&screen->whole));
+	paint(area.top + 2, 0, COLS, STYLE_PLAIN, " %s",
+	      summary_is_sampled(&screen->whole)
+		      ? "Figures count only what lies within the samples."
+	      : screen->whole.trace->setup.is_ordered
+		      ? "Counts are exact. Times and rates include the recorder's own cost."
+		      : "Counts are exact for all that is decoded.");
 	if (screen->top->is_live)
 		paint(area.top + 3, 0, COLS, STYLE_PLAIN, " ptsight is %s.",
 		      recorder_choice(screen->top->run.recorder));

@@ -8,7 +8,8 @@ static int compare_rows(const void *one, const void *other, void *context)
 	const struct screen *screen = context;
 	const struct modules *modules = screen->whole.modules;
 	const struct row *a = one, *b = other;
-	int order = screen->sort == SORT_TOTAL	 ? COMPARE(b->total, a->total)
+	int order = screen->sort == SORT_TOTAL	 ? COMPARE(row_total_weight(&screen->whole, b),
+							   row_total_weight(&screen->whole, a))
 		    : screen->sort == SORT_CALLS ? COMPARE(b->calls, a->calls)
 						 : strcmp(function_name(modules, a->function),
 							  function_name(modules, b->function));

@@ -1,0 +1,55 @@
+// The table of branches, and of the addresses at their ends.
+#include "analysis/branches.h"
+
+/** Returns the entry for @vaddr under @scope, with 0 or else one more than the point's index. */
+static struct map_entry *find_point(const struct branches *branches, struct map *map,
+				    uint64_t scope, uint64_t vaddr)
+{
+	for (uint64_t key = hash_mix(hash_mix(0, scope), vaddr);; key++) {
+		struct map_entry *entry = map_ensure(map, key);
+		if (!entry || !entry->number ||
+		    branches->points.items[entry->number - 1].vaddr == vaddr)
+			return entry;
+	}
+}
+
+uint32_t branches_point(struct branches *branches, struct graph *graph, struct view *view,
+			uint64_t vaddr)
+{
+	struct map_entry *seen =
+		find_point(branches, &branches->points_in_layout, view->layout, vaddr);
+	if (seen && !seen->number) {
+		struct code_point point = graph_locate(graph, view, vaddr);
+		struct map_entry *same =
+			find_point(branches, &branches->points_in_function, point.function, vaddr);
+		if (same && !same->number && vector_push(&branches->points, point))
+			same->number = branches->points.count;
+		seen->number = same ? same->number : 0;
+	}
+	return seen ? (uint32_t)seen->number - 1 : NO_POINT;
+}
+
+bool branches_add(struct branches *branches, const struct branch_run *run)
+{
+	bool is_taken = run->flags & BRANCH_TAKEN;
+	struct map_entry *entry =
+		map_ensure(&branches->by_ends, key_of_pair(run->from, 2 * run->to + is_taken));
+	if (entry && !entry->number &&
+	    vector_push(&branches->all, (struct branch){ run->from, run->to, is_taken }))
+		entry->number = branches->all.count;
+	if (!entry || !entry->number)
+		return false;
+	branch_counts_add(&branches->all.items[entry->number - 1].counts, run);
+	branches->has_prediction |= run->flags & (BRANCH_PREDICTED | BRANCH_MISPREDICTED);
+	branches->has_cycles |= run->cycles > 0;
+	return true;
+}
+
+void branches_fini(struct branches *branches)
+{
+	vector_fini(&branches->points);
+	vector_fini(&branches->all);
+	map_fini(&branches->points_in_layout);
+	map_fini(&branches->points_in_function);
+	map_fini(&branches->by_ends);
+}

@@ -1,0 +1,58 @@
+// Counters for each branch: from one address to another.
+#pragma once
+
+#include "flow/graph.h"
+
+#define NO_POINT UINT32_MAX
+
+enum branch_flag {
+	BRANCH_TAKEN = 1,
+	BRANCH_PREDICTED = 2,
+	BRANCH_MISPREDICTED = 4, // with neither, the prediction is unknown
+	BRANCH_ABORT = 8,
+	BRANCH_IN_TRANSACTION = 16,
+};
+
+/** One execution of a branch. */
+struct branch_run {
+	uint32_t from, to; // points
+	uint32_t flags;
+	uint64_t cycles; // since the branch before, or 0 if that is unknown
+};
+
+struct branch_counts {
+	uint64_t count, predicted, mispredicted, aborts, cycles;
+};
+
+struct branch {
+	uint32_t from, to;
+	bool is_taken;
+	struct branch_counts counts;
+};
+
+/** All zeros is an empty table. */
+struct branches {
+	VECTOR(struct code_point) points;
+	struct map points_in_layout, points_in_function;
+	VECTOR(struct branch) all;
+	struct map by_ends;
+	bool has_prediction, has_cycles;
+};
+
+/** Returns the index of the point at @vaddr, or NO_POINT without memory. */
+uint32_t branches_point(struct branches *branches, struct graph *graph, struct view *view,
+			uint64_t vaddr);
+
+/** Counts @run; false without memory. */
+bool branches_add(struct branches *branches, const struct branch_run *run);
+
+void branches_fini(struct branches *branches);
+
+static inline void branch_counts_add(struct branch_counts *counts, const struct branch_run *run)
+{
+	counts->count++;
+	counts->predicted += !!(run->flags & BRANCH_PREDICTED);
+	counts->mispredicted += !!(run->flags & BRANCH_MISPREDICTED);
+	counts->aborts += !!(run->flags & BRANCH_ABORT);
+	counts->cycles += run->cycles;
+}

@@ -1,0 +1,30 @@
+// Reading a text file line by line, whatever its line ends, and with or without a byte-order mark.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct text_file {
+	char *text; // all of it, with a NUL after it
+	char *next;
+	size_t size;
+	unsigned line_number;
+};
+
+/** Reads the file, which may have up to @most bytes. Always call text_file_fini(). */
+int text_file_read(struct text_file *file, const char *path, size_t most,
+		   struct ptsight_error *error);
+
+/** Returns the next line that is not blank, without the blanks around it, or NULL at the end. */
+char *text_file_line(struct text_file *file);
+
+void text_file_fini(struct text_file *file);
+
+static inline void auto_text_file(struct text_file *file)
+{
+	text_file_fini(file);
+}
+
+/** Returns where the text in @bytes starts: after a byte-order mark, if there is one. */
+const char *text_start(const char *bytes, size_t size);

@@ -1,0 +1,243 @@
+// ptsight info: what a trace holds, and which of the files that it names are at hand.
+#include "base/text.h"
+#include "cli/survey.h"
+
+static const char help[] =
+	"usage: ptsight info [OPTION]...\n"
+	"\n"
+	"Shows what a trace holds, how it was recorded, and which of its files are missing.\n"
+	"\n"
+	"      --json             As JSON\n"
+	"\n" INPUT_HELP "\n"
+	"Example:\n"
+	"  ptsight info -i perf.data\n";
+
+enum {
+	OPTION_JSON = 0x300
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "json", no_argument, NULL, OPTION_JSON },
+	INPUT_OPTIONS,
+	{ 0 },
+};
+
+struct info {
+	char *command;
+	struct map threads, processes;
+	struct map files; // from a module's id to whether the trace itself holds it
+	uint64_t samples, branch_stacks, truncations, lost_records;
+	bool holds_next_file, has_end, failed;
+	bool json, has_printed;
+};
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct file_survey *survey = context;
+	survey->json |= option == OPTION_JSON;
+	return is_input_option(option) ? input_take_option(&survey->input, option, value, error)
+				       : 0;
+}
+
+static bool note_file(struct file_survey *survey, struct info *info, const struct record *map)
+{
+	bool is_held = info->holds_next_file;
+	info->holds_next_file = false;
+	if ((map->pid == KERNEL_PID && !map->map.is_named) || is_anonymous_path(map->text))
+		return true;
+	const struct module *module =
+		modules_get_file(&survey->modules, map->text, &map->map.identity);
+	return module && map_count(&info->files, module->id, is_held);
+}
+
+static void note_record(struct file_survey *survey, const struct raw_record *raw,
+			const struct record *record)
+{
+	(void)raw;
+	struct info *info = survey->context;
+	if (!record)
+		return;
+	if (record->kind == RECORD_COMMAND && !info->command)
+		info->failed |= !(info->command = strdup(record->text));
+	if (record->kind == RECORD_MAP)
+		info->failed |= !note_file(survey, info, record);
+	info->holds_next_file |= record->kind == RECORD_IMAGE;
+	info->has_end |= record->kind == RECORD_END;
+	info->samples += record->kind == RECORD_SAMPLE;
+	info->branch_stacks += record->kind == RECORD_SAMPLE && record->sample.branch_count;
+	info->truncations += record->kind == RECORD_LOST && record->loss.kind == LOSS_TRUNCATED;
+	info->lost_records += record->kind == RECORD_LOST ? record->loss.count : 0;
+
+	bool names_thread = record->kind == RECORD_EXEC || record->kind == RECORD_NAME ||
+			    record->kind == RECORD_FORK || record->kind == RECORD_SAMPLE;
+	if (names_thread && record->tid != NO_THREAD)
+		info->failed |= !map_ensure(&info->threads, record->tid);
+	if ((names_thread || record->kind == RECORD_SPACE) && record->pid != NO_THREAD)
+		info->failed |= !map_ensure(&info->processes, record->pid);
+}
+
+/** Starts a fact. In text its key is a heading. */
+static void put_key(struct info *info, const char *key)
+{
+	if (info->json) {
+		printf("%s\"%s\": ", info->has_printed ? ", " : "{", key);
+	} else {
+		char heading[32];
+		snprintf(heading, sizeof(heading), "%s:", key);
+		for (char *at = heading; (at = strchr(at, '_'));)
+			*at = ' ';
+		printf("%-18s ", heading);
+	}
+	info->has_printed = true;
+}
+
+static void put_text(struct info *info, const char *key, const char *text)
+{
+	if (!text && !info->json)
+		return;
+	put_key(info, key);
+	(info->json ? text_print_json : text_print)(stdout, text);
+	fputs(info->json ? "" : "\n", stdout);
+}
+
+static void put_number(struct info *info, const char *key, uint64_t number)
+{
+	if (!number && !info->json)
+		return;
+	put_key(info, key);
+	if (info->json)
+		printf("%lu", number);
+	else
+		puts(COUNT_TEXT(number));
+}
+
+static void put_flag(struct info *info, const char *key, bool flag)
+{
+	put_key(info, key);
+	fputs(info->json ? flag ? "true" : "false" : flag ? "yes\n" : "no\n", stdout);
+}
+
+static void print_origin(const struct file_survey *survey, struct info *info)
+{
+	static const char *const kinds[] = { "raw Intel PT", "perf.data", "simple-pt",
+					     "LLDB bundle" };
+	const struct source *source = &survey->source;
+	const struct perf_facts *facts = &source->reader.file.facts;
+	const struct cpu_model *cpu = &source->setup.pt.cpu;
+	char model[32];
+	snprintf(model, sizeof(model), "%u/%u/%u", cpu->family, cpu->model, cpu->stepping);
+	put_text(info, "file", source->name);
+	put_text(info, "kind", kinds[source->kind]);
+	put_text(info, "backend",
+		 source->kind == FROM_PERF  ? source->reader.backend
+		 : source->kind == FROM_RAW ? NULL
+					    : "pt");
+	put_number(info, "ptsight_format", source->reader.version);
+	put_text(info, "perf_version", facts->version);
+	put_text(info, "command", info->command ? info->command : facts->command);
+	put_text(info, "host", facts->hostname);
+	put_text(info, "kernel", facts->release);
+	put_text(info, "architecture", facts->arch);
+	put_text(info, "cpu_name", facts->cpu_name);
+	put_text(info, "cpu", cpu->family ? model : NULL);
+
+	char events[1024] = "";
+	vector_each(event, &facts->events)
+		if (event->name)
+			snprintf(events + strlen(events), sizeof(events) - strlen(events), "%s%s",
+				 *events ? ", " : "", event->name);
+	put_text(info, "events", *events ? events : NULL);
+}
+
+static void print_content(const struct file_survey *survey, struct info *info)
+{
+	const struct setup *setup = &survey->source.setup;
+	const struct perf_file *file = &survey->source.reader.file;
+	uint64_t bytes = 0;
+	map_each(entry, &survey->streams)
+		bytes += ((const struct packet_stream *)entry->pointer)->bytes;
+	put_text(info, "trace",
+		 setup->has_pt ? setup->per_cpu ? "Intel PT per CPU" : "Intel PT per thread"
+		 : survey->source.reader.other_trace ? "not Intel PT"
+						     : "none");
+	put_number(info, "trace_bytes", bytes);
+	put_number(info, "streams", survey->streams.count);
+	if (setup->has_pt || info->json) {
+		put_flag(info, "has_branches", setup->has_pt && config_traces_branches(&setup->pt));
+		put_flag(info, "has_time", setup->clock.multiplier && survey->packets[PACKET_TSC]);
+		put_flag(info, "has_cycles", survey->packets[PACKET_CYC]);
+		put_flag(info, "snapshots", setup->is_snapshot);
+	}
+	put_text(info, "filter", setup->filter);
+	put_number(info, "ptw_packets", survey->packets[PACKET_PTW]);
+	put_number(info, "samples", info->samples);
+	put_number(info, "branch_stacks", info->branch_stacks);
+	put_number(info, "processes", info->processes.count);
+	put_number(info, "threads", info->threads.count);
+	put_number(info, "overflows", survey->packets[PACKET_OVF]);
+	put_number(info, "truncations", info->truncations);
+	put_number(info, "lost_records", info->lost_records);
+	put_number(info, "damaged_places", survey->records[0] + survey->packets[PACKET_INVALID]);
+	if (survey->source.kind == FROM_PERF)
+		put_flag(info, "whole", file->is_own ? info->has_end : !file->is_cut);
+}
+
+static void print_files(const struct file_survey *survey, struct info *info)
+{
+	const char *between = "";
+	fputs(info->json ? ", \"files\": [" : info->files.count ? "files:\n" : "", stdout);
+	vector_each(each, &survey->modules.all) {
+		const struct module *module = *each;
+		const struct map_entry *is_held = map_find(&info->files, module->id);
+		if (!is_held)
+			continue;
+		char id[2 * MAX_BUILD_ID_BYTES + 1];
+		build_id_format(module->identity.build_id, module->identity.build_id_size, id);
+		const char *state = is_held->number		      ? "in the trace"
+				    : module->image		      ? "found"
+				    : module->problem.code == -ESTALE ? "another build"
+								      : "missing";
+		if (info->json) {
+			printf("%s{\"state\": \"%s\", \"build_id\": ", between, state);
+			text_print_json(stdout, *id ? id : NULL);
+			fputs(", \"path\": ", stdout);
+		} else {
+			printf("  %-13s  %-8.8s  ", state, id);
+		}
+		(info->json ? text_print_json : text_print)(stdout, module->path);
+		fputs(info->json ? "}" : "\n", stdout);
+		between = ", ";
+	}
+	fputs(info->json ? "]}\n" : "", stdout);
+}
+
+static void auto_info(struct info *info)
+{
+	free(info->command);
+	map_fini(&info->threads);
+	map_fini(&info->processes);
+	map_fini(&info->files);
+}
+
+int command_info(int argc, char **argv)
+{
+	AUTO(file_survey) struct file_survey survey = FILE_SURVEY_DEFAULTS;
+	int status = parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
+				   &survey, argc, argv);
+	if (status >= 0)
+		return status;
+	if (optind < argc)
+		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
+
+	AUTO(info) struct info info = { .json = survey.json };
+	struct ptsight_error error;
+	survey.context = &info;
+	survey.on_record = note_record;
+	if (survey_run(&survey, &error) < 0 || (info.failed && fail_no_memory(&error)))
+		return say_failure(&error);
+	print_origin(&survey, &info);
+	print_content(&survey, &info);
+	print_files(&survey, &info);
+	return finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
+}

@@ -1,0 +1,129 @@
+// Parsing the input options.
+#include "cli/input_options.h"
+
+#include <ctype.h>
+
+#define MAX_JOBS 4096
+#define PERF_TRACE "perf.data"
+
+/** Cuts a trailing ":NUMBER" off @path, in hex after 0x and otherwise in decimal. */
+static bool cut_number(char *path, uint64_t *number)
+{
+	char *colon = strrchr(path, ':'), *end;
+	if (!colon || colon == path || !isdigit((unsigned char)colon[1]))
+		return false;
+	errno = 0;
+	*number = strtoull(colon + 1, &end, tolower((unsigned char)colon[2]) == 'x' ? 16 : 10);
+	if (*end || errno)
+		return false;
+	*colon = '\0';
+	return true;
+}
+
+static int take_code(struct source_options *source, const char *value, bool is_elf,
+		     struct ptsight_error *error)
+{
+	AUTO(free) char *path = strdup(value);
+	if (!path)
+		return fail_no_memory(error);
+	uint64_t numbers[3]; // the last first
+	size_t count = 0;
+	while (count < (is_elf ? 1 : 3) && cut_number(path, &numbers[count]))
+		count++;
+	if (!is_elf && count != 1 && count != 3)
+		return fail(error, EINVAL,
+			    "'%s' is not FILE:ADDR or FILE:ADDR:OFFSET:SIZE; write hex with 0x",
+			    value);
+
+	struct code_option code = { .path = path,
+				    .is_elf = is_elf,
+				    .has_address = count > 0,
+				    .address = count ? numbers[count - 1] : 0,
+				    .offset = count == 3 ? numbers[1] : 0,
+				    .size = count == 3 ? numbers[0] : 0 };
+	if (!vector_push(&source->code, code))
+		return fail_no_memory(error);
+	path = NULL;
+	return 0;
+}
+
+static int take_decoder(struct input_options *input, const char *value, struct ptsight_error *error)
+{
+	static const char *const names[] = { [DECODER_BEST] = "best",
+					     [DECODER_SCALAR] = "scalar",
+					     [DECODER_REFERENCE] = "reference" };
+	for (input->decoder = 0; input->decoder < ARRAY_SIZE(names); input->decoder++)
+		if (strcmp(value, names[input->decoder]) == 0)
+			return 0;
+	return fail(error, EINVAL, "'%s' is not best, scalar or reference", value);
+}
+
+static int take_cpu(struct cpu_model *cpu, const char *value, struct ptsight_error *error)
+{
+	unsigned long numbers[3] = { 0 };
+	size_t count = 0;
+	char *at = (char *)value;
+	for (; count < 3 && isdigit((unsigned char)*at); at += *at == '/' && at[1])
+		numbers[count++] = strtoul(at, &at, tolower((unsigned char)at[1]) == 'x' ? 16 : 10);
+	*cpu = (struct cpu_model){ (uint16_t)numbers[0], (uint8_t)numbers[1], (uint8_t)numbers[2] };
+	if (count < 2 || *at || !cpu->family || cpu->family != numbers[0] ||
+	    numbers[1] > UINT8_MAX || numbers[2] > UINT8_MAX)
+		return fail(error, EINVAL, "'%s' is not FAMILY/MODEL/STEPPING, such as 6/85/4",
+			    value);
+	return 0;
+}
+
+int input_take_option(struct input_options *input, int option, const char *value,
+		      struct ptsight_error *error)
+{
+	struct source_options *source = &input->source;
+	uint64_t jobs;
+	switch (option) {
+	case 'i':
+		source->path = value;
+		return 0;
+	case 'j':
+		return parse_count(value, 0, MAX_JOBS, &jobs, error);
+	case OPTION_ELF:
+	case OPTION_IMAGE:
+		return take_code(source, value, option == OPTION_ELF, error);
+	case OPTION_SIDEBAND:
+		source->sideband = value;
+		return 0;
+	case OPTION_CPU:
+		return take_cpu(&source->cpu, value, error);
+	case OPTION_SYMFS:
+		input->symfs = value;
+		return access(value, X_OK) < 0 ? fail_errno(error, "cannot look in %s", value) : 0;
+	case OPTION_VMLINUX:
+		source->kernel.vmlinux = value;
+		return 0;
+	case OPTION_KCORE:
+		source->kernel.folder = value;
+		return 0;
+	case OPTION_RECORDED_FILTER:
+		source->filter = value;
+		return 0;
+	case OPTION_FORCE:
+		input->force = true;
+		return 0;
+	default:
+		return take_decoder(input, value, error);
+	}
+}
+
+void input_use_default(struct input_options *input)
+{
+	if (!input_is_named(input))
+		input->source.path =
+			access(DEFAULT_TRACE, F_OK) < 0 && access(PERF_TRACE, F_OK) == 0
+				? PERF_TRACE
+				: DEFAULT_TRACE;
+}
+
+void auto_input_options(struct input_options *input)
+{
+	vector_each(code, &input->source.code)
+		free((char *)code->path);
+	vector_fini(&input->source.code);
+}

@@ -1,0 +1,194 @@
+// The plain path while the flow stands still: gaps, and the ways in which tracing goes on.
+#include "flow/step.h"
+#include "packet/hint.h"
+
+#define MAX_CALLS_BEFORE (1u << 20) // more than the recorder ever has between two packets
+
+static enum x86_mode mode_of(uint64_t bits)
+{
+	return bits & MODE_EXEC_64_BIT ? X86_MODE_64 : bits ? X86_MODE_32 : X86_MODE_16;
+}
+
+static void take_hint(struct decoder *d)
+{
+	uint64_t payload = take_token(d);
+	if (d->state == DECODER_SEEKING || !d->context)
+		return;
+	if (hint_kind(payload) == HINT_CALLS_BEFORE)
+		d->calls_before = hint_value(payload) % MAX_CALLS_BEFORE;
+	else
+		d->listener->hinted(d->context, payload);
+}
+
+bool take_aside(struct decoder *d)
+{
+	if (d->token->kind == TOKEN_PAGING || d->token->kind == TOKEN_SPACE)
+		d->cr3 = take_token(d);
+	else if (d->token->kind == TOKEN_MODE)
+		d->next_mode = mode_of(take_token(d));
+	else if (d->token->kind == TOKEN_HINT)
+		take_hint(d);
+	else
+		return false;
+	return true;
+}
+
+enum progress lose(struct decoder *d, enum gap_kind kind)
+{
+	if (!d->in_gap && d->context)
+		d->listener->lost(d->context, kind);
+	else if (!d->in_gap)
+		d->host.lost(d->host_context, kind);
+	d->in_gap = true;
+	d->underflow_kind = kind;
+	d->state = DECODER_SEEKING;
+	d->left = (struct departure){ 0, LEFT_UNSEEN };
+	d->return_depth = d->calls_before = 0;
+	return ADVANCED;
+}
+
+enum progress lose_at_token(struct decoder *d)
+{
+	if (d->token->kind == TOKEN_OVERFLOW) {
+		// An overflow is counted even within another gap, unless that is an overflow too.
+		d->in_gap &= d->underflow_kind == GAP_OVERFLOW;
+		return lose(d, GAP_OVERFLOW);
+	}
+	return lose(d, d->token->kind == TOKEN_DAMAGE ? GAP_BAD_PACKET : GAP_MISMATCH);
+}
+
+void note_psb(struct decoder *d)
+{
+	d->underflow_kind = d->in_gap ? d->underflow_kind : GAP_MISMATCH;
+}
+
+void enter_view(struct decoder *d, uint64_t time_ns)
+{
+	if (graph_enter_view(d->graph, &d->view, time_ns))
+		for (size_t i = 0; i < RETURN_STACK_ENTRIES; i++)
+			d->returns[i].call = NULL;
+}
+
+/** Goes on at `target`, in the thread and with the code that the host finds for the time. */
+static enum progress divert(struct decoder *d)
+{
+	if (!d->host.enter(d->host_context, d))
+		return PAUSED;
+	d->view.mode = d->next_mode;
+	enter_view(d, d->time_ns);
+	struct place place = graph_find(d->graph, &d->view, d->target);
+	d->was_off = false;
+	if (d->in_gap && !place.block->instructions) {
+		d->state = DECODER_SEEKING;
+		return ADVANCED;
+	}
+
+	// Code that a filter leaves out may have returned from a call that was traced.
+	if (d->left.kind == LEFT_BY_BRANCH && d->return_depth &&
+	    d->returns[(d->return_depth - 1) % RETURN_STACK_ENTRIES].vaddr == d->target)
+		d->return_depth--;
+	d->in_gap = false;
+	d->place = place;
+	d->state = DECODER_RUNNING;
+	d->listener->moved(d->context, &(struct move){ MOVE_DIVERT, place.block, d->target,
+						       .link = NO_LINK, .left = d->left });
+	return ADVANCED;
+}
+
+/** Takes a token that says where the flow goes on. The time since it stopped is nobody's. */
+static enum progress start(struct decoder *d, enum decoder_state state)
+{
+	d->was_off = d->token->kind != TOKEN_TIP;
+	d->target = take_token(d);
+	read_clock(d);
+	d->reported = d->stamp->spent;
+	d->state = state;
+	return ADVANCED;
+}
+
+static enum progress stay_off(struct decoder *d)
+{
+	take_token(d);
+	d->state = DECODER_OFF;
+	return ADVANCED;
+}
+
+static enum progress step_stopped(struct decoder *d)
+{
+	d->position = d->token->position; // outcomes mean nothing now
+	if (take_aside(d))
+		return ADVANCED;
+	bool seeking = d->state == DECODER_SEEKING;
+	switch (d->token->kind) {
+	case TOKEN_END:
+		return NEEDS_BYTES;
+	case TOKEN_SYNC:
+		note_psb(d);
+		return start(d, DECODER_SYNCED);
+	case TOKEN_ENABLE:
+		return start(d, DECODER_DIVERTING);
+	case TOKEN_SYNC_OFF:
+		note_psb(d);
+		return stay_off(d);
+	case TOKEN_DISABLE:
+		return stay_off(d);
+	case TOKEN_REACHED:
+		return seeking ? start(d, DECODER_SYNCED) : stay_off(d);
+	case TOKEN_TIP:
+		return seeking ? start(d, DECODER_DIVERTING) : lose_at_token(d);
+	case TOKEN_INTERRUPT:
+	case TOKEN_ABORT:
+		if (seeking)
+			break;
+		FALLTHROUGH;
+	default:
+		lose_at_token(d);
+	}
+	take_token(d);
+	return ADVANCED;
+}
+
+/** Some CPUs name an address although tracing is off (BDM70, APL12), which what follows shows. */
+static enum progress step_synced(struct decoder *d)
+{
+	enum token_kind kind = at_token(d) ? d->token->kind : TOKEN_TIP;
+	if (kind == TOKEN_END)
+		return NEEDS_BYTES;
+	if (kind == TOKEN_SPACE || kind == TOKEN_MODE || kind == TOKEN_PAGING) {
+		const struct token *next = d->token;
+		while (next->kind >= TOKEN_SPACE || next->kind == TOKEN_PAGING)
+			next++;
+		kind = next->position == d->position ? next->kind : TOKEN_TIP;
+	}
+	d->state = kind == TOKEN_ENABLE || kind == TOKEN_SYNC_OFF ? DECODER_OFF : DECODER_DIVERTING;
+	return ADVANCED;
+}
+
+static enum progress step_interrupted(struct decoder *d)
+{
+	if (take_aside(d))
+		return ADVANCED;
+	if (d->token->kind == TOKEN_END)
+		return NEEDS_BYTES;
+	if (d->token->kind != TOKEN_TIP && d->token->kind != TOKEN_DISABLE)
+		return lose_at_token(d);
+	d->state = d->token->kind == TOKEN_TIP ? DECODER_DIVERTING : DECODER_OFF;
+	d->target = take_token(d);
+	report_spent(d);
+	return ADVANCED;
+}
+
+enum progress step_standing(struct decoder *d)
+{
+	switch (d->state) {
+	case DECODER_SYNCED:
+		return step_synced(d);
+	case DECODER_DIVERTING:
+	case DECODER_SWITCHING:
+		return divert(d);
+	case DECODER_INTERRUPTED:
+		return step_interrupted(d);
+	default:
+		return step_stopped(d);
+	}
+}

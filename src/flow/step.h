@@ -1,0 +1,61 @@
+// What the plain path's files share. Intel SDM volume 3, "Intel Processor Trace", sections 4.1 and
+// 4.2.
+#pragma once
+
+#include "flow/decoder.h"
+
+enum progress {
+	ADVANCED,
+	NEEDS_BYTES,
+	PAUSED,
+};
+
+static inline bool at_token(const struct decoder *d)
+{
+	return d->position == d->token->position;
+}
+
+static inline uint64_t take_token(struct decoder *d)
+{
+	d->silent_steps = 0;
+	return d->token++->value;
+}
+
+static inline void read_clock(struct decoder *d)
+{
+	d->stamp = stamp_after(d->stamp, d->position + (size_t)(d->token - d->workspace->tokens));
+}
+
+/** Gives the running thread the time up to the last outcome or token that was taken. */
+static inline void report_spent(struct decoder *d)
+{
+	read_clock(d);
+	spent_t spent = d->stamp->spent - d->reported;
+	d->reported = d->stamp->spent;
+	if (spent[SPENT_CYCLES] || spent[SPENT_TICKS])
+		d->listener->spent(d->context, spent);
+}
+
+// standing.c
+
+/** Takes one token, or one step, while the flow is not running. */
+enum progress step_standing(struct decoder *d);
+
+/** Takes the next token if it says nothing about the flow itself. */
+bool take_aside(struct decoder *d);
+
+enum progress lose(struct decoder *d, enum gap_kind kind);
+
+/** The next token does not fit. It may itself be the news of a loss. */
+enum progress lose_at_token(struct decoder *d);
+
+/** No return is compressed against a call from before a PSB, so earlier gaps no longer matter. */
+void note_psb(struct decoder *d);
+
+/** Makes the graph's caches fit the thread's code as of @time_ns. */
+void enter_view(struct decoder *d, uint64_t time_ns);
+
+// running.c
+
+/** Takes one token, or runs one block. */
+enum progress step_running(struct decoder *d);

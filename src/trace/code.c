@@ -1,0 +1,100 @@
+// The code in each process: mapped files, files that the trace itself holds, and generated code.
+#include "trace/parts.h"
+
+static struct module *jit_module(struct trace *trace, uint32_t pid)
+{
+	struct process *process = tasks_process(trace, pid);
+	if (process && !process->jit &&
+	    (process->jit = modules_add(&trace->modules, "[jit]", NULL)))
+		process->jit->jit_pid = pid;
+	return process ? process->jit : NULL;
+}
+
+/** Makes the module of @record from the pieces that came before it, if those are a whole file. */
+static int add_kept_file(struct trace *trace, const struct record *record,
+			 struct ptsight_error *error)
+{
+	size_t size = trace->kept_file.count;
+	struct image *image;
+	trace->kept_file.count = 0;
+	if (!size || size != trace->kept_file_size)
+		return 0;
+	TRY(image_from_bytes(trace->kept_file.items, size, &image, error));
+	if (!image_matches(image, &record->map.identity)) {
+		image_close(image);
+		return 0;
+	}
+	struct module *module = modules_add(&trace->modules, record->text, image);
+	if (!module)
+		return fail_no_memory(error);
+	module->identity = record->map.identity;
+	return 0;
+}
+
+int code_find_module(struct trace *trace, const struct record *record, struct news *news,
+		     struct ptsight_error *error)
+{
+	if (record->pid == KERNEL_PID && !record->map.is_named)
+		return kernel_find_module(trace, record, news, error);
+	if (trace->setup.is_ordered ? strcmp(record->text, ANONYMOUS_PATH) == 0
+				    : is_anonymous_path(record->text))
+		return 1;
+	TRY(add_kept_file(trace, record, error));
+	struct module *module =
+		modules_get_file(&trace->modules, record->text, &record->map.identity);
+	if (!module || (record->map.symbol_path && !module->symbol_path &&
+			!(module->symbol_path = strdup(record->map.symbol_path))))
+		return fail_no_memory(error);
+	news->map.module = module;
+	news->map.bias = record->map.start - record->map.file_offset;
+	return 1;
+}
+
+bool code_map(struct trace *trace, uint32_t pid, struct mapping mapping)
+{
+	struct process *process = tasks_process(trace, pid);
+	return process && space_map(process->space, mapping) &&
+	       (!mapping.module || trace->observer.mapped(trace->observer.context, &mapping));
+}
+
+bool code_apply(struct trace *trace, const struct news *news)
+{
+	struct mapping mapping = {
+		news->map.start,  news->map.end,  news->time_ns,
+		news->map.module, news->map.bias, .changing = !news->map.module
+	};
+	if (news->kind == RECORD_MAP && !mapping.module &&
+	    !(mapping.module = jit_module(trace, news->pid)))
+		return false;
+	if (mapping.changing && mapping.module && !trace->setup.is_ordered && trace->setup.has_pt)
+		error_set(&mapping.module->problem, -ENODATA,
+			  "process %u ran generated code, which only the software recorder keeps; "
+			  "record with --backend soft",
+			  news->pid);
+	return code_map(trace, news->pid, mapping);
+}
+
+bool code_take_line(struct trace *trace, const struct record *record)
+{
+	if (record->size != LINE_BYTES || record->map.start % LINE_BYTES) {
+		trace_note_loss(trace, "a record of generated code is damaged");
+		return true;
+	}
+	struct process *process = tasks_process(trace, record->pid);
+	return process &&
+	       space_add_line(process->space, record->map.start, record->time_ns, record->bytes);
+}
+
+bool code_take_piece(struct trace *trace, const struct record *record)
+{
+	if (record->piece.offset != trace->kept_file.count)
+		trace->kept_file.count = 0;
+	if (record->piece.offset != trace->kept_file.count || !record->size)
+		return true; // a piece is lost, and the file will be looked for by its path
+	if (!vector_reserve(&trace->kept_file, trace->kept_file.count + record->size))
+		return false;
+	memcpy(trace->kept_file.items + trace->kept_file.count, record->bytes, record->size);
+	trace->kept_file.count += record->size;
+	trace->kept_file_size = record->piece.whole_size;
+	return true;
+}

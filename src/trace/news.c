@@ -1,0 +1,115 @@
+// Putting sideband in the order of time. Each CPU has a ring of its own, so a fork can come after
+// the mappings of its child.
+#include <linux/perf_event.h>
+
+#include "trace/parts.h"
+
+static bool take_sample(struct trace *trace, const struct record *record)
+{
+	struct trace_thread *thread =
+		tasks_thread(trace, record->pid, record->tid, record->time_ns);
+	if (!thread || !tasks_observe(trace, thread))
+		return false;
+	if (thread->is_over)
+		return true;
+	uint64_t time_ns = record->time_ns ? record->time_ns : UINT64_MAX;
+	trace->samples++;
+	trace_note_time(trace, time_ns);
+	trace->sample_view.space =
+		thread->programs.items[tasks_program_at(thread, time_ns)].process->space;
+	graph_enter_view(trace->graph, &trace->sample_view, time_ns);
+	return trace->observer.sampled(trace->observer.context, thread, &trace->sample_view,
+				       record);
+}
+
+static bool apply(struct trace *trace, struct news *news)
+{
+	AUTO(free) struct record *sample = news->kind == RECORD_SAMPLE ? TAKE(news->sample) : NULL;
+	if (sample)
+		return take_sample(trace, sample);
+	if (news->kind == RECORD_MAP || news->kind == RECORD_CHANGING)
+		return code_apply(trace, news);
+	return news->kind == RECORD_SWITCH ? turns_apply(trace, news) : tasks_apply(trace, news);
+}
+
+static bool add(struct trace *trace, struct news *news)
+{
+	news->serial = trace->news_count++;
+	return trace->setup.is_ordered ? apply(trace, news) : vector_push(&trace->news, *news);
+}
+
+int news_take(struct trace *trace, const struct record *record, struct ptsight_error *error)
+{
+	struct news news = { record->time_ns, .kind = record->kind, record->pid, record->tid };
+	if (record->kind == RECORD_MAP || record->kind == RECORD_CHANGING) {
+		news.map.start = record->map.start;
+		news.map.end = record->map.start + record->map.size;
+		int found = record->kind == RECORD_MAP
+				    ? code_find_module(trace, record, &news, error)
+				    : 1;
+		if (found <= 0)
+			return found;
+	} else if (record->kind == RECORD_EXEC || record->kind == RECORD_NAME) {
+		snprintf(news.name, sizeof(news.name), "%s", record->text);
+	} else if (record->kind == RECORD_SWITCH) {
+		if (!trace->setup.per_cpu)
+			return 0;
+		news.cpu = record->turn.cpu;
+		news.tid = record->turn.ends ? NO_THREAD : record->tid;
+	} else if (record->kind == RECORD_SPACE) {
+		news.cr3 = record->cr3;
+	} else {
+		news.parent.pid = record->parent.pid;
+		news.parent.tid = record->parent.tid;
+	}
+	return add(trace, &news) ? 0 : fail_no_memory(error);
+}
+
+bool news_take_sample(struct trace *trace, const struct record *record)
+{
+	if (record->time_ns <= trace->round_ns)
+		return take_sample(trace, record);
+	size_t size = record->sample.branch_count * sizeof(struct perf_branch_entry);
+	struct record *copy = malloc(sizeof(*copy) + size);
+	if (!copy)
+		return false;
+	*copy = *record;
+	copy->sample.branches = size ? memcpy(copy + 1, record->sample.branches, size) : NULL;
+	if (vector_push(&trace->news, (struct news){ record->time_ns, trace->news_count++,
+						     RECORD_SAMPLE, .sample = copy }))
+		return true;
+	free(copy);
+	return false;
+}
+
+static int compare_news(const void *one, const void *other)
+{
+	const struct news *a = one, *b = other;
+	return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
+					: COMPARE(a->serial, b->serial);
+}
+
+bool news_end_round(struct trace *trace, uint64_t time_ns)
+{
+	trace->round_ns = MAX(trace->round_ns, time_ns);
+	vector_sort(&trace->news, compare_news);
+	size_t count = vector_upper_bound(&trace->news, time_ns, trace->round_ns);
+	bool applied = true;
+	for (size_t i = 0; i < count; i++)
+		applied &= apply(trace, &trace->news.items[i]);
+	trace->news.count -= count;
+	if (count)
+		memmove(trace->news.items, trace->news.items + count,
+			trace->news.count * sizeof(struct news));
+	if (trace->round_ns == UINT64_MAX)
+		news_fini(trace);
+	return applied;
+}
+
+void news_fini(struct trace *trace)
+{
+	vector_each(news, &trace->news)
+		if (news->kind == RECORD_SAMPLE)
+			free(news->sample);
+	vector_fini(&trace->news);
+}

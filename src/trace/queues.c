@@ -1,0 +1,196 @@
+// Packets that wait to be decoded, and the order in which streams get their turn.
+//
+// A thread's turns on different CPUs must be decoded in order, for its stack's sake. So a CPU's
+// decoder pauses before each turn, and the earliest one goes on once no other is in the middle of
+// one.
+#include "trace/parts.h"
+
+#define STEP_BYTES (4 * WINDOW_BYTES)
+#define STEPS_AT_ONCE 16
+#define MAX_SNAPSHOT_BYTES (1ul << 31)
+
+static bool has_pieces(const struct stream *stream)
+{
+	return stream->first_piece < stream->pieces.count;
+}
+
+static void advance(struct stream *stream, uint64_t size)
+{
+	struct piece *piece = &stream->pieces.items[stream->first_piece];
+	uint64_t held = piece->bytes ? size : 0;
+	stream->queued_bytes -= held;
+	stream->trace->queued_bytes -= held;
+	piece->done += size;
+	if (piece->done < piece->size)
+		return;
+	free(TAKE(piece->bytes));
+	if (2 * ++stream->first_piece < stream->pieces.count)
+		return;
+	stream->pieces.count -= stream->first_piece;
+	memmove(stream->pieces.items, piece + 1, stream->pieces.count * sizeof(*piece));
+	stream->first_piece = 0;
+}
+
+/** Drops the oldest pieces of the longest queues, down to half of the limit. */
+static void catch_up(struct trace *trace)
+{
+	while (trace->queued_bytes > trace->max_queued_bytes / 2) {
+		struct stream *longest = NULL;
+		map_each(entry, &trace->streams) {
+			struct stream *stream = entry->pointer;
+			if (!longest || stream->queued_bytes > longest->queued_bytes)
+				longest = stream;
+		}
+		if (!longest || !has_pieces(longest))
+			return;
+		const struct piece *piece = &longest->pieces.items[longest->first_piece];
+		trace->skipped_bytes += piece->size - piece->done;
+		longest->has_dropped = true;
+		advance(longest, piece->size - piece->done);
+	}
+}
+
+bool queue_add(struct stream *stream, const struct record *record)
+{
+	struct trace *trace = stream->trace;
+	struct piece piece = { .stored = record->trace.stored,
+			       .size = record->size,
+			       .offset = record->trace.offset,
+			       .reference = record->trace.reference };
+	if (!piece.size)
+		return true;
+
+	// The last piece's padding may lie within a packet that this one completes.
+	struct piece *last = has_pieces(stream) ? vector_last(&stream->pieces) : NULL;
+	if (last && !last->bytes && !last->is_begun && !trace->setup.may_overlap &&
+	    piece.offset > last->offset && last->offset + last->size - piece.offset < PADDING_BYTES)
+		last->size = piece.offset - last->offset;
+
+	if (record->bytes && !(piece.bytes = malloc(piece.size)))
+		return false;
+	if (!vector_push(&stream->pieces, piece)) {
+		free(piece.bytes);
+		return false;
+	}
+	if (!record->bytes)
+		return true;
+	memcpy(piece.bytes, record->bytes, piece.size);
+	stream->queued_bytes += piece.size;
+	trace->queued_bytes += piece.size;
+	if (trace->max_queued_bytes && trace->queued_bytes > trace->max_queued_bytes)
+		catch_up(trace);
+	return true;
+}
+
+void queue_fini(struct stream *stream)
+{
+	vector_each(piece, &stream->pieces)
+		free(piece->bytes);
+	vector_fini(&stream->pieces);
+	vector_fini(&stream->last_snapshot);
+}
+
+/** Returns how many bytes at the start of @next repeat the end of @last, or 0 if none do. */
+static size_t overlap(const uint8_t *last, size_t last_size, const uint8_t *next, size_t next_size)
+{
+	const uint8_t *start = packet_find_psb(next, next_size), *end = last + last_size;
+	size_t available = start ? (size_t)(next + next_size - start) : 0;
+	for (const uint8_t *psb = last;
+	     start && psb < end && (psb = packet_find_psb(psb, (size_t)(end - psb)));
+	     psb += PSB_BYTES) {
+		size_t same = 0, rest = (size_t)(end - psb);
+		while (same < MIN(rest, available) && psb[same] == start[same])
+			same++;
+		bool is_padding = rest - same < PADDING_BYTES;
+		for (size_t i = same; is_padding && i < rest; i++)
+			is_padding = !psb[i];
+		if (is_padding)
+			return (size_t)(start - next) + same;
+	}
+	return 0;
+}
+
+/** The offsets of another tool's snapshots say nothing, so their bytes must. */
+static int begin_snapshot(struct stream *stream, struct piece *piece, struct ptsight_error *error)
+{
+	if (piece->size > MAX_SNAPSHOT_BYTES)
+		return fail(error, EFBIG, "a snapshot has more than 2 GiB; the file is damaged");
+	AUTO(free) uint8_t *bytes = malloc(piece->size);
+	if (!bytes)
+		return fail_no_memory(error);
+	if (piece->bytes)
+		memcpy(bytes, piece->bytes, piece->size);
+	else
+		TRY(stored_read(&piece->stored, 0, bytes, piece->size, error));
+	size_t repeated = overlap(stream->last_snapshot.items, stream->last_snapshot.count, bytes,
+				  piece->size);
+	free(stream->last_snapshot.items);
+	stream->last_snapshot =
+		(__typeof__(stream->last_snapshot)){ TAKE(bytes), piece->size, piece->size };
+
+	stream->trace->trace_bytes -= repeated;
+	stream_seek(stream, stream->offset + (repeated ? 0 : PADDING_BYTES));
+	advance(stream, repeated);
+	return 0;
+}
+
+static int begin_piece(struct stream *stream, struct piece *piece, struct ptsight_error *error)
+{
+	piece->is_begun = true;
+	stream->reference_tsc = piece->reference;
+	if (stream->has_dropped)
+		stream_skip(stream, GAP_SKIPPED);
+	stream->has_dropped = false;
+	if (stream->trace->setup.may_overlap)
+		return begin_snapshot(stream, piece, error);
+	stream_seek(stream, piece->offset);
+	return 0;
+}
+
+static int step(struct stream *stream, struct ptsight_error *error)
+{
+	if (stream->decoder.is_paused) {
+		stream->may_enter = true;
+		stream_feed(stream, NULL, 0);
+		return 0;
+	}
+	struct piece *piece = &stream->pieces.items[stream->first_piece];
+	if (!piece->is_begun)
+		return begin_piece(stream, piece, error);
+
+	uint8_t buffer[STEP_BYTES];
+	size_t size = MIN(piece->size - piece->done, STEP_BYTES);
+	if (!piece->bytes)
+		TRY(stored_read(&piece->stored, piece->done, buffer, size, error));
+	advance(stream,
+		stream_feed(stream, piece->bytes ? piece->bytes + piece->done : buffer, size));
+	return 0;
+}
+
+/** Returns the stream to go on with, or NULL. */
+static struct stream *pick(struct trace *trace)
+{
+	struct stream *earliest = NULL;
+	map_each(entry, &trace->streams) {
+		struct stream *stream = entry->pointer;
+		if (!stream->decoder.is_paused && has_pieces(stream))
+			return stream;
+		if (stream->decoder.is_paused && stream->due_ns <= trace->round_ns &&
+		    (!earliest || stream->due_ns < earliest->due_ns))
+			earliest = stream;
+	}
+	return earliest;
+}
+
+int trace_work(struct trace *trace, struct ptsight_error *error)
+{
+	struct stream *stream = trace->round_ns && !trace->setup.is_ordered ? pick(trace) : NULL;
+	for (int steps = 0; stream && steps < STEPS_AT_ONCE; steps++) {
+		TRY(step(stream, error));
+		if (trace->graph->failed)
+			return fail_no_memory(error);
+		if (stream->decoder.is_paused || !has_pieces(stream))
+			break;
+	}
+	return stream != NULL;
+}

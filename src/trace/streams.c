@@ -1,0 +1,129 @@
+// One stream of packets with its decoder: its clock, and the holes in it.
+#include "base/bytes.h"
+#include "trace/parts.h"
+
+#define TSC_PACKET_BITS 56
+
+static void count_gap(void *stream, enum gap_kind kind)
+{
+	((struct stream *)stream)->trace->gaps[kind]++;
+}
+
+static struct stream *add_stream(struct trace *trace, const struct record *record)
+{
+	// A CPU's decoder pauses within a window, so it needs buffers of its own.
+	bool pauses = trace->setup.per_cpu && !trace->setup.is_ordered;
+	struct stream *stream =
+		calloc(1, sizeof(*stream) + (pauses ? sizeof(struct workspace) : 0));
+	if (!stream || !map_put(&trace->streams, record->trace.stream, stream)) {
+		free(stream);
+		return NULL;
+	}
+	stream->trace = trace;
+	stream->number = record->trace.stream;
+	stream->cpu = pauses ? record->trace.cpu : NO_CPU;
+	stream->pid = record->pid;
+	stream->tid = record->tid;
+	stream->decoder = (struct decoder){
+		.graph = trace->graph,
+		.workspace = pauses ? (struct workspace *)(stream + 1) : trace->workspace,
+		.listener = &trace->observer.listener,
+		.host = { turns_enter, count_gap, trace->filter.count ? filter_leaves_out : NULL },
+		.host_context = stream,
+		.tokeniser = tokeniser_make(trace->tokeniser, &trace->setup.pt),
+	};
+	return stream;
+}
+
+struct stream *stream_of(struct trace *trace, const struct record *record)
+{
+	struct stream *stream = map_get(&trace->streams, record->trace.stream);
+	if (stream || !trace->setup.is_ordered)
+		return stream ? stream : add_stream(trace, record);
+
+	// A thread's new stream is that of its next program.
+	struct trace_thread *thread = tasks_thread(trace, record->tid, record->tid, UINT64_MAX);
+	if (!thread || (thread->stream && !tasks_end_program(trace, thread, false)) ||
+	    !tasks_observe(trace, thread) || !(stream = add_stream(trace, record)))
+		return NULL;
+	thread->stream = stream;
+	thread->users = 1;
+	stream->thread = thread;
+	stream->decoder.context = thread->context;
+	return stream;
+}
+
+void stream_free(struct stream *stream)
+{
+	queue_fini(stream);
+	map_fini(&stream->own_threads);
+	free(stream);
+}
+
+uint64_t stream_time_ns(struct stream *stream, uint64_t packet_tsc)
+{
+	const struct trace *trace = stream->trace;
+	if (!trace->setup.clock.multiplier || !stream->decoder.tokeniser.timing.has_tsc ||
+	    !packet_tsc)
+		return UINT64_MAX;
+
+	// The packet lacks the top byte; the nearest value to the reference supplies it.
+	uint64_t reference = stream->reference_tsc > 1 ? stream->reference_tsc : packet_tsc;
+	uint64_t tsc = reference + sign_extend(packet_tsc - reference, TSC_PACKET_BITS);
+	return trace->setup.clock.zero + trace_ticks_ns(trace, tsc);
+}
+
+void stream_skip(struct stream *stream, enum gap_kind kind)
+{
+	if (!stream->is_after_gap)
+		decoder_skip(&stream->decoder, kind);
+	stream->is_after_gap = true;
+}
+
+/** Counts the cuts that the stream has reached, and returns how far it is to the next one. */
+static uint64_t pass_cuts(struct stream *stream)
+{
+	struct trace *trace = stream->trace;
+	uint64_t distance = UINT64_MAX;
+	for (size_t i = trace->cuts.count; i--;) {
+		const struct cut *cut = &trace->cuts.items[i];
+		if (cut->owner != (trace->setup.per_cpu ? stream->cpu : stream->tid))
+			continue;
+		if (cut->offset > stream->offset) {
+			distance = MIN(distance, cut->offset - stream->offset);
+			continue;
+		}
+		stream_skip(stream, GAP_TRUNCATED);
+		vector_remove(&trace->cuts, i);
+	}
+	return distance;
+}
+
+void stream_seek(struct stream *stream, uint64_t offset)
+{
+	bool is_snapshot = stream->trace->setup.is_snapshot;
+	bool follows = stream->offset - offset < PADDING_BYTES;
+	stream->offset = offset;
+	pass_cuts(stream);
+	if (is_snapshot && !stream->has_begun)
+		tokeniser_lose_sync(&stream->decoder.tokeniser); // what came before was not wanted
+	else if (!follows && (stream->has_begun || !stream->trace->setup.is_foreign))
+		stream_skip(stream, is_snapshot ? GAP_SNAPSHOT : GAP_LOST);
+	stream->has_begun = true;
+}
+
+size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
+{
+	struct trace *trace = stream->trace;
+	struct decoder *decoder = &stream->decoder;
+	size_t taken = decoder_feed(decoder, bytes, size ? MIN(size, pass_cuts(stream)) : 0);
+	stream->offset += taken;
+	stream->is_after_gap &= !taken;
+
+	const struct timing *timing = &decoder->tokeniser.timing;
+	trace->has_cycles |= timing->has_cycles;
+	trace->has_fine_time |= timing_is_fine(timing) && trace->setup.clock.multiplier;
+	if (decoder->context)
+		trace_note_time(trace, stream_time_ns(stream, decoder->clocks[0].tsc));
+	return taken;
+}

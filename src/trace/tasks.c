@@ -1,0 +1,167 @@
+// Threads and processes. Nothing is forgotten, so that packets can be decoded long after the
+// sideband of their time.
+#include "trace/parts.h"
+
+static struct process *start_process(struct trace *trace, uint32_t pid,
+				     const struct process *parent, uint64_t time_ns)
+{
+	struct process *process = calloc(1, sizeof(*process));
+	if (!process || !vector_push(&trace->processes, process)) {
+		free(process);
+		return NULL;
+	}
+	process->pid = pid;
+	process->space = &process->own_space;
+	space_init(process->space, &trace->stamps, parent ? parent->space : trace->kernel.space,
+		   parent ? time_ns : UINT64_MAX);
+	return map_put(&trace->processes_by_pid, pid, process) ? process : NULL;
+}
+
+/** A process whose start is lost has no code, so that its trace shows as a gap. */
+struct process *tasks_process(struct trace *trace, uint32_t pid)
+{
+	struct process *process =
+		pid == KERNEL_PID ? &trace->kernel : map_get(&trace->processes_by_pid, pid);
+	return process ? process : start_process(trace, pid, NULL, 0);
+}
+
+struct trace_thread *tasks_add_thread(struct trace *trace, struct process *process, uint32_t tid)
+{
+	struct trace_thread *thread = process ? calloc(1, sizeof(*thread)) : NULL;
+	if (!thread || !vector_push(&trace->threads, thread)) {
+		free(thread);
+		return NULL;
+	}
+	*thread = (struct trace_thread){ .pid = process->pid, .tid = tid, .end_ns = UINT64_MAX };
+	return vector_push(&thread->programs, (struct program){ 0, process }) ? thread : NULL;
+}
+
+static struct trace_thread *start_thread(struct trace *trace, uint32_t pid, uint32_t tid)
+{
+	struct trace_thread *thread = tasks_add_thread(trace, tasks_process(trace, pid), tid);
+	if (thread)
+		thread->namesake = map_get(&trace->threads_by_tid, tid);
+	return thread && map_put(&trace->threads_by_tid, tid, thread) ? thread : NULL;
+}
+
+struct trace_thread *tasks_thread(struct trace *trace, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+	struct trace_thread *thread = map_get(&trace->threads_by_tid, tid);
+	while (thread && thread->namesake && thread->start_ns > time_ns)
+		thread = thread->namesake;
+	return thread && !(thread->is_over && trace->setup.is_ordered)
+		       ? thread
+		       : start_thread(trace, pid, tid);
+}
+
+size_t tasks_program_at(const struct trace_thread *thread, uint64_t time_ns)
+{
+	return vector_upper_bound(&thread->programs, start_ns, time_ns) - 1;
+}
+
+bool tasks_observe(struct trace *trace, struct trace_thread *thread)
+{
+	return thread->context || trace->observer.thread_started(trace->observer.context, thread);
+}
+
+bool tasks_end_program(struct trace *trace, struct trace_thread *thread, bool for_good)
+{
+	if (thread->is_over)
+		return true;
+	if (thread->stream) {
+		map_remove(&trace->streams, thread->stream->number);
+		stream_free(TAKE(thread->stream));
+		thread->users = 0;
+	}
+	thread->is_over = for_good;
+	thread->is_stale = false;
+	thread->left = (struct departure){ 0, LEFT_UNSEEN };
+	return !thread->context ||
+	       trace->observer.program_ended(trace->observer.context, thread, for_good);
+}
+
+static bool apply_exit(struct trace *trace, const struct news *news)
+{
+	struct trace_thread *thread = map_get(&trace->threads_by_tid, news->tid);
+	if (thread)
+		thread->end_ns = MIN(thread->end_ns, news->time_ns ? news->time_ns : UINT64_MAX);
+	return !thread || !trace->setup.is_ordered || tasks_end_program(trace, thread, true);
+}
+
+static bool apply_fork(struct trace *trace, const struct news *news)
+{
+	// perf describes what ran before it as forks at time 0, after the names and mappings or
+	// not.
+	if (!news->time_ns && !trace->setup.is_ordered &&
+	    map_get(&trace->threads_by_tid, news->tid))
+		return true;
+	const struct process *parent_process = map_get(&trace->processes_by_pid, news->parent.pid);
+	if (news->pid != news->parent.pid && news->pid == news->tid &&
+	    !start_process(trace, news->pid, parent_process, news->time_ns))
+		return false;
+	const struct trace_thread *parent = map_get(&trace->threads_by_tid, news->parent.tid);
+	struct trace_thread *thread =
+		apply_exit(trace, news) ? start_thread(trace, news->pid, news->tid) : NULL;
+	if (thread)
+		thread->start_ns = news->time_ns;
+	if (thread && parent)
+		memcpy(thread->name, parent->name, sizeof(thread->name));
+	return thread != NULL;
+}
+
+static bool apply_share(struct trace *trace, const struct news *news)
+{
+	struct process *process = tasks_process(trace, news->pid);
+	const struct process *parent = tasks_process(trace, news->parent.pid);
+	if (process && parent && process != &trace->kernel)
+		process->space = parent->space;
+	return process && parent;
+}
+
+static bool apply_name(struct trace *trace, const struct news *news)
+{
+	struct trace_thread *thread = tasks_thread(trace, news->pid, news->tid, UINT64_MAX);
+	if (!thread)
+		return false;
+	memcpy(thread->name, news->name, sizeof(thread->name));
+	if (news->kind == RECORD_NAME)
+		return true;
+
+	// Another thread's exec takes over the id of the leader, which has ended for it.
+	thread->end_ns = UINT64_MAX;
+	struct program program = { MAX(news->time_ns, vector_last(&thread->programs)->start_ns),
+				   start_process(trace, news->pid, NULL, 0) };
+	return program.process && vector_push(&thread->programs, program) &&
+	       (!trace->setup.is_ordered || tasks_end_program(trace, thread, false));
+}
+
+bool tasks_apply(struct trace *trace, const struct news *news)
+{
+	if (news->kind == RECORD_SPACE) {
+		struct process *process = start_process(trace, news->pid, NULL, 0);
+		return process && map_put(&trace->processes_by_cr3, news->cr3, process);
+	}
+	if (news->kind == RECORD_EXEC || news->kind == RECORD_NAME)
+		return apply_name(trace, news);
+	if (news->kind == RECORD_FORK)
+		return apply_fork(trace, news);
+	return news->kind == RECORD_SHARE ? apply_share(trace, news) : apply_exit(trace, news);
+}
+
+void tasks_fini(struct trace *trace)
+{
+	vector_each(thread, &trace->threads) {
+		vector_fini(&(*thread)->programs);
+		free(*thread);
+	}
+	vector_each(process, &trace->processes) {
+		space_fini(&(*process)->own_space);
+		free(*process);
+	}
+	space_fini(&trace->kernel.own_space);
+	vector_fini(&trace->threads);
+	vector_fini(&trace->processes);
+	map_fini(&trace->threads_by_tid);
+	map_fini(&trace->processes_by_pid);
+	map_fini(&trace->processes_by_cr3);
+}
