@@ -35,6 +35,8 @@ bool take_aside(struct decoder *d)
 
 enum progress lose(struct decoder *d, enum gap_kind kind)
 {
+	if (d->state >= DECODER_RUNNING)
+		report_spent(d);
 	if (!d->in_gap && d->context)
 		d->listener->lost(d->context, kind);
 	else if (!d->in_gap)
@@ -98,7 +100,7 @@ static enum progress divert(struct decoder *d)
 /** Takes a token that says where the flow goes on. The time since it stopped is nobody's. */
 static enum progress start(struct decoder *d, enum decoder_state state)
 {
-	d->was_off = d->token->kind != TOKEN_TIP;
+	d->was_off = d->token->kind == TOKEN_ENABLE || d->state == DECODER_OFF || !d->in_gap;
 	d->target = take_token(d);
 	read_clock(d);
 	d->reported = d->stamp->spent;

@@ -53,6 +53,7 @@ struct modules {
 	const char *symfs;	     // "" for none
 	const char *const *supplied; // files that the user has named, up to a NULL; or NULL
 	const char *trace_folder;    // or NULL
+	bool is_other_host;	     // the trace is known to be from another machine
 	bool is_same_kernel; // the trace is from the kernel that runs now, so its vdso is ours
 	VECTOR(struct module *) all;
 	VECTOR(struct function) functions; // by id

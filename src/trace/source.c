@@ -131,11 +131,14 @@ static int open_perf(struct source *source, const char *path, struct ptsight_err
 	if (!source->kernel.folder && source->reader.setup.with_kernel && is_folder(folder))
 		source->kernel.folder = folder;
 
-	struct utsname system;
+	struct utsname system = { 0 };
+	uname(&system);
+	source->modules->is_other_host =
+		facts->hostname && strcmp(system.nodename, facts->hostname) != 0;
 	source->setup = source->reader.setup;
 	source->kernel.release = facts->release;
-	source->modules->is_same_kernel = facts->release && uname(&system) == 0 &&
-					  strcmp(system.release, facts->release) == 0;
+	source->modules->is_same_kernel =
+		facts->release && strcmp(system.release, facts->release) == 0;
 	return 0;
 }
 
