@@ -1,7 +1,7 @@
 // The plain path of the profile: what each of the decoder's reports does to a thread's counts.
 #include "analysis/profile.h"
 
-#include "packet/hint.h"
+#include "packet/prediction.h"
 
 bool selection_has(const struct selection *selection, const struct trace_thread *thread)
 {
@@ -86,7 +86,7 @@ static void on_hinted(void *context, uint64_t payload)
 	struct thread_profile *thread = context;
 	struct counts *counts = fitted_counts(thread);
 	struct map *forks = &thread->profile->forks;
-	if (!counts)
+	if (!counts || hint_is_prediction(payload))
 		return;
 
 	struct shelf *copy = map_get(forks, hint_value(payload));

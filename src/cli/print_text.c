@@ -18,6 +18,8 @@ const char *time_source(const struct summary *summary)
 	const char *backend = summary->trace->backend;
 	if (summary->seconds < 0 && !summary->trace->has_cycles)
 		return NULL;
+	if (backend && strcmp(backend, "gem5") == 0)
+		return "simulated";
 	return backend && strcmp(backend, "soft") == 0 ? "instrumented" : "hardware";
 }
 
