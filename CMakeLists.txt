@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(ptsight VERSION 0.1.0 LANGUAGES C ASM)
 
-option(PTSIGHT_TESTS "Build the tests, which need cmocka, libipt and Zydis" OFF)
+option(PTSIGHT_TESTS "Build the tests, which need cmocka and libipt" OFF)
 option(PTSIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PTSIGHT_WERROR "Treat warnings in the product's source as errors" OFF)
 
@@ -58,7 +58,7 @@ add_library(libptsight STATIC ${LIBRARY_SOURCES})
 set_target_properties(libptsight PROPERTIES OUTPUT_NAME ptsight)
 target_compile_options(libptsight PRIVATE ${WARNINGS})
 target_compile_definitions(libptsight PRIVATE PTSIGHT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(libptsight PUBLIC hosted dw elf iberty z zstd jansson ${CMAKE_DL_LIBS})
+target_link_libraries(libptsight PUBLIC hosted dw elf iberty z zstd jansson Zydis ${CMAKE_DL_LIBS})
 
 # A few compares predict better than one indirect jump: 5 to 15% on the benchmarks.
 set_source_files_properties(src/analysis/fast_walk.c PROPERTIES COMPILE_OPTIONS -fno-jump-tables)

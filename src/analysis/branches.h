@@ -1,17 +1,20 @@
 // Counters for each branch: from one address to another.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "flow/graph.h"
 
 #define NO_POINT UINT32_MAX
 
-enum branch_flag {
-	BRANCH_TAKEN = 1,
-	BRANCH_PREDICTED = 2,
-	BRANCH_MISPREDICTED = 4, // with neither, the prediction is unknown
-	BRANCH_ABORT = 8,
-	BRANCH_IN_TRANSACTION = 16,
-};
+static inline unsigned branch_entry_flags(const struct perf_branch_entry *entry)
+{
+	return BRANCH |
+	       (entry->mispred	   ? BRANCH_MISPREDICTED
+		: entry->predicted ? BRANCH_PREDICTED
+				   : 0) |
+	       (entry->abort ? BRANCH_ABORT : 0) | (entry->in_tx ? BRANCH_IN_TRANSACTION : 0);
+}
 
 /** One execution of a branch. */
 struct branch_run {
@@ -33,10 +36,11 @@ struct branch {
 /** All zeros is an empty table. */
 struct branches {
 	VECTOR(struct code_point) points;
-	struct map points_in_layout, points_in_function;
+	VECTOR(uint32_t) sites; // by point: the first point at the same place in the same file
+	struct map points_in_layout, points_in_function, sites_by_place;
 	VECTOR(struct branch) all;
 	struct map by_ends;
-	bool has_prediction, has_cycles;
+	bool has_prediction;
 };
 
 /** Returns the index of the point at @vaddr, or NO_POINT without memory. */
@@ -55,4 +59,14 @@ static inline void branch_counts_add(struct branch_counts *counts, const struct 
 	counts->mispredicted += !!(run->flags & BRANCH_MISPREDICTED);
 	counts->aborts += !!(run->flags & BRANCH_ABORT);
 	counts->cycles += run->cycles;
+}
+
+static inline void branch_counts_merge(struct branch_counts *sum,
+				       const struct branch_counts *counts)
+{
+	sum->count += counts->count;
+	sum->predicted += counts->predicted;
+	sum->mispredicted += counts->mispredicted;
+	sum->aborts += counts->aborts;
+	sum->cycles += counts->cycles;
 }

@@ -79,6 +79,27 @@ bool counts_add_instructions(const struct counts *counts, const struct graph *gr
 	return true;
 }
 
+#define zero_all(vector)          \
+	vector_each(item, vector) \
+	memset(item, 0, sizeof(*item))
+
+void counts_clear(struct counts *counts)
+{
+	struct stack *stack = &counts->stack;
+	zero_all(&counts->blocks);
+	zero_all(&counts->links);
+	zero_all(&counts->tallies);
+	map_fini(&counts->cut_blocks);
+	map_fini(&counts->watch_hits);
+	map_fini(&stack->edges);
+	stack->now = stack->charged = 0;
+	stack->spent = stack->spent_charged = (spent_t){ 0 };
+	for (struct frame *frame = stack->frames; frame && frame <= stack->top; frame++) {
+		frame->total_base = 0;
+		frame->spent_base = stack->spent;
+	}
+}
+
 void counts_fini(struct counts *counts)
 {
 	stack_fini(&counts->stack);

@@ -121,6 +121,64 @@ static void on_walk_fast(void *context, struct decoder *decoder)
 		counts_walk_fast(counts, decoder);
 }
 
+static void check(struct thread_profile *thread, bool has_memory)
+{
+	if (unlikely(!has_memory))
+		thread->profile->trace->graph->failed = thread->profile->failed = true;
+}
+
+// With steps, each report goes to the counts, unless nobody wants those, and then to the stepper.
+
+static void step_ran(void *context, struct place place, unsigned count, enum way way)
+{
+	struct thread_profile *thread = context;
+	if (thread->profile->options.steps)
+		thread->counts.stack.charged = thread->counts.stack.now += count;
+	else
+		on_ran(context, place, count, way);
+	check(thread,
+	      stepper_ran(&thread->stepper, thread->profile->trace->graph, place, count, way));
+}
+
+static void step_moved(void *context, const struct move *move)
+{
+	struct thread_profile *thread = context;
+	if (!thread->profile->options.steps)
+		on_moved(context, move);
+	check(thread, stepper_moved(&thread->stepper, move));
+}
+
+static void step_spent(void *context, spent_t spent)
+{
+	on_spent(context, spent);
+	((struct thread_profile *)context)->stepper.spent += spent;
+}
+
+static void step_hinted(void *context, uint64_t payload)
+{
+	struct thread_profile *thread = context;
+	if (!thread->profile->options.steps)
+		on_hinted(context, payload);
+	stepper_hinted(&thread->stepper, payload);
+}
+
+static void step_lost(void *context, enum gap_kind kind)
+{
+	on_lost(context, kind);
+	check(context, stepper_lost(&((struct thread_profile *)context)->stepper, kind));
+}
+
+static void step_departed(void *context, struct departure left, uint64_t vaddr, bool ends_trace)
+{
+	check(context, stepper_departed(&((struct thread_profile *)context)->stepper, left, vaddr,
+					ends_trace));
+}
+
+static void step_noted(void *context, const struct packet_note *note)
+{
+	check(context, stepper_noted(&((struct thread_profile *)context)->stepper, note));
+}
+
 static bool on_thread_started(void *context, struct trace_thread *traced)
 {
 	struct profile *profile = context;
@@ -131,6 +189,7 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	}
 	thread->profile = profile;
 	thread->thread = traced;
+	thread->stepper = (struct stepper){ traced, &profile->sink };
 	traced->context = thread;
 	bool in_tree =
 		profile->options.with_tree && selection_has(profile->options.threads, traced);
@@ -170,6 +229,7 @@ static bool on_program_ended(void *context, struct trace_thread *traced, bool fo
 {
 	(void)context;
 	struct thread_profile *thread = traced->context;
+	stepper_end(&thread->stepper, for_good);
 	if (!fitted_counts(thread))
 		return false;
 	stack_reset(&thread->counts.stack);
@@ -186,7 +246,16 @@ static bool on_mapped(void *context, const struct mapping *mapping)
 static bool on_sampled(void *context, struct trace_thread *traced, struct view *view,
 		       const struct record *sample)
 {
-	(void)context;
+	struct profile *profile = context;
+	struct time_window *window = &profile->window;
+	window_anchor(window, sample->time_ns);
+	if (sample->time_ns < window->from_ns ||
+	    (window->until_ns && sample->time_ns > window->until_ns))
+		return true;
+	profile->trace->samples++;
+	trace_note_time(profile->trace, sample->time_ns);
+	if (profile->options.sampled)
+		return profile->options.sampled(profile->sink.context, traced, view, sample);
 	return profile_add_sample(traced->context, view, sample);
 }
 
@@ -201,12 +270,22 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 	trace->observer = (struct observer){
 		.context = profile,
 		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun,
-			      options->plain_walk ? NULL : on_walk_fast },
+			      .walk_fast = options->plain_walk ? NULL : on_walk_fast },
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
 		.mapped = on_mapped,
 		.sampled = on_sampled,
 	};
+	profile->history.max_nodes = options->max_contexts;
+	if (options->steps || options->with_branches || options->history_depth) {
+		profile->sink = options->steps ? *options->steps : flow_branches_sink(profile);
+		profile->sink.predicts = options->predicts;
+		profile->sink.source = &profile->prediction_source;
+		trace->graph->ends_at_branches = true;
+		trace->observer.listener =
+			(struct listener){ step_ran,  step_moved, step_spent,	 step_hinted,
+					   step_lost, on_spun,	  step_departed, step_noted };
+	}
 	*out = TAKE(profile);
 	return 0;
 }
@@ -214,6 +293,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 void profile_free(struct profile *profile)
 {
 	vector_each(thread, &profile->threads) {
+		stepper_end(&(*thread)->stepper, true);
 		counts_fini(&(*thread)->counts);
 		vector_fini(&(*thread)->final_tallies);
 		map_fini(&(*thread)->sampled_branches);
@@ -223,12 +303,29 @@ void profile_free(struct profile *profile)
 	free_shelves(&profile->sightings);
 	map_fini(&profile->executed);
 	branches_fini(&profile->branches);
+	history_fini(&profile->history);
 	vector_fini(&profile->runs);
 	map_fini(&profile->stretches);
 	vector_fini(&profile->threads);
 	watches_fini(&profile->watches);
 	tree_fini(&profile->tree);
 	free(profile);
+}
+
+void profile_clear(struct profile *profile)
+{
+	vector_each(each, &profile->threads) {
+		struct thread_profile *thread = *each;
+		counts_clear(&thread->counts);
+		memset(thread->gaps, 0, sizeof(thread->gaps));
+		thread->spins = thread->final_tallies.count = 0;
+	}
+	for (uint32_t i = 0; i < profile->tree.count; i++)
+		profile->tree.nodes[i].self = profile->tree.nodes[i].calls = 0;
+	map_fini(&profile->executed);
+	map_fini(&profile->branches.by_ends);
+	profile->branches.all.count = 0;
+	history_fini(&profile->history);
 }
 
 int profile_check(const struct profile *profile, struct ptsight_error *error)

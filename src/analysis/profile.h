@@ -1,8 +1,9 @@
 // The profile of a trace: its observer, with counts for each thread.
 #pragma once
 
-#include "analysis/branches.h"
 #include "analysis/counts.h"
+#include "analysis/history.h"
+#include "analysis/steps.h"
 #include "analysis/watch.h"
 #include "trace/trace.h"
 
@@ -22,6 +23,7 @@ struct thread_profile {
 	const struct trace_thread *thread;
 	uint64_t gaps[GAP_KINDS];
 	uint64_t spins;		     // see the listener's spun()
+	struct stepper stepper;	     // if the profile has a sink for steps
 	struct map sampled_branches; // by function
 
 	// Once the thread has ended, only the edges, the hits and the clock remain of its counts,
@@ -30,12 +32,37 @@ struct thread_profile {
 	VECTOR(struct function_tally) final_tallies;
 };
 
+/** All zeros is the whole trace. */
+struct time_window {
+	uint64_t from_ns, until_ns; // the end is 0 if there is none
+	bool is_relative;	    // to the start of the trace
+};
+
+static inline void window_anchor(struct time_window *window, uint64_t start_ns)
+{
+	if (window->is_relative)
+		*window =
+			(struct time_window){ start_ns + window->from_ns,
+					      window->until_ns ? start_ns + window->until_ns : 0 };
+}
+
 struct profile_options {
 	bool with_tree;
 	uint32_t max_contexts;
 	bool with_instructions;
 	const struct selection *threads; // that the tree and `executed` cover
 	bool plain_walk;		 // the reference path
+
+	bool with_branches;
+	size_t history_depth;	 // branches to a stack; 0 for no history
+	uint64_t history_period; // instructions between stacks; 0 to have each branch in just one
+	bool predicts;
+
+	// For a command that wants the flow itself. Then nothing is counted but instructions and
+	// gaps.
+	const struct step_sink *steps;
+	bool (*sampled)(void *context, const struct trace_thread *thread, struct view *view,
+			const struct record *sample);
 };
 
 struct profile {
@@ -49,8 +76,13 @@ struct profile {
 	struct map forks;     // a shelf of the stacks at each fork, until its child starts
 	bool failed;
 
-	// See sampled.c.
+	struct step_sink sink; // without a step(), there is none
+	enum prediction_source prediction_source;
 	struct branches branches;
+	struct history history;
+
+	// See sampled.c.
+	struct time_window window;	// samples outside it are left out
 	VECTOR(struct branch_run) runs; // of the sample at hand, the newest first
 	struct map stretches;		// from a pair of points to one more than the instructions
 	bool lacks_sampled_code;
@@ -64,6 +96,12 @@ DEFINE_AUTO(profile, profile_free)
 
 /** Fails if the profile has stopped being exact for want of memory. */
 int profile_check(const struct profile *profile, struct ptsight_error *error);
+
+/** Forgets all that has been counted so far, but not where each thread is. */
+void profile_clear(struct profile *profile);
+
+/** Returns what fills the branches and the history from a full trace. */
+struct step_sink flow_branches_sink(struct profile *profile);
 
 /** Counts the branch stack of a RECORD_SAMPLE; false without memory. */
 bool profile_add_sample(struct thread_profile *thread, struct view *view,

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "analysis/profile.h"
+#include "base/bytes.h"
 
 #define MAX_STRETCH_BYTES (1u << 20)
 
@@ -13,12 +14,7 @@ static struct branch_run read_entry(struct profile *profile, struct view *view,
 	return (struct branch_run){
 		branches_point(&profile->branches, graph, view, entry->from),
 		branches_point(&profile->branches, graph, view, entry->to),
-		BRANCH_TAKEN |
-			(entry->mispred	    ? BRANCH_MISPREDICTED
-			 : entry->predicted ? BRANCH_PREDICTED
-					    : 0) |
-			(entry->abort ? BRANCH_ABORT : 0) |
-			(entry->in_tx ? BRANCH_IN_TRANSACTION : 0),
+		branch_entry_flags(entry),
 		entry->cycles,
 	};
 }
@@ -113,6 +109,30 @@ static bool charge(struct thread_profile *thread, const struct branch_run *runs,
 	       (!is_call(profile, run) || map_count(&stack->edges, edge, 1));
 }
 
+static bool add_to_history(struct profile *profile, struct view *view, const struct record *sample)
+{
+	struct graph *graph = profile->trace->graph;
+	uint32_t callers[MAX_HISTORY_CALLERS];
+	struct history_sample chain = {
+		branches_point(&profile->branches, graph, view, sample->sample.ip),
+		MAX(sample->sample.period, 1), profile->runs.items,
+		MIN(profile->runs.count, profile->options.history_depth), callers
+	};
+	for (size_t i = 0;
+	     i < sample->sample.caller_count && chain.caller_count < MAX_HISTORY_CALLERS; i++) {
+		uint64_t vaddr = load_u64(sample->sample.callers + 8 * i);
+		if (vaddr >= (uint64_t)PERF_CONTEXT_MAX ||
+		    (!chain.caller_count && vaddr == sample->sample.ip))
+			continue;
+		callers[chain.caller_count] =
+			branches_point(&profile->branches, graph, view, vaddr - 1);
+		if (callers[chain.caller_count++] == NO_POINT)
+			return false;
+	}
+	return chain.point != NO_POINT &&
+	       history_add(&profile->history, &profile->branches, &profile->trace->modules, &chain);
+}
+
 bool profile_add_sample(struct thread_profile *thread, struct view *view,
 			const struct record *sample)
 {
@@ -136,5 +156,8 @@ bool profile_add_sample(struct thread_profile *thread, struct view *view,
 		if (!charge(thread, profile->runs.items, i, profile->runs.count) ||
 		    (is_chosen && !branches_add(&profile->branches, &profile->runs.items[i])))
 			return false;
-	return true;
+	if (profile->branches.has_prediction)
+		profile->prediction_source = PREDICTION_HARDWARE;
+	return !is_chosen || !profile->options.history_depth ||
+	       add_to_history(profile, view, sample);
 }

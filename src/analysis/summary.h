@@ -76,6 +76,16 @@ static inline bool row_has_instructions(const struct summary *summary, const str
 	return !summary_is_sampled(summary) || row->self;
 }
 
+static inline bool row_has_ipc(const struct row *row)
+{
+	return row->self && row->self_spent[SPENT_CYCLES];
+}
+
+static inline double row_ipc(const struct row *row)
+{
+	return row_has_ipc(row) ? (double)row->self / (double)row->self_spent[SPENT_CYCLES] : 0;
+}
+
 static inline uint64_t summary_weight(const struct summary *summary)
 {
 	return summary->weight == WEIGHT_CYCLES	    ? summary->spent[SPENT_CYCLES]

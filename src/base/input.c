@@ -14,7 +14,8 @@
 int input_open(struct input *input, const char *path, struct ptsight_error *error)
 {
 	bool standard = strcmp(path, "-") == 0;
-	*input = (struct input){ .name = standard ? "standard input" : path };
+	*input = (struct input){ .name = standard ? "standard input" : path,
+				 .read_ahead = INPUT_BUFFER_BYTES };
 	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			     : open(path, O_RDONLY | O_CLOEXEC);
 	if (input->fd < 0)
@@ -45,8 +46,9 @@ int input_fill(struct input *input, size_t wanted, struct ptsight_error *error)
 	memmove(input->buffer, input_bytes(input), available);
 	input->start = 0;
 	input->end = available;
-	ssize_t got =
-		read_fully(input->fd, input->buffer + available, INPUT_BUFFER_BYTES - available);
+	size_t size = MIN(MAX(wanted, input->read_ahead), INPUT_BUFFER_BYTES - available);
+	input->read_ahead = MIN(2 * input->read_ahead, INPUT_BUFFER_BYTES);
+	ssize_t got = read_fully(input->fd, input->buffer + available, size);
 	if (got < 0)
 		return fail_errno(error, "cannot read %s", input->name);
 	input->end += (size_t)got;
@@ -81,6 +83,7 @@ int input_seek(struct input *input, uint64_t offset, struct ptsight_error *error
 {
 	if (input->is_seekable && offset - input->offset > input_available(input)) {
 		input->start = input->end = 0;
+		input->read_ahead = PAGE_BYTES;
 		input->offset = MIN(offset, input->size);
 		if (lseek(input->fd, (off_t)input->offset, SEEK_SET) < 0)
 			return fail_errno(error, "cannot read %s", input->name);

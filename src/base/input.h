@@ -14,7 +14,8 @@ struct input {
 	const char *name; // for messages
 	uint64_t offset;  // in the file, of the next byte
 	bool is_seekable;
-	uint64_t size; // if it is
+	uint64_t size;	   // if it is
+	size_t read_ahead; // small after a seek, as another is likely to follow
 	uint8_t *buffer;
 	size_t start, end; // the unread part of the buffer
 };

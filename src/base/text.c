@@ -83,6 +83,20 @@ size_t text_columns(const char *text)
 	return columns;
 }
 
+size_t text_escape(char *buffer, size_t size, const char *text)
+{
+	size_t used = 0;
+	for (struct piece piece; *text; text += piece.taken) {
+		piece = next_piece(text);
+		if (used + piece.size >= size)
+			break;
+		memcpy(buffer + used, piece.bytes, piece.size);
+		used += piece.size;
+	}
+	buffer[used] = '\0';
+	return used;
+}
+
 const char *text_fit(char *buffer, size_t size, const char *text, size_t columns)
 {
 	bool cut = text_columns(text) > columns && columns > strlen(ELLIPSIS);

@@ -19,6 +19,9 @@ void text_print(FILE *out, const char *text);
  */
 const char *text_fit(char *buffer, size_t size, const char *text, size_t columns);
 
+/** As text_print(), into @buffer, as far as it fits. Returns the length. */
+size_t text_escape(char *buffer, size_t size, const char *text);
+
 /** Returns how many columns text_print() would take. */
 size_t text_columns(const char *text);
 

@@ -15,6 +15,8 @@ static const struct {
 	{ "record", command_record, "Run a program and write its trace" },
 	{ "report", command_report,
 	  "Show the functions, callers, call tree and watches of a trace" },
+	{ "script", command_script,
+	  "Print the instructions, branches or calls of a trace in order" },
 	{ "info", command_info, "Show what a trace holds, and which files it needs" },
 	{ "dump", command_dump, "List or count the records and packets of a trace" },
 };

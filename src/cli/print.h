@@ -24,6 +24,12 @@ const char *weight_name(const struct summary *summary);
 /** Returns where the trace's times and cycles come from, such as "hardware"; NULL without any. */
 const char *time_source(const struct summary *summary);
 
+/** Writes the instructions per cycle of the function's own code, or "-". */
+const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row);
+
+/** Says why @trace has no cycles, and how to get them. */
+const char *why_no_cycles(const struct trace *trace);
+
 /** Writes @ns for people, such as "1.25 ms", and returns @buffer. */
 const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns);
 
@@ -96,8 +102,35 @@ int print_folded(FILE *out, const struct study *study, const struct tree_style *
 const char *describe_point(const struct modules *modules, const struct code_point *point,
 			   char *buffer, size_t size);
 
-/** Prints the table of branches: as text, or as JSON keys. */
-int print_branches(FILE *out, const struct study *study, struct ptsight_error *error);
+/** Writes FILE:LINE, with the file's last name only. Returns false if that is not known. */
+bool describe_source_line(struct modules *modules, const struct code_point *point, char *buffer,
+			  size_t size);
+
+/** Returns where the predictions come from, such as "modelled", or NULL if there are none. */
+const char *prediction_source(const struct profile *profile);
+
+/** Says where the predictions come from, or how to get some. */
+void print_prediction_line(FILE *out, const struct study *study);
+
+/** Prints a comma and the counters as JSON keys, each after @prefix. */
+void put_branch_counts(FILE *out, const struct profile *profile, const char *prefix,
+		       const struct branch_counts *counts);
+
+enum branch_order {
+	BY_MISPREDICTS, // then by cycles, then by count
+	BY_CYCLES,
+	BY_COUNT,
+};
+
+/** Prints the table of branches: as text, or as a JSON key. */
+int print_branches(FILE *out, const struct study *study, enum branch_order order,
+		   struct ptsight_error *error);
+
+// print_history.c
+
+/** Prints the branch history: as text, or as a JSON key. */
+int print_history(FILE *out, const struct study *study, double min_percent,
+		  struct ptsight_error *error);
 
 // print_inline.c
 

@@ -101,6 +101,7 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 		put_spent(out, "self_", true, summary->trace, row->self_spent);
 		put_spent(out, "total_", !summary_is_sampled(summary), summary->trace,
 			  row->total_spent);
+		put_number(out, "ipc", row_has_ipc(row), row_ipc(row));
 		if (summary_is_sampled(summary))
 			put_count(out, "sampled_branches", true, row->branches);
 		fputs("}", out);

@@ -23,6 +23,27 @@ const char *time_source(const struct summary *summary)
 	return backend && strcmp(backend, "soft") == 0 ? "instrumented" : "hardware";
 }
 
+const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row)
+{
+	if (!row_has_ipc(row))
+		return "-";
+	snprintf(buffer, COUNT_TEXT_BYTES, "%.2f", row_ipc(row));
+	return buffer;
+}
+
+const char *why_no_cycles(const struct trace *trace)
+{
+	if (trace->backend && strcmp(trace->backend, "soft") == 0)
+		return "there are no cycles and no IPC, as software cannot count cycles; record on "
+		       "Intel PT (see ptsight doctor), or simulate with gem5 and use ptsight "
+		       "import";
+	if (!trace->setup.has_pt)
+		return "there are no cycles and no IPC, as this CPU's branch stacks have no cycle "
+		       "counts; record on Intel Skylake or later";
+	return "there are no cycles and no IPC, as the trace has no CYC packets; record without "
+	       "--no-cycles, or with perf record -e intel_pt/cyc/u";
+}
+
 const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
@@ -90,13 +111,13 @@ enum column {
 	COLUMN_SELF,
 	COLUMN_TOTAL,
 	COLUMN_CYCLES,
+	COLUMN_IPC,
 	COLUMN_TIME,
 	COLUMNS,
 };
 
-static const char *const titles[COLUMNS] = {
-	"Calls", "Branches", "Self", "Total", "Cycles", "Time"
-};
+static const char *const titles[COLUMNS] = { "Calls",  "Branches", "Self", "Total",
+					     "Cycles", "IPC",	   "Time" };
 
 struct columns {
 	int widths[COLUMNS]; // 0 for one that is left out
@@ -108,9 +129,9 @@ static bool has_column(const struct summary *summary, enum column column)
 {
 	if (column == COLUMN_BRANCHES || column == COLUMN_TOTAL)
 		return summary_is_sampled(summary) == (column == COLUMN_BRANCHES);
-	if (column == COLUMN_CYCLES || column == COLUMN_TIME)
-		return column == COLUMN_CYCLES ? summary->trace->has_cycles
-					       : summary->trace->has_fine_time;
+	if (column >= COLUMN_CYCLES)
+		return column == COLUMN_TIME ? summary->trace->has_fine_time
+					     : summary->trace->has_cycles;
 	return true;
 }
 
@@ -119,6 +140,8 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 {
 	const uint64_t counts[] = { row->calls, row->branches, row->self, row->total,
 				    row->self_spent[SPENT_CYCLES] };
+	if (column == COLUMN_IPC)
+		return ipc_text(buffer, row);
 	if (column == COLUMN_TIME)
 		return time_text(buffer,
 				 trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));

@@ -1,7 +1,10 @@
 // ptsight report: the profile of a stored trace.
 #include "cli/print.h"
+#include "cli/script/script.h"
 
 #define DEFAULT_MIN_PERCENT 0.1
+#define DEFAULT_HISTORY_PERCENT 0.5
+#define DEFAULT_HISTORY_DEPTH 32
 #define MIN_STACK 3 // one frame at each end of [...]
 
 static const char help[] =
@@ -16,6 +19,10 @@ static const char help[] =
 	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"
 	"      --max-contexts N   Call stacks to tell apart, at 64 bytes each (2097152)\n"
 	"      --branches         Each branch, with its count, mispredicts and cycles\n"
+	"      --sort KEY         Rank those by mispredicts (default), cycles or count\n"
+	"      --branch-history   The branches that lead to each place, merged into chains\n"
+	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"
+	"      --predict          Predictions by a model, for a trace that has none\n"
 	"      --threads          Figures for each process and thread\n"
 	"      --inline           Figures for each source line, with its inlined "
 	"frames\n" STUDY_HELP "\n"
@@ -31,6 +38,11 @@ enum {
 	OPTION_THREADS,
 	OPTION_INLINE,
 	OPTION_BRANCHES,
+	OPTION_SORT,
+	OPTION_BRANCH_HISTORY,
+	OPTION_ITRACE,
+	OPTION_PREDICT,
+	OPTION_STDIO,
 };
 
 static const struct option options[] = {
@@ -43,16 +55,44 @@ static const struct option options[] = {
 	{ "threads", no_argument, NULL, OPTION_THREADS },
 	{ "inline", no_argument, NULL, OPTION_INLINE },
 	{ "branches", no_argument, NULL, OPTION_BRANCHES },
+	{ "sort", required_argument, NULL, OPTION_SORT },
+	{ "branch-history", no_argument, NULL, OPTION_BRANCH_HISTORY },
+	{ "itrace", required_argument, NULL, OPTION_ITRACE },
+	{ "predict", no_argument, NULL, OPTION_PREDICT },
+	{ "stdio", no_argument, NULL, OPTION_STDIO }, // as perf's users type it
 	STUDY_OPTIONS,
 	{ 0 },
 };
 
 struct report {
 	struct study *study;
-	bool tree, folded, threads, inlined, branches;
+	bool tree, folded, threads, inlined, branches, history;
+	enum branch_order order;
+	struct itrace itrace;
+	double history_percent;
 	struct tree_style style;
 	uint64_t max_contexts;
 };
+
+static int take_order(struct report *report, const char *value, struct ptsight_error *error)
+{
+	static const char *const names[] = { "mispredicts", "cycles", "count" };
+	for (report->order = 0; report->order < ARRAY_SIZE(names); report->order++)
+		if (*value && strncmp(value, names[report->order], MAX(strlen(value), 3)) == 0)
+			return 0;
+	return fail(error, EINVAL, "'%s' is not mispredicts, cycles or count", value);
+}
+
+static int take_itrace(struct itrace *itrace, const char *value, struct ptsight_error *error)
+{
+	TRY(parse_itrace(itrace, value, error));
+	if (itrace->period_is_ns || itrace->last_branches > MAX_HISTORY_BRANCHES)
+		return fail(error, EINVAL,
+			    "a report needs a period in instructions and at most %d branches, as "
+			    "in i1000il32",
+			    MAX_HISTORY_BRANCHES);
+	return 0;
+}
 
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
@@ -62,6 +102,12 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->threads |= option == OPTION_THREADS;
 	report->inlined |= option == OPTION_INLINE;
 	report->branches |= option == OPTION_BRANCHES;
+	report->history |= option == OPTION_BRANCH_HISTORY;
+	report->study->profile_options.predicts |= option == OPTION_PREDICT;
+	if (option == OPTION_SORT)
+		return take_order(report, value, error);
+	if (option == OPTION_ITRACE)
+		return take_itrace(&report->itrace, value, error);
 	if (option == OPTION_MIN_PERCENT)
 		return parse_decimal(value, 0, 100, &report->style.min_percent, error);
 	if (option == OPTION_MAX_STACK)
@@ -79,8 +125,14 @@ static int print_as_json(const struct report *report, const struct summary *summ
 		TRY(print_json_tree(stdout, report->study, &report->style, error));
 	if (report->inlined)
 		TRY(print_inline(stdout, report->study, summary, error));
+	if (report->branches || report->history) {
+		fputs(", \"prediction_source\": ", stdout);
+		text_print_json(stdout, prediction_source(report->study->profile));
+	}
 	if (report->branches)
-		TRY(print_branches(stdout, report->study, error));
+		TRY(print_branches(stdout, report->study, report->order, error));
+	if (report->history)
+		TRY(print_history(stdout, report->study, report->history_percent, error));
 	fputs("}\n", stdout);
 	return 0;
 }
@@ -90,6 +142,8 @@ static int print_as_text(const struct report *report, const struct summary *summ
 {
 	const struct study *study = report->study;
 	print_heading(stdout, study, summary);
+	if (report->branches || report->history)
+		print_prediction_line(stdout, study);
 	if (report->threads)
 		TRY(print_threads(stdout, summary, error));
 	if (report->tree)
@@ -97,8 +151,11 @@ static int print_as_text(const struct report *report, const struct summary *summ
 	if (report->inlined)
 		TRY(print_inline(stdout, study, summary, error));
 	if (report->branches)
-		TRY(print_branches(stdout, study, error));
-	if (!report->threads && !report->tree && !report->inlined && !report->branches)
+		TRY(print_branches(stdout, study, report->order, error));
+	if (report->history)
+		TRY(print_history(stdout, study, report->history_percent, error));
+	if (!report->threads && !report->tree && !report->inlined && !report->branches &&
+	    !report->history)
 		print_functions(stdout, study, summary);
 	print_watches(stdout, study, summary);
 	return 0;
@@ -108,18 +165,15 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 {
 	struct study *study = report->study;
 	TRY(study_open(study, error));
-	if (!study->source.setup.has_pt && (report->tree || report->folded || report->inlined))
+	if (!study->source.setup.has_pt &&
+	    (report->tree || report->folded || report->inlined || study->profile_options.predicts))
 		return fail(error, ENODATA,
-			    "--tree, --folded and --inline need a full trace, and %s has sampled "
+			    "--tree, --folded, --inline and --predict need a full trace, and %s "
+			    "has sampled "
 			    "branch stacks; see report --branches",
 			    study->source.name);
-	for (int more = 1; more;) {
-		more = study_read(study, error);
-		TRY(more);
-	}
-
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(summary_make(&summary, study->profile, &study->selection, error));
+	TRY(study_read_all(study, &summary, error));
 	int status = study_check(study, &summary, error);
 	if (status == 0 && report->folded)
 		status = print_folded(stdout, study, &report->style, error);
@@ -143,11 +197,21 @@ int command_report(int argc, char **argv)
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
 	if (report.folded && (study.json || report.tree || report.threads || report.inlined ||
-			      report.branches || study.watches.all.count))
+			      report.branches || report.history || study.watches.all.count))
 		return say_usage(argv[0],
 				 "--folded prints only stacks; ask for the rest separately");
 
 	input_use_default(&study.input);
+	report.branches |= study.profile_options.predicts && !report.history;
+	study.profile_options.with_branches = report.branches;
+	study.profile_options.history_period = report.itrace.period;
+	if (report.history)
+		study.profile_options.history_depth = report.itrace.last_branches
+							      ? report.itrace.last_branches
+							      : DEFAULT_HISTORY_DEPTH;
+	report.history_percent = report.style.min_percent >= 0 ? report.style.min_percent
+				 : study.json		       ? 0
+							       : DEFAULT_HISTORY_PERCENT;
 	if (report.style.min_percent < 0)
 		report.style.min_percent = study.json ? 0 : DEFAULT_MIN_PERCENT;
 	study.profile_options.with_tree = report.tree || report.folded;

@@ -5,6 +5,7 @@
 #include "symbol/near.h"
 
 #define MAX_NAMED_FILES 8
+#define MAX_SECONDS_DIGITS 10
 
 static int take_ids(struct selection *selection, const char *value, bool pids,
 		    struct ptsight_error *error)
@@ -22,6 +23,38 @@ static int take_ids(struct selection *selection, const char *value, bool pids,
 	return 0;
 }
 
+/** Reads seconds, to the nanosecond, up to a comma or the end. */
+static bool read_time(const char **at, uint64_t *time_ns, bool *is_relative)
+{
+	*at += strspn(*at, " ");
+	*is_relative |= **at == '+';
+	*at += **at == '+';
+	size_t whole = strspn(*at, "0123456789");
+	*time_ns = whole ? strtoull(*at, NULL, 10) * NS_PER_SECOND : 0;
+	*at += whole;
+	uint64_t unit = NS_PER_SECOND;
+	if (**at == '.')
+		while (*++*at >= '0' && **at <= '9')
+			*time_ns += (uint64_t)(**at - '0') * (unit /= 10);
+	*at += strspn(*at, " ");
+	return whole <= MAX_SECONDS_DIGITS;
+}
+
+static int take_window(struct time_window *window, const char *value, struct ptsight_error *error)
+{
+	const char *at = value;
+	bool is_valid = read_time(&at, &window->from_ns, &window->is_relative) && *at++ == ',';
+	bool has_end = is_valid && *at;
+	if (!is_valid || !read_time(&at, &window->until_ns, &window->is_relative) || *at)
+		return fail(error, EINVAL,
+			    "'%s' is not FROM,TO in seconds, such as 81.5,81.7 or +0.1,+0.2; "
+			    "either may be left out",
+			    value);
+	if (has_end && window->until_ns <= window->from_ns)
+		return fail(error, EINVAL, "'%s' ends before it starts", value);
+	return 0;
+}
+
 int study_take_option(struct study *study, int option, const char *value,
 		      struct ptsight_error *error)
 {
@@ -31,6 +64,8 @@ int study_take_option(struct study *study, int option, const char *value,
 	case OPTION_TID:
 	case OPTION_PID:
 		return take_ids(&study->selection, value, option == OPTION_PID, error);
+	case OPTION_TIME:
+		return take_window(&study->window, value, error);
 	case OPTION_WATCH:
 		return watches_add(&study->watches, value, error);
 	case OPTION_JSON:
@@ -55,15 +90,63 @@ int study_open(struct study *study, struct ptsight_error *error)
 	study->watches = (struct watches){ 0 };
 	if (!input_is_named(&study->input))
 		return 0;
+
+	study->is_before_window = study->window.from_ns || study->window.until_ns;
+	study->profile->window = study->window;
+	study->trace->until_ns =
+		study->is_before_window; // each stream goes as far as its first time
+	study->trace->merges = study->input.source.must_seek =
+		study->merges || study->is_before_window;
 	TRY(source_open(&study->source, &study->input.source, &study->trace->modules, error));
+	if (study->is_before_window && study->source.setup.has_pt &&
+	    !study->source.setup.clock.multiplier)
+		return fail(error, ENODATA,
+			    "%s does not give the rate of its clock, so leave out --time",
+			    study->source.name);
+	study->is_before_window &= study->source.setup.has_pt;
 	return source_check_flow(&study->source, error);
+}
+
+/** Moves on once all streams have reached the time at which they were to stop. */
+static void pass_time_limit(struct study *study)
+{
+	struct trace *trace = study->trace;
+	struct time_window *window = &study->profile->window;
+	uint64_t next_ns = trace_next_ns(trace);
+	if (next_ns <= trace->until_ns)
+		return;
+	window_anchor(window, next_ns);
+	if (!study->is_before_window || next_ns == UINT64_MAX) {
+		if (study->is_before_window)
+			profile_clear(study->profile);
+		trace_drop_rest(trace);
+		trace->until_ns = 0;
+	} else if (trace->until_ns + 1 < window->from_ns) {
+		trace->until_ns = window->from_ns - 1;
+	} else {
+		profile_clear(study->profile);
+		trace->first_time_ns = trace->last_time_ns = 0;
+		trace->until_ns = window->until_ns;
+		study->is_before_window = false;
+	}
 }
 
 int study_read(struct study *study, struct ptsight_error *error)
 {
+	if (study->trace->until_ns && study->trace->round_ns && study->trace->setup.has_pt)
+		pass_time_limit(study);
 	int status = source_feed(&study->source, study->trace, error);
 	TRY(profile_check(study->profile, error));
 	return status;
+}
+
+int study_read_all(struct study *study, struct summary *summary, struct ptsight_error *error)
+{
+	for (int more = 1; more;) {
+		more = study_read(study, error);
+		TRY(more);
+	}
+	return summary_make(summary, study->profile, &study->selection, error);
 }
 
 static bool is_function(const struct modules *modules, uint32_t id, const char *typed)
@@ -146,6 +229,8 @@ int study_check(const struct study *study, const struct summary *summary,
 		TRY(check_id(summary, *tid, false, error));
 	vector_each(pid, &study->selection.pids)
 		TRY(check_id(summary, *pid, true, error));
+	if (study->profile_options.steps) // then no function has been counted
+		return 0;
 	vector_each(name, &study->modules.all)
 		TRY(check_name(summary, *name, true, error));
 	vector_each(name, &study->symbols.all)
@@ -211,11 +296,19 @@ void study_warn(const struct study *study, const struct summary *summary)
 			    reasons[kind]);
 }
 
-void auto_study(struct study *study)
+void study_close(struct study *study)
 {
 	auto_profile(&study->profile);
 	auto_trace(&study->trace);
 	source_close(&study->source);
+	study->profile = NULL;
+	study->trace = NULL;
+	study->source = SOURCE_CLOSED;
+}
+
+void auto_study(struct study *study)
+{
+	study_close(study);
 	auto_input_options(&study->input);
 	watches_fini(&study->watches);
 	vector_fini(&study->selection.tids);

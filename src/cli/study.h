@@ -8,6 +8,7 @@
 enum study_option {
 	OPTION_TID = 0x200,
 	OPTION_PID,
+	OPTION_TIME,
 	OPTION_MODULE,
 	OPTION_SYMBOL,
 	OPTION_WATCH,
@@ -22,6 +23,7 @@ enum study_option {
 	INPUT_OPTIONS, \
 	{ "tid", required_argument, NULL, OPTION_TID }, \
 	{ "pid", required_argument, NULL, OPTION_PID }, \
+	{ "time", required_argument, NULL, OPTION_TIME }, \
 	{ "module", required_argument, NULL, OPTION_MODULE }, \
 	{ "symbol", required_argument, NULL, OPTION_SYMBOL }, \
 	{ "watch", required_argument, NULL, OPTION_WATCH }, \
@@ -29,14 +31,15 @@ enum study_option {
 	{ "limit", required_argument, NULL, OPTION_LIMIT }
 // clang-format on
 
-#define STUDY_HELP                                                                             \
-	"      --watch W          Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n" \
-	"                         MODULE:0xOFFSET or 0xADDRESS; may be repeated\n"             \
-	"      --symbol NAME      Only this function, with its callers and callees\n"          \
-	"      --module NAME      Only the functions of this module\n"                         \
-	"      --tid N[,N]...     Only these threads; --pid for whole processes\n"             \
-	"      --limit N          Rows of plain text; 0 for all\n"                             \
-	"      --json             Every row, as JSON\n"                                        \
+#define STUDY_HELP                                                                              \
+	"      --watch W          Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"  \
+	"                         MODULE:0xOFFSET or 0xADDRESS; may be repeated\n"              \
+	"      --symbol NAME      Only this function, with its callers and callees\n"           \
+	"      --module NAME      Only the functions of this module\n"                          \
+	"      --tid N[,N]...     Only these threads; --pid for whole processes\n"              \
+	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from the start\n" \
+	"      --limit N          Rows of plain text; 0 for all\n"                              \
+	"      --json             Every row, as JSON\n"                                         \
 	"\n" INPUT_HELP
 
 struct names {
@@ -49,6 +52,8 @@ struct study {
 	bool json;
 	uint64_t limit;
 	struct selection selection;
+	struct time_window window;
+	bool merges; // the threads are decoded in the order of time
 	struct names modules, symbols;
 	struct watches watches; // until the profile takes them over
 	struct profile_options profile_options;
@@ -56,6 +61,7 @@ struct study {
 	struct trace *trace;
 	struct profile *profile;
 	struct source source;
+	bool is_before_window;
 };
 
 #define STUDY_DEFAULTS                                                         \
@@ -73,6 +79,9 @@ int study_open(struct study *study, struct ptsight_error *error);
 /** Decodes the next piece of the input. Returns 1, or 0 at its end. */
 int study_read(struct study *study, struct ptsight_error *error);
 
+/** Decodes all of the input, and summarises it. Always call summary_fini(). */
+int study_read_all(struct study *study, struct summary *summary, struct ptsight_error *error);
+
 /** Tells whether the function passes --symbol and --module. */
 bool study_shows(const struct study *study, uint32_t function);
 
@@ -82,5 +91,8 @@ int study_check(const struct study *study, const struct summary *summary,
 
 /** Says on stderr what is missing from the figures, and why. */
 void study_warn(const struct study *study, const struct summary *summary);
+
+/** Forgets the trace, so that study_open() can start anew. */
+void study_close(struct study *study);
 
 void auto_study(struct study *study);

@@ -217,6 +217,9 @@ int command_top(int argc, char **argv)
 		status = say_usage(
 			argv[0],
 			"name one of a program, after --, a process, with -p, or a trace, with -i");
+	if (status < 0 && top.is_live && (top.study.window.from_ns || top.study.window.until_ns))
+		status = say_usage(
+			argv[0], "--time is for a stored trace; for a program there is --duration");
 	if (status < 0 && !top.is_live && top.run.path)
 		status = say_usage(argv[0],
 				   "--save stores the trace of a program, and -i has one already");

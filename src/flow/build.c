@@ -37,6 +37,47 @@ static bool decode_at(const struct source *source, uint64_t at, struct x86_insn 
 			     source->limit - at, insn) == X86_DECODED;
 }
 
+static unsigned far_flags(const struct x86_insn *insn)
+{
+	if (x86_enters_guest(insn))
+		return BRANCH_CALL | BRANCH_VM_ENTRY;
+	if (x86_is_escaped(insn, 0x01)) // vmcall, or the return from an event
+		return insn->modrm == 0xc1 ? BRANCH_CALL | BRANCH_SYSTEM
+					   : BRANCH_RETURN | BRANCH_INTERRUPT;
+	switch (insn->opcode) {
+	case 0x05: // syscall
+	case 0x34: // sysenter
+		return BRANCH_CALL | BRANCH_SYSTEM;
+	case 0x07: // sysret
+	case 0x35: // sysexit
+		return BRANCH_RETURN | BRANCH_SYSTEM;
+	case 0xca:
+	case 0xcb:
+		return BRANCH_RETURN;
+	case 0xcf: // iret
+		return BRANCH_RETURN | BRANCH_INTERRUPT;
+	case 0x9a:
+	case 0xea:
+	case 0xff:
+		return insn->opcode == 0x9a || (insn->modrm >> 3 & 7) == 3 ? BRANCH_CALL : 0;
+	default:
+		return BRANCH_CALL | BRANCH_INTERRUPT;
+	}
+}
+
+static uint16_t branch_flags(const struct x86_insn *insn)
+{
+	static const uint16_t flags[] = {
+		[X86_CONDITIONAL] = BRANCH | BRANCH_CONDITIONAL,
+		[X86_JUMP] = BRANCH,
+		[X86_CALL] = BRANCH | BRANCH_CALL,
+		[X86_JUMP_INDIRECT] = BRANCH | BRANCH_INDIRECT,
+		[X86_CALL_INDIRECT] = BRANCH | BRANCH_CALL | BRANCH_INDIRECT,
+		[X86_RETURN] = BRANCH | BRANCH_RETURN,
+	};
+	return insn->class == X86_FAR ? (uint16_t)(BRANCH | far_flags(insn)) : flags[insn->class];
+}
+
 /** Decodes up to the first instruction that needs trace, or that another block must start with. */
 static unsigned scan(const struct graph *graph, const struct source *source,
 		     struct block_detail *detail)
@@ -58,9 +99,12 @@ static unsigned scan(const struct graph *graph, const struct source *source,
 				: x86_writes_cr3(&insn)	   ? BLOCK_WRITES_CR3
 							   : insn.class;
 		detail->end = at + insn.length;
+		detail->last_length = insn.length;
+		detail->branch = branch_flags(&insn);
 		detail->displacement = insn.class == X86_PLAIN ? 0 : insn.displacement;
 		at = detail->end + (uint64_t)(int64_t)detail->displacement;
 		bool goes_on = detail->class == X86_PLAIN || (detail->class == X86_JUMP && jumps--);
+		goes_on &= !(detail->branch && graph->ends_at_branches);
 		if (++count == most || !goes_on || at < source->floor || at >= source->ceiling ||
 		    find_watch(graph, source, at))
 			break;

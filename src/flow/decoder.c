@@ -1,11 +1,27 @@
 // Cutting a stream into windows, and carrying what is unfinished from one to the next.
 #include "flow/step.h"
 
+static bool must_wait(struct decoder *d)
+{
+	read_clock(d);
+	size_t events = d->position + (size_t)(d->token - d->workspace->tokens);
+	bool has_event = !at_token(d) || d->token->kind != TOKEN_END;
+	bool takes_none = d->state == DECODER_DIVERTING || d->state == DECODER_SWITCHING;
+	uint64_t tsc = stamp_after(d->stamp, events + (has_event && !takes_none))->tsc;
+	if (tsc != d->passed_tsc && d->host.waits(d->host_context, tsc))
+		return true;
+	d->passed_tsc = tsc;
+	return false;
+}
+
 static enum progress walk(struct decoder *d)
 {
 	enum progress progress = ADVANCED;
 	while (progress == ADVANCED && !d->graph->failed) {
-		if (d->state == DECODER_RUNNING && d->listener->walk_fast) {
+		if (unlikely(d->host.waits != NULL)) {
+			if (must_wait(d))
+				return PAUSED;
+		} else if (d->state == DECODER_RUNNING && d->listener->walk_fast) {
 			uint32_t position = d->position;
 			const struct token *token = d->token;
 			d->listener->walk_fast(d->context, d);
@@ -49,7 +65,8 @@ static void close_window(struct decoder *d)
 			continue;
 		d->later_clocks += d->later_clocks + 1 < ARRAY_SIZE(d->clocks);
 		d->clocks[d->later_clocks] =
-			(struct stamp){ next->spent, next->tsc, next->event - events };
+			(struct stamp){ next->spent, next->tsc, next->event - events,
+					next->cyc_marks };
 	}
 
 	// Outcomes are left over when an indirect branch still waits for its deferred TIP.

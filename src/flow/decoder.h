@@ -35,6 +35,9 @@ struct decoder_host {
 	 * the thread changes. Returns false to pause the decoder instead.
 	 */
 	bool (*enter)(void *host, struct decoder *decoder);
+	/** Tells whether to pause before the clock reads @tsc. NULL if never; else no walk is fast.
+	 */
+	bool (*waits)(void *host, uint64_t tsc);
 	/** Counts a gap that comes before any thread. */
 	void (*lost)(void *host, enum gap_kind kind);
 	/** Tells whether an address filter leaves out @vaddr. NULL if there is none. */
@@ -69,9 +72,12 @@ struct decoder {
 
 	enum decoder_state state;
 	uint64_t target;
+	bool begins_trace;
 	bool was_off; // or may have been, before it
 	enum x86_mode next_mode;
-	uint64_t cr3; // or 0
+	uint64_t cr3;		 // or 0
+	struct packet_note note; // that waits for its FUP
+	uint64_t passed_tsc;	 // what waits() has last allowed
 	bool in_gap;
 	enum gap_kind underflow_kind; // what a compressed return without a call is due to
 	bool is_paused;		      // within the workspace's window

@@ -185,10 +185,10 @@ void graph_connect(struct graph *graph, struct place from, unsigned way, struct 
 
 struct x86_insn block_advance(struct block_cursor *cursor)
 {
-	const struct block_detail *detail = cursor->detail;
-	int64_t at = (int64_t)(cursor->offset - detail->start);
+	size_t size;
+	const uint8_t *bytes = block_cursor_bytes(cursor, &size);
 	struct x86_insn insn;
-	x86_decode_in(detail->mode, detail->bytes + at, (size_t)(detail->size - at), &insn);
+	x86_decode_in(cursor->detail->mode, bytes, size, &insn);
 	cursor->offset = insn.class == X86_JUMP ? x86_target(&insn, cursor->offset)
 						: cursor->offset + insn.length;
 	return insn;

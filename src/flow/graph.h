@@ -35,6 +35,26 @@ enum block_flag {
 	BLOCK_SWITCH = 8, // it is where the kernel switches to the next thread
 };
 
+/** What a branch is, and how one execution of it went. The first twelve are in perf's order. */
+enum branch_flag {
+	BRANCH = 1,
+	BRANCH_CALL = 1 << 1,
+	BRANCH_RETURN = 1 << 2,
+	BRANCH_CONDITIONAL = 1 << 3,
+	BRANCH_SYSTEM = 1 << 4, // a system call, or the return from one
+	BRANCH_ASYNCHRONOUS = 1 << 5,
+	BRANCH_INTERRUPT = 1 << 6,
+	BRANCH_ABORT = 1 << 7,
+	BRANCH_TRACE_BEGIN = 1 << 8,
+	BRANCH_TRACE_END = 1 << 9,
+	BRANCH_IN_TRANSACTION = 1 << 10,
+	BRANCH_VM_ENTRY = 1 << 11,
+	BRANCH_INDIRECT = 1 << 12,
+	BRANCH_NOT_TAKEN = 1 << 13,
+	BRANCH_PREDICTED = 1 << 14,
+	BRANCH_MISPREDICTED = 1 << 15, // with neither, the prediction is unknown
+};
+
 /** The part of a block that a fast walk reads. Links that are not known, or not safe, are NULL. */
 struct block {
 	struct block *next[2];
@@ -59,6 +79,8 @@ struct block_detail {
 	uint32_t watch_site; // if the first instruction is watched
 	uint8_t class;	     // of the last instruction: an enum x86_class, or a BLOCK_ class
 	uint8_t mode;	     // enum x86_mode
+	uint8_t last_length; // of the last instruction
+	uint16_t branch;     // its flags, or 0 if it is none
 };
 
 struct place {
@@ -92,6 +114,7 @@ struct view {
 struct graph {
 	struct modules *modules;
 	bool single_instructions; // one to a block, for the reference path
+	bool ends_at_branches;	  // no block goes on past one
 	bool times_are_rough;	  // code may run before the time that its mapping has
 	bool failed;		  // memory ran out
 
@@ -179,6 +202,14 @@ static inline struct block_cursor block_first(const struct graph *graph, const s
 {
 	const struct block_detail *detail = block_detail(graph, block);
 	return (struct block_cursor){ detail, detail->start };
+}
+
+/** Returns the bytes at the cursor, and stores how many may be read. */
+static inline const uint8_t *block_cursor_bytes(const struct block_cursor *cursor, size_t *size)
+{
+	int64_t at = (int64_t)(cursor->offset - cursor->detail->start);
+	*size = (size_t)(cursor->detail->size - at);
+	return cursor->detail->bytes + at;
 }
 
 /** Returns the instruction at the cursor, and moves on to the next one. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/graph.h"
+#include "packet/packet.h"
 #include "packet/timing.h"
 
 enum gap_kind {
@@ -43,6 +44,7 @@ enum departure_kind {
 struct departure {
 	uint64_t vaddr; // where it would go on, or 0
 	enum departure_kind kind;
+	bool by_abort; // of a transaction
 };
 
 #define NO_LINK UINT32_MAX
@@ -54,6 +56,16 @@ struct move {
 	uint64_t return_vaddr; // after a call
 	uint32_t link;	       // of an indirect call or jump
 	struct departure left; // before a diversion
+	bool begins_trace;     // the diversion is where tracing goes on, other than at a first PSB
+	bool ends_trace;       // the branch leads to code that is not traced
+};
+
+/** A packet that changes no flow. */
+struct packet_note {
+	enum packet_type type; // PACKET_INVALID for none
+	uint64_t payload;      // for a PSB, its offset in the stream
+	uint64_t vaddr;	       // where the flow is, or 0
+	bool is_exact;	       // a FUP has named that instruction
 };
 
 struct decoder;
@@ -68,6 +80,13 @@ struct listener {
 	void (*lost)(void *context, enum gap_kind kind);
 	/** The flow was interrupted in a loop that makes no packets, after any number of turns. */
 	void (*spun)(void *context);
+
+	/**
+	 * The flow has @left by a far branch or an interruption, for @vaddr or 0, and is no longer
+	 * traced if @ends_trace. This and noted() are either both NULL or both set.
+	 */
+	void (*departed)(void *context, struct departure left, uint64_t vaddr, bool ends_trace);
+	void (*noted)(void *context, const struct packet_note *note);
 
 	/** Advances the decoder as far as it can without these calls. May be NULL. */
 	void (*walk_fast)(void *context, struct decoder *decoder);

@@ -59,17 +59,21 @@ static enum progress leave_by_branch(struct decoder *d, struct move move)
 {
 	take_token(d);
 	move.link = NO_LINK;
+	move.ends_trace = true;
 	arrive(d, graph_find(d->graph, &d->view, move.vaddr), move);
 	return leave_off(d, DECODER_OFF, (struct departure){ move.vaddr, LEFT_BY_BRANCH });
 }
 
-/** Stops tracing, by the next token, after the block's last instruction, which leaves its context.
- */
+/** Ends the block with a far branch, or the like, that the next token is for. */
 static enum progress leave_by_far(struct decoder *d, uint64_t next)
 {
 	report_ran(d, WAY_NOT_TAKEN);
-	take_token(d);
-	return leave_off(d, DECODER_OFF, (struct departure){ next, LEFT_BY_FAR });
+	bool disables = d->token->kind == TOKEN_DISABLE;
+	d->target = take_token(d);
+	leave_off(d, disables ? DECODER_OFF : DECODER_DIVERTING,
+		  (struct departure){ next, LEFT_BY_FAR });
+	report_departure(d, disables);
+	return ADVANCED;
 }
 
 /** The block's branch has found the wrong token. Any later address shows that the block ran. */
@@ -136,14 +140,10 @@ static enum progress run_indirect(struct decoder *d, enum x86_class class, uint6
 	bool disables = d->token->kind == TOKEN_DISABLE;
 	if (d->token->kind != TOKEN_TIP && !disables)
 		return lose_at_branch(d);
-	if (class == X86_FAR && disables)
+	if (class == X86_FAR)
 		return leave_by_far(d, next);
 
 	report_ran(d, WAY_NOT_TAKEN);
-	if (class == X86_FAR) {
-		d->target = take_token(d);
-		return leave_off(d, DECODER_DIVERTING, (struct departure){ next, LEFT_BY_FAR });
-	}
 	struct move move = { class == X86_CALL_INDIRECT ? MOVE_CALL : MOVE_INDIRECT_JUMP,
 			     .vaddr = d->token->value, .return_vaddr = next };
 	if (disables)
@@ -288,8 +288,9 @@ static enum progress interrupt(struct decoder *d, int before)
 		d->listener->ran(d->context, d->place, (unsigned)before, WAY_NOT_TAKEN);
 	if (leads_silently_to(d, d->token->value, false))
 		d->listener->spun(d->context);
+	bool by_abort = d->token->kind == TOKEN_ABORT;
 	return leave_off(d, DECODER_INTERRUPTED,
-			 (struct departure){ take_token(d), LEFT_INTERRUPTED });
+			 (struct departure){ take_token(d), LEFT_INTERRUPTED, by_abort });
 }
 
 /** The token names an instruction: in this block, or in one that direct branches lead to. */
@@ -305,7 +306,13 @@ static enum progress run_to_instruction(struct decoder *d)
 	if (kind == TOKEN_INTERRUPT || kind == TOKEN_ABORT)
 		return interrupt(d, before);
 
-	take_token(d);
+	uint64_t vaddr = take_token(d);
+	if (d->note.type != PACKET_INVALID && before > 0) {
+		d->listener->ran(d->context, d->place, (unsigned)before, WAY_NOT_TAKEN);
+		d->place = graph_find(d->graph, &d->view, vaddr);
+	}
+	if (d->listener->noted)
+		report_note(d, vaddr, true);
 	if (kind == TOKEN_SYNC)
 		note_psb(d);
 	return d->next_mode == d->view.mode ? ADVANCED : lose(d, GAP_MISMATCH);

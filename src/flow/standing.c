@@ -20,6 +20,30 @@ static void take_hint(struct decoder *d)
 		d->listener->hinted(d->context, payload);
 }
 
+void report_note(struct decoder *d, uint64_t vaddr, bool is_exact)
+{
+	struct packet_note note = { d->note.type, d->note.payload, vaddr, is_exact };
+	d->note.type = PACKET_INVALID;
+	if (d->state >= DECODER_RUNNING)
+		report_spent(d);
+	read_clock(d);
+	if (note.type != PACKET_INVALID && d->context)
+		d->listener->noted(d->context, &note);
+}
+
+static void take_note(struct decoder *d)
+{
+	const struct token *token = d->token;
+	report_note(d, 0, false); // one whose FUP never came
+	d->note = (struct packet_note){ token->packet_type, take_token(d) };
+	if (!token->is_bound)
+		report_note(d,
+			    d->state == DECODER_RUNNING
+				    ? d->place.bias + block_detail(d->graph, d->place.block)->start
+				    : 0,
+			    false);
+}
+
 bool take_aside(struct decoder *d)
 {
 	if (d->token->kind == TOKEN_PAGING || d->token->kind == TOKEN_SPACE)
@@ -28,6 +52,8 @@ bool take_aside(struct decoder *d)
 		d->next_mode = mode_of(take_token(d));
 	else if (d->token->kind == TOKEN_HINT)
 		take_hint(d);
+	else if (d->token->kind == TOKEN_NOTE)
+		take_note(d);
 	else
 		return false;
 	return true;
@@ -92,8 +118,10 @@ static enum progress divert(struct decoder *d)
 	d->in_gap = false;
 	d->place = place;
 	d->state = DECODER_RUNNING;
-	d->listener->moved(d->context, &(struct move){ MOVE_DIVERT, place.block, d->target,
-						       .link = NO_LINK, .left = d->left });
+	d->listener->moved(d->context,
+			   &(struct move){ MOVE_DIVERT, place.block, d->target, .link = NO_LINK,
+					   .left = d->left, .begins_trace = d->begins_trace });
+	d->begins_trace = false;
 	return ADVANCED;
 }
 
@@ -101,6 +129,7 @@ static enum progress divert(struct decoder *d)
 static enum progress start(struct decoder *d, enum decoder_state state)
 {
 	d->was_off = d->token->kind == TOKEN_ENABLE || d->state == DECODER_OFF || !d->in_gap;
+	d->begins_trace = d->token->kind == TOKEN_ENABLE || d->in_gap;
 	d->target = take_token(d);
 	read_clock(d);
 	d->reported = d->stamp->spent;
@@ -118,6 +147,15 @@ static enum progress stay_off(struct decoder *d)
 static enum progress step_stopped(struct decoder *d)
 {
 	d->position = d->token->position; // outcomes mean nothing now
+	// A note needs a thread, which the host finds as for a diversion.
+	if (d->token->kind == TOKEN_NOTE) {
+		d->stamp = stamp_after(d->stamp,
+				       d->position + (size_t)(d->token - d->workspace->tokens) + 1);
+		d->target = 0;
+		if (!d->host.enter(d->host_context, d))
+			return PAUSED;
+		enter_view(d, d->time_ns);
+	}
 	if (take_aside(d))
 		return ADVANCED;
 	bool seeking = d->state == DECODER_SEEKING;
@@ -135,6 +173,7 @@ static enum progress step_stopped(struct decoder *d)
 	case TOKEN_DISABLE:
 		return stay_off(d);
 	case TOKEN_REACHED:
+		report_note(d, d->token->value, true);
 		return seeking ? start(d, DECODER_SYNCED) : stay_off(d);
 	case TOKEN_TIP:
 		return seeking ? start(d, DECODER_DIVERTING) : lose_at_token(d);
@@ -156,13 +195,15 @@ static enum progress step_synced(struct decoder *d)
 	enum token_kind kind = at_token(d) ? d->token->kind : TOKEN_TIP;
 	if (kind == TOKEN_END)
 		return NEEDS_BYTES;
-	if (kind == TOKEN_SPACE || kind == TOKEN_MODE || kind == TOKEN_PAGING) {
+	if (kind >= TOKEN_SPACE || kind == TOKEN_PAGING) {
 		const struct token *next = d->token;
 		while (next->kind >= TOKEN_SPACE || next->kind == TOKEN_PAGING)
 			next++;
 		kind = next->position == d->position ? next->kind : TOKEN_TIP;
 	}
-	d->state = kind == TOKEN_ENABLE || kind == TOKEN_SYNC_OFF ? DECODER_OFF : DECODER_DIVERTING;
+	bool has_flow = config_traces_branches(&d->tokeniser.timing.config);
+	d->state = kind == TOKEN_ENABLE || kind == TOKEN_SYNC_OFF || !has_flow ? DECODER_OFF
+									       : DECODER_DIVERTING;
 	return ADVANCED;
 }
 
@@ -177,6 +218,7 @@ static enum progress step_interrupted(struct decoder *d)
 	d->state = d->token->kind == TOKEN_TIP ? DECODER_DIVERTING : DECODER_OFF;
 	d->target = take_token(d);
 	report_spent(d);
+	report_departure(d, d->state == DECODER_OFF);
 	return ADVANCED;
 }
 

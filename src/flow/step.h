@@ -36,7 +36,16 @@ static inline void report_spent(struct decoder *d)
 		d->listener->spent(d->context, spent);
 }
 
+static inline void report_departure(struct decoder *d, bool ends_trace)
+{
+	if (d->listener->departed)
+		d->listener->departed(d->context, d->left, d->target, ends_trace);
+}
+
 // standing.c
+
+/** Reports the note that waits, if there is one, as being at @vaddr. */
+void report_note(struct decoder *d, uint64_t vaddr, bool is_exact);
 
 /** Takes one token, or one step, while the flow is not running. */
 enum progress step_standing(struct decoder *d);

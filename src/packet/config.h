@@ -13,6 +13,7 @@ enum trace_control {
 	CONTROL_NORETCOMP = 1 << 11,
 	CONTROL_BRANCH = 1 << 13,
 	CONTROL_MTC_PERIOD = 15 << 14,
+	CONTROL_CYC_THRESHOLD = 15 << 19,
 };
 
 #define MTC_PERIOD_SHIFT 14

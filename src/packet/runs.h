@@ -9,7 +9,8 @@
 
 static inline void batch_add_stamp(struct batch *batch, const struct timing *timing, uint32_t event)
 {
-	batch->stamps[batch->stamp_count++] = (struct stamp){ timing->spent, timing->tsc, event };
+	batch->stamps[batch->stamp_count++] =
+		(struct stamp){ timing->spent, timing->tsc, event, timing->cyc_marks };
 }
 
 /** Tells whether a CYC of two bytes starts with these. One that may hide an OVF does not count. */

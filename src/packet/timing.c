@@ -22,6 +22,7 @@ void timing_take_tsc(struct timing *timing, uint64_t tsc)
 	if (!timing->has_tsc || tsc + MAX_SLIP_TICKS < timing->tsc)
 		timing->tsc = tsc;
 	timing->has_tsc = true;
+	timing->cyc_marks &= ~1u;
 	timing->packet_tsc = tsc;
 	timing->crystal_bits = 0;
 	set_base(timing, tsc);
@@ -35,20 +36,39 @@ static void set_crystal(struct timing *timing, uint32_t crystal, unsigned bits, 
 	timing->crystal_ticks = 0;
 }
 
+static unsigned mtc_shift(const struct trace_config *config)
+{
+	return (config->control & CONTROL_MTC_PERIOD) >> MTC_PERIOD_SHIFT;
+}
+
+static bool knows_crystal(const struct trace_config *config)
+{
+	return config->control & CONTROL_MTC && config->tsc_per_crystal_numerator &&
+	       config->tsc_per_crystal_denominator;
+}
+
+static uint64_t crystal_in_ticks(const struct trace_config *config, uint64_t crystal)
+{
+	return crystal * config->tsc_per_crystal_numerator / config->tsc_per_crystal_denominator;
+}
+
 void timing_take_tma(struct timing *timing, uint64_t payload)
 {
-	uint64_t ticks_since_crystal = payload >> 24 & 0x1ff;
-	if (timing->has_tsc && timing->packet_tsc >= ticks_since_crystal)
-		set_crystal(timing, (uint16_t)payload, TMA_CRYSTAL_BITS,
-			    timing->packet_tsc - ticks_since_crystal);
+	const struct trace_config *config = &timing->config;
+	if (!timing->has_tsc || !knows_crystal(config))
+		return;
+	// Counting starts from the moment at which the last MTC was due.
+	uint16_t crystal = (uint16_t)payload, beyond = crystal & ((1u << mtc_shift(config)) - 1);
+	uint64_t ticks = (payload >> 24 & 0x1ff) + crystal_in_ticks(config, beyond);
+	set_crystal(timing, crystal - beyond, TMA_CRYSTAL_BITS, timing->packet_tsc - ticks);
 }
 
 void timing_take_mtc(struct timing *timing, unsigned payload)
 {
 	const struct trace_config *config = &timing->config;
-	unsigned shift = (config->control & CONTROL_MTC_PERIOD) >> MTC_PERIOD_SHIFT;
-	if (!(config->control & CONTROL_MTC) || !config->tsc_per_crystal_numerator ||
-	    !config->tsc_per_crystal_denominator)
+	unsigned shift = mtc_shift(config);
+	timing->cyc_marks &= ~1u;
+	if (!knows_crystal(config))
 		return;
 	if (!timing->crystal_bits) {
 		set_crystal(timing, payload << shift, shift + MTC_BITS, timing->tsc);
@@ -60,9 +80,7 @@ void timing_take_mtc(struct timing *timing, unsigned payload)
 	timing->crystal_ticks += (((payload << shift) - timing->crystal - 1) & (turn - 1)) + 1;
 	timing->crystal = payload << shift;
 	timing->crystal_bits = (uint8_t)(shift + MTC_BITS);
-	uint64_t tsc = timing->crystal_tsc + timing->crystal_ticks *
-						     config->tsc_per_crystal_numerator /
-						     config->tsc_per_crystal_denominator;
+	uint64_t tsc = timing->crystal_tsc + crystal_in_ticks(config, timing->crystal_ticks);
 
 	uint64_t cycles = timing->spent[SPENT_CYCLES] - timing->base_cycles;
 	if (timing->may_calibrate && cycles && !(timing->core_ratio && config->nonturbo_ratio))

@@ -37,6 +37,7 @@ struct timing {
 	uint8_t crystal_bits; // how many of its low bits are known
 	bool may_calibrate;   // the base is an MTC's, and no cycles can have been lost since
 
+	uint32_t cyc_marks; // twice the number of CYCs, plus one if no TSC or MTC has come since
 	bool has_tsc, has_cycles;
 	bool has_fine_time; // something keeps the time between TSCs
 };
@@ -57,6 +58,7 @@ static inline void timing_advance(struct timing *timing, uint64_t tsc)
 static inline void timing_take_cyc(struct timing *timing, uint64_t cycles)
 {
 	timing->has_cycles = true;
+	timing->cyc_marks = (timing->cyc_marks + 2) | 1;
 	timing->spent[SPENT_CYCLES] += cycles;
 	uint64_t since_base = timing->spent[SPENT_CYCLES] - timing->base_cycles;
 	timing_advance(timing,

@@ -29,7 +29,8 @@ void tokeniser_lose_sync(struct tokeniser *tokeniser)
 
 static void add(struct batch *batch, enum token_kind kind, uint64_t value)
 {
-	batch->tokens[batch->token_count++] = (struct token){ value, batch->outcome_count, kind };
+	batch->tokens[batch->token_count++] =
+		(struct token){ value, batch->outcome_count, (uint16_t)kind };
 }
 
 static void report_damage(struct tokeniser *tokeniser, struct batch *batch)
@@ -149,6 +150,22 @@ static void take_news(struct tokeniser *tokeniser, const struct packet *packet, 
 		tokeniser->fup_kind = TOKEN_REACHED;
 }
 
+static void take_note(const struct tokeniser *tokeniser, const struct packet *packet, size_t at,
+		      struct batch *batch)
+{
+	enum packet_type type = packet->type;
+	bool is_news =
+		type == PACKET_PSB || type == PACKET_MODE_TSX ||
+		(type >= PACKET_PTW && type <= PACKET_PWRX) ||
+		(type == PACKET_CBR && (packet->payload & 0xff) != tokeniser->timing.core_ratio);
+	if (is_news)
+		batch->tokens[batch->token_count++] =
+			(struct token){ type == PACKET_PSB ? tokeniser->offset + at
+							   : packet->payload,
+					batch->outcome_count, TOKEN_NOTE, (uint8_t)type,
+					packet->binds_fup && !tokeniser->in_psb };
+}
+
 static void take_packet(struct tokeniser *tokeniser, const struct packet *packet,
 			struct batch *batch)
 {
@@ -196,7 +213,8 @@ static size_t skip_to_psb(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 	return end;
 }
 
-size_t tokenise(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size, struct batch *batch)
+static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size,
+			  struct batch *batch)
 {
 	struct survey survey;
 	if (tokeniser->kind == TOKENISER_AVX2)
@@ -218,7 +236,16 @@ size_t tokenise(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size, 
 		struct packet packet;
 		if (!packet_parse_in(&tokeniser->context, bytes + at, size - at, &packet))
 			return at;
+		if (tokeniser->takes_notes)
+			take_note(tokeniser, &packet, at, batch);
 		take_packet(tokeniser, &packet, batch);
 		at += packet.type == PACKET_INVALID ? 1 : packet.size;
 	}
+}
+
+size_t tokenise(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size, struct batch *batch)
+{
+	size_t used = take_window(tokeniser, bytes, size, batch);
+	tokeniser->offset += used;
+	return used;
 }

@@ -31,12 +31,15 @@ enum token_kind {
 	TOKEN_SPACE, // value: CR3, as it is at a PSB
 	TOKEN_MODE,  // value: the bits of a MODE.Exec, for the next address that tracing goes on at
 	TOKEN_HINT,  // value: see hint.h
+	TOKEN_NOTE,  // value: the payload of a packet that is only of interest, or where a PSB is
 };
 
 struct token {
 	uint64_t value;
 	uint32_t position;
-	uint32_t kind;
+	uint16_t kind;
+	uint8_t packet_type; // of a note
+	bool is_bound;	     // a note that the next TOKEN_REACHED gives the place of
 };
 
 /** The clock as of the outcome or token that follows `event` others. */
@@ -44,6 +47,7 @@ struct stamp {
 	spent_t spent;
 	uint64_t tsc;
 	uint32_t event;
+	uint32_t cyc_marks;
 };
 
 /** Where the tokeniser appends. */
@@ -63,6 +67,8 @@ enum tokeniser_kind {
 /** The state of one stream. */
 struct tokeniser {
 	enum tokeniser_kind kind;
+	bool takes_notes;
+	uint64_t offset; // in the stream, of the next window
 	struct timing timing;
 	struct packet_context context;
 	uint8_t mode; // of the last TOKEN_MODE

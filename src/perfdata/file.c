@@ -249,7 +249,12 @@ static int next_in_file(struct perf_file *file, struct raw_record *record,
 	uint64_t first = file->next_offset;
 	for (;; file->next_offset += 8) {
 		TRY(input_seek(input, file->next_offset, error));
-		TRY(input_fill(input, LARGEST_RECORD_BYTES, error));
+		TRY(input_fill(input, sizeof(record->header), error));
+		if (input_available(input) >= sizeof(record->header))
+			TRY(input_fill(input,
+				       load_u16(input_bytes(input) +
+						offsetof(struct perf_event_header, size)),
+				       error));
 		size_t size = MIN(input_available(input),
 				  file->data_end - MIN(input->offset, file->data_end));
 		if (size < sizeof(record->header)) {

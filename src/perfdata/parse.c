@@ -101,7 +101,8 @@ static void parse_sample(const struct perf_event_attr *attr, struct cursor *body
 	record->sample.period = take_if(body, type & PERF_SAMPLE_PERIOD, attr->sample_period);
 	if (type & PERF_SAMPLE_READ)
 		skip_counter_values(body, attr->read_format);
-	take_items(body, take_if(body, type & PERF_SAMPLE_CALLCHAIN, 0), 8);
+	record->sample.caller_count = take_if(body, type & PERF_SAMPLE_CALLCHAIN, 0);
+	record->sample.callers = take_items(body, record->sample.caller_count, 8);
 	if (type & PERF_SAMPLE_RAW)
 		cursor_take(body, cursor_u32(body));
 	if (type & PERF_SAMPLE_BRANCH_STACK)

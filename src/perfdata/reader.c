@@ -3,10 +3,12 @@
 
 #include "perfdata/types.h"
 
-int reader_init(struct reader *reader, struct input *input, struct ptsight_error *error)
+int reader_init(struct reader *reader, struct input *input, bool must_seek,
+		struct ptsight_error *error)
 {
 	*reader = (struct reader){ .setup.is_ordered = reader_is_ordered(input) };
-	if (!reader->setup.is_ordered)
+	reader->streams = reader->setup.is_ordered && !must_seek;
+	if (!reader->streams)
 		TRY(input_make_seekable(input, error));
 	TRY(perf_file_init(&reader->file, input, error));
 	TRY(reader_find_setup(reader, error));
@@ -168,7 +170,7 @@ static int next_sideband(struct reader *reader, struct record *record, struct pt
 			continue;
 		if (record->kind == RECORD_SAMPLE)
 			reader_take_sampled_packets(reader, &raw, record);
-		if (record->kind != RECORD_TRACE || !reader->setup.is_ordered)
+		if (record->kind != RECORD_TRACE || !reader->streams)
 			return 1;
 		reader->trace = *record;
 		reader->trace_left = record->size;
@@ -206,7 +208,7 @@ int reader_next(struct reader *reader, struct record *record, struct ptsight_err
 		return reader->pass == PASS_SAMPLES ? next_sample(reader, record, error) : 0;
 
 	int more = next_sideband(reader, record, error);
-	if (more || reader->setup.is_ordered)
+	if (more || reader->streams)
 		return more;
 	// A full trace says all that branch stacks beside it could.
 	bool wants_samples = reader->setup.sampling.branch_sample_type && !reader->setup.has_pt;

@@ -24,12 +24,15 @@ struct reader {
 	uint32_t other_trace; // the kind of an AUXTRACE_INFO that is not Intel PT's, or 0
 
 	enum reader_pass pass;
+	bool streams;	     // one pass gives everything, packets included
 	struct record trace; // of an ordered file: the AUXTRACE record whose bytes are being read
 	uint64_t trace_left;
 };
 
-/** Learns what @input holds. Always call reader_fini(). */
-int reader_init(struct reader *reader, struct input *input, struct ptsight_error *error);
+/** Learns what @input holds. With @must_seek even an ordered file gives only the places of its
+ * packets. Always call reader_fini(). */
+int reader_init(struct reader *reader, struct input *input, bool must_seek,
+		struct ptsight_error *error);
 void reader_fini(struct reader *reader);
 
 /**

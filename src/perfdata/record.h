@@ -136,6 +136,9 @@ struct record {
 			uint64_t ip, period;
 			const uint8_t *branches; // of struct perf_branch_entry, the newest first
 			size_t branch_count;
+			const uint8_t *callers; // 64-bit addresses, the innermost first, among
+						// context marks
+			size_t caller_count;
 		} sample;
 		struct {
 			uint64_t offset, whole_size;

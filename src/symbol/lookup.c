@@ -1,5 +1,7 @@
-// Matching names, and seeing through ifuncs.
+// Matching names, and seeing through ifuncs and the PLT.
 #include "symbol/lookup.h"
+
+#include <gelf.h>
 
 #include "base/bytes.h"
 #include "symbol/demangle.h"
@@ -53,4 +55,35 @@ void near_consider_symbols(struct near_names *near, const struct modules *module
 				near_consider(near, name);
 		}
 	}
+}
+
+static const char *relocated_name(const struct image *image, const char *section_name,
+				  uint64_t slot)
+{
+	Elf_Scn *section = image_section(image, section_name), *symbols;
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Shdr header, symbols_header;
+	GElf_Rela entry;
+	GElf_Sym symbol;
+	for (int i = 0; data && gelf_getrela(data, i, &entry); i++)
+		if (entry.r_offset == slot && gelf_getshdr(section, &header) &&
+		    gelf_getshdr(symbols = elf_getscn(image->elf, header.sh_link),
+				 &symbols_header) &&
+		    gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
+			return elf_strptr(image->elf, symbols_header.sh_link, symbol.st_name);
+	return NULL;
+}
+
+const char *module_plt_name(const struct module *module, uint64_t vaddr)
+{
+	// The entry jumps through its slot, perhaps after an endbr64.
+	struct x86_insn insn;
+	if (module->image && module_decode(module, vaddr, &insn) && insn.class == X86_PLAIN)
+		vaddr += insn.length;
+	if (!module->image || !module_decode(module, vaddr, &insn) ||
+	    insn.class != X86_JUMP_INDIRECT || !insn.rip_relative)
+		return NULL;
+	const char *name = relocated_name(module->image, ".rela.plt", x86_target(&insn, vaddr));
+	name = name ? name : relocated_name(module->image, ".rela.dyn", x86_target(&insn, vaddr));
+	return name && *name ? name : NULL;
 }

@@ -16,5 +16,8 @@ bool symbol_add_entries(const struct module *module, const struct symbol *symbol
 /** Offers @near the names of all functions in the modules whose symbols are loaded. */
 void near_consider_symbols(struct near_names *near, const struct modules *modules);
 
+/** Returns the name that the PLT entry at @vaddr leads to, or NULL. */
+const char *module_plt_name(const struct module *module, uint64_t vaddr);
+
 /** Decodes the instruction at @vaddr of a module's file, and returns its bytes, or NULL. */
 const uint8_t *module_decode(const struct module *module, uint64_t vaddr, struct x86_insn *insn);

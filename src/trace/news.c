@@ -13,10 +13,8 @@ static bool take_sample(struct trace *trace, const struct record *record)
 	if (thread->is_over)
 		return true;
 	uint64_t time_ns = record->time_ns ? record->time_ns : UINT64_MAX;
-	trace->samples++;
-	trace_note_time(trace, time_ns);
-	trace->sample_view.space =
-		thread->programs.items[tasks_program_at(thread, time_ns)].process->space;
+	thread->program = tasks_program_at(thread, time_ns);
+	trace->sample_view.space = thread->programs.items[thread->program].process->space;
 	graph_enter_view(trace->graph, &trace->sample_view, time_ns);
 	return trace->observer.sampled(trace->observer.context, thread, &trace->sample_view,
 				       record);
@@ -74,6 +72,7 @@ bool news_take_sample(struct trace *trace, const struct record *record)
 	if (!copy)
 		return false;
 	*copy = *record;
+	copy->sample.caller_count = 0;
 	copy->sample.branches = size ? memcpy(copy + 1, record->sample.branches, size) : NULL;
 	if (vector_push(&trace->news, (struct news){ record->time_ns, trace->news_count++,
 						     RECORD_SAMPLE, .sample = copy }))

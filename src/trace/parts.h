@@ -54,7 +54,10 @@ struct stream {
 	struct map own_threads;	     // that stand for one with no id of its own, by process
 	size_t turn;		     // how many of its CPU's turns have begun
 	uint64_t due_ns;	     // what a paused decoder waits for
+	uint64_t limit_ns;	     // up to which it may go, where streams are merged
+	size_t program;		     // of its thread, in a trace that is in order
 	bool may_enter;
+	bool is_tail; // its start has been left out, and no time has been seen since
 
 	VECTOR(struct piece) pieces;
 	size_t first_piece;
@@ -137,18 +140,24 @@ void stream_seek(struct stream *stream, uint64_t offset);
 /** Decodes the next bytes, and returns how many the decoder took. */
 size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size);
 
+static inline bool stream_owns(const struct stream *stream, const struct cut *cut)
+{
+	return cut->owner == (stream->cpu != NO_CPU ? stream->cpu : stream->tid);
+}
+
 void stream_skip(struct stream *stream, enum gap_kind kind);
 void stream_free(struct stream *stream);
 
 /** Returns the time of a reading of the TSC, or UINT64_MAX if that cannot be known. */
 uint64_t stream_time_ns(struct stream *stream, uint64_t packet_tsc);
 
-void trace_note_time(struct trace *trace, uint64_t time_ns);
-
 // queues.c
 
 /** Queues the packets of a RECORD_TRACE. */
 bool queue_add(struct stream *stream, const struct record *record);
+
+/** The decoder's host function. */
+bool queue_waits(void *stream, uint64_t tsc);
 
 void queue_fini(struct stream *stream);
 

@@ -167,30 +167,97 @@ static int step(struct stream *stream, struct ptsight_error *error)
 	return 0;
 }
 
-/** Returns the stream to go on with, or NULL. */
-static struct stream *pick(struct trace *trace)
+bool queue_waits(void *host, uint64_t tsc)
 {
-	struct stream *earliest = NULL;
+	struct stream *stream = host;
+	uint64_t time_ns = stream_time_ns(stream, tsc);
+	if (time_ns == UINT64_MAX || time_ns <= stream->limit_ns)
+		return false;
+	stream->due_ns = time_ns;
+	return true;
+}
+
+/** Leaves out all but the end of a stream that has not begun. */
+static void cut_to_tail(struct stream *stream)
+{
+	struct trace *trace = stream->trace;
+	uint64_t size = 0;
+	vector_each(piece, &stream->pieces)
+		size += piece->size;
+	while (size > trace->tail_bytes &&
+	       stream->first_piece + trace->setup.may_overlap < stream->pieces.count) {
+		struct piece *piece = &stream->pieces.items[stream->first_piece];
+		uint64_t skipped = MIN(piece->size, size - trace->tail_bytes);
+		if (skipped < piece->size && trace->setup.may_overlap)
+			break;
+		piece->offset += skipped;
+		advance(stream, skipped);
+		size -= skipped;
+		stream->is_tail = trace->has_cut_tails = true;
+	}
+	for (size_t i = trace->cuts.count; stream->is_tail && i--;)
+		if (stream_owns(stream, &trace->cuts.items[i]) &&
+		    trace->cuts.items[i].offset <= stream->pieces.items[stream->first_piece].offset)
+			vector_remove(&trace->cuts, i);
+}
+
+/** Returns the stream to go on with, or NULL, and stores when the next one is due. */
+static struct stream *pick(const struct trace *trace, uint64_t *next_ns)
+{
+	struct stream *earliest = NULL, *running = NULL;
+	*next_ns = UINT64_MAX;
 	map_each(entry, &trace->streams) {
 		struct stream *stream = entry->pointer;
-		if (!stream->decoder.is_paused && has_pieces(stream))
-			return stream;
-		if (stream->decoder.is_paused && stream->due_ns <= trace->round_ns &&
-		    (!earliest || stream->due_ns < earliest->due_ns))
+		if (!stream->decoder.is_paused) {
+			running = running ? running : has_pieces(stream) ? stream : NULL;
+		} else if (!earliest || stream->due_ns < earliest->due_ns) {
+			*next_ns = earliest ? earliest->due_ns : UINT64_MAX;
 			earliest = stream;
+		} else {
+			*next_ns = MIN(*next_ns, stream->due_ns);
+		}
 	}
-	return earliest;
+	return running ? running : earliest;
+}
+
+uint64_t trace_next_ns(const struct trace *trace)
+{
+	uint64_t next_ns;
+	const struct stream *stream = pick(trace, &next_ns);
+	return stream ? stream->decoder.is_paused ? stream->due_ns : 0 : UINT64_MAX;
+}
+
+void trace_drop_rest(struct trace *trace)
+{
+	map_each(entry, &trace->streams) {
+		struct stream *stream = entry->pointer;
+		queue_fini(stream);
+		stream->first_piece = stream->queued_bytes = 0;
+		stream->decoder.is_paused = false;
+		stream->decoder.state = DECODER_OFF;
+		stream->decoder.unparsed_count = 0;
+	}
+	trace->queued_bytes = trace->cuts.count = 0;
 }
 
 int trace_work(struct trace *trace, struct ptsight_error *error)
 {
-	struct stream *stream = trace->round_ns && !trace->setup.is_ordered ? pick(trace) : NULL;
-	for (int steps = 0; stream && steps < STEPS_AT_ONCE; steps++) {
+	uint64_t next_ns, until_ns = trace->until_ns ? MIN(trace->until_ns, trace->round_ns)
+						     : trace->round_ns;
+	struct stream *stream =
+		trace->round_ns && trace_defers(trace) ? pick(trace, &next_ns) : NULL;
+	if (!stream || (stream->decoder.is_paused && stream->due_ns > until_ns))
+		return 0;
+	if (stream->decoder.is_paused)
+		stream->limit_ns = MIN(next_ns, until_ns);
+	if (trace->tail_bytes && !stream->has_begun && !stream->is_tail)
+		cut_to_tail(stream);
+	for (int steps = 0; steps < STEPS_AT_ONCE; steps++) {
 		TRY(step(stream, error));
 		if (trace->graph->failed)
 			return fail_no_memory(error);
 		if (stream->decoder.is_paused || !has_pieces(stream))
 			break;
 	}
-	return stream != NULL;
+	return 1;
 }

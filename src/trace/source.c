@@ -118,9 +118,7 @@ static bool is_json(const struct input *input)
 
 static int open_perf(struct source *source, const char *path, struct ptsight_error *error)
 {
-	if (source->options->must_seek)
-		TRY(input_make_seekable(&source->input, error));
-	TRY(reader_init(&source->reader, &source->input, error));
+	TRY(reader_init(&source->reader, &source->input, source->options->must_seek, error));
 	const struct perf_facts *facts = &source->reader.file.facts;
 	if (facts->has_parts && if_present(source_format(source, "%s.0", path)))
 		return fail(error, ENOTSUP,
@@ -206,8 +204,19 @@ int source_open(struct source *source, const struct source_options *options,
 		source->setup.pt.cpu = options->cpu;
 	if (options->filter)
 		source->setup.filter = options->filter;
-	if (source->kind == FROM_PERF || source->kind == FROM_RAW)
+	source->has_named_code = source->listed.count > 0;
+	if (source->kind == FROM_PERF || (source->kind == FROM_RAW && !options->must_seek))
 		return 0;
+	if (source->kind == FROM_RAW) {
+		struct input *input = &source->input;
+		TRY(input_make_seekable(input, error));
+		TRY(input_fill(input, INPUT_BUFFER_BYTES, error));
+		TRY(source_list(source,
+				(struct record){ RECORD_TRACE, RAW_TID, RAW_TID,
+						 .size = input->size,
+						 .trace.stored.fd = input->fd },
+				error));
+	}
 	return source_list(source, (struct record){ RECORD_ROUND, .time_ns = UINT64_MAX }, error);
 }
 
@@ -226,7 +235,7 @@ int source_next(struct source *source, struct record *record, struct ptsight_err
 		*record = source->listed.items[source->next_listed++];
 		return 1;
 	}
-	if (source->kind != FROM_RAW)
+	if (source->kind != FROM_RAW || source->options->must_seek)
 		return source->kind == FROM_PERF ? reader_next(&source->reader, record, error) : 0;
 
 	struct input *input = &source->input;
@@ -246,18 +255,19 @@ int source_check_flow(const struct source *source, struct ptsight_error *error)
 	const struct setup *setup = &source->setup;
 	const struct input *input = &source->input;
 	const char *arch = source->reader.file.facts.arch;
-	if (source->kind == FROM_RAW && !source->listed.count && !source->kernel.folder)
+	if (source->kind == FROM_RAW && !source->has_named_code && !source->kernel.folder)
 		return packet_find_psb(input_bytes(input), input_available(input))
 			       ? fail(error, EINVAL,
 				      "%s is raw Intel PT, which does not name its code; add --elf "
 				      "FILE[:BASE], --image FILE:ADDR or --sideband FILE",
 				      source->name)
 			       : source_fail_no_trace(source, error);
-	if (setup->has_pt && !config_traces_branches(&setup->pt))
-		return fail(error, ENODATA,
-			    "%s has Intel PT that was recorded without branches, so it holds no "
-			    "flow; ptsight dump shows its packets",
-			    source->name);
+	if (setup->has_pt && !config_traces_branches(&setup->pt) && !source->options->notes_will_do)
+		return fail(
+			error, ENODATA,
+			"%s has Intel PT that was recorded without branches, so it holds no "
+			"flow; ptsight script --itrace=w shows its PTWRITEs, and dump its packets",
+			source->name);
 	if (setup->has_pt || setup->sampling.branch_sample_type)
 		return 0;
 	if (source->reader.other_trace)
@@ -294,6 +304,8 @@ int source_feed(struct source *source, struct trace *trace, struct ptsight_error
 	int status = trace_work(trace, error);
 	if (status)
 		return status;
+	if (trace->round_ns && trace->until_ns && trace_next_ns(trace) != UINT64_MAX)
+		return 1;
 	struct record record;
 	status = source_next(source, &record, error);
 	if (status <= 0)

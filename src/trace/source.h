@@ -23,7 +23,8 @@ struct source_options {
 	struct cpu_model cpu; // or zeros
 	const char *filter;   // or NULL
 	struct kernel_files kernel;
-	bool must_seek; // even in a perf.data file that is in order
+	bool must_seek;	    // so that packets are read only when they are wanted
+	bool notes_will_do; // even a trace without branches is of use
 };
 
 enum source_kind {
@@ -46,7 +47,7 @@ struct source {
 	struct setup setup;
 	VECTOR(struct record) listed;
 	size_t next_listed;
-	bool header_sent;
+	bool header_sent, has_named_code;
 	VECTOR(const char *) supplied;
 	struct arena strings;
 };

@@ -11,8 +11,8 @@ static void count_gap(void *stream, enum gap_kind kind)
 
 static struct stream *add_stream(struct trace *trace, const struct record *record)
 {
-	// A CPU's decoder pauses within a window, so it needs buffers of its own.
-	bool pauses = trace->setup.per_cpu && !trace->setup.is_ordered;
+	// A decoder that pauses within a window needs buffers of its own.
+	bool pauses = trace->merges || (trace->setup.per_cpu && !trace->setup.is_ordered);
 	struct stream *stream =
 		calloc(1, sizeof(*stream) + (pauses ? sizeof(struct workspace) : 0));
 	if (!stream || !map_put(&trace->streams, record->trace.stream, stream)) {
@@ -21,17 +21,19 @@ static struct stream *add_stream(struct trace *trace, const struct record *recor
 	}
 	stream->trace = trace;
 	stream->number = record->trace.stream;
-	stream->cpu = pauses ? record->trace.cpu : NO_CPU;
+	stream->cpu = trace->setup.per_cpu && !trace->setup.is_ordered ? record->trace.cpu : NO_CPU;
 	stream->pid = record->pid;
 	stream->tid = record->tid;
 	stream->decoder = (struct decoder){
 		.graph = trace->graph,
 		.workspace = pauses ? (struct workspace *)(stream + 1) : trace->workspace,
 		.listener = &trace->observer.listener,
-		.host = { turns_enter, count_gap, trace->filter.count ? filter_leaves_out : NULL },
+		.host = { turns_enter, trace->merges ? queue_waits : NULL, count_gap,
+			  trace->filter.count ? filter_leaves_out : NULL },
 		.host_context = stream,
 		.tokeniser = tokeniser_make(trace->tokeniser, &trace->setup.pt),
 	};
+	stream->decoder.tokeniser.takes_notes = trace->observer.listener.noted != NULL;
 	return stream;
 }
 
@@ -46,8 +48,9 @@ struct stream *stream_of(struct trace *trace, const struct record *record)
 	if (!thread || (thread->stream && !tasks_end_program(trace, thread, false)) ||
 	    !tasks_observe(trace, thread) || !(stream = add_stream(trace, record)))
 		return NULL;
-	thread->stream = stream;
+	thread->stream = trace->merges ? NULL : stream;
 	thread->users = 1;
+	stream->program = thread->programs.count - 1;
 	stream->thread = thread;
 	stream->decoder.context = thread->context;
 	return stream;
@@ -87,7 +90,7 @@ static uint64_t pass_cuts(struct stream *stream)
 	uint64_t distance = UINT64_MAX;
 	for (size_t i = trace->cuts.count; i--;) {
 		const struct cut *cut = &trace->cuts.items[i];
-		if (cut->owner != (trace->setup.per_cpu ? stream->cpu : stream->tid))
+		if (!stream_owns(stream, cut))
 			continue;
 		if (cut->offset > stream->offset) {
 			distance = MIN(distance, cut->offset - stream->offset);
@@ -105,7 +108,8 @@ void stream_seek(struct stream *stream, uint64_t offset)
 	bool follows = stream->offset - offset < PADDING_BYTES;
 	stream->offset = offset;
 	pass_cuts(stream);
-	if (is_snapshot && !stream->has_begun)
+	stream->decoder.tokeniser.offset = offset - stream->decoder.unparsed_count;
+	if ((is_snapshot || stream->is_tail) && !stream->has_begun)
 		tokeniser_lose_sync(&stream->decoder.tokeniser); // what came before was not wanted
 	else if (!follows && (stream->has_begun || !stream->trace->setup.is_foreign))
 		stream_skip(stream, is_snapshot ? GAP_SNAPSHOT : GAP_LOST);
@@ -116,6 +120,7 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 {
 	struct trace *trace = stream->trace;
 	struct decoder *decoder = &stream->decoder;
+	trace->current = stream;
 	size_t taken = decoder_feed(decoder, bytes, size ? MIN(size, pass_cuts(stream)) : 0);
 	stream->offset += taken;
 	stream->is_after_gap &= !taken;
@@ -123,7 +128,22 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	const struct timing *timing = &decoder->tokeniser.timing;
 	trace->has_cycles |= timing->has_cycles;
 	trace->has_fine_time |= timing_is_fine(timing) && trace->setup.clock.multiplier;
-	if (decoder->context)
+	if (decoder->context && !decoder->is_paused)
 		trace_note_time(trace, stream_time_ns(stream, decoder->clocks[0].tsc));
 	return taken;
+}
+
+struct decoder *trace_decoder(const struct trace *trace)
+{
+	return &trace->current->decoder;
+}
+
+uint64_t trace_now_ns(const struct trace *trace)
+{
+	return stream_time_ns(trace->current, trace->current->decoder.stamp->tsc);
+}
+
+uint32_t trace_cpu(const struct trace *trace)
+{
+	return trace->current->cpu;
 }

@@ -85,7 +85,7 @@ static bool apply_exit(struct trace *trace, const struct news *news)
 	struct trace_thread *thread = map_get(&trace->threads_by_tid, news->tid);
 	if (thread)
 		thread->end_ns = MIN(thread->end_ns, news->time_ns ? news->time_ns : UINT64_MAX);
-	return !thread || !trace->setup.is_ordered || tasks_end_program(trace, thread, true);
+	return !thread || trace_defers(trace) || tasks_end_program(trace, thread, true);
 }
 
 static bool apply_fork(struct trace *trace, const struct news *news)
@@ -123,6 +123,8 @@ static bool apply_name(struct trace *trace, const struct news *news)
 	struct trace_thread *thread = tasks_thread(trace, news->pid, news->tid, UINT64_MAX);
 	if (!thread)
 		return false;
+	if (news->kind == RECORD_EXEC)
+		memcpy(vector_last(&thread->programs)->name, thread->name, sizeof(thread->name));
 	memcpy(thread->name, news->name, sizeof(thread->name));
 	if (news->kind == RECORD_NAME)
 		return true;
@@ -132,7 +134,7 @@ static bool apply_name(struct trace *trace, const struct news *news)
 	struct program program = { MAX(news->time_ns, vector_last(&thread->programs)->start_ns),
 				   start_process(trace, news->pid, NULL, 0) };
 	return program.process && vector_push(&thread->programs, program) &&
-	       (!trace->setup.is_ordered || tasks_end_program(trace, thread, false));
+	       (trace_defers(trace) || tasks_end_program(trace, thread, false));
 }
 
 bool tasks_apply(struct trace *trace, const struct news *news)

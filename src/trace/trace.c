@@ -136,7 +136,7 @@ static bool take_packets(struct trace *trace, const struct record *record)
 	if (!stream)
 		return false;
 	trace->trace_bytes += record->size;
-	if (!trace->setup.is_ordered)
+	if (trace_defers(trace))
 		return queue_add(stream, record);
 	stream->reference_tsc = record->trace.reference;
 	stream_seek(stream, record->trace.offset);

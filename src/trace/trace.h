@@ -28,6 +28,7 @@ struct process {
 struct program {
 	uint64_t start_ns;
 	struct process *process;
+	char name[THREAD_NAME_BYTES + 1]; // of the thread, once a later program has replaced it
 };
 
 struct trace_thread {
@@ -38,13 +39,22 @@ struct trace_thread {
 	uint64_t start_ns, end_ns;
 	struct trace_thread *namesake; // the one that had its id before
 	VECTOR(struct program) programs;
-	size_t program;	       // the one that its flow has reached
-	struct departure left; // while no decoder has it
-	struct stream *stream; // its own, in a trace that is in order
-	uint32_t users;	       // streams that are at it
-	bool is_stale;	       // some of its trace is missing, so its stack is unknown
-	bool is_over;	       // the observer has been told of its end
+	size_t program;		    // the one that its flow has reached
+	struct departure left;	    // while no decoder has it
+	struct stream *last_stream; // or else the one whose decoder knows that
+	struct stream *stream;	    // its own, in a trace that is in order
+	uint32_t users;		    // streams that are at it
+	bool is_stale;		    // some of its trace is missing, so its stack is unknown
+	bool is_over;		    // the observer has been told of its end
 };
+
+/** Returns the name that the thread had in the program that its flow has reached. */
+static inline const char *thread_present_name(const struct trace_thread *thread)
+{
+	return thread->program + 1 < thread->programs.count
+		       ? thread->programs.items[thread->program].name
+		       : thread->name;
+}
 
 /** What analyses a trace. Functions that return false have run out of memory. */
 struct observer {
@@ -75,6 +85,13 @@ struct trace {
 	struct observer observer;
 	struct kernel_files kernel_files;
 	uint64_t max_queued_bytes; // beyond which the oldest packets are dropped; 0 for no limit
+
+	// With these set before the first record, all packets wait until the last one has come.
+	bool merges;	     // the threads are decoded in the order of time, on the plain path
+	uint64_t until_ns;   // and no further than this for now; 0 for no limit
+	uint64_t tail_bytes; // if not 0, only about this much of the end of each stream is decoded
+	uint64_t tail_start_ns; // the latest time at which a stream that was cut so begins
+	bool has_cut_tails;
 
 	struct setup setup; // without its filter
 	char *backend;	    // NULL for raw PT
@@ -108,7 +125,8 @@ struct trace {
 	// streams.c, queues.c, turns.c and filter.c
 	enum tokeniser_kind tokeniser;
 	struct workspace *workspace;
-	struct map streams; // by number
+	struct stream *current; // the one that is being decoded
+	struct map streams;	// by number
 	struct map cpus;
 	VECTOR(struct cut) cuts;
 	uint64_t queued_bytes;
@@ -131,11 +149,31 @@ int trace_work(struct trace *trace, struct ptsight_error *error);
 int trace_map_module(struct trace *trace, uint32_t pid, struct mapping mapping,
 		     struct ptsight_error *error);
 
+/** Widens the time that the trace covers to @time_ns, if that is known. */
+void trace_note_time(struct trace *trace, uint64_t time_ns);
+
 /** Counts a gap outside any thread's packets. @reason must outlast the trace. */
 void trace_note_loss(struct trace *trace, const char *reason);
 
 /** Decodes all that is left and ends every thread, after the last record. */
 int trace_finish(struct trace *trace, struct ptsight_error *error);
+
+/** Tells whether packets wait in queues. */
+static inline bool trace_defers(const struct trace *trace)
+{
+	return !trace->setup.is_ordered || trace->merges;
+}
+
+/** Returns the time of the packets that are next in line, or UINT64_MAX if there are none. */
+uint64_t trace_next_ns(const struct trace *trace);
+
+/** Drops the packets that have not been decoded. */
+void trace_drop_rest(struct trace *trace);
+
+// For a listener, while it is being called.
+struct decoder *trace_decoder(const struct trace *trace);
+uint64_t trace_now_ns(const struct trace *trace); // or UINT64_MAX
+uint32_t trace_cpu(const struct trace *trace);	  // or NO_CPU
 
 /** Returns how many nanoseconds @ticks of the TSC are. */
 static inline uint64_t trace_ticks_ns(const struct trace *trace, uint64_t ticks)

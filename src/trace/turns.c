@@ -120,22 +120,28 @@ static void leave_thread(struct stream *stream)
 	stream->decoder.context = NULL;
 	if (!thread)
 		return;
-	thread->left = stream->decoder.left;
+	if (thread->last_stream == stream) {
+		thread->left = stream->decoder.left;
+		thread->last_stream = NULL;
+	}
 	if (!--thread->users && thread->end_ns <= stream->due_ns)
 		stream->trace->graph->failed |= !tasks_end_program(stream->trace, thread, true);
 }
 
 static bool take_thread(struct stream *stream, struct trace_thread *thread)
 {
-	if (thread && thread == stream->thread)
-		return true;
-	leave_thread(stream);
-	if (!thread || !tasks_observe(stream->trace, thread))
-		return false;
-	thread->users++;
-	stream->thread = thread;
-	stream->decoder.context = thread->context;
-	stream->decoder.left = thread->left;
+	if (!thread || thread != stream->thread) {
+		leave_thread(stream);
+		if (!thread || !tasks_observe(stream->trace, thread))
+			return false;
+		thread->users++;
+		stream->thread = thread;
+		stream->decoder.context = thread->context;
+	}
+	// The CPU that ran it last keeps it until its own next turn.
+	stream->decoder.left =
+		thread->last_stream ? thread->last_stream->decoder.left : thread->left;
+	thread->last_stream = stream;
 	return true;
 }
 
@@ -145,7 +151,8 @@ static bool take_program(struct stream *stream, uint64_t time_ns)
 	struct trace *trace = stream->trace;
 	struct trace_thread *thread = stream->thread;
 	const struct program *programs = thread->programs.items;
-	size_t last = thread->programs.count - 1, index = last;
+	size_t last = thread->programs.count - 1,
+	       index = trace->setup.is_ordered ? stream->program : last;
 	if (!trace->setup.is_ordered && thread->program != last) {
 		index = MAX(thread->program,
 			    time_ns == UINT64_MAX ? 0 : tasks_program_at(thread, time_ns));
@@ -155,7 +162,7 @@ static bool take_program(struct stream *stream, uint64_t time_ns)
 			fitting++;
 		index = fitting <= last ? fitting : index;
 	}
-	bool is_new = !trace->setup.is_ordered && (index != thread->program || thread->is_stale);
+	bool is_new = trace_defers(trace) && (index != thread->program || thread->is_stale);
 	thread->program = index;
 	stream->decoder.view.space = programs[index].process->space;
 	if (is_new)
@@ -201,5 +208,8 @@ bool turns_enter(void *host, struct decoder *decoder)
 	}
 	decoder->time_ns = time_ns;
 	trace_note_time(trace, time_ns);
+	if (stream->is_tail && time_ns != UINT64_MAX)
+		trace->tail_start_ns = MAX(trace->tail_start_ns, time_ns);
+	stream->is_tail = false;
 	return true;
 }

@@ -99,7 +99,8 @@ static uint64_t per_second(const struct summary *summary, uint64_t count)
 	return summary->seconds > 0 ? (uint64_t)((double)count / summary->seconds + 0.5) : 0;
 }
 
-/** Draws a line of the table from its cells: six figures, the function and the module. */
+/** Draws a line of the table from its cells: six figures, the function, the module, cycles and IPC.
+ */
 static void draw_cells(int y, enum style style, const struct summary *summary,
 		       const char *const *cells)
 {
@@ -111,6 +112,11 @@ static void draw_cells(int y, enum style style, const struct summary *summary,
 		used += snprintf(figures + used, sizeof(figures) - (size_t)used, "%*s  %*s  ",
 				 width_of(summary->instructions, 11), cells[4],
 				 width_of(summary->instructions, 11), cells[5]);
+	if (summary->trace && summary->trace->has_cycles && COLS >= WIDE_COLUMNS)
+		used += snprintf(figures + used, sizeof(figures) - (size_t)used, "%*s  ",
+				 width_of(summary->spent[SPENT_CYCLES], 6), cells[8]);
+	if (summary->trace && summary->trace->has_cycles)
+		used += snprintf(figures + used, sizeof(figures) - (size_t)used, "%5s  ", cells[9]);
 	int module = MIN((COLS - used) / 3, MAX_MODULE_COLUMNS);
 	paint(y, 0, COLS - module, style, "%s%s", figures, cells[6]);
 	paint(y, COLS - module, module, style, " %s", cells[7]);
@@ -125,7 +131,7 @@ static void draw_table(struct screen *screen, struct area area)
 		 summary->weight == WEIGHT_INSTRUCTIONS ? "insns" : weight_name(summary));
 	draw_cells(area.top++, STYLE_HEADING, summary,
 		   (const char *[]){ "Self", "Total", "Calls", "Calls/s", "Self insns",
-				     "Total insns", title, "Module" });
+				     "Total insns", title, "Module", "Cycles", "IPC" });
 	struct scroll *scroll = &screen->row_scroll;
 	scroll_to_cursor(scroll, screen->rows.count, height(&area));
 	for (size_t i = scroll->first; i < screen->rows.count && area.top < area.bottom; i++) {
@@ -143,7 +149,9 @@ static void draw_table(struct screen *screen, struct area area)
 				   row_has_instructions(summary, row) ? COUNT_TEXT(row->self) : "-",
 				   is_sampled ? "-" : COUNT_TEXT(row->total),
 				   function_name(summary->modules, row->function),
-				   function_module_name(summary->modules, row->function) });
+				   function_module_name(summary->modules, row->function),
+				   COUNT_TEXT(row->self_spent[SPENT_CYCLES]),
+				   ipc_text((char[COUNT_TEXT_BYTES]){ 0 }, row) });
 	}
 	if (!screen->rows.count)
 		paint(area.top, 0, COLS, STYLE_PLAIN, "  %s",

@@ -1,0 +1,66 @@
+// The flow as a series of steps, each a run of instructions with the branch that ends it: what
+// anything needs that looks at single branches. It takes the decoder's plain path.
+#pragma once
+
+#include "trace/trace.h"
+
+#define MAX_MISSES_AHEAD 8
+
+enum prediction_source {
+	PREDICTION_NONE,
+	PREDICTION_HARDWARE,
+	PREDICTION_SIMULATED,
+	PREDICTION_MODELLED,
+};
+
+struct step {
+	struct place place;
+	unsigned count;	   // of its instructions that ran; 0 for a branch that is none of them
+	unsigned flags;	   // of enum branch_flag; without BRANCH, the flow just goes on or is lost
+	uint64_t from, to; // 0 where tracing is off
+	uint64_t next;	   // the address after `from`
+	bool took_packet;  // so the clock, as it is now, is the branch's own
+};
+
+/** One thread's side. */
+struct stepper {
+	const struct trace_thread *thread;
+	const struct step_sink *sink;
+	void *context; // the sink's
+
+	uint64_t instructions; // before the step at hand
+	spent_t spent;
+	bool in_transaction;
+	struct step pending;
+
+	struct predictor *predictor;
+	bool knows_predictions;
+	uint64_t misses[MAX_MISSES_AHEAD];
+	unsigned miss_count;
+};
+
+/** What takes steps. A function that returns false has run out of memory. Only step() is needed. */
+struct step_sink {
+	void *context;
+	bool (*step)(void *context, struct stepper *thread, const struct step *step);
+	bool (*note)(void *context, struct stepper *thread, const struct packet_note *note);
+	bool (*gap)(void *context, struct stepper *thread, enum gap_kind kind);
+	/** The thread's stack is no more; with @for_good, its `context` must be freed. */
+	void (*end)(void *context, struct stepper *thread, bool for_good);
+
+	bool predicts;			// by the model, whatever the trace knows
+	enum prediction_source *source; // is set once a step has a prediction
+};
+
+// These follow the listener's functions, and return false without memory.
+bool stepper_ran(struct stepper *stepper, const struct graph *graph, struct place place,
+		 unsigned count, enum way way);
+bool stepper_moved(struct stepper *stepper, const struct move *move);
+bool stepper_departed(struct stepper *stepper, struct departure left, uint64_t vaddr,
+		      bool ends_trace);
+bool stepper_noted(struct stepper *stepper, const struct packet_note *note);
+bool stepper_lost(struct stepper *stepper, enum gap_kind kind);
+void stepper_hinted(struct stepper *stepper, uint64_t payload);
+
+/** Ends the thread's program, or with @for_good the thread. */
+void stepper_end(struct stepper *stepper, bool for_good);

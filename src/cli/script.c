@@ -1,0 +1,168 @@
+// ptsight script: the events of a trace in order, with perf's options.
+#include "cli/script/script.h"
+
+#include <signal.h>
+
+static const char help[] =
+	"usage: ptsight script [OPTION]...\n"
+	"\n"
+	"Prints the events of a trace in the order of time, as perf script does. By default\n"
+	"these are the calls; of sampled branch stacks, the samples.\n"
+	"\n"
+	"      --insn-trace[=raw] Every instruction, disassembled or as bytes (--xed is implied)\n"
+	"      --call-trace       Calls, indented; --call-ret-trace adds returns\n"
+	"      --calls            Calls, compactly: with instruction counts, and loops folded\n"
+	"      --itrace=LETTERS   i[N[i|ms|us|ns]] instructions, b branches, c calls, r returns,\n"
+	"                         x transactions, w ptwrite, p power, e errors,\n"
+	"                         g[N] call chains, l[N] last branches\n"
+	"  -F, --fields LIST      Only these, or with + and - more and fewer: comm, pid, tid, "
+	"cpu,\n"
+	"                         time, period, event, flags, callindent, ip, sym, symoff, dso,\n"
+	"                         addr, synth, brstack, brstacksym, insnlen, insn, disasm, ipc,\n"
+	"                         srcline\n"
+	"      --ns               Times in nanoseconds\n"
+	"      --last N           Only the last N events, without decoding all before them\n"
+	"      --graph-function F[,F]...\n"
+	"                         Only what happens within calls of these\n"
+	"      --symbol NAME      Only events in this function; --module for a module\n"
+	"      --tid N[,N]...     Only these threads; --pid for whole processes\n"
+	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from the start\n"
+	"      --predict          Mark brstack entries by a model of a branch predictor\n"
+	"\n" INPUT_HELP "\n"
+	"Example:\n"
+	"  ptsight script --insn-trace -F+ipc,-dso,-cpu,-tid --last 40\n";
+
+enum {
+	OPTION_INSN_TRACE = 0x300,
+	OPTION_CALL_TRACE,
+	OPTION_CALL_RET_TRACE,
+	OPTION_CALLS,
+	OPTION_ITRACE,
+	OPTION_XED,
+	OPTION_NS,
+	OPTION_LAST,
+	OPTION_GRAPH_FUNCTION,
+	OPTION_PREDICT,
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "insn-trace", optional_argument, NULL, OPTION_INSN_TRACE },
+	{ "call-trace", no_argument, NULL, OPTION_CALL_TRACE },
+	{ "call-ret-trace", no_argument, NULL, OPTION_CALL_RET_TRACE },
+	{ "calls", no_argument, NULL, OPTION_CALLS },
+	{ "itrace", optional_argument, NULL, OPTION_ITRACE },
+	{ "fields", required_argument, NULL, 'F' },
+	{ "xed", no_argument, NULL, OPTION_XED },
+	{ "ns", no_argument, NULL, OPTION_NS },
+	{ "last", required_argument, NULL, OPTION_LAST },
+	{ "graph-function", required_argument, NULL, OPTION_GRAPH_FUNCTION },
+	{ "predict", no_argument, NULL, OPTION_PREDICT },
+	{ "symbol", required_argument, NULL, OPTION_SYMBOL },
+	{ "module", required_argument, NULL, OPTION_MODULE },
+	{ "tid", required_argument, NULL, OPTION_TID },
+	{ "pid", required_argument, NULL, OPTION_PID },
+	{ "time", required_argument, NULL, OPTION_TIME },
+	INPUT_OPTIONS,
+	{ 0 },
+};
+
+struct arguments {
+	struct script *script;
+	struct field_choice fields;
+	const char *usual_itrace;
+	bool has_itrace, xed;
+	uint64_t last;
+};
+
+static int take_view(struct arguments *arguments, int option, const char *value,
+		     struct ptsight_error *error)
+{
+	struct script *script = arguments->script;
+	script->wants_flow = script->nanoseconds = true;
+	script->pads_files = option == OPTION_CALL_TRACE;
+	script->fields = USUAL_FIELDS & ~(FIELD_EVENT | FIELD_PERIOD);
+	if (option != OPTION_INSN_TRACE) {
+		script->fields &= ~(FIELD_IP | FIELD_ADDR);
+		script->fields |=
+			FIELD_CALLINDENT | (option == OPTION_CALL_TRACE ? 0 : FIELD_FLAGS);
+		arguments->usual_itrace = option == OPTION_CALL_TRACE ? "cew" : "crew";
+		return 0;
+	}
+	bool is_raw = value && strcmp(value, "raw") == 0;
+	script->fields |= is_raw ? FIELD_INSN : FIELD_DISASM;
+	arguments->usual_itrace = "i1ie";
+	return is_raw || !value || !strcmp(value, "disasm")
+		       ? 0
+		       : fail(error, EINVAL, "'%s' is not raw or disasm", value);
+}
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct arguments *arguments = context;
+	struct script *script = arguments->script;
+	script->compact |= option == OPTION_CALLS;
+	script->nanoseconds |= option == OPTION_NS;
+	arguments->xed |= option == OPTION_XED;
+	script->study->profile_options.predicts |= option == OPTION_PREDICT;
+	switch (option) {
+	case OPTION_INSN_TRACE:
+	case OPTION_CALL_TRACE:
+	case OPTION_CALL_RET_TRACE:
+		return take_view(arguments, option, value, error);
+	case OPTION_ITRACE:
+		arguments->has_itrace = script->wants_flow = true;
+		return parse_itrace(&script->itrace, value, error);
+	case 'F':
+		return parse_fields(&arguments->fields, value, error);
+	case OPTION_LAST:
+		return parse_count(value, 1, UINT32_MAX, &arguments->last, error);
+	case OPTION_GRAPH_FUNCTION:
+		script->graph_functions = value;
+		return 0;
+	default:
+		return option < OPTION_INSN_TRACE && option != 'f'
+			       ? study_take_option(script->study, option, value, error)
+			       : 0;
+	}
+}
+
+static void settle(const struct arguments *arguments, struct ptsight_error *error)
+{
+	struct script *script = arguments->script;
+	const struct field_choice *choice = &arguments->fields;
+	script->fields =
+		((choice->only ? choice->only : script->fields) | choice->added) & ~choice->removed;
+	if (arguments->xed && script->fields & FIELD_INSN)
+		script->fields = (script->fields & ~FIELD_INSN) | FIELD_DISASM;
+	if (arguments->has_itrace)
+		return;
+	parse_itrace(&script->itrace, arguments->usual_itrace, error);
+	// A list of fields is for a program to read, and that learns of gaps on stderr.
+	script->itrace.errors = !choice->only;
+}
+
+int command_script(int argc, char **argv)
+{
+	AUTO(study) struct study study = STUDY_DEFAULTS;
+	struct script script = { &study, .fields = USUAL_FIELDS };
+	struct arguments arguments = { &script, .usual_itrace = "cew" };
+	int status =
+		parse_options(&(struct syntax){ help, "F:f" INPUT_LETTERS, options, take_option },
+			      &arguments, argc, argv);
+	if (status >= 0)
+		return status;
+	if (optind < argc)
+		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
+	if (script.compact &&
+	    (script.wants_flow || arguments.fields.only || arguments.fields.added))
+		return say_usage(argv[0],
+				 "--calls has its own layout, so leave out the other views and -F");
+
+	struct ptsight_error error;
+	settle(&arguments, &error);
+	input_use_default(&study.input);
+	signal(SIGPIPE, SIG_IGN);
+	status = script_run(&script, arguments.last, stdout, &error);
+	return status == 0 || status == -EPIPE ? EXIT_OK : say_failure(&error);
+}

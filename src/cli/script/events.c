@@ -1,0 +1,339 @@
+// From steps and notes to the events that were asked for.
+#include "base/text.h"
+#include "cli/script/script.h"
+
+#define MAX_OPEN_CALLS (1u << 20)
+#define BUS_CLOCK_MHZ 100
+
+#define EVENT_NAME(script, name) ((script)->study->trace->setup.with_kernel ? name : name ":u")
+
+static struct script_thread *thread_of(struct script *script, struct stepper *stepper)
+{
+	struct trace *trace = script->study->trace;
+	struct script_thread *thread = stepper->context;
+	if (unlikely(!thread)) {
+		size_t depth = script->itrace.last_branches;
+		thread = stepper->context =
+			calloc(1, sizeof(*thread) + depth * sizeof(*thread->branches));
+		if (!thread)
+			return NULL;
+		thread->thread = stepper->thread;
+		thread->is_chosen = selection_has(&script->study->selection, stepper->thread);
+		thread->branches = (struct last_branch *)(thread + 1);
+	}
+
+	struct decoder *decoder = trace_decoder(trace);
+	if (decoder->stamp->tsc != script->tsc || script->view != &decoder->view) {
+		uint64_t time_ns = trace_now_ns(trace);
+		script->time_ns = MAX(script->time_ns, time_ns == UINT64_MAX ? 0 : time_ns);
+		script->tsc = decoder->stamp->tsc;
+		script->view = &decoder->view;
+		script->cpu = trace_cpu(trace);
+	}
+	return thread;
+}
+
+static bool is_shown(const struct script *script, const struct script_thread *thread)
+{
+	return thread->is_chosen && !script->study->is_before_window &&
+	       (!script->graph_functions || thread->graph_depth);
+}
+
+/** A return closes the calls down to the one that it goes back to, if there is one. */
+static bool follow_calls(struct script_thread *thread, const struct step *step)
+{
+	if (step->flags & BRANCH_CALL) {
+		bool opens = step->to && step->to != step->next &&
+			     thread->returns.count < MAX_OPEN_CALLS;
+		return !opens || vector_push(&thread->returns, step->next);
+	}
+	for (size_t i = thread->returns.count;
+	     step->flags & (BRANCH_RETURN | BRANCH_TRACE_BEGIN) && i--;) {
+		if (thread->returns.items[i] == step->to) {
+			thread->returns.count = i;
+			break;
+		}
+	}
+	return true;
+}
+
+static bool is_graphed(struct script *script, uint64_t vaddr)
+{
+	struct span symbol = label_at(script, vaddr)->symbol;
+	for (const char *at = script->graph_functions; symbol.bytes && *at; at += *at == ',') {
+		size_t size = strcspn(at, ",");
+		if (size <= symbol.size && !memcmp(at, symbol.bytes, size) &&
+		    strchr("(@", symbol.bytes[size]))
+			return script->has_graphed = true;
+		at += size;
+	}
+	return false;
+}
+
+static bool is_sampled(const struct script *script, struct script_thread *thread,
+		       uint64_t instructions)
+{
+	const struct itrace *itrace = &script->itrace;
+	if (!itrace->period_is_ns)
+		return instructions - thread->instructions_at_sample >= itrace->period;
+	if (script->time_ns < thread->next_sample_ns)
+		return false;
+	thread->next_sample_ns = ALIGN_DOWN(script->time_ns, itrace->period) + itrace->period;
+	return true;
+}
+
+/** Returns whether the step's last instruction was one of those that are sampled. */
+static bool sample_instructions(struct script *script, struct script_thread *thread,
+				const struct stepper *stepper, const struct step *step)
+{
+	const struct itrace *itrace = &script->itrace;
+	if (!itrace->period_is_ns &&
+	    !is_sampled(script, thread, stepper->instructions + step->count))
+		return false;
+	struct block_cursor next = block_first(script->study->trace->graph, step->place.block);
+	bool sampled = false;
+	for (unsigned i = 1; i <= step->count; i++) {
+		struct block_cursor code = next;
+		uint64_t instructions = stepper->instructions + i;
+		bool is_last = i == step->count;
+		if (!is_last)
+			block_advance(&next);
+		if (!(sampled = is_sampled(script, thread, instructions)))
+			continue;
+		struct event_line line = { EVENT_NAME(script, "instructions"),
+					   instructions - thread->instructions_at_sample,
+					   step->place.bias + code.offset, .code = &code,
+					   .flags = is_last ? step->flags
+							    : step->flags & BRANCH_IN_TRANSACTION };
+		thread->instructions_at_sample = instructions;
+		if (is_last && step->took_packet && script->fields & FIELD_IPC)
+			cycles_update(script, thread, stepper, false);
+		line.ipc = cycles_since(&thread->count, instructions, &thread->instruction_mark);
+		if (is_shown(script, thread))
+			print_event_line(script, thread, &line);
+	}
+	return sampled;
+}
+
+static bool wants_branch(const struct itrace *itrace, unsigned flags)
+{
+	if (!itrace->calls && !itrace->returns)
+		return itrace->branches;
+	return (itrace->calls && flags & (BRANCH_CALL | BRANCH_ASYNCHRONOUS | BRANCH_TRACE_END)) ||
+	       (itrace->returns && flags & (BRANCH_RETURN | BRANCH_TRACE_BEGIN));
+}
+
+static void print_branch(struct script *script, struct script_thread *thread,
+			 const struct stepper *stepper, const struct step *step)
+{
+	struct block_cursor code;
+	struct event_line line = {
+		EVENT_NAME(script, "branches"), 1, step->from, step->to, step->flags, true
+	};
+	if (step->count) {
+		code = block_first(script->study->trace->graph, step->place.block);
+		code.offset = step->from - step->place.bias;
+		line.code = &code;
+	}
+	if (wants_branch(&script->itrace, step->flags)) {
+		line.ipc = cycles_since(&thread->count, stepper->instructions + step->count,
+					&thread->branch_mark);
+		if (is_shown(script, thread))
+			print_event_line(script, thread, &line);
+	}
+	if (script->itrace.transactions && step->flags & BRANCH_ABORT && is_shown(script, thread))
+		print_event_line(script, thread,
+				 &(struct event_line){ EVENT_NAME(script, "transactions"), 1,
+						       step->from, .flags = step->flags });
+}
+
+static bool take_branch(struct script *script, struct script_thread *thread,
+			const struct stepper *stepper, const struct step *step)
+{
+	if (script->itrace.last_branches) {
+		uint64_t cycles = stepper->spent[SPENT_CYCLES];
+		thread->branches[thread->branch_count++ % script->itrace.last_branches] =
+			(struct last_branch){ step->from, step->to,
+					      cycles - thread->cycles_at_branch, step->flags };
+		thread->cycles_at_branch = cycles;
+	}
+	if (!follow_calls(thread, step))
+		return false;
+	if (script->graph_functions && !thread->graph_depth && step->flags & BRANCH_CALL &&
+	    is_graphed(script, step->to))
+		thread->graph_depth = MAX(thread->returns.count, 1);
+
+	if (!script->compact)
+		print_branch(script, thread, stepper, step);
+	else if (step->flags & BRANCH_CALL && step->to && step->to != step->next &&
+		 is_shown(script, thread))
+		calls_add(script, thread, step, stepper->instructions + step->count);
+	if (thread->returns.count < thread->graph_depth)
+		thread->graph_depth = 0;
+	return true;
+}
+
+static bool on_step(void *context, struct stepper *stepper, const struct step *step)
+{
+	struct script *script = context;
+	struct script_thread *thread = thread_of(script, stepper);
+	if (!thread)
+		return false;
+	labels_trim(script);
+	bool is_taken = step->flags & BRANCH && !(step->flags & BRANCH_NOT_TAKEN);
+	bool has_ipc = script->fields & FIELD_IPC;
+	bool was_sampled = step->count && script->itrace.instructions &&
+			   sample_instructions(script, thread, stepper, step);
+
+	// The CYC of a branch that makes no event is lost; an estimate waits for the next event.
+	if (has_ipc && step->took_packet && !was_sampled &&
+	    (is_taken || trace_decoder(script->study->trace)->tokeniser.timing.has_cycles))
+		cycles_update(script, thread, stepper, step->flags & BRANCH_TRACE_BEGIN);
+	if (is_taken && !take_branch(script, thread, stepper, step))
+		return false;
+	cycles_pass(script, thread);
+
+	thread->last_vaddr = step->to ? step->to : step->from;
+	if (script->compact && thread->last_vaddr &&
+	    (!step->count || step->flags & BRANCH_TRACE_END))
+		thread->last_label = label_at(script, thread->last_vaddr);
+	else
+		thread->last_label = NULL;
+	return !script->output.error;
+}
+
+/** Describes a note as perf does, and returns the name of its event; NULL if none is wanted. */
+static const char *describe_note(const struct script *script, const struct packet_note *note,
+				 char *text, size_t size)
+{
+	uint64_t payload = note->payload;
+	uint32_t nonturbo = script->study->trace->setup.pt.nonturbo_ratio;
+	switch (note->type) {
+	case PACKET_PTW:
+		snprintf(text, size, " IP: %d payload: %#lx ", note->is_exact, payload);
+		return script->itrace.ptwrites ? "ptwrite" : NULL;
+	case PACKET_MODE_TSX:
+		*text = '\0';
+		return script->itrace.transactions && note->is_exact
+			       ? EVENT_NAME(script, "transactions")
+			       : NULL;
+	case PACKET_PSB:
+		snprintf(text, size, " psb offs: %#lx", payload);
+		break;
+	case PACKET_CBR:
+		snprintf(text, size,
+			 nonturbo ? " cbr: %2lu freq: %4lu MHz (%3lu%%) "
+				  : " cbr: %2lu freq: %4lu MHz ",
+			 payload & 0xff, (payload & 0xff) * BUS_CLOCK_MHZ,
+			 ((payload & 0xff) * 1000 / MAX(nonturbo, 1) + 5) / 10);
+		break;
+	case PACKET_MWAIT:
+		snprintf(text, size, " hints: %#lx extensions: %#lx ", payload & 0xff,
+			 payload >> 32 & 3);
+		break;
+	case PACKET_PWRE:
+		snprintf(text, size, " hw: %lu cstate: %lu sub-cstate: %lu ", payload >> 7 & 1,
+			 payload >> 12 & 15, payload >> 8 & 15);
+		break;
+	case PACKET_PWRX:
+		snprintf(text, size, " deepest cstate: %lu last cstate: %lu wake reason: %#lx ",
+			 payload & 15, payload >> 4 & 15, payload >> 8 & 15);
+		break;
+	default:
+		snprintf(text, size, " IP: %d ", note->is_exact);
+	}
+	return script->itrace.power ? packet_name(note->type) : NULL;
+}
+
+static bool on_note(void *context, struct stepper *stepper, const struct packet_note *note)
+{
+	const int details_columns = 34;
+	struct script *script = context;
+	struct script_thread *thread = thread_of(script, stepper);
+	if (!thread)
+		return false;
+	bool is_event = note->type != PACKET_MODE_TSX || note->is_exact;
+	if (script->fields & FIELD_IPC && is_event) {
+		cycles_update(script, thread, stepper,
+			      trace_decoder(script->study->trace)->state < DECODER_RUNNING);
+		if (note->type == PACKET_CBR)
+			cycles_take_ratio(script, thread, note->payload & 0xff);
+		cycles_pass(script, thread);
+	}
+
+	char text[96], padded[96];
+	const char *name = describe_note(script, note, text, sizeof(text));
+	snprintf(padded, sizeof(padded), "%-*s", *text ? details_columns : 0, text);
+	if (name && !script->compact && is_shown(script, thread))
+		print_event_line(script, thread,
+				 &(struct event_line){ name, 1, note->vaddr,
+						       .flags = stepper->in_transaction
+									? BRANCH_IN_TRANSACTION
+									: 0,
+						       .details = padded });
+	return !script->output.error;
+}
+
+static void forget_calls(struct script_thread *thread)
+{
+	thread->returns.count = thread->graph_depth = thread->branch_count = 0;
+}
+
+static bool on_gap(void *context, struct stepper *stepper, enum gap_kind kind)
+{
+	struct script *script = context;
+	struct script_thread *thread = thread_of(script, stepper);
+	if (!thread)
+		return false;
+	forget_calls(thread);
+	if (script->itrace.errors && thread->is_chosen && !script->study->is_before_window)
+		print_gap_line(script, thread, kind);
+	return !script->output.error;
+}
+
+static void on_end(void *context, struct stepper *stepper, bool for_good)
+{
+	struct script *script = context;
+	struct script_thread *thread = stepper->context;
+	if (!thread)
+		return;
+	if (script->compact && script->output.out && thread->is_chosen && !script->graph_functions)
+		calls_remark(script, thread, thread->last_label ? "ends at " : "ends",
+			     thread->last_label);
+	forget_calls(thread);
+	if (!for_good)
+		return;
+	vector_fini(&thread->returns);
+	free(TAKE(stepper->context));
+}
+
+struct step_sink script_sink(struct script *script)
+{
+	return (struct step_sink){ script, on_step, on_note, on_gap, on_end };
+}
+
+bool script_take_sample(void *context, const struct trace_thread *traced, struct view *view,
+			const struct record *sample)
+{
+	struct script *script = context;
+	if (!selection_has(&script->study->selection, traced))
+		return true;
+	struct last_branch branches[MAX_LAST_BRANCHES];
+	size_t count = MIN(sample->sample.branch_count, MAX_LAST_BRANCHES);
+	for (size_t i = 0; i < count; i++) {
+		struct perf_branch_entry entry;
+		memcpy(&entry, sample->sample.branches + i * sizeof(entry), sizeof(entry));
+		branches[count - 1 - i] = (struct last_branch){ entry.from, entry.to, entry.cycles,
+								branch_entry_flags(&entry) };
+	}
+	struct script_thread thread = { traced, .branches = branches, .branch_count = count };
+	script->itrace.last_branches = MAX_LAST_BRANCHES;
+	script->view = view;
+	script->time_ns = sample->time_ns;
+	script->cpu = sample->sample.cpu;
+	labels_trim(script);
+	print_event_line(script, &thread,
+			 &(struct event_line){ script->sample_name, sample->sample.period,
+					       sample->sample.ip });
+	return !script->output.error;
+}

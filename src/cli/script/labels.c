@@ -1,0 +1,133 @@
+// The text for each address, made once.
+#include "base/text.h"
+#include "cli/print.h"
+#include "cli/script/script.h"
+#include "symbol/demangle.h"
+#include "symbol/lookup.h"
+#include "x86/text.h"
+
+#define MAX_LABELS (1u << 20)
+#define NAME_BYTES 4096
+
+static struct span keep(struct script *script, const char *text)
+{
+	size_t size = strlen(text);
+	const char *copy = arena_copy(&script->label_memory, text, size);
+	if (!copy)
+		script->output.error = ENOMEM;
+	return copy ? (struct span){ copy, size } : (struct span){ "", 0 };
+}
+
+static struct span keep_escaped(struct script *script, const char *text, const char *suffix)
+{
+	char escaped[NAME_BYTES + 8];
+	size_t size = text_escape(escaped, NAME_BYTES, text);
+	snprintf(escaped + size, sizeof(escaped) - size, "%s", suffix);
+	return keep(script, escaped);
+}
+
+static void name(struct script *script, struct label *label)
+{
+	const struct modules *modules = &script->study->trace->modules;
+	const struct function *function = &modules->functions.items[label->point.function];
+	const char *target = function->is_stub
+				     ? module_plt_name(function->module, label->point.module_vaddr)
+				     : NULL;
+	label->file =
+		keep_escaped(script, function->module ? function->module->path : "[unknown]", "");
+	if (!function->module || (!function->symbol && !function->module->image))
+		return;
+	AUTO(free) char *plain = target ? demangle(target) : NULL;
+	label->symbol =
+		plain ? keep_escaped(script, plain, "@plt")
+		      : keep_escaped(script, function_name(modules, label->point.function), "");
+	label->offset = plain ? 0 : (int64_t)(label->point.module_vaddr - function->vaddr);
+}
+
+static COLD void describe(struct script *script, struct label *label, uint64_t vaddr)
+{
+	unsigned fields = script->fields;
+	*label = (struct label){ vaddr,
+				 graph_locate(script->study->trace->graph, script->view, vaddr) };
+	label->is_shown = study_shows(script->study, label->point.function);
+	name(script, label);
+
+	char text[2 * NAME_BYTES + 128];
+	int used = sprintf(text, "%16lx", vaddr);
+	if (fields & FIELD_SYM)
+		used += sprintf(text + used, " %s",
+				label->symbol.bytes ? label->symbol.bytes : "[unknown]");
+	if (fields & FIELD_SYM && fields & FIELD_SYMOFF && label->symbol.bytes)
+		used += sprintf(text + used, "%c0x%lx", label->offset < 0 ? '-' : '+',
+				labs(label->offset));
+	if (fields & FIELD_DSO)
+		sprintf(text + used, " (%s)", label->file.bytes);
+	label->text = keep(script, text);
+}
+
+struct label *label_at(struct script *script, uint64_t vaddr)
+{
+	static struct label none = { .text = { "", 0 }, .file = { "", 0 } };
+	for (uint64_t key = hash_mix(hash_mix(0, script->view->layout), vaddr);; key++) {
+		struct label *label = map_get(&script->labels, key);
+		if (likely(label && label->vaddr == vaddr))
+			return label;
+		if (label)
+			continue;
+		label = arena_alloc(&script->label_memory, sizeof(*label));
+		if (!label || !map_put(&script->labels, key, label)) {
+			script->output.error = ENOMEM;
+			return &none;
+		}
+		describe(script, label, vaddr);
+		return label;
+	}
+}
+
+struct span label_source_line(struct script *script, struct label *label)
+{
+	char text[NAME_BYTES];
+	if (!label->source_line.bytes)
+		label->source_line =
+			keep_escaped(script,
+				     describe_source_line(&script->study->trace->modules,
+							  &label->point, text, sizeof(text))
+					     ? text
+					     : "",
+				     "");
+	return label->source_line;
+}
+
+struct span label_instruction(struct script *script, struct label *label,
+			      const struct block_cursor *code)
+{
+	size_t size;
+	const uint8_t *bytes = block_cursor_bytes(code, &size);
+	if (label->instruction_bytes == bytes)
+		return label->instruction;
+	label->instruction_bytes = bytes;
+
+	struct x86_insn insn;
+	char text[2 * X86_TEXT_BYTES] = "", *at = text;
+	x86_decode_in(code->detail->mode, bytes, size, &insn);
+	if (script->fields & FIELD_INSNLEN)
+		at += sprintf(at, " ilen: %u", insn.length);
+	for (unsigned i = 0; script->fields & FIELD_INSN && i < insn.length; i++)
+		at += sprintf(at, "%s %02x", i ? "" : " insn:", bytes[i]);
+	if (script->fields & FIELD_DISASM)
+		x86_text(code->detail->mode, bytes, size, label->vaddr, stpcpy(at, "\t\t"));
+	return label->instruction = keep(script, text);
+}
+
+void labels_trim(struct script *script)
+{
+	if (unlikely(script->labels.count > MAX_LABELS) && !script->compact)
+		labels_fini(script);
+}
+
+void labels_fini(struct script *script)
+{
+	map_fini(&script->labels);
+	arena_fini(&script->label_memory);
+	script->label_memory = (struct arena){ 0 };
+}

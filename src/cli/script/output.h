@@ -1,0 +1,70 @@
+// The buffer that lines are put together in. It is flushed as it fills, or else keeps only the last
+// so many events.
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/macros.h"
+#include "base/vector.h"
+
+#define OUTPUT_FLUSH_BYTES 65536
+
+struct span {
+	const char *bytes;
+	size_t size;
+};
+
+struct output {
+	FILE *out;
+	VECTOR(char) text;
+	int error; // an errno; from then on nothing is written
+
+	uint64_t last; // 0 to write everything
+	VECTOR(struct event_end {
+		size_t at;
+		uint64_t time_ns;
+	}) ends;
+};
+
+/** Returns where @size more bytes go, or NULL without memory. */
+char *output_grow(struct output *output, size_t size);
+
+static inline void put_bytes(struct output *output, const char *bytes, size_t size)
+{
+	char *at = likely(output->text.count + size <= output->text.capacity)
+			   ? output->text.items + output->text.count
+			   : output_grow(output, size);
+	if (likely(at && size)) {
+		memcpy(at, bytes, size);
+		output->text.count += size;
+	}
+}
+
+static inline void put_span(struct output *output, struct span span)
+{
+	put_bytes(output, span.bytes, span.size);
+}
+
+static inline void put_string(struct output *output, const char *text)
+{
+	put_bytes(output, text, strlen(text));
+}
+
+void put_spaces(struct output *output, size_t count);
+
+/** Puts @number in decimal, after spaces up to @width. */
+void put_decimal(struct output *output, uint64_t number, size_t width);
+
+PRINTF(2) void put_format(struct output *output, const char *format, ...);
+
+/** Marks the end of an event's lines. */
+void output_end_event(struct output *output, uint64_t time_ns);
+
+/** Returns the time of the first event that is kept, or 0 if there are fewer than wanted. */
+uint64_t output_kept_since(const struct output *output);
+
+/** Writes what is kept. */
+void output_flush(struct output *output);
+
+void output_fini(struct output *output);

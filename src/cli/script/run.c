@@ -1,0 +1,139 @@
+// Running a trace through the script's sink, and finding its last events without decoding it all.
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "cli/print.h"
+#include "cli/script/script.h"
+
+#define FIRST_TAIL_BYTES (64ul << 10)
+#define TAIL_GROWTH 8
+
+static void name_events(struct script *script)
+{
+	const struct source *source = &script->study->source;
+	const char *name = "branches";
+	vector_each(event, &source->reader.file.facts.events)
+		if (event->name && event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+			name = event->name;
+	text_escape(script->sample_name, sizeof(script->sample_name), name);
+	const struct itrace *itrace = &script->itrace;
+	script->name_columns = !source->setup.has_pt ? 0
+			       : itrace->instructions || itrace->transactions
+				       ? strlen("instructions:u")
+				       : strlen("intel_pt//u");
+}
+
+/** Decodes the input, or with @tail_bytes the end of each stream. */
+static int decode(struct script *script, uint64_t tail_bytes, struct summary *summary,
+		  struct ptsight_error *error)
+{
+	struct study *study = script->study;
+	TRY(study_open(study, error));
+	const struct itrace *itrace = &script->itrace;
+	if (!study->source.setup.has_pt && (script->compact || script->wants_flow))
+		return fail(error, ENODATA,
+			    "%s has sampled branch stacks, and no flow; try script -F "
+			    "ip,sym,brstack, or report --branch-history",
+			    study->source.name);
+	if (!config_traces_branches(&study->source.setup.pt) && script->wants_flow &&
+	    !itrace->ptwrites && !itrace->power) {
+		study->input.source.notes_will_do = false;
+		return source_check_flow(&study->source, error);
+	}
+	name_events(script);
+	study->trace->tail_bytes = tail_bytes;
+	int status = study_read_all(study, summary, error);
+	errno = script->output.error;
+	return errno ? fail_errno(error, "cannot write the output") : status;
+}
+
+/** Tells whether the events that are kept are the last ones of the whole trace. */
+static bool tail_was_enough(const struct script *script)
+{
+	const struct trace *trace = script->study->trace;
+	uint64_t since_ns = output_kept_since(&script->output);
+	return !trace->has_cut_tails || (since_ns && since_ns >= trace->tail_start_ns);
+}
+
+/** Drops everything, to start again. Standard input can be read again only from its copy. */
+static void start_over(struct script *script, int *copy, char path[32])
+{
+	struct study *study = script->study;
+	if (*copy < 0 && study->input.source.path && strcmp(study->input.source.path, "-") == 0) {
+		*copy = fcntl(study->source.input.fd, F_DUPFD_CLOEXEC, 0);
+		snprintf(path, 32, "/proc/self/fd/%d", *copy);
+		study->input.source.path = path;
+	}
+	study_close(study);
+	labels_fini(script);
+	script->output.text.count = script->output.ends.count = 0;
+	script->calls = (struct call_view){ 0 };
+	script->time_ns = script->tsc = 0;
+	script->view = NULL;
+}
+
+static void explain(const struct script *script, const struct summary *summary)
+{
+	const struct trace *trace = script->study->trace;
+	study_warn(script->study, summary);
+	if (script->fields & FIELD_IPC && script->has_estimated)
+		say("the cycles are estimated from the time, as the trace has no CYC packets; "
+		    "record with cyc for true ones");
+	else if (script->fields & FIELD_IPC && !trace->has_cycles)
+		say("%s", why_no_cycles(trace));
+	if (script->graph_functions && !script->has_graphed)
+		say("nothing called %s, in the part of the trace that was decoded",
+		    script->graph_functions);
+}
+
+int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_error *error)
+{
+	struct study *study = script->study;
+	struct step_sink sink = script_sink(script);
+	script->output = (struct output){ out, .last = last };
+	study->merges = study->input.source.notes_will_do = true;
+	study->profile_options.steps = &sink;
+	study->profile_options.sampled = script_take_sample;
+
+	char path[32];
+	AUTO(fd) int copy = -1;
+	AUTO(summary) struct summary summary = { 0 };
+	bool needs_all = !last || study->window.until_ns || study->window.is_relative ||
+			 script->graph_functions;
+	uint64_t tail_bytes = needs_all ? 0 : FIRST_TAIL_BYTES;
+	int status;
+	while ((status = decode(script, tail_bytes, &summary, error)) == 0 && tail_bytes &&
+	       !tail_was_enough(script)) {
+		summary_fini(&summary);
+		start_over(script, &copy, path);
+		tail_bytes *= TAIL_GROWTH;
+	}
+	if (status == 0 || !last)
+		output_flush(&script->output);
+	if (status == 0 && (errno = script->output.error))
+		status = fail_errno(error, "cannot write the output");
+	if (status == 0 && (status = study_check(study, &summary, error)) == 0 && out == stdout)
+		explain(script, &summary);
+
+	script->output.out = NULL;
+	study_close(study);
+	labels_fini(script);
+	output_fini(&script->output);
+	return status;
+}
+
+void script_show_last_calls(const char *path, uint32_t tid)
+{
+	const uint64_t count = 16;
+	struct ptsight_error error;
+	AUTO(study) struct study study = STUDY_DEFAULTS;
+	struct script script = { &study, .itrace.errors = true, .compact = true };
+	study.input.source.path = path;
+	if (tid && !vector_push(&study.selection.tids, tid))
+		return;
+	say(tid ? "the last calls of thread %u (ptsight script --calls --last N shows more):"
+		: "the last calls (ptsight script --calls --last N shows more):",
+	    tid);
+	if (script_run(&script, count, stderr, &error) < 0)
+		say_failure(&error);
+}
