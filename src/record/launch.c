@@ -45,6 +45,26 @@ static int explain_exec(const char *program, int reason, struct ptsight_error *e
 	return fail(error, ENOEXEC, "cannot run %s: %s", program, strerror(reason));
 }
 
+int child_find_program(const char *program, char path[PATH_MAX], struct ptsight_error *error)
+{
+	const char *folder = strchr(program, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
+	for (int reason = ENOENT;; folder++) {
+		char name[PATH_MAX];
+		struct stat status;
+		int length = (int)strcspn(folder, ":");
+		snprintf(name, sizeof(name), "%.*s%s%s", length, folder, length ? "/" : "",
+			 program);
+		bool exists = stat(name, &status) == 0;
+		reason = exists || errno == EACCES ? EACCES : reason;
+		if (exists && S_ISREG(status.st_mode) && !eaccess(name, X_OK) &&
+		    realpath(name, path))
+			return 0;
+		folder += length;
+		if (!*folder)
+			return explain_exec(program, reason, error);
+	}
+}
+
 int child_fork(const struct recorder_options *options, struct child *child,
 	       struct ptsight_error *error)
 {

@@ -1,12 +1,17 @@
 // Starting a program in two steps, so that a back end can get hold of the process in between.
 #pragma once
 
+#include <limits.h>
+
 #include "record/recorder.h"
 
 struct child {
 	pid_t pid;
 	int channel; // for the caller to close
 };
+
+/** Stores the real path of the file that running @program would load, or fails as that would. */
+int child_find_program(const char *program, char path[PATH_MAX], struct ptsight_error *error);
 
 /** Forks a process that waits for child_release() before it runs the program. */
 int child_fork(const struct recorder_options *options, struct child *child,
