@@ -21,6 +21,7 @@ struct file_header {
 };
 
 enum user_record_type {
+	PERF_RECORD_FINISHED_ROUND = 68,
 	PERF_RECORD_AUXTRACE_INFO = 70,
 	PERF_RECORD_AUXTRACE = 71,
 	PERF_RECORD_EVENT_UPDATE = 78,
@@ -28,7 +29,11 @@ enum user_record_type {
 
 enum feature {
 	FEATURE_BUILD_ID = 2,
+	FEATURE_NRCPUS = 7,
+	FEATURE_CPUID = 9,
 	FEATURE_EVENT_DESC = 12,
+	FEATURE_BRANCH_STACK = 15,
+	FEATURE_AUXTRACE = 18,
 };
 
 #define AUXTRACE_INTEL_PT 1
@@ -91,7 +96,7 @@ struct task_body {
 #define OWN_SUBTYPE_BASE UINT64_C(0x7074736900000000)
 
 enum own_subtype {
-	OWN_HEADER = 1,	  // values: the format's version; bytes: the back end's name
+	OWN_HEADER = 1,	  // values: the format's version, the CPU; bytes: the back end's name
 	OWN_COMMAND = 2,  // bytes: text
 	OWN_SHARE = 3,	  // values: the parent's pid and tid
 	OWN_CHANGING = 4, // values: start and size
