@@ -12,7 +12,7 @@
 #include "base/map.h"
 #include "perfdata/serialise.h"
 
-#define CLOSING_BYTES 1024	      // the end marker and the features, less the build IDs
+#define CLOSING_BYTES 1024	      // the end marker and the features, less their lists
 #define MAX_DISK_RESERVE (64ul << 20) // left free for the program and everybody else
 #define DISK_CHECK_BYTES (16ul << 20)
 #define MAX_PENDING_BYTES (64ul << 10)
@@ -21,12 +21,14 @@ struct writer {
 	int fd;
 	char *path;
 	uint64_t max_bytes;
-	uint64_t size; // written and counted in the header
-	uint64_t data_offset;
+	uint64_t size;	       // written and counted in the header
+	uint64_t data_offset;  // 0 until the head has been written
 	uint64_t checked_size; // the disk has room for the file to grow to this
 	bool ended;	       // it takes no more records
+	bool ends_with_round;
+	struct setup setup; // without its filter
 	struct bytes pending;
-	struct bytes build_ids;
+	struct features features;
 	struct map known_build_ids;
 };
 
@@ -34,7 +36,8 @@ static void writer_free(struct writer *writer)
 {
 	auto_fd(&writer->fd);
 	vector_fini(&writer->pending.data);
-	vector_fini(&writer->build_ids.data);
+	vector_fini(&writer->features.build_ids.data);
+	vector_fini(&writer->features.index.data);
 	map_fini(&writer->known_build_ids);
 	free(writer->path);
 	free(writer);
@@ -107,11 +110,17 @@ int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
 	if (lseek(writer->fd, 0, SEEK_SET) < 0)
 		return fail(error, ESPIPE, "%s is a pipe or a terminal, and a trace needs a file",
 			    path);
+	*out = TAKE(writer);
+	return 0;
+}
 
-	serialise_head(&writer->pending);
+static int write_head(struct writer *writer, const struct setup *setup, struct ptsight_error *error)
+{
+	writer->setup = *setup;
+	writer->setup.filter = NULL;
+	serialise_head(&writer->pending, setup);
 	TRY(append(writer, NULL, 0, error));
 	writer->data_offset = writer->size;
-	*out = TAKE(writer);
 	return 0;
 }
 
@@ -129,8 +138,8 @@ static bool disk_has_room(struct writer *writer, uint64_t size)
 
 static uint64_t size_when_closed(const struct writer *writer)
 {
-	return writer->size + writer->pending.data.count + writer->build_ids.data.count +
-	       CLOSING_BYTES;
+	return writer->size + writer->pending.data.count + writer->features.build_ids.data.count +
+	       writer->features.index.data.count + CLOSING_BYTES;
 }
 
 static void note_build_id(struct writer *writer, const struct record *record)
@@ -140,7 +149,7 @@ static void note_build_id(struct writer *writer, const struct record *record)
 		key = key * 31 + (uint8_t)*at;
 	if (record->map.identity.build_id_size && !map_find(&writer->known_build_ids, key) &&
 	    map_add(&writer->known_build_ids, key))
-		serialise_build_id(&writer->build_ids, record);
+		serialise_build_id(&writer->features, record);
 }
 
 /** Adds @record if it fits; otherwise fails with the limit that it met. */
@@ -149,7 +158,7 @@ static int add_within_limits(struct writer *writer, const struct record *record,
 {
 	size_t before = writer->pending.data.count;
 	size_t tail = record->kind == RECORD_TRACE ? record->size : 0;
-	serialise_record(&writer->pending, record);
+	serialise_record(&writer->pending, &writer->setup, record);
 	if (record->kind == RECORD_MAP)
 		note_build_id(writer, record);
 
@@ -161,15 +170,26 @@ static int add_within_limits(struct writer *writer, const struct record *record,
 			return fail(error, EFBIG, "%s has reached its size limit", writer->path);
 		return fail(error, ENOSPC, "the disk that holds %s is nearly full", writer->path);
 	}
-	if (tail || exempt || writer->pending.data.count > MAX_PENDING_BYTES)
-		return append_data(writer, record->bytes, tail, error);
+	if (!tail && !exempt && writer->pending.data.count <= MAX_PENDING_BYTES)
+		return 0;
+	uint64_t offset = writer->size + before;
+	TRY(append_data(writer, record->bytes, tail, error));
+	// With an index, perf has a CPU's later packets at hand when it comes to their switches.
+	if (tail && writer->setup.per_cpu)
+		serialise_index(&writer->features, record, offset);
 	return 0;
 }
 
 int writer_add(struct writer *writer, const struct record *record, struct ptsight_error *error)
 {
-	if (writer->ended)
+	bool is_round = record->kind == RECORD_ROUND;
+	if (writer->ended || (is_round && (writer->ends_with_round || !writer->setup.per_cpu)))
 		return 0;
+	writer->ends_with_round = is_round;
+	if (record->kind == RECORD_HEADER && write_head(writer, record->setup, error) < 0) {
+		writer->ended = true;
+		return error_code(error);
+	}
 	int status = add_within_limits(writer, record, error);
 	writer->ended = status < 0 || record->kind == RECORD_END;
 	if (status < 0) {
@@ -188,11 +208,14 @@ uint64_t writer_size(const struct writer *writer)
 
 static int complete(struct writer *writer, struct ptsight_error *error)
 {
+	if (!writer->data_offset)
+		return 0;
 	TRY(append_data(writer, NULL, 0, error));
 
 	// The features only add to what the records say, so the trace is whole without them.
 	struct ptsight_error ignored;
-	uint64_t features = serialise_features(&writer->pending, writer->size, &writer->build_ids);
+	uint64_t features = serialise_features(&writer->pending, writer->size, &writer->setup,
+					       &writer->features);
 	if (append(writer, NULL, 0, &ignored) == 0)
 		patch_header(writer, offsetof(struct file_header, features), features);
 

@@ -11,7 +11,8 @@ int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error);
 
 /**
- * Adds a record. At the size limit, or when the disk is nearly full, it fails with EFBIG or ENOSPC.
+ * Adds a record; the first must be RECORD_HEADER.
+ * At the size limit, or when the disk is nearly full, it fails with EFBIG or ENOSPC.
  * After any failure the file holds all that fitted, and later records are dropped.
  */
 int writer_add(struct writer *writer, const struct record *record, struct ptsight_error *error);
