@@ -22,8 +22,8 @@ struct recorder {
 	void *backend;
 
 	struct recorder_options options;
-	char choice[512];
-	struct sideband sideband; // has the sink
+	char choice[sizeof(struct ptsight_error) + 64]; // it may quote a refusal
+	struct sideband sideband;			// has the sink
 	struct marks marks;
 
 	pid_t pid; // of the program, or of the process that was joined; 0 if there is neither

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "record/backend.h"
+#include "record/hardware/hardware.h"
 
 const char *backend_name(enum backend backend)
 {
@@ -9,15 +10,95 @@ const char *backend_name(enum backend backend)
 	return names[backend];
 }
 
+#define ANY_HARDWARE (1u << BACKEND_PT | 1u << BACKEND_LBR)
+
+/** Returns an option that is given and that @backend cannot honour, and stores who can; or NULL. */
+static const char *foreign_option(const struct recorder_options *options, enum backend backend,
+				  enum backend *able)
+{
+	const struct {
+		const char *name;
+		bool is_given;
+		unsigned backends;
+	} all[] = {
+		{ "--no-hints", options->without_hints, 1u << BACKEND_SOFT },
+		{ "--code-cache", options->code_cache_bytes != DEFAULT_CODE_CACHE_BYTES,
+		  1u << BACKEND_SOFT },
+		{ "--period", options->period != 0, 1u << BACKEND_LBR },
+		{ "--filter", options->filter_count != 0, 1u << BACKEND_PT },
+		{ "--pt-terms", options->pt_terms != NULL, 1u << BACKEND_PT },
+		{ "--no-cycles", options->without_cycles, 1u << BACKEND_PT },
+		{ "-a", options->system_wide, ANY_HARDWARE },
+		{ "--no-user", options->without_user, ANY_HARDWARE },
+		{ "--kernel", options->with_kernel, ANY_HARDWARE },
+		{ "--buffer", options->buffer_bytes != 0, ANY_HARDWARE },
+		{ options->marks[MARK_TRIGGER] ? "--trigger" : "--snapshot",
+		  options->snapshot_bytes != 0, 1u << BACKEND_SOFT | 1u << BACKEND_PT },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		if (all[i].is_given && !(all[i].backends >> backend & 1)) {
+			*able = (enum backend)__builtin_ctz(all[i].backends);
+			return all[i].name;
+		}
+	}
+	return NULL;
+}
+
+static int open_chosen(struct recorder *recorder, enum backend backend, struct ptsight_error *error)
+{
+	const struct recorder_options *options = &recorder->options;
+	enum backend able;
+	const char *option = foreign_option(options, backend, &able);
+	if (option)
+		return fail(error, EINVAL,
+			    "%s does not work with the %s back end; leave it out, or use "
+			    "--backend %s",
+			    option, backend_name(backend), backend_name(able));
+	if (marks_any(&recorder->marks) && !options->argv && !options->pid)
+		return fail(error, EINVAL,
+			    "--trigger, --start and --stop need a program or a process to look in");
+	return backend == BACKEND_SOFT ? software_open(recorder, error)
+				       : hardware_open(recorder, backend, error);
+}
+
+static int open_software(struct recorder *recorder, const char *joint, const char *reason,
+			 struct ptsight_error *error)
+{
+	snprintf(recorder->choice, sizeof(recorder->choice),
+		 "using the software recorder (soft)%s%s", joint, reason);
+	return open_chosen(recorder, BACKEND_SOFT, error);
+}
+
+static int open_best(struct recorder *recorder, struct ptsight_error *error)
+{
+	enum backend able;
+	const char *option = foreign_option(&recorder->options, BACKEND_PT, &able);
+	if (option)
+		return open_software(recorder, ", for ", option, error);
+	int status = open_chosen(recorder, BACKEND_PT, error);
+	option = foreign_option(&recorder->options, BACKEND_SOFT, &able);
+	if (status == -ENODEV && option)
+		return add_remedy(error, "%s needs it, so leave that out; see ptsight doctor",
+				  option);
+	if (status == 0 || option)
+		return status;
+
+	struct ptsight_error refusal = *error;
+	if (recorder->operations)
+		TAKE(recorder->operations)->close(recorder);
+	recorder->pid = 0;
+	return open_software(recorder, ": ", refusal.message, error);
+}
+
 static int open_backend(struct recorder *recorder, struct ptsight_error *error)
 {
 	enum backend backend = recorder->options.backend;
-	if (backend == BACKEND_PT || backend == BACKEND_LBR)
-		return fail(error, ENOTSUP, "this version has no %s back end; use --backend soft",
-			    backend_name(backend));
-	snprintf(recorder->choice, sizeof(recorder->choice), "using the software recorder (soft)%s",
-		 backend == BACKEND_SOFT ? ", as asked" : ": this machine has no Intel PT");
-	return software_open(recorder, error);
+	if (backend == BACKEND_AUTO)
+		return open_best(recorder, error);
+	if (backend == BACKEND_SOFT)
+		return open_software(recorder, ", as asked", "", error);
+	int status = open_chosen(recorder, backend, error);
+	return status == -ENODEV ? add_remedy(error, "--backend soft works without it") : status;
 }
 
 int recorder_open(const struct recorder_options *options, struct recorder **out,

@@ -1,0 +1,298 @@
+// The hardware recorder's life: its start, its loop and its end.
+#include "record/hardware/hardware.h"
+
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "record/hardware/kernel_code.h"
+#include "record/hardware/refusal.h"
+#include "record/hardware/state.h"
+
+// SIGCHLD ends a wait, unless it comes just before; this is the most that then passes.
+#define EXPECTANT_MS 2u
+
+/** Lets every thread go on unrecorded. */
+static void let_go(struct hardware *hard)
+{
+	hard->recording = hard->tracing = false;
+	breakpoints_close(&hard->breakpoints);
+	events_close(&hard->events);
+	hold_end(&hard->hold, hard->recorder);
+}
+
+static void warn_of_full_rings(const struct hardware *hard)
+{
+	const struct plan *plan = &hard->plan;
+	uint64_t cuts = 0;
+	for (size_t i = 0; i < hard->lane_count; i++)
+		cuts += hard->lanes[i].stream.cut_count;
+	if (!cuts && !hard->lost_records)
+		return;
+	struct ptsight_error problem;
+	error_set(&problem, -ENOBUFS,
+		  "the trace has gaps where the kernel's rings of %zu KiB were full (cuts in the "
+		  "packets: %lu, lost records: %lu); raise --buffer, or %s",
+		  plan->ring_bytes >> 10, cuts, hard->lost_records,
+		  plan->setup.has_pt ? "trace less, with --no-cycles or --filter" : "--period");
+	if (plan->ring_bytes < plan->wanted_bytes)
+		refusal_add_lock_limit(plan_wanted_lock_bytes(plan), &problem);
+	recorder_warn(hard->recorder, problem.message);
+}
+
+static void warn_of_losses(const struct hardware *hard)
+{
+	warn_of_full_rings(hard);
+	if (hard->has_holes)
+		recorder_warn(hard->recorder,
+			      "the kernel stopped tracing at times, as older CPUs must while a "
+			      "virtual machine runs, so the snapshots may have holes");
+	struct ptsight_error problem;
+	error_set(&problem, -ETIME,
+		  "%s%lu of the %lu calls of the --start function were followed by --stop before "
+		  "tracing was on; for stretches that short use --filter, or --backend soft",
+		  hard->has_lost_hits ? "at least " : "", hard->missed_starts, hard->starts);
+	if (hard->missed_starts)
+		recorder_warn(hard->recorder, problem.message);
+	if (hard->has_lost_hits)
+		recorder_warn(hard->recorder, "the marked functions were called so often that some "
+					      "calls went unnoticed; mark rarer ones");
+}
+
+static int send_last_records(struct hardware *hard, enum end_reason reason,
+			     struct ptsight_error *error)
+{
+	hard->tracing = false;
+	events_enable(&hard->events, false); // which publishes the last packets
+	TRY(hard->plan.setup.is_snapshot ? drain_snapshot(hard, error) : drain_rings(hard, error));
+	warn_of_losses(hard);
+	return recorder_send_end(hard->recorder, reason, drain_now_ns(hard), error);
+}
+
+static int finish(struct hardware *hard, enum end_reason reason, struct ptsight_error *error)
+{
+	int status = hard->recording ? send_last_records(hard, reason, error) : 0;
+	let_go(hard);
+	return status;
+}
+
+static bool has_descendants(struct hardware *hard)
+{
+	return !hard->plan.setup.system_wide && !events_have_ended(&hard->events);
+}
+
+static int hardware_stop(struct recorder *recorder, enum end_reason reason,
+			 struct ptsight_error *error)
+{
+	struct hardware *hard = recorder->backend;
+	if (recorder->ended)
+		reason = has_descendants(hard) ? END_CHILDREN_LEFT : END_WHOLE;
+	return finish(hard, reason, error);
+}
+
+static int hardware_snapshot(struct recorder *recorder, struct ptsight_error *error)
+{
+	struct hardware *hard = recorder->backend;
+	int status =
+		hard->recording && hard->plan.setup.is_snapshot ? drain_snapshot(hard, error) : 0;
+	if (status < 0)
+		let_go(hard);
+	return status;
+}
+
+static void release_child(struct hardware *hard)
+{
+	struct recorder *recorder = hard->recorder;
+	if (marks_any(&recorder->marks) && !hold_begin(&hard->hold, recorder->pid))
+		recorder_warn(recorder, "ptrace is refused, so the program cannot wait for its "
+					"breakpoints, and early calls may go unnoticed; see "
+					"ptsight doctor");
+	child_release(&hard->child);
+}
+
+static int hardware_start(struct recorder *recorder, struct ptsight_error *error)
+{
+	struct hardware *hard = recorder->backend;
+	const struct recorder_options *options = &recorder->options;
+	TRY(sideband_begin(&recorder->sideband, backend_name(hard->backend), &hard->plan.setup,
+			   options->argv, recorder->pid, error));
+	if (options->with_kernel)
+		TRY(kernel_code_send(recorder, drain_now_ns(hard), error));
+
+	// Sideband is on before /proc is read, so that no mapping falls between the two.
+	bool waits_for_exec = hard->plan.events.sideband.enable_on_exec;
+	uint64_t start_ns = drain_now_ns(hard);
+	if (!waits_for_exec)
+		events_enable_sideband(&hard->events);
+	hard->started = !options->argv; // what a child has mapped so far is ours, and has no marks
+	TRY(target_describe(hard, start_ns, error));
+	TRY(breakpoints_update(&hard->breakpoints, recorder, error));
+
+	hard->started = hard->recording = true;
+	hard->tracing = !options->marks[MARK_START];
+	if (hard->tracing && !waits_for_exec)
+		events_enable(&hard->events, true);
+	if (options->argv)
+		release_child(hard);
+	return 0;
+}
+
+static void follow_bounds(struct hardware *hard, const struct hits *hits)
+{
+	uint64_t starts = hits->counts[MARK_START];
+	if (!starts && !hits->counts[MARK_STOP])
+		return;
+	bool wanted = hits->latest_ns[MARK_START] > hits->latest_ns[MARK_STOP];
+	hard->starts += starts;
+	if (!hard->tracing && hits->counts[MARK_STOP])
+		hard->missed_starts += starts - wanted;
+	if (wanted != hard->tracing)
+		events_enable(&hard->events, wanted);
+	hard->tracing = wanted;
+}
+
+static int serve_hits(struct hardware *hard, struct ptsight_error *error)
+{
+	struct hits hits = breakpoints_take_hits(&hard->breakpoints, hard->scratch);
+	hard->has_lost_hits |= hits.are_incomplete;
+	follow_bounds(hard, &hits);
+	if (!hits.counts[MARK_TRIGGER])
+		return 0;
+	hard->triggers += hits.counts[MARK_TRIGGER];
+	if (hard->triggers >= hard->recorder->options.trigger_limit)
+		return finish(hard, END_AS_ASKED, error);
+	return drain_snapshot(hard, error);
+}
+
+static int record_once(struct hardware *hard, struct ptsight_error *error)
+{
+	TRY(serve_hits(hard, error));
+	if (!hard->recording)
+		return 0;
+	TRY(drain_rings(hard, error));
+	TRY(breakpoints_update(&hard->breakpoints, hard->recorder, error));
+	hold_resume(&hard->hold);
+	return 0;
+}
+
+static void check_program(struct hardware *hard)
+{
+	struct recorder *recorder = hard->recorder;
+	if (recorder->ended || !recorder->pid)
+		return;
+	if (!recorder->options.argv) {
+		recorder->ended = proc_is_dead(recorder->pid);
+		return;
+	}
+	if (hard->hold.pid)
+		hold_check(&hard->hold, recorder);
+	else
+		recorder_check_program(recorder);
+
+	// Some reasons why a program cannot be run show only at its exec.
+	struct ptsight_error problem;
+	if (recorder->ended &&
+	    child_check_exec(&hard->child, recorder->options.argv[0], &problem) < 0) {
+		recorder_warn(recorder, problem.message);
+		recorder->wait_status = W_EXITCODE(problem.code == -ENOENT ? 127 : 126, 0);
+	}
+}
+
+/** Tells whether the program, which has ended, has left children that are worth waiting for. */
+static bool lingers(struct hardware *hard)
+{
+	struct recorder *recorder = hard->recorder;
+	// No record says which thread a signal struck, so it is known only if there was just one.
+	if (WIFSIGNALED(recorder->wait_status) && !hard->has_threads && !hard->lost_records)
+		recorder->crashed_tid = hard->recording ? (uint32_t)recorder->pid : 0;
+	if (!recorder->linger_end_ns)
+		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
+	return monotonic_ns() < recorder->linger_end_ns && has_descendants(hard);
+}
+
+static bool expects_child(const struct hardware *hard)
+{
+	const struct channel *first = hard->events.channels.items;
+	return hard->hold.pid || (first && first->ended_leads == first->leads.all.count);
+}
+
+static int hardware_poll(struct recorder *recorder, unsigned timeout_ms,
+			 struct ptsight_error *error)
+{
+	struct hardware *hard = recorder->backend;
+	if (!hard->recording && (recorder->ended || !recorder->options.argv))
+		return 0;
+	int status = events_wait(&hard->events, &hard->breakpoints.rings,
+				 expects_child(hard) ? MIN(timeout_ms, EXPECTANT_MS) : timeout_ms,
+				 error);
+	check_program(hard);
+	if (status == 0 && hard->recording)
+		status = record_once(hard, error);
+	if (status < 0) {
+		let_go(hard);
+		return status;
+	}
+	return recorder->ended && !lingers(hard) ? hardware_stop(recorder, END_WHOLE, error) : 1;
+}
+
+static void hardware_close(struct recorder *recorder)
+{
+	struct hardware *hard = recorder->backend;
+	let_go(hard);
+	if (hard->child.pid && !hard->started) {
+		kill(hard->child.pid, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(hard->child.pid, NULL, 0));
+	}
+	if (hard->child.pid)
+		close(hard->child.channel);
+	for (size_t i = 0; i < hard->lane_count; i++) {
+		packet_stream_fini(&hard->lanes[i].stream);
+		vector_fini(&hard->lanes[i].turns.all);
+	}
+	free(hard->lanes);
+	map_fini(&hard->family);
+	plan_fini(&hard->plan);
+	free(hard);
+}
+
+static void describe_choice(const struct plan *plan, char *text, size_t size)
+{
+	if (plan->setup.has_pt)
+		snprintf(text, size,
+			 "using Intel PT (pt), %s cycle counts and %zu KiB for each CPU",
+			 plan->setup.pt.control & CONTROL_CYC ? "with" : "without",
+			 plan->ring_bytes >> 10);
+	else
+		snprintf(text, size, "using branch stacks (lbr), sampled every %lu %s",
+			 plan->setup.sampling.period,
+			 plan->counts_branches ? "taken branches" : "cycles");
+}
+
+int hardware_open(struct recorder *recorder, enum backend backend, struct ptsight_error *error)
+{
+	static const struct recorder_operations operations = {
+		.start = hardware_start,
+		.poll = hardware_poll,
+		.snapshot = hardware_snapshot,
+		.stop = hardware_stop,
+		.close = hardware_close,
+	};
+	struct hardware *hard = calloc(1, sizeof(*hard));
+	if (!hard)
+		return fail_no_memory(error);
+	hard->recorder = recorder;
+	hard->backend = backend;
+	recorder->backend = hard;
+	recorder->operations = &operations;
+	TRY(target_open(hard, error));
+
+	hard->lanes = calloc(hard->events.channels.count, sizeof(*hard->lanes));
+	if (!hard->lanes)
+		return fail_no_memory(error);
+	vector_each(channel, &hard->events.channels) {
+		uint32_t index = (uint32_t)hard->lane_count++;
+		hard->lanes[index].stream = (struct packet_stream){ index, (uint32_t)channel->cpu,
+								    NO_THREAD, NO_THREAD };
+	}
+	describe_choice(&hard->plan, recorder->choice, sizeof(recorder->choice));
+	return 0;
+}
