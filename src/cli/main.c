@@ -19,6 +19,7 @@ static const struct {
 	  "Print the instructions, branches or calls of a trace in order" },
 	{ "info", command_info, "Show what a trace holds, and which files it needs" },
 	{ "dump", command_dump, "List or count the records and packets of a trace" },
+	{ "doctor", command_doctor, "Tell what this machine can record, and how to allow more" },
 };
 
 static void print_help(FILE *out)
