@@ -17,3 +17,12 @@ target_link_libraries(test_flows PRIVATE ipt)
 add_executable(libipt_count oracles/libipt_count.c)
 target_link_libraries(libipt_count PRIVATE ipt)
 add_executable(single_step oracles/single_step.c)
+
+# The command again, with a double of the kernel. It defines all that record/hardware/kernel.c does,
+# so the linker never takes that file from the library.
+add_executable(ptsight_double $<TARGET_OBJECTS:ptsight> double/events.c double/rings.c
+	double/script.c)
+target_compile_options(ptsight_double PRIVATE ${WARNINGS})
+target_link_libraries(ptsight_double PRIVATE $<TARGET_PROPERTY:ptsight,LINK_LIBRARIES>)
+set_target_properties(ptsight_double PROPERTIES OUTPUT_NAME ptsight
+	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/double)

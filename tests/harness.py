@@ -13,7 +13,11 @@ import pytest
 
 TESTS = Path(__file__).resolve().parent
 BUILD = TESTS.parent / os.environ.get("PTSIGHT_BUILD", "build")
-PTSIGHT = str(BUILD / "ptsight")
+REAL_PTSIGHT = str(BUILD / "ptsight")
+DOUBLED_PTSIGHT = str(BUILD / "tests/double/ptsight")  # sees no hardware unless it is given some
+# Only the tests of the hardware back ends want `auto` to find PT.
+HAS_PT = Path("/sys/bus/event_source/devices/intel_pt").exists()
+PTSIGHT = DOUBLED_PTSIGHT if HAS_PT else REAL_PTSIGHT
 
 
 def run(*command, status=0, **options):

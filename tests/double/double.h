@@ -1,0 +1,77 @@
+// A double of the kernel's perf interface, which refuses what Linux 6.1 refuses. It stands in for
+// src/record/hardware/kernel.c. tests/machine.py describes a machine to it, in the folder that
+// PTSIGHT_MACHINE names:
+//
+//   sys/, proc/  the files that the recorder sees
+//   quirks/      conditions that no such file shows
+//   script       what the CPUs do; a piece is played each time that the recorder waits
+//   log          written here: what the recorder has asked for
+//
+// With quirks/real, every event is also opened in the real kernel, PT as a dummy. The records then
+// come from there, and only the packets from the script.
+#pragma once
+
+#include "base/macros.h"
+#include "record/hardware/kernel.h"
+
+#define MAX_EVENTS 1024
+#define MAX_CPUS 16
+#define PT_FOLDER "/sys/bus/event_source/devices/intel_pt/"
+
+struct buffer {
+	struct perf_event_mmap_page *page;
+	size_t records_size;
+	uint64_t lost;
+
+	uint8_t *packets;
+	size_t packets_size;
+	bool overwrites;
+	uint64_t watermark;
+	uint64_t published, written, limit; // running counts of packet bytes
+};
+
+struct event {
+	bool is_open, is_enabled, is_pt;
+	bool is_running, has_started; // PT
+	struct perf_event_attr attr;
+	pid_t tid;
+	int cpu;
+	struct buffer own, *buffer;
+};
+
+/** Who runs where, and when. */
+struct world {
+	uint64_t tsc;
+	bool has_ended;
+	struct task {
+		uint32_t pid, tid; // 0 while the CPU runs nothing that is traced
+	} running[MAX_CPUS];
+	struct event events[MAX_EVENTS]; // by descriptor
+};
+
+extern struct world world;
+
+#define event_each(item)                                                                  \
+	for (struct event *item = world.events; item < world.events + MAX_EVENTS; item++) \
+		if (item->is_open)
+
+/** Returns the number in one of the machine's files, or 0. */
+int64_t setting(const char *path, int base);
+bool has_capability(unsigned number);
+unsigned online_cpus(void);
+
+FILE *open_in_machine(const char *path, const char *mode);
+PRINTF(1) void note(const char *format, ...);
+
+/** Sets errno and returns -1. */
+int refuse(int reason);
+
+uint64_t now_ns(void);
+
+/** Writes a record, or counts it as lost. One that is no sample gets its trailer here. */
+void write_record(struct event *event, uint32_t type, uint16_t misc, struct task task,
+		  const void *body, size_t size);
+
+void start_tracing(struct event *event);
+void stop_tracing(struct event *event);
+void write_packets(struct event *event, const uint8_t *bytes, size_t size);

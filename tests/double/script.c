@@ -1,0 +1,190 @@
+// Playing the script: what the CPUs do while the recorder waits.
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bytes.h"
+#include "base/cleanup.h"
+#include "double.h"
+
+#define IDLE_TICKS 100000
+#define MAX_IDLE_WAITS 1000
+
+enum action {
+	ACTION_EXEC,	// the program starts
+	ACTION_RECORD,	// bytes: a header and a body of sideband
+	ACTION_ENTER,	// the task starts a turn
+	ACTION_LEAVE,	// it ends it
+	ACTION_HAND_ON, // it ends it, and the event runs on for the next
+	ACTION_PACKETS, // bytes
+	ACTION_SAMPLE,	// bytes: an address, and branches
+	ACTION_YIELD,	// the recorder gets to run
+	ACTION_IDLE,	// time passes, until the recorder has all of this CPU's packets
+	ACTION_SIGNAL,	// the user asks for a snapshot
+	ACTION_END,	// all tasks end; the program is waiting to read the pipe `gate`
+};
+
+struct step {
+	uint32_t action;
+	int32_t cpu;
+	struct task task;
+	uint64_t tsc, size;
+};
+
+static bool wants(const struct perf_event_attr *attr, uint32_t type)
+{
+	switch (type) {
+	case PERF_RECORD_MMAP2:
+		return attr->mmap2;
+	case PERF_RECORD_COMM:
+		return attr->comm;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return attr->task || attr->mmap || attr->comm;
+	default:
+		return attr->context_switch;
+	}
+}
+
+static void write_switch(struct event *event, const struct step *step, uint16_t misc)
+{
+	const struct task idle = { 0, 0 };
+	if (!event->is_enabled || !event->attr.context_switch)
+		return;
+	if (event->tid < 0)
+		write_record(event, PERF_RECORD_SWITCH_CPU_WIDE, misc, step->task, &idle,
+			     sizeof(idle));
+	else
+		write_record(event, PERF_RECORD_SWITCH, misc, step->task, &idle, 0);
+}
+
+static void write_sample(struct event *event, const struct step *step, const uint8_t *bytes)
+{
+	const struct {
+		uint64_t field, value;
+	} fields[] = {
+		{ PERF_SAMPLE_IDENTIFIER, (uint64_t)(event - world.events) },
+		{ PERF_SAMPLE_IP, load_u64(bytes) },
+		{ PERF_SAMPLE_TID, (uint64_t)step->task.tid << 32 | step->task.pid },
+		{ PERF_SAMPLE_TIME, now_ns() },
+		{ PERF_SAMPLE_CPU, (uint64_t)step->cpu },
+		{ PERF_SAMPLE_PERIOD, event->attr.sample_period },
+		{ PERF_SAMPLE_BRANCH_STACK, (step->size - 8) / sizeof(struct perf_branch_entry) },
+	};
+	uint64_t body[256];
+	size_t count = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		if (event->attr.sample_type & fields[i].field)
+			body[count++] = fields[i].value;
+	memcpy(body + count, bytes + 8, step->size - 8);
+	write_record(event, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, step->task, body,
+		     8 * count + step->size - 8);
+}
+
+static void act_on(struct event *event, const struct step *step, const uint8_t *bytes)
+{
+	struct perf_event_header header;
+	switch (step->action) {
+	case ACTION_RECORD:
+		memcpy(&header, bytes, sizeof(header));
+		if (event->is_enabled && wants(&event->attr, header.type))
+			write_record(event, header.type, header.misc, step->task,
+				     bytes + sizeof(header), step->size - sizeof(header));
+		break;
+	case ACTION_ENTER:
+		start_tracing(event);
+		write_switch(event, step, 0);
+		break;
+	case ACTION_LEAVE:
+	case ACTION_HAND_ON:
+		write_switch(event, step, PERF_RECORD_MISC_SWITCH_OUT);
+		break;
+	case ACTION_PACKETS:
+		write_packets(event, bytes, step->size);
+		break;
+	case ACTION_SAMPLE:
+		if (event->is_enabled && event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+			write_sample(event, step, bytes);
+		break;
+	default:
+		break;
+	}
+}
+
+static bool owes_packets(int cpu)
+{
+	event_each(event) {
+		if (event->is_pt && event->cpu == cpu &&
+		    event->buffer->page->aux_tail != event->buffer->written)
+			return true;
+	}
+	return false;
+}
+
+/** Returns false if the recorder is to run before the next step. */
+static bool take_step(const struct step *step, const uint8_t *bytes)
+{
+	world.tsc = MAX(world.tsc, step->tsc);
+	if (step->action == ACTION_ENTER)
+		world.running[step->cpu] = step->task;
+	event_each(event) {
+		event->is_enabled |= step->action == ACTION_EXEC && event->attr.enable_on_exec;
+		if (event->cpu == step->cpu)
+			act_on(event, step, bytes);
+	}
+	event_each(event) {
+		if (step->action == ACTION_END ||
+		    (step->action == ACTION_LEAVE && event->cpu == step->cpu && event->tid >= 0))
+			stop_tracing(event);
+	}
+	if (step->action == ACTION_LEAVE)
+		world.running[step->cpu] = (struct task){ 0, 0 };
+	if (step->action == ACTION_SIGNAL)
+		raise(SIGUSR2);
+	if (step->action == ACTION_END) {
+		world.has_ended = true;
+		fclose(open_in_machine("/gate", "we"));
+	}
+	return step->action != ACTION_YIELD && step->action != ACTION_SIGNAL;
+}
+
+/** Returns false once the script is over. */
+static bool play(void)
+{
+	static long position;
+	static unsigned idle_waits;
+	AUTO(file) FILE *script = open_in_machine("/script", "re");
+	if (!script || fseek(script, position, SEEK_SET) < 0)
+		return false;
+	for (struct step step; fread(&step, sizeof(step), 1, script) == 1;) {
+		if (step.action == ACTION_IDLE && owes_packets(step.cpu)) {
+			if (++idle_waits > MAX_IDLE_WAITS)
+				abort();
+			world.tsc += IDLE_TICKS;
+			return true;
+		}
+		AUTO(free) uint8_t *bytes = calloc(1, step.size + 8);
+		if (!bytes || fread(bytes, 1, step.size, script) != step.size)
+			abort();
+		position = ftell(script);
+		if (!take_step(&step, bytes))
+			return true;
+	}
+	return false;
+}
+
+int kernel_poll(struct pollfd *fds, size_t count, unsigned timeout_ms)
+{
+	bool has_played = timeout_ms && play();
+	if (setting("/quirks/real", 10))
+		return poll(fds, count, has_played ? 0 : (int)timeout_ms);
+	int ready = 0;
+	for (size_t i = 0; i < count; i++) {
+		bool hangs_up =
+			fds[i].fd >= 0 && ((world.has_ended && world.events[fds[i].fd].tid >= 0) ||
+					   !world.events[fds[i].fd].buffer);
+		fds[i].revents = hangs_up ? POLLHUP : 0;
+		ready += hangs_up;
+	}
+	return ready || has_played ? ready : poll(NULL, 0, (int)timeout_ms);
+}
