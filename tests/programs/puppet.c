@@ -54,7 +54,7 @@ static void obey(int letter)
 	if (letter == 'c')
 		in_thread(dlsym(dlopen("./plugin.so", RTLD_NOW), "plugged"));
 	if (letter == 'q')
-		for (int i = 0; i < 200; i++)
+		for (int i = 0; i < 300; i++)
 			getuid();
 	if (letter == 'x')
 		abort();

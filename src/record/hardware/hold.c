@@ -6,7 +6,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#define MAX_QUIET_CALLS 64
+#define MAX_QUIET_CALLS 256
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
 bool hold_begin(struct hold *hold, pid_t pid)
