@@ -80,7 +80,7 @@ static int open_best(struct recorder *recorder, struct ptsight_error *error)
 	if (status == -ENODEV && option)
 		return add_remedy(error, "%s needs it, so leave that out; see ptsight doctor",
 				  option);
-	if (status == 0 || option)
+	if (status == 0 || status == -ESRCH || option)
 		return status;
 
 	struct ptsight_error refusal = *error;
