@@ -18,6 +18,7 @@ SKYLAKE = dict(psb_cyc=1, mtc=1, ip_filtering=1, cr3_filtering=1, topa_multiple_
 BROADWELL = dict(cr3_filtering=1, psb_cyc=0, mtc=0)
 # A slow TSC, so that a short trace spans many of the recorder's rounds.
 CLOCK = dict(time_zero=10**9, time_mult=1600, time_shift=4)
+STEP = "<IiIIQQ"
 EXEC, RECORD, ENTER, LEAVE, HAND_ON, PACKETS, SAMPLE, YIELD, IDLE, SIGNAL, END = range(11)
 
 
@@ -63,13 +64,12 @@ class Machine:
         return subprocess.Popen([DOUBLED_PTSIGHT, *map(str, arguments)], env=self.environment,
                                 encoding="utf-8", stderr=subprocess.PIPE, **options)
 
-    def load(self, script):
-        self.write({"script": bytes(script.steps)})
+    def load(self, script, ending=b""):
+        self.write({"script": bytes(script.steps) + ending})
 
     def play(self, script, *arguments, command="record", **options):
         """Record a program that lasts for as long as the script does."""
-        script.add(END)
-        self.load(script)
+        self.load(script, struct.pack(STEP, END, 0, 0, 0, 0, 0))
         return self.ptsight(command, *arguments, "--", "cat", self.folder / "gate", **options)
 
     def log(self, word):
@@ -93,7 +93,7 @@ class Script:
 
     def add(self, action, cpu=0, task=(0, 0), data=b""):
         self.tsc += 10
-        self.steps += struct.pack("<IiIIQQ", action, cpu, *task, self.tsc, len(data)) + data
+        self.steps += struct.pack(STEP, action, cpu, *task, self.tsc, len(data)) + data
 
     def record(self, cpu, task, kind, misc, body):
         self.add(RECORD, cpu, task, struct.pack("<IHH", kind, misc, 0) + body)

@@ -20,14 +20,14 @@ from harness import (REAL_PTSIGHT, Report, build, build_text, find_perf, limited
                      run, wait_until)
 from machine import (BROADWELL, DEVICES, ENTER, HAND_ON, IDLE, LEAVE, PT_TYPE, SAMPLE, SIGNAL,
                      SKYLAKE, YIELD, Machine, Script, real_cpus)
-from replay import COMM, EXIT, FORK, PSB, Replay, split
+from replay import COMM, EXIT, FORK, MODE_64, PGD, PSB, PSBEND, TSC, Replay, split
 
 CORPUS = Path(os.environ.get("PTSIGHT_CORPUS", "../shared/corpus")).resolve()
 LOST, SAMPLE_RECORD, AUX, SWITCH, SWITCH_CPU_WIDE = 2, 9, 11, 14, 15
 OWN_END = perfdata.OWN_HEADER + 6
 END_WHOLE, END_CHILDREN_LEFT, END_AS_ASKED = 0, 4, 5
 TASK = (77, 77)
-USUAL_LOCK_LIMIT = limited(resource.RLIMIT_MEMLOCK, 64 << 10)
+LOW_LOCK_LIMIT = limited(resource.RLIMIT_MEMLOCK, 64 << 10)
 
 
 @pytest.fixture(scope="module")
@@ -134,11 +134,15 @@ def test_every_process_is_traced_with_one_event_for_each_cpu(crew):
 
 
 def test_top_counts_the_same_when_turns_end_without_publishing_their_packets(crew):
-    machine = Machine(cpus=[0])
-    script = crew.begin([0])
-    for turn in crew.turns:
-        crew.take_turn(script, 0, turn, 5000, LEAVE if turn is crew.turns[-1] else HAND_ON)
-    machine.play(crew.end(script, [0]), "--json", "-o", "top.json", command="top")
+    machine = Machine(caps=BROADWELL)
+    script = crew.begin(machine.cpus)
+    # The first turn's packets stay in the CPU while its thread goes on elsewhere.
+    crew.take_turn(script, 0, crew.turns[0], leave=HAND_ON)
+    script.add(ENTER, 0, TASK)
+    for turn in crew.turns[1:]:
+        crew.take_turn(script, 2, turn, 5000)
+    script.add(LEAVE, 0, TASK)
+    machine.play(crew.end(script, machine.cpus), "--json", "-o", "top.json", command="top")
     last = Report(json.loads(Path("top.json").read_text().splitlines()[-1]))
     assert last.gaps == 0 and last.counts() == report("-i", crew.path).counts()
 
@@ -202,12 +206,13 @@ def test_a_cut_is_one_gap_in_the_report(crew):
     machine = Machine(cpus=[0])
     script = crew.begin([0])
     for turn in crew.turns:
-        crew.take_turn(script, 0, turn, None if turn is crew.turns[4] else 1000)
-        script.add(YIELD)
+        crew.take_turn(script, 0, turn, None if turn in crew.turns[3:6] else 1000)
+        if turn is crew.turns[5]:
+            script.add(YIELD)
     machine.play(crew.end(script, [0]), "--buffer", "16K")
     found = report()
-    assert len(cuts()) == found.gaps == 1
-    assert 30000 < sum(found.calls(name) for name in ("saw", "plane", "sand")) < 36000
+    assert len(cuts()) == found.gaps == found["gaps"]["truncated"] == 1
+    assert 18000 < sum(found.calls(name) for name in ("saw", "plane", "sand")) < 36000
 
 
 def test_lost_sideband_is_counted_and_recording_goes_on():
@@ -221,7 +226,7 @@ def test_lost_sideband_is_counted_and_recording_goes_on():
     lost, = (struct.unpack_from("<Q", record.body, 16)[0] for record in records(LOST))
     assert lost > 0 and len(records(COMM)) + lost == 1001
     assert bytes(records(COMM)[-1].body[16:21]) == b"after"
-    assert f"lost records: {lost}" in done.stderr
+    assert f"lost records: {lost}" in done.stderr and report()["gaps"]["lost_sideband"] == 1
     assert f"lost {lost}" in run(find_perf(), "script", "-i", "ptsight.data",
                                  "--show-lost-events").stdout
 
@@ -260,6 +265,19 @@ def test_a_snapshot_holds_the_latest_turns_and_only_their_switches(crew):
     assert len(latest) > 1 and latest != whole
     assert all(whole[tid][-len(flow):] == flow for tid, flow in latest.items())
     assert report()["totals"]["instructions"] == sum(map(len, latest.values()))
+
+
+def test_the_time_between_snapshots_is_a_gap(crew):
+    machine = Machine(cpus=[0])
+    script = crew.begin([0])
+    for turn in crew.turns:
+        crew.take_turn(script, 0, turn)
+        if turn is crew.turns[4]:
+            script.add(SIGNAL)
+    machine.play(crew.end(script, [0]), "--snapshot", "256K")
+    found = report()
+    assert found.gaps == found["gaps"]["snapshot"] == 1
+    assert found["totals"]["instructions"] == report("-i", crew.path)["totals"]["instructions"]
 
 
 # What is asked of the kernel.
@@ -311,7 +329,7 @@ def test_filters_become_ranges_of_files(puppet):
 
 def test_the_rings_shrink_to_the_lock_limit():
     machine = Machine(locked_kb=700)
-    done = machine.play(Script(), "--buffer", "4M", preexec_fn=USUAL_LOCK_LIMIT)
+    done = machine.play(Script(), "--buffer", "4M", preexec_fn=LOW_LOCK_LIMIT)
     assert machine.log("ring")[-1]["size"] == str(128 << 10)
     assert "128 KiB instead of 4096" in done.stderr and "perf_event_mlock_kb is 516" in done.stderr
 
@@ -319,14 +337,15 @@ def test_the_rings_shrink_to_the_lock_limit():
     needed, = re.findall(r"sysctl kernel.perf_event_mlock_kb=(\d+)", done.stderr)
     machine.write({"proc/sys/kernel/perf_event_mlock_kb": needed, "quirks/locked_kb": 0})
     assert "4096 KiB for each CPU" in machine.play(Script(), "--buffer", "4M",
-                                                   preexec_fn=USUAL_LOCK_LIMIT).stderr
+                                                   preexec_fn=LOW_LOCK_LIMIT).stderr
 
 
 TEXT, MODULE = 0xffffffff81000000, 0xffffffffc0100000
 
 
 def with_kernel(machine):
-    code = os.urandom(0x6000)
+    code = bytearray(os.urandom(0x6000))
+    code[0x1040:0x1043] = b"\x90\x90\xc3"  # schedule: nop, nop, ret
     header = b"\x7fELF\x02\x01\x01" + bytes(9) + struct.pack(
         "<HHIQQQIHHHHHH", 4, 62, 1, 0, 64, 0, 0, 64, 56, 2, 0, 0, 0)
     header += struct.pack("<IIQQQQQQ", 1, 7, 0x1000, TEXT - 0x1000, 0, 0x4000, 0x4000, 4096)
@@ -343,14 +362,19 @@ def with_kernel(machine):
 def test_the_kernel_is_mapped_and_its_code_is_kept():
     machine = Machine(root=True)
     code = with_kernel(machine)
-    machine.play(Script(), "--no-user", "--filter", "schedule")
+    script = Script()
+    enter = b"\xd1" + struct.pack("<Q", TEXT + 64)
+    Replay.take_turn(script, 0, (TASK, [PSB, bytes([TSC]), MODE_64, PSBEND, enter, PGD]))
+    machine.play(script, "--no-user", "--filter", "schedule")
+    assert report().symbol("schedule")["self_instructions"] == 3
     assert machine.log("filter")[0]["text"] == f"filter {TEXT + 64:#x}/0x60"
     assert (machine.log("open")[0]["user"], machine.log("open")[0]["kernel"]) == ("0", "1")
     assert mappings() == [(-1, "[kernel.kallsyms]_text", TEXT, 0x2000, TEXT),
                           (-1, "[disk]", MODULE, 0x1000, 0)]
-    assert "[kernel.kallsyms]_text" in perf("script", "--show-mmap-events")
 
     kept = Path("ptsight.data.kernel")
+    assert perf("script", "--kallsyms", kept / "kallsyms", "--itrace=i1ie", "-F",
+                "ip,sym").count("schedule") == 3
     assert (kept / "kallsyms").read_text() == (machine.folder / "proc/kallsyms").read_text()
     core = (kept / "kcore").read_bytes()
     loads = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", run("readelf", "-lW", kept / "kcore").stdout)
@@ -359,8 +383,8 @@ def test_the_kernel_is_mapped_and_its_code_is_kept():
     assert (kept / "kcore").stat().st_mode & 0o77 == 0
 
     (machine.folder / "proc/kcore").unlink()
-    assert "cannot read /proc/kcore" in machine.play(Script(), "--kernel").stderr
-    assert not (kept / "kcore").exists()
+    assert "cannot read /proc/kcore" in machine.play(script, "--kernel").stderr
+    assert not kept.exists() and report()["gaps"]["missing_code"] == 1
     machine.write({"kallsyms": "0000000000000000 T _text", "sys/kernel/kptr_restrict": 2}, "proc")
     assert "kptr_restrict is 2" in machine.play(Script(), "--kernel").stderr
 
@@ -385,7 +409,8 @@ def test_branch_stacks_reach_perf_and_the_report(crew):
     assert "using branch stacks (lbr), sampled every 5000 cycles" in done.stderr
     assert Counter(perf("script", "-F", "brstacksym").replace("/-/-/7/", " ").split()) == {
         "work+0x14/saw+0x0/M": 1600, "work+0x14/saw+0x0/P": 3200}
-    assert report()["backend"] == "lbr"
+    found = report()
+    assert found["backend"] == "lbr" and found.symbol("saw")["module"] == "crew"
 
 
 def test_each_kind_of_core_gets_its_own_event():
@@ -440,7 +465,7 @@ def test_amd_branch_sampling_counts_branches():
 ])
 def test_a_refusal_gives_its_cause_and_runs_nothing(machine, options, words, puppet):
     done = Machine(**machine).ptsight("record", "--backend=pt", *options, "--", puppet, "b",
-                                      status=1, preexec_fn=USUAL_LOCK_LIMIT)
+                                      status=1, preexec_fn=LOW_LOCK_LIMIT)
     assert [word for word in words if word not in done.stderr] == []
     assert not done.stdout and not Path("ptsight.data").exists()
 
@@ -452,7 +477,7 @@ def test_a_refusal_gives_its_cause_and_runs_nothing(machine, options, words, pup
 ])
 def test_auto_falls_back_to_software_and_says_why(machine, options, reason, puppet):
     done = Machine(**machine).ptsight("record", *options, "--", puppet, "b",
-                                      preexec_fn=USUAL_LOCK_LIMIT)
+                                      preexec_fn=LOW_LOCK_LIMIT)
     assert re.search(rf"using the software recorder \(soft\).*{reason}", done.stderr)
     assert done.stdout == "b\n" and report().calls("begin") == 1
 
@@ -471,7 +496,7 @@ def test_a_program_that_cannot_run_is_told_from_a_refusal(name, status, words):
 def test_the_doctor_tells_what_works_and_what_would_allow_more():
     machine = Machine()
     machine.write({"proc/sys/kernel/yama/ptrace_scope": 1})
-    found = json.loads(machine.ptsight("doctor", "--json", preexec_fn=USUAL_LOCK_LIMIT).stdout)
+    found = json.loads(machine.ptsight("doctor", "--json", preexec_fn=LOW_LOCK_LIMIT).stdout)
     assert (found["backend"], found["virtual"], found["ptrace_scope"]) == ("pt", False, 1)
     assert found["pt"]["capabilities"]["mtc_periods"] == [0, 3, 6, 9]
     assert found["pt"]["ring_bytes"] == 256 << 10 and found["lbr"]["depth"] == 32

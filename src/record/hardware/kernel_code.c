@@ -183,25 +183,27 @@ static int copy_code(int in, const struct parts *parts, const char *folder,
 
 static int keep_code(const struct parts *parts, const char *folder, struct ptsight_error *error)
 {
+	AUTO(file) FILE *core = kernel_open_file(KCORE);
+	if (!core) {
+		error_set_errno(error, "cannot read " KCORE);
+		return add_remedy(error, "record as root, on a kernel with CONFIG_PROC_KCORE and "
+					 "without lockdown, or decode with --vmlinux FILE");
+	}
 	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
 		return fail_errno(error, "cannot create %s", folder);
 	TRY(copy_text(KALLSYMS, folder, error));
 	TRY(copy_text(MODULES, folder, error));
-	AUTO(file) FILE *core = kernel_open_file(KCORE);
-	if (core)
-		return copy_code(fileno(core), parts, folder, error);
-	error_set_errno(error, "cannot read " KCORE);
-	return add_remedy(error, "record as root, on a kernel with CONFIG_PROC_KCORE and without "
-				 "lockdown, or decode with this kernel's vmlinux");
+	return copy_code(fileno(core), parts, folder, error);
 }
 
-/** An older recording's copy would be taken for this one's. */
-static void remove_old_code(const char *folder)
+/** An older recording's copy, or half of one, would be taken for this one's. */
+static void remove_copy(const char *folder)
 {
 	AUTO(fd) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	static const char *const names[] = { "kcore", "kallsyms", "modules" };
 	for (size_t i = 0; fd >= 0 && i < ARRAY_SIZE(names); i++)
 		unlinkat(fd, names[i], 0);
+	rmdir(folder);
 }
 
 static void warn_of_hidden_addresses(const struct recorder *recorder)
@@ -218,7 +220,7 @@ int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight
 {
 	const char *folder = recorder->options.kernel_folder;
 	if (folder)
-		remove_old_code(folder);
+		remove_copy(folder);
 	uint64_t text = address_of("_text"), end = address_of("_etext");
 	if (!text || end <= text) {
 		warn_of_hidden_addresses(recorder);
@@ -236,6 +238,7 @@ int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight
 	}
 	struct ptsight_error problem;
 	if (folder && keep_code(&parts, folder, &problem) < 0) {
+		remove_copy(folder);
 		error_prepend(&problem, "the kernel's code is not kept");
 		recorder_warn(recorder, problem.message);
 	}
