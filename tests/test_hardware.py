@@ -231,6 +231,14 @@ def test_lost_sideband_is_counted_and_recording_goes_on():
                                  "--show-lost-events").stdout
 
 
+def test_sideband_that_is_lost_at_the_very_end_is_a_gap_too():
+    script = Script()
+    for _ in range(1000):
+        script.record(0, TASK, COMM, 0, struct.pack("<II8s", *TASK, b"flood"))
+    assert "the trace has gaps" in Machine().play(script, "--buffer", "16K").stderr
+    assert report()["gaps"]["lost_sideband"] == 1
+
+
 def test_snapshots_start_at_a_psb_and_never_overlap():
     data = filler(7 * 20000)
     ends = [data.index(PSB, at) for at in (5000, 11000, 60000, 100000)]
@@ -521,8 +529,8 @@ def test_the_doctor_agrees_with_record_on_this_machine():
 @pytest.fixture
 def real(puppet):
     """A machine whose one turn has packets, for snapshots to hold."""
-    if max(real_cpus()) >= 16:
-        pytest.skip("the double has room for 16 CPUs")
+    if max(real_cpus()) >= 63:
+        pytest.skip("the double has room for 63 CPUs")
     machine = Machine(real=True)
     done = machine.ptsight("record", "--backend=pt", "--stop=end", "--", puppet, "", status=None)
     if "cannot open" in done.stderr or "ptrace is refused" in done.stderr:
@@ -623,7 +631,7 @@ def test_a_trigger_is_found_in_a_library_that_is_loaded_late(real, puppet):
     with strings(real.start("record", "--trigger=plugged", "--", puppet, **PIPES)) as pull:
         pull("q")
         pull("l")
-        wait_until(lambda: sum(event["type"] == "5" for event in real.log("open")) ==
+        wait_until(lambda: sum(event["type"] == "5" for event in real.log("output")) ==
                    len(real.cpus))
         pull("c")
     assert end_reason() == END_AS_ASKED

@@ -15,7 +15,7 @@
 #include "record/hardware/kernel.h"
 
 #define MAX_EVENTS 1024
-#define MAX_CPUS 16
+#define MAX_CPUS 63
 #define PT_FOLDER "/sys/bus/event_source/devices/intel_pt/"
 
 struct buffer {

@@ -202,6 +202,7 @@ static int set_output(struct event *event, struct event *target)
 	    (event->cpu < 0 && event->tid != target->tid) || event->own.page || !target->buffer)
 		return refuse(EINVAL);
 	event->buffer = target->buffer;
+	note("output type=%u cpu=%d\n", event->attr.type, event->cpu);
 	return 0;
 }
 

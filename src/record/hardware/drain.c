@@ -7,6 +7,7 @@
 // A record is stamped a moment before it can be read, and a turn's packets follow its end.
 #define PUBLISHING_NS (10 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
+#define FULL_ROOM_BYTES 1024ul // a ring with less may have refused a mapping or a branch stack
 #define MIN_BYTES_PER_SWITCH 8 // a turn has two switches, and some 16 bytes of packets at least
 
 static uint64_t time_of_tsc(const struct tsc_clock *clock, uint64_t tsc)
@@ -61,6 +62,14 @@ static int take_switch(struct hardware *hard, struct lane *lane, struct record *
 		       : fail_no_memory(error);
 }
 
+static int send_loss(struct hardware *hard, struct record *record, struct ptsight_error *error)
+{
+	record->text = "the kernel's ring of records was full";
+	hard->has_lost_records = true;
+	hard->lost_records += record->loss.count;
+	return drain_pass(hard, record, error);
+}
+
 static int take_record(struct hardware *hard, struct lane *lane, struct ptsight_error *error)
 {
 	const struct sink *sink = &hard->recorder->sideband.sink;
@@ -81,18 +90,32 @@ static int take_record(struct hardware *hard, struct lane *lane, struct ptsight_
 		return 0;
 	if (record.kind == RECORD_SWITCH)
 		return take_switch(hard, lane, &record, error);
-	if (record.kind == RECORD_LOST) {
-		record.text = "the kernel's ring of records was full";
-		hard->lost_records += record.loss.count;
-	}
-	return drain_pass(hard, &record, error);
+	return record.kind == RECORD_LOST ? send_loss(hard, &record, error)
+					  : drain_pass(hard, &record, error);
 }
 
 static int drain_records(struct hardware *hard, size_t index, struct ptsight_error *error)
 {
 	struct ring *ring = &hard->events.channels.items[index].ring;
-	for (uint64_t end = ring_records_end(ring); ring_take_record(ring, end, hard->scratch);)
-		TRY(take_record(hard, &hard->lanes[index], error));
+	struct lane *lane = &hard->lanes[index];
+	uint64_t end = ring_records_end(ring);
+	size_t room = ring_records_room(ring, end);
+	while (ring_take_record(ring, end, hard->scratch)) {
+		lane->was_full = room < FULL_ROOM_BYTES;
+		TRY(take_record(hard, lane, error));
+	}
+	return 0;
+}
+
+int drain_last_losses(struct hardware *hard, struct ptsight_error *error)
+{
+	// The kernel tells of a loss only with the next record, and gives no count without one.
+	for (size_t i = 0; i < hard->lane_count; i++) {
+		struct record lost = { RECORD_LOST, NO_THREAD, NO_THREAD, drain_now_ns(hard),
+				       .loss = { LOSS_SIDEBAND, hard->lanes[i].stream.cpu } };
+		if (hard->lanes[i].was_full)
+			TRY(send_loss(hard, &lost, error));
+	}
 	return 0;
 }
 

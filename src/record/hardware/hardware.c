@@ -26,12 +26,12 @@ static void warn_of_full_rings(const struct hardware *hard)
 	uint64_t cuts = 0;
 	for (size_t i = 0; i < hard->lane_count; i++)
 		cuts += hard->lanes[i].stream.cut_count;
-	if (!cuts && !hard->lost_records)
+	if (!cuts && !hard->has_lost_records)
 		return;
 	struct ptsight_error problem;
 	error_set(&problem, -ENOBUFS,
 		  "the trace has gaps where the kernel's rings of %zu KiB were full (cuts in the "
-		  "packets: %lu, lost records: %lu); raise --buffer, or %s",
+		  "packets: %lu, lost records: %lu or more); raise --buffer, or %s",
 		  plan->ring_bytes >> 10, cuts, hard->lost_records,
 		  plan->setup.has_pt ? "trace less, with --no-cycles or --filter" : "--period");
 	if (plan->ring_bytes < plan->wanted_bytes)
@@ -64,6 +64,7 @@ static int send_last_records(struct hardware *hard, enum end_reason reason,
 	hard->tracing = false;
 	events_enable(&hard->events, false); // which publishes the last packets
 	TRY(hard->plan.setup.is_snapshot ? drain_snapshot(hard, error) : drain_rings(hard, error));
+	TRY(drain_last_losses(hard, error));
 	warn_of_losses(hard);
 	return recorder_send_end(hard->recorder, reason, drain_now_ns(hard), error);
 }
@@ -202,7 +203,7 @@ static bool lingers(struct hardware *hard)
 {
 	struct recorder *recorder = hard->recorder;
 	// No record says which thread a signal struck, so it is known only if there was just one.
-	if (WIFSIGNALED(recorder->wait_status) && !hard->has_threads && !hard->lost_records)
+	if (WIFSIGNALED(recorder->wait_status) && !hard->has_threads && !hard->has_lost_records)
 		recorder->crashed_tid = hard->recording ? (uint32_t)recorder->pid : 0;
 	if (!recorder->linger_end_ns)
 		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
@@ -224,9 +225,13 @@ static int hardware_poll(struct recorder *recorder, unsigned timeout_ms,
 	int status = events_wait(&hard->events, &hard->breakpoints.rings,
 				 expects_child(hard) ? MIN(timeout_ms, EXPECTANT_MS) : timeout_ms,
 				 error);
+	bool was_running = !recorder->ended;
 	check_program(hard);
 	if (status == 0 && hard->recording)
 		status = record_once(hard, error);
+	// Children that linger would overwrite what led to the program's end.
+	if (status == 0 && was_running && recorder->ended && lingers(hard))
+		status = hardware_snapshot(recorder, error);
 	if (status < 0) {
 		let_go(hard);
 		return status;

@@ -54,6 +54,11 @@ uint64_t ring_records_end(const struct ring *ring)
 	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 }
 
+size_t ring_records_room(const struct ring *ring, uint64_t end)
+{
+	return ring->sizes.records - (end - ring->page->data_tail);
+}
+
 bool ring_take_record(struct ring *ring, uint64_t end, uint8_t record[MAX_KERNEL_RECORD_BYTES])
 {
 	const uint8_t *records = (const uint8_t *)ring->page + PAGE_BYTES;

@@ -32,6 +32,9 @@ struct tsc_clock ring_clock(const struct ring *ring);
 /** Returns where the records end for now. */
 uint64_t ring_records_end(const struct ring *ring);
 
+/** Returns how much room was left for records when they reached @end. */
+size_t ring_records_room(const struct ring *ring, uint64_t end);
+
 /** Moves the next record before @end to @record; false if there is none. */
 bool ring_take_record(struct ring *ring, uint64_t end, uint8_t record[MAX_KERNEL_RECORD_BYTES]);
 

@@ -18,6 +18,7 @@ struct lane {
 	uint64_t complete_ns; // the packets of all turns up to here have been sent
 	uint64_t moved_ns;    // when packets last came, or were asked for
 	unsigned enables_due;
+	bool was_full; // its ring of records, when the last one came
 };
 
 struct hardware {
@@ -35,7 +36,7 @@ struct hardware {
 	bool started, recording;
 	bool tracing; // not between --stop and --start
 	bool has_threads;
-	bool has_lost_hits, has_holes;
+	bool has_lost_hits, has_lost_records, has_holes;
 	uint64_t round_ns;
 	uint64_t triggers, starts, missed_starts, lost_records;
 	uint8_t scratch[MAX_KERNEL_RECORD_BYTES];
@@ -59,6 +60,9 @@ int drain_pass(struct hardware *hard, struct record *record, struct ptsight_erro
 
 /** Passes on what the rings hold; in a flight recording, only the sideband. */
 int drain_rings(struct hardware *hard, struct ptsight_error *error);
+
+/** Reports the records that were lost at the very end. */
+int drain_last_losses(struct hardware *hard, struct ptsight_error *error);
 
 /** Passes on the latest packets of a flight recording. */
 int drain_snapshot(struct hardware *hard, struct ptsight_error *error);
