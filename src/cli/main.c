@@ -17,6 +17,7 @@ static const struct {
 	  "Show the functions, callers, call tree and watches of a trace" },
 	{ "script", command_script,
 	  "Print the instructions, branches or calls of a trace in order" },
+	{ "import", command_import, "Turn the log of a gem5 run into a trace" },
 	{ "info", command_info, "Show what a trace holds, and which files it needs" },
 	{ "dump", command_dump, "List or count the records and packets of a trace" },
 	{ "doctor", command_doctor, "Tell what this machine can record, and how to allow more" },

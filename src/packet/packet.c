@@ -17,7 +17,7 @@ static const uint8_t psb[PSB_BYTES] = { 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
 static const struct {
 	uint8_t type, size;
 } extended[256] = {
-	[0x03] = { PACKET_CBR, 4 },
+	[EXTENDED_CBR] = { PACKET_CBR, 4 },
 	[0x12] = { PACKET_PTW, 6 },
 	[0x13] = { PACKET_CFE, 4 },
 	[0x22] = { PACKET_PWRE, 4 },

@@ -22,6 +22,7 @@ enum packet_header {
 	HEADER_TIP_PGE = 0x11,
 	HEADER_FUP = 0x1d,
 	// The byte after HEADER_EXTENDED.
+	EXTENDED_CBR = 0x03,
 	EXTENDED_PSBEND = 0x23,
 	EXTENDED_PSB = 0x82,
 	EXTENDED_TNT = 0xa3,

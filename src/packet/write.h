@@ -85,6 +85,22 @@ static inline uint8_t *write_tsc(uint8_t *out, uint64_t tsc)
 	return out + 8;
 }
 
+/** Writes the @cycles since the last CYC. It goes before the packet that it times. */
+static inline uint8_t *write_cyc(uint8_t *out, uint64_t cycles)
+{
+	uint64_t rest = cycles >> 5;
+	*out++ = (uint8_t)(cycles << 3 | (rest ? 4 : 0) | 3);
+	for (; rest; rest >>= 7)
+		*out++ = (uint8_t)(rest << 1 | (rest >> 7 != 0));
+	return out;
+}
+
+/** Writes the core's clock rate, as a multiple of the bus's. */
+static inline uint8_t *write_cbr(uint8_t *out, uint8_t ratio)
+{
+	return write_pair(write_pair(out, HEADER_EXTENDED, EXTENDED_CBR), ratio, 0);
+}
+
 static inline uint8_t *write_mnt(uint8_t *out, uint64_t payload)
 {
 	out = write_pair(out, HEADER_EXTENDED, EXTENDED_MNT);

@@ -1,0 +1,198 @@
+// ptsight import: turns a simulator's log into a trace.
+#include <limits.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "cli/input_options.h"
+#include "import/gem5.h"
+#include "import/gem5_event.h"
+#include "import/simulation.h"
+#include "perfdata/writer.h"
+
+static const char help[] =
+	"usage: ptsight import gem5 --log FILE --elf FILE [OPTION]...\n"
+	"\n"
+	"Turns the log of a gem5 run into a trace, with the simulator's cycles and\n"
+	"mispredicts. Run gem5 with\n"
+	"  " GEM5_FLAGS "\n"
+	"\n"
+	"      --log FILE         The log, plain or gzip; - is stdin\n"
+	"      --elf FILE[:BASE]  The program that gem5 ran, and how far it moved it\n"
+	"  -o, --output FILE      Default " DEFAULT_TRACE "; an older one is kept as FILE.old\n"
+	"      --period TICKS     Of the cores' clock; by default it is found from the log\n"
+	"      --start-tick TICK  Count cycles from here, as after a checkpoint (0)\n"
+	"      --partial          Import a log that is cut, as far as it goes\n"
+	"\n"
+	"Example:\n"
+	"  ptsight import gem5 --log m5out/trace.log.gz --elf ./program && ptsight report\n";
+
+enum {
+	IMPORT_LOG = 0x300,
+	IMPORT_ELF,
+	IMPORT_PERIOD,
+	IMPORT_START_TICK,
+	IMPORT_PARTIAL,
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "log", required_argument, NULL, IMPORT_LOG },
+	{ "elf", required_argument, NULL, IMPORT_ELF },
+	{ "period", required_argument, NULL, IMPORT_PERIOD },
+	{ "start-tick", required_argument, NULL, IMPORT_START_TICK },
+	{ "partial", no_argument, NULL, IMPORT_PARTIAL },
+	{ 0 },
+};
+
+struct request {
+	struct gem5_options gem5;
+	char elf_path[PATH_MAX];
+	const char *path;
+};
+
+/** The trace has this name until it is whole. */
+static char draft_path[PATH_MAX];
+
+static void take_elf(struct request *request, const char *value)
+{
+	snprintf(request->elf_path, sizeof(request->elf_path), "%s", value);
+	request->gem5.elf_path = request->elf_path;
+	char *colon = strrchr(request->elf_path, ':'), *end = NULL;
+	uint64_t bias = colon ? strtoull(colon + 1, &end, 0) : 0;
+	bool has_base = colon && end > colon + 1 && !*end && access(value, F_OK) < 0;
+	request->gem5.elf_bias = has_base ? bias : 0;
+	if (has_base)
+		*colon = '\0';
+}
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct request *request = context;
+	switch (option) {
+	case 'o':
+		request->path = value;
+		return strcmp(value, "-") == 0
+			       ? fail(error, EINVAL, "a trace needs a file, not a pipe")
+			       : 0;
+	case IMPORT_LOG:
+		request->gem5.log_path = value;
+		return 0;
+	case IMPORT_ELF:
+		take_elf(request, value);
+		return 0;
+	case IMPORT_PERIOD:
+		return parse_count(value, 1, MAX_PERIOD_TICKS, &request->gem5.period_ticks, error);
+	case IMPORT_START_TICK:
+		return parse_count(value, 0, INT64_MAX, &request->gem5.start_tick, error);
+	default:
+		request->gem5.allows_cut = true;
+		return 0;
+	}
+}
+
+static void give_warning(const char *message)
+{
+	say("%s", message);
+}
+
+static int take_record(void *writer, const struct record *record, struct ptsight_error *error)
+{
+	return writer_add(writer, record, error);
+}
+
+static int write_trace(const struct request *request, const char *path, struct gem5_result *result,
+		       struct ptsight_error *error)
+{
+	struct writer *writer;
+	TRY(writer_open(path, UINT64_MAX, &writer, error));
+	int status =
+		gem5_import(&request->gem5, (struct sink){ take_record, writer }, result, error);
+	struct ptsight_error ignored;
+	int closed = writer_close(writer, status < 0 ? &ignored : error);
+	return status < 0 ? status : closed;
+}
+
+static void remove_draft(int number)
+{
+	unlink(draft_path);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static int create_draft(const char *path, struct ptsight_error *error)
+{
+	snprintf(draft_path, sizeof(draft_path), "%s.XXXXXX", path);
+	AUTO(fd) int fd = mkstemp(draft_path);
+	if (fd < 0)
+		return fail_errno(error, "cannot create %s", path);
+	const int signals[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ };
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (signal(signals[i], remove_draft) == SIG_IGN)
+			signal(signals[i], SIG_IGN);
+	return 0;
+}
+
+static int publish_draft(const char *path, struct ptsight_error *error)
+{
+	char old[PATH_MAX];
+	snprintf(old, sizeof(old), "%s.old", path);
+	if (rename(path, old) < 0 && errno != ENOENT)
+		return fail_errno(error, "cannot keep %s as %s", path, old);
+	return rename(draft_path, path) < 0 ? fail_errno(error, "cannot create %s", path) : 0;
+}
+
+static bool is_file(const char *path, const struct stat *file)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+	       status.st_ino == file->st_ino;
+}
+
+static int import_to_file(const struct request *request, struct gem5_result *result,
+			  struct ptsight_error *error)
+{
+	const char *path = request->path;
+	struct stat older;
+	if (stat(path, &older) == 0) {
+		if (is_file(request->gem5.log_path, &older) || is_file(request->elf_path, &older))
+			return fail(error, EINVAL, "%s is an input; give -o another name", path);
+		// A device must not be replaced.
+		if (!S_ISREG(older.st_mode))
+			return write_trace(request, path, result, error);
+	}
+	TRY(create_draft(path, error));
+	if (write_trace(request, draft_path, result, error) == 0 && publish_draft(path, error) == 0)
+		return 0;
+	unlink(draft_path);
+	return error_code(error);
+}
+
+int command_import(int argc, char **argv)
+{
+	struct request request = { .gem5.warn = give_warning, .path = DEFAULT_TRACE };
+	const struct syntax syntax = { help, "o:", options, take_option };
+	int status = parse_options(&syntax, &request, argc, argv);
+	if (status >= 0)
+		return status;
+	if (optind == argc || strcmp(argv[optind++], "gem5") != 0)
+		return say_usage(argv[0], "name the kind of log, which can only be gem5");
+	status = parse_options(&syntax, &request, argc, argv);
+	if (status >= 0)
+		return status;
+	if (optind < argc)
+		return say_usage(argv[0], "unexpected '%s'; name the log with --log", argv[optind]);
+	if (!request.gem5.log_path || !request.gem5.elf_path)
+		return say_usage(argv[0], "name gem5's log with --log, and its program with --elf");
+
+	struct gem5_result result = { 0 };
+	struct ptsight_error error;
+	if (import_to_file(&request, &result, &error) < 0)
+		return say_failure(&error);
+	say("wrote %s: %u core%s at %.4g GHz (%lu ticks a cycle%s), %s", request.path, result.cores,
+	    plural(result.cores), TICKS_PER_NS / (double)result.period_ticks, result.period_ticks,
+	    request.gem5.period_ticks ? "" : ", found from the log",
+	    result.predicting_cores ? "with mispredicts"
+				    : "without mispredicts, which need a predictor and Branch");
+	return EXIT_OK;
+}
