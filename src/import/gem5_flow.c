@@ -160,9 +160,11 @@ static bool take_squashed(struct gem5_flow *flow, uint64_t number)
 	return found;
 }
 
-/** Returns the oldest branch that has not committed, or NULL. */
+/** Returns the oldest branch that waits for its commit, or NULL. */
 static struct step *find_uncommitted(struct gem5_flow *flow)
 {
+	if (flow->predictor != PREDICTOR_PIPELINED)
+		return NULL;
 	for (; flow->committed < flow->steps.count; flow->committed++) {
 		struct step *step = &flow->steps.items[flow->committed];
 		if (step_is_branch(step))
@@ -229,8 +231,7 @@ static int take_event(struct gem5_flow *flow, const struct gem5_event *event, ui
 /** Fails if more branches wait for their commit than a pipeline could hold. */
 static int check_commits(struct gem5_flow *flow, struct ptsight_error *error)
 {
-	const struct step *step =
-		flow->predictor == PREDICTOR_PIPELINED ? find_uncommitted(flow) : NULL;
+	const struct step *step = find_uncommitted(flow);
 	return step && flow->steps.count - flow->committed > MAX_STEPS_IN_FLIGHT
 		       ? fail_uncommitted(step, error)
 		       : 0;
@@ -245,25 +246,22 @@ int gem5_flow_take(struct gem5_flow *flow, const struct gem5_event *event, uint6
 
 int gem5_flow_finish(struct gem5_flow *flow, struct ptsight_error *error)
 {
-	struct guest_insn last = flow->last;
 	TRY(check_commits(flow, error));
-	struct step *untold =
-		flow->predictor == PREDICTOR_PIPELINED ? find_uncommitted(flow) : NULL;
+	struct guest_insn last = flow->last;
+	flow->last.class = GUEST_OUTSIDE;
+	struct step *untold = find_uncommitted(flow);
 	if (untold && last.class == X86_FAR)
 		return fail_uncommitted(untold, error);
-	if (!untold && guest_is_branch(last))
-		untold = vector_last(&flow->steps);
-
-	flow->last.class = GUEST_OUTSIDE;
-	if (untold) {
-		untold->kind = STEP_STOP;
-		flow->steps.count = (size_t)(untold + 1 - flow->steps.items);
-	} else if (flow->instructions && last.class != GUEST_OUTSIDE) {
-		TRY(add_step(flow, last.class == X86_FAR ? STEP_SYSCALL : STEP_STOP,
-			     last.class == X86_PLAIN ? guest_next(last) : last.vaddr,
-			     flow->last_tick, error));
+	if (untold || guest_is_branch(last)) {
+		flow->steps.count = untold ? flow->committed + 1 : flow->steps.count;
+		vector_last(&flow->steps)->kind = STEP_STOP;
+		return 0;
 	}
-	return 0;
+	if (last.class == GUEST_OUTSIDE)
+		return 0;
+	return add_step(flow, last.class == X86_FAR ? STEP_SYSCALL : STEP_STOP,
+			last.class == X86_PLAIN ? guest_next(last) : last.vaddr, flow->last_tick,
+			error);
 }
 
 size_t gem5_flow_settle(struct gem5_flow *flow)
@@ -271,10 +269,7 @@ size_t gem5_flow_settle(struct gem5_flow *flow)
 	size_t complete = flow->steps.count - guest_is_branch(flow->last);
 	if (flow->predictor == PREDICTOR_UNSEEN)
 		flow->predictor = PREDICTOR_NONE;
-	if (flow->predictor != PREDICTOR_PIPELINED)
-		return complete;
-	find_uncommitted(flow);
-	return MIN(complete, flow->committed);
+	return find_uncommitted(flow) ? MIN(complete, flow->committed) : complete;
 }
 
 void gem5_flow_drop(struct gem5_flow *flow, size_t count)

@@ -39,7 +39,7 @@ struct gem5_flow {
 int gem5_flow_take(struct gem5_flow *flow, const struct gem5_event *event, uint64_t line_number,
 		   struct ptsight_error *error);
 
-/** Ends the flow, before the first branch of which the log does not tell all. */
+/** Ends a flow that has begun, before the first branch of which the log does not tell all. */
 int gem5_flow_finish(struct gem5_flow *flow, struct ptsight_error *error);
 
 /** Returns how many of the steps are final, which after gem5_flow_finish() is all. */

@@ -1,6 +1,7 @@
 // The lines of a gem5 log.
 #include "import/gem5_log.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -72,7 +73,8 @@ static int next_line(struct gem5_log *log, char **line, struct ptsight_error *er
 			return 0;
 		} else {
 			log->buffer[log->end++] = '\n';
-			log->lacks_newline = true;
+			const char *last = log->buffer + log->start;
+			log->lacks_newline = isdigit((unsigned char)last[strspn(last, " ")]);
 		}
 	}
 	*end = '\0';

@@ -20,7 +20,7 @@ struct gem5_log {
 	const char *name;     // for messages
 	uint64_t line_number; // of the last line that was read
 	bool is_drained;
-	bool lacks_newline; // after the last line, which may therefore be a part of one
+	bool lacks_newline; // after the last line, which starts with a tick and may be cut
 	bool lacks_trailer; // the gzip stream breaks off
 	char *buffer;
 	size_t start, end; // the unread part of the buffer
