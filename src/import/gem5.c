@@ -276,8 +276,7 @@ static int finish(struct import *import, struct gem5_result *result, struct ptsi
 int gem5_import(const struct gem5_options *options, struct sink sink, struct gem5_result *result,
 		struct ptsight_error *error)
 {
-	AUTO(import)
-	struct import import = { options, .simulation.sink = sink };
+	AUTO(import) struct import import = { options, .simulation.sink = sink };
 	TRY(guest_open(&import.guest, options->elf_path, options->elf_bias, error));
 	TRY(gem5_log_open(&import.log, options->log_path, error));
 	TRY(read_log(&import, error));
