@@ -46,36 +46,41 @@ bool counts_add_fast_edges(const struct counts *counts, const struct graph *grap
 	return true;
 }
 
-static bool add_block_runs(struct map *executed, const struct graph *graph,
-			   const struct block *block, unsigned instructions, uint64_t runs)
+static bool add_block_runs(struct instruction_counts *sums, const struct graph *graph,
+			   const struct block *block, unsigned instructions, uint64_t runs,
+			   uint64_t taken)
 {
 	struct block_cursor cursor = block_first(graph, block);
-	uint64_t entry = cursor.detail->start - (uint64_t)(int64_t)cursor.detail->from_entry;
+	uint64_t key = 0;
 	for (unsigned i = 0; runs && i < instructions; i++) {
 		if (i > 0)
 			block_advance(&cursor);
-		if (!map_count(executed,
-			       instruction_key(block->function, (int32_t)(cursor.offset - entry)),
-			       runs))
+		key = instruction_key(block->function, block_cursor_distance(&cursor));
+		if (!map_count(&sums->executed, key, runs))
 			return false;
 	}
-	return true;
+	return !taken || cursor.detail->class != X86_CONDITIONAL ||
+	       map_count(&sums->taken, key, taken);
 }
 
 bool counts_add_instructions(const struct counts *counts, const struct graph *graph,
-			     struct map *executed)
+			     uint32_t function, struct instruction_counts *sums)
 {
 	const struct block_detail *details = graph->details.items;
 	for (size_t i = 0; i < MIN(counts->blocks.count, graph->details.count); i++) {
 		const uint64_t *ways = counts->blocks.items[i].ways;
-		if (!add_block_runs(executed, graph, details[i].block,
-				    details[i].block->instructions, ways[0] + ways[1]))
+		const struct block *block = details[i].block;
+		if ((ways[0] || ways[1]) && (!function || block->function == function) &&
+		    !add_block_runs(sums, graph, block, block->instructions, ways[0] + ways[1],
+				    ways[1]))
 			return false;
 	}
-	map_each(cut, &counts->cut_blocks)
-		if (!add_block_runs(executed, graph, details[cut->key >> 32].block,
-				    (uint32_t)cut->key, cut->number))
+	map_each(cut, &counts->cut_blocks) {
+		const struct block *block = details[cut->key >> 32].block;
+		if ((!function || block->function == function) &&
+		    !add_block_runs(sums, graph, block, (uint32_t)cut->key, cut->number, 0))
 			return false;
+	}
 	return true;
 }
 

@@ -43,9 +43,20 @@ static inline void counts_add_hit(struct counts *counts, uint64_t key)
 bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph,
 			   struct map *edges);
 
-/** Adds how often each instruction ran to @executed, by instruction_key(); false without memory. */
+/** How often each instruction ran, and each conditional branch was taken, by instruction_key(). */
+struct instruction_counts {
+	struct map executed, taken;
+};
+
+static inline void auto_instruction_counts(struct instruction_counts *counts)
+{
+	map_fini(&counts->executed);
+	map_fini(&counts->taken);
+}
+
+/** Adds the instructions of @function, or for FUNCTION_NONE of all; false without memory. */
 bool counts_add_instructions(const struct counts *counts, const struct graph *graph,
-			     struct map *executed);
+			     uint32_t function, struct instruction_counts *sums);
 
 /** Names an instruction by its function and its distance from that function's entry. */
 static inline uint64_t instruction_key(uint32_t function, int32_t distance)

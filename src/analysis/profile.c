@@ -212,7 +212,7 @@ static bool compact(struct thread_profile *thread)
 	if (!counts_add_fast_edges(counts, graph, &counts->stack.edges) ||
 	    (profile->options.with_instructions &&
 	     selection_has(profile->options.threads, thread->thread) &&
-	     !counts_add_instructions(counts, graph, &profile->executed)))
+	     !counts_add_instructions(counts, graph, FUNCTION_NONE, &profile->instructions)))
 		return false;
 
 	struct counts kept = { .stack = { .now = counts->stack.now,
@@ -253,7 +253,7 @@ static bool on_sampled(void *context, struct trace_thread *traced, struct view *
 	    (window->until_ns && sample->time_ns > window->until_ns))
 		return true;
 	profile->trace->samples++;
-	trace_note_time(profile->trace, sample->time_ns);
+	trace_note_time(profile->trace, sample->time_ns ? sample->time_ns : UINT64_MAX);
 	if (profile->options.sampled)
 		return profile->options.sampled(profile->sink.context, traced, view, sample);
 	return profile_add_sample(traced->context, view, sample);
@@ -301,11 +301,12 @@ void profile_free(struct profile *profile)
 	}
 	free_shelves(&profile->forks);
 	free_shelves(&profile->sightings);
-	map_fini(&profile->executed);
+	auto_instruction_counts(&profile->instructions);
 	branches_fini(&profile->branches);
 	history_fini(&profile->history);
 	vector_fini(&profile->runs);
 	map_fini(&profile->stretches);
+	map_fini(&profile->stretch_runs);
 	vector_fini(&profile->threads);
 	watches_fini(&profile->watches);
 	tree_fini(&profile->tree);
@@ -322,7 +323,7 @@ void profile_clear(struct profile *profile)
 	}
 	for (uint32_t i = 0; i < profile->tree.count; i++)
 		profile->tree.nodes[i].self = profile->tree.nodes[i].calls = 0;
-	map_fini(&profile->executed);
+	auto_instruction_counts(&profile->instructions);
 	map_fini(&profile->branches.by_ends);
 	profile->branches.all.count = 0;
 	history_fini(&profile->history);

@@ -50,7 +50,7 @@ struct profile_options {
 	bool with_tree;
 	uint32_t max_contexts;
 	bool with_instructions;
-	const struct selection *threads; // that the tree and `executed` cover
+	const struct selection *threads; // that the tree and `instructions` cover
 	bool plain_walk;		 // the reference path
 
 	bool with_branches;
@@ -71,9 +71,9 @@ struct profile {
 	struct watches watches;
 	struct tree tree;
 	VECTOR(struct thread_profile *) threads;
-	struct map executed;  // see counts_add_instructions(); of the threads that have ended
-	struct map sightings; // a shelf for each pid
-	struct map forks;     // a shelf of the stacks at each fork, until its child starts
+	struct instruction_counts instructions; // of the threads that have ended
+	struct map sightings;			// a shelf for each pid
+	struct map forks; // a shelf of the stacks at each fork, until its child starts
 	bool failed;
 
 	struct step_sink sink; // without a step(), there is none
@@ -85,6 +85,7 @@ struct profile {
 	struct time_window window;	// samples outside it are left out
 	VECTOR(struct branch_run) runs; // of the sample at hand, the newest first
 	struct map stretches;		// from a pair of points to one more than the instructions
+	struct map stretch_runs;	// likewise, to how often
 	bool lacks_sampled_code;
 };
 

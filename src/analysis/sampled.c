@@ -96,6 +96,10 @@ static bool charge(struct thread_profile *thread, const struct branch_run *runs,
 			return false;
 		if (!known->number)
 			known->number = 1 + count_stretch(profile, run[1].to, run->from);
+		if (known->number > 1 && profile->options.with_instructions &&
+		    selection_has(profile->options.threads, thread->thread) &&
+		    !map_count(&profile->stretch_runs, known->key, 1))
+			return false;
 		tally->self += known->number - 1;
 		stack->charged = stack->now += known->number - 1;
 	}

@@ -4,7 +4,7 @@
 
 #include "trace/trace.h"
 
-#define MAX_MISSES_AHEAD 8
+#define MAX_MISSES_AHEAD 64
 
 enum prediction_source {
 	PREDICTION_NONE,

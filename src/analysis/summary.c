@@ -205,10 +205,9 @@ int summary_make(struct summary *summary, const struct profile *profile,
 				  ? WEIGHT_BRANCHES
 				  : WEIGHT_INSTRUCTIONS,
 		.samples = trace->samples,
-		.seconds = trace->last_time_ns
-				   ? (double)(trace->last_time_ns - trace->first_time_ns) /
-					     NS_PER_SECOND
-				   : -1,
+		.seconds = trace->has_time ? (double)(trace->last_time_ns - trace->first_time_ns) /
+						     NS_PER_SECOND
+					   : -1,
 		.trace_bytes = trace->trace_bytes,
 	};
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)

@@ -59,8 +59,7 @@ int input_make_seekable(struct input *input, struct ptsight_error *error)
 {
 	if (input->is_seekable)
 		return 0;
-	const char *folder = getenv("TMPDIR");
-	folder = folder && *folder ? folder : "/tmp";
+	const char *folder = temporary_folder();
 	char path[PATH_MAX];
 	snprintf(path, sizeof(path), "%s/ptsight-XXXXXX", folder);
 	AUTO(fd) int copy = mkostemp(path, O_CLOEXEC);

@@ -2,6 +2,7 @@
 #include "base/io.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,6 +29,12 @@ bool write_fully(int fd, const void *bytes, size_t size)
 		done += put > 0 ? (size_t)put : 0;
 	}
 	return true;
+}
+
+const char *temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+	return folder && *folder ? folder : "/tmp";
 }
 
 const char *path_basename(const char *path)

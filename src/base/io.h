@@ -11,5 +11,8 @@ ssize_t read_fully(int fd, void *buffer, size_t size);
 /** Writes all of @size bytes, or returns false with errno set. */
 bool write_fully(int fd, const void *bytes, size_t size);
 
+/** Returns $TMPDIR, or else /tmp. */
+const char *temporary_folder(void);
+
 /** Returns what follows the last slash. */
 const char *path_basename(const char *path);

@@ -34,6 +34,13 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 	return (hash ^ hash >> 32 ^ value) * 0x9e3779b97f4a7c15u;
 }
 
+static inline uint64_t hash_text(uint64_t hash, const char *text, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ (uint8_t)text[i]) * 0x100000001b3u;
+	return hash;
+}
+
 static inline uint64_t key_of_pair(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;

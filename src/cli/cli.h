@@ -17,6 +17,7 @@ enum exit_status {
 	EXIT_SIGNAL_BASE = 128,
 };
 
+int command_annotate(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_info(int argc, char **argv);

@@ -17,6 +17,8 @@ static const struct {
 	  "Show the functions, callers, call tree and watches of a trace" },
 	{ "script", command_script,
 	  "Print the instructions, branches or calls of a trace in order" },
+	{ "annotate", command_annotate,
+	  "Show a function's source and instructions with their counts" },
 	{ "import", command_import, "Turn the log of a gem5 run into a trace" },
 	{ "info", command_info, "Show what a trace holds, and which files it needs" },
 	{ "dump", command_dump, "List or count the records and packets of a trace" },
@@ -27,7 +29,7 @@ static void print_help(FILE *out)
 {
 	fputs("usage: ptsight COMMAND [OPTION]...\n\nAn exact control-flow tracer.\n\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].job);
+		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].job);
 	fputs("\nptsight COMMAND --help lists a command's options.\n\n"
 	      "Example:\n  ptsight top -- gzip -k big.txt\n",
 	      out);

@@ -37,8 +37,8 @@ static uint64_t chain_key(const struct study *study, const struct spot *spot)
 	uint64_t key = spot->function;
 	for (size_t i = frames_of(study, spot, frames); i--;) {
 		key = hash_mix(key, frames[i].line);
-		for (const char *at = frames[i].file; at && *at; at++)
-			key = (key ^ (uint8_t)*at) * 0x100000001b3u;
+		if (frames[i].file)
+			key = hash_text(key, frames[i].file, strlen(frames[i].file));
 	}
 	return key;
 }
@@ -64,7 +64,7 @@ static int compare_spots(const void *one, const void *other)
 static bool collect_spots(struct spots *spots, const struct study *study)
 {
 	AUTO(map) struct map places = { 0 };
-	map_each(entry, &study->profile->executed) {
+	map_each(entry, &study->profile->instructions.executed) {
 		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
 		spot.vaddr = study->trace->modules.functions.items[spot.function].vaddr +
 			     (uint64_t)(int64_t)(int32_t)entry->key;

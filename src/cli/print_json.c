@@ -20,7 +20,7 @@ static void put_text(FILE *out, const char *key, const char *text)
 static void put_number(FILE *out, const char *key, bool known, double value)
 {
 	if (known)
-		fprintf(out, ", \"%s\": %.6f", key, value);
+		fprintf(out, ", \"%s\": %.*f", key, value < 1 ? 9 : 6, value);
 	else
 		put_text(out, key, NULL);
 }

@@ -92,7 +92,9 @@ void print_heading(FILE *out, const struct study *study, const struct summary *s
 	fprintf(out, "\n%s\nOverhead is the share of %s.",
 		describe_totals(summary, totals, sizeof(totals)), weight_name(summary));
 	if (summary->seconds >= 0)
-		fprintf(out, " Time: %.3f s, %s.", summary->seconds, time_source(summary));
+		fprintf(out, " Time: %s, %s.",
+			TIME_TEXT((uint64_t)(summary->seconds * NS_PER_SECOND)),
+			time_source(summary));
 	if (summary_is_sampled(summary))
 		fputs("\nSampled: every figure counts only what lies within the samples.", out);
 	if (study->trace->setup.is_snapshot)

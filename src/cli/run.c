@@ -1,9 +1,11 @@
 // The part of record and top that looks after the program.
 #include "cli/run.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "cli/job.h"
 
 // A signal to the whole process group reaches the program by itself, within this time.
@@ -139,6 +141,31 @@ static int start_recording(struct run *run, struct ptsight_error *error)
 	return recorder_start(run->recorder, (struct sink){ take_record, run }, error);
 }
 
+/** Without a trace file to lie beside, the copy of the kernel lasts only for the run. */
+static const char *choose_kernel_folder(struct run *run)
+{
+	char *folder = run->kernel_folder;
+	snprintf(folder, PATH_MAX, "%s" KERNEL_FOLDER_SUFFIX, run->path ? run->path : "");
+	if (!run->path)
+		snprintf(folder, PATH_MAX, "%s/ptsight-XXXXXX", temporary_folder());
+	if (!run->path && !mkdtemp(folder))
+		*folder = '\0';
+	return *folder ? folder : NULL;
+}
+
+static void remove_kernel_folder(const struct run *run)
+{
+	AUTO(fd)
+	int folder =
+		!run->path && *run->kernel_folder ? open(run->kernel_folder, O_PATH | O_CLOEXEC)
+						  : -1;
+	if (folder < 0)
+		return;
+	unlinkat(folder, "kcore", 0);
+	unlinkat(folder, "kallsyms", 0);
+	rmdir(run->kernel_folder);
+}
+
 int run_start(struct run *run, struct ptsight_error *error)
 {
 	struct recorder_options options = run->options;
@@ -146,11 +173,7 @@ int run_start(struct run *run, struct ptsight_error *error)
 	options.warn = pass_warning;
 	options.context = run;
 	options.is_live = run->live.take != NULL;
-	if (run->path && options.with_kernel) {
-		snprintf(run->kernel_folder, sizeof(run->kernel_folder), "%s" KERNEL_FOLDER_SUFFIX,
-			 run->path);
-		options.kernel_folder = run->kernel_folder;
-	}
+	options.kernel_folder = options.with_kernel ? choose_kernel_folder(run) : NULL;
 
 	run_catch_signals();
 	if (options.snapshot_bytes)
@@ -163,10 +186,6 @@ int run_start(struct run *run, struct ptsight_error *error)
 	if (!run->signals_to_group)
 		catch_unless_ignored(SIGTSTP, on_nothing); // Ctrl-Z is for the program to act on
 	int status = recorder_open(&options, &run->recorder, error);
-	if (status == -ENOENT)
-		return EXIT_NOT_FOUND;
-	if (status == -EACCES || status == -ENOEXEC)
-		return EXIT_NOT_EXECUTABLE;
 	if (status == 0 && start_recording(run, error) == 0) {
 		run->deadline_ns =
 			run->duration_ns ? monotonic_ns() + run->duration_ns : UINT64_MAX;
@@ -178,7 +197,10 @@ int run_start(struct run *run, struct ptsight_error *error)
 		writer_close(TAKE(run->writer), &ignored);
 	if (run->recorder)
 		recorder_close(TAKE(run->recorder));
-	return EXIT_FAILED;
+	remove_kernel_folder(run);
+	if (status == -ENOENT)
+		return EXIT_NOT_FOUND;
+	return status == -EACCES || status == -ENOEXEC ? EXIT_NOT_EXECUTABLE : EXIT_FAILED;
 }
 
 static void note_failure(struct run *run, struct ptsight_error *error)
@@ -257,6 +279,7 @@ int run_finish(struct run *run)
 		say("%s%s %s", interruption && !WIFSIGNALED(status) ? "interrupted; " : "",
 		    run->options.argv[0], run_outcome(run, outcome, sizeof(outcome)));
 	recorder_close(TAKE(run->recorder));
+	remove_kernel_folder(run);
 
 	struct ptsight_error error;
 	uint64_t bytes = run->writer ? writer_size(run->writer) : 0;

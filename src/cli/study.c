@@ -80,31 +80,39 @@ int study_take_option(struct study *study, int option, const char *value,
 	}
 }
 
+static int open_input(struct study *study, struct ptsight_error *error)
+{
+	struct source *source = &study->source;
+	const struct setup *setup = &source->setup;
+	bool has_window = study->window.from_ns || study->window.until_ns;
+	study->trace->merges = study->input.source.must_seek = study->merges || has_window;
+	TRY(source_open(source, &study->input.source, &study->trace->modules, error));
+	if (has_window && setup->has_pt && !setup->clock.multiplier)
+		return fail(error, ENODATA,
+			    "%s does not give the rate of its clock, so leave out --time",
+			    source->name);
+
+	// To begin with, each stream goes only as far as its first time.
+	study->trace->until_ns = study->is_before_window = has_window && setup->has_pt;
+	if (study->wants_branch_costs)
+		study->profile_options.with_branches = study->profile_options.predicts ||
+						       source->kind != FROM_PERF ||
+						       setup->pt.control & CONTROL_CYC;
+	return source_check_flow(source, error);
+}
+
 int study_open(struct study *study, struct ptsight_error *error)
 {
 	study->profile_options.threads = &study->selection;
 	study->profile_options.plain_walk = study->input.decoder == DECODER_REFERENCE;
 	TRY(trace_new(study->input.symfs, study->input.decoder, &study->trace, error));
+	if (input_is_named(&study->input))
+		TRY(open_input(study, error));
 	TRY(profile_new(study->trace, &study->profile_options, &study->profile, error));
+	study->profile->window = study->window;
 	study->profile->watches = study->watches;
 	study->watches = (struct watches){ 0 };
-	if (!input_is_named(&study->input))
-		return 0;
-
-	study->is_before_window = study->window.from_ns || study->window.until_ns;
-	study->profile->window = study->window;
-	study->trace->until_ns =
-		study->is_before_window; // each stream goes as far as its first time
-	study->trace->merges = study->input.source.must_seek =
-		study->merges || study->is_before_window;
-	TRY(source_open(&study->source, &study->input.source, &study->trace->modules, error));
-	if (study->is_before_window && study->source.setup.has_pt &&
-	    !study->source.setup.clock.multiplier)
-		return fail(error, ENODATA,
-			    "%s does not give the rate of its clock, so leave out --time",
-			    study->source.name);
-	study->is_before_window &= study->source.setup.has_pt;
-	return source_check_flow(&study->source, error);
+	return 0;
 }
 
 /** Moves on once all streams have reached the time at which they were to stop. */
@@ -125,7 +133,7 @@ static void pass_time_limit(struct study *study)
 		trace->until_ns = window->from_ns - 1;
 	} else {
 		profile_clear(study->profile);
-		trace->first_time_ns = trace->last_time_ns = 0;
+		trace->has_time = false;
 		trace->until_ns = window->until_ns;
 		study->is_before_window = false;
 	}

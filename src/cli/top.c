@@ -75,6 +75,7 @@ int top_start(struct top *top)
 	top->run.live = (struct sink){ trace_take, top->study.trace };
 	top->study.trace->max_queued_bytes = MAX_QUEUED_BYTES;
 	top->study.trace->kernel_files = top->study.input.source.kernel;
+	top->study.trace->kernel_files.fresh_folder = top->run.kernel_folder;
 	int status = run_start(&top->run, &top->error);
 	if (status)
 		say_failure(&top->error);
@@ -183,16 +184,15 @@ static FILE *open_keyboard(void)
 
 static int run_top(struct top *top, const char *output)
 {
+	FILE *keyboard = output || top->study.json ? NULL : open_keyboard();
+	AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
+	top->study.profile_options.with_instructions = keyboard != NULL;
 	if (study_open(&top->study, &top->error) < 0)
 		return say_failure(&top->error);
-
-	FILE *keyboard = output || top->study.json ? NULL : open_keyboard();
 	if (!top->interval_ns)
 		top->interval_ns = keyboard ? SCREEN_INTERVAL_NS : STREAM_INTERVAL_NS;
-	if (keyboard) {
-		AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
+	if (keyboard)
 		return top_on_screen(top, opened ? opened : stdin);
-	}
 	if (!output || strcmp(output, "-") == 0)
 		return top_as_stream(top, stdout);
 

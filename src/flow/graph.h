@@ -204,6 +204,12 @@ static inline struct block_cursor block_first(const struct graph *graph, const s
 	return (struct block_cursor){ detail, detail->start };
 }
 
+/** Returns how far the cursor is from its function's entry. */
+static inline int32_t block_cursor_distance(const struct block_cursor *cursor)
+{
+	return (int32_t)(cursor->offset - cursor->detail->start) + cursor->detail->from_entry;
+}
+
 /** Returns the bytes at the cursor, and stores how many may be read. */
 static inline const uint8_t *block_cursor_bytes(const struct block_cursor *cursor, size_t *size)
 {

@@ -132,7 +132,7 @@ void reader_take_sampled_packets(const struct reader *reader, const struct raw_r
 	uint32_t cpu = record->sample.cpu;
 	record->kind = RECORD_TRACE;
 	record->trace = (__typeof__(record->trace)){
-		.stream = reader->setup.per_cpu ? cpu : record->tid,
+		.stream = reader->setup.per_cpu && cpu != NO_CPU ? cpu : record->tid,
 		.cpu = cpu,
 		.stored = { reader->file.input->fd, NULL,
 			    raw->offset + (uint64_t)(record->bytes - raw->bytes) },

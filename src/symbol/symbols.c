@@ -74,19 +74,11 @@ size_t symbol_hot_length(const char *name)
 	return strlen(name);
 }
 
-static uint64_t name_key(const char *name, size_t length, uint32_t file)
-{
-	uint64_t hash = file;
-	for (size_t i = 0; i < length; i++)
-		hash = (hash ^ (uint8_t)name[i]) * 0x100000001b3u;
-	return hash;
-}
-
 static bool index_names(const struct symbols *symbols, struct map *names)
 {
 	vector_each(symbol, &symbols->all)
 		if (symbol->name &&
-		    !map_put(names, name_key(symbol->name, strlen(symbol->name), symbol->file),
+		    !map_put(names, hash_text(symbol->file, symbol->name, strlen(symbol->name)),
 			     symbol))
 			return false;
 	return true;
@@ -104,8 +96,8 @@ static bool fold_cold_parts(struct symbols *symbols)
 		if (!names.count && !index_names(symbols, &names))
 			return false;
 		const struct symbol *whole =
-			map_get(&names, name_key(part->name, length, part->file));
-		whole = whole ? whole : map_get(&names, name_key(part->name, length, 0));
+			map_get(&names, hash_text(part->file, part->name, length));
+		whole = whole ? whole : map_get(&names, hash_text(0, part->name, length));
 		if (whole && strncmp(whole->name, part->name, length) == 0 &&
 		    symbols_find(symbols, whole->start).symbol)
 			range->symbol = symbols_find(symbols, whole->start).symbol;

@@ -152,6 +152,13 @@ static int find_kernel(struct trace *trace, const struct record *record, struct 
 int kernel_find_module(struct trace *trace, const struct record *record, struct news *news,
 		       struct ptsight_error *error)
 {
+	const char *fresh = TAKE(trace->kernel_files.fresh_folder);
+	if (fresh && *fresh && !trace->has_kcore && !trace->kernel_files.vmlinux) {
+		struct ptsight_error ignored; // the recorder has said why there is no copy
+		struct module *module = add_named(trace, fresh);
+		if (!module || map_kcore(trace, module, fresh, &ignored) == -ENOMEM)
+			return fail_no_memory(error);
+	}
 	if (trace->has_kcore)
 		return 0;
 	if (strncmp(record->text, KERNEL_PATH, strlen(KERNEL_PATH)) == 0)

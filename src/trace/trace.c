@@ -57,9 +57,10 @@ void trace_note_loss(struct trace *trace, const char *reason)
 
 void trace_note_time(struct trace *trace, uint64_t time_ns)
 {
-	if (!time_ns || time_ns == UINT64_MAX)
+	if (time_ns == UINT64_MAX)
 		return;
-	trace->first_time_ns = trace->first_time_ns ? MIN(trace->first_time_ns, time_ns) : time_ns;
+	trace->first_time_ns = trace->has_time ? MIN(trace->first_time_ns, time_ns) : time_ns;
+	trace->has_time = true;
 	trace->last_time_ns = MAX(trace->last_time_ns, time_ns);
 }
 

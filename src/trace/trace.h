@@ -75,8 +75,9 @@ struct observer {
 /** Where the kernel's code is. Each is NULL if nobody has said. */
 struct kernel_files {
 	const char *vmlinux;
-	const char *folder;  // with kcore and kallsyms
-	const char *release; // of the kernel that was recorded
+	const char *folder;	  // with kcore and kallsyms
+	const char *fresh_folder; // where a live recorder may have put those by its first mapping
+	const char *release;	  // of the kernel that was recorded
 };
 
 struct trace {
@@ -98,8 +99,8 @@ struct trace {
 	char *command;	    // or NULL
 	VECTOR(struct trace_thread *) threads;
 	uint64_t trace_bytes, skipped_bytes, samples;
-	uint64_t first_time_ns, last_time_ns; // both 0 if the trace has no clock
-	bool has_cycles, has_fine_time;
+	uint64_t first_time_ns, last_time_ns; // if it has time
+	bool has_time, has_cycles, has_fine_time;
 
 	// Gaps that belong to no thread; the others go to the listener.
 	uint64_t gaps[GAP_KINDS];

@@ -123,7 +123,7 @@ static void assert_counts(const struct decoded *decoded, const uint64_t expected
 {
 	static uint64_t found[FLOW_CODE_BYTES];
 	memset(found, 0, sizeof(found));
-	map_each(entry, &decoded->profile->executed)
+	map_each(entry, &decoded->profile->instructions.executed)
 		found[decoded->trace->modules.functions.items[entry->key >> 32].vaddr +
 		      (uint64_t)(int32_t)entry->key] += entry->number;
 	assert_memory_equal(found, expected, sizeof(found));

@@ -71,7 +71,7 @@ static void draw_keys(const struct screen *screen)
 		      " Line for the program (Ctrl-D ends its input): %s_", screen->input);
 	else
 		paint(LINES - 1, 0, COLS, STYLE_TITLE,
-		      " h help  q %s  s sort: %s  / %s%s  i interval  p pause  t threads",
+		      " h help  q %s  a annotate  s sort: %s  / %s%s  i interval  t threads",
 		      !runs			      ? "quit"
 		      : screen->top->run.options.argv ? "end program"
 						      : "detach",
@@ -302,11 +302,33 @@ static void draw_threads(struct screen *screen, struct area area)
 	}
 }
 
+static void draw_code(struct screen *screen, struct area area)
+{
+	const struct listing *listing = &screen->listing;
+	struct scroll *scroll = &screen->code_scroll;
+	char title[512];
+	snprintf(title, sizeof(title), " %s, in all threads and the whole run (a returns)",
+		 function_name(screen->whole.modules, screen->annotated));
+	paint_rule(area.top++, 0, COLS, title);
+	paint(area.top++, 0, COLS, STYLE_HEADING, " %s",
+	      listing->lines.count ? listing->heading : "Its code is not at hand.");
+	scroll_to_cursor(scroll, listing->lines.count, height(&area));
+	for (size_t i = scroll->first; i < listing->lines.count && area.top < area.bottom; i++) {
+		const struct listing_line *line = &listing->lines.items[i];
+		paint(area.top++, 0, COLS,
+		      i == scroll->cursor ? STYLE_SELECTED
+		      : line->is_source	  ? STYLE_STRONG
+					  : STYLE_PLAIN,
+		      " %s", line->text);
+	}
+}
+
 static void draw_help(const struct screen *screen, struct area area)
 {
 	static const char *const keys[][2] = {
 		{ "Up Down PgUp PgDn", "Select a function (also j, k, Home and End)" },
 		{ "Left Right", "Go to its busiest caller or callee" },
+		{ "a Enter", "Annotate: its source and instructions, with their counts" },
 		{ "s", "Sort by self, total, calls or name" },
 		{ "/", "Search functions and modules; Esc shows all again" },
 		{ "i", "Figures of the last interval, or of the whole run" },
@@ -347,6 +369,8 @@ void screen_draw(struct screen *screen)
 		draw_functions(screen, area);
 	else if (screen->page == PAGE_THREADS)
 		draw_threads(screen, area);
+	else if (screen->page == PAGE_CODE)
+		draw_code(screen, area);
 	else if (screen->page == PAGE_OUTPUT)
 		draw_output(screen, &area, height(&area) - 1);
 	else

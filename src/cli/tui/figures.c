@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 
+#define LINES_ABOVE_HOTTEST 4
+
 static int compare_rows(const void *one, const void *other, void *context)
 {
 	const struct screen *screen = context;
@@ -54,6 +56,27 @@ static void check_watches(struct screen *screen)
 			watch_explain(watch, &study->trace->modules, &screen->watch_problem);
 }
 
+static void list_code(struct screen *screen)
+{
+	struct top *top = screen->top;
+	if (!listing_make(&screen->listing, &top->study, screen->annotated))
+		top->failed = fail_no_memory(&top->error) < 0;
+}
+
+void screen_annotate(struct screen *screen)
+{
+	screen->annotated = screen->rows.items[screen->row_scroll.cursor].function;
+	screen->page = PAGE_CODE;
+	list_code(screen);
+	const struct listing *listing = &screen->listing;
+	size_t hottest = 0;
+	while (hottest < listing->lines.count &&
+	       listing->lines.items[hottest].count != listing->most)
+		hottest++;
+	screen->code_scroll =
+		(struct scroll){ hottest, hottest - MIN(hottest, LINES_ABOVE_HOTTEST) };
+}
+
 void screen_refresh(struct screen *screen)
 {
 	struct top *top = screen->top;
@@ -77,6 +100,8 @@ void screen_refresh(struct screen *screen)
 
 	list_thread_lines(&screen->threads, has_choice ? &screen->everything : &screen->whole);
 	check_watches(screen);
+	if (screen->page == PAGE_CODE)
+		list_code(screen);
 	screen_list_rows(screen);
 }
 
@@ -103,6 +128,7 @@ void screen_fini(struct screen *screen)
 	vector_fini(&screen->chosen.tids);
 	vector_fini(&screen->chosen.pids);
 	vector_fini(&screen->rows);
+	auto_listing(&screen->listing);
 	vector_fini(&screen->threads.all);
 	vector_each(warning, &screen->warnings)
 		free(*warning);

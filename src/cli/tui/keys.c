@@ -82,6 +82,10 @@ static void take_page_key(struct screen *screen, int key)
 			screen_choose(screen, &line);
 			screen->page = PAGE_FUNCTIONS;
 		}
+	} else if (screen->page == PAGE_CODE) {
+		if (!move_cursor(&screen->code_scroll, screen->listing.lines.count, key) &&
+		    (key == 'a' || key == KEY_LEFT || is_enter(key)))
+			screen->page = PAGE_FUNCTIONS;
 	} else if (screen->page == PAGE_FUNCTIONS && screen->rows.count) {
 		if (move_cursor(&screen->row_scroll, screen->rows.count, key))
 			screen->selected =
@@ -90,6 +94,8 @@ static void take_page_key(struct screen *screen, int key)
 					: screen->rows.items[screen->row_scroll.cursor].function;
 		else if (key == KEY_LEFT || key == KEY_RIGHT)
 			follow_edge(screen, key == KEY_LEFT);
+		else if (key == 'a' || is_enter(key))
+			screen_annotate(screen);
 	}
 }
 

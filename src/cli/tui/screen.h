@@ -1,6 +1,7 @@
 // The state of top's full-screen view.
 #pragma once
 
+#include "cli/listing.h"
 #include "cli/top.h"
 #include "cli/tui/console.h"
 
@@ -10,6 +11,7 @@ enum page {
 	PAGE_FUNCTIONS,
 	PAGE_THREADS,
 	PAGE_OUTPUT,
+	PAGE_CODE,
 	PAGE_HELP
 };
 enum sort_order {
@@ -48,7 +50,9 @@ struct screen {
 
 	VECTOR(struct row) rows; // filtered and sorted
 	struct thread_lines threads;
-	struct scroll row_scroll, thread_scroll;
+	struct listing listing; // of `annotated`
+	uint32_t annotated;
+	struct scroll row_scroll, thread_scroll, code_scroll;
 	uint32_t selected; // the function that the cursor follows, or FUNCTION_NONE for the first
 
 	enum page page;
@@ -79,6 +83,9 @@ void screen_list_rows(struct screen *screen);
 
 /** Shows only the thread or process of @line from now on. */
 void screen_choose(struct screen *screen, const struct thread_line *line);
+
+/** Opens the code of the selected function, at its hottest instruction. */
+void screen_annotate(struct screen *screen);
 
 void screen_fini(struct screen *screen);
 

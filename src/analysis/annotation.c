@@ -1,0 +1,142 @@
+// Gathering a function's instructions from the blocks that ran and from its file.
+#include "analysis/annotation.h"
+
+#include <elf.h>
+
+struct gathering {
+	struct annotation *annotation;
+	const struct profile *profile;
+	uint32_t id;
+	const struct function *function;
+	struct map indexes; // by address, plus one
+};
+
+static void auto_gathering(struct gathering *gathering)
+{
+	map_fini(&gathering->indexes);
+}
+
+static struct annotated *find(const struct gathering *gathering, uint64_t vaddr)
+{
+	const struct map_entry *entry = map_find(&gathering->indexes, vaddr);
+	return entry ? &gathering->annotation->all.items[entry->number - 1] : NULL;
+}
+
+static bool add(struct gathering *gathering, struct annotated annotated)
+{
+	return find(gathering, annotated.vaddr) ||
+	       (vector_push(&gathering->annotation->all, annotated) &&
+		map_count(&gathering->indexes, annotated.vaddr, gathering->annotation->all.count));
+}
+
+/** Generated code that has changed is shown as it was last. */
+static bool add_blocks(struct gathering *gathering)
+{
+	const struct graph *graph = gathering->profile->trace->graph;
+	for (size_t index = graph->details.count; index--;) {
+		const struct block *block = graph->details.items[index].block;
+		struct block_cursor cursor = block_first(graph, block);
+		for (unsigned i = 0; block->function == gathering->id && i < block->instructions;
+		     i++) {
+			size_t size;
+			struct annotated annotated = {
+				gathering->function->vaddr +
+					(uint64_t)(int64_t)block_cursor_distance(&cursor),
+				block_cursor_bytes(&cursor, &size), .mode = cursor.detail->mode
+			};
+			annotated.insn = block_advance(&cursor);
+			if (!add(gathering, annotated))
+				return false;
+		}
+	}
+	return true;
+}
+
+/** Adds what never ran, as far as reading the function from its start can find it. */
+static bool add_ranges(struct gathering *gathering)
+{
+	const struct module *module = gathering->function->module;
+	const struct image *image = module ? module->image : NULL;
+	if (!image || (image->machine != EM_X86_64 && image->machine != EM_386))
+		return true;
+	vector_each(range, &module->symbols.ranges) {
+		struct annotated annotated = { range->start, .mode = image->machine == EM_386
+									     ? X86_MODE_32
+									     : X86_MODE_64 };
+		size_t size;
+		for (; range->symbol->start == gathering->function->vaddr &&
+		       annotated.vaddr < range->end &&
+		       (annotated.bytes = image_bytes_at(image, annotated.vaddr, &size)) &&
+		       x86_decode_in(annotated.mode, annotated.bytes, size, &annotated.insn) ==
+			       X86_DECODED;
+		     annotated.vaddr += annotated.insn.length)
+			if (!add(gathering, annotated))
+				return false;
+	}
+	return true;
+}
+
+static void add_counts(const struct gathering *gathering, const struct instruction_counts *counts)
+{
+	vector_each(annotated, &gathering->annotation->all) {
+		uint64_t key = instruction_key(
+			gathering->id, (int32_t)(annotated->vaddr - gathering->function->vaddr));
+		const struct map_entry *executed = map_find(&counts->executed, key),
+				       *taken = map_find(&counts->taken, key);
+		annotated->count += executed ? executed->number : 0;
+		annotated->taken += taken ? taken->number : 0;
+	}
+}
+
+/** Only the branches that end a known stretch count as taken, so that the ratio holds. */
+static void add_stretches(const struct gathering *gathering)
+{
+	const struct code_point *points = gathering->profile->branches.points.items;
+	map_each(stretch, &gathering->profile->stretch_runs) {
+		const struct code_point *first = &points[stretch->key >> 32],
+					*last = &points[(uint32_t)stretch->key];
+		struct annotated *at = last->function == gathering->id
+					       ? find(gathering, first->module_vaddr)
+					       : NULL;
+		for (; at && at->vaddr <= last->module_vaddr;
+		     at = find(gathering, at->vaddr + at->insn.length)) {
+			at->count += stretch->number;
+			at->taken += at->vaddr == last->module_vaddr ? stretch->number : 0;
+		}
+	}
+}
+
+static int compare_annotated(const void *one, const void *other)
+{
+	return COMPARE(((const struct annotated *)one)->vaddr,
+		       ((const struct annotated *)other)->vaddr);
+}
+
+bool annotation_make(struct annotation *annotation, const struct profile *profile,
+		     uint32_t function)
+{
+	const struct trace *trace = profile->trace;
+	AUTO(gathering)
+	struct gathering gathering = { annotation, profile, function,
+				       &trace->modules.functions.items[function] };
+	AUTO(instruction_counts) struct instruction_counts running = { 0 };
+	annotation->all.count = 0;
+	if (!add_blocks(&gathering) || !add_ranges(&gathering))
+		return false;
+	vector_each(thread, &profile->threads)
+		if (selection_has(profile->options.threads, (*thread)->thread) &&
+		    !counts_add_instructions(&(*thread)->counts, trace->graph, function, &running))
+			return false;
+	add_counts(&gathering, &running);
+	add_counts(&gathering, &profile->instructions);
+	add_stretches(&gathering);
+	vector_each(branch, &profile->branches.all) {
+		const struct code_point *from = &profile->branches.points.items[branch->from];
+		struct annotated *annotated =
+			from->function == function ? find(&gathering, from->module_vaddr) : NULL;
+		if (annotated)
+			branch_counts_merge(&annotated->branch, &branch->counts);
+	}
+	vector_sort(&annotation->all, compare_annotated);
+	return true;
+}

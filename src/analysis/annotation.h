@@ -1,0 +1,21 @@
+// The instructions of one function, in the order of their addresses, with their figures.
+#pragma once
+
+#include "analysis/profile.h"
+
+struct annotated {
+	uint64_t vaddr; // as the module numbers it
+	const uint8_t *bytes;
+	struct x86_insn insn;
+	enum x86_mode mode;
+	uint64_t count, taken;
+	struct branch_counts branch; // zeros unless the profile has its branches
+};
+
+struct annotation {
+	VECTOR(struct annotated) all;
+};
+
+/** Replaces @annotation with that of @function; false without memory. */
+bool annotation_make(struct annotation *annotation, const struct profile *profile,
+		     uint32_t function);

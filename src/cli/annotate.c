@@ -1,0 +1,167 @@
+// ptsight annotate: one function's source and instructions, with exact counts.
+#include "cli/listing.h"
+#include "cli/print.h"
+
+#define TEXT_BYTES 4096
+
+static const char help[] =
+	"usage: ptsight annotate [OPTION]... FUNCTION\n"
+	"\n"
+	"Shows a function's source and instructions, with how often each ran and each branch\n"
+	"was taken, and with mispredicts and cycles where the trace has them.\n"
+	"\n"
+	"      --predict          Mispredicts by a model of a branch predictor\n"
+	"      --module NAME      The function of this module\n"
+	"      --tid N[,N]...     Only these threads; --pid for whole processes\n"
+	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from the start\n"
+	"      --json             As JSON\n"
+	"\n" INPUT_HELP "\n"
+	"Example:\n"
+	"  ptsight annotate --predict parse_line\n";
+
+enum {
+	OPTION_PREDICT = 0x300
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "predict", no_argument, NULL, OPTION_PREDICT },
+	{ "symbol", required_argument, NULL, OPTION_SYMBOL },
+	{ "module", required_argument, NULL, OPTION_MODULE },
+	{ "tid", required_argument, NULL, OPTION_TID },
+	{ "pid", required_argument, NULL, OPTION_PID },
+	{ "time", required_argument, NULL, OPTION_TIME },
+	{ "json", no_argument, NULL, OPTION_JSON },
+	INPUT_OPTIONS,
+	{ 0 },
+};
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct study *study = context;
+	study->profile_options.predicts |= option == OPTION_PREDICT;
+	return option == OPTION_PREDICT ? 0 : study_take_option(study, option, value, error);
+}
+
+static void put_instruction(const struct study *study, uint32_t function,
+			    const struct annotated *annotated)
+{
+	struct modules *modules = &study->trace->modules;
+	char text[TEXT_BYTES];
+	bool is_branch = annotated->insn.class != X86_PLAIN;
+	printf("{\"address\": \"0x%lx\", \"text\": ", annotated->vaddr);
+	text_print_json(stdout,
+			describe_instruction(modules, function, annotated, text, sizeof(text)));
+	fputs(", \"srcline\": ", stdout);
+	struct code_point point = { .module_vaddr = annotated->vaddr, .function = function };
+	text_print_json(stdout,
+			describe_source_line(modules, &point, text, sizeof(text)) ? text : NULL);
+	put_count(stdout, "count", true, annotated->count);
+	put_count(stdout, "taken", annotated->insn.class == X86_CONDITIONAL, annotated->taken);
+	put_count(stdout, "mispredicted_count", is_branch && study->profile->prediction_source,
+		  annotated->branch.mispredicted);
+	put_count(stdout, "cycles_count", is_branch && study->trace->has_cycles,
+		  annotated->branch.cycles);
+	fputs("}", stdout);
+}
+
+static bool put_function(const struct study *study, uint32_t function)
+{
+	AUTO(vector) struct annotation annotation = { 0 };
+	if (!annotation_make(&annotation, study->profile, function))
+		return false;
+	fputs("{\"name\": ", stdout);
+	text_print_json(stdout, function_name(&study->trace->modules, function));
+	fputs(", \"module\": ", stdout);
+	text_print_json(stdout, function_module_name(&study->trace->modules, function));
+	fputs(", \"instructions\": [", stdout);
+	vector_each(annotated, &annotation.all) {
+		fputs(annotated == annotation.all.items ? "" : ", ", stdout);
+		put_instruction(study, function, annotated);
+	}
+	fputs("]}", stdout);
+	return true;
+}
+
+static bool print_function(const struct study *study, const struct summary *summary,
+			   const struct row *row)
+{
+	AUTO(listing) struct listing listing = { 0 };
+	if (!listing_make(&listing, study, row->function))
+		return false;
+	putchar('\n');
+	text_print(stdout, function_name(summary->modules, row->function));
+	fputs(" in ", stdout);
+	text_print(stdout, function_module_name(summary->modules, row->function));
+	printf(": %.2f%%, %s call%s, %s instructions\n\n%s\n", overhead(summary, row),
+	       COUNT_TEXT(row->calls), plural(row->calls), COUNT_TEXT(row->self),
+	       listing.lines.count ? listing.heading : "Its code is not at hand.");
+	vector_each(line, &listing.lines) {
+		text_print(stdout, line->text);
+		putchar('\n');
+	}
+	return true;
+}
+
+static int print_all(const struct study *study, const struct summary *summary,
+		     struct ptsight_error *error)
+{
+	if (study->json) {
+		fputs("{\"format\": 1, \"prediction_source\": ", stdout);
+		text_print_json(stdout, prediction_source(study->profile));
+		fputs(", \"time_source\": ", stdout);
+		text_print_json(stdout, time_source(summary));
+		fputs(", \"functions\": [", stdout);
+	} else {
+		print_heading(stdout, study, summary);
+		print_prediction_line(stdout, study);
+		if (study->trace->has_cycles)
+			puts("A branch's cycles are those since the last branch that was timed.");
+	}
+	const char *between = "";
+	vector_each(row, &summary->rows) {
+		if (!study_shows(study, row->function))
+			continue;
+		fputs(study->json ? between : "", stdout);
+		between = ", ";
+		if (!(study->json ? put_function(study, row->function)
+				  : print_function(study, summary, row)))
+			return fail_no_memory(error);
+	}
+	fputs(study->json ? "]}\n" : "", stdout);
+	return finish_output(stdout, error);
+}
+
+static int run_annotate(struct study *study, struct ptsight_error *error)
+{
+	AUTO(summary) struct summary summary = { 0 };
+	study->profile_options.with_instructions = study->wants_branch_costs = true;
+	input_use_default(&study->input);
+	TRY(study_open(study, error));
+	TRY(study_read_all(study, &summary, error));
+	int status = study_check(study, &summary, error);
+	status = status < 0 ? status : print_all(study, &summary, error);
+	if (status != -ESTALE)
+		study_warn(study, &summary);
+	return status;
+}
+
+int command_annotate(int argc, char **argv)
+{
+	AUTO(study) struct study study = STUDY_DEFAULTS;
+	struct ptsight_error error;
+	for (;; optind++) {
+		int status =
+			parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
+				      &study, argc, argv);
+		if (status >= 0)
+			return status;
+		if (optind == argc)
+			break;
+		if (study_take_option(&study, OPTION_SYMBOL, argv[optind], &error) < 0)
+			return say_failure(&error);
+	}
+	if (!study.symbols.all.count)
+		return say_usage(argv[0], "name a function; ptsight report lists them");
+	return run_annotate(&study, &error) < 0 ? say_failure(&error) : EXIT_OK;
+}
