@@ -230,17 +230,18 @@ int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight
 	if (!vector_push(&parts.all, (struct part){ text, end - text, KERNEL_PATH "_text" }) ||
 	    !add_modules(&parts))
 		return fail_no_memory(error);
-	vector_each(part, &parts.all) {
-		struct record map = { RECORD_MAP, KERNEL_PID, 0, time_ns,
-				      .map = { part->start, part->size,
-					       part->start == text ? text : 0 } };
-		TRY(sideband_send_map(&recorder->sideband, &map, part->name, error));
-	}
+	// A live view looks for the copy at the first mapping.
 	struct ptsight_error problem;
 	if (folder && keep_code(&parts, folder, &problem) < 0) {
 		remove_copy(folder);
 		error_prepend(&problem, "the kernel's code is not kept");
 		recorder_warn(recorder, problem.message);
+	}
+	vector_each(part, &parts.all) {
+		struct record map = { RECORD_MAP, KERNEL_PID, 0, time_ns,
+				      .map = { part->start, part->size,
+					       part->start == text ? text : 0 } };
+		TRY(sideband_send_map(&recorder->sideband, &map, part->name, error));
 	}
 	return 0;
 }
