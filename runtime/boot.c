@@ -1,59 +1,127 @@
-// The runtime's start, in a process that the kernel has just loaded and that has not yet run.
+// The runtime's start: in a process that the kernel has just loaded, or in one that already runs.
+#include <asm/prctl.h>
+#include <linux/rseq.h>
+
 #include "cache.h"
 #include "log.h"
+#include "native.h"
 #include "note.h"
 #include "regions.h"
 #include "session.h"
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
+#include "waypoints.h"
 
-#include <asm/prctl.h>
-
-/** Filled in by the recorder as it injects the runtime. */
 struct boot boot_parameters;
 
-_Noreturn void boot_main(void);
+static const struct joiner *first_joiner; // while it starts the runtime
 
-/** Starts the program natively. Every register but these is zero after exec. */
-static _Noreturn void run_untraced(const struct boot *boot)
-{
-	struct message message = { 0 };
-	message_add(&message, "a program cannot reach the recorder's shared memory (another user, "
-			      "IPC namespace, or ulimit -v), so it runs untraced");
-	note_problem(&message);
-	sys(arch_prctl, ARCH_SET_GS, 0);
-	__asm__ volatile("mov %0, %%rsp; jmp *%1"
-			 :
-			 : "r"(boot->program_sp), "r"(boot->program_pc), "d"(0));
-	__builtin_unreachable();
-}
-
-void boot_main(void)
+/** Maps all that the process needs, and returns false if the recorder is out of reach. */
+static bool map_process(const struct boot *boot)
 {
 	// Until there is a thread, errors need something to find behind GS.
 	static struct thread nobody;
 	nobody.self = &nobody;
 	sys(arch_prctl, ARCH_SET_GS, &nobody);
+	if (!session_attach(boot))
+		return false;
 
-	const struct boot *boot = &boot_parameters;
-	struct slot *slot = session_attach(boot);
-	if (!slot)
-		run_untraced(boot);
 	clock_init(boot->clock_gettime);
+	for (uint32_t i = 0; i < boot->region_count; i++)
+		regions_add_initial((struct span){ boot->regions[i].start, boot->regions[i].end },
+				    boot->regions[i].changing);
+	waypoints_add(boot->waypoints, boot->waypoint_count);
+	cache_init(boot->regions[0].start, boot->cache_bytes);
+	return true;
+}
+
+/** Starts the program natively. Every register but these is zero after exec. */
+static _Noreturn void run_untraced(const struct boot *boot)
+{
+	note_text("a program cannot reach the recorder's shared memory (another user, "
+		  "IPC namespace, or ulimit -v), so it runs untraced");
+	control.phase = PHASE_FAILED;
+	struct native_state state = { .regs[RSP] = boot->program_sp,
+				      .flags = boot->program_flags,
+				      .pc = boot->program_pc };
+	sys(rt_sigprocmask, SIG_BLOCK, 0, &state.signal_mask, sizeof(sigset_t));
+	native_resume(&state, 0);
+}
+
+void boot_main(void)
+{
+	const struct boot *boot = &boot_parameters;
+	if (!map_process(boot))
+		run_untraced(boot);
 
 	struct thread *thread = thread_new();
 	thread_adopt(thread);
-	log_open(thread, slot);
+	log_open(thread, session_slot(boot->slot_index));
 	thread->regs[RSP] = boot->program_sp;
 	thread->flags = boot->program_flags;
 	thread->pc = boot->program_pc;
 
-	for (uint32_t i = 0; i < boot->region_count; i++)
-		regions_add_initial((struct span){ boot->regions[i].start, boot->regions[i].end },
-				    boot->regions[i].changing);
-	cache_init(boot->regions[0].start, boot->cache_bytes);
-	signals_init(thread);
+	signals_init();
+	signals_start_thread(thread, NULL);
 	limits_tighten(&boot->limits);
+	control.phase = PHASE_RUNNING;
+	dispatch_again();
+}
+
+void boot_give_up(void)
+{
+	if (!first_joiner)
+		return;
+	control.phase = PHASE_FAILED;
+	process_unlock();
+	native_resume(&first_joiner->state, first_joiner->gs_base);
+}
+
+/** All that can fail comes before anything of the program's is changed. The lock is held. */
+static void join_process(const struct joiner *joiner)
+{
+	const struct boot *boot = &boot_parameters;
+	first_joiner = joiner;
+	if (!map_process(boot))
+		boot_give_up();
+	for (uint32_t i = 0; i < boot->joiner_count; i++)
+		boot->joiners[i].thread = thread_new();
+	first_joiner = NULL;
+
+	memory_read_personality();
+	signals_init();
+	control.phase = PHASE_RUNNING;
+	checkpoint(NULL);
+}
+
+void boot_join(struct joiner *joiner)
+{
+	process_lock();
+	if (control.phase == PHASE_INVITED)
+		join_process(joiner);
+	process_unlock();
+	if (control.phase != PHASE_RUNNING)
+		native_resume(&joiner->state, joiner->gs_base);
+
+	struct thread *thread = joiner->thread;
+	memcpy(thread->regs, joiner->state.regs, sizeof(thread->regs));
+	thread->flags = joiner->state.flags;
+	thread->pc = joiner->state.pc;
+	thread->restart = (int32_t)joiner->state.restart;
+	thread->program_gs = joiner->gs_base;
+	sys(sigaltstack, 0, &thread->program_altstack);
+	thread_adopt(thread);
+	log_open(thread, session_slot(joiner->slot_index));
+
+	// The kernel then marks the area as having no CPU, so that no critical section commits.
+	thread->rseq = joiner->rseq;
+	if (thread->rseq.vaddr)
+		sys(rseq, thread->rseq.vaddr, thread->rseq.size, RSEQ_FLAG_UNREGISTER,
+		    thread->rseq.signature);
+
+	signals_start_thread(thread, &joiner->state.signal_mask);
+	if (thread->restart)
+		syscall_continue(thread);
 	dispatch_again();
 }

@@ -6,7 +6,6 @@
 #include "switch.h"
 #include "table.h"
 
-#define MAX_ZONES 2
 #define ZONE_REACH (1ul << 30)
 #define STUB_INDEX_BITS 24
 #define LOOKUP_ENTRIES 65536
@@ -37,8 +36,10 @@ static void prefer_huge_pages(void *start, size_t size)
 
 static void add_zone(uint64_t hint)
 {
-	struct zone *zone = &zones[zone_count++];
+	struct zone *zone = &zones[zone_count];
 	zone->code = zone->start = system_map(hint, zone_size, ALL_ACCESS, 0);
+	control.zones[zone_count++] =
+		(struct span){ (uint64_t)zone->start, (uint64_t)zone->start + zone_size };
 	zone->stubs = (struct exit_stub *)(zone->start + code_capacity);
 	zone->marks = system_allocate(mark_capacity * sizeof(struct mark));
 	prefer_huge_pages(zone->start, code_capacity);
@@ -276,6 +277,10 @@ unsigned cache_recover(struct thread *thread, const struct sigcontext *context)
 		thread->log--;
 	if (mark.state & MARK_NOT_TAKEN)
 		thread->log[-1] = LOG_NOT_TAKEN;
+	if (mark.state & MARK_PAST_WAYPOINT) {
+		thread->passed_waypoint = true;
+		thread->passed_sp = thread->regs[RSP];
+	}
 	log_wipe_unfinished(thread);
 	return mark.state;
 }

@@ -7,13 +7,14 @@
 /** What is unusual about the state at a mark. The low eight bits are registers spilled to `regs`.
  */
 enum mark_state {
-	MARK_LINEAR = 1 << 8,	    // a run of verbatim copies: pc advances with the address
-	MARK_BORROWED = 1 << 9,	    // LOG_REGISTER is the program's; the cursor is in thread.log
-	MARK_SP_IN_LOG = 1 << 10,   // RSP has moved; the unfinished log entry has its old value
-	MARK_PC_IN_RAX = 1 << 11,   // an indirect branch is done, and looks for its target
-	MARK_FLAGS_IN_AX = 1 << 12, // see emit_flags_to_ax()
-	MARK_BRANCH = 1 << 13,	    // from LOG_BIT_CODE_BYTES on, one byte too many is logged
-	MARK_NOT_TAKEN = 1 << 14,   // the last byte of the log is yet to become LOG_NOT_TAKEN
+	MARK_LINEAR = 1 << 8,	      // a run of verbatim copies: pc advances with the address
+	MARK_BORROWED = 1 << 9,	      // LOG_REGISTER is the program's; the cursor is in thread.log
+	MARK_SP_IN_LOG = 1 << 10,     // RSP has moved; the unfinished log entry has its old value
+	MARK_PC_IN_RAX = 1 << 11,     // an indirect branch is done, and looks for its target
+	MARK_FLAGS_IN_AX = 1 << 12,   // see emit_flags_to_ax()
+	MARK_BRANCH = 1 << 13,	      // from LOG_BIT_CODE_BYTES on, one byte too many is logged
+	MARK_NOT_TAKEN = 1 << 14,     // the last byte of the log is yet to become LOG_NOT_TAKEN
+	MARK_PAST_WAYPOINT = 1 << 15, // the waypoint at pc has been acted on
 };
 
 #define MARK_SPILLED(reg) (1u << (reg))
@@ -29,12 +30,13 @@ struct __attribute__((packed)) mark {
 };
 
 enum exit_kind {
-	EXIT_BRANCH,  // to pc, which had no translation; `detail` is the offset of the branch
-	EXIT_REFRESH, // the code at pc is new or may have changed; `detail` is as above
-	EXIT_SYSCALL, // `detail` is the instruction's length
-	EXIT_TRAP,    // likewise
-	EXIT_FETCH,   // the instruction runs into memory that is not executable, `detail` bytes on
-	EXIT_REFUSED, // `detail` is an enum refusal
+	EXIT_BRANCH,   // to pc, which had no translation; `detail` is the offset of the branch
+	EXIT_REFRESH,  // the code at pc is new or may have changed; `detail` is as above
+	EXIT_WAYPOINT, // `detail` is the offset of the code that follows
+	EXIT_SYSCALL,  // `detail` is the instruction's length
+	EXIT_TRAP,     // likewise
+	EXIT_FETCH,    // the instruction runs into memory that is not executable, `detail` bytes on
+	EXIT_REFUSED,  // `detail` is an enum refusal
 };
 
 /** The way from translated code to the dispatcher. */
@@ -88,7 +90,7 @@ struct exit_stub *cache_new_stub(struct zone *zone, enum exit_kind kind, uint64_
 /** Returns the stub that thread.exit names. Needs no lock, but thread.in_cache. */
 const struct exit_stub *cache_stub(uint32_t exit);
 
-/** Returns the displacement of the branch that leads to @stub. */
+/** Returns the displacement of the branch that leads to @stub; for a waypoint, what follows. */
 uint8_t *cache_stub_branch(const struct exit_stub *stub);
 
 /** Points the branch that leads to @stub at @code. */

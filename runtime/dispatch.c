@@ -1,11 +1,12 @@
 // The dispatcher: where a thread comes whenever translated code cannot go on by itself.
 #include "changing.h"
 #include "log.h"
-#include "note.h"
+#include "native.h"
 #include "regions.h"
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
+#include "waypoints.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000u
 
@@ -42,7 +43,7 @@ static const char *describe(enum refusal refusal)
 static _Noreturn void fault_on_fetch(struct thread *thread, uint64_t address)
 {
 	if (ALIGN_DOWN(address, PAGE_BYTES) == VSYSCALL_PAGE)
-		stop_at(thread->pc, "the vsyscall page");
+		native_refuse(thread, "the vsyscall page");
 	if (sign_extend(address, 48) != address)
 		signal_raise_fault(thread, SIGSEGV, SI_KERNEL, 0);
 	uint8_t resident;
@@ -85,7 +86,9 @@ static const uint8_t *find_slowly(struct thread *thread, const struct departure 
 	process_lock();
 	const uint8_t *code = NULL;
 	bool stub_lives = from->stub && from->generation == cache_generation;
-	if (!stub_lives || from->copy.kind != EXIT_REFRESH || refresh(from->stub))
+	if (stub_lives && from->copy.kind == EXIT_WAYPOINT)
+		code = cache_stub_branch(from->stub);
+	else if (!stub_lives || from->copy.kind != EXIT_REFRESH || refresh(from->stub))
 		code = translate(thread->pc, from->missed);
 	if (code && stub_lives && from->copy.kind == EXIT_BRANCH &&
 	    from->generation == cache_generation)
@@ -124,6 +127,8 @@ static _Noreturn void resume(struct thread *thread, const struct departure *from
 	if (!code)
 		fault_on_fetch(thread, thread->pc);
 
+	if (boot_parameters.has_waypoints)
+		waypoints_follow(thread);
 	if (epoch != thread->epoch) {
 		// Code has changed. From a new timestamp on, the decoder reads the new bytes.
 		if (thread->log_running)
@@ -153,8 +158,7 @@ static void emulate(struct thread *thread, const struct exit_stub *stub)
 	case EXIT_FETCH:
 		fault_on_fetch(thread, thread->pc + stub->detail);
 	default:
-		log_interrupt(thread);
-		stop_at(thread->pc, describe(stub->detail));
+		native_refuse(thread, describe(stub->detail));
 	}
 }
 
@@ -167,14 +171,23 @@ void dispatch(struct thread *thread)
 		from.copy = *from.stub;
 		thread->pc = (uint64_t)from.copy.pc;
 	}
+	if (boot_parameters.has_waypoints)
+		log_publish(thread); // another thread may be at the trigger
 	atomic_store_explicit(&thread->in_cache, false, memory_order_release);
 
-	if (from.stub && from.copy.kind != EXIT_BRANCH && from.copy.kind != EXIT_REFRESH) {
+	if (from.stub && from.copy.kind == EXIT_WAYPOINT) {
+		waypoints_reach(thread);
+	} else if (from.stub && from.copy.kind != EXIT_BRANCH && from.copy.kind != EXIT_REFRESH) {
 		from.stub = NULL;
 		if (!thread->attention)
 			emulate(thread, &from.copy);
 	}
-	if (thread->attention)
+	if (thread->attention) {
+		if (boot_parameters.has_waypoints)
+			waypoints_follow(thread);
 		signal_deliver(thread);
+	}
+	if (control.leaving)
+		native_leave(thread);
 	resume(thread, &from);
 }

@@ -4,6 +4,9 @@
 // included, is rolled back, and the instruction runs again.
 #include "translation.h"
 
+#include "native.h"
+#include "waypoints.h"
+
 #define ENTRY_ADDRESS 1
 #define ENTRY_SP ((int32_t)offsetof(struct log_entry, sp))
 #define ENTRY_EXTRA ((int32_t)offsetof(struct log_entry, extra))
@@ -43,6 +46,20 @@ static void finish_entry(struct translation *t, enum log_kind kind)
 {
 	emit_store(&t->code, LOG_REGISTER, ENTRY_SP, RSP);
 	emit_store_u8(&t->code, LOG_REGISTER, 0, (uint8_t)kind);
+}
+
+/** Every loop has a direct branch backwards, or logs addresses anyway. */
+static void log_place(struct translation *t, const struct x86_insn *insn)
+{
+	bool is_direct = insn->class == X86_CONDITIONAL || insn->class == X86_JUMP ||
+			 insn->class == X86_CALL;
+	if (!is_direct || x86_target(insn, t->pc) > t->pc)
+		return;
+	mark(t, t->pc, 0);
+	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS, (int32_t)t->pc);
+	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS + 4, (int32_t)(t->pc >> 32));
+	finish_entry(t, LOG_PLACE);
+	advance_log(t, LOG_SHORT_ENTRY_BYTES);
 }
 
 /** loop and jrcxz have no SETcc and no long form. */
@@ -201,6 +218,8 @@ static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
 		return exit_here(t, EXIT_REFUSED, REFUSE_16_BIT_BRANCH);
 
 	return_log_register(t);
+	if (boot_parameters.logs_places)
+		log_place(t, insn);
 	switch (insn->class) {
 	case X86_CONDITIONAL:
 		translate_conditional(t, insn);
@@ -221,7 +240,7 @@ static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
 	}
 }
 
-enum sequel translate_instruction(struct translation *t, const uint8_t *bytes, size_t size)
+static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, size_t size)
 {
 	struct x86_insn insn;
 	switch (x86_decode(bytes, size, &insn)) {
@@ -243,4 +262,27 @@ enum sequel translate_instruction(struct translation *t, const uint8_t *bytes, s
 		return exit_here(t, EXIT_REFUSED, REFUSE_GS);
 	t->pc += insn.length;
 	return SEQUEL_NEXT;
+}
+
+/** Leaves for the dispatcher, which comes back to the code that follows. */
+static void translate_waypoint(struct translation *t)
+{
+	return_log_register(t);
+	mark(t, t->pc, 0);
+	struct exit_stub *stub = cache_new_stub(t->zone, EXIT_WAYPOINT, t->pc, 0);
+	emit_jump(&t->code, stub);
+	stub->detail = (uint32_t)(t->code - t->zone->start);
+
+	t->waypoint = t->pc;
+	mark(t, t->pc, 0);
+	emit_store_gs_u32(&t->code, offsetof(struct thread, passed_waypoint), false);
+}
+
+enum sequel translate_instruction(struct translation *t, const uint8_t *bytes, size_t size)
+{
+	if (boot_parameters.has_waypoints && waypoints_at(t->pc))
+		translate_waypoint(t);
+	enum sequel sequel = translate_bytes(t, bytes, size);
+	t->waypoint = 0;
+	return sequel;
 }

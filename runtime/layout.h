@@ -12,6 +12,8 @@
 #define THREAD_EXIT 184
 #define THREAD_ATTENTION 188
 #define THREAD_IN_USE 192
+#define THREAD_RESTART 196
+#define THREAD_KICKED 200
 
 // Values of thread.exit other than the number of an exit stub.
 #define EXIT_NONE 0xffffffff // the thread was interrupted, or is new
@@ -24,5 +26,8 @@
 #define TRAP_FLAG 0x100
 #define DIRECTION_FLAG 0x400
 #define ALIGNMENT_CHECK_FLAG 0x40000
+
+#define USER_CODE_SEGMENT 0x33
+#define USER_DATA_SEGMENT 0x2b
 
 #define BOOT_STACK_BYTES 16384

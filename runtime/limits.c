@@ -17,9 +17,14 @@ static uint64_t raise_by(uint64_t limit, uint64_t bytes, uint64_t ceiling)
 	return limit + bytes < limit ? ceiling : MIN(limit + bytes, ceiling);
 }
 
+static int resource_of(unsigned kind)
+{
+	return kind == LIMIT_DATA ? RLIMIT_DATA : RLIMIT_AS;
+}
+
 static long apply(unsigned kind, const struct memory_limit *limit, uint64_t own_bytes)
 {
-	int resource = kind == LIMIT_DATA ? RLIMIT_DATA : RLIMIT_AS;
+	int resource = resource_of(kind);
 	uint64_t shared = kind == LIMIT_DATA ? 0 : session_bytes();
 	struct rlimit64 real = { 0 };
 	sys(prlimit64, 0, resource, 0, &real);
@@ -41,6 +46,15 @@ void limits_tighten(const struct memory_limits *inherited)
 	if (inherited)
 		limits = *inherited;
 	apply_all(system_mapped_bytes() + GROWTH_BYTES);
+}
+
+void limits_restore(void)
+{
+	for (unsigned kind = 0; kind < LIMIT_KINDS; kind++) {
+		struct rlimit64 own = { limits.kinds[kind].soft, limits.kinds[kind].hard };
+		if (limits.kinds[kind].is_set)
+			sys(prlimit64, 0, resource_of(kind), &own, 0);
+	}
 }
 
 void limits_hand_over(struct slot *slot)

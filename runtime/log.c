@@ -25,7 +25,6 @@ static void use_discard_chunk(struct thread *thread)
 		thread->discard_chunk = system_allocate(LOG_CHUNK_STRIDE);
 		guard_chunk(thread->discard_chunk);
 	}
-	thread->slot = NULL;
 	thread->log = thread->chunk = thread->discard_chunk;
 }
 
@@ -55,7 +54,9 @@ static void next_chunk(struct thread *thread)
 {
 	struct slot *slot = thread->slot;
 	uint64_t next = thread->chunk_number + 1;
-	if (!slot || !wait_for_chunk(slot, next)) {
+	if (slot && !thread->paused_log && !wait_for_chunk(slot, next))
+		thread->slot = slot = NULL;
+	if (!slot || thread->paused_log) {
 		use_discard_chunk(thread);
 		return;
 	}
@@ -100,7 +101,7 @@ void log_close(struct thread *thread)
 
 void log_publish(struct thread *thread)
 {
-	if (!thread->slot)
+	if (!thread->slot || thread->paused_log)
 		return;
 	uint64_t head =
 		thread->chunk_number * LOG_CHUNK_STRIDE + LOG_CHUNK_BYTES - room_left(thread);
@@ -142,6 +143,28 @@ void log_retract_syscall(struct thread *thread)
 void log_hint(struct thread *thread, enum hint_kind kind, uint64_t value)
 {
 	add_entry(thread, LOG_HINT, kind, value);
+}
+
+void log_set_paused(struct thread *thread, bool paused)
+{
+	if (paused == (thread->paused_log != NULL))
+		return;
+	if (paused && thread->log_running)
+		log_interrupt(thread);
+	log_publish(thread);
+	if (!thread->slot)
+		return;
+
+	thread->log_running = false;
+	if (paused) {
+		thread->paused_log = thread->log;
+		use_discard_chunk(thread);
+		return;
+	}
+	thread->chunk = log_chunk(thread->slot_memory, thread->chunk_number);
+	thread->log = thread->paused_log;
+	thread->paused_log = NULL;
+	log_hint(thread, HINT_RESTART, 0);
 }
 
 void log_wipe_unfinished(struct thread *thread)

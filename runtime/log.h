@@ -24,6 +24,9 @@ void log_retract_syscall(struct thread *thread);
 
 void log_hint(struct thread *thread, enum hint_kind kind, uint64_t value);
 
+/** While the log is paused, all that the thread writes goes unread. */
+void log_set_paused(struct thread *thread, bool paused);
+
 /** Lets the recorder read all that was logged. */
 void log_publish(struct thread *thread);
 

@@ -144,9 +144,14 @@ long call_shmat(struct call *call)
 	return result;
 }
 
+void memory_read_personality(void)
+{
+	read_implies_exec = sys(personality, UINT32_MAX) & READ_IMPLIES_EXEC;
+}
+
 long call_personality(struct call *call)
 {
 	long result = gated_syscall(call->number, call->arguments);
-	read_implies_exec = sys(personality, UINT32_MAX) & READ_IMPLIES_EXEC;
+	memory_read_personality();
 	return result;
 }

@@ -61,6 +61,13 @@ void note_problem(const struct message *message)
 	sys(write, 2, line.text, line.length);
 }
 
+void note_text(const char *text)
+{
+	struct message message = { 0 };
+	message_add(&message, text);
+	note_problem(&message);
+}
+
 void stop_program(const char *reason)
 {
 	struct message message = { 0 };
@@ -71,13 +78,27 @@ void stop_program(const char *reason)
 		sys(kill, sys(getpid, 0), SIGKILL);
 }
 
+static void describe_refusal(struct message *message, uint64_t pc, const char *what)
+{
+	message_add(message, "at 0x");
+	message_add_number(message, pc, 16);
+	message_add(message, " it uses ");
+	message_add(message, what);
+	message_add(message, ", which the software recorder cannot follow");
+}
+
 void stop_at(uint64_t pc, const char *what)
 {
 	struct message message = { 0 };
-	message_add(&message, "at 0x");
-	message_add_number(&message, pc, 16);
-	message_add(&message, " it uses ");
-	message_add(&message, what);
-	message_add(&message, ", which the software recorder cannot follow; run it untraced");
+	describe_refusal(&message, pc, what);
+	message_add(&message, "; run it untraced");
 	stop_program(message.text);
+}
+
+void note_refusal(uint64_t pc, const char *what)
+{
+	struct message message = { 0 };
+	message_add(&message, "the process runs on unrecorded: ");
+	describe_refusal(&message, pc, what);
+	note_problem(&message);
 }

@@ -15,9 +15,13 @@ void note_name(void);
 
 /** Tells the user of a problem: through the recorder, or on stderr if that is gone. */
 void note_problem(const struct message *message);
+void note_text(const char *text);
 
 /** Tells the user why the program cannot go on correctly, and kills it. */
 _Noreturn void stop_program(const char *reason);
 
 /** As stop_program(), for @what the program does at @pc. */
 _Noreturn void stop_at(uint64_t pc, const char *what);
+
+/** Tells the user that the recording ends because of @what the program does at @pc. */
+void note_refusal(uint64_t pc, const char *what);

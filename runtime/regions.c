@@ -2,7 +2,9 @@
 #include "regions.h"
 
 #include "changing.h"
+#include "native.h"
 #include "note.h"
+#include "waypoints.h"
 
 static struct region *regions;
 static size_t count, capacity;
@@ -53,7 +55,7 @@ static void insert(size_t index, struct region region)
 		struct region *old = regions;
 		regions = memcpy(system_allocate(capacity * sizeof(*regions)), old, bytes);
 		if (old)
-			sys(munmap, old, bytes);
+			system_unmap(old, bytes);
 	}
 	memmove(regions + index + 1, regions + index, (count++ - index) * sizeof(*regions));
 	regions[index] = region;
@@ -114,6 +116,7 @@ void regions_unmap(struct span span)
 		flush |= withdraw(&regions[i]);
 	memmove(regions + first, regions + end, (count - end) * sizeof(*regions));
 	count -= end - first;
+	waypoints_remove(span);
 	if (flush)
 		flush_cache();
 }
@@ -140,6 +143,8 @@ void regions_map(struct span span, const char *path, uint64_t file_offset, bool 
 	send_range(NOTE_MAP, span, path, file_offset);
 	if (writable)
 		send_range(NOTE_CHANGING, span, "", 0);
+	if (boot_parameters.has_waypoints)
+		waypoints_fetch();
 	cache_resume_threads(false);
 }
 

@@ -3,10 +3,6 @@
 
 #include "system.h"
 
-struct span {
-	uint64_t start, end;
-};
-
 struct region {
 	uint64_t start, end;
 	uint32_t mapping; // the same in all pieces of one mmap

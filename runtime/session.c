@@ -5,6 +5,8 @@
 
 #define LIVENESS_CHECK_MS 50
 #define SLOT_WAIT_TRIES 100
+#define LEAVE_WAIT_TRIES 3000
+#define TRY_MS 10
 
 // The segment is large. Far below the usual mappings, it pushes no library away from the cache.
 #define SEGMENT_DISTANCE (128ul << 30)
@@ -17,23 +19,53 @@ uint64_t session_bytes(void)
 	return SESSION_HEADER_BYTES + slot_count * SLOT_BYTES;
 }
 
-struct slot *session_attach(const struct boot *boot)
+bool session_attach(const struct boot *boot)
 {
 	uint64_t near = ALIGN_DOWN((uint64_t)&session, PAGE_BYTES);
 	long address = sys(shmat, boot->segment_id, near - SEGMENT_DISTANCE, 0);
 	if (syscall_failed(address))
 		address = sys(shmat, boot->segment_id, 0, 0);
 	if (syscall_failed(address))
-		return NULL;
+		return false;
 	session = (struct session *)address;
 	slot_count = boot->slot_count;
 	sys(madvise, session, session_bytes(), MADV_DONTDUMP);
-	return &session->slots[boot->slot_index];
+	system_note_mapping((uint64_t)session, session_bytes());
+	return true;
+}
+
+struct slot *session_slot(uint32_t index)
+{
+	return &session->slots[index];
 }
 
 bool session_is_recording(void)
 {
 	return session && !session->stopped && !(session->recorder_futex & FUTEX_OWNER_DIED);
+}
+
+bool session_is_paused(void)
+{
+	return session->paused;
+}
+
+void session_set_paused(bool paused)
+{
+	session->paused = paused;
+}
+
+static void nap(void)
+{
+	futex_wait(&control.leaving, false, TRY_MS);
+}
+
+bool session_await_leaving(void)
+{
+	for (int try = 0; try < LEAVE_WAIT_TRIES && !control.leaving && !session->closed &&
+			  !(session->recorder_futex & FUTEX_OWNER_DIED);
+	     try++)
+		nap();
+	return control.leaving;
 }
 
 struct slot *session_claim_slot(void)
@@ -43,9 +75,8 @@ struct slot *session_claim_slot(void)
 		struct slot *slot = slot_claim(session, slot_count);
 		if (slot)
 			return slot;
-		_Atomic uint32_t nobody_wakes = 0;
 		session_ring();
-		futex_wait(&nobody_wakes, 0, 10);
+		nap();
 	}
 	return NULL;
 }

@@ -3,14 +3,23 @@
 
 #include "thread.h"
 
-/** Maps the segment. Returns the first thread's slot, or null if the segment is out of reach. */
-struct slot *session_attach(const struct boot *boot);
+/** Maps the segment. Returns false if it is out of reach. */
+bool session_attach(const struct boot *boot);
+
+struct slot *session_slot(uint32_t index);
 
 /** Returns the size of the segment. */
 uint64_t session_bytes(void);
 
 /** Tells whether the recorder is alive and still reads. */
 bool session_is_recording(void);
+
+/** Tells whether tracing is off by the user's wish. */
+bool session_is_paused(void);
+void session_set_paused(bool paused);
+
+/** Waits a while for the recorder to set control.leaving; false if it does not. */
+bool session_await_leaving(void);
 
 /** Returns a slot for a new thread, or null if all are taken or nobody records. */
 struct slot *session_claim_slot(void);

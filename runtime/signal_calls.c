@@ -13,13 +13,16 @@
 
 static struct sigaction process_actions[SIGNAL_COUNT + 1];
 
-long signals_set_action(struct thread *thread, int number, const struct sigaction *action)
+static bool is_taken_over(int number, const struct sigaction *action)
 {
-	// Faults come to us even by default, so that the trace reaches the faulting instruction.
-	bool ours = action_has_handler(action) || number == SIGSEGV ||
-		    (signal_can_be_fault(number) && action->sa_handler == SIG_DFL);
+	return action_has_handler(action) || number == SIGSEGV ||
+	       (signal_is_crash(number) && action->sa_handler == SIG_DFL);
+}
+
+static long set_real_action(int number, const struct sigaction *action)
+{
 	struct sigaction real = *action;
-	if (ours)
+	if (is_taken_over(number, action))
 		real = (struct sigaction){
 			.sa_handler = signal_entry,
 			.sa_flags =
@@ -29,7 +32,12 @@ long signals_set_action(struct thread *thread, int number, const struct sigactio
 			.sa_restorer = signal_restorer,
 			.sa_mask = ~0ul,
 		};
-	long result = sys(rt_sigaction, number, &real, 0, KERNEL_SIGSET_BYTES);
+	return sys(rt_sigaction, number, &real, 0, KERNEL_SIGSET_BYTES);
+}
+
+long signals_set_action(struct thread *thread, int number, const struct sigaction *action)
+{
+	long result = set_real_action(number, action);
 	if (result == 0) {
 		thread->actions[number] = *action;
 		thread->actions[number].sa_mask &= ~UNBLOCKABLE;
@@ -37,23 +45,43 @@ long signals_set_action(struct thread *thread, int number, const struct sigactio
 	return result;
 }
 
-static void take_over_faults(struct thread *thread)
+static void take_over(const struct sigaction *actions)
 {
 	for (int number = 1; number <= SIGNAL_COUNT; number++)
-		if (signal_can_be_fault(number))
-			signals_set_action(thread, number, &thread->actions[number]);
+		if (is_taken_over(number, &actions[number]))
+			set_real_action(number, &actions[number]);
 }
 
-void signals_init(struct thread *thread)
+void signals_init(void)
 {
-	thread->actions = process_actions;
 	for (int number = 1; number <= SIGNAL_COUNT; number++)
 		sys(rt_sigaction, number, 0, &process_actions[number], KERNEL_SIGSET_BYTES);
-	take_over_faults(thread);
+	take_over(process_actions);
+}
 
-	sigset_t segv = SIGNAL_BIT(SIGSEGV), before = 0;
-	sys(rt_sigprocmask, SIG_UNBLOCK, &segv, &before, KERNEL_SIGSET_BYTES);
-	thread->segv_blocked = before & segv;
+void signals_start_thread(struct thread *thread, const uint64_t *mask)
+{
+	sigset_t own = mask ? *mask : 0;
+	if (!mask)
+		sys(rt_sigprocmask, SIG_BLOCK, 0, &own, KERNEL_SIGSET_BYTES);
+	thread->actions = process_actions;
+	thread->segv_blocked = own & SIGNAL_BIT(SIGSEGV);
+	signals_set_mask(own & ALL_BUT_SEGV);
+}
+
+void signals_restore_actions(const struct thread *thread)
+{
+	for (int number = 1; number <= SIGNAL_COUNT; number++)
+		if (is_taken_over(number, &thread->actions[number]))
+			sys(rt_sigaction, number, &thread->actions[number], 0, KERNEL_SIGSET_BYTES);
+}
+
+sigset_t signals_restore_thread(struct thread *thread, sigset_t real)
+{
+	sys(sigaltstack, &thread->program_altstack, 0);
+	if (thread->has_sent_segv)
+		sys(rt_tgsigqueueinfo, thread->pid, thread->tid, SIGSEGV, &thread->sent_segv);
+	return real | (thread->segv_blocked ? SIGNAL_BIT(SIGSEGV) : 0);
 }
 
 void signals_inherit(struct thread *child, const struct thread *parent, uint64_t flags)
@@ -76,7 +104,7 @@ void signals_start_child(struct thread *thread, uint64_t flags)
 	for (int number = 1; number <= SIGNAL_COUNT; number++)
 		if (action_has_handler(&thread->actions[number]))
 			thread->actions[number] = (struct sigaction){ .sa_handler = SIG_DFL };
-	take_over_faults(thread);
+	take_over(thread->actions);
 }
 
 long call_sigaction(struct call *call)
@@ -138,7 +166,7 @@ static void show_segv_mask(struct thread *thread, bool show)
 	sys(rt_sigprocmask, show ? SIG_BLOCK : SIG_UNBLOCK, &segv, 0, KERNEL_SIGSET_BYTES);
 	if (show && thread->has_sent_segv) {
 		thread->has_sent_segv = false;
-		sys(rt_tgsigqueueinfo, thread->pid, sys(gettid, 0), SIGSEGV, &thread->sent_segv);
+		sys(rt_tgsigqueueinfo, thread->pid, thread->tid, SIGSEGV, &thread->sent_segv);
 	}
 }
 
@@ -257,7 +285,7 @@ long call_with_wait_mask(struct call *call)
 		show_segv_mask(thread, false);
 
 	// The handler's mask builds on the one that the call waited under.
-	if (mask && result == -EINTR && thread->attention & ATTENTION_ARRIVAL)
+	if (mask && (result == -EINTR || thread->restart) && thread->attention & ATTENTION_ARRIVAL)
 		copy_checked(&thread->arrival.mask_in_force, (const void *)mask, sizeof(sigset_t));
 	return result;
 }

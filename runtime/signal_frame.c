@@ -7,8 +7,6 @@
 #include "syscalls.h"
 
 #define RED_ZONE_BYTES 128
-#define USER_CODE_SEGMENT 0x33
-#define USER_DATA_SEGMENT 0x2b
 
 #define RESERVED_FLAGS 0x202ul	 // always set in user code
 #define RESTORED_FLAGS 0x40cd5ul // what a handler may change for the code that it returns to
@@ -61,7 +59,7 @@ static struct ucontext program_context(const struct thread *thread)
 static void send_again(const struct thread *thread)
 {
 	const siginfo_t *info = &thread->arrival.info;
-	sys(rt_tgsigqueueinfo, thread->pid, sys(gettid, 0), info->si_signo, info);
+	sys(rt_tgsigqueueinfo, thread->pid, thread->tid, info->si_signo, info);
 }
 
 /** Lets the signal kill the program, in its own state: that is what a core dump should hold. */
@@ -73,6 +71,8 @@ static _Noreturn void die(struct thread *thread)
 	context.uc_mcontext.fpstate = (struct _fpstate *)thread->arrival.vector_state;
 	context.uc_sigmask = ~SIGNAL_BIT(number);
 
+	if (thread->slot)
+		thread->slot->fatal_signal = (uint32_t)number;
 	log_close(thread);
 	signals_set_mask(~0ul);
 	sys(rt_sigaction, number, &by_default, 0, sizeof(sigset_t));
@@ -162,14 +162,19 @@ void signal_deliver(struct thread *thread)
 		thread->has_sent_segv = false;
 		thread->attention &= ~(uint32_t)ATTENTION_SENT_SEGV;
 	}
+	struct sigaction action = take_action(thread, number);
+	if (thread->restart && action_has_handler(&action))
+		syscall_meet_handler(thread, action.sa_flags & SA_RESTART);
 	log_interrupt(thread);
 
 	sigset_t mask = program_mask(thread, arrival->mask);
-	struct sigaction action = take_action(thread, number);
 	if (arrival->is_fault && (!action_has_handler(&action) || mask & SIGNAL_BIT(number)))
 		die(thread);
-	if (action.sa_handler == SIG_DFL && signal_can_be_fault(number))
-		die(thread);
+	if (action.sa_handler == SIG_DFL && signal_is_crash(number)) {
+		if (thread->pid != 1) // the kernel spares the first process of a namespace
+			die(thread);
+		action.sa_handler = SIG_IGN;
+	}
 	if (!action_has_handler(&action)) {
 		// The action changed after the signal arrived; the kernel knows what to do now.
 		if (action.sa_handler == SIG_DFL)

@@ -119,6 +119,10 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 {
 	struct thread *thread = thread_current();
 	struct sigcontext *machine = &context->uc_mcontext;
+	// A real fault that was on its way as the thread was kicked comes again by itself.
+	bool is_kicked = machine->rip == (uint64_t)kick;
+	if (is_kicked)
+		machine->rip = thread->kicked_from;
 	uint64_t rip = machine->rip;
 	bool is_fault = signal_can_be_fault(number) && info->si_code > 0;
 	if (number == SIGTRAP && info->si_code == TRAP_TRACE)
@@ -127,8 +131,8 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 	if (cache_overlaps(rip, 1)) {
 		unsigned state = cache_recover(thread, machine);
 		send_to_dispatcher(machine);
-		if (is_fault &&
-		    (is_our_fault(thread, info, rip) || forgive_misalignment(thread, info, state)))
+		if (is_fault && (is_kicked || is_our_fault(thread, info, rip) ||
+				 forgive_misalignment(thread, info, state)))
 			return;
 		if (is_fault && (uint64_t)info->si_addr == rip)
 			info->si_addr = (void *)thread->pc;

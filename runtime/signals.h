@@ -14,8 +14,17 @@
 
 // signal_calls.c
 
-/** Learns the actions that the program starts with, and takes over those of faults. */
-void signals_init(struct thread *thread);
+/** Learns the actions that the program has, and takes over its handlers and its crashes. */
+void signals_init(void);
+
+/** Gives a thread that comes from outside the program's @mask; null keeps the one that it has. */
+void signals_start_thread(struct thread *thread, const uint64_t *mask);
+
+/** Gives the kernel the program's own actions. The caller holds the lock. */
+void signals_restore_actions(const struct thread *thread);
+
+/** Does so for the thread's own state, and returns the program's mask for the @real one. */
+sigset_t signals_restore_thread(struct thread *thread, sigset_t real);
 
 /** Copies what a child of a clone with @flags gets from @parent. The caller holds the lock. */
 void signals_inherit(struct thread *child, const struct thread *parent, uint64_t flags);
@@ -44,6 +53,12 @@ static inline bool signal_can_be_fault(int number)
 {
 	return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
 	       number == SIGTRAP;
+}
+
+/** These come to us even by default, so that the trace reaches the instruction that caused them. */
+static inline bool signal_is_crash(int number)
+{
+	return signal_can_be_fault(number) || number == SIGABRT;
 }
 
 static inline bool action_has_handler(const struct sigaction *action)

@@ -23,13 +23,6 @@ static bool read_clone_flags(const struct call *call, uint64_t *flags)
 	return true;
 }
 
-static void report(const char *text)
-{
-	struct message message = { 0 };
-	message_add(&message, text);
-	note_problem(&message);
-}
-
 /** Finds the slot of a child, null if it is to go unrecorded. Returns false if it must not start.
  */
 static bool find_slot(const struct thread *parent, uint64_t flags, struct slot **slot)
@@ -38,15 +31,15 @@ static bool find_slot(const struct thread *parent, uint64_t flags, struct slot *
 	if (!parent->slot || !session_is_recording())
 		return true;
 	if (flags & CLONE_NEWPID || (children_leave_namespace && !(flags & CLONE_THREAD))) {
-		report("a child in another PID namespace runs unrecorded; "
-		       "start ptsight inside that namespace to record it");
+		note_text("a child in another PID namespace runs unrecorded; "
+			  "start ptsight inside that namespace to record it");
 		return true;
 	}
 	*slot = session_claim_slot();
 	if (*slot || !session_is_recording())
 		return true;
-	report("refused a new thread or process: the recorder has no room for more at one time "
-	       "(4096, or fewer under ulimit -v)");
+	note_text("refused a new thread or process: the recorder has no room for more at one time "
+		  "(4096, or fewer under ulimit -v)");
 	return false;
 }
 
@@ -61,12 +54,28 @@ static struct thread *new_child(const struct call *call, uint64_t flags, struct 
 	syscall_finish(child, call, 0);
 	signals_inherit(child, parent, flags);
 
+	if (!(flags & CLONE_VM))
+		child->rseq = parent->rseq;
+	if ((flags & (CLONE_VM | CLONE_THREAD | CLONE_VFORK)) == CLONE_VM)
+		control.is_shared = true;
+
 	child->slot = slot;
 	child->birth.flags = flags;
 	child->birth.time_ns = clock_next_ns();
 	child->birth.parent_pid = parent->pid;
-	child->birth.parent_tid = parent->slot ? parent->slot->tid : 0;
+	child->birth.parent_tid = parent->tid;
 	return child;
+}
+
+static void describe_child(struct thread *parent, uint64_t flags, struct slot *slot)
+{
+	bool borrows_memory = (flags & (CLONE_VM | CLONE_THREAD)) == CLONE_VM;
+	slot->runtime = borrows_memory ? 0 : parent->slot->runtime;
+	slot->is_process = !(flags & CLONE_THREAD);
+	if (slot->is_process) {
+		log_hint(parent, HINT_FORK, slot->serial);
+		log_publish(parent);
+	}
 }
 
 long call_clone(struct call *call)
@@ -83,11 +92,10 @@ long call_clone(struct call *call)
 		return -EAGAIN;
 	}
 	if (slot)
-		slot->is_process = !(flags & CLONE_THREAD);
-	if (slot && slot->is_process) {
-		log_hint(call->thread, HINT_FORK, slot->serial);
-		log_publish(call->thread);
-	}
+		describe_child(call->thread, flags, slot);
+	else if (!(flags & CLONE_VM) && !session_is_recording())
+		session_await_leaving(); // the recorder would not know to take the runtime out of
+					 // it
 
 	// A copy of this memory is made with the lock held, so that the child finds it in order.
 	process_lock();
@@ -131,7 +139,7 @@ void spawn_child(struct thread *thread)
 			"", 0);
 		if (!(flags & CLONE_THREAD))
 			log_hint(thread, HINT_FORK_CHILD, slot->serial);
-		session_start_slot(slot, thread->pid, (uint32_t)sys(gettid, 0));
+		session_start_slot(slot, thread->pid, thread->tid);
 	}
 	signals_set_mask(thread->birth.mask);
 	dispatch_again();

@@ -54,11 +54,27 @@
 	mov 8(%rsi), %rsi
 .endm
 
+.macro window start, end, skipped, interrupted
+	.quad \start - header, \end - header, \skipped - header, \interrupted - header
+.endm
+
+.macro if_leaving target
+	cmpl $0, control(%rip)
+	jne \target
+.endm
+
+// A struct runtime_header.
 	.section .header, "ax"
 header:
 	.quad runtime_entry - header
-	.quad boot_parameters - header
+	.quad boot_join - header
+	.quad boot_parameters - header, control - header, own_mappings - header
 	.quad runtime_end - header
+	.quad checkpoint_done - header
+	.quad kick - header, THREAD_KICKED
+	window cache_enter, cache_enter_end, dispatch_again, dispatch_again
+	window gate_window, gate_done, gate_skipped, gate_interrupted
+	window clone_window, clone_done, clone_skipped, clone_skipped
 
 	.text
 label runtime_entry
@@ -92,6 +108,7 @@ label dispatch_again
 label cache_enter
 	cmpl $0, %gs:THREAD_ATTENTION
 	jne dispatch_again
+	if_leaving dispatch_again
 	pushq %gs:THREAD_FLAGS
 	popfq
 	plain_registers restore
@@ -110,12 +127,15 @@ label gated_syscall
 label gate_window
 	cmpl $0, %gs:THREAD_ATTENTION
 	jne gate_skipped
+	if_leaving gate_skipped
 	syscall
 label gate_done
 	ret
 label gate_skipped
 	mov $GATE_SKIPPED, %rax
 	ret
+gate_interrupted:
+	mov %eax, %gs:THREAD_RESTART
 label gate_rewound
 	mov $GATE_REWOUND, %rax
 	ret
@@ -127,12 +147,18 @@ label clone_syscall
 	mov %rdx, %rbx
 	mov %rsp, %rbp
 	load_syscall_arguments
+clone_window:
+	if_leaving clone_skipped
 	syscall
+clone_done:
 	test %rax, %rax
 	jz 1f
-	pop %rbp
+3:	pop %rbp
 	pop %rbx
 	ret
+clone_skipped:
+	mov $GATE_REWOUND, %rax
+	jmp 3b
 1:	cmp %rsp, %rbp
 	je 2f
 	mov %rsp, THREAD_REGS + 8 * 4(%rbx)
@@ -167,6 +193,33 @@ label copy_failed
 
 label fault_on_purpose
 	hlt
+
+label kick
+	hlt
+
+label checkpoint
+	mov $__NR_getpid, %eax
+	syscall
+checkpoint_done:
+	ret
+
+.macro load register, number
+	mov 8 * \number(%rax), \register
+.endm
+
+// Only IRET loads the stack pointer, the flags and the address without the program's stack.
+label load_native
+	mov %rdi, %rax
+	push $USER_DATA_SEGMENT
+	pushq 8 * 4(%rax)
+	pushq THREAD_FLAGS(%rax)
+	push $USER_CODE_SEGMENT
+	pushq THREAD_PC(%rax)
+	plain_registers load
+	load %rcx, 1
+	load %r11, 11
+	load %rax, 0
+	iretq
 
 	.bss
 	.balign 16

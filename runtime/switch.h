@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct native_state;
 struct thread;
 struct ucontext;
 
@@ -19,11 +20,12 @@ void cache_miss(void);
 /** Calls dispatch() on a fresh stack. The program's state is already in the thread. */
 _Noreturn void dispatch_again(void);
 
-/** Loads the program's registers and jumps to thread.destination, unless a signal waits. */
+/** Loads the program's registers and jumps to thread.destination, unless a signal waits or
+ * the runtime is leaving. */
 _Noreturn void cache_enter(void);
 extern const uint8_t cache_enter_end[];
 
-/** Makes a system call for the program, unless a signal waits. See GATE_SKIPPED. */
+/** Makes a system call for the program, with the same exceptions. See GATE_SKIPPED. */
 long gated_syscall(long number, const uint64_t arguments[6]);
 extern const uint8_t gate_window[], gate_done[], gate_skipped[], gate_rewound[];
 
@@ -42,6 +44,13 @@ extern const uint8_t copy_access[], copy_failed[];
 
 /** Faults, so that the kernel builds a signal frame. */
 _Noreturn void fault_on_purpose(void);
+
+/** See runtime_header. */
+extern const uint8_t kick[];
+void checkpoint(const struct native_state *state);
+
+/** Loads the registers of @state, and jumps to the program's own code. */
+_Noreturn void load_native(const struct native_state *state);
 
 /** Where the kernel enters signal_handler(), and where that returns to. */
 void signal_entry(int number);

@@ -3,8 +3,10 @@
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>
+#include <linux/rseq.h>
 
 #include "log.h"
+#include "native.h"
 #include "note.h"
 #include "switch.h"
 
@@ -37,6 +39,32 @@ static long call_prctl(struct call *call)
 	if (result == 0 && call->arguments[0] == PR_SET_NAME)
 		note_name();
 	return result;
+}
+
+/**
+ * The kernel would never see a translated critical section, and so never abort one. A process that
+ * was joined already knows that rseq works, and glibc aborts if it then fails; there the area has
+ * no CPU until the runtime leaves.
+ */
+static long call_rseq(const struct call *call)
+{
+	const uint64_t *arguments = call->arguments;
+	struct rseq_registration *known = &call->thread->rseq;
+	const int32_t no_cpu = RSEQ_CPU_ID_UNINITIALIZED;
+	if (!boot_parameters.joiner_count)
+		return -ENOSYS;
+	if (arguments[2] == RSEQ_FLAG_UNREGISTER && known->vaddr == arguments[0]) {
+		known->vaddr = 0;
+		return 0;
+	}
+	if (arguments[2] || known->vaddr)
+		return !arguments[2] && known->vaddr == arguments[0] ? -EBUSY : -EINVAL;
+	if (!copy_checked((uint8_t *)arguments[0] + offsetof(struct rseq, cpu_id), &no_cpu,
+			  sizeof(no_cpu)))
+		return -EFAULT;
+	*known = (struct rseq_registration){ arguments[0], (uint32_t)arguments[1],
+					     (uint32_t)arguments[3] };
+	return 0;
 }
 
 static long route(struct call *call)
@@ -90,8 +118,7 @@ static long route(struct call *call)
 	case __NR_prctl:
 		return call_prctl(call);
 	case __NR_rseq:
-		// The kernel would never see a translated critical section, and so never abort one.
-		return -ENOSYS;
+		return call_rseq(call);
 	default:
 		return call_with_wait_mask(call);
 	}
@@ -107,7 +134,8 @@ void syscall_finish(struct thread *thread, const struct call *call, long result)
 	thread->pc = call->next_pc;
 }
 
-void syscall_run(struct thread *thread, unsigned length)
+/** Returns false if the call was skipped. */
+static bool make_call(struct thread *thread, unsigned length)
 {
 	const uint64_t *regs = thread->regs;
 	struct call call = {
@@ -116,10 +144,42 @@ void syscall_run(struct thread *thread, unsigned length)
 		.arguments = { regs[RDI], regs[RSI], regs[RDX], regs[R10], regs[R8], regs[R9] },
 		.next_pc = thread->pc + length,
 	};
-	log_syscall(thread);
+	int32_t restart = thread->restart;
+	thread->restart = RESTART_NONE;
 	long result = route(&call);
-	if (result == GATE_SKIPPED)
+	if (result == GATE_SKIPPED) {
+		thread->restart = restart;
+		return false;
+	}
+	syscall_finish(thread, &call, result);
+	if (thread->restart == RESTART_BY_BLOCK)
+		thread->regs[RAX] = __NR_restart_syscall;
+	return true;
+}
+
+void syscall_run(struct thread *thread, unsigned length)
+{
+	log_syscall(thread);
+	if (!make_call(thread, length))
 		log_retract_syscall(thread);
-	else
-		syscall_finish(thread, &call, result);
+}
+
+void syscall_continue(struct thread *thread)
+{
+	uint8_t bytes[SYSCALL_INSN_BYTES];
+	if (copy_checked(bytes, (const void *)thread->pc, sizeof(bytes)) &&
+	    load_u16(bytes) == X86_SYSCALL)
+		make_call(thread, sizeof(bytes));
+}
+
+void syscall_meet_handler(struct thread *thread, bool asks_for_restart)
+{
+	int32_t restart = thread->restart;
+	thread->restart = RESTART_NONE;
+	if (restart == RESTART_ALWAYS || (restart == RESTART_IF_ASKED && asks_for_restart))
+		return;
+	if (thread->log_running)
+		log_syscall(thread);
+	thread->regs[RAX] = (uint64_t)-EINTR;
+	thread->pc += SYSCALL_INSN_BYTES;
 }

@@ -14,6 +14,12 @@ struct call {
 /** Makes the system call of @length bytes at thread.pc, and moves the thread past it. */
 void syscall_run(struct thread *thread, unsigned length);
 
+/** Goes on with the call that a thread was in when it was joined. That is in no log. */
+void syscall_continue(struct thread *thread);
+
+/** Decides, as the kernel would before a handler, whether the call of thread.restart fails. */
+void syscall_meet_handler(struct thread *thread, bool asks_for_restart);
+
 /** Leaves @thread as the kernel would after @call returned @result. */
 void syscall_finish(struct thread *thread, const struct call *call, long result);
 
@@ -27,6 +33,7 @@ long call_mremap(struct call *call);
 long call_shmat(struct call *call);
 
 long call_personality(struct call *call);
+void memory_read_personality(void);
 
 // limits.c
 long call_limit(struct call *call);
@@ -34,6 +41,9 @@ long call_limit(struct call *call);
 /** Applies the program's limits, or the @inherited ones, with just the room that the runtime needs.
  */
 void limits_tighten(const struct memory_limits *inherited);
+
+/** Applies exactly the program's limits. */
+void limits_restore(void);
 
 /** Passes the limits to the runtime of the next program, and leaves it room to start. */
 void limits_hand_over(struct slot *slot);

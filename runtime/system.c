@@ -5,6 +5,7 @@
 #include <linux/time.h>
 #include <linux/time_types.h>
 
+#include "native.h"
 #include "note.h"
 
 #define POOL_BYTES (256ul << 10)
@@ -15,6 +16,9 @@ enum {
 	LOCKED,
 	CONTENDED
 };
+
+struct control control;
+struct span own_mappings[MAX_OWN_MAPPINGS];
 
 static _Atomic uint32_t lock;
 static _Atomic uint64_t mapped_bytes;
@@ -59,10 +63,40 @@ size_t strlen(const char *text)
 	return length;
 }
 
+void system_note_mapping(uint64_t start, size_t size)
+{
+	// Not every caller holds the lock.
+	for (uint32_t i = 0; i < MAX_OWN_MAPPINGS; i++) {
+		uint64_t none = 0;
+		if (own_mappings[i].start ||
+		    !__atomic_compare_exchange_n(&own_mappings[i].start, &none, start, false,
+						 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+			continue;
+		own_mappings[i].end = start + ALIGN_UP(size, PAGE_BYTES);
+		for (uint32_t count = 0; count <= i;)
+			if (atomic_compare_exchange_strong(&control.mapping_count, &count, i + 1))
+				break;
+		return;
+	}
+}
+
+void system_unmap(void *start, size_t size)
+{
+	for (uint32_t i = 0; i < control.mapping_count; i++) {
+		if (own_mappings[i].start != (uint64_t)start)
+			continue;
+		own_mappings[i].end = 0;
+		__atomic_store_n(&own_mappings[i].start, 0, __ATOMIC_RELEASE);
+	}
+	sys(munmap, start, size);
+}
+
 void *system_map(uint64_t hint, size_t size, int protection, int flags)
 {
 	flags |= MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 	long address = sys(mmap, hint, size, protection, flags, -1, 0);
+	if (syscall_failed(address))
+		boot_give_up();
 	if (address == -EACCES || address == -EPERM)
 		stop_program("the system refuses the executable memory that the recorder needs; "
 			     "allow it (SELinux execmem, systemd MemoryDenyWriteExecute)");
@@ -70,6 +104,7 @@ void *system_map(uint64_t hint, size_t size, int protection, int flags)
 		stop_program("the recorder ran out of memory inside the program; "
 			     "raise the limit (ulimit -v) or lower --code-cache");
 	mapped_bytes += size;
+	system_note_mapping((uint64_t)address, size);
 	return (void *)address;
 }
 

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/macros.h"
+#include "record/software/handover.h"
 
 static inline long raw_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -40,8 +40,15 @@ void *memset(void *to, int byte, size_t size);
 int memcmp(const void *one, const void *other, size_t size);
 size_t strlen(const char *text);
 
+extern struct control control __attribute__((visibility("hidden")));
+
 /** Maps zeroed memory, at @hint if that is free. Stops the program if there is none. */
 void *system_map(uint64_t hint, size_t size, int protection, int flags);
+
+void system_unmap(void *start, size_t size);
+
+/** Adds to the list of what the recorder unmaps when it takes the runtime out. */
+void system_note_mapping(uint64_t start, size_t size);
 
 /** Returns how much system_map() has mapped so far. */
 uint64_t system_mapped_bytes(void);

@@ -48,6 +48,6 @@ void table_add(struct table *table, uint64_t key, void *value)
 void table_clear(struct table *table)
 {
 	if (table->entries)
-		sys(munmap, table->entries, table->capacity * sizeof(*table->entries));
+		system_unmap(table->entries, table->capacity * sizeof(*table->entries));
 	*table = (struct table){ 0 };
 }

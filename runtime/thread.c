@@ -22,6 +22,8 @@ CHECK_PLACE(leave, THREAD_LEAVE);
 CHECK_PLACE(exit, THREAD_EXIT);
 CHECK_PLACE(attention, THREAD_ATTENTION);
 CHECK_PLACE(in_use, THREAD_IN_USE);
+CHECK_PLACE(restart, THREAD_RESTART);
+CHECK_PLACE(kicked_from, THREAD_KICKED);
 
 #define PLACE(field) offsetof(struct sigcontext, field)
 static const uint8_t context_places[X86_REGISTERS] = {
@@ -70,6 +72,7 @@ void thread_adopt(struct thread *thread)
 	sys(arch_prctl, ARCH_SET_GS, thread);
 	sys(sigaltstack, &thread->altstack, 0);
 	thread->pid = (uint32_t)sys(getpid, 0);
+	thread->tid = (uint32_t)sys(gettid, 0);
 }
 
 struct thread *thread_first(void)

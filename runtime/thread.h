@@ -8,7 +8,7 @@
 #include <linux/signal.h>
 
 #include "layout.h"
-#include "record/software/protocol.h"
+#include "record/software/handover.h"
 #include "system.h"
 #include "x86/emit.h"
 
@@ -49,12 +49,20 @@ struct thread {
 	uint32_t exit;		    // why the thread left the cache
 	_Atomic uint32_t attention;
 	_Atomic uint32_t in_use;
+	int32_t restart;      // an enum restart_code, if a tracer interrupted the system call at pc
+	uint64_t kicked_from; // see runtime_header.kick
 
 	struct thread *next;	   // all threads ever made, for reuse
 	_Atomic uint32_t in_cache; // it runs, or holds an address of, translated code
 	uint32_t epoch;		   // the cache's epoch at the last timestamp in the log
 	uint64_t program_gs;
-	uint32_t pid;
+	uint32_t pid, tid;
+	struct rseq_registration rseq; // to be made when the runtime leaves
+	_Atomic bool is_leaving;
+
+	// The waypoint at pc has been acted on. Translated code clears the flag.
+	uint32_t passed_waypoint;
+	uint64_t passed_sp;
 
 	// Translations that the dispatcher found in this epoch, to spare it the lock.
 	struct {
@@ -68,7 +76,8 @@ struct thread {
 	uint8_t *discard_chunk; // written and never read, if the thread is not recorded
 	uint8_t *chunk;
 	uint64_t chunk_number;
-	bool log_running; // the last that the log says is that the program runs
+	bool log_running;    // the last that the log says is that the program runs
+	uint8_t *paused_log; // the cursor in the slot's chunk, while tracing is off
 
 	// Signals, as the program sees them.
 	struct sigaction *actions; // indexed by signal number

@@ -11,6 +11,7 @@ void translation_begin(struct translation *t, uint64_t pc)
 	t->code = t->zone->code;
 	t->pc = pc;
 	t->borrowed = false;
+	t->waypoint = 0;
 	t->branch_count = 0;
 }
 

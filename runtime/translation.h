@@ -12,8 +12,9 @@
 struct translation {
 	struct zone *zone;
 	uint8_t *code;
-	uint64_t pc;   // the instruction being translated
-	bool borrowed; // LOG_REGISTER holds the program's value
+	uint64_t pc;	   // the instruction being translated
+	bool borrowed;	   // LOG_REGISTER holds the program's value
+	uint64_t waypoint; // pc, once the code has passed a waypoint there; otherwise 0
 
 	// Direct branches, to be pointed at their targets at the end.
 	unsigned branch_count;
@@ -44,8 +45,9 @@ enum sequel {
 static inline void mark(struct translation *t, uint64_t pc, unsigned state)
 {
 	struct zone *zone = t->zone;
-	struct mark new = { (uint32_t)(t->code - zone->start), pc,
-			    state | (t->borrowed ? MARK_BORROWED : 0) };
+	state |= (t->borrowed ? MARK_BORROWED : 0) |
+		 (t->waypoint && pc == t->waypoint ? MARK_PAST_WAYPOINT : 0);
+	struct mark new = { (uint32_t)(t->code - zone->start), pc, state };
 	if (state & MARK_LINEAR && zone->mark_count) {
 		struct mark last = zone->marks[zone->mark_count - 1];
 		if (last.state == new.state && last.pc + (uint64_t)(new.offset - last.offset) == pc)

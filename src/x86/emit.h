@@ -278,17 +278,22 @@ static inline void patch_branch(uint8_t *displacement, const void *target)
 	store_u32(displacement, (uint32_t)((uintptr_t)target - (uintptr_t)displacement - 4));
 }
 
-/** Emits a jump to any address. */
-static inline void emit_jump(uint8_t **code, const void *target)
+/** Emits a jump that leads to @target wherever the code is put. */
+static inline void emit_jump_absolute(uint8_t **code, uint64_t target)
 {
-	if (branch_reaches(*code + 1, target)) {
-		patch_branch(emit_branch(code, X86_ALWAYS), target);
-		return;
-	}
 	emit_u8(code, 0xff);
 	emit_u8(code, 0x25);
 	emit_u32(code, 0);
-	emit_u64(code, (uintptr_t)target);
+	emit_u64(code, target);
+}
+
+/** Emits a jump to any address. */
+static inline void emit_jump(uint8_t **code, const void *target)
+{
+	if (branch_reaches(*code + 1, target))
+		patch_branch(emit_branch(code, X86_ALWAYS), target);
+	else
+		emit_jump_absolute(code, (uintptr_t)target);
 }
 
 static inline void emit_jump_gs(uint8_t **code, size_t offset)
@@ -303,6 +308,14 @@ static inline void emit_jump_table(uint8_t **code, const void *table, unsigned i
 	emit_u8(code, 0x24);
 	emit_u8(code, 0xc5 | index << 3);
 	emit_u32(code, (uint32_t)(uintptr_t)table);
+}
+
+#define X86_SYSCALL 0x050f // both bytes
+
+static inline void emit_syscall(uint8_t **code)
+{
+	emit_u8(code, X86_SYSCALL & 0xff);
+	emit_u8(code, X86_SYSCALL >> 8);
 }
 
 #define X86_JRCXZ 0xe3

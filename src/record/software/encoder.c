@@ -7,6 +7,7 @@
 #include "record/software/protocol.h"
 
 #define PSB_PERIOD_BYTES 16384
+#define MIN_PSBS_PER_RING 8
 #define MNT_BYTES 11
 #define PREFETCH_BYTES 768 // the log is in another core's cache
 
@@ -14,9 +15,9 @@
 #define STACK_SWITCH_BYTES (16ul << 10)
 
 // Log is encoded in slices, with room reserved for each: no entry makes more than three times its
-// size in packets, but for a PSB and for the hints of the calls that were open before.
+// size in packets, but for PSBs and for the hints of the calls that were open before.
 #define SLICE_BYTES 16384
-#define SLICE_ROOM (3 * SLICE_BYTES + 1024)
+#define SLICE_ROOM (4 * SLICE_BYTES)
 
 /** The state that changes with every entry, for the compiler to keep in registers. */
 struct hot {
@@ -85,13 +86,17 @@ static ALWAYS_INLINE void put_landing(struct encoder *encoder, struct hot *h, ui
 static ALWAYS_INLINE void put_psb(struct encoder *encoder, struct hot *h, uint64_t ip)
 {
 	flush_outcomes(h);
+	if (encoder->aligns_psb) {
+		store_u64(h->out, HEADER_PAD);
+		h->out += (encoder->packets.items - h->out) & 7;
+	}
 	h->out = write_mode_64_bit(write_tsc(write_psb(h->out), encoder->time_ns));
 	h->last_ip = encoder->running ? ip : 0;
 	// perf expands this address against the one from before the PSB, so it must stand alone.
 	if (encoder->running)
 		h->out = write_ip_as(h->out, HEADER_FUP, ip_form_alone(ip), ip);
 	h->out = write_psbend(h->out);
-	h->psb_due = h->out + PSB_PERIOD_BYTES;
+	h->psb_due = h->out + encoder->psb_period;
 	h->compressible = 0;
 }
 
@@ -145,6 +150,11 @@ static void add_resume(struct encoder *encoder, struct hot *h, uint64_t ip, uint
 
 static void add_hint(struct encoder *encoder, struct hot *h, enum hint_kind kind, uint64_t value)
 {
+	if (kind == HINT_RESTART) {
+		h->calls_end = h->calls;
+		h->compressible = 0;
+		encoder->has_started = encoder->handler_is_next = false;
+	}
 	put_frames(encoder, h);
 	put_hint(encoder, h, kind, value);
 	encoder->handler_is_next |= kind == HINT_SIGNAL;
@@ -223,6 +233,10 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 		add_call(h, address, sp);
 		address = sign_extend(load_u64(extra), 56); // as the log has every other address
 		put_ip(h, HEADER_TIP, address);
+	} else if (kind == LOG_PLACE) {
+		h->silent_calls = silent_calls;
+		if (silent_calls) // the address might fit any depth of a recursion
+			return size;
 	} else {
 		if (silent_calls && (kind == LOG_INTERRUPT || kind == LOG_POSITION))
 			put_hint(encoder, h, HINT_CALLS_BEFORE, silent_calls);
@@ -282,6 +296,21 @@ static size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t s
 	encoder->last_ip = h.last_ip;
 	encoder->calls.count = (size_t)(h.calls_end - h.calls);
 	return (size_t)(at - log);
+}
+
+struct encoder encoder_new(bool hints, uint64_t ring_bytes)
+{
+	uint64_t period = ring_bytes ? ring_bytes / MIN_PSBS_PER_RING : PSB_PERIOD_BYTES;
+	return (struct encoder){ .hints = hints,
+				 .aligns_psb = ring_bytes != 0,
+				 .psb_period = (unsigned)MIN(period, PSB_PERIOD_BYTES) };
+}
+
+bool encoder_needs_places(uint64_t ring_bytes)
+{
+	// Otherwise a loop of conditional branches has a PSB only for each chunk of the log, and
+	// that makes a byte for every six of its own.
+	return ring_bytes && ring_bytes / 4 < LOG_CHUNK_BYTES / 6 + PSB_PERIOD_BYTES;
 }
 
 size_t encoder_add(struct encoder *encoder, const uint8_t *log, size_t size)

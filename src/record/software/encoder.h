@@ -10,9 +10,10 @@ struct open_call {
 	uint64_t return_vaddr, sp;
 };
 
-/** Zeros, with `hints` chosen, are an encoder at the start of its stream. */
 struct encoder {
 	bool hints;
+	bool aligns_psb; // to 8 bytes
+	unsigned psb_period;
 	bool failed;		 // memory ran out
 	VECTOR(uint8_t) packets; // the caller takes them out
 
@@ -33,6 +34,13 @@ struct encoder {
 	// Another thread may need these packets decoded first: after a fork, or a switch of stacks.
 	bool is_urgent;
 };
+
+/** Returns an encoder at the start of a stream that goes to a ring of @ring_bytes, or 0 for none.
+ */
+struct encoder encoder_new(bool hints, uint64_t ring_bytes);
+
+/** Tells whether a ring of @ring_bytes needs a LOG_PLACE in each loop to have enough PSBs. */
+bool encoder_needs_places(uint64_t ring_bytes);
 
 /** Encodes whole entries from @log, and returns how many of the @size bytes they took. */
 size_t encoder_add(struct encoder *encoder, const uint8_t *log, size_t size);

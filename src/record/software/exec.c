@@ -1,7 +1,4 @@
 // Following a thread through exec, and starting the runtime in the new program.
-#include <sys/stat.h>
-
-#include "record/software/inject.h"
 #include "record/software/state.h"
 
 /** Reads all that the threads of a process logged before it did exec. */
@@ -12,39 +9,33 @@ static int drain_process(struct software *soft, pid_t pid, struct ptsight_error 
 	return run_round(soft, false, error);
 }
 
-static uid_t user_of(pid_t pid)
+struct payload new_payload(const struct software *soft)
 {
-	char path[64];
-	struct stat status;
-	snprintf(path, sizeof(path), "/proc/%d", pid);
-	return stat(path, &status) == 0 ? status.st_uid : geteuid();
+	const struct recorder_options *options = &soft->recorder->options;
+	return (struct payload){
+		.boot = { .cache_bytes = ALIGN_UP(options->code_cache_bytes, PAGE_BYTES),
+			  .segment_id = soft->segment.id,
+			  .slot_count = soft->segment.slot_count,
+			  .is_guest = !options->argv,
+			  .has_waypoints = marks_any(&soft->recorder->marks),
+			  .logs_places = encoder_needs_places(options->snapshot_bytes) }
+	};
 }
 
 int start_program(struct software *soft, pid_t pid, const struct memory_limits *limits,
 		  struct ptsight_error *untraced, struct ptsight_error *error)
 {
-	struct shared_segment *segment = &soft->segment;
-	struct boot boot = { .cache_bytes =
-				     ALIGN_UP(soft->recorder->options.code_cache_bytes, PAGE_BYTES),
-			     .limits = *limits,
-			     .segment_id = segment->id,
-			     .slot_count = segment->slot_count };
+	AUTO(payload) struct payload payload = new_payload(soft);
+	struct stream *stream;
 	untraced->code = 0;
-	int status = sideband_exec(&soft->recorder->sideband, pid, &boot, error);
-	struct slot *slot = NULL;
-	if (status == 0 && tracee_check_mode(pid, untraced) == 0 &&
-	    !(slot = slot_claim(segment->session, segment->slot_count)))
-		error_set(untraced, -EAGAIN, "too many threads are being traced");
-	if (slot) {
-		slot->pid = slot->tid = (uint32_t)pid;
-		*log_chunk(slot_memory(segment->session, slot), 0) = LOG_END;
-		boot.slot_index = (uint32_t)(slot - segment->session->slots);
-		status = add_stream(soft, slot) ? 0 : fail_no_memory(error);
-	}
-	if (!slot || status < 0)
-		return status;
-	segment_admit(segment, user_of(pid));
-	tracee_inject(pid, &boot, untraced);
+	TRY(sideband_process(soft->recorder, pid, pid, false, &payload, error));
+	if (tracee_check_mode(pid, untraced) < 0 ||
+	    open_stream(soft, pid, pid, &stream, untraced) < 0)
+		return 0;
+	payload.boot.limits = *limits;
+	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.session->slots);
+	segment_admit(&soft->segment, pid);
+	tracee_inject(pid, &payload, &stream->slot->runtime, untraced);
 	return 0;
 }
 
@@ -84,7 +75,8 @@ static int follow_tracee(struct software *soft, struct stream *stream, pid_t see
 	return result < 0 ? result : 1;
 }
 
-int release_tracee(struct software *soft, struct stream *stream, struct ptsight_error *error)
+/** Stops following a thread. Returns 1 if the list of streams has changed. */
+static int release_tracee(struct software *soft, struct stream *stream, struct ptsight_error *error)
 {
 	int status = 0;
 	pid_t seen = (pid_t)stream->tid;
@@ -113,10 +105,8 @@ static int serve_exec(struct software *soft, struct stream *stream, struct ptsig
 		if (status)
 			return status;
 	}
-	if (request == REQUEST_ATTACH || request == REQUEST_DETACH) {
-		slot->request = stream->is_seized ? ANSWER_YES : ANSWER_NO;
-		slot_wake(slot);
-	}
+	if (request == REQUEST_ATTACH || request == REQUEST_DETACH)
+		slot_answer(slot, stream->is_seized);
 	if (!stream->is_seized)
 		return 0;
 
@@ -133,6 +123,17 @@ int serve_execs(struct software *soft, struct ptsight_error *error)
 {
 	for (size_t i = 0; i < soft->streams.count;) {
 		int changed = serve_exec(soft, soft->streams.items[i], error);
+		TRY(changed);
+		i = changed ? 0 : i + 1;
+	}
+	return 0;
+}
+
+int release_tracees(struct software *soft, struct ptsight_error *error)
+{
+	for (size_t i = 0; i < soft->streams.count;) {
+		struct stream *stream = soft->streams.items[i];
+		int changed = stream->is_seized ? release_tracee(soft, stream, error) : 0;
 		TRY(changed);
 		i = changed ? 0 : i + 1;
 	}

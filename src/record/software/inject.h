@@ -2,10 +2,24 @@
 // that long: the kernel loads the program as ever, and afterwards any debugger may attach.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/wait.h>
 
 #include "base/error.h"
-#include "record/software/protocol.h"
+#include "record/software/payload.h"
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define NOT_64_BIT "it is a 32-bit program, and only 64-bit ones can be traced"
+
+static inline int stop_event(int status)
+{
+	return status >> 16;
+}
+
+/** Returns the signal that a stop was about to deliver, or 0. */
+static inline long stop_signal(int status)
+{
+	return stop_event(status) || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
+}
 
 enum tracee_state {
 	TRACEE_RUNNING,
@@ -26,8 +40,8 @@ enum tracee_state tracee_release(pid_t tid, int *status);
 /** Lets a stopped process go. If it was killed meanwhile, it is gone with @status instead. */
 enum tracee_state tracee_detach(pid_t pid, int *status);
 
-/** Fails unless the process at its exec runs 64-bit code. */
+/** Fails unless the stopped thread runs 64-bit code. */
 int tracee_check_mode(pid_t pid, struct ptsight_error *error);
 
-/** Makes the process at its exec start in the runtime, and completes @boot. It stays stopped. */
-int tracee_inject(pid_t pid, struct boot *boot, struct ptsight_error *error);
+/** Makes the process at its exec start in the runtime, whose @base it stores. It stays stopped. */
+int tracee_inject(pid_t pid, struct payload *payload, uint64_t *base, struct ptsight_error *error);

@@ -33,6 +33,7 @@ enum log_kind {
 	LOG_CALL,   // address: where it returns to
 	LOG_RETURN, // address: the target
 	LOG_JUMP,   // address: the target
+	LOG_PLACE,  // address: a branch that it is about to run, as a place for a PSB in a loop
 	// A whole log_entry.
 	LOG_CALL_INDIRECT, // address: where it returns to; extra: the target
 	LOG_RESUME,	   // the program runs from address; extra: the time
@@ -90,8 +91,10 @@ enum slot_state {
 /** A thread sets a request and sleeps on it until the recorder has put an answer in its place. */
 enum slot_request {
 	REQUEST_NONE,
-	REQUEST_ATTACH, // I am about to exec: follow me
-	REQUEST_DETACH, // the exec failed
+	REQUEST_ATTACH,	  // I am about to exec: follow me
+	REQUEST_DETACH,	  // the exec failed
+	REQUEST_SNAPSHOT, // I have reached the trigger
+	REQUEST_LEAVE,	  // my next instruction can only run natively
 	ANSWER_YES,
 	ANSWER_NO,
 };
@@ -110,12 +113,28 @@ struct memory_limits {
 	} kinds[LIMIT_KINDS];
 };
 
+enum waypoint_action {
+	WAYPOINT_TRIGGER = 1,
+	WAYPOINT_START = 2,
+	WAYPOINT_STOP = 4,
+};
+
+/** The first instruction of a function that the user has marked. */
+struct waypoint {
+	uint64_t vaddr : 56;
+	uint64_t actions : 8;
+};
+
+#define MAX_WAYPOINTS_PER_MAPPING 64
+
 struct slot {
 	// Written by the thread.
 	_Alignas(64) _Atomic uint32_t state;
 	_Atomic uint32_t request;
 	uint32_t pid, tid;
 	uint32_t is_process;	    // rather than one more thread; set when it is claimed
+	uint32_t fatal_signal;	    // set before SLOT_DONE, if that ends the process
+	uint64_t runtime;	    // its address, or 0 if the memory is another process's
 	uint64_t serial;	    // slots in the order of their creation
 	_Atomic uint64_t log_head;  // chunk number * LOG_CHUNK_STRIDE + offset
 	_Atomic uint32_t note_head; // bytes, wrapping
@@ -125,14 +144,21 @@ struct slot {
 	// Written by the recorder.
 	_Alignas(64) _Atomic uint32_t chunks_read;
 	_Atomic uint32_t note_tail;
-	_Atomic uint32_t has_waiter; // set by a thread before it sleeps on either
+	_Atomic uint32_t has_waiter;	 // set by a thread before it sleeps on either
+	_Atomic uint32_t waypoint_count; // in the file of the last NOTE_MAP
+	struct waypoint waypoints[MAX_WAYPOINTS_PER_MAPPING];
 };
 
+#define SESSION_MAGIC UINT64_C(0x0074686769737470) // "ptsight"
+
 struct session {
+	uint64_t magic; // tells another recorder that the process is taken
 	// A robust futex that the recorder holds: the kernel sets FUTEX_OWNER_DIED in it when the
 	// recorder dies, however that happens.
 	_Atomic uint32_t recorder_futex;
 	_Atomic uint32_t stopped; // nobody reads the logs any more
+	_Atomic uint32_t closed;  // nor will the recorder take the runtime out of any process
+	_Atomic uint32_t paused;  // by WAYPOINT_STOP, or until WAYPOINT_START
 	_Atomic uint64_t next_serial;
 	_Atomic uint32_t slots_started; // changes whenever a slot becomes SLOT_RUNNING
 	_Atomic uint32_t doorbell;	// the recorder sleeps on it
@@ -177,30 +203,3 @@ static inline void slot_start(struct session *session, struct slot *slot, uint32
 	slot->state = SLOT_RUNNING;
 	session->slots_started++;
 }
-
-#define MAX_BOOT_REGIONS 32
-
-/** How far below its present end an executable stack is taken to grow. */
-#define EXECUTABLE_STACK_BYTES (64ul << 20)
-
-/** What the recorder tells a runtime that it has just injected. */
-struct boot {
-	uint64_t program_pc, program_sp, program_flags;
-	uint64_t clock_gettime; // in the vdso, or 0
-	uint64_t cache_bytes;
-	struct memory_limits limits;
-	int32_t segment_id;
-	uint32_t slot_index, slot_count;
-	uint32_t region_count;
-	struct boot_region {
-		uint64_t start, end;
-		uint64_t changing; // its bytes are not those of a file
-	} regions[MAX_BOOT_REGIONS];
-};
-
-/** The start of the runtime's image; the fields are offsets from it. */
-struct runtime_header {
-	uint64_t entry;
-	uint64_t boot;
-	uint64_t end; // of its memory, which is zero beyond the image
-};

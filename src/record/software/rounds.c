@@ -10,8 +10,10 @@
 #define FLUSH_PERIOD_NS (20 * NS_PER_MS)
 #define DEATH_CHECK_PERIOD_NS (20 * NS_PER_MS)
 
-struct stream *add_stream(struct software *soft, struct slot *slot)
+/** Returns the stream of a slot whose ids are set, or NULL without memory. */
+static struct stream *add_stream(struct software *soft, struct slot *slot)
 {
+	const struct recorder_options *options = &soft->recorder->options;
 	struct stream *stream = calloc(1, sizeof(*stream));
 	if (!stream)
 		return NULL;
@@ -21,7 +23,8 @@ struct stream *add_stream(struct software *soft, struct slot *slot)
 				   .pid = slot->pid,
 				   .tid = slot->tid,
 				   .number = soft->stream_count++,
-				   .encoder.hints = !soft->recorder->options.without_hints };
+				   .encoder = encoder_new(!options->without_hints,
+							  options->snapshot_bytes) };
 	size_t at = soft->streams.count;
 	while (at && soft->streams.items[at - 1]->serial > stream->serial)
 		at--;
@@ -31,6 +34,21 @@ struct stream *add_stream(struct software *soft, struct slot *slot)
 	}
 	soft->has_stream[slot - soft->segment.session->slots] = true;
 	return stream;
+}
+
+int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out,
+		struct ptsight_error *error)
+{
+	struct session *session = soft->segment.session;
+	struct slot *slot = slot_claim(session, soft->segment.slot_count);
+	if (!slot)
+		return fail(error, EAGAIN, "the recorder has room for only %u threads at one time",
+			    soft->segment.slot_count);
+	slot->pid = (uint32_t)pid;
+	slot->tid = (uint32_t)tid;
+	*log_chunk(slot_memory(session, slot), 0) = LOG_END;
+	*out = add_stream(soft, slot);
+	return *out ? 0 : fail_no_memory(error);
 }
 
 void free_stream(struct stream *stream)
@@ -59,11 +77,35 @@ int adopt_new_threads(struct software *soft, struct ptsight_error *error)
 	return count;
 }
 
+static void note_crash(struct software *soft, const struct stream *stream, uint32_t number)
+{
+	struct recorder *recorder = soft->recorder;
+	soft->crashed_pid = stream->pid;
+	if (stream->pid != (uint32_t)recorder->pid || recorder->crashed_tid)
+		return;
+	recorder->crashed_tid = stream->tid;
+	if (!recorder->options.argv && number < STANDARD_SIGNALS)
+		recorder->wait_status = (int)number;
+}
+
+bool crash_is_over(struct software *soft)
+{
+	if (!soft->crashed_pid || !soft->recorder->options.snapshot_bytes)
+		return false;
+	vector_each(stream, &soft->streams)
+		if ((*stream)->pid == soft->crashed_pid)
+			return false;
+	soft->crashed_pid = 0;
+	return true;
+}
+
 static int finish_stream(struct software *soft, const struct stream *stream,
 			 struct ptsight_error *error)
 {
 	struct record record = { RECORD_EXIT, stream->pid, stream->tid, monotonic_ns(),
 				 .parent = { stream->pid, stream->tid } };
+	if (stream->slot->fatal_signal)
+		note_crash(soft, stream, stream->slot->fatal_signal);
 	soft->has_stream[stream->slot - soft->segment.session->slots] = false;
 	slot_recycle(stream->slot);
 	return stream->is_replaced ? 0 : sink_take(&soft->recorder->sideband.sink, &record, error);
@@ -104,8 +146,7 @@ int run_round(struct software *soft, bool last, struct ptsight_error *error)
 	int work = last ? 0 : adopt_new_threads(soft, error);
 	TRY(work);
 	vector_each(stream, &soft->streams) {
-		int notes = stream_read_notes(*stream, &soft->recorder->sideband,
-					      &soft->recorder->options, error);
+		int notes = stream_read_notes(*stream, soft->recorder, error);
 		TRY(notes);
 		work += notes;
 	}

@@ -1,8 +1,10 @@
 // A System V segment, because it needs no descriptor in the program and ignores file size limits.
 #include "record/software/segment.h"
 
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -57,6 +59,7 @@ int segment_open(struct shared_segment *segment, struct ptsight_error *error)
 	shmctl(id, IPC_RMID, NULL);
 
 	*segment = (struct shared_segment){ memory, id, slots };
+	segment->session->magic = SESSION_MAGIC;
 	hold_liveness_futex(segment);
 	return 0;
 }
@@ -65,14 +68,23 @@ void segment_close(struct shared_segment *segment)
 {
 	if (!segment->session)
 		return;
-	segment->session->stopped = true;
+	segment->session->stopped = segment->session->closed = true;
 	syscall(SYS_set_robust_list, segment->previous_head, sizeof(segment->robust_head));
 	shmdt(segment->session);
 	segment->session = NULL;
 }
 
-void segment_admit(const struct shared_segment *segment, uid_t user)
+static uid_t user_of(pid_t tid)
 {
+	char path[64];
+	struct stat status;
+	snprintf(path, sizeof(path), "/proc/%d", tid);
+	return stat(path, &status) == 0 ? status.st_uid : geteuid();
+}
+
+void segment_admit(const struct shared_segment *segment, pid_t tid)
+{
+	uid_t user = user_of(tid);
 	struct shmid_ds status;
 	if (user == geteuid() || shmctl(segment->id, IPC_STAT, &status) < 0)
 		return;
@@ -97,11 +109,18 @@ void slot_wake(struct slot *slot)
 		syscall(SYS_futex, words[i], FUTEX_WAKE, 1);
 }
 
+void slot_answer(struct slot *slot, bool yes)
+{
+	slot->request = yes ? ANSWER_YES : ANSWER_NO;
+	slot_wake(slot);
+}
+
 void slot_recycle(struct slot *slot)
 {
 	slot->log_head = 0;
 	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;
 	slot->is_process = false;
+	slot->runtime = slot->fatal_signal = slot->waypoint_count = 0;
 	slot->state = SLOT_FREE;
 }

@@ -21,14 +21,17 @@ struct shared_segment {
 int segment_open(struct shared_segment *segment, struct ptsight_error *error);
 void segment_close(struct shared_segment *segment);
 
-/** Lets a program that now runs as @user attach. Only root can, or needs to. */
-void segment_admit(const struct shared_segment *segment, uid_t user);
+/** Lets the thread @tid attach, whatever user it now runs as. Only root can, or needs to. */
+void segment_admit(const struct shared_segment *segment, pid_t tid);
 
 /** Sleeps for at most @timeout_us, unless the doorbell has been rung since it read @rings. */
 void segment_sleep(const struct shared_segment *segment, uint32_t rings, unsigned timeout_us);
 
 /** Wakes the thread of @slot if it waits for one of the recorder's words. */
 void slot_wake(struct slot *slot);
+
+/** Answers the request of the thread of @slot. */
+void slot_answer(struct slot *slot, bool yes);
 
 /** Makes a slot whose thread is gone fit for another. */
 void slot_recycle(struct slot *slot);

@@ -1,36 +1,62 @@
 // The software recorder's life: its start, its loop and its end.
 #include "base/clock.h"
-#include "record/software/inject.h"
 #include "record/software/launch.h"
 #include "record/software/state.h"
+#include "record/software/status.h"
 
 #define MAX_SLEEP_US 5000
 
-/** Lets every thread go on unrecorded. */
-static void let_go(struct software *soft)
+void stop_reading(struct software *soft)
 {
-	struct ptsight_error ignored;
 	soft->recording = false;
 	soft->segment.session->stopped = true;
-	vector_each(stream, &soft->streams) {
-		if ((*stream)->is_seized)
-			release_tracee(soft, *stream, &ignored);
+	vector_each(stream, &soft->streams)
 		slot_wake((*stream)->slot);
-		free_stream(*stream);
+}
+
+/** Lets every process go on natively. The logs are read meanwhile, unless that has stopped. */
+static void leave_processes(struct software *soft)
+{
+	if (soft->has_left)
+		return;
+	soft->has_left = true;
+	if (release_tracees(soft, &soft->failure) < 0) {
+		stop_reading(soft);
+		release_tracees(soft, &soft->failure);
 	}
+	detach_all(soft);
+}
+
+static void let_go(struct software *soft)
+{
+	stop_reading(soft);
+	leave_processes(soft);
+	soft->segment.session->closed = true;
+	vector_each(stream, &soft->streams)
+		free_stream(*stream);
 	vector_fini(&soft->streams);
 }
 
 static int send_last_records(struct software *soft, enum end_reason reason,
 			     struct ptsight_error *error)
 {
+	struct recorder *recorder = soft->recorder;
 	TRY(adopt_new_threads(soft, error));
 	find_deaths(soft);
-	TRY(run_round(soft, true, error));
+	TRY(run_round(soft, false, error));
+	if (recorder->ended && !soft->streams.count)
+		reason = END_WHOLE;
+	else if (recorder->ended)
+		reason = recorder->options.argv ? END_CHILDREN_LEFT : END_AS_ASKED;
 
-	if (soft->recorder->ended)
-		reason = soft->streams.count ? END_CHILDREN_LEFT : END_WHOLE;
-	return recorder_send_end(soft->recorder, reason, monotonic_ns(), error);
+	// Each thread logs where it leaves, so the trace reaches its last translated instruction.
+	leave_processes(soft);
+	if (!soft->recording) {
+		*error = soft->failure;
+		return error_code(error);
+	}
+	TRY(run_round(soft, true, error));
+	return recorder_send_end(recorder, reason, monotonic_ns(), error);
 }
 
 static int software_stop(struct recorder *recorder, enum end_reason reason,
@@ -42,27 +68,85 @@ static int software_stop(struct recorder *recorder, enum end_reason reason,
 	return status;
 }
 
+static int start_launched(struct software *soft, struct ptsight_error *error)
+{
+	struct recorder *recorder = soft->recorder;
+	struct ptsight_error untraced;
+	TRY(start_program(soft, recorder->pid, &(struct memory_limits){ 0 }, &untraced, error));
+	if (untraced.code) {
+		*error = untraced;
+		return add_context(error, "cannot trace %s", recorder->options.argv[0]);
+	}
+	int status;
+	if (tracee_detach(recorder->pid, &status) == TRACEE_GONE)
+		recorder_note_death(recorder, recorder->pid, status);
+	return 0;
+}
+
 static int software_start(struct recorder *recorder, struct ptsight_error *error)
 {
+	const struct recorder_options *options = &recorder->options;
 	// The runtime's timestamps are nanoseconds, and go into the TSC packets as they are.
 	const struct setup setup = { .is_ordered = true,
+				     .is_snapshot = options->snapshot_bytes != 0,
 				     .has_pt = true,
 				     .pt.control = CONTROL_PT | CONTROL_TSC | CONTROL_BRANCH,
 				     .clock.multiplier = 1 };
 	struct software *soft = recorder->backend;
-	struct ptsight_error untraced;
-	TRY(sideband_begin(&recorder->sideband, "soft", &setup, recorder->options.argv, 0, error));
-	TRY(start_program(soft, soft->recorder->pid, &(struct memory_limits){ 0 }, &untraced,
-			  error));
-	if (untraced.code) {
-		*error = untraced;
-		return add_context(error, "cannot trace %s", soft->recorder->options.argv[0]);
+	if (setup.is_snapshot) {
+		soft->flight = (struct flight){ recorder->sideband.sink, options->snapshot_bytes };
+		recorder->sideband.sink = (struct sink){ flight_take, &soft->flight };
 	}
-	int status;
-	if (tracee_detach(soft->recorder->pid, &status) == TRACEE_GONE)
-		recorder_note_death(soft->recorder, soft->recorder->pid, status);
+	soft->segment.session->paused = options->marks[MARK_START] != NULL;
+	TRY(sideband_begin(&recorder->sideband, "soft", &setup, options->argv, options->pid,
+			   error));
+	if (options->argv)
+		TRY(start_launched(soft, error));
+	else if (attach_process(soft, error) < 0)
+		return add_context(error, "cannot attach to process %d", recorder->pid);
 	soft->started = soft->recording = true;
 	return 0;
+}
+
+/** Takes in all that the threads have published, the newest ones included, and passes it on. */
+static int write_snapshot(struct software *soft, struct ptsight_error *error)
+{
+	TRY(adopt_new_threads(soft, error));
+	TRY(run_round(soft, false, error));
+	vector_each(stream, &soft->streams)
+		TRY(stream_flush(*stream, &soft->recorder->sideband.sink, error));
+	return flight_snapshot(&soft->flight, error);
+}
+
+static int software_snapshot(struct recorder *recorder, struct ptsight_error *error)
+{
+	struct software *soft = recorder->backend;
+	int status = soft->recording ? write_snapshot(soft, error) : 0;
+	if (status < 0)
+		let_go(soft);
+	return status;
+}
+
+static struct slot *find_request(const struct software *soft, enum slot_request request)
+{
+	vector_each(stream, &soft->streams)
+		if ((*stream)->slot->request == request)
+			return (*stream)->slot;
+	return NULL;
+}
+
+/** The thread waits at the trigger, and the rest of its process outside the cache. */
+static int serve_trigger(struct software *soft, struct slot *slot, struct ptsight_error *error)
+{
+	TRY(write_snapshot(soft, error));
+	if (++soft->trigger_count < soft->recorder->options.trigger_limit) {
+		if (slot->request == REQUEST_SNAPSHOT) // unless it was killed meanwhile
+			slot_answer(slot, true);
+		return 0;
+	}
+	int status = recorder_send_end(soft->recorder, END_AS_ASKED, monotonic_ns(), error);
+	let_go(soft);
+	return status;
 }
 
 /** Returns more than 0 if there was anything to read. */
@@ -73,18 +157,27 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 	int work = run_round(soft, false, error);
 	TRY(work);
 	TRY(serve_execs(soft, error));
-	return work;
+	if (crash_is_over(soft))
+		TRY(write_snapshot(soft, error));
+
+	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT);
+	if (slot)
+		TRY(serve_trigger(soft, slot, error));
+	if (find_request(soft, REQUEST_LEAVE))
+		TRY(software_stop(soft->recorder, END_STOPPED, error));
+	return work || slot;
 }
 
 /** Tells whether the program, which has ended, has left children that are worth waiting for. */
 static bool lingers(struct software *soft)
 {
+	const struct recorder_options *options = &soft->recorder->options;
 	if (!soft->recorder->linger_end_ns) {
-		soft->recorder->linger_end_ns = monotonic_ns() + soft->recorder->options.linger_ns;
+		soft->recorder->linger_end_ns = monotonic_ns() + options->linger_ns;
 		mark_process_over(soft, (uint32_t)soft->recorder->pid, false);
 		find_deaths(soft);
 	}
-	if (!soft->recording || monotonic_ns() >= soft->recorder->linger_end_ns)
+	if (!options->argv || !soft->recording || monotonic_ns() >= soft->recorder->linger_end_ns)
 		return false;
 
 	// A child may not have got as far as starting its slot.
@@ -94,6 +187,17 @@ static bool lingers(struct software *soft)
 		    (soft->has_stream[i] || session->slots[i].is_process))
 			return true;
 	return false;
+}
+
+static void check_program(struct software *soft)
+{
+	struct recorder *recorder = soft->recorder;
+	if (program_is_seized(soft))
+		return;
+	if (recorder->options.argv)
+		recorder_check_program(recorder);
+	else if (!recorder->ended && proc_is_dead(recorder->pid))
+		recorder->ended = true; // only its parent learns the status
 }
 
 static int software_poll(struct recorder *recorder, unsigned timeout_ms,
@@ -106,10 +210,11 @@ static int software_poll(struct recorder *recorder, unsigned timeout_ms,
 		let_go(soft);
 		return work;
 	}
-	if (!program_is_seized(soft))
-		recorder_check_program(recorder);
-	if (soft->recorder->ended && !lingers(soft))
+	check_program(soft);
+	if (recorder->ended && !lingers(soft))
 		return software_stop(recorder, END_WHOLE, error);
+	if (!recorder->options.argv && !soft->recording)
+		return 0;
 
 	// A short program is noticed soon after its end, and an idle one costs next to nothing.
 	if (work)
@@ -129,11 +234,13 @@ static bool software_saw_signal(const struct recorder *recorder, int number, uin
 static void software_close(struct recorder *recorder)
 {
 	struct software *soft = recorder->backend;
-	if (recorder->pid && !soft->started)
+	soft->has_left |= !soft->started;
+	if (recorder->options.argv && recorder->pid && !soft->started)
 		launch_cancel(recorder->pid);
 	if (soft->segment.session)
 		let_go(soft);
 	segment_close(&soft->segment);
+	flight_fini(&soft->flight);
 	free(soft);
 }
 
@@ -142,16 +249,26 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	static const struct recorder_operations operations = {
 		.start = software_start,
 		.poll = software_poll,
+		.snapshot = software_snapshot,
 		.stop = software_stop,
 		.saw_signal = software_saw_signal,
 		.close = software_close,
 	};
+	const struct recorder_options *options = &recorder->options;
 	struct software *soft = calloc(1, sizeof(*soft));
 	if (!soft)
 		return fail_no_memory(error);
 	soft->recorder = recorder;
 	recorder->backend = soft;
 	recorder->operations = &operations;
-	TRY(launch(&recorder->options, &recorder->pid, error));
+	if (options->argv)
+		TRY(launch(options, &recorder->pid, error));
+	else if (!options->pid)
+		return fail(
+			error, ENOTSUP,
+			"only Intel PT or LBR hardware can trace all processes; name a program, "
+			"or a process with -p");
+	else if (status_check_process(recorder->pid = options->pid, error) < 0)
+		return add_context(error, "cannot attach to process %d", options->pid);
 	return segment_open(&soft->segment, error);
 }

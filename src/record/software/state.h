@@ -1,8 +1,10 @@
-// The software recorder's state, shared by its loop, its rounds of reading and its following of
-// exec.
+// The software recorder's state, shared by its loop, its rounds of reading, and its ways into
+// and out of processes.
 #pragma once
 
 #include "record/backend.h"
+#include "record/software/flight.h"
+#include "record/software/inject.h"
 #include "record/software/segment.h"
 #include "record/software/stream.h"
 
@@ -12,6 +14,12 @@ struct software {
 	struct recorder *recorder;
 	struct shared_segment segment;
 	bool started, recording;
+	bool has_left; // the runtime has been taken out of all processes where that can be done
+	struct ptsight_error failure; // of the reading, meanwhile
+
+	struct flight flight;
+	uint64_t trigger_count;
+	uint32_t crashed_pid; // until its snapshot is written
 
 	VECTOR(struct stream *) streams; // by serial
 	bool has_stream[MAX_SLOTS];
@@ -21,10 +29,16 @@ struct software {
 	unsigned sleep_us;
 };
 
+// software.c
+
+/** Tells the threads to wait for the recorder no more. */
+void stop_reading(struct software *soft);
+
 // rounds.c
 
-/** Returns the stream of a slot whose ids are set, or NULL without memory. */
-struct stream *add_stream(struct software *soft, struct slot *slot);
+/** Claims a slot for a thread that is about to enter the runtime, and stores its stream. */
+int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out,
+		struct ptsight_error *error);
 void free_stream(struct stream *stream);
 
 /** Returns how many threads are new. It looks again until no parent can have been passed over. */
@@ -39,7 +53,23 @@ void mark_process_over(struct software *soft, uint32_t pid, bool by_exec);
 /** A thread that is killed, or whose process exits, cannot say so itself. */
 void find_deaths(struct software *soft);
 
+/** Tells, once, that a process of a flight recording has crashed, and all its threads are read. */
+bool crash_is_over(struct software *soft);
+
+// attach.c
+
+/** Puts the runtime into every thread of the process that is to be joined. */
+int attach_process(struct software *soft, struct ptsight_error *error);
+
+// detach.c
+
+/** Lets every process run natively, and warns of those that cannot. */
+void detach_all(struct software *soft);
+
 // exec.c
+
+/** Returns what every runtime of this recording is told. */
+struct payload new_payload(const struct software *soft);
 
 /** Puts the runtime into a process that stays stopped at its exec; @untraced tells if not. */
 int start_program(struct software *soft, pid_t pid, const struct memory_limits *limits,
@@ -48,8 +78,8 @@ int start_program(struct software *soft, pid_t pid, const struct memory_limits *
 /** Answers the threads that ask to be followed, and starts the programs of those that got there. */
 int serve_execs(struct software *soft, struct ptsight_error *error);
 
-/** Stops following a thread. Returns 1 if the list of streams has changed. */
-int release_tracee(struct software *soft, struct stream *stream, struct ptsight_error *error);
+/** Stops following threads into exec. */
+int release_tracees(struct software *soft, struct ptsight_error *error);
 
 /** While the first process is followed, only ptrace may wait for it. */
 bool program_is_seized(const struct software *soft);

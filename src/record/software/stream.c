@@ -25,8 +25,7 @@ static int report_broken(struct stream *stream, const struct sink *sink,
 	return sink_take(sink, &lost, error);
 }
 
-int stream_read_notes(struct stream *stream, struct sideband *sideband,
-		      const struct recorder_options *options, struct ptsight_error *error)
+int stream_read_notes(struct stream *stream, struct recorder *recorder, struct ptsight_error *error)
 {
 	uint32_t head = stream->slot->note_head;
 	int count = 0;
@@ -39,7 +38,7 @@ int stream_read_notes(struct stream *stream, struct sideband *sideband,
 		if (waiting > NOTE_RING_BYTES || note.payload_size > MAX_NOTE_PAYLOAD ||
 		    size > waiting) {
 			stream->note_tail = head;
-			TRY(report_broken(stream, &sideband->sink, error));
+			TRY(report_broken(stream, &recorder->sideband.sink, error));
 			break;
 		}
 		copy_from_ring(payload, stream->memory, stream->note_tail + (uint32_t)sizeof(note),
@@ -50,10 +49,11 @@ int stream_read_notes(struct stream *stream, struct sideband *sideband,
 		if (note.kind == NOTE_START)
 			stream->encoder.time_ns = note.time_ns;
 		if (note.kind == NOTE_PROBLEM)
-			options->warn(options->context, payload);
+			recorder_warn(recorder, payload);
 		else
-			TRY(sideband_note(sideband, stream->pid, stream->tid, &note, payload,
-					  error));
+			TRY(sideband_note(recorder, stream->slot,
+					  (struct record){ .pid = stream->pid, .tid = stream->tid },
+					  &note, payload, error));
 	}
 	if (count || stream->is_broken) {
 		stream->slot->note_tail = stream->note_tail;

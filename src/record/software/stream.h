@@ -1,7 +1,6 @@
 // One traced thread as the recorder sees it: a slot to read, and a stream of packets to write.
 #pragma once
 
-#include "record/recorder.h"
 #include "record/software/encoder.h"
 #include "record/software/notes.h"
 
@@ -26,8 +25,8 @@ struct stream {
 };
 
 /** Passes on the thread's notes. Returns how many there were. */
-int stream_read_notes(struct stream *stream, struct sideband *sideband,
-		      const struct recorder_options *options, struct ptsight_error *error);
+int stream_read_notes(struct stream *stream, struct recorder *recorder,
+		      struct ptsight_error *error);
 
 /**
  * Encodes the log up to `log_head`, and with @to_the_end also what the thread wrote beyond that.

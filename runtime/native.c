@@ -1,0 +1,93 @@
+// Leaving a process. Once the recorder has set control.leaving, no thread enters the cache or the
+// kernel for the program, so each comes here. They need no more of the recorder; if that still
+// watches, it takes them from the checkpoint and unmaps the runtime.
+#include "native.h"
+
+#include <asm/prctl.h>
+#include <linux/futex.h>
+
+#include "log.h"
+#include "note.h"
+#include "session.h"
+#include "signals.h"
+#include "switch.h"
+#include "syscalls.h"
+
+#define BARRIER_CHECK_MS 5 // a thread that exits instead of coming wakes nobody
+
+_Static_assert(offsetof(struct native_state, flags) == THREAD_FLAGS &&
+		       offsetof(struct native_state, pc) == THREAD_PC,
+	       "load_native() reads a native_state");
+
+void native_resume(const struct native_state *state, uint64_t gs_base)
+{
+	sys(arch_prctl, ARCH_SET_GS, gs_base);
+	checkpoint(state);
+	signals_set_mask(state->signal_mask);
+	load_native(state);
+}
+
+/** The caller holds the lock. A thread has no id until it first runs. */
+static bool all_have_come(void)
+{
+	for (const struct thread *thread = thread_first(); thread; thread = thread->next)
+		if (thread->in_use && !thread->is_leaving &&
+		    (!thread->tid || sys(tgkill, thread->pid, thread->tid, 0) != -ESRCH))
+			return false;
+	return true;
+}
+
+/** A thread that is still on its way needs our signal handler, so the last one restores them. */
+static void restore_process(struct thread *thread)
+{
+	static _Atomic uint32_t restored;
+	thread->is_leaving = true;
+	while (!restored) {
+		process_lock();
+		if (!restored && all_have_come()) {
+			signals_restore_actions(thread);
+			limits_restore();
+			restored = true;
+			sys(futex, &restored, FUTEX_WAKE, INT32_MAX);
+		}
+		process_unlock();
+		futex_wait(&restored, false, BARRIER_CHECK_MS);
+	}
+}
+
+void native_leave(struct thread *thread)
+{
+	sigset_t all = ~0ul, mask = 0;
+	sys(rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
+	if (thread->attention) {
+		signals_set_mask(mask);
+		dispatch_again();
+	}
+	if (thread->log_running)
+		log_interrupt(thread);
+	log_publish(thread);
+	restore_process(thread);
+
+	struct native_state state = { .flags = thread->flags,
+				      .pc = thread->pc,
+				      .signal_mask = signals_restore_thread(thread, mask),
+				      .restart = thread->restart };
+	memcpy(state.regs, thread->regs, sizeof(state.regs));
+	if (thread->rseq.vaddr)
+		sys(rseq, thread->rseq.vaddr, thread->rseq.size, 0, thread->rseq.signature);
+	native_resume(&state, thread->program_gs);
+}
+
+void native_refuse(struct thread *thread, const char *what)
+{
+	log_interrupt(thread);
+	if (!boot_parameters.is_guest)
+		stop_at(thread->pc, what);
+	if (thread->slot && session_is_recording()) {
+		note_refusal(thread->pc, what);
+		session_ask(thread->slot, REQUEST_LEAVE);
+	}
+	if (!session_await_leaving())
+		stop_at(thread->pc, what);
+	dispatch_again();
+}

@@ -1,0 +1,96 @@
+// Acting at marked functions. Whether tracing is on is one flag in the session, at which a thread
+// looks whenever it enters the cache. Whoever changes it first brings the others of its process
+// out.
+#include "waypoints.h"
+
+#include "cache.h"
+#include "log.h"
+#include "note.h"
+#include "session.h"
+
+#define MAX_WAYPOINTS 1024
+
+static struct waypoint waypoints[MAX_WAYPOINTS];
+static uint32_t waypoint_count;
+
+void waypoints_add(const struct waypoint *list, uint32_t count)
+{
+	if (count > MAX_WAYPOINTS - waypoint_count) {
+		note_text("more than 1024 functions have the names given to --trigger, --start and "
+			  "--stop, and the rest are passed over; name a rarer function");
+		count = MAX_WAYPOINTS - waypoint_count;
+	}
+	memcpy(waypoints + waypoint_count, list, count * sizeof(*list));
+	waypoint_count += count;
+}
+
+void waypoints_fetch(void)
+{
+	struct slot *slot = thread_current()->slot;
+	if (!slot)
+		return;
+	note_wait();
+	uint32_t count = atomic_exchange(&slot->waypoint_count, 0);
+	waypoints_add(slot->waypoints, MIN(count, MAX_WAYPOINTS_PER_MAPPING));
+}
+
+void waypoints_remove(struct span span)
+{
+	for (uint32_t i = waypoint_count; i--;)
+		if (waypoints[i].vaddr >= span.start && waypoints[i].vaddr < span.end)
+			waypoints[i] = waypoints[--waypoint_count];
+}
+
+unsigned waypoints_at(uint64_t pc)
+{
+	unsigned actions = 0;
+	for (uint32_t i = 0; i < waypoint_count; i++)
+		actions |= waypoints[i].vaddr == pc ? waypoints[i].actions : 0;
+	return actions;
+}
+
+void waypoints_follow(struct thread *thread)
+{
+	log_set_paused(thread, session_is_paused());
+}
+
+static void set_paused(struct thread *thread, bool paused)
+{
+	if (session_is_paused() != paused) {
+		cache_stop_threads();
+		session_set_paused(paused);
+		cache_resume_threads(false);
+	}
+	log_set_paused(thread, paused);
+}
+
+/** The other threads have published their logs as they left the cache, and now wait. */
+static void trigger(struct thread *thread)
+{
+	cache_stop_threads();
+	log_interrupt(thread);
+	log_publish(thread);
+	if (thread->slot)
+		session_ask(thread->slot, REQUEST_SNAPSHOT);
+	cache_resume_threads(false);
+}
+
+void waypoints_reach(struct thread *thread)
+{
+	if (thread->passed_waypoint && thread->passed_sp == thread->regs[RSP])
+		return;
+	thread->passed_waypoint = true;
+	thread->passed_sp = thread->regs[RSP];
+	if (!session_is_recording())
+		return;
+
+	process_lock();
+	unsigned actions = waypoints_at(thread->pc);
+	if (actions & WAYPOINT_START)
+		set_paused(thread, false);
+	if (actions & WAYPOINT_TRIGGER)
+		trigger(thread);
+	if (actions & WAYPOINT_STOP)
+		set_paused(thread, true);
+	process_unlock();
+}

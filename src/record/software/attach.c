@@ -1,0 +1,181 @@
+// Putting the runtime into a process that already runs.
+#include <linux/rseq.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "record/proc.h"
+#include "record/software/remote.h"
+#include "record/software/state.h"
+#include "record/software/status.h"
+
+#define GET_RSEQ_CONFIGURATION 0x420f // since Linux 5.13
+#define CLEAN_FLAGS 0x202
+
+/** Does what the kernel would do on the way back from this stop. */
+static void abort_critical_section(const struct remote *remote, struct held_thread *thread,
+				   uint64_t area)
+{
+	uint64_t vaddr;
+	struct rseq_cs section;
+	if (memory_read(remote->memory, area + offsetof(struct rseq, rseq_cs), &vaddr,
+			sizeof(vaddr)) &&
+	    vaddr && memory_read(remote->memory, vaddr, &section, sizeof(section)) &&
+	    thread->regs.rip - section.start_ip < section.post_commit_offset) {
+		thread->regs.rip = section.abort_ip;
+		hold_store(thread);
+	}
+}
+
+static int read_joiner(const struct remote *remote, struct held_thread *thread,
+		       struct joiner *joiner, struct ptsight_error *error)
+{
+	*joiner = (struct joiner){ .gs_base = thread->regs.gs_base };
+	TRY(tracee_check_mode(thread->tid, error));
+	TRY(status_check_seccomp(thread->tid, error));
+	// The kernel's struct starts as ours does.
+	if (ptrace(GET_RSEQ_CONFIGURATION, thread->tid, sizeof(joiner->rseq), &joiner->rseq) > 0 &&
+	    joiner->rseq.vaddr)
+		abort_critical_section(remote, thread, joiner->rseq.vaddr);
+	if (!remote_get_state(thread, &joiner->state))
+		return fail_errno(error, "cannot read its threads");
+	return 0;
+}
+
+static int send_thread(struct software *soft, pid_t tid, struct ptsight_error *error)
+{
+	char name[PROC_NAME_BYTES];
+	const struct sink *sink = &soft->recorder->sideband.sink;
+	uint32_t pid = (uint32_t)soft->recorder->pid;
+	struct record record = { RECORD_FORK, pid, (uint32_t)tid, monotonic_ns(),
+				 .parent = { pid, pid } };
+	TRY(sink_take(sink, &record, error));
+	record = (struct record){ RECORD_NAME, pid, (uint32_t)tid, monotonic_ns(),
+				  .text = proc_name(tid, name) };
+	return sink_take(sink, &record, error);
+}
+
+/** Gives each thread a joiner, a slot and a stream, in the order of the hold. */
+static int enrol_threads(struct software *soft, const struct remote *remote,
+			 struct payload *payload, struct ptsight_error *error)
+{
+	pid_t pid = remote->hold->pid;
+	vector_each(thread, &remote->hold->threads) {
+		if (thread->state != HELD_STILL)
+			continue;
+		struct joiner joiner;
+		TRY(read_joiner(remote, thread, &joiner, error));
+		struct stream *stream;
+		TRY(open_stream(soft, pid, thread->tid, &stream, error));
+		joiner.slot_index = (uint32_t)(stream->slot - soft->segment.session->slots);
+		if (!vector_push(&payload->joiners, joiner))
+			return fail_no_memory(error);
+		if (thread->tid != pid)
+			TRY(send_thread(soft, thread->tid, error));
+	}
+	return 0;
+}
+
+static int map_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
+		       struct ptsight_error *error)
+{
+	pid_t tid = hold_first(remote->hold)->tid;
+	int64_t locked = status_number(tid, "VmLck");
+	uint64_t size = payload_bytes(payload);
+	int64_t result = remote_call(remote, SYS_mmap,
+				     (uint64_t[6]){ 0, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+						    MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX });
+	if (result == -EACCES || result == -EPERM)
+		return fail(error, EPERM,
+			    "it may not have the executable memory that the recorder needs; allow "
+			    "that (SELinux execmem, systemd MemoryDenyWriteExecute)");
+	if (result < 0 && result != -EAGAIN)
+		return fail(error, EIO, "cannot put the recorder into it: %s",
+			    strerror((int)-result));
+
+	*base = (uint64_t)result;
+	bool locks_all = result == -EAGAIN || status_number(tid, "VmLck") > locked;
+	if (!locks_all && payload_write(payload, remote->memory, *base))
+		return 0;
+	if (result > 0)
+		remote_call(remote, SYS_munmap, (uint64_t[6]){ *base, size });
+	if (!locks_all)
+		return fail(error, EIO, "cannot write to its memory");
+	return fail(error, ENOTSUP,
+		    "it locks all its new memory (mlockall), which would take gigabytes for the "
+		    "recorder's; start the program under ptsight instead");
+}
+
+/** Points each thread at the runtime at @base, or for 0 back at its own code. */
+static void point_threads(const struct remote *remote, const struct payload *payload, uint64_t base)
+{
+	size_t index = 0;
+	vector_each(thread, &remote->hold->threads) {
+		if (thread->state != HELD_STILL)
+			continue;
+		struct native_state entry = { .flags = CLEAN_FLAGS,
+					      .pc = base + runtime_header().join,
+					      .signal_mask = UINT64_MAX };
+		entry.regs[RDI] = (uint64_t)(payload->boot.joiners + index);
+		// As after a call.
+		entry.regs[RSP] = base + payload->boot.own_bytes - index * JOINER_STACK_BYTES - 8;
+		remote_set_state(thread, base ? &entry : &payload->joiners.items[index].state);
+		index++;
+	}
+}
+
+/** Runs one thread through the runtime's start, while the others wait at its entry. */
+static int start_runtime(const struct remote *remote, const struct payload *payload, uint64_t base,
+			 struct ptsight_error *error)
+{
+	struct runtime_header header = runtime_header();
+	uint64_t phase_vaddr = base + header.control + offsetof(struct control, phase);
+	uint32_t phase = PHASE_INVITED;
+	point_threads(remote, payload, base);
+	struct held_thread *first = hold_first(remote->hold);
+	if (first && memory_write(remote->memory, phase_vaddr, &phase, sizeof(phase))) {
+		hold_seek(first, base + header.checkpoint);
+		hold_settle(remote->hold);
+	}
+	if (!first || first->state != HELD_STILL ||
+	    !memory_read(remote->memory, phase_vaddr, &phase, sizeof(phase)))
+		return fail(error, ESRCH, "it has just been killed");
+	if (phase == PHASE_RUNNING)
+		return 0;
+
+	point_threads(remote, payload, 0);
+	remote_unmap_runtime(remote, base, payload->boot.own_bytes);
+	return fail(
+		error, ENOMEM,
+		"it cannot map the recorder's memory; lower --code-cache, and check the sysctls "
+		"vm.overcommit_memory and vm.max_map_count");
+}
+
+static int join_held(struct software *soft, struct hold *hold, struct ptsight_error *error)
+{
+	AUTO(remote) struct remote remote = { 0 };
+	AUTO(payload) struct payload payload = new_payload(soft);
+	pid_t tid = hold_first(hold)->tid;
+	uint64_t base = 0;
+	TRY(status_check_process(hold->pid, error)); // again, now that nothing can change
+	if (!remote_open(&remote, hold))
+		return status_explain_refusal(tid, error);
+	TRY(sideband_process(soft->recorder, hold->pid, tid, true, &payload, error));
+	TRY(enrol_threads(soft, &remote, &payload, error));
+	TRY(map_runtime(&remote, &payload, &base, error));
+	vector_each(stream, &soft->streams)
+		(*stream)->slot->runtime = base;
+	segment_admit(&soft->segment, tid);
+	return start_runtime(&remote, &payload, base, error);
+}
+
+int attach_process(struct software *soft, struct ptsight_error *error)
+{
+	struct hold hold = { .pid = soft->recorder->pid };
+	int status = hold_all(&hold, error);
+	if (status == 0)
+		status = join_held(soft, &hold, error);
+	hold_release(&hold);
+	return status;
+}

@@ -1,0 +1,25 @@
+// Working in a process whose threads are held: their states, and system calls made in its name.
+#pragma once
+
+#include "record/software/handover.h"
+#include "record/software/hold.h"
+
+/** Reads the state of a still thread. These two return false if it has been killed. */
+bool remote_get_state(const struct held_thread *thread, struct native_state *state);
+bool remote_set_state(struct held_thread *thread, const struct native_state *state);
+
+struct remote {
+	struct hold *hold;
+	int memory;
+	uint64_t stub_vaddr; // code that is borrowed for a system call
+};
+
+/** Opens the memory of a held process. It returns false, with errno set, if that fails. */
+bool remote_open(struct remote *remote, struct hold *hold);
+void auto_remote(struct remote *remote);
+
+/** Has a thread make a system call, and leaves it as it was. An error is a negative errno. */
+int64_t remote_call(const struct remote *remote, long number, const uint64_t arguments[6]);
+
+/** Unmaps all the memory of the runtime at @base, in which no thread runs any more. */
+void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t size);

@@ -1,0 +1,234 @@
+// The reasons not to join a process.
+#include "record/software/status.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "image/image.h"
+#include "record/proc.h"
+#include "record/software/inject.h"
+
+#define LINE_BYTES 512
+#define KERNEL_TASK_FLAGS 0x200010 // PF_KTHREAD and PF_IO_WORKER
+#define NEEDED_ADDRESS_SPACE (12ul << 30)
+#define NEEDED_DATA (3ul << 30)
+
+/** Returns what follows "@name:" in /proc/@tid/status, or NULL. */
+static const char *status_field(pid_t tid, const char *name, char line[LINE_BYTES])
+{
+	AUTO(file) FILE *file = proc_open(tid, "status");
+	size_t length = strlen(name);
+	while (file && fgets(line, LINE_BYTES, file))
+		if (strncmp(line, name, length) == 0 && line[length] == ':')
+			return line + length + 1 + strspn(line + length + 1, " \t");
+	return NULL;
+}
+
+int64_t status_number(pid_t tid, const char *name)
+{
+	char line[LINE_BYTES];
+	const char *field = status_field(tid, name, line);
+	return field ? strtoll(field, NULL, 10) : -1;
+}
+
+bool thread_has_ended(pid_t tid)
+{
+	char line[LINE_BYTES];
+	const char *state = status_field(tid, "State", line);
+	return !state || *state == 'Z' || *state == 'X';
+}
+
+bool thread_is_kernels(pid_t tid)
+{
+	const int fields_before_flags = 7; // counted from the name, which may hold spaces
+	char name[32], line[LINE_BYTES];
+	snprintf(name, sizeof(name), "task/%d/stat", tid);
+	AUTO(file) FILE *file = proc_open(tid, name);
+	line[file ? fread(line, 1, sizeof(line) - 1, file) : 0] = '\0';
+	const char *at = strrchr(line, ')');
+	for (int i = 0; at && i < fields_before_flags; i++)
+		at = strchr(at + 1, ' ');
+	return at && strtoul(at, NULL, 10) & KERNEL_TASK_FLAGS;
+}
+
+static int ptrace_scope(void)
+{
+	AUTO(file) FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+	int digit = file ? fgetc(file) : EOF;
+	return digit == EOF ? 0 : digit - '0';
+}
+
+int status_explain_refusal(pid_t tid, struct ptsight_error *error)
+{
+	char name[PROC_NAME_BYTES];
+	pid_t tracer = (pid_t)status_number(tid, "TracerPid");
+	int64_t user = status_number(tid, "Uid");
+	int scope = ptrace_scope();
+	if (tracer > 0)
+		return fail(error, EBUSY,
+			    "it is under a debugger or tracer already (%s, process %d); "
+			    "detach that first",
+			    proc_name(tracer, name), tracer);
+	if (scope >= 3)
+		return fail(error, EPERM,
+			    "kernel.yama.ptrace_scope is %d, which forbids ptrace until the next "
+			    "boot; use Intel PT hardware, or boot with a lower value",
+			    scope);
+	if (geteuid() != 0 && user != geteuid())
+		return fail(error, EPERM,
+			    "it belongs to user %" PRId64 "; run as that user, or as root", user);
+	if (geteuid() != 0 && scope > 0)
+		return fail(error, EPERM,
+			    "kernel.yama.ptrace_scope is %d; run as root, or allow it with: "
+			    "sudo sysctl kernel.yama.ptrace_scope=0",
+			    scope);
+	return fail(error, EPERM,
+		    "the kernel does not permit ptrace of it; run as root, which a process that is "
+		    "not dumpable needs, and in a container add CAP_SYS_PTRACE");
+}
+
+int status_check_seccomp(pid_t tid, struct ptsight_error *error)
+{
+	// The filter of a container is ours too, and lets the runtime work in what we start.
+	int64_t mode = status_number(tid, "Seccomp");
+	if (mode <= 0 ||
+	    (mode == status_number(getpid(), "Seccomp") &&
+	     status_number(tid, "Seccomp_filters") > 0 &&
+	     status_number(tid, "Seccomp_filters") == status_number(getpid(), "Seccomp_filters")))
+		return 0;
+	return fail(error, ENOTSUP,
+		    "it has a seccomp filter, which could kill it for the recorder's system calls; "
+		    "run it without the filter, or use Intel PT hardware");
+}
+
+static int check_namespaces(pid_t tid, struct ptsight_error *error)
+{
+	static const char *const kinds[] = { "ipc", "pid", "pid_for_children", "time" };
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		char ours[64], theirs[64];
+		struct stat one, other;
+		snprintf(ours, sizeof(ours), "/proc/self/ns/%s", kinds[i]);
+		snprintf(theirs, sizeof(theirs), "/proc/%d/ns/%s", tid, kinds[i]);
+		if (stat(ours, &one) == 0 && stat(theirs, &other) == 0 &&
+		    one.st_ino != other.st_ino)
+			return fail(error, ENOTSUP,
+				    "it is in another %s namespace; run ptsight in there, as with "
+				    "nsenter --all --target %d",
+				    kinds[i], tid);
+	}
+	return 0;
+}
+
+static bool has_room(pid_t tid, enum __rlimit_resource resource, const char *used, uint64_t needed)
+{
+	struct rlimit limit;
+	return prlimit(tid, resource, NULL, &limit) < 0 ||
+	       limit.rlim_cur >= (uint64_t)status_number(tid, used) * 1024 + needed;
+}
+
+static bool is_32_bit(pid_t tid)
+{
+	unsigned char identity[EI_NIDENT];
+	AUTO(file) FILE *file = proc_open(tid, "exe");
+	return file && fread(identity, sizeof(identity), 1, file) == 1 &&
+	       identity[EI_CLASS] == ELFCLASS32;
+}
+
+static bool has_runtime(pid_t tid, int memory)
+{
+	AUTO(file) FILE *maps = proc_open(tid, "maps");
+	AUTO(free) char *line = NULL;
+	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+		uint64_t magic;
+		if (strstr(line, " /SYSV00000000 ") &&
+		    memory_read(memory, strtoull(line, NULL, 16), &magic, sizeof(magic)) &&
+		    magic == SESSION_MAGIC)
+			return true;
+	}
+	return false;
+}
+
+/** With rseq off, as it is while attached, such code would retry for as long. */
+static int check_rseq_users(pid_t tid, struct ptsight_error *error)
+{
+	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
+	while (proc_maps_next(&maps)) {
+		struct ptsight_error ignored;
+		struct stat status;
+		AUTO(image) struct image *image = NULL;
+		if (*maps.path == '/' && stat(maps.path, &status) == 0 && S_ISREG(status.st_mode) &&
+		    image_open(maps.path, &image, &ignored) == 0 && image->elf &&
+		    image_section(image, "__rseq_cs"))
+			return fail(error, ENOTSUP,
+				    "%s has restartable sequences, which cannot run translated; "
+				    "start the program under ptsight, where it does without them",
+				    maps.path);
+	}
+	return 0;
+}
+
+static int check_thread(pid_t tid, struct ptsight_error *error)
+{
+	char line[LINE_BYTES];
+	AUTO(fd) int memory = memory_open(tid);
+	pid_t tracer = (pid_t)status_number(tid, "TracerPid");
+	if (memory < 0 || (tracer > 0 && tracer != gettid()))
+		return status_explain_refusal(tid, error);
+	if (is_32_bit(tid))
+		return fail(error, ENOTSUP, NOT_64_BIT);
+	if (has_runtime(tid, memory))
+		return fail(error, EBUSY,
+			    "ptsight traces it already, or was killed while it did; end that "
+			    "recording, or else restart the process");
+	const char *features = status_field(tid, "x86_Thread_features", line);
+	if (features && strstr(features, "shstk"))
+		return fail(error, ENOTSUP,
+			    "it has a shadow stack, which translated code cannot keep; start the "
+			    "program under ptsight, where it does without");
+	if (!has_room(tid, RLIMIT_AS, "VmSize", NEEDED_ADDRESS_SPACE) ||
+	    !has_room(tid, RLIMIT_DATA, "VmData", NEEDED_DATA))
+		return fail(error, ENOMEM,
+			    "its memory limits leave no room for the recorder; lift them with: "
+			    "prlimit --pid %d --as=unlimited --data=unlimited",
+			    tid);
+	TRY(status_check_seccomp(tid, error));
+	TRY(check_namespaces(tid, error));
+	return check_rseq_users(tid, error);
+}
+
+int status_check_process(pid_t pid, struct ptsight_error *error)
+{
+	int64_t process = status_number(pid, "Tgid");
+	if (process < 0)
+		return fail(error, ESRCH, "there is no such process; find its id with ps or pgrep");
+	if (process != pid)
+		return fail(error, EINVAL,
+			    "that is the id of one of the threads of process %" PRId64
+			    "; use -p %" PRId64,
+			    process, process);
+	if (pid == getpid())
+		return fail(error, EINVAL, "that is ptsight itself; name another process");
+	if (thread_is_kernels(pid))
+		return fail(error, ENOTSUP,
+			    "it is a kernel thread, which only Intel PT hardware can trace; "
+			    "name a user process");
+
+	// Once the main thread has ended, only the others show the process's memory.
+	struct id_list threads = { 0 };
+	pid_t living = 0;
+	bool listed = proc_list(pid, &threads);
+	vector_each(tid, &threads.all)
+		if (!living && !thread_has_ended(*tid) && !thread_is_kernels(*tid))
+			living = *tid;
+	vector_fini(&threads.all);
+	if (!listed)
+		return fail_no_memory(error);
+	if (!living)
+		return fail(error, ESRCH, "it has ended already; name a process that runs");
+	int status = check_thread(living, error);
+	// A thread that ends while it is looked at seems to refuse; the joining finds out the rest.
+	return status < 0 && living != pid && thread_has_ended(living) ? 0 : status;
+}
