@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 pytest.register_assert_rewrite("harness")
+pytest_plugins = ["guests"]
 
 
 @pytest.fixture(autouse=True)

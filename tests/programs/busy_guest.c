@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -212,6 +213,7 @@ static void *serve_input(void *unused)
 int main(int argc, char **argv)
 {
 	sigset_t blocked;
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGRTMIN);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);

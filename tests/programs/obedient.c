@@ -1,0 +1,175 @@
+// Does what each line of its input says, and answers it, so that a test knows what ran and when.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "case.h"
+
+#define WORKERS 3
+
+static pthread_barrier_t barrier;
+static long steps;
+static int (*generated)(void);
+
+REAL void step(void)
+{
+	sink++;
+}
+
+REAL void steps_of_work(void)
+{
+	for (long i = 0; i < steps; i++)
+		step();
+}
+
+REAL void begin(void)
+{
+	sink++;
+}
+
+REAL void end(void)
+{
+	sink--;
+}
+
+static void *worker(void *unused)
+{
+	for (;;) {
+		pthread_barrier_wait(&barrier);
+		steps_of_work();
+		pthread_barrier_wait(&barrier);
+	}
+	return unused;
+}
+
+static void answer(long value)
+{
+	printf("%ld\n", value);
+	fflush(stdout);
+}
+
+static void serve(void);
+
+REAL void on_signal(int number)
+{
+	if (number != SIGUSR1)
+		return;
+	answer(0);
+	serve(); // until "return"
+}
+
+static long forbid_nothing(void)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow });
+}
+
+/** Maps @count pieces of code apart from each other, of which the last is kept. */
+static long generate(long count)
+{
+	for (long i = 0; i < count; i++) {
+		char *code = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+		memcpy(code, "\xb8\x2a\x00\x00\x00\xc3", 6); // return 42
+		mprotect(code, 4096, PROT_READ | PROT_EXEC);
+		generated = (int (*)(void))code;
+	}
+	return 0;
+}
+
+/** Makes end() return at once, and leaves no sign of that in the mappings. */
+static long patch(void)
+{
+	void *page = (void *)((long)end & -4096);
+	mprotect(page, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
+	*(volatile unsigned char *)end = 0xc3;
+	return mprotect(page, 4096, PROT_READ | PROT_EXEC);
+}
+
+static long work(long count)
+{
+	steps = count;
+	pthread_barrier_wait(&barrier);
+	steps_of_work();
+	pthread_barrier_wait(&barrier);
+	return count;
+}
+
+/** Returns the id of a child that waits for a signal, in this program or with @by_exec another. */
+static long start_child(long by_exec)
+{
+	pid_t child = fork();
+	if (child)
+		return child;
+	if (by_exec)
+		execlp("sleep", "sleep", "1000", NULL);
+	for (;;)
+		pause();
+}
+
+static long obey(const char *word, long number)
+{
+#define ON(name, result)              \
+	if (strcmp(word, name) == 0) \
+	return result
+	ON("work", work(number));
+	ON("begin", (begin(), 0));
+	ON("end", (end(), 0));
+	ON("raise", raise((int)number));
+	ON("generate", generate(number));
+	ON("generated", generated());
+	ON("patch", patch());
+	ON("child", start_child(number));
+	ON("seccomp", forbid_nothing());
+	ON("limit", setrlimit(RLIMIT_AS, &(struct rlimit){ number, number }));
+	ON("user", setuid((uid_t)number));
+	ON("sleep", (answer(0), nanosleep(&(struct timespec){ number }, NULL) ? errno : 0));
+	ON("crash", *(volatile int *)number);
+	ON("exit", (exit((int)number), 0));
+	if (strcmp(word, "trap") == 0) { // a far return, which no translation follows
+		__asm__ volatile("sub $128, %%rsp; push $0x33; lea 1f(%%rip), %%rax; push %%rax;"
+				 "lretq; 1: add $128, %%rsp"
+				 :
+				 :
+				 : "rax", "cc");
+		return 0;
+	}
+	return -1;
+}
+
+static void serve(void)
+{
+	char line[64], word[64];
+	while (fgets(line, sizeof(line), stdin)) {
+		long number = 0;
+		sscanf(line, "%s %ld", word, &number);
+		if (strcmp(word, "return") == 0)
+			return;
+		answer(obey(word, number));
+	}
+}
+
+int main(void)
+{
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+	signal(SIGUSR1, on_signal);
+	signal(SIGUSR2, on_signal);
+	pthread_barrier_init(&barrier, NULL, WORKERS + 1);
+	for (int i = 0; i < WORKERS; i++)
+		pthread_create(&(pthread_t){ 0 }, NULL, worker, NULL);
+	work(0);
+	answer(getpid());
+	serve();
+	return 0;
+}
