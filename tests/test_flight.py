@@ -273,7 +273,7 @@ def test_marks_in_a_library_that_is_loaded_later_and_in_children():
         REAL void step(void) { sink++; }
         REAL void end(void) { sink--; }
         __attribute__((constructor)) REAL void begin(void) { step(); }
-        """, "-shared", "-fPIC", out="plugin.so")
+        """, "-shared", "-fPIC", "-Wl,-Bsymbolic", out="plugin.so")
     program = build_text(r"""
         #include <dlfcn.h>
         #include <sys/wait.h>
@@ -287,7 +287,7 @@ def test_marks_in_a_library_that_is_loaded_later_and_in_children():
                 dlclose(plugin);
             }
         }""")
-    ptsight(*RECORD, *BOUNDS, "sh", "-c", f"{program}; true")
+    ptsight(*RECORD, *BOUNDS, "sh", "-c", f"{program}; exit $?")
     found = report()
     assert (found.calls("begin"), found.calls("step"), found.gaps) == (3, 6, 0)
 

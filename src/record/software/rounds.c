@@ -48,7 +48,10 @@ int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out
 	slot->tid = (uint32_t)tid;
 	*log_chunk(slot_memory(session, slot), 0) = LOG_END;
 	*out = add_stream(soft, slot);
-	return *out ? 0 : fail_no_memory(error);
+	if (!*out)
+		return fail_no_memory(error);
+	(*out)->encoder.time_ns = monotonic_ns(); // perf crashes on a first PSB without a time
+	return 0;
 }
 
 void free_stream(struct stream *stream)
