@@ -3,6 +3,7 @@ SECTIONS
 {
 	. = 0;
 	.text : { KEEP(*(.header)) *(.text .text.*) *(.rodata .rodata.*) }
+	runtime_code_end = .;
 	/* Data keeps off the pages of the code: writing near running code is slow. */
 	.data ALIGN(4096) : { *(.data .data.*) *(.got .got.*) }
 	.bss : { *(.bss .bss.*) *(COMMON) }

@@ -6,6 +6,8 @@
 #include <linux/shm.h>
 
 #include "cache.h"
+#include "log.h"
+#include "native.h"
 #include "note.h"
 #include "regions.h"
 #include "switch.h"
@@ -30,8 +32,10 @@ static long lock_and_call(const struct call *call)
 
 static void keep_off_the_cache(const struct call *call)
 {
-	if (cache_overlaps(call->arguments[0], call->arguments[1]))
-		stop_at(call->thread->pc, "a fixed address that holds the recorder's code cache");
+	if (!cache_overlaps(call->arguments[0], call->arguments[1]))
+		return;
+	log_retract_syscall(call->thread);
+	native_refuse(call->thread, "a fixed address that holds the recorder's code cache");
 }
 
 /** The translator must read what the program runs, even where the CPU could forbid that. */

@@ -4,7 +4,6 @@
 #include "native.h"
 
 #include <asm/prctl.h>
-#include <linux/futex.h>
 
 #include "log.h"
 #include "note.h"
@@ -13,7 +12,7 @@
 #include "switch.h"
 #include "syscalls.h"
 
-#define BARRIER_CHECK_MS 5 // a thread that exits instead of coming wakes nobody
+#define BARRIER_CHECK_US 500
 
 _Static_assert(offsetof(struct native_state, flags) == THREAD_FLAGS &&
 		       offsetof(struct native_state, pc) == THREAD_PC,
@@ -40,19 +39,20 @@ static bool all_have_come(void)
 /** A thread that is still on its way needs our signal handler, so the last one restores them. */
 static void restore_process(struct thread *thread)
 {
-	static _Atomic uint32_t restored;
+	static bool restored;
+	process_lock();
 	thread->is_leaving = true;
-	while (!restored) {
-		process_lock();
-		if (!restored && all_have_come()) {
-			signals_restore_actions(thread);
-			limits_restore();
-			restored = true;
-			sys(futex, &restored, FUTEX_WAKE, INT32_MAX);
-		}
+	while (!restored && !all_have_come()) {
 		process_unlock();
-		futex_wait(&restored, false, BARRIER_CHECK_MS);
+		system_sleep(BARRIER_CHECK_US);
+		process_lock();
 	}
+	if (!restored) {
+		signals_restore_actions(thread);
+		limits_restore();
+		restored = true;
+	}
+	process_unlock();
 }
 
 void native_leave(struct thread *thread)

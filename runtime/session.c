@@ -6,7 +6,7 @@
 #define LIVENESS_CHECK_MS 50
 #define SLOT_WAIT_TRIES 100
 #define LEAVE_WAIT_TRIES 3000
-#define TRY_MS 10
+#define TRY_US 10000
 
 // The segment is large. Far below the usual mappings, it pushes no library away from the cache.
 #define SEGMENT_DISTANCE (128ul << 30)
@@ -54,17 +54,12 @@ void session_set_paused(bool paused)
 	session->paused = paused;
 }
 
-static void nap(void)
-{
-	futex_wait(&control.leaving, false, TRY_MS);
-}
-
 bool session_await_leaving(void)
 {
 	for (int try = 0; try < LEAVE_WAIT_TRIES && !control.leaving && !session->closed &&
 			  !(session->recorder_futex & FUTEX_OWNER_DIED);
 	     try++)
-		nap();
+		system_sleep(TRY_US);
 	return control.leaving;
 }
 
@@ -76,7 +71,7 @@ struct slot *session_claim_slot(void)
 		if (slot)
 			return slot;
 		session_ring();
-		nap();
+		system_sleep(TRY_US);
 	}
 	return NULL;
 }

@@ -68,6 +68,7 @@
 header:
 	.quad runtime_entry - header
 	.quad boot_join - header
+	.quad runtime_code_end - header
 	.quad boot_parameters - header, control - header, own_mappings - header
 	.quad runtime_end - header
 	.quad checkpoint_done - header

@@ -123,6 +123,12 @@ void *pool_allocate(struct pool *pool, size_t size)
 	return pool->next - size;
 }
 
+void system_sleep(unsigned time_us)
+{
+	struct __kernel_timespec timeout = { .tv_nsec = time_us * 1000ll };
+	sys(ppoll, 0, 0, &timeout);
+}
+
 void futex_wait(_Atomic uint32_t *word, uint32_t value, unsigned timeout_ms)
 {
 	struct __kernel_timespec timeout = { .tv_nsec = (long long)(timeout_ms * NS_PER_MS) };

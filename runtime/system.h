@@ -66,6 +66,9 @@ struct pool {
 
 void *pool_allocate(struct pool *pool, size_t size);
 
+/** Sleeps for less than a second, and leaves the kernel's note of a call to restart alone. */
+void system_sleep(unsigned time_us);
+
 /** Sleeps while *@word is @value, for at most @timeout_ms. The word may be in shared memory. */
 void futex_wait(_Atomic uint32_t *word, uint32_t value, unsigned timeout_ms);
 void futex_wake(_Atomic uint32_t *word);

@@ -58,13 +58,37 @@ def test_a_process_whose_main_thread_has_exited(processes):
 
 def test_the_program_outlives_a_recorder_that_is_killed_at_any_moment(processes):
     chance = random.Random(1)
-    for guest in [start_busy(processes) for _ in range(2)]:
-        for _ in range(15):
-            recorder = processes.start(PTSIGHT, *RECORD, "-p", guest.pid, "--duration", 0.001)
-            time.sleep(chance.uniform(0, 0.03))
-            recorder.kill()
-            recorder.wait()
-        assert guest.finish() == "right\n"
+    guest = start_busy(processes)
+    started = time.monotonic()
+    cycle(guest.pid, 1)
+    span = time.monotonic() - started
+    for _ in range(30):
+        recorder = processes.start(PTSIGHT, *RECORD, "-p", guest.pid, "--duration", 0.001)
+        time.sleep(chance.uniform(0, span))
+        recorder.kill()
+        recorder.wait()
+    assert guest.finish() == "right\n"
+
+
+def test_the_next_recorder_clears_up_after_one_that_was_killed(processes):
+    guest = processes.obedient()
+    before = surroundings(guest.pid)
+    recorder = processes.attach(guest.pid)
+    recorder.kill()
+    recorder.wait()
+    assert guest.ask("work 2000000") == 2000000
+    recorder = processes.attach(guest.pid)
+    guest.ask("work 10")
+    assert detach(recorder).calls("step") == 10 * THREADS
+    assert surroundings(guest.pid) == before
+
+
+def test_a_process_without_room_for_the_runtime_is_left_as_it_was(processes):
+    guest = processes.obedient()
+    guest.ask("fill")
+    before = surroundings(guest.pid)
+    assert "below 2 GiB" in ptsight(*RECORD, "-p", guest.pid, status=1).stderr
+    assert surroundings(guest.pid) == before and guest.ask("work 1") == 1
 
 
 def test_counts_are_exact_and_everything_is_restored(processes):

@@ -151,6 +151,27 @@ def test_sigusr2_writes_a_snapshot_and_recording_goes_on(processes):
     assert (len(pieces()), found.calls("begin"), found.calls("end")) == (2 * THREADS, 1, 0)
 
 
+def test_a_snapshot_shows_the_way_into_a_hang(processes):
+    program = build_text(r"""
+        #include "case.h"
+        #include <fcntl.h>
+        #include <sys/mman.h>
+        REAL void step(void) { sink++; }
+        int main(void) {
+            volatile char *flag = mmap(0, 1, PROT_WRITE, MAP_SHARED, open("flag", O_RDWR), 0);
+            for (int i = 0; i < 100; i++) step();
+            for (*flag = 'y';;) sink++;
+        }""")
+    Path("flag").write_text("n")
+    recorder = processes.start(PTSIGHT, *RECORD, "--snapshot", "1M", program)
+    wait_until(lambda: Path("flag").read_text() == "y")
+    recorder.send_signal(signal.SIGUSR2)
+    wait_until(lambda: report(status=None).calls("step") == 100)
+    recorder.terminate()
+    recorder.finish(143)
+    assert report().calls("step") == 100
+
+
 @pytest.mark.parametrize("crash, status, last", [
     ("*(volatile int *)0 = 1", 139, "doomed"),
     ("abort()", 134, "abort"),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from guests import attaches, is_native
 from harness import PTSIGHT, TESTS, Report, build, ptsight, report, run, wait_until
 
 
@@ -213,6 +214,18 @@ def test_detaching_lets_the_program_finish(terminal):
     wait_until(lambda: "detached" in terminal.history())
     terminal.keys("bye", "Enter")
     assert "read bye" in terminal.expect_end(0)
+
+
+@attaches
+def test_quitting_leaves_a_joined_process_running(terminal, processes):
+    guest = processes.obedient()
+    terminal.start("--backend", "soft", "-p", guest.pid)
+    terminal.expect("Function")
+    guest.ask("work 1000")
+    terminal.expect(r" 4,000 .* step +obedient$")
+    terminal.keys("q")
+    assert "runs on" in terminal.expect_end(0)
+    assert is_native(guest.pid) and guest.ask("work 1") == 1
 
 
 def test_a_killed_top_loses_neither_the_terminal_nor_the_output(terminal):

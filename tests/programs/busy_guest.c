@@ -22,13 +22,13 @@
 
 #include "case.h"
 
-#define CHECK(condition)                                                        \
-	do {                                                                    \
-		if (!(condition)) {                                             \
-			printf("wrong: %s (errno %d)\n", #condition, errno);    \
-			fflush(stdout);                                         \
-			_exit(1);                                               \
-		}                                                               \
+#define CHECK(condition)                                                     \
+	do {                                                                 \
+		if (!(condition)) {                                          \
+			printf("wrong: %s (errno %d)\n", #condition, errno); \
+			fflush(stdout);                                      \
+			_exit(1);                                            \
+		}                                                            \
 	} while (0)
 
 static volatile int over;

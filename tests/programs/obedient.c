@@ -80,7 +80,8 @@ static long forbid_nothing(void)
 static long generate(long count)
 {
 	for (long i = 0; i < count; i++) {
-		char *code = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+		char *code =
+			mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
 		memcpy(code, "\xb8\x2a\x00\x00\x00\xc3", 6); // return 42
 		mprotect(code, 4096, PROT_READ | PROT_EXEC);
 		generated = (int (*)(void))code;
@@ -120,7 +121,7 @@ static long start_child(long by_exec)
 
 static long obey(const char *word, long number)
 {
-#define ON(name, result)              \
+#define ON(name, result)             \
 	if (strcmp(word, name) == 0) \
 	return result
 	ON("work", work(number));
@@ -130,6 +131,8 @@ static long obey(const char *word, long number)
 	ON("generate", generate(number));
 	ON("generated", generated());
 	ON("patch", patch());
+	ON("fill", mmap((void *)(1 << 30), 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_FIXED,
+			-1, 0) == MAP_FAILED);
 	ON("child", start_child(number));
 	ON("seccomp", forbid_nothing());
 	ON("limit", setrlimit(RLIMIT_AS, &(struct rlimit){ number, number }));

@@ -146,10 +146,9 @@ static int start_runtime(const struct remote *remote, const struct payload *payl
 
 	point_threads(remote, payload, 0);
 	remote_unmap_runtime(remote, base, payload->boot.own_bytes);
-	return fail(
-		error, ENOMEM,
-		"it cannot map the recorder's memory; lower --code-cache, and check the sysctls "
-		"vm.overcommit_memory and vm.max_map_count");
+	return fail(error, ENOMEM,
+		    "it cannot map the recorder's memory, of which some must lie below 2 GiB; "
+		    "lower --code-cache, or start the program under ptsight");
 }
 
 static int join_held(struct software *soft, struct hold *hold, struct ptsight_error *error)
@@ -158,7 +157,12 @@ static int join_held(struct software *soft, struct hold *hold, struct ptsight_er
 	AUTO(payload) struct payload payload = new_payload(soft);
 	pid_t tid = hold_first(hold)->tid;
 	uint64_t base = 0;
-	TRY(status_check_process(hold->pid, error)); // again, now that nothing can change
+	int abandoned = status_check_process(hold->pid, error); // now that nothing can change
+	TRY(abandoned);
+	if (abandoned)
+		return fail(error, EBUSY,
+			    "it still has the runtime of an earlier ptsight, which cannot be taken "
+			    "out; restart the process");
 	if (!remote_open(&remote, hold))
 		return status_explain_refusal(tid, error);
 	TRY(sideband_process(soft->recorder, hold->pid, tid, true, &payload, error));
@@ -173,6 +177,8 @@ static int join_held(struct software *soft, struct hold *hold, struct ptsight_er
 int attach_process(struct software *soft, struct ptsight_error *error)
 {
 	struct hold hold = { .pid = soft->recorder->pid };
+	if (soft->is_abandoned)
+		detach_abandoned(soft);
 	int status = hold_all(&hold, error);
 	if (status == 0)
 		status = join_held(soft, &hold, error);

@@ -7,6 +7,7 @@
 
 #define BIRTH_WAIT_NS (500 * NS_PER_MS)
 #define BIRTH_CHECK_US 200
+#define MAX_SEARCH_BYTES (128ul << 20) // the runtime with the stacks of MAX_SLOTS joiners
 
 struct leaving {
 	struct software *soft;
@@ -23,7 +24,7 @@ static void serve_threads(void *context)
 {
 	const struct leaving *leaving = context;
 	struct software *soft = leaving->soft;
-	if (soft->recording && run_round(soft, false, &soft->failure) < 0)
+	if (soft->recording && run_round(soft, REACH_PUBLISHED, &soft->failure) < 0)
 		stop_reading(soft);
 	vector_each(stream, &soft->streams) {
 		// An exec waits for its own process's turn, so that the limits are restored first.
@@ -62,18 +63,44 @@ static void send_to_dispatcher(const struct leaving *leaving, struct held_thread
 	hold_store(thread);
 }
 
-/** Returns false if the process no longer has this runtime, or never ran in it. */
-static bool find_runtime(struct leaving *leaving, struct boot *boot)
+/** Returns false if there is no runtime at `base`, or the process never ran in it. */
+static bool read_runtime(struct leaving *leaving, struct boot *boot)
 {
-	struct runtime_header found;
 	int memory = leaving->remote.memory;
-	return memory_read(memory, leaving->base, &found, sizeof(found)) &&
-	       memcmp(&found, &leaving->header, sizeof(found)) == 0 &&
-	       memory_read(memory, leaving->base + found.boot, boot, sizeof(*boot)) &&
-	       boot->segment_id == leaving->soft->segment.id &&
-	       memory_read(memory, leaving->base + found.control, &leaving->control,
+	return runtime_is_at(memory, leaving->base) &&
+	       memory_read(memory, leaving->base + leaving->header.boot, boot, sizeof(*boot)) &&
+	       memory_read(memory, leaving->base + leaving->header.control, &leaving->control,
 			   sizeof(leaving->control)) &&
 	       leaving->control.phase != PHASE_FAILED;
+}
+
+/** Without a `base`, it looks for the runtime of another recorder. */
+static bool find_runtime(struct leaving *leaving, struct boot *boot)
+{
+	if (leaving->base) // it may have done exec since
+		return read_runtime(leaving, boot) && boot->segment_id == leaving->soft->segment.id;
+	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(hold_first(&leaving->hold)->tid);
+	while (proc_maps_next(&maps)) {
+		// It may have been merged with one that an earlier recorder left unused.
+		bool is_candidate =
+			maps.is_writable && !*maps.path && maps.end - maps.start < MAX_SEARCH_BYTES;
+		for (leaving->base = maps.start; is_candidate && leaving->base < maps.end;
+		     leaving->base += PAGE_BYTES)
+			if (read_runtime(leaving, boot) && leaving->control.phase == PHASE_RUNNING)
+				return true;
+	}
+	return false;
+}
+
+/** Tells whether the threads have left by themselves, after a recorder that told them was killed.
+ */
+static bool all_have_left(const struct leaving *leaving, const struct boot *boot)
+{
+	vector_each(thread, &leaving->hold.threads)
+		if (thread->state == HELD_STILL &&
+		    thread->regs.rip - leaving->base < boot->own_bytes)
+			return false;
+	return true;
 }
 
 /** Brings all threads to the checkpoint, and gives them the states that they have there. */
@@ -118,7 +145,7 @@ static int leave_held(struct leaving *leaving, struct ptsight_error *error)
 	vector_each(thread, &leaving->hold.threads)
 		if (thread->state == HELD_STILL && status_check_seccomp(thread->tid, error) < 0)
 			return fail(error, ENOTSUP, "it has set a seccomp filter");
-	if (make_native(leaving))
+	if (leaving->control.leaving ? all_have_left(leaving, &boot) : make_native(leaving))
 		remote_unmap_runtime(&leaving->remote, leaving->base, boot.own_bytes);
 	return 0;
 }
@@ -141,6 +168,11 @@ static void detach_process(struct software *soft, pid_t pid, uint64_t base)
 			      pid);
 		recorder_warn(soft->recorder, why.message);
 	}
+}
+
+void detach_abandoned(struct software *soft)
+{
+	detach_process(soft, soft->recorder->pid, 0);
 }
 
 static const struct stream *next_to_detach(const struct software *soft, const struct map *done)

@@ -211,7 +211,7 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 				       size_t left)
 {
 	enum log_kind kind = *log;
-	size_t size = kind < LOG_CALL_INDIRECT ? LOG_SHORT_ENTRY_BYTES : sizeof(struct log_entry);
+	size_t size = log_entry_bytes(kind);
 	if (unlikely(size > left || kind > LOG_HINT))
 		return 0;
 	uint64_t address = (uint64_t)((int64_t)load_u64(log) >> 8);

@@ -6,7 +6,7 @@ static int drain_process(struct software *soft, pid_t pid, struct ptsight_error 
 {
 	TRY(adopt_new_threads(soft, error));
 	mark_process_over(soft, (uint32_t)pid, true);
-	return run_round(soft, false, error);
+	return run_round(soft, REACH_PUBLISHED, error);
 }
 
 struct payload new_payload(const struct software *soft)

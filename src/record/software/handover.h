@@ -105,6 +105,7 @@ struct control {
 struct runtime_header {
 	uint64_t entry; // after an exec
 	uint64_t join;	// for a thread that already runs, with its joiner in RDI
+	uint64_t code_end;
 	uint64_t boot, control;
 	uint64_t mappings; // control.mapping_count spans: all that the runtime has mapped
 	uint64_t end;	   // of its memory, which is zero beyond the image

@@ -150,6 +150,7 @@ static bool wait_for_threads(struct hold *hold, uint64_t patience_ns, bool relea
 	sigprocmask(SIG_BLOCK, &news, &before);
 
 	bool moving = true;
+	uint64_t look_ns = monotonic_ns() + IDLE_NS;
 	for (uint64_t news_ns = monotonic_ns(); moving && monotonic_ns() - news_ns < patience_ns;) {
 		bool has_news = moving = false;
 		vector_each(thread, &hold->threads) {
@@ -160,8 +161,12 @@ static bool wait_for_threads(struct hold *hold, uint64_t patience_ns, bool relea
 		}
 		if (has_news)
 			news_ns = monotonic_ns();
-		else if (moving && sigtimedwait(&news, NULL, &(struct timespec){ 0, IDLE_NS }) < 0)
+		else if (moving)
+			sigtimedwait(&news, NULL, &(struct timespec){ 0, IDLE_NS });
+		if (moving && monotonic_ns() > look_ns) {
 			look_around(hold);
+			look_ns = monotonic_ns() + IDLE_NS;
+		}
 	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return !moving;
@@ -201,20 +206,27 @@ static bool is_held(const struct hold *hold, pid_t tid)
 	return false;
 }
 
+/** Lists the threads that are yet to be seized, and makes room for them; false without memory. */
+static bool list_others(struct hold *hold, struct id_list *list)
+{
+	if (!proc_list(hold->pid, list))
+		return false;
+	size_t kept = 0;
+	vector_each(tid, &list->all)
+		if (!is_held(hold, *tid) && !thread_is_kernels(*tid) &&
+		    (*tid != hold->pid || !thread_has_ended(*tid)))
+			list->all.items[kept++] = *tid;
+	list->all.count = kept;
+	return vector_reserve(&hold->threads, hold->threads.count + kept);
+}
+
 /** Returns how many threads were not held yet, whether or not they still exist. */
 static int seize_others(struct hold *hold, struct ptsight_error *error)
 {
 	struct id_list list = { 0 };
-	int count = 0;
-	if (!proc_list(hold->pid, &list) ||
-	    !vector_reserve(&hold->threads, hold->threads.count + list.all.count))
-		count = fail_no_memory(error);
-	for (size_t i = 0; count >= 0 && i < list.all.count; i++) {
+	int count = list_others(hold, &list) ? (int)list.all.count : fail_no_memory(error);
+	for (int i = 0; i < count; i++) {
 		pid_t tid = list.all.items[i];
-		if (is_held(hold, tid) || thread_is_kernels(tid) ||
-		    (tid == hold->pid && thread_has_ended(tid)))
-			continue;
-		count++;
 		if (ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) == 0) {
 			ptrace(PTRACE_INTERRUPT, tid, 0, 0);
 			hold->threads.items[hold->threads.count++] =

@@ -5,9 +5,15 @@
 #include "record/proc.h"
 #include "record/software/payload.h"
 
+/** Returns four letters, such as r-xp. */
+static inline const char *mapping_permissions(const struct proc_maps *maps)
+{
+	return strchr(maps->line, ' ') + 1;
+}
+
 static inline bool mapping_is_shared(const struct proc_maps *maps)
 {
-	return strchr(maps->line, ' ')[4] == 's';
+	return mapping_permissions(maps)[3] == 's';
 }
 
 /**

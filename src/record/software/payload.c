@@ -40,6 +40,16 @@ struct runtime_header runtime_header(void)
 	return header;
 }
 
+bool runtime_is_at(int memory, uint64_t base)
+{
+	uint8_t page[PAGE_BYTES];
+	for (uint64_t at = 0, end = runtime_header().code_end; at < end; at += PAGE_BYTES)
+		if (!memory_read(memory, base + at, page, PAGE_BYTES) ||
+		    memcmp(page, runtime_image + at, MIN(end - at, PAGE_BYTES)) != 0)
+			return false;
+	return true;
+}
+
 uint64_t payload_bytes(const struct payload *payload)
 {
 	uint64_t arrays = ARRAY_BYTES(&payload->regions) + ARRAY_BYTES(&payload->waypoints.all) +

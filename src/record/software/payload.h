@@ -21,6 +21,9 @@ void auto_payload(struct payload *payload);
 
 struct runtime_header runtime_header(void);
 
+/** Tells whether this very runtime is at @base of another process's @memory. */
+bool runtime_is_at(int memory, uint64_t base);
+
 /** Returns the size of the mapping that it needs. */
 uint64_t payload_bytes(const struct payload *payload);
 

@@ -52,6 +52,12 @@ struct log_entry {
 
 #define LOG_SHORT_ENTRY_BYTES 16
 
+/** For any kind but the outcomes of conditional branches, and LOG_END. */
+static inline unsigned log_entry_bytes(enum log_kind kind)
+{
+	return kind < LOG_CALL_INDIRECT ? LOG_SHORT_ENTRY_BYTES : sizeof(struct log_entry);
+}
+
 enum note_kind {
 	NOTE_START,    // a new thread; see `start`
 	NOTE_NAME,     // the thread's new name follows

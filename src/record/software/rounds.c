@@ -139,12 +139,16 @@ static int read_logs(struct software *soft, bool last, struct ptsight_error *err
 	return work;
 }
 
-int run_round(struct software *soft, bool last, struct ptsight_error *error)
+int run_round(struct software *soft, enum reach reach, struct ptsight_error *error)
 {
+	bool last = reach == REACH_END;
 	vector_each(each, &soft->streams) {
 		struct stream *stream = *each;
 		stream->is_over |= stream->slot->state == SLOT_DONE;
-		stream->log_head = stream->slot->log_head;
+		uint64_t published = stream->slot->log_head;
+		stream->log_head = MAX(published, stream->log_tail);
+		if (reach == REACH_SETTLED)
+			stream_look_ahead(stream);
 	}
 	int work = last ? 0 : adopt_new_threads(soft, error);
 	TRY(work);

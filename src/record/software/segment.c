@@ -68,7 +68,8 @@ void segment_close(struct shared_segment *segment)
 {
 	if (!segment->session)
 		return;
-	segment->session->stopped = segment->session->closed = true;
+	segment->session->stopped = true;
+	segment->session->closed = true;
 	syscall(SYS_set_robust_list, segment->previous_head, sizeof(segment->robust_head));
 	shmdt(segment->session);
 	segment->session = NULL;
@@ -121,6 +122,7 @@ void slot_recycle(struct slot *slot)
 	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;
 	slot->is_process = false;
-	slot->runtime = slot->fatal_signal = slot->waypoint_count = 0;
+	slot->runtime = slot->fatal_signal = 0;
+	slot->waypoint_count = 0;
 	slot->state = SLOT_FREE;
 }

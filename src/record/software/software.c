@@ -43,7 +43,7 @@ static int send_last_records(struct software *soft, enum end_reason reason,
 	struct recorder *recorder = soft->recorder;
 	TRY(adopt_new_threads(soft, error));
 	find_deaths(soft);
-	TRY(run_round(soft, false, error));
+	TRY(run_round(soft, REACH_PUBLISHED, error));
 	if (recorder->ended && !soft->streams.count)
 		reason = END_WHOLE;
 	else if (recorder->ended)
@@ -55,7 +55,7 @@ static int send_last_records(struct software *soft, enum end_reason reason,
 		*error = soft->failure;
 		return error_code(error);
 	}
-	TRY(run_round(soft, true, error));
+	TRY(run_round(soft, REACH_END, error));
 	return recorder_send_end(recorder, reason, monotonic_ns(), error);
 }
 
@@ -108,11 +108,11 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 	return 0;
 }
 
-/** Takes in all that the threads have published, the newest ones included, and passes it on. */
+/** Takes in all that the threads have logged, the newest ones included, and passes it on. */
 static int write_snapshot(struct software *soft, struct ptsight_error *error)
 {
 	TRY(adopt_new_threads(soft, error));
-	TRY(run_round(soft, false, error));
+	TRY(run_round(soft, REACH_SETTLED, error));
 	vector_each(stream, &soft->streams)
 		TRY(stream_flush(*stream, &soft->recorder->sideband.sink, error));
 	return flight_snapshot(&soft->flight, error);
@@ -154,7 +154,7 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 {
 	if (monotonic_ns() > soft->death_check_ns)
 		find_deaths(soft);
-	int work = run_round(soft, false, error);
+	int work = run_round(soft, REACH_PUBLISHED, error);
 	TRY(work);
 	TRY(serve_execs(soft, error));
 	if (crash_is_over(soft))
@@ -244,6 +244,18 @@ static void software_close(struct recorder *recorder)
 	free(soft);
 }
 
+static int check_target(struct software *soft, struct ptsight_error *error)
+{
+	pid_t pid = soft->recorder->pid = soft->recorder->options.pid;
+	if (!pid)
+		return fail(error, ENOTSUP,
+			    "only Intel PT or LBR hardware can trace all processes; name a "
+			    "program, or a process with -p");
+	int status = status_check_process(pid, error);
+	soft->is_abandoned = status > 0;
+	return status < 0 ? add_context(error, "cannot attach to process %d", pid) : 0;
+}
+
 int software_open(struct recorder *recorder, struct ptsight_error *error)
 {
 	static const struct recorder_operations operations = {
@@ -261,14 +273,6 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	soft->recorder = recorder;
 	recorder->backend = soft;
 	recorder->operations = &operations;
-	if (options->argv)
-		TRY(launch(options, &recorder->pid, error));
-	else if (!options->pid)
-		return fail(
-			error, ENOTSUP,
-			"only Intel PT or LBR hardware can trace all processes; name a program, "
-			"or a process with -p");
-	else if (status_check_process(recorder->pid = options->pid, error) < 0)
-		return add_context(error, "cannot attach to process %d", options->pid);
+	TRY(options->argv ? launch(options, &recorder->pid, error) : check_target(soft, error));
 	return segment_open(&soft->segment, error);
 }

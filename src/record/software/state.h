@@ -14,7 +14,8 @@ struct software {
 	struct recorder *recorder;
 	struct shared_segment segment;
 	bool started, recording;
-	bool has_left; // the runtime has been taken out of all processes where that can be done
+	bool is_abandoned; // the process to be joined has the runtime of a recorder that is gone
+	bool has_left;	   // the runtime has been taken out of all processes where that can be done
 	struct ptsight_error failure; // of the reading, meanwhile
 
 	struct flight flight;
@@ -36,6 +37,13 @@ void stop_reading(struct software *soft);
 
 // rounds.c
 
+/** How far a round reads the logs of threads that run. */
+enum reach {
+	REACH_PUBLISHED,
+	REACH_SETTLED, // also a loop that a thread hangs in, which may never fill a chunk
+	REACH_END,     // for the last round
+};
+
 /** Claims a slot for a thread that is about to enter the runtime, and stores its stream. */
 int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out,
 		struct ptsight_error *error);
@@ -44,9 +52,8 @@ void free_stream(struct stream *stream);
 /** Returns how many threads are new. It looks again until no parent can have been passed over. */
 int adopt_new_threads(struct software *soft, struct ptsight_error *error);
 
-/** Returns more than 0 if there was anything to read. The @last round reads every log to its end.
- */
-int run_round(struct software *soft, bool last, struct ptsight_error *error);
+/** Returns more than 0 if there was anything to read. */
+int run_round(struct software *soft, enum reach reach, struct ptsight_error *error);
 
 void mark_process_over(struct software *soft, uint32_t pid, bool by_exec);
 
@@ -65,6 +72,9 @@ int attach_process(struct software *soft, struct ptsight_error *error);
 
 /** Lets every process run natively, and warns of those that cannot. */
 void detach_all(struct software *soft);
+
+/** Takes the runtime of a recorder that is gone out of the process that is to be joined. */
+void detach_abandoned(struct software *soft);
 
 // exec.c
 

@@ -2,14 +2,14 @@
 #include "record/software/status.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <inttypes.h>
+#include <linux/futex.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "image/image.h"
-#include "record/proc.h"
 #include "record/software/inject.h"
+#include "record/software/notes.h"
 
 #define LINE_BYTES 512
 #define KERNEL_TASK_FLAGS 0x200010 // PF_KTHREAD and PF_IO_WORKER
@@ -137,25 +137,40 @@ static bool is_32_bit(pid_t tid)
 	       identity[EI_CLASS] == ELFCLASS32;
 }
 
-static bool has_runtime(pid_t tid, int memory)
+enum occupation {
+	FREE,
+	ABANDONED,
+	TAKEN,
+};
+
+static enum occupation find_recorder(pid_t tid, int memory)
 {
 	AUTO(file) FILE *maps = proc_open(tid, "maps");
 	AUTO(free) char *line = NULL;
 	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-		uint64_t magic;
-		if (strstr(line, " /SYSV00000000 ") &&
-		    memory_read(memory, strtoull(line, NULL, 16), &magic, sizeof(magic)) &&
-		    magic == SESSION_MAGIC)
-			return true;
+		uint8_t head[offsetof(struct session, slots)];
+		if (!strstr(line, " /SYSV00000000 ") ||
+		    !memory_read(memory, strtoull(line, NULL, 16), head, sizeof(head)) ||
+		    load_u64(head) != SESSION_MAGIC)
+			continue;
+		bool is_gone = load_u32(head + offsetof(struct session, closed)) ||
+			       load_u32(head + offsetof(struct session, recorder_futex)) &
+				       FUTEX_OWNER_DIED;
+		return is_gone ? ABANDONED : TAKEN;
 	}
-	return false;
+	return FREE;
 }
 
-/** With rseq off, as it is while attached, such code would retry for as long. */
-static int check_rseq_users(pid_t tid, struct ptsight_error *error)
+static int check_code(pid_t tid, struct ptsight_error *error)
 {
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
 	while (proc_maps_next(&maps)) {
+		if (mapping_permissions(&maps)[0] != 'r')
+			return fail(error, ENOTSUP,
+				    "it has code that cannot be read; start the program under "
+				    "ptsight, which keeps it readable");
+
+		// With rseq off, as it is while attached, such code would retry for as long.
 		struct ptsight_error ignored;
 		struct stat status;
 		AUTO(image) struct image *image = NULL;
@@ -179,10 +194,9 @@ static int check_thread(pid_t tid, struct ptsight_error *error)
 		return status_explain_refusal(tid, error);
 	if (is_32_bit(tid))
 		return fail(error, ENOTSUP, NOT_64_BIT);
-	if (has_runtime(tid, memory))
-		return fail(error, EBUSY,
-			    "ptsight traces it already, or was killed while it did; end that "
-			    "recording, or else restart the process");
+	enum occupation occupation = find_recorder(tid, memory);
+	if (occupation == TAKEN)
+		return fail(error, EBUSY, "ptsight traces it already; end that recording first");
 	const char *features = status_field(tid, "x86_Thread_features", line);
 	if (features && strstr(features, "shstk"))
 		return fail(error, ENOTSUP,
@@ -196,7 +210,8 @@ static int check_thread(pid_t tid, struct ptsight_error *error)
 			    tid);
 	TRY(status_check_seccomp(tid, error));
 	TRY(check_namespaces(tid, error));
-	return check_rseq_users(tid, error);
+	TRY(check_code(tid, error));
+	return occupation == ABANDONED;
 }
 
 int status_check_process(pid_t pid, struct ptsight_error *error)

@@ -22,5 +22,8 @@ int status_explain_refusal(pid_t tid, struct ptsight_error *error);
 /** Fails if @tid has a seccomp filter that might punish the runtime's system calls. */
 int status_check_seccomp(pid_t tid, struct ptsight_error *error);
 
-/** Fails, with the cause and the remedy, unless @pid can be joined. It feels nothing of this. */
+/**
+ * Fails, with the cause and the remedy, unless @pid can be joined; it feels nothing of this.
+ * Returns 1 if the runtime of a recorder that is gone must first be taken out of it.
+ */
 int status_check_process(pid_t pid, struct ptsight_error *error);

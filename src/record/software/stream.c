@@ -83,6 +83,28 @@ int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_
 	return sink_take(sink, &record, error);
 }
 
+/** Returns where the last entry from @at on starts. */
+static size_t find_last_entry(const volatile uint8_t *chunk, size_t at)
+{
+	size_t last = at;
+	for (uint8_t kind; at < LOG_CHUNK_BYTES && (kind = chunk[at]) <= LOG_HINT;) {
+		last = at;
+		at += kind <= LOG_TAKEN ? 1 : log_entry_bytes(kind);
+	}
+	return last;
+}
+
+void stream_look_ahead(struct stream *stream)
+{
+	// A signal can make the thread replace its last entry, and so lead one walk astray. If it
+	// has gone on to a later chunk meanwhile, the two walks end in the same place all the same.
+	const uint8_t *chunk = log_chunk(stream->memory, stream->log_head / LOG_CHUNK_STRIDE);
+	size_t start = stream->log_head % LOG_CHUNK_STRIDE;
+	size_t last = find_last_entry(chunk, start);
+	if (last == find_last_entry(chunk, start))
+		stream->log_head += last - start;
+}
+
 /** Encodes the chunk at the tail up to @end. Returns false if the entries stop short of that. */
 static bool encode_up_to(struct stream *stream, size_t end)
 {

@@ -28,6 +28,9 @@ struct stream {
 int stream_read_notes(struct stream *stream, struct recorder *recorder,
 		      struct ptsight_error *error);
 
+/** Moves `log_head` on over what a running thread has written and can no longer take back. */
+void stream_look_ahead(struct stream *stream);
+
 /**
  * Encodes the log up to `log_head`, and with @to_the_end also what the thread wrote beyond that.
  * Returns 1 if there was anything.
