@@ -24,10 +24,10 @@ def surroundings(pid):
     return proc(pid, "maps"), proc(pid, "limits"), signals
 
 
-def start_busy(processes, *arguments):
+def start_busy(processes, *arguments, **variables):
     # With one arena, the mappings do not depend on which threads happen to meet.
     guest = processes.start(build("busy_guest.c"), *arguments,
-                            env={**os.environ, "MALLOC_ARENA_MAX": "1"})
+                            env={**os.environ, "MALLOC_ARENA_MAX": "1", **variables})
     assert guest.stdout.readline() == "ready\n"
     return guest
 
@@ -58,7 +58,8 @@ def test_a_process_whose_main_thread_has_exited(processes):
 
 def test_the_program_outlives_a_recorder_that_is_killed_at_any_moment(processes):
     chance = random.Random(1)
-    guest = start_busy(processes)
+    # The kernel fails epoll_wait as a thread stops, a moment before the recorder can undo that.
+    guest = start_busy(processes, EPOLL_MAY_FAIL="1")
     started = time.monotonic()
     cycle(guest.pid, 1)
     span = time.monotonic() - started

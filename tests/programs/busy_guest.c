@@ -132,7 +132,8 @@ static void *wait_in_epoll(void *unused)
 	struct epoll_event event = { EPOLLIN };
 	int epoll = epoll_create1(EPOLL_CLOEXEC);
 	epoll_ctl(epoll, EPOLL_CTL_ADD, finish[0], &event);
-	CHECK(epoll_wait(epoll, &event, 1, -1) == 1);
+	while (epoll_wait(epoll, &event, 1, -1) != 1)
+		CHECK(errno == EINTR && getenv("EPOLL_MAY_FAIL"));
 	return unused;
 }
 

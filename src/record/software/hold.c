@@ -83,11 +83,23 @@ static void take_stop(struct held_thread *thread, int status)
 	}
 }
 
+/** As waitpid(), which would also make a signal vanish if we died before passing it on. */
+static pid_t take_status(pid_t tid, int *status)
+{
+	siginfo_t info = { 0 };
+	if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+		return -1;
+	*status = W_STOPCODE(info.si_status);
+	if (!info.si_pid || (info.si_code == CLD_TRAPPED && stop_signal(*status)))
+		return info.si_pid;
+	return waitpid(tid, status, WNOHANG | __WALL);
+}
+
 /** Returns false if the thread has nothing to report. */
 static bool look_at(struct hold *hold, struct held_thread *thread)
 {
 	int status;
-	pid_t seen = waitpid(thread->tid, &status, WNOHANG | __WALL);
+	pid_t seen = take_status(thread->tid, &status);
 	if (!seen)
 		return false;
 	if (seen < 0 && thread->tid != hold->pid) {

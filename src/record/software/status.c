@@ -11,6 +11,7 @@
 #include "record/software/inject.h"
 #include "record/software/notes.h"
 
+#define HAS_ENDED "it has ended already; name a process that runs"
 #define LINE_BYTES 512
 #define KERNEL_TASK_FLAGS 0x200010 // PF_KTHREAD and PF_IO_WORKER
 #define NEEDED_ADDRESS_SPACE (12ul << 30)
@@ -67,6 +68,8 @@ int status_explain_refusal(pid_t tid, struct ptsight_error *error)
 	pid_t tracer = (pid_t)status_number(tid, "TracerPid");
 	int64_t user = status_number(tid, "Uid");
 	int scope = ptrace_scope();
+	if (thread_has_ended(tid))
+		return fail(error, ESRCH, HAS_ENDED);
 	if (tracer > 0)
 		return fail(error, EBUSY,
 			    "it is under a debugger or tracer already (%s, process %d); "
@@ -242,7 +245,7 @@ int status_check_process(pid_t pid, struct ptsight_error *error)
 	if (!listed)
 		return fail_no_memory(error);
 	if (!living)
-		return fail(error, ESRCH, "it has ended already; name a process that runs");
+		return fail(error, ESRCH, HAS_ENDED);
 	int status = check_thread(living, error);
 	// A thread that ends while it is looked at seems to refuse; the joining finds out the rest.
 	return status < 0 && living != pid && thread_has_ended(living) ? 0 : status;
