@@ -41,7 +41,7 @@ static _Noreturn void run_untraced(const struct boot *boot)
 {
 	note_text("a program cannot reach the recorder's shared memory (another user, "
 		  "IPC namespace, or ulimit -v), so it runs untraced");
-	control.phase = PHASE_FAILED;
+	control.phase = PHASE_OVER;
 	struct native_state state = { .regs[RSP] = boot->program_sp,
 				      .flags = boot->program_flags,
 				      .pc = boot->program_pc };
@@ -73,7 +73,7 @@ void boot_give_up(void)
 {
 	if (!first_joiner)
 		return;
-	control.phase = PHASE_FAILED;
+	control.phase = PHASE_OVER;
 	process_unlock();
 	native_resume(&first_joiner->state, first_joiner->gs_base);
 }

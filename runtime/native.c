@@ -4,6 +4,7 @@
 #include "native.h"
 
 #include <asm/prctl.h>
+#include <linux/futex.h>
 
 #include "log.h"
 #include "note.h"
@@ -36,23 +37,28 @@ static bool all_have_come(void)
 	return true;
 }
 
-/** A thread that is still on its way needs our signal handler, so the last one restores them. */
+/**
+ * A thread that is still on its way needs our signal handler, so that stays until all have come.
+ * One that exits instead tells nobody, so the first to come keeps looking, and the rest sleep.
+ */
 static void restore_process(struct thread *thread)
 {
-	static bool restored;
-	process_lock();
+	static _Atomic uint32_t has_watcher, restored;
 	thread->is_leaving = true;
-	while (!restored && !all_have_come()) {
+	if (atomic_exchange(&has_watcher, true)) {
+		while (!restored)
+			sys(futex, &restored, FUTEX_WAIT_PRIVATE, false, 0);
+		return;
+	}
+	for (process_lock(); !all_have_come(); process_lock()) {
 		process_unlock();
 		system_sleep(BARRIER_CHECK_US);
-		process_lock();
 	}
-	if (!restored) {
-		signals_restore_actions(thread);
-		limits_restore();
-		restored = true;
-	}
+	signals_restore_actions(thread);
+	limits_restore();
 	process_unlock();
+	restored = true;
+	sys(futex, &restored, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 void native_leave(struct thread *thread)

@@ -58,7 +58,7 @@ struct thread {
 	uint64_t program_gs;
 	uint32_t pid, tid;
 	struct rseq_registration rseq; // to be made when the runtime leaves
-	bool is_leaving;
+	_Atomic bool is_leaving;
 
 	// The waypoint at pc has been acted on. Translated code clears the flag.
 	uint32_t passed_waypoint;

@@ -49,6 +49,16 @@ def test_a_hundred_cycles_leave_a_busy_program_right(processes):
     assert guest.finish() == "right\n"
 
 
+def test_hundreds_of_threads(processes):
+    guest = processes.obedient()
+    guest.ask("threads 500")
+    before = surroundings(guest.pid)
+    recorder = processes.attach(guest.pid)
+    guest.ask("work 10")
+    assert detach(recorder).calls("step") == 10 * THREADS
+    assert surroundings(guest.pid) == before
+
+
 def test_a_process_whose_main_thread_has_exited(processes):
     guest = start_busy(processes, "exit")
     assert state(guest.pid) == "Z"

@@ -18,7 +18,7 @@
 
 #define WORKERS 3
 
-static pthread_barrier_t barrier;
+static pthread_barrier_t barrier, idler_started;
 static long steps;
 static int (*generated)(void);
 
@@ -107,6 +107,23 @@ static long work(long count)
 	return count;
 }
 
+static void *idle(void *unused)
+{
+	pthread_barrier_wait(&idler_started);
+	pause();
+	abort();
+	return unused;
+}
+
+static long start_idlers(long count)
+{
+	pthread_barrier_init(&idler_started, NULL, (unsigned)count + 1);
+	while (count--)
+		pthread_create(&(pthread_t){ 0 }, NULL, idle, NULL);
+	pthread_barrier_wait(&idler_started);
+	return 0;
+}
+
 /** Returns the id of a child that waits for a signal, in this program or with @by_exec another. */
 static long start_child(long by_exec)
 {
@@ -133,6 +150,7 @@ static long obey(const char *word, long number)
 	ON("patch", patch());
 	ON("fill", mmap((void *)(1 << 30), 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_FIXED,
 			-1, 0) == MAP_FAILED);
+	ON("threads", start_idlers(number));
 	ON("child", start_child(number));
 	ON("seccomp", forbid_nothing());
 	ON("limit", setrlimit(RLIMIT_AS, &(struct rlimit){ number, number }));

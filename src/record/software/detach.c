@@ -71,7 +71,7 @@ static bool read_runtime(struct leaving *leaving, struct boot *boot)
 	       memory_read(memory, leaving->base + leaving->header.boot, boot, sizeof(*boot)) &&
 	       memory_read(memory, leaving->base + leaving->header.control, &leaving->control,
 			   sizeof(leaving->control)) &&
-	       leaving->control.phase != PHASE_FAILED;
+	       leaving->control.phase != PHASE_OVER;
 }
 
 /** Without a `base`, it looks for the runtime of another recorder. */

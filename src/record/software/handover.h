@@ -83,7 +83,7 @@ enum runtime_phase {
 	PHASE_LOADED,
 	PHASE_INVITED, // every thread has been pointed at the runtime
 	PHASE_RUNNING,
-	PHASE_FAILED,
+	PHASE_OVER, // it could not start, or is being unmapped
 };
 
 struct span {

@@ -142,6 +142,12 @@ static int compare_spans(const void *one, const void *other)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
+static void unmap(const struct remote *remote, struct span span)
+{
+	if (span.start && span.start < span.end)
+		remote_call(remote, SYS_munmap, (uint64_t[6]){ span.start, span.end - span.start });
+}
+
 void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t size)
 {
 	struct runtime_header header = runtime_header();
@@ -153,7 +159,14 @@ void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t s
 		return;
 	if (!memory_read(remote->memory, base + header.mappings, spans, count * sizeof(*spans)))
 		count = 0;
-	spans[count++] = (struct span){ base, base + size };
+
+	// Should we be killed from here on, the next recorder must neither use this list again, nor
+	// find the segment, which is first on it.
+	control.phase = PHASE_OVER;
+	memory_write(remote->memory, base + header.control, &control, sizeof(control));
+	unmap(remote, spans[0]);
+	spans[0] = (struct span){ base, base + size };
+	count = MAX(count, 1);
 
 	// Most of them are neighbours, and go in one call.
 	qsort(spans, count, sizeof(*spans), compare_spans);
@@ -161,8 +174,6 @@ void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t s
 		struct span run = spans[i++];
 		while (i < count && spans[i].start == run.end)
 			run.end = spans[i++].end;
-		if (run.start && run.start < run.end)
-			remote_call(remote, SYS_munmap,
-				    (uint64_t[6]){ run.start, run.end - run.start });
+		unmap(remote, run);
 	}
 }
