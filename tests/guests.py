@@ -15,8 +15,11 @@ THREADS = 4  # of obedient.c
 RECORD = ("record", "--backend", "soft")
 
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
-attaches = pytest.mark.skipif(SCOPE.exists() and int(SCOPE.read_text()) > 1,
-                              reason="kernel.yama.ptrace_scope forbids attaching")
+CAP_SYS_PTRACE = 19
+CAPABILITIES = int(re.search(r"CapEff:\s(\w+)", Path("/proc/self/status").read_text())[1], 16)
+IS_PRIVILEGED = bool(CAPABILITIES >> CAP_SYS_PTRACE & 1)
+MAY_ATTACH = not SCOPE.exists() or int(SCOPE.read_text()) <= (2 if IS_PRIVILEGED else 0)
+attaches = pytest.mark.skipif(not MAY_ATTACH, reason="kernel.yama.ptrace_scope forbids attaching")
 
 
 class Process(subprocess.Popen):

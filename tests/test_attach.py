@@ -3,15 +3,17 @@
 import errno
 import json
 import os
+import platform
 import random
 import re
+import select
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from guests import RECORD, SCOPE, THREADS, attaches, detach, is_native, proc, state
+from guests import IS_PRIVILEGED, RECORD, THREADS, attaches, detach, is_native, proc, state
 from harness import PTSIGHT, Report, build, build_text, find_perf, ptsight, report, run, wait_until
 
 pytestmark = attaches
@@ -145,9 +147,8 @@ def test_a_sleep_keeps_its_deadline(processes):
     """Made again from its start, it would never end."""
     guest = processes.obedient()
     guest.ask("sleep 1")
-    os.set_blocking(guest.stdout.fileno(), False)
-    line = wait_until(lambda: cycle(guest.pid, 1) or guest.stdout.readline())
-    assert line == "0\n"
+    wait_until(lambda: cycle(guest.pid, 1) or select.select([guest.stdout], [], [], 0)[0])
+    assert guest.hear() == 0
 
 
 @pytest.mark.parametrize("when", ["stopped", "attached", "detached"])
@@ -203,7 +204,7 @@ def test_children_are_detached_too(processes):
     guest = processes.obedient()
     recorder = processes.attach(guest.pid)
     forked, other = guest.ask("child 0"), guest.ask("child 1")
-    wait_until(lambda: "libc" in proc(other, "maps") and proc(other, "comm") == "sleep\n")
+    wait_until(lambda: proc(other, "comm") == "sleep\n" and "libc" in proc(other, "maps"))
     assert not is_native(forked) and not is_native(other)
     detach(recorder)
     assert is_native(forked) and is_native(other)
@@ -230,7 +231,7 @@ def test_what_cannot_be_followed_ends_the_recording_and_not_the_process(processe
 
 
 def test_root_attaches_to_another_user(processes):
-    if os.geteuid() != 0:
+    if os.geteuid() != 0 or not IS_PRIVILEGED:
         pytest.skip("only root can")
     guest = processes.obedient()
     assert guest.ask("user 12345") == 0
@@ -242,7 +243,6 @@ def test_root_attaches_to_another_user(processes):
 RSEQ = r"""
 #define _GNU_SOURCE
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/rseq.h>
 #include <unistd.h>
 /* Stays in a critical section until that is aborted with the area having no CPU. */
@@ -255,7 +255,6 @@ static void spin(struct rseq *area) {
 }
 int main(void) {
     struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     setbuf(stdout, NULL);
     printf("%d\n", __rseq_size);
     spin(area);
@@ -266,7 +265,7 @@ int main(void) {
 
 
 def start_rseq(processes, section):
-    if not Path("/usr/include/x86_64-linux-gnu/sys/rseq.h").exists():
+    if [int(part) for part in platform.libc_ver()[1].split(".")] < [2, 35]:
         pytest.skip("this C library does not use rseq")
     guest = processes.start(build_text(RSEQ, f'-DSECTION="{section}"'))
     if not guest.hear():
@@ -332,11 +331,8 @@ def test_a_32_bit_process_is_refused(processes):
         guest = processes.start(program)
     except OSError:
         pytest.skip("this kernel runs no 32-bit programs")
-    if SCOPE.exists() and int(SCOPE.read_text()) and os.geteuid():
-        check_refusal(guest.pid, "ptrace_scope is 1")
-    else:
-        wait_until(lambda: state(guest.pid) == "S")
-        check_refusal(guest.pid, "32-bit")
+    wait_until(lambda: state(guest.pid) == "S")
+    check_refusal(guest.pid, "32-bit")
 
 
 def test_a_program_that_was_started_goes_native_with_its_own_limits(processes):

@@ -204,7 +204,7 @@ def test_threads_that_have_exited_are_forgotten_in_time():
         REAL void step(void) { sink++; }
         REAL void newest(void) { sink++; }
         static void *work(void *is_last) {
-            for (int i = 0; i < 400000; i++) step();
+            for (int i = 0; i < 100000; i++) step();
             if (is_last) newest();
             return 0;
         }

@@ -9,12 +9,10 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -169,15 +167,23 @@ static void *start_threads(void *unused)
 	return unused;
 }
 
+/** posix_spawn would map a stack for a moment, and the test compares the mappings. */
+static pid_t start_true(void)
+{
+	pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+	if (!child) {
+		execl("/bin/true", "true", NULL);
+		_exit(1);
+	}
+	return child;
+}
+
 static void *start_processes(void *unused)
 {
-	char *argv[] = { "true", NULL };
 	for (int i = 0; !over; i++) {
 		int status;
-		pid_t child;
-		if (i % 2)
-			CHECK(posix_spawnp(&child, *argv, NULL, NULL, argv, environ) == 0);
-		else if (!(child = fork()))
+		pid_t child = i % 2 ? start_true() : fork();
+		if (!child)
 			_exit(crunch() == 0);
 		CHECK(waitpid(child, &status, 0) == child && status == 0);
 		usleep(3000);
@@ -214,7 +220,6 @@ static void *serve_input(void *unused)
 int main(int argc, char **argv)
 {
 	sigset_t blocked;
-	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGRTMIN);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);

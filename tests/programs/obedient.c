@@ -61,6 +61,7 @@ static void answer(long value)
 
 static void serve(void);
 
+/** SIGUSR1 comes only from the order to raise it, so anything may be called. */
 REAL void on_signal(int number)
 {
 	if (number != SIGUSR1)
@@ -79,10 +80,11 @@ static long forbid_nothing(void)
 /** Maps @count pieces of code apart from each other, of which the last is kept. */
 static long generate(long count)
 {
+	static const unsigned char return_42[] = { 0xb8, 42, 0, 0, 0, 0xc3 };
 	for (long i = 0; i < count; i++) {
 		char *code =
 			mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-		memcpy(code, "\xb8\x2a\x00\x00\x00\xc3", 6); // return 42
+		memcpy(code, return_42, sizeof(return_42));
 		mprotect(code, 4096, PROT_READ | PROT_EXEC);
 		generated = (int (*)(void))code;
 	}
@@ -171,10 +173,11 @@ static long obey(const char *word, long number)
 
 static void serve(void)
 {
-	char line[64], word[64];
-	while (fgets(line, sizeof(line), stdin)) {
-		long number = 0;
-		sscanf(line, "%s %ld", word, &number);
+	char word[64];
+	while (fgets(word, sizeof(word), stdin)) {
+		size_t length = strcspn(word, " \n");
+		long number = strtol(word + length, NULL, 10);
+		word[length] = '\0';
 		if (strcmp(word, "return") == 0)
 			return;
 		answer(obey(word, number));
@@ -183,9 +186,9 @@ static void serve(void)
 
 int main(void)
 {
-	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-	signal(SIGUSR1, on_signal);
-	signal(SIGUSR2, on_signal);
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+	sigaction(SIGUSR1, &action, NULL);
+	sigaction(SIGUSR2, &action, NULL);
 	pthread_barrier_init(&barrier, NULL, WORKERS + 1);
 	for (int i = 0; i < WORKERS; i++)
 		pthread_create(&(pthread_t){ 0 }, NULL, worker, NULL);

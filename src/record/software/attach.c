@@ -1,8 +1,6 @@
 // Putting the runtime into a process that already runs.
 #include <linux/rseq.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "record/proc.h"
@@ -77,31 +75,17 @@ static int enrol_threads(struct software *soft, const struct remote *remote,
 	return 0;
 }
 
-static int map_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
-		       struct ptsight_error *error)
+/** Under mlockall(MCL_FUTURE), the runtime's untouched memory would all be faulted in. */
+static int load_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
+			struct ptsight_error *error)
 {
 	pid_t tid = hold_first(remote->hold)->tid;
 	int64_t locked = status_number(tid, "VmLck");
-	uint64_t size = payload_bytes(payload);
-	int64_t result = remote_call(remote, SYS_mmap,
-				     (uint64_t[6]){ 0, size, PROT_READ | PROT_WRITE | PROT_EXEC,
-						    MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX });
-	if (result == -EACCES || result == -EPERM)
-		return fail(error, EPERM,
-			    "it may not have the executable memory that the recorder needs; allow "
-			    "that (SELinux execmem, systemd MemoryDenyWriteExecute)");
-	if (result < 0 && result != -EAGAIN)
-		return fail(error, EIO, "cannot put the recorder into it: %s",
-			    strerror((int)-result));
-
-	*base = (uint64_t)result;
-	bool locks_all = result == -EAGAIN || status_number(tid, "VmLck") > locked;
-	if (!locks_all && payload_write(payload, remote->memory, *base))
-		return 0;
-	if (result > 0)
-		remote_call(remote, SYS_munmap, (uint64_t[6]){ *base, size });
-	if (!locks_all)
-		return fail(error, EIO, "cannot write to its memory");
+	int status = remote_load_runtime(remote, payload, base, error);
+	if (status != -EAGAIN && (status < 0 || status_number(tid, "VmLck") <= locked))
+		return status;
+	if (status == 0)
+		remote_unmap_runtime(remote, *base, payload->boot.own_bytes);
 	return fail(error, ENOTSUP,
 		    "it locks all its new memory (mlockall), which would take gigabytes for the "
 		    "recorder's; start the program under ptsight instead");
@@ -167,7 +151,7 @@ static int join_held(struct software *soft, struct hold *hold, struct ptsight_er
 		return status_explain_refusal(tid, error);
 	TRY(sideband_process(soft->recorder, hold->pid, tid, true, &payload, error));
 	TRY(enrol_threads(soft, &remote, &payload, error));
-	TRY(map_runtime(&remote, &payload, &base, error));
+	TRY(load_runtime(&remote, &payload, &base, error));
 	vector_each(stream, &soft->streams)
 		(*stream)->slot->runtime = base;
 	segment_admit(&soft->segment, tid);

@@ -1,5 +1,7 @@
 // Following a thread through exec, and starting the runtime in the new program.
+#include "record/software/remote.h"
 #include "record/software/state.h"
+#include "record/software/status.h"
 
 /** Reads all that the threads of a process logged before it did exec. */
 static int drain_process(struct software *soft, pid_t pid, struct ptsight_error *error)
@@ -22,6 +24,24 @@ struct payload new_payload(const struct software *soft)
 	};
 }
 
+/** Makes the process start in the runtime, whose @base it stores. */
+static int enter_runtime(struct hold *hold, struct payload *payload, uint64_t *base,
+			 struct ptsight_error *error)
+{
+	AUTO(remote) struct remote remote = { 0 };
+	TRY(hold_after_exec(hold, error));
+	if (!remote_open(&remote, hold))
+		return status_explain_refusal(hold->pid, error);
+	struct held_thread *thread = hold_first(hold);
+	payload->boot.program_pc = thread->regs.rip;
+	payload->boot.program_sp = thread->regs.rsp;
+	payload->boot.program_flags = thread->regs.eflags;
+	TRY(remote_load_runtime(&remote, payload, base, error));
+	thread->regs.rip = *base + runtime_header().entry;
+	hold_store(thread);
+	return 0;
+}
+
 int start_program(struct software *soft, pid_t pid, const struct memory_limits *limits,
 		  struct ptsight_error *untraced, struct ptsight_error *error)
 {
@@ -35,7 +55,11 @@ int start_program(struct software *soft, pid_t pid, const struct memory_limits *
 	payload.boot.limits = *limits;
 	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.session->slots);
 	segment_admit(&soft->segment, pid);
-	tracee_inject(pid, &payload, &stream->slot->runtime, untraced);
+	struct hold hold = { .pid = pid };
+	enter_runtime(&hold, &payload, &stream->slot->runtime, untraced);
+	if (hold.has_ended)
+		recorder_note_death(soft->recorder, pid, hold.wait_status);
+	vector_fini(&hold.threads); // the caller lets it go
 	return 0;
 }
 

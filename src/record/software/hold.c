@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "record/proc.h"
 #include "record/software/handover.h"
-#include "record/software/inject.h"
 #include "record/software/status.h"
+#include "record/software/tracee.h"
 
 #define OPTIONS (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
 #define IDLE_NS NS_PER_MS
@@ -283,4 +283,14 @@ int hold_all(struct hold *hold, struct ptsight_error *error)
 	return fail(error, EBUSY,
 		    "one of its threads waits in the kernel and does not stop; "
 		    "try again once ps no longer shows it in state D");
+}
+
+int hold_after_exec(struct hold *hold, struct ptsight_error *error)
+{
+	if (!vector_push(&hold->threads, (struct held_thread){ hold->pid, HELD_STOPPING }))
+		return fail_no_memory(error);
+	ptrace(PTRACE_INTERRUPT, hold->pid, 0, 0);
+	ptrace(PTRACE_CONT, hold->pid, 0, 0);
+	hold_settle(hold);
+	return hold_first(hold) ? 0 : fail(error, ESRCH, "it was killed before it started");
 }

@@ -37,6 +37,9 @@ struct hold {
 /** Stops all threads. Fails with ESRCH if none is left, or if the process did exec meanwhile. */
 int hold_all(struct hold *hold, struct ptsight_error *error);
 
+/** Holds a process that we watch and that is stopped at its exec, once that has returned. */
+int hold_after_exec(struct hold *hold, struct ptsight_error *error);
+
 /** Returns the first thread that is still, or NULL. */
 struct held_thread *hold_first(const struct hold *hold);
 

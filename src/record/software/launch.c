@@ -6,7 +6,7 @@
 #include <sys/xattr.h>
 
 #include "record/launch.h"
-#include "record/software/inject.h"
+#include "record/software/tracee.h"
 
 /** Under ptrace the kernel has withheld the privileges, so the program would not be itself. */
 static int check_privileges(pid_t pid, struct ptsight_error *error)
@@ -41,7 +41,7 @@ int launch(const struct recorder_options *options, pid_t *pid, struct ptsight_er
 	const char *program = options->argv[0];
 	struct child child;
 	TRY(child_fork(options, &child, error));
-	AUTO(fd) int channel = child.channel;
+	AUTO(fd) __attribute__((unused)) int channel = child.channel;
 	if (tracee_seize(child.pid, error) == 0) {
 		int status;
 		child_release(&child);

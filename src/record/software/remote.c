@@ -3,6 +3,7 @@
 #include "record/software/remote.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -146,6 +147,28 @@ static void unmap(const struct remote *remote, struct span span)
 {
 	if (span.start && span.start < span.end)
 		remote_call(remote, SYS_munmap, (uint64_t[6]){ span.start, span.end - span.start });
+}
+
+int remote_load_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
+			struct ptsight_error *error)
+{
+	uint64_t size = payload_bytes(payload);
+	int64_t result = remote_call(remote, SYS_mmap,
+				     (uint64_t[6]){ 0, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+						    MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX });
+	if (result == -EACCES || result == -EPERM)
+		return fail(error, EPERM,
+			    "it may not have the executable memory that the recorder needs; allow "
+			    "that (SELinux execmem, systemd MemoryDenyWriteExecute)");
+	if (result < 0)
+		return fail(error, (int)-result, "cannot put the recorder into it: %s",
+			    strerror((int)-result));
+	if (!payload_write(payload, remote->memory, (uint64_t)result)) {
+		unmap(remote, (struct span){ (uint64_t)result, (uint64_t)result + size });
+		return fail(error, ESRCH, "it has just been killed");
+	}
+	*base = (uint64_t)result;
+	return 0;
 }
 
 void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t size)

@@ -1,8 +1,8 @@
 // Working in a process whose threads are held: their states, and system calls made in its name.
 #pragma once
 
-#include "record/software/handover.h"
 #include "record/software/hold.h"
+#include "record/software/payload.h"
 
 /** Reads the state of a still thread. These two return false if it has been killed. */
 bool remote_get_state(const struct held_thread *thread, struct native_state *state);
@@ -20,6 +20,10 @@ void auto_remote(struct remote *remote);
 
 /** Has a thread make a system call, and leaves it as it was. An error is a negative errno. */
 int64_t remote_call(const struct remote *remote, long number, const uint64_t arguments[6]);
+
+/** Maps and writes @payload, and stores its @base. After a failure nothing is left of it. */
+int remote_load_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
+			struct ptsight_error *error);
 
 /** Unmaps all the memory of the runtime at @base, in which no thread runs any more. */
 void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t size);

@@ -4,9 +4,9 @@
 
 #include "record/backend.h"
 #include "record/software/flight.h"
-#include "record/software/inject.h"
 #include "record/software/segment.h"
 #include "record/software/stream.h"
+#include "record/software/tracee.h"
 
 #define MIN_SLEEP_US 50
 

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "image/image.h"
-#include "record/software/inject.h"
 #include "record/software/notes.h"
+#include "record/software/tracee.h"
 
 #define HAS_ENDED "it has ended already; name a process that runs"
 #define LINE_BYTES 512

@@ -1,11 +1,11 @@
-// Putting the runtime into a process that has just done exec. ptrace holds the process for only
-// that long: the kernel loads the program as ever, and afterwards any debugger may attach.
+// Following a thread through exec. ptrace holds the process for only that long: the kernel loads
+// the program as ever, and afterwards any debugger may attach.
 #pragma once
 
+#include <stdbool.h>
 #include <sys/wait.h>
 
 #include "base/error.h"
-#include "record/software/payload.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define NOT_64_BIT "it is a 32-bit program, and only 64-bit ones can be traced"
@@ -42,6 +42,3 @@ enum tracee_state tracee_detach(pid_t pid, int *status);
 
 /** Fails unless the stopped thread runs 64-bit code. */
 int tracee_check_mode(pid_t pid, struct ptsight_error *error);
-
-/** Makes the process at its exec start in the runtime, whose @base it stores. It stays stopped. */
-int tracee_inject(pid_t pid, struct payload *payload, uint64_t *base, struct ptsight_error *error);
