@@ -151,6 +151,11 @@ static bool make_call(struct thread *thread, unsigned length)
 		thread->restart = restart;
 		return false;
 	}
+	if (result == -EINTR && !thread->attention && boot_parameters.is_guest &&
+	    fails_when_woken((uint64_t)call.number)) {
+		thread->restart = RESTART_WITHOUT_HANDLER;
+		result = GATE_REWOUND;
+	}
 	syscall_finish(thread, &call, result);
 	if (thread->restart == RESTART_BY_BLOCK)
 		thread->regs[RAX] = __NR_restart_syscall;

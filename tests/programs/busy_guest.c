@@ -168,12 +168,13 @@ static void *start_threads(void *unused)
 }
 
 /** posix_spawn would map a stack for a moment, and the test compares the mappings. */
-static pid_t start_true(void)
+static pid_t start_briefly(int by_exec)
 {
 	pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
 	if (!child) {
-		execl("/bin/true", "true", NULL);
-		_exit(1);
+		if (by_exec)
+			execl("/bin/true", "true", NULL);
+		_exit(by_exec);
 	}
 	return child;
 }
@@ -182,7 +183,8 @@ static void *start_processes(void *unused)
 {
 	for (int i = 0; !over; i++) {
 		int status;
-		pid_t child = i % 2 ? start_true() : fork();
+		// glibc's fork may block signals, and a SIGCHLD would then wake epoll_wait.
+		pid_t child = i % 3 ? start_briefly(i % 3 - 1) : (pid_t)syscall(SYS_fork);
 		if (!child)
 			_exit(crunch() == 0);
 		CHECK(waitpid(child, &status, 0) == child && status == 0);

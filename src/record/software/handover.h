@@ -2,6 +2,8 @@
 // runtime into a process and takes it out again. Freestanding.
 #pragma once
 
+#include <asm/unistd.h>
+
 #include "record/software/protocol.h"
 #include "x86/emit.h"
 
@@ -20,6 +22,18 @@ static inline bool is_restart_code(int64_t result)
 {
 	return result == RESTART_IF_ASKED || result == RESTART_ALWAYS ||
 	       result == RESTART_WITHOUT_HANDLER || result == RESTART_BY_BLOCK;
+}
+
+/**
+ * These calls fail with EINTR whenever their thread is woken, even for a signal that is ignored.
+ * The kernel drops such a signal at once only if the thread that it is for neither blocks it nor is
+ * traced, and otherwise wakes another one.
+ */
+static inline bool fails_when_woken(uint64_t number)
+{
+	return number == __NR_epoll_wait || number == __NR_epoll_pwait ||
+	       number == __NR_epoll_pwait2 || number == __NR_rt_sigtimedwait ||
+	       number == __NR_semop || number == __NR_semtimedop;
 }
 
 struct rseq_registration {

@@ -191,6 +191,9 @@ void hold_settle(struct hold *hold)
 
 void hold_release(struct hold *hold)
 {
+	vector_each(thread, &hold->threads)
+		if (!fails_when_woken(thread->regs.orig_rax))
+			let_go(thread);
 	wait_for_threads(hold, UINT64_MAX, true);
 	vector_fini(&hold->threads);
 }
@@ -218,6 +221,14 @@ static bool is_held(const struct hold *hold, pid_t tid)
 	return false;
 }
 
+static bool is_easily_woken(pid_t tid)
+{
+	char line[16];
+	AUTO(file) FILE *file = proc_open(tid, "syscall");
+	return file && fgets(line, sizeof(line), file) &&
+	       fails_when_woken(strtoull(line, NULL, 10));
+}
+
 /** Lists the threads that are yet to be seized, and makes room for them; false without memory. */
 static bool list_others(struct hold *hold, struct id_list *list)
 {
@@ -229,6 +240,15 @@ static bool list_others(struct hold *hold, struct id_list *list)
 		    (*tid != hold->pid || !thread_has_ended(*tid)))
 			list->all.items[kept++] = *tid;
 	list->all.count = kept;
+
+	// Those that a signal for a traced thread could disturb are seized first, and let go last.
+	for (size_t i = 0, front = 0; i < kept; i++) {
+		pid_t tid = list->all.items[i];
+		if (!is_easily_woken(tid))
+			continue;
+		list->all.items[i] = list->all.items[front];
+		list->all.items[front++] = tid;
+	}
 	return vector_reserve(&hold->threads, hold->threads.count + kept);
 }
 
