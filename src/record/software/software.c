@@ -113,8 +113,10 @@ static int write_snapshot(struct software *soft, struct ptsight_error *error)
 {
 	TRY(adopt_new_threads(soft, error));
 	TRY(run_round(soft, REACH_SETTLED, error));
-	vector_each(stream, &soft->streams)
+	vector_each(stream, &soft->streams) {
 		TRY(stream_flush(*stream, &soft->recorder->sideband.sink, error));
+		(*stream)->encoder.psb_due = 0; // perf reads each snapshot from its first PSB
+	}
 	return flight_snapshot(&soft->flight, error);
 }
 
