@@ -68,6 +68,27 @@ def test_a_process_whose_main_thread_has_exited(processes):
     assert guest.finish() == "right\n"
 
 
+def test_a_process_may_do_exec_at_any_moment(processes):
+    guest = processes.start(build_text(r"""
+        #include <poll.h>
+        #include <pthread.h>
+        #include <unistd.h>
+        static void *idle(void *unused) { for (;;) pause(); }
+        static void *again(void *path) {
+            if (poll(&(struct pollfd){ 0, POLLIN }, 1, 2) > 0) _exit(7);
+            execl(path, path, NULL);
+        }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            for (int i = 0; i < 7; i++) pthread_create(&thread, 0, i < 6 ? idle : again, *argv);
+            idle(0);
+        }"""))
+    for _ in range(40):
+        said = ptsight(*RECORD, "-p", guest.pid, "--duration", 0.005, status=None, timeout=30)
+        assert "translated" not in said.stderr
+    guest.finish(7)
+
+
 def test_the_program_outlives_a_recorder_that_is_killed_at_any_moment(processes):
     chance = random.Random(1)
     # The kernel fails epoll_wait as a thread stops, a moment before the recorder can undo that.

@@ -105,8 +105,10 @@ static int release_tracee(struct software *soft, struct stream *stream, struct p
 	int status = 0;
 	pid_t seen = (pid_t)stream->tid;
 	enum tracee_state state = tracee_release(seen, &status);
-	if (state == TRACEE_RUNNING && stream->pid != stream->tid)
-		state = tracee_check(seen = (pid_t)stream->pid, false, &status);
+	// In an exec, it takes the main thread's id some time before it stops.
+	if (state == TRACEE_RUNNING && stream->pid != stream->tid &&
+	    status_number((pid_t)stream->pid, "TracerPid") == gettid())
+		state = tracee_release(seen = (pid_t)stream->pid, &status);
 	stream->is_seized = false;
 	return follow_tracee(soft, stream, seen, state, status, error);
 }

@@ -6,18 +6,18 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
-#include "record/proc.h"
 #include "record/software/handover.h"
+#include "record/software/seize.h"
 #include "record/software/status.h"
 #include "record/software/tracee.h"
 
-#define OPTIONS (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
 #define IDLE_NS NS_PER_MS
 #define PATIENCE_NS (200 * NS_PER_MS)
 #define MAX_ATTEMPTS 20
+#define MAX_FAILURES 4
 #define MAX_PEEKED_SIGNALS 16
 #define SIGNAL_BIT(number) (1ul << ((number)-1))
 #define FAULTS                                                                                \
@@ -128,19 +128,24 @@ static bool is_moving(const struct held_thread *thread)
 	return thread->state == HELD_STOPPING || thread->state == HELD_SEEKING;
 }
 
+/** Tells whether it has exited before the others, or been replaced by an exec that we did not see.
+ */
+static bool main_thread_is_lost(const struct hold *hold)
+{
+	return status_number(hold->pid, "TracerPid") != gettid() ||
+	       (thread_has_ended(hold->pid) && status_number(hold->pid, "Threads") > 1);
+}
+
 /** Looks for what no moving thread will report: the deaths of others, and an ended main thread. */
 static void look_around(struct hold *hold)
 {
-	struct held_thread *main_thread = NULL;
 	vector_each(thread, &hold->threads) {
 		if (thread->state != HELD_GONE)
 			look_at(hold, thread);
-		if (thread->tid == hold->pid && is_moving(thread))
-			main_thread = thread;
+		if (thread->tid == hold->pid && is_moving(thread) && main_thread_is_lost(hold) &&
+		    !look_at(hold, thread))
+			thread->state = HELD_GONE;
 	}
-	if (main_thread && thread_has_ended(hold->pid) && !look_at(hold, main_thread) &&
-	    hold_first(hold))
-		main_thread->state = HELD_GONE;
 	if (hold->idle)
 		hold->idle(hold->context);
 }
@@ -195,6 +200,10 @@ void hold_release(struct hold *hold)
 		if (!fails_when_woken(thread->regs.orig_rax))
 			let_go(thread);
 	wait_for_threads(hold, UINT64_MAX, true);
+	// A lost main thread reaches its parent only through us.
+	vector_each(thread, &hold->threads)
+		if (thread->tid == hold->pid && !hold->has_ended && thread_has_ended(hold->pid))
+			look_at(hold, thread);
 	vector_fini(&hold->threads);
 }
 
@@ -211,64 +220,6 @@ struct held_thread *hold_first(const struct hold *hold)
 		if (thread->state == HELD_STILL)
 			return thread;
 	return NULL;
-}
-
-static bool is_held(const struct hold *hold, pid_t tid)
-{
-	vector_each(thread, &hold->threads)
-		if (thread->tid == tid && thread->state != HELD_GONE)
-			return true;
-	return false;
-}
-
-static bool is_easily_woken(pid_t tid)
-{
-	char line[16];
-	AUTO(file) FILE *file = proc_open(tid, "syscall");
-	return file && fgets(line, sizeof(line), file) &&
-	       fails_when_woken(strtoull(line, NULL, 10));
-}
-
-/** Lists the threads that are yet to be seized, and makes room for them; false without memory. */
-static bool list_others(struct hold *hold, struct id_list *list)
-{
-	if (!proc_list(hold->pid, list))
-		return false;
-	size_t kept = 0;
-	vector_each(tid, &list->all)
-		if (!is_held(hold, *tid) && !thread_is_kernels(*tid) &&
-		    (*tid != hold->pid || !thread_has_ended(*tid)))
-			list->all.items[kept++] = *tid;
-	list->all.count = kept;
-
-	// Those that a signal for a traced thread could disturb are seized first, and let go last.
-	for (size_t i = 0, front = 0; i < kept; i++) {
-		pid_t tid = list->all.items[i];
-		if (!is_easily_woken(tid))
-			continue;
-		list->all.items[i] = list->all.items[front];
-		list->all.items[front++] = tid;
-	}
-	return vector_reserve(&hold->threads, hold->threads.count + kept);
-}
-
-/** Returns how many threads were not held yet, whether or not they still exist. */
-static int seize_others(struct hold *hold, struct ptsight_error *error)
-{
-	struct id_list list = { 0 };
-	int count = list_others(hold, &list) ? (int)list.all.count : fail_no_memory(error);
-	for (int i = 0; i < count; i++) {
-		pid_t tid = list.all.items[i];
-		if (ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) == 0) {
-			ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-			hold->threads.items[hold->threads.count++] =
-				(struct held_thread){ tid, HELD_STOPPING };
-		} else if (errno != ESRCH && !thread_has_ended(tid)) {
-			count = status_explain_refusal(tid, error);
-		}
-	}
-	vector_fini(&list.all);
-	return count;
 }
 
 /** Returns 1 if all threads are still, and 0 if some thread does not stop. */
@@ -291,14 +242,22 @@ static int try_to_hold(struct hold *hold, struct ptsight_error *error)
 int hold_all(struct hold *hold, struct ptsight_error *error)
 {
 	// A thread in vfork stops only once its child is done, which may need the other threads.
-	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+	for (int attempt = 0, failures = 0; attempt < MAX_ATTEMPTS; attempt++) {
+		hold->did_exec = false;
 		int status = try_to_hold(hold, error);
-		if (status > 0 && hold_first(hold) && !hold->did_exec)
+		if (status > 0 && hold_first(hold) && !hold->did_exec) {
+			// Only now, as such a stop would hold up an exec, and that a seizing.
+			vector_each(thread, &hold->threads)
+				if (thread->state == HELD_STILL)
+					ptrace(PTRACE_SETOPTIONS, thread->tid, 0,
+					       SEIZE_OPTIONS | PTRACE_O_TRACEEXIT);
 			return 0;
+		}
 		hold_release(hold);
-		TRY(status);
-		if (status > 0 || hold->did_exec)
-			return fail(error, ESRCH, "it has just ended, or started another program");
+
+		// In the middle of an exec, a process seems for a moment to refuse, or to be gone.
+		if (status && !hold->did_exec && (hold->has_ended || ++failures == MAX_FAILURES))
+			return status < 0 ? status : fail(error, ESRCH, "it has just ended");
 	}
 	return fail(error, EBUSY,
 		    "one of its threads waits in the kernel and does not stop; "

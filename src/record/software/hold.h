@@ -34,7 +34,7 @@ struct hold {
 	int wait_status;
 };
 
-/** Stops all threads. Fails with ESRCH if none is left, or if the process did exec meanwhile. */
+/** Stops all threads. Fails with ESRCH if none is left. */
 int hold_all(struct hold *hold, struct ptsight_error *error);
 
 /** Holds a process that we watch and that is stopped at its exec, once that has returned. */
