@@ -2,7 +2,6 @@
 #include "base/input.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,18 +58,16 @@ int input_make_seekable(struct input *input, struct ptsight_error *error)
 {
 	if (input->is_seekable)
 		return 0;
-	const char *folder = temporary_folder();
-	char path[PATH_MAX];
-	snprintf(path, sizeof(path), "%s/ptsight-XXXXXX", folder);
-	AUTO(fd) int copy = mkostemp(path, O_CLOEXEC);
-	bool written = copy >= 0 && unlink(path) == 0;
+	AUTO(fd) int copy = open_temporary();
+	bool written = copy >= 0;
 	for (size_t size = 1; written && size; input_consume(input, size)) {
 		TRY(input_fill(input, 1, error));
 		size = input_available(input);
 		written = write_fully(copy, input_bytes(input), size);
 	}
 	if (!written || dup3(copy, input->fd, O_CLOEXEC) < 0) {
-		error_set_errno(error, "cannot keep a copy of %s in %s", input->name, folder);
+		error_set_errno(error, "cannot keep a copy of %s in %s", input->name,
+				temporary_folder());
 		return add_remedy(error, "set TMPDIR to a folder with room, or give a file");
 	}
 	input->is_seekable = true;

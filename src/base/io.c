@@ -2,6 +2,9 @@
 #include "base/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -35,6 +38,16 @@ const char *temporary_folder(void)
 {
 	const char *folder = getenv("TMPDIR");
 	return folder && *folder ? folder : "/tmp";
+}
+
+int open_temporary(void)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof(path), "%s/ptsight-XXXXXX", temporary_folder());
+	int fd = mkostemp(path, O_CLOEXEC);
+	if (fd >= 0)
+		unlink(path);
+	return fd;
 }
 
 const char *path_basename(const char *path)

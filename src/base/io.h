@@ -14,5 +14,8 @@ bool write_fully(int fd, const void *bytes, size_t size);
 /** Returns $TMPDIR, or else /tmp. */
 const char *temporary_folder(void);
 
+/** Opens a new file there that has no name, or returns -1 with errno set. */
+int open_temporary(void);
+
 /** Returns what follows the last slash. */
 const char *path_basename(const char *path);

@@ -101,17 +101,6 @@ static _Noreturn void keep(struct keeper *keeper)
 	_exit(0);
 }
 
-static int open_spool(void)
-{
-	const char *folder = getenv("TMPDIR");
-	char path[PATH_MAX];
-	snprintf(path, sizeof(path), "%s/ptsight-XXXXXX", folder && *folder ? folder : "/tmp");
-	int fd = mkostemp(path, O_CLOEXEC);
-	if (fd >= 0)
-		unlink(path);
-	return fd;
-}
-
 static bool open_terminal(struct console *console, struct termios modes)
 {
 	struct winsize size = { 0 };
@@ -128,7 +117,7 @@ int console_open(struct console *console, struct ptsight_error *error)
 {
 	struct keeper keeper = { .console = console };
 	int ends[2];
-	console->spool = open_spool();
+	console->spool = open_temporary();
 	if (console->spool < 0) {
 		error_set_errno(error, "cannot make a temporary file for the program's output");
 		return add_remedy(error, "set TMPDIR to a folder that you can write to");
