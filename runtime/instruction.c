@@ -48,6 +48,12 @@ static void finish_entry(struct translation *t, enum log_kind kind)
 	emit_store_u8(&t->code, LOG_REGISTER, 0, (uint8_t)kind);
 }
 
+static void store_own_address(struct translation *t)
+{
+	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS, (int32_t)t->pc);
+	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS + 4, (int32_t)(t->pc >> 32));
+}
+
 /** Every loop has a direct branch backwards, or logs addresses anyway. */
 static void log_place(struct translation *t, const struct x86_insn *insn)
 {
@@ -56,10 +62,29 @@ static void log_place(struct translation *t, const struct x86_insn *insn)
 	if (!is_direct || x86_target(insn, t->pc) > t->pc)
 		return;
 	mark(t, t->pc, 0);
-	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS, (int32_t)t->pc);
-	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS + 4, (int32_t)(t->pc >> 32));
+	store_own_address(t);
 	finish_entry(t, LOG_PLACE);
 	advance_log(t, LOG_SHORT_ENTRY_BYTES);
+}
+
+/** Functions are not known here, so any jump may be a tail call. A direct one is done with this. */
+static void log_time(struct translation *t, const struct x86_insn *insn)
+{
+	if (insn->class == X86_CONDITIONAL || insn->class == X86_FAR ||
+	    (insn->class == X86_CALL && x86_is_call_to_next(insn)))
+		return;
+	mark(t, t->pc, 0);
+	spill(t, RAX);
+	spill(t, RDX);
+	mark(t, t->pc, MARK_SPILLED(RAX) | MARK_SPILLED(RDX));
+	emit_read_tsc(&t->code);
+	emit_store_low_half(&t->code, LOG_REGISTER, ENTRY_EXTRA, RAX);
+	emit_store_low_half(&t->code, LOG_REGISTER, ENTRY_EXTRA + 4, RDX);
+	unspill(t, RAX);
+	unspill(t, RDX);
+	store_own_address(t);
+	finish_entry(t, insn->class == X86_JUMP ? LOG_TIMED_JUMP : LOG_TIME);
+	advance_log(t, sizeof(struct log_entry));
 }
 
 /** loop and jrcxz have no SETcc and no long form. */
@@ -220,6 +245,8 @@ static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
 	return_log_register(t);
 	if (boot_parameters.logs_places)
 		log_place(t, insn);
+	if (boot_parameters.logs_times)
+		log_time(t, insn);
 	switch (insn->class) {
 	case X86_CONDITIONAL:
 		translate_conditional(t, insn);

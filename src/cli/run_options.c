@@ -30,6 +30,7 @@ int run_take_option(struct run *run, int option, const char *value, struct ptsig
 	struct recorder_options *options = &run->options;
 	options->system_wide |= option == 'a';
 	options->without_hints |= option == OPTION_NO_HINTS;
+	options->with_timing |= option == OPTION_TIMING;
 	options->with_kernel |= option == OPTION_KERNEL || option == OPTION_NO_USER;
 	options->without_user |= option == OPTION_NO_USER;
 	options->without_cycles |= option == OPTION_NO_CYCLES;
@@ -84,6 +85,9 @@ int run_check_options(const struct run *run, struct ptsight_error *error)
 			    "name a program or a process, not both; --duration limits the time");
 	if (options->pid && options->system_wide)
 		return fail(error, EINVAL, "-a traces every process, so leave out -p");
+	if (options->with_timing && options->without_hints)
+		return fail(error, EINVAL,
+			    "--timing keeps its times in hints, so leave out --no-hints");
 	if (start && stop && strcmp(start, stop) == 0)
 		return fail(error, EINVAL, "--start and --stop need different functions");
 	return 0;

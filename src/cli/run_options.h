@@ -9,6 +9,7 @@ enum run_option {
 	OPTION_CODE_CACHE,
 	OPTION_LINGER,
 	OPTION_NO_HINTS,
+	OPTION_TIMING,
 	OPTION_DURATION,
 	OPTION_START,
 	OPTION_STOP,
@@ -32,6 +33,7 @@ enum run_option {
 	{ "code-cache", required_argument, NULL, OPTION_CODE_CACHE }, \
 	{ "linger", required_argument, NULL, OPTION_LINGER }, \
 	{ "no-hints", no_argument, NULL, OPTION_NO_HINTS }, \
+	{ "timing", no_argument, NULL, OPTION_TIMING }, \
 	{ "duration", required_argument, NULL, OPTION_DURATION }, \
 	{ "start", required_argument, NULL, OPTION_START }, \
 	{ "stop", required_argument, NULL, OPTION_STOP }, \
@@ -49,6 +51,7 @@ enum run_option {
 	"      --duration SECONDS Stop recording after this long\n"                           \
 	"      --start FUNCTION   Trace only from when any thread calls this\n"               \
 	"      --stop FUNCTION    and until any thread calls this\n"                          \
+	"      --timing           Time each call; Intel PT hardware does so anyway\n"         \
 	"      --backend NAME     pt, lbr, soft, or auto (default): pt where it opens, else " \
 	"soft\n"                                                                              \
 	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n"      \

@@ -73,7 +73,8 @@ struct decoder {
 	enum decoder_state state;
 	uint64_t target;
 	bool begins_trace;
-	bool was_off; // or may have been, before it
+	bool keeps_time; // the thread is charged for the time until tracing goes on
+	bool was_off;	 // or may have been, before it
 	enum x86_mode next_mode;
 	uint64_t cr3;		 // or 0
 	struct packet_note note; // that waits for its FUP

@@ -1,6 +1,7 @@
 // The plain path while the flow runs: one block, or one token, at a time.
 #include "flow/step.h"
 #include "packet/errata.h"
+#include "packet/hint.h"
 
 #define MAX_SPIN_BLOCKS 256
 
@@ -318,6 +319,22 @@ static enum progress run_to_instruction(struct decoder *d)
 	return d->next_mode == d->view.mode ? ADVANCED : lose(d, GAP_MISMATCH);
 }
 
+/** The token is a HINT_DIRECT_BRANCH, whose time must not be read before that branch. */
+static enum progress run_to_direct_branch(struct decoder *d)
+{
+	const struct block_detail *detail = block_detail(d->graph, d->place.block);
+	uint64_t vaddr = hint_value(d->token->value);
+	int last = d->place.block->instructions - 1;
+	bool is_call = detail->class == X86_CALL &&
+		       vaddr == d->place.bias + detail->end - detail->last_length;
+	int before = is_call ? last : place_count_before(d->graph, d->place, vaddr);
+	if (before >= 0)
+		take_token(d);
+	// After a jump within the block, the next token may still cut the block short.
+	bool runs = before < 0 || (before == last && is_silent(detail, true));
+	return runs ? run_block(d) : ADVANCED;
+}
+
 enum progress step_running(struct decoder *d)
 {
 	if (!at_token(d))
@@ -339,6 +356,9 @@ enum progress step_running(struct decoder *d)
 			return run_block(d);
 		FALLTHROUGH;
 	default:
+		if (d->token->kind == TOKEN_HINT &&
+		    hint_kind(d->token->value) == HINT_DIRECT_BRANCH)
+			return run_to_direct_branch(d);
 		return take_aside(d) ? ADVANCED : lose_at_token(d);
 	}
 }

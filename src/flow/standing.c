@@ -14,9 +14,10 @@ static void take_hint(struct decoder *d)
 	uint64_t payload = take_token(d);
 	if (d->state == DECODER_SEEKING || !d->context)
 		return;
+	d->keeps_time &= hint_kind(payload) != HINT_RESTART;
 	if (hint_kind(payload) == HINT_CALLS_BEFORE)
 		d->calls_before = hint_value(payload) % MAX_CALLS_BEFORE;
-	else
+	else if (hint_kind(payload) != HINT_DIRECT_BRANCH)
 		d->listener->hinted(d->context, payload);
 }
 
@@ -68,6 +69,7 @@ enum progress lose(struct decoder *d, enum gap_kind kind)
 	else if (!d->in_gap)
 		d->host.lost(d->host_context, kind);
 	d->in_gap = true;
+	d->keeps_time = false;
 	d->underflow_kind = kind;
 	d->state = DECODER_SEEKING;
 	d->left = (struct departure){ 0, LEFT_UNSEEN };
@@ -116,6 +118,7 @@ static enum progress divert(struct decoder *d)
 	    d->returns[(d->return_depth - 1) % RETURN_STACK_ENTRIES].vaddr == d->target)
 		d->return_depth--;
 	d->in_gap = false;
+	d->keeps_time = d->tokeniser.timing.is_wall;
 	d->place = place;
 	d->state = DECODER_RUNNING;
 	d->listener->moved(d->context,
@@ -125,12 +128,15 @@ static enum progress divert(struct decoder *d)
 	return ADVANCED;
 }
 
-/** Takes a token that says where the flow goes on. The time since it stopped is nobody's. */
+/** Takes a token that says where the flow goes on. The time since it stopped is usually nobody's.
+ */
 static enum progress start(struct decoder *d, enum decoder_state state)
 {
 	d->was_off = d->token->kind == TOKEN_ENABLE || d->state == DECODER_OFF || !d->in_gap;
 	d->begins_trace = d->token->kind == TOKEN_ENABLE || d->in_gap;
 	d->target = take_token(d);
+	if (d->keeps_time)
+		report_spent(d);
 	read_clock(d);
 	d->reported = d->stamp->spent;
 	d->state = state;

@@ -26,6 +26,11 @@ enum hint_kind {
 	HINT_CALLS_BEFORE = 7,
 	// Tracing was off by the user's wish, so nothing is known of the stack any more.
 	HINT_RESTART = 8,
+	// After each PSB: a TSC precedes every call and return, and time counts while tracing is
+	// off.
+	HINT_WALL_TIME = 9,
+	// The direct call or jump at this address has run. It stands in for a packet of its own.
+	HINT_DIRECT_BRANCH = 10,
 };
 
 /** A stack pointer this close below a call's is in that call's frame, so a jump there needs no

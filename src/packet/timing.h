@@ -40,6 +40,7 @@ struct timing {
 	uint32_t cyc_marks; // twice the number of CYCs, plus one if no TSC or MTC has come since
 	bool has_tsc, has_cycles;
 	bool has_fine_time; // something keeps the time between TSCs
+	bool is_wall;	    // see HINT_WALL_TIME
 };
 
 static inline bool timing_is_fine(const struct timing *timing)

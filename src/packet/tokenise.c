@@ -140,7 +140,9 @@ static void take_news(struct tokeniser *tokeniser, const struct packet *packet, 
 		timing_take_cbr(&tokeniser->timing, packet->payload & 0xff);
 		break;
 	case PACKET_MNT:
-		if (payload_is_hint(packet->payload))
+		if (packet->payload == hint_pack(HINT_WALL_TIME, 0))
+			tokeniser->timing.has_fine_time = tokeniser->timing.is_wall = true;
+		else if (payload_is_hint(packet->payload))
 			add(batch, TOKEN_HINT, packet->payload);
 		break;
 	default:

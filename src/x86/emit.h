@@ -121,6 +121,11 @@ static inline void emit_store(uint8_t **code, unsigned base, int32_t offset, uns
 	emit_on_memory(code, 0x89, true, reg, base, offset);
 }
 
+static inline void emit_store_low_half(uint8_t **code, unsigned base, int32_t offset, unsigned reg)
+{
+	emit_on_memory(code, 0x89, false, reg, base, offset);
+}
+
 /** Stores @value, sign-extended to 64 bits. */
 static inline void emit_store_s32(uint8_t **code, unsigned base, int32_t offset, int32_t value)
 {
@@ -236,6 +241,13 @@ static inline void emit_flags_from_ax(uint8_t **code)
 {
 	static const uint8_t cmp_sahf[] = { 0x3c, 0x81, 0x9e };
 	emit_bytes(code, cmp_sahf, sizeof(cmp_sahf));
+}
+
+/** Puts the time stamp counter in EDX and EAX. */
+static inline void emit_read_tsc(uint8_t **code)
+{
+	emit_u8(code, 0x0f);
+	emit_u8(code, 0x31);
 }
 
 static inline void emit_invalid(uint8_t **code)

@@ -63,6 +63,20 @@ static ALWAYS_INLINE void put_hint(const struct encoder *encoder, struct hot *h,
 		h->out = write_mnt(h->out, hint_pack(kind, value));
 }
 
+/** Gives the next outcome or packet the time of the last LOG_TIME. */
+static ALWAYS_INLINE void put_time(struct encoder *encoder, struct hot *h)
+{
+	flush_outcomes(h);
+	encoder->time_ns = MAX(encoder->time_ns, tsc_scale_ns(encoder->scale, encoder->branch_tsc));
+	h->out = write_tsc(h->out, encoder->time_ns);
+}
+
+static ALWAYS_INLINE void put_direct_branch(struct encoder *encoder, struct hot *h)
+{
+	put_time(encoder, h);
+	put_hint(encoder, h, HINT_DIRECT_BRANCH, encoder->branch_vaddr);
+}
+
 /** Hands the open calls over to the decoder: from now on their returns get hints. */
 static ALWAYS_INLINE void put_frames(struct encoder *encoder, struct hot *h)
 {
@@ -96,6 +110,8 @@ static ALWAYS_INLINE void put_psb(struct encoder *encoder, struct hot *h, uint64
 	if (encoder->running)
 		h->out = write_ip_as(h->out, HEADER_FUP, ip_form_alone(ip), ip);
 	h->out = write_psbend(h->out);
+	if (encoder->scale)
+		put_hint(encoder, h, HINT_WALL_TIME, 0);
 	h->psb_due = h->out + encoder->psb_period;
 	h->compressible = 0;
 }
@@ -206,9 +222,39 @@ static ALWAYS_INLINE unsigned take_outcomes(struct hot *h, const uint8_t *log, s
 	return count;
 }
 
+/** A tail call leaves nothing on the stack but the return address. */
+static ALWAYS_INLINE bool may_be_tail_call(const struct hot *h, uint64_t sp)
+{
+	return h->calls_end == h->calls || h->calls_end[-1].sp - sp - 9 >= SMALL_FRAME_BYTES - 8;
+}
+
+/** Adds the times of a timed log. Returns false if the entry is yet to be encoded as in any log. */
+static ALWAYS_INLINE bool add_timed(struct encoder *encoder, struct hot *h, enum log_kind kind,
+				    uint64_t address, uint64_t sp, const uint8_t *extra)
+{
+	if (kind == LOG_TIME || kind == LOG_TIMED_JUMP) {
+		encoder->branch_vaddr = address;
+		encoder->branch_tsc = load_u64(extra);
+		if (unlikely(h->out >= h->psb_due))
+			put_psb(encoder, h, address);
+		if (kind == LOG_TIMED_JUMP && may_be_tail_call(h, sp))
+			put_direct_branch(encoder, h);
+		return true;
+	}
+	if (kind == LOG_CALL) {
+		add_call(h, address, sp);
+		put_direct_branch(encoder, h);
+		return true;
+	}
+	if (kind == LOG_RETURN || kind == LOG_CALL_INDIRECT ||
+	    (kind == LOG_JUMP && may_be_tail_call(h, sp)))
+		put_time(encoder, h);
+	return false;
+}
+
 /** Encodes the entry at @log, and returns its size; 0 if no whole entry is there. */
 static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, const uint8_t *log,
-				       size_t left)
+				       size_t left, bool is_timed)
 {
 	enum log_kind kind = *log;
 	size_t size = log_entry_bytes(kind);
@@ -218,6 +264,8 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 	uint64_t sp = load_u64(log + offsetof(struct log_entry, sp));
 	const uint8_t *extra = log + offsetof(struct log_entry, extra);
 
+	if (is_timed && add_timed(encoder, h, kind, address, sp, extra))
+		return size;
 	if (kind == LOG_CALL) {
 		add_call(h, address, sp);
 		h->silent_calls++;
@@ -261,7 +309,8 @@ static bool reserve_slice(struct encoder *encoder)
 }
 
 /** Encodes the entries that start in the first slice of @size bytes; returns the bytes taken. */
-static size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t size)
+static ALWAYS_INLINE size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t size,
+					 bool is_timed)
 {
 	uint8_t *packets = encoder->packets.items;
 	struct hot h = {
@@ -282,7 +331,7 @@ static size_t encode_slice(struct encoder *encoder, const uint8_t *log, size_t s
 		at += count;
 		if (count == 8 || unlikely(at == end))
 			continue;
-		size_t taken = take_entry(encoder, &h, at, (size_t)(end - at));
+		size_t taken = take_entry(encoder, &h, at, (size_t)(end - at), is_timed);
 		if (unlikely(!taken))
 			break;
 		at += taken;
@@ -317,7 +366,8 @@ size_t encoder_add(struct encoder *encoder, const uint8_t *log, size_t size)
 {
 	size_t done = 0;
 	for (size_t taken = 1; taken && done < size && reserve_slice(encoder); done += taken)
-		taken = encode_slice(encoder, log + done, size - done);
+		taken = encoder->scale ? encode_slice(encoder, log + done, size - done, true)
+				       : encode_slice(encoder, log + done, size - done, false);
 	return done;
 }
 

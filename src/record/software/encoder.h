@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "record/software/tsc.h"
 
 struct open_call {
 	uint64_t return_vaddr, sp;
@@ -33,6 +34,9 @@ struct encoder {
 	bool handler_is_next;
 	// Another thread may need these packets decoded first: after a fork, or a switch of stacks.
 	bool is_urgent;
+
+	const struct tsc_scale *scale;	   // set by the caller if the log has LOG_TIME
+	uint64_t branch_vaddr, branch_tsc; // of the last one
 };
 
 /** Returns an encoder at the start of a stream that goes to a ring of @ring_bytes, or 0 for none.

@@ -20,7 +20,8 @@ struct payload new_payload(const struct software *soft)
 			  .slot_count = soft->segment.slot_count,
 			  .is_guest = !options->argv,
 			  .has_waypoints = marks_any(&soft->recorder->marks),
-			  .logs_places = encoder_needs_places(options->snapshot_bytes) }
+			  .logs_places = encoder_needs_places(options->snapshot_bytes),
+			  .logs_times = options->with_timing }
 	};
 }
 

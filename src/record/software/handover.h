@@ -81,6 +81,7 @@ struct boot {
 	bool is_guest;	    // ptsight did not start the program, and must not end it
 	bool has_waypoints; // if not now, then perhaps in a later mapping
 	bool logs_places;   // see LOG_PLACE
+	bool logs_times;    // see LOG_TIME
 
 	// These arrays follow the image.
 	uint32_t region_count, waypoint_count, joiner_count;

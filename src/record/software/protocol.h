@@ -40,6 +40,8 @@ enum log_kind {
 	LOG_SYSCALL,	   // it enters the kernel by the instruction that it has reached
 	LOG_INTERRUPT,	   // it stops before the instruction at address
 	LOG_POSITION,	   // it is about to run address; extra: the time
+	LOG_TIME,	   // it is about to run the branch at address; extra: the TSC
+	LOG_TIMED_JUMP,	   // it has run the direct jump at address; extra: the TSC
 	LOG_HINT,	   // address: an enum hint_kind; extra: its value
 	LOG_END = 0xff,
 };

@@ -25,6 +25,7 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 				   .number = soft->stream_count++,
 				   .encoder = encoder_new(!options->without_hints,
 							  options->snapshot_bytes) };
+	stream->encoder.scale = options->with_timing ? &soft->scale : NULL;
 	size_t at = soft->streams.count;
 	while (at && soft->streams.items[at - 1]->serial > stream->serial)
 		at--;
@@ -119,6 +120,8 @@ static int read_logs(struct software *soft, bool last, struct ptsight_error *err
 	const struct sink *sink = &soft->recorder->sideband.sink;
 	uint64_t now_ns = monotonic_ns();
 	int work = 0;
+	if (soft->recorder->options.with_timing)
+		tsc_scale_update(&soft->scale);
 	for (size_t i = 0; i < soft->streams.count;) {
 		struct stream *stream = soft->streams.items[i];
 		int status = stream_read_log(stream, sink, stream->is_over || last, error);

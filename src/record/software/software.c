@@ -97,6 +97,11 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 		soft->flight = (struct flight){ recorder->sideband.sink, options->snapshot_bytes };
 		recorder->sideband.sink = (struct sink){ flight_take, &soft->flight };
 	}
+	tsc_scale_update(&soft->scale);
+	if (options->with_timing && tsc_is_doubtful())
+		recorder_warn(recorder,
+			      "the kernel does not keep time by the TSC, so times may be wrong "
+			      "where a thread changes CPU; pin the program with taskset");
 	soft->segment.session->paused = options->marks[MARK_START] != NULL;
 	TRY(sideband_begin(&recorder->sideband, "soft", &setup, options->argv, options->pid,
 			   error));

@@ -18,6 +18,7 @@ struct software {
 	bool has_left;	   // the runtime has been taken out of all processes where that can be done
 	struct ptsight_error failure; // of the reading, meanwhile
 
+	struct tsc_scale scale; // with --timing
 	struct flight flight;
 	uint64_t trigger_count;
 	uint32_t crashed_pid; // until its snapshot is written

@@ -1,0 +1,53 @@
+// Reading the time stamp counter and the kernel's clock together.
+#include "record/software/tsc.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#define TRIES 4 // any one may be interrupted
+#define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+
+static uint64_t read_tsc(void)
+{
+	__builtin_ia32_lfence();
+	return __builtin_ia32_rdtsc();
+}
+
+static struct tsc_reading read_both(void)
+{
+	struct tsc_reading best = { 0 };
+	uint64_t narrowest = UINT64_MAX;
+	for (int i = 0; i < TRIES; i++) {
+		uint64_t before = read_tsc();
+		uint64_t time_ns = monotonic_ns();
+		uint64_t width = read_tsc() - before;
+		if (width <= narrowest) {
+			narrowest = width;
+			best = (struct tsc_reading){ before + width / 2, time_ns };
+		}
+	}
+	return best;
+}
+
+void tsc_scale_update(struct tsc_scale *scale)
+{
+	scale->latest = read_both();
+	if (!scale->first.time_ns)
+		scale->first = scale->latest;
+	unsigned __int128 elapsed_ns = scale->latest.time_ns - scale->first.time_ns;
+	if (scale->latest.tsc > scale->first.tsc)
+		scale->ns_per_tick = (int64_t)((elapsed_ns << TSC_RATE_SHIFT) /
+					       (scale->latest.tsc - scale->first.tsc));
+}
+
+bool tsc_is_doubtful(void)
+{
+	char name[64] = "";
+	AUTO(fd) int fd = open(CLOCK_SOURCE, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, name, sizeof(name) - 1) > 0 && !strstr(name, "tsc") &&
+	       !strstr(name, "kvm-clock");
+}
