@@ -27,6 +27,8 @@ static ALWAYS_INLINE void frame_push(struct stack *stack, struct frame frame)
 	if (stack->tree && frame.kind != FRAME_LOCAL)
 		frame.node = tree_child(stack->tree, frame.node, frame.function);
 	*++stack->top = frame;
+	if (unlikely(stack->stopwatch != NULL))
+		stopwatch_open(stack);
 }
 
 static inline void frame_pop(struct stack *stack)
@@ -34,6 +36,8 @@ static inline void frame_pop(struct stack *stack)
 	stack->tallies[stack->top->function].total = stack->top->total_base + stack->charged;
 	stack->tallies[stack->top->function].total_spent =
 		stack->top->spent_base + stack->spent_charged;
+	if (unlikely(stack->stopwatch != NULL))
+		stopwatch_close(stack);
 	stack->top--;
 }
 
@@ -52,6 +56,8 @@ static inline void frame_count_call(struct stack *stack)
 		!map_count(&stack->edges, key_of_pair(frame_caller(top), top->function), 1);
 	if (stack->tree)
 		stack->tree->nodes[top->node].calls++;
+	if (unlikely(stack->stopwatch != NULL))
+		stopwatch_start(stack);
 }
 
 /** Returns the frame that the next return would close. */

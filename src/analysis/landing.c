@@ -45,6 +45,7 @@ static void suspend(struct stack *stack, const struct frame *first)
 		shelf_drop_root(stack->sightings, first->sp);
 		stack->failed |= !shelf_add(stack->sightings, first, depth);
 	}
+	stopwatch_abandon(stack->stopwatch, (size_t)(first - stack->frames));
 	frames_unwind(stack, first - 1);
 }
 

@@ -48,11 +48,21 @@ static void on_ran(void *context, struct place place, unsigned count, enum way w
 		counts_add_hit(counts, counts_hit_key(counts, detail));
 }
 
+/** Returns the time for a stopwatch, which has no use for sparse timestamps. */
+static uint64_t fine_now_ns(const struct trace *trace)
+{
+	return timing_is_fine(&trace_decoder(trace)->tokeniser.timing) ? trace_now_ns(trace)
+								       : UNKNOWN_TIME;
+}
+
 static void on_moved(void *context, const struct move *move)
 {
-	struct counts *counts = fitted_counts(context);
+	struct thread_profile *thread = context;
+	struct counts *counts = fitted_counts(thread);
 	if (!counts)
 		return;
+	if (counts->stack.stopwatch)
+		thread->stopwatch.now_ns = fine_now_ns(thread->profile->trace);
 	if (move->link != NO_LINK)
 		counts->links.items[move->link].ways[0]++;
 	stack_move(&counts->stack, move);
@@ -194,8 +204,14 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	bool in_tree =
 		profile->options.with_tree && selection_has(profile->options.threads, traced);
 	struct shelf *sightings = shelf_of(&profile->sightings, traced->pid);
-	return sightings && stack_init(&thread->counts.stack, &profile->trace->modules,
-				       in_tree ? &profile->tree : NULL, sightings);
+	if (!sightings || !stack_init(&thread->counts.stack, &profile->trace->modules,
+				      in_tree ? &profile->tree : NULL, sightings))
+		return false;
+	thread->stopwatch =
+		(struct stopwatch){ traced, &profile->durations, &profile->slowest, UNKNOWN_TIME };
+	if (profile->options.times_calls && selection_has(profile->options.threads, traced))
+		thread->counts.stack.stopwatch = &thread->stopwatch;
+	return true;
 }
 
 /** Keeps only what summaries need: a run may have had many thousands of threads. */
@@ -221,6 +237,7 @@ static bool compact(struct thread_profile *thread)
 			       .watch_hits = counts->watch_hits };
 	counts->stack.edges = counts->watch_hits = (struct map){ 0 };
 	counts_fini(counts);
+	stopwatch_fini(&thread->stopwatch);
 	*counts = kept;
 	return true;
 }
@@ -267,10 +284,13 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		return fail_no_memory(error);
 	profile->trace = trace;
 	profile->options = *options;
+	profile->slowest = (struct slowest){ options->slowest, options->slowest_limit };
 	trace->observer = (struct observer){
 		.context = profile,
 		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun,
-			      .walk_fast = options->plain_walk ? NULL : on_walk_fast },
+			      .walk_fast = options->plain_walk || options->times_calls
+						   ? NULL
+						   : on_walk_fast },
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
 		.mapped = on_mapped,
@@ -295,6 +315,7 @@ void profile_free(struct profile *profile)
 	vector_each(thread, &profile->threads) {
 		stepper_end(&(*thread)->stepper, true);
 		counts_fini(&(*thread)->counts);
+		stopwatch_fini(&(*thread)->stopwatch);
 		vector_fini(&(*thread)->final_tallies);
 		map_fini(&(*thread)->sampled_branches);
 		free(*thread);
@@ -304,6 +325,8 @@ void profile_free(struct profile *profile)
 	auto_instruction_counts(&profile->instructions);
 	branches_fini(&profile->branches);
 	history_fini(&profile->history);
+	durations_fini(&profile->durations);
+	slowest_clear(&profile->slowest);
 	vector_fini(&profile->runs);
 	map_fini(&profile->stretches);
 	map_fini(&profile->stretch_runs);
@@ -318,6 +341,7 @@ void profile_clear(struct profile *profile)
 	vector_each(each, &profile->threads) {
 		struct thread_profile *thread = *each;
 		counts_clear(&thread->counts);
+		stopwatch_abandon(&thread->stopwatch, 0);
 		memset(thread->gaps, 0, sizeof(thread->gaps));
 		thread->spins = thread->final_tallies.count = 0;
 	}
@@ -326,6 +350,8 @@ void profile_clear(struct profile *profile)
 	auto_instruction_counts(&profile->instructions);
 	map_fini(&profile->branches.by_ends);
 	profile->branches.all.count = 0;
+	durations_fini(&profile->durations);
+	slowest_clear(&profile->slowest);
 	history_fini(&profile->history);
 }
 

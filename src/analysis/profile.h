@@ -24,6 +24,7 @@ struct thread_profile {
 	uint64_t gaps[GAP_KINDS];
 	uint64_t spins;		     // see the listener's spun()
 	struct stepper stepper;	     // if the profile has a sink for steps
+	struct stopwatch stopwatch;  // if its calls are timed
 	struct map sampled_branches; // by function
 
 	// Once the thread has ended, only the edges, the hits and the clock remain of its counts,
@@ -53,6 +54,10 @@ struct profile_options {
 	const struct selection *threads; // that the tree and `instructions` cover
 	bool plain_walk;		 // the reference path
 
+	bool times_calls;
+	const char *slowest; // the function whose slowest calls are kept, or NULL
+	size_t slowest_limit;
+
 	bool with_branches;
 	size_t history_depth;	 // branches to a stack; 0 for no history
 	uint64_t history_period; // instructions between stacks; 0 to have each branch in just one
@@ -80,6 +85,8 @@ struct profile {
 	enum prediction_source prediction_source;
 	struct branches branches;
 	struct history history;
+	struct durations durations;
+	struct slowest slowest;
 
 	// See sampled.c.
 	struct time_window window;	// samples outside it are left out

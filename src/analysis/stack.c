@@ -183,6 +183,7 @@ void stack_hint(struct stack *stack, uint64_t payload)
 void stack_reset(struct stack *stack)
 {
 	stack_charge(stack);
+	stopwatch_abandon(stack->stopwatch, 0);
 	frames_unwind(stack, stack->frames);
 	shelf_fini(&stack->suspended);
 	stack->frame_hints.count = 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/shelf.h"
+#include "analysis/stopwatch.h"
 #include "analysis/tree.h"
 #include "flow/decoder.h"
 
@@ -43,6 +44,8 @@ struct stack {
 	VECTOR(uint64_t) frame_hints;
 	uint64_t landing_sp;
 	bool enters_handler, leaves_handler;
+
+	struct stopwatch *stopwatch; // or NULL; with one, no walk may be fast
 };
 
 bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,

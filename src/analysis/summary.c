@@ -219,6 +219,7 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	vector_each(watch, &profile->watches.all)
 		whole = whole &&
 			vector_push(&summary->watches, (struct watch_summary){ .watch = watch });
+	whole = whole && durations_list(&profile->durations, &summary->call_times);
 	vector_each(thread, &profile->threads)
 		if (selection_has(selection, (*thread)->thread))
 			whole = whole && add_thread(summary, &sums, *thread);
@@ -294,5 +295,6 @@ void summary_fini(struct summary *summary)
 	vector_fini(&summary->threads);
 	vector_fini(&summary->processes);
 	vector_fini(&summary->edges.all);
+	vector_fini(&summary->call_times.all);
 	vector_fini(&summary->rows);
 }

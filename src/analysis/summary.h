@@ -60,6 +60,7 @@ struct summary {
 
 	VECTOR(struct row) rows; // of the functions that ran or were called, by weight
 	struct edges edges;
+	struct call_times_list call_times; // if the profile times calls
 	VECTOR(struct watch_summary) watches;
 	VECTOR(struct thread_summary) threads;	  // in the order of their start
 	VECTOR(struct process_summary) processes; // likewise

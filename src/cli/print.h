@@ -132,6 +132,23 @@ int print_branches(FILE *out, const struct study *study, enum branch_order order
 int print_history(FILE *out, const struct study *study, double min_percent,
 		  struct ptsight_error *error);
 
+// print_timing.c
+
+/** Fails, with the reason and the remedy, unless @trace has the times of calls. */
+int check_fine_time(const struct trace *trace, struct ptsight_error *error);
+
+/** Prints a comma and @times as JSON keys; NULL stands for no timed calls. */
+void put_call_times(FILE *out, const struct call_times *times);
+
+int print_timing(FILE *out, const struct study *study, const struct summary *summary,
+		 struct ptsight_error *error);
+
+// print_slowest.c
+
+/** Prints the slowest calls: as text, or as a JSON key. */
+int print_slowest(FILE *out, const struct study *study, const struct summary *summary,
+		  struct ptsight_error *error);
+
 // print_inline.c
 
 /** Prints where the instructions ran, by source line and inlined frames: as text, or as a JSON key.

@@ -104,6 +104,8 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 		put_number(out, "ipc", row_has_ipc(row), row_ipc(row));
 		if (summary_is_sampled(summary))
 			put_count(out, "sampled_branches", true, row->branches);
+		if (study->profile_options.times_calls)
+			put_call_times(out, call_times_find(&summary->call_times, row->function));
 		fputs("}", out);
 	}
 	fputs("]", out);

@@ -23,6 +23,8 @@ static const char help[] =
 	"      --branch-history   The branches that lead to each place, merged into chains\n"
 	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"
 	"      --predict          Predictions by a model, for a trace that has none\n"
+	"      --timing           Wall time per call: minimum, median, 99th percentile, maximum\n"
+	"      --slowest NAME     The slowest calls of this function, and what each did\n"
 	"      --threads          Figures for each process and thread\n"
 	"      --inline           Figures for each source line, with its inlined "
 	"frames\n" STUDY_HELP "\n"
@@ -42,6 +44,8 @@ enum {
 	OPTION_BRANCH_HISTORY,
 	OPTION_ITRACE,
 	OPTION_PREDICT,
+	OPTION_CALL_TIMES,
+	OPTION_SLOWEST,
 	OPTION_STDIO,
 };
 
@@ -59,6 +63,8 @@ static const struct option options[] = {
 	{ "branch-history", no_argument, NULL, OPTION_BRANCH_HISTORY },
 	{ "itrace", required_argument, NULL, OPTION_ITRACE },
 	{ "predict", no_argument, NULL, OPTION_PREDICT },
+	{ "timing", no_argument, NULL, OPTION_CALL_TIMES },
+	{ "slowest", required_argument, NULL, OPTION_SLOWEST },
 	{ "stdio", no_argument, NULL, OPTION_STDIO }, // as perf's users type it
 	STUDY_OPTIONS,
 	{ 0 },
@@ -66,7 +72,7 @@ static const struct option options[] = {
 
 struct report {
 	struct study *study;
-	bool tree, folded, threads, inlined, branches, history;
+	bool tree, folded, threads, inlined, branches, history, timing;
 	enum branch_order order;
 	struct itrace itrace;
 	double history_percent;
@@ -104,6 +110,11 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->branches |= option == OPTION_BRANCHES;
 	report->history |= option == OPTION_BRANCH_HISTORY;
 	report->study->profile_options.predicts |= option == OPTION_PREDICT;
+	report->timing |= option == OPTION_CALL_TIMES;
+	report->study->profile_options.times_calls |=
+		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
+	if (option == OPTION_SLOWEST)
+		report->study->profile_options.slowest = value;
 	if (option == OPTION_SORT)
 		return take_order(report, value, error);
 	if (option == OPTION_ITRACE)
@@ -133,6 +144,8 @@ static int print_as_json(const struct report *report, const struct summary *summ
 		TRY(print_branches(stdout, report->study, report->order, error));
 	if (report->history)
 		TRY(print_history(stdout, report->study, report->history_percent, error));
+	if (report->study->profile_options.slowest)
+		TRY(print_slowest(stdout, report->study, summary, error));
 	fputs("}\n", stdout);
 	return 0;
 }
@@ -154,8 +167,12 @@ static int print_as_text(const struct report *report, const struct summary *summ
 		TRY(print_branches(stdout, study, report->order, error));
 	if (report->history)
 		TRY(print_history(stdout, study, report->history_percent, error));
+	if (report->timing)
+		TRY(print_timing(stdout, study, summary, error));
+	if (study->profile_options.slowest)
+		TRY(print_slowest(stdout, study, summary, error));
 	if (!report->threads && !report->tree && !report->inlined && !report->branches &&
-	    !report->history)
+	    !report->history && !study->profile_options.times_calls)
 		print_functions(stdout, study, summary);
 	print_watches(stdout, study, summary);
 	return 0;
@@ -175,6 +192,8 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(study_read_all(study, &summary, error));
 	int status = study_check(study, &summary, error);
+	if (status == 0 && study->profile_options.times_calls)
+		status = check_fine_time(study->trace, error);
 	if (status == 0 && report->folded)
 		status = print_folded(stdout, study, &report->style, error);
 	else if (status == 0)
@@ -196,8 +215,9 @@ int command_report(int argc, char **argv)
 		return status;
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
-	if (report.folded && (study.json || report.tree || report.threads || report.inlined ||
-			      report.branches || report.history || study.watches.all.count))
+	if (report.folded &&
+	    (study.json || report.tree || report.threads || report.inlined || report.branches ||
+	     report.history || study.watches.all.count || study.profile_options.times_calls))
 		return say_usage(argv[0],
 				 "--folded prints only stacks; ask for the rest separately");
 
@@ -216,6 +236,7 @@ int command_report(int argc, char **argv)
 		report.style.min_percent = study.json ? 0 : DEFAULT_MIN_PERCENT;
 	study.profile_options.with_tree = report.tree || report.folded;
 	study.profile_options.max_contexts = (uint32_t)report.max_contexts;
+	study.profile_options.slowest_limit = study.limit;
 	study.profile_options.with_instructions = report.inlined;
 	struct ptsight_error error;
 	return run_report(&report, &error) < 0 ? say_failure(&error) : EXIT_OK;

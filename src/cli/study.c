@@ -157,13 +157,6 @@ int study_read_all(struct study *study, struct summary *summary, struct ptsight_
 	return summary_make(summary, study->profile, &study->selection, error);
 }
 
-static bool is_function(const struct modules *modules, uint32_t id, const char *typed)
-{
-	const char *symbol = modules->functions.items[id].symbol;
-	return (symbol && strcmp(symbol, typed) == 0) ||
-	       name_matches(function_name(modules, id), typed);
-}
-
 static bool is_in_module(const struct modules *modules, uint32_t id, const char *typed)
 {
 	const struct module *module = modules->functions.items[id].module;
@@ -185,7 +178,7 @@ static bool passes(const struct study *study, const struct names *names, name_te
 bool study_shows(const struct study *study, uint32_t function)
 {
 	return passes(study, &study->modules, is_in_module, function) &&
-	       passes(study, &study->symbols, is_function, function);
+	       passes(study, &study->symbols, function_is_named, function);
 }
 
 static int check_name(const struct summary *summary, const char *typed, bool is_module,
@@ -194,7 +187,7 @@ static int check_name(const struct summary *summary, const char *typed, bool is_
 	const struct modules *modules = summary->modules;
 	struct near_names near = { .wanted = typed };
 	vector_each(row, &summary->rows) {
-		if ((is_module ? is_in_module : is_function)(modules, row->function, typed))
+		if ((is_module ? is_in_module : function_is_named)(modules, row->function, typed))
 			return 0;
 		near_consider(&near, (is_module ? function_module_name
 						: function_name)(modules, row->function));
@@ -243,7 +236,8 @@ int study_check(const struct study *study, const struct summary *summary,
 		TRY(check_name(summary, *name, true, error));
 	vector_each(name, &study->symbols.all)
 		TRY(check_name(summary, *name, false, error));
-	return 0;
+	const char *slowest = study->profile_options.slowest;
+	return slowest ? check_name(summary, slowest, false, error) : 0;
 }
 
 static void warn_of_files(const struct modules *modules)

@@ -12,6 +12,13 @@ bool name_matches(const char *name, const char *typed)
 	return strncmp(name, typed, length) == 0 && (!name[length] || name[length] == '(');
 }
 
+bool function_is_named(const struct modules *modules, uint32_t id, const char *typed)
+{
+	const char *symbol = modules->functions.items[id].symbol;
+	return (symbol && strcmp(symbol, typed) == 0) ||
+	       name_matches(function_name(modules, id), typed);
+}
+
 /** Levenshtein's distance, blind to case. Both lengths are below MAX_SUGGESTION_BYTES. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {

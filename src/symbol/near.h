@@ -5,12 +5,16 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "symbol/module.h"
 
 #define MAX_SUGGESTIONS 4
 #define MAX_SUGGESTION_BYTES 120
 
 /** Tells whether @typed is the demangled @name, with or without its parameters. */
 bool name_matches(const char *name, const char *typed);
+
+/** Tells whether @typed is the function's name in that way, or its symbol. */
+bool function_is_named(const struct modules *modules, uint32_t id, const char *typed);
 
 struct near_names {
 	const char *wanted;

@@ -1,0 +1,93 @@
+// Following a stack's frames with the times at which they opened.
+#include "analysis/stopwatch.h"
+
+#include "analysis/stack.h"
+
+static uint32_t top_depth(const struct stack *stack)
+{
+	return (uint32_t)(stack->top - stack->frames);
+}
+
+static struct lap *top_lap(const struct stack *stack)
+{
+	struct stopwatch *stopwatch = stack->stopwatch;
+	struct lap *lap = stopwatch->laps.count ? vector_last(&stopwatch->laps) : NULL;
+	return lap && lap->depth == top_depth(stack) ? lap : NULL;
+}
+
+void stopwatch_open(struct stack *stack)
+{
+	const struct frame *top = stack->top;
+	if (top->kind == FRAME_LOCAL || stack->modules->functions.items[top->function].is_stub)
+		return;
+	struct lap lap = { top_depth(stack), top->function, frame_caller(top),
+			   .start_ns = stack->stopwatch->now_ns };
+	stack->failed |= !vector_push(&stack->stopwatch->laps, lap);
+}
+
+void stopwatch_start(struct stack *stack)
+{
+	struct lap *lap = top_lap(stack);
+	if (!lap)
+		return;
+	lap->is_call = true;
+	lap->is_timed = lap->start_ns != UNKNOWN_TIME;
+	lap->is_wanted = slowest_wants(stack->stopwatch->slowest, stack->modules, lap->function);
+}
+
+/** Adds the last lap to the tree of each wanted call that is near enough beneath it. */
+static bool add_to_callers(struct stopwatch *stopwatch, uint64_t time_ns)
+{
+	struct lap *last = vector_last(&stopwatch->laps);
+	uint32_t path[CALLEE_LEVELS];
+	for (size_t length = 1; length <= CALLEE_LEVELS && length < stopwatch->laps.count;
+	     length++) {
+		struct lap *caller = last - length;
+		uint32_t *start = path + CALLEE_LEVELS - length;
+		*start = caller[1].function;
+		if (caller->is_wanted &&
+		    !callees_add(&caller->callees, start, length, last->is_call, time_ns))
+			return false;
+	}
+	return true;
+}
+
+void stopwatch_close(struct stack *stack)
+{
+	struct stopwatch *stopwatch = stack->stopwatch;
+	struct lap *lap = top_lap(stack);
+	if (!lap)
+		return;
+	// Time goes back where the clocks of two CPUs differ.
+	bool is_known = stopwatch->now_ns != UNKNOWN_TIME && stopwatch->now_ns >= lap->start_ns;
+	bool is_timed = is_known && lap->is_timed;
+	uint64_t time_ns = is_known ? stopwatch->now_ns - lap->start_ns : 0;
+	if (stopwatch->slowest->name)
+		stack->failed |= !add_to_callers(stopwatch, time_ns);
+	if (is_timed)
+		stack->failed |= !durations_add(stopwatch->durations, lap->function, time_ns);
+	if (is_timed && lap->is_wanted)
+		stack->failed |= !slowest_offer(
+			stopwatch->slowest,
+			(struct slow_call){ stopwatch->thread, lap->function, lap->caller,
+					    lap->start_ns, time_ns, lap->callees });
+	else
+		vector_fini(&lap->callees.all);
+	stopwatch->laps.count--;
+}
+
+void stopwatch_abandon(struct stopwatch *stopwatch, size_t depth)
+{
+	if (!stopwatch)
+		return;
+	struct lap *laps = stopwatch->laps.items;
+	for (size_t i = stopwatch->laps.count; i && laps[i - 1].depth >= depth; i--)
+		laps[i - 1].is_timed = laps[i - 1].is_wanted = false;
+}
+
+void stopwatch_fini(struct stopwatch *stopwatch)
+{
+	vector_each(lap, &stopwatch->laps)
+		vector_fini(&lap->callees.all);
+	vector_fini(&stopwatch->laps);
+}

@@ -1,0 +1,42 @@
+// Timing one thread's calls by the wall clock, as its stack opens and closes their frames.
+#pragma once
+
+#include "analysis/durations.h"
+#include "analysis/slowest.h"
+
+#define UNKNOWN_TIME UINT64_MAX
+
+/** A frame of the stack, other than a stub's or one within a function. */
+struct lap {
+	uint32_t depth; // its index in the stack
+	uint32_t function, caller;
+	bool is_call;
+	bool is_timed;	// a call whose start was seen, and that has been on the stack since
+	bool is_wanted; // for `slowest`
+	uint64_t start_ns;
+	struct callees callees;
+};
+
+struct stopwatch {
+	const struct trace_thread *thread;
+	struct durations *durations;
+	struct slowest *slowest;
+	uint64_t now_ns; // of the move at hand, or UNKNOWN_TIME; the owner sets it
+	VECTOR(struct lap) laps;
+};
+
+struct stack;
+
+/** The top frame of @stack has just been opened. */
+void stopwatch_open(struct stack *stack);
+
+/** It has turned out to be a call. */
+void stopwatch_start(struct stack *stack);
+
+/** It is about to be closed. */
+void stopwatch_close(struct stack *stack);
+
+/** The ends of the calls from the index @depth up will not be seen. @stopwatch may be NULL. */
+void stopwatch_abandon(struct stopwatch *stopwatch, size_t depth);
+
+void stopwatch_fini(struct stopwatch *stopwatch);
