@@ -35,9 +35,9 @@ def test_one_slow_call_among_many(program):
         1, 0, None)
     assert "instrumented" in ptsight("report", "--timing").stdout
 
-    for other in (report(), report("--decoder", "reference")):
-        assert ({row["name"]: row["total_time_ns"] for row in other["symbols"]}
-                == {row["name"]: row["total_time_ns"] for row in found["symbols"]})
+    assert report("--timing", "--decoder", "reference") == found
+    assert ([row["total_time_ns"] for row in report()["symbols"]]
+            == [row["total_time_ns"] for row in found["symbols"]])
 
 
 def test_slowest_shows_what_each_call_did(program):

@@ -67,6 +67,9 @@ static inline uint64_t instruction_key(uint32_t function, int32_t distance)
 /** Advances @decoder through everything ordinary. It is the listener's walk_fast. */
 void counts_walk_fast(struct counts *counts, struct decoder *decoder);
 
+/** As counts_walk_fast(), but leaves every change of the stack to the plain path. */
+void counts_walk_in_frame(struct counts *counts, struct decoder *decoder);
+
 /** Sets all counters to 0, as if the open frames had only just been opened. */
 void counts_clear(struct counts *counts);
 

@@ -185,7 +185,7 @@ static ALWAYS_INLINE bool leave_stub(struct walk *w, const struct block *from)
 	open_totals(w, top);
 	if (w->tree)
 		top->node = tree_child(w->tree, top[-1].node, top->function);
-	frame_count_call(stack);
+	frame_count_untimed_call(stack);
 	return true;
 }
 
@@ -278,11 +278,11 @@ static ALWAYS_INLINE bool walk_watched(struct walk *w)
 	return w->now != before;
 }
 
-static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, struct tree *tree,
-			       bool is_timed)
+static ALWAYS_INLINE struct walk begin_walk(struct counts *counts, struct decoder *decoder,
+					    struct tree *tree, bool is_timed)
 {
 	const uint8_t *outcomes = decoder->workspace->outcomes;
-	struct walk w = {
+	return (struct walk){
 		.block = decoder->place.block,
 		.bias = decoder->place.bias,
 		.outcome = outcomes + decoder->position,
@@ -296,14 +296,35 @@ static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, s
 		.tree = tree,
 		.is_timed = is_timed,
 	};
+}
+
+static ALWAYS_INLINE void end_walk(const struct walk *w)
+{
+	w->decoder->place = (struct place){ (struct block *)w->block, w->bias };
+	w->decoder->position = (uint32_t)(w->outcome - w->outcomes);
+	w->decoder->token = w->token;
+	w->counts->stack.now = w->now;
+}
+
+static ALWAYS_INLINE void walk(struct counts *counts, struct decoder *decoder, struct tree *tree,
+			       bool is_timed)
+{
+	struct walk w = begin_walk(counts, decoder, tree, is_timed);
 	do {
 		while (walk_block(&w, w.block->shortcut))
 			;
 	} while (block_is_watched(w.block) && walk_watched(&w));
-	decoder->place = (struct place){ (struct block *)w.block, w.bias };
-	decoder->position = (uint32_t)(w.outcome - outcomes);
-	decoder->token = w.token;
-	counts->stack.now = w.now;
+	end_walk(&w);
+}
+
+void counts_walk_in_frame(struct counts *counts, struct decoder *decoder)
+{
+	struct walk w = begin_walk(counts, decoder, NULL, false);
+	while (w.block->shortcut == SHORTCUT_CONDITIONAL
+		       ? walk_conditionals(&w)
+		       : w.block->shortcut == SHORTCUT_GOTO && walk_direct_jump(&w, false))
+		;
+	end_walk(&w);
 }
 
 void counts_walk_fast(struct counts *counts, struct decoder *decoder)

@@ -48,14 +48,19 @@ static inline void frames_unwind(struct stack *stack, const struct frame *keep)
 		frame_pop(stack);
 }
 
-/** Counts a call of the top frame's function. */
-static inline void frame_count_call(struct stack *stack)
+/** Counts a call of the top frame's function, on a stack that has no stopwatch. */
+static inline void frame_count_untimed_call(struct stack *stack)
 {
 	const struct frame *top = stack->top;
 	stack->failed |=
 		!map_count(&stack->edges, key_of_pair(frame_caller(top), top->function), 1);
 	if (stack->tree)
 		stack->tree->nodes[top->node].calls++;
+}
+
+static inline void frame_count_call(struct stack *stack)
+{
+	frame_count_untimed_call(stack);
 	if (unlikely(stack->stopwatch != NULL))
 		stopwatch_start(stack);
 }

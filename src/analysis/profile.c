@@ -127,7 +127,9 @@ static void on_spun(void *context)
 static void on_walk_fast(void *context, struct decoder *decoder)
 {
 	struct counts *counts = fitted_counts(context);
-	if (counts)
+	if (counts && counts->stack.stopwatch)
+		counts_walk_in_frame(counts, decoder);
+	else if (counts)
 		counts_walk_fast(counts, decoder);
 }
 
@@ -288,9 +290,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 	trace->observer = (struct observer){
 		.context = profile,
 		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun,
-			      .walk_fast = options->plain_walk || options->times_calls
-						   ? NULL
-						   : on_walk_fast },
+			      .walk_fast = options->plain_walk ? NULL : on_walk_fast },
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
 		.mapped = on_mapped,

@@ -45,7 +45,7 @@ struct stack {
 	uint64_t landing_sp;
 	bool enters_handler, leaves_handler;
 
-	struct stopwatch *stopwatch; // or NULL; with one, no walk may be fast
+	struct stopwatch *stopwatch; // or NULL; only the plain path tells it of frames
 };
 
 bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,
