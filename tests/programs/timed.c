@@ -13,7 +13,7 @@
 #define KEEP __attribute__((noipa))
 #define NAP_NS 30000000
 
-static volatile long sink, ticks;
+static volatile long sink;
 static jmp_buf landing;
 static ucontext_t outside, inside;
 
@@ -85,8 +85,8 @@ KEEP void thrower(void)
 
 KEEP void handler(int number)
 {
-	nap();
-	sink++;
+	nap_here();
+	sink += number;
 }
 
 KEEP void signalled(void)
@@ -110,7 +110,7 @@ KEEP void fiber(void)
 
 KEEP void tick(int number)
 {
-	ticks++;
+	sink += number;
 }
 
 KEEP long mix(long a, long b, long c)
@@ -162,6 +162,8 @@ static void unusual(void)
 int main(int argc, char **argv)
 {
 	pthread_t other;
+	if (argc != 2)
+		return 2;
 	if (!strcmp(argv[1], "threads")) {
 		pthread_create(&other, NULL, serve, NULL);
 		serve(NULL);
