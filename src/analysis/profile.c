@@ -272,6 +272,7 @@ static bool on_sampled(void *context, struct trace_thread *traced, struct view *
 	    (window->until_ns && sample->time_ns > window->until_ns))
 		return true;
 	profile->trace->samples++;
+	((struct thread_profile *)traced->context)->samples++;
 	trace_note_time(profile->trace, sample->time_ns ? sample->time_ns : UINT64_MAX);
 	if (profile->options.sampled)
 		return profile->options.sampled(profile->sink.context, traced, view, sample);

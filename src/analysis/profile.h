@@ -22,7 +22,8 @@ struct thread_profile {
 	struct profile *profile;
 	const struct trace_thread *thread;
 	uint64_t gaps[GAP_KINDS];
-	uint64_t spins;		     // see the listener's spun()
+	uint64_t spins; // see the listener's spun()
+	uint64_t samples;
 	struct stepper stepper;	     // if the profile has a sink for steps
 	struct stopwatch stopwatch;  // if its calls are timed
 	struct map sampled_branches; // by function

@@ -35,7 +35,7 @@ static bool predict(struct stepper *stepper, struct step *step)
 static bool emit(struct stepper *stepper, struct step *step)
 {
 	const struct step_sink *sink = stepper->sink;
-	step->flags |= stepper->in_transaction ? BRANCH_IN_TRANSACTION : 0;
+	step->flags |= stepper->in_transaction && step->count ? BRANCH_IN_TRANSACTION : 0;
 	bool taken = (!(sink->predicts || stepper->knows_predictions) || predict(stepper, step)) &&
 		     sink->step(sink->context, stepper, step);
 	stepper->instructions += step->count;

@@ -96,8 +96,10 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 	summary->spent += own.spent;
 	map_each(entry, &thread->sampled_branches) {
 		sums->rows[entry->key].branches += entry->number;
-		summary->branches += entry->number;
+		own.branches += entry->number;
 	}
+	summary->branches += own.branches;
+	summary->samples += thread->samples;
 	summary->spins += thread->spins;
 	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
 		summary->gaps[kind] += thread->gaps[kind];
@@ -162,6 +164,7 @@ static bool list_processes(struct summary *summary)
 			&summary->processes.items[map_find(&places, pid)->number];
 		process->instructions += thread->instructions;
 		process->calls += thread->calls;
+		process->weight += thread_weight(summary, thread);
 		process->threads++;
 	}
 	return true;
@@ -204,7 +207,7 @@ int summary_make(struct summary *summary, const struct profile *profile,
 					  (trace->samples && !profile->stretches.count)
 				  ? WEIGHT_BRANCHES
 				  : WEIGHT_INSTRUCTIONS,
-		.samples = trace->samples,
+
 		.seconds = trace->has_time ? (double)(trace->last_time_ns - trace->first_time_ns) /
 						     NS_PER_SECOND
 					   : -1,
@@ -279,6 +282,7 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 		if (i < earlier->threads.count) {
 			thread.instructions -= earlier->threads.items[i].instructions;
 			thread.calls -= earlier->threads.items[i].calls;
+			thread.branches -= earlier->threads.items[i].branches;
 			thread.spent -= earlier->threads.items[i].spent;
 		}
 		whole = whole && vector_push(&summary->threads, thread);

@@ -31,11 +31,12 @@ struct thread_summary {
 	const struct trace_thread *thread;
 	uint64_t instructions, calls;
 	spent_t spent;
+	uint64_t branches; // in samples
 };
 
 struct process_summary {
 	const struct trace_thread *first; // gives the pid and the name
-	uint64_t instructions, calls, threads;
+	uint64_t instructions, calls, threads, weight;
 };
 
 /** What overhead is a share of. */
@@ -72,9 +73,9 @@ static inline bool summary_is_sampled(const struct summary *summary)
 }
 
 /** Samples tell how many instructions ran only where the code is at hand. */
-static inline bool row_has_instructions(const struct summary *summary, const struct row *row)
+static inline bool knows_instructions(const struct summary *summary, uint64_t count)
 {
-	return !summary_is_sampled(summary) || row->self;
+	return !summary_is_sampled(summary) || count;
 }
 
 static inline bool row_has_ipc(const struct row *row)
@@ -99,6 +100,14 @@ static inline uint64_t row_weight(const struct summary *summary, const struct ro
 	return summary->weight == WEIGHT_CYCLES	    ? row->self_spent[SPENT_CYCLES]
 	       : summary->weight == WEIGHT_BRANCHES ? row->branches
 						    : row->self;
+}
+
+static inline uint64_t thread_weight(const struct summary *summary,
+				     const struct thread_summary *thread)
+{
+	return summary->weight == WEIGHT_CYCLES	    ? thread->spent[SPENT_CYCLES]
+	       : summary->weight == WEIGHT_BRANCHES ? thread->branches
+						    : thread->instructions;
 }
 
 static inline uint64_t row_total_weight(const struct summary *summary, const struct row *row)

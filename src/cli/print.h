@@ -58,10 +58,11 @@ void print_watches(FILE *out, const struct study *study, const struct summary *s
 struct thread_line {
 	const struct trace_thread *thread; // NULL for everything
 	bool is_process;
-	uint64_t instructions, calls;
+	uint64_t instructions, calls, weight;
 };
 
 struct thread_lines {
+	bool is_sampled;
 	VECTOR(struct thread_line) all; // everything, then each process before its threads
 };
 

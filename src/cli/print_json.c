@@ -33,6 +33,12 @@ void put_count(FILE *out, const char *key, bool known, uint64_t count)
 		put_text(out, key, NULL);
 }
 
+static void put_instructions(FILE *out, const char *key, const struct summary *summary,
+			     uint64_t count)
+{
+	put_count(out, key, knows_instructions(summary, count), count);
+}
+
 /** Puts PREFIXcycles and PREFIXtime_ns. */
 static void put_spent(FILE *out, const char *prefix, bool known, const struct trace *trace,
 		      spent_t spent)
@@ -57,7 +63,7 @@ static void put_totals(FILE *out, const struct summary *summary)
 	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
 	fprintf(out, ", \"totals\": {\"calls\": %lu", summary->calls);
-	put_count(out, "instructions", !is_sampled || summary->instructions, summary->instructions);
+	put_instructions(out, "instructions", summary, summary->instructions);
 	put_spent(out, "", true, trace, summary->spent);
 	put_count(out, "samples", is_sampled, summary->samples);
 	put_count(out, "sampled_branches", is_sampled, summary->branches);
@@ -96,7 +102,7 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 			   summary->seconds > 0 && !summary_is_sampled(summary),
 			   summary->seconds > 0 ? (double)row->calls / summary->seconds : 0);
 		put_number(out, "overhead", true, overhead(summary, row));
-		put_count(out, "self_instructions", row_has_instructions(summary, row), row->self);
+		put_instructions(out, "self_instructions", summary, row->self);
 		put_count(out, "total_instructions", !summary_is_sampled(summary), row->total);
 		put_spent(out, "self_", true, summary->trace, row->self_spent);
 		put_spent(out, "total_", !summary_is_sampled(summary), summary->trace,
@@ -155,8 +161,8 @@ static void put_threads(FILE *out, const struct summary *summary)
 		open_item(out, &any, "name", thread->thread->name);
 		put_count(out, "pid", thread->thread->pid != NO_THREAD, thread->thread->pid);
 		put_count(out, "tid", thread->thread->tid != NO_THREAD, thread->thread->tid);
-		fprintf(out, ", \"instructions\": %lu, \"calls\": %lu", thread->instructions,
-			thread->calls);
+		put_instructions(out, "instructions", summary, thread->instructions);
+		put_count(out, "calls", true, thread->calls);
 		put_spent(out, "", true, summary->trace, thread->spent);
 		fputs("}", out);
 	}
@@ -165,8 +171,9 @@ static void put_threads(FILE *out, const struct summary *summary)
 	vector_each(process, &summary->processes) {
 		open_item(out, &any, "name", process->first->name);
 		put_count(out, "pid", process->first->pid != NO_THREAD, process->first->pid);
-		fprintf(out, ", \"threads\": %lu, \"instructions\": %lu, \"calls\": %lu}",
-			process->threads, process->instructions, process->calls);
+		put_instructions(out, "instructions", summary, process->instructions);
+		fprintf(out, ", \"threads\": %lu, \"calls\": %lu}", process->threads,
+			process->calls);
 	}
 	fputs("]", out);
 }

@@ -147,7 +147,7 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 	if (column == COLUMN_TIME)
 		return time_text(buffer,
 				 trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
-	return column == COLUMN_SELF && !row_has_instructions(summary, row)
+	return column == COLUMN_SELF && !knows_instructions(summary, row->self)
 		       ? "-"
 		       : text_count(buffer, counts[column]);
 }

@@ -2,13 +2,13 @@
 #include "cli/print.h"
 
 /** Adds the lines of @process, whose first thread is at @thread. */
-static bool add_process(struct thread_lines *lines, const struct process_summary *process,
-			const struct thread_summary *thread)
+static bool add_process(struct thread_lines *lines, const struct summary *summary,
+			const struct process_summary *process, const struct thread_summary *thread)
 {
 	if (process->threads > 1 &&
 	    !vector_push(&lines->all,
 			 (struct thread_line){ process->first, true, process->instructions,
-					       process->calls }))
+					       process->calls, process->weight }))
 		return false;
 	for (uint64_t left = process->threads; left; thread++) {
 		if (thread->thread->pid != process->first->pid)
@@ -16,7 +16,8 @@ static bool add_process(struct thread_lines *lines, const struct process_summary
 		left--;
 		if (!vector_push(&lines->all,
 				 (struct thread_line){ thread->thread, false, thread->instructions,
-						       thread->calls }))
+						       thread->calls,
+						       thread_weight(summary, thread) }))
 			return false;
 	}
 	return true;
@@ -25,14 +26,16 @@ static bool add_process(struct thread_lines *lines, const struct process_summary
 bool list_thread_lines(struct thread_lines *lines, const struct summary *summary)
 {
 	lines->all.count = 0;
-	if (!vector_push(&lines->all, (struct thread_line){ NULL, false, summary->instructions,
-							    summary->calls }))
+	lines->is_sampled = summary_is_sampled(summary);
+	if (!vector_push(&lines->all,
+			 (struct thread_line){ NULL, false, summary->instructions, summary->calls,
+					       summary_weight(summary) }))
 		return false;
 	const struct thread_summary *thread = summary->threads.items;
 	vector_each(process, &summary->processes) {
 		while (thread->thread != process->first)
 			thread++;
-		if (!add_process(lines, process, thread))
+		if (!add_process(lines, summary, process, thread))
 			return false;
 	}
 	return true;
@@ -44,8 +47,7 @@ const char *describe_thread_line(const struct thread_lines *lines, const struct 
 	const struct thread_line *whole = lines->all.items;
 	char share[16] = "Share", pid[16] = "all", tid[16] = "all";
 	if (line)
-		snprintf(share, sizeof(share), "%.2f%%",
-			 percent(line->instructions, whole->instructions));
+		snprintf(share, sizeof(share), "%.2f%%", percent(line->weight, whole->weight));
 	if (line && line->thread)
 		snprintf(pid, sizeof(pid), line->thread->pid == NO_THREAD ? "?" : "%u",
 			 line->thread->pid);
@@ -54,7 +56,9 @@ const char *describe_thread_line(const struct thread_lines *lines, const struct 
 			 line->thread->tid);
 	snprintf(buffer, size, "%8s  %*s  %*s  %7s  %7s  ", share,
 		 count_columns(whole->instructions, "Instructions"),
-		 line ? COUNT_TEXT(line->instructions) : "Instructions",
+		 !line					    ? "Instructions"
+		 : lines->is_sampled && !line->instructions ? "-"
+							    : COUNT_TEXT(line->instructions),
 		 count_columns(whole->calls, "Calls"), line ? COUNT_TEXT(line->calls) : "Calls",
 		 line ? pid : "PID", line ? tid : "TID");
 	return buffer;

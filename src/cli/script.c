@@ -83,7 +83,7 @@ static int take_view(struct arguments *arguments, int option, const char *value,
 	script->pads_files = option == OPTION_CALL_TRACE;
 	script->fields = USUAL_FIELDS & ~(FIELD_EVENT | FIELD_PERIOD);
 	if (option != OPTION_INSN_TRACE) {
-		script->fields &= ~(FIELD_IP | FIELD_ADDR);
+		script->fields &= ~(FIELD_IP | FIELD_TARGET);
 		script->fields |=
 			FIELD_CALLINDENT | (option == OPTION_CALL_TRACE ? 0 : FIELD_FLAGS);
 		arguments->usual_itrace = option == OPTION_CALL_TRACE ? "cew" : "crew";
@@ -131,8 +131,13 @@ static void settle(const struct arguments *arguments, struct ptsight_error *erro
 {
 	struct script *script = arguments->script;
 	const struct field_choice *choice = &arguments->fields;
+	// As in perf, any -F leaves out a branch's target unless it asks for that.
+	if (choice->added | choice->removed)
+		script->fields &= ~FIELD_TARGET;
 	script->fields =
 		((choice->only ? choice->only : script->fields) | choice->added) & ~choice->removed;
+	if (script->fields & FIELD_ADDR)
+		script->fields |= FIELD_TARGET;
 	if (arguments->xed && script->fields & FIELD_INSN)
 		script->fields = (script->fields & ~FIELD_INSN) | FIELD_DISASM;
 	if (arguments->has_itrace)

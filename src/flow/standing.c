@@ -169,6 +169,7 @@ static enum progress step_stopped(struct decoder *d)
 	case TOKEN_END:
 		return NEEDS_BYTES;
 	case TOKEN_SYNC:
+		report_note(d, d->token->value, true);
 		note_psb(d);
 		return start(d, DECODER_SYNCED);
 	case TOKEN_ENABLE:

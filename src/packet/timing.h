@@ -37,7 +37,7 @@ struct timing {
 	uint8_t crystal_bits; // how many of its low bits are known
 	bool may_calibrate;   // the base is an MTC's, and no cycles can have been lost since
 
-	uint32_t cyc_marks; // twice the number of CYCs, plus one if no TSC or MTC has come since
+	uint32_t cyc_marks; // twice the number of CYCs, plus one until another kind of news
 	bool has_tsc, has_cycles;
 	bool has_fine_time; // something keeps the time between TSCs
 	bool is_wall;	    // see HINT_WALL_TIME

@@ -116,6 +116,11 @@ static void take_time(struct timing *timing, const struct packet *packet, struct
 /** Takes a packet that neither moves the flow nor bounds a PSB. */
 static void take_news(struct tokeniser *tokeniser, const struct packet *packet, struct batch *batch)
 {
+	struct timing *timing = &tokeniser->timing;
+	if (timing->config.control & CONTROL_CYC_THRESHOLD && timing->cyc_marks & 1) {
+		timing->cyc_marks &= ~1u;
+		batch_add_stamp(batch, timing, batch->outcome_count + batch->token_count);
+	}
 	switch (packet->type) {
 	case PACKET_MODE_EXEC:
 		take_mode(tokeniser, packet->payload, batch);
@@ -131,17 +136,17 @@ static void take_news(struct tokeniser *tokeniser, const struct packet *packet, 
 	case PACKET_TSC:
 	case PACKET_MTC:
 	case PACKET_CYC:
-		take_time(&tokeniser->timing, packet, batch);
+		take_time(timing, packet, batch);
 		break;
 	case PACKET_TMA:
-		timing_take_tma(&tokeniser->timing, packet->payload);
+		timing_take_tma(timing, packet->payload);
 		break;
 	case PACKET_CBR:
-		timing_take_cbr(&tokeniser->timing, packet->payload & 0xff);
+		timing_take_cbr(timing, packet->payload & 0xff);
 		break;
 	case PACKET_MNT:
 		if (packet->payload == hint_pack(HINT_WALL_TIME, 0))
-			tokeniser->timing.has_fine_time = tokeniser->timing.is_wall = true;
+			timing->has_fine_time = timing->is_wall = true;
 		else if (payload_is_hint(packet->payload))
 			add(batch, TOKEN_HINT, packet->payload);
 		break;
@@ -158,14 +163,16 @@ static void take_note(const struct tokeniser *tokeniser, const struct packet *pa
 	enum packet_type type = packet->type;
 	bool is_news =
 		type == PACKET_PSB || type == PACKET_MODE_TSX ||
+		(type == PACKET_PSBEND && tokeniser->in_psb) ||
 		(type >= PACKET_PTW && type <= PACKET_PWRX) ||
 		(type == PACKET_CBR && (packet->payload & 0xff) != tokeniser->timing.core_ratio);
+	bool is_bound = type == PACKET_PSBEND ? tokeniser->has_psb_ip
+					      : packet->binds_fup && !tokeniser->in_psb;
 	if (is_news)
 		batch->tokens[batch->token_count++] =
 			(struct token){ type == PACKET_PSB ? tokeniser->offset + at
 							   : packet->payload,
-					batch->outcome_count, TOKEN_NOTE, (uint8_t)type,
-					packet->binds_fup && !tokeniser->in_psb };
+					batch->outcome_count, TOKEN_NOTE, (uint8_t)type, is_bound };
 }
 
 static void take_packet(struct tokeniser *tokeniser, const struct packet *packet,

@@ -39,7 +39,7 @@ struct token {
 	uint32_t position;
 	uint16_t kind;
 	uint8_t packet_type; // of a note
-	bool is_bound;	     // a note that the next TOKEN_REACHED gives the place of
+	bool is_bound;	     // a note that the next TOKEN_REACHED or TOKEN_SYNC gives the place of
 };
 
 /** The clock as of the outcome or token that follows `event` others. */

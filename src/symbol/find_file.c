@@ -105,9 +105,9 @@ static bool try_own_vdso(const struct modules *modules, struct module *module)
 void module_find_file(const struct modules *modules, struct module *module)
 {
 	const char *symfs = modules->symfs, *path = module->path;
-	bool is_supplied = try_supplied(modules, module);
+	module->is_supplied = try_supplied(modules, module);
 	module->problem.code = 0;
-	if (is_supplied ||
+	if (module->is_supplied ||
 	    (*symfs && (module_try_file(module, "%s%s", symfs, path) ||
 			module_try_file(module, "%s/%s", symfs, module->name))) ||
 	    (*path != '[' && module_try_file(module, "%s", path)))

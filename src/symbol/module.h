@@ -29,6 +29,7 @@ struct module {
 	char *path;	  // as recorded
 	const char *name; // for people
 	char *found_path;
+	bool is_supplied;  // the user has named that file
 	char *symbol_path; // another file with its symbols, or NULL
 	bool is_kallsyms;  // that file is a list of the kernel's
 	struct identity identity;

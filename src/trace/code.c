@@ -48,8 +48,8 @@ static bool has_layout_of(const struct image *image, const struct record *map)
 static void doubt_file(const struct trace *trace, struct module *module, const struct record *map)
 {
 	if (!trace->modules.is_other_host || module->identity.build_id_size || !module->image ||
-	    !module->found_path || strcmp(module->found_path, module->path) != 0 ||
-	    has_layout_of(module->image, map))
+	    module->is_supplied || !module->found_path ||
+	    strcmp(module->found_path, module->path) != 0 || has_layout_of(module->image, map))
 		return;
 	image_close(TAKE(module->image));
 	error_set(

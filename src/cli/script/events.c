@@ -70,6 +70,11 @@ static bool is_graphed(struct script *script, uint64_t vaddr)
 	return false;
 }
 
+static bool is_taken(const struct step *step)
+{
+	return step->flags & BRANCH && !(step->flags & BRANCH_NOT_TAKEN);
+}
+
 static bool is_sampled(const struct script *script, struct script_thread *thread,
 		       uint64_t instructions)
 {
@@ -105,9 +110,10 @@ static bool sample_instructions(struct script *script, struct script_thread *thr
 					   step->place.bias + code.offset, .code = &code,
 					   .flags = is_last ? step->flags
 							    : step->flags & BRANCH_IN_TRANSACTION };
+		line.addr = is_last && is_taken(step) ? step->to : 0;
 		thread->instructions_at_sample = instructions;
 		if (is_last && step->took_packet && script->fields & FIELD_IPC)
-			cycles_update(script, thread, stepper, false);
+			cycles_update(script, thread, stepper, CYCLES_AT_EVENT);
 		line.ipc = cycles_since(&thread->count, instructions, &thread->instruction_mark);
 		if (is_shown(script, thread))
 			print_event_line(script, thread, &line);
@@ -180,16 +186,17 @@ static bool on_step(void *context, struct stepper *stepper, const struct step *s
 	if (!thread)
 		return false;
 	labels_trim(script);
-	bool is_taken = step->flags & BRANCH && !(step->flags & BRANCH_NOT_TAKEN);
+
 	bool has_ipc = script->fields & FIELD_IPC;
 	bool was_sampled = step->count && script->itrace.instructions &&
 			   sample_instructions(script, thread, stepper, step);
 
-	// The CYC of a branch that makes no event is lost; an estimate waits for the next event.
-	if (has_ipc && step->took_packet && !was_sampled &&
-	    (is_taken || trace_decoder(script->study->trace)->tokeniser.timing.has_cycles))
-		cycles_update(script, thread, stepper, step->flags & BRANCH_TRACE_BEGIN);
-	if (is_taken && !take_branch(script, thread, stepper, step))
+	if (has_ipc && step->took_packet && !was_sampled)
+		cycles_update(script, thread, stepper,
+			      step->flags & BRANCH_TRACE_BEGIN ? CYCLES_AT_START
+			      : is_taken(step)		       ? CYCLES_AT_EVENT
+							       : CYCLES_UNSEEN);
+	if (is_taken(step) && !take_branch(script, thread, stepper, step))
 		return false;
 	cycles_pass(script, thread);
 
@@ -213,10 +220,12 @@ static const char *describe_note(const struct script *script, const struct packe
 		snprintf(text, size, " IP: %d payload: %#lx ", note->is_exact, payload);
 		return script->itrace.ptwrites ? "ptwrite" : NULL;
 	case PACKET_MODE_TSX:
-		*text = '\0';
+
 		return script->itrace.transactions && note->is_exact
 			       ? EVENT_NAME(script, "transactions")
 			       : NULL;
+	case PACKET_PSBEND:
+		return NULL;
 	case PACKET_PSB:
 		snprintf(text, size, " psb offs: %#lx", payload);
 		break;
@@ -252,16 +261,19 @@ static bool on_note(void *context, struct stepper *stepper, const struct packet_
 	struct script_thread *thread = thread_of(script, stepper);
 	if (!thread)
 		return false;
-	bool is_event = note->type != PACKET_MODE_TSX || note->is_exact;
+	bool is_event =
+		note->type != PACKET_PSB && (note->type != PACKET_MODE_TSX || note->is_exact);
 	if (script->fields & FIELD_IPC && is_event) {
 		cycles_update(script, thread, stepper,
-			      trace_decoder(script->study->trace)->state < DECODER_RUNNING);
+			      trace_decoder(script->study->trace)->state < DECODER_RUNNING
+				      ? CYCLES_AT_START
+				      : CYCLES_AT_EVENT);
 		if (note->type == PACKET_CBR)
 			cycles_take_ratio(script, thread, note->payload & 0xff);
 		cycles_pass(script, thread);
 	}
 
-	char text[96], padded[96];
+	char text[96] = "", padded[96];
 	const char *name = describe_note(script, note, text, sizeof(text));
 	snprintf(padded, sizeof(padded), "%-*s", *text ? details_columns : 0, text);
 	if (name && !script->compact && is_shown(script, thread))
@@ -297,7 +309,8 @@ static void on_end(void *context, struct stepper *stepper, bool for_good)
 	struct script_thread *thread = stepper->context;
 	if (!thread)
 		return;
-	if (script->compact && script->output.out && thread->is_chosen && !script->graph_functions)
+	if (script->compact && script->output.out && thread->is_chosen &&
+	    !script->graph_functions && thread->last_vaddr)
 		calls_remark(script, thread, thread->last_label ? "ends at " : "ends",
 			     thread->last_label);
 	forget_calls(thread);

@@ -17,16 +17,18 @@ static void estimate(struct cycle_count *count, uint64_t tsc, bool begins_trace)
 }
 
 void cycles_update(struct script *script, struct script_thread *thread,
-		   const struct stepper *stepper, bool begins_trace)
+		   const struct stepper *stepper, enum cycles_place place)
 {
 	const struct decoder *decoder = trace_decoder(script->study->trace);
 	const struct timing *timing = &decoder->tokeniser.timing;
 	struct cycle_count *count = &thread->count;
 	if (!timing->has_cycles) {
+		bool has_ticked = decoder->stamp->tsc != count->tsc;
 		if (timing->has_fine_time)
 			estimate(count, decoder->stamp->tsc,
-				 begins_trace || decoder->state == DECODER_SEEKING);
-		count->cycles = count->estimate;
+				 place == CYCLES_AT_START || decoder->state == DECODER_SEEKING);
+		if (has_ticked && place != CYCLES_UNSEEN)
+			count->cycles = count->estimate;
 		count->is_exact = true;
 		script->has_estimated |= count->estimate > 0;
 		return;

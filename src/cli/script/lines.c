@@ -106,7 +106,7 @@ static void put_call(struct script *script, const struct script_thread *thread,
 		     const struct event_line *line, const struct label *from)
 {
 	struct output *output = &script->output;
-	if (script->fields & FIELD_DSO && !(script->fields & (FIELD_IP | FIELD_ADDR))) {
+	if (script->fields & FIELD_DSO && !(script->fields & (FIELD_IP | FIELD_TARGET))) {
 		put_string(output, "(");
 		put_span(output, from->file);
 		put_spaces(output, script->pads_files
@@ -189,23 +189,31 @@ static void put_ipc(struct output *output, struct ipc_mark ipc)
 		   ipc.instructions, ipc.cycles);
 }
 
+static void put_source_line(struct script *script, struct label *ip)
+{
+	if (script->fields & FIELD_SRCLINE && label_source_line(script, ip).size) {
+		put_string(&script->output, "\n  ");
+		put_span(&script->output, ip->source_line);
+	}
+}
+
 static void put_rest(struct script *script, const struct script_thread *thread,
 		     const struct event_line *line, struct label *ip)
 {
 	struct output *output = &script->output;
 	unsigned fields = script->fields;
+	if (!line->is_branch)
+		put_source_line(script, ip);
 	if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM) && !line->is_branch)
 		put_branch_stack(script, thread, !(fields & FIELD_BRSTACK));
 	if (line->is_branch && fields & FIELD_IPC)
 		put_ipc(output, line->ipc);
 	if (line->code && fields & (FIELD_INSNLEN | FIELD_INSN | FIELD_DISASM))
 		put_span(output, label_instruction(script, ip, line->code));
-	if (!line->is_branch && fields & FIELD_IPC)
+	if (line->is_branch)
+		put_source_line(script, ip);
+	else if (fields & FIELD_IPC)
 		put_ipc(output, line->ipc);
-	if (fields & FIELD_SRCLINE && label_source_line(script, ip).size) {
-		put_string(output, "\n  ");
-		put_span(output, ip->source_line);
-	}
 }
 
 void print_event_line(struct script *script, struct script_thread *thread,
@@ -229,6 +237,8 @@ void print_event_line(struct script *script, struct script_thread *thread,
 	}
 	if (fields & FIELD_FLAGS)
 		put_flags(output, line->flags);
+	if (!line->is_branch && fields & FIELD_ADDR)
+		put_format(output, "%16lx", line->addr);
 	if (line->details && fields & FIELD_SYNTH)
 		put_string(output, line->details);
 	if (line->is_branch && fields & FIELD_CALLINDENT)
@@ -239,7 +249,7 @@ void print_event_line(struct script *script, struct script_thread *thread,
 		put_string(output, " ");
 		put_span(output, ip->text);
 	}
-	if (line->is_branch && fields & FIELD_ADDR) {
+	if (line->is_branch && fields & FIELD_TARGET) {
 		put_string(output, " => ");
 		put_span(output, label_at(script, line->addr)->text);
 	}

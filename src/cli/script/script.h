@@ -31,11 +31,12 @@ enum field {
 	FIELD_DISASM = 1 << 19,
 	FIELD_IPC = 1 << 20,
 	FIELD_SRCLINE = 1 << 21,
+	FIELD_TARGET = 1 << 22, // FIELD_ADDR, for branches alone
 };
 
 #define USUAL_FIELDS                                                                               \
 	(FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_PERIOD | FIELD_EVENT | FIELD_IP | \
-	 FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_ADDR | FIELD_SYNTH)
+	 FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_TARGET | FIELD_SYNTH)
 
 /** What -F has said. */
 struct field_choice {
@@ -174,9 +175,15 @@ void labels_fini(struct script *script);
 
 // ipc.c
 
+enum cycles_place {
+	CYCLES_AT_EVENT,
+	CYCLES_AT_START, // an event before which tracing was off
+	CYCLES_UNSEEN,	 // a branch that is neither taken nor sampled
+};
+
 /** Brings the count up to a step, or a note, that has just taken a packet. */
 void cycles_update(struct script *script, struct script_thread *thread,
-		   const struct stepper *stepper, bool begins_trace);
+		   const struct stepper *stepper, enum cycles_place place);
 /** Moves past the event at hand. */
 void cycles_pass(const struct script *script, struct script_thread *thread);
 

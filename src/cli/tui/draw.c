@@ -141,17 +141,18 @@ static void draw_table(struct screen *screen, struct area area)
 		snprintf(total, sizeof(total), "%.2f%%",
 			 percent(row_total_weight(summary, row), summary_weight(summary)));
 		draw_cells(area.top++, i == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN, summary,
-			   (const char *[]){
-				   self, is_sampled ? "-" : total, COUNT_TEXT(row->calls),
-				   summary->seconds > 0 && !is_sampled
-					   ? COUNT_TEXT(per_second(summary, row->calls))
-					   : "-",
-				   row_has_instructions(summary, row) ? COUNT_TEXT(row->self) : "-",
-				   is_sampled ? "-" : COUNT_TEXT(row->total),
-				   function_name(summary->modules, row->function),
-				   function_module_name(summary->modules, row->function),
-				   COUNT_TEXT(row->self_spent[SPENT_CYCLES]),
-				   ipc_text((char[COUNT_TEXT_BYTES]){ 0 }, row) });
+			   (const char *[]){ self, is_sampled ? "-" : total, COUNT_TEXT(row->calls),
+					     summary->seconds > 0 && !is_sampled
+						     ? COUNT_TEXT(per_second(summary, row->calls))
+						     : "-",
+					     knows_instructions(summary, row->self)
+						     ? COUNT_TEXT(row->self)
+						     : "-",
+					     is_sampled ? "-" : COUNT_TEXT(row->total),
+					     function_name(summary->modules, row->function),
+					     function_module_name(summary->modules, row->function),
+					     COUNT_TEXT(row->self_spent[SPENT_CYCLES]),
+					     ipc_text((char[COUNT_TEXT_BYTES]){ 0 }, row) });
 	}
 	if (!screen->rows.count)
 		paint(area.top, 0, COLS, STYLE_PLAIN, "  %s",

@@ -1,0 +1,169 @@
+"""script, held to stock perf."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import foreign
+from flows import Run
+from harness import PTSIGHT, TESTS, build, build_text, find_perf, ptsight, report, run
+from packets import OVF, Program, cbr, function, fup, pge, ptw, stop_at, sync, tnt, tsc
+
+TIMING = {"cyc": foreign.CYC, "cyc and mtc": foreign.CYC | foreign.MTC, "mtc": foreign.MTC,
+          "cyc with a threshold": foreign.CYC | foreign.MTC | 5 << 19}
+
+
+def script(*arguments, **options):
+    return ptsight("script", *arguments, **options).stdout.splitlines()
+
+
+def perf_script(*arguments, data="perf.data"):
+    return run(find_perf(), "script", "-f", "-i", data, *arguments).stdout.splitlines()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("timing", TIMING)
+def test_addresses_flags_and_ipc_are_perf_s(timing, seed):
+    Run(seed, TIMING[timing]).write()
+    for events in ("i1i", "b", "cr", "i5i", "i1ib"):
+        options = [f"--itrace={events}e", "-F+flags,+ipc,+addr,-time,-cpu,-event,-period,-sym,-symoff,-dso"]
+        ours = script(*options)
+        assert ours == perf_script(*options)
+        assert any("IPC" in line for line in ours)
+    assert any("tx abrt" in line for line in ours) and any("(x)" in line for line in ours)
+    assert ("estimated" in ptsight("script", *options).stderr) == (timing == "mtc")
+
+
+@pytest.mark.parametrize("options", [
+    ["--itrace=b"], ["--itrace=i3i", "-F+flags", "--ns"], ["--call-trace"], ["--call-ret-trace"],
+    ["--insn-trace=raw"], ["--itrace=i9il4", "-F", "ip,sym,brstack"],
+    ["--itrace=i1i", "-F", "pid,tid,ip,insnlen,srcline"], ["--itrace=b", "-F+flags,+srcline"]])
+def test_the_layout_is_perf_s(options):
+    ptsight("record", build_text("""
+        int leaf(int x) { return x % 3 ? x : -x; }
+        int middle(int x) { return leaf(x) + leaf(x + 1); }
+        void _start(void) {
+            for (int i = 0; i < 5; i++)
+                middle(i);
+            __asm__("syscall" : : "a"(60), "D"(0));
+        }""", "-O0", "-nostdlib", "-static"))
+    theirs = perf_script(*(option.replace("=raw", "") for option in options), data="ptsight.data")
+    theirs = [line.rstrip() for line in theirs if " psb " not in line and " cbr" not in line]
+    ours = [line.rstrip() for line in script(*options)]
+    if "--call-trace" in options:  # perf cuts a long path short
+        ours, theirs = ([re.sub(r"\(.*\)", "", line) for line in lines] for lines in (ours, theirs))
+    assert ours == theirs and len(ours) > 10
+
+
+def test_instructions_are_disassembled():
+    p = Program(function("f", "add $42, %rax; end: hlt"))
+    Path("raw").write_bytes(sync(p.f) + stop_at(p.end))
+    common = ["-i", "raw", "--elf", p.path, "--insn-trace"]
+    assert script(*common, "--xed")[0].endswith(f"f+0x0 ({p.path})\t\tadd $0x2a, %rax")
+    assert [line.strip() for line in script(*common, "-F", "ip")] == ["401000"]
+    assert "no CYC packets" in ptsight("script", *common, "-F+ipc").stderr
+
+
+def test_packets_that_are_events():
+    p = Program(function("f", "nop; write: ptwrite %rax; end: hlt"))
+    Path("raw").write_bytes(sync(p.f, cbr(24)) + ptw(0xABC, True) + fup(p.write) + OVF
+                            + pge(p.f) + stop_at(p.end))
+    text = "\n".join(script("-i", "raw", "--elf", p.path, "--itrace=wpe"))
+    assert re.search(r"psb offs: 0 .*\n.*cbr: 24 freq: 2400 MHz.*\n"
+                     r".*IP: 1 payload: 0xabc +401001 f\+0x1.*\n.*code 7: Overflow", text)
+
+
+def test_call_chains():
+    p = Program(function("f", "call g; back: hlt") + function("g", "nop; end: hlt"))
+    Path("raw").write_bytes(sync(p.f) + stop_at(p.end))
+    lines = script("-i", "raw", "--elf", p.path, "--itrace=i2ig", "-F", "ip,sym,symoff")
+    assert " ".join(lines).split() == [f"{p.g:x}", "g+0x0", f"{p.back:x}", "f+0x5"]
+
+
+@pytest.fixture
+def family():
+    ptsight("record", build(TESTS / "cases/family.c"), status=5)
+    return script("--itrace=cr", "--ns", "-F", "tid,time,ip,sym")
+
+
+def test_threads_are_merged_by_time(family):
+    times = [float(line.split()[1][:-1]) for line in family]
+    tids = [line.split()[0] for line in family]
+    assert times == sorted(times)
+    assert set(tids) == {str(thread["tid"]) for thread in report()["threads"]}
+    assert sum(a != b for a, b in zip(tids, tids[1:])) > len(set(tids))
+    own = script("--itrace=cr", "--ns", "-F", "tid,time,ip,sym", "--tid", tids[-1])
+    assert own == [line for line in family if line.split()[0] == tids[-1]]
+
+
+@pytest.mark.parametrize("count", [1, 700, 10**9])
+def test_the_last_events(family, count):
+    assert script("--itrace=cr", "--ns", "-F", "tid,time,ip,sym", "--last", count) == family[-count:]
+
+
+def test_the_last_events_need_only_the_end():
+    """Damage in the middle would be reported if it were read."""
+    p = Program(function("f", "nop; jz f; end: hlt"))
+    part = sync(p.f) + tnt("tttttt") * 4000
+    Path("raw").write_bytes(part + b"\xc9" + part * 200 + tnt("n") + stop_at(p.end))
+    options = ["script", "--elf", p.path, "--insn-trace", "-F", "ip", "-i"]
+    assert "gap" in ptsight(*options, "raw", "--itrace=e").stderr
+    with open("raw") as raw:
+        done = ptsight(*options, "-", "--last", 10**6, stdin=raw)
+    assert done.stderr == "" and done.stdout.split() == ["401000", "401001"] * (10**6 // 2)
+
+
+def test_a_window_of_time():
+    p = Program(function("f", "call g; jz f; end: hlt") + function("g", "ret"))
+    foreign.File().start(7, p.path).packets(7, b"".join(
+        sync(None, tsc(second * 10**9)) + pge(p.f) + tnt("tt") * (second - 1) + tnt("tn")
+        + stop_at(p.end) for second in range(1, 6))).write()
+    for window, calls in [("2,4.5", 9), (",1.5", 1), ("3.1,", 9), ("+1.5,+2.5", 3), ("9,", 0)]:
+        assert report("--time", window).edge("f", "g") == calls
+        assert sum("=>" in line and " g+" in line for line in script("--time", window)) == calls
+    assert "FROM,TO" in ptsight("script", "--time", "soon", status=2).stderr
+
+
+def test_the_compact_view_folds_loops():
+    ptsight("record", build_text("""
+        #include <stdio.h>
+        void one(void) {}
+        void two(void) {}
+        int main(void) { for (int i = 0; i < 1000; i++) one(), two(); puts(""); }""", "-O0"))
+    lines = [line[line.index("[+"):] for line in script("--calls", "--graph-function", "main")]
+    assert [re.sub(r"\+\d+ ->", " ->", line[10:]).strip() for line in lines[1:5]] == [
+        "main -> one", "main -> two", "... those 2 calls 999 more times", "main -> puts@plt"]
+    assert int(lines[3][2:8]) == 999 * 15
+
+
+def test_a_crash_shows_its_last_calls():
+    done = ptsight("record", "--snapshot", "16K", build_text("""
+        void fault(int *at) { *at = 1; }
+        void lead(void) { fault(0); }
+        int main(void) { lead(); }""", "-O0"), status=139)
+    assert re.search(r"main\+\d+ -> lead\n.*lead\+\d+ -> fault\n.*ends at fault\+\d+ program.c:2\n$",
+                     done.stderr)
+
+
+def test_names_stay_text():
+    p = Program('.type "a\\033[2Jb", @function\n"a\\033[2Jb": nop; hlt'.replace("\\033", "\033"))
+    file = foreign.File().start(7, p.path).packets(7, sync(0x401000) + stop_at(0x401001))
+    file.name(7, "\033]0;title\a", by_exec=False)
+    file.write()
+    for command in (["script", "--insn-trace"], ["script", "--calls"], ["dump"]):
+        assert "\\x1b" in (text := ptsight(*command).stdout) and "\033" not in text
+
+
+def test_mistakes_list_what_is_valid():
+    assert "srcline" in ptsight("script", "-F", "ip,nonsense", status=2).stderr
+    assert "b (branches)" in ptsight("script", "--itrace=z", status=2).stderr
+
+
+def test_a_closed_pipe_ends_it_quietly(family):
+    process = subprocess.Popen([PTSIGHT, "script", "--insn-trace"], stdout=subprocess.PIPE,
+                               stderr=subprocess.PIPE)
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 0)
