@@ -111,7 +111,8 @@ def perf_s_hottest_chain(*options):
             for (target, prediction), (source, cycles) in zip(chain[::2], chain[1::2])]
 
 
-def test_the_hottest_real_chain_is_perf_s():
+@pytest.mark.parametrize("ours, perf_s", [([], ["--no-children"]), (["--inverted"], [])])
+def test_the_hottest_real_chain_is_perf_s(ours, perf_s):
     """Without the program perf keeps each process apart, so all but one are blanked."""
     sample, round_ends, tid_at = 9, 68, 20
     data = bytearray(real(CORPUS, REAL_STACKS[0]).read_bytes())
@@ -120,8 +121,8 @@ def test_the_hottest_real_chain_is_perf_s():
         if record.body[tid_at:tid_at + 4] != samples[len(samples) // 2].body[tid_at:tid_at + 4]:
             data[record.offset] = round_ends
     Path("perf.data").write_bytes(data)
-    theirs = perf_s_hottest_chain()
-    node = report("--branch-history")["history"][0]
+    theirs = perf_s_hottest_chain(*perf_s)
+    node = report("--branch-history", *ours)["history"][0]
     for branch in theirs:
         node = node["children"][0]
         count = node["branch_count"]

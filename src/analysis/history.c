@@ -95,6 +95,11 @@ static struct history_node *weigh(struct history_node *node, const struct histor
 	return node;
 }
 
+static size_t nth(const struct history *history, size_t index, size_t count)
+{
+	return history->is_inverted ? count - 1 - index : index;
+}
+
 bool history_add(struct history *history, const struct branches *branches, struct modules *modules,
 		 const struct history_sample *sample)
 {
@@ -102,7 +107,7 @@ bool history_add(struct history *history, const struct branches *branches, struc
 	struct chain_entry entries[MAX_HISTORY_BRANCHES];
 	size_t count = MIN(sample->run_count, MAX_HISTORY_BRANCHES);
 	for (size_t i = 0; i < count; i++)
-		entries[i] = (struct chain_entry){ sample->runs[i] };
+		entries[i] = (struct chain_entry){ sample->runs[nth(history, i, count)] };
 	count = fold_loops(entries, count);
 
 	uint32_t root = root_site(history, branches, modules, sites[sample->point]);
@@ -123,7 +128,9 @@ bool history_add(struct history *history, const struct branches *branches, struc
 		node->repeat_cycles += entry->repeat_cycles;
 	}
 	for (size_t i = 0; node && i < sample->caller_count; i++)
-		node = weigh(child_of(history, node, sites[sample->callers[i]], NO_POINT, &failed),
+		node = weigh(child_of(history, node,
+				      sites[sample->callers[nth(history, i, sample->caller_count)]],
+				      NO_POINT, &failed),
 			     sample);
 	return !failed;
 }

@@ -21,6 +21,7 @@ struct history {
 	VECTOR(struct history_node) nodes;
 	struct map children, roots;
 	size_t max_nodes;
+	bool is_inverted; // the oldest branch, and the outermost caller, come first
 	bool is_full;
 };
 

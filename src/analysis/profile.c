@@ -298,6 +298,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		.sampled = on_sampled,
 	};
 	profile->history.max_nodes = options->max_contexts;
+	profile->history.is_inverted = options->history_is_inverted;
 	if (options->steps || options->with_branches || options->history_depth) {
 		profile->sink = options->steps ? *options->steps : flow_branches_sink(profile);
 		profile->sink.predicts = options->predicts;

@@ -60,7 +60,8 @@ struct profile_options {
 	size_t slowest_limit;
 
 	bool with_branches;
-	size_t history_depth;	 // branches to a stack; 0 for no history
+	size_t history_depth; // branches to a stack; 0 for no history
+	bool history_is_inverted;
 	uint64_t history_period; // instructions between stacks; 0 to have each branch in just one
 	bool predicts;
 

@@ -192,9 +192,10 @@ static void print_children(struct history_view *view, uint32_t parent, size_t ma
 static void print_roots(struct history_view *view)
 {
 	size_t count = 0;
-	fputs("\nWhere the samples fell, and beneath each the branches before it, the newest "
-	      "first.\n",
-	      view->out);
+	fprintf(view->out,
+		"\nWhere the samples fell, and beneath each the branches before it, the %s "
+		"first.\n",
+		view->study->profile->history.is_inverted ? "oldest" : "newest");
 	for (uint32_t i = 0; i < view->starts[1]; i++) {
 		uint32_t root = view->children[i];
 		if (!is_shown(view, root) || (count++ >= view->study->limit && view->study->limit))

@@ -21,6 +21,7 @@ static const char help[] =
 	"      --branches         Each branch, with its count, mispredicts and cycles\n"
 	"      --sort KEY         Rank those by mispredicts (default), cycles or count\n"
 	"      --branch-history   The branches that lead to each place, merged into chains\n"
+	"      --inverted         In those chains, the oldest branch first\n"
 	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"
 	"      --predict          Predictions by a model, for a trace that has none\n"
 	"      --timing           Wall time per call: minimum, median, 99th percentile, maximum\n"
@@ -42,11 +43,12 @@ enum {
 	OPTION_BRANCHES,
 	OPTION_SORT,
 	OPTION_BRANCH_HISTORY,
+	OPTION_INVERTED,
 	OPTION_ITRACE,
 	OPTION_PREDICT,
 	OPTION_CALL_TIMES,
 	OPTION_SLOWEST,
-	OPTION_STDIO,
+	OPTION_AS_IN_PERF, // what perf's users type, and what is so anyway
 };
 
 static const struct option options[] = {
@@ -61,11 +63,13 @@ static const struct option options[] = {
 	{ "branches", no_argument, NULL, OPTION_BRANCHES },
 	{ "sort", required_argument, NULL, OPTION_SORT },
 	{ "branch-history", no_argument, NULL, OPTION_BRANCH_HISTORY },
+	{ "inverted", no_argument, NULL, OPTION_INVERTED },
 	{ "itrace", required_argument, NULL, OPTION_ITRACE },
 	{ "predict", no_argument, NULL, OPTION_PREDICT },
 	{ "timing", no_argument, NULL, OPTION_CALL_TIMES },
 	{ "slowest", required_argument, NULL, OPTION_SLOWEST },
-	{ "stdio", no_argument, NULL, OPTION_STDIO }, // as perf's users type it
+	{ "stdio", no_argument, NULL, OPTION_AS_IN_PERF },
+	{ "no-children", no_argument, NULL, OPTION_AS_IN_PERF },
 	STUDY_OPTIONS,
 	{ 0 },
 };
@@ -110,6 +114,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->branches |= option == OPTION_BRANCHES;
 	report->history |= option == OPTION_BRANCH_HISTORY;
 	report->study->profile_options.predicts |= option == OPTION_PREDICT;
+	report->study->profile_options.history_is_inverted |= option == OPTION_INVERTED;
 	report->timing |= option == OPTION_CALL_TIMES;
 	report->study->profile_options.times_calls |=
 		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
@@ -186,8 +191,7 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 	    (report->tree || report->folded || report->inlined || study->profile_options.predicts))
 		return fail(error, ENODATA,
 			    "--tree, --folded, --inline and --predict need a full trace, and %s "
-			    "has sampled "
-			    "branch stacks; see report --branches",
+			    "has sampled branch stacks; see report --branches",
 			    study->source.name);
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(study_read_all(study, &summary, error));

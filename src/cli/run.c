@@ -156,9 +156,9 @@ static const char *choose_kernel_folder(struct run *run)
 static void remove_kernel_folder(const struct run *run)
 {
 	AUTO(fd)
-	int folder =
-		!run->path && *run->kernel_folder ? open(run->kernel_folder, O_PATH | O_CLOEXEC)
-						  : -1;
+	int folder = !run->path && *run->kernel_folder
+			     ? open(run->kernel_folder, O_PATH | O_CLOEXEC)
+			     : -1;
 	if (folder < 0)
 		return;
 	unlinkat(folder, "kcore", 0);
