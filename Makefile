@@ -21,9 +21,9 @@ test:
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
 	@$(call compile,build/sanitized,-DPTSIGHT_TESTS=ON -DPTSIGHT_SANITIZE=ON)
 	ctest --test-dir build/sanitized --output-on-failure
-	PTSIGHT_BUILD=build/sanitized $(PYTEST) tests -m 'not programs and not large'
+	PTSIGHT_BUILD=build/sanitized $(PYTEST) -n $(JOBS) tests -m 'not programs and not large'
 	ctest --test-dir build --output-on-failure
-	$(PYTEST) tests -m 'not programs'
+	$(PYTEST) -n $(JOBS) tests -m 'not programs'
 
 test-programs:
 	@scripts/install-packages build test programs

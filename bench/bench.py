@@ -18,10 +18,12 @@ from pathlib import Path
 from typing import IO, Optional
 
 import perfdata
+from harness import find_perf
 
 ROUNDS = 5
 SLOW_ROUNDS = 3  # of libipt; callgrind runs once
 LONGER = 10
+SCRIPT_KIB = 512  # of packets, which perf script takes seconds for
 
 Command = list[str]
 Figures = dict[str, str]
@@ -33,9 +35,9 @@ class Cost:
     cpu: float
 
 
-def measure(command: Command, stdin: Optional[IO[bytes]] = None) -> Cost:
-    """Run a command, and leave its output in the file `output`."""
-    with open("output", "wb") as output, open("errors", "wb") as errors:
+def measure(command: Command, stdin: Optional[IO[bytes]] = None, to: str = "output") -> Cost:
+    """Run a command, and leave its output in a file."""
+    with open(to, "wb") as output, open("errors", "wb") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdin=stdin, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
@@ -76,11 +78,15 @@ def bench_recording(ptsight: str, program: Command) -> Figures:
     return figures
 
 
-def peak_memory(report: Command, copies: int) -> str:
-    """Peak resident MiB, mapped files included, on that many copies of the packets in a row."""
-    with subprocess.Popen(["cat", *["raw.pt"] * copies], stdout=subprocess.PIPE) as cat:
-        measure(["/usr/bin/time", "-f", "%M", "-o", "peak", *report, "-i", "-"], cat.stdout)
+def peak_memory(command: Command, stdin: Optional[IO[bytes]] = None) -> str:
+    """Peak resident MiB, mapped files included."""
+    measure(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], stdin, os.devnull)
     return f"{int(Path('peak').read_text()) / 1024:.0f}"
+
+
+def peak_on_copies(report: Command, copies: int) -> str:
+    with subprocess.Popen(["cat", *["raw.pt"] * copies], stdout=subprocess.PIPE) as cat:
+        return peak_memory([*report, "-i", "-"], cat.stdout)
 
 
 def bench_decoding(build: Path) -> Figures:
@@ -102,11 +108,34 @@ def bench_decoding(build: Path) -> Figures:
         "libipt's block decoder, CPU seconds": f"{statistics.median(theirs):.1f}",
         "report -j 1, times faster (CPU)": ratio(theirs, ours),
         "report -j 1 --tree, times faster": ratio(theirs, with_tree),
-        "report, peak MiB": peak_memory(report, 1),
-        f"  on {LONGER} times the packets": peak_memory(report, LONGER),
-        "report --tree, peak MiB": peak_memory([*report, "--tree"], 1),
-        f"  on {LONGER} times the packets ": peak_memory([*report, "--tree"], LONGER),
+        "report, peak MiB": peak_on_copies(report, 1),
+        f"  on {LONGER} times the packets": peak_on_copies(report, LONGER),
+        "report --tree, peak MiB": peak_on_copies([*report, "--tree"], 1),
+        f"  on {LONGER} times the packets ": peak_on_copies([*report, "--tree"], LONGER),
     }
+
+
+def count_lines(command: Command, text: str) -> int:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        return int(subprocess.check_output(["grep", "-cF", text], stdin=process.stdout))
+
+
+def bench_script(ptsight: str, program: Command) -> Figures:
+    """Print the end of a run, as perf would take many minutes for all of it."""
+    for name, size in [("short", SCRIPT_KIB), ("long", SCRIPT_KIB * LONGER)]:
+        measure([ptsight, "record", "-o", name, "--snapshot", f"{size}K", "--", *program])
+    tools = [[tool, "script", "-f", "-i", "short"] for tool in (find_perf(), ptsight)]
+    counts = [count_lines([*tool, "--itrace=b"], " => ") for tool in tools]
+    if counts[0] != counts[1]:
+        sys.exit(f"perf script printed {counts[0]} branches, and we {counts[1]}")
+    figures = {"branches, equal to perf script's": f"{counts[0]:,}"}
+    for number, view in enumerate(("--itrace=b", "--call-trace")):
+        rounds = [[measure([*tool, view], to=os.devnull).cpu for tool in tools]
+                  for _ in range(SLOW_ROUNDS)]
+        figures[f"script {view}, times faster"] = ratio(*map(list, zip(*rounds)))
+        figures["  peak MiB, and on longer trace" + " " * number] = ", ".join(
+            peak_memory([ptsight, "script", view, "-i", name]) for name in ("short", "long"))
+    return figures
 
 
 def bench_first_figures(ptsight: str, program: Command) -> Figures:
@@ -149,7 +178,8 @@ def main() -> None:
             if name in sys.argv[2:] or not sys.argv[2:]:
                 print(f"measuring {name}", file=sys.stderr)
                 columns[name] = {**bench_recording(ptsight, program),
-                                 **bench_first_figures(ptsight, program), **bench_decoding(build)}
+                                 **bench_first_figures(ptsight, program), **bench_decoding(build),
+                                 **bench_script(ptsight, program)}
     print_table(columns)
 
 

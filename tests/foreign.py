@@ -88,7 +88,8 @@ class File:
     def sample(self, tid, ip, time, branches=(), callers=(), packets=b""):
         body = struct.pack("<QQIIQQ", 1, ip, tid, tid, time, 0)
         if self.sample_type & CALLCHAIN:
-            body += struct.pack(f"<{len(callers) + 3}Q", len(callers) + 2, 2**64 - 512, ip, *callers)
+            chain = [2**64 - 512, ip, *callers]
+            body += struct.pack(f"<{len(chain) + 1}Q", len(chain), *chain)
         if self.sample_type & BRANCH_STACK:
             body += struct.pack("<Q", len(branches))
             body += b"".join(struct.pack("<QQQ", *branch) for branch in branches)
@@ -118,7 +119,8 @@ class File:
     def write(self, path="perf.data", pipe=False):
         data = b"".join(self.records)
         if pipe:
-            head = b"PERFILE2" + struct.pack("<Q", 16) + record(64, self.attr + struct.pack("<Q", 1))
+            head = struct.pack("<8sQ", b"PERFILE2", 16)
+            head += record(64, self.attr + struct.pack("<Q", 1))
             for feature, body in self.features.items():
                 head += record(80, struct.pack("<Q", feature) + body)
             Path(path).write_bytes(head + data)

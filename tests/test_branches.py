@@ -19,7 +19,7 @@ from test_readers import CORPUS
 MISSED, PREDICTED, ABORTED = 1, 2, 8
 KEYS = ("branch_count", "predicted_count", "mispredicted_count", "abort_count", "cycles_count")
 REAL_STACKS = ["autofdo/propeller_sample.perfdata", "perf_data_converter/perf.data.branch-4.14",
-               
+
                "perf_data_converter/perf.data.callgraph_and_branch-3.4"]
 
 

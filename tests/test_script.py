@@ -28,7 +28,8 @@ def perf_script(*arguments, data="perf.data"):
 def test_addresses_flags_and_ipc_are_perf_s(timing, seed):
     Run(seed, TIMING[timing]).write()
     for events in ("i1i", "b", "cr", "i5i", "i1ib"):
-        options = [f"--itrace={events}e", "-F+flags,+ipc,+addr,-time,-cpu,-event,-period,-sym,-symoff,-dso"]
+        options = [f"--itrace={events}e",
+                   "-F+flags,+ipc,+addr,-time,-cpu,-event,-period,-sym,-symoff,-dso"]
         ours = script(*options)
         assert ours == perf_script(*options)
         assert any("IPC" in line for line in ours)
@@ -100,7 +101,8 @@ def test_threads_are_merged_by_time(family):
 
 @pytest.mark.parametrize("count", [1, 700, 10**9])
 def test_the_last_events(family, count):
-    assert script("--itrace=cr", "--ns", "-F", "tid,time,ip,sym", "--last", count) == family[-count:]
+    last = script("--itrace=cr", "--ns", "-F", "tid,time,ip,sym", "--last", count)
+    assert last == family[-count:]
 
 
 def test_the_last_events_need_only_the_end():
@@ -143,8 +145,8 @@ def test_a_crash_shows_its_last_calls():
         void fault(int *at) { *at = 1; }
         void lead(void) { fault(0); }
         int main(void) { lead(); }""", "-O0"), status=139)
-    assert re.search(r"main\+\d+ -> lead\n.*lead\+\d+ -> fault\n.*ends at fault\+\d+ program.c:2\n$",
-                     done.stderr)
+    assert re.search(r"main\+\d+ -> lead\n.*lead\+\d+ -> fault\n"
+                     r".*ends at fault\+\d+ program.c:2\n$", done.stderr)
 
 
 def test_names_stay_text():

@@ -19,7 +19,8 @@ static void auto_gathering(struct gathering *gathering)
 static struct annotated *find(const struct gathering *gathering, uint64_t vaddr)
 {
 	const struct map_entry *entry = map_find(&gathering->indexes, vaddr);
-	return entry ? &gathering->annotation->all.items[entry->number - 1] : NULL;
+	struct annotated *all = gathering->annotation->all.items;
+	return entry && all ? &all[entry->number - 1] : NULL;
 }
 
 static bool add(struct gathering *gathering, struct annotated annotated)

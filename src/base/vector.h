@@ -36,7 +36,7 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 
 #define vector_sort(vector, compare)                                                      \
 	do {                                                                              \
-		if ((vector)->count > 1)                                                  \
+		if ((vector)->items)                                                      \
 			qsort((vector)->items, (vector)->count, vector_item_size(vector), \
 			      compare);                                                   \
 	} while (0)

@@ -1,5 +1,7 @@
 // The table of branches.
 #include "base/io.h"
+#include <assert.h>
+
 #include "cli/print.h"
 #include "symbol/lines.h"
 
@@ -121,6 +123,7 @@ static bool list_rows(const struct study *study, struct branch_rows *rows)
 			place->number = rows->all.count;
 		if (!place || !place->number)
 			return false;
+		assert(rows->all.items);
 		struct branch_row *row = &rows->all.items[place->number - 1];
 		row->to = branch->is_taken ? to : row->to;
 		row->taken += branch->is_taken ? branch->counts.count : 0;

@@ -50,6 +50,14 @@ static void catch_up(struct trace *trace)
 	}
 }
 
+/** A piece's padding may lie within a packet that the next one, at @next_offset, completes. */
+static void cut_padding(struct piece *piece, uint64_t next_offset)
+{
+	if (!piece->bytes && !piece->is_begun && next_offset > piece->offset &&
+	    piece->offset + piece->size - next_offset < PADDING_BYTES)
+		piece->size = next_offset - piece->offset;
+}
+
 bool queue_add(struct stream *stream, const struct record *record)
 {
 	struct trace *trace = stream->trace;
@@ -60,11 +68,8 @@ bool queue_add(struct stream *stream, const struct record *record)
 	if (!piece.size)
 		return true;
 
-	// The last piece's padding may lie within a packet that this one completes.
-	struct piece *last = has_pieces(stream) ? vector_last(&stream->pieces) : NULL;
-	if (last && !last->bytes && !last->is_begun && !trace->setup.may_overlap &&
-	    piece.offset > last->offset && last->offset + last->size - piece.offset < PADDING_BYTES)
-		last->size = piece.offset - last->offset;
+	if (has_pieces(stream) && !trace->setup.may_overlap)
+		cut_padding(vector_last(&stream->pieces), piece.offset);
 
 	if (record->bytes && !(piece.bytes = malloc(piece.size)))
 		return false;

@@ -20,8 +20,9 @@ static struct process *start_process(struct trace *trace, uint32_t pid,
 /** A process whose start is lost has no code, so that its trace shows as a gap. */
 struct process *tasks_process(struct trace *trace, uint32_t pid)
 {
-	struct process *process =
-		pid == KERNEL_PID ? &trace->kernel : map_get(&trace->processes_by_pid, pid);
+	if (pid == KERNEL_PID)
+		return &trace->kernel;
+	struct process *process = map_get(&trace->processes_by_pid, pid);
 	return process ? process : start_process(trace, pid, NULL, 0);
 }
 

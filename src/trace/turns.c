@@ -1,4 +1,6 @@
 // Whose flow it is: the thread and the program at each place where a stream goes on.
+#include <assert.h>
+
 #include "trace/parts.h"
 
 #define CR3_USER_COPY 0x1000u // with page-table isolation, user code has the next page
@@ -150,6 +152,7 @@ static bool take_program(struct stream *stream, uint64_t time_ns)
 {
 	struct trace *trace = stream->trace;
 	struct trace_thread *thread = stream->thread;
+	assert(thread); // an ordered stream has had its own from the start
 	const struct program *programs = thread->programs.items;
 	size_t last = thread->programs.count - 1,
 	       index = trace->setup.is_ordered ? stream->program : last;

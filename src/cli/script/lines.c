@@ -3,6 +3,8 @@
 #include "cli/script/script.h"
 
 #define FILE_COLUMNS 50
+#define FLAG_COLUMNS 24
+#define TRANSACTION_COLUMN 20
 #define CALL_INDENT 4
 #define CALL_COLUMN_STEP 32
 #define CALL_COLUMN_SLACK 52
@@ -89,17 +91,19 @@ static const char *branch_name(unsigned flags)
 
 static void put_flags(struct output *output, unsigned flags)
 {
-	char text[] = "                        ";
+
 	const char *name = branch_name(flags),
 		   *ended = name ? NULL : branch_name(flags & ~BRANCH_TRACE_END);
-	bool in_transaction = flags & BRANCH_IN_TRANSACTION;
-	if (name || ended)
-		memcpy(text + 2, name ? name : "tr end", strlen(name ? name : "tr end"));
-	if (ended)
-		memcpy(text + 10, ended, strlen(ended));
-	if (in_transaction)
-		memcpy(name || ended ? text + 20 : text + 2, name || ended ? "(x)" : "x  ", 3);
-	put_bytes(output, text, sizeof(text) - 1);
+	size_t start = output->text.count;
+	put_string(output, ended ? "  tr end  " : "  ");
+	put_string(output, name ? name : ended ? ended : "");
+	if (flags & BRANCH_IN_TRANSACTION && (name || ended)) {
+		put_spaces(output, start + TRANSACTION_COLUMN - output->text.count);
+		put_string(output, "(x)");
+	} else if (flags & BRANCH_IN_TRANSACTION) {
+		put_string(output, "x");
+	}
+	put_spaces(output, start + FLAG_COLUMNS - output->text.count);
 }
 
 static void put_call(struct script *script, const struct script_thread *thread,
