@@ -23,7 +23,7 @@ from harness import find_perf
 ROUNDS = 5
 SLOW_ROUNDS = 3  # of libipt; callgrind runs once
 LONGER = 10
-SCRIPT_KIB = 512  # of packets, which perf script takes seconds for
+SCRIPT_MIB = {"--itrace=b": 4, "--call-trace": 16}  # of packets, which take perf up to 20 s
 
 Command = list[str]
 Figures = dict[str, str]
@@ -115,26 +115,31 @@ def bench_decoding(build: Path) -> Figures:
     }
 
 
-def count_lines(command: Command, text: str) -> int:
+def count_events(command: Command) -> int:
+    """perf's --call-trace also shows packets that are no calls."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        return int(subprocess.check_output(["grep", "-cF", text], stdin=process.stdout))
+        return int(subprocess.check_output(["grep", "-cvE", " (psb|cbr)"], stdin=process.stdout))
 
 
 def bench_script(ptsight: str, program: Command) -> Figures:
     """Print the end of a run, as perf would take many minutes for all of it."""
-    for name, size in [("short", SCRIPT_KIB), ("long", SCRIPT_KIB * LONGER)]:
-        measure([ptsight, "record", "-o", name, "--snapshot", f"{size}K", "--", *program])
-    tools = [[tool, "script", "-f", "-i", "short"] for tool in (find_perf(), ptsight)]
-    counts = [count_lines([*tool, "--itrace=b"], " => ") for tool in tools]
-    if counts[0] != counts[1]:
-        sys.exit(f"perf script printed {counts[0]} branches, and we {counts[1]}")
-    figures = {"branches, equal to perf script's": f"{counts[0]:,}"}
-    for number, view in enumerate(("--itrace=b", "--call-trace")):
-        rounds = [[measure([*tool, view], to=os.devnull).cpu for tool in tools]
-                  for _ in range(SLOW_ROUNDS)]
-        figures[f"script {view}, times faster"] = ratio(*map(list, zip(*rounds)))
-        figures["  peak MiB, and on longer trace" + " " * number] = ", ".join(
-            peak_memory([ptsight, "script", view, "-i", name]) for name in ("short", "long"))
+    figures = {}
+    for number, (view, size) in enumerate(SCRIPT_MIB.items()):
+        measure([ptsight, "record", "-o", "end", "--snapshot", f"{size}M", "--", *program])
+        tools = [[tool, "script", "-f", "-i", "end", view] for tool in (find_perf(), ptsight)]
+        counts = [count_events(tool) for tool in tools]
+        if counts[0] != counts[1]:
+            sys.exit(f"perf script {view} printed {counts[0]} events, and we {counts[1]}")
+        rounds = [[measure(tool, to=os.devnull).cpu for tool in tools] for _ in range(SLOW_ROUNDS)]
+        bare = [ptsight, "script", view,
+                *perfdata.ptsight_arguments(perfdata.extract("end", "raw.pt"))]
+        distinct = " " * number
+        figures |= {
+            f"script {view}, times faster": ratio(*map(list, zip(*rounds))),
+            f"  lines, as many as perf's{distinct}": f"{counts[0]:,}",
+            f"  peak MiB, and on {LONGER} times as much{distinct}":
+                f"{peak_on_copies(bare, 1)}, {peak_on_copies(bare, LONGER)}",
+        }
     return figures
 
 

@@ -169,3 +169,18 @@ def test_a_closed_pipe_ends_it_quietly(family):
     process.stdout.readline()
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("view", ["--itrace=b", "--call-ret-trace", "--calls", "--itrace=i999igl"])
+def test_the_fast_walk_prints_what_the_plain_path_does(family, view):
+    assert script(view) == script(view, "--decoder", "reference")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_fast_walks_stop_at_the_ends_of_a_window(seed):
+    Run(seed, foreign.CYC | foreign.MTC).write()
+    options = ["--time", "0.000012,0.000019"]
+    plain = [*options, "--decoder", "reference"]
+    assert script("--call-ret-trace", *options) == script("--call-ret-trace", *plain)
+    assert report(*options) == report(*plain)
+    assert 0 < report(*options)["totals"]["instructions"] < 2000

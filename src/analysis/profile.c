@@ -191,6 +191,14 @@ static void step_noted(void *context, const struct packet_note *note)
 	check(context, stepper_noted(&((struct thread_profile *)context)->stepper, note));
 }
 
+static void step_fast(void *context, struct decoder *decoder)
+{
+	struct thread_profile *thread = context;
+	check(thread, stepper_walk_fast(&thread->stepper, decoder));
+	thread->counts.stack.charged = thread->counts.stack.now =
+		thread->stepper.instructions + thread->stepper.pending.count;
+}
+
 static bool on_thread_started(void *context, struct trace_thread *traced)
 {
 	struct profile *profile = context;
@@ -304,9 +312,17 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		profile->sink.predicts = options->predicts;
 		profile->sink.source = &profile->prediction_source;
 		trace->graph->ends_at_branches = true;
-		trace->observer.listener =
-			(struct listener){ step_ran,  step_moved, step_spent,	 step_hinted,
-					   step_lost, on_spun,	  step_departed, step_noted };
+		trace->observer.listener = (struct listener){
+			step_ran,
+			step_moved,
+			step_spent,
+			step_hinted,
+			step_lost,
+			on_spun,
+			step_departed,
+			step_noted,
+			options->steps && !options->plain_walk ? step_fast : NULL
+		};
 	}
 	*out = TAKE(profile);
 	return 0;

@@ -32,13 +32,14 @@ static bool predict(struct stepper *stepper, struct step *step)
 	return true;
 }
 
-static bool emit(struct stepper *stepper, struct step *step)
+static ALWAYS_INLINE bool emit(struct stepper *stepper, struct step *step)
 {
 	const struct step_sink *sink = stepper->sink;
 	step->flags |= stepper->in_transaction && step->count ? BRANCH_IN_TRANSACTION : 0;
 	bool taken = (!(sink->predicts || stepper->knows_predictions) || predict(stepper, step)) &&
 		     sink->step(sink->context, stepper, step);
 	stepper->instructions += step->count;
+	stepper->vaddr = step->to ? step->to : step->from;
 	step->count = 0;
 	return taken;
 }
@@ -53,25 +54,40 @@ static bool flush(struct stepper *stepper)
 	return emit(stepper, &stepper->pending);
 }
 
+static ALWAYS_INLINE void begin_step(struct step *step, const struct block_detail *detail,
+				     struct place place, bool is_not_taken)
+{
+	step->place = place;
+	step->count = place.block->instructions;
+	step->flags = detail->branch | (is_not_taken ? BRANCH_NOT_TAKEN : 0);
+	step->next = place.bias + detail->end;
+	step->from = step->next - detail->last_length;
+	step->to = 0;
+	step->took_packet = detail->class != X86_PLAIN && detail->class != X86_JUMP &&
+			    detail->class != X86_CALL && detail->class != BLOCK_WRITES_CR3;
+}
+
 bool stepper_ran(struct stepper *stepper, const struct graph *graph, struct place place,
 		 unsigned count, enum way way)
 {
 	if (!flush(stepper))
 		return false;
 	const struct block_detail *detail = block_detail(graph, place.block);
-	uint64_t next = place.bias + detail->end;
-	bool is_whole = count == place.block->instructions;
-	bool falls = detail->class == X86_CONDITIONAL && way == WAY_NOT_TAKEN;
-	stepper->pending = (struct step){
-		place,
-		count,
-		is_whole ? detail->branch | (falls ? BRANCH_NOT_TAKEN : 0) : 0,
-		.from = next - detail->last_length,
-		.next = next,
-		.took_packet = detail->class != X86_PLAIN && detail->class != X86_JUMP &&
-			       detail->class != X86_CALL && detail->class != BLOCK_WRITES_CR3,
-	};
-	return is_whole || flush(stepper);
+	begin_step(&stepper->pending, detail, place,
+		   detail->class == X86_CONDITIONAL && way == WAY_NOT_TAKEN);
+	stepper->pending.count = count;
+	return count == place.block->instructions || flush(stepper);
+}
+
+bool stepper_stepped(struct stepper *stepper, const struct graph *graph, struct place from,
+		     uint64_t to, bool is_not_taken)
+{
+	struct step step;
+	const struct block_detail *detail = block_detail(graph, from.block);
+	begin_step(&step, detail, from, is_not_taken);
+	step.to =
+		to ? to : step.next + (is_not_taken ? 0 : (uint64_t)(int64_t)detail->displacement);
+	return emit(stepper, &step);
 }
 
 bool stepper_moved(struct stepper *stepper, const struct move *move)

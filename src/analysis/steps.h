@@ -1,10 +1,11 @@
 // The flow as a series of steps, each a run of instructions with the branch that ends it: what
-// anything needs that looks at single branches. It takes the decoder's plain path.
+// anything needs that looks at single branches.
 #pragma once
 
 #include "trace/trace.h"
 
 #define MAX_MISSES_AHEAD 64
+#define ALL_STEPS (BRANCH | BRANCH_NOT_TAKEN)
 
 enum prediction_source {
 	PREDICTION_NONE,
@@ -29,6 +30,7 @@ struct stepper {
 	void *context; // the sink's
 
 	uint64_t instructions; // before the step at hand
+	uint64_t vaddr;	       // where the last one led, or else left off
 	spent_t spent;
 	bool in_transaction;
 	struct step pending;
@@ -48,7 +50,8 @@ struct step_sink {
 	/** The thread's stack is no more; with @for_good, its `context` must be freed. */
 	void (*end)(void *context, struct stepper *thread, bool for_good);
 
-	bool predicts;			// by the model, whatever the trace knows
+	unsigned wanted; // a step may be left out if it is ordinary and has none of these flags
+	bool predicts;	 // by the model, whatever the trace knows
 	enum prediction_source *source; // is set once a step has a prediction
 };
 
@@ -61,6 +64,14 @@ bool stepper_departed(struct stepper *stepper, struct departure left, uint64_t v
 bool stepper_noted(struct stepper *stepper, const struct packet_note *note);
 bool stepper_lost(struct stepper *stepper, enum gap_kind kind);
 void stepper_hinted(struct stepper *stepper, uint64_t payload);
+
+/** As stepper_ran() and stepper_moved(), for a whole block. @to is 0 unless the branch is indirect.
+ */
+bool stepper_stepped(struct stepper *stepper, const struct graph *graph, struct place from,
+		     uint64_t to, bool is_not_taken);
+
+/** Advances @decoder as far as only ordinary blocks run. Returns false without memory. */
+bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder);
 
 /** Ends the thread's program, or with @for_good the thread. */
 void stepper_end(struct stepper *stepper, bool for_good);

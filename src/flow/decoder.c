@@ -3,31 +3,71 @@
 
 static bool must_wait(struct decoder *d)
 {
-	read_clock(d);
+	decoder_read_clock(d);
 	size_t events = d->position + (size_t)(d->token - d->workspace->tokens);
 	bool has_event = !at_token(d) || d->token->kind != TOKEN_END;
 	bool takes_none = d->state == DECODER_DIVERTING || d->state == DECODER_SWITCHING;
 	uint64_t tsc = stamp_after(d->stamp, events + (has_event && !takes_none))->tsc;
-	if (tsc != d->passed_tsc && d->host.waits(d->host_context, tsc))
+	if (tsc != d->passed_tsc && d->host.waits(d->host_context, tsc)) {
+		d->host.waiting(d->host_context, tsc);
 		return true;
+	}
 	d->passed_tsc = tsc;
 	return false;
+}
+
+/** The place in a window that a fast walk must not pass: a token, and a position before it. */
+struct fence {
+	struct token *token;
+	uint32_t position;
+};
+
+/** Finds the first event that the host would wait for, or else the window's end. */
+static struct fence find_fence(const struct decoder *d)
+{
+	const struct stamp *stamp = d->stamp;
+	while (stamp->event != UINT32_MAX && !d->host.waits(d->host_context, stamp->tsc))
+		stamp++;
+	uint32_t event = stamp == d->stamp ? 0 : stamp->event;
+	struct token *tokens = d->workspace->tokens;
+	uint32_t index = (uint32_t)(d->token - tokens);
+	while (tokens[index].kind != TOKEN_END && tokens[index].position + index < event)
+		index++;
+	return (struct fence){ &tokens[index],
+			       MIN(tokens[index].position, event - MIN(event, index)) };
+}
+
+static void walk_fast(struct decoder *d)
+{
+	uint32_t position = d->position;
+	const struct token *token = d->token;
+	d->listener->walk_fast(d->context, d);
+	if (position != d->position || token != d->token)
+		d->silent_steps = 0;
+}
+
+/** For as long as the walk takes, the window seems to end at the fence. */
+static void walk_fast_to(struct decoder *d, struct fence fence)
+{
+	if (d->token > fence.token || d->position > fence.position)
+		return;
+	struct token hidden = *fence.token;
+	*fence.token = (struct token){ 0, fence.position, TOKEN_END };
+	walk_fast(d);
+	*fence.token = hidden;
+	decoder_report_spent(d);
 }
 
 static enum progress walk(struct decoder *d)
 {
 	enum progress progress = ADVANCED;
+	bool is_fenced = d->host.waits != NULL;
+	struct fence fence = is_fenced ? find_fence(d) : (struct fence){ 0 };
 	while (progress == ADVANCED && !d->graph->failed) {
-		if (unlikely(d->host.waits != NULL)) {
-			if (must_wait(d))
-				return PAUSED;
-		} else if (d->state == DECODER_RUNNING && d->listener->walk_fast) {
-			uint32_t position = d->position;
-			const struct token *token = d->token;
-			d->listener->walk_fast(d->context, d);
-			if (position != d->position || token != d->token)
-				d->silent_steps = 0;
-		}
+		if (d->state == DECODER_RUNNING && d->listener->walk_fast)
+			unlikely(is_fenced) ? walk_fast_to(d, fence) : walk_fast(d);
+		if (unlikely(is_fenced) && must_wait(d))
+			return PAUSED;
 		progress = d->state == DECODER_RUNNING ? step_running(d) : step_standing(d);
 	}
 	return progress;
@@ -56,8 +96,8 @@ static void close_window(struct decoder *d)
 {
 	uint32_t events = d->position + (uint32_t)(d->token - d->workspace->tokens);
 	if (d->state == DECODER_RUNNING)
-		report_spent(d);
-	read_clock(d);
+		decoder_report_spent(d);
+	decoder_read_clock(d);
 	d->clocks[0] = *d->stamp;
 	d->later_clocks = 0;
 	for (const struct stamp *next = d->stamp + 1; next->event != UINT32_MAX; next++) {

@@ -35,9 +35,10 @@ struct decoder_host {
 	 * the thread changes. Returns false to pause the decoder instead.
 	 */
 	bool (*enter)(void *host, struct decoder *decoder);
-	/** Tells whether to pause before the clock reads @tsc. NULL if never; else no walk is fast.
-	 */
-	bool (*waits)(void *host, uint64_t tsc);
+	/** Tells whether to pause before the clock reads @tsc. NULL if never. */
+	bool (*waits)(const void *host, uint64_t tsc);
+	/** The decoder does pause for that reason. */
+	void (*waiting)(void *host, uint64_t tsc);
 	/** Counts a gap that comes before any thread. */
 	void (*lost)(void *host, enum gap_kind kind);
 	/** Tells whether an address filter leaves out @vaddr. NULL if there is none. */
@@ -114,4 +115,19 @@ static inline const struct stamp *stamp_after(const struct stamp *stamp, size_t 
 	while (stamp[1].event < events)
 		stamp++;
 	return stamp;
+}
+
+static inline void decoder_read_clock(struct decoder *d)
+{
+	d->stamp = stamp_after(d->stamp, d->position + (size_t)(d->token - d->workspace->tokens));
+}
+
+/** Gives the running thread the time up to the last outcome or token that was taken. */
+static inline void decoder_report_spent(struct decoder *d)
+{
+	decoder_read_clock(d);
+	spent_t spent = d->stamp->spent - d->reported;
+	d->reported = d->stamp->spent;
+	if (spent[SPENT_CYCLES] || spent[SPENT_TICKS])
+		d->listener->spent(d->context, spent);
 }

@@ -18,7 +18,7 @@ static void report_ran(struct decoder *d, enum way way)
 
 static enum progress leave_off(struct decoder *d, enum decoder_state state, struct departure left)
 {
-	report_spent(d);
+	decoder_report_spent(d);
 	d->state = state;
 	d->left = left;
 	return ADVANCED;
@@ -26,7 +26,7 @@ static enum progress leave_off(struct decoder *d, enum decoder_state state, stru
 
 static enum progress arrive(struct decoder *d, struct place place, struct move move)
 {
-	report_spent(d);
+	decoder_report_spent(d);
 	d->place = place;
 	move.to = place.block;
 	d->listener->moved(d->context, &move);

@@ -26,8 +26,8 @@ void report_note(struct decoder *d, uint64_t vaddr, bool is_exact)
 	struct packet_note note = { d->note.type, d->note.payload, vaddr, is_exact };
 	d->note.type = PACKET_INVALID;
 	if (d->state >= DECODER_RUNNING)
-		report_spent(d);
-	read_clock(d);
+		decoder_report_spent(d);
+	decoder_read_clock(d);
 	if (note.type != PACKET_INVALID && d->context)
 		d->listener->noted(d->context, &note);
 }
@@ -63,7 +63,7 @@ bool take_aside(struct decoder *d)
 enum progress lose(struct decoder *d, enum gap_kind kind)
 {
 	if (d->state >= DECODER_RUNNING)
-		report_spent(d);
+		decoder_report_spent(d);
 	if (!d->in_gap && d->context)
 		d->listener->lost(d->context, kind);
 	else if (!d->in_gap)
@@ -136,8 +136,8 @@ static enum progress start(struct decoder *d, enum decoder_state state)
 	d->begins_trace = d->token->kind == TOKEN_ENABLE || d->in_gap;
 	d->target = take_token(d);
 	if (d->keeps_time)
-		report_spent(d);
-	read_clock(d);
+		decoder_report_spent(d);
+	decoder_read_clock(d);
 	d->reported = d->stamp->spent;
 	d->state = state;
 	return ADVANCED;
@@ -224,7 +224,7 @@ static enum progress step_interrupted(struct decoder *d)
 		return lose_at_token(d);
 	d->state = d->token->kind == TOKEN_TIP ? DECODER_DIVERTING : DECODER_OFF;
 	d->target = take_token(d);
-	report_spent(d);
+	decoder_report_spent(d);
 	report_departure(d, d->state == DECODER_OFF);
 	return ADVANCED;
 }

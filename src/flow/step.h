@@ -21,21 +21,6 @@ static inline uint64_t take_token(struct decoder *d)
 	return d->token++->value;
 }
 
-static inline void read_clock(struct decoder *d)
-{
-	d->stamp = stamp_after(d->stamp, d->position + (size_t)(d->token - d->workspace->tokens));
-}
-
-/** Gives the running thread the time up to the last outcome or token that was taken. */
-static inline void report_spent(struct decoder *d)
-{
-	read_clock(d);
-	spent_t spent = d->stamp->spent - d->reported;
-	d->reported = d->stamp->spent;
-	if (spent[SPENT_CYCLES] || spent[SPENT_TICKS])
-		d->listener->spent(d->context, spent);
-}
-
 static inline void report_departure(struct decoder *d, bool ends_trace)
 {
 	if (d->listener->departed)

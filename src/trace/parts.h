@@ -149,15 +149,16 @@ void stream_skip(struct stream *stream, enum gap_kind kind);
 void stream_free(struct stream *stream);
 
 /** Returns the time of a reading of the TSC, or UINT64_MAX if that cannot be known. */
-uint64_t stream_time_ns(struct stream *stream, uint64_t packet_tsc);
+uint64_t stream_time_ns(const struct stream *stream, uint64_t packet_tsc);
 
 // queues.c
 
 /** Queues the packets of a RECORD_TRACE. */
 bool queue_add(struct stream *stream, const struct record *record);
 
-/** The decoder's host function. */
-bool queue_waits(void *stream, uint64_t tsc);
+// The decoder's host functions.
+bool queue_waits(const void *stream, uint64_t tsc);
+void queue_wait(void *stream, uint64_t tsc);
 
 void queue_fini(struct stream *stream);
 

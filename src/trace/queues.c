@@ -172,14 +172,17 @@ static int step(struct stream *stream, struct ptsight_error *error)
 	return 0;
 }
 
-bool queue_waits(void *host, uint64_t tsc)
+bool queue_waits(const void *host, uint64_t tsc)
+{
+	const struct stream *stream = host;
+	uint64_t time_ns = stream_time_ns(stream, tsc);
+	return time_ns != UINT64_MAX && time_ns > stream->limit_ns;
+}
+
+void queue_wait(void *host, uint64_t tsc)
 {
 	struct stream *stream = host;
-	uint64_t time_ns = stream_time_ns(stream, tsc);
-	if (time_ns == UINT64_MAX || time_ns <= stream->limit_ns)
-		return false;
-	stream->due_ns = time_ns;
-	return true;
+	stream->due_ns = stream_time_ns(stream, tsc);
 }
 
 /** Leaves out all but the end of a stream that has not begun. */

@@ -28,7 +28,7 @@ static struct stream *add_stream(struct trace *trace, const struct record *recor
 		.graph = trace->graph,
 		.workspace = pauses ? (struct workspace *)(stream + 1) : trace->workspace,
 		.listener = &trace->observer.listener,
-		.host = { turns_enter, trace->merges ? queue_waits : NULL, count_gap,
+		.host = { turns_enter, trace->merges ? queue_waits : NULL, queue_wait, count_gap,
 			  trace->filter.count ? filter_leaves_out : NULL },
 		.host_context = stream,
 		.tokeniser = tokeniser_make(trace->tokeniser, &trace->setup.pt),
@@ -63,7 +63,7 @@ void stream_free(struct stream *stream)
 	free(stream);
 }
 
-uint64_t stream_time_ns(struct stream *stream, uint64_t packet_tsc)
+uint64_t stream_time_ns(const struct stream *stream, uint64_t packet_tsc)
 {
 	const struct trace *trace = stream->trace;
 	if (!trace->setup.clock.multiplier || !stream->decoder.tokeniser.timing.has_tsc ||
@@ -121,6 +121,7 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	struct trace *trace = stream->trace;
 	struct decoder *decoder = &stream->decoder;
 	trace->current = stream;
+	trace->decoder = &stream->decoder;
 	size_t taken = decoder_feed(decoder, bytes, size ? MIN(size, pass_cuts(stream)) : 0);
 	stream->offset += taken;
 	stream->is_after_gap &= !taken;
@@ -131,11 +132,6 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	if (decoder->context && !decoder->is_paused)
 		trace_note_time(trace, stream_time_ns(stream, decoder->clocks[0].tsc));
 	return taken;
-}
-
-struct decoder *trace_decoder(const struct trace *trace)
-{
-	return &trace->current->decoder;
 }
 
 uint64_t trace_now_ns(const struct trace *trace)

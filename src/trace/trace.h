@@ -88,7 +88,7 @@ struct trace {
 	uint64_t max_queued_bytes; // beyond which the oldest packets are dropped; 0 for no limit
 
 	// With these set before the first record, all packets wait until the last one has come.
-	bool merges;	     // the threads are decoded in the order of time, on the plain path
+	bool merges;	     // the threads are decoded in the order of time
 	uint64_t until_ns;   // and no further than this for now; 0 for no limit
 	uint64_t tail_bytes; // if not 0, only about this much of the end of each stream is decoded
 	uint64_t tail_start_ns; // the latest time at which a stream that was cut so begins
@@ -126,8 +126,9 @@ struct trace {
 	// streams.c, queues.c, turns.c and filter.c
 	enum tokeniser_kind tokeniser;
 	struct workspace *workspace;
-	struct stream *current; // the one that is being decoded
-	struct map streams;	// by number
+	struct stream *current;	 // the one that is being decoded
+	struct decoder *decoder; // its
+	struct map streams;	 // by number
 	struct map cpus;
 	VECTOR(struct cut) cuts;
 	uint64_t queued_bytes;
@@ -172,7 +173,11 @@ uint64_t trace_next_ns(const struct trace *trace);
 void trace_drop_rest(struct trace *trace);
 
 // For a listener, while it is being called.
-struct decoder *trace_decoder(const struct trace *trace);
+static inline struct decoder *trace_decoder(const struct trace *trace)
+{
+	return trace->decoder;
+}
+
 uint64_t trace_now_ns(const struct trace *trace); // or UINT64_MAX
 uint32_t trace_cpu(const struct trace *trace);	  // or NO_CPU
 

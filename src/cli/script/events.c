@@ -7,30 +7,34 @@
 
 #define EVENT_NAME(script, name) ((script)->study->trace->setup.with_kernel ? name : name ":u")
 
-static struct script_thread *thread_of(struct script *script, struct stepper *stepper)
+static COLD struct script_thread *add_thread(const struct script *script, struct stepper *stepper)
 {
-	struct trace *trace = script->study->trace;
-	struct script_thread *thread = stepper->context;
-	if (unlikely(!thread)) {
-		size_t depth = script->itrace.last_branches;
-		thread = stepper->context =
-			calloc(1, sizeof(*thread) + depth * sizeof(*thread->branches));
-		if (!thread)
-			return NULL;
-		thread->thread = stepper->thread;
-		thread->is_chosen = selection_has(&script->study->selection, stepper->thread);
-		thread->branches = (struct last_branch *)(thread + 1);
-	}
+	struct script_thread *thread = calloc(
+		1, sizeof(*thread) + script->itrace.last_branches * sizeof(*thread->branches));
+	if (!thread)
+		return NULL;
+	thread->thread = stepper->thread;
+	thread->is_chosen = selection_has(&script->study->selection, stepper->thread);
+	thread->branches = (struct last_branch *)(thread + 1);
+	return stepper->context = thread;
+}
 
-	struct decoder *decoder = trace_decoder(trace);
-	if (decoder->stamp->tsc != script->tsc || script->view != &decoder->view) {
-		uint64_t time_ns = trace_now_ns(trace);
-		script->time_ns = MAX(script->time_ns, time_ns == UINT64_MAX ? 0 : time_ns);
-		script->tsc = decoder->stamp->tsc;
-		script->view = &decoder->view;
-		script->cpu = trace_cpu(trace);
-	}
-	return thread;
+static void read_time(struct script *script, struct decoder *decoder)
+{
+	uint64_t time_ns = trace_now_ns(script->study->trace);
+	script->time_ns = MAX(script->time_ns, time_ns == UINT64_MAX ? 0 : time_ns);
+	script->tsc = decoder->stamp->tsc;
+	script->view = &decoder->view;
+	script->cpu = trace_cpu(script->study->trace);
+}
+
+/** Also brings the script's time and view up to the event at hand. */
+static ALWAYS_INLINE struct script_thread *thread_of(struct script *script, struct stepper *stepper)
+{
+	struct decoder *decoder = trace_decoder(script->study->trace);
+	if (decoder->stamp->tsc != script->tsc || script->view != &decoder->view)
+		read_time(script, decoder);
+	return likely(stepper->context) ? stepper->context : add_thread(script, stepper);
 }
 
 static bool is_shown(const struct script *script, const struct script_thread *thread)
@@ -136,21 +140,16 @@ static void print_branch(struct script *script, struct script_thread *thread,
 	struct event_line line = {
 		EVENT_NAME(script, "branches"), 1, step->from, step->to, step->flags, true
 	};
-	if (step->count) {
+	if (step->count && script->fields & CODE_FIELDS) {
 		code = block_first(script->study->trace->graph, step->place.block);
 		code.offset = step->from - step->place.bias;
 		line.code = &code;
 	}
-	if (wants_branch(&script->itrace, step->flags)) {
+	if (script->fields & FIELD_IPC)
 		line.ipc = cycles_since(&thread->count, stepper->instructions + step->count,
 					&thread->branch_mark);
-		if (is_shown(script, thread))
-			print_event_line(script, thread, &line);
-	}
-	if (script->itrace.transactions && step->flags & BRANCH_ABORT && is_shown(script, thread))
-		print_event_line(script, thread,
-				 &(struct event_line){ EVENT_NAME(script, "transactions"), 1,
-						       step->from, .flags = step->flags });
+	if (is_shown(script, thread))
+		print_event_line(script, thread, &line);
 }
 
 static bool take_branch(struct script *script, struct script_thread *thread,
@@ -169,10 +168,14 @@ static bool take_branch(struct script *script, struct script_thread *thread,
 	    is_graphed(script, step->to))
 		thread->graph_depth = MAX(thread->returns.count, 1);
 
-	if (!script->compact)
+	if (!script->compact && wants_branch(&script->itrace, step->flags))
 		print_branch(script, thread, stepper, step);
-	else if (step->flags & BRANCH_CALL && step->to && step->to != step->next &&
-		 is_shown(script, thread))
+	if (step->flags & BRANCH_ABORT && script->itrace.transactions && is_shown(script, thread))
+		print_event_line(script, thread,
+				 &(struct event_line){ EVENT_NAME(script, "transactions"), 1,
+						       step->from, .flags = step->flags });
+	if (script->compact && step->flags & BRANCH_CALL && step->to && step->to != step->next &&
+	    is_shown(script, thread))
 		calls_add(script, thread, step, stepper->instructions + step->count);
 	if (thread->returns.count < thread->graph_depth)
 		thread->graph_depth = 0;
@@ -198,12 +201,12 @@ static bool on_step(void *context, struct stepper *stepper, const struct step *s
 							       : CYCLES_UNSEEN);
 	if (is_taken(step) && !take_branch(script, thread, stepper, step))
 		return false;
-	cycles_pass(script, thread);
+	if (has_ipc)
+		cycles_pass(script, thread);
 
-	thread->last_vaddr = step->to ? step->to : step->from;
-	if (script->compact && thread->last_vaddr &&
-	    (!step->count || step->flags & BRANCH_TRACE_END))
-		thread->last_label = label_at(script, thread->last_vaddr);
+	uint64_t vaddr = step->to ? step->to : step->from;
+	if (script->compact && vaddr && (!step->count || step->flags & BRANCH_TRACE_END))
+		thread->last_label = label_at(script, vaddr);
 	else
 		thread->last_label = NULL;
 	return !script->output.error;
@@ -299,7 +302,7 @@ static bool on_gap(void *context, struct stepper *stepper, enum gap_kind kind)
 		return false;
 	forget_calls(thread);
 	if (script->itrace.errors && thread->is_chosen && !script->study->is_before_window)
-		print_gap_line(script, thread, kind);
+		print_gap_line(script, thread, stepper->vaddr, kind);
 	return !script->output.error;
 }
 
@@ -310,7 +313,7 @@ static void on_end(void *context, struct stepper *stepper, bool for_good)
 	if (!thread)
 		return;
 	if (script->compact && script->output.out && thread->is_chosen &&
-	    !script->graph_functions && thread->last_vaddr)
+	    !script->graph_functions && stepper->vaddr)
 		calls_remark(script, thread, thread->last_label ? "ends at " : "ends",
 			     thread->last_label);
 	forget_calls(thread);
@@ -322,7 +325,13 @@ static void on_end(void *context, struct stepper *stepper, bool for_good)
 
 struct step_sink script_sink(struct script *script)
 {
-	return (struct step_sink){ script, on_step, on_note, on_gap, on_end };
+	const struct itrace *itrace = &script->itrace;
+	unsigned wanted = BRANCH_CALL | BRANCH_RETURN;
+	if (itrace->instructions || script->fields & FIELD_IPC)
+		wanted = ALL_STEPS;
+	else if (itrace->last_branches || (wants_branch(itrace, BRANCH) && !script->compact))
+		wanted = BRANCH;
+	return (struct step_sink){ script, on_step, on_note, on_gap, on_end, wanted };
 }
 
 bool script_take_sample(void *context, const struct trace_thread *traced, struct view *view,

@@ -6,7 +6,6 @@
 #include "symbol/lookup.h"
 #include "x86/text.h"
 
-#define MAX_LABELS (1u << 20)
 #define NAME_BYTES 4096
 
 static struct span keep(struct script *script, const char *text)
@@ -44,13 +43,33 @@ static void name(struct script *script, struct label *label)
 	label->offset = plain ? 0 : (int64_t)(label->point.module_vaddr - function->vaddr);
 }
 
+/** Takes the names from the function's first label. A stub has another name at each entry. */
+static void name_as_first(struct script *script, struct label *label)
+{
+	uint32_t function = label->point.function;
+	const struct label *first = map_get(&script->first_labels, function);
+	if (first) {
+		label->symbol = first->symbol;
+		label->file = first->file;
+		label->is_shown = first->is_shown;
+		label->offset = first->offset +
+				(int64_t)(label->point.module_vaddr - first->point.module_vaddr);
+		return;
+	}
+	label->is_shown = study_shows(script->study, function);
+	name(script, label);
+	if (!script->study->trace->modules.functions.items[function].is_stub &&
+	    label->symbol.bytes && !map_put(&script->first_labels, function, label))
+		script->output.error = ENOMEM;
+}
+
 static COLD void describe(struct script *script, struct label *label, uint64_t vaddr)
 {
 	unsigned fields = script->fields;
-	*label = (struct label){ vaddr,
-				 graph_locate(script->study->trace->graph, script->view, vaddr) };
-	label->is_shown = study_shows(script->study, label->point.function);
-	name(script, label);
+	*label = (struct label){ vaddr, script->view->layout,
+				 .point = graph_locate(script->study->trace->graph, script->view,
+						       vaddr) };
+	name_as_first(script, label);
 
 	char text[2 * NAME_BYTES + 128];
 	int used = sprintf(text, "%16lx", vaddr);
@@ -65,23 +84,34 @@ static COLD void describe(struct script *script, struct label *label, uint64_t v
 	label->text = keep(script, text);
 }
 
-struct label *label_at(struct script *script, uint64_t vaddr)
+static struct label *search(struct script *script, uint64_t vaddr)
 {
-	static struct label none = { .text = { "", 0 }, .file = { "", 0 } };
+
 	for (uint64_t key = hash_mix(hash_mix(0, script->view->layout), vaddr);; key++) {
 		struct label *label = map_get(&script->labels, key);
-		if (likely(label && label->vaddr == vaddr))
+		if (likely(label && label->vaddr == vaddr && label->layout == script->view->layout))
 			return label;
 		if (label)
 			continue;
 		label = arena_alloc(&script->label_memory, sizeof(*label));
-		if (!label || !map_put(&script->labels, key, label)) {
-			script->output.error = ENOMEM;
-			return &none;
-		}
+		if (!label || !map_put(&script->labels, key, label))
+			return NULL;
 		describe(script, label, vaddr);
 		return label;
 	}
+}
+
+struct label *label_find(struct script *script, uint64_t vaddr)
+{
+	static struct label none = { .text = { "", 0 }, .file = { "", 0 } };
+	struct label *label = search(script, vaddr);
+	if (!label) {
+		script->output.error = ENOMEM;
+		return &none;
+	}
+	if (script->last_label)
+		script->last_label->next = label;
+	return script->last_label = label;
 }
 
 struct span label_source_line(struct script *script, struct label *label)
@@ -119,15 +149,11 @@ struct span label_instruction(struct script *script, struct label *label,
 	return label->instruction = keep(script, text);
 }
 
-void labels_trim(struct script *script)
-{
-	if (unlikely(script->labels.count > MAX_LABELS) && !script->compact)
-		labels_fini(script);
-}
-
 void labels_fini(struct script *script)
 {
 	map_fini(&script->labels);
+	map_fini(&script->first_labels);
+	script->last_label = NULL;
 	arena_fini(&script->label_memory);
 	script->label_memory = (struct arena){ 0 };
 }

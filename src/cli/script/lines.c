@@ -212,7 +212,7 @@ static void put_rest(struct script *script, const struct script_thread *thread,
 		put_branch_stack(script, thread, !(fields & FIELD_BRSTACK));
 	if (line->is_branch && fields & FIELD_IPC)
 		put_ipc(output, line->ipc);
-	if (line->code && fields & (FIELD_INSNLEN | FIELD_INSN | FIELD_DISASM))
+	if (line->code && fields & CODE_FIELDS)
 		put_span(output, label_instruction(script, ip, line->code));
 	if (line->is_branch)
 		put_source_line(script, ip);
@@ -229,7 +229,9 @@ void print_event_line(struct script *script, struct script_thread *thread,
 	if (!ip->is_shown)
 		return;
 	put_heading(script, thread);
-	if (fields & FIELD_PERIOD) {
+	if (fields & FIELD_PERIOD && line->period == 1) {
+		put_string(output, "         1 ");
+	} else if (fields & FIELD_PERIOD) {
 		put_decimal(output, line->period, 10);
 		put_string(output, " ");
 	}
@@ -262,7 +264,8 @@ void print_event_line(struct script *script, struct script_thread *thread,
 	output_end_event(output, script->time_ns);
 }
 
-void print_gap_line(struct script *script, const struct script_thread *thread, enum gap_kind kind)
+void print_gap_line(struct script *script, const struct script_thread *thread, uint64_t vaddr,
+		    enum gap_kind kind)
 {
 	static const struct {
 		int code;
@@ -290,7 +293,7 @@ void print_gap_line(struct script *script, const struct script_thread *thread, e
 		put_format(output, " time %lu.%09lu", script->time_ns / NS_PER_SECOND,
 			   script->time_ns % NS_PER_SECOND);
 	put_format(output, " cpu %d pid %d tid %d ip %#lx code %d: %s\n", (int)script->cpu,
-		   (int)thread->thread->pid, (int)thread->thread->tid, thread->last_vaddr,
-		   errors[kind].code, errors[kind].text);
+		   (int)thread->thread->pid, (int)thread->thread->tid, vaddr, errors[kind].code,
+		   errors[kind].text);
 	output_end_event(output, script->time_ns);
 }

@@ -12,15 +12,6 @@ char *output_grow(struct output *output, size_t size)
 	return NULL;
 }
 
-void put_spaces(struct output *output, size_t count)
-{
-	char *at = output_grow(output, count);
-	if (at) {
-		memset(at, ' ', count);
-		output->text.count += count;
-	}
-}
-
 void put_decimal(struct output *output, uint64_t number, size_t width)
 {
 	char digits[] = "                    ", *end = digits + strlen(digits), *at = end;

@@ -30,15 +30,21 @@ struct output {
 /** Returns where @size more bytes go, or NULL without memory. */
 char *output_grow(struct output *output, size_t size);
 
-static inline void put_bytes(struct output *output, const char *bytes, size_t size)
+/** Takes @size more bytes, and returns where they are, or NULL without memory. */
+static inline char *output_take(struct output *output, size_t size)
 {
-	char *at = likely(output->text.count + size <= output->text.capacity)
+	char *at = likely(output->text.count + size < output->text.capacity)
 			   ? output->text.items + output->text.count
 			   : output_grow(output, size);
-	if (likely(at && size)) {
+	output->text.count += likely(at) ? size : 0;
+	return at;
+}
+
+static inline void put_bytes(struct output *output, const char *bytes, size_t size)
+{
+	char *at = output_take(output, size);
+	if (likely(at && size))
 		memcpy(at, bytes, size);
-		output->text.count += size;
-	}
 }
 
 static inline void put_span(struct output *output, struct span span)
@@ -51,7 +57,12 @@ static inline void put_string(struct output *output, const char *text)
 	put_bytes(output, text, strlen(text));
 }
 
-void put_spaces(struct output *output, size_t count);
+static inline void put_spaces(struct output *output, size_t count)
+{
+	char *at = count ? output_take(output, count) : NULL;
+	if (at)
+		memset(at, ' ', count);
+}
 
 /** Puts @number in decimal, after spaces up to @width. */
 void put_decimal(struct output *output, uint64_t number, size_t width);

@@ -7,6 +7,7 @@
 #define MAX_LAST_BRANCHES 1024
 #define MAX_CALL_CHAIN 1024
 #define MAX_FOLDED_CALLS 16
+#define MAX_LABELS (1u << 18)
 
 enum field {
 	FIELD_COMM = 1 << 0,
@@ -38,6 +39,8 @@ enum field {
 	(FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_PERIOD | FIELD_EVENT | FIELD_IP | \
 	 FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_TARGET | FIELD_SYNTH)
 
+#define CODE_FIELDS (FIELD_INSNLEN | FIELD_INSN | FIELD_DISASM)
+
 /** What -F has said. */
 struct field_choice {
 	unsigned only, added, removed;
@@ -53,13 +56,14 @@ struct itrace {
 
 /** An address as text. The strings are escaped. */
 struct label {
-	uint64_t vaddr;
-	struct code_point point;
+	uint64_t vaddr, layout;
+	struct label *next; // that was asked for after this one, the last time
 	struct span text;   // the address, with the chosen ones of its symbol, offset and file
 	struct span symbol; // without `bytes` if there is none
 	struct span file;
-	int64_t offset;
 	bool is_shown; // by --symbol and --module
+	int64_t offset;
+	struct code_point point;
 
 	// Made on first use.
 	struct span source_line, instruction;
@@ -104,7 +108,7 @@ struct script_thread {
 	uint64_t instructions_at_sample, next_sample_ns, instructions_at_call;
 	struct cycle_count count;
 	struct ipc_mark instruction_mark, branch_mark;
-	uint64_t last_vaddr;
+
 	struct label *last_label; // only in the compact view
 };
 
@@ -140,7 +144,8 @@ struct script {
 	size_t call_columns, name_columns;
 	bool has_estimated, has_graphed;
 
-	struct map labels;
+	struct map labels, first_labels; // by address, and by function
+	struct label *last_label;
 	struct arena label_memory;
 	struct call_view calls;
 	char sample_name[64];
@@ -165,13 +170,27 @@ int parse_itrace(struct itrace *itrace, const char *text, struct ptsight_error *
 // labels.c
 
 /** Returns the label of @vaddr in the present view. Without memory the output has failed. */
-struct label *label_at(struct script *script, uint64_t vaddr);
+struct label *label_find(struct script *script, uint64_t vaddr);
+
+/** As label_find(). The flow mostly repeats itself, which spares the search. */
+static inline struct label *label_at(struct script *script, uint64_t vaddr)
+{
+	struct label *label = script->last_label ? script->last_label->next : NULL;
+	if (label && label->vaddr == vaddr && label->layout == script->view->layout)
+		return script->last_label = label;
+	return label_find(script, vaddr);
+}
 struct span label_source_line(struct script *script, struct label *label);
 struct span label_instruction(struct script *script, struct label *label,
 			      const struct block_cursor *code);
-/** Forgets all labels if there are too many. */
-void labels_trim(struct script *script);
 void labels_fini(struct script *script);
+
+/** Forgets all labels if there are too many. */
+static inline void labels_trim(struct script *script)
+{
+	if (unlikely(script->labels.count > MAX_LABELS) && !script->compact)
+		labels_fini(script);
+}
 
 // ipc.c
 
@@ -196,7 +215,8 @@ struct ipc_mark cycles_since(const struct cycle_count *count, uint64_t instructi
 // lines.c
 void print_event_line(struct script *script, struct script_thread *thread,
 		      const struct event_line *line);
-void print_gap_line(struct script *script, const struct script_thread *thread, enum gap_kind kind);
+void print_gap_line(struct script *script, const struct script_thread *thread, uint64_t vaddr,
+		    enum gap_kind kind);
 
 // calls.c
 void calls_add(struct script *script, struct script_thread *thread, const struct step *step,
