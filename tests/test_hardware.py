@@ -15,11 +15,13 @@ from pathlib import Path
 
 import pytest
 
+import foreign
 import perfdata
 from harness import (REAL_PTSIGHT, Report, build, build_text, find_perf, limited, ptsight, report,
                      run, wait_until)
 from machine import (BROADWELL, DEVICES, ENTER, HAND_ON, IDLE, LEAVE, PT_TYPE, SAMPLE, SIGNAL,
                      SKYLAKE, YIELD, Machine, Script, real_cpus)
+from packets import Program, function, stop_at, sync, tnt, tsc
 from replay import COMM, EXIT, FORK, MODE_64, PGD, PSB, PSBEND, TSC, Replay, split
 
 CORPUS = Path(os.environ.get("PTSIGHT_CORPUS", "../shared/corpus")).resolve()
@@ -145,6 +147,20 @@ def test_top_counts_the_same_when_turns_end_without_publishing_their_packets(cre
     machine.play(crew.end(script, machine.cpus), "--json", "-o", "top.json", command="top")
     last = Report(json.loads(Path("top.json").read_text().splitlines()[-1]))
     assert last.gaps == 0 and last.counts() == report("-i", crew.path).counts()
+
+
+def test_top_drops_what_it_cannot_decode_in_time():
+    p = Program(function("spin", "nop; jz spin"))
+    script = Script()
+    where = struct.pack("<IIQQQ24xII", *TASK, *foreign.code_segment(p.path), 5, 2)
+    script.record(0, TASK, perfdata.MMAP2, 2, where + foreign.padded(str(p.path)))
+    segment = sync(p.spin, tsc(script.tsc + 15)) + tnt("tttttt") * 16000
+    script.turn(0, TASK, segment * 4500 + stop_at(p.spin), 8 << 20)
+    done = Machine(root=True).play(script, "--json", "-o", "top.json", command="top")
+    last = Report(json.loads(Path("top.json").read_text().splitlines()[-1]))
+    share = last["totals"]["instructions"] / (2 * 6 * 16000 * 4500)
+    assert last.gaps == last["gaps"]["skipped"] > 0 and "fell behind" in done.stderr
+    assert last["totals"]["decoded_percent"] == pytest.approx(100 * share, abs=1) and share < 0.9
 
 
 def test_top_gets_the_packets_of_a_thread_that_keeps_its_cpu(crew):

@@ -169,3 +169,12 @@ def test_calls_through_code_that_a_filter_leaves_out():
                             + pgd(p.inside) + pge(p.back) + stop_at(p.end))
     assert stacks("-i", "raw", "--elf", p.path) == [
         (["caller"], 2), (["caller", "library", "[unknown]", "callback"], 1)]
+
+
+def test_an_abort_is_no_signal():
+    p = Program(function("main", "call retry; hlt") + function("retry", "nop; call work; hlt")
+                + function("work", "nop; fails: hlt"))
+    Path("raw").write_bytes(sync(p.main) + BEGIN + fup(p.retry) + ABORT + fup(p.fails)
+                            + tip(p.retry) + stop_at(p.retry + 1))
+    assert stacks("-i", "raw", "--elf", p.path) == [
+        (["main"], 1), (["main", "retry"], 3), (["main", "retry", "work"], 1)]

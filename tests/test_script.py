@@ -137,7 +137,7 @@ def test_the_compact_view_folds_loops():
     lines = [line[line.index("[+"):] for line in script("--calls", "--graph-function", "main")]
     assert [re.sub(r"\+\d+ ->", " ->", line[10:]).strip() for line in lines[1:5]] == [
         "main -> one", "main -> two", "... those 2 calls 999 more times", "main -> puts@plt"]
-    assert int(lines[3][2:8]) == 999 * 15
+    assert int(lines[0][2:8]) < 100 and int(lines[3][2:8]) == 999 * 15
 
 
 def test_a_crash_shows_its_last_calls():

@@ -149,6 +149,9 @@ def test_the_view_and_its_keys(terminal):
     terminal.expect(r"often: [\d,]+ hits, [\d,]+/s, from round_of_work")
     terminal.expect(r"Output.*\n round \d+\n round \d+")
 
+    terminal.keys("a")
+    terminal.expect(r"ticker.c:\d+ .*\n(.*\n)* *[\d,]+ +[\d.]+% +\w+ +j\w+ 0x")
+    terminal.keys("a")
     terminal.keys("Left")
     terminal.expect(r"Callees of round_of_work.*\n.* [\d,]+  often")
     terminal.keys("s", "s")

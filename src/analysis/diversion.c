@@ -83,6 +83,17 @@ static void come_back(struct stack *stack, const struct landing *landing)
 	stack_call(stack, landing->to, 0);
 }
 
+/** An abort goes back to the frame that began the transaction, unless that has returned since. */
+static void undo_transaction(struct stack *stack, const struct landing *landing)
+{
+	struct frame *frame = innermost(stack, landing->to->function);
+	stack_charge(stack);
+	if (frame)
+		frames_unwind(stack, frame);
+	else
+		stack_land(stack, landing);
+}
+
 /** Without hints, a diversion is told by where it leads, and by what the stack is waiting for. */
 static void guess_diversion(struct stack *stack, struct departure left,
 			    const struct landing *landing)
@@ -95,6 +106,10 @@ static void guess_diversion(struct stack *stack, struct departure left,
 	if (landing->vaddr == left.vaddr ||
 	    (by_far && landing->vaddr == left.vaddr - SYSCALL_BYTES)) {
 		stack_jump(stack, landing->to, false);
+		return;
+	}
+	if (left.by_abort && is_kernel_address(landing->vaddr) == is_kernel_address(left.vaddr)) {
+		undo_transaction(stack, landing);
 		return;
 	}
 	if (is_kernel_address(landing->vaddr)) {

@@ -94,7 +94,7 @@ static void put_key(struct info *info, const char *key)
 
 static void put_text(struct info *info, const char *key, const char *text)
 {
-	if (!text && !info->json)
+	if (!(text && *text) && !info->json)
 		return;
 	put_key(info, key);
 	(info->json ? text_print_json : text_print)(stdout, text);

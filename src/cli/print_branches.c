@@ -3,7 +3,9 @@
 #include <assert.h>
 
 #include "cli/print.h"
+#include "symbol/demangle.h"
 #include "symbol/lines.h"
+#include "symbol/lookup.h"
 
 #define POINT_TEXT_BYTES 4096
 
@@ -12,7 +14,12 @@ const char *describe_point(const struct modules *modules, const struct code_poin
 {
 	const struct function *function = &modules->functions.items[point->function];
 	int64_t offset = (int64_t)(point->module_vaddr - function->vaddr);
-	if (!function->module)
+	const char *target =
+		function->is_stub ? module_plt_name(function->module, point->module_vaddr) : NULL;
+	AUTO(free) char *plain = target ? demangle(target) : NULL;
+	if (plain)
+		snprintf(buffer, size, "%s@plt", plain);
+	else if (!function->module)
 		snprintf(buffer, size, "0x%lx", point->vaddr);
 	else if (!function->symbol)
 		snprintf(buffer, size, "%s+0x%lx", function->module->name, point->module_vaddr);

@@ -27,7 +27,7 @@ static void put_columns(struct script *script, uint64_t time_ns, const uint64_t 
 		put_format(output, "%6lu.%09lu %9s  ", time_ns / NS_PER_SECOND,
 			   time_ns % NS_PER_SECOND,
 			   view->time_ns ? TIME_TEXT(time_ns - view->time_ns) : "");
-	else if (script->time_ns)
+	else if (script->study->trace->setup.clock.multiplier)
 		put_spaces(output, 28);
 	view->time_ns = MAX(view->time_ns, time_ns);
 	if (instructions) {

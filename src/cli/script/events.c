@@ -174,8 +174,11 @@ static bool take_branch(struct script *script, struct script_thread *thread,
 		print_event_line(script, thread,
 				 &(struct event_line){ EVENT_NAME(script, "transactions"), 1,
 						       step->from, .flags = step->flags });
-	if (script->compact && step->flags & BRANCH_CALL && step->to && step->to != step->next &&
-	    is_shown(script, thread))
+	if (script->compact && !is_shown(script, thread) &&
+	    step->flags & (BRANCH_CALL | BRANCH_RETURN))
+		thread->instructions_at_call = stepper->instructions + step->count;
+	else if (script->compact && step->flags & BRANCH_CALL && step->to &&
+		 step->to != step->next && is_shown(script, thread))
 		calls_add(script, thread, step, stepper->instructions + step->count);
 	if (thread->returns.count < thread->graph_depth)
 		thread->graph_depth = 0;
