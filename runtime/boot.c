@@ -3,6 +3,7 @@
 #include <linux/rseq.h>
 
 #include "cache.h"
+#include "debug.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
@@ -66,6 +67,8 @@ void boot_main(void)
 	signals_start_thread(thread, NULL);
 	limits_tighten(&boot->limits);
 	control.phase = PHASE_RUNNING;
+	if (boot->is_debugged)
+		debug_start(thread);
 	dispatch_again();
 }
 

@@ -225,27 +225,33 @@ static bool read_line(uint64_t vaddr, uint8_t *bytes)
 	       copy_checked(bytes, (const void *)vaddr, CODE_LINE_BYTES);
 }
 
+bool changing_read(uint64_t pc, struct unit_bytes *unit)
+{
+	uint64_t vaddr = ALIGN_DOWN(pc, CODE_LINE_BYTES);
+	size_t offset = pc - vaddr;
+	uint8_t *second = unit->lines + CODE_LINE_BYTES;
+	if (!read_line(vaddr, unit->lines))
+		return false;
+	size_t available = CODE_LINE_BYTES - offset;
+	if (available < MAX_UNIT_BYTES && read_line(vaddr + CODE_LINE_BYTES, second))
+		available += CODE_LINE_BYTES;
+
+	unit->size = measure_unit(unit->lines + offset, available, &unit->instructions);
+	size_t end = offset + unit->size;
+	unit->line = publish_line(vaddr, unit->lines, offset, MIN(end, CODE_LINE_BYTES));
+	if (end > CODE_LINE_BYTES)
+		publish_line(vaddr + CODE_LINE_BYTES, second, 0, end - CODE_LINE_BYTES);
+	return true;
+}
+
 bool changing_refresh(const struct exit_stub *stub)
 {
 	uint64_t pc = (uint64_t)stub->pc;
-	uint64_t vaddr = ALIGN_DOWN(pc, CODE_LINE_BYTES);
-	size_t offset = pc - vaddr;
-	uint8_t bytes[2 * CODE_LINE_BYTES];
-	if (!read_line(vaddr, bytes))
+	size_t offset = pc % CODE_LINE_BYTES;
+	struct unit_bytes unit;
+	if (!changing_read(pc, &unit))
 		return false;
-	size_t available = CODE_LINE_BYTES - offset;
-	if (available < MAX_UNIT_BYTES &&
-	    read_line(vaddr + CODE_LINE_BYTES, bytes + CODE_LINE_BYTES))
-		available += CODE_LINE_BYTES;
-
-	unsigned count;
-	size_t size = measure_unit(bytes + offset, available, &count);
-	size_t end = offset + size;
-	struct line *line = publish_line(vaddr, bytes, offset, MIN(end, CODE_LINE_BYTES));
-	if (end > CODE_LINE_BYTES)
-		publish_line(vaddr + CODE_LINE_BYTES, bytes + CODE_LINE_BYTES, 0,
-			     end - CODE_LINE_BYTES);
-	if (has_unit(line, offset))
+	if (has_unit(unit.line, offset))
 		return true; // it was only the thread's epoch that was old
 
 	struct translation t;
@@ -253,15 +259,16 @@ bool changing_refresh(const struct exit_stub *stub)
 	translation_begin(&t, pc);
 	if (generation != cache_generation)
 		return true; // the door is gone; the dispatcher will make another
-	uint8_t *start = emit_check(&t, bytes + offset, size, stub);
+	const uint8_t *bytes = unit.lines + offset;
+	uint8_t *start = emit_check(&t, bytes, unit.size, stub);
 	enum sequel sequel = SEQUEL_NEXT;
-	while (count-- && sequel == SEQUEL_NEXT)
-		sequel = translate_instruction(&t, bytes + (t.pc - vaddr), end - (t.pc - vaddr));
+	while (unit.instructions-- && sequel == SEQUEL_NEXT)
+		sequel = translate_instruction(&t, bytes + (t.pc - pc), unit.size - (t.pc - pc));
 	if (sequel != SEQUEL_NONE)
 		translate_jump_away(&t);
 	translation_end(&t);
 
-	add_unit(line, (struct unit){ NULL, stub, (uint32_t)offset, (uint32_t)size });
+	add_unit(unit.line, (struct unit){ NULL, stub, (uint32_t)offset, (uint32_t)unit.size });
 	cache_link(stub, start);
 	return true;
 }

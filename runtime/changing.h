@@ -8,6 +8,17 @@
 
 #include "translation.h"
 
+/** The code that one unit would be made of. */
+struct unit_bytes {
+	uint8_t lines[2 * CODE_LINE_BYTES]; // the one in which it starts, and perhaps the next
+	size_t size;
+	unsigned instructions;
+	struct line *line;
+};
+
+/** Reads today's code at @pc, and sees that the decoder has it; false if it cannot be read. */
+bool changing_read(uint64_t pc, struct unit_bytes *unit);
+
 /** Emits the door of t->pc, shut. */
 void changing_emit_door(struct translation *t);
 

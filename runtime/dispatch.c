@@ -1,5 +1,6 @@
 // The dispatcher: where a thread comes whenever translated code cannot go on by itself.
 #include "changing.h"
+#include "debug.h"
 #include "log.h"
 #include "native.h"
 #include "regions.h"
@@ -86,7 +87,9 @@ static const uint8_t *find_slowly(struct thread *thread, const struct departure 
 	process_lock();
 	const uint8_t *code = NULL;
 	bool stub_lives = from->stub && from->generation == cache_generation;
-	if (stub_lives && from->copy.kind == EXIT_WAYPOINT)
+	if (thread->step.is_on)
+		code = translate_step(thread->pc);
+	else if (stub_lives && from->copy.kind == EXIT_WAYPOINT)
 		code = cache_stub_branch(from->stub);
 	else if (!stub_lives || from->copy.kind != EXIT_REFRESH || refresh(from->stub))
 		code = translate(thread->pc, from->missed);
@@ -120,10 +123,12 @@ static const uint8_t *find_recent(struct thread *thread)
 static _Noreturn void resume(struct thread *thread, const struct departure *from)
 {
 	uint32_t epoch = thread->epoch;
-	bool needs_work = from->stub || from->missed;
+	bool needs_work = from->stub || from->missed || thread->step.is_on;
 	const uint8_t *code = needs_work ? NULL : find_recent(thread);
 	if (!code)
 		code = find_slowly(thread, from, &epoch);
+	if (!code && boot_parameters.is_debugged)
+		debug_reach(thread); // a function that GDB calls returns to the stack
 	if (!code)
 		fault_on_fetch(thread, thread->pc);
 
@@ -176,7 +181,7 @@ void dispatch(struct thread *thread)
 	atomic_store_explicit(&thread->in_cache, false, memory_order_release);
 
 	if (from.stub && from.copy.kind == EXIT_WAYPOINT) {
-		waypoints_reach(thread);
+		boot_parameters.is_debugged ? debug_reach(thread) : waypoints_reach(thread);
 	} else if (from.stub && from.copy.kind != EXIT_BRANCH && from.copy.kind != EXIT_REFRESH) {
 		from.stub = NULL;
 		if (!thread->attention)
@@ -187,7 +192,9 @@ void dispatch(struct thread *thread)
 			waypoints_follow(thread);
 		signal_deliver(thread);
 	}
-	if (control.leaving)
+	if (boot_parameters.is_debugged)
+		debug_visit(thread, from.missed || from.stub);
+	if (control.order == ORDER_LEAVE)
 		native_leave(thread);
 	resume(thread, &from);
 }

@@ -4,7 +4,9 @@
 // included, is rolled back, and the instruction runs again.
 #include "translation.h"
 
+#include "debug.h"
 #include "native.h"
+#include "switch.h"
 #include "waypoints.h"
 
 #define ENTRY_ADDRESS 1
@@ -163,8 +165,13 @@ static enum sequel look_up_target(struct translation *t, size_t entry_bytes)
 {
 	advance_log(t, entry_bytes);
 	mark(t, 0, LOOKUP_SPILLS | MARK_PC_IN_RAX);
-	emit_zero_extend_16(&t->code, RCX, RAX);
-	emit_jump_table(&t->code, cache_lookup, RCX);
+	if (t->is_step) {
+		emit_move_constant(&t->code, RCX, (uint64_t)cache_miss);
+		emit_jump_register(&t->code, RCX);
+	} else {
+		emit_zero_extend_16(&t->code, RCX, RAX);
+		emit_jump_table(&t->code, cache_lookup, RCX);
+	}
 	return SEQUEL_NONE;
 }
 
@@ -307,7 +314,8 @@ static void translate_waypoint(struct translation *t)
 
 enum sequel translate_instruction(struct translation *t, const uint8_t *bytes, size_t size)
 {
-	if (boot_parameters.has_waypoints && waypoints_at(t->pc))
+	if (boot_parameters.is_debugged ? !t->is_step && debug_breaks_at(t->pc)
+					: boot_parameters.has_waypoints && waypoints_at(t->pc))
 		translate_waypoint(t);
 	enum sequel sequel = translate_bytes(t, bytes, size);
 	t->waypoint = 0;

@@ -1,4 +1,4 @@
-// Leaving a process. Once the recorder has set control.leaving, no thread enters the cache or the
+// Leaving a process. Once the recorder has given ORDER_LEAVE, no thread enters the cache or the
 // kernel for the program, so each comes here. They need no more of the recorder; if that still
 // watches, it takes them from the checkpoint and unmaps the runtime.
 #include "native.h"
@@ -6,6 +6,7 @@
 #include <asm/prctl.h>
 #include <linux/futex.h>
 
+#include "debug.h"
 #include "log.h"
 #include "note.h"
 #include "session.h"
@@ -73,6 +74,8 @@ void native_leave(struct thread *thread)
 		log_interrupt(thread);
 	log_publish(thread);
 	restore_process(thread);
+	if (boot_parameters.is_debugged)
+		debug_leave();
 
 	struct native_state state = { .flags = thread->flags,
 				      .pc = thread->pc,

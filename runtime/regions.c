@@ -164,6 +164,13 @@ static void make_changing(uint32_t mapping)
 	cache_resume_threads(flush);
 }
 
+void regions_note_patch(uint64_t vaddr)
+{
+	const struct region *region = region_at(vaddr);
+	if (region && !region->changing)
+		make_changing(region->mapping);
+}
+
 void regions_protect(struct span span, int protection)
 {
 	size_t index = split_at(span.start);

@@ -23,5 +23,8 @@ void regions_add_initial(struct span span, bool changing);
 /** Takes note of a new executable mapping: of the file at @path, or anonymous if that is null. */
 void regions_map(struct span span, const char *path, uint64_t file_offset, bool writable);
 
+/** Takes note that a debugger has written to read-only memory at @vaddr. */
+void regions_note_patch(uint64_t vaddr);
+
 void regions_unmap(struct span span);
 void regions_protect(struct span span, int protection);

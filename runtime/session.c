@@ -39,6 +39,11 @@ struct slot *session_slot(uint32_t index)
 	return &session->slots[index];
 }
 
+struct debugging *session_debugging(void)
+{
+	return &session->debugging;
+}
+
 bool session_is_recording(void)
 {
 	return session && !session->stopped && !(session->recorder_futex & FUTEX_OWNER_DIED);
@@ -56,11 +61,11 @@ void session_set_paused(bool paused)
 
 bool session_await_leaving(void)
 {
-	for (int try = 0; try < LEAVE_WAIT_TRIES && !control.leaving && !session->closed &&
-			  !(session->recorder_futex & FUTEX_OWNER_DIED);
+	for (int try = 0; try < LEAVE_WAIT_TRIES && control.order != ORDER_LEAVE &&
+			  !session->closed && !(session->recorder_futex & FUTEX_OWNER_DIED);
 	     try++)
 		system_sleep(TRY_US);
-	return control.leaving;
+	return control.order == ORDER_LEAVE;
 }
 
 struct slot *session_claim_slot(void)

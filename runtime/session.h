@@ -7,6 +7,7 @@
 bool session_attach(const struct boot *boot);
 
 struct slot *session_slot(uint32_t index);
+struct debugging *session_debugging(void);
 
 /** Returns the size of the segment. */
 uint64_t session_bytes(void);
@@ -18,7 +19,7 @@ bool session_is_recording(void);
 bool session_is_paused(void);
 void session_set_paused(bool paused);
 
-/** Waits a while for the recorder to set control.leaving; false if it does not. */
+/** Waits a while for the recorder to give ORDER_LEAVE; false if it does not. */
 bool session_await_leaving(void);
 
 /** Returns a slot for a new thread, or null if all are taken or nobody records. */

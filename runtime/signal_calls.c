@@ -3,6 +3,7 @@
 
 #include <linux/sched.h>
 
+#include "native.h"
 #include "switch.h"
 #include "syscalls.h"
 
@@ -13,10 +14,20 @@
 
 static struct sigaction process_actions[SIGNAL_COUNT + 1];
 
+/** A trace should reach the instruction that caused a crash, and a debugger hears of them all. */
+bool signal_is_watched(int number)
+{
+	const sigset_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+				  SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) |
+				  SIGNAL_BIT(SIGTTOU);
+	return signal_can_be_fault(number) || number == SIGABRT ||
+	       (boot_parameters.is_debugged && !(SIGNAL_BIT(number) & (harmless | UNBLOCKABLE)));
+}
+
 static bool is_taken_over(int number, const struct sigaction *action)
 {
 	return action_has_handler(action) || number == SIGSEGV ||
-	       (signal_is_crash(number) && action->sa_handler == SIG_DFL);
+	       (signal_is_watched(number) && action->sa_handler == SIG_DFL);
 }
 
 static long set_real_action(int number, const struct sigaction *action)

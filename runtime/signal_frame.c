@@ -1,15 +1,15 @@
 // Entering and leaving the program's signal handlers, with the frame laid out as the kernel's is.
 #include "signals.h"
 
+#include "debug.h"
 #include "log.h"
+#include "native.h"
 #include "session.h"
 #include "switch.h"
 #include "syscalls.h"
 
 #define RED_ZONE_BYTES 128
 
-#define RESERVED_FLAGS 0x202ul	 // always set in user code
-#define RESTORED_FLAGS 0x40cd5ul // what a handler may change for the code that it returns to
 #define FLAGS_CLEARED_FOR_HANDLER 0x10500ul // resume, direction and trap
 
 struct frame {
@@ -162,6 +162,8 @@ void signal_deliver(struct thread *thread)
 		thread->has_sent_segv = false;
 		thread->attention &= ~(uint32_t)ATTENTION_SENT_SEGV;
 	}
+	if (boot_parameters.is_debugged)
+		debug_offer_signal(thread);
 	struct sigaction action = take_action(thread, number);
 	if (thread->restart && action_has_handler(&action))
 		syscall_meet_handler(thread, action.sa_flags & SA_RESTART);
@@ -170,7 +172,7 @@ void signal_deliver(struct thread *thread)
 	sigset_t mask = program_mask(thread, arrival->mask);
 	if (arrival->is_fault && (!action_has_handler(&action) || mask & SIGNAL_BIT(number)))
 		die(thread);
-	if (action.sa_handler == SIG_DFL && signal_is_crash(number)) {
+	if (action.sa_handler == SIG_DFL && signal_is_watched(number)) {
 		if (thread->pid != 1) // the kernel spares the first process of a namespace
 			die(thread);
 		action.sa_handler = SIG_IGN;

@@ -12,6 +12,9 @@
 #define ALL_BUT_SEGV (~SIGNAL_BIT(SIGSEGV))
 #define ALTSTACK_AUTODISARM (1u << 31)
 
+#define RESERVED_FLAGS 0x202ul	 // always set in user code
+#define RESTORED_FLAGS 0x40cd5ul // what a handler may change for the code that it returns to
+
 // signal_calls.c
 
 /** Learns the actions that the program has, and takes over its handlers and its crashes. */
@@ -49,16 +52,13 @@ long signals_set_altstack(struct thread *thread, stack_t stack);
 /** Tells whether the program's stack pointer is on its alternate stack. */
 bool signals_on_altstack(const struct thread *thread);
 
+/** Tells whether a signal that kills by default comes to us even then. */
+bool signal_is_watched(int number);
+
 static inline bool signal_can_be_fault(int number)
 {
 	return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
 	       number == SIGTRAP;
-}
-
-/** These come to us even by default, so that the trace reaches the instruction that caused them. */
-static inline bool signal_is_crash(int number)
-{
-	return signal_can_be_fault(number) || number == SIGABRT;
 }
 
 static inline bool action_has_handler(const struct sigaction *action)

@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 
 #include "log.h"
+#include "native.h"
 #include "note.h"
 #include "session.h"
 #include "signals.h"
@@ -28,7 +29,8 @@ static bool read_clone_flags(const struct call *call, uint64_t *flags)
 static bool find_slot(const struct thread *parent, uint64_t flags, struct slot **slot)
 {
 	*slot = NULL;
-	if (!parent->slot || !session_is_recording())
+	if (!parent->slot || !session_is_recording() ||
+	    (boot_parameters.is_debugged && !(flags & CLONE_THREAD)))
 		return true;
 	if (flags & CLONE_NEWPID || (children_leave_namespace && !(flags & CLONE_THREAD))) {
 		note_text("a child in another PID namespace runs unrecorded; "

@@ -58,7 +58,7 @@
 	.quad \start - header, \end - header, \skipped - header, \interrupted - header
 .endm
 
-.macro if_leaving target
+.macro if_ordered target
 	cmpl $0, control(%rip)
 	jne \target
 .endm
@@ -109,7 +109,7 @@ label dispatch_again
 label cache_enter
 	cmpl $0, %gs:THREAD_ATTENTION
 	jne dispatch_again
-	if_leaving dispatch_again
+	if_ordered dispatch_again
 	pushq %gs:THREAD_FLAGS
 	popfq
 	plain_registers restore
@@ -128,7 +128,7 @@ label gated_syscall
 label gate_window
 	cmpl $0, %gs:THREAD_ATTENTION
 	jne gate_skipped
-	if_leaving gate_skipped
+	if_ordered gate_skipped
 	syscall
 label gate_done
 	ret
@@ -149,7 +149,7 @@ label clone_syscall
 	mov %rsp, %rbp
 	load_syscall_arguments
 clone_window:
-	if_leaving clone_skipped
+	if_ordered clone_skipped
 	syscall
 clone_done:
 	test %rax, %rax

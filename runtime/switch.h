@@ -21,7 +21,7 @@ void cache_miss(void);
 _Noreturn void dispatch_again(void);
 
 /** Loads the program's registers and jumps to thread.destination, unless a signal waits or
- * the runtime is leaving. */
+ * the recorder has given an order. */
 _Noreturn void cache_enter(void);
 extern const uint8_t cache_enter_end[];
 

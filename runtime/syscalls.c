@@ -134,6 +134,15 @@ void syscall_finish(struct thread *thread, const struct call *call, long result)
 	thread->pc = call->next_pc;
 }
 
+/** Tells whether an interruption may be one that the program would not have had by itself. */
+static bool may_be_needless(const struct call *call)
+{
+	if (call->thread->attention) // the debugger may hold the signal back
+		return boot_parameters.is_debugged && call->number != __NR_close;
+	return (boot_parameters.is_guest || boot_parameters.is_debugged) &&
+	       fails_when_woken((uint64_t)call->number);
+}
+
 /** Returns false if the call was skipped. */
 static bool make_call(struct thread *thread, unsigned length)
 {
@@ -151,8 +160,7 @@ static bool make_call(struct thread *thread, unsigned length)
 		thread->restart = restart;
 		return false;
 	}
-	if (result == -EINTR && !thread->attention && boot_parameters.is_guest &&
-	    fails_when_woken((uint64_t)call.number)) {
+	if (result == -EINTR && may_be_needless(&call)) {
 		thread->restart = RESTART_WITHOUT_HANDLER;
 		result = GATE_REWOUND;
 	}

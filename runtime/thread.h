@@ -36,6 +36,13 @@ enum attention {
 	ATTENTION_SENT_SEGV = 2, // `sent_segv` is filled, and the program does not block it
 };
 
+/** A debugger's order to go one instruction at a time, until it is outside the range. */
+struct step {
+	bool is_on;
+	uint64_t pc; // of the one that runs
+	uint64_t start, end;
+};
+
 struct thread {
 	// The program's state while the runtime runs. Translated code also spills to `regs`.
 	uint64_t regs[X86_REGISTERS];
@@ -63,6 +70,9 @@ struct thread {
 	// The waypoint at pc has been acted on. Translated code clears the flag.
 	uint32_t passed_waypoint;
 	uint64_t passed_sp;
+
+	struct step step;
+	bool is_signal_approved; // the next arrival is one that the debugger has sent
 
 	// Translations that the dispatcher found in this epoch, to spare it the lock.
 	struct {

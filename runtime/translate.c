@@ -10,7 +10,7 @@ void translation_begin(struct translation *t, uint64_t pc)
 	t->zone = cache_zone_for(pc);
 	t->code = t->zone->code;
 	t->pc = pc;
-	t->borrowed = false;
+	t->borrowed = t->is_step = false;
 	t->waypoint = 0;
 	t->branch_count = 0;
 }
@@ -19,7 +19,7 @@ void translation_end(struct translation *t)
 {
 	for (unsigned i = 0; i < t->branch_count; i++) {
 		uint8_t *displacement = t->branches[i].displacement;
-		const void *code = cache_find(t->branches[i].target);
+		const void *code = t->is_step ? NULL : cache_find(t->branches[i].target);
 		if (!code || !branch_reaches(displacement, code))
 			code = cache_new_stub(t->zone, EXIT_BRANCH, t->branches[i].target,
 					      (uint32_t)(displacement - t->zone->start));
@@ -114,4 +114,24 @@ const uint8_t *translate(uint64_t pc, bool indirect)
 	if (indirect)
 		cache_add_checked_entry(pc, start);
 	return cache_find(pc);
+}
+
+const uint8_t *translate_step(uint64_t pc)
+{
+	struct region *region = region_at(pc);
+	struct unit_bytes unit;
+	if (!region || !region->executable || (region->changing && !changing_read(pc, &unit)))
+		return NULL;
+	const uint8_t *bytes =
+		region->changing ? unit.lines + pc % CODE_LINE_BYTES : (const uint8_t *)pc;
+	size_t size = region->changing ? unit.size : region_use_fixed(region).end - pc;
+
+	struct translation t;
+	translation_begin(&t, pc);
+	t.is_step = true;
+	uint8_t *start = t.code;
+	if (translate_instruction(&t, bytes, size) != SEQUEL_NONE)
+		translate_jump_away(&t);
+	translation_end(&t);
+	return start;
 }

@@ -14,6 +14,7 @@ struct translation {
 	uint8_t *code;
 	uint64_t pc;	   // the instruction being translated
 	bool borrowed;	   // LOG_REGISTER holds the program's value
+	bool is_step;	   // it is of one instruction, and every way out leads to the dispatcher
 	uint64_t waypoint; // pc, once the code has passed a waypoint there; otherwise 0
 
 	// Direct branches, to be pointed at their targets at the end.
@@ -102,3 +103,6 @@ void translation_end(struct translation *t);
  * @indirect, indirect branches find it from now on.
  */
 const uint8_t *translate(uint64_t pc, bool indirect);
+
+/** Returns a translation of the one instruction at @pc, to be run once, or null as above. */
+const uint8_t *translate_step(uint64_t pc);

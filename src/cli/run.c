@@ -166,6 +166,13 @@ static void remove_kernel_folder(const struct run *run)
 	rmdir(run->kernel_folder);
 }
 
+int run_failure_status(int code)
+{
+	if (code == -ENOENT)
+		return EXIT_NOT_FOUND;
+	return code == -EACCES || code == -ENOEXEC ? EXIT_NOT_EXECUTABLE : EXIT_FAILED;
+}
+
 int run_start(struct run *run, struct ptsight_error *error)
 {
 	struct recorder_options options = run->options;
@@ -198,9 +205,7 @@ int run_start(struct run *run, struct ptsight_error *error)
 	if (run->recorder)
 		recorder_close(TAKE(run->recorder));
 	remove_kernel_folder(run);
-	if (status == -ENOENT)
-		return EXIT_NOT_FOUND;
-	return status == -EACCES || status == -ENOEXEC ? EXIT_NOT_EXECUTABLE : EXIT_FAILED;
+	return run_failure_status(status);
 }
 
 static void note_failure(struct run *run, struct ptsight_error *error)

@@ -54,3 +54,6 @@ const char *run_outcome(const struct run *run, char *buffer, size_t size);
 
 /** Completes the trace file, says what is worth saying, and returns the status to exit with. */
 int run_finish(struct run *run);
+
+/** Returns the status to exit with after recorder_open() has failed with @code. */
+int run_failure_status(int code);

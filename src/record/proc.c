@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 
 FILE *proc_open(pid_t pid, const char *name)
 {
@@ -23,6 +24,15 @@ const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES])
 		*name = '\0';
 	name[strcspn(name, "\n")] = '\0';
 	return name;
+}
+
+const char *proc_program(pid_t tid, char path[PATH_MAX])
+{
+	char link[32];
+	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
+	ssize_t length = readlink(link, path, PATH_MAX - 1);
+	path[MAX(length, 0)] = '\0';
+	return path;
 }
 
 bool proc_is_dead(pid_t pid)
@@ -62,22 +72,32 @@ static void unescape_path(char *path)
 	}
 }
 
-bool proc_maps_next(struct proc_maps *maps)
+bool proc_maps_next_of_any(struct proc_maps *maps)
 {
 	while (maps->file && getline(&maps->line, &maps->capacity, maps->file) > 0) {
 		char *at = maps->line;
 		maps->start = strtoull(at, &at, 16);
 		maps->end = strtoull(at + 1, &at, 16);
 		const char *permissions = at + 1;
-		if (strlen(at) < 6 || permissions[2] != 'x' || (int64_t)maps->start < 0)
+		if (strlen(at) < 6 || (int64_t)maps->start < 0)
 			continue;
+		maps->is_readable = permissions[0] == 'r';
 		maps->is_writable = permissions[1] == 'w';
+		maps->is_executable = permissions[2] == 'x';
 		maps->file_offset = strtoull(permissions + 5, &at, 16);
 		at += strcspn(at, "/[\n");
 		unescape_path(at);
 		maps->path = at;
 		return true;
 	}
+	return false;
+}
+
+bool proc_maps_next(struct proc_maps *maps)
+{
+	while (proc_maps_next_of_any(maps))
+		if (maps->is_executable)
+			return true;
 	return false;
 }
 

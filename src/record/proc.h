@@ -1,6 +1,7 @@
 // What /proc tells of a running process.
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,6 +17,9 @@ FILE *proc_open(pid_t pid, const char *name);
 /** Stores the name of the thread @tid, or "", and returns @name. */
 const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES]);
 
+/** Stores the path of the program that @tid runs, or "", and returns @path. */
+const char *proc_program(pid_t tid, char path[PATH_MAX]);
+
 /** Tells whether a process has ended, reaped or not. */
 bool proc_is_dead(pid_t pid);
 
@@ -26,14 +30,14 @@ struct id_list {
 /** Replaces @list with the threads of @pid, or for 0 with all processes; false without memory. */
 bool proc_list(pid_t pid, struct id_list *list);
 
-/** Steps through the executable mappings of a process. */
+/** Steps through the mappings of a process. */
 struct proc_maps {
 	FILE *file;
 	char *line;
 	size_t capacity;
 
 	uint64_t start, end, file_offset;
-	bool is_writable;
+	bool is_readable, is_writable, is_executable;
 	const char *path; // or a name in brackets, or ""
 };
 
@@ -42,7 +46,8 @@ static inline struct proc_maps proc_maps_open(pid_t pid)
 	return (struct proc_maps){ .file = proc_open(pid, "maps") };
 }
 
-/** Moves to the next mapping; false at the end. */
+/** Moves to the next executable mapping, or to any; false at the end. */
 bool proc_maps_next(struct proc_maps *maps);
+bool proc_maps_next_of_any(struct proc_maps *maps);
 
 void auto_proc_maps(struct proc_maps *maps);

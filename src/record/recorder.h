@@ -39,6 +39,7 @@ struct recorder_options {
 
 	// For the software recorder.
 	uint64_t code_cache_bytes; // for each of its zones
+	bool is_debugged;	   // see debuggee.h
 	bool with_timing;	   // read the clock at each call and return
 	bool without_hints;	   // write only what PT hardware would
 

@@ -313,6 +313,13 @@ static inline void emit_jump_gs(uint8_t **code, size_t offset)
 	emit_on_gs(code, 0xff, false, 4, offset);
 }
 
+/** Jumps to the address in @reg, one of the first eight. */
+static inline void emit_jump_register(uint8_t **code, unsigned reg)
+{
+	emit_u8(code, 0xff);
+	emit_u8(code, 0xe0 | reg);
+}
+
 /** Jumps to the address in @table[@index]; the table lies in the low 2 GiB. */
 static inline void emit_jump_table(uint8_t **code, const void *table, unsigned index)
 {

@@ -347,12 +347,19 @@ static ALWAYS_INLINE size_t encode_slice(struct encoder *encoder, const uint8_t 
 	return (size_t)(at - log);
 }
 
-struct encoder encoder_new(bool hints, uint64_t ring_bytes)
+void encoder_restart(struct encoder *encoder, uint64_t ring_bytes)
 {
 	uint64_t period = ring_bytes ? ring_bytes / MIN_PSBS_PER_RING : PSB_PERIOD_BYTES;
-	return (struct encoder){ .hints = hints,
-				 .aligns_psb = ring_bytes != 0,
-				 .psb_period = (unsigned)MIN(period, PSB_PERIOD_BYTES) };
+	encoder->aligns_psb = ring_bytes != 0;
+	encoder->psb_period = (unsigned)MIN(period, PSB_PERIOD_BYTES);
+	encoder->psb_due = 0;
+}
+
+struct encoder encoder_new(bool hints, uint64_t ring_bytes)
+{
+	struct encoder encoder = { .hints = hints };
+	encoder_restart(&encoder, ring_bytes);
+	return encoder;
 }
 
 bool encoder_needs_places(uint64_t ring_bytes)

@@ -43,6 +43,9 @@ struct encoder {
  */
 struct encoder encoder_new(bool hints, uint64_t ring_bytes);
 
+/** Makes the next packets start with a PSB, and suit such a ring. */
+void encoder_restart(struct encoder *encoder, uint64_t ring_bytes);
+
 /** Tells whether a ring of @ring_bytes needs a LOG_PLACE in each loop to have enough PSBs. */
 bool encoder_needs_places(uint64_t ring_bytes);
 

@@ -1,5 +1,5 @@
 // Following a thread through exec, and starting the runtime in the new program.
-#include "record/software/remote.h"
+#include "record/proc.h"
 #include "record/software/state.h"
 #include "record/software/status.h"
 
@@ -20,7 +20,9 @@ struct payload new_payload(const struct software *soft)
 			  .slot_count = soft->segment.slot_count,
 			  .is_guest = !options->argv,
 			  .has_waypoints = marks_any(&soft->recorder->marks),
-			  .logs_places = encoder_needs_places(options->snapshot_bytes),
+			  .is_debugged = options->is_debugged,
+			  .logs_places = options->is_debugged ||
+					 encoder_needs_places(options->snapshot_bytes),
 			  .logs_times = options->with_timing }
 	};
 }
@@ -66,12 +68,9 @@ int start_program(struct software *soft, pid_t pid, const struct memory_limits *
 
 static void warn_untraced(const struct software *soft, pid_t pid, struct ptsight_error *why)
 {
-	char link[64], path[512] = "a program";
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	ssize_t length = readlink(link, path, sizeof(path) - 1);
-	if (length > 0)
-		path[length] = '\0';
-	error_prepend(why, "%s (process %d) runs untraced", path, pid);
+	char path[PATH_MAX];
+	error_prepend(why, "%s (process %d) runs untraced",
+		      *proc_program(pid, path) ? path : "a program", pid);
 	if (why->code != -ESRCH)
 		recorder_warn(soft->recorder, why->message);
 }

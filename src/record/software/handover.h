@@ -80,8 +80,9 @@ struct boot {
 	uint32_t slot_index, slot_count;
 	bool is_guest;	    // ptsight did not start the program, and must not end it
 	bool has_waypoints; // if not now, then perhaps in a later mapping
-	bool logs_places;   // see LOG_PLACE
-	bool logs_times;    // see LOG_TIME
+	bool is_debugged;
+	bool logs_places; // see LOG_PLACE
+	bool logs_times;  // see LOG_TIME
 
 	// These arrays follow the image.
 	uint32_t region_count, waypoint_count, joiner_count;
@@ -108,8 +109,15 @@ struct span {
 #define MAX_ZONES 2
 #define MAX_OWN_MAPPINGS 16384
 
+/** Any order keeps threads out of the cache and the kernel, and brings them to the checkpoint. */
+enum order {
+	ORDER_NONE,
+	ORDER_LEAVE,
+	ORDER_HALT,
+};
+
 struct control {
-	_Atomic uint32_t leaving; // set by the recorder while all threads stand still
+	_Atomic uint32_t order; // set by the recorder while all threads stand still
 	uint32_t phase;
 	uint32_t is_shared; // with a process that is no thread, and no child of vfork
 	_Atomic uint32_t mapping_count;
@@ -125,14 +133,14 @@ struct runtime_header {
 	uint64_t mappings; // control.mapping_count spans: all that the runtime has mapped
 	uint64_t end;	   // of its memory, which is zero beyond the image
 
-	// The end of a system call that a thread makes once the runtime has started, and when it is
-	// about to run natively. RDI then points at its native_state.
+	// The end of a system call that a thread makes once the runtime has started, when it halts,
+	// and when it is about to run natively. RDI then points at its native_state.
 	uint64_t checkpoint;
 
 	// Sends a thread from the cache to the dispatcher. Its address goes to GS + `kicked_place`.
 	uint64_t kick, kicked_place;
 
-	// From `start` to `end` a thread has seen that `leaving` is clear, and not yet acted on
+	// From `start` to `end` a thread has seen that there is no order, and not yet acted on
 	// that. If the kernel would restart the system call before `end`, it goes on at
 	// `interrupted`.
 	struct window {

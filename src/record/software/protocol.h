@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/macros.h"
+#include "record/software/halt.h"
 
 #define MAX_SLOTS 4096
 #define STANDARD_SIGNALS 32
@@ -103,6 +104,7 @@ enum slot_request {
 	REQUEST_DETACH,	  // the exec failed
 	REQUEST_SNAPSHOT, // I have reached the trigger
 	REQUEST_LEAVE,	  // my next instruction can only run natively
+	REQUEST_HALT,	  // the debugger must hear of me; this one gets no answer
 	ANSWER_YES,
 	ANSWER_NO,
 };
@@ -155,6 +157,8 @@ struct slot {
 	_Atomic uint32_t has_waiter;	 // set by a thread before it sleeps on either
 	_Atomic uint32_t waypoint_count; // in the file of the last NOTE_MAP
 	struct waypoint waypoints[MAX_WAYPOINTS_PER_MAPPING];
+
+	struct halt halt;
 };
 
 #define SESSION_MAGIC UINT64_C(0x0074686769737470) // "ptsight"
@@ -173,6 +177,7 @@ struct session {
 	_Atomic uint32_t recorder_asleep;
 	_Atomic uint64_t handled_ns[STANDARD_SIGNALS]; // when a handler last ran, by signal
 	struct slot slots[MAX_SLOTS];
+	struct debugging debugging;
 };
 
 #define SESSION_HEADER_BYTES ALIGN_UP(sizeof(struct session), PAGE_BYTES)

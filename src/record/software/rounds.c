@@ -23,8 +23,8 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 				   .pid = slot->pid,
 				   .tid = slot->tid,
 				   .number = soft->stream_count++,
-				   .encoder = encoder_new(!options->without_hints,
-							  options->snapshot_bytes) };
+				   .encoder =
+					   encoder_new(!options->without_hints, soft->ring_bytes) };
 	stream->encoder.scale = options->with_timing ? &soft->scale : NULL;
 	size_t at = soft->streams.count;
 	while (at && soft->streams.items[at - 1]->serial > stream->serial)

@@ -123,6 +123,6 @@ void slot_recycle(struct slot *slot)
 	slot->request = REQUEST_NONE;
 	slot->is_process = false;
 	slot->runtime = slot->fatal_signal = 0;
-	slot->waypoint_count = 0;
+	slot->waypoint_count = slot->halt.has_stayed = 0;
 	slot->state = SLOT_FREE;
 }

@@ -30,6 +30,7 @@ static void leave_processes(struct software *soft)
 static void let_go(struct software *soft)
 {
 	stop_reading(soft);
+	recall_end(&soft->halted);
 	leave_processes(soft);
 	soft->segment.session->closed = true;
 	vector_each(stream, &soft->streams)
@@ -88,12 +89,12 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 	const struct recorder_options *options = &recorder->options;
 	// The runtime's timestamps are nanoseconds, and go into the TSC packets as they are.
 	const struct setup setup = { .is_ordered = true,
-				     .is_snapshot = options->snapshot_bytes != 0,
+				     .is_snapshot = options->snapshot_bytes || options->is_debugged,
 				     .has_pt = true,
 				     .pt.control = CONTROL_PT | CONTROL_TSC | CONTROL_BRANCH,
 				     .clock.multiplier = 1 };
 	struct software *soft = recorder->backend;
-	if (setup.is_snapshot) {
+	if (options->snapshot_bytes) {
 		soft->flight = (struct flight){ recorder->sideband.sink, options->snapshot_bytes };
 		recorder->sideband.sink = (struct sink){ flight_take, &soft->flight };
 	}
@@ -134,7 +135,7 @@ static int software_snapshot(struct recorder *recorder, struct ptsight_error *er
 	return status;
 }
 
-static struct slot *find_request(const struct software *soft, enum slot_request request)
+struct slot *find_request(const struct software *soft, enum slot_request request)
 {
 	vector_each(stream, &soft->streams)
 		if ((*stream)->slot->request == request)
@@ -172,7 +173,7 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 		TRY(serve_trigger(soft, slot, error));
 	if (find_request(soft, REQUEST_LEAVE))
 		TRY(software_stop(soft->recorder, END_STOPPED, error));
-	return work || slot;
+	return work || slot || find_request(soft, REQUEST_HALT);
 }
 
 /** Tells whether the program, which has ended, has left children that are worth waiting for. */
@@ -278,6 +279,7 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	if (!soft)
 		return fail_no_memory(error);
 	soft->recorder = recorder;
+	soft->ring_bytes = options->snapshot_bytes;
 	recorder->backend = soft;
 	recorder->operations = &operations;
 	TRY(options->argv ? launch(options, &recorder->pid, error) : check_target(soft, error));

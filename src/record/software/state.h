@@ -4,6 +4,7 @@
 
 #include "record/backend.h"
 #include "record/software/flight.h"
+#include "record/software/recall.h"
 #include "record/software/segment.h"
 #include "record/software/stream.h"
 #include "record/software/tracee.h"
@@ -20,6 +21,8 @@ struct software {
 
 	struct tsc_scale scale; // with --timing
 	struct flight flight;
+	uint64_t ring_bytes; // that the packets of new threads go to, or 0
+	struct recall halted;
 	uint64_t trigger_count;
 	uint32_t crashed_pid; // until its snapshot is written
 
@@ -35,6 +38,9 @@ struct software {
 
 /** Tells the threads to wait for the recorder no more. */
 void stop_reading(struct software *soft);
+
+/** Returns the slot of a thread that has made @request, or NULL. */
+struct slot *find_request(const struct software *soft, enum slot_request request);
 
 // rounds.c
 

@@ -1,0 +1,45 @@
+"""What `ptsight debug` has LLDB do first: load the commands, connect, and run the user's."""
+
+import json
+import os
+import sys
+
+import lldb
+
+PACKET_TIMEOUT_SECONDS = 600  # the stub decodes a ring while LLDB waits
+
+
+def run(debugger: lldb.SBDebugger, command: str) -> lldb.SBCommandReturnObject:
+    result = lldb.SBCommandReturnObject()
+    result.SetImmediateOutputFile(debugger.GetOutputFile())
+    result.SetImmediateErrorFile(debugger.GetErrorFile())
+    debugger.GetCommandInterpreter().HandleCommand(command, result)
+    return result
+
+
+def quoted(text: str) -> str:
+    return '"' + "".join("\\" * (letter in '\\"`') + letter for letter in text) + '"'
+
+
+def start(debugger: lldb.SBDebugger, is_batch: bool) -> None:
+    """LLDB's own batch would end at the first error or crash, where this one goes on."""
+    script = os.path.join(os.environ.pop("PTSIGHT_SCRIPTS"), "processor_trace.py")
+    was_async = debugger.GetAsync()
+    debugger.SetAsync(False)
+    succeeded = all(run(debugger, command).Succeeded() for command in [
+        f"command script import {quoted(script)}",
+        f"settings set plugin.process.gdb-remote.packet-timeout {PACKET_TIMEOUT_SECONDS}",
+        *["settings set auto-confirm true"] * is_batch,
+        f"process connect unix-connect://{os.environ.pop('PTSIGHT_SOCKET')}"])
+    for command in json.loads(os.environ.pop("PTSIGHT_COMMANDS")) if succeeded else []:
+        print(f"(lldb) {command}", flush=True)
+        result = run(debugger, command)
+        if result.GetStatus() == lldb.eReturnStatusQuit:
+            is_batch = True
+            break
+        succeeded &= result.Succeeded()
+    debugger.SetAsync(was_async)
+    if is_batch:
+        sys.stdout.flush()
+        debugger.GetOutputFile().Flush()
+        os._exit(0 if succeeded else 1)

@@ -1,0 +1,170 @@
+// The runtime's side of record/software/halt.h.
+#include "debug.h"
+
+#include <linux/futex.h>
+#include <linux/prctl.h>
+
+#include "cache.h"
+#include "log.h"
+#include "native.h"
+#include "regions.h"
+#include "session.h"
+#include "signals.h"
+#include "switch.h"
+
+_Static_assert(sizeof(siginfo_t) == SIGINFO_BYTES, "a halt holds a whole siginfo");
+
+static bool is_debugged(const struct thread *thread)
+{
+	return thread->slot && !session_debugging()->is_over;
+}
+
+bool debug_breaks_at(uint64_t pc)
+{
+	const struct debugging *debugging = session_debugging();
+	uint32_t low = 0, high = MIN(debugging->breakpoint_count, MAX_BREAKPOINTS);
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		if (debugging->breakpoints[middle] == pc)
+			return true;
+		if (debugging->breakpoints[middle] < pc)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return false;
+}
+
+/** Every thread comes here before it runs on, and the first one empties the cache. */
+static void follow_changes(void)
+{
+	static uint32_t generation;
+	const struct debugging *debugging = session_debugging();
+	process_lock();
+	if (generation != debugging->generation) {
+		generation = debugging->generation;
+		for (uint32_t i = 0; i < MIN(debugging->patch_count, MAX_PATCHES); i++)
+			regions_note_patch(debugging->patches[i]);
+		cache_stop_threads();
+		cache_resume_threads(true);
+	}
+	process_unlock();
+}
+
+/** The wait has no timeout, which would overwrite the kernel's note of a call to restart. */
+static void wait_for_action(struct slot *slot)
+{
+	slot->request = REQUEST_HALT;
+	session_ring();
+	do {
+		while (!control.order)
+			sys(futex, &control.order, FUTEX_WAIT_PRIVATE, ORDER_NONE, 0);
+		if (control.order == ORDER_LEAVE)
+			return;
+		checkpoint(NULL);
+	} while (slot->halt.action == ACTION_STAY);
+}
+
+/** Signals are blocked. Returns the one that the debugger wants delivered, or 0. */
+static int wait_for_debugger(struct thread *thread, enum halt_reason reason)
+{
+	struct halt *halt = &thread->slot->halt;
+	if (thread->log_running)
+		log_interrupt(thread);
+	log_publish(thread);
+	*halt = (struct halt){ .flags = thread->flags,
+			       .pc = thread->pc,
+			       .gs_base = thread->program_gs,
+			       .reason = reason };
+	memcpy(halt->regs, thread->regs, sizeof(halt->regs));
+	memcpy(halt->siginfo, &thread->arrival.info, sizeof(halt->siginfo));
+
+	wait_for_action(thread->slot);
+
+	if (halt->pc != thread->pc)
+		thread->restart = RESTART_NONE;
+	memcpy(thread->regs, halt->regs, sizeof(halt->regs));
+	thread->flags = (halt->flags & RESTORED_FLAGS) | RESERVED_FLAGS;
+	thread->pc = halt->pc;
+	thread->program_gs = halt->gs_base;
+	thread->step = (struct step){ halt->action == ACTION_STEP, halt->pc, halt->range_start,
+				      halt->range_end };
+	follow_changes();
+	return halt->signal <= SIGNAL_COUNT ? (int)halt->signal : 0;
+}
+
+/** Goes on under the real @mask, after the signal @number if that is not 0. */
+static _Noreturn void go_on(struct thread *thread, sigset_t mask, int number)
+{
+	if (!number) {
+		signals_set_mask(mask);
+		dispatch_again();
+	}
+	// A debugger that calls a function holds back the signal, and gives it afterwards.
+	thread->forced = thread->arrival.info;
+	if (thread->forced.si_signo != number) {
+		thread->forced = (siginfo_t){ 0 };
+		thread->forced.si_signo = number;
+	}
+	thread->forced_is_fault = false;
+	thread->forced_mask = mask;
+	thread->has_forced_mask = thread->is_signal_approved = true;
+	signals_set_mask(ALL_BUT_SEGV);
+	fault_on_purpose();
+}
+
+static _Noreturn void halt(struct thread *thread, enum halt_reason reason)
+{
+	sigset_t all = ~0ul, mask = 0;
+	sys(rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
+	go_on(thread, mask, thread->attention ? 0 : wait_for_debugger(thread, reason));
+}
+
+void debug_start(struct thread *thread)
+{
+	sys(prctl, PR_SET_PDEATHSIG, SIGKILL);
+	sigset_t all = ~0ul, mask = 0;
+	sys(rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
+	int number = wait_for_debugger(thread, HALT_STARTED);
+	go_on(thread, mask, thread->attention ? 0 : number);
+}
+
+void debug_reach(struct thread *thread)
+{
+	if (is_debugged(thread) && !thread->attention && debug_breaks_at(thread->pc))
+		halt(thread, HALT_BREAKPOINT);
+}
+
+void debug_visit(struct thread *thread, bool has_branched)
+{
+	struct step *step = &thread->step;
+	uint64_t pc = thread->pc;
+	step->is_on &= is_debugged(thread);
+	if (step->is_on && (has_branched || pc != step->pc)) {
+		if (pc < step->start || pc >= step->end || debug_breaks_at(pc))
+			halt(thread, HALT_STEPPED);
+		step->pc = pc;
+	}
+	if (control.order == ORDER_HALT && thread->slot)
+		halt(thread, HALT_NONE);
+}
+
+void debug_offer_signal(struct thread *thread)
+{
+	int number = thread->arrival.info.si_signo;
+	bool is_approved = thread->is_signal_approved;
+	thread->is_signal_approved = false;
+	if (is_approved || !is_debugged(thread) ||
+	    session_debugging()->passed_signals & SIGNAL_BIT(number))
+		return;
+	int wanted = wait_for_debugger(thread, HALT_SIGNAL);
+	if (wanted == number)
+		return;
+	thread->attention &= ~(uint32_t)ATTENTION_ARRIVAL;
+	go_on(thread, thread->arrival.mask & ALL_BUT_SEGV, wanted);
+}
+
+void debug_leave(void)
+{
+	sys(prctl, PR_SET_PDEATHSIG, 0);
+}

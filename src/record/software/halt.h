@@ -1,0 +1,56 @@
+// What a debugger's stub and the runtime share. Freestanding.
+//
+// A thread that has something to report asks for a halt, and waits. The recorder then orders all
+// threads to the checkpoint, and holds them there through ptrace. Only meanwhile does it write
+// here.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "x86/emit.h"
+
+#define MAX_BREAKPOINTS 65536
+#define MAX_PATCHES 64
+#define SIGINFO_BYTES 128
+
+enum halt_reason {
+	HALT_NONE, // another thread's, or the debugger's wish
+	HALT_STARTED,
+	HALT_BREAKPOINT,
+	HALT_STEPPED,
+	HALT_SIGNAL, // it is not delivered yet
+};
+
+enum halt_action {
+	ACTION_STAY,
+	ACTION_CONTINUE,
+	ACTION_STEP, // by one instruction, and on while it is within the range
+};
+
+/** A thread of the debugged process while it is halted. */
+struct halt {
+	uint64_t regs[X86_REGISTERS];
+	uint64_t flags, pc, gs_base;
+	uint32_t reason;
+	uint32_t is_reported; // to the debugger
+	uint8_t siginfo[SIGINFO_BYTES];
+
+	uint32_t has_stayed; // since it halted, other threads have run
+	uint32_t action;
+	uint32_t signal; // to deliver as it goes on, or 0
+	uint64_t range_start, range_end;
+};
+
+struct debugging {
+	uint32_t is_over;	 // the debugger has let go
+	uint32_t generation;	 // changes with the breakpoints and the patches
+	uint64_t passed_signals; // are not reported; signal 1 is the lowest bit
+
+	// Addresses in read-only memory that the debugger has written to in this generation.
+	uint32_t patch_count;
+	uint64_t patches[MAX_PATCHES];
+
+	uint32_t breakpoint_count;
+	uint64_t breakpoints[MAX_BREAKPOINTS]; // sorted
+};
