@@ -17,14 +17,14 @@ void sideband_fini(struct sideband *sideband)
 	map_fini(&sideband->identities);
 }
 
-static int send_image(const struct sideband *sideband, const uint8_t *bytes, size_t size,
-		      struct ptsight_error *error)
+int sideband_send_image(const struct sink *sink, const uint8_t *bytes, size_t size,
+			struct ptsight_error *error)
 {
 	for (size_t at = 0; at < size; at += MAX_RECORD_BYTES) {
 		struct record record = { RECORD_IMAGE, .bytes = bytes + at,
 					 .size = MIN(size - at, MAX_RECORD_BYTES),
 					 .piece = { at, size } };
-		TRY(sink_take(&sideband->sink, &record, error));
+		TRY(sink_take(sink, &record, error));
 	}
 	return 0;
 }
@@ -36,8 +36,8 @@ static int send_vdso(struct sideband *sideband, struct ptsight_error *error)
 	if (!header || sideband->vdso_sent)
 		return 0;
 	sideband->vdso_sent = true;
-	return send_image(sideband, (const uint8_t *)header,
-			  header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr), error);
+	return sideband_send_image(&sideband->sink, (const uint8_t *)header,
+				   header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr), error);
 }
 
 static void describe_command(char *const *argv, pid_t pid, char *command, size_t size)
@@ -117,7 +117,7 @@ static int identify(struct sideband *sideband, const char *path, struct identity
 		return fail_no_memory(error);
 	}
 	*known = *identity;
-	return keep ? send_image(sideband, image->bytes, image->size, error) : 0;
+	return keep ? sideband_send_image(&sideband->sink, image->bytes, image->size, error) : 0;
 }
 
 int sideband_send_map(struct sideband *sideband, struct record *record, const char *path,

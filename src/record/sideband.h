@@ -19,6 +19,10 @@ void sideband_fini(struct sideband *sideband);
 int sideband_begin(struct sideband *sideband, const char *backend, const struct setup *setup,
 		   char *const *argv, pid_t pid, struct ptsight_error *error);
 
+/** Sends a whole file, for the RECORD_MAP that is to follow. */
+int sideband_send_image(const struct sink *sink, const uint8_t *bytes, size_t size,
+			struct ptsight_error *error);
+
 /**
  * Makes @record, whose ids, time and range are set, the RECORD_MAP of @path, and sends it, after
  * the file itself if that may not last. An empty path is anonymous memory.

@@ -10,11 +10,6 @@
 #define FULL_ROOM_BYTES 1024ul // a ring with less may have refused a mapping or a branch stack
 #define MIN_BYTES_PER_SWITCH 8 // a turn has two switches, and some 16 bytes of packets at least
 
-static uint64_t time_of_tsc(const struct tsc_clock *clock, uint64_t tsc)
-{
-	return clock->zero + (uint64_t)((unsigned __int128)tsc * clock->multiplier >> clock->shift);
-}
-
 uint64_t drain_now_ns(const struct hardware *hard)
 {
 	const struct setup *setup = &hard->plan.setup;

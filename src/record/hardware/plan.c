@@ -168,6 +168,22 @@ int plan_make(struct plan *plan, enum backend backend, const struct recorder_opt
 	return 0;
 }
 
+int plan_make_for_thread(struct plan *plan, struct ptsight_error *error)
+{
+	// Timing packets would crowd the branches out of a small ring.
+	const struct recorder_options options = { .snapshot_bytes = PAGE_BYTES,
+						  .without_cycles = true,
+						  .pt_terms = "mtc=0,mtc_period=0" };
+	TRY(plan_make(plan, BACKEND_PT, &options, "", error));
+	plan->setup.per_cpu = false;
+	plan->events.lead.inherit = plan->events.sideband.inherit = 0;
+	plan->events.sideband.context_switch = 0;
+	plan->events.lead.wakeup_watermark = 0;
+	plan->cpus.all.items[0] = (struct cpu){ -1 };
+	plan->cpus.all.count = 1;
+	return 0;
+}
+
 void plan_fini(struct plan *plan)
 {
 	vector_fini(&plan->cpus.all);

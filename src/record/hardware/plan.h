@@ -19,6 +19,10 @@ struct plan {
 /** Plans for BACKEND_PT or BACKEND_LBR. @program is the executable's real path, or "". */
 int plan_make(struct plan *plan, enum backend backend, const struct recorder_options *options,
 	      const char *program, struct ptsight_error *error);
+
+/** Plans PT with overwritten rings that each follow one thread, whose sizes are left open. */
+int plan_make_for_thread(struct plan *plan, struct ptsight_error *error);
+
 void plan_fini(struct plan *plan);
 
 /** Halves the rings; false if they are as small as they can be. */

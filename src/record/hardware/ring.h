@@ -29,6 +29,11 @@ void ring_unmap(struct ring *ring);
 /** Returns the kernel's way from a TSC to its timestamps; the multiplier is 0 if it has none. */
 struct tsc_clock ring_clock(const struct ring *ring);
 
+static inline uint64_t time_of_tsc(const struct tsc_clock *clock, uint64_t tsc)
+{
+	return clock->zero + (uint64_t)((unsigned __int128)tsc * clock->multiplier >> clock->shift);
+}
+
 /** Returns where the records end for now. */
 uint64_t ring_records_end(const struct ring *ring);
 
