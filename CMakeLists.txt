@@ -55,13 +55,29 @@ file(GLOB_RECURSE COMMAND_SOURCES CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM LIBRARY_SOURCES ${COMMAND_SOURCES})
 
 add_library(libptsight STATIC ${LIBRARY_SOURCES})
-set_target_properties(libptsight PROPERTIES OUTPUT_NAME ptsight)
-target_compile_options(libptsight PRIVATE ${WARNINGS})
+# Its objects serve the shared library too. Without interposition they are as fast as a program's.
+set_target_properties(libptsight PROPERTIES OUTPUT_NAME ptsight POSITION_INDEPENDENT_CODE ON)
+target_compile_options(libptsight PRIVATE ${WARNINGS} -fno-semantic-interposition)
 target_compile_definitions(libptsight PRIVATE PTSIGHT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(libptsight PUBLIC hosted dw elf iberty z zstd jansson Zydis ${CMAKE_DL_LIBS})
 
 # A few compares predict better than one indirect jump: 5 to 15% on the benchmarks.
 set_source_files_properties(src/analysis/fast_walk.c PROPERTIES COMPILE_OPTIONS -fno-jump-tables)
+
+# Makes libptsight.so in FOLDER: the objects with the public API, any further sources, and what those
+# need from the archive. LLDB's script goes beside it.
+function(add_shared_library name folder)
+	set(exports ${PROJECT_SOURCE_DIR}/src/libptsight.map)
+	add_library(${name} SHARED ${ARGN}
+		"$<FILTER:$<TARGET_OBJECTS:libptsight>,INCLUDE,/src/(tracer/[^/]*|base/version[^/]*)$>")
+	target_compile_options(${name} PRIVATE ${WARNINGS})
+	target_link_libraries(${name} PRIVATE libptsight)
+	target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--as-needed)
+	set_target_properties(${name} PROPERTIES OUTPUT_NAME ptsight LINKER_LANGUAGE C
+		LIBRARY_OUTPUT_DIRECTORY ${folder} LINK_DEPENDS ${exports})
+	configure_file(${PROJECT_SOURCE_DIR}/integrations/lldb/processor_trace.py ${folder}/ COPYONLY)
+endfunction()
+add_shared_library(libptsight_shared ${CMAKE_BINARY_DIR})
 
 add_executable(ptsight ${COMMAND_SOURCES})
 target_compile_options(ptsight PRIVATE ${WARNINGS})

@@ -8,6 +8,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <ptsight/ptsight.h>
 
@@ -20,12 +21,82 @@ extern "C" {
 
 struct ptsight_tracer;
 
+/** Opens a tracer that uses Intel PT on the process @pid. It traces no thread yet. */
+int ptsight_tracer_open(uint32_t pid, struct ptsight_tracer **out, struct ptsight_error *error);
+
+/** Stops all tracing. @tracer may be NULL. */
 void ptsight_tracer_close(struct ptsight_tracer *tracer);
 
-/** Starts to trace @tid into a ring of @ring_bytes, rounded up to a power of two. */
+/**
+ * Looks for new threads and code, as every function below does. Under PTSIGHT_ALL_THREADS hardware
+ * traces a new thread from then on, so a debugger calls this as soon as it learns of one.
+ */
+int ptsight_tracer_update(struct ptsight_tracer *tracer, struct ptsight_error *error);
+
+/** Starts to trace @tid into a ring of @ring_bytes, rounded up to a power of two from 4096. */
 int ptsight_tracer_start(struct ptsight_tracer *tracer, uint32_t tid, uint64_t ring_bytes,
 			 struct ptsight_error *error);
+
+/** Stops tracing @tid, and drops its ring. */
 int ptsight_tracer_stop(struct ptsight_tracer *tracer, uint32_t tid, struct ptsight_error *error);
+
+struct ptsight_tracer_options {
+	uint32_t size;	     // sizeof this struct as the caller compiled it
+	const char *backend; // "pt" or "soft"
+	uint64_t ring_bytes; // 0 if the thread is not traced
+	uint64_t used_bytes; // of the ring, as far as they can be decoded
+	uint64_t config;     // as IA32_RTIT_CTL and perf_event_attr.config have it
+};
+
+/** Fills in @options, whose `size` is set. PTSIGHT_ALL_THREADS means the threads yet to start. */
+int ptsight_tracer_get_options(struct ptsight_tracer *tracer, uint32_t tid,
+			       struct ptsight_tracer_options *options, struct ptsight_error *error);
+
+/** Writes every ring to a perf.data file. A file that is at @path becomes PATH.old. */
+int ptsight_tracer_save(struct ptsight_tracer *tracer, const char *path,
+			struct ptsight_error *error);
+
+/** In place of an offset: `count` - 1, or that of the oldest instruction if there are fewer. */
+#define PTSIGHT_LOG_LATEST UINT64_MAX
+
+/** A part of a thread's log. Offsets count back from its last instruction, which is at 0. */
+struct ptsight_log_options {
+	uint32_t size;	 // sizeof this struct as the caller compiled it
+	uint64_t offset; // of the first instruction that is wanted
+	uint64_t count;	 // of instructions, at most
+};
+
+/** An instruction, or a gap. The strings last as long as the log, and may hold any bytes. */
+struct ptsight_log_entry {
+	const char *gap; // why instructions are missing here; all else is then 0
+	uint64_t offset;
+	uint64_t vaddr;
+	const char *module, *function;
+	int64_t function_offset; // negative in a part that lies before the function's entry
+	uint8_t length;
+	uint8_t bytes[15];
+	char text[128]; // in AT&T syntax
+};
+
+struct ptsight_log;
+
+/**
+ * Opens a part of the log of @tid as it is now; it does not depend on the tracer afterwards. An
+ * offset beyond the log fails with ERANGE.
+ */
+int ptsight_log_open(struct ptsight_tracer *tracer, uint32_t tid,
+		     const struct ptsight_log_options *options, struct ptsight_log **out,
+		     struct ptsight_error *error);
+
+/**
+ * Stores up to @capacity entries of @entry_size bytes each, the oldest first, and returns how many:
+ * 0 at the end, or a negative errno value.
+ */
+ssize_t ptsight_log_read(struct ptsight_log *log, struct ptsight_log_entry *entries,
+			 size_t entry_size, size_t capacity, struct ptsight_error *error);
+
+/** @log may be NULL. */
+void ptsight_log_close(struct ptsight_log *log);
 
 /** A thread as the debugger numbers it. */
 struct ptsight_thread {
