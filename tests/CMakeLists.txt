@@ -18,10 +18,16 @@ add_executable(libipt_count oracles/libipt_count.c)
 target_link_libraries(libipt_count PRIVATE ipt)
 add_executable(single_step oracles/single_step.c)
 
-# The command again, with a double of the kernel. It defines all that record/hardware/kernel.c does,
-# so the linker never takes that file from the library.
-add_executable(ptsight_double $<TARGET_OBJECTS:ptsight> double/events.c double/rings.c
-	double/script.c)
+# Gives the tracer a stored recording, as the debugger's stub gives it a live one.
+add_executable(feed_tracer drivers/feed_tracer.c)
+target_compile_options(feed_tracer PRIVATE ${WARNINGS})
+target_link_libraries(feed_tracer PRIVATE libptsight)
+
+# The command and the shared library again, with a double of the kernel. It defines all that
+# record/hardware/kernel.c does, so the linker never takes that file from the archive.
+set(DOUBLE_SOURCES double/events.c double/rings.c double/script.c)
+add_shared_library(libptsight_double ${CMAKE_CURRENT_BINARY_DIR}/double ${DOUBLE_SOURCES})
+add_executable(ptsight_double $<TARGET_OBJECTS:ptsight> ${DOUBLE_SOURCES})
 target_compile_options(ptsight_double PRIVATE ${WARNINGS})
 target_link_libraries(ptsight_double PRIVATE $<TARGET_PROPERTY:ptsight,LINK_LIBRARIES>)
 set_target_properties(ptsight_double PROPERTIES OUTPUT_NAME ptsight

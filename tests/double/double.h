@@ -8,7 +8,8 @@
 //   log          written here: what the recorder has asked for
 //
 // With quirks/real, every event is also opened in the real kernel, PT as a dummy. The records then
-// come from there, and only the packets from the script.
+// come from there, and only the packets from the script. With quirks/eager, the script is also
+// played when events are polled without waiting, as a debugger's tracer does.
 #pragma once
 
 #include "base/macros.h"
@@ -71,6 +72,9 @@ uint64_t now_ns(void);
 /** Writes a record, or counts it as lost. One that is no sample gets its trailer here. */
 void write_record(struct event *event, uint32_t type, uint16_t misc, struct task task,
 		  const void *body, size_t size);
+
+/** Returns who runs on the CPU of @event; or if that follows a thread, the thread while it runs. */
+struct task task_of(const struct event *event);
 
 void start_tracing(struct event *event);
 void stop_tracing(struct event *event);

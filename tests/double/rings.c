@@ -166,6 +166,15 @@ void write_record(struct event *event, uint32_t type, uint16_t misc, struct task
 	put_whole(event, (struct perf_event_header){ type, misc }, task, body, size);
 }
 
+struct task task_of(const struct event *event)
+{
+	for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+		if (event->cpu < 0 ? (pid_t)world.running[cpu].tid == event->tid
+				   : event->cpu == cpu)
+			return world.running[cpu];
+	return (struct task){ 0, 0 };
+}
+
 static void publish(struct event *event, uint64_t flags)
 {
 	struct buffer *buffer = event->buffer;
@@ -176,8 +185,7 @@ static void publish(struct event *event, uint64_t flags)
 		body[2] |= PERF_AUX_FLAG_OVERWRITE;
 	}
 	if (body[1] || flags)
-		write_record(event, PERF_RECORD_AUX, 0, world.running[event->cpu], body,
-			     sizeof(body));
+		write_record(event, PERF_RECORD_AUX, 0, task_of(event), body, sizeof(body));
 	buffer->published = buffer->written;
 	buffer->page->aux_head = buffer->overwrites ? body[0] : buffer->written;
 	event->is_running = false;
@@ -187,10 +195,9 @@ static void publish(struct event *event, uint64_t flags)
 void start_tracing(struct event *event)
 {
 	struct buffer *buffer = event->buffer;
-	if (!event->is_pt || !event->is_enabled || event->is_running || !buffer || event->cpu < 0 ||
-	    !world.running[event->cpu].tid)
+	struct task task = task_of(event);
+	if (!event->is_pt || !event->is_enabled || event->is_running || !buffer || !task.tid)
 		return;
-	struct task task = world.running[event->cpu];
 	if (!event->has_started)
 		write_record(event, PERF_RECORD_ITRACE_START, 0, task, &task, sizeof(task));
 	event->has_started = event->is_running = true;

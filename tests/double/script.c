@@ -121,6 +121,12 @@ static bool owes_packets(int cpu)
 	return false;
 }
 
+static bool is_on(const struct event *event, int cpu)
+{
+	uint32_t tid = world.running[cpu].tid;
+	return event->cpu == cpu || (event->cpu < 0 && tid && event->tid == (pid_t)tid);
+}
+
 /** Returns false if the recorder is to run before the next step. */
 static bool take_step(const struct step *step, const uint8_t *bytes)
 {
@@ -129,12 +135,12 @@ static bool take_step(const struct step *step, const uint8_t *bytes)
 		world.running[step->cpu] = step->task;
 	event_each(event) {
 		event->is_enabled |= step->action == ACTION_EXEC && event->attr.enable_on_exec;
-		if (event->cpu == step->cpu)
+		if (is_on(event, step->cpu))
 			act_on(event, step, bytes);
 	}
 	event_each(event) {
 		if (step->action == ACTION_END ||
-		    (step->action == ACTION_LEAVE && event->cpu == step->cpu && event->tid >= 0))
+		    (step->action == ACTION_LEAVE && is_on(event, step->cpu) && event->tid >= 0))
 			stop_tracing(event);
 	}
 	if (step->action == ACTION_LEAVE)
@@ -175,7 +181,7 @@ static bool play(void)
 
 int kernel_poll(struct pollfd *fds, size_t count, unsigned timeout_ms)
 {
-	bool has_played = timeout_ms && play();
+	bool has_played = (timeout_ms || setting("/quirks/eager", 10)) && play();
 	if (setting("/quirks/real", 10))
 		return poll(fds, count, has_played ? 0 : (int)timeout_ms);
 	int ready = 0;
