@@ -78,6 +78,7 @@ function(add_shared_library name folder)
 	configure_file(${PROJECT_SOURCE_DIR}/integrations/lldb/processor_trace.py ${folder}/ COPYONLY)
 endfunction()
 add_shared_library(libptsight_shared ${CMAKE_BINARY_DIR})
+configure_file(integrations/lldb/ptsight_debug.py ${CMAKE_BINARY_DIR}/ COPYONLY)
 
 add_executable(ptsight ${COMMAND_SOURCES})
 target_compile_options(ptsight PRIVATE ${WARNINGS})

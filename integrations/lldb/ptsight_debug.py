@@ -2,18 +2,26 @@
 
 import json
 import os
-import sys
+
 
 import lldb
 
 PACKET_TIMEOUT_SECONDS = 600  # the stub decodes a ring while LLDB waits
 
 
+def selection(debugger: lldb.SBDebugger) -> lldb.SBExecutionContext:
+    """Without this a command would get what was selected when the script began."""
+    target = debugger.GetSelectedTarget()
+    thread = target.GetProcess().GetSelectedThread()
+    choices = (thread.GetSelectedFrame(), thread, target.GetProcess())
+    return lldb.SBExecutionContext(next((each for each in choices if each.IsValid()), target))
+
+
 def run(debugger: lldb.SBDebugger, command: str) -> lldb.SBCommandReturnObject:
     result = lldb.SBCommandReturnObject()
-    result.SetImmediateOutputFile(debugger.GetOutputFile())
-    result.SetImmediateErrorFile(debugger.GetErrorFile())
-    debugger.GetCommandInterpreter().HandleCommand(command, result)
+    result.SetImmediateOutputFile(lldb.SBFile(1, "w", False))
+    result.SetImmediateErrorFile(lldb.SBFile(2, "w", False))
+    debugger.GetCommandInterpreter().HandleCommand(command, selection(debugger), result)
     return result
 
 
@@ -30,9 +38,9 @@ def start(debugger: lldb.SBDebugger, is_batch: bool) -> None:
         f"command script import {quoted(script)}",
         f"settings set plugin.process.gdb-remote.packet-timeout {PACKET_TIMEOUT_SECONDS}",
         *["settings set auto-confirm true"] * is_batch,
-        f"process connect unix-connect://{os.environ.pop('PTSIGHT_SOCKET')}"])
+        f"process connect -p gdb-remote unix-connect://{os.environ.pop('PTSIGHT_SOCKET')}"])
     for command in json.loads(os.environ.pop("PTSIGHT_COMMANDS")) if succeeded else []:
-        print(f"(lldb) {command}", flush=True)
+        os.write(1, f"(lldb) {command}\n".encode())
         result = run(debugger, command)
         if result.GetStatus() == lldb.eReturnStatusQuit:
             is_batch = True
@@ -40,6 +48,4 @@ def start(debugger: lldb.SBDebugger, is_batch: bool) -> None:
         succeeded &= result.Succeeded()
     debugger.SetAsync(was_async)
     if is_batch:
-        sys.stdout.flush()
-        debugger.GetOutputFile().Flush()
         os._exit(0 if succeeded else 1)

@@ -4,8 +4,6 @@
 #include "record/proc.h"
 #include "stub/parts.h"
 
-#define TRIPLE "x86_64-unknown-linux-gnu"
-
 static bool tell_features(struct stub *stub, struct request *request, struct reply *reply)
 {
 	stub->names_processes = strstr(request->at, "multiprocess+");
@@ -28,14 +26,12 @@ static bool stop_acknowledging(struct stub *stub, struct request *request, struc
 	return true;
 }
 
-/** Only LLDB asks. */
+/** Only LLDB asks. Any triple but its own would make it take the process for a remote one. */
 static bool describe_host(struct stub *stub, struct request *request, struct reply *reply)
 {
 	(void)request;
 	stub->is_lldb = true;
-	reply_text(reply, "triple:");
-	reply_hex(reply, TRIPLE, strlen(TRIPLE));
-	reply_text(reply, ";ostype:linux;endian:little;ptrsize:8;");
+	reply_text(reply, "ostype:linux;endian:little;ptrsize:8;");
 	return true;
 }
 

@@ -150,7 +150,10 @@ bool describe_registers(struct stub *stub, const char *annex, struct reply *repl
 			     "<reg name=\"%.*s\" bitsize=\"%u\" type=\"%s\" regnum=\"%u\" "
 			     "group=\"%s\"%s/>",
 			     place.name_length, place.name, 8 * row->bytes, row->type, place.number,
-			     group, !strcmp(row->names, "fs_base") ? " generic=\"tp\"" : "");
+			     group,
+			     !strcmp(row->names, "fs_base") ? " generic=\"tp\""
+			     : strstr(row->type, "_ptr")    ? " format=\"hex\""
+							    : "");
 	}
 	reply_text(reply, "</feature></target>");
 	return strcmp(annex, "target.xml") == 0;

@@ -3,6 +3,17 @@
 
 #include <Zydis/Zydis.h>
 #include <stdio.h>
+#include <string.h>
+
+/** AT&T syntax has a star before the operand of an indirect branch, which Zydis 4.0 leaves out. */
+static void mark_indirect(char text[X86_TEXT_BYTES])
+{
+	char *operand = strrchr(text, ' ');
+	if (!operand || operand[1] == '*' || strlen(text) + 2 > X86_TEXT_BYTES)
+		return;
+	memmove(operand + 1, operand, strlen(operand) + 1);
+	operand[1] = '*';
+}
 
 const char *x86_text(enum x86_mode mode, const uint8_t *bytes, size_t size, uint64_t vaddr,
 		     char text[X86_TEXT_BYTES])
@@ -32,5 +43,9 @@ const char *x86_text(enum x86_mode mode, const uint8_t *bytes, size_t size, uint
 							  insn.operand_count_visible, text,
 							  X86_TEXT_BYTES, vaddr, NULL)))
 		snprintf(text, X86_TEXT_BYTES, "(unknown)");
+	else if (insn.meta.branch_type && insn.operand_count_visible &&
+		 (operands->type == ZYDIS_OPERAND_TYPE_REGISTER ||
+		  operands->type == ZYDIS_OPERAND_TYPE_MEMORY))
+		mark_indirect(text);
 	return text;
 }
