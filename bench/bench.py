@@ -115,6 +115,21 @@ def bench_decoding(build: Path) -> Figures:
     }
 
 
+def bench_debugging(ptsight: str, program: Command) -> Figures:
+    """Time LLDB's `continue` from the program's start to its end, with the default rings."""
+    clock = "script import time; print(time.perf_counter(), file=open('clock', 'a'))"
+    commands = ["processor-trace start all", clock, "continue", clock]
+    debug = [ptsight, "debug", "--lldb", "--batch", *(f"--command={each}" for each in commands)]
+    recorded, continued = [], []
+    for _ in range(ROUNDS):
+        Path("ptsight.data").unlink(missing_ok=True)
+        recorded.append(measure([ptsight, "record", "--", *program]).wall)
+        measure([*debug, "--", *program])
+        start, end = map(float, Path("clock").read_text().split()[-2:])
+        continued.append(end - start)
+    return {"continue in LLDB, times record (wall)": ratio(continued, recorded)}
+
+
 def count_events(command: Command) -> int:
     """perf's --call-trace also shows packets that are no calls."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
@@ -184,7 +199,8 @@ def main() -> None:
                 print(f"measuring {name}", file=sys.stderr)
                 columns[name] = {**bench_recording(ptsight, program),
                                  **bench_first_figures(ptsight, program), **bench_decoding(build),
-                                 **bench_script(ptsight, program)}
+                                 **bench_script(ptsight, program),
+                                 **bench_debugging(ptsight, program)}
     print_table(columns)
 
 

@@ -43,6 +43,7 @@ static void follow_changes(void)
 	process_lock();
 	if (generation != debugging->generation) {
 		generation = debugging->generation;
+		boot_parameters.logs_places = debugging->logs_places;
 		for (uint32_t i = 0; i < MIN(debugging->patch_count, MAX_PATCHES); i++)
 			regions_note_patch(debugging->patches[i]);
 		cache_stop_threads();

@@ -63,10 +63,11 @@ static void log_place(struct translation *t, const struct x86_insn *insn)
 			 insn->class == X86_CALL;
 	if (!is_direct || x86_target(insn, t->pc) > t->pc)
 		return;
+	uint64_t word = t->pc << 8 | LOG_PLACE;
 	mark(t, t->pc, 0);
-	store_own_address(t);
-	finish_entry(t, LOG_PLACE);
-	advance_log(t, LOG_SHORT_ENTRY_BYTES);
+	emit_store_u32(&t->code, LOG_REGISTER, 4, (uint32_t)(word >> 32));
+	emit_store_u32(&t->code, LOG_REGISTER, 0, (uint32_t)word);
+	advance_log(t, LOG_PLACE_BYTES);
 }
 
 /** Functions are not known here, so any jump may be a tail call. A direct one is done with this. */

@@ -308,7 +308,7 @@ def test_the_socket_is_private_and_takes_any_packet(program):
                 qXfer:btrace:read:all: qPtsight: qPtsight:1=1: qRcmd, qGetTLSAddr: QPassSignals:
                 vFile:pread: vFile:close: qMemoryRegionInfo: Qbtrace-conf:pt:size=0x Qbtrace:pt
                 qThreadStopInfo qSymbol:""".split()
-            pieces = [b",", b":", b";", b"=", b"}", b"-1", b"0", b"f" * 16, b"f" * 40, b"p1.", b"\0"]
+            pieces = [b",", b":", b";", b"=", b"}", b"-1", b"0", b"f" * 16, b"f" * 40, b"\0"]
             for _ in range(2000):
                 ask(chance.choice(starts) + b"".join(chance.choices(pieces, k=chance.randrange(6))))
             peer.sendall(b"$?#00junk")

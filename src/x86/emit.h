@@ -133,6 +133,12 @@ static inline void emit_store_s32(uint8_t **code, unsigned base, int32_t offset,
 	emit_u32(code, (uint32_t)value);
 }
 
+static inline void emit_store_u32(uint8_t **code, unsigned base, int32_t offset, uint32_t value)
+{
+	emit_on_memory(code, 0xc7, false, 0, base, offset);
+	emit_u32(code, value);
+}
+
 static inline void emit_store_u8(uint8_t **code, unsigned base, int32_t offset, uint8_t value)
 {
 	emit_on_memory(code, 0xc6, false, 0, base, offset);

@@ -85,6 +85,11 @@ void debuggee_resume(struct recorder *recorder)
 void debuggee_restart_packets(struct recorder *recorder, uint32_t tid, uint64_t ring_bytes)
 {
 	struct software *soft = recorder->backend;
+	struct debugging *debugging = debuggee_settings(recorder);
+	if (!debugging->logs_places && encoder_needs_places(ring_bytes)) {
+		debugging->logs_places = true;
+		debugging->generation++;
+	}
 	if (!tid)
 		soft->ring_bytes = ring_bytes;
 	vector_each(stream, &soft->streams)

@@ -257,6 +257,12 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 				       size_t left, bool is_timed)
 {
 	enum log_kind kind = *log;
+	if (kind == LOG_PLACE && likely(left >= LOG_PLACE_BYTES)) {
+		// After a silent call the address might fit any depth of a recursion.
+		if (unlikely(h->out >= h->psb_due) && !h->silent_calls)
+			put_psb(encoder, h, (uint64_t)((int64_t)load_u64(log) >> 8));
+		return LOG_PLACE_BYTES;
+	}
 	size_t size = log_entry_bytes(kind);
 	if (unlikely(size > left || kind > LOG_HINT))
 		return 0;
@@ -281,10 +287,6 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 		add_call(h, address, sp);
 		address = sign_extend(load_u64(extra), 56); // as the log has every other address
 		put_ip(h, HEADER_TIP, address);
-	} else if (kind == LOG_PLACE) {
-		h->silent_calls = silent_calls;
-		if (silent_calls) // the address might fit any depth of a recursion
-			return size;
 	} else {
 		if (silent_calls && (kind == LOG_INTERRUPT || kind == LOG_POSITION))
 			put_hint(encoder, h, HINT_CALLS_BEFORE, silent_calls);

@@ -44,7 +44,8 @@ struct halt {
 
 struct debugging {
 	uint32_t is_over;	 // the debugger has let go
-	uint32_t generation;	 // changes with the breakpoints and the patches
+	uint32_t generation;	 // changes with all that translated code depends on
+	uint32_t logs_places;	 // see LOG_PLACE
 	uint64_t passed_signals; // are not reported; signal 1 is the lowest bit
 
 	// Addresses in read-only memory that the debugger has written to in this generation.

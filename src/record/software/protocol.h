@@ -30,11 +30,12 @@ enum log_kind {
 	// One byte each.
 	LOG_NOT_TAKEN,
 	LOG_TAKEN,
+	// The first word of a log_entry.
+	LOG_PLACE, // address: a branch that it is about to run, as a place for a PSB in a loop
 	// A log_entry without `extra`; `sp` is from before the instruction.
 	LOG_CALL,   // address: where it returns to
 	LOG_RETURN, // address: the target
 	LOG_JUMP,   // address: the target
-	LOG_PLACE,  // address: a branch that it is about to run, as a place for a PSB in a loop
 	// A whole log_entry.
 	LOG_CALL_INDIRECT, // address: where it returns to; extra: the target
 	LOG_RESUME,	   // the program runs from address; extra: the time
@@ -53,12 +54,15 @@ struct log_entry {
 	uint64_t extra;
 };
 
+#define LOG_PLACE_BYTES 8
 #define LOG_SHORT_ENTRY_BYTES 16
 
 /** For any kind but the outcomes of conditional branches, and LOG_END. */
 static inline unsigned log_entry_bytes(enum log_kind kind)
 {
-	return kind < LOG_CALL_INDIRECT ? LOG_SHORT_ENTRY_BYTES : sizeof(struct log_entry);
+	return kind == LOG_PLACE	  ? LOG_PLACE_BYTES
+	       : kind < LOG_CALL_INDIRECT ? LOG_SHORT_ENTRY_BYTES
+					  : sizeof(struct log_entry);
 }
 
 enum note_kind {
