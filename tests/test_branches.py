@@ -206,3 +206,15 @@ def test_a_simulator_s_mispredicts_and_ipc(name, mispredicts):
     for events in ("i1i", "b"):
         options = ["script", "-i", "ptsight.data", f"--itrace={events}", "-F", "ip,flags,ipc"]
         assert ptsight(*options).stdout == run(find_perf(), *options).stdout
+
+
+def test_the_threads_of_samples(sampled):
+    assert re.search(r"100.00% +\d+ +24 +7 +7  program", ptsight("report", "--threads").stdout)
+
+
+def test_samples_without_their_program_tell_no_calls(sampled):
+    Path(sampled.path).unlink()
+    found = report()
+    rows = [found["totals"], *found["symbols"], *found["threads"], *found["processes"]]
+    assert [row["calls"] for row in rows] == [None] * 4
+    assert re.search(r"cycles, 1 thread(.|\n)*100.00% +- +96 +- ", ptsight("report").stdout)

@@ -59,7 +59,7 @@ static uint64_t count_stretch(const struct profile *profile, uint32_t first, uin
 static bool is_call(const struct profile *profile, const struct branch_run *run)
 {
 	const struct function *to = function_of(profile, run->to);
-	if (!to->module || to->is_stub || (!to->symbol && !to->module->image) ||
+	if (!function_start_is_known(to) || to->is_stub ||
 	    to->vaddr != profile->branches.points.items[run->to].module_vaddr)
 		return false;
 	size_t size;

@@ -78,6 +78,21 @@ static inline bool knows_instructions(const struct summary *summary, uint64_t co
 	return !summary_is_sampled(summary) || count;
 }
 
+/** They tell calls only where the functions' starts are known. */
+static inline bool row_knows_calls(const struct summary *summary, const struct row *row)
+{
+	return !summary_is_sampled(summary) ||
+	       function_start_is_known(&summary->modules->functions.items[row->function]);
+}
+
+static inline bool summary_knows_calls(const struct summary *summary)
+{
+	vector_each(row, &summary->rows)
+		if (row_knows_calls(summary, row))
+			return true;
+	return !summary_is_sampled(summary);
+}
+
 static inline bool row_has_ipc(const struct row *row)
 {
 	return row->self && row->self_spent[SPENT_CYCLES];

@@ -93,9 +93,12 @@ static bool print_function(const struct study *study, const struct summary *summ
 	text_print(stdout, function_name(summary->modules, row->function));
 	fputs(" in ", stdout);
 	text_print(stdout, function_module_name(summary->modules, row->function));
-	printf(": %.2f%%, %s call%s, %s instructions\n\n%s\n", overhead(summary, row),
-	       COUNT_TEXT(row->calls), plural(row->calls), COUNT_TEXT(row->self),
-	       listing.lines.count ? listing.heading : "Its code is not at hand.");
+	printf(": %.2f%%", overhead(summary, row));
+	if (row_knows_calls(summary, row))
+		printf(", %s call%s", COUNT_TEXT(row->calls), plural(row->calls));
+	if (knows_instructions(summary, row->self))
+		printf(", %s instructions", COUNT_TEXT(row->self));
+	printf("\n\n%s\n", listing.lines.count ? listing.heading : "Its code is not at hand.");
 	vector_each(line, &listing.lines) {
 		text_print(stdout, line->text);
 		putchar('\n');

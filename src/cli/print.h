@@ -62,8 +62,8 @@ struct thread_line {
 };
 
 struct thread_lines {
-	bool is_sampled;
 	VECTOR(struct thread_line) all; // everything, then each process before its threads
+	bool is_sampled, knows_calls;
 };
 
 /** Replaces @lines with those of @summary; false without memory. */

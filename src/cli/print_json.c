@@ -62,7 +62,8 @@ static void put_totals(FILE *out, const struct summary *summary)
 	};
 	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
-	fprintf(out, ", \"totals\": {\"calls\": %lu", summary->calls);
+	fprintf(out, ", \"totals\": {\"threads\": %zu", summary->threads.count);
+	put_count(out, "calls", summary_knows_calls(summary), summary->calls);
 	put_instructions(out, "instructions", summary, summary->instructions);
 	put_spent(out, "", true, trace, summary->spent);
 	put_count(out, "samples", is_sampled, summary->samples);
@@ -70,9 +71,8 @@ static void put_totals(FILE *out, const struct summary *summary)
 	put_number(out, "decoded_percent", !is_sampled,
 		   100 - percent(trace->skipped_bytes, trace->trace_bytes));
 	put_number(out, "seconds", summary->seconds >= 0, summary->seconds);
-	fprintf(out,
-		", \"threads\": %zu, \"trace_bytes\": %lu, \"gaps\": %lu, \"lower_bounds\": %s}",
-		summary->threads.count, summary->trace_bytes, summary->gap_count,
+	fprintf(out, ", \"trace_bytes\": %lu, \"gaps\": %lu, \"lower_bounds\": %s}",
+		summary->trace_bytes, summary->gap_count,
 		summary->gap_count || summary->spins || is_sampled ? "true" : "false");
 	put_text(out, "time_source", time_source(summary));
 	put_text(out, "overhead_of", weight_name(summary));
@@ -97,7 +97,7 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 			fprintf(out, ", \"address\": \"0x%lx\"", function->vaddr);
 		else
 			put_text(out, "address", NULL);
-		fprintf(out, ", \"calls\": %lu", row->calls);
+		put_count(out, "calls", row_knows_calls(summary, row), row->calls);
 		put_number(out, "calls_per_second",
 			   summary->seconds > 0 && !summary_is_sampled(summary),
 			   summary->seconds > 0 ? (double)row->calls / summary->seconds : 0);
@@ -155,14 +155,14 @@ static void put_watches(FILE *out, const struct summary *summary)
 
 static void put_threads(FILE *out, const struct summary *summary)
 {
-	bool any = false;
+	bool any = false, knows_calls = summary_knows_calls(summary);
 	fputs(", \"threads\": [", out);
 	vector_each(thread, &summary->threads) {
 		open_item(out, &any, "name", thread->thread->name);
 		put_count(out, "pid", thread->thread->pid != NO_THREAD, thread->thread->pid);
 		put_count(out, "tid", thread->thread->tid != NO_THREAD, thread->thread->tid);
 		put_instructions(out, "instructions", summary, thread->instructions);
-		put_count(out, "calls", true, thread->calls);
+		put_count(out, "calls", knows_calls, thread->calls);
 		put_spent(out, "", true, summary->trace, thread->spent);
 		fputs("}", out);
 	}
@@ -172,8 +172,9 @@ static void put_threads(FILE *out, const struct summary *summary)
 		open_item(out, &any, "name", process->first->name);
 		put_count(out, "pid", process->first->pid != NO_THREAD, process->first->pid);
 		put_instructions(out, "instructions", summary, process->instructions);
-		fprintf(out, ", \"threads\": %lu, \"calls\": %lu}", process->threads,
-			process->calls);
+		put_count(out, "threads", true, process->threads);
+		put_count(out, "calls", knows_calls, process->calls);
+		fputs("}", out);
 	}
 	fputs("]", out);
 }

@@ -62,13 +62,16 @@ const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
 {
 	const struct trace *trace = summary->trace;
-	char gaps[64] = "no gaps", cycles[48] = "", share[32] = "", amount[96];
+	char gaps[64] = "no gaps", cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
 	if (summary->gap_count)
 		snprintf(gaps, sizeof(gaps), "%s gap%s (lower bounds)",
 			 COUNT_TEXT(summary->gap_count), plural(summary->gap_count));
 	if (trace->has_cycles)
 		snprintf(cycles, sizeof(cycles), " %s cycles,",
 			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
+	if (summary_knows_calls(summary))
+		snprintf(calls, sizeof(calls), " %s call%s,", COUNT_TEXT(summary->calls),
+			 plural(summary->calls));
 	if (trace->skipped_bytes)
 		snprintf(share, sizeof(share), "%.0f%% decoded: ",
 			 MIN(100 - percent(trace->skipped_bytes, trace->trace_bytes), 99));
@@ -79,8 +82,7 @@ const char *describe_totals(const struct summary *summary, char *buffer, size_t 
 	else
 		snprintf(amount, sizeof(amount), "%s instructions",
 			 COUNT_TEXT(summary->instructions));
-	snprintf(buffer, size, "%s%s,%s %s call%s, %s thread%s, %s", share, amount, cycles,
-		 COUNT_TEXT(summary->calls), plural(summary->calls),
+	snprintf(buffer, size, "%s%s,%s%s %s thread%s, %s", share, amount, cycles, calls,
 		 COUNT_TEXT(summary->threads.count), plural(summary->threads.count), gaps);
 	return buffer;
 }
@@ -147,9 +149,10 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 	if (column == COLUMN_TIME)
 		return time_text(buffer,
 				 trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
-	return column == COLUMN_SELF && !knows_instructions(summary, row->self)
-		       ? "-"
-		       : text_count(buffer, counts[column]);
+	if ((column == COLUMN_SELF && !knows_instructions(summary, row->self)) ||
+	    (column == COLUMN_CALLS && !row_knows_calls(summary, row)))
+		return "-";
+	return text_count(buffer, counts[column]);
 }
 
 static struct columns measure(FILE *out, const struct study *study, const struct summary *summary)

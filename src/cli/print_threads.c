@@ -27,6 +27,7 @@ bool list_thread_lines(struct thread_lines *lines, const struct summary *summary
 {
 	lines->all.count = 0;
 	lines->is_sampled = summary_is_sampled(summary);
+	lines->knows_calls = summary_knows_calls(summary);
 	if (!vector_push(&lines->all,
 			 (struct thread_line){ NULL, false, summary->instructions, summary->calls,
 					       summary_weight(summary) }))
@@ -59,7 +60,10 @@ const char *describe_thread_line(const struct thread_lines *lines, const struct 
 		 !line					    ? "Instructions"
 		 : lines->is_sampled && !line->instructions ? "-"
 							    : COUNT_TEXT(line->instructions),
-		 count_columns(whole->calls, "Calls"), line ? COUNT_TEXT(line->calls) : "Calls",
+		 count_columns(whole->calls, "Calls"),
+		 !line		      ? "Calls"
+		 : lines->knows_calls ? COUNT_TEXT(line->calls)
+				      : "-",
 		 line ? pid : "PID", line ? tid : "TID");
 	return buffer;
 }

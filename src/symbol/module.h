@@ -107,3 +107,9 @@ const char *function_name(const struct modules *modules, uint32_t id);
 
 /** Returns the name of the function's module. */
 const char *function_module_name(const struct modules *modules, uint32_t id);
+
+/** Without its file or a name, a function only stands for some of a module's addresses. */
+static inline bool function_start_is_known(const struct function *function)
+{
+	return function->module && (function->symbol || function->module->image);
+}

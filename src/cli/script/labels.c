@@ -34,7 +34,7 @@ static void name(struct script *script, struct label *label)
 				     : NULL;
 	label->file =
 		keep_escaped(script, function->module ? function->module->path : "[unknown]", "");
-	if (!function->module || (!function->symbol && !function->module->image))
+	if (!function_start_is_known(function))
 		return;
 	AUTO(free) char *plain = target ? demangle(target) : NULL;
 	label->symbol =

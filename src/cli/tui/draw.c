@@ -42,7 +42,11 @@ static void draw_title(const struct screen *screen)
 					      : "stored trace";
 	int width =
 		snprintf(state, sizeof(state), " %s%s", screen->paused ? "PAUSED, " : "", doing);
-	if (screen->whole.seconds >= 0)
+	if (screen->is_final && screen->whole.seconds >= 0 && screen->whole.seconds < 1)
+		width += snprintf(state + width, sizeof(state) - (size_t)width, ", %s %s",
+				  TIME_TEXT((uint64_t)(screen->whole.seconds * NS_PER_SECOND)),
+				  time_source(&screen->whole));
+	else if (screen->whole.seconds >= 0)
 		width += snprintf(state + width, sizeof(state) - (size_t)width, ", %.1f s %s",
 				  screen->whole.seconds, time_source(&screen->whole));
 	width = MIN(width + 1, COLS * 2 / 3);
@@ -141,18 +145,19 @@ static void draw_table(struct screen *screen, struct area area)
 		snprintf(total, sizeof(total), "%.2f%%",
 			 percent(row_total_weight(summary, row), summary_weight(summary)));
 		draw_cells(area.top++, i == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN, summary,
-			   (const char *[]){ self, is_sampled ? "-" : total, COUNT_TEXT(row->calls),
-					     summary->seconds > 0 && !is_sampled
-						     ? COUNT_TEXT(per_second(summary, row->calls))
-						     : "-",
-					     knows_instructions(summary, row->self)
-						     ? COUNT_TEXT(row->self)
-						     : "-",
-					     is_sampled ? "-" : COUNT_TEXT(row->total),
-					     function_name(summary->modules, row->function),
-					     function_module_name(summary->modules, row->function),
-					     COUNT_TEXT(row->self_spent[SPENT_CYCLES]),
-					     ipc_text((char[COUNT_TEXT_BYTES]){ 0 }, row) });
+			   (const char *[]){
+				   self, is_sampled ? "-" : total,
+				   row_knows_calls(summary, row) ? COUNT_TEXT(row->calls) : "-",
+				   summary->seconds > 0 && !is_sampled
+					   ? COUNT_TEXT(per_second(summary, row->calls))
+					   : "-",
+				   knows_instructions(summary, row->self) ? COUNT_TEXT(row->self)
+									  : "-",
+				   is_sampled ? "-" : COUNT_TEXT(row->total),
+				   function_name(summary->modules, row->function),
+				   function_module_name(summary->modules, row->function),
+				   COUNT_TEXT(row->self_spent[SPENT_CYCLES]),
+				   ipc_text((char[COUNT_TEXT_BYTES]){ 0 }, row) });
 	}
 	if (!screen->rows.count)
 		paint(area.top, 0, COLS, STYLE_PLAIN, "  %s",
