@@ -184,3 +184,76 @@ def test_the_fast_walks_stop_at_the_ends_of_a_window(seed):
     assert script("--call-ret-trace", *options) == script("--call-ret-trace", *plain)
     assert report(*options) == report(*plain)
     assert 0 < report(*options)["totals"]["instructions"] < 2000
+
+
+WAYS_IN = """
+    #include <setjmp.h>
+    #include <signal.h>
+    #define APART __attribute__((noipa))
+    volatile int sum;
+    jmp_buf back;
+    APART void leaf(void) { sum++; }
+    APART void tailed(void) { for (volatile int i = 0; i < 5; i++) leaf(); sum++; }
+    APART void tail(void) { tailed(); }
+    APART void handler(int number) { leaf(); sum++; }
+    APART void thrower(void) { longjmp(back, 1); }
+    APART void after(void) { sum++; }
+    int main(void) {
+        signal(SIGUSR1, handler);
+        for (volatile int round = 0; round < 3; round++) {
+            tail();
+            raise(SIGUSR1);
+            if (!setjmp(back))
+                thrower();
+            after();
+        }
+    }"""
+
+
+@pytest.mark.parametrize("decoder", ["best", "reference"])
+def test_graphs_of_tail_jumps_signals_and_longjmp(decoder):
+    ptsight("record", build_text(WAYS_IN, "-O2"))
+
+    def calls(*options):
+        return script("--call-trace", "-F", "callindent", "--decoder", decoder, *options)
+
+    def graph(name):
+        return [line.strip() for line in calls("--graph-function", name)]
+
+    assert graph("tailed") == (["tailed"] + ["leaf"] * 5) * 3
+    assert graph("handler") == ["handler", "leaf"] * 3
+    assert graph("thrower").count("thrower") == 3 and "after" not in graph("thrower")
+    indents = [line.index(line.strip()) for line in calls() if line.strip() in ("tail", "after")]
+    assert indents == indents[:1] * 6
+    assert script("--calls", "--graph-function", "tailed")[-1].endswith("that call 4 more times")
+
+
+@pytest.fixture
+def renamed():
+    ptsight("record", "--timing", build_text("""
+        #include <pthread.h>
+        #include <sys/prctl.h>
+        void before(void) {}
+        void after(void) {}
+        void *work(void *none) { before(), prctl(PR_SET_NAME, "second"), after(); return none; }
+        int main(void) {
+            pthread_t thread;
+            for (int i = 0; i < 9; i++)
+                pthread_create(&thread, 0, work, 0), pthread_join(thread, 0);
+        }""", "-O0"))
+
+
+def test_a_thread_has_the_name_of_its_time(renamed):
+    options = ["--itrace=c", "-F", "comm,tid,ip"]
+    assert sorted(script(*options)) == sorted(perf_script(*options, data="ptsight.data"))
+    assert report("--slowest", "before")["slowest"][0]["thread"] == "program"
+    assert report("--slowest", "after")["slowest"][0]["thread"] == "second"
+
+
+def test_threads_end_in_their_time(renamed):
+    lines = script("--calls", "--last", 3)
+    assert lines[0] == f"thread {report()['threads'][0]['tid']} program"
+    assert len(lines) == 4 and "-> _exit" in lines[2] and "ends at _exit" in lines[3]
+    assert sum("ends" in line for line in script("--calls")) == 10
+    call = report("--slowest", "work")["slowest"][0]
+    assert not any("ends" in line for line in script(*call["command"].split()[2:]))

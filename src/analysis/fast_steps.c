@@ -96,10 +96,11 @@ static ALWAYS_INLINE struct exit leave(struct walk *w)
 	case SHORTCUT_RETURN:
 		return leave_by_return(w);
 	case SHORTCUT_INDIRECT_JUMP:
-		return leave_indirectly(w, BRANCH);
+		return leave_indirectly(w, BRANCH | TAIL_JUMPS);
 	case SHORTCUT_GOTO:
-	case SHORTCUT_TAIL_JUMP:
 		return leave_directly(w, BRANCH);
+	case SHORTCUT_TAIL_JUMP:
+		return leave_directly(w, BRANCH | TAIL_JUMPS);
 	default:
 		return (struct exit){ 0 };
 	}

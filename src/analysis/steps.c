@@ -63,6 +63,7 @@ static ALWAYS_INLINE void begin_step(struct step *step, const struct block_detai
 	step->next = place.bias + detail->end;
 	step->from = step->next - detail->last_length;
 	step->to = 0;
+	step->lands_in = FUNCTION_NONE;
 	step->took_packet = detail->class != X86_PLAIN && detail->class != X86_JUMP &&
 			    detail->class != X86_CALL && detail->class != BLOCK_WRITES_CR3;
 }
@@ -100,6 +101,8 @@ bool stepper_moved(struct stepper *stepper, const struct move *move)
 						      .took_packet = true }));
 	struct step *step = &stepper->pending;
 	step->to = move->vaddr;
+	if (move->kind == MOVE_INDIRECT_JUMP && move->to && is_landing(step->place.block, move->to))
+		step->lands_in = move->to->function;
 	step->flags |= move->ends_trace ? BRANCH_TRACE_END : 0;
 	step->took_packet |= move->ends_trace;
 	return emit(stepper, step);

@@ -6,6 +6,7 @@
 
 #define MAX_MISSES_AHEAD 64
 #define ALL_STEPS (BRANCH | BRANCH_NOT_TAKEN)
+#define TAIL_JUMPS (1u << 16) // as a sink's wish: every jump that may leave its function
 
 enum prediction_source {
 	PREDICTION_NONE,
@@ -20,6 +21,7 @@ struct step {
 	unsigned flags;	   // of enum branch_flag; without BRANCH, the flow just goes on or is lost
 	uint64_t from, to; // 0 where tracing is off
 	uint64_t next;	   // the address after `from`
+	uint32_t lands_in; // the function whose middle it jumps to from another, or FUNCTION_NONE
 	bool took_packet;  // so the clock, as it is now, is the branch's own
 };
 

@@ -72,6 +72,12 @@ static void put_callees(FILE *out, const struct modules *modules, const struct c
 	fputs("]", out);
 }
 
+static const char *thread_name(const struct slow_call *call)
+{
+	return thread_name_at(call->thread, thread_program_at(call->thread, call->start_ns),
+			      call->start_ns, NULL);
+}
+
 static void put_call(FILE *out, const struct modules *modules, const struct slow_call *call,
 		     const char *command)
 {
@@ -79,7 +85,7 @@ static void put_call(FILE *out, const struct modules *modules, const struct slow
 	put_count(out, "pid", call->thread->pid != NO_THREAD, call->thread->pid);
 	put_count(out, "tid", call->thread->tid != NO_THREAD, call->thread->tid);
 	fputs(", \"thread\": ", out);
-	text_print_json(out, call->thread->name);
+	text_print_json(out, thread_name(call));
 	put_count(out, "start_ns", true, call->start_ns);
 	put_count(out, "duration_ns", true, call->duration_ns);
 	put_count(out, "self_ns", true, slow_call_self_ns(call));
@@ -135,7 +141,7 @@ static void print_call(FILE *out, const struct modules *modules, const struct sl
 	fprintf(out, ", at " SECONDS_FORMAT, SECONDS(call->start_ns));
 	if (call->thread->tid != NO_THREAD) {
 		fprintf(out, " in thread %u ", call->thread->tid);
-		text_print(out, call->thread->name);
+		text_print(out, thread_name(call));
 	}
 	fprintf(out, "\n%10s  %6s  %11s  Callee\n", "Time", "Share", "Calls");
 	print_share(out, call, slow_call_self_ns(call), "", 0);

@@ -141,7 +141,8 @@ struct place graph_find_target(struct graph *graph, struct view *view, const str
 	}
 	struct place place = graph_find(graph, view, vaddr);
 	*link = find_link(graph, from, place.block);
-	if (!(place.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && !graph->failed)
+	if (!(place.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && !graph->failed &&
+	    !(graph->ends_at_branches && is_landing(from, place.block)))
 		*cached = (struct cached_target){ vaddr, place, from->index, *link };
 	return place;
 }

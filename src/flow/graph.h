@@ -114,7 +114,7 @@ struct view {
 struct graph {
 	struct modules *modules;
 	bool single_instructions; // one to a block, for the reference path
-	bool ends_at_branches;	  // no block goes on past one
+	bool ends_at_branches;	  // no block goes on past one, and no fast walk takes a landing
 	bool times_are_rough;	  // code may run before the time that its mapping has
 	bool failed;		  // memory ran out
 
@@ -161,6 +161,13 @@ static inline enum shortcut block_shortcut(const struct block *block)
 static inline bool block_is_watched(const struct block *block)
 {
 	return block->shortcut >= SHORTCUT_WATCHED;
+}
+
+/** Tells whether @from jumps indirectly into the middle of another function, as a longjmp does. */
+static inline bool is_landing(const struct block *from, const struct block *to)
+{
+	return block_shortcut(from) == SHORTCUT_INDIRECT_JUMP && to->function != from->function &&
+	       !(to->flags & (BLOCK_ENTRY | BLOCK_STUB)) && !(from->flags & BLOCK_STUB);
 }
 
 static inline struct cached_target *graph_cached_target(struct graph *graph, uint32_t from,

@@ -13,7 +13,7 @@ static bool take_sample(struct trace *trace, const struct record *record)
 	if (thread->is_over)
 		return true;
 	uint64_t time_ns = record->time_ns ? record->time_ns : UINT64_MAX;
-	thread->program = tasks_program_at(thread, time_ns);
+	thread->program = thread_program_at(thread, time_ns);
 	trace->sample_view.space = thread->programs.items[thread->program].process->space;
 	graph_enter_view(trace->graph, &trace->sample_view, time_ns);
 	return trace->observer.sampled(trace->observer.context, thread, &trace->sample_view,

@@ -83,9 +83,6 @@ struct trace_thread *tasks_thread(struct trace *trace, uint32_t pid, uint32_t ti
 /** Adds a thread that no id leads to. */
 struct trace_thread *tasks_add_thread(struct trace *trace, struct process *process, uint32_t tid);
 
-/** Returns the index of the program that @thread ran at @time_ns. */
-size_t tasks_program_at(const struct trace_thread *thread, uint64_t time_ns);
-
 /** Applies the news of a thread or a process. */
 bool tasks_apply(struct trace *trace, const struct news *news);
 

@@ -248,6 +248,18 @@ void trace_drop_rest(struct trace *trace)
 	trace->queued_bytes = trace->cuts.count = 0;
 }
 
+/** Where threads are merged, one whose own stream has run out ends there and not with the trace. */
+static bool end_if_drained(struct stream *stream)
+{
+	struct trace *trace = stream->trace;
+	struct trace_thread *thread = stream->thread;
+	if (!trace->merges || stream->cpu != NO_CPU || stream->decoder.is_paused ||
+	    has_pieces(stream) || !thread ||
+	    (trace->setup.is_ordered && stream->program != thread->program))
+		return true;
+	return tasks_end_program(trace, thread, false);
+}
+
 int trace_work(struct trace *trace, struct ptsight_error *error)
 {
 	uint64_t next_ns, until_ns = trace->until_ns ? MIN(trace->until_ns, trace->round_ns)
@@ -267,5 +279,5 @@ int trace_work(struct trace *trace, struct ptsight_error *error)
 		if (stream->decoder.is_paused || !has_pieces(stream))
 			break;
 	}
-	return 1;
+	return end_if_drained(stream) ? 1 : fail_no_memory(error);
 }

@@ -55,9 +55,26 @@ struct trace_thread *tasks_thread(struct trace *trace, uint32_t pid, uint32_t ti
 		       : start_thread(trace, pid, tid);
 }
 
-size_t tasks_program_at(const struct trace_thread *thread, uint64_t time_ns)
+size_t thread_program_at(const struct trace_thread *thread, uint64_t time_ns)
 {
 	return vector_upper_bound(&thread->programs, start_ns, time_ns) - 1;
+}
+
+const char *thread_name_at(const struct trace_thread *thread, size_t program, uint64_t time_ns,
+			   uint64_t *until_ns)
+{
+	size_t at = vector_upper_bound(&thread->former_names, until_ns, time_ns);
+	const struct former_name *former =
+		time_ns && at < thread->former_names.count &&
+				thread->former_names.items[at].program == program
+			? &thread->former_names.items[at]
+			: NULL;
+	if (until_ns)
+		*until_ns = former ? former->until_ns : UINT64_MAX;
+	if (former)
+		return former->name;
+	return program + 1 < thread->programs.count ? thread->programs.items[program].name
+						    : thread->name;
 }
 
 bool tasks_observe(struct trace *trace, struct trace_thread *thread)
@@ -124,6 +141,11 @@ static bool apply_name(struct trace *trace, const struct news *news)
 	struct trace_thread *thread = tasks_thread(trace, news->pid, news->tid, UINT64_MAX);
 	if (!thread)
 		return false;
+	struct former_name former = { news->time_ns, (uint32_t)thread->programs.count - 1 };
+	memcpy(former.name, thread->name, sizeof(former.name));
+	if (news->kind == RECORD_NAME && news->time_ns && *former.name &&
+	    strcmp(former.name, news->name) != 0 && !vector_push(&thread->former_names, former))
+		return false;
 	if (news->kind == RECORD_EXEC)
 		memcpy(vector_last(&thread->programs)->name, thread->name, sizeof(thread->name));
 	memcpy(thread->name, news->name, sizeof(thread->name));
@@ -155,6 +177,7 @@ void tasks_fini(struct trace *trace)
 {
 	vector_each(thread, &trace->threads) {
 		vector_fini(&(*thread)->programs);
+		vector_fini(&(*thread)->former_names);
 		free(*thread);
 	}
 	vector_each(process, &trace->processes) {

@@ -31,6 +31,13 @@ struct program {
 	char name[THREAD_NAME_BYTES + 1]; // of the thread, once a later program has replaced it
 };
 
+/** A name that a thread gave up other than by an exec. */
+struct former_name {
+	uint64_t until_ns;
+	uint32_t program;
+	char name[THREAD_NAME_BYTES + 1];
+};
+
 struct trace_thread {
 	uint32_t pid, tid; // NO_THREAD where the trace does not tell
 	char name[THREAD_NAME_BYTES + 1];
@@ -39,6 +46,7 @@ struct trace_thread {
 	uint64_t start_ns, end_ns;
 	struct trace_thread *namesake; // the one that had its id before
 	VECTOR(struct program) programs;
+	VECTOR(struct former_name) former_names;
 	size_t program;		    // the one that its flow has reached
 	struct departure left;	    // while no decoder has it
 	struct stream *last_stream; // or else the one whose decoder knows that
@@ -48,13 +56,15 @@ struct trace_thread {
 	bool is_over;		    // the observer has been told of its end
 };
 
-/** Returns the name that the thread had in the program that its flow has reached. */
-static inline const char *thread_present_name(const struct trace_thread *thread)
-{
-	return thread->program + 1 < thread->programs.count
-		       ? thread->programs.items[thread->program].name
-		       : thread->name;
-}
+/** Returns the index of the program that @thread ran at @time_ns. */
+size_t thread_program_at(const struct trace_thread *thread, uint64_t time_ns);
+
+/**
+ * Returns the name that the thread had in @program at @time_ns, or for 0 at its end. Unless
+ * @until_ns is NULL, stores when that program gave it another, or UINT64_MAX.
+ */
+const char *thread_name_at(const struct trace_thread *thread, size_t program, uint64_t time_ns,
+			   uint64_t *until_ns);
 
 /** What analyses a trace. Functions that return false have run out of memory. */
 struct observer {

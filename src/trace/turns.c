@@ -158,7 +158,7 @@ static bool take_program(struct stream *stream, uint64_t time_ns)
 	       index = trace->setup.is_ordered ? stream->program : last;
 	if (!trace->setup.is_ordered && thread->program != last) {
 		index = MAX(thread->program,
-			    time_ns == UINT64_MAX ? 0 : tasks_program_at(thread, time_ns));
+			    time_ns == UINT64_MAX ? 0 : thread_program_at(thread, time_ns));
 		size_t fitting = index;
 		while (fitting <= last &&
 		       !has_code_at(programs[fitting].process, stream->decoder.target, time_ns))

@@ -6,6 +6,8 @@
 
 #define INDENT 4
 #define MAX_INDENTS 32
+#define HEADING "thread "
+#define HEADING_BYTES 128
 
 static void put_place(struct output *output, const struct label *label, bool with_offset)
 {
@@ -80,18 +82,31 @@ static void release(struct script *script)
 	view->period = view->held_count = view->repeats = view->repeated_instructions = 0;
 }
 
+/** Returns false if there is only one thread to show, which needs no heading. */
+static bool describe_thread(const struct script *script, const struct trace_thread *thread,
+			    uint64_t time_ns, char text[HEADING_BYTES])
+{
+	const struct trace *trace = script->study->trace;
+	char name[4 * THREAD_NAME_BYTES + 1];
+	size_t program = time_ns ? MIN(thread_program_at(thread, time_ns), thread->program)
+				 : thread->program;
+	text_escape(name, sizeof(name), thread_name_at(thread, program, time_ns, NULL));
+	snprintf(text, HEADING_BYTES, HEADING "%d%s%s\n", (int)thread->tid, *name ? " " : "", name);
+	return MAX(trace->threads.count, trace->streams.count) > 1 &&
+	       script->study->selection.tids.count != 1;
+}
+
 static void turn_to(struct script *script, const struct script_thread *thread)
 {
 	struct call_view *view = &script->calls;
 	if (view->thread == thread->thread)
 		return;
 	release(script);
-	view->thread = thread->thread;
+	script->output.owner = view->thread = thread->thread;
 	view->shown_count = 0;
-	char name[4 * THREAD_NAME_BYTES + 1];
-	text_escape(name, sizeof(name), thread_present_name(thread->thread));
-	if (script->study->profile->threads.count > 1 && script->study->selection.tids.count != 1)
-		put_format(&script->output, "thread %d %s\n", (int)thread->thread->tid, name);
+	char heading[HEADING_BYTES];
+	if (describe_thread(script, thread->thread, script->time_ns, heading))
+		put_string(&script->output, heading);
 }
 
 static bool is_same(const struct call_line *a, const struct call_line *b)
@@ -105,7 +120,7 @@ void calls_add(struct script *script, struct script_thread *thread, const struct
 {
 	struct call_view *view = &script->calls;
 	struct call_line line = { label_at(script, step->from), label_at(script, step->to),
-				  thread->returns.count - MIN(thread->returns.count, 1),
+				  thread->calls.count - MIN(thread->calls.count, 1),
 				  instructions - thread->instructions_at_call, script->time_ns };
 	if (!line.from->is_shown && !line.to->is_shown)
 		return;
@@ -134,7 +149,7 @@ void calls_remark(struct script *script, const struct script_thread *thread, con
 	turn_to(script, thread);
 	release(script);
 	script->calls.shown_count = 0;
-	put_columns(script, 0, NULL, thread->returns.count);
+	put_columns(script, 0, NULL, thread->calls.count);
 	put_string(&script->output, text);
 	if (label) {
 		put_place(&script->output, label, true);
@@ -142,4 +157,18 @@ void calls_remark(struct script *script, const struct script_thread *thread, con
 		put_span(&script->output, label->source_line);
 	}
 	end_line(script);
+}
+
+void calls_finish(struct script *script)
+{
+	struct output *output = &script->output;
+	char heading[HEADING_BYTES];
+	release(script);
+	if (!output->last || !output->ends.count || output->error)
+		return;
+	output_trim(output);
+	const struct event_end *first = output->ends.items;
+	if (memcmp(output->text.items, HEADING, strlen(HEADING)) != 0 &&
+	    describe_thread(script, first->owner, first->time_ns, heading))
+		fputs(heading, output->out);
 }

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/script/script.h"
 
-#define MAX_OPEN_CALLS (1u << 20)
 #define BUS_CLOCK_MHZ 100
 
 #define EVENT_NAME(script, name) ((script)->study->trace->setup.with_kernel ? name : name ":u")
@@ -40,38 +39,7 @@ static ALWAYS_INLINE struct script_thread *thread_of(struct script *script, stru
 static bool is_shown(const struct script *script, const struct script_thread *thread)
 {
 	return thread->is_chosen && !script->study->is_before_window &&
-	       (!script->graph_functions || thread->graph_depth);
-}
-
-/** A return closes the calls down to the one that it goes back to, if there is one. */
-static bool follow_calls(struct script_thread *thread, const struct step *step)
-{
-	if (step->flags & BRANCH_CALL) {
-		bool opens = step->to && step->to != step->next &&
-			     thread->returns.count < MAX_OPEN_CALLS;
-		return !opens || vector_push(&thread->returns, step->next);
-	}
-	for (size_t i = thread->returns.count;
-	     step->flags & (BRANCH_RETURN | BRANCH_TRACE_BEGIN) && i--;) {
-		if (thread->returns.items[i] == step->to) {
-			thread->returns.count = i;
-			break;
-		}
-	}
-	return true;
-}
-
-static bool is_graphed(struct script *script, uint64_t vaddr)
-{
-	struct span symbol = label_at(script, vaddr)->symbol;
-	for (const char *at = script->graph_functions; symbol.bytes && *at; at += *at == ',') {
-		size_t size = strcspn(at, ",");
-		if (size <= symbol.size && !memcmp(at, symbol.bytes, size) &&
-		    strchr("(@", symbol.bytes[size]))
-			return script->has_graphed = true;
-		at += size;
-	}
-	return false;
+	       (!script->graph_functions || thread->graph);
 }
 
 static bool is_taken(const struct step *step)
@@ -162,26 +130,24 @@ static bool take_branch(struct script *script, struct script_thread *thread,
 					      cycles - thread->cycles_at_branch, step->flags };
 		thread->cycles_at_branch = cycles;
 	}
-	if (!follow_calls(thread, step))
+	if (!nesting_follow(script, thread, step))
 		return false;
-	if (script->graph_functions && !thread->graph_depth && step->flags & BRANCH_CALL &&
-	    is_graphed(script, step->to))
-		thread->graph_depth = MAX(thread->returns.count, 1);
 
-	if (!script->compact && wants_branch(&script->itrace, step->flags))
+	// Whatever enters a function of --graph-function stands for its call.
+	unsigned flags = step->flags | (thread->graph == GRAPH_ENTERING ? BRANCH_CALL : 0);
+	if (!script->compact && wants_branch(&script->itrace, flags))
 		print_branch(script, thread, stepper, step);
 	if (step->flags & BRANCH_ABORT && script->itrace.transactions && is_shown(script, thread))
 		print_event_line(script, thread,
 				 &(struct event_line){ EVENT_NAME(script, "transactions"), 1,
 						       step->from, .flags = step->flags });
-	if (script->compact && !is_shown(script, thread) &&
-	    step->flags & (BRANCH_CALL | BRANCH_RETURN))
+	if (script->compact && !is_shown(script, thread) && flags & (BRANCH_CALL | BRANCH_RETURN))
 		thread->instructions_at_call = stepper->instructions + step->count;
-	else if (script->compact && step->flags & BRANCH_CALL && step->to &&
-		 step->to != step->next && is_shown(script, thread))
+	else if (script->compact && flags & BRANCH_CALL && step->from && step->to &&
+		 (step->to != step->next || thread->graph == GRAPH_ENTERING) &&
+		 is_shown(script, thread))
 		calls_add(script, thread, step, stepper->instructions + step->count);
-	if (thread->returns.count < thread->graph_depth)
-		thread->graph_depth = 0;
+	nesting_pass(thread);
 	return true;
 }
 
@@ -207,6 +173,7 @@ static bool on_step(void *context, struct stepper *stepper, const struct step *s
 	if (has_ipc)
 		cycles_pass(script, thread);
 
+	thread->has_run = true;
 	uint64_t vaddr = step->to ? step->to : step->from;
 	if (script->compact && vaddr && (!step->count || step->flags & BRANCH_TRACE_END))
 		thread->last_label = label_at(script, vaddr);
@@ -294,7 +261,8 @@ static bool on_note(void *context, struct stepper *stepper, const struct packet_
 
 static void forget_calls(struct script_thread *thread)
 {
-	thread->returns.count = thread->graph_depth = thread->branch_count = 0;
+	nesting_forget(thread);
+	thread->branch_count = 0;
 }
 
 static bool on_gap(void *context, struct stepper *stepper, enum gap_kind kind)
@@ -315,21 +283,24 @@ static void on_end(void *context, struct stepper *stepper, bool for_good)
 	struct script_thread *thread = stepper->context;
 	if (!thread)
 		return;
-	if (script->compact && script->output.out && thread->is_chosen &&
-	    !script->graph_functions && stepper->vaddr)
+	// The threads that are left after a window of time have not ended there.
+	bool is_cut_off = for_good && script->study->window.until_ns;
+	if (script->compact && script->output.out && is_shown(script, thread) && thread->has_run &&
+	    !is_cut_off && stepper->vaddr)
 		calls_remark(script, thread, thread->last_label ? "ends at " : "ends",
 			     thread->last_label);
+	thread->has_run = false;
 	forget_calls(thread);
 	if (!for_good)
 		return;
-	vector_fini(&thread->returns);
+	vector_fini(&thread->calls);
 	free(TAKE(stepper->context));
 }
 
 struct step_sink script_sink(struct script *script)
 {
 	const struct itrace *itrace = &script->itrace;
-	unsigned wanted = BRANCH_CALL | BRANCH_RETURN;
+	unsigned wanted = BRANCH_CALL | BRANCH_RETURN | (script->graph_functions ? TAIL_JUMPS : 0);
 	if (itrace->instructions || script->fields & FIELD_IPC)
 		wanted = ALL_STEPS;
 	else if (itrace->last_branches || (wants_branch(itrace, BRANCH) && !script->compact))

@@ -43,6 +43,23 @@ static void name(struct script *script, struct label *label)
 	label->offset = plain ? 0 : (int64_t)(label->point.module_vaddr - function->vaddr);
 }
 
+static bool is_graphed(const struct script *script, const struct label *label)
+{
+	const struct modules *modules = &script->study->trace->modules;
+	for (const char *at = script->graph_functions; at && label->symbol.bytes && *at;
+	     at += *at == ',') {
+		char typed[NAME_BYTES];
+		size_t size = strcspn(at, ",");
+		snprintf(typed, sizeof(typed), "%.*s", (int)size, at);
+		if (function_is_named(modules, label->point.function, typed) ||
+		    (size <= label->symbol.size && !memcmp(at, label->symbol.bytes, size) &&
+		     strchr("(@", label->symbol.bytes[size])))
+			return true;
+		at += size;
+	}
+	return false;
+}
+
 /** Takes the names from the function's first label. A stub has another name at each entry. */
 static void name_as_first(struct script *script, struct label *label)
 {
@@ -52,12 +69,14 @@ static void name_as_first(struct script *script, struct label *label)
 		label->symbol = first->symbol;
 		label->file = first->file;
 		label->is_shown = first->is_shown;
+		label->is_graphed = first->is_graphed;
 		label->offset = first->offset +
 				(int64_t)(label->point.module_vaddr - first->point.module_vaddr);
 		return;
 	}
 	label->is_shown = study_shows(script->study, function);
 	name(script, label);
+	label->is_graphed = is_graphed(script, label);
 	if (!script->study->trace->modules.functions.items[function].is_stub &&
 	    label->symbol.bytes && !map_put(&script->first_labels, function, label))
 		script->output.error = ENOMEM;

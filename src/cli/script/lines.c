@@ -15,7 +15,9 @@ static COLD void make_heading(const struct script *script, struct script_thread 
 	unsigned fields = script->fields;
 	const struct trace_thread *traced = thread->thread;
 	char *at = thread->heading, name[4 * THREAD_NAME_BYTES + 1];
-	if (!text_escape(name, sizeof(name), thread_present_name(traced)))
+	if (!text_escape(name, sizeof(name),
+			 thread_name_at(traced, traced->program, script->time_ns,
+					&thread->name_until_ns)))
 		snprintf(name, sizeof(name), ":%d", (int)traced->tid);
 	if (fields & FIELD_COMM)
 		at += sprintf(at, "%*s ", script->itrace.call_chain ? 0 : THREAD_NAME_BYTES, name);
@@ -44,7 +46,8 @@ static void put_heading(struct script *script, struct script_thread *thread)
 {
 	struct output *output = &script->output;
 	if (unlikely(thread->heading_program != thread->thread->program + 1 ||
-		     thread->heading_cpu != script->cpu))
+		     thread->heading_cpu != script->cpu ||
+		     script->time_ns >= thread->name_until_ns))
 		make_heading(script, thread);
 	if (likely(thread->heading_ns == script->time_ns)) {
 		put_bytes(output, thread->heading, thread->heading_size);
@@ -119,13 +122,14 @@ static void put_call(struct script *script, const struct script_thread *thread,
 		put_string(output, ")\t");
 	}
 	size_t start = output->text.count;
-	const struct label *named = line->flags & (BRANCH_CALL | BRANCH_TRACE_BEGIN)
-					    ? label_at(script, line->addr)
-				    : line->flags & (BRANCH_RETURN | BRANCH_TRACE_END) ? from
-										       : NULL;
+	const struct label *named =
+		line->flags & (BRANCH_CALL | BRANCH_TRACE_BEGIN) || thread->graph == GRAPH_ENTERING
+			? label_at(script, line->addr)
+		: line->flags & (BRANCH_RETURN | BRANCH_TRACE_END) ? from
+								   : NULL;
 	if (named && named->vaddr) {
 		put_spaces(output,
-			   CALL_INDENT * (thread->returns.count + !!(line->flags & BRANCH_RETURN)));
+			   CALL_INDENT * (thread->calls.count + !!(line->flags & BRANCH_RETURN)));
 		put_span(output, named->symbol.bytes ? named->symbol
 						     : (struct span){ named->text.bytes,
 								      MIN(named->text.size, 16) });
@@ -143,10 +147,11 @@ static void put_call_chain(struct script *script, const struct script_thread *th
 			   const struct label *ip)
 {
 	struct output *output = &script->output;
-	for (size_t i = 0; i < MIN(thread->returns.count + 1, script->itrace.call_chain); i++) {
+	for (size_t i = 0; i < MIN(thread->calls.count + 1, script->itrace.call_chain); i++) {
 		put_string(output, "\n\t");
 		put_span(output,
-			 (i ? label_at(script, thread->returns.items[thread->returns.count - i])
+			 (i ? label_at(script,
+				       thread->calls.items[thread->calls.count - i].return_vaddr)
 			    : ip)
 				 ->text);
 	}

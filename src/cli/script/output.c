@@ -32,8 +32,7 @@ void put_format(struct output *output, const char *format, ...)
 	put_string(output, text);
 }
 
-/** Drops all but the events that are wanted. */
-static void trim(struct output *output)
+void output_trim(struct output *output)
 {
 	if (output->ends.count <= output->last)
 		return;
@@ -54,10 +53,11 @@ void output_end_event(struct output *output, uint64_t time_ns)
 			output_flush(output);
 		return;
 	}
-	if (!vector_push(&output->ends, (struct event_end){ output->text.count, time_ns }))
+	if (!vector_push(&output->ends,
+			 (struct event_end){ output->text.count, time_ns, output->owner }))
 		output->error = ENOMEM;
 	if (output->ends.count > 2 * output->last && output->text.count >= OUTPUT_FLUSH_BYTES)
-		trim(output);
+		output_trim(output);
 }
 
 uint64_t output_kept_since(const struct output *output)
@@ -70,7 +70,7 @@ uint64_t output_kept_since(const struct output *output)
 void output_flush(struct output *output)
 {
 	if (output->last)
-		trim(output);
+		output_trim(output);
 	size_t size = output->text.count;
 	if (size && !output->error &&
 	    (fwrite(output->text.items, 1, size, output->out) != size || fflush(output->out) != 0))

@@ -20,10 +20,12 @@ struct output {
 	VECTOR(char) text;
 	int error; // an errno; from then on nothing is written
 
-	uint64_t last; // 0 to write everything
+	uint64_t last;	   // 0 to write everything
+	const void *owner; // of the events from here on
 	VECTOR(struct event_end {
 		size_t at;
 		uint64_t time_ns;
+		const void *owner;
 	}) ends;
 };
 
@@ -74,6 +76,9 @@ void output_end_event(struct output *output, uint64_t time_ns);
 
 /** Returns the time of the first event that is kept, or 0 if there are fewer than wanted. */
 uint64_t output_kept_since(const struct output *output);
+
+/** Drops all but the last events that are wanted. */
+void output_trim(struct output *output);
 
 /** Writes what is kept. */
 void output_flush(struct output *output);

@@ -108,6 +108,8 @@ int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_e
 		start_over(script, &copy, path);
 		tail_bytes *= TAIL_GROWTH;
 	}
+	if (status == 0 && script->compact)
+		calls_finish(script);
 	if (status == 0 || !last)
 		output_flush(&script->output);
 	if (status == 0 && (errno = script->output.error))

@@ -61,7 +61,8 @@ struct label {
 	struct span text;   // the address, with the chosen ones of its symbol, offset and file
 	struct span symbol; // without `bytes` if there is none
 	struct span file;
-	bool is_shown; // by --symbol and --module
+	bool is_shown;	 // by --symbol and --module
+	bool is_graphed; // --graph-function names it
 	int64_t offset;
 	struct code_point point;
 
@@ -91,17 +92,31 @@ struct last_branch {
 	unsigned flags;
 };
 
+struct open_call {
+	uint64_t return_vaddr;
+	uint32_t caller;
+};
+
+/** Where a thread is, as to the calls that --graph-function shows. */
+enum graph_state {
+	GRAPH_OUTSIDE,
+	GRAPH_ENTERING, // by the branch at hand
+	GRAPH_WITHIN,
+	GRAPH_LEAVING, // likewise
+};
+
 struct script_thread {
 	const struct trace_thread *thread;
 	bool is_chosen;
 	char heading[160]; // of a line, with its time
 	size_t who_size, heading_size;
-	uint64_t heading_ns;
+	uint64_t heading_ns, name_until_ns;
 	uint32_t heading_cpu;
 	size_t heading_program; // plus one
 
-	VECTOR(uint64_t) returns;     // of the open calls
-	size_t graph_depth;	      // of the call that --graph-function shows, or 0
+	VECTOR(struct open_call) calls;
+	enum graph_state graph;
+	size_t graph_depth;	      // how many calls were open as it entered
 	struct last_branch *branches; // a ring, if they are wanted
 	uint64_t branch_count, cycles_at_branch;
 
@@ -109,7 +124,9 @@ struct script_thread {
 	struct cycle_count count;
 	struct ipc_mark instruction_mark, branch_mark;
 
-	struct label *last_label; // only in the compact view
+	// Only in the compact view.
+	struct label *last_label;
+	bool has_run; // since it last ended
 };
 
 /** One line of the compact view. */
@@ -218,6 +235,19 @@ void print_event_line(struct script *script, struct script_thread *thread,
 void print_gap_line(struct script *script, const struct script_thread *thread, uint64_t vaddr,
 		    enum gap_kind kind);
 
+// nesting.c
+
+/** Follows a taken branch; false without memory. */
+bool nesting_follow(struct script *script, struct script_thread *thread, const struct step *step);
+void nesting_forget(struct script_thread *thread);
+
+/** Moves past the branch at hand. */
+static inline void nesting_pass(struct script_thread *thread)
+{
+	if (unlikely(thread->graph))
+		thread->graph = thread->graph == GRAPH_LEAVING ? GRAPH_OUTSIDE : GRAPH_WITHIN;
+}
+
 // calls.c
 void calls_add(struct script *script, struct script_thread *thread, const struct step *step,
 	       uint64_t instructions);
@@ -225,6 +255,9 @@ void calls_add(struct script *script, struct script_thread *thread, const struct
 /** Prints what is being held back, and then @text about @label, which may be NULL. */
 void calls_remark(struct script *script, const struct script_thread *thread, const char *text,
 		  struct label *label);
+
+/** Prints what is being held back. With --last, also says whose calls the first ones are. */
+void calls_finish(struct script *script);
 
 // events.c
 struct step_sink script_sink(struct script *script);
