@@ -218,3 +218,15 @@ def test_samples_without_their_program_tell_no_calls(sampled):
     rows = [found["totals"], *found["symbols"], *found["threads"], *found["processes"]]
     assert [row["calls"] for row in rows] == [None] * 4
     assert re.search(r"cycles, 1 thread(.|\n)*100.00% +- +96 +- ", ptsight("report").stdout)
+
+
+def test_options_that_would_do_nothing_say_so(sampled):
+    assert "--branches" in ptsight("report", "--sort", "cycles", status=2).stderr
+    assert "--branch-history" in ptsight("report", "--inverted", status=2).stderr
+    for command in (["report"], ["script"], ["annotate", "work"]):
+        assert "full trace" in ptsight(*command, "--predict", status=1).stderr
+    assert "no flow" in ptsight("script", "--graph-function", "work", status=1).stderr
+    assert "a sample has no IPC" in ptsight("script", "-F+ipc").stderr
+    assert "--trigger F" in ptsight("record", "--triggers", 2, "true", status=2).stderr
+    Run(0, 0).write()
+    assert "by count" in ptsight("report", "--branches", "--sort", "cycles").stderr

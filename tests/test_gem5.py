@@ -124,6 +124,14 @@ def test_period_and_start_tick(program):
     assert "--period" in import_log(lines, program.path, status=1)
 
 
+def test_a_log_of_two_runs_or_of_part_of_one(program):
+    lines = Core(program.code, program.end).lines
+    said = import_log(lines + lines, program.path, status=1)
+    assert f"log:{len(lines) + 1}: the time goes back" in said
+    tick = re.search(r"mid-run.*--start-tick (\d+)", import_log(lines, program.path))[1]
+    assert "mid-run" not in import_log(lines, program.path, "--start-tick", tick)
+
+
 def test_an_instruction_that_faults_counts_once(program):
     lines = Core(program.code, program.end).lines
     for text in "call", "mov":

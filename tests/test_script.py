@@ -1,5 +1,6 @@
 """script, held to stock perf."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -161,6 +162,37 @@ def test_names_stay_text():
 def test_mistakes_list_what_is_valid():
     assert "srcline" in ptsight("script", "-F", "ip,nonsense", status=2).stderr
     assert "b (branches)" in ptsight("script", "--itrace=z", status=2).stderr
+
+
+def test_no_output_is_explained():
+    Run(0, foreign.CYC).write()
+    assert "add ip" in ptsight("script", "-F", "sym", status=2).stderr
+    assert "needs sym" in ptsight("script", "-F", "ip,symoff", status=2).stderr
+    assert "did you mean" in ptsight("script", "--symbol", "f0x", status=1).stderr
+    assert "no module" in ptsight("script", "--module", "none", status=1).stderr
+    assert "i1000ig" in ptsight("script", "--itrace=g").stderr
+    assert "i1000il" in ptsight("script", "-F", "ip,brstack").stderr
+    for command in ("script", "report"):
+        assert "nothing ran" in ptsight(command, "--time", "5,6").stderr
+        assert ptsight(command, "--time", ",6", "--symbol", "f0").stderr == ""
+
+
+def test_the_plt_entry_of_an_own_ifunc_has_its_name():
+    ptsight("record", build_text("""
+        #include <string.h>
+        int main(int count, char **words) { return strlen(*words) == 1; }""", "-O0", "-static"))
+    assert script("--calls", "--graph-function", "main")[1].endswith("-> strlen@plt")
+
+
+@pytest.mark.parametrize("command", ["dump", "report", "info"])
+def test_a_closed_pipe_is_quiet_without_its_signal_too(command):
+    Run(0, foreign.CYC).write()
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([PTSIGHT, command], stdout=writing, stderr=subprocess.PIPE,
+                          restore_signals=False)
+    os.close(writing)
+    assert (done.stderr, done.returncode) == (b"", 0)
 
 
 def test_a_closed_pipe_ends_it_quietly(family):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from gem5_log import Core, disassemble, single_step
 from guests import attaches, is_native
 from harness import PTSIGHT, TESTS, Report, build, ptsight, report, run, wait_until
 
@@ -258,3 +259,13 @@ def test_the_shell_sees_a_recorded_program_stop(terminal):
     wait_until(lambda: terminal.history().count("Stopped") == 2)
     os.kill(int(Path("pid").read_text()), signal.SIGCONT)
     terminal.expect(r"resumed alone\n.*wrote")
+
+
+def test_a_simulated_run_is_annotated_with_its_costs(terminal):
+    program = build("simulated.S", "-nostdlib", "-static")
+    Path("log").write_text("".join(Core(disassemble(program), single_step(program)[-400:]).lines))
+    ptsight("import", "gem5", "--log", "log", "--elf", program)
+    terminal.start("-i", "ptsight.data")
+    terminal.expect(r"stored trace, [\d.]+ [nu]s simulated")
+    terminal.keys("a")
+    terminal.expect("Taken .*Cycles  Source")

@@ -27,6 +27,8 @@ void say(const char *format, ...)
 
 int say_failure(const struct ptsight_error *error)
 {
+	if (error->code == -EPIPE && ferror(stdout)) // the reader has had enough
+		return EXIT_OK;
 	say("%s", error->message);
 	return EXIT_FAILED;
 }

@@ -100,6 +100,9 @@ int command_record(int argc, char **argv)
 				 "name the program to record, after --, or a process, with -p");
 	if (run_check_options(&run, &error) < 0)
 		return say_usage(argv[0], "%s", error.message);
+	if (run.options.trigger_limit > 1 && !run.options.marks[MARK_TRIGGER])
+		return say_usage(argv[0],
+				 "--triggers counts the calls of --trigger FUNCTION, so add that");
 	if (run.options.marks[MARK_TRIGGER] && !run.options.snapshot_bytes)
 		run.options.snapshot_bytes = DEFAULT_SNAPSHOT_BYTES;
 	status = run_start(&run, &error);

@@ -77,6 +77,7 @@ static const struct option options[] = {
 struct report {
 	struct study *study;
 	bool tree, folded, threads, inlined, branches, history, timing;
+	bool has_order, has_itrace;
 	enum branch_order order;
 	struct itrace itrace;
 	double history_percent;
@@ -115,6 +116,8 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->history |= option == OPTION_BRANCH_HISTORY;
 	report->study->profile_options.predicts |= option == OPTION_PREDICT;
 	report->study->profile_options.history_is_inverted |= option == OPTION_INVERTED;
+	report->has_order |= option == OPTION_SORT;
+	report->has_itrace |= option == OPTION_ITRACE;
 	report->timing |= option == OPTION_CALL_TIMES;
 	report->study->profile_options.times_calls |=
 		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
@@ -187,10 +190,9 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 {
 	struct study *study = report->study;
 	TRY(study_open(study, error));
-	if (!study->source.setup.has_pt &&
-	    (report->tree || report->folded || report->inlined || study->profile_options.predicts))
+	if (!study->source.setup.has_pt && (report->tree || report->folded || report->inlined))
 		return fail(error, ENODATA,
-			    "--tree, --folded, --inline and --predict need a full trace, and %s "
+			    "--tree, --folded and --inline need a full trace, and %s "
 			    "has sampled branch stacks; see report --branches",
 			    study->source.name);
 	AUTO(summary) struct summary summary = { 0 };
@@ -205,6 +207,8 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 	status = status < 0 ? status : finish_output(stdout, error);
 	if (status != -ESTALE)
 		study_warn(study, &summary);
+	if (status == 0 && report->order == BY_CYCLES && !study->trace->has_cycles)
+		say("the branches are ranked by count: %s", why_no_cycles(study->trace));
 	return status;
 }
 
@@ -225,8 +229,13 @@ int command_report(int argc, char **argv)
 		return say_usage(argv[0],
 				 "--folded prints only stacks; ask for the rest separately");
 
-	input_use_default(&study.input);
 	report.branches |= study.profile_options.predicts && !report.history;
+	if (report.has_order && !report.branches)
+		return say_usage(argv[0], "--sort ranks branches, so add --branches");
+	if ((report.has_itrace || study.profile_options.history_is_inverted) && !report.history)
+		return say_usage(argv[0], "--itrace and --inverted are for --branch-history");
+
+	input_use_default(&study.input);
 	study.profile_options.with_branches = report.branches;
 	study.profile_options.history_period = report.itrace.period;
 	if (report.history)

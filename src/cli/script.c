@@ -119,7 +119,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		return parse_count(value, 1, UINT32_MAX, &arguments->last, error);
 	case OPTION_GRAPH_FUNCTION:
 		script->graph_functions = value;
-		return 0;
+		return *value ? 0 : fail(error, EINVAL, "name a function");
 	default:
 		return option < OPTION_INSN_TRACE && option != 'f'
 			       ? study_take_option(script->study, option, value, error)
@@ -159,13 +159,15 @@ int command_script(int argc, char **argv)
 		return status;
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
-	if (script.compact &&
-	    (script.wants_flow || arguments.fields.only || arguments.fields.added))
+	if (script.compact && (script.wants_flow || arguments.fields.only ||
+			       arguments.fields.added || arguments.fields.removed))
 		return say_usage(argv[0],
 				 "--calls has its own layout, so leave out the other views and -F");
 
 	struct ptsight_error error;
 	settle(&arguments, &error);
+	if (check_fields(&arguments.fields, script.fields, &error) < 0)
+		return say_usage(argv[0], "--fields: %s", error.message);
 	input_use_default(&study.input);
 	signal(SIGPIPE, SIG_IGN);
 	status = script_run(&script, arguments.last, stdout, &error);

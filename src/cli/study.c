@@ -94,11 +94,18 @@ static int open_input(struct study *study, struct ptsight_error *error)
 
 	// To begin with, each stream goes only as far as its first time.
 	study->trace->until_ns = study->is_before_window = has_window && setup->has_pt;
-	if (study->wants_branch_costs)
+	const char *backend = source->reader.backend;
+	if (study->wants_branch_costs ||
+	    (study->wants_simulated_costs && backend && strcmp(backend, "gem5") == 0))
 		study->profile_options.with_branches = study->profile_options.predicts ||
 						       source->kind != FROM_PERF ||
 						       setup->pt.control & CONTROL_CYC;
-	return source_check_flow(source, error);
+	TRY(source_check_flow(source, error));
+	if (study->profile_options.predicts && !setup->has_pt)
+		return fail(error, ENODATA,
+			    "--predict needs a full trace, and %s has sampled branch stacks",
+			    source->name);
+	return 0;
 }
 
 int study_open(struct study *study, struct ptsight_error *error)
@@ -181,16 +188,19 @@ bool study_shows(const struct study *study, uint32_t function)
 	       passes(study, &study->symbols, function_is_named, function);
 }
 
-static int check_name(const struct summary *summary, const char *typed, bool is_module,
-		      struct ptsight_error *error)
+static int check_name(const struct study *study, const struct summary *summary, const char *typed,
+		      bool is_module, struct ptsight_error *error)
 {
 	const struct modules *modules = summary->modules;
 	struct near_names near = { .wanted = typed };
-	vector_each(row, &summary->rows) {
-		if ((is_module ? is_in_module : function_is_named)(modules, row->function, typed))
+	// Steps are not counted by function, so there any that the decoder has met will do.
+	bool has_rows = !study->profile_options.steps;
+	for (size_t i = 0; i < (has_rows ? summary->rows.count : modules->functions.count); i++) {
+		uint32_t id = has_rows ? summary->rows.items[i].function : (uint32_t)i;
+		if ((is_module ? is_in_module : function_is_named)(modules, id, typed))
 			return 0;
-		near_consider(&near, (is_module ? function_module_name
-						: function_name)(modules, row->function));
+		near_consider(&near,
+			      (is_module ? function_module_name : function_name)(modules, id));
 	}
 	error_set(error, -ENOENT, "no %s called '%s' ran in this trace",
 		  is_module ? "module" : "function", typed);
@@ -230,14 +240,14 @@ int study_check(const struct study *study, const struct summary *summary,
 		TRY(check_id(summary, *tid, false, error));
 	vector_each(pid, &study->selection.pids)
 		TRY(check_id(summary, *pid, true, error));
-	if (study->profile_options.steps) // then no function has been counted
+	if (study->trace->has_cut_tails) // the name may be in what was not decoded
 		return 0;
 	vector_each(name, &study->modules.all)
-		TRY(check_name(summary, *name, true, error));
+		TRY(check_name(study, summary, *name, true, error));
 	vector_each(name, &study->symbols.all)
-		TRY(check_name(summary, *name, false, error));
+		TRY(check_name(study, summary, *name, false, error));
 	const char *slowest = study->profile_options.slowest;
-	return slowest ? check_name(summary, slowest, false, error) : 0;
+	return slowest ? check_name(study, summary, slowest, false, error) : 0;
 }
 
 static void warn_of_files(const struct modules *modules)
@@ -283,6 +293,11 @@ void study_warn(const struct study *study, const struct summary *summary)
 			"decoding fell behind the program; record, and report afterwards, for all",
 	};
 	warn_of_files(&trace->modules);
+	if ((study->window.from_ns || study->window.until_ns) && !summary->instructions &&
+	    !summary->samples && !summary->gap_count &&
+	    (!trace->setup.has_pt || config_traces_branches(&trace->setup.pt)))
+		say("nothing ran within --time, which takes seconds as script --ns prints them, or "
+		    "with +FROM,+TO from the start of the trace");
 	if (summary->spins)
 		say("counts are lower bounds: the program was in a loop of direct jumps alone, "
 		    "whose "

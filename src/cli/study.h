@@ -53,8 +53,9 @@ struct study {
 	uint64_t limit;
 	struct selection selection;
 	struct time_window window;
-	bool merges;		 // the threads are decoded in the order of time
-	bool wants_branch_costs; // mispredicts and cycles, if the input may have any
+	bool merges;		    // the threads are decoded in the order of time
+	bool wants_branch_costs;    // mispredicts and cycles, if the input may have any
+	bool wants_simulated_costs; // the same, only of a simulator's short traces
 	struct names modules, symbols;
 	struct watches watches; // until the profile takes them over
 	struct profile_options profile_options;

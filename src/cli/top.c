@@ -187,6 +187,7 @@ static int run_top(struct top *top, const char *output)
 	FILE *keyboard = output || top->study.json ? NULL : open_keyboard();
 	AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
 	top->study.profile_options.with_instructions = keyboard != NULL;
+	top->study.wants_simulated_costs = keyboard != NULL;
 	if (study_open(&top->study, &top->error) < 0)
 		return say_failure(&top->error);
 	if (!top->interval_ns)

@@ -1,6 +1,8 @@
 // Sharing a log's lines out among its cores, finding their clock, and judging how the log ends.
 #include "import/gem5.h"
 
+#include <gelf.h>
+
 #include "base/text.h"
 #include "import/gem5_flow.h"
 #include "import/simulation.h"
@@ -26,7 +28,7 @@ struct import {
 
 	uint64_t tick;	       // the greatest so far
 	uint64_t tick_divisor; // of all so far
-	uint64_t first_line_number, first_vaddr;
+	uint64_t first_line_number, first_vaddr, first_tick;
 	bool last_line_is_whole; // although it has no newline
 };
 
@@ -153,6 +155,7 @@ static int take_event(struct import *import, const struct gem5_event *event,
 		if (unlikely(!import->first_line_number)) {
 			import->first_line_number = import->log.line_number;
 			import->first_vaddr = event->vaddr;
+			import->first_tick = event->tick;
 		}
 	}
 	return unlikely(core->flow.steps.count >= FLOW_WINDOW_STEPS) ? drain(import, core, error)
@@ -231,6 +234,15 @@ static int check_log(const struct import *import, struct ptsight_error *error)
 	return 0;
 }
 
+static bool starts_late(const struct import *import)
+{
+	const struct guest *guest = &import->guest;
+	GElf_Ehdr header;
+	return !import->options->start_tick && gelf_getehdr(guest->image->elf, &header) &&
+	       import->first_vaddr != header.e_entry + guest->bias &&
+	       guest_decode(guest, import->first_vaddr).class != GUEST_OUTSIDE;
+}
+
 static void give_warnings(const struct import *import, bool is_whole)
 {
 	struct gem5_flow sum = sum_flows(import);
@@ -239,6 +251,12 @@ static void give_warnings(const struct import *import, bool is_whole)
 		     "%s:%lu: the log ends before the program does: it is cut, or gem5 was stopped "
 		     "or lacked one of " GEM5_FLAGS,
 		     import->log.name, import->log.line_number);
+	if (starts_late(import))
+		warn(import,
+		     "%s:%lu: the log starts in mid-run, so its first branch gets all the cycles "
+		     "since "
+		     "tick 0; give --start-tick %lu to leave those out",
+		     import->log.name, import->first_line_number, import->first_tick);
 	if (sum.outside)
 		warn(import, "left out the instructions that are not in %s: %s of %s",
 		     import->guest.path, COUNT_TEXT(sum.outside), COUNT_TEXT(sum.instructions));

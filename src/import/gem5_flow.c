@@ -69,6 +69,11 @@ static int leave_last(struct gem5_flow *flow, struct guest_insn next, uint64_t t
 	if (last.class == GUEST_OUTSIDE)
 		return leaves ? 0 : add_step(flow, STEP_START, next.vaddr, tick, error);
 
+	// Any address may follow here, so only a leap back in time shows the start of another run.
+	if (tick < flow->last_tick / 2)
+		return fail(error, EBADMSG,
+			    "the time goes back from tick %lu to %lu; give the log of one run",
+			    flow->last_tick, tick);
 	TRY(add_step(flow, last.class == X86_FAR ? STEP_SYSCALL : STEP_STOP, last.vaddr,
 		     flow->last_tick, error));
 	return leaves ? 0 : add_step(flow, STEP_RESUME, next.vaddr, flow->last_tick, error);

@@ -57,20 +57,35 @@ void near_consider_symbols(struct near_names *near, const struct modules *module
 	}
 }
 
-static const char *relocated_name(const struct image *image, const char *section_name,
+/** The slot of a module's own ifunc has no symbol, but only the address of its @resolver. */
+static const char *ifunc_name(const struct module *module, uint64_t resolver)
+{
+	vector_each(symbol, &module->symbols.all)
+		if (symbol->start == resolver && symbol->is_resolver)
+			return symbol->name;
+	return NULL;
+}
+
+static const char *relocated_name(const struct module *module, const char *section_name,
 				  uint64_t slot)
 {
+	const struct image *image = module->image;
 	Elf_Scn *section = image_section(image, section_name), *symbols;
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 	GElf_Shdr header, symbols_header;
 	GElf_Rela entry;
 	GElf_Sym symbol;
-	for (int i = 0; data && gelf_getrela(data, i, &entry); i++)
-		if (entry.r_offset == slot && gelf_getshdr(section, &header) &&
+	for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
+		if (entry.r_offset != slot)
+			continue;
+		if (GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE)
+			return ifunc_name(module, (uint64_t)entry.r_addend);
+		if (gelf_getshdr(section, &header) &&
 		    gelf_getshdr(symbols = elf_getscn(image->elf, header.sh_link),
 				 &symbols_header) &&
 		    gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entry.r_info), &symbol))
 			return elf_strptr(image->elf, symbols_header.sh_link, symbol.st_name);
+	}
 	return NULL;
 }
 
@@ -83,7 +98,7 @@ const char *module_plt_name(const struct module *module, uint64_t vaddr)
 	if (!module->image || !module_decode(module, vaddr, &insn) ||
 	    insn.class != X86_JUMP_INDIRECT || !insn.rip_relative)
 		return NULL;
-	const char *name = relocated_name(module->image, ".rela.plt", x86_target(&insn, vaddr));
-	name = name ? name : relocated_name(module->image, ".rela.dyn", x86_target(&insn, vaddr));
+	const char *name = relocated_name(module, ".rela.plt", x86_target(&insn, vaddr));
+	name = name ? name : relocated_name(module, ".rela.dyn", x86_target(&insn, vaddr));
 	return name && *name ? name : NULL;
 }

@@ -46,6 +46,18 @@ int parse_fields(struct field_choice *choice, const char *text, struct ptsight_e
 	return 0;
 }
 
+int check_fields(const struct field_choice *choice, unsigned fields, struct ptsight_error *error)
+{
+	unsigned named = (choice->only | choice->added) & fields;
+	unsigned addresses =
+		FIELD_IP | FIELD_TARGET | FIELD_CALLINDENT | FIELD_BRSTACK | FIELD_BRSTACKSYM;
+	if (named & (FIELD_SYM | FIELD_DSO) && !(fields & addresses))
+		return fail(error, EINVAL, "sym and dso describe an address, so add ip or addr");
+	if (named & FIELD_SYMOFF && !(fields & FIELD_SYM))
+		return fail(error, EINVAL, "symoff needs sym");
+	return 0;
+}
+
 static void parse_period(struct itrace *itrace, const char **text)
 {
 	static const struct {

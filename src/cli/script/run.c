@@ -30,7 +30,8 @@ static int decode(struct script *script, uint64_t tail_bytes, struct summary *su
 	struct study *study = script->study;
 	TRY(study_open(study, error));
 	const struct itrace *itrace = &script->itrace;
-	if (!study->source.setup.has_pt && (script->compact || script->wants_flow))
+	if (!study->source.setup.has_pt &&
+	    (script->compact || script->wants_flow || script->graph_functions))
 		return fail(error, ENODATA,
 			    "%s has sampled branch stacks, and no flow; try script -F "
 			    "ip,sym,brstack, or report --branch-history",
@@ -72,11 +73,29 @@ static void start_over(struct script *script, int *copy, char path[32])
 	script->view = NULL;
 }
 
+static void explain_itrace(const struct script *script)
+{
+	const struct itrace *itrace = &script->itrace;
+	bool has_samples = itrace->instructions || itrace->transactions;
+	if (script->fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM) &&
+	    !(has_samples && itrace->last_branches))
+		say("a full trace has branch stacks only with an option such as "
+		    "--itrace=i1000il16");
+	else if ((itrace->call_chain || itrace->last_branches) && !has_samples &&
+		 !itrace->ptwrites && !itrace->power)
+		say("--itrace: g and l add to instructions, so ask for those too, as in i1000ig");
+}
+
 static void explain(const struct script *script, const struct summary *summary)
 {
 	const struct trace *trace = script->study->trace;
 	study_warn(script->study, summary);
-	if (script->fields & FIELD_IPC && script->has_estimated)
+	if (trace->setup.has_pt)
+		explain_itrace(script);
+	if (script->fields & FIELD_IPC && !trace->setup.has_pt)
+		say("a sample has no IPC; report shows that of each function, if the branch stacks "
+		    "have cycles");
+	else if (script->fields & FIELD_IPC && script->has_estimated)
 		say("the cycles are estimated from the time, as the trace has no CYC packets; "
 		    "record with cyc for true ones");
 	else if (script->fields & FIELD_IPC && !trace->has_cycles)

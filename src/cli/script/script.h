@@ -182,6 +182,10 @@ struct event_line {
 
 // choices.c
 int parse_fields(struct field_choice *choice, const char *text, struct ptsight_error *error);
+
+/** Fails if @choice names a field that the others of @fields leave no place for. */
+int check_fields(const struct field_choice *choice, unsigned fields, struct ptsight_error *error);
+
 int parse_itrace(struct itrace *itrace, const char *text, struct ptsight_error *error);
 
 // labels.c
