@@ -381,8 +381,9 @@ uint64_t serialise_features(struct bytes *out, uint64_t offset, const struct set
 	uint64_t bits = 1 << FEATURE_BUILD_ID | 1 << FEATURE_EVENT_DESC;
 	bits |= setup->pt.cpu.family ? 1 << FEATURE_CPUID : 0;
 	bits |= setup->has_pt ? 0 : 1 << FEATURE_BRANCH_STACK;
-	if (features->index.data.count && !features->index.failed)
-		bits |= 1 << FEATURE_NRCPUS | 1 << FEATURE_AUXTRACE;
+	// Without an index, be it empty, perf script refuses addr in a list of fields.
+	bits |= setup->has_pt && !features->index.failed ? 1 << FEATURE_AUXTRACE : 0;
+	bits |= features->index.data.count && !features->index.failed ? 1 << FEATURE_NRCPUS : 0;
 
 	struct bytes bodies = { 0 };
 	offset += (size_t)__builtin_popcountll(bits) * sizeof(struct file_section);
