@@ -258,6 +258,7 @@ def test_lldb_bundle_per_cpu(p):
 
 @pytest.mark.parametrize("wrong, message", [
     (('"type"', '"kind"'), '"type"'), (('"pid": 7', '"pid": "seven"'), '"pid"'),
+    (("iptTrace", "trace"), "names no packets"),
     (("1.pt", "2.pt"), "saved/2.pt"), (('"tid": 9', '"tid" 9'), "not valid JSON")])
 def test_a_wrong_bundle_names_its_fault(p, wrong, message):
     Path("saved/trace.json").write_text(bundle(p).replace(*wrong))

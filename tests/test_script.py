@@ -41,7 +41,8 @@ def test_addresses_flags_and_ipc_are_perf_s(timing, seed):
 @pytest.mark.parametrize("options", [
     ["--itrace=b"], ["--itrace=i3i", "-F+flags", "--ns"], ["--call-trace"], ["--call-ret-trace"],
     ["--insn-trace=raw"], ["--itrace=i9il4", "-F", "ip,sym,brstack"],
-    ["--itrace=i1i", "-F", "pid,tid,ip,insnlen,srcline"], ["--itrace=b", "-F+flags,+srcline"]])
+    ["--itrace=i1i", "-F", "pid,tid,ip,insnlen,srcline"], ["--itrace=b", "-F+flags,+srcline"],
+    ["--itrace=b", "-F", "tid,ip,addr,flags"]])
 def test_the_layout_is_perf_s(options):
     ptsight("record", build_text("""
         int leaf(int x) { return x % 3 ? x : -x; }
@@ -289,3 +290,21 @@ def test_threads_end_in_their_time(renamed):
     assert sum("ends" in line for line in script("--calls")) == 10
     call = report("--slowest", "work")["slowest"][0]
     assert not any("ends" in line for line in script(*call["command"].split()[2:]))
+
+
+def test_cxx_templates_and_exceptions():
+    Path("program.cc").write_text("""
+        #include <string>
+        std::string fail(int, int) { throw 1; }
+        template <class A, class B> struct box { void open() { fail(1, 2); } };
+        template <class A, class B> unsigned long pass() { box<A, B>().open(); return 0; }
+        void after() {}
+        int main() { try { pass<int, char>(); } catch (int) { after(); } }""")
+    ptsight("record", build(Path("program.cc").resolve(), "-O0", compiler="c++"))
+    for name in ("pass", "pass<int, char>", "unsigned long pass<int, char>()", "fail",
+                 "box<int, char>::open"):
+        assert [row["calls"] for row in report("--symbol", name)["symbols"]] == [1]
+        text = "\n".join(script("--calls", "--graph-function", f"none,{name}"))
+        assert "-> __cxa_throw" in text and "after" not in text
+    for name in ("box", "long", "char"):
+        ptsight("report", "--symbol", name, status=1)

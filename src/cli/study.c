@@ -280,7 +280,7 @@ void study_warn(const struct study *study, const struct summary *summary)
 		[GAP_LOST] =
 			trace->loss_reason ? trace->loss_reason : "part of the trace is missing",
 		[GAP_BAD_PACKET] = "packets are damaged, or start in the middle of one",
-		[GAP_MISSING_CODE] = study->source.kind == FROM_RAW && study->source.name
+		[GAP_MISSING_CODE] = study->source.kind != FROM_PERF && study->source.name
 					     ? "code is missing; supply it with --elf or --image"
 					     : "code is missing",
 		[GAP_MISMATCH] = "the packets do not fit the code; one of them is damaged or wrong",

@@ -6,10 +6,47 @@
 #include <stdio.h>
 #include <string.h>
 
-bool name_matches(const char *name, const char *typed)
+size_t name_span(const char *name, const char *stops)
+{
+	size_t length = 0;
+	for (size_t depth = 0; name[length] && (depth || !strchr(stops, name[length])); length++) {
+		if (strchr("<([", name[length]))
+			depth++;
+		else if (depth && strchr(">)]", name[length]))
+			depth--;
+	}
+	return length;
+}
+
+static const char *skip_brackets(const char *opening, const char *closing)
+{
+	const char *end = opening + 1 + name_span(opening + 1, closing);
+	return *end ? end + 1 : opening;
+}
+
+/** Only an ABI tag, template arguments and parameters may follow what is @typed. */
+static bool starts_with_name(const char *name, const char *typed)
 {
 	size_t length = strlen(typed);
-	return strncmp(name, typed, length) == 0 && (!name[length] || name[length] == '(');
+	if (strncmp(name, typed, length) != 0)
+		return false;
+	const char *rest = name + length;
+	if (length && strncmp(rest, "[abi:", strlen("[abi:")) == 0)
+		rest = skip_brackets(rest, "]");
+	if (length && *rest == '<')
+		rest = skip_brackets(rest, ">");
+	return !*rest || *rest == '(';
+}
+
+bool name_matches(const char *name, const char *typed)
+{
+	// The name of a function template starts with its return type.
+	while (!starts_with_name(name, typed)) {
+		name += name_span(name, " ");
+		if (!*name || !strstr(++name, ">("))
+			return false;
+	}
+	return true;
 }
 
 bool function_is_named(const struct modules *modules, uint32_t id, const char *typed)

@@ -10,7 +10,10 @@
 #define MAX_SUGGESTIONS 4
 #define MAX_SUGGESTION_BYTES 120
 
-/** Tells whether @typed is the demangled @name, with or without its parameters. */
+/** As strcspn(), but passes over what is in brackets. */
+size_t name_span(const char *name, const char *stops);
+
+/** Tells whether @typed is the demangled @name, be it without parameters or template arguments. */
 bool name_matches(const char *name, const char *typed);
 
 /** Tells whether @typed is the function's name in that way, or its symbol. */

@@ -259,5 +259,10 @@ int bundle_list(struct source *source, const char *path, struct ptsight_error *e
 		TRY(list_process(&bundle, json_array_get(processes, i)));
 	for (size_t i = 0; i < json_array_size(cpus); i++)
 		TRY(list_cpu(&bundle, json_array_get(cpus, i)));
+	if (!bundle.streams && !json_array_size(cpus))
+		return fail(error, ENODATA,
+			    "%s names no packets: no thread has an \"iptTrace\", and there are no "
+			    "\"cpus\"; save the trace again",
+			    path);
 	return 0;
 }

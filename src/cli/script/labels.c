@@ -4,6 +4,7 @@
 #include "cli/script/script.h"
 #include "symbol/demangle.h"
 #include "symbol/lookup.h"
+#include "symbol/near.h"
 #include "x86/text.h"
 
 #define NAME_BYTES 4096
@@ -49,7 +50,7 @@ static bool is_graphed(const struct script *script, const struct label *label)
 	for (const char *at = script->graph_functions; at && label->symbol.bytes && *at;
 	     at += *at == ',') {
 		char typed[NAME_BYTES];
-		size_t size = strcspn(at, ",");
+		size_t size = name_span(at, ",");
 		snprintf(typed, sizeof(typed), "%.*s", (int)size, at);
 		if (function_is_named(modules, label->point.function, typed) ||
 		    (size <= label->symbol.size && !memcmp(at, label->symbol.bytes, size) &&
