@@ -236,6 +236,7 @@ def test_real_logs(name, elf, instructions, cycles, missed):
     said = ptsight("import", "gem5", "--log", log, "--elf", REAL_LOGS / "bin" / elf).stderr
     assert said.count("\n") == 1
     assert totals() == (sum(instructions), cycles, 0)
+    assert ptsight("script", "-F", "time").stdout.split()[0] == "0.000000:"
     assert (mispredicts() and len(mispredicts())) == missed
     assert json.loads(ptsight("info", "--json").stdout)["whole"]
 

@@ -22,6 +22,7 @@ static void read_time(struct script *script, struct decoder *decoder)
 {
 	uint64_t time_ns = trace_now_ns(script->study->trace);
 	script->time_ns = MAX(script->time_ns, time_ns == UINT64_MAX ? 0 : time_ns);
+	script->has_time |= time_ns != UINT64_MAX;
 	script->tsc = decoder->stamp->tsc;
 	script->view = &decoder->view;
 	script->cpu = trace_cpu(script->study->trace);

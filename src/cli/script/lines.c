@@ -55,7 +55,7 @@ static void put_heading(struct script *script, struct script_thread *thread)
 	}
 	size_t start = output->text.count;
 	put_bytes(output, thread->heading, thread->who_size);
-	if (script->fields & FIELD_TIME && script->time_ns) {
+	if (script->fields & FIELD_TIME && (script->time_ns || script->has_time)) {
 		put_time(output, script->time_ns, script->nanoseconds);
 		put_string(output, ": ");
 	}

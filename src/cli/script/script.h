@@ -160,6 +160,7 @@ struct script {
 	uint64_t tsc;
 	size_t call_columns, name_columns;
 	bool has_estimated, has_graphed;
+	bool has_time; // so a time of 0 is known too, as at the start of a simulation
 
 	struct map labels, first_labels; // by address, and by function
 	struct label *last_label;
