@@ -230,3 +230,20 @@ def test_options_that_would_do_nothing_say_so(sampled):
     assert "--trigger F" in ptsight("record", "--triggers", 2, "true", status=2).stderr
     Run(0, 0).write()
     assert "by count" in ptsight("report", "--branches", "--sort", "cycles").stderr
+
+
+def test_samples_are_merged_by_time():
+    p = Program(function("main", "call work; back: hlt") + function("work", "hlt"))
+    file = foreign.File(config=0, sample_type=foreign.BRANCH_STACK | foreign.CALLCHAIN)
+    file.start(7, p.path)
+    for times in ([30, 10], [50, 20], [40, 60]):
+        for time in times:
+            file.sample(0 if time == 60 else 7, p.work, time, [(p.main, p.work, 2)], [p.back])
+        file.add(68, b"")  # FINISHED_ROUND
+    file.write()
+    lines = ptsight("script", "--ns", "-F", "comm,time").stdout.splitlines()
+    assert [line.split() for line in lines] == [
+        ["swapper" if time == 60 else "program", f"0.{time:09}:"] for time in range(10, 70, 10)]
+    window = ["--time", "+0,+0.000000015"]
+    assert report(*window)["totals"]["samples"] == 2
+    assert "(calltrace)" in ptsight("report", "--branch-history", *window).stdout

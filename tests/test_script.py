@@ -217,6 +217,8 @@ def test_the_fast_walks_stop_at_the_ends_of_a_window(seed):
     assert script("--call-ret-trace", *options) == script("--call-ret-trace", *plain)
     assert report(*options) == report(*plain)
     assert 0 < report(*options)["totals"]["instructions"] < 2000
+    assert 6e-6 < report(*options)["totals"]["seconds"] <= 7e-6
+    assert report("--time", "9,")["totals"]["seconds"] is None
 
 
 WAYS_IN = """

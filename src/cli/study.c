@@ -132,8 +132,10 @@ static void pass_time_limit(struct study *study)
 		return;
 	window_anchor(window, next_ns);
 	if (!study->is_before_window || next_ns == UINT64_MAX) {
-		if (study->is_before_window)
+		if (study->is_before_window) {
 			profile_clear(study->profile);
+			trace->has_time = false;
+		}
 		trace_drop_rest(trace);
 		trace->until_ns = 0;
 	} else if (trace->until_ns + 1 < window->from_ns) {
@@ -141,6 +143,8 @@ static void pass_time_limit(struct study *study)
 	} else {
 		profile_clear(study->profile);
 		trace->has_time = false;
+		if (!window->until_ns || next_ns <= window->until_ns)
+			trace_note_time(trace, next_ns);
 		trace->until_ns = window->until_ns;
 		study->is_before_window = false;
 	}

@@ -183,10 +183,20 @@ static int next_sample(struct reader *reader, struct record *record, struct ptsi
 	for (;;) {
 		struct raw_record raw;
 		int more = perf_file_next(&reader->file, &raw, error);
-		if (more <= 0 ||
-		    (raw.header.type == PERF_RECORD_SAMPLE &&
-		     reader_parse(reader, &raw, record) == PARSED && record->sample.branch_count))
+		if (more <= 0)
 			return more;
+		// Each CPU's ring is read once a round, so no later sample is older than the last
+		// round.
+		if (raw.header.type == USER_RECORD_ROUND) {
+			*record = (struct record){ RECORD_ROUND, .time_ns = reader->last_round_ns };
+			reader->last_round_ns = reader->latest_sample_ns;
+			return 1;
+		}
+		if (raw.header.type == PERF_RECORD_SAMPLE &&
+		    reader_parse(reader, &raw, record) == PARSED && record->sample.branch_count) {
+			reader->latest_sample_ns = MAX(reader->latest_sample_ns, record->time_ns);
+			return 1;
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ enum reader_pass {
 struct reader {
 	struct perf_file file;
 	struct setup setup;
+	uint64_t latest_sample_ns, last_round_ns; // now, and at the last FINISHED_ROUND
 	const char *backend; // as in a report, or NULL if the file has neither PT nor branch stacks
 	uint64_t version;    // of the format, or 0 if ptsight did not write the file
 	uint32_t other_trace; // the kind of an AUXTRACE_INFO that is not Intel PT's, or 0

@@ -65,14 +65,17 @@ int news_take(struct trace *trace, const struct record *record, struct ptsight_e
 
 bool news_take_sample(struct trace *trace, const struct record *record)
 {
-	if (record->time_ns <= trace->round_ns)
+	if (record->time_ns <= trace->round_ns && !(trace->merges && record->time_ns))
 		return take_sample(trace, record);
 	size_t size = record->sample.branch_count * sizeof(struct perf_branch_entry);
-	struct record *copy = malloc(sizeof(*copy) + size);
+	size_t callers_size = record->sample.caller_count * sizeof(uint64_t);
+	struct record *copy = malloc(sizeof(*copy) + size + callers_size);
 	if (!copy)
 		return false;
 	*copy = *record;
-	copy->sample.caller_count = 0;
+	if (callers_size)
+		copy->sample.callers =
+			memcpy((uint8_t *)(copy + 1) + size, record->sample.callers, callers_size);
 	copy->sample.branches = size ? memcpy(copy + 1, record->sample.branches, size) : NULL;
 	if (vector_push(&trace->news, (struct news){ record->time_ns, trace->news_count++,
 						     RECORD_SAMPLE, .sample = copy }))
@@ -91,8 +94,10 @@ static int compare_news(const void *one, const void *other)
 bool news_end_round(struct trace *trace, uint64_t time_ns)
 {
 	trace->round_ns = MAX(trace->round_ns, time_ns);
+	// A file's samples come after all its sideband, and have their rounds anew.
+	uint64_t until_ns = trace->merges ? time_ns : trace->round_ns;
 	vector_sort(&trace->news, compare_news);
-	size_t count = vector_upper_bound(&trace->news, time_ns, trace->round_ns);
+	size_t count = vector_upper_bound(&trace->news, time_ns, until_ns);
 	bool applied = true;
 	for (size_t i = 0; i < count; i++)
 		applied &= apply(trace, &trace->news.items[i]);
@@ -100,7 +105,7 @@ bool news_end_round(struct trace *trace, uint64_t time_ns)
 	if (count)
 		memmove(trace->news.items, trace->news.items + count,
 			trace->news.count * sizeof(struct news));
-	if (trace->round_ns == UINT64_MAX)
+	if (until_ns == UINT64_MAX)
 		news_fini(trace);
 	return applied;
 }

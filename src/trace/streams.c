@@ -131,6 +131,8 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	trace->has_fine_time |= timing_is_fine(timing) && trace->setup.clock.multiplier;
 	if (decoder->context && !decoder->is_paused)
 		trace_note_time(trace, stream_time_ns(stream, decoder->clocks[0].tsc));
+	else if (decoder->context && trace->until_ns)
+		trace_note_time(trace, stream_time_ns(stream, decoder->stamp->tsc));
 	return taken;
 }
 

@@ -2,6 +2,8 @@
 // sideband of their time.
 #include "trace/parts.h"
 
+#define IDLE_NAME "swapper"
+
 static struct process *start_process(struct trace *trace, uint32_t pid,
 				     const struct process *parent, uint64_t time_ns)
 {
@@ -34,6 +36,8 @@ struct trace_thread *tasks_add_thread(struct trace *trace, struct process *proce
 		return NULL;
 	}
 	*thread = (struct trace_thread){ .pid = process->pid, .tid = tid, .end_ns = UINT64_MAX };
+	if (!tid && !trace->setup.is_ordered) // no record names the idle thread
+		memcpy(thread->name, IDLE_NAME, sizeof(IDLE_NAME));
 	return vector_push(&thread->programs, (struct program){ 0, process }) ? thread : NULL;
 }
 
