@@ -119,6 +119,18 @@ def test_the_last_events_need_only_the_end():
     assert done.stderr == "" and done.stdout.split() == ["401000", "401001"] * (10**6 // 2)
 
 
+@pytest.mark.parametrize("syncs", [1, 100])
+def test_the_last_events_of_threads_whose_tails_are_too_short(syncs):
+    p = Program(function("f", "nop; jz f; end: hlt"))
+    file = foreign.File().start(7, p.path)
+    file.fork(7, 8, 7, 3)
+    for tid, time in ((7, 1000), (8, 5000)):
+        part = sync(p.f, tsc(time)) + tnt("t") * (200000 // syncs)
+        file.packets(tid, part * syncs + tnt("n") + stop_at(p.end), stream=tid)
+    file.write()
+    assert {line.strip() for line in script("--itrace=b", "-F", "tid", "--last", 100000)} == {"8"}
+
+
 def test_a_window_of_time():
     p = Program(function("f", "call g; jz f; end: hlt") + function("g", "ret"))
     foreign.File().start(7, p.path).packets(7, b"".join(

@@ -154,8 +154,8 @@ uint64_t stream_time_ns(const struct stream *stream, uint64_t packet_tsc);
 bool queue_add(struct stream *stream, const struct record *record);
 
 // The decoder's host functions.
-bool queue_waits(const void *stream, uint64_t tsc);
-void queue_wait(void *stream, uint64_t tsc);
+bool queue_waits(const void *host, uint64_t tsc);
+void queue_wait(void *host, uint64_t tsc);
 
 void queue_fini(struct stream *stream);
 

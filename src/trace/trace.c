@@ -199,8 +199,13 @@ int trace_finish(struct trace *trace, struct ptsight_error *error)
 	}
 	trace->gaps[GAP_TRUNCATED] += trace->cuts.count;
 	trace->cuts.count = 0;
-	map_each(stream, &trace->streams)
-		trace->gaps[GAP_SKIPPED] += ((struct stream *)stream->pointer)->has_dropped;
+	map_each(entry, &trace->streams) {
+		const struct stream *stream = entry->pointer;
+		trace->gaps[GAP_SKIPPED] += stream->has_dropped;
+		// What was cut off a tail that has told no time may be later than all the others.
+		if (stream->is_tail && trace->streams.count > 1)
+			trace->tail_start_ns = UINT64_MAX;
+	}
 	vector_each(thread, &trace->threads)
 		if (!tasks_end_program(trace, *thread, true))
 			return fail_no_memory(error);

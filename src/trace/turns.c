@@ -211,8 +211,9 @@ bool turns_enter(void *host, struct decoder *decoder)
 	}
 	decoder->time_ns = time_ns;
 	trace_note_time(trace, time_ns);
-	if (stream->is_tail && time_ns != UINT64_MAX)
+	if (stream->is_tail && time_ns != UINT64_MAX) {
 		trace->tail_start_ns = MAX(trace->tail_start_ns, time_ns);
-	stream->is_tail = false;
+		stream->is_tail = false;
+	}
 	return true;
 }
