@@ -92,7 +92,7 @@ class Tracer:
         library().ptsight_tracer_close(self.handle)
 
     def run(self, line: bytes, threads: list[tuple[int, int]]) -> str:
-        pairs = ((ctypes.c_uint32 * 2) * len(threads))(*threads)
+        pairs = (ctypes.c_uint32 * (2 * len(threads)))(*(each for pair in threads for each in pair))
         text = ctypes.c_char_p()
         call("run", self.handle, line, pairs, ctypes.c_size_t(len(threads)), ctypes.byref(text))
         output = (text.value or b"").decode(errors="replace")
@@ -157,9 +157,9 @@ def answer(debugger: lldb.SBDebugger, context: lldb.SBExecutionContext, line: by
         raise Failure("there is no process; start one, or attach to one")
     if process.GetState() not in (lldb.eStateStopped, lldb.eStateCrashed, lldb.eStateSuspended):
         raise Failure("the process is running; stop it with `process interrupt`")
-    selected = context.GetThread().GetIndexID()
-    threads = sorted(((thread.GetIndexID(), thread.GetThreadID()) for thread in process),
-                     key=lambda pair: pair[0] != selected)
+    selected = int(context.GetThread().GetIndexID())
+    threads = [(int(thread.GetIndexID()), int(thread.GetThreadID())) for thread in process]
+    threads.sort(key=lambda pair: pair[0] != selected)
 
     if send_packet(debugger, context, "qPtsight") == "OK":
         pairs = ",".join(f"{index}={tid}" for index, tid in threads)

@@ -1,5 +1,7 @@
 // show-calls: the latest stretches that a thread has spent in one function each, indented by the
 // depth of its shadow stack.
+#include <assert.h>
+
 #include "analysis/counts.h"
 #include "analysis/frames.h"
 #include "base/io.h"
@@ -44,7 +46,8 @@ static struct stretch *stretch_at(const struct calls *calls, uint64_t number)
 
 static void add_stretch(struct calls *calls, struct stretch stretch)
 {
-	if (calls->count >= calls->limit)
+	assert(calls->limit);
+	if (calls->latest.count == calls->limit)
 		*stretch_at(calls, calls->count++) = stretch;
 	else if (vector_push(&calls->latest, stretch))
 		calls->count++;
@@ -160,7 +163,7 @@ static void print_stretch(FILE *out, struct trace *trace, const struct stretch *
 		text_print(out, path_basename(from.file));
 		fprintf(out, ":%u", from.line);
 		if (to.file && to.line && to.line != from.line && strcmp(to.file, from.file) == 0)
-			fprintf(out, "-%u", to.line);
+			fprintf(out, "%c%u", to.line > from.line ? '-' : ',', to.line);
 	}
 	fputc('\n', out);
 }

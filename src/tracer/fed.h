@@ -22,7 +22,7 @@ int tracer_open_fed(struct feeder feeder, struct ptsight_tracer **out, struct pt
  * Takes the next record of a software recording, whose first RECORD_EXEC names the process. This is
  * the function of a `struct sink`. Whenever the process stands still, all its packets have come.
  */
-int tracer_take(void *tracer, const struct record *record, struct ptsight_error *error);
+int tracer_take(void *context, const struct record *record, struct ptsight_error *error);
 
 /** Returns the size of the ring of @tid, or 0 if that is not traced. */
 uint64_t tracer_ring_bytes(const struct ptsight_tracer *tracer, uint32_t tid);

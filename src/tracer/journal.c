@@ -8,7 +8,9 @@
 
 static size_t payload_size(const struct record *record)
 {
-	return record->text ? strlen(record->text) + 1 : record->size;
+	if (record->kind == RECORD_CODE)
+		return record->size;
+	return record->kind == RECORD_CHANGING ? 0 : strlen(record->text) + 1;
 }
 
 bool journal_add(struct journal *journal, const struct record *record)
@@ -20,10 +22,13 @@ bool journal_add(struct journal *journal, const struct record *record)
 		return false;
 	}
 	*copy = *record;
-	if (record->text)
-		copy->text = memcpy(copy + 1, record->text, size);
+	copy->text = NULL;
+	copy->bytes = NULL;
+	copy->size = 0;
+	if (record->kind == RECORD_CODE)
+		copy->bytes = memcpy(copy + 1, record->bytes, copy->size = size);
 	else if (size)
-		copy->bytes = memcpy(copy + 1, record->bytes, size);
+		copy->text = memcpy(copy + 1, record->text, size);
 	journal->record_bytes += sizeof(*copy) + size;
 	return true;
 }

@@ -141,7 +141,7 @@ static int start_all(struct ptsight_tracer *tracer, uint64_t ring_bytes,
 	if (!vector_reserve(&started, tracer->threads.count))
 		return fail_no_memory(error);
 	vector_each(thread, &tracer->threads) {
-		if (is_traced(*thread) || (*thread)->exit_ns)
+		if ((*thread)->exit_ns || is_traced(*thread))
 			continue;
 		int status = start_thread(tracer, *thread, ring_bytes, error);
 		if (status < 0 && status != -ESRCH) {
