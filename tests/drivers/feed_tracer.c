@@ -2,12 +2,11 @@
 //
 // usage: feed_tracer FILE COMMAND...
 //
-// The commands start at the program's first exec. "run" feeds the rest as if no thread ever ended,
-// and "finish" with their ends. Each answer is "out:" or "err:", its text, and a form feed.
+// The commands start at the program's first exec. "run" feeds the rest, as if no thread ever ended.
+// Each answer is "out:" or "err:", its text, and a form feed.
 #include "base/cleanup.h"
 #include "base/vector.h"
 #include "perfdata/reader.h"
-#include "trace/trace.h"
 #include "tracer/fed.h"
 
 struct debugger {
@@ -23,28 +22,17 @@ static void ignore_restart(void *context, uint32_t tid, uint64_t ring_bytes)
 	(void)context, (void)tid, (void)ring_bytes;
 }
 
-static int pass_on(struct ptsight_tracer *tracer, struct record record, struct ptsight_error *error)
-{
-	AUTO(free) uint8_t *packets = NULL;
-	if (record.kind == RECORD_TRACE && !record.bytes) {
-		if (!(record.bytes = packets = malloc(record.size + 1)))
-			return fail_no_memory(error);
-		TRY(stored_read(&record.trace.stored, 0, packets, record.size, error));
-	}
-	return tracer_take(tracer, &record, error);
-}
-
-static int feed(struct debugger *debugger, bool with_ends, struct ptsight_error *error)
+static int feed(struct debugger *debugger, struct ptsight_error *error)
 {
 	struct record record;
 	int more;
 	while ((more = reader_next(&debugger->reader, &record, error)) > 0) {
-		if (record.kind == RECORD_EXIT && !with_ends)
+		if (record.kind == RECORD_EXIT)
 			continue;
 		vector_each(thread, &debugger->threads)
 			if (record.kind == RECORD_TRACE && record.tid == thread->tid)
 				record.pid = debugger->pid; // a file leaves that out
-		TRY(pass_on(debugger->tracer, record, error));
+		TRY(tracer_take(debugger->tracer, &record, error));
 		bool is_first = record.kind == RECORD_EXEC && !debugger->pid;
 		bool is_new = record.kind == RECORD_FORK && record.pid == debugger->pid;
 		struct ptsight_thread thread = { (uint32_t)debugger->threads.count + 1,
@@ -62,13 +50,13 @@ static int feed(struct debugger *debugger, bool with_ends, struct ptsight_error 
 static int run(struct debugger *debugger, char **arguments, struct ptsight_error *error)
 {
 	TRY(input_open(&debugger->input, *arguments, error));
+	TRY(input_fill(&debugger->input, INPUT_BUFFER_BYTES, error));
 	TRY(reader_init(&debugger->reader, &debugger->input, false, error));
 	TRY(tracer_open_fed((struct feeder){ ignore_restart }, &debugger->tracer, error));
-	TRY(feed(debugger, false, error));
+	TRY(feed(debugger, error));
 	while (*++arguments) {
-		bool finishes = strcmp(*arguments, "finish") == 0;
-		if (finishes || strcmp(*arguments, "run") == 0) {
-			TRY(feed(debugger, finishes, error));
+		if (strcmp(*arguments, "run") == 0) {
+			TRY(feed(debugger, error));
 			continue;
 		}
 		char *text;
