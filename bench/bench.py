@@ -21,7 +21,7 @@ import perfdata
 from harness import find_perf
 
 ROUNDS = 5
-SLOW_ROUNDS = 3  # of libipt; callgrind runs once
+SLOW_ROUNDS = 3  # of libipt; callgrind and perf run once
 LONGER = 10
 SCRIPT_MIB = {"--itrace=b": 4, "--call-trace": 16}  # of packets, which take perf up to 20 s
 
@@ -145,12 +145,13 @@ def bench_script(ptsight: str, program: Command) -> Figures:
         counts = [count_events(tool) for tool in tools]
         if counts[0] != counts[1]:
             sys.exit(f"perf script {view} printed {counts[0]} events, and we {counts[1]}")
-        rounds = [[measure(tool, to=os.devnull).cpu for tool in tools] for _ in range(SLOW_ROUNDS)]
+        ours = [measure(tools[1], to=os.devnull).cpu for _ in range(ROUNDS)]
+        theirs = [measure(tools[0], to=os.devnull).cpu] * ROUNDS
         bare = [ptsight, "script", view,
                 *perfdata.ptsight_arguments(perfdata.extract("end", "raw.pt"))]
         distinct = " " * number
         figures |= {
-            f"script {view}, times faster": ratio(*map(list, zip(*rounds))),
+            f"script {view}, times faster": ratio(theirs, ours),
             f"  lines, as many as perf's{distinct}": f"{counts[0]:,}",
             f"  peak MiB, and on {LONGER} times as much{distinct}":
                 f"{peak_on_copies(bare, 1)}, {peak_on_copies(bare, LONGER)}",
