@@ -37,6 +37,7 @@ def start(debugger: lldb.SBDebugger, is_batch: bool) -> None:
     succeeded = all(run(debugger, command).Succeeded() for command in [
         f"command script import {quoted(script)}",
         f"settings set plugin.process.gdb-remote.packet-timeout {PACKET_TIMEOUT_SECONDS}",
+        "settings set target.preload-symbols false",
         *["settings set auto-confirm true"] * is_batch,
         f"process connect -p gdb-remote unix-connect://{os.environ.pop('PTSIGHT_SOCKET')}"])
     for command in json.loads(os.environ.pop("PTSIGHT_COMMANDS")) if succeeded else []:
