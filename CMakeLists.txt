@@ -75,7 +75,8 @@ function(add_shared_library name folder)
 	target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--as-needed)
 	set_target_properties(${name} PROPERTIES OUTPUT_NAME ptsight LINKER_LANGUAGE C
 		LIBRARY_OUTPUT_DIRECTORY ${folder} LINK_DEPENDS ${exports})
-	configure_file(${PROJECT_SOURCE_DIR}/integrations/lldb/processor_trace.py ${folder}/ COPYONLY)
+	configure_file(${PROJECT_SOURCE_DIR}/integrations/lldb/processor_trace.py
+		${folder}/processor_trace.py COPYONLY)
 endfunction()
 add_shared_library(libptsight_shared ${CMAKE_BINARY_DIR})
 configure_file(integrations/lldb/ptsight_debug.py ${CMAKE_BINARY_DIR}/ COPYONLY)
