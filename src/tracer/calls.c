@@ -41,18 +41,16 @@ static void auto_calls(struct calls *calls)
 
 static struct stretch *stretch_at(const struct calls *calls, uint64_t number)
 {
+	assert(calls->limit && calls->latest.items);
 	return &calls->latest.items[number % calls->limit];
 }
 
 static void add_stretch(struct calls *calls, struct stretch stretch)
 {
-	assert(calls->limit);
-	if (calls->latest.count == calls->limit)
-		*stretch_at(calls, calls->count++) = stretch;
-	else if (vector_push(&calls->latest, stretch))
-		calls->count++;
-	else
+	if (calls->latest.count < calls->limit && !vector_push(&calls->latest, stretch))
 		calls->playback.trace->graph->failed = true;
+	else
+		*stretch_at(calls, calls->count++) = stretch;
 }
 
 /** Returns the stack, with room for all functions so far; or NULL without memory. */
