@@ -100,10 +100,10 @@ static void print_record(struct file_survey *survey, const struct raw_record *ra
 		[RECORD_COMMAND] = "command", [RECORD_EXEC] = "exec",
 		[RECORD_NAME] = "name",	      [RECORD_SHARE] = "shares",
 		[RECORD_MAP] = "map",	      [RECORD_CHANGING] = "changing",
-		[RECORD_CODE] = "code",	      [RECORD_IMAGE] = "image",
-		[RECORD_TRACE] = "packets",   [RECORD_LOST] = "lost",
-		[RECORD_SWITCH] = "switch",   [RECORD_SPACE] = "process",
-		[RECORD_END] = "end",
+		[RECORD_EVENTS] = "events",   [RECORD_CODE] = "code",
+		[RECORD_IMAGE] = "image",     [RECORD_TRACE] = "packets",
+		[RECORD_LOST] = "lost",	      [RECORD_SWITCH] = "switch",
+		[RECORD_SPACE] = "process",   [RECORD_END] = "end",
 	};
 	char name[16];
 	if (!raw && (!kinds[record->kind] ||
@@ -120,8 +120,8 @@ static void print_record(struct file_survey *survey, const struct raw_record *ra
 		       record->time_ns % NS_PER_SECOND);
 	if (record)
 		print_details(record);
-	if (record && record->text && record->kind != RECORD_CODE && record->kind != RECORD_IMAGE &&
-	    *record->text) {
+	if (record && record->text && record->kind != RECORD_CODE &&
+	    record->kind != RECORD_EVENTS && record->kind != RECORD_IMAGE && *record->text) {
 		putchar(' ');
 		text_print(stdout, record->text);
 	}

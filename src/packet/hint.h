@@ -31,6 +31,8 @@ enum hint_kind {
 	HINT_WALL_TIME = 9,
 	// The direct call or jump at this address has run. It stands in for a packet of its own.
 	HINT_DIRECT_BRANCH = 10,
+	// The flow has stopped after a tracepoint; the value is the low bits of its event's time.
+	HINT_EVENT = 11,
 };
 
 /** A stack pointer this close below a call's is in that call's frame, so a jump there needs no

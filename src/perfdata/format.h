@@ -103,6 +103,7 @@ enum own_subtype {
 	OWN_CODE = 5,	  // values: start; bytes
 	OWN_IMAGE = 6,	  // values: the offset of the bytes, and the size of the whole; bytes
 	OWN_END = 7,	  // values: an enum end_reason
+	OWN_EVENTS = 8,	  // values: the stream, and its ticks to a nanosecond; bytes
 };
 
 /** `size` bytes follow, then at least one NUL. */

@@ -59,6 +59,11 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 		record->piece.offset = own.values[0];
 		record->piece.whole_size = own.values[1];
 		break;
+	case OWN_EVENTS:
+		record->kind = RECORD_EVENTS;
+		record->events.stream = (uint32_t)own.values[0];
+		record->events.ticks_per_ns = (uint32_t)own.values[1];
+		break;
 	case OWN_END:
 		record->kind = RECORD_END;
 		record->end.reason = own.values[0] <= END_AS_ASKED ? (enum end_reason)own.values[0]

@@ -37,6 +37,7 @@ enum record_kind {
 	RECORD_SPACE,	 // the process gets new memory, which the CPU knows by `cr3`
 	RECORD_ROUND,	 // all sideband up to its time has come, and the packets of the turns till
 			 // then
+	RECORD_EVENTS,	 // bytes: see event/event.h; `events`
 	RECORD_END,	 // `end`. A recording without one was cut short
 };
 
@@ -119,6 +120,9 @@ struct record {
 			uint32_t cpu;	    // only in a recording per CPU
 			struct stored stored; // where the packets are, if `bytes` is NULL
 		} trace;
+		struct {
+			uint32_t stream, ticks_per_ns;
+		} events;
 		uint64_t cr3;
 		struct {
 			enum loss_kind kind;

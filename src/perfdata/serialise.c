@@ -255,6 +255,10 @@ static void put_ours(struct bytes *out, const struct record *record)
 	case RECORD_IMAGE:
 		put_own(out, record, OWN_IMAGE, record->piece.offset, record->piece.whole_size);
 		break;
+	case RECORD_EVENTS:
+		put_own(out, record, OWN_EVENTS, record->events.stream,
+			record->events.ticks_per_ns);
+		break;
 	case RECORD_END:
 		put_own(out, record, OWN_END, record->end.reason, 0);
 		break;

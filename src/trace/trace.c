@@ -161,6 +161,8 @@ static bool take_simple(struct trace *trace, const struct record *record)
 		return news_take_sample(trace, record);
 	case RECORD_LOST:
 		return take_loss(trace, record);
+	case RECORD_EVENTS:
+		return true;
 	case RECORD_ROUND:
 		return news_end_round(trace, record->time_ns);
 	default:

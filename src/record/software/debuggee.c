@@ -90,6 +90,8 @@ void debuggee_restart_packets(struct recorder *recorder, uint32_t tid, uint64_t 
 		debugging->logs_places = true;
 		debugging->generation++;
 	}
+	if (tid == (uint32_t)recorder->pid)
+		soft->main_ring_bytes = ring_bytes;
 	if (!tid)
 		soft->ring_bytes = ring_bytes;
 	vector_each(stream, &soft->streams)

@@ -14,6 +14,9 @@
 static struct stream *add_stream(struct software *soft, struct slot *slot)
 {
 	const struct recorder_options *options = &soft->recorder->options;
+	uint64_t ring_bytes = slot->tid == slot->pid && soft->main_ring_bytes
+				      ? soft->main_ring_bytes
+				      : soft->ring_bytes;
 	struct stream *stream = calloc(1, sizeof(*stream));
 	if (!stream)
 		return NULL;
@@ -23,8 +26,7 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 				   .pid = slot->pid,
 				   .tid = slot->tid,
 				   .number = soft->stream_count++,
-				   .encoder =
-					   encoder_new(!options->without_hints, soft->ring_bytes) };
+				   .encoder = encoder_new(!options->without_hints, ring_bytes) };
 	stream->encoder.scale = options->with_timing ? &soft->scale : NULL;
 	size_t at = soft->streams.count;
 	while (at && soft->streams.items[at - 1]->serial > stream->serial)

@@ -21,7 +21,8 @@ struct software {
 
 	struct tsc_scale scale; // with --timing
 	struct flight flight;
-	uint64_t ring_bytes; // that the packets of new threads go to, or 0
+	uint64_t ring_bytes;	  // that the packets of new threads go to, or 0
+	uint64_t main_ring_bytes; // likewise for the first thread, after an exec
 	struct recall halted;
 	uint64_t trigger_count;
 	uint32_t crashed_pid; // until its snapshot is written

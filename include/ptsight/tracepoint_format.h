@@ -1,0 +1,122 @@
+// What tracepoints and their recorders agree on. It is compiled into users' programs, so nothing
+// here may change. Freestanding, and for the kernel too. docs/format.md has the grammar of the
+// text.
+#ifndef PTSIGHT_TRACEPOINT_FORMAT_H
+#define PTSIGHT_TRACEPOINT_FORMAT_H
+
+#ifdef __KERNEL__
+#include <linux/types.h>
+#else
+#include <stdint.h>
+#endif
+
+#define PTSIGHT_MAX_PAYLOAD_BYTES 4064 // so that a record fits in a page
+#define PTSIGHT_MAX_WORDS 4	       // of a point, in RSI, RDX, RCX and R8
+#define PTSIGHT_SITE_BYTES 18
+#define PTSIGHT_SITE_MARK 0x47841f0fu // its first four; the next four lead to its ptsight_site
+
+/** In the section ptsight_sites. A text and a NUL follow, padded to four bytes. */
+struct ptsight_site {
+	int32_t code;	// from here to the NOP
+	int32_t target; // from here to where an event's guard jumps, or 0; a guard has no text
+};
+
+static inline const char *ptsight_site_text(const struct ptsight_site *site)
+{
+	return (const char *)(site + 1);
+}
+
+/** An event's site has a list of these in RSI, and their number in RDX. */
+struct ptsight_piece {
+	const void *bytes;
+	uint64_t size;
+};
+
+/** Ids from here up are hashes of definitions, and so mean the same in every process. */
+enum ptsight_id {
+	PTSIGHT_ID_DEFINITION = 1, // the payload is a text, without a NUL
+	PTSIGHT_ID_LOST = 2,	   // two words: an enum ptsight_loss, and how many events
+	PTSIGHT_ID_NAME = 3,	   // the thread's name, without a NUL
+	PTSIGHT_ID_FILE = 4, // starts a payload file of gem5's; a word: the address of its name
+	PTSIGHT_FIRST_HASH = 256,
+};
+
+enum ptsight_loss {
+	PTSIGHT_LOST_TOO_LARGE,
+	PTSIGHT_LOST_TOO_DEEP,
+	PTSIGHT_LOST_NO_ROOM,
+	PTSIGHT_LOSSES,
+};
+
+/** FNV-1a. */
+static inline uint32_t ptsight_id_of(const char *text, uint64_t size)
+{
+	uint32_t hash = 0x811c9dc5u;
+	while (size--)
+		hash = (hash ^ (uint8_t)*text++) * 0x1000193u;
+	return hash < PTSIGHT_FIRST_HASH ? hash + PTSIGHT_FIRST_HASH : hash;
+}
+
+/** What every transport carries. The payload follows, padded to eight bytes. */
+struct ptsight_record {
+	uint32_t id;
+	uint16_t size;	// of the payload
+	uint16_t cpu;	// plus one, or 0
+	uint64_t stamp; // in a ring, the TSC; for a simulator, which has the time, pid << 32 | tid
+};
+
+static inline uint64_t ptsight_record_bytes(uint64_t payload_bytes)
+{
+	return sizeof(struct ptsight_record) + ((payload_bytes + 7) & ~(uint64_t)7);
+}
+
+// QEMU: `testl $PTSIGHT_DOORBELL, (%reg)` on a record that lies within one page.
+#define PTSIGHT_DOORBELL 0x31535450
+
+// gem5: a point is m5_sum(id, four words, thread), and a record goes by m5_write_file.
+#define PTSIGHT_GEM5_FILE_PREFIX "ptsight-"
+
+// Native: the recorder's System V segment, whose id is in the environment.
+#define PTSIGHT_VARIABLE "PTSIGHT_EVENTS"
+#define PTSIGHT_SEGMENT_MAGIC 0x3176657374707370u
+#define PTSIGHT_RING_BYTES (1u << 20)
+#define PTSIGHT_RING_STRIDE (PTSIGHT_RING_BYTES + 4096) // a record goes on past the end
+#define PTSIGHT_MAX_RINGS 4096
+#define PTSIGHT_MAX_DEPTH 4 // a thread has a ring for each level of signal handlers
+
+enum ptsight_ring_state {
+	PTSIGHT_RING_FREE,
+	PTSIGHT_RING_CLAIMED,
+	PTSIGHT_RING_OPEN, // pid and tid are set
+};
+
+struct ptsight_ring {
+	uint32_t state, pid, tid;
+	uint64_t head; // a running count of bytes
+	uint8_t unused[40];
+	uint64_t tail; // the recorder's, in a cache line of its own
+	uint8_t unused_too[56];
+};
+
+/** The rings' bytes follow at PTSIGHT_SEGMENT_HEAD_BYTES. */
+struct ptsight_segment {
+	uint64_t magic;
+	uint32_t recorder_pid, is_closed;
+	uint32_t ring_count;
+	uint32_t rings_used; // none from here on has ever been claimed
+	uint32_t unpatched;  // modules whose code could not be written to
+	uint64_t lost[PTSIGHT_LOSSES];
+	uint8_t unused[8];
+	struct ptsight_ring rings[PTSIGHT_MAX_RINGS];
+};
+
+#define PTSIGHT_SEGMENT_HEAD_BYTES (1u << 20)
+
+static inline uint8_t *ptsight_ring_bytes(struct ptsight_segment *segment,
+					  const struct ptsight_ring *ring)
+{
+	return (uint8_t *)segment + PTSIGHT_SEGMENT_HEAD_BYTES +
+	       (ring - segment->rings) * PTSIGHT_RING_STRIDE;
+}
+
+#endif
