@@ -37,6 +37,9 @@ enum exit_kind {
 	EXIT_TRAP,     // likewise
 	EXIT_FETCH,    // the instruction runs into memory that is not executable, `detail` bytes on
 	EXIT_REFUSED,  // `detail` is an enum refusal
+	EXIT_GUARD,    // of a tracepoint; `detail` is how far it would jump
+	EXIT_EVENT,    // `detail` is its id
+	EXIT_POINT,    // likewise, and its number of words is added to the kind
 };
 
 /** The way from translated code to the dispatcher. */

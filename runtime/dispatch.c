@@ -7,6 +7,7 @@
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
+#include "tracepoint.h"
 #include "waypoints.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000u
@@ -162,8 +163,10 @@ static void emulate(struct thread *thread, const struct exit_stub *stub)
 		break;
 	case EXIT_FETCH:
 		fault_on_fetch(thread, thread->pc + stub->detail);
-	default:
+	case EXIT_REFUSED:
 		native_refuse(thread, describe(stub->detail));
+	default:
+		tracepoint_run(thread, stub);
 	}
 }
 

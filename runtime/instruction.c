@@ -7,6 +7,7 @@
 #include "debug.h"
 #include "native.h"
 #include "switch.h"
+#include "tracepoint.h"
 #include "waypoints.h"
 
 #define ENTRY_ADDRESS 1
@@ -291,6 +292,10 @@ static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, 
 
 	if (insn.class != X86_PLAIN)
 		return translate_branch(t, bytes, &insn);
+	enum exit_kind kind;
+	uint32_t detail;
+	if (insn.length == TRACEPOINT_MARK_BYTES && tracepoint_find(t->pc, bytes, &kind, &detail))
+		return exit_here(t, kind, detail);
 	if (is_xbegin(&insn))
 		return exit_here(t, EXIT_REFUSED, REFUSE_TRANSACTION);
 	if (!translate_plain(t, bytes, &insn))

@@ -1,7 +1,9 @@
 // What each back end provides, and the state that they have in common.
 #pragma once
 
+#include "record/launch.h"
 #include "record/marks.h"
+#include "record/native/rings.h"
 #include "record/recorder.h"
 #include "record/sideband.h"
 
@@ -25,6 +27,8 @@ struct recorder {
 	char choice[sizeof(struct ptsight_error) + 64]; // it may quote a refusal
 	struct sideband sideband;			// has the sink
 	struct marks marks;
+	struct event_rings rings; // if the program runs natively
+	bool had_events;	  // at the last look
 
 	pid_t pid; // of the program, or of the process that was joined; 0 if there is neither
 	bool ended, was_stopped;
@@ -36,6 +40,11 @@ struct recorder {
 /** Each back end's start. After a failure, recorder_close() still calls its `close` if it is set.
  */
 int software_open(struct recorder *recorder, struct ptsight_error *error);
+int native_open(struct recorder *recorder, struct ptsight_error *error);
+
+/** As child_fork(), for a program whose tracepoints are to be recorded in the `rings`. */
+int recorder_fork_with_rings(struct recorder *recorder, struct child *child,
+			     struct ptsight_error *error);
 
 static inline void recorder_warn(const struct recorder *recorder, const char *message)
 {

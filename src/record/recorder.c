@@ -6,7 +6,7 @@
 
 const char *backend_name(enum backend backend)
 {
-	static const char *const names[BACKENDS] = { "auto", "soft", "pt", "lbr" };
+	static const char *const names[BACKENDS] = { "auto", "soft", "pt", "lbr", "events" };
 	return names[backend];
 }
 
@@ -57,6 +57,11 @@ static int open_chosen(struct recorder *recorder, enum backend backend, struct p
 	if (marks_any(&recorder->marks) && !options->argv && !options->pid)
 		return fail(error, EINVAL,
 			    "--trigger, --start and --stop need a program or a process to look in");
+	if (backend == BACKEND_EVENTS) {
+		snprintf(recorder->choice, sizeof(recorder->choice),
+			 "keeping only tracepoints (events)");
+		return native_open(recorder, error);
+	}
 	return backend == BACKEND_SOFT ? software_open(recorder, error)
 				       : hardware_open(recorder, backend, error);
 }
@@ -124,8 +129,55 @@ int recorder_start(struct recorder *recorder, struct sink sink, struct ptsight_e
 	return recorder->operations->start(recorder, error);
 }
 
+static void prepare_with_rings(void *context)
+{
+	const struct recorder *recorder = context;
+	if (recorder->options.prepare)
+		recorder->options.prepare(recorder->options.context);
+	event_rings_announce(&recorder->rings);
+}
+
+int recorder_fork_with_rings(struct recorder *recorder, struct child *child,
+			     struct ptsight_error *error)
+{
+	struct recorder_options options = recorder->options;
+	options.prepare = prepare_with_rings;
+	options.context = recorder;
+	TRY(event_rings_open(&recorder->rings, error));
+	return child_fork(&options, child, error);
+}
+
+static int drain_events(struct recorder *recorder, struct ptsight_error *error)
+{
+	int status = recorder->rings.segment
+			     ? event_rings_drain(&recorder->rings, recorder->sideband.sink, error)
+			     : 0;
+	recorder->had_events = status > 0;
+	if (status < 0)
+		event_rings_close(&recorder->rings);
+	return status;
+}
+
+static int end_events(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)
+{
+	TRY(drain_events(recorder, error));
+	const char *problem =
+		recorder->rings.segment ? event_rings_problem(&recorder->rings) : NULL;
+	event_rings_close(&recorder->rings);
+	if (!problem)
+		return 0;
+	recorder_warn(recorder, problem);
+	return sink_take(&recorder->sideband.sink,
+			 &(struct record){ RECORD_LOST, .time_ns = time_ns, .text = problem },
+			 error);
+}
+
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error)
 {
+	TRY(drain_events(recorder, error));
+	// A thread waits while its ring is full, and wakes nobody.
+	if (recorder->rings.readers.count)
+		timeout_ms = MIN(timeout_ms, 2);
 	return recorder->operations->poll(recorder, timeout_ms, error);
 }
 
@@ -166,6 +218,7 @@ void recorder_check_program(struct recorder *recorder)
 int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_t time_ns,
 		      struct ptsight_error *error)
 {
+	TRY(end_events(recorder, time_ns, error));
 	if (reason == END_CHILDREN_LEFT)
 		recorder_warn(recorder,
 			      "the program has left children running, and they are not "
@@ -212,6 +265,7 @@ void recorder_close(struct recorder *recorder)
 {
 	if (recorder->operations)
 		recorder->operations->close(recorder);
+	event_rings_close(&recorder->rings);
 	sideband_fini(&recorder->sideband);
 	marks_fini(&recorder->marks);
 	free(recorder);

@@ -16,6 +16,7 @@ enum backend {
 	BACKEND_SOFT,
 	BACKEND_PT,
 	BACKEND_LBR,
+	BACKEND_EVENTS, // only tracepoints
 	BACKENDS,
 };
 

@@ -72,6 +72,7 @@ enum note_kind {
 	NOTE_CHANGING, // the range now takes its bytes from NOTE_CODE
 	NOTE_CODE,     // the bytes now at `range.start` follow
 	NOTE_PROBLEM,  // a message for the user follows
+	NOTE_EVENT,    // of a tracepoint; its payload follows
 };
 
 struct note {
@@ -86,6 +87,7 @@ struct note {
 			uint32_t parent_pid, parent_tid;
 			uint32_t shares_memory;
 		} start;
+		uint32_t event_id;
 	};
 };
 

@@ -27,6 +27,7 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 				   .tid = slot->tid,
 				   .number = soft->stream_count++,
 				   .encoder = encoder_new(!options->without_hints, ring_bytes) };
+	stream->events = (struct event_batch){ soft->recorder->sideband.sink, stream->number, 1 };
 	stream->encoder.scale = options->with_timing ? &soft->scale : NULL;
 	size_t at = soft->streams.count;
 	while (at && soft->streams.items[at - 1]->serial > stream->serial)
@@ -60,6 +61,7 @@ int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out
 void free_stream(struct stream *stream)
 {
 	encoder_fini(&stream->encoder);
+	auto_event_batch(&stream->events);
 	free(stream);
 }
 

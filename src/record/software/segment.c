@@ -1,30 +1,15 @@
-// A System V segment, because it needs no descriptor in the program and ignores file size limits.
+// The session: its making, and the sleeping and waking on it.
 #include "record/software/segment.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "record/shared_memory.h"
+
 #define MIN_SLOTS 8
-
-static size_t segment_bytes(uint32_t slots)
-{
-	return SESSION_HEADER_BYTES + slots * SLOT_BYTES;
-}
-
-/** The segment costs address space, not memory, but the program may be short of that too. */
-static uint32_t affordable_slots(void)
-{
-	struct rlimit limit;
-	uint32_t slots = MAX_SLOTS;
-	while (getrlimit(RLIMIT_AS, &limit) == 0 && slots > MIN_SLOTS &&
-	       segment_bytes(slots) > limit.rlim_cur / 8)
-		slots /= 2;
-	return slots;
-}
 
 /** A pthread mutex would keep its list pointers in memory that the program can write to. */
 static void hold_liveness_futex(struct shared_segment *segment)
@@ -43,22 +28,9 @@ static void hold_liveness_futex(struct shared_segment *segment)
 
 int segment_open(struct shared_segment *segment, struct ptsight_error *error)
 {
-	uint32_t slots = affordable_slots();
-	int id;
-	while ((id = shmget(IPC_PRIVATE, segment_bytes(slots), SHM_NORESERVE | 0600)) < 0 &&
-	       slots > MIN_SLOTS)
-		slots /= 2;
-	void *memory = id < 0 ? NULL : shmat(id, NULL, 0);
-	if (!memory || (intptr_t)memory == -1) {
-		error_set_errno(error, "cannot make shared memory for the recorder");
-		shmctl(id, IPC_RMID, NULL);
-		return add_remedy(error, "check ulimit -v, and the sysctls kernel.shmmax, "
-					 "kernel.shmall and kernel.shmmni");
-	}
-	// Linux lets others attach to a removed segment for as long as anybody has it.
-	shmctl(id, IPC_RMID, NULL);
-
-	*segment = (struct shared_segment){ memory, id, slots };
+	struct shared_memory memory = { SESSION_HEADER_BYTES, SLOT_BYTES, MIN_SLOTS, MAX_SLOTS };
+	TRY(shared_memory_open(&memory, error));
+	*segment = (struct shared_segment){ memory.start, memory.id, memory.count };
 	segment->session->magic = SESSION_MAGIC;
 	hold_liveness_futex(segment);
 	return 0;

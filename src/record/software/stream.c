@@ -25,6 +25,15 @@ static int report_broken(struct stream *stream, const struct sink *sink,
 	return sink_take(sink, &lost, error);
 }
 
+static int add_event(struct stream *stream, const struct note *note, const void *payload,
+		     struct ptsight_error *error)
+{
+	struct stored_event event = { note->event_id, (uint16_t)note->payload_size,
+				      NO_EVENT_CPU,   stream->pid,
+				      stream->tid,    note->time_ns };
+	return event_batch_add(&stream->events, &event, payload, error);
+}
+
 int stream_read_notes(struct stream *stream, struct recorder *recorder, struct ptsight_error *error)
 {
 	uint32_t head = stream->slot->note_head;
@@ -50,6 +59,8 @@ int stream_read_notes(struct stream *stream, struct recorder *recorder, struct p
 			stream->encoder.time_ns = note.time_ns;
 		if (note.kind == NOTE_PROBLEM)
 			recorder_warn(recorder, payload);
+		else if (note.kind == NOTE_EVENT)
+			TRY(add_event(stream, &note, payload, error));
 		else
 			TRY(sideband_note(recorder, stream->slot,
 					  (struct record){ .pid = stream->pid, .tid = stream->tid },
@@ -59,6 +70,7 @@ int stream_read_notes(struct stream *stream, struct recorder *recorder, struct p
 		stream->slot->note_tail = stream->note_tail;
 		slot_wake(stream->slot);
 	}
+	TRY(event_batch_flush(&stream->events, error));
 	return count;
 }
 

@@ -1,6 +1,7 @@
 // One traced thread as the recorder sees it: a slot to read, and a stream of packets to write.
 #pragma once
 
+#include "event/event.h"
 #include "record/software/encoder.h"
 #include "record/software/notes.h"
 
@@ -19,6 +20,7 @@ struct stream {
 	bool is_replaced; // by an exec of the same thread id
 	bool is_seized;	  // the thread is in an exec that the recorder follows
 
+	struct event_batch events;
 	struct encoder encoder;
 	uint64_t offset; // in the stream, of the encoder's packets
 	uint64_t sent_ns;

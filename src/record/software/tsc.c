@@ -17,7 +17,7 @@ static uint64_t read_tsc(void)
 	return __builtin_ia32_rdtsc();
 }
 
-static struct tsc_reading read_both(void)
+struct tsc_reading tsc_read_both(void)
 {
 	struct tsc_reading best = { 0 };
 	uint64_t narrowest = UINT64_MAX;
@@ -35,7 +35,7 @@ static struct tsc_reading read_both(void)
 
 void tsc_scale_update(struct tsc_scale *scale)
 {
-	scale->latest = read_both();
+	scale->latest = tsc_read_both();
 	if (!scale->first.time_ns)
 		scale->first = scale->latest;
 	unsigned __int128 elapsed_ns = scale->latest.time_ns - scale->first.time_ns;

@@ -10,6 +10,8 @@ struct tsc_reading {
 	uint64_t tsc, time_ns;
 };
 
+struct tsc_reading tsc_read_both(void);
+
 /** A line through two readings. What was logged lies between them, so nothing is calibrated. */
 struct tsc_scale {
 	struct tsc_reading first, latest;

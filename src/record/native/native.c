@@ -1,0 +1,104 @@
+// The back end that runs a program natively, and keeps only its tracepoints.
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "record/backend.h"
+#include "record/launch.h"
+
+#define MIN_SLEEP_US 50
+#define MAX_SLEEP_US 2000
+
+struct native {
+	struct child child;
+	bool started, recording;
+	unsigned sleep_us;
+};
+
+static int native_start(struct recorder *recorder, struct ptsight_error *error)
+{
+	const struct setup setup = { .is_ordered = true,
+				     .has_pt = true,
+				     .clock.multiplier = 1,
+				     .pt.control = CONTROL_PT | CONTROL_TSC | CONTROL_BRANCH };
+	struct native *native = recorder->backend;
+	char *const *argv = recorder->options.argv;
+	TRY(sideband_begin(&recorder->sideband, "events", &setup, argv, 0, error));
+	if (tsc_is_doubtful())
+		recorder_warn(recorder,
+			      "the kernel does not keep time by the TSC, so the order of events "
+			      "on different CPUs may be wrong; pin the program with taskset");
+	child_release(&native->child);
+	TRY(child_check_exec(&native->child, argv[0], error));
+	native->started = native->recording = true;
+	return 0;
+}
+
+static int native_stop(struct recorder *recorder, enum end_reason reason,
+		       struct ptsight_error *error)
+{
+	struct native *native = recorder->backend;
+	if (!native->recording)
+		return 0;
+	native->recording = false;
+	if (recorder->ended)
+		reason = event_rings_are_in_use(&recorder->rings) ? END_CHILDREN_LEFT : END_WHOLE;
+	if (recorder->ended && recorder->rings.segment && !recorder->rings.segment->rings_used)
+		recorder_warn(
+			recorder,
+			"the program has no tracepoints; add some with <ptsight/tracepoint.h>, "
+			"and let it keep " PTSIGHT_VARIABLE " in its environment");
+	return recorder_send_end(recorder, reason, monotonic_ns(), error);
+}
+
+static int native_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error)
+{
+	struct native *native = recorder->backend;
+	recorder_check_program(recorder);
+	if (recorder->ended && !recorder->linger_end_ns)
+		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
+	if (recorder->ended && (!event_rings_are_in_use(&recorder->rings) ||
+				monotonic_ns() >= recorder->linger_end_ns))
+		return native_stop(recorder, END_WHOLE, error);
+
+	// A ring is full after half a millisecond at the least, and its thread then waits.
+	native->sleep_us =
+		recorder->had_events ? MIN_SLEEP_US : MIN(2 * native->sleep_us + 1, MAX_SLEEP_US);
+	usleep(MIN(native->sleep_us, timeout_ms * 1000));
+	return 1;
+}
+
+static void native_close(struct recorder *recorder)
+{
+	struct native *native = recorder->backend;
+	if (native->child.pid)
+		close(native->child.channel);
+	if (native->child.pid && !native->started)
+		waitpid(native->child.pid, NULL, 0);
+	free(native);
+}
+
+int native_open(struct recorder *recorder, struct ptsight_error *error)
+{
+	static const struct recorder_operations operations = {
+		.start = native_start,
+		.poll = native_poll,
+		.stop = native_stop,
+		.close = native_close,
+	};
+	const struct recorder_options *options = &recorder->options;
+	if (!options->argv || options->is_live || options->with_timing ||
+	    marks_any(&recorder->marks))
+		return fail(error, EINVAL,
+			    "the events back end only starts a program and stores its tracepoints; "
+			    "for top, "
+			    "-p, --timing, --start and --stop use --backend soft");
+	char path[PATH_MAX];
+	TRY(child_find_program(options->argv[0], path, error));
+	struct native *native = recorder->backend = calloc(1, sizeof(*native));
+	if (!native)
+		return fail_no_memory(error);
+	recorder->operations = &operations;
+	TRY(recorder_fork_with_rings(recorder, &native->child, error));
+	recorder->pid = native->child.pid;
+	return 0;
+}

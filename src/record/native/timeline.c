@@ -1,0 +1,39 @@
+// Only the latest knots are kept: an event that is older has been held up for seconds in mid-write.
+#include "record/native/timeline.h"
+
+#include "base/macros.h"
+
+#define MAX_KNOTS 65536
+
+bool timeline_extend(struct timeline *timeline)
+{
+	struct tsc_reading now = tsc_read_both();
+	if (timeline->knots.count == MAX_KNOTS) {
+		timeline->knots.count /= 2;
+		timeline->recent = 0;
+		memmove(timeline->knots.items, timeline->knots.items + MAX_KNOTS / 2,
+			MAX_KNOTS / 2 * sizeof(struct knot));
+	}
+	if (timeline->knots.count) {
+		struct knot *last = vector_last(&timeline->knots);
+		if (now.tsc <= last->tsc || now.time_ns <= last->time_ns)
+			return true;
+		last->ns_per_tick = (uint64_t)(((unsigned __int128)(now.time_ns - last->time_ns)
+						<< TSC_RATE_SHIFT) /
+					       (now.tsc - last->tsc));
+	}
+	return vector_push(&timeline->knots, (struct knot){ now.tsc, now.time_ns });
+}
+
+uint64_t timeline_ns(struct timeline *timeline, uint64_t tsc)
+{
+	const struct knot *knot = &timeline->knots.items[timeline->recent];
+	if (unlikely(tsc < knot->tsc || !knot->ns_per_tick || tsc >= knot[1].tsc)) {
+		size_t count = vector_upper_bound(&timeline->knots, tsc, tsc);
+		timeline->recent = count - (count > 0);
+		knot = &timeline->knots.items[timeline->recent];
+	}
+	return knot->time_ns +
+	       (uint64_t)((unsigned __int128)(tsc - MIN(tsc, knot->tsc)) * knot->ns_per_tick >>
+			  TSC_RATE_SHIFT);
+}

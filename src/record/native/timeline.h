@@ -1,0 +1,22 @@
+// From the TSC to CLOCK_MONOTONIC, by straight lines between readings of both. A count always gives
+// the same time, whenever it is asked for, so the order of events in different rings survives.
+#pragma once
+
+#include "base/vector.h"
+#include "record/software/tsc.h"
+
+struct knot {
+	uint64_t tsc, time_ns;
+	uint64_t ns_per_tick; // up to the next knot, shifted by TSC_RATE_SHIFT
+};
+
+struct timeline {
+	VECTOR(struct knot) knots;
+	size_t recent; // the one that was last used
+};
+
+/** Makes the timeline reach the present; false without memory. */
+bool timeline_extend(struct timeline *timeline);
+
+/** A count outside the timeline gets the time of its nearer end. */
+uint64_t timeline_ns(struct timeline *timeline, uint64_t tsc);

@@ -1,0 +1,32 @@
+// The segment costs address space, not memory, but the program may be short of that too.
+#include "record/shared_memory.h"
+
+#include <sys/resource.h>
+#include <sys/shm.h>
+
+static size_t bytes_of(const struct shared_memory *memory)
+{
+	return memory->head_bytes + memory->count * memory->part_bytes;
+}
+
+int shared_memory_open(struct shared_memory *memory, struct ptsight_error *error)
+{
+	struct rlimit limit;
+	while (getrlimit(RLIMIT_AS, &limit) == 0 && memory->count > memory->least &&
+	       bytes_of(memory) > limit.rlim_cur / 8)
+		memory->count /= 2;
+	while ((memory->id = shmget(IPC_PRIVATE, bytes_of(memory), SHM_NORESERVE | 0600)) < 0 &&
+	       memory->count > memory->least)
+		memory->count /= 2;
+	void *start = memory->id < 0 ? NULL : shmat(memory->id, NULL, 0);
+	if (!start || (intptr_t)start == -1) {
+		error_set_errno(error, "cannot make shared memory for the recorder");
+		shmctl(memory->id, IPC_RMID, NULL);
+		return add_remedy(error, "check ulimit -v, and the sysctls kernel.shmmax, "
+					 "kernel.shmall and kernel.shmmni");
+	}
+	// Linux lets others attach to a removed segment for as long as anybody has it.
+	shmctl(memory->id, IPC_RMID, NULL);
+	memory->start = start;
+	return 0;
+}

@@ -1,0 +1,18 @@
+// Memory to share with traced programs: a head, and then as many equal parts as can be had. It is a
+// System V segment, because that needs no descriptor in the program and ignores file size limits.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct shared_memory {
+	size_t head_bytes, part_bytes;
+	uint32_t least, count; // of parts: the most that are wanted, and then how many there are
+
+	void *start; // for shmdt(); the segment vanishes with its last user
+	int id;
+};
+
+int shared_memory_open(struct shared_memory *memory, struct ptsight_error *error);
