@@ -89,6 +89,9 @@ target_link_libraries(ptsight PRIVATE libptsight ncursesw tinfo util)
 add_executable(wordcount examples/wordcount.c)
 target_compile_options(wordcount PRIVATE ${WARNINGS} -fno-inline)
 
+add_executable(crash examples/crash.c)
+target_compile_options(crash PRIVATE ${WARNINGS} -O0 -fno-stack-protector -U_FORTIFY_SOURCE)
+
 if(PTSIGHT_TESTS)
 	enable_testing()
 	add_subdirectory(tests)
