@@ -91,6 +91,7 @@ target_compile_options(wordcount PRIVATE ${WARNINGS} -fno-inline)
 
 add_executable(crash examples/crash.c)
 target_compile_options(crash PRIVATE ${WARNINGS} -O0 -fno-stack-protector -U_FORTIFY_SOURCE)
+target_link_options(crash PRIVATE -z now)
 
 if(PTSIGHT_TESTS)
 	enable_testing()

@@ -77,6 +77,15 @@ def test_lldb_steps_prints_and_calls(debug):
                     r"Return value: .* = 7$", "r11 = 0x0+1234", "exited with status = 7")
 
 
+@pytest.mark.skipif("avx512f" not in Path("/proc/cpuinfo").read_text(), reason="no AVX-512")
+@pytest.mark.parametrize("debugger, show, shown", [
+    ("gdb", "print $zmm17.v8_int64", "11, 12, 13, 14, 15, 16, 17, 18"),
+    ("lldb", "register read zmm17h k1", r"zmm17h = {0x0f .*\n +k1 = 0x0+63")])
+def test_a_call_leaves_the_widest_registers_as_they_were(debug, debugger, show, shown):
+    text = debug(debugger, "wide", "continue", "call wipe_wide()", show, "continue")
+    assert_in_order(text, shown, "^held 8 11 14 18 99$")
+
+
 def test_every_hit_of_every_thread_is_seen(debug):
     text = debug("gdb", "workers", "break tally", "ignore 1 100", "continue", "info threads",
                  "print own_number < 4", "ignore 1 100", "continue", "info breakpoints", "run",

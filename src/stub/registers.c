@@ -1,5 +1,6 @@
 // Registers. The general ones are the runtime's copies. It never touches vector state or FS, so the
 // kernel has the program's own.
+#include <cpuid.h>
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -12,10 +13,20 @@
 #define X87_STACK 32
 #define XMM_REGISTERS 160
 #define LEGACY_BYTES 512
-#define YMM_HALVES 576
 #define COMPONENTS_IN_USE LEGACY_BYTES
-#define X87_SSE_AND_AVX 7
+#define X87_AND_SSE 3
 #define MAX_XSAVE_BYTES 16384
+#define MAX_REGISTER_BYTES 32
+#define XSAVE_LEAF 0xd
+
+/** Of the XSAVE area. Where the later ones lie differs between CPUs. */
+enum component {
+	LEGACY,
+	YMM_HALVES = 2,
+	MASKS = 5,
+	ZMM_HALVES,
+	HIGH_ZMM,
+};
 
 enum home {
 	IN_HALT,
@@ -33,10 +44,22 @@ struct row {
 	uint16_t bytes, kept_bytes; // as the debugger has one, and as its home does
 	enum home home;
 	uint16_t offset, step;
+	enum component component; // from which `offset` counts
 };
 
 #define REGISTER(number) (offsetof(struct halt, regs) + 8 * (number))
 #define THREAD(field) IN_THREAD, offsetof(struct user_regs_struct, field)
+
+#define FOUR_NAMES(stem, end, a, b, c, d) \
+	stem #a end " " stem #b end " " stem #c end " " stem #d end
+#define LOW_NAMES(stem, end)                                  \
+	FOUR_NAMES(stem, end, 0, 1, 2, 3)                     \
+	" " FOUR_NAMES(stem, end, 4, 5, 6, 7) " " FOUR_NAMES( \
+		stem, end, 8, 9, 10, 11) " " FOUR_NAMES(stem, end, 12, 13, 14, 15)
+#define HIGH_NAMES(stem, end)                                     \
+	FOUR_NAMES(stem, end, 16, 17, 18, 19)                     \
+	" " FOUR_NAMES(stem, end, 20, 21, 22, 23) " " FOUR_NAMES( \
+		stem, end, 24, 25, 26, 27) " " FOUR_NAMES(stem, end, 28, 29, 30, 31)
 
 static const struct row rows[] = {
 	{ "core", "rax", "int64", 8, 8, IN_HALT, REGISTER(RAX) },
@@ -59,18 +82,32 @@ static const struct row rows[] = {
 	{ NULL, "foseg", "int32", 4, 4, IN_XSAVE, 20 },
 	{ NULL, "fooff", "int32", 4, 4, IN_XSAVE, 16 },
 	{ NULL, "fop", "int32", 4, 2, IN_XSAVE, 6 },
-	{ "sse",
-	  "xmm0 xmm1 xmm2 xmm3 xmm4 xmm5 xmm6 xmm7 xmm8 xmm9 xmm10 xmm11 xmm12 xmm13 xmm14 xmm15",
-	  "vec128", 16, 16, IN_XSAVE, XMM_REGISTERS, 16 },
+	{ "sse", LOW_NAMES("xmm", ""), "vec128", 16, 16, IN_XSAVE, XMM_REGISTERS, 16 },
 	{ NULL, "mxcsr", "int32", 4, 4, IN_XSAVE, 24 },
 	{ "linux", "orig_rax", "int64", 8, 8, NOWHERE },
 	{ "segments", "fs_base", "int64", 8, 8, THREAD(fs_base) },
 	{ NULL, "gs_base", "int64", 8, 8, IN_HALT, offsetof(struct halt, gs_base) },
-	{ "avx",
-	  "ymm0h ymm1h ymm2h ymm3h ymm4h ymm5h ymm6h ymm7h ymm8h ymm9h ymm10h ymm11h ymm12h ymm13h "
-	  "ymm14h ymm15h",
-	  "uint128", 16, 16, IN_XSAVE, YMM_HALVES, 16 },
+	{ "avx", LOW_NAMES("ymm", "h"), "uint128", 16, 16, IN_XSAVE, 0, 16, YMM_HALVES },
+	{ "avx512", HIGH_NAMES("xmm", ""), "vec128", 16, 16, IN_XSAVE, 0, 64, HIGH_ZMM },
+	{ NULL, HIGH_NAMES("ymm", "h"), "uint128", 16, 16, IN_XSAVE, 16, 64, HIGH_ZMM },
+	{ NULL, "k0 k1 k2 k3 k4 k5 k6 k7", "uint64", 8, 8, IN_XSAVE, 0, 8, MASKS },
+	{ NULL, LOW_NAMES("zmm", "h"), "vec256", 32, 32, IN_XSAVE, 0, 32, ZMM_HALVES },
+	{ NULL, HIGH_NAMES("zmm", "h"), "vec256", 32, 32, IN_XSAVE, 32, 64, HIGH_ZMM },
 };
+
+static bool cpu_has(enum component component)
+{
+	return component == LEGACY || (component == YMM_HALVES ? __builtin_cpu_supports("avx")
+							       : __builtin_cpu_supports("avx512f"));
+}
+
+static unsigned start_of(enum component component)
+{
+	unsigned size, start = 0, unused;
+	if (component != LEGACY)
+		__cpuid_count(XSAVE_LEAF, component, size, start, unused, unused);
+	return start;
+}
 
 /** Steps through the registers, in the order of their numbers. All zeros is before the first. */
 struct place {
@@ -82,14 +119,14 @@ struct place {
 
 static bool next_place(struct place *place)
 {
-	const struct row *end = rows + ARRAY_SIZE(rows) - !__builtin_cpu_supports("avx");
 	place->number += place->row != NULL;
 	if (place->row && place->name[place->name_length]) {
 		place->name += place->name_length + 1;
 		place->offset += place->row->step;
-	} else if ((place->row = place->row ? place->row + 1 : rows) < end) {
+	} else if ((place->row = place->row ? place->row + 1 : rows) < rows + ARRAY_SIZE(rows) &&
+		   cpu_has(place->row->component)) {
 		place->name = place->row->names;
-		place->offset = place->row->offset;
+		place->offset = start_of(place->row->component) + place->row->offset;
 	} else {
 		return false;
 	}
@@ -123,7 +160,8 @@ static void put_vector_type(struct reply *reply)
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		reply_format(reply, "<field name=\"%s\" type=\"%s\"/>", views[i].name,
 			     views[i].name);
-	reply_text(reply, "<field name=\"uint128\" type=\"uint128\"/></union>");
+	reply_text(reply, "<field name=\"uint128\" type=\"uint128\"/></union>"
+			  "<vector id=\"vec256\" type=\"uint128\" count=\"2\"/>");
 }
 
 bool describe_registers(struct stub *stub, const char *annex, struct reply *reply)
@@ -143,7 +181,7 @@ bool describe_registers(struct stub *stub, const char *annex, struct reply *repl
 			put_vector_type(reply);
 		const char *group = row->home == IN_HALT || row->home == IN_THREAD ? "general"
 				    : row->home == NOWHERE			   ? "system"
-				    : row->offset >= XMM_REGISTERS || !strcmp(row->names, "mxcsr")
+				    : place.offset >= XMM_REGISTERS || !strcmp(row->names, "mxcsr")
 					    ? "vector"
 					    : "float";
 		reply_format(reply,
@@ -183,8 +221,6 @@ static bool load(const struct stub *stub, struct machine *machine)
 static bool store(struct machine *machine)
 {
 	pid_t tid = machine->thread->tid;
-	machine->xsave[COMPONENTS_IN_USE] |=
-		__builtin_cpu_supports("avx") ? X87_SSE_AND_AVX : X87_SSE_AND_AVX >> 1;
 	return (!machine->has_new_regs || ptrace(PTRACE_SETREGS, tid, 0, &machine->regs) == 0) &&
 	       (!machine->has_new_xsave ||
 		ptrace(PTRACE_SETREGSET, tid, machine->kind, &machine->extent) == 0);
@@ -199,10 +235,11 @@ static uint8_t *home_of(struct machine *machine, const struct place *place)
 	       place->offset;
 }
 
-static void get(struct machine *machine, const struct place *place, uint8_t value[16])
+static void get(struct machine *machine, const struct place *place,
+		uint8_t value[MAX_REGISTER_BYTES])
 {
 	const unsigned empty = 3;
-	memset(value, place->row->home == NOWHERE ? 0xff : 0, 16);
+	memset(value, place->row->home == NOWHERE ? 0xff : 0, MAX_REGISTER_BYTES);
 	if (place->row->home < IN_TAGS)
 		memcpy(value, home_of(machine, place), place->row->kept_bytes);
 	for (unsigned i = 0; place->row->home == IN_TAGS && i < 8; i++)
@@ -213,13 +250,14 @@ static void get(struct machine *machine, const struct place *place, uint8_t valu
 static void set(struct machine *machine, const struct place *place, const uint8_t *value)
 {
 	const struct row *row = place->row;
-	uint8_t old[16];
+	uint8_t old[MAX_REGISTER_BYTES];
 	get(machine, place, old);
 	if (row->home == NOWHERE || (row->home == IN_THREAD && row->bytes < 8) ||
 	    memcmp(old, value, row->kept_bytes) == 0)
 		return;
 	machine->has_new_regs |= row->home == IN_THREAD;
 	machine->has_new_xsave |= row->home >= IN_XSAVE;
+	machine->xsave[COMPONENTS_IN_USE] |= X87_AND_SSE | 1 << row->component;
 	if (row->home != IN_TAGS) {
 		memcpy(home_of(machine, place), value, row->kept_bytes);
 		return;
@@ -233,7 +271,7 @@ static void set(struct machine *machine, const struct place *place, const uint8_
 static bool read_some(const struct stub *stub, uint64_t number, struct reply *reply)
 {
 	struct machine machine;
-	uint8_t value[16];
+	uint8_t value[MAX_REGISTER_BYTES];
 	if (!load(stub, &machine))
 		return false;
 	for (struct place place = { 0 }; next_place(&place);) {

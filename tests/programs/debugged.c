@@ -136,6 +136,21 @@ static void echo(void)
 		printf("heard %s", line);
 }
 
+__attribute__((target("avx512f"))) void wipe_wide(void)
+{
+	__asm__ volatile("vzeroall; vpxord %zmm17, %zmm17, %zmm17; kxorw %k1, %k1, %k1");
+}
+
+__attribute__((target("avx512f"))) static void hold_wide(void)
+{
+	long low[8] = { 1, 2, 3, 4, 5, 6, 7, 8 }, high[8] = { 11, 12, 13, 14, 15, 16, 17, 18 };
+	int mask = 99;
+	__asm__ volatile("vmovdqu64 %0, %%zmm2; vmovdqu64 %1, %%zmm17; kmovw %2, %%k1; int3\n"
+			 "vmovdqu64 %%zmm2, %0; vmovdqu64 %%zmm17, %1; kmovw %%k1, %2"
+			 : "+m"(low), "+m"(high), "+r"(mask));
+	printf("held %ld %ld %ld %ld %d\n", low[7], high[0], high[3], high[7], mask);
+}
+
 int main(int argc, char **argv)
 {
 	const char *job = argc > 1 ? argv[1] : "";
@@ -169,6 +184,8 @@ int main(int argc, char **argv)
 		generate();
 	} else if (!strcmp(job, "echo")) {
 		echo();
+	} else if (!strcmp(job, "wide")) {
+		hold_wide();
 	}
 	printf("answer %d\n", answer());
 	return 7;
