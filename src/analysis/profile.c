@@ -3,15 +3,15 @@
 
 #include "packet/prediction.h"
 
-bool selection_has(const struct selection *selection, const struct trace_thread *thread)
+bool selection_has_ids(const struct selection *selection, uint32_t pid, uint32_t tid)
 {
 	if (!selection || (!selection->tids.count && !selection->pids.count))
 		return true;
-	vector_each(tid, &selection->tids)
-		if (*tid == thread->tid)
+	vector_each(chosen, &selection->tids)
+		if (*chosen == tid)
 			return true;
-	vector_each(pid, &selection->pids)
-		if (*pid == thread->pid)
+	vector_each(chosen, &selection->pids)
+		if (*chosen == pid)
 			return true;
 	return false;
 }

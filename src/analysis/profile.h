@@ -117,4 +117,10 @@ struct step_sink flow_branches_sink(struct profile *profile);
 bool profile_add_sample(struct thread_profile *thread, struct view *view,
 			const struct record *sample);
 
-bool selection_has(const struct selection *selection, const struct trace_thread *thread);
+bool selection_has_ids(const struct selection *selection, uint32_t pid, uint32_t tid);
+
+static inline bool selection_has(const struct selection *selection,
+				 const struct trace_thread *thread)
+{
+	return selection_has_ids(selection, thread->pid, thread->tid);
+}

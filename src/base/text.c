@@ -83,11 +83,12 @@ size_t text_columns(const char *text)
 	return columns;
 }
 
-size_t text_escape(char *buffer, size_t size, const char *text)
+static inline size_t escape(char *buffer, size_t size, const char *text,
+			    struct piece (*next)(const char *))
 {
 	size_t used = 0;
 	for (struct piece piece; *text; text += piece.taken) {
-		piece = next_piece(text);
+		piece = next(text);
 		if (used + piece.size >= size)
 			break;
 		memcpy(buffer + used, piece.bytes, piece.size);
@@ -95,6 +96,11 @@ size_t text_escape(char *buffer, size_t size, const char *text)
 	}
 	buffer[used] = '\0';
 	return used;
+}
+
+size_t text_escape(char *buffer, size_t size, const char *text)
+{
+	return escape(buffer, size, text, next_piece);
 }
 
 const char *text_fit(char *buffer, size_t size, const char *text, size_t columns)
@@ -115,6 +121,22 @@ const char *text_fit(char *buffer, size_t size, const char *text, size_t columns
 	return buffer;
 }
 
+/** As next_piece(), within a JSON string. */
+static inline struct piece next_json_piece(const char *text)
+{
+	uint32_t character = 0;
+	size_t length = utf8_decode(text, &character);
+	struct piece piece = { { *text }, length, .taken = length ? length : 1 };
+	if (!length || is_active(character))
+		piece.size = (size_t)snprintf(piece.bytes, sizeof(piece.bytes), "\\u%04x",
+					      length ? (uint16_t)character : 0xfffd);
+	else if (character == '"' || character == '\\')
+		piece = (struct piece){ { '\\', *text }, 2, .taken = 1 };
+	else if (length > 1)
+		memcpy(piece.bytes, text, length);
+	return piece;
+}
+
 void text_print_json(FILE *out, const char *text)
 {
 	if (!text) {
@@ -122,19 +144,17 @@ void text_print_json(FILE *out, const char *text)
 		return;
 	}
 	putc('"', out);
-	for (size_t length; *text; text += length ? length : 1) {
-		uint32_t character = 0;
-		length = utf8_decode(text, &character);
-		if (!length || is_active(character))
-			fprintf(out, "\\u%04x", length ? character : 0xfffd);
-		else if (character == '"' || character == '\\')
-			fprintf(out, "\\%c", *text);
-		else if (length == 1)
-			putc_unlocked(*text, out);
-		else
-			fwrite(text, 1, length, out);
+	for (struct piece piece; *text; text += piece.taken) {
+		piece = next_json_piece(text);
+		for (size_t i = 0; i < piece.size; i++)
+			putc_unlocked(piece.bytes[i], out);
 	}
 	putc('"', out);
+}
+
+size_t text_escape_json(char *buffer, size_t size, const char *text)
+{
+	return escape(buffer, size, text, next_json_piece);
 }
 
 const char *text_count(char buffer[COUNT_TEXT_BYTES], uint64_t count)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #define COUNT_TEXT_BYTES 28
+#define MAX_ESCAPE_BYTES 6 // that one byte of text can become
 
 /** Returns the length of the valid UTF-8 character at @text and stores it, or returns 0. */
 size_t utf8_decode(const char *text, uint32_t *character);
@@ -27,6 +28,9 @@ size_t text_columns(const char *text);
 
 /** Writes @text as a JSON string, with U+FFFD for invalid bytes, or null for NULL. */
 void text_print_json(FILE *out, const char *text);
+
+/** As text_print_json() without the quotes, into @buffer, as far as it fits. Returns the length. */
+size_t text_escape_json(char *buffer, size_t size, const char *text);
 
 /** Writes @count with commas between thousands, and returns @buffer. */
 const char *text_count(char buffer[COUNT_TEXT_BYTES], uint64_t count);

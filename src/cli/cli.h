@@ -20,6 +20,7 @@ enum exit_status {
 int command_annotate(int argc, char **argv);
 int command_debug(int argc, char **argv);
 int command_dump(int argc, char **argv);
+int command_events(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -19,6 +19,7 @@ static const struct {
 	  "Print the instructions, branches or calls of a trace in order" },
 	{ "annotate", command_annotate,
 	  "Show a function's source and instructions with their counts" },
+	{ "events", command_events, "Print the tracepoint events of a trace in order" },
 	{ "debug", command_debug, "Open LLDB or GDB on a program, with its trace at hand" },
 	{ "import", command_import, "Turn the log of a gem5 run into a trace" },
 	{ "info", command_info, "Show what a trace holds, and which files it needs" },

@@ -23,6 +23,7 @@ const char *weight_name(const struct summary *summary);
 
 /** Returns where the trace's times and cycles come from, such as "hardware"; NULL without any. */
 const char *time_source(const struct summary *summary);
+const char *backend_time_source(const char *backend);
 
 /** Writes the instructions per cycle of the function's own code, or "-". */
 const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row);

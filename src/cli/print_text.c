@@ -13,14 +13,18 @@ const char *weight_name(const struct summary *summary)
 	return names[summary->weight];
 }
 
-const char *time_source(const struct summary *summary)
+const char *backend_time_source(const char *backend)
 {
-	const char *backend = summary->trace->backend;
-	if (summary->seconds < 0 && !summary->trace->has_cycles)
-		return NULL;
 	if (backend && strcmp(backend, "gem5") == 0)
 		return "simulated";
-	return backend && strcmp(backend, "soft") == 0 ? "instrumented" : "hardware";
+	return backend && (!strcmp(backend, "soft") || !strcmp(backend, "qemu")) ? "instrumented"
+										 : "hardware";
+}
+
+const char *time_source(const struct summary *summary)
+{
+	bool has_any = summary->seconds >= 0 || summary->trace->has_cycles;
+	return has_any ? backend_time_source(summary->trace->backend) : NULL;
 }
 
 const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row)

@@ -126,10 +126,15 @@ void perf_file_fini(struct perf_file *file)
 	facts_fini(&file->facts);
 }
 
-void perf_file_rewind(struct perf_file *file)
+void perf_file_seek(struct perf_file *file, uint64_t offset)
 {
 	drop_unpacker(file);
-	file->next_offset = file->data_start;
+	file->next_offset = offset;
+}
+
+void perf_file_rewind(struct perf_file *file)
+{
+	perf_file_seek(file, file->data_start);
 }
 
 const char *record_type_name(uint32_t type)

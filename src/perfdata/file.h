@@ -65,6 +65,9 @@ int perf_file_next(struct perf_file *file, struct raw_record *record, struct pts
 /** Goes back to the first record. */
 void perf_file_rewind(struct perf_file *file);
 
+/** Goes to the record at @offset, which was not compressed. */
+void perf_file_seek(struct perf_file *file, uint64_t offset);
+
 /** Returns the name of a type of record, without PERF_RECORD_, or NULL. */
 const char *record_type_name(uint32_t type);
 

@@ -294,8 +294,7 @@ static int finish(struct source *source, struct trace *trace, struct ptsight_err
 		return fail(error, EINVAL, "%s is cut before its first packets; record again",
 			    source->name);
 	if (source->kind == FROM_PERF && (file->is_own ? !trace->ended : file->is_cut))
-		trace_note_loss(trace, "the file is cut short: the recorder was killed, or the "
-				       "copy is incomplete");
+		trace_note_loss(trace, CUT_SHORT_TEXT);
 	return trace_finish(trace, error);
 }
 

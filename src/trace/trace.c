@@ -85,16 +85,20 @@ int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t si
 	return 0;
 }
 
+const char *end_loss_text(enum end_reason reason)
+{
+	return reason == END_SIZE_LIMIT	 ? "recording stopped at its size limit (--max-size)"
+	       : reason == END_DISK_FULL ? "recording stopped because the disk was full"
+	       : reason == END_STOPPED	 ? "recording stopped while the program was still running"
+					 : NULL;
+}
+
 static void take_end(struct trace *trace, enum end_reason reason)
 {
 	trace->ended = true;
 	trace->children_left = reason == END_CHILDREN_LEFT;
-	if (reason == END_SIZE_LIMIT)
-		trace_note_loss(trace, "recording stopped at its size limit (--max-size)");
-	else if (reason == END_DISK_FULL)
-		trace_note_loss(trace, "recording stopped because the disk was full");
-	else if (reason == END_STOPPED)
-		trace_note_loss(trace, "recording stopped while the program was still running");
+	if (end_loss_text(reason))
+		trace_note_loss(trace, end_loss_text(reason));
 }
 
 static bool replace_text(char **text, const char *with)

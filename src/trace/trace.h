@@ -167,6 +167,11 @@ void trace_note_time(struct trace *trace, uint64_t time_ns);
 /** Counts a gap outside any thread's packets. @reason must outlast the trace. */
 void trace_note_loss(struct trace *trace, const char *reason);
 
+#define CUT_SHORT_TEXT "the file is cut short: the recorder was killed, or the copy is incomplete"
+
+/** Says why a recording that ended for @reason lacks its last part, or returns NULL. */
+const char *end_loss_text(enum end_reason reason);
+
 /** Decodes all that is left and ends every thread, after the last record. */
 int trace_finish(struct trace *trace, struct ptsight_error *error);
 

@@ -1,0 +1,197 @@
+// Parsing the filters of events, opening their trace, and warning of what it lacks.
+#include "cli/event_input.h"
+
+#include "cli/print.h"
+
+#define HOW_TO_GET_EVENTS                                                                        \
+	"put PTSIGHT_POINT(name) from <ptsight/tracepoint.h> into the program, and run it with " \
+	"ptsight record --backend events"
+
+static int take_patterns(struct event_filter *filter, struct name_patterns *patterns,
+			 const char *value, struct ptsight_error *error)
+{
+	char *rest = arena_copy(&filter->memory, value, strlen(value));
+	if (!rest)
+		return fail_no_memory(error);
+	for (const char *pattern; (pattern = strsep(&rest, ","));) {
+		pattern += strspn(pattern, " ");
+		if (!*pattern)
+			return fail(error, EINVAL, "'%s' has an empty name", value);
+		if (!vector_push(&patterns->all, pattern))
+			return fail_no_memory(error);
+	}
+	return 0;
+}
+
+static int take_cpus(struct event_filter *filter, const char *value, struct ptsight_error *error)
+{
+	char *rest = arena_copy(&filter->memory, value, strlen(value));
+	if (!rest)
+		return fail_no_memory(error);
+	for (char *range; (range = strsep(&rest, ","));) {
+		uint64_t first, last;
+		const char *start = strsep(&range, "-");
+		TRY(parse_count(start, 0, NO_EVENT_CPU - 1, &first, error));
+		TRY(parse_count(range ? range : start, first, NO_EVENT_CPU - 1, &last, error));
+		if (!vector_push(&filter->cpus,
+				 (struct cpu_range){ (uint16_t)first, (uint16_t)last }))
+			return fail_no_memory(error);
+	}
+	return 0;
+}
+
+int event_input_take_option(struct event_input *input, int option, const char *value,
+			    struct ptsight_error *error)
+{
+	struct event_filter *filter = &input->filter;
+	// perf spells a list of CPUs as we do a model, which has slashes.
+	if (option == 'C' || (option == OPTION_CPU && !strchr(value, '/')))
+		return take_cpus(filter, value, error);
+	if (option == 'e' || option == OPTION_EXCLUDE)
+		return take_patterns(filter, option == 'e' ? &filter->wanted : &filter->unwanted,
+				     value, error);
+	if (option != OPTION_WHERE)
+		return study_take_option(&input->study, option, value, error);
+	struct condition condition;
+	TRY(condition_parse(&condition, value, &filter->memory, error));
+	return vector_push(&filter->conditions, condition) ? 0 : fail_no_memory(error);
+}
+
+static int check_content(const struct event_input *input, struct ptsight_error *error)
+{
+	const struct catalogue *catalogue = &input->merge.catalogue;
+	const struct source *source = &input->source;
+	if (!catalogue->has_time && !catalogue->definitions.count) {
+		if (source->reader.file.is_own &&
+		    (!catalogue->has_end || catalogue->damaged_places))
+			return fail(error, ENODATA,
+				    "%s is cut or damaged, and the rest has no tracepoint events; "
+				    "record again",
+				    source->name);
+		return fail(error, ENODATA, "%s has no tracepoint events%s; " HOW_TO_GET_EVENTS,
+			    source->name, source->reader.file.is_own ? "" : " of ptsight's");
+	}
+	if (input->filter.cpus.count && !catalogue->has_cpus)
+		return fail(error, ENODATA,
+			    "the events of %s do not name their CPUs; choose threads with --tid",
+			    source->name);
+	return 0;
+}
+
+int event_input_open(struct event_input *input, struct ptsight_error *error)
+{
+	struct input_options *options = &input->study.input;
+	struct source *source = &input->source;
+	if (!modules_init(&input->modules, options->symfs))
+		return fail_no_memory(error);
+	input_use_default(options);
+	options->source.must_seek = true;
+	TRY(source_open(source, &options->source, &input->modules, error));
+	if (source->kind == FROM_RAW &&
+	    !packet_find_psb(input_bytes(&source->input), input_available(&source->input)))
+		return source_fail_no_trace(source, error);
+	if (source->reader.file.is_own)
+		TRY(event_merge_open(&input->merge, &source->reader, error));
+	TRY(check_content(input, error));
+	input->filter.threads = &input->study.selection;
+	input->filter.window = input->study.window;
+	return event_filter_prepare(&input->filter, &input->merge.catalogue, error);
+}
+
+const char *event_time_source(const struct event_input *input)
+{
+	return backend_time_source(input->source.reader.backend);
+}
+
+const char *loss_cause_name(enum ptsight_loss cause)
+{
+	static const char *const names[] = { "too large", "nested too deep", "no room", "unknown" };
+	_Static_assert(ARRAY_SIZE(names) == PTSIGHT_LOSSES + 1, "each cause has a name");
+	return names[cause];
+}
+
+static void warn_of_losses(const struct catalogue *catalogue)
+{
+	static const char *const reasons[PTSIGHT_LOSSES + 1] = {
+		"too large (shorten strings and arrays to 4,064 bytes in all)",
+		"nested too deep in signal handlers or interrupts",
+		"without room in the recorder's memory",
+		"for a cause that this ptsight does not know",
+	};
+	char causes[512] = "";
+	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
+		if (catalogue->lost_by_cause[i])
+			snprintf(causes + strlen(causes), sizeof(causes) - strlen(causes),
+				 "%s%s %s", *causes ? "; " : "",
+				 COUNT_TEXT(catalogue->lost_by_cause[i]), reasons[i]);
+	if (*causes)
+		say("%s event%s lost: %s", COUNT_TEXT(catalogue->lost),
+		    catalogue->lost == 1 ? " was" : "s were", causes);
+}
+
+static void warn_of_id(const struct catalogue *catalogue, uint32_t id, uint64_t count)
+{
+	const struct definition *definition = map_get(&catalogue->definitions_by_id, id);
+	char start[80];
+	snprintf(start, sizeof(start), "unknown event id 0x%08x, in %s event%s", id,
+		 COUNT_TEXT(count), plural(count));
+	if (!definition)
+		say("%s: the trace lacks its definition, so it is damaged or was imported without "
+		    "one of its binaries",
+		    start);
+	else if (definition->flaw)
+		say("%s: its definition '%.300s' cannot be read, as %s; try a newer ptsight", start,
+		    definition->text, definition->flaw);
+	else
+		say("%s: both '%.300s' and '%.300s' have it; rename or move one of them", start,
+		    definition->text, definition->rival);
+}
+
+static void warn_of_troubles(const struct event_merge *merge)
+{
+	const struct event_troubles *troubles = &merge->troubles;
+	uint64_t unnamed = troubles->unknown;
+	map_each(entry, &troubles->unknown_by_id) {
+		warn_of_id(&merge->catalogue, (uint32_t)entry->key, entry->number);
+		unnamed -= entry->number;
+	}
+	if (unnamed)
+		say("further unknown ids are in %s event%s", COUNT_TEXT(unnamed), plural(unnamed));
+	map_each(entry, &troubles->damaged_by_id) {
+		const struct definition *definition =
+			map_get(&merge->catalogue.definitions_by_id, entry->key);
+		say("damaged payload in %s event%s '%s' (%s): the bytes do not fit the fields",
+		    COUNT_TEXT(entry->number), plural(entry->number), definition->name,
+		    *definition->place ? definition->place : "no source place");
+	}
+	if (troubles->backward)
+		say("time goes back in the trace, so %s event%s out of order; it is damaged",
+		    COUNT_TEXT(troubles->backward), troubles->backward == 1 ? " is" : "s are");
+}
+
+void event_input_warn(const struct event_input *input)
+{
+	const struct catalogue *catalogue = &input->merge.catalogue;
+	warn_of_losses(catalogue);
+	warn_of_troubles(&input->merge);
+	if (catalogue->damaged_places)
+		say("events may be missing: %s is damaged in %s place%s, first at offset 0x%lx",
+		    input->source.name, COUNT_TEXT(catalogue->damaged_places),
+		    plural(catalogue->damaged_places), catalogue->first_damage);
+	const char *early_end = !catalogue->has_end ? CUT_SHORT_TEXT
+				: catalogue->end == END_CHILDREN_LEFT
+					? "the program left children running; record with a longer "
+					  "--linger for more"
+					: end_loss_text(catalogue->end);
+	if (early_end)
+		say("later events are missing: %s", early_end);
+}
+
+void auto_event_input(struct event_input *input)
+{
+	event_merge_close(&input->merge);
+	event_filter_fini(&input->filter);
+	source_close(&input->source);
+	modules_fini(&input->modules);
+	auto_study(&input->study);
+}

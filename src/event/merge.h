@@ -1,0 +1,58 @@
+// A trace's events in the order of time, decoded. Those of the same time keep the file's order.
+//
+// Memory holds only the records whose times overlap, which is one for each stream.
+#pragma once
+
+#include "event/catalogue.h"
+#include "event/payload.h"
+
+#define MAX_NAMED_IDS 8
+
+enum event_state {
+	EVENT_DECODED,
+	EVENT_LOST,    // it stands for events that were not recorded
+	EVENT_UNKNOWN, // its id has no usable definition
+	EVENT_DAMAGED, // its payload does not fit its definition
+};
+
+/** What it points at lasts until the next one is read. */
+struct merged_event {
+	enum event_state state;
+	struct stored_event stored;
+	struct event_time time;
+	const char *thread_name; // or NULL
+	const uint8_t *payload;
+	const struct definition *definition; // if it is decoded or damaged
+	const struct field_value *values;    // if it is decoded
+	struct event_loss loss;		     // if it is lost
+};
+
+/** What was wrong with the events that have been read. */
+struct event_troubles {
+	uint64_t unknown, backward;
+	struct map unknown_by_id; // of the first MAX_NAMED_IDS ids
+	struct map damaged_by_id;
+};
+
+/** All zeros may be closed. */
+struct event_merge {
+	struct reader *reader;
+	struct catalogue catalogue;
+	struct event_troubles troubles;
+
+	size_t next_stretch, next_naming;
+	VECTOR(struct open_record *) heap; // the one with the earliest event first
+	bool has_given;			   // the event of the first
+	uint64_t last_ns;
+	struct map thread_names; // by tid
+	struct field_value values[MAX_FIELDS];
+};
+
+/** Reads the catalogue. The input of @reader must be able to seek. Always close it. */
+int event_merge_open(struct event_merge *merge, struct reader *reader, struct ptsight_error *error);
+
+/** Returns 1, or 0 at the end. */
+int event_merge_next(struct event_merge *merge, struct merged_event *event,
+		     struct ptsight_error *error);
+
+void event_merge_close(struct event_merge *merge);
