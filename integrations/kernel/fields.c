@@ -1,0 +1,171 @@
+// Probes that send an event's own fields. The kernel's headers are read several times, each time
+// with another meaning for their macros, so that their TP_fast_assign fills one of our slots.
+#include "parts.h"
+
+#include <linux/interrupt.h>
+#include <linux/sched/signal.h>
+
+#define CREATE_TRACE_POINTS // some headers have helpers for TP_fast_assign under this
+#include "groups.h"
+#undef CREATE_TRACE_POINTS
+
+// Modules cannot call this, so the fields that it would fill are not described.
+#define task_numa_group_id(task) 0
+#define UNKNOWN_FIELDS "ngid"
+
+// What all readings have in common.
+#define TRACE_HEADER_MULTI_READ
+#undef DECLARE_TRACE
+#undef DECLARE_EVENT_CLASS
+#undef DEFINE_EVENT
+#undef DEFINE_EVENT_NOP
+#undef TRACE_EVENT
+#undef TRACE_EVENT_FN
+#define DECLARE_TRACE(...)
+#define DEFINE_EVENT(...)
+#define DEFINE_EVENT_NOP(...)
+#define TRACE_EVENT(name, proto, args, fields, assign, print)                        \
+	DECLARE_EVENT_CLASS(name, PARAMS(proto), , PARAMS(fields), PARAMS(assign), ) \
+	DEFINE_EVENT(name, name, , )
+#define TRACE_EVENT_FN(name, proto, args, fields, assign, ...) \
+	TRACE_EVENT(name, PARAMS(proto), , PARAMS(fields), PARAMS(assign), )
+#define TP_STRUCT__entry(...) __VA_ARGS__
+#define TP_fast_assign(...) __VA_ARGS__
+#define __perf_count(count) (count)
+#define __perf_task(task) (task)
+
+// The first: the payload of each class of events. The text of its strings follows it.
+
+struct location {
+	u16 offset, size;
+};
+
+#define __field(type, item) type item;
+#define __array(type, item, count) type item[count];
+#define __string(item, text) struct location item;
+#define DECLARE_EVENT_CLASS(class, proto, args, fields, ...) \
+	struct payload_##class                               \
+	{                                                    \
+		fields                                       \
+	};
+#include "groups.h"
+#undef __field
+#undef __array
+#undef __string
+#undef DECLARE_EVENT_CLASS
+
+// The second: the fields of its definition.
+
+static void add_field(struct definition *definition, const char *name, const char *type,
+		      size_t item_bytes, size_t count, size_t offset)
+{
+	if (strstr(name, UNKNOWN_FIELDS))
+		return;
+	definition_add(definition, "%s:%s", name, type);
+	if (!type[1])
+		definition_add(definition, "%zu", item_bytes * BITS_PER_BYTE);
+	if (count)
+		definition_add(definition, "[%zu]", count);
+	definition_add(definition, "@%zu ", offset);
+}
+
+#define IS_POINTER(type) (__builtin_classify_type((type)0) == __builtin_classify_type(NULL))
+#define LETTER(type) (IS_POINTER(type) ? "x" : is_signed_type(type) ? "i" : "u")
+#define ADD_FIELD(item, ...) add_field(definition, #item, __VA_ARGS__, offsetof(payload, item));
+
+#define __field(type, item) ADD_FIELD(item, LETTER(type), sizeof(type), 0)
+#define __array(type, item, count) \
+	ADD_FIELD(item, __same_type(type, char) ? "char" : LETTER(type), sizeof(type), count)
+#define __string(item, text) ADD_FIELD(item, "char[loc]", 1, 0)
+#define DECLARE_EVENT_CLASS(class, proto, args, fields, ...)         \
+	static void describe_##class(struct definition * definition) \
+	{                                                            \
+		typedef struct payload_##class payload;              \
+		fields                                               \
+	}
+#include "groups.h"
+#undef __field
+#undef __array
+#undef __string
+#undef DECLARE_EVENT_CLASS
+
+// The third: its probe, which the kernel calls with preemption off.
+
+static const char *text_or_null(const char *text)
+{
+	return text ?: "(null)";
+}
+
+/** Places @text at @end in the payload, and returns the new end. */
+static size_t locate(struct location *location, size_t end, const char *text)
+{
+	size_t size = strlen(text_or_null(text)) + 1;
+	*location = (struct location){ end, size };
+	return end + size;
+}
+
+/** The text may have changed since it was measured. */
+static void copy_text(void *payload, struct location location, const char *text)
+{
+	strscpy(payload + location.offset, text_or_null(text), location.size);
+}
+
+#define __field(type, item)
+#define __array(type, item, count)
+#define __string(item, text) __size = locate(&entry->item, __size, text);
+#define __entry entry
+#define __assign_str(item, text) copy_text(entry, entry->item, text);
+#define DECLARE_EVENT_CLASS(class, proto, args, fields, assign, print)          \
+	static void probe_##class(void *__id, proto)                            \
+	{                                                                       \
+		struct ptsight_record *__record = ptsight_reserve();            \
+		if (!__record)                                                  \
+			return;                                                 \
+		struct payload_##class *entry = (void *)(__record + 1);         \
+		size_t __size = sizeof(*entry);                                 \
+		fields;                                                         \
+		if (unlikely(__size > PTSIGHT_MAX_PAYLOAD_BYTES)) {             \
+			commit_too_large(__record);                             \
+			return;                                                 \
+		}                                                               \
+		{                                                               \
+			assign;                                                 \
+		}                                                               \
+		ptsight_commit(__record, (unsigned long)__id, __size, current); \
+	}
+#include "groups.h"
+#undef DECLARE_EVENT_CLASS
+#undef DEFINE_EVENT
+
+// The last: the events of each class.
+
+static bool matches(const struct known_event *event, const char *group, const char *name)
+{
+	return strcmp(event->group, group) == 0 || strcmp(event->name, name) == 0;
+}
+
+#define DECLARE_EVENT_CLASS(...)
+#define DEFINE_EVENT(class, event, ...)                                                      \
+	{                                                                                    \
+		static const struct known_event known = { __stringify(TRACE_SYSTEM), #event, \
+							  probe_##class, describe_##class }; \
+		if (matches(&known, group, name))                                            \
+			return &known;                                                       \
+	}
+
+/** The headers declare things between their events, so they cannot fill an array. */
+static const struct known_event *find(const char *group, const char *name)
+{
+#include "groups.h"
+	return NULL;
+}
+
+const struct known_event *known_event_find(const char *name)
+{
+	return find("", name);
+}
+
+bool known_group_exists(const char *group)
+{
+	return find(group, "") != NULL;
+}

@@ -1,0 +1,69 @@
+// What the files of ptsight.ko have of each other.
+#pragma once
+
+#define pr_fmt(format) "ptsight: " format
+
+#include <linux/tracepoint.h>
+#include <ptsight/tracepoint_kernel.h>
+
+// transport.c
+
+/** @name is auto, qemu, gem5 or none. */
+int transport_open(const char *name);
+void transport_close(void);
+bool transport_is_open(void);
+
+/** The text of a definition, as docs/format.md has it. */
+struct definition {
+	size_t size; // PTSIGHT_MAX_PAYLOAD_BYTES if it has been cut
+	char text[PTSIGHT_MAX_PAYLOAD_BYTES];
+};
+
+__printf(2, 3) void definition_add(struct definition *definition, const char *format, ...);
+
+/** Returns its id. */
+u32 definition_send(const struct definition *definition);
+
+/** Turns a slot that is too small for its event into the count of a loss, and commits it. */
+void commit_too_large(struct ptsight_record *record);
+
+// fields.c
+
+struct known_event {
+	const char *group, *name;
+	void *probe; // its data is the id
+	void (*describe)(struct definition *definition);
+};
+
+/** Returns the event of the kernel proper that is called @name, if it is in groups.h. */
+const struct known_event *known_event_find(const char *name);
+bool known_group_exists(const char *group);
+
+// arguments.c
+
+#define MAX_ARGUMENTS 12 // the kernel's own limit
+
+/** The data of raw_probe(). */
+struct raw_event {
+	u32 id;
+	u32 count; // of its arguments
+};
+
+struct prototypes;
+
+/** Returns the prototypes of the kernel's tracepoints, or NULL if it does not tell them. */
+struct prototypes *prototypes_read(void);
+void prototypes_free(struct prototypes *prototypes);
+
+/** Adds a field for each argument of the tracepoint @name, and returns their number. */
+u32 prototypes_describe(const struct prototypes *prototypes, const char *name,
+			struct definition *definition);
+
+void raw_probe(const struct raw_event *event, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g,
+	       u64 h, u64 i, u64 j, u64 k, u64 l);
+
+// choice.c
+
+/** Sends the events that @patterns name from now on, and no others. A bad name changes nothing. */
+int choose_events(const char *patterns);
+void choose_no_events(void);
