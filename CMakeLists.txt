@@ -81,6 +81,23 @@ endfunction()
 add_shared_library(libptsight_shared ${CMAKE_BINARY_DIR})
 configure_file(integrations/lldb/ptsight_debug.py ${CMAKE_BINARY_DIR}/ COPYONLY)
 
+# QEMU loads the plugin, so it cannot have the sanitizers.
+add_library(ptsight-qemu MODULE integrations/qemu/plugin.c integrations/qemu/output.c)
+target_include_directories(ptsight-qemu PRIVATE include src)
+target_compile_definitions(ptsight-qemu PRIVATE _GNU_SOURCE)
+target_compile_options(ptsight-qemu PRIVATE ${WARNINGS} -fvisibility=hidden)
+configure_file(integrations/qemu/init qemu/init COPYONLY)
+
+# The kernel module is built for the guest's kernel, so its sources go beside the command.
+file(GLOB_RECURSE MODULE_SOURCES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/integrations
+	integrations/kernel/*)
+foreach(name ${MODULE_SOURCES})
+	configure_file(integrations/${name} ${name} COPYONLY)
+endforeach()
+foreach(name ptsight/tracepoint_format.h ptsight/tracepoint_kernel.h)
+	configure_file(include/${name} kernel/${name} COPYONLY)
+endforeach()
+
 add_executable(ptsight ${COMMAND_SOURCES})
 target_compile_options(ptsight PRIVATE ${WARNINGS})
 target_compile_definitions(ptsight PRIVATE NCURSES_WIDECHAR=1 NCURSES_NOMACROS)

@@ -441,6 +441,8 @@ __attribute__((constructor(101))) void ptsight_start_1(void)
 	int is_whole = ptsight_map_pid_();
 	if (is_whole && module->transport == PTSIGHT_GEM5_)
 		ptsight_open_file_();
+	if (module->transport == PTSIGHT_QEMU_)
+		ptsight_greet_qemu();
 	while (is_whole && at < __stop_ptsight_sites) {
 		const struct ptsight_site *site = (const struct ptsight_site *)(const void *)at;
 		const uint64_t size = __builtin_strlen(ptsight_site_text(site));

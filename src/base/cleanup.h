@@ -2,6 +2,7 @@
 // it out first.
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -32,6 +33,12 @@ static inline void auto_fd(const int *fd)
 {
 	if (*fd >= 0)
 		close(*fd);
+}
+
+static inline void auto_dir(DIR **folder)
+{
+	if (*folder)
+		closedir(*folder);
 }
 
 static inline void auto_file(FILE **file)

@@ -28,6 +28,7 @@ int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_vm(int argc, char **argv);
 
 /** Writes a line of diagnostics to stderr. Whatever it quotes is made safe for a terminal. */
 PRINTF(1) void say(const char *format, ...);

@@ -21,6 +21,7 @@ static const struct {
 	  "Show a function's source and instructions with their counts" },
 	{ "events", command_events, "Print the tracepoint events of a trace in order" },
 	{ "debug", command_debug, "Open LLDB or GDB on a program, with its trace at hand" },
+	{ "vm", command_vm, "Run a program in a Linux guest, and trace its kernel's events too" },
 	{ "import", command_import, "Turn the log of a gem5 run into a trace" },
 	{ "info", command_info, "Show what a trace holds, and which files it needs" },
 	{ "dump", command_dump, "List or count the records and packets of a trace" },

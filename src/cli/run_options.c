@@ -13,8 +13,8 @@ static int take_backend(struct recorder_options *options, const char *value,
 	for (options->backend = 0; options->backend < BACKENDS; options->backend++)
 		if (strcmp(value, backend_name(options->backend)) == 0)
 			return 0;
-	return fail(error, EINVAL, "there is no back end '%s'; use auto, pt, lbr, soft or events",
-		    value);
+	return fail(error, EINVAL,
+		    "there is no back end '%s'; use auto, pt, lbr, soft, events or qemu", value);
 }
 
 static int take_pid(struct recorder_options *options, const char *value,

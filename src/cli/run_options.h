@@ -46,16 +46,17 @@ enum run_option {
 	{ "period", required_argument, NULL, OPTION_PERIOD }
 // clang-format on
 
-#define RUN_HELP                                                                               \
-	"  -p, --attach PID       Join a running process; Ctrl-C leaves it running\n"          \
-	"      --duration SECONDS Stop recording after this long\n"                            \
-	"      --start FUNCTION   Trace only from when any thread calls this\n"                \
-	"      --stop FUNCTION    and until any thread calls this\n"                           \
-	"      --timing           Time each call; Intel PT hardware does so anyway\n"          \
-	"      --backend NAME     pt, lbr, soft, or auto (default): pt where it opens, else "  \
-	"soft;\n"                                                                              \
-	"                         for record also events: only tracepoints, at native speed\n" \
-	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n"       \
+#define RUN_HELP                                                                                \
+	"  -p, --attach PID       Join a running process; Ctrl-C leaves it running\n"           \
+	"      --duration SECONDS Stop recording after this long\n"                             \
+	"      --start FUNCTION   Trace only from when any thread calls this\n"                 \
+	"      --stop FUNCTION    and until any thread calls this\n"                            \
+	"      --timing           Time each call; Intel PT hardware does so anyway\n"           \
+	"      --backend NAME     pt, lbr, soft, or auto (default): pt where it opens, else "   \
+	"soft;\n"                                                                               \
+	"                         for record also events: only tracepoints, at native speed;\n" \
+	"                         and qemu: only tracepoints, under QEMU\n"                     \
+	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n"        \
 	"      --linger SECONDS   Wait this long for children that outlive it (2)\n"
 
 #define BACKEND_HELP                                                                            \

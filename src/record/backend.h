@@ -41,6 +41,7 @@ struct recorder {
  */
 int software_open(struct recorder *recorder, struct ptsight_error *error);
 int native_open(struct recorder *recorder, struct ptsight_error *error);
+int qemu_open(struct recorder *recorder, struct ptsight_error *error);
 
 /** As child_fork(), for a program whose tracepoints are to be recorded in the `rings`. */
 int recorder_fork_with_rings(struct recorder *recorder, struct child *child,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "record/proc.h"
 
 /** Waits for the word to go, and sends back the reason if exec fails. */
 static _Noreturn void become_program(const struct recorder_options *options, int channel)
@@ -45,24 +46,38 @@ static int explain_exec(const char *program, int reason, struct ptsight_error *e
 	return fail(error, ENOEXEC, "cannot run %s: %s", program, strerror(reason));
 }
 
-int child_find_program(const char *program, char path[PATH_MAX], struct ptsight_error *error)
+int child_search_path(const char *program, char path[PATH_MAX], struct ptsight_error *error)
 {
 	const char *folder = strchr(program, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
 	for (int reason = ENOENT;; folder++) {
-		char name[PATH_MAX];
 		struct stat status;
 		int length = (int)strcspn(folder, ":");
-		snprintf(name, sizeof(name), "%.*s%s%s", length, folder, length ? "/" : "",
-			 program);
-		bool exists = stat(name, &status) == 0;
+		snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", program);
+		bool exists = stat(path, &status) == 0;
 		reason = exists || errno == EACCES ? EACCES : reason;
-		if (exists && S_ISREG(status.st_mode) && !eaccess(name, X_OK) &&
-		    realpath(name, path))
+		if (exists && S_ISREG(status.st_mode) && !eaccess(path, X_OK))
 			return 0;
 		folder += length;
 		if (!*folder)
 			return explain_exec(program, reason, error);
 	}
+}
+
+int child_find_program(const char *program, char path[PATH_MAX], struct ptsight_error *error)
+{
+	char found[PATH_MAX];
+	TRY(child_search_path(program, found, error));
+	return realpath(found, path) ? 0 : explain_exec(program, errno, error);
+}
+
+int find_own_file(const char *name, char path[PATH_MAX], struct ptsight_error *error)
+{
+	size_t folder_length = (size_t)(path_basename(proc_program(getpid(), path)) - path);
+	snprintf(path + folder_length, PATH_MAX - folder_length, "%s", name);
+	if (access(path, R_OK) == 0)
+		return 0;
+	return fail(error, ENOPKG, "%s is missing; keep it beside ptsight, as the build does",
+		    path);
 }
 
 int child_fork(const struct recorder_options *options, struct child *child,

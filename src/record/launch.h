@@ -13,6 +13,12 @@ struct child {
 /** Stores the real path of the file that running @program would load, or fails as that would. */
 int child_find_program(const char *program, char path[PATH_MAX], struct ptsight_error *error);
 
+/** The same, with the path as PATH leads to it: a program may go by the name of a link. */
+int child_search_path(const char *program, char path[PATH_MAX], struct ptsight_error *error);
+
+/** Stores the path of @name, which the build has put beside this process's program. */
+int find_own_file(const char *name, char path[PATH_MAX], struct ptsight_error *error);
+
 /** Forks a process that waits for child_release() before it runs the program. */
 int child_fork(const struct recorder_options *options, struct child *child,
 	       struct ptsight_error *error);

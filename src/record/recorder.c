@@ -6,7 +6,9 @@
 
 const char *backend_name(enum backend backend)
 {
-	static const char *const names[BACKENDS] = { "auto", "soft", "pt", "lbr", "events" };
+	static const char *const names[BACKENDS] = {
+		"auto", "soft", "pt", "lbr", "events", "qemu"
+	};
 	return names[backend];
 }
 
@@ -44,6 +46,21 @@ static const char *foreign_option(const struct recorder_options *options, enum b
 	return NULL;
 }
 
+static int open_for_events(struct recorder *recorder, enum backend backend,
+			   struct ptsight_error *error)
+{
+	const struct recorder_options *options = &recorder->options;
+	if (!options->argv || options->is_live || options->with_timing ||
+	    marks_any(&recorder->marks))
+		return fail(error, EINVAL,
+			    "the %s back end only starts a program and stores its tracepoints; "
+			    "for top, -p, --timing, --start and --stop use --backend soft",
+			    backend_name(backend));
+	snprintf(recorder->choice, sizeof(recorder->choice), "keeping only tracepoints (%s)",
+		 backend_name(backend));
+	return backend == BACKEND_QEMU ? qemu_open(recorder, error) : native_open(recorder, error);
+}
+
 static int open_chosen(struct recorder *recorder, enum backend backend, struct ptsight_error *error)
 {
 	const struct recorder_options *options = &recorder->options;
@@ -57,11 +74,8 @@ static int open_chosen(struct recorder *recorder, enum backend backend, struct p
 	if (marks_any(&recorder->marks) && !options->argv && !options->pid)
 		return fail(error, EINVAL,
 			    "--trigger, --start and --stop need a program or a process to look in");
-	if (backend == BACKEND_EVENTS) {
-		snprintf(recorder->choice, sizeof(recorder->choice),
-			 "keeping only tracepoints (events)");
-		return native_open(recorder, error);
-	}
+	if (backend == BACKEND_EVENTS || backend == BACKEND_QEMU)
+		return open_for_events(recorder, backend, error);
 	return backend == BACKEND_SOFT ? software_open(recorder, error)
 				       : hardware_open(recorder, backend, error);
 }

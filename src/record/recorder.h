@@ -17,6 +17,7 @@ enum backend {
 	BACKEND_PT,
 	BACKEND_LBR,
 	BACKEND_EVENTS, // only tracepoints
+	BACKEND_QEMU,	// the same, under QEMU
 	BACKENDS,
 };
 
@@ -43,6 +44,10 @@ struct recorder_options {
 	bool is_debugged;	   // see debuggee.h
 	bool with_timing;	   // read the clock at each call and return
 	bool without_hints;	   // write only what PT hardware would
+
+	// For QEMU, if `argv` is its command for a whole machine.
+	char *const *guest_argv;  // what the machine is to run, or NULL
+	bool counts_instructions; // in place of time
 
 	// For the hardware.
 	bool system_wide; // for as long as the program runs, or without one until it is stopped

@@ -10,6 +10,11 @@
 #define MAX_COMMAND_BYTES 4096
 #define MAX_KEPT_FILE_BYTES (64 << 20)
 
+const struct setup only_events = { .is_ordered = true,
+				   .has_pt = true,
+				   .clock.multiplier = 1,
+				   .pt.control = CONTROL_PT | CONTROL_TSC | CONTROL_BRANCH };
+
 void sideband_fini(struct sideband *sideband)
 {
 	map_each(entry, &sideband->identities)

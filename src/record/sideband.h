@@ -13,6 +13,9 @@ struct sideband {
 	struct map identities; // of the files seen so far, by a hash of their status
 };
 
+/** The setup of a recording that has no packets. */
+extern const struct setup only_events;
+
 void sideband_fini(struct sideband *sideband);
 
 /** Sends the header and the command: @argv, or else that of @pid, or else that all is traced. */

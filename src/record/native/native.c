@@ -16,13 +16,9 @@ struct native {
 
 static int native_start(struct recorder *recorder, struct ptsight_error *error)
 {
-	const struct setup setup = { .is_ordered = true,
-				     .has_pt = true,
-				     .clock.multiplier = 1,
-				     .pt.control = CONTROL_PT | CONTROL_TSC | CONTROL_BRANCH };
 	struct native *native = recorder->backend;
 	char *const *argv = recorder->options.argv;
-	TRY(sideband_begin(&recorder->sideband, "events", &setup, argv, 0, error));
+	TRY(sideband_begin(&recorder->sideband, "events", &only_events, argv, 0, error));
 	if (tsc_is_doubtful())
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so the order of events "
@@ -86,12 +82,6 @@ int native_open(struct recorder *recorder, struct ptsight_error *error)
 		.close = native_close,
 	};
 	const struct recorder_options *options = &recorder->options;
-	if (!options->argv || options->is_live || options->with_timing ||
-	    marks_any(&recorder->marks))
-		return fail(error, EINVAL,
-			    "the events back end only starts a program and stores its tracepoints; "
-			    "for top, "
-			    "-p, --timing, --start and --stop use --backend soft");
 	char path[PATH_MAX];
 	TRY(child_find_program(options->argv[0], path, error));
 	struct native *native = recorder->backend = calloc(1, sizeof(*native));

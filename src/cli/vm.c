@@ -1,0 +1,262 @@
+// ptsight vm: runs a program in a Linux guest under QEMU, with the kernel's events and its own.
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "cli/input_options.h"
+#include "cli/run_options.h"
+#include "cli/vm/console.h"
+#include "cli/vm/guest.h"
+#include "record/launch.h"
+#include "record/qemu/command.h"
+
+#define IDLE_MS 50
+#define MAX_CPUS 64
+#define MIN_MEMORY_BYTES (128ul << 20)
+#define SPARE_MEMORY_BYTES (512ul << 20)
+#define MAX_MEMORY_BYTES (1ul << 40)
+
+// Without tsc=reliable the guest gives up the TSC for a clock that it reads through a device.
+#define KERNEL_OPTIONS                                                               \
+	"console=ttyS0 quiet printk.time=0 printk.devkmsg=on panic=-1 tsc=reliable " \
+	"no_timer_check "                                                            \
+	"cryptomgr.notests rdinit=" GUEST_FOLDER "/init"
+
+static const char help[] =
+	"usage: ptsight vm [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+	"\n"
+	"Boots Linux under QEMU, runs a program there, and writes one trace with the\n"
+	"kernel's events and the program's tracepoints. Exits as the program did.\n"
+	"\n"
+	"  -e, --events LIST      Of the kernel: NAME, GROUP or GROUP:NAME, with commas\n"
+	"                         between; a NAME may have * and ? (" DEFAULT_EVENTS ")\n"
+	"  -o, --output FILE      Default " DEFAULT_TRACE "; an older one is kept as FILE.old\n"
+	"      --file PATH        Give the guest this file, folder or program too\n"
+	"      --module FILE      Load this module too; FILE.c is built first\n"
+	"      --instructions     Let time be the guest's instructions, one a nanosecond\n"
+	"      --cpus N           (2)\n"
+	"      --memory SIZE      (512M more than its files need)\n"
+	"      --kernel FILE      A vmlinuz; by default the newest that has headers\n"
+	"      --headers FOLDER   That kernel's headers or built tree\n"
+	"      --append TEXT      More for the kernel's command line\n"
+	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n"
+	"\n"
+	"Example:\n"
+	"  ptsight vm -e sched_switch,raw_syscalls -- sleep 0.1 && ptsight events\n";
+
+enum {
+	VM_FILE = 0x300,
+	VM_MODULE,
+	VM_INSTRUCTIONS,
+	VM_CPUS,
+	VM_MEMORY,
+	VM_KERNEL,
+	VM_HEADERS,
+	VM_APPEND,
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "events", required_argument, NULL, 'e' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "file", required_argument, NULL, VM_FILE },
+	{ "module", required_argument, NULL, VM_MODULE },
+	{ "instructions", no_argument, NULL, VM_INSTRUCTIONS },
+	{ "cpus", required_argument, NULL, VM_CPUS },
+	{ "memory", required_argument, NULL, VM_MEMORY },
+	{ "kernel", required_argument, NULL, VM_KERNEL },
+	{ "headers", required_argument, NULL, VM_HEADERS },
+	{ "append", required_argument, NULL, VM_APPEND },
+	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+	{ 0 },
+};
+
+struct vm {
+	struct run run;
+	struct job job;
+	const char *image, *headers, *more_options;
+	uint64_t cpus, memory_bytes;
+
+	struct kernel kernel;
+	struct work work;
+	struct ports ports;
+};
+
+static void auto_vm(struct vm *vm)
+{
+	auto_ports(&vm->ports);
+	auto_work(&vm->work);
+	vector_fini(&vm->job.events);
+	vector_fini(&vm->job.files);
+	vector_fini(&vm->job.modules);
+}
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct vm *vm = context;
+	switch (option) {
+	case 'e':
+		return vector_push(&vm->job.events, value) ? 0 : fail_no_memory(error);
+	case 'o':
+		vm->run.path = value;
+		return strcmp(value, "-") ? 0
+					  : fail(error, EINVAL, "a trace needs a file, not a pipe");
+	case VM_FILE:
+		return vector_push(&vm->job.files, value) ? 0 : fail_no_memory(error);
+	case VM_MODULE:
+		return vector_push(&vm->job.modules, value) ? 0 : fail_no_memory(error);
+	case VM_INSTRUCTIONS:
+		vm->run.options.counts_instructions = true;
+		return 0;
+	case VM_CPUS:
+		return parse_count(value, 1, MAX_CPUS, &vm->cpus, error);
+	case VM_MEMORY:
+		return parse_size(value, MIN_MEMORY_BYTES, MAX_MEMORY_BYTES, &vm->memory_bytes,
+				  error);
+	case VM_KERNEL:
+		vm->image = value;
+		return 0;
+	case VM_HEADERS:
+		vm->headers = value;
+		return 0;
+	case VM_APPEND:
+		vm->more_options = value;
+		return 0;
+	default:
+		return run_take_option(&vm->run, option, value, error);
+	}
+}
+
+static int prepare_guest(struct vm *vm, struct ptsight_error *error)
+{
+	uint64_t size;
+	TRY(qemu_check_installed(SYSTEM_QEMU, error));
+	TRY(kernel_find(&vm->kernel, vm->image, vm->headers, error));
+	TRY(work_open(&vm->work, error));
+	TRY(guest_build(&vm->job, &vm->kernel, &vm->work, &size, error));
+	// The archive and its files are in memory together, and those may take only half of it.
+	if (!vm->memory_bytes)
+		vm->memory_bytes = SPARE_MEMORY_BYTES + 3 * size;
+	return ports_open(&vm->ports, &vm->work, error);
+}
+
+static void prepare_qemu(void *context)
+{
+	const struct vm *vm = context;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (chdir(vm->work.folder) < 0)
+		_exit(EXIT_FAILED);
+}
+
+/** Returns whether the guest was left to end by itself. */
+static bool follow_guest(struct vm *vm)
+{
+	bool is_ended = false;
+	while (run_step(&vm->run, IDLE_MS)) {
+		ports_forward(&vm->ports);
+		if (!is_ended && (vm->ports.is_output_gone || run_interruption())) {
+			is_ended = true;
+			run_signal(&vm->run, SIGTERM);
+		}
+	}
+	ports_forward(&vm->ports);
+	return !is_ended && !run_interruption();
+}
+
+/** A mistake in the name of an event should not cost the last trace its name. */
+static void withdraw_trace(const char *path, bool had_trace)
+{
+	char old[PATH_MAX];
+	struct stat status;
+	snprintf(old, sizeof(old), "%s.old", path);
+	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	    (!had_trace || rename(old, path) < 0))
+		unlink(path);
+}
+
+static int record_guest(struct vm *vm)
+{
+	struct ptsight_error error;
+	const char *path = vm->run.path;
+	bool had_trace = access(path, F_OK) == 0;
+	if (run_start(&vm->run, &error))
+		return say_failure(&error);
+	bool is_natural = follow_guest(vm);
+	int ending = console_report(&vm->work, !is_natural);
+	if (ending == GUEST_REFUSED)
+		vm->run.path = NULL;
+	int status = run_finish(&vm->run);
+	if (ending == GUEST_REFUSED)
+		withdraw_trace(path, had_trace);
+	if (!is_natural)
+		return EXIT_SIGNAL_BASE + (run_interruption() ?: SIGPIPE);
+	if (ending == GUEST_DIED)
+		say("the guest stopped before the program had ended; %s",
+		    status ? "QEMU's message is above" : "if it ran out of memory, raise --memory");
+	return status || ending < 0 ? EXIT_FAILED : ending;
+}
+
+static int boot(struct vm *vm)
+{
+	char cpus[32], memory[32], ports[PORTS][2][64];
+	AUTO(free) char *kernel_options = NULL;
+	if (asprintf(&kernel_options, KERNEL_OPTIONS " %s", vm->more_options) < 0)
+		return EXIT_FAILED;
+	snprintf(cpus, sizeof(cpus), "%lu", vm->cpus);
+	snprintf(memory, sizeof(memory), "%luM", vm->memory_bytes >> 20);
+	// By default the third port would share its interrupt with the first.
+	const int interrupts[PORTS] = { 4, 3, 7 };
+	for (int i = 0; i < PORTS; i++) {
+		snprintf(ports[i][0], sizeof(ports[i][0]), "file,id=port%d,path=" PORT_FILE, i, i);
+		snprintf(ports[i][1], sizeof(ports[i][1]), "isa-serial,chardev=port%d,irq=%d", i,
+			 interrupts[i]);
+	}
+	// With a thread for each CPU, QEMU 7.2 can hang as the kernel patches a tracepoint's site.
+	// clang-format off
+	char *argv[] = {
+		SYSTEM_QEMU, "-nodefaults", "-no-user-config", "-no-reboot",
+		"-display", "none", "-nic", "none",
+		"-accel", "tcg,thread=single", "-cpu", "max,la57=off", "-smp", cpus, "-m", memory,
+		"-kernel", vm->kernel.image, "-initrd", INITRAMFS, "-append", kernel_options,
+		"-chardev", ports[0][0], "-device", ports[0][1],
+		"-chardev", ports[1][0], "-device", ports[1][1],
+		"-chardev", ports[2][0], "-device", ports[2][1],
+		NULL,
+	};
+	// clang-format on
+	struct recorder_options *recording = &vm->run.options;
+	recording->backend = BACKEND_QEMU;
+	recording->argv = argv;
+	recording->guest_argv = vm->job.argv;
+	recording->prepare = prepare_qemu;
+	recording->context = vm;
+	int status = record_guest(vm);
+	recording->argv = NULL;
+	return status;
+}
+
+int command_vm(int argc, char **argv)
+{
+	AUTO(vm) struct vm vm = { RUN_DEFAULTS, .more_options = "", .cpus = 2 };
+	vm.run.path = DEFAULT_TRACE;
+	int status = parse_options(&(struct syntax){ help, "e:o:", options, take_option }, &vm,
+				   argc, argv);
+	if (status >= 0)
+		return status;
+	vm.job.argv = argv + optind;
+	if (!*vm.job.argv)
+		return say_usage(argv[0], "name the program to run, after --");
+	if (vm.headers && !vm.image)
+		return say_usage(argv[0], "name the kernel of those headers too, with --kernel");
+
+	struct ptsight_error error;
+	if (child_search_path(*vm.job.argv, vm.job.program, &error) < 0) {
+		say_failure(&error);
+		return run_failure_status(error.code);
+	}
+	run_catch_signals();
+	status = prepare_guest(&vm, &error);
+	if (run_interruption())
+		return EXIT_SIGNAL_BASE + run_interruption();
+	return status < 0 ? say_failure(&error) : boot(&vm);
+}
