@@ -38,6 +38,7 @@ enum ptsight_id {
 	PTSIGHT_ID_LOST = 2,	   // two words: an enum ptsight_loss, and how many events
 	PTSIGHT_ID_NAME = 3,	   // the thread's name, without a NUL
 	PTSIGHT_ID_FILE = 4, // starts a payload file of gem5's; a word: the address of its name
+	PTSIGHT_ID_CODE = 5, // only in a ring: an address, and the PTSIGHT_LINE_BYTES there
 	PTSIGHT_FIRST_HASH = 256,
 };
 
@@ -87,6 +88,7 @@ static inline void ptsight_greet_qemu(void)
 #define PTSIGHT_SEGMENT_MAGIC 0x3176657374707370u
 #define PTSIGHT_RING_BYTES (1u << 20)
 #define PTSIGHT_RING_STRIDE (PTSIGHT_RING_BYTES + 4096) // a record goes on past the end
+#define PTSIGHT_LINE_BYTES 256
 #define PTSIGHT_MAX_RINGS 4096
 #define PTSIGHT_MAX_DEPTH 4 // a thread has a ring for each level of signal handlers
 
@@ -111,6 +113,7 @@ struct ptsight_segment {
 	uint32_t ring_count;
 	uint32_t rings_used; // none from here on has ever been claimed
 	uint32_t unpatched;  // modules whose code could not be written to
+	uint32_t wants_code; // as the hardware traces the flow through the patched sites
 	uint64_t lost[PTSIGHT_LOSSES];
 	uint8_t unused[8];
 	struct ptsight_ring rings[PTSIGHT_MAX_RINGS];

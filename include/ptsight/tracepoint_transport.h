@@ -428,6 +428,34 @@ static inline long ptsight_patch_(const struct ptsight_site *site, uint64_t size
 	return ptsight_poke_1(code, bytes, PTSIGHT_SITE_BYTES);
 }
 
+static inline const char *ptsight_next_site_(const char *at)
+{
+	at += sizeof(struct ptsight_site);
+	return at + (__builtin_strlen(at) + 4) / 4 * 4;
+}
+
+/** The pause lets the coarse clock of a hardware trace pass the time of the last line. */
+static inline void ptsight_send_code_(void)
+{
+	uintptr_t line = 0, sent = 0;
+	for (const char *at = __start_ptsight_sites; at < __stop_ptsight_sites;
+	     at = ptsight_next_site_(at)) {
+		const uintptr_t code =
+			(uintptr_t)(at + ((const struct ptsight_site *)(const void *)at)->code);
+		for (line = code - code % PTSIGHT_LINE_BYTES; line < code + PTSIGHT_SITE_BYTES;
+		     line += PTSIGHT_LINE_BYTES) {
+			const struct ptsight_piece pieces[] = {
+				{ &line, sizeof(line) }, { (const void *)line, PTSIGHT_LINE_BYTES }
+			};
+			const uint64_t words[] = { (uintptr_t)pieces, 2 };
+			if (line != sent)
+				ptsight_take_1(PTSIGHT_ID_CODE, words, PTSIGHT_PIECES_);
+			sent = line;
+		}
+	}
+	ptsight_wait_(ptsight_module_1.segment);
+}
+
 /** Runs before the module's other constructors, and so before any of its sites. */
 __attribute__((constructor(101))) void ptsight_start_1(void)
 {
@@ -445,10 +473,12 @@ __attribute__((constructor(101))) void ptsight_start_1(void)
 		ptsight_greet_qemu();
 	while (is_whole && at < __stop_ptsight_sites) {
 		const struct ptsight_site *site = (const struct ptsight_site *)(const void *)at;
-		const uint64_t size = __builtin_strlen(ptsight_site_text(site));
-		is_whole = ptsight_patch_(site, size) == 0;
-		at += sizeof(*site) + (size + 4) / 4 * 4;
+		is_whole = ptsight_patch_(site, __builtin_strlen(ptsight_site_text(site))) == 0;
+		at = ptsight_next_site_(at);
 	}
+	if (module->transport == PTSIGHT_RINGS_ && module->segment->wants_code &&
+	    at != __start_ptsight_sites)
+		ptsight_send_code_();
 	if (!is_whole && module->transport == PTSIGHT_RINGS_)
 		__sync_fetch_and_add(&module->segment->unpatched, 1);
 }

@@ -47,6 +47,8 @@ int qemu_open(struct recorder *recorder, struct ptsight_error *error);
 int recorder_fork_with_rings(struct recorder *recorder, struct child *child,
 			     struct ptsight_error *error);
 
+int recorder_drain_events(struct recorder *recorder, struct ptsight_error *error);
+
 static inline void recorder_warn(const struct recorder *recorder, const char *message)
 {
 	recorder->options.warn(recorder->options.context, message);

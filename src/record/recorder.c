@@ -161,7 +161,7 @@ int recorder_fork_with_rings(struct recorder *recorder, struct child *child,
 	return child_fork(&options, child, error);
 }
 
-static int drain_events(struct recorder *recorder, struct ptsight_error *error)
+int recorder_drain_events(struct recorder *recorder, struct ptsight_error *error)
 {
 	int status = recorder->rings.segment
 			     ? event_rings_drain(&recorder->rings, recorder->sideband.sink, error)
@@ -174,7 +174,7 @@ static int drain_events(struct recorder *recorder, struct ptsight_error *error)
 
 static int end_events(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)
 {
-	TRY(drain_events(recorder, error));
+	TRY(recorder_drain_events(recorder, error));
 	const char *problem =
 		recorder->rings.segment ? event_rings_problem(&recorder->rings) : NULL;
 	event_rings_close(&recorder->rings);
@@ -188,7 +188,7 @@ static int end_events(struct recorder *recorder, uint64_t time_ns, struct ptsigh
 
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error)
 {
-	TRY(drain_events(recorder, error));
+	TRY(recorder_drain_events(recorder, error));
 	// A thread waits while its ring is full, and wakes nobody.
 	if (recorder->rings.readers.count)
 		timeout_ms = MIN(timeout_ms, 2);

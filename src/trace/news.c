@@ -20,11 +20,17 @@ static bool take_sample(struct trace *trace, const struct record *record)
 				       record);
 }
 
+static bool has_copy(const struct news *news)
+{
+	return news->kind == RECORD_SAMPLE || news->kind == RECORD_CODE;
+}
+
 static bool apply(struct trace *trace, struct news *news)
 {
-	AUTO(free) struct record *sample = news->kind == RECORD_SAMPLE ? TAKE(news->sample) : NULL;
-	if (sample)
-		return take_sample(trace, sample);
+	AUTO(free) struct record *copy = has_copy(news) ? TAKE(news->copy) : NULL;
+	if (copy)
+		return news->kind == RECORD_SAMPLE ? take_sample(trace, copy)
+						   : code_take_line(trace, copy);
 	if (news->kind == RECORD_MAP || news->kind == RECORD_CHANGING)
 		return code_apply(trace, news);
 	return news->kind == RECORD_SWITCH ? turns_apply(trace, news) : tasks_apply(trace, news);
@@ -63,6 +69,16 @@ int news_take(struct trace *trace, const struct record *record, struct ptsight_e
 	return add(trace, &news) ? 0 : fail_no_memory(error);
 }
 
+/** Takes @copy over. */
+static bool add_copy(struct trace *trace, struct record *copy)
+{
+	if (vector_push(&trace->news, (struct news){ copy->time_ns, trace->news_count++, copy->kind,
+						     .copy = copy }))
+		return true;
+	free(copy);
+	return false;
+}
+
 bool news_take_sample(struct trace *trace, const struct record *record)
 {
 	if (record->time_ns <= trace->round_ns && !(trace->merges && record->time_ns))
@@ -77,11 +93,19 @@ bool news_take_sample(struct trace *trace, const struct record *record)
 		copy->sample.callers =
 			memcpy((uint8_t *)(copy + 1) + size, record->sample.callers, callers_size);
 	copy->sample.branches = size ? memcpy(copy + 1, record->sample.branches, size) : NULL;
-	if (vector_push(&trace->news, (struct news){ record->time_ns, trace->news_count++,
-						     RECORD_SAMPLE, .sample = copy }))
-		return true;
-	free(copy);
-	return false;
+	return add_copy(trace, copy);
+}
+
+bool news_take_line(struct trace *trace, const struct record *record)
+{
+	if (trace->setup.is_ordered)
+		return code_take_line(trace, record);
+	struct record *copy = malloc(sizeof(*copy) + record->size);
+	if (!copy)
+		return false;
+	*copy = *record;
+	copy->bytes = memcpy(copy + 1, record->bytes, record->size);
+	return add_copy(trace, copy);
 }
 
 static int compare_news(const void *one, const void *other)
@@ -113,7 +137,7 @@ bool news_end_round(struct trace *trace, uint64_t time_ns)
 void news_fini(struct trace *trace)
 {
 	vector_each(news, &trace->news)
-		if (news->kind == RECORD_SAMPLE)
-			free(news->sample);
+		if (has_copy(news))
+			free(news->copy);
 	vector_fini(&trace->news);
 }

@@ -20,7 +20,7 @@ struct news {
 		} map;
 		uint32_t cpu; // of a turn, whose thread is NO_THREAD if it ends
 		uint64_t cr3;
-		struct record *sample; // with its branches after it
+		struct record *copy; // of a sample or a line of code, with its arrays after it
 	};
 };
 
@@ -121,6 +121,7 @@ int news_take(struct trace *trace, const struct record *record, struct ptsight_e
 
 /** Passes a sample on to the observer, once the sideband up to its time is applied. */
 bool news_take_sample(struct trace *trace, const struct record *record);
+bool news_take_line(struct trace *trace, const struct record *record);
 
 bool news_end_round(struct trace *trace, uint64_t time_ns);
 

@@ -156,7 +156,7 @@ static bool take_simple(struct trace *trace, const struct record *record)
 	case RECORD_COMMAND:
 		return replace_text(&trace->command, record->text);
 	case RECORD_CODE:
-		return code_take_line(trace, record);
+		return news_take_line(trace, record);
 	case RECORD_IMAGE:
 		return code_take_piece(trace, record);
 	case RECORD_TRACE:

@@ -173,6 +173,7 @@ int drain_rings(struct hardware *hard, struct ptsight_error *error)
 {
 	const struct setup *setup = &hard->plan.setup;
 	uint64_t now_ns = drain_now_ns(hard), complete_ns = settled_ns(now_ns);
+	TRY(recorder_drain_events(hard->recorder, error)); // a round must follow the patched code
 	for (size_t i = 0; i < hard->lane_count; i++) {
 		if (!setup->has_pt || setup->is_snapshot) {
 			TRY(drain_records(hard, i, error));

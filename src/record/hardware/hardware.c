@@ -110,12 +110,20 @@ static void release_child(struct hardware *hard)
 	child_release(&hard->child);
 }
 
+static uint64_t read_clock(const void *hard)
+{
+	return drain_now_ns(hard);
+}
+
 static int hardware_start(struct recorder *recorder, struct ptsight_error *error)
 {
 	struct hardware *hard = recorder->backend;
 	const struct recorder_options *options = &recorder->options;
 	TRY(sideband_begin(&recorder->sideband, backend_name(hard->backend), &hard->plan.setup,
 			   options->argv, recorder->pid, error));
+	if (recorder->rings.segment)
+		TRY(event_rings_start(&recorder->rings, (struct trace_clock){ read_clock, hard },
+				      true, error));
 	if (options->with_kernel)
 		TRY(kernel_code_send(recorder, drain_now_ns(hard), error));
 

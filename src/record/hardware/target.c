@@ -114,6 +114,12 @@ static void warn_of_small_rings(const struct hardware *hard)
 	recorder_warn(hard->recorder, problem.message);
 }
 
+/** A live view shows no events, and a snapshot would have to keep them all. */
+static bool takes_events(const struct hardware *hard)
+{
+	return !hard->recorder->options.is_live && !hard->plan.setup.is_snapshot;
+}
+
 int target_open(struct hardware *hard, struct ptsight_error *error)
 {
 	struct recorder *recorder = hard->recorder;
@@ -126,7 +132,8 @@ int target_open(struct hardware *hard, struct ptsight_error *error)
 	TRY(plan_make(&hard->plan, hard->backend, options, program, error));
 	if (options->argv) {
 		TRY(options->system_wide ? 0 : check_program(program, error));
-		TRY(child_fork(options, &hard->child, error));
+		TRY(takes_events(hard) ? recorder_fork_with_rings(recorder, &hard->child, error)
+				       : child_fork(options, &hard->child, error));
 		recorder->pid = hard->child.pid;
 	}
 	TRY(join_threads(hard, error));

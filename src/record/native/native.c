@@ -23,6 +23,7 @@ static int native_start(struct recorder *recorder, struct ptsight_error *error)
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so the order of events "
 			      "on different CPUs may be wrong; pin the program with taskset");
+	TRY(event_rings_start(&recorder->rings, (struct trace_clock){ 0 }, false, error));
 	child_release(&native->child);
 	TRY(child_check_exec(&native->child, argv[0], error));
 	native->started = native->recording = true;

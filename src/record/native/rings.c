@@ -5,6 +5,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "record/shared_memory.h"
 
@@ -24,6 +25,14 @@ int event_rings_open(struct event_rings *rings, struct ptsight_error *error)
 	rings->segment->magic = PTSIGHT_SEGMENT_MAGIC;
 	rings->segment->recorder_pid = (uint32_t)getpid();
 	rings->segment->ring_count = memory.count;
+	return 0;
+}
+
+int event_rings_start(struct event_rings *rings, struct trace_clock clock, bool wants_code,
+		      struct ptsight_error *error)
+{
+	rings->segment->wants_code = wants_code;
+	rings->timeline.clock = clock;
 	return timeline_extend(&rings->timeline) ? 0 : fail_no_memory(error);
 }
 
@@ -58,6 +67,18 @@ static int survey(struct event_rings *rings, struct sink sink)
 	return count;
 }
 
+static int pass_code(const struct ring_reader *reader, const uint8_t *payload,
+		     struct ptsight_error *error)
+{
+	struct record record = { RECORD_CHANGING, reader->pid, reader->tid, reader->time_ns,
+				 .map = { load_u64(payload), PTSIGHT_LINE_BYTES } };
+	TRY(sink_take(&reader->batch.sink, &record, error));
+	record.kind = RECORD_CODE;
+	record.bytes = payload + sizeof(uint64_t);
+	record.size = PTSIGHT_LINE_BYTES;
+	return sink_take(&reader->batch.sink, &record, error);
+}
+
 static int read_ring(struct event_rings *rings, struct ring_reader *reader,
 		     struct ptsight_error *error)
 {
@@ -78,7 +99,9 @@ static int read_ring(struct event_rings *rings, struct ring_reader *reader,
 		reader->time_ns = MAX(reader->time_ns, timeline_ns(&rings->timeline, record.stamp));
 		struct stored_event event = { record.id,   record.size, NO_EVENT_CPU,
 					      reader->pid, reader->tid, reader->time_ns };
-		TRY(event_batch_add(&reader->batch, &event, at + sizeof(record), error));
+		TRY(record.id == PTSIGHT_ID_CODE
+			    ? pass_code(reader, at + sizeof(record), error)
+			    : event_batch_add(&reader->batch, &event, at + sizeof(record), error));
 		reader->tail += ptsight_record_bytes(record.size);
 		if (reader->tail - released >= RELEASE_BYTES)
 			__atomic_store_n(&ring->tail, released = reader->tail, __ATOMIC_RELEASE);
@@ -96,11 +119,12 @@ static int pass_losses(struct event_rings *rings, struct sink sink, struct ptsig
 		const uint64_t words[] = { cause, lost - rings->lost[cause] };
 		rings->lost[cause] = lost;
 		if (words[1])
-			TRY(event_batch_add(&batch,
-					    &(struct stored_event){ PTSIGHT_ID_LOST, sizeof(words),
-								    NO_EVENT_CPU, NO_THREAD,
-								    NO_THREAD, monotonic_ns() },
-					    words, error));
+			TRY(event_batch_add(
+				&batch,
+				&(struct stored_event){ PTSIGHT_ID_LOST, sizeof(words),
+							NO_EVENT_CPU, NO_THREAD, NO_THREAD,
+							timeline_now_ns(&rings->timeline) },
+				words, error));
 	}
 	return event_batch_flush(&batch, error);
 }

@@ -24,6 +24,10 @@ struct event_rings {
 
 int event_rings_open(struct event_rings *rings, struct ptsight_error *error);
 
+/** Comes before the program runs. @wants_code asks for the code that its sites become. */
+int event_rings_start(struct event_rings *rings, struct trace_clock clock, bool wants_code,
+		      struct ptsight_error *error);
+
 /** Lets the program that the calling process becomes find the rings. */
 void event_rings_announce(const struct event_rings *rings);
 

@@ -7,7 +7,7 @@
 
 bool timeline_extend(struct timeline *timeline)
 {
-	struct tsc_reading now = tsc_read_both();
+	struct tsc_reading now = tsc_read_both(timeline->clock);
 	if (timeline->knots.count == MAX_KNOTS) {
 		timeline->knots.count /= 2;
 		timeline->recent = 0;

@@ -1,4 +1,4 @@
-// From the TSC to CLOCK_MONOTONIC, by straight lines between readings of both. A count always gives
+// From the TSC to a trace's clock, by straight lines between readings of both. A count always gives
 // the same time, whenever it is asked for, so the order of events in different rings survives.
 #pragma once
 
@@ -11,9 +11,15 @@ struct knot {
 };
 
 struct timeline {
+	struct trace_clock clock;
 	VECTOR(struct knot) knots;
 	size_t recent; // the one that was last used
 };
+
+static inline uint64_t timeline_now_ns(const struct timeline *timeline)
+{
+	return tsc_read_both(timeline->clock).time_ns;
+}
 
 /** Makes the timeline reach the present; false without memory. */
 bool timeline_extend(struct timeline *timeline);

@@ -17,13 +17,13 @@ static uint64_t read_tsc(void)
 	return __builtin_ia32_rdtsc();
 }
 
-struct tsc_reading tsc_read_both(void)
+struct tsc_reading tsc_read_both(struct trace_clock clock)
 {
 	struct tsc_reading best = { 0 };
 	uint64_t narrowest = UINT64_MAX;
 	for (int i = 0; i < TRIES; i++) {
 		uint64_t before = read_tsc();
-		uint64_t time_ns = monotonic_ns();
+		uint64_t time_ns = clock.now_ns ? clock.now_ns(clock.context) : monotonic_ns();
 		uint64_t width = read_tsc() - before;
 		if (width <= narrowest) {
 			narrowest = width;
@@ -35,7 +35,7 @@ struct tsc_reading tsc_read_both(void)
 
 void tsc_scale_update(struct tsc_scale *scale)
 {
-	scale->latest = tsc_read_both();
+	scale->latest = tsc_read_both((struct trace_clock){ 0 });
 	if (!scale->first.time_ns)
 		scale->first = scale->latest;
 	unsigned __int128 elapsed_ns = scale->latest.time_ns - scale->first.time_ns;

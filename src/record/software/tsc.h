@@ -10,7 +10,13 @@ struct tsc_reading {
 	uint64_t tsc, time_ns;
 };
 
-struct tsc_reading tsc_read_both(void);
+/** All zeros is CLOCK_MONOTONIC. */
+struct trace_clock {
+	uint64_t (*now_ns)(const void *context);
+	const void *context;
+};
+
+struct tsc_reading tsc_read_both(struct trace_clock clock);
 
 /** A line through two readings. What was logged lies between them, so nothing is calibrated. */
 struct tsc_scale {
