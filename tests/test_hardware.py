@@ -17,8 +17,8 @@ import pytest
 
 import foreign
 import perfdata
-from harness import (REAL_PTSIGHT, Report, build, build_text, find_perf, limited, ptsight, report,
-                     run, wait_until)
+from harness import (REAL_PTSIGHT, TESTS, Report, build, build_text, find_perf, limited, ptsight,
+                     report, run, wait_until)
 from machine import (BROADWELL, DEVICES, ENTER, HAND_ON, IDLE, LEAVE, PT_TYPE, SAMPLE, SIGNAL,
                      SKYLAKE, YIELD, Machine, Script, real_cpus)
 from packets import Program, function, stop_at, sync, tnt, tsc
@@ -585,6 +585,28 @@ def test_the_sideband_of_threads_and_children_is_recorded(real, puppet):
     build_id = run("readelf", "-n", puppet).stdout.split("Build ID: ")[1].split()[0]
     assert f"{build_id} {puppet}" in perf("buildid-list")
     assert "COMM exec: puppet" in perf("script", "--show-task-events", "--show-switch-events")
+
+
+def test_tracepoints_are_recorded_with_the_code_that_their_sites_became(real):
+    """The double makes no packets for a real program, so those of one site are put in by hand."""
+    program = build_text("""#include <ptsight/tracepoint.h>
+        __attribute__((naked)) void site(void) { PTSIGHT_POINT(here); __asm__("ret"); }
+        int main(void) { site(); }""", "-no-pie", f"-I{TESTS.parent / 'include'}")
+    cpu = min(os.sched_getaffinity(0))
+    real.ptsight("record", "--no-cycles", "--", "taskset", "-c", cpu, program)
+    event = json.loads(ptsight("events", "--json").stdout)
+    at = {line.split()[-1]: line.split()[0] for line in run("nm", program).stdout.splitlines()}
+    site, handler = int(at["site"], 16), int(at["ptsight_enter_1"], 16)
+    flow = sync(site, tsc(event["time"])) + stop_at(handler)
+    piece = foreign.File().packets(-1, flow, real.cpus.index(cpu), cpu, event["time"]).records[-1]
+    data = bytearray(Path("ptsight.data").read_bytes())
+    last = records(perfdata.EVENT_UPDATE)[-1]
+    start, size = struct.unpack_from("<QQ", data, 40)
+    data[last.offset:last.offset], data[start + size + len(piece):] = piece, b""
+    data[48:56], data[72:104] = struct.pack("<Q", size + len(piece)), bytes(32)  # no features
+    Path("ptsight.data").write_bytes(data)
+    shown = ptsight("script", "--insn-trace", "-F", "ip,sym,insn", "--xed").stdout
+    assert re.findall(r"site\s+(\w+)", shown) == ["mov", "lea", "jmp"]
 
 
 def test_children_that_are_left_running_are_named(real):

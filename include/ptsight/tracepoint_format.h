@@ -86,6 +86,8 @@ static inline void ptsight_greet_qemu(void)
 // Native: the recorder's System V segment, whose id is in the environment.
 #define PTSIGHT_VARIABLE "PTSIGHT_EVENTS"
 #define PTSIGHT_SEGMENT_MAGIC 0x3176657374707370u
+#define PTSIGHT_OWNER_BITS \
+	0x3fffffffu // of a robust futex; the kernel clears them if the owner dies
 #define PTSIGHT_RING_BYTES (1u << 20)
 #define PTSIGHT_RING_STRIDE (PTSIGHT_RING_BYTES + 4096) // a record goes on past the end
 #define PTSIGHT_LINE_BYTES 256
@@ -109,7 +111,7 @@ struct ptsight_ring {
 /** The rings' bytes follow at PTSIGHT_SEGMENT_HEAD_BYTES. */
 struct ptsight_segment {
 	uint64_t magic;
-	uint32_t recorder_pid, is_closed;
+	uint32_t life; // a robust futex that the recorder holds
 	uint32_t ring_count;
 	uint32_t rings_used; // none from here on has ever been claimed
 	uint32_t unpatched;  // modules whose code could not be written to

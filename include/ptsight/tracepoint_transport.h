@@ -161,15 +161,18 @@ PTSIGHT_INLINE_ struct ptsight_thread_ *ptsight_self_(void)
 
 // Native: a ring in the recorder's memory for each thread.
 
-/** Sleeps for a moment, and returns 0 if the recorder is gone. */
-PTSIGHT_INLINE_ int ptsight_wait_(struct ptsight_segment *segment)
+PTSIGHT_INLINE_ int ptsight_is_open_(const struct ptsight_segment *segment)
 {
-	static const long moment[2] = { 0, 50000 }, no_such_process = -3;
-	if (ptsight_call_(__NR_kill, segment->recorder_pid, 0, 0) == no_such_process)
-		segment->is_closed = 1;
-	if (!segment->is_closed)
+	return (__atomic_load_n(&segment->life, __ATOMIC_RELAXED) & PTSIGHT_OWNER_BITS) != 0;
+}
+
+/** Sleeps for a moment, and returns 0 if the recorder is gone. */
+PTSIGHT_INLINE_ int ptsight_wait_(const struct ptsight_segment *segment)
+{
+	static const long moment[2] = { 0, 50000 };
+	if (ptsight_is_open_(segment))
 		ptsight_call_(__NR_nanosleep, (long)moment, 0, 0);
-	return !segment->is_closed;
+	return ptsight_is_open_(segment);
 }
 
 /** The rings of threads that have ended come free once the recorder has noticed. */
@@ -229,7 +232,7 @@ PTSIGHT_INLINE_ void ptsight_to_lane_(struct ptsight_thread_ *thread, struct pts
 	struct ptsight_segment *segment = ptsight_module_1.segment;
 	uint64_t stamp = ptsight_clock_();
 	if (__builtin_expect(!lane->ring, 0)) {
-		if (segment->is_closed || !ptsight_claim_(segment, thread, lane)) {
+		if (!ptsight_is_open_(segment) || !ptsight_claim_(segment, thread, lane)) {
 			__sync_fetch_and_add(&segment->lost[PTSIGHT_LOST_NO_ROOM], 1);
 			return;
 		}

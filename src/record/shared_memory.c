@@ -3,6 +3,8 @@
 
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static size_t bytes_of(const struct shared_memory *memory)
 {
@@ -29,4 +31,23 @@ int shared_memory_open(struct shared_memory *memory, struct ptsight_error *error
 	shmctl(memory->id, IPC_RMID, NULL);
 	memory->start = start;
 	return 0;
+}
+
+/** A pthread mutex would keep its list pointers in memory that the program can write to. */
+void life_sign_hold(struct life_sign *sign, uint32_t *word)
+{
+	size_t size;
+	*word = (uint32_t)gettid();
+	sign->entry.next = &sign->head.list;
+	sign->head = (struct robust_list_head){
+		.list.next = &sign->entry,
+		.futex_offset = (long)((uintptr_t)word - (uintptr_t)&sign->entry),
+	};
+	syscall(SYS_get_robust_list, 0, &sign->previous_head, &size);
+	syscall(SYS_set_robust_list, &sign->head, sizeof(sign->head));
+}
+
+void life_sign_drop(const struct life_sign *sign)
+{
+	syscall(SYS_set_robust_list, sign->previous_head, sizeof(sign->head));
 }

@@ -2,6 +2,7 @@
 // System V segment, because that needs no descriptor in the program and ignores file size limits.
 #pragma once
 
+#include <linux/futex.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,3 +17,13 @@ struct shared_memory {
 };
 
 int shared_memory_open(struct shared_memory *memory, struct ptsight_error *error);
+
+/** A robust futex. While it is held, it takes the place of the thread's own list of those. */
+struct life_sign {
+	struct robust_list_head head, *previous_head;
+	struct robust_list entry;
+};
+
+/** Puts the thread's id in @word, where the kernel replaces it by FUTEX_OWNER_DIED at its death. */
+void life_sign_hold(struct life_sign *sign, uint32_t *word);
+void life_sign_drop(const struct life_sign *sign);

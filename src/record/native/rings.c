@@ -7,7 +7,6 @@
 
 #include "base/bytes.h"
 #include "base/clock.h"
-#include "record/shared_memory.h"
 
 #define MIN_RINGS 8
 #define REAP_PERIOD_NS (10 * NS_PER_MS)
@@ -23,8 +22,8 @@ int event_rings_open(struct event_rings *rings, struct ptsight_error *error)
 	TRY(shared_memory_open(&memory, error));
 	*rings = (struct event_rings){ memory.start, memory.id, memory.count };
 	rings->segment->magic = PTSIGHT_SEGMENT_MAGIC;
-	rings->segment->recorder_pid = (uint32_t)getpid();
 	rings->segment->ring_count = memory.count;
+	life_sign_hold(&rings->life, &rings->segment->life);
 	return 0;
 }
 
@@ -172,14 +171,8 @@ const char *event_rings_problem(const struct event_rings *rings)
 {
 	if (rings->segment->unpatched)
 		return "some tracepoints were not recorded, as their code could not be patched; "
-		       "allow "
-		       "the program to mprotect its code (SELinux's execmod, "
-		       "MemoryDenyWriteExecute), or "
-		       "record with --backend soft";
-	if (rings->segment->is_closed)
-		return "some events were not recorded, as a process in another PID namespace could "
-		       "not "
-		       "wait for the recorder; start ptsight inside that namespace";
+		       "allow the program to mprotect its code (SELinux's execmod, "
+		       "MemoryDenyWriteExecute), or record with --backend soft";
 	return rings->is_broken ? "some events were not recorded, as the program overwrote the "
 				  "recorder's memory"
 				: NULL;
@@ -188,7 +181,8 @@ const char *event_rings_problem(const struct event_rings *rings)
 void event_rings_close(struct event_rings *rings)
 {
 	if (rings->segment) {
-		rings->segment->is_closed = true;
+		rings->segment->life = 0;
+		life_sign_drop(&rings->life);
 		shmdt(rings->segment);
 	}
 	vector_each(reader, &rings->readers)

@@ -3,6 +3,7 @@
 
 #include "event/event.h"
 #include "record/native/timeline.h"
+#include "record/shared_memory.h"
 
 struct ring_reader {
 	struct event_batch batch; // without a sink while the ring is not open
@@ -17,6 +18,7 @@ struct event_rings {
 	uint32_t ring_count, stream_count;
 	VECTOR(struct ring_reader) readers; // by ring
 	struct timeline timeline;
+	struct life_sign life;
 	uint64_t lost[PTSIGHT_LOSSES]; // as far as they have been passed on
 	uint64_t reaped_ns;
 	bool is_broken;

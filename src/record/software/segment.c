@@ -7,24 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "record/shared_memory.h"
-
 #define MIN_SLOTS 8
-
-/** A pthread mutex would keep its list pointers in memory that the program can write to. */
-static void hold_liveness_futex(struct shared_segment *segment)
-{
-	_Atomic uint32_t *word = &segment->session->recorder_futex;
-	size_t size;
-	*word = (uint32_t)gettid();
-	segment->robust_entry.next = &segment->robust_head.list;
-	segment->robust_head = (struct robust_list_head){
-		.list.next = &segment->robust_entry,
-		.futex_offset = (long)((uintptr_t)word - (uintptr_t)&segment->robust_entry),
-	};
-	syscall(SYS_get_robust_list, 0, &segment->previous_head, &size);
-	syscall(SYS_set_robust_list, &segment->robust_head, sizeof(segment->robust_head));
-}
 
 int segment_open(struct shared_segment *segment, struct ptsight_error *error)
 {
@@ -32,7 +15,7 @@ int segment_open(struct shared_segment *segment, struct ptsight_error *error)
 	TRY(shared_memory_open(&memory, error));
 	*segment = (struct shared_segment){ memory.start, memory.id, memory.count };
 	segment->session->magic = SESSION_MAGIC;
-	hold_liveness_futex(segment);
+	life_sign_hold(&segment->life, (uint32_t *)&segment->session->recorder_futex);
 	return 0;
 }
 
@@ -42,7 +25,7 @@ void segment_close(struct shared_segment *segment)
 		return;
 	segment->session->stopped = true;
 	segment->session->closed = true;
-	syscall(SYS_set_robust_list, segment->previous_head, sizeof(segment->robust_head));
+	life_sign_drop(&segment->life);
 	shmdt(segment->session);
 	segment->session = NULL;
 }

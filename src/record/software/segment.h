@@ -1,20 +1,16 @@
 // The recorder's side of the memory that it shares with traced threads.
 #pragma once
 
-#include <linux/futex.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "record/shared_memory.h"
 #include "record/software/protocol.h"
 
 struct shared_segment {
 	struct session *session; // NULL if it is not open
 	int id;
 	uint32_t slot_count;
-
-	// Takes the place of the thread's own list of robust futexes while the segment is open.
-	struct robust_list_head robust_head, *previous_head;
-	struct robust_list robust_entry;
+	struct life_sign life;
 };
 
 /** Creates the segment. It vanishes with its last user, and tells them if this thread dies. */
