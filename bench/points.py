@@ -1,0 +1,64 @@
+"""The cost of a tracepoint to the program, beside LTTng-UST's."""
+
+import os
+import signal
+import statistics
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROUNDS = 5
+RECORDED, UNRECORDED = 2_000_000, 500_000_000
+
+
+def output(*command: object) -> str:
+    return subprocess.run([str(word) for word in command], check=True, capture_output=True,
+                          text=True).stdout
+
+
+def compile_as(name: str, *flags: str) -> str:
+    output("cc", "-O2", f"-I{HERE}", f"-I{HERE.parent / 'include'}", HERE / "points.c", *flags,
+           "-o", name)
+    return f"./{name}"
+
+
+def time_lttng(program: str) -> float:
+    """Its buffers hold the whole run, so it drops nothing."""
+    lttng = ["lttng", "--no-sessiond"]
+    output(*lttng, "create", "bench", "--output", Path("lttng").resolve())
+    output(*lttng, "enable-channel", "-u", "--subbuf-size=8M", "--num-subbuf=8", "all")
+    output(*lttng, "enable-event", "-u", "-c", "all", "bench:point")
+    output(*lttng, "start")
+    cost = float(output(program, RECORDED))
+    if "discarded" in output(*lttng, "stop"):
+        raise SystemExit("LTTng dropped events")
+    output(*lttng, "destroy")
+    return cost
+
+
+def time_ours(ptsight: str, program: str, backend: str) -> float:
+    Path("points.data").unlink(missing_ok=True)
+    cost = float(output(ptsight, "record", "-o", "points.data", "--backend", backend, "--", program,
+                        RECORDED))
+    if f"{RECORDED:,}" not in output(ptsight, "events", "-i", "points.data", "--counts"):
+        raise SystemExit("ptsight dropped events")
+    return cost
+
+
+def bench_points(ptsight: str) -> dict[str, str]:
+    ours, bare = compile_as("ours"), compile_as("bare", "-DPTSIGHT_DISABLE")
+    theirs = compile_as("theirs", "-DWITH_LTTNG", "-llttng-ust", "-ldl")
+    os.environ["LTTNG_HOME"] = os.getcwd()
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    with subprocess.Popen(["lttng-sessiond", "--no-kernel", "--sig-parent", "--quiet"]) as daemon:
+        try:
+            signal.sigtimedwait([signal.SIGUSR1], 10)
+            rounds = [(float(output(bare, UNRECORDED)), float(output(ours, UNRECORDED)),
+                       time_ours(ptsight, ours, "events"), time_ours(ptsight, ours, "soft"),
+                       time_lttng(theirs)) for _ in range(ROUNDS)]
+        finally:
+            daemon.terminate()
+    empty, *costs = map(statistics.median, zip(*rounds))
+    titles = ("unrecorded", "recorded natively", "recorded with the flow", "LTTng-UST's")
+    return {**{f"{title}, ns": f"{cost - empty:.2f}" for title, cost in zip(titles, costs)},
+            "recorded natively, share of LTTng's": f"{(costs[1] - empty) / (costs[3] - empty):.2f}"}
