@@ -46,6 +46,7 @@ enum ptsight_loss {
 	PTSIGHT_LOST_TOO_LARGE,
 	PTSIGHT_LOST_TOO_DEEP,
 	PTSIGHT_LOST_NO_ROOM,
+	PTSIGHT_LOST_NO_PAYLOAD, // only an importer says so
 	PTSIGHT_LOSSES,
 };
 
@@ -82,6 +83,7 @@ static inline void ptsight_greet_qemu(void)
 
 // gem5: a point is m5_sum(id, four words, thread), and a record goes by m5_write_file.
 #define PTSIGHT_GEM5_FILE_PREFIX "ptsight-"
+#define PTSIGHT_GLIBC_TID_OFFSET 0x2d0 // from %fs
 
 // Native: the recorder's System V segment, whose id is in the environment.
 #define PTSIGHT_VARIABLE "PTSIGHT_EVENTS"
@@ -117,7 +119,6 @@ struct ptsight_segment {
 	uint32_t unpatched;  // modules whose code could not be written to
 	uint32_t wants_code; // as the hardware traces the flow through the patched sites
 	uint64_t lost[PTSIGHT_LOSSES];
-	uint8_t unused[8];
 	struct ptsight_ring rings[PTSIGHT_MAX_RINGS];
 };
 

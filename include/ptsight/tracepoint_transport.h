@@ -33,8 +33,8 @@ struct ptsight_module_ {
 	int has_started;
 	struct ptsight_segment *segment;
 	volatile uint32_t *pid; // in a page that a fork wipes
-	uint64_t file_offset;
-	char file_name[32];
+	char *file_names;	// in gem5, room for each thread's
+	uint32_t tid_offset;	// in gem5, from %fs to the C library's copy of the tid
 };
 
 struct ptsight_lane_ {
@@ -43,10 +43,18 @@ struct ptsight_lane_ {
 	uint64_t limit; // how far the head may go without a look at the tail
 };
 
+/** A thread's payload file in gem5. */
+struct ptsight_file_ {
+	uint32_t owner; // what was at tid_offset as it was opened
+	uint64_t stamp, offset;
+	char *name;
+};
+
 struct ptsight_thread_ {
 	uint32_t pid, tid; // as of when the rest was set
 	volatile uint32_t depth;
 	struct ptsight_lane_ lanes[PTSIGHT_MAX_DEPTH];
+	struct ptsight_file_ file;
 };
 
 extern const char __start_ptsight_sites[] PTSIGHT_SHARED_, __stop_ptsight_sites[] PTSIGHT_SHARED_;
@@ -110,6 +118,19 @@ PTSIGHT_INLINE_ long ptsight_call_(long number, long a, long b, long c)
 			 : "D"(a), "S"(b), "d"(c)
 			 : "rcx", "r11", "memory");
 	return number;
+}
+
+/** Returns a negative number if it fails. */
+static inline long ptsight_map_(uint64_t size)
+{
+	const long readable_and_writable = 3;
+	long address = __NR_mmap;
+	__asm__ volatile(
+		"mov $0x22, %%r10d; or $-1, %%r8; xor %%r9d, %%r9d; syscall" // private, anonymous
+		: "+a"(address)
+		: "D"(0L), "S"(size), "d"(readable_and_writable)
+		: "rcx", "r8", "r9", "r10", "r11", "cc", "memory");
+	return address;
 }
 
 PTSIGHT_INLINE_ void ptsight_copy_(void *to, const void *from, uint64_t size)
@@ -271,36 +292,26 @@ PTSIGHT_INLINE_ void ptsight_to_rings_(uint32_t id, const struct ptsight_piece *
 
 // A simulator: the record is on the stack, and one instruction hands it over.
 
-PTSIGHT_INLINE_ void ptsight_hand_over_(const struct ptsight_record *record)
-{
-	struct ptsight_module_ *module = &ptsight_module_1;
-	uint64_t size = PTSIGHT_RECORD_BYTES_(record->size);
-	if (module->transport == PTSIGHT_QEMU_)
-		__asm__ volatile("testl %0, (%1)"
-				 :
-				 : "i"(PTSIGHT_DOORBELL), "a"(record)
-				 : "cc", "memory");
-	else
-		__asm__ volatile(".byte 0x0f, 0x04, 0x4f, 0x00" // m5_write_file
-				 :
-				 : "D"(record), "S"(size),
-				   "d"(__sync_fetch_and_add(&module->file_offset, size)),
-				   "c"(module->file_name)
-				 : "rax", "memory");
-}
+#include "tracepoint_gem5.h"
 
 static __attribute__((noinline, unused)) PTSIGHT_BARE_ void
 ptsight_to_simulator_(uint32_t id, const struct ptsight_piece *pieces, uint64_t count,
 		      uint64_t size)
 {
-	const struct ptsight_thread_ *thread = ptsight_self_();
 	uint64_t bytes = PTSIGHT_RECORD_BYTES_(size);
 	uint8_t *room = (uint8_t *)__builtin_alloca(2 * bytes);
 	uint64_t to_next_page = PTSIGHT_PAGE_ - (uintptr_t)room % PTSIGHT_PAGE_;
 	struct ptsight_record *record =
 		(struct ptsight_record *)(void *)(room + (to_next_page < bytes ? to_next_page : 0));
+	if (ptsight_module_1.transport == PTSIGHT_GEM5_) {
+		struct ptsight_file_ *file = ptsight_own_file_();
+		ptsight_fill_(record, id, file->stamp, pieces, count);
+		ptsight_write_file_(file, record);
+		return;
+	}
+	const struct ptsight_thread_ *thread = ptsight_self_();
 	ptsight_fill_(record, id, (uint64_t)thread->pid << 32 | thread->tid, pieces, count);
-	ptsight_hand_over_(record);
+	__asm__ volatile("testl %0, (%1)" : : "i"(PTSIGHT_DOORBELL), "a"(record) : "cc", "memory");
 }
 
 /** @words are the registers of a site: @count of a point's, or an event's pieces. */
@@ -371,29 +382,11 @@ static inline enum ptsight_transport_ ptsight_find_transport_(void)
 
 static inline int ptsight_map_pid_(void)
 {
-	const long readable_and_writable = 3, wipe_on_fork = 18;
-	long address = __NR_mmap;
-	__asm__ volatile(
-		"mov $0x22, %%r10d; or $-1, %%r8; xor %%r9d, %%r9d; syscall" // private, anonymous
-		: "+a"(address)
-		: "D"(0L), "S"((long)PTSIGHT_PAGE_), "d"(readable_and_writable)
-		: "rcx", "r8", "r9", "r10", "r11", "cc", "memory");
+	const long wipe_on_fork = 18, address = ptsight_map_(PTSIGHT_PAGE_);
 	ptsight_module_1.pid = (uint32_t *)address;
 	if (address > 0)
 		ptsight_call_(__NR_madvise, address, PTSIGHT_PAGE_, wipe_on_fork);
 	return address > 0;
-}
-
-/** gem5's log gives only the address of a file's name, so the file starts with that. */
-static inline void ptsight_open_file_(void)
-{
-	char *name = ptsight_module_1.file_name, *at = name + sizeof(PTSIGHT_GEM5_FILE_PREFIX) - 1;
-	const uint64_t address = (uintptr_t)name;
-	__builtin_memcpy(name, PTSIGHT_GEM5_FILE_PREFIX, sizeof(PTSIGHT_GEM5_FILE_PREFIX));
-	for (int shift = 44; shift >= 0; shift -= 4)
-		*at++ = "0123456789abcdef"[address >> shift & 15];
-	__builtin_memcpy(at, ".bin", sizeof(".bin"));
-	ptsight_send_(PTSIGHT_ID_FILE, &address, sizeof(address));
 }
 
 static inline void ptsight_put_offset_(uint8_t *at, const char *from, uintptr_t to)
@@ -417,9 +410,10 @@ static inline long ptsight_patch_(const struct ptsight_site *site, uint64_t size
 	for (const char *at = __builtin_strrchr(text, '\t'); *at; at++)
 		words = (uint8_t)(words + (*at == ':'));
 
-	// mov $id, %edi; and then either mov %fs:0, %r9; m5_sum
-	uint8_t sum[PTSIGHT_SITE_BYTES] = { 0xbf, 0, 0, 0, 0, 0x64, 0x4c, 0x8b, 0x0c,
+	// mov $id, %edi; and then either mov %fs:tid, %r9d; m5_sum
+	uint8_t sum[PTSIGHT_SITE_BYTES] = { 0xbf, 0, 0, 0, 0, 0x64, 0x44, 0x8b, 0x0c,
 					    0x25, 0, 0, 0, 0, 0x0f, 0x04, 0x23, 0 };
+	__builtin_memcpy(sum + 10, &ptsight_module_1.tid_offset, sizeof(uint32_t));
 	// or lea 6(%rip), %r9; jmp ptsight_enter_1
 	uint8_t call[PTSIGHT_SITE_BYTES] = { 0xbf, 0, 0, 0, 0, 0x4c, 0x8d, 0x0d, 6, 0, 0, 0, 0xe9 };
 	ptsight_put_offset_(call + 13, code + 17, (uintptr_t)ptsight_enter_1);
@@ -469,9 +463,8 @@ __attribute__((constructor(101))) void ptsight_start_1(void)
 	module->transport = ptsight_find_transport_();
 	if (module->transport == PTSIGHT_NOWHERE_)
 		return;
-	int is_whole = ptsight_map_pid_();
-	if (is_whole && module->transport == PTSIGHT_GEM5_)
-		ptsight_open_file_();
+	int is_whole =
+		module->transport == PTSIGHT_GEM5_ ? ptsight_prepare_gem5_() : ptsight_map_pid_();
 	if (module->transport == PTSIGHT_QEMU_)
 		ptsight_greet_qemu();
 	while (is_whole && at < __stop_ptsight_sites) {

@@ -105,7 +105,8 @@ const char *event_time_source(const struct event_input *input)
 
 const char *loss_cause_name(enum ptsight_loss cause)
 {
-	static const char *const names[] = { "too large", "nested too deep", "no room", "unknown" };
+	static const char *const names[] = { "too large", "nested too deep", "no room",
+					     "no payload", "unknown" };
 	_Static_assert(ARRAY_SIZE(names) == PTSIGHT_LOSSES + 1, "each cause has a name");
 	return names[cause];
 }
@@ -116,6 +117,7 @@ static void warn_of_losses(const struct catalogue *catalogue)
 		"too large (shorten strings and arrays to 4,064 bytes in all)",
 		"nested too deep in signal handlers or interrupts",
 		"without room in the recorder's memory",
+		"in a payload file of gem5's that was cut or missing",
 		"for a cause that this ptsight does not know",
 	};
 	char causes[512] = "";
