@@ -218,7 +218,9 @@ def test_a_stopped_run_ends_before_the_first_branch_that_has_not_committed(progr
 
 def test_usage(program):
     assert "gem5" in ptsight("import", "qemu", status=2).stderr
-    assert "--elf" in ptsight("import", "gem5", "--log", "log", status=2).stderr
+    assert "--log" in ptsight("import", "gem5", "--elf", program.path, status=2).stderr
+    Path("log").write_text("".join(Core(program.code, program.end).lines))
+    assert "name it with --elf" in ptsight("import", "gem5", "--log", "log", status=1).stderr
     assert FLAGS in ptsight("import", "gem5", "--help").stdout
     assert "is an input" in import_log(["text\n"], program.path, "-o", "log", status=1)
 

@@ -1,23 +1,31 @@
 // ptsight import: turns a simulator's log into a trace.
+#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "cli/input_options.h"
 #include "import/gem5.h"
 #include "import/gem5_event.h"
+#include "import/gem5_m5ops.h"
 #include "import/simulation.h"
 #include "perfdata/writer.h"
 
 static const char help[] =
-	"usage: ptsight import gem5 --log FILE --elf FILE [OPTION]...\n"
+	"usage: ptsight import gem5 --log FILE [--elf FILE]... [OPTION]...\n"
 	"\n"
 	"Turns the log of a gem5 run into a trace, with the simulator's cycles and\n"
 	"mispredicts. Run gem5 with\n"
 	"  " GEM5_FLAGS "\n"
+	"or, for the events of tracepoints, with\n"
+	"  " GEM5_TRACEPOINT_FLAGS "\n"
+	"or with both.\n"
 	"\n"
 	"      --log FILE         The log, plain or gzip; - is stdin\n"
-	"      --elf FILE[:BASE]  The program that gem5 ran, and how far it moved it\n"
+	"      --elf FILE[:BASE]  The program that gem5 ran, and how far it moved it;\n"
+	"                         then again for each library that has tracepoints\n"
+	"      --payloads FOLDER  Where the events' files are; by default with the log\n"
 	"  -o, --output FILE      Default " DEFAULT_TRACE "; an older one is kept as FILE.old\n"
 	"      --period TICKS     Of the cores' clock; by default it is found from the log\n"
 	"      --start-tick TICK  Count cycles from here, as after a checkpoint (0)\n"
@@ -29,6 +37,7 @@ static const char help[] =
 enum {
 	IMPORT_LOG = 0x300,
 	IMPORT_ELF,
+	IMPORT_PAYLOADS,
 	IMPORT_PERIOD,
 	IMPORT_START_TICK,
 	IMPORT_PARTIAL,
@@ -39,6 +48,7 @@ static const struct option options[] = {
 	{ "output", required_argument, NULL, 'o' },
 	{ "log", required_argument, NULL, IMPORT_LOG },
 	{ "elf", required_argument, NULL, IMPORT_ELF },
+	{ "payloads", required_argument, NULL, IMPORT_PAYLOADS },
 	{ "period", required_argument, NULL, IMPORT_PERIOD },
 	{ "start-tick", required_argument, NULL, IMPORT_START_TICK },
 	{ "partial", no_argument, NULL, IMPORT_PARTIAL },
@@ -47,23 +57,47 @@ static const struct option options[] = {
 
 struct request {
 	struct gem5_options gem5;
-	char elf_path[PATH_MAX];
+	VECTOR(const char *) elf_paths;
+	char program_path[PATH_MAX], log_path[PATH_MAX]; // copies that can be cut
 	const char *path;
 };
 
 /** The trace has this name until it is whole. */
 static char draft_path[PATH_MAX];
 
-static void take_elf(struct request *request, const char *value)
+static void auto_request(struct request *request)
 {
-	snprintf(request->elf_path, sizeof(request->elf_path), "%s", value);
-	request->gem5.elf_path = request->elf_path;
-	char *colon = strrchr(request->elf_path, ':'), *end = NULL;
+	vector_fini(&request->elf_paths);
+}
+
+/** Returns the path in @value, which may be followed by a base. */
+static const char *take_program(struct request *request, const char *value)
+{
+	snprintf(request->program_path, sizeof(request->program_path), "%s", value);
+	char *colon = strrchr(request->program_path, ':'), *end = NULL;
 	uint64_t bias = colon ? strtoull(colon + 1, &end, 0) : 0;
 	bool has_base = colon && end > colon + 1 && !*end && access(value, F_OK) < 0;
 	request->gem5.elf_bias = has_base ? bias : 0;
 	if (has_base)
 		*colon = '\0';
+	return request->program_path;
+}
+
+static int take_elf(struct request *request, const char *value, struct ptsight_error *error)
+{
+	const char *path = request->elf_paths.count ? value : take_program(request, value);
+	if (!vector_push(&request->elf_paths, path))
+		return fail_no_memory(error);
+	request->gem5.elf_paths = request->elf_paths.items;
+	request->gem5.elf_count = request->elf_paths.count;
+	return 0;
+}
+
+/** gem5 writes the log and the payload files to one folder. */
+static const char *folder_of_log(struct request *request)
+{
+	snprintf(request->log_path, sizeof(request->log_path), "%s", request->gem5.log_path);
+	return dirname(request->log_path);
 }
 
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
@@ -79,7 +113,9 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		request->gem5.log_path = value;
 		return 0;
 	case IMPORT_ELF:
-		take_elf(request, value);
+		return take_elf(request, value, error);
+	case IMPORT_PAYLOADS:
+		request->gem5.payload_folder = value;
 		return 0;
 	case IMPORT_PERIOD:
 		return parse_count(value, 1, MAX_PERIOD_TICKS, &request->gem5.period_ticks, error);
@@ -149,13 +185,21 @@ static bool is_file(const char *path, const struct stat *file)
 	       status.st_ino == file->st_ino;
 }
 
+static bool is_input(const struct request *request, const struct stat *file)
+{
+	vector_each(path, &request->elf_paths)
+		if (is_file(*path, file))
+			return true;
+	return is_file(request->gem5.log_path, file);
+}
+
 static int import_to_file(const struct request *request, struct gem5_result *result,
 			  struct ptsight_error *error)
 {
 	const char *path = request->path;
 	struct stat older;
 	if (stat(path, &older) == 0) {
-		if (is_file(request->gem5.log_path, &older) || is_file(request->elf_path, &older))
+		if (is_input(request, &older))
 			return fail(error, EINVAL, "%s is an input; give -o another name", path);
 		// A device must not be replaced.
 		if (!S_ISREG(older.st_mode))
@@ -168,9 +212,26 @@ static int import_to_file(const struct request *request, struct gem5_result *res
 	return error_code(error);
 }
 
+static void say_result(const struct request *request, const struct gem5_result *result)
+{
+	char events[COUNT_TEXT_BYTES + sizeof(" events")];
+	snprintf(events, sizeof(events), "%s event%s", COUNT_TEXT(result->events),
+		 plural(result->events));
+	if (!result->cores) {
+		say("wrote %s: %s", request->path, events);
+		return;
+	}
+	say("wrote %s: %u core%s at %.4g GHz (%lu ticks a cycle%s), %s%s%s", request->path,
+	    result->cores, plural(result->cores), TICKS_PER_NS / (double)result->period_ticks,
+	    result->period_ticks, request->gem5.period_ticks ? "" : ", found from the log",
+	    result->predicting_cores ? "with mispredicts"
+				     : "without mispredicts, which need a predictor and Branch",
+	    result->events ? "; " : "", result->events ? events : "");
+}
+
 int command_import(int argc, char **argv)
 {
-	struct request request = { .gem5.warn = give_warning, .path = DEFAULT_TRACE };
+	AUTO(request) struct request request = { .gem5.warn = give_warning, .path = DEFAULT_TRACE };
 	const struct syntax syntax = { help, "o:", options, take_option };
 	int status = parse_options(&syntax, &request, argc, argv);
 	if (status >= 0)
@@ -182,17 +243,15 @@ int command_import(int argc, char **argv)
 		return status;
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name the log with --log", argv[optind]);
-	if (!request.gem5.log_path || !request.gem5.elf_path)
+	if (!request.gem5.log_path)
 		return say_usage(argv[0], "name gem5's log with --log, and its program with --elf");
+	if (!request.gem5.payload_folder)
+		request.gem5.payload_folder = folder_of_log(&request);
 
 	struct gem5_result result = { 0 };
 	struct ptsight_error error;
 	if (import_to_file(&request, &result, &error) < 0)
 		return say_failure(&error);
-	say("wrote %s: %u core%s at %.4g GHz (%lu ticks a cycle%s), %s", request.path, result.cores,
-	    plural(result.cores), TICKS_PER_NS / (double)result.period_ticks, result.period_ticks,
-	    request.gem5.period_ticks ? "" : ", found from the log",
-	    result.predicting_cores ? "with mispredicts"
-				    : "without mispredicts, which need a predictor and Branch");
+	say_result(&request, &result);
 	return EXIT_OK;
 }

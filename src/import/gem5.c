@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "import/gem5_flow.h"
+#include "import/gem5_tracepoints.h"
 #include "import/simulation.h"
 
 #define MAX_CORES 4096
@@ -25,6 +26,8 @@ struct import {
 	struct simulation simulation; // it has begun once it has a period
 	VECTOR(struct core) cores;
 	size_t last_core;
+	struct m5ops m5ops;
+	struct tracepoints tracepoints;
 
 	uint64_t tick;	       // the greatest so far
 	uint64_t tick_divisor; // of all so far
@@ -40,6 +43,8 @@ static void auto_import(struct import *import)
 		vector_fini(&core->thread.packer.packets);
 	}
 	vector_fini(&import->cores);
+	m5ops_fini(&import->m5ops);
+	tracepoints_fini(&import->tracepoints);
 	guest_close(&import->guest);
 	gem5_log_close(&import->log);
 }
@@ -49,12 +54,16 @@ static int name_line(const struct import *import, struct ptsight_error *error)
 	return add_context(error, "%s:%lu", import->log.name, import->log.line_number);
 }
 
-#define warn(import, ...)                                  \
-	do {                                               \
-		struct ptsight_error warning_;             \
-		error_set(&warning_, 0, __VA_ARGS__);      \
-		(import)->options->warn(warning_.message); \
-	} while (0)
+/** Only Exec lines need the program's code. */
+static int open_program(struct import *import, struct ptsight_error *error)
+{
+	const struct gem5_options *options = import->options;
+	if (!options->elf_count)
+		return fail(error, EINVAL, "Exec lines need their program; name it with --elf");
+	return import->guest.image ? 0
+				   : guest_open(&import->guest, options->elf_paths[0],
+						options->elf_bias, error);
+}
 
 static struct core *find_core(struct import *import, const struct gem5_event *event,
 			      struct ptsight_error *error)
@@ -71,6 +80,8 @@ static struct core *find_core(struct import *import, const struct gem5_event *ev
 		error_set(error, -E2BIG, "the log has more than %d cores", MAX_CORES);
 		return NULL;
 	}
+	if (open_program(import, error) < 0)
+		return NULL;
 	struct core core = { strndup(event->core, event->core_length), event->core_length,
 			     .flow = { &import->guest, import->options->start_tick } };
 	if (core.name && vector_push(&import->cores, core))
@@ -157,9 +168,25 @@ static int take_event(struct import *import, const struct gem5_event *event,
 			import->first_vaddr = event->vaddr;
 			import->first_tick = event->tick;
 		}
+		if (unlikely(import->m5ops.waiting.count) && event->is_m5op)
+			TRY(m5ops_claim(&import->m5ops, (uint16_t)(core - import->cores.items),
+					&core->flow.event_tick, error));
 	}
 	return unlikely(core->flow.steps.count >= FLOW_WINDOW_STEPS) ? drain(import, core, error)
 								     : 0;
+}
+
+static int take_other_line(struct import *import, const struct gem5_line *line,
+			   struct ptsight_error *error)
+{
+	struct m5op m5op;
+	if (!m5op_parse(line, &m5op))
+		return 0;
+	m5op.line_number = import->log.line_number;
+	import->last_line_is_whole = import->log.lacks_newline;
+	return m5ops_add(&import->m5ops, m5op, import->first_line_number, error) < 0
+		       ? name_line(import, error)
+		       : 0;
 }
 
 static int read_log(struct import *import, struct ptsight_error *error)
@@ -168,8 +195,10 @@ static int read_log(struct import *import, struct ptsight_error *error)
 	struct gem5_event event;
 	int status;
 	while ((status = gem5_log_read(&import->log, &line, error)) > 0) {
-		if (!gem5_event_parse(&line, &event))
+		if (!gem5_event_parse(&line, &event)) {
+			TRY(take_other_line(import, &line, error));
 			continue;
+		}
 		// A part of an Exec line fails to parse; that of another may have a wrong address.
 		if (unlikely(import->log.lacks_newline)) {
 			if (event.kind != GEM5_INSTRUCTION)
@@ -208,6 +237,15 @@ static struct gem5_flow sum_flows(const struct import *import)
 	return sum;
 }
 
+static int fail_cut(const struct gem5_log *log, const char *flags, struct ptsight_error *error)
+{
+	return fail(
+		error, EBADMSG,
+		"%s:%lu: the log is cut here; give --partial to import what there is, or let gem5 "
+		"finish, with %s",
+		log->name, log->line_number, flags);
+}
+
 static int check_log(const struct import *import, struct ptsight_error *error)
 {
 	const struct gem5_log *log = &import->log;
@@ -217,7 +255,7 @@ static int check_log(const struct import *import, struct ptsight_error *error)
 	if (sum.instructions == sum.system_calls)
 		return fail(error, EBADMSG,
 			    "%s:%lu: the log ends without the Exec lines of a program; run gem5 "
-			    "with " GEM5_FLAGS,
+			    "with " GEM5_FLAGS ", or for tracepoints with " GEM5_TRACEPOINT_FLAGS,
 			    log->name, log->line_number);
 	if (sum.instructions == sum.outside)
 		return fail(error, EBADMSG,
@@ -226,12 +264,7 @@ static int check_log(const struct import *import, struct ptsight_error *error)
 			    "was moved",
 			    log->name, import->first_line_number, import->guest.path,
 			    import->first_vaddr);
-	if (is_cut && !import->options->allows_cut)
-		return fail(error, EBADMSG,
-			    "%s:%lu: the log is cut here; give --partial to import what there is, "
-			    "or let gem5 finish, with " GEM5_FLAGS,
-			    log->name, log->line_number);
-	return 0;
+	return is_cut && !import->options->allows_cut ? fail_cut(log, GEM5_FLAGS, error) : 0;
 }
 
 static bool starts_late(const struct import *import)
@@ -247,32 +280,75 @@ static void give_warnings(const struct import *import, bool is_whole)
 {
 	struct gem5_flow sum = sum_flows(import);
 	if (!is_whole)
-		warn(import,
-		     "%s:%lu: the log ends before the program does: it is cut, or gem5 was stopped "
-		     "or lacked one of " GEM5_FLAGS,
-		     import->log.name, import->log.line_number);
+		gem5_warn(import->options,
+			  "%s:%lu: the log ends before the program does: it is cut, or gem5 was "
+			  "stopped "
+			  "or lacked one of " GEM5_FLAGS,
+			  import->log.name, import->log.line_number);
 	if (starts_late(import))
-		warn(import,
-		     "%s:%lu: the log starts in mid-run, so its first branch gets all the cycles "
-		     "since "
-		     "tick 0; give --start-tick %lu to leave those out",
-		     import->log.name, import->first_line_number, import->first_tick);
+		gem5_warn(import->options,
+			  "%s:%lu: the log starts in mid-run, so its first branch gets all the "
+			  "cycles "
+			  "since "
+			  "tick 0; give --start-tick %lu to leave those out",
+			  import->log.name, import->first_line_number, import->first_tick);
 	if (sum.outside)
-		warn(import, "left out the instructions that are not in %s: %s of %s",
-		     import->guest.path, COUNT_TEXT(sum.outside), COUNT_TEXT(sum.instructions));
-	if (sum.pseudo)
-		warn(import, "left out the m5ops, which trace decoders do not know: %s",
-		     COUNT_TEXT(sum.pseudo));
+		gem5_warn(import->options, "left out the instructions that are not in %s: %s of %s",
+			  import->guest.path, COUNT_TEXT(sum.outside),
+			  COUNT_TEXT(sum.instructions));
+	if (sum.pseudo > import->m5ops.count)
+		gem5_warn(import->options,
+			  "left out the m5ops, which trace decoders do not know: %s",
+			  COUNT_TEXT(sum.pseudo - import->m5ops.count));
 	if (sum.shared_ticks > sum.instructions / 8)
-		warn(import, "instructions share ticks, as on O3, where these are the ticks of "
-			     "fetches; for those of commits, run gem5 with " GEM5_FLAGS);
+		gem5_warn(import->options,
+			  "instructions share ticks, as on O3, where these are the ticks of "
+			  "fetches; for those of commits, run gem5 with " GEM5_FLAGS);
+}
+
+static int send_events(struct import *import, bool *is_whole, struct ptsight_error *error)
+{
+	if (!import->m5ops.count)
+		return 0;
+	AUTO(vector) VECTOR(uint32_t) tids = { 0 };
+	vector_each(core, &import->cores)
+		if (!vector_push(&tids, core->thread.tid))
+			return fail_no_memory(error);
+	const struct tracepoint_run run = { import->log.name, &import->m5ops, tids.items };
+	return tracepoints_send(&import->tracepoints, &run, import->simulation.sink, is_whole,
+				error);
+}
+
+static int send_end(struct import *import, bool is_whole, struct ptsight_error *error)
+{
+	struct record end = { RECORD_END, .end.reason = is_whole ? END_WHOLE : END_STOPPED };
+	return sink_take(&import->simulation.sink, &end, error);
+}
+
+static int finish_without_flow(struct import *import, struct ptsight_error *error)
+{
+	const struct gem5_options *options = import->options;
+	const struct gem5_log *log = &import->log;
+	bool is_whole = !log->lacks_trailer && (!log->lacks_newline || import->last_line_is_whole);
+	if (!is_whole && !options->allows_cut)
+		return fail_cut(log, GEM5_TRACEPOINT_FLAGS, error);
+	TRY(simulation_begin_without_flow(&import->simulation, "gem5",
+					  options->elf_count ? options->elf_paths[0] : NULL,
+					  error));
+	TRY(send_events(import, &is_whole, error));
+	if (!import->tracepoints.events)
+		return fail(error, EBADMSG,
+			    "%s has neither Exec lines nor an event of a known tracepoint; check "
+			    "--elf, and that gem5's CPU has its default name or the program "
+			    "PTSIGHT_EVENTS=gem5",
+			    log->name);
+	return send_end(import, is_whole, error);
 }
 
 static int finish(struct import *import, struct gem5_result *result, struct ptsight_error *error)
 {
 	TRY(check_log(import, error));
 	bool is_whole = has_exited(import) && !import->log.lacks_trailer;
-	*result = (struct gem5_result){ 0 };
 	vector_each(core, &import->cores) {
 		if (!core->flow.instructions)
 			continue;
@@ -282,21 +358,25 @@ static int finish(struct import *import, struct gem5_result *result, struct ptsi
 		result->cores++;
 		result->predicting_cores += core->thread.packer.knows_predictions;
 	}
+	give_warnings(import, is_whole);
+	TRY(send_events(import, &is_whole, error));
 	vector_each(core, &import->cores)
 		if (core->thread.tid)
 			TRY(simulation_end_thread(&import->simulation, &core->thread, error));
 	result->period_ticks = import->simulation.period_ticks;
-	give_warnings(import, is_whole);
-	struct record end = { RECORD_END, .end.reason = is_whole ? END_WHOLE : END_STOPPED };
-	return sink_take(&import->simulation.sink, &end, error);
+	return send_end(import, is_whole, error);
 }
 
 int gem5_import(const struct gem5_options *options, struct sink sink, struct gem5_result *result,
 		struct ptsight_error *error)
 {
 	AUTO(import) struct import import = { options, .simulation.sink = sink };
-	TRY(guest_open(&import.guest, options->elf_path, options->elf_bias, error));
+	*result = (struct gem5_result){ 0 };
+	TRY(tracepoints_init(&import.tracepoints, options, error));
 	TRY(gem5_log_open(&import.log, options->log_path, error));
 	TRY(read_log(&import, error));
-	return finish(&import, result, error);
+	TRY(import.m5ops.count && !import.first_line_number ? finish_without_flow(&import, error)
+							    : finish(&import, result, error));
+	result->events = import.tracepoints.events;
+	return 0;
 }

@@ -1,12 +1,14 @@
-// Turning the Exec and Branch log of gem5 into the records of a trace.
+// Turning the Exec, Branch and PseudoInst log of gem5 into the records of a trace.
 #pragma once
 
 #include "perfdata/record.h"
 
 struct gem5_options {
 	const char *log_path; // "-" is standard input
-	const char *elf_path;
-	uint64_t elf_bias;
+	const char *payload_folder;
+	const char *const *elf_paths; // the program, and then libraries, for their tracepoints
+	size_t elf_count;
+	uint64_t elf_bias;     // of the program
 	uint64_t period_ticks; // 0: find it from the log
 	uint64_t start_tick;   // cycles count from here
 	bool allows_cut;
@@ -14,9 +16,17 @@ struct gem5_options {
 	void (*warn)(const char *message);
 };
 
+#define gem5_warn(options, ...)                       \
+	do {                                          \
+		struct ptsight_error warning_;        \
+		error_set(&warning_, 0, __VA_ARGS__); \
+		(options)->warn(warning_.message);    \
+	} while (0)
+
 struct gem5_result {
 	uint64_t period_ticks;
-	uint32_t cores, predicting_cores;
+	uint32_t cores, predicting_cores; // none without Exec lines
+	uint64_t events;
 };
 
 int gem5_import(const struct gem5_options *options, struct sink sink, struct gem5_result *result,

@@ -41,7 +41,10 @@ static bool parse_exec(const char *at, struct gem5_event *event)
 		at++;
 	if (event->kind == GEM5_MICRO_OP)
 		return scan_decimal(&at, &event->number) && scan_word(&at, " : ");
-	return at[-1] == ' ' && scan_word(&at, ": ");
+	if (at[-1] != ' ' || !scan_word(&at, ": "))
+		return false;
+	event->is_m5op = scan_word(&at, "  gem5Op");
+	return true;
 }
 
 static bool parse_branch(const char *at, struct gem5_event *event)

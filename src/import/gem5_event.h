@@ -18,6 +18,7 @@ struct gem5_event {
 	uint64_t thread;  // within the core
 	const char *core; // its name, without a NUL
 	size_t core_length;
+	bool is_m5op;
 };
 
 /** Returns false for a line that says nothing of the flow. */

@@ -7,7 +7,7 @@
 static int add_step(struct gem5_flow *flow, enum step_kind kind, uint64_t vaddr, uint64_t tick,
 		    struct ptsight_error *error)
 {
-	struct step step = { vaddr, 0, tick, flow->last_line_number, kind };
+	struct step step = { vaddr, { 0 }, tick, flow->last_line_number, kind };
 	return vector_push(&flow->steps, step) ? 0 : fail_no_memory(error);
 }
 
@@ -76,6 +76,8 @@ static int leave_last(struct gem5_flow *flow, struct guest_insn next, uint64_t t
 			    flow->last_tick, tick);
 	TRY(add_step(flow, last.class == X86_FAR ? STEP_SYSCALL : STEP_STOP, last.vaddr,
 		     flow->last_tick, error));
+	vector_last(&flow->steps)->event_tick = flow->event_tick;
+	flow->event_tick = 0;
 	return leaves ? 0 : add_step(flow, STEP_RESUME, next.vaddr, flow->last_tick, error);
 }
 

@@ -23,6 +23,8 @@ struct gem5_flow {
 	// The latest instruction, which ends when the next one shows where it led.
 	struct guest_insn last;
 	uint64_t last_tick, last_line_number;
+	uint64_t
+		event_tick; // if it is an m5op that may carry an event, that of its PseudoInst line
 	bool awaits_micro_ops; // its own line has come, and none of theirs
 
 	VECTOR(struct step) steps; // a branch's is added as soon as it is `last`

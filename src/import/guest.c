@@ -3,8 +3,7 @@
 
 #include <elf.h>
 
-#define M5OP_OPCODE "\x0f\x04"
-#define M5OP_BYTES 4
+#include "import/gem5_m5ops.h"
 
 int guest_open(struct guest *guest, const char *path, uint64_t bias, struct ptsight_error *error)
 {
@@ -12,6 +11,10 @@ int guest_open(struct guest *guest, const char *path, uint64_t bias, struct ptsi
 	TRY(image_open(path, &guest->image, error));
 	if (!guest->image->elf || guest->image->machine != EM_X86_64)
 		return fail(error, ENOEXEC, "%s is not an x86-64 ELF file", path);
+	guest->identity = image_identity(guest->image);
+	if (sites_read(&guest->sites, guest->image, error) < 0 ||
+	    sites_patch(&guest->sites, guest->image, error) < 0)
+		return add_context(error, "%s", path);
 	guest->cache = calloc(GUEST_CACHE_ENTRIES, sizeof(*guest->cache));
 	return guest->cache ? 0 : fail_no_memory(error);
 }
@@ -19,6 +22,7 @@ int guest_open(struct guest *guest, const char *path, uint64_t bias, struct ptsi
 void guest_close(struct guest *guest)
 {
 	auto_image(&guest->image);
+	auto_sites(&guest->sites);
 	free(guest->cache);
 	*guest = (struct guest){ 0 };
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/image.h"
+#include "import/gem5_sites.h"
 #include "x86/insn.h"
 
 #define GUEST_CACHE_ENTRIES 16384
@@ -22,7 +23,9 @@ struct guest_insn {
 
 struct guest {
 	const char *path;
-	struct image *image;
+	struct image *image;	  // with its tracepoints patched
+	struct identity identity; // of the file
+	struct sites sites;
 	uint64_t bias; // what the simulator added to the file's addresses
 	struct guest_insn *cache;
 };

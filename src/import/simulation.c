@@ -3,7 +3,7 @@
 
 #include "base/io.h"
 
-#define PID 100 // as gem5 numbers its first process
+#define CODE_LINE_BYTES 256ul // of a RECORD_CODE
 #define MAX_NAME_LENGTH 15
 #define BUS_PERIOD_TICKS 10000 // CBR counts in units of 100 MHz
 
@@ -33,8 +33,8 @@ static uint8_t core_ratio(const struct simulation *simulation)
 static int send_maps(struct simulation *simulation, const struct guest *guest, const char *path,
 		     struct ptsight_error *error)
 {
-	struct record record = { RECORD_MAP, PID, PID, .text = path,
-				 .map.identity = image_identity(guest->image) };
+	struct record record = { RECORD_MAP, SIMULATED_PID, SIMULATED_PID, .text = path,
+				 .map.identity = guest->identity };
 	vector_each(segment, &guest->image->segments) {
 		if (!segment->executable)
 			continue;
@@ -45,6 +45,50 @@ static int send_maps(struct simulation *simulation, const struct guest *guest, c
 		TRY(sink_take(&simulation->sink, &record, error));
 	}
 	return 0;
+}
+
+static int send_line(struct simulation *simulation, const struct guest *guest, uint64_t vaddr,
+		     struct ptsight_error *error)
+{
+	uint8_t line[CODE_LINE_BYTES];
+	for (size_t i = 0, left; i < sizeof(line); i++) {
+		const uint8_t *byte = image_bytes_at(guest->image, vaddr - guest->bias + i, &left);
+		line[i] = byte ? *byte : 0;
+	}
+	const struct record record = { RECORD_CODE,	     SIMULATED_PID,
+				       SIMULATED_PID,	     .bytes = line,
+				       .size = sizeof(line), .map = { vaddr, sizeof(line) } };
+	return sink_take(&simulation->sink, &record, error);
+}
+
+/** No site runs before it is patched, so the trace can have the new code from its start. */
+static int send_patches(struct simulation *simulation, const struct guest *guest,
+			struct ptsight_error *error)
+{
+	uint64_t last_line = UINT64_MAX;
+	vector_each(site, &guest->sites.all) {
+		uint64_t start = guest->bias + site->vaddr, size = site_bytes(site);
+		const struct record record = { RECORD_CHANGING, SIMULATED_PID, SIMULATED_PID,
+					       .map = { start, size } };
+		TRY(sink_take(&simulation->sink, &record, error));
+		for (uint64_t line = ALIGN_DOWN(start, CODE_LINE_BYTES); line < start + size;
+		     line += CODE_LINE_BYTES) {
+			if (line != last_line)
+				TRY(send_line(simulation, guest, line, error));
+			last_line = line;
+		}
+	}
+	return 0;
+}
+
+int simulation_begin_without_flow(struct simulation *simulation, const char *backend,
+				  const char *program, struct ptsight_error *error)
+{
+	const struct setup setup = { .is_ordered = true };
+	const struct record header = { RECORD_HEADER, .text = backend, .setup = &setup };
+	const struct record command = { RECORD_COMMAND, .text = program };
+	TRY(sink_take(&simulation->sink, &header, error));
+	return program ? sink_take(&simulation->sink, &command, error) : 0;
 }
 
 int simulation_begin(struct simulation *simulation, const char *backend, const struct guest *guest,
@@ -65,11 +109,12 @@ int simulation_begin(struct simulation *simulation, const char *backend, const s
 	const struct record records[] = {
 		{ RECORD_HEADER, .text = backend, .setup = &setup },
 		{ RECORD_COMMAND, .text = guest->path },
-		{ RECORD_EXEC, PID, PID, .text = path_basename(path) },
+		{ RECORD_EXEC, SIMULATED_PID, SIMULATED_PID, .text = path_basename(path) },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(records); i++)
 		TRY(sink_take(&simulation->sink, &records[i], error));
-	return send_maps(simulation, guest, path, error);
+	TRY(send_maps(simulation, guest, path, error));
+	return send_patches(simulation, guest, error);
 }
 
 /** Cores differ at the ends of their names, such as board.processor.cores1.core. */
@@ -86,12 +131,13 @@ static const char *thread_name(const char *core)
 int simulation_start_thread(struct simulation *simulation, struct simulated_thread *thread,
 			    const char *core, struct ptsight_error *error)
 {
-	thread->tid = PID + simulation->threads++;
+	thread->tid = SIMULATED_PID + simulation->threads++;
 	thread->packer.core_ratio = core_ratio(simulation);
-	struct record fork = { RECORD_FORK, PID, thread->tid, .parent = { PID, PID } };
-	if (thread->tid != PID)
+	struct record fork = { RECORD_FORK, SIMULATED_PID, thread->tid,
+			       .parent = { SIMULATED_PID, SIMULATED_PID } };
+	if (thread->tid != SIMULATED_PID)
 		TRY(sink_take(&simulation->sink, &fork, error));
-	struct record name = { RECORD_NAME, PID, thread->tid, .text = thread_name(core) };
+	struct record name = { RECORD_NAME, SIMULATED_PID, thread->tid, .text = thread_name(core) };
 	return sink_take(&simulation->sink, &name, error);
 }
 
@@ -108,11 +154,12 @@ int simulation_add_steps(struct simulation *simulation, struct simulated_thread 
 
 	packer_pad(packer);
 	struct record record = { RECORD_TRACE,
-				 PID,
+				 SIMULATED_PID,
 				 thread->tid,
 				 .bytes = packer->packets.items,
 				 .size = packer->packets.count,
-				 .trace = { thread->tid - PID, thread->offset, packer->tsc } };
+				 .trace = { thread->tid - SIMULATED_PID, thread->offset,
+					    packer->tsc } };
 	thread->offset += record.size;
 	packer->packets.count = 0;
 	return sink_take(&simulation->sink, &record, error);
@@ -125,6 +172,7 @@ int simulation_end_thread(struct simulation *simulation, struct simulated_thread
 	const struct tsc_clock *clock = &simulation->clock;
 	unsigned __int128 tsc = MAX(thread->packer.tsc, TSC_AT_TICK_0) + 1;
 	uint64_t time_ns = clock->zero + (uint64_t)(tsc * clock->multiplier >> clock->shift) + 1;
-	struct record record = { RECORD_EXIT, PID, thread->tid, time_ns, .parent = { PID, PID } };
+	struct record record = { RECORD_EXIT, SIMULATED_PID, thread->tid, time_ns,
+				 .parent = { SIMULATED_PID, SIMULATED_PID } };
 	return sink_take(&simulation->sink, &record, error);
 }

@@ -5,6 +5,7 @@
 #include "import/packer.h"
 #include "perfdata/record.h"
 
+#define SIMULATED_PID 100 // as gem5 numbers its first process
 #define TICKS_PER_NS 1000
 #define MAX_PERIOD_TICKS 1000000000
 
@@ -24,6 +25,10 @@ struct simulated_thread {
 /** Sends the header and the mappings. The sink and the period must be set. */
 int simulation_begin(struct simulation *simulation, const char *backend, const struct guest *guest,
 		     struct ptsight_error *error);
+
+/** Sends the header of a trace that has only events. @program may be NULL. */
+int simulation_begin_without_flow(struct simulation *simulation, const char *backend,
+				  const char *program, struct ptsight_error *error);
 
 int simulation_start_thread(struct simulation *simulation, struct simulated_thread *thread,
 			    const char *core, struct ptsight_error *error);

@@ -17,7 +17,11 @@ enum step_kind {
 };
 
 struct step {
-	uint64_t vaddr, target;
+	uint64_t vaddr;
+	union {
+		uint64_t target;     // of a branch
+		uint64_t event_tick; // of the event at a STEP_STOP, or 0
+	};
 	uint64_t tick;
 	uint64_t line_number;
 	enum step_kind kind;
