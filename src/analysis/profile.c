@@ -99,6 +99,11 @@ static void on_hinted(void *context, uint64_t payload)
 	if (!counts || hint_is_prediction(payload))
 		return;
 
+	const struct profile_options *options = &thread->profile->options;
+	if (hint_kind(payload) == HINT_EVENT && options->reached_event)
+		counts->stack.failed |= !options->reached_event(options->event_context, thread,
+								hint_value(payload));
+
 	struct shelf *copy = map_get(forks, hint_value(payload));
 	if (hint_kind(payload) == HINT_FORK && !copy) {
 		copy = shelf_of(forks, hint_value(payload));

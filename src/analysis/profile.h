@@ -70,6 +70,10 @@ struct profile_options {
 	const struct step_sink *steps;
 	bool (*sampled)(void *context, const struct trace_thread *thread, struct view *view,
 			const struct record *sample);
+
+	/** The thread's flow is at a HINT_EVENT with the value @time. False without memory. */
+	bool (*reached_event)(void *context, const struct thread_profile *thread, uint64_t time);
+	void *event_context;
 };
 
 struct profile {

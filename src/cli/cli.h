@@ -21,6 +21,7 @@ int command_annotate(int argc, char **argv);
 int command_debug(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_events(int argc, char **argv);
+int command_export(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_doctor(int argc, char **argv);

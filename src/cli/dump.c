@@ -1,6 +1,8 @@
 // ptsight dump: the records and packets of a trace, as they are.
 #include "base/text.h"
 #include "cli/survey.h"
+#include "event/catalogue.h"
+#include "event/payload.h"
 #include "packet/hint.h"
 
 static const char help[] =
@@ -68,6 +70,47 @@ static void print_sample(const struct record *record)
 	}
 }
 
+static void print_event(const struct event_walk *walk)
+{
+	static const char *const own_ids[] = { [PTSIGHT_ID_DEFINITION] = "definition",
+					       [PTSIGHT_ID_LOST] = "lost",
+					       [PTSIGHT_ID_NAME] = "name",
+					       [PTSIGHT_ID_FILE] = "file" };
+	const struct stored_event *event = &walk->event;
+	printf("\n  %lu %d/%d", event->time, (int)event->pid, (int)event->tid);
+	if (event->cpu != NO_EVENT_CPU)
+		printf(" cpu %u", event->cpu);
+	if (event->id && event->id < ARRAY_SIZE(own_ids))
+		printf(" %s", own_ids[event->id]);
+	else
+		printf(" event 0x%08x", event->id);
+	if (event->id == PTSIGHT_ID_DEFINITION)
+		printf(" 0x%08x", ptsight_id_of((const char *)walk->payload, event->size));
+	if (event->id != PTSIGHT_ID_DEFINITION && event->id != PTSIGHT_ID_NAME) {
+		for (size_t i = 0; i < event->size; i++)
+			printf("%s%02x", i % 8 ? "" : " ", walk->payload[i]);
+		return;
+	}
+	char text[FIELD_TEXT_BYTES];
+	field_text(&(struct field_value){ walk->payload, event->size }, text);
+	for (char *at = text; (at = strchr(at, '\t'));)
+		*at = ' ';
+	putchar(' ');
+	text_print(stdout, text);
+}
+
+static void print_events(const struct record *record, bool with_each)
+{
+	printf(" stream %u size 0x%zx, %u tick%s a nanosecond", record->events.stream, record->size,
+	       record->events.ticks_per_ns, plural(record->events.ticks_per_ns));
+	struct event_walk walk = event_walk_of(record);
+	while (event_walk_next(&walk))
+		if (with_each)
+			print_event(&walk);
+	if (walk.rest.overrun)
+		fputs("\n  the rest is damaged", stdout);
+}
+
 static void print_details(const struct record *record)
 {
 	if (record->kind == RECORD_MAP || record->kind == RECORD_CHANGING)
@@ -120,6 +163,8 @@ static void print_record(struct file_survey *survey, const struct raw_record *ra
 		       record->time_ns % NS_PER_SECOND);
 	if (record)
 		print_details(record);
+	if (record && record->kind == RECORD_EVENTS)
+		print_events(record, survey->on_packet);
 	if (record && record->text && record->kind != RECORD_CODE &&
 	    record->kind != RECORD_EVENTS && record->kind != RECORD_IMAGE && *record->text) {
 		putchar(' ');

@@ -103,14 +103,6 @@ const char *event_time_source(const struct event_input *input)
 	return backend_time_source(input->source.reader.backend);
 }
 
-const char *loss_cause_name(enum ptsight_loss cause)
-{
-	static const char *const names[] = { "too large", "nested too deep", "no room",
-					     "no payload", "unknown" };
-	_Static_assert(ARRAY_SIZE(names) == PTSIGHT_LOSSES + 1, "each cause has a name");
-	return names[cause];
-}
-
 static void warn_of_losses(const struct catalogue *catalogue)
 {
 	static const char *const reasons[PTSIGHT_LOSSES + 1] = {

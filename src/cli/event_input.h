@@ -59,9 +59,6 @@ int event_input_open(struct event_input *input, struct ptsight_error *error);
 /** Returns where the events' times come from, such as "simulated". */
 const char *event_time_source(const struct event_input *input);
 
-/** Returns a cause of loss in a few words, such as "too large". */
-const char *loss_cause_name(enum ptsight_loss cause);
-
 /** Says on stderr what is missing from the events, and why. */
 void event_input_warn(const struct event_input *input);
 

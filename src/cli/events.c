@@ -3,12 +3,18 @@
 
 #include <signal.h>
 
+#include "cli/print.h"
+
 static const char help[] =
 	"usage: ptsight events [OPTION]...\n"
 	"\n"
 	"Prints the tracepoint events of a trace in the order of time, as ftrace does.\n"
 	"\n"
 	"      --json             One object for each line; for a table, one in all\n"
+	"      --stack            With its place in the flow and its call stack, if the trace\n"
+	"                         has flow; --max-stack N frames of that (256)\n"
+	"      --spans[=BEGIN,END]\n"
+	"                         How long each span took, or each pair of these two events\n"
 	"      --counts           How often each event came\n"
 	"      --list             Each definition, with its fields and its place in the source\n"
 	"      --limit N          Only the first N events, or rows of plain text\n"
@@ -19,6 +25,9 @@ static const char help[] =
 enum {
 	OPTION_COUNTS = 0x300,
 	OPTION_LIST,
+	OPTION_SPANS,
+	OPTION_STACK,
+	OPTION_MAX_STACK,
 };
 
 static const struct option options[] = {
@@ -26,6 +35,9 @@ static const struct option options[] = {
 	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "counts", no_argument, NULL, OPTION_COUNTS },
 	{ "list", no_argument, NULL, OPTION_LIST },
+	{ "spans", optional_argument, NULL, OPTION_SPANS },
+	{ "stack", no_argument, NULL, OPTION_STACK },
+	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK },
 	{ "limit", required_argument, NULL, OPTION_LIMIT },
 	EVENT_OPTIONS,
 	{ 0 },
@@ -40,6 +52,16 @@ static int take_view(struct events_command *command, enum events_view view,
 	return 0;
 }
 
+static int take_spans(struct events_command *command, const char *pair, struct ptsight_error *error)
+{
+	const char *comma = pair ? strchr(pair, ',') : NULL;
+	if (pair && (!comma || comma == pair || !comma[1] || strchr(comma + 1, ',')))
+		return fail(error, EINVAL, "'%s' is not two events, such as sys_enter,sys_exit",
+			    pair);
+	command->span_pair = pair;
+	return take_view(command, VIEW_SPANS, error);
+}
+
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
 	struct events_command *command = context;
@@ -48,6 +70,14 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		return take_view(command, VIEW_COUNTS, error);
 	case OPTION_LIST:
 		return take_view(command, VIEW_LIST, error);
+	case OPTION_SPANS:
+		return take_spans(command, value, error);
+	case OPTION_STACK:
+		return take_view(command, VIEW_STACKS, error);
+	case OPTION_MAX_STACK:
+		TRY(parse_count(value, 1, MAX_STACK_FRAMES, &command->stacks.places.max_depth,
+				error));
+		return take_view(command, VIEW_STACKS, error);
 	default:
 		return event_input_take_option(&command->input, option, value, error);
 	}
@@ -56,11 +86,13 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 static int run(struct events_command *command, struct ptsight_error *error)
 {
 	static int (*const printers[])(struct events_command *, struct ptsight_error *) = {
-		[VIEW_LINES] = print_event_lines,
-		[VIEW_COUNTS] = print_event_counts,
+		[VIEW_LINES] = print_event_lines, [VIEW_STACKS] = print_event_lines,
+		[VIEW_SPANS] = print_event_spans, [VIEW_COUNTS] = print_event_counts,
 		[VIEW_LIST] = print_event_list,
 	};
 	TRY(event_input_open(&command->input, error));
+	if (command->view == VIEW_STACKS)
+		TRY(stacks_open(command, error));
 	TRY(printers[command->view](command, error));
 	TRY(finish_output(stdout, error));
 	if (!command->has_matched && command->input.merge.catalogue.events)
@@ -69,17 +101,20 @@ static int run(struct events_command *command, struct ptsight_error *error)
 	else if (!command->has_matched)
 		say("the program has tracepoints, but reached none; --list names them");
 	event_input_warn(&command->input);
-	return 0;
+	return command->view == VIEW_STACKS ? stacks_warn(command, error) : 0;
 }
 
 static void auto_events_command(struct events_command *command)
 {
 	auto_event_input(&command->input);
+	stacks_fini(&command->stacks);
 }
 
 int command_events(int argc, char **argv)
 {
-	AUTO(events_command) struct events_command command = { EVENT_INPUT_DEFAULTS };
+	AUTO(events_command)
+	struct events_command command = { EVENT_INPUT_DEFAULTS,
+					  .stacks.places.max_depth = DEFAULT_MAX_STACK };
 	command.input.study.limit = 0;
 	int status = parse_options(&(struct syntax){ help, EVENT_LETTERS, options, take_option },
 				   &command, argc, argv);

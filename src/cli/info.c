@@ -1,6 +1,7 @@
 // ptsight info: what a trace holds, and which of the files that it names are at hand.
 #include "base/text.h"
 #include "cli/survey.h"
+#include "event/catalogue.h"
 
 static const char help[] =
 	"usage: ptsight info [OPTION]...\n"
@@ -27,6 +28,7 @@ struct info {
 	char *command;
 	struct map threads, processes;
 	struct map files; // from a module's id to whether the trace itself holds it
+	struct catalogue tracepoints;
 	uint64_t samples, branch_stacks, truncations, lost_records;
 	bool holds_next_file, has_end, failed;
 	bool json, has_printed;
@@ -51,10 +53,19 @@ static bool note_file(struct file_survey *survey, struct info *info, const struc
 	return module && map_count(&info->files, module->id, is_held);
 }
 
+static bool note_threads(struct info *info, const struct record *events)
+{
+	struct event_walk walk = event_walk_of(events);
+	while (event_walk_next_timed(&walk))
+		if ((walk.event.tid != NO_THREAD && !map_ensure(&info->threads, walk.event.tid)) ||
+		    (walk.event.pid != NO_THREAD && !map_ensure(&info->processes, walk.event.pid)))
+			return false;
+	return true;
+}
+
 static void note_record(struct file_survey *survey, const struct raw_record *raw,
 			const struct record *record)
 {
-	(void)raw;
 	struct info *info = survey->context;
 	if (!record)
 		return;
@@ -62,6 +73,9 @@ static void note_record(struct file_survey *survey, const struct raw_record *raw
 		info->failed |= !(info->command = strdup(record->text));
 	if (record->kind == RECORD_MAP)
 		info->failed |= !note_file(survey, info, record);
+	if (record->kind == RECORD_EVENTS)
+		info->failed |= !catalogue_take(&info->tracepoints, raw, record) ||
+				!note_threads(info, record);
 	info->holds_next_file |= record->kind == RECORD_IMAGE;
 	info->has_end |= record->kind == RECORD_END;
 	info->samples += record->kind == RECORD_SAMPLE;
@@ -144,7 +158,7 @@ static void print_origin(const struct file_survey *survey, struct info *info)
 
 	char events[1024] = "";
 	vector_each(event, &facts->events)
-		if (event->name)
+		if (event->name && (source_has_flow(source) || !source->reader.file.is_own))
 			snprintf(events + strlen(events), sizeof(events) - strlen(events), "%s%s",
 				 *events ? ", " : "", event->name);
 	put_text(info, "events", *events ? events : NULL);
@@ -173,12 +187,17 @@ static void print_content(const struct file_survey *survey, struct info *info)
 	put_number(info, "ptw_packets", survey->packets[PACKET_PTW]);
 	put_number(info, "samples", info->samples);
 	put_number(info, "branch_stacks", info->branch_stacks);
+	put_number(info, "tracepoints", info->tracepoints.definitions.count);
+	put_number(info, "tracepoint_events", info->tracepoints.events);
+	put_number(info, "lost_events", info->tracepoints.lost);
 	put_number(info, "processes", info->processes.count);
 	put_number(info, "threads", info->threads.count);
 	put_number(info, "overflows", survey->packets[PACKET_OVF]);
 	put_number(info, "truncations", info->truncations);
 	put_number(info, "lost_records", info->lost_records);
-	put_number(info, "damaged_places", survey->records[0] + survey->packets[PACKET_INVALID]);
+	put_number(info, "damaged_places",
+		   survey->records[0] + survey->packets[PACKET_INVALID] +
+			   info->tracepoints.damaged_places);
 	if (survey->source.kind == FROM_PERF)
 		put_flag(info, "whole", file->is_own ? info->has_end : !file->is_cut);
 }
@@ -218,6 +237,7 @@ static void auto_info(struct info *info)
 	map_fini(&info->threads);
 	map_fini(&info->processes);
 	map_fini(&info->files);
+	catalogue_fini(&info->tracepoints);
 }
 
 int command_info(int argc, char **argv)

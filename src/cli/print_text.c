@@ -15,10 +15,15 @@ const char *weight_name(const struct summary *summary)
 
 const char *backend_time_source(const char *backend)
 {
-	if (backend && strcmp(backend, "gem5") == 0)
-		return "simulated";
-	return backend && (!strcmp(backend, "soft") || !strcmp(backend, "qemu")) ? "instrumented"
-										 : "hardware";
+	static const char *const sources[][2] = { { "soft", "instrumented" },
+						  { "qemu", "instrumented" },
+						  { "qemu-instructions",
+						    "modelled" }, // one to a nanosecond
+						  { "gem5", "simulated" } };
+	for (size_t i = 0; backend && i < ARRAY_SIZE(sources); i++)
+		if (strcmp(backend, sources[i][0]) == 0)
+			return sources[i][1];
+	return "hardware";
 }
 
 const char *time_source(const struct summary *summary)

@@ -16,6 +16,14 @@ bool event_walk_loss(const struct event_walk *walk, struct event_loss *loss)
 	return true;
 }
 
+const char *loss_cause_name(enum ptsight_loss cause)
+{
+	static const char *const names[] = { "too large", "nested too deep", "no room",
+					     "no payload", "unknown" };
+	_Static_assert(ARRAY_SIZE(names) == PTSIGHT_LOSSES + 1, "each cause has a name");
+	return names[cause];
+}
+
 static bool index_name(struct catalogue *catalogue, struct definition *definition)
 {
 	const char *name = definition->name;

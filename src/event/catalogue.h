@@ -106,3 +106,6 @@ struct event_loss {
 
 /** Returns false if the event at hand is no report of a loss. */
 bool event_walk_loss(const struct event_walk *walk, struct event_loss *loss);
+
+/** Returns a cause of loss in a few words, such as "too large". */
+const char *loss_cause_name(enum ptsight_loss cause);

@@ -111,11 +111,22 @@ static void take_events(struct reader *reader, uint64_t pmu_type)
 	}
 }
 
+/** A trace of tracepoints alone still describes an event that perf accepts. */
+static bool has_only_events(const struct reader *reader)
+{
+	const char *backend = reader->backend;
+	return reader->file.is_own &&
+	       (strcmp(backend, "events") == 0 || strncmp(backend, "qemu", strlen("qemu")) == 0 ||
+		(!reader->setup.has_pt && !is_hardware(backend)));
+}
+
 static void complete_setup(struct reader *reader, uint64_t pmu_type)
 {
 	struct setup *setup = &reader->setup;
 	take_events(reader, pmu_type);
 	take_cpuid(reader->file.facts.cpuid, &setup->pt.cpu);
+	if (has_only_events(reader))
+		*setup = (struct setup){ setup->is_ordered };
 	setup->is_foreign = !reader->file.is_own;
 	setup->may_overlap = setup->is_snapshot && setup->is_foreign;
 	if (!reader->backend)

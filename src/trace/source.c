@@ -250,6 +250,14 @@ int source_next(struct source *source, struct record *record, struct ptsight_err
 	return record->size > 0;
 }
 
+static int fail_only_events(const struct source *source, struct ptsight_error *error)
+{
+	return fail(error, ENODATA,
+		    "%s has no flow, only tracepoints, which ptsight events shows; to have both, "
+		    "record with --backend soft",
+		    source->name);
+}
+
 int source_check_flow(const struct source *source, struct ptsight_error *error)
 {
 	const struct setup *setup = &source->setup;
@@ -268,8 +276,10 @@ int source_check_flow(const struct source *source, struct ptsight_error *error)
 			"%s has Intel PT that was recorded without branches, so it holds no "
 			"flow; ptsight script --itrace=w shows its PTWRITEs, and dump its packets",
 			source->name);
-	if (setup->has_pt || setup->sampling.branch_sample_type)
+	if (source_has_flow(source))
 		return 0;
+	if (source->reader.file.is_own)
+		return fail_only_events(source, error);
 	if (source->reader.other_trace)
 		return fail(error, ENOTSUP,
 			    "%s has a hardware trace that is not Intel PT (%s), and only x86 flow "
@@ -290,6 +300,8 @@ static int finish(struct source *source, struct trace *trace, struct ptsight_err
 	if (raw && decoder_is_midway(&raw->decoder))
 		trace_note_loss(trace, "the trace ends while the program was still running");
 	const struct perf_file *file = &source->reader.file;
+	if (trace->has_events && trace->ended && !trace->trace_bytes && !trace->samples)
+		return fail_only_events(source, error);
 	if (source->kind == FROM_PERF && file->is_cut && !trace->trace_bytes && !trace->samples)
 		return fail(error, EINVAL, "%s is cut before its first packets; record again",
 			    source->name);

@@ -61,6 +61,12 @@ int source_open(struct source *source, const struct source_options *options,
 /** Reads the next record, which lasts until the next call. Returns 1, or 0 at the end. */
 int source_next(struct source *source, struct record *record, struct ptsight_error *error);
 
+/** Tells whether the input has packets or branch stacks. */
+static inline bool source_has_flow(const struct source *source)
+{
+	return source->setup.has_pt || source->setup.sampling.branch_sample_type;
+}
+
 /** Fails unless the input holds something that a profile can be made of. */
 int source_check_flow(const struct source *source, struct ptsight_error *error);
 

@@ -166,7 +166,7 @@ static bool take_simple(struct trace *trace, const struct record *record)
 	case RECORD_LOST:
 		return take_loss(trace, record);
 	case RECORD_EVENTS:
-		return true;
+		return trace->has_events = true;
 	case RECORD_ROUND:
 		return news_end_round(trace, record->time_ns);
 	default:

@@ -110,7 +110,7 @@ struct trace {
 	VECTOR(struct trace_thread *) threads;
 	uint64_t trace_bytes, skipped_bytes, samples;
 	uint64_t first_time_ns, last_time_ns; // if it has time
-	bool has_time, has_cycles, has_fine_time;
+	bool has_time, has_cycles, has_fine_time, has_events;
 
 	// Gaps that belong to no thread; the others go to the listener.
 	uint64_t gaps[GAP_KINDS];

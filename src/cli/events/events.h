@@ -1,19 +1,34 @@
 // What the files of the events command share.
 #pragma once
 
+#include "analysis/event_places.h"
 #include "cli/event_input.h"
 #include "cli/script/output.h"
 
 enum events_view {
 	VIEW_LINES,
+	VIEW_STACKS,
 	VIEW_COUNTS,
 	VIEW_LIST,
 	VIEW_SPANS,
 };
 
+struct event_stacks {
+	struct event_places places;
+	char path[32]; // of the copy of standard input
+	bool has_ended;
+	uint64_t unplaced;
+
+	// The text of each frame, in a row.
+	struct output labels;
+	VECTOR(size_t) label_ends;
+};
+
 struct events_command {
 	struct event_input input;
 	enum events_view view;
+	const char *span_pair; // BEGIN,END or NULL
+	struct event_stacks stacks;
 	bool has_matched; // some event has passed the filter
 };
 
@@ -30,7 +45,26 @@ void put_fields(struct output *output, const struct merged_event *event, bool js
 // lines.c
 int print_event_lines(struct events_command *command, struct ptsight_error *error);
 
+// stacks.c
+int stacks_open(struct events_command *command, struct ptsight_error *error);
+
+/** Adds the place and the stack of @event to its line. */
+int stacks_put(struct events_command *command, struct output *output,
+	       const struct merged_event *event, struct ptsight_error *error);
+
+int stacks_warn(const struct events_command *command, struct ptsight_error *error);
+void stacks_fini(struct event_stacks *stacks);
+
+// latencies.c
+int print_event_spans(struct events_command *command, struct ptsight_error *error);
+
 // tables.c
+
+/** Returns how many of @count rows of plain text --limit leaves. */
+static inline size_t shown_rows(const struct event_input *input, size_t count)
+{
+	return input->study.limit ? MIN(input->study.limit, count) : count;
+}
 
 /** Prints the keys that the object of every table starts with. */
 void print_events_json_start(const struct event_input *input);

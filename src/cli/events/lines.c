@@ -158,6 +158,8 @@ static int put_lines(struct events_command *command, struct output *output,
 		command->has_matched |= event.state != EVENT_LOST;
 		(json ? put_json_heading : put_heading)(output, catalogue, &event);
 		(json ? put_json : put_text)(output, &event);
+		if (command->view == VIEW_STACKS)
+			TRY(stacks_put(command, output, &event, error));
 		put_string(output, json ? "}\n" : "\n");
 		output_end_event(output, event.time.ns);
 	}

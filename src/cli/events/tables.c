@@ -124,9 +124,7 @@ static void print_text_counts(const struct event_input *input, const struct even
 		printf(" in %s (%s)", TIME_TEXT(counts->last_ns - counts->first_ns),
 		       event_time_source(input));
 	printf("\n\n%*s  Kind   Event\n", columns, "Count");
-	size_t shown = input->study.limit ? MIN(input->study.limit, counts->rows.count)
-					  : counts->rows.count;
-	for (size_t i = 0; i < shown; i++) {
+	for (size_t i = 0; i < shown_rows(input, counts->rows.count); i++) {
 		const struct count_row *row = &counts->rows.items[i];
 		printf("%*s  %-5s  ", columns, COUNT_TEXT(row->count),
 		       event_kind_name(row->definition->kind));
@@ -176,9 +174,7 @@ static void print_text_list(const struct event_input *input, const struct event_
 {
 	int columns = count_columns(counts->events, "Count");
 	printf("%*s  Kind   Event, fields and place\n", columns, "Count");
-	size_t shown = input->study.limit ? MIN(input->study.limit, counts->rows.count)
-					  : counts->rows.count;
-	for (size_t at = 0; at < shown; at++) {
+	for (size_t at = 0; at < shown_rows(input, counts->rows.count); at++) {
 		const struct count_row *row = &counts->rows.items[at];
 		const struct definition *definition = row->definition;
 		printf("%*s  %-5s  ", columns, COUNT_TEXT(row->count),

@@ -1,0 +1,96 @@
+// ptsight export: a trace in the format of another tool.
+#include "export/export.h"
+
+#include "base/text.h"
+#include "cli/event_input.h"
+
+static const char help[] =
+	"usage: ptsight export --format FORMAT -o PATH [OPTION]...\n"
+	"\n"
+	"Writes a trace for another tool. An earlier export is replaced only by a whole one.\n"
+	"\n"
+	"      --format ctf       Tracepoint events as a folder in the Common Trace Format 1.8,\n"
+	"                         which babeltrace2 reads\n"
+	"  -o, --output PATH      Where it goes\n"
+	"\n" EVENT_HELP "\n"
+	"Example:\n"
+	"  ptsight export --format ctf -o trace.ctf && babeltrace2 trace.ctf\n";
+
+enum {
+	OPTION_FORMAT = 0x300
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "output", required_argument, NULL, 'o' },
+	EVENT_OPTIONS,
+	{ 0 },
+};
+
+struct arguments {
+	struct event_input *input;
+	const struct exporter *exporter;
+	const char *path;
+};
+
+static volatile sig_atomic_t caught_signal;
+
+static void note_signal(int number)
+{
+	caught_signal = number;
+}
+
+/** So that nothing half written stays behind. */
+static void catch_signals(void)
+{
+	static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (signal(endings[i], note_signal) == SIG_IGN)
+			signal(endings[i], SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct arguments *arguments = context;
+	if (option == OPTION_FORMAT)
+		return exporter_find(value, &arguments->exporter, error);
+	if (option != 'o')
+		return event_input_take_option(arguments->input, option, value, error);
+	arguments->path = value;
+	return *value && strcmp(value, "-") != 0
+		       ? 0
+		       : fail(error, EINVAL, "an export cannot go to standard output; name a path");
+}
+
+int command_export(int argc, char **argv)
+{
+	AUTO(event_input) struct event_input input = EVENT_INPUT_DEFAULTS;
+	struct arguments arguments = { &input };
+	int status =
+		parse_options(&(struct syntax){ help, "o:" EVENT_LETTERS, options, take_option },
+			      &arguments, argc, argv);
+	if (status >= 0)
+		return status;
+	if (optind < argc)
+		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
+	if (!arguments.exporter || !arguments.path)
+		return say_usage(argv[0],
+				 "name a format and a path, as in --format ctf -o trace.ctf");
+
+	struct ptsight_error error;
+	if (event_input_open(&input, &error) < 0)
+		return say_failure(&error);
+	struct export_job job = { &input.merge, &input.filter, input.source.reader.backend,
+				  event_time_source(&input), &caught_signal };
+	catch_signals();
+	if (export_write(arguments.exporter, &job, arguments.path, &error) < 0) {
+		say_failure(&error);
+		return caught_signal ? EXIT_SIGNAL_BASE + caught_signal : EXIT_FAILED;
+	}
+	say("wrote %s (%s event%s)", arguments.path, COUNT_TEXT(job.event_count),
+	    plural(job.event_count));
+	event_input_warn(&input);
+	return EXIT_OK;
+}
