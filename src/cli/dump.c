@@ -8,11 +8,11 @@
 static const char help[] =
 	"usage: ptsight dump [OPTION]...\n"
 	"\n"
-	"Lists the records and the Intel PT packets of a trace. It needs no code.\n"
+	"Lists the records, Intel PT packets and tracepoint events of a trace. It needs no code.\n"
 	"\n"
 	"      --stats            Only count each kind\n"
 	"      --json             With --stats: as JSON\n"
-	"      --no-packets       Only the records\n"
+	"      --no-packets       Only the records, without their packets or events\n"
 	"      --pad              PAD packets too\n"
 	"\n" INPUT_HELP "\n"
 	"Example:\n"
