@@ -75,10 +75,17 @@ static inline uint64_t ptsight_record_bytes(uint64_t payload_bytes)
 // QEMU: `testl $PTSIGHT_DOORBELL, (%reg)` on a record that lies within one page.
 #define PTSIGHT_DOORBELL 0x31535450
 
+// Operands 0 and 1 are those two. QEMU 7.2 leaves a plugin's callback on after one that ends a
+// page.
+#define PTSIGHT_DOORBELL_CODE ".balign 8; testl %0, (%1); nop"
+
 /** Before any record: a doorbell that reads itself shows the plugin where the guest's RAM lies. */
 static inline void ptsight_greet_qemu(void)
 {
-	__asm__ volatile(".balign 16; 1: testl %0, 1b(%%rip)" : : "i"(PTSIGHT_DOORBELL) : "cc");
+	__asm__ volatile(".balign 16; 1: testl %0, 1b(%%rip); nop"
+			 :
+			 : "i"(PTSIGHT_DOORBELL)
+			 : "cc");
 }
 
 // gem5: a point is m5_sum(id, four words, thread), and a record goes by m5_write_file.

@@ -50,14 +50,14 @@ static __always_inline void ptsight_write_file(const struct ptsight_record *reco
 static __always_inline void ptsight_hand_over(const struct ptsight_record *record, u32 size)
 {
 	const u64 bytes = ptsight_record_bytes(size);
-	if (static_branch_unlikely(&ptsight_in_gem5))
+	if (static_branch_likely(&ptsight_in_gem5)) // where a jump would cost simulated cycles
 		ptsight_write_file(record, bytes,
 				   this_cpu_add_return(ptsight_cpu.file_offset, bytes) - bytes,
 				   this_cpu_read(ptsight_cpu.file_name));
 	else
-		asm volatile("testl %0, (%1)"
+		asm volatile(PTSIGHT_DOORBELL_CODE
 			     :
-			     : "i"(PTSIGHT_DOORBELL), "r"(record)
+			     : "i"(PTSIGHT_DOORBELL), "R"(record)
 			     : "cc", "memory");
 }
 

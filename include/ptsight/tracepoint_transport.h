@@ -311,7 +311,10 @@ ptsight_to_simulator_(uint32_t id, const struct ptsight_piece *pieces, uint64_t 
 	}
 	const struct ptsight_thread_ *thread = ptsight_self_();
 	ptsight_fill_(record, id, (uint64_t)thread->pid << 32 | thread->tid, pieces, count);
-	__asm__ volatile("testl %0, (%1)" : : "i"(PTSIGHT_DOORBELL), "a"(record) : "cc", "memory");
+	__asm__ volatile(PTSIGHT_DOORBELL_CODE
+			 :
+			 : "i"(PTSIGHT_DOORBELL), "a"(record)
+			 : "cc", "memory");
 }
 
 /** @words are the registers of a site: @count of a point's, or an event's pieces. */

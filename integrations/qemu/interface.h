@@ -26,6 +26,7 @@ struct qemu_facts {
 };
 
 typedef void translation_callback(uint64_t plugin, struct guest_block *block);
+typedef void run_callback(unsigned cpu, void *data);
 typedef void access_callback(unsigned cpu, uint32_t access, uint64_t vaddr, void *data);
 typedef void syscall_callback(uint64_t plugin, unsigned cpu, int64_t number, uint64_t a, uint64_t b,
 			      uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g,
@@ -37,6 +38,8 @@ void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, translation_callback
 void qemu_plugin_register_vcpu_syscall_cb(uint64_t plugin, syscall_callback *callback);
 void qemu_plugin_register_vcpu_syscall_ret_cb(uint64_t plugin, return_callback *callback);
 void qemu_plugin_register_atexit_cb(uint64_t plugin, exit_callback *callback, void *data);
+void qemu_plugin_register_vcpu_insn_exec_cb(struct guest_instruction *instruction,
+					    run_callback *callback, int registers, void *data);
 void qemu_plugin_register_vcpu_mem_cb(struct guest_instruction *instruction,
 				      access_callback *callback, int registers, int accesses,
 				      void *data);

@@ -27,6 +27,22 @@ static atomic_bool was_greeted;
 static __thread uint32_t own_pid, own_tid;
 static char qemu_name[NAME_BYTES];
 
+// If a doorbell ends a block, QEMU 7.2 goes on calling back for the accesses of later instructions.
+static __thread bool is_ringing;
+
+static void on_start_of_ring(unsigned cpu, void *data)
+{
+	(void)cpu, (void)data;
+	is_ringing = true;
+}
+
+static bool is_first_access(void)
+{
+	bool is_first = is_ringing;
+	is_ringing = false;
+	return is_first;
+}
+
 static uint64_t now(void)
 {
 	return counts_instructions ? instructions : monotonic_ns();
@@ -70,7 +86,7 @@ static uint64_t memory_offset(uint32_t access, uint64_t vaddr)
 static void on_greeting(unsigned cpu, uint32_t access, uint64_t vaddr, void *host_address)
 {
 	(void)cpu;
-	uint64_t offset = memory_offset(access, vaddr);
+	uint64_t offset = is_first_access() ? memory_offset(access, vaddr) : NOT_IN_RAM;
 	if (offset == NOT_IN_RAM || !host_address)
 		return;
 	memory_base = (uintptr_t)host_address - offset;
@@ -95,6 +111,8 @@ static const void *read_record(uint32_t access, uint64_t vaddr, struct ptsight_r
 static void on_doorbell(unsigned cpu, uint32_t access, uint64_t vaddr, void *data)
 {
 	(void)data;
+	if (!is_first_access())
+		return;
 	struct ptsight_record record;
 	const void *payload = read_record(access, vaddr, &record);
 	if (!payload) {
@@ -153,10 +171,13 @@ static void on_translation(uint64_t plugin, struct guest_block *block)
 		const uint8_t *bytes = qemu_plugin_insn_data(instruction);
 		size_t size = qemu_plugin_insn_size(instruction);
 		access_callback *callback = callback_for(bytes, size);
-		if (callback)
+		if (callback) {
+			qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_start_of_ring,
+							       USES_NO_REGISTERS, NULL);
 			qemu_plugin_register_vcpu_mem_cb(instruction, callback, USES_NO_REGISTERS,
 							 ON_ANY_ACCESS,
 							 qemu_plugin_insn_haddr(instruction));
+		}
 		repetitions += !i && size && is_repetition(bytes, size);
 	}
 	if (counts_instructions)
