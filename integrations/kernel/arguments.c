@@ -20,10 +20,12 @@ struct prototypes {
 	u32 caller_count;
 };
 
+bool raw_probes_are_on;
+
 void raw_probe(const struct raw_event *event, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g,
 	       u64 h, u64 i, u64 j, u64 k, u64 l)
 {
-	struct ptsight_record *record = ptsight_reserve();
+	struct ptsight_record *record = READ_ONCE(raw_probes_are_on) ? ptsight_reserve() : NULL;
 	if (!record)
 		return;
 	u64 *words = (u64 *)(record + 1);

@@ -45,7 +45,11 @@ static void add_hook(struct tracepoint *tracepoint, void *context)
 	hook->tracepoint = tracepoint;
 	hook->module = survey->module;
 	hook->known = hook->module ? NULL : known_event_find(tracepoint->name);
-	list_add_tail(&hook->link, &survey->hooks);
+	// Those that cannot be muted are attached last, and detached first.
+	if (hook->known)
+		list_add_tail(&hook->link, &survey->hooks);
+	else
+		list_add(&hook->link, &survey->hooks);
 }
 
 static int add_module(struct notifier_block *notifier, unsigned long state, void *data)
@@ -161,6 +165,7 @@ static int attach_all(void)
 		status = status ?: attach(hook, prototypes, definition);
 	kfree(definition);
 	prototypes_free(prototypes);
+	WRITE_ONCE(raw_probes_are_on, true);
 	if (status < 0)
 		choose_no_events();
 	return status;
@@ -169,9 +174,10 @@ static int attach_all(void)
 void choose_no_events(void)
 {
 	struct hook *hook, *next;
+	WRITE_ONCE(raw_probes_are_on, false);
 	if (list_empty(&attached))
 		return;
-	list_for_each_entry(hook, &attached, link)
+	list_for_each_entry_reverse(hook, &attached, link)
 		if (hook->probe)
 			tracepoint_probe_unregister(hook->tracepoint, hook->probe, hook->data);
 	tracepoint_synchronize_unregister();

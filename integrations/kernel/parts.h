@@ -59,6 +59,9 @@ void prototypes_free(struct prototypes *prototypes);
 u32 prototypes_describe(const struct prototypes *prototypes, const char *name,
 			struct definition *definition);
 
+/** Off while probes come and go, as patching their sites sets off thousands of events. */
+extern bool raw_probes_are_on;
+
 void raw_probe(const struct raw_event *event, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g,
 	       u64 h, u64 i, u64 j, u64 k, u64 l);
 

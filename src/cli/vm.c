@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "cli/input_options.h"
 #include "cli/run_options.h"
 #include "cli/vm/console.h"
@@ -12,6 +13,7 @@
 
 #define IDLE_MS 50
 #define MAX_CPUS 64
+#define MAX_LIST_BYTES 4000 // sysfs would split a longer write
 #define MIN_MEMORY_BYTES (128ul << 20)
 #define SPARE_MEMORY_BYTES (512ul << 20)
 #define MAX_MEMORY_BYTES (1ul << 40)
@@ -29,16 +31,19 @@ static const char help[] =
 	"kernel's events and the program's tracepoints. Exits as the program did.\n"
 	"\n"
 	"  -e, --events LIST      Of the kernel: NAME, GROUP or GROUP:NAME, with commas\n"
-	"                         between; a NAME may have * and ? (" DEFAULT_EVENTS ")\n"
+	"                         between; a NAME may have * and ?. '' is none, and the\n"
+	"                         default is " DEFAULT_EVENTS "\n"
 	"  -o, --output FILE      Default " DEFAULT_TRACE "; an older one is kept as FILE.old\n"
 	"      --file PATH        Give the guest this file, folder or program too\n"
 	"      --module FILE      Load this module too; FILE.c is built first\n"
 	"      --instructions     Let time be the guest's instructions, one a nanosecond\n"
-	"      --cpus N           (2)\n"
-	"      --memory SIZE      (512M more than its files need)\n"
+	"      --cpus N           Of the guest (2)\n"
+	"      --memory SIZE      Of the guest (512M more than its files need)\n"
 	"      --kernel FILE      A vmlinuz; by default the newest that has headers\n"
 	"      --headers FOLDER   That kernel's headers or built tree\n"
 	"      --append TEXT      More for the kernel's command line\n"
+	"      --boot-timeout SECONDS\n"
+	"                         Give up on a kernel that has not started init by then (180)\n"
 	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n"
 	"\n"
 	"Example:\n"
@@ -53,6 +58,7 @@ enum {
 	VM_KERNEL,
 	VM_HEADERS,
 	VM_APPEND,
+	VM_BOOT_TIMEOUT,
 };
 
 static const struct option options[] = {
@@ -67,6 +73,7 @@ static const struct option options[] = {
 	{ "kernel", required_argument, NULL, VM_KERNEL },
 	{ "headers", required_argument, NULL, VM_HEADERS },
 	{ "append", required_argument, NULL, VM_APPEND },
+	{ "boot-timeout", required_argument, NULL, VM_BOOT_TIMEOUT },
 	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
 	{ 0 },
 };
@@ -75,7 +82,8 @@ struct vm {
 	struct run run;
 	struct job job;
 	const char *image, *headers, *more_options;
-	uint64_t cpus, memory_bytes;
+	uint64_t cpus, memory_bytes, boot_ns;
+	size_t list_bytes; // of the events
 
 	struct kernel kernel;
 	struct work work;
@@ -96,6 +104,11 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	struct vm *vm = context;
 	switch (option) {
 	case 'e':
+		vm->list_bytes += strlen(value) + 1;
+		if (vm->list_bytes > MAX_LIST_BYTES)
+			return fail(error, E2BIG,
+				    "the kernel takes at most %d bytes; use patterns or groups",
+				    MAX_LIST_BYTES);
 		return vector_push(&vm->job.events, value) ? 0 : fail_no_memory(error);
 	case 'o':
 		vm->run.path = value;
@@ -122,6 +135,8 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	case VM_APPEND:
 		vm->more_options = value;
 		return 0;
+	case VM_BOOT_TIMEOUT:
+		return parse_seconds(value, 0.001, &vm->boot_ns, error);
 	default:
 		return run_take_option(&vm->run, option, value, error);
 	}
@@ -148,19 +163,30 @@ static void prepare_qemu(void *context)
 		_exit(EXIT_FAILED);
 }
 
-/** Returns whether the guest was left to end by itself. */
+/** Returns the signal that stands for the user's wish to stop, or 0. */
+static int stopping_signal(const struct vm *vm)
+{
+	return run_interruption() ?: vm->ports.is_output_gone ? SIGPIPE : 0;
+}
+
+/** Returns false if the kernel took too long to boot. */
 static bool follow_guest(struct vm *vm)
 {
-	bool is_ended = false;
+	uint64_t deadline_ns = monotonic_ns() + vm->boot_ns;
+	bool is_stuck = false, is_ending = false;
 	while (run_step(&vm->run, IDLE_MS)) {
 		ports_forward(&vm->ports);
-		if (!is_ended && (vm->ports.is_output_gone || run_interruption())) {
-			is_ended = true;
+		if (monotonic_ns() >= deadline_ns) {
+			is_stuck = !console_has_booted(&vm->work);
+			deadline_ns = UINT64_MAX;
+		}
+		if (!is_ending && (is_stuck || stopping_signal(vm))) {
+			is_ending = true;
 			run_signal(&vm->run, SIGTERM);
 		}
 	}
 	ports_forward(&vm->ports);
-	return !is_ended && !run_interruption();
+	return !is_stuck;
 }
 
 /** A mistake in the name of an event should not cost the last trace its name. */
@@ -181,18 +207,22 @@ static int record_guest(struct vm *vm)
 	bool had_trace = access(path, F_OK) == 0;
 	if (run_start(&vm->run, &error))
 		return say_failure(&error);
-	bool is_natural = follow_guest(vm);
-	int ending = console_report(&vm->work, !is_natural);
-	if (ending == GUEST_REFUSED)
+	bool is_in_time = follow_guest(vm), has_booted = console_has_booted(&vm->work);
+	int ending = console_report(&vm->work, stopping_signal(vm));
+	if (ending == GUEST_REFUSED || !has_booted)
 		vm->run.path = NULL;
 	int status = run_finish(&vm->run);
-	if (ending == GUEST_REFUSED)
+	if (!vm->run.path)
 		withdraw_trace(path, had_trace);
-	if (!is_natural)
-		return EXIT_SIGNAL_BASE + (run_interruption() ?: SIGPIPE);
-	if (ending == GUEST_DIED)
-		say("the guest stopped before the program had ended; %s",
-		    status ? "QEMU's message is above" : "if it ran out of memory, raise --memory");
+	if (stopping_signal(vm))
+		return EXIT_SIGNAL_BASE + stopping_signal(vm);
+	if (!has_booted)
+		say("%s did not boot%s; check that it is a whole x86-64 kernel, and raise %s",
+		    vm->kernel.image, is_in_time ? "" : " in time",
+		    is_in_time ? "--memory" : "--boot-timeout");
+	else if (ending == GUEST_DIED)
+		say("the guest stopped before the program had ended; if it ran out of memory, "
+		    "raise --memory");
 	return status || ending < 0 ? EXIT_FAILED : ending;
 }
 
@@ -237,7 +267,9 @@ static int boot(struct vm *vm)
 
 int command_vm(int argc, char **argv)
 {
-	AUTO(vm) struct vm vm = { RUN_DEFAULTS, .more_options = "", .cpus = 2 };
+	AUTO(vm)
+	struct vm vm = { RUN_DEFAULTS, .more_options = "", .cpus = 2,
+			 .boot_ns = 180 * NS_PER_SECOND };
 	vm.run.path = DEFAULT_TRACE;
 	int status = parse_options(&(struct syntax){ help, "e:o:", options, take_option }, &vm,
 				   argc, argv);

@@ -7,8 +7,10 @@
 #include "base/io.h"
 #include "base/vector.h"
 #include "cli/cli.h"
+#include "image/image.h"
 
 #define MESSAGE_PREFIX "ptsight: "
+#define BOOTED_LINE "ptsight-booted"
 #define EXIT_PREFIX "ptsight-exit "
 #define REFUSAL_LINE "ptsight-refused"
 #define MAX_CONSOLE_BYTES (256ul << 20)
@@ -40,8 +42,19 @@ void ports_forward(struct ports *ports)
 				ports->is_output_gone = true;
 }
 
+bool console_has_booted(const struct work *work)
+{
+	struct ptsight_error ignored;
+	AUTO(image) struct image *console = NULL;
+	return image_open(WORK_PATH(work, PORT_FILE, PORT_CONSOLE), &console, &ignored) == 0 &&
+	       memmem(console->bytes, console->size, BOOTED_LINE, strlen(BOOTED_LINE));
+}
+
 static const char *after(const char *line, const char *prefix)
 {
+	// The user's options for the kernel may put a time first.
+	const char *bracket = *line == '[' ? strstr(line, "] ") : NULL;
+	line = bracket ? bracket + 2 : line;
 	return strncmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
 }
 
@@ -64,7 +77,7 @@ int console_report(const struct work *work, bool was_interrupted)
 			ending = GUEST_REFUSED;
 		} else if ((rest = after(line, MESSAGE_PREFIX))) {
 			say("%s", rest);
-		} else if (vector_push(&others, line)) {
+		} else if (!after(line, BOOTED_LINE) && vector_push(&others, line)) {
 			has_backtrace |= after(line, "Call Trace:") != NULL;
 		}
 	}

@@ -25,6 +25,9 @@ void auto_ports(struct ports *ports);
 /** Passes on what the program has written since the last call. */
 void ports_forward(struct ports *ports);
 
+/** Tells whether the kernel has got as far as init. */
+bool console_has_booted(const struct work *work);
+
 enum guest_ending {
 	GUEST_REFUSED = -1, // to start the program
 	GUEST_DIED = -2,

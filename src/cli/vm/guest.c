@@ -89,26 +89,30 @@ static int add_system(struct archive *archive, const struct work *work, struct p
 	return archive_mirror(archive, ".", false, error);
 }
 
-/** init loads the user's modules in the order of their folders' names. */
+/** init loads the modules in the order of their folders' names. */
+static int add_module(struct archive *archive, size_t number, const char *path,
+		      struct ptsight_error *error)
+{
+	char name[PATH_MAX];
+	size_t length = (size_t)snprintf(name, sizeof(name), GUEST_FOLDER "/modules/%04zu", number);
+	TRY(archive_add(archive, name, S_IFDIR | 0755, NULL, 0, error));
+	snprintf(name + length, sizeof(name) - length, "/%.255s", path_basename(path));
+	return archive_add_file(archive, name, path, error);
+}
+
 static int add_modules(struct archive *archive, const struct job *job, const struct kernel *kernel,
 		       const struct work *work, struct ptsight_error *error)
 {
 	TRY(kernel_build_own_module(kernel, work, error));
-	TRY(archive_add_file(archive, GUEST_FOLDER "/ptsight.ko", WORK_PATH(work, OWN_MODULE),
-			     error));
 	TRY(archive_add(archive, GUEST_FOLDER "/modules", S_IFDIR | 0755, NULL, 0, error));
+	TRY(add_module(archive, 0, WORK_PATH(work, OWN_MODULE), error));
 	for (size_t i = 0; i < job->modules.count; i++) {
 		const char *path = job->modules.items[i];
-		char built[PATH_MAX], name[PATH_MAX];
-		if (fnmatch("*.c", path, 0) == 0) {
+		char built[PATH_MAX];
+		bool is_source = fnmatch("*.c", path, 0) == 0;
+		if (is_source)
 			TRY(kernel_build_module(kernel, work, path, built, error));
-			path = built;
-		}
-		size_t length =
-			(size_t)snprintf(name, sizeof(name), GUEST_FOLDER "/modules/%04zu", i);
-		TRY(archive_add(archive, name, S_IFDIR | 0755, NULL, 0, error));
-		snprintf(name + length, sizeof(name) - length, "/%.255s", path_basename(path));
-		TRY(archive_add_file(archive, name, path, error));
+		TRY(add_module(archive, i + 1, is_source ? built : path, error));
 	}
 	return 0;
 }
@@ -126,12 +130,13 @@ static void put_job(FILE *out, const struct job *job, const char *folder)
 {
 	const char *libraries = getenv("LD_LIBRARY_PATH");
 	put_word(out, "events=", job->events.count ? "" : DEFAULT_EVENTS);
-	vector_each(events, &job->events)
-		put_word(out, ",", *events);
+	for (size_t i = 0; i < job->events.count; i++)
+		put_word(out, i ? "," : "", job->events.items[i]);
 	put_word(out, "\nfolder=", folder);
-	put_word(out, "\nsearch_path=", getenv("PATH") ?: "/bin");
 	put_word(out, "\nprogram=", job->program);
 	put_word(out, "\nname=", job->argv[0]);
+	put_word(out, "\nexport PATH=", getenv("PATH") ?: "/usr/bin");
+	fputs(":/bin", out);
 	if (libraries)
 		put_word(out, "\nexport LD_LIBRARY_PATH=", libraries);
 	fputs("\nset --", out);

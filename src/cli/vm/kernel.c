@@ -28,8 +28,9 @@ static bool stat_in(const char *folder, const char *name, struct stat *status)
 
 static bool find_headers(const char *release, char path[PATH_MAX])
 {
-	snprintf(path, PATH_MAX, MODULES_FOLDER "/%s/build", release);
-	return stat_in(path, SYMBOLS, &(struct stat){ 0 });
+	char link[PATH_MAX];
+	snprintf(link, sizeof(link), MODULES_FOLDER "/%s/build", release);
+	return realpath(link, path) && stat_in(path, SYMBOLS, &(struct stat){ 0 });
 }
 
 static bool find_image(const char *release, char path[PATH_MAX])
