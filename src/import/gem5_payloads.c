@@ -17,12 +17,6 @@ static void payload_file_free(struct payload_file *file)
 }
 DEFINE_AUTO(payload_file, payload_file_free)
 
-static void auto_folder(DIR **folder)
-{
-	if (*folder)
-		closedir(*folder);
-}
-
 static int add_file(struct payloads *payloads, const char *folder, const char *name,
 		    bool allows_cut, struct ptsight_error *error)
 {
@@ -64,7 +58,7 @@ static int add_file(struct payloads *payloads, const char *folder, const char *n
 int payloads_open(struct payloads *payloads, const char *folder, bool allows_cut,
 		  struct ptsight_error *error)
 {
-	AUTO(folder) DIR *entries = opendir(folder);
+	AUTO(dir) DIR *entries = opendir(folder);
 	if (!entries)
 		return fail_errno(error, "cannot look for payload files in %s", folder);
 	for (const struct dirent *entry; (entry = readdir(entries));)
