@@ -90,6 +90,9 @@ def test_events_beside_the_flow(stored):
     assert [event["tick"] for event in events()] == logged_ticks("flow")
     in_program = re.findall(r": 0x40\w{4} +: (?!  gem5Op)", Path("flow/log").read_text())
     assert report()["totals"]["instructions"] == len(in_program)
+    assert {tuple((frame["name"], frame["address"] is None) for frame in event["stack"][:2])
+            for event in events("--stack", "-e", "turn")} == {
+                (("take_turn", False), ("work", False))}
 
 
 def test_gzip_on_stdin_and_the_programs_own_m5ops(stored):

@@ -102,7 +102,9 @@ bool event_places_note(void *context, const struct thread_profile *thread, uint6
 	struct event_places *places = context;
 	const struct profile *profile = thread->profile;
 	const struct stack *stack = &thread->counts.stack;
-	if (time_between(places->wanted_time, time) < 0 ||
+	struct decoder *decoder = trace_decoder(profile->trace);
+	// Until tracing stops, the decoder may be behind the flow, and its stack another.
+	if (decoder->state != DECODER_OFF || time_between(places->wanted_time, time) < 0 ||
 	    !selection_has(profile->options.threads, thread->thread))
 		return true;
 	struct map_entry *entry = map_ensure(&places->queues, thread->thread->tid);
@@ -116,7 +118,7 @@ bool event_places_note(void *context, const struct thread_profile *thread, uint6
 	if (!place)
 		return false;
 	*place = (struct event_place){ time, stack->now };
-	if (!copy_stack(places, trace_decoder(profile->trace), stack, place))
+	if (!copy_stack(places, decoder, stack, place))
 		return false;
 	queue->words.count += place_words(place->depth);
 	return true;

@@ -98,7 +98,7 @@ static int run(struct events_command *command, struct ptsight_error *error)
 	if (!command->has_matched && command->input.merge.catalogue.events)
 		say("no event passes the filters; --counts and --list without them show what there "
 		    "is");
-	else if (!command->has_matched)
+	else if (!command->has_matched && !command->input.merge.catalogue.lost)
 		say("the program has tracepoints, but reached none; --list names them");
 	event_input_warn(&command->input);
 	return command->view == VIEW_STACKS ? stacks_warn(command, error) : 0;

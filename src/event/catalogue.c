@@ -85,11 +85,11 @@ static bool extend_stretch(struct catalogue *catalogue, const struct raw_record 
 			   uint64_t first_ns)
 {
 	uint64_t end = raw->offset + raw->header.size;
-	struct stretch *last =
-		catalogue->stretches.count ? vector_last(&catalogue->stretches) : NULL;
-	if (!last || end - last->start > STRETCH_BYTES)
+	if (!catalogue->stretches.count ||
+	    end - vector_last(&catalogue->stretches)->start > STRETCH_BYTES)
 		return vector_push(&catalogue->stretches,
 				   (struct stretch){ raw->offset, end, first_ns });
+	struct stretch *last = vector_last(&catalogue->stretches);
 	last->end = end;
 	last->first_ns = MIN(last->first_ns, first_ns);
 	return true;

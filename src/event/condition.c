@@ -129,9 +129,10 @@ bool condition_holds(const struct condition *condition, const struct event_field
 	if (field->item == ITEM_CHARACTER) {
 		char buffer[FIELD_TEXT_BYTES];
 		const char *text = field_text(value, buffer);
-		return condition->relation == RELATION_MATCHES
-			       ? fnmatch(condition->text, text, 0) == 0
-			       : relates(condition->relation, strcmp(text, condition->text), 0);
+		if (condition->relation == RELATION_MATCHES)
+			return fnmatch(condition->text, text, 0) == 0;
+		int order = strcmp(text, condition->text);
+		return relates(condition->relation, order, 0);
 	}
 	for (size_t i = 0; i < value->count; i++)
 		if (item_passes(condition, field, value, i))

@@ -1,50 +1,53 @@
 // Checking a payload against its definition.
 #include "event/payload.h"
 
-#include "base/cursor.h"
+#include <string.h>
 
-/** The kernel's __data_loc: the items lie elsewhere in the payload. */
-static void take_located(const struct event_field *field, struct cursor *rest, struct cursor whole,
-			 struct field_value *value)
+/** Takes @size bytes from *@at on, or returns false. */
+static bool take(size_t *at, size_t size, size_t payload_bytes)
 {
-	cursor_take(&whole, cursor_number(rest, 2));
-	size_t size = cursor_number(rest, 2);
-	*value = (struct field_value){ cursor_take(&whole, size), size / field->item_bytes };
-	rest->overrun |= whole.overrun;
+	*at += size;
+	return *at <= payload_bytes;
 }
 
-static void take_field(const struct event_field *field, struct cursor *rest, struct cursor whole,
-		       struct field_value *value)
+/** Finds the field that starts at *@at, which is within the payload, and moves past it. */
+static bool take_field(const struct event_field *field, const uint8_t *payload, size_t size,
+		       size_t *at, struct field_value *value)
 {
-	if (field->shape == SHAPE_LOCATED) {
-		take_located(field, rest, whole, value);
-		return;
+	const uint8_t *start = payload + *at;
+	*value = (struct field_value){ start, field->count };
+	if (field->shape == SHAPE_TERMINATED)
+		value->count = strnlen((const char *)start, size - *at) + 1;
+	if (field->shape != SHAPE_COUNTED && field->shape != SHAPE_LOCATED)
+		return take(at, value->count * field->item_bytes, size);
+
+	if (!take(at, sizeof(uint32_t), size))
+		return false;
+	if (field->shape == SHAPE_COUNTED) {
+		*value = (struct field_value){ payload + *at, load_u32(start) };
+		return take(at, value->count * field->item_bytes, size);
 	}
-	value->count = field->shape == SHAPE_COUNTED ? cursor_u32(rest)
-		       : field->shape == SHAPE_TERMINATED
-			       ? strnlen((const char *)rest->at, rest->left) + 1
-			       : field->count;
-	value->bytes = cursor_take(rest, value->count * field->item_bytes);
+	// The kernel's __data_loc: the items lie elsewhere in the payload.
+	size_t offset = load_u16(start), bytes = load_u16(start + sizeof(uint16_t));
+	if (offset + bytes > size)
+		return false;
+	*value = (struct field_value){ payload + offset, bytes / field->item_bytes };
+	return true;
 }
 
 bool payload_decode(const struct definition *definition, const uint8_t *payload, size_t size,
 		    struct field_value *values)
 {
-	const struct cursor whole = cursor_of(payload, size);
-	struct cursor rest = whole;
+	size_t at = 0;
 	for (uint32_t i = 0; i < definition->field_count; i++) {
 		const struct event_field *field = &definition->fields[i];
-		if (field->offset != NO_OFFSET) {
-			rest = whole;
-			cursor_take(&rest, field->offset);
-		}
-		take_field(field, &rest, whole, &values[i]);
-		if (rest.overrun)
+		at = field->offset == NO_OFFSET ? at : field->offset;
+		if (at > size || !take_field(field, payload, size, &at, &values[i]))
 			return false;
 		if (field->item == ITEM_CHARACTER)
 			values[i].count = strnlen((const char *)values[i].bytes, values[i].count);
 	}
-	return !rest.left || definition->has_gaps;
+	return at == size || definition->has_gaps;
 }
 
 double field_float(const struct event_field *field, const struct field_value *value, size_t i)

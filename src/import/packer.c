@@ -66,9 +66,9 @@ static uint8_t *put_step(struct packer *packer, uint8_t *out, const struct step 
 		return write_disable(put_cycles(packer, out, tsc));
 	case STEP_STOP:
 		out = put_cycles(packer, out, tsc);
-		if (step->event_tick)
-			out = write_mnt(out, hint_pack(HINT_EVENT, step->event_tick));
-		return write_disable(write_ip(out, HEADER_FUP, step->vaddr, &packer->last_ip));
+		out = write_disable(write_ip(out, HEADER_FUP, step->vaddr, &packer->last_ip));
+		return step->event_tick ? write_mnt(out, hint_pack(HINT_EVENT, step->event_tick))
+					: out;
 	default:
 		return put_branch(packer, out, step, tsc);
 	}

@@ -23,9 +23,12 @@ static int count_events(struct events_command *command, struct event_counts *cou
 			struct ptsight_error *error)
 {
 	struct event_input *input = &command->input;
-	vector_each(definition, &input->merge.catalogue.definitions)
-		if (!vector_push(&counts->rows, (struct count_row){ *definition }))
-			return fail_no_memory(error);
+	const struct catalogue *catalogue = &input->merge.catalogue;
+	if (!(counts->rows.items =
+		      calloc(catalogue->definitions.count + 1, sizeof(struct count_row))))
+		return fail_no_memory(error);
+	vector_each(definition, &catalogue->definitions)
+		counts->rows.items[counts->rows.count++].definition = *definition;
 	struct merged_event event;
 	for (int more; (more = event_filter_next(&input->filter, &input->merge, &event, error));) {
 		TRY(more);
