@@ -169,6 +169,7 @@ def test_filters(mixed, options, seconds):
     (["--where", "fd"], 2, "is not a field"), (["--where", "fd>1 && fd<4"], 2, "repeat"),
     (["-C", "3-1"], 2, "whole number"), (["--counts", "--list"], 2, "choose one"),
     (["--spans=tick"], 2, "two events"), (["--spans"], 1, "PTSIGHT_BEGIN"),
+    (["--spans", "a,b"], 2, "--spans=a,b"),
     (["--stack"], 1, "--backend soft"), (["--tid", "99"], 0, "no event passes")])
 def test_mistakes_are_explained(mixed, options, status, message):
     assert message in ptsight("events", *options, status=status).stderr

@@ -120,6 +120,9 @@ int command_events(int argc, char **argv)
 				   &command, argc, argv);
 	if (status >= 0)
 		return status;
+	if (optind < argc && command.view == VIEW_SPANS && strchr(argv[optind], ','))
+		return say_usage(argv[0], "a pair follows an equals sign: --spans=%s",
+				 argv[optind]);
 	if (optind < argc)
 		return say_usage(argv[0],
 				 "unexpected '%s'; name a trace with -i, and events with -e",
