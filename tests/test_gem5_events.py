@@ -39,9 +39,9 @@ def complaints():
     return ptsight("events").stderr
 
 
-def assert_all_turns(rounds):
+def assert_all_turns(rounds, pid=100):
     """Check that all of turns.c is there in order, and return the tid of each of its threads."""
-    found = events()
+    found = events("-e", "turn,told,work", "--pid", pid)
     ticks = [event["tick"] for event in found]
     assert ticks == sorted(ticks)
     turns = [event for event in found if event["name"] in ("turn", "told")]
@@ -53,11 +53,10 @@ def assert_all_turns(rounds):
         assert told["args"] == {"turn": turn, "name": NAMES[thread],
                                 "around": [turn - 1, turn + 1][:turn % 3]}
         assert point["tid"] == told["tid"] == tids.setdefault(thread, point["tid"])
-        assert point["pid"] == told["pid"] == 100
     assert len(set(tids.values())) == 4
     for tid in tids.values():
         kinds = [event["kind"] for event in found if event["tid"] == tid]
-        assert kinds[kinds.index("begin"):] == ["begin", *["point", "event"] * rounds, "end"]
+        assert kinds == ["begin", *["point", "event"] * rounds, "end"]
     return tids
 
 
@@ -93,6 +92,34 @@ def test_events_beside_the_flow(stored):
     assert {tuple((frame["name"], frame["address"] is None) for frame in event["stack"][:2])
             for event in events("--stack", "-e", "turn")} == {
                 (("take_turn", False), ("work", False))}
+
+
+def test_a_kernel_and_two_processes(stored):
+    assert import_run(folder="kernel").count("\n") == 1 and not complaints()
+    pids = [event["args"]["pid"] for event in events("-e", "sched_process_exec")
+            if event["args"]["filename"] == "./turns"]
+    assert len(set(pids)) == 2
+    for pid in pids:
+        assert_all_turns(STORED_ROUNDS, pid)
+    loaded, = events("-e", "loaded")
+    assert (loaded["args"], loaded["cpu"], loaded["comm"]) == ([-7, 2**64 - 1], 0, "busybox")
+
+    running = None
+    for event in events():
+        assert running in (None, event["tid"])
+        running = event["args"]["next_pid"] if event["name"] == "sched_switch" else event["tid"]
+
+    ftrace = re.findall(r"sched_switch: (.*) prev_state=.*==> (.*)",
+                        Path("kernel/console").read_text())
+    ours = re.sub(r" prev_state=\d+", "", ptsight("events", "-e", "sched_switch").stdout)
+    switches = "".join(re.findall(r"sched_switch: (.*\n)", ours))
+    assert len(ftrace) > 10 and "".join(" ".join(each) + "\n" for each in ftrace) in switches
+
+
+def test_the_kernels_events_need_no_elf_file(stored):
+    import_run("-o", "all.data", folder="kernel")
+    assert "unknown event id" in import_run(folder="kernel", elf=None)
+    assert events("-e", "sched_*,loaded") == events("-e", "sched_*,loaded", "-i", "all.data")
 
 
 def test_gzip_on_stdin_and_the_programs_own_m5ops(stored):
