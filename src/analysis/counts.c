@@ -4,12 +4,8 @@
 // Growing in steps keeps the check cheap, and a short thread small.
 #define GROWTH_ITEMS 256
 
-#define zero_extend(vector, needed)                                                        \
-	((vector)->count >= (needed) ||                                                    \
-	 (vector_reserve(vector, (needed) + GROWTH_ITEMS) &&                               \
-	  (memset((vector)->items + (vector)->count, 0,                                    \
-		  ((needed) + GROWTH_ITEMS - (vector)->count) * vector_item_size(vector)), \
-	   (vector)->count = (needed) + GROWTH_ITEMS, true)))
+#define zero_extend(vector, needed) \
+	((vector)->count >= (needed) || vector_extend(vector, (needed) + GROWTH_ITEMS))
 
 bool counts_fit(struct counts *counts, const struct graph *graph)
 {
@@ -32,7 +28,7 @@ bool counts_add_fast_edges(const struct counts *counts, const struct graph *grap
 	const struct block_detail *details = graph->details.items;
 	for (size_t i = 0; i < MIN(counts->blocks.count, graph->details.count); i++) {
 		uint64_t calls = counts->blocks.items[i].ways[1];
-		if (calls && details[i].class == X86_CALL &&
+		if (calls && details[i].class != X86_CONDITIONAL &&
 		    !add_edge(edges, details[i].block, details[i].block->next[1], calls))
 			return false;
 	}

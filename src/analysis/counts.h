@@ -64,8 +64,10 @@ static inline uint64_t instruction_key(uint32_t function, int32_t distance)
 	return key_of_pair(function, (uint32_t)distance);
 }
 
+struct compiled;
+
 /** Advances @decoder through everything ordinary. It is the listener's walk_fast. */
-void counts_walk_fast(struct counts *counts, struct decoder *decoder);
+void counts_walk_fast(struct counts *counts, struct decoder *decoder, struct compiled *compiled);
 
 /** As counts_walk_fast(), but leaves every change of the stack to the plain path. */
 void counts_walk_in_frame(struct counts *counts, struct decoder *decoder);

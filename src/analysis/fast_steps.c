@@ -44,11 +44,9 @@ static ALWAYS_INLINE struct exit leave_directly(const struct walk *w, unsigned f
 
 static ALWAYS_INLINE struct exit leave_indirectly(struct walk *w, unsigned flags)
 {
-	uint32_t from = w->place.block->index;
 	const struct cached_target *target =
-		graph_cached_target(w->decoder->graph, from, w->token->value);
-	if (w->token->kind != TOKEN_TIP || !target->vaddr || target->vaddr != w->token->value ||
-	    target->from != from)
+		graph_cached_target(w->decoder->graph, w->place.block->index, w->token->value);
+	if (w->token->kind != TOKEN_TIP || !target || !target->vaddr)
 		return (struct exit){ 0 };
 	take_token(w);
 	return (struct exit){ target->place, flags, target->vaddr };
@@ -56,31 +54,27 @@ static ALWAYS_INLINE struct exit leave_indirectly(struct walk *w, unsigned flags
 
 static ALWAYS_INLINE struct exit leave_by_return(struct walk *w)
 {
-	struct decoder *decoder = w->decoder;
-	__auto_type entry = &decoder->returns[(decoder->return_depth - 1) % RETURN_STACK_ENTRIES];
-	struct block *site = decoder->return_depth && entry->call ? entry->call->next[0] : NULL;
-	if (site && w->outcome != w->limit && *w->outcome)
+	struct returns *returns = &w->decoder->returns;
+	const struct noted_call *call = returns_top(returns);
+	struct block *site = call->block ? call->block->next[0] : NULL;
+	if (site && w->outcome != w->limit && *w->outcome && returns->count)
 		w->outcome++;
 	else if (site && w->outcome == w->limit && w->token->kind == TOKEN_TIP &&
-		 w->token->value == entry->vaddr)
+		 w->token->value == call->return_vaddr)
 		take_token(w);
 	else
 		return (struct exit){ 0 };
-	decoder->return_depth--;
-	return (struct exit){ { site, entry->vaddr - entry->call->end },
+	returns_pop(returns);
+	return (struct exit){ { site, call->return_vaddr - call->block->end },
 			      BRANCH | BRANCH_RETURN,
-			      entry->vaddr };
+			      call->return_vaddr };
 }
 
 static ALWAYS_INLINE struct exit leave_by_call(const struct walk *w, struct exit exit)
 {
-	struct decoder *decoder = w->decoder;
-	if (exit.to.block) {
-		__auto_type entry =
-			&decoder->returns[decoder->return_depth++ % RETURN_STACK_ENTRIES];
-		entry->call = w->place.block;
-		entry->vaddr = w->place.bias + w->place.block->end;
-	}
+	if (exit.to.block)
+		returns_push(&w->decoder->returns, w->place.block,
+			     w->place.bias + w->place.block->end);
 	return exit;
 }
 

@@ -25,7 +25,10 @@ struct frame {
 	spent_t spent_base; // likewise
 	uint32_t function;
 	uint32_t node;
-	uint32_t caller; // for a tail frame or a root; otherwise the function beneath
+	union {
+		uint32_t caller;     // for a tail frame or a root; otherwise the function beneath
+		uint32_t call_block; // the index of the one whose call a fast walk has followed
+	};
 	uint8_t kind;
 	bool is_outermost; // a root that was entered at its start, so that no caller is missing
 	bool by_far;	   // a FRAME_SIGNAL that a system call opened

@@ -135,7 +135,8 @@ static void on_walk_fast(void *context, struct decoder *decoder)
 	if (counts && counts->stack.stopwatch)
 		counts_walk_in_frame(counts, decoder);
 	else if (counts)
-		counts_walk_fast(counts, decoder);
+		counts_walk_fast(counts, decoder,
+				 &((struct thread_profile *)context)->profile->compiled);
 }
 
 static void check(struct thread_profile *thread, bool has_memory)
@@ -300,11 +301,14 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		return fail_no_memory(error);
 	profile->trace = trace;
 	profile->options = *options;
+	profile->compiled.is_eager = trace->choice == DECODER_EAGER;
+	profile->compiled.is_refused = trace->choice == DECODER_SCALAR;
 	profile->slowest = (struct slowest){ options->slowest, options->slowest_limit };
 	trace->observer = (struct observer){
 		.context = profile,
 		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun,
-			      .walk_fast = options->plain_walk ? NULL : on_walk_fast },
+			      .walk_fast =
+				      trace->choice == DECODER_REFERENCE ? NULL : on_walk_fast },
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
 		.mapped = on_mapped,
@@ -326,7 +330,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 			on_spun,
 			step_departed,
 			step_noted,
-			options->steps && !options->plain_walk ? step_fast : NULL
+			options->steps && trace->choice != DECODER_REFERENCE ? step_fast : NULL
 		};
 	}
 	*out = TAKE(profile);
@@ -356,6 +360,7 @@ void profile_free(struct profile *profile)
 	vector_fini(&profile->threads);
 	watches_fini(&profile->watches);
 	tree_fini(&profile->tree);
+	compiled_fini(&profile->compiled);
 	free(profile);
 }
 

@@ -1,7 +1,7 @@
 // The profile of a trace: its observer, with counts for each thread.
 #pragma once
 
-#include "analysis/counts.h"
+#include "analysis/compiled/compiled.h"
 #include "analysis/history.h"
 #include "analysis/steps.h"
 #include "analysis/watch.h"
@@ -53,7 +53,6 @@ struct profile_options {
 	uint32_t max_contexts;
 	bool with_instructions;
 	const struct selection *threads; // that the tree and `instructions` cover
-	bool plain_walk;		 // the reference path
 
 	bool times_calls;
 	const char *slowest; // the function whose slowest calls are kept, or NULL
@@ -81,6 +80,7 @@ struct profile {
 	struct profile_options options;
 	struct watches watches;
 	struct tree tree;
+	struct compiled compiled;
 	VECTOR(struct thread_profile *) threads;
 	struct instruction_counts instructions; // of the threads that have ended
 	struct map sightings;			// a shelf for each pid

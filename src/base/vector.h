@@ -27,6 +27,14 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))
 
+/** Appends items of all zeros, up to @needed in all; false if memory ran out. */
+#define vector_extend(vector, needed)                                       \
+	((vector)->count >= (needed) ||                                     \
+	 (vector_reserve(vector, needed) &&                                 \
+	  (memset((vector)->items + (vector)->count, 0,                     \
+		  ((needed) - (vector)->count) * vector_item_size(vector)), \
+	   (vector)->count = (needed), true)))
+
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 /** Loops with @item pointing at each item in turn. */

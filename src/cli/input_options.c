@@ -50,12 +50,13 @@ static int take_code(struct source_options *source, const char *value, bool is_e
 static int take_decoder(struct input_options *input, const char *value, struct ptsight_error *error)
 {
 	static const char *const names[] = { [DECODER_BEST] = "best",
+					     [DECODER_EAGER] = "eager",
 					     [DECODER_SCALAR] = "scalar",
 					     [DECODER_REFERENCE] = "reference" };
 	for (input->decoder = 0; input->decoder < ARRAY_SIZE(names); input->decoder++)
 		if (strcmp(value, names[input->decoder]) == 0)
 			return 0;
-	return fail(error, EINVAL, "'%s' is not best, scalar or reference", value);
+	return fail(error, EINVAL, "'%s' is not best, eager, scalar or reference", value);
 }
 
 static int take_cpu(struct cpu_model *cpu, const char *value, struct ptsight_error *error)

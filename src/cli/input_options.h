@@ -54,7 +54,7 @@ enum input_option {
 	"      --recorded-filter 'filter 0xSTART/0xSIZE'\n"                                        \
 	"                         The address filter of a trace that does not name it\n"           \
 	"      --force            Go on, with gaps, if a file has been rebuilt\n"                  \
-	"      --decoder NAME     best (default), scalar (no AVX2) or reference (plain)\n"         \
+	"      --decoder NAME     best (default); to check it: eager, scalar or reference\n"       \
 	"  -j, --jobs N           The most decoder threads to use; this version uses one\n"
 
 struct input_options {

@@ -111,7 +111,6 @@ static int open_input(struct study *study, struct ptsight_error *error)
 int study_open(struct study *study, struct ptsight_error *error)
 {
 	study->profile_options.threads = &study->selection;
-	study->profile_options.plain_walk = study->input.decoder == DECODER_REFERENCE;
 	TRY(trace_new(study->input.symfs, study->input.decoder, &study->trace, error));
 	if (input_is_named(&study->input))
 		TRY(open_input(study, error));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "flow/listener.h"
+#include "flow/returns.h"
 #include "packet/tokenise.h"
 
 #define MAX_WAITING_OUTCOMES 128
@@ -59,11 +60,7 @@ struct decoder {
 	const struct token *token;
 	const struct stamp *stamp; // the clock, as last read
 	spent_t reported;	   // how much of it the listener has had, or is to have none of
-	uint64_t return_depth;
-	struct {
-		struct block *call; // NULL once the layout has changed
-		uint64_t vaddr;
-	} returns[RETURN_STACK_ENTRIES];
+	struct returns returns;
 
 	// The thread.
 	void *context; // the listener's; NULL before the first thread

@@ -5,8 +5,6 @@
 
 #define MAX_SILENT_CHAIN 64
 
-_Static_assert(TARGET_CACHE_ENTRIES == 1 << (32 - 19), "graph_cached_target() shifts by 19");
-
 struct graph *graph_new(struct modules *modules, bool single_instructions)
 {
 	struct graph *graph = calloc(1, sizeof(*graph));
@@ -36,8 +34,9 @@ void graph_free(struct graph *graph)
 bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns)
 {
 	uint64_t layout = space_layout(view->space, time_ns);
-	if (layout != graph->layout)
-		memset(graph->targets, 0, sizeof(graph->targets));
+	while (layout != graph->layout && graph->used_set_count)
+		memset(graph->targets[graph->used_sets[--graph->used_set_count]], 0,
+		       sizeof(*graph->targets));
 	graph->layout = layout;
 
 	if (time_ns != view->time_ns || layout != view->layout)
@@ -119,31 +118,55 @@ struct code_point graph_locate(struct graph *graph, struct view *view, uint64_t 
 	return point;
 }
 
-static uint32_t find_link(struct graph *graph, const struct block *from, const struct block *to)
+/** Tells whether the one block will find the other at the same distance, wherever it is mapped. */
+static bool is_near(const struct graph *graph, struct place from, struct place to)
 {
-	uint64_t key = key_of_pair(from->index, to->index);
+	return block_shortcut(from.block) != SHORTCUT_NONE &&
+	       !(to.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && to.bias == from.bias &&
+	       to.block->instructions &&
+	       block_detail(graph, from.block)->module == block_detail(graph, to.block)->module;
+}
+
+static uint32_t find_link(struct graph *graph, struct place from, struct place to)
+{
+	uint64_t key = key_of_pair(from.block->index, to.block->index);
 	const struct map_entry *entry = map_find(&graph->link_indexes, key);
 	if (entry)
 		return (uint32_t)entry->number;
-	uint32_t index = (uint32_t)graph->links.count;
-	graph->failed |= !vector_push(&graph->links, (struct link){ from->index, to->index }) ||
-			 !map_count(&graph->link_indexes, key, index);
+	uint32_t index = (uint32_t)graph->links.count,
+		 *newest = &graph->details.items[from.block->index].links;
+	graph->failed |=
+		!vector_push(&graph->links, (struct link){ from.block->index, to.block->index,
+							   *newest, is_near(graph, from, to) }) ||
+		!map_count(&graph->link_indexes, key, index);
+	*newest = (uint32_t)graph->links.count;
 	return index;
 }
 
-struct place graph_find_target(struct graph *graph, struct view *view, const struct block *from,
+static void cache_target(struct graph *graph, struct cached_target target)
+{
+	uint32_t number = target_set_of(target.from, target.vaddr);
+	struct cached_target *set = graph->targets[number];
+	if (!set->from)
+		graph->used_sets[graph->used_set_count++] = (uint16_t)number;
+	set[1] = set[0];
+	set[0] = target;
+}
+
+struct place graph_find_target(struct graph *graph, struct view *view, struct place from,
 			       uint64_t vaddr, uint32_t *link)
 {
-	struct cached_target *cached = graph_cached_target(graph, from->index, vaddr);
-	if (cached->vaddr == vaddr && cached->from == from->index) {
+	const struct cached_target *cached = graph_cached_target(graph, from.block->index, vaddr);
+	if (cached) {
 		*link = cached->link;
 		return cached->place;
 	}
 	struct place place = graph_find(graph, view, vaddr);
-	*link = find_link(graph, from, place.block);
+	*link = find_link(graph, from, place);
 	if (!(place.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && !graph->failed &&
-	    !(graph->ends_at_branches && is_landing(from, place.block)))
-		*cached = (struct cached_target){ vaddr, place, from->index, *link };
+	    !(graph->ends_at_branches && is_landing(from.block, place.block)))
+		cache_target(graph,
+			     (struct cached_target){ vaddr, place, from.block->index, *link });
 	return place;
 }
 
@@ -166,10 +189,7 @@ static bool may_close_silent_cycle(const struct block *from, const struct block 
 void graph_connect(struct graph *graph, struct place from, unsigned way, struct place to)
 {
 	struct block *block = from.block;
-	if (block_shortcut(block) == SHORTCUT_NONE ||
-	    to.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH) || to.bias != from.bias ||
-	    !to.block->instructions ||
-	    block_detail(graph, block)->module != block_detail(graph, to.block)->module)
+	if (!is_near(graph, from, to))
 		return;
 
 	bool leaves = to.block->function != block->function;

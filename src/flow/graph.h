@@ -8,7 +8,7 @@
 #include "flow/space.h"
 #include "x86/insn.h"
 
-#define TARGET_CACHE_ENTRIES 8192
+#define TARGET_SET_BITS 14
 #define CHANGING_CACHE_ENTRIES 16384
 
 /** How a block ends, beyond the classes of branches. X86_PLAIN means that it just stops. */
@@ -77,6 +77,7 @@ struct block_detail {
 	uint32_t size;	      // of the bytes that may be read
 	uint32_t module;
 	uint32_t watch_site; // if the first instruction is watched
+	uint32_t links;	     // as `older` in a link, for the newest one
 	uint8_t class;	     // of the last instruction: an enum x86_class, or a BLOCK_ class
 	uint8_t mode;	     // enum x86_mode
 	uint8_t last_length; // of the last instruction
@@ -91,6 +92,8 @@ struct place {
 /** An indirect call or jump from one block to another. */
 struct link {
 	uint32_t from, to;
+	uint32_t older; // one more than the index of the last one before it from that block, or 0
+	bool is_near;	// as in graph_connect(): the target is at the same bias, in the same file
 };
 
 /** A recent target of an indirect branch in the graph's present layout. */
@@ -129,7 +132,9 @@ struct graph {
 	struct map link_indexes;
 
 	uint64_t layout;
-	struct cached_target targets[TARGET_CACHE_ENTRIES];
+	struct cached_target targets[1 << TARGET_SET_BITS][2]; // the newer one first
+	uint16_t used_sets[1 << TARGET_SET_BITS];
+	uint32_t used_set_count;
 	struct {
 		uint64_t vaddr, code_stamp;
 		struct block *block;
@@ -170,10 +175,19 @@ static inline bool is_landing(const struct block *from, const struct block *to)
 	       !(to->flags & (BLOCK_ENTRY | BLOCK_STUB)) && !(from->flags & BLOCK_STUB);
 }
 
-static inline struct cached_target *graph_cached_target(struct graph *graph, uint32_t from,
-							uint64_t vaddr)
+static inline uint32_t target_set_of(uint32_t from, uint64_t vaddr)
 {
-	return &graph->targets[((uint32_t)vaddr + from * 0x3779b1u) * 0x9e3779b1u >> 19];
+	return ((uint32_t)vaddr + from * 0x3779b1u) * 0x9e3779b1u >> (32 - TARGET_SET_BITS);
+}
+
+/** Returns where the indirect branch of the block @from leads for @vaddr, or NULL. */
+static inline const struct cached_target *graph_cached_target(const struct graph *graph,
+							      uint32_t from, uint64_t vaddr)
+{
+	const struct cached_target *set = graph->targets[target_set_of(from, vaddr)];
+	if (likely(set[0].vaddr == vaddr && set[0].from == from))
+		return set;
+	return set[1].vaddr == vaddr && set[1].from == from ? set + 1 : NULL;
 }
 
 /** Moves @view to @time_ns, and makes the graph's caches fit it. Returns true if the layout
@@ -193,7 +207,7 @@ struct code_point {
 struct code_point graph_locate(struct graph *graph, struct view *view, uint64_t vaddr);
 
 /** As graph_find(), for a target of the indirect branch that ends @from; also stores its @link. */
-struct place graph_find_target(struct graph *graph, struct view *view, const struct block *from,
+struct place graph_find_target(struct graph *graph, struct view *view, struct place from,
 			       uint64_t vaddr, uint32_t *link);
 
 /** Lets a fast walk go from @from to @to, by next[@way], if that is safe. */

@@ -36,13 +36,6 @@ static enum progress arrive(struct decoder *d, struct place place, struct move m
 	return leave_off(d, DECODER_SWITCHING, (struct departure){ move.vaddr, LEFT_INTERRUPTED });
 }
 
-static void push_return(struct decoder *d, uint64_t vaddr)
-{
-	__auto_type entry = &d->returns[d->return_depth++ % RETURN_STACK_ENTRIES];
-	entry->call = d->place.block;
-	entry->vaddr = vaddr;
-}
-
 /** Moves along a direct branch, or past one, and lets fast walks do the same from now on. */
 static enum progress go_directly(struct decoder *d, unsigned way, struct move move)
 {
@@ -107,7 +100,7 @@ static enum progress run_silent(struct decoder *d, bool is_call, uint64_t next, 
 		return lose(d, GAP_MISMATCH);
 	report_ran(d, WAY_NOT_TAKEN);
 	if (is_call)
-		push_return(d, next);
+		returns_push(&d->returns, d->place.block, next);
 	if (is_call && d->calls_before) {
 		d->calls_before--;
 		d->silent_steps = 0;
@@ -151,9 +144,8 @@ static enum progress run_indirect(struct decoder *d, enum x86_class class, uint6
 		return leave_by_branch(d, move);
 	take_token(d);
 	if (move.kind == MOVE_CALL)
-		push_return(d, next);
-	struct place to =
-		graph_find_target(d->graph, &d->view, d->place.block, move.vaddr, &move.link);
+		returns_push(&d->returns, d->place.block, next);
+	struct place to = graph_find_target(d->graph, &d->view, d->place, move.vaddr, &move.link);
 	return arrive(d, to, move);
 }
 
@@ -168,17 +160,17 @@ static enum progress run_return(struct decoder *d)
 	report_ran(d, WAY_NOT_TAKEN);
 	if (at_disable(d))
 		return leave_by_branch(d, (struct move){ MOVE_RETURN, .vaddr = d->token->value });
-	if (compressed && !d->return_depth)
+	if (compressed && !d->returns.count)
 		return lose(d, d->underflow_kind);
 
-	__auto_type entry = &d->returns[(d->return_depth - 1) % RETURN_STACK_ENTRIES];
-	uint64_t vaddr = compressed && take_outcome(d) ? entry->vaddr : take_token(d);
+	const struct noted_call *call = returns_top(&d->returns);
+	uint64_t vaddr = compressed && take_outcome(d) ? call->return_vaddr : take_token(d);
 	struct place to = graph_find(d->graph, &d->view, vaddr);
-	if (d->return_depth && entry->call && entry->vaddr == vaddr) {
-		uint64_t bias = vaddr - block_detail(d->graph, entry->call)->end;
-		graph_connect(d->graph, (struct place){ entry->call, bias }, 0, to);
+	if (call->block && call->return_vaddr == vaddr) {
+		uint64_t bias = vaddr - block_detail(d->graph, call->block)->end;
+		graph_connect(d->graph, (struct place){ call->block, bias }, 0, to);
 	}
-	d->return_depth -= d->return_depth > 0;
+	returns_pop(&d->returns);
 	return arrive(d, to, (struct move){ MOVE_RETURN, .vaddr = vaddr, .link = NO_LINK });
 }
 

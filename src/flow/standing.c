@@ -73,7 +73,7 @@ enum progress lose(struct decoder *d, enum gap_kind kind)
 	d->underflow_kind = kind;
 	d->state = DECODER_SEEKING;
 	d->left = (struct departure){ 0, LEFT_UNSEEN };
-	d->return_depth = d->calls_before = 0;
+	d->calls_before = d->returns.count = 0;
 	return ADVANCED;
 }
 
@@ -89,6 +89,7 @@ enum progress lose_at_token(struct decoder *d)
 
 void note_psb(struct decoder *d)
 {
+	d->returns.count = 0;
 	d->underflow_kind = d->in_gap ? d->underflow_kind : GAP_MISMATCH;
 }
 
@@ -96,7 +97,7 @@ void enter_view(struct decoder *d, uint64_t time_ns)
 {
 	if (graph_enter_view(d->graph, &d->view, time_ns))
 		for (size_t i = 0; i < RETURN_STACK_ENTRIES; i++)
-			d->returns[i].call = NULL;
+			d->returns.calls[i].block = NULL;
 }
 
 /** Goes on at `target`, in the thread and with the code that the host finds for the time. */
@@ -114,9 +115,9 @@ static enum progress divert(struct decoder *d)
 	}
 
 	// Code that a filter leaves out may have returned from a call that was traced.
-	if (d->left.kind == LEFT_BY_BRANCH && d->return_depth &&
-	    d->returns[(d->return_depth - 1) % RETURN_STACK_ENTRIES].vaddr == d->target)
-		d->return_depth--;
+	if (d->left.kind == LEFT_BY_BRANCH && d->returns.count &&
+	    returns_top(&d->returns)->return_vaddr == d->target)
+		returns_pop(&d->returns);
 	d->in_gap = false;
 	d->keeps_time = d->tokeniser.timing.is_wall;
 	d->place = place;

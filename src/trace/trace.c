@@ -12,7 +12,8 @@ int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
 	trace->setup = (struct setup){ .is_ordered = true, .has_pt = true };
 	trace->kernel = (struct process){ KERNEL_PID, .space = &trace->kernel.own_space };
 	space_init(trace->kernel.space, &trace->stamps, NULL, 0);
-	trace->tokeniser = choice == DECODER_BEST     ? tokeniser_best_kind()
+	trace->choice = choice;
+	trace->tokeniser = choice <= DECODER_EAGER    ? tokeniser_best_kind()
 			   : choice == DECODER_SCALAR ? TOKENISER_SCALAR
 						      : TOKENISER_PLAIN;
 	trace->graph = graph_new(&trace->modules, choice == DECODER_REFERENCE);

@@ -12,7 +12,8 @@
 
 enum decoder_choice {
 	DECODER_BEST,
-	DECODER_SCALAR,	   // the fast walk, without AVX2
+	DECODER_EAGER,	   // the same, but it compiles even cold code
+	DECODER_SCALAR,	   // the fast walk, without AVX2 or compiled code
 	DECODER_REFERENCE, // plain packets, and one instruction at a time
 };
 
@@ -92,6 +93,7 @@ struct kernel_files {
 
 struct trace {
 	struct modules modules;
+	enum decoder_choice choice;
 	struct graph *graph;
 	struct observer observer;
 	struct kernel_files kernel_files;

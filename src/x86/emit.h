@@ -31,7 +31,10 @@ enum x86_register {
 
 enum x86_condition {
 	X86_BELOW = 2,
+	X86_EQUAL = 4,
 	X86_NOT_EQUAL = 5,
+	X86_BELOW_OR_EQUAL = 6,
+	X86_ABOVE = 7,
 	X86_ALWAYS = 16,
 };
 
@@ -344,6 +347,7 @@ static inline void emit_syscall(uint8_t **code)
 }
 
 #define X86_JRCXZ 0xe3
+#define X86_SHORT_JUMP_IF 0x70 // plus a condition
 
 /** Emits the short branch @opcode, for land_short_branch() to complete. */
 static inline uint8_t *emit_short_branch(uint8_t **code, unsigned opcode)

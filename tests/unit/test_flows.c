@@ -91,8 +91,7 @@ static void decode(struct decoded *decoded, enum decoder_choice choice, const ch
 	struct ptsight_error error;
 	struct profile_options options = { .with_tree = seed % 2 || choice == DECODER_REFERENCE,
 					   .max_contexts = 1 << 15,
-					   .with_instructions = true,
-					   .plain_walk = choice == DECODER_REFERENCE };
+					   .with_instructions = true };
 	assert_int_equal(trace_new(NULL, choice, &decoded->trace, &error), 0);
 	assert_int_equal(profile_new(decoded->trace, &options, &decoded->profile, &error), 0);
 	assert_int_equal(watches_add(&decoded->profile->watches, watch, &error), 0);

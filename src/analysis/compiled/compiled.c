@@ -1,0 +1,123 @@
+// When code is made, for which blocks, in which order, and where.
+#include <sys/mman.h>
+
+#include "analysis/compiled/translate.h"
+
+#define CODE_BYTES (64u << 20) // when they are used up, all blocks start cold again
+#define HUGE_PAGE_BYTES (2ul << 20)
+#define STEPS_PER_REFRESH 2048
+#define MAX_CHOSEN ((CODE_BYTES / 2) / MAX_BYTES_PER_BLOCK)
+#define MAX_VERSIONS 24
+
+bool compiled_fit(struct compiled *compiled, const struct graph *graph)
+{
+	return vector_extend(&compiled->blocks, graph->details.count);
+}
+
+static bool is_wanted(const struct compiled *compiled, const struct block *block)
+{
+	if (!block || block->index >= MAX_COUNTERS)
+		return false;
+	const struct compiled_block *state = &compiled->blocks.items[block->index];
+	return !state->is_chosen && !state->is_complete && state->versions < MAX_VERSIONS &&
+	       state->visits >= (state->start ? WARM_VISITS : WARM_VISITS / 2) &&
+	       can_translate(block);
+}
+
+/** Returns the block that is likeliest to run next in the same frame. */
+static const struct block *successor(const struct compiled *compiled, const struct counts *counts,
+				     const struct block *block)
+{
+	const uint64_t *ways = counts->blocks.items[block->index].ways;
+	if (block->shortcut != SHORTCUT_CONDITIONAL)
+		return block->next[block->shortcut == SHORTCUT_GOTO];
+	size_t way = ways[1] > ways[0];
+	return block->next[is_wanted(compiled, block->next[way]) ? way : !way];
+}
+
+/** Lists chains of likely blocks, each from a warm one on. */
+static bool choose(struct compiled *compiled, const struct counts *counts,
+		   struct block_list *chosen)
+{
+	vector_each(warm, &compiled->warm.all)
+		for (const struct block *block = *warm;
+		     is_wanted(compiled, block) && chosen->all.count < MAX_CHOSEN;
+		     block = successor(compiled, counts, block)) {
+			compiled->blocks.items[block->index].is_chosen = true;
+			if (!vector_push(&chosen->all, block))
+				return false;
+		}
+	vector_each(block, &chosen->all) {
+		struct compiled_block *state = &compiled->blocks.items[(*block)->index];
+		state->is_chosen = false;
+		state->visits = 0;
+	}
+	vector_each(block, &compiled->warm.all)
+		compiled->blocks.items[(*block)->index].visits = 0;
+	compiled->warm.all.count = compiled->missed_steps = 0;
+	return true;
+}
+
+/** The code drops host frames without returning from them. Without that feature, this is a NOP. */
+static bool has_shadow_stack(void)
+{
+	uint64_t pointer = 0;
+	__asm__ volatile("rdsspq %0" : "+r"(pointer));
+	return pointer != 0;
+}
+
+/** Huge pages spare the instruction TLB, and change their protection at once. */
+static bool reserve(struct compiled *compiled)
+{
+	uint8_t *start = has_shadow_stack()
+				 ? MAP_FAILED
+				 : mmap(NULL, CODE_BYTES + HUGE_PAGE_BYTES, PROT_NONE,
+					MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (start == MAP_FAILED)
+		return false;
+	size_t before = -(uintptr_t)start % HUGE_PAGE_BYTES;
+	compiled->code = start + before;
+	munmap(start, before);
+	munmap(compiled->code + CODE_BYTES, HUGE_PAGE_BYTES - before);
+	madvise(compiled->code, CODE_BYTES, MADV_HUGEPAGE);
+	return true;
+}
+
+static bool add_code(struct compiled *compiled, const struct graph *graph,
+		     const struct counts *counts, const struct block_list *blocks)
+{
+	if (!compiled->code && !reserve(compiled))
+		return false;
+	size_t needed = MAX_ROUTINE_BYTES + blocks->all.count * MAX_BYTES_PER_BLOCK;
+	if (compiled->size + needed > CODE_BYTES) {
+		memset(compiled->blocks.items, 0,
+		       compiled->blocks.count * sizeof(struct compiled_block));
+		compiled->waiting.count = compiled->size = 0;
+	}
+	size_t size = ALIGN_UP(compiled->size + needed, HUGE_PAGE_BYTES);
+	return mprotect(compiled->code, size, PROT_READ | PROT_WRITE) == 0 &&
+	       translate(compiled, graph, counts, blocks) &&
+	       mprotect(compiled->code, size, PROT_READ | PROT_EXEC) == 0;
+}
+
+void compiled_refresh(struct compiled *compiled, const struct graph *graph,
+		      const struct counts *counts)
+{
+	// Going through the waiting branches must not cost more than the steps that it saves.
+	uint64_t steps = STEPS_PER_REFRESH + compiled->waiting.count / 4;
+	if (compiled->is_eager ? !compiled->warm.all.count : compiled->missed_steps < steps)
+		return;
+	AUTO(vector) struct block_list chosen = { 0 };
+	if (!choose(compiled, counts, &chosen) ||
+	    (chosen.all.count && !add_code(compiled, graph, counts, &chosen)))
+		compiled->is_refused = true;
+}
+
+void compiled_fini(struct compiled *compiled)
+{
+	if (compiled->code)
+		munmap(compiled->code, CODE_BYTES);
+	vector_fini(&compiled->blocks);
+	vector_fini(&compiled->waiting);
+	vector_fini(&compiled->warm.all);
+}

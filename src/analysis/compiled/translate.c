@@ -1,0 +1,415 @@
+// The code of each kind of block. It does what the step of walk.h for that kind does.
+//
+// In a block's code the stack is aligned as at the start of a C function. Nothing in it depends on
+// the trace: the only jumps to addresses from memory go to a helper, or to what one has returned.
+#include "analysis/compiled/translate.h"
+
+#include "analysis/compiled/run.h"
+#include "x86/emit_compute.h"
+
+// The state of the walk, in the registers that C preserves.
+#define OUTCOME RBX
+#define LIMIT RBP
+#define NOW R12
+#define COUNTERS R13
+#define BIAS R14
+#define RUN R15
+
+#define FIELD(name) RUN, (int32_t)offsetof(struct run, name)
+
+_Static_assert(TOKEN_TIP == 0, "take_tip() makes a null pointer of it");
+
+static const uint8_t preserved[] = { OUTCOME, LIMIT, NOW, COUNTERS, BIAS, RUN };
+
+struct translation {
+	struct compiled *compiled;
+	const struct graph *graph;
+	const struct counts *counts;
+	uint8_t *code;
+	bool is_complete;	  // see compiled_block
+	const struct block *next; // whose code follows
+};
+
+bool can_translate(const struct block *block)
+{
+	switch (block->shortcut) {
+	case SHORTCUT_CONDITIONAL:
+		return block->next[0] || block->next[1];
+	case SHORTCUT_CALL:
+		return block->next[0] && block->next[1] && block->end <= INT32_MAX &&
+		       !is_local_call(block, block->next[1]);
+	case SHORTCUT_INDIRECT_CALL:
+		return block->next[0] != NULL;
+	case SHORTCUT_GOTO:
+	case SHORTCUT_TAIL_JUMP:
+		return block->next[1] != NULL;
+	default:
+		return block->shortcut < SHORTCUT_NONE;
+	}
+}
+
+static void add_fixup(struct translation *t, uint8_t *displacement, const struct block *block,
+		      bool exits)
+{
+	struct compiled *compiled = t->compiled;
+	compiled->waiting.items[compiled->waiting.count++] =
+		(struct fixup){ block, (uint32_t)(displacement - compiled->code), exits };
+}
+
+static void exit_if(struct translation *t, enum x86_condition condition, const struct block *block)
+{
+	add_fixup(t, emit_branch(&t->code, condition), block, true);
+}
+
+static void go_if(struct translation *t, enum x86_condition condition, const struct block *block)
+{
+	if (condition != X86_ALWAYS || block != t->next)
+		add_fixup(t, emit_branch(&t->code, condition), block, false);
+}
+
+static int32_t counter_of(uint32_t index, size_t way)
+{
+	return (int32_t)(index * sizeof(struct counter) + way * sizeof(uint64_t));
+}
+
+static void count(struct translation *t, const struct block *block, size_t way)
+{
+	emit_count(&t->code, COUNTERS, counter_of(block->index, way));
+	emit_add_constant(&t->code, NOW, block->instructions);
+}
+
+static void pass_state(struct translation *t)
+{
+	emit_move(&t->code, RDI, RUN);
+	emit_move(&t->code, RSI, NOW);
+	emit_move(&t->code, RDX, OUTCOME);
+}
+
+/** Calls the run_step at @helper for the block in RCX. It leaves the old bias on the stack. */
+static void call_step(struct translation *t, size_t helper)
+{
+	emit_push(&t->code, BIAS);
+	pass_state(t);
+	emit_move(&t->code, R8, BIAS);
+	emit_call_memory(&t->code, RUN, (int32_t)helper);
+	emit_load(&t->code, OUTCOME, FIELD(walk.outcome));
+	emit_load(&t->code, NOW, FIELD(walk.now));
+	emit_load(&t->code, LIMIT, FIELD(walk.limit));
+	emit_load(&t->code, BIAS, FIELD(walk.bias));
+}
+
+static void translate_jump_by(struct translation *t, size_t helper)
+{
+	call_step(t, helper);
+	emit_pop(&t->code, RCX);
+	emit_jump_register(&t->code, RAX);
+}
+
+static void name_block(struct translation *t, const struct block *block)
+{
+	emit_move_constant(&t->code, RCX, (uintptr_t)block);
+}
+
+static void exit_unless_certain(struct translation *t, const struct block *block)
+{
+	emit_compare_memory(&t->code, OUTCOME, FIELD(stop));
+	exit_if(t, X86_EQUAL, block);
+}
+
+static void exit_unless_room(struct translation *t, const struct block *block)
+{
+	emit_compare_memory(&t->code, RSP, FIELD(deepest));
+	exit_if(t, X86_BELOW_OR_EQUAL, block);
+}
+
+static void translate_conditional(struct translation *t, const struct block *block)
+{
+	bool has_one_way = !block->next[0] || !block->next[1];
+	size_t way = has_one_way ? !block->next[0] : block->next[1] == t->next;
+	t->is_complete = !has_one_way;
+	emit_compare(&t->code, OUTCOME, LIMIT);
+	exit_if(t, X86_EQUAL, block);
+	if (has_one_way) {
+		emit_compare_u8(&t->code, OUTCOME, 0, (uint8_t)way);
+		exit_if(t, X86_NOT_EQUAL, block);
+		emit_add_constant(&t->code, OUTCOME, 1);
+		count(t, block, way);
+	} else {
+		emit_load_u8(&t->code, RAX, OUTCOME, 0);
+		emit_add_constant(&t->code, OUTCOME, 1);
+		emit_add_constant(&t->code, NOW, block->instructions);
+		emit_count_indexed(&t->code, COUNTERS, RAX, counter_of(block->index, 0));
+		emit_test_low_half(&t->code, RAX);
+		go_if(t, way ? X86_EQUAL : X86_NOT_EQUAL, block->next[!way]);
+	}
+	go_if(t, X86_ALWAYS, block->next[way]);
+}
+
+static void call_known(struct translation *t, const struct block *block, const struct block *callee)
+{
+	emit_push(&t->code, BIAS);
+	pass_state(t);
+	emit_lea(&t->code, RCX, BIAS, (int32_t)block->end);
+	emit_move_constant(
+		&t->code, R8,
+		key_of_pair(block->index,
+			    callee->function | (is_counted(callee) ? CALLEE_IS_COUNTED : 0)));
+	emit_call_memory(&t->code, FIELD(helpers.call));
+	add_fixup(t, emit_call(&t->code), callee, false);
+	emit_pop(&t->code, BIAS);
+}
+
+static void translate_call(struct translation *t, const struct block *block)
+{
+	exit_unless_certain(t, block);
+	exit_unless_room(t, block);
+	count(t, block, is_counted(block->next[1]));
+	call_known(t, block, block->next[1]);
+	go_if(t, X86_ALWAYS, block->next[0]);
+}
+
+struct target {
+	const struct block_detail *detail;
+	uint32_t link;
+	uint64_t count;
+};
+
+/** Lists the commonest targets that need no helper, in that order, and returns how many. */
+static size_t list_targets(const struct translation *t, const struct block *block,
+			   struct target targets[MAX_TARGETS + 1])
+{
+	const struct graph *graph = t->graph;
+	size_t count = 0;
+	for (uint32_t after = block_detail(graph, block)->links; after;
+	     after = graph->links.items[after - 1].older) {
+		const struct link *link = &graph->links.items[after - 1];
+		const uint64_t *ways = t->counts->links.items[after - 1].ways;
+		struct target target = { &graph->details.items[link->to], after - 1,
+					 ways[0] + ways[1] };
+		if (!link->is_near || !is_plain_target(block, target.detail->block) ||
+		    after > MAX_COUNTERS || MAX(target.detail->start, block->end) > INT32_MAX)
+			continue;
+		size_t at = count;
+		for (; at && targets[at - 1].count < target.count; at--)
+			targets[at] = targets[at - 1];
+		targets[at] = target;
+		count += count < MAX_TARGETS;
+	}
+	return count;
+}
+
+/** As take_token(), for the one in RAX. */
+static void take_tip(struct translation *t)
+{
+	emit_add_constant(&t->code, RAX, sizeof(struct token));
+	emit_store(&t->code, FIELD(walk.token), RAX);
+	emit_load_low_half(&t->code, LIMIT, RAX, offsetof(struct token, position));
+	emit_add_memory(&t->code, LIMIT, FIELD(walk.outcomes));
+	emit_load_u8(&t->code, RAX, RAX, offsetof(struct token, kind));
+	emit_test_low_half(&t->code, RAX);
+	emit_move_if(&t->code, X86_NOT_EQUAL, RAX, LIMIT);
+	emit_store(&t->code, FIELD(stop), RAX);
+}
+
+/** The token is taken before its target is known, and put back if that needs the helper. */
+static void try_targets(struct translation *t, const struct block *block,
+			const struct target *targets, size_t target_count)
+{
+	bool is_call = block->shortcut == SHORTCUT_INDIRECT_CALL;
+	emit_load(&t->code, RAX, FIELD(walk.token));
+	emit_compare_u8(&t->code, RAX, offsetof(struct token, kind), TOKEN_TIP);
+	exit_if(t, X86_NOT_EQUAL, block);
+	emit_load(&t->code, RDX, RAX, offsetof(struct token, value));
+	emit_subtract(&t->code, RDX, BIAS);
+	take_tip(t);
+	emit_load(&t->code, RCX, FIELD(link_counters));
+	for (const struct target *target = targets; target < targets + target_count; target++) {
+		const struct block *to = target->detail->block;
+		emit_compare_constant(&t->code, RDX, (int32_t)target->detail->start);
+		uint8_t *other = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_NOT_EQUAL);
+		emit_count(&t->code, RCX, counter_of(target->link, is_call && is_counted(to)));
+		count(t, block, 0);
+		if (is_call)
+			call_known(t, block, to);
+		add_fixup(t, emit_branch(&t->code, X86_ALWAYS), is_call ? block->next[0] : to,
+			  false);
+		land_short_branch(other, t->code);
+	}
+	emit_load(&t->code, RAX, FIELD(walk.token));
+	emit_add_constant(&t->code, RAX, -(int32_t)sizeof(struct token));
+	emit_store(&t->code, FIELD(walk.token), RAX);
+}
+
+static void translate_indirect(struct translation *t, const struct block *block)
+{
+	struct target targets[MAX_TARGETS + 1];
+	size_t target_count = list_targets(t, block, targets);
+	t->is_complete = false;
+	if (block->shortcut == SHORTCUT_INDIRECT_CALL)
+		exit_unless_room(t, block);
+	if (target_count)
+		try_targets(t, block, targets, target_count);
+	name_block(t, block);
+	if (block->shortcut == SHORTCUT_INDIRECT_JUMP) {
+		translate_jump_by(t, offsetof(struct run, helpers.indirect_jump));
+		return;
+	}
+	call_step(t, offsetof(struct run, helpers.indirect_call));
+	emit_call_register(&t->code, RAX);
+	emit_pop(&t->code, BIAS);
+	go_if(t, X86_ALWAYS, block->next[0]);
+}
+
+static void translate_block(struct translation *t, const struct block *block)
+{
+	switch (block->shortcut) {
+	case SHORTCUT_CONDITIONAL:
+		translate_conditional(t, block);
+		break;
+	case SHORTCUT_CALL:
+		translate_call(t, block);
+		break;
+	case SHORTCUT_INDIRECT_CALL:
+	case SHORTCUT_INDIRECT_JUMP:
+		translate_indirect(t, block);
+		break;
+	case SHORTCUT_RETURN:
+		name_block(t, block);
+		emit_move_constant(&t->code, RAX, (uint32_t)counter_of(block->index, 0));
+		emit_move_constant(&t->code, RDX, block->instructions);
+		emit_jump(&t->code, t->compiled->code + t->compiled->returns);
+		break;
+	case SHORTCUT_GOTO:
+		exit_unless_certain(t, block);
+		count(t, block, 0);
+		go_if(t, X86_ALWAYS, block->next[1]);
+		break;
+	default:
+		name_block(t, block);
+		translate_jump_by(t, offsetof(struct run, helpers.tail_jump));
+	}
+}
+
+static uint32_t here(const struct translation *t)
+{
+	return (uint32_t)(t->code - t->compiled->code);
+}
+
+static void write_entry(struct translation *t)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(preserved); i++)
+		emit_push(&t->code, preserved[i]);
+	emit_move(&t->code, RUN, RDI);
+	emit_store(&t->code, FIELD(floor), RSP);
+	emit_move(&t->code, RAX, RSP);
+	emit_subtract_memory(&t->code, RAX, FIELD(deepest));
+	emit_store(&t->code, FIELD(deepest), RAX);
+	emit_load(&t->code, OUTCOME, FIELD(walk.outcome));
+	emit_load(&t->code, LIMIT, FIELD(walk.limit));
+	emit_load(&t->code, NOW, FIELD(walk.now));
+	emit_load(&t->code, COUNTERS, FIELD(walk.counters));
+	emit_load(&t->code, BIAS, FIELD(walk.bias));
+	emit_jump_register(&t->code, RSI);
+}
+
+/** Takes the block in RCX. */
+static void write_exit(struct translation *t)
+{
+	t->compiled->exit = here(t);
+	emit_store(&t->code, FIELD(walk.block), RCX);
+	emit_store(&t->code, FIELD(walk.outcome), OUTCOME);
+	emit_store(&t->code, FIELD(walk.now), NOW);
+	emit_store(&t->code, FIELD(walk.bias), BIAS);
+	t->compiled->leave = here(t);
+	emit_load(&t->code, RSP, FIELD(floor));
+	for (size_t i = ARRAY_SIZE(preserved); i--;)
+		emit_pop(&t->code, preserved[i]);
+	t->compiled->only_return = here(t);
+	emit_return(&t->code);
+}
+
+/** Takes the block in RCX, the offset of its counter in RAX, and its instructions in RDX. */
+static void write_return(struct translation *t)
+{
+	const uint8_t *by_tip = t->code;
+	translate_jump_by(t, offsetof(struct run, helpers.return_by_tip));
+	const uint8_t *at_floor = t->code;
+	translate_jump_by(t, offsetof(struct run, helpers.return_at_floor));
+
+	t->compiled->returns = here(t);
+	emit_compare_memory(&t->code, RSP, FIELD(floor));
+	patch_branch(emit_branch(&t->code, X86_EQUAL), at_floor);
+	emit_compare(&t->code, OUTCOME, LIMIT);
+	patch_branch(emit_branch(&t->code, X86_EQUAL), by_tip);
+	emit_compare_u8(&t->code, OUTCOME, 0, 0);
+	patch_branch(emit_branch(&t->code, X86_EQUAL), t->compiled->code + t->compiled->exit);
+	emit_add_constant(&t->code, OUTCOME, 1);
+	emit_add(&t->code, NOW, RDX);
+	emit_add(&t->code, RAX, COUNTERS);
+	emit_count(&t->code, RAX, 0);
+	pass_state(t);
+	emit_jump_memory(&t->code, FIELD(helpers.returned));
+}
+
+/** Those from @first_new on lead nowhere yet. The ones of a block follow each other, and share an
+ * exit. */
+static void resolve(struct translation *t, size_t first_new)
+{
+	struct compiled *compiled = t->compiled;
+	const struct block *last_block = NULL;
+	const uint8_t *last_exit = NULL;
+	size_t kept = 0;
+	for (size_t i = 0; i < compiled->waiting.count; i++) {
+		struct fixup fixup = compiled->waiting.items[i];
+		const uint8_t *target = fixup.exits ? NULL : compiled_start(compiled, fixup.block);
+		if (!target && !fixup.exits)
+			compiled->waiting.items[kept++] = fixup;
+		if (!target && i >= first_new && fixup.block != last_block) {
+			last_block = fixup.block;
+			last_exit = t->code;
+			name_block(t, fixup.block);
+			emit_jump(&t->code, compiled->code + compiled->exit);
+		}
+		if (target || i >= first_new)
+			patch_branch(compiled->code + fixup.at, target ? target : last_exit);
+	}
+	compiled->waiting.count = kept;
+}
+
+static bool add_block(struct translation *t, const struct block *block)
+{
+	struct compiled *compiled = t->compiled;
+	struct compiled_block *state = &compiled->blocks.items[block->index];
+	if (!vector_reserve(&compiled->waiting, compiled->waiting.count + 2 * MAX_TARGETS + 4))
+		return false;
+	uint8_t *first = compiled->code + state->start;
+	if (state->start)
+		emit_jump(&first, t->code);
+	else
+		state->start = here(t);
+	t->is_complete = true;
+	translate_block(t, block);
+	state->is_complete = t->is_complete;
+	state->versions++;
+	return true;
+}
+
+bool translate(struct compiled *compiled, const struct graph *graph, const struct counts *counts,
+	       const struct block_list *blocks)
+{
+	const size_t first_new = compiled->waiting.count;
+	struct translation t = { compiled, graph, counts, compiled->code + compiled->size };
+	if (!compiled->size) {
+		write_entry(&t);
+		write_exit(&t);
+		write_return(&t);
+	}
+	for (size_t i = 0; i < blocks->all.count; i++) {
+		t.next = i + 1 < blocks->all.count ? blocks->all.items[i + 1] : NULL;
+		if (!add_block(&t, blocks->all.items[i]))
+			return false;
+	}
+	resolve(&t, first_new);
+	compiled->size = here(&t);
+	return true;
+}
