@@ -71,6 +71,11 @@ static inline struct frame *real_top(const struct stack *stack)
 	return stack->top - (stack->top->kind == FRAME_TAIL);
 }
 
+static inline bool in_stub(const struct stack *stack)
+{
+	return stack->modules->functions.items[stack->top->function].is_stub;
+}
+
 /** Opens a frame for @to that has no known caller, but for the function @from. */
 void frame_push_root(struct stack *stack, const struct block *to, uint32_t from, uint64_t sp);
 

@@ -16,8 +16,7 @@ bool selection_has_ids(const struct selection *selection, uint32_t pid, uint32_t
 	return false;
 }
 
-/** The graph grows whichever thread is decoded, so each report first makes the counters fit. */
-static struct counts *fitted_counts(struct thread_profile *thread)
+struct counts *fitted_counts(struct thread_profile *thread)
 {
 	struct counts *counts = &thread->counts;
 	struct graph *graph = thread->profile->trace->graph;
@@ -101,8 +100,8 @@ static void on_hinted(void *context, uint64_t payload)
 
 	const struct profile_options *options = &thread->profile->options;
 	if (hint_kind(payload) == HINT_EVENT && options->reached_event)
-		counts->stack.failed |= !options->reached_event(options->event_context, thread,
-								hint_value(payload));
+		counts->stack.failed |=
+			!options->reached_event(options->context, thread, hint_value(payload));
 
 	struct shelf *copy = map_get(forks, hint_value(payload));
 	if (hint_kind(payload) == HINT_FORK && !copy) {

@@ -72,7 +72,7 @@ struct profile_options {
 
 	/** The thread's flow is at a HINT_EVENT with the value @time. False without memory. */
 	bool (*reached_event)(void *context, const struct thread_profile *thread, uint64_t time);
-	void *event_context;
+	void *context; // of that, and of whatever takes over the listener
 };
 
 struct profile {
@@ -107,6 +107,9 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		struct ptsight_error *error);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile, profile_free)
+
+/** The graph grows whichever thread is decoded. Returns the counts, grown to fit, or NULL. */
+struct counts *fitted_counts(struct thread_profile *thread);
 
 /** Fails if the profile has stopped being exact for want of memory. */
 int profile_check(const struct profile *profile, struct ptsight_error *error);

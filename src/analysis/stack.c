@@ -63,11 +63,6 @@ void frame_push_root(struct stack *stack, const struct block *to, uint32_t from,
 		frame_count_call(stack);
 }
 
-static bool in_stub(const struct stack *stack)
-{
-	return stack->modules->functions.items[stack->top->function].is_stub;
-}
-
 /** Gives the top frame to the function that its call was meant for. */
 static void pass_on(struct stack *stack, const struct block *to, bool still_lazy)
 {
@@ -87,6 +82,10 @@ static void pass_on(struct stack *stack, const struct block *to, bool still_lazy
 void stack_jump(struct stack *stack, const struct block *to, bool indirect)
 {
 	struct frame *top = stack->top;
+	if (unlikely(top->kind == FRAME_FLOOR)) {
+		stack->jump_from_floor(stack, to, indirect);
+		return;
+	}
 	if (to->function == top->function) {
 		// A PLT entry that leads back into the PLT is not bound yet.
 		top->lazy |= indirect && to->flags & BLOCK_STUB;

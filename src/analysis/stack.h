@@ -45,6 +45,9 @@ struct stack {
 	uint64_t landing_sp;
 	bool enters_handler, leaves_handler;
 
+	/** Takes the place of stack_jump() from a FRAME_FLOOR. */
+	void (*jump_from_floor)(struct stack *stack, const struct block *to, bool indirect);
+
 	struct stopwatch *stopwatch; // or NULL; only the plain path tells it of frames
 };
 

@@ -115,8 +115,9 @@ static int compare_functions(const struct modules *modules, uint32_t one, uint32
 			      *b = &modules->functions.items[other];
 	if (!a->module || !b->module)
 		return COMPARE(one, other);
-	return a->module != b->module ? strcmp(a->module->path, b->module->path)
-				      : COMPARE(a->vaddr, b->vaddr);
+	int order = a->module != b->module ? strcmp(a->module->path, b->module->path)
+					   : COMPARE(a->vaddr, b->vaddr);
+	return order ? order : COMPARE(a->module->id, b->module->id);
 }
 
 static int compare_rows(const void *one, const void *other, void *context)
@@ -170,6 +171,14 @@ static bool list_processes(struct summary *summary)
 	return true;
 }
 
+bool summary_put_in_order(struct summary *summary, const struct map *edges)
+{
+	if (summary->rows.count)
+		qsort_r(summary->rows.items, summary->rows.count, sizeof(struct row), compare_rows,
+			summary);
+	return list_edges(&summary->edges, edges, summary->modules);
+}
+
 /** Fills the lists of @summary, whose watches are there without their figures. */
 static bool list_sums(struct summary *summary, const struct sums *sums)
 {
@@ -180,10 +189,6 @@ static bool list_sums(struct summary *summary, const struct sums *sums)
 		    !vector_push(&summary->rows, row))
 			return false;
 	}
-	if (summary->rows.count)
-		qsort_r(summary->rows.items, summary->rows.count, sizeof(struct row), compare_rows,
-			summary);
-
 	for (size_t i = 0; i < summary->watches.count; i++) {
 		struct watch_summary *watch = &summary->watches.items[i];
 		map_each(caller, &sums->watches[i])
@@ -191,8 +196,7 @@ static bool list_sums(struct summary *summary, const struct sums *sums)
 		if (!list_edges(&watch->callers, &sums->watches[i], summary->modules))
 			return false;
 	}
-	return list_edges(&summary->edges, &sums->edges, summary->modules) &&
-	       list_processes(summary);
+	return summary_put_in_order(summary, &sums->edges) && list_processes(summary);
 }
 
 int summary_make(struct summary *summary, const struct profile *profile,

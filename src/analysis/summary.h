@@ -138,6 +138,9 @@ int summary_make(struct summary *summary, const struct profile *profile,
 int summary_between(struct summary *summary, const struct summary *earlier,
 		    const struct summary *later, struct ptsight_error *error);
 
+/** Sorts the rows, and lists @edges, by key_of_pair(caller, callee); false without memory. */
+bool summary_put_in_order(struct summary *summary, const struct map *edges);
+
 void summary_fini(struct summary *summary);
 
 static inline void auto_summary(struct summary *summary)

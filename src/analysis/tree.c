@@ -34,6 +34,16 @@ static uint32_t *bucket_of(const struct tree *tree, uint32_t parent, uint32_t fu
 	return &tree->buckets[hash_u64(key_of_pair(function, parent)) & tree->bucket_mask];
 }
 
+void tree_empty(struct tree *tree)
+{
+	while (tree->count > TREE_OVERFLOW + 1) {
+		const struct node *node = &tree->nodes[--tree->count];
+		*bucket_of(tree, node->parent, node->function) = 0;
+	}
+	tree->nodes[TREE_ROOT] = (struct node){ 0 };
+	tree->nodes[TREE_OVERFLOW] = (struct node){ .function = FUNCTION_OMITTED };
+}
+
 static void link_node(struct tree *tree, uint32_t index)
 {
 	struct node *node = &tree->nodes[index];

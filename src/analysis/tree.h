@@ -29,6 +29,9 @@ struct tree {
 bool tree_init(struct tree *tree, uint32_t limit);
 void tree_fini(struct tree *tree);
 
+/** Leaves only the root and the node of the overflow, without counts. */
+void tree_empty(struct tree *tree);
+
 uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function);
 
 /** Returns the node of @function called from @parent, a new one if need be. */

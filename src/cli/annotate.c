@@ -1,6 +1,7 @@
 // ptsight annotate: one function's source and instructions, with exact counts.
 #include "cli/listing.h"
 #include "cli/print.h"
+#include "cli/sharing.h"
 
 #define TEXT_BYTES 4096
 
@@ -138,10 +139,11 @@ static int print_all(const struct study *study, const struct summary *summary,
 static int run_annotate(struct study *study, struct ptsight_error *error)
 {
 	AUTO(summary) struct summary summary = { 0 };
-	study->profile_options.with_instructions = study->wants_branch_costs = true;
+	study->profile_options.with_instructions = study->wants_branch_costs = study->shares_work =
+		true;
 	input_use_default(&study->input);
 	TRY(study_open(study, error));
-	TRY(study_read_all(study, &summary, error));
+	TRY(study_read_shared(study, &summary, error));
 	int status = study_check(study, &summary, error);
 	status = status < 0 ? status : print_all(study, &summary, error);
 	if (status != -ESTALE)

@@ -2,8 +2,11 @@
 #include "cli/input_options.h"
 
 #include <ctype.h>
+#include <sys/stat.h>
 
 #define MAX_JOBS 4096
+#define MIN_RANGE_BYTES 256
+#define MAX_RANGE_BYTES (1ul << 30)
 #define PERF_TRACE "perf.data"
 
 /** Cuts a trailing ":NUMBER" off @path, in hex after 0x and otherwise in decimal. */
@@ -78,13 +81,15 @@ int input_take_option(struct input_options *input, int option, const char *value
 		      struct ptsight_error *error)
 {
 	struct source_options *source = &input->source;
-	uint64_t jobs;
 	switch (option) {
 	case 'i':
 		source->path = value;
 		return 0;
 	case 'j':
-		return parse_count(value, 0, MAX_JOBS, &jobs, error);
+		return parse_count(value, 0, MAX_JOBS, &input->jobs, error);
+	case OPTION_RANGE_SIZE:
+		return parse_size(value, MIN_RANGE_BYTES, MAX_RANGE_BYTES, &input->range_bytes,
+				  error);
 	case OPTION_ELF:
 	case OPTION_IMAGE:
 		return take_code(source, value, option == OPTION_ELF, error);
@@ -111,6 +116,20 @@ int input_take_option(struct input_options *input, int option, const char *value
 	default:
 		return take_decoder(input, value, error);
 	}
+}
+
+/** A path that is not there may be the prefix of simple-pt's files. */
+static bool is_pipe(const char *path)
+{
+	struct stat status;
+	return path &&
+	       (strcmp(path, "-") == 0 ||
+		(stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)));
+}
+
+bool input_is_stored(const struct input_options *input)
+{
+	return !is_pipe(input->source.path) && !is_pipe(input->source.sideband);
 }
 
 void input_use_default(struct input_options *input)

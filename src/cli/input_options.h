@@ -16,6 +16,7 @@ enum input_option {
 	OPTION_KCORE,
 	OPTION_RECORDED_FILTER,
 	OPTION_FORCE,
+	OPTION_RANGE_SIZE,
 	OPTION_DECODER,
 };
 
@@ -34,6 +35,7 @@ enum input_option {
 	{ "kcore", required_argument, NULL, OPTION_KCORE }, \
 	{ "recorded-filter", required_argument, NULL, OPTION_RECORDED_FILTER }, \
 	{ "force", no_argument, NULL, OPTION_FORCE }, \
+	{ "range-size", required_argument, NULL, OPTION_RANGE_SIZE }, \
 	{ "decoder", required_argument, NULL, OPTION_DECODER }
 // clang-format on
 
@@ -55,12 +57,14 @@ enum input_option {
 	"                         The address filter of a trace that does not name it\n"           \
 	"      --force            Go on, with gaps, if a file has been rebuilt\n"                  \
 	"      --decoder NAME     best (default); to check it: eager, scalar or reference\n"       \
-	"  -j, --jobs N           The most decoder threads to use; this version uses one\n"
+	"  -j, --jobs N           The most threads for report and annotate (one for each CPU)\n"   \
+	"      --range-size SIZE  How much of the packets a thread or a shard takes at a time\n"
 
 struct input_options {
 	struct source_options source;
 	const char *symfs;
 	enum decoder_choice decoder;
+	uint64_t jobs, range_bytes; // 0 if they are left to us
 	bool force;
 };
 
@@ -77,6 +81,9 @@ static inline bool input_is_named(const struct input_options *input)
 {
 	return input->source.path || input->source.sideband;
 }
+
+/** Tells whether the input can be opened again, and read in any order. */
+bool input_is_stored(const struct input_options *input);
 
 /** Falls back on ptsight.data, or on perf.data if only that is there. */
 void input_use_default(struct input_options *input);

@@ -15,6 +15,7 @@ static const struct {
 	{ "record", command_record, "Run a program and write its trace" },
 	{ "report", command_report,
 	  "Show the functions, callers, call tree and watches of a trace" },
+	{ "merge", command_merge, "Join the shards of a trace, or the profiles of many runs" },
 	{ "script", command_script,
 	  "Print the instructions, branches or calls of a trace in order" },
 	{ "annotate", command_annotate,

@@ -78,6 +78,10 @@ int print_threads(FILE *out, const struct summary *summary, struct ptsight_error
 
 // print_json.c
 
+#define JSON_FORMAT 1
+
+const char *gap_key(enum gap_kind kind);
+
 /** Prints a comma and the key, with @count or else null. */
 void put_count(FILE *out, const char *key, bool known, uint64_t count);
 

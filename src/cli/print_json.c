@@ -1,8 +1,6 @@
 // The report as JSON, on one line. Scripts depend on these keys: add, and never change or remove.
 #include "cli/print.h"
 
-#define JSON_FORMAT 1
-
 /** Prints the comma before any item but the first, and `{"KEY": "TEXT"`. */
 static void open_item(FILE *out, bool *any, const char *key, const char *text)
 {
@@ -51,7 +49,7 @@ static void put_spent(FILE *out, const char *prefix, bool known, const struct tr
 		  trace_ticks_ns(trace, spent[SPENT_TICKS]));
 }
 
-static void put_totals(FILE *out, const struct summary *summary)
+const char *gap_key(enum gap_kind kind)
 {
 	static const char *const gap_keys[GAP_KINDS] = {
 		[GAP_OVERFLOW] = "overflow",	  [GAP_LOST] = "lost",
@@ -60,6 +58,11 @@ static void put_totals(FILE *out, const struct summary *summary)
 		[GAP_SIDEBAND] = "lost_sideband", [GAP_SNAPSHOT] = "snapshot",
 		[GAP_SKIPPED] = "skipped",
 	};
+	return gap_keys[kind];
+}
+
+static void put_totals(FILE *out, const struct summary *summary)
+{
 	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
 	fprintf(out, ", \"totals\": {\"threads\": %zu", summary->threads.count);
@@ -77,9 +80,34 @@ static void put_totals(FILE *out, const struct summary *summary)
 	put_text(out, "time_source", time_source(summary));
 	put_text(out, "overhead_of", weight_name(summary));
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
-		fprintf(out, "%s\"%s\": %lu", kind ? ", " : ", \"gaps\": {", gap_keys[kind],
+		fprintf(out, "%s\"%s\": %lu", kind ? ", " : ", \"gaps\": {", gap_key(kind),
 			summary->gaps[kind]);
 	fputs("}", out);
+}
+
+static void put_build_id(FILE *out, const struct module *module)
+{
+	char text[2 * MAX_BUILD_ID_BYTES + 1];
+	const struct image *image = module ? module->image : NULL;
+	const uint8_t *bytes = image ? image->build_id : module ? module->identity.build_id : NULL;
+	size_t size = image    ? MIN(image->build_id_size, MAX_BUILD_ID_BYTES)
+		      : module ? module->identity.build_id_size
+			       : 0;
+	if (size)
+		build_id_format(bytes, size, text);
+	put_text(out, "build_id", size ? text : NULL);
+}
+
+/** A function's id in a report is its rank, which does not depend on the order of decoding. */
+static uint64_t id_of(const struct summary *summary, const struct row *row)
+{
+	return (uint64_t)(row - summary->rows.items) + 1;
+}
+
+static void put_id(FILE *out, const char *key, const struct map *ids, uint32_t function)
+{
+	const struct map_entry *entry = map_find(ids, function);
+	put_count(out, key, entry != NULL, entry ? entry->number : 0);
 }
 
 static void put_symbols(FILE *out, const struct study *study, const struct summary *summary)
@@ -97,6 +125,8 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 			fprintf(out, ", \"address\": \"0x%lx\"", function->vaddr);
 		else
 			put_text(out, "address", NULL);
+		put_build_id(out, function->module);
+		put_count(out, "id", true, id_of(summary, row));
 		put_count(out, "calls", row_knows_calls(summary, row), row->calls);
 		put_number(out, "calls_per_second",
 			   summary->seconds > 0 && !summary_is_sampled(summary),
@@ -121,6 +151,9 @@ static void put_edges(FILE *out, const struct study *study, const struct summary
 {
 	const struct modules *modules = summary->modules;
 	bool any = false;
+	AUTO(map) struct map ids = { 0 };
+	vector_each(row, &summary->rows)
+		map_count(&ids, row->function, id_of(summary, row));
 	fputs(", \"edges\": [", out);
 	vector_each(edge, &summary->edges.all) {
 		if (!study_shows(study, edge->caller) && !study_shows(study, edge->callee))
@@ -129,6 +162,8 @@ static void put_edges(FILE *out, const struct study *study, const struct summary
 		put_text(out, "callee", function_name(modules, edge->callee));
 		put_text(out, "caller_module", function_module_name(modules, edge->caller));
 		put_text(out, "callee_module", function_module_name(modules, edge->callee));
+		put_id(out, "caller_id", &ids, edge->caller);
+		put_id(out, "callee_id", &ids, edge->callee);
 		fprintf(out, ", \"calls\": %lu}", edge->count);
 	}
 	fputs("]", out);

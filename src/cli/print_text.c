@@ -28,7 +28,8 @@ const char *backend_time_source(const char *backend)
 
 const char *time_source(const struct summary *summary)
 {
-	bool has_any = summary->seconds >= 0 || summary->trace->has_cycles;
+	bool has_any = summary->seconds >= 0 || summary->trace->has_cycles ||
+		       summary->trace->has_fine_time;
 	return has_any ? backend_time_source(summary->trace->backend) : NULL;
 }
 

@@ -1,6 +1,10 @@
-// ptsight report: the profile of a stored trace.
+// ptsight report and merge: the profile of a stored trace, or of its shards.
+#include <ctype.h>
+
+#include "cli/merge_profiles.h"
 #include "cli/print.h"
 #include "cli/script/script.h"
+#include "cli/sharing.h"
 
 #define DEFAULT_MIN_PERCENT 0.1
 #define DEFAULT_HISTORY_PERCENT 0.5
@@ -27,10 +31,30 @@ static const char help[] =
 	"      --timing           Wall time per call: minimum, median, 99th percentile, maximum\n"
 	"      --slowest NAME     The slowest calls of this function, and what each did\n"
 	"      --threads          Figures for each process and thread\n"
-	"      --inline           Figures for each source line, with its inlined "
-	"frames\n" STUDY_HELP "\n"
+	"      --inline           Figures for each source line, with its inlined frames\n"
+	"      --shard K/N        Decode only the Kth of N shares, for ptsight merge\n"
+	"  -o, --output FILE      Where that shard goes, if not to standard output\n" STUDY_HELP
+	"\n"
 	"Example:\n"
 	"  ptsight report --symbol malloc --watch parser.c:42\n";
+
+static const char merge_help[] =
+	"usage: ptsight merge [OPTION]... FILE...\n"
+	"\n"
+	"Joins the shards of one trace, from report --shard K/N, into its exact report.\n"
+	"It takes report's options, and reads the trace where the shards found it, or at -i.\n"
+	"For --tree, --folded, --inline or --watch, the shards must be made with the same.\n"
+	"\n"
+	"Or adds up the profiles of many runs and hosts, from report --json or merge --json,\n"
+	"and matches their functions by build ID. Then it takes these options:\n"
+	"\n"
+	"      --symbol NAME      Only this function, with its callers and callees\n"
+	"      --module NAME      Only the functions of this module\n"
+	"      --limit N          Rows of plain text; 0 for all\n"
+	"      --json             Every row, as JSON\n"
+	"\n"
+	"Example:\n"
+	"  ptsight report --shard 1/2 -o a; ptsight report --shard 2/2 -o b; ptsight merge a b\n";
 
 enum {
 	OPTION_TREE = 0x300,
@@ -48,6 +72,7 @@ enum {
 	OPTION_PREDICT,
 	OPTION_CALL_TIMES,
 	OPTION_SLOWEST,
+	OPTION_SHARD,
 	OPTION_AS_IN_PERF, // what perf's users type, and what is so anyway
 };
 
@@ -68,6 +93,8 @@ static const struct option options[] = {
 	{ "predict", no_argument, NULL, OPTION_PREDICT },
 	{ "timing", no_argument, NULL, OPTION_CALL_TIMES },
 	{ "slowest", required_argument, NULL, OPTION_SLOWEST },
+	{ "shard", required_argument, NULL, OPTION_SHARD },
+	{ "output", required_argument, NULL, 'o' },
 	{ "stdio", no_argument, NULL, OPTION_AS_IN_PERF },
 	{ "no-children", no_argument, NULL, OPTION_AS_IN_PERF },
 	STUDY_OPTIONS,
@@ -83,6 +110,10 @@ struct report {
 	double history_percent;
 	struct tree_style style;
 	uint64_t max_contexts;
+	struct shard_choice shard; // to write, or zeros
+	const char *shard_path;
+	struct shards *shards; // to join, or NULL
+	bool needs_trace;      // by some option
 };
 
 static int take_order(struct report *report, const char *value, struct ptsight_error *error)
@@ -105,6 +136,21 @@ static int take_itrace(struct itrace *itrace, const char *value, struct ptsight_
 	return 0;
 }
 
+static int take_shard(struct shard_choice *shard, const char *value, struct ptsight_error *error)
+{
+	char *end;
+	unsigned long number = strtoul(value, &end, 10);
+	unsigned long count =
+		isdigit((unsigned char)*value) && *end == '/' && isdigit((unsigned char)end[1])
+			? strtoul(end + 1, &end, 10)
+			: 0;
+	if (*end || !number || number > count || count > MAX_SHARDS)
+		return fail(error, EINVAL, "'%s' is not K/N with 1 <= K <= N <= %d, such as 3/8",
+			    value, MAX_SHARDS);
+	*shard = (struct shard_choice){ (uint32_t)number, (uint32_t)count };
+	return 0;
+}
+
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
 	struct report *report = context;
@@ -121,6 +167,14 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->timing |= option == OPTION_CALL_TIMES;
 	report->study->profile_options.times_calls |=
 		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
+	report->needs_trace |= option != OPTION_SYMBOL && option != OPTION_MODULE &&
+			       option != OPTION_LIMIT && option != OPTION_JSON;
+	if (option == 'o') {
+		report->shard_path = value;
+		return 0;
+	}
+	if (option == OPTION_SHARD)
+		return take_shard(&report->shard, value, error);
 	if (option == OPTION_SLOWEST)
 		report->study->profile_options.slowest = value;
 	if (option == OPTION_SORT)
@@ -196,7 +250,8 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 			    "has sampled branch stacks; see report --branches",
 			    study->source.name);
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(study_read_all(study, &summary, error));
+	TRY(report->shards ? study_read_shards(study, report->shards, &summary, error)
+			   : study_read_shared(study, &summary, error));
 	int status = study_check(study, &summary, error);
 	if (status == 0 && study->profile_options.times_calls)
 		status = check_fine_time(study->trace, error);
@@ -212,45 +267,121 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 	return status;
 }
 
+/** Works out what the options ask of the study. Returns -1, or the status to exit with. */
+static int settle(struct report *report, const char *command)
+{
+	struct study *study = report->study;
+	if (report->folded && (study->json || report->tree || report->threads || report->inlined ||
+			       report->branches || report->history || study->watches.all.count ||
+			       study->profile_options.times_calls))
+		return say_usage(command,
+				 "--folded prints only stacks; ask for the rest separately");
+
+	report->branches |= study->profile_options.predicts && !report->history;
+	if (report->has_order && !report->branches)
+		return say_usage(command, "--sort ranks branches, so add --branches");
+	if ((report->has_itrace || study->profile_options.history_is_inverted) && !report->history)
+		return say_usage(command, "--itrace and --inverted are for --branch-history");
+
+	study->profile_options.with_branches = report->branches;
+	study->profile_options.history_period = report->itrace.period;
+	if (report->history)
+		study->profile_options.history_depth = report->itrace.last_branches
+							       ? report->itrace.last_branches
+							       : DEFAULT_HISTORY_DEPTH;
+	report->history_percent = report->style.min_percent >= 0 ? report->style.min_percent
+				  : study->json			 ? 0
+								 : DEFAULT_HISTORY_PERCENT;
+	if (report->style.min_percent < 0)
+		report->style.min_percent = study->json ? 0 : DEFAULT_MIN_PERCENT;
+	study->profile_options.with_tree = report->tree || report->folded;
+	study->profile_options.max_contexts = (uint32_t)report->max_contexts;
+	study->profile_options.slowest_limit = study->limit;
+	study->profile_options.with_instructions = report->inlined;
+	study->shares_work = true;
+	return -1;
+}
+
+#define REPORT_DEFAULTS(of_study)                                       \
+	((struct report){ of_study, .style = { DEFAULT_MAX_STACK, -1 }, \
+			  .max_contexts = DEFAULT_MAX_CONTEXTS })
+
 int command_report(int argc, char **argv)
 {
 	AUTO(study) struct study study = STUDY_DEFAULTS;
-	struct report report = { &study, .style = { DEFAULT_MAX_STACK, -1 },
-				 .max_contexts = DEFAULT_MAX_CONTEXTS };
-	int status = parse_options(&(struct syntax){ help, STUDY_LETTERS, options, take_option },
-				   &report, argc, argv);
+	struct report report = REPORT_DEFAULTS(&study);
+	int status =
+		parse_options(&(struct syntax){ help, STUDY_LETTERS "o:", options, take_option },
+			      &report, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
-	if (report.folded &&
-	    (study.json || report.tree || report.threads || report.inlined || report.branches ||
-	     report.history || study.watches.all.count || study.profile_options.times_calls))
-		return say_usage(argv[0],
-				 "--folded prints only stacks; ask for the rest separately");
+	if (report.shard_path && !report.shard.count)
+		return say_usage(argv[0], "-o is for --shard; to keep a report, redirect it");
+	if (report.shard.count && !report.shard_path && isatty(STDOUT_FILENO))
+		return say_usage(argv[0], "a shard is no text, so name its file with -o");
+	if ((status = settle(&report, argv[0])) >= 0)
+		return status;
 
-	report.branches |= study.profile_options.predicts && !report.history;
-	if (report.has_order && !report.branches)
-		return say_usage(argv[0], "--sort ranks branches, so add --branches");
-	if ((report.has_itrace || study.profile_options.history_is_inverted) && !report.history)
-		return say_usage(argv[0], "--itrace and --inverted are for --branch-history");
-
-	input_use_default(&study.input);
-	study.profile_options.with_branches = report.branches;
-	study.profile_options.history_period = report.itrace.period;
-	if (report.history)
-		study.profile_options.history_depth = report.itrace.last_branches
-							      ? report.itrace.last_branches
-							      : DEFAULT_HISTORY_DEPTH;
-	report.history_percent = report.style.min_percent >= 0 ? report.style.min_percent
-				 : study.json		       ? 0
-							       : DEFAULT_HISTORY_PERCENT;
-	if (report.style.min_percent < 0)
-		report.style.min_percent = study.json ? 0 : DEFAULT_MIN_PERCENT;
-	study.profile_options.with_tree = report.tree || report.folded;
-	study.profile_options.max_contexts = (uint32_t)report.max_contexts;
-	study.profile_options.slowest_limit = study.limit;
-	study.profile_options.with_instructions = report.inlined;
 	struct ptsight_error error;
-	return run_report(&report, &error) < 0 ? say_failure(&error) : EXIT_OK;
+	input_use_default(&study.input);
+	report.shard.unit = study.input.range_bytes;
+	status = report.shard.count
+			 ? study_write_shard(&study, report.shard, report.shard_path, &error)
+			 : run_report(&report, &error);
+	return status < 0 ? say_failure(&error) : EXIT_OK;
+}
+
+static int merge_shards(struct report report, const struct names *paths,
+			struct ptsight_error *error)
+{
+	AUTO(shards) struct shards shards = { 0 };
+	vector_each(path, &paths->all)
+		TRY(shards_add(&shards, *path, error));
+	struct input_options *input = &report.study->input;
+	const char *trace = shards.files.items->header.path;
+	if (!input_is_named(input) && access(trace, R_OK) < 0)
+		return fail(error, ENOENT,
+			    "the shards need their trace, which is not at '%s'; name it with -i",
+			    trace);
+	if (!input_is_named(input))
+		input->source.path = trace;
+	report.shards = &shards;
+	return run_report(&report, error);
+}
+
+int command_merge(int argc, char **argv)
+{
+	AUTO(study) struct study study = STUDY_DEFAULTS;
+	AUTO(vector) struct names paths = { 0 };
+	struct report report = REPORT_DEFAULTS(&study);
+	struct ptsight_error error;
+	int status;
+	while ((status = parse_options(
+			&(struct syntax){ merge_help, STUDY_LETTERS, options, take_option },
+			&report, argc, argv)) < 0 &&
+	       optind < argc)
+		if (!vector_push(&paths.all, argv[optind++]) && fail_no_memory(&error))
+			return say_failure(&error);
+	if (status >= 0 || (status = settle(&report, argv[0])) >= 0)
+		return status;
+	if (!paths.all.count)
+		return say_usage(argv[0], "name the shards, or the profiles, to merge");
+	if (report.shard.count || report.shard_path)
+		return say_usage(
+			argv[0],
+			"--shard and --output are for report; to keep the result, redirect it");
+
+	bool has_shards = false;
+	vector_each(path, &paths.all)
+		has_shards |= shard_is_at(*path);
+	if (!has_shards && report.needs_trace && access(*paths.all.items, R_OK) == 0)
+		return say_usage(argv[0],
+				 "%s is no shard, and profiles take only --symbol, --module, "
+				 "--limit and --json",
+				 *paths.all.items);
+	status = has_shards ? merge_shards(report, &paths, &error)
+			    : merge_profiles(&study, &paths, &error);
+	return status < 0 ? say_failure(&error) : EXIT_OK;
 }

@@ -85,7 +85,9 @@ static int open_input(struct study *study, struct ptsight_error *error)
 	struct source *source = &study->source;
 	const struct setup *setup = &source->setup;
 	bool has_window = study->window.from_ns || study->window.until_ns;
-	study->trace->merges = study->input.source.must_seek = study->merges || has_window;
+	study->trace->merges = study->merges || has_window;
+	study->input.source.must_seek =
+		study->trace->merges || (study->shares_work && input_is_stored(&study->input));
 	TRY(source_open(source, &study->input.source, &study->trace->modules, error));
 	if (has_window && setup->has_pt && !setup->clock.multiplier)
 		return fail(error, ENODATA,

@@ -54,6 +54,7 @@ struct study {
 	struct selection selection;
 	struct time_window window;
 	bool merges;		    // the threads are decoded in the order of time
+	bool shares_work;	    // see sharing.h
 	bool wants_branch_costs;    // mispredicts and cycles, if the input may have any
 	bool wants_simulated_costs; // the same, only of a simulator's short traces
 	struct names modules, symbols;

@@ -128,7 +128,7 @@ static void walk_window(struct decoder *d)
 size_t decoder_feed(struct decoder *d, const uint8_t *bytes, size_t size)
 {
 	if (d->view.space)
-		enter_view(d, d->view.time_ns);
+		decoder_enter_view(d, d->view.time_ns);
 	if (d->is_paused)
 		walk_window(d);
 	size_t taken = 0;

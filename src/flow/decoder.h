@@ -103,6 +103,9 @@ size_t decoder_feed(struct decoder *decoder, const uint8_t *bytes, size_t size);
 /** Tells a decoder that is not paused that bytes are missing before the next ones. */
 void decoder_skip(struct decoder *decoder, enum gap_kind kind);
 
+/** Makes the graph's caches fit the thread's code as of @time_ns. */
+void decoder_enter_view(struct decoder *d, uint64_t time_ns);
+
 /** Tells whether the bytes so far end within a packet, or while the traced code was running. */
 bool decoder_is_midway(const struct decoder *decoder);
 

@@ -2,8 +2,6 @@
 #include "flow/step.h"
 #include "packet/hint.h"
 
-#define MAX_CALLS_BEFORE (1u << 20) // more than the recorder ever has between two packets
-
 static enum x86_mode mode_of(uint64_t bits)
 {
 	return bits & MODE_EXEC_64_BIT ? X86_MODE_64 : bits ? X86_MODE_32 : X86_MODE_16;
@@ -93,7 +91,7 @@ void note_psb(struct decoder *d)
 	d->underflow_kind = d->in_gap ? d->underflow_kind : GAP_MISMATCH;
 }
 
-void enter_view(struct decoder *d, uint64_t time_ns)
+void decoder_enter_view(struct decoder *d, uint64_t time_ns)
 {
 	if (graph_enter_view(d->graph, &d->view, time_ns))
 		for (size_t i = 0; i < RETURN_STACK_ENTRIES; i++)
@@ -106,7 +104,7 @@ static enum progress divert(struct decoder *d)
 	if (!d->host.enter(d->host_context, d))
 		return PAUSED;
 	d->view.mode = d->next_mode;
-	enter_view(d, d->time_ns);
+	decoder_enter_view(d, d->time_ns);
 	struct place place = graph_find(d->graph, &d->view, d->target);
 	d->was_off = false;
 	if (d->in_gap && !place.block->instructions) {
@@ -161,7 +159,7 @@ static enum progress step_stopped(struct decoder *d)
 		d->target = 0;
 		if (!d->host.enter(d->host_context, d))
 			return PAUSED;
-		enter_view(d, d->time_ns);
+		decoder_enter_view(d, d->time_ns);
 	}
 	if (take_aside(d))
 		return ADVANCED;

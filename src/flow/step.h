@@ -4,6 +4,8 @@
 
 #include "flow/decoder.h"
 
+#define MAX_CALLS_BEFORE (1u << 20) // more than the recorder ever has between two packets
+
 enum progress {
 	ADVANCED,
 	NEEDS_BYTES,
@@ -45,9 +47,6 @@ enum progress lose_at_token(struct decoder *d);
 
 /** No return is compressed against a call from before a PSB, so earlier gaps no longer matter. */
 void note_psb(struct decoder *d);
-
-/** Makes the graph's caches fit the thread's code as of @time_ns. */
-void enter_view(struct decoder *d, uint64_t time_ns);
 
 // running.c
 

@@ -200,6 +200,16 @@ bool module_locate(struct modules *modules, struct module *module, uint64_t offs
 			     segment ? segment->vaddr : *vaddr - mapped_before, extent);
 }
 
+uint32_t module_function_at(struct modules *modules, struct module *module, uint64_t vaddr)
+{
+	struct extent extent;
+	if (!map_find(&module->function_ids, vaddr))
+		find_function(modules, module, vaddr, vaddr, &extent);
+	const struct map_entry *entry = map_find(&module->function_ids, vaddr);
+	return entry && entry->number < modules->functions.count ? (uint32_t)entry->number
+								 : FUNCTION_NONE;
+}
+
 static char *make_name(const struct function *function)
 {
 	char *name = NULL;

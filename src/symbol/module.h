@@ -102,6 +102,9 @@ struct lines *module_lines(const struct modules *modules, struct module *module)
 bool module_locate(struct modules *modules, struct module *module, uint64_t offset,
 		   uint64_t mapped_before, uint64_t *vaddr, struct extent *extent);
 
+/** Returns the function whose entry is at @vaddr, a new one if need be, or FUNCTION_NONE. */
+uint32_t module_function_at(struct modules *modules, struct module *module, uint64_t vaddr);
+
 /** Returns the demangled name, or MODULE+0xSTART. It may hold any bytes. */
 const char *function_name(const struct modules *modules, uint32_t id);
 

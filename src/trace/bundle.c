@@ -1,8 +1,8 @@
 // LLDB's trace bundles: a JSON file that names the packets and the code, as "trace schema intel-pt"
 // describes it.
 #include <ctype.h>
-#include <jansson.h>
 
+#include "base/json.h"
 #include "base/text_file.h"
 #include "trace/source.h"
 
@@ -16,11 +16,6 @@ struct bundle {
 	struct ptsight_error *error;
 	uint32_t streams;
 };
-
-static void auto_json(json_t **json)
-{
-	json_decref(*json);
-}
 
 /** Returns a copy of @text in which each long number is a string, or NULL without memory. */
 static char *quote_long_numbers(const char *text)

@@ -132,6 +132,8 @@ void news_fini(struct trace *trace);
 /** Returns the stream of a RECORD_TRACE, a new one if need be. */
 struct stream *stream_of(struct trace *trace, const struct record *record);
 
+void stream_make_decoder(struct stream *stream);
+
 /** Tells the decoder what is missing, if its next bytes are from @offset. */
 void stream_seek(struct stream *stream, uint64_t offset);
 

@@ -5,7 +5,6 @@
 // one.
 #include "trace/parts.h"
 
-#define STEP_BYTES (4 * WINDOW_BYTES)
 #define STEPS_AT_ONCE 16
 #define MAX_SNAPSHOT_BYTES (1ul << 31)
 
@@ -163,9 +162,13 @@ static int step(struct stream *stream, struct ptsight_error *error)
 	if (!piece->is_begun)
 		return begin_piece(stream, piece, error);
 
-	uint8_t buffer[STEP_BYTES];
-	size_t size = MIN(piece->size - piece->done, STEP_BYTES);
-	if (!piece->bytes)
+	uint8_t buffer[READ_BYTES];
+	const struct stand_in *stand_in = &stream->trace->stand_in;
+	uint64_t spared = stand_in->spares ? stand_in->spares(stand_in->context, stream->number,
+							      stream->offset)
+					   : 0;
+	size_t size = MIN(piece->size - piece->done, spared ? spared : READ_BYTES);
+	if (!piece->bytes && !spared)
 		TRY(stored_read(&piece->stored, piece->done, buffer, size, error));
 	advance(stream,
 		stream_feed(stream, piece->bytes ? piece->bytes + piece->done : buffer, size));
@@ -260,8 +263,25 @@ static bool end_if_drained(struct stream *stream)
 	return tasks_end_program(trace, thread, false);
 }
 
+static int take_steps(struct stream *stream, struct ptsight_error *error)
+{
+	for (int steps = 0; steps < STEPS_AT_ONCE; steps++) {
+		TRY(step(stream, error));
+		if (stream->trace->graph->failed)
+			return fail_no_memory(error);
+		if (stream->decoder.is_paused || !has_pieces(stream))
+			break;
+	}
+	return 0;
+}
+
 int trace_work(struct trace *trace, struct ptsight_error *error)
 {
+	if (trace->unfinished && has_pieces(trace->unfinished)) {
+		TRY(take_steps(trace->unfinished, error));
+		return 1;
+	}
+	trace->unfinished = NULL;
 	uint64_t next_ns, until_ns = trace->until_ns ? MIN(trace->until_ns, trace->round_ns)
 						     : trace->round_ns;
 	struct stream *stream =
@@ -272,12 +292,6 @@ int trace_work(struct trace *trace, struct ptsight_error *error)
 		stream->limit_ns = MIN(next_ns, until_ns);
 	if (trace->tail_bytes && !stream->has_begun && !stream->is_tail)
 		cut_to_tail(stream);
-	for (int steps = 0; steps < STEPS_AT_ONCE; steps++) {
-		TRY(step(stream, error));
-		if (trace->graph->failed)
-			return fail_no_memory(error);
-		if (stream->decoder.is_paused || !has_pieces(stream))
-			break;
-	}
+	TRY(take_steps(stream, error));
 	return end_if_drained(stream) ? 1 : fail_no_memory(error);
 }

@@ -326,6 +326,18 @@ int source_feed(struct source *source, struct trace *trace, struct ptsight_error
 	return 1;
 }
 
+int source_feed_sideband(struct source *source, struct trace *trace, struct ptsight_error *error)
+{
+	trace->kernel_files = source->kernel;
+	for (;;) {
+		struct record record;
+		int more = source_next(source, &record, error);
+		if (more <= 0)
+			return more;
+		TRY(trace_take(trace, &record, error));
+	}
+}
+
 void source_close(struct source *source)
 {
 	reader_fini(&source->reader);

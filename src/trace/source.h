@@ -75,6 +75,9 @@ int source_fail_no_trace(const struct source *source, struct ptsight_error *erro
 /** Feeds the next piece to @trace, or decodes one. Returns 1, or 0 once the trace is finished. */
 int source_feed(struct source *source, struct trace *trace, struct ptsight_error *error);
 
+/** Feeds all records to @trace, which must merge, and decodes none. */
+int source_feed_sideband(struct source *source, struct trace *trace, struct ptsight_error *error);
+
 void source_close(struct source *source);
 
 static inline void auto_source(struct source *source)

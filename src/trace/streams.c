@@ -9,12 +9,31 @@ static void count_gap(void *stream, enum gap_kind kind)
 	((struct stream *)stream)->trace->gaps[kind]++;
 }
 
+/** A decoder that pauses within a window needs buffers of its own. */
+static bool may_pause(const struct trace *trace)
+{
+	return trace->merges || (trace->setup.per_cpu && !trace->setup.is_ordered);
+}
+
+void stream_make_decoder(struct stream *stream)
+{
+	struct trace *trace = stream->trace;
+	stream->decoder = (struct decoder){
+		.graph = trace->graph,
+		.workspace = may_pause(trace) ? (struct workspace *)(stream + 1) : trace->workspace,
+		.listener = &trace->observer.listener,
+		.host = { turns_enter, trace->merges ? queue_waits : NULL, queue_wait, count_gap,
+			  trace->filter.count ? filter_leaves_out : NULL },
+		.host_context = stream,
+		.tokeniser = tokeniser_make(trace->tokeniser, &trace->setup.pt),
+	};
+	stream->decoder.tokeniser.takes_notes = trace->observer.listener.noted != NULL;
+}
+
 static struct stream *add_stream(struct trace *trace, const struct record *record)
 {
-	// A decoder that pauses within a window needs buffers of its own.
-	bool pauses = trace->merges || (trace->setup.per_cpu && !trace->setup.is_ordered);
 	struct stream *stream =
-		calloc(1, sizeof(*stream) + (pauses ? sizeof(struct workspace) : 0));
+		calloc(1, sizeof(*stream) + (may_pause(trace) ? sizeof(struct workspace) : 0));
 	if (!stream || !map_put(&trace->streams, record->trace.stream, stream)) {
 		free(stream);
 		return NULL;
@@ -24,16 +43,7 @@ static struct stream *add_stream(struct trace *trace, const struct record *recor
 	stream->cpu = trace->setup.per_cpu && !trace->setup.is_ordered ? record->trace.cpu : NO_CPU;
 	stream->pid = record->pid;
 	stream->tid = record->tid;
-	stream->decoder = (struct decoder){
-		.graph = trace->graph,
-		.workspace = pauses ? (struct workspace *)(stream + 1) : trace->workspace,
-		.listener = &trace->observer.listener,
-		.host = { turns_enter, trace->merges ? queue_waits : NULL, queue_wait, count_gap,
-			  trace->filter.count ? filter_leaves_out : NULL },
-		.host_context = stream,
-		.tokeniser = tokeniser_make(trace->tokeniser, &trace->setup.pt),
-	};
-	stream->decoder.tokeniser.takes_notes = trace->observer.listener.noted != NULL;
+	stream_make_decoder(stream);
 	return stream;
 }
 
@@ -122,7 +132,12 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	struct decoder *decoder = &stream->decoder;
 	trace->current = stream;
 	trace->decoder = &stream->decoder;
-	size_t taken = decoder_feed(decoder, bytes, size ? MIN(size, pass_cuts(stream)) : 0);
+	size = size ? MIN(size, pass_cuts(stream)) : 0;
+	const struct stand_in *stand_in = &trace->stand_in;
+	size_t taken = stand_in->feed ? stand_in->feed(stand_in->context, stream->number,
+						       stream->offset, bytes, size)
+				      : decoder_feed(decoder, bytes, size);
+	trace->fed_bytes += taken;
 	stream->offset += taken;
 	stream->is_after_gap &= !taken;
 

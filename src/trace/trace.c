@@ -142,7 +142,9 @@ static bool take_packets(struct trace *trace, const struct record *record)
 	if (!stream)
 		return false;
 	trace->trace_bytes += record->size;
-	if (trace_defers(trace))
+	if (!trace_defers(trace) && !record->bytes)
+		trace->unfinished = stream;
+	if (trace_defers(trace) || !record->bytes)
 		return queue_add(stream, record);
 	stream->reference_tsc = record->trace.reference;
 	stream_seek(stream, record->trace.offset);

@@ -9,6 +9,7 @@
 #include "perfdata/record.h"
 
 #define THREAD_NAME_BYTES 16
+#define READ_BYTES (4 * WINDOW_BYTES) // of stored packets, that are read at once
 
 enum decoder_choice {
 	DECODER_BEST,
@@ -83,6 +84,17 @@ struct observer {
 			const struct record *sample);
 };
 
+/** What may know the outcome of decoding some bytes, and so spare the decoder those. */
+struct stand_in {
+	void *context;
+	/** Returns how many bytes from @offset on need not even be read. */
+	uint64_t (*spares)(void *context, uint32_t stream, uint64_t offset);
+	/** As decoder_feed() for the current stream, but it may take less. Spared @bytes are void.
+	 */
+	size_t (*feed)(void *context, uint32_t stream, uint64_t offset, const uint8_t *bytes,
+		       size_t size);
+};
+
 /** Where the kernel's code is. Each is NULL if nobody has said. */
 struct kernel_files {
 	const char *vmlinux;
@@ -96,6 +108,7 @@ struct trace {
 	enum decoder_choice choice;
 	struct graph *graph;
 	struct observer observer;
+	struct stand_in stand_in; // or zeros
 	struct kernel_files kernel_files;
 	uint64_t max_queued_bytes; // beyond which the oldest packets are dropped; 0 for no limit
 
@@ -111,6 +124,7 @@ struct trace {
 	char *command;	    // or NULL
 	VECTOR(struct trace_thread *) threads;
 	uint64_t trace_bytes, skipped_bytes, samples;
+	uint64_t fed_bytes;		      // of `trace_bytes`, those that have been decoded
 	uint64_t first_time_ns, last_time_ns; // if it has time
 	bool has_time, has_cycles, has_fine_time, has_events;
 
@@ -143,6 +157,7 @@ struct trace {
 	struct map streams;	 // by number
 	struct map cpus;
 	VECTOR(struct cut) cuts;
+	struct stream *unfinished; // in a trace that is in order, the one that has a piece queued
 	uint64_t queued_bytes;
 	VECTOR(struct filter_range) filter;
 	struct view sample_view;
@@ -153,7 +168,10 @@ int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
 void trace_free(struct trace *trace);
 DEFINE_AUTO(trace, trace_free)
 
-/** Takes the next record. The observer must be set. This is the function of a `struct sink`. */
+/**
+ * Takes the next record. The observer must be set. This is the function of a `struct sink`.
+ * After packets that are only `stored`, trace_work() must return 0 before the next record.
+ */
 int trace_take(void *trace, const struct record *record, struct ptsight_error *error);
 
 /** Decodes a little of what is queued. Returns 1, or 0 if nothing can be decoded yet. */

@@ -22,7 +22,7 @@ int stacks_open(struct events_command *command, struct ptsight_error *error)
 	}
 	study->window = (struct time_window){ 0 }; // a stack depends on all that came before
 	study->profile_options.reached_event = event_places_note;
-	study->profile_options.event_context = &stacks->places;
+	study->profile_options.context = &stacks->places;
 	return study_open(study, error);
 }
 

@@ -1,0 +1,331 @@
+// The sum is a summary of a trace that has no packets, so it is printed as any other.
+#include "cli/merge_profiles.h"
+
+#include <sys/stat.h>
+
+#include "base/json.h"
+#include "base/text_file.h"
+#include "cli/print.h"
+
+#define MAX_PROFILE_BYTES (1ul << 30)
+
+struct sum {
+	struct trace *trace;
+	struct summary summary;	     // its rows are by function until the end
+	json_t *modules, *functions; // from keys to ids
+	struct map edges, files;
+	size_t count;
+
+	// Of the profile at hand.
+	struct map ids; // ours, by its own
+	bool is_damaged;
+};
+
+static void auto_sum(struct sum *sum)
+{
+	summary_fini(&sum->summary);
+	json_decref(sum->modules);
+	json_decref(sum->functions);
+	map_fini(&sum->edges);
+	map_fini(&sum->files);
+	map_fini(&sum->ids);
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static bool has(const json_t *object, const char *key)
+{
+	return json_is_integer(json_object_get(object, key));
+}
+
+/** A figure that may be null is then 0. */
+static uint64_t count_of(struct sum *sum, const json_t *object, const char *key, bool may_be_null)
+{
+	json_int_t count = json_integer_value(json_object_get(object, key));
+	sum->is_damaged |= count < 0 || (!may_be_null && !has(object, key));
+	return (uint64_t)count;
+}
+
+/** Ticks are nanoseconds here. */
+static spent_t spent_of(struct sum *sum, const json_t *object, const char *cycles,
+			const char *time_ns)
+{
+	return (spent_t){ count_of(sum, object, cycles, true),
+			  count_of(sum, object, time_ns, true) };
+}
+
+/** Returns the number at @key, or if there is none yet, sets and returns @next; -1 without memory.
+ */
+static json_int_t number_at(json_t *numbers, const char *key, size_t next)
+{
+	const json_t *known = json_object_get(numbers, key);
+	return known ? json_integer_value(known)
+	       : json_object_set_new(numbers, key, json_integer((json_int_t)next)) == 0
+		       ? (json_int_t)next
+		       : -1;
+}
+
+static struct module *find_module(struct sum *sum, const char *name, const char *build_id)
+{
+	struct modules *modules = &sum->trace->modules;
+	AUTO(free) char *key = NULL;
+	json_int_t id = asprintf(&key, "%c%s", build_id ? '#' : '/', build_id ? build_id : name) < 0
+				? -1
+				: number_at(sum->modules, key, modules->all.count);
+	if (id < (json_int_t)modules->all.count)
+		return id < 0 ? NULL : modules->all.items[id];
+
+	// Builds of one name are told apart by the start of the later one's ID.
+	bool has_namesake = false;
+	vector_each(other, &modules->all)
+		has_namesake |= strcmp((*other)->name, name) == 0;
+	AUTO(free) char *path = NULL;
+	struct module *module = asprintf(&path, "%s%s%.8s", name, has_namesake ? "@" : "",
+					 has_namesake && build_id ? build_id : "") < 0
+					? NULL
+					: modules_add(modules, path, NULL);
+	struct identity *identity = module ? &module->identity : NULL;
+	for (const char *at = build_id;
+	     identity && at && at[0] && at[1] && identity->build_id_size < MAX_BUILD_ID_BYTES;
+	     at += 2)
+		identity->build_id[identity->build_id_size++] =
+			(uint8_t)strtoul((char[]){ at[0], at[1], '\0' }, NULL, 16);
+	return module;
+}
+
+/** Without a build ID an address means nothing in another run, so the name must do. */
+static uint32_t find_function(struct sum *sum, const json_t *symbol)
+{
+	struct modules *modules = &sum->trace->modules;
+	const char *name = text_of(symbol, "name"), *address = text_of(symbol, "address");
+	const char *module_name = text_of(symbol, "module"),
+		   *build_id = text_of(symbol, "build_id");
+	for (uint32_t id = FUNCTION_NONE + 1; name && !address && id < FIRST_REAL_FUNCTION; id++)
+		if (strcmp(name, function_name(modules, id)) == 0)
+			return id;
+	sum->is_damaged |= !name || !address || !module_name;
+	struct module *module = sum->is_damaged ? NULL : find_module(sum, module_name, build_id);
+	AUTO(free) char *key = NULL;
+	json_int_t id =
+		!module || asprintf(&key, "%u %s", module->id, build_id ? address : name) < 0
+			? -1
+			: number_at(sum->functions, key, modules->functions.count);
+	if (id < (json_int_t)modules->functions.count)
+		return id < 0 ? FUNCTION_NONE : (uint32_t)id;
+	char *copy = strdup(name);
+	if (copy &&
+	    vector_push(&modules->functions,
+			(struct function){ module, strtoull(address, NULL, 16), copy, copy }))
+		return (uint32_t)id;
+	free(copy);
+	return FUNCTION_NONE;
+}
+
+/** These return false without memory, or if the profile is damaged. */
+static bool add_symbols(struct sum *sum, const json_t *symbols, uint64_t *instructions)
+{
+	for (size_t i = 0; i < json_array_size(symbols); i++) {
+		const json_t *symbol = json_array_get(symbols, i);
+		uint32_t id = find_function(sum, symbol);
+		struct map_entry *entry =
+			id ? map_ensure(&sum->ids, count_of(sum, symbol, "id", false)) : NULL;
+		if (!entry || !vector_extend(&sum->summary.rows, (size_t)id + 1))
+			return false;
+		entry->number = id;
+		struct row *row = &sum->summary.rows.items[id];
+		row->function = id;
+		row->calls += count_of(sum, symbol, "calls", false);
+		row->self += count_of(sum, symbol, "self_instructions", false);
+		row->total += count_of(sum, symbol, "total_instructions", false);
+		row->self_spent += spent_of(sum, symbol, "self_cycles", "self_time_ns");
+		row->total_spent += spent_of(sum, symbol, "total_cycles", "total_time_ns");
+		*instructions += count_of(sum, symbol, "self_instructions", false);
+	}
+	return true;
+}
+
+static bool add_edges(struct sum *sum, const json_t *edges)
+{
+	for (size_t i = 0; i < json_array_size(edges); i++) {
+		const json_t *edge = json_array_get(edges, i);
+		const struct map_entry *caller =
+			map_find(&sum->ids, count_of(sum, edge, "caller_id", true));
+		const struct map_entry *callee =
+			map_find(&sum->ids, count_of(sum, edge, "callee_id", true));
+		if (caller && callee &&
+		    !map_count(&sum->edges,
+			       key_of_pair((uint32_t)caller->number, (uint32_t)callee->number),
+			       count_of(sum, edge, "calls", false)))
+			return false;
+	}
+	return true;
+}
+
+static const struct trace_thread *add_name(struct sum *sum, const json_t *task)
+{
+	struct trace_thread *thread = calloc(1, sizeof(*thread));
+	if (!thread || !vector_push(&sum->trace->threads, thread)) {
+		free(thread);
+		return NULL;
+	}
+	thread->pid = has(task, "pid") ? (uint32_t)count_of(sum, task, "pid", false) : NO_THREAD;
+	thread->tid = has(task, "tid") ? (uint32_t)count_of(sum, task, "tid", false) : NO_THREAD;
+	snprintf(thread->name, sizeof(thread->name), "%s",
+		 text_of(task, "name") ? text_of(task, "name") : "");
+	return thread;
+}
+
+static bool add_tasks(struct sum *sum, const json_t *threads, const json_t *processes)
+{
+	for (size_t i = 0; i < json_array_size(threads); i++) {
+		const json_t *task = json_array_get(threads, i);
+		struct thread_summary thread = { add_name(sum, task),
+						 count_of(sum, task, "instructions", false),
+						 count_of(sum, task, "calls", false),
+						 spent_of(sum, task, "cycles", "time_ns") };
+		if (!thread.thread || !vector_push(&sum->summary.threads, thread))
+			return false;
+	}
+	for (size_t i = 0; i < json_array_size(processes); i++) {
+		const json_t *task = json_array_get(processes, i);
+		struct process_summary process = { add_name(sum, task),
+						   count_of(sum, task, "instructions", false),
+						   count_of(sum, task, "calls", false),
+						   count_of(sum, task, "threads", false) };
+		if (!process.first || !vector_push(&sum->summary.processes, process))
+			return false;
+	}
+	return true;
+}
+
+/** Cycles and times add up only if every run has them, and from the same source. */
+static bool add_totals(struct sum *sum, const json_t *profile, const json_t *totals)
+{
+	struct trace *trace = sum->trace;
+	struct summary *summary = &sum->summary;
+	const char *backend = text_of(profile, "backend");
+	if (!sum->count++ && backend && !(trace->backend = strdup(backend)))
+		return false;
+	bool is_alike = backend && trace->backend ? strcmp(backend, trace->backend) == 0
+						  : backend == trace->backend;
+	if (!is_alike)
+		free(TAKE(trace->backend));
+	trace->has_cycles &= is_alike && has(totals, "cycles");
+	trace->has_fine_time &= is_alike && has(totals, "time_ns");
+	trace->children_left |= json_is_true(json_object_get(profile, "children_left"));
+	trace->setup.is_snapshot |= json_is_true(json_object_get(profile, "snapshot"));
+	summary->instructions += count_of(sum, totals, "instructions", false);
+	summary->calls += count_of(sum, totals, "calls", false);
+	summary->spent += spent_of(sum, totals, "cycles", "time_ns");
+	trace->trace_bytes = summary->trace_bytes += count_of(sum, totals, "trace_bytes", false);
+	summary->spins += !count_of(sum, totals, "gaps", false) &&
+			  json_is_true(json_object_get(totals, "lower_bounds"));
+	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
+		uint64_t gaps =
+			count_of(sum, json_object_get(profile, "gaps"), gap_key(kind), false);
+		summary->gaps[kind] += gaps;
+		summary->gap_count += gaps;
+	}
+	return true;
+}
+
+static int check_new(struct sum *sum, const char *path, struct ptsight_error *error)
+{
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return fail_errno(error, "cannot open %s", path);
+	uint64_t key = hash_mix(status.st_dev, status.st_ino);
+	const char *earlier = map_get(&sum->files, key);
+	if (earlier)
+		return fail(error, EINVAL, "%s and %s are the same file; leave one out", earlier,
+			    path);
+	return map_put(&sum->files, key, (void *)path) ? 0 : fail_no_memory(error);
+}
+
+static int add_profile(struct sum *sum, const char *path, struct ptsight_error *error)
+{
+	AUTO(text_file) struct text_file file = { 0 };
+	TRY(check_new(sum, path, error));
+	TRY(text_file_read(&file, path, MAX_PROFILE_BYTES, error));
+	AUTO(json) json_t *profile = json_loads(text_start(file.text, file.size), 0, NULL);
+	const json_t *totals = json_object_get(profile, "totals"),
+		     *symbols = json_object_get(profile, "symbols");
+	if (!totals || !symbols ||
+	    json_integer_value(json_object_get(profile, "format")) != JSON_FORMAT)
+		return fail(error, EINVAL,
+			    "%s is neither a shard nor a whole profile; make one with report "
+			    "--shard K/N or report --json",
+			    path);
+	if (has(totals, "samples"))
+		return fail(
+			error, EINVAL,
+			"%s is a profile of samples, which do not add up with counts; leave it out",
+			path);
+
+	uint64_t instructions = 0;
+	map_fini(&sum->ids);
+	bool is_added = add_totals(sum, profile, totals) &&
+			add_symbols(sum, symbols, &instructions) &&
+			add_edges(sum, json_object_get(profile, "edges")) &&
+			add_tasks(sum, json_object_get(profile, "threads"),
+				  json_object_get(profile, "processes"));
+	if (sum->is_damaged)
+		return fail(error, EINVAL,
+			    "the profile %s lacks some of its figures; make it again with report "
+			    "--json",
+			    path);
+	if (is_added && instructions != count_of(sum, totals, "instructions", false))
+		return fail(error, EINVAL,
+			    "the profile %s lacks some of its functions; make it again without "
+			    "--symbol and --module",
+			    path);
+	if (json_array_size(json_object_get(profile, "watches")) ||
+	    json_object_get(profile, "tree"))
+		say("the watches and the tree of %s are left out", path);
+	return is_added ? 0 : fail_no_memory(error);
+}
+
+static bool conclude(struct sum *sum)
+{
+	struct summary *summary = &sum->summary;
+	size_t count = 0;
+	vector_each(row, &summary->rows)
+		if (row->function) {
+			row->self_spent[SPENT_CYCLES] *= sum->trace->has_cycles;
+			summary->rows.items[count++] = *row;
+		}
+	summary->rows.count = count;
+	summary->weight = sum->trace->has_cycles ? WEIGHT_CYCLES : WEIGHT_INSTRUCTIONS;
+	return summary_put_in_order(summary, &sum->edges) &&
+	       asprintf(&sum->trace->command, "the sum of %zu profile%s", sum->count,
+			plural(sum->count)) >= 0;
+}
+
+int merge_profiles(struct study *study, const struct names *paths, struct ptsight_error *error)
+{
+	TRY(study_open(study, error));
+	struct trace *trace = study->trace;
+	trace->has_cycles = trace->has_fine_time = true;
+	trace->setup.clock.multiplier = 1;
+	AUTO(sum)
+	struct sum sum = {
+		trace, { trace, &trace->modules, .seconds = -1 }, json_object(), json_object()
+	};
+	vector_each(path, &paths->all)
+		TRY(add_profile(&sum, *path, error));
+	if (!conclude(&sum))
+		return fail_no_memory(error);
+	TRY(study_check(study, &sum.summary, error));
+	if (study->json) {
+		print_json_report(stdout, study, &sum.summary);
+		fputs("}\n", stdout);
+	} else {
+		print_heading(stdout, study, &sum.summary);
+		print_functions(stdout, study, &sum.summary);
+	}
+	study_warn(study, &sum.summary);
+	return finish_output(stdout, error);
+}
