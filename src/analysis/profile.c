@@ -300,6 +300,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		return fail_no_memory(error);
 	profile->trace = trace;
 	profile->options = *options;
+	profile->compiled.counts_blocks = options->with_instructions;
 	profile->compiled.is_eager = trace->choice == DECODER_EAGER;
 	profile->compiled.is_refused = trace->choice == DECODER_SCALAR;
 	profile->slowest = (struct slowest){ options->slowest, options->slowest_limit };

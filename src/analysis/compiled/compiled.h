@@ -38,6 +38,7 @@ struct compiled {
 
 	struct block_list warm;
 	uint64_t missed_steps; // at any of those
+	bool counts_blocks; // each way out of each, and not only the calls
 	bool is_eager;	 // even cold blocks get code at once, which is slow but good for tests
 	bool is_refused; // the system gives no executable memory
 };

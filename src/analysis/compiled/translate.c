@@ -74,7 +74,8 @@ static int32_t counter_of(uint32_t index, size_t way)
 
 static void count(struct translation *t, const struct block *block, size_t way)
 {
-	emit_count(&t->code, COUNTERS, counter_of(block->index, way));
+	if (t->compiled->counts_blocks || (way && block->shortcut == SHORTCUT_CALL))
+		emit_count(&t->code, COUNTERS, counter_of(block->index, way));
 	emit_add_constant(&t->code, NOW, block->instructions);
 }
 
@@ -138,7 +139,8 @@ static void translate_conditional(struct translation *t, const struct block *blo
 		emit_load_u8(&t->code, RAX, OUTCOME, 0);
 		emit_add_constant(&t->code, OUTCOME, 1);
 		emit_add_constant(&t->code, NOW, block->instructions);
-		emit_count_indexed(&t->code, COUNTERS, RAX, counter_of(block->index, 0));
+		if (t->compiled->counts_blocks)
+ emit_count_indexed(&t->code, COUNTERS, RAX, counter_of(block->index, 0));
 		emit_test_low_half(&t->code, RAX);
 		go_if(t, way ? X86_EQUAL : X86_NOT_EQUAL, block->next[!way]);
 	}
@@ -275,7 +277,7 @@ static void translate_block(struct translation *t, const struct block *block)
 		break;
 	case SHORTCUT_RETURN:
 		name_block(t, block);
-		emit_move_constant(&t->code, RAX, (uint32_t)counter_of(block->index, 0));
+		if (t->compiled->counts_blocks) emit_move_constant(&t->code, RAX, (uint32_t)counter_of(block->index, 0));
 		emit_move_constant(&t->code, RDX, block->instructions);
 		emit_jump(&t->code, t->compiled->code + t->compiled->returns);
 		break;
@@ -345,8 +347,8 @@ static void write_return(struct translation *t)
 	patch_branch(emit_branch(&t->code, X86_EQUAL), t->compiled->code + t->compiled->exit);
 	emit_add_constant(&t->code, OUTCOME, 1);
 	emit_add(&t->code, NOW, RDX);
-	emit_add(&t->code, RAX, COUNTERS);
-	emit_count(&t->code, RAX, 0);
+	if (t->compiled->counts_blocks) {emit_add(&t->code, RAX, COUNTERS);
+	emit_count(&t->code, RAX, 0);}
 	pass_state(t);
 	emit_jump_memory(&t->code, FIELD(helpers.returned));
 }
