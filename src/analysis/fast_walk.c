@@ -66,6 +66,10 @@ void counts_walk_fast(struct counts *counts, struct decoder *decoder, struct com
 	bool is_timed = timing->has_cycles || timing->has_fine_time ||
 			counts->stack.spent[SPENT_TICKS] || counts->stack.spent[SPENT_CYCLES];
 	compiled->is_refused = compiled->is_refused || !compiled_fit(compiled, decoder->graph);
+	if ((tree || is_timed) && !compiled->is_general && !compiled->is_refused) {
+		compiled_forget(compiled);
+		compiled->is_general = true;
+	}
 	if (!compiled->is_refused)
 		compiled_refresh(compiled, decoder->graph, counts);
 	if (!compiled->is_refused)

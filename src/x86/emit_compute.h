@@ -65,6 +65,30 @@ static inline void emit_subtract_memory(uint8_t **code, unsigned reg, unsigned b
 	emit_on_memory(code, 0x2b, true, reg, base, offset);
 }
 
+static inline void emit_add_to_memory(uint8_t **code, unsigned base, int32_t offset, unsigned reg)
+{
+	emit_on_memory(code, 0x01, true, reg, base, offset);
+}
+
+static inline void emit_multiply(uint8_t **code, unsigned reg, int8_t factor)
+{
+	emit_on_registers(code, 0x6b, true, reg, reg);
+	emit_u8(code, (uint8_t)factor);
+}
+
+/** This clears the high half. */
+static inline void emit_and_low_half(uint8_t **code, unsigned reg, uint32_t mask)
+{
+	emit_on_registers(code, 0x81, false, 4, reg);
+	emit_u32(code, mask);
+}
+
+static inline void emit_shift_right(uint8_t **code, unsigned reg, unsigned bits)
+{
+	emit_on_registers(code, 0xc1, true, 5, reg);
+	emit_u8(code, bits);
+}
+
 static inline void emit_compare(uint8_t **code, unsigned reg, unsigned other)
 {
 	emit_on_registers(code, 0x3b, true, reg, other);

@@ -83,17 +83,20 @@ static bool reserve(struct compiled *compiled)
 	return true;
 }
 
+void compiled_forget(struct compiled *compiled)
+{
+	memset(compiled->blocks.items, 0, compiled->blocks.count * sizeof(struct compiled_block));
+	compiled->waiting.count = compiled->size = 0;
+}
+
 static bool add_code(struct compiled *compiled, const struct graph *graph,
 		     const struct counts *counts, const struct block_list *blocks)
 {
 	if (!compiled->code && !reserve(compiled))
 		return false;
 	size_t needed = MAX_ROUTINE_BYTES + blocks->all.count * MAX_BYTES_PER_BLOCK;
-	if (compiled->size + needed > CODE_BYTES) {
-		memset(compiled->blocks.items, 0,
-		       compiled->blocks.count * sizeof(struct compiled_block));
-		compiled->waiting.count = compiled->size = 0;
-	}
+	if (compiled->size + needed > CODE_BYTES)
+		compiled_forget(compiled);
 	size_t size = ALIGN_UP(compiled->size + needed, HUGE_PAGE_BYTES);
 	return mprotect(compiled->code, size, PROT_READ | PROT_WRITE) == 0 &&
 	       translate(compiled, graph, counts, blocks) &&

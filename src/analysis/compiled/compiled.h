@@ -32,13 +32,15 @@ struct compiled_block {
 struct compiled {
 	uint8_t *code; // executable or writable, never both
 	uint32_t size;
-	uint32_t exit, leave, only_return, returns; // where those routines are; the entry is at 0
-	VECTOR(struct compiled_block) blocks;	    // by index
-	VECTOR(struct fixup) waiting;		    // for their blocks to get code
+	uint32_t exit, leave, only_return, returns,
+		calls;			      // where those routines are; the entry is at 0
+	VECTOR(struct compiled_block) blocks; // by index
+	VECTOR(struct fixup) waiting;	      // for their blocks to get code
 
 	struct block_list warm;
 	uint64_t missed_steps; // at any of those
-	bool counts_blocks; // each way out of each, and not only the calls
+	bool counts_blocks;    // each way out of each, and not only the calls
+	bool is_general;       // it calls C for each call and return, as trees and time need
 	bool is_eager;	 // even cold blocks get code at once, which is slow but good for tests
 	bool is_refused; // the system gives no executable memory
 };
@@ -68,5 +70,8 @@ static inline void compiled_miss(struct compiled *compiled, const struct block *
  * ways. */
 void compiled_refresh(struct compiled *compiled, const struct graph *graph,
 		      const struct counts *counts);
+
+/** Drops all code; the blocks start cold again. */
+void compiled_forget(struct compiled *compiled);
 
 void compiled_fini(struct compiled *compiled);

@@ -15,6 +15,13 @@
 #define BIAS R14
 #define RUN R15
 
+// In flat code, more of the stack's. A helper neither sees nor preserves these.
+#define TOP R9
+#define TALLIES R10
+#define CHARGED R11
+
+#define FRAME(name) TOP, (int32_t)offsetof(struct frame, name)
+#define STACK(name) RDI, (int32_t)offsetof(struct counts, stack.name)
 #define FIELD(name) RUN, (int32_t)offsetof(struct run, name)
 
 _Static_assert(TOKEN_TIP == 0, "take_tip() makes a null pointer of it");
@@ -86,17 +93,38 @@ static void pass_state(struct translation *t)
 	emit_move(&t->code, RDX, OUTCOME);
 }
 
-/** Calls the run_step at @helper for the block in RCX. It leaves the old bias on the stack. */
-static void call_step(struct translation *t, size_t helper)
+static void store_stack(struct translation *t)
 {
-	emit_push(&t->code, BIAS);
-	pass_state(t);
-	emit_move(&t->code, R8, BIAS);
-	emit_call_memory(&t->code, RUN, (int32_t)helper);
+	if (t->compiled->is_general)
+		return;
+	emit_load(&t->code, RDI, FIELD(walk.counts));
+	emit_store(&t->code, STACK(top), TOP);
+	emit_store(&t->code, STACK(charged), CHARGED);
+}
+
+static void load_state(struct translation *t)
+{
 	emit_load(&t->code, OUTCOME, FIELD(walk.outcome));
 	emit_load(&t->code, NOW, FIELD(walk.now));
 	emit_load(&t->code, LIMIT, FIELD(walk.limit));
 	emit_load(&t->code, BIAS, FIELD(walk.bias));
+	if (t->compiled->is_general)
+		return;
+	emit_load(&t->code, RDI, FIELD(walk.counts));
+	emit_load(&t->code, TOP, STACK(top));
+	emit_load(&t->code, TALLIES, STACK(tallies));
+	emit_load(&t->code, CHARGED, STACK(charged));
+}
+
+/** Calls the run_step at @helper for the block in RCX. It leaves the old bias on the stack. */
+static void call_step(struct translation *t, size_t helper)
+{
+	emit_push(&t->code, BIAS);
+	store_stack(t);
+	pass_state(t);
+	emit_move(&t->code, R8, BIAS);
+	emit_call_memory(&t->code, RUN, (int32_t)helper);
+	load_state(t);
 }
 
 static void translate_jump_by(struct translation *t, size_t helper)
@@ -140,7 +168,7 @@ static void translate_conditional(struct translation *t, const struct block *blo
 		emit_add_constant(&t->code, OUTCOME, 1);
 		emit_add_constant(&t->code, NOW, block->instructions);
 		if (t->compiled->counts_blocks)
- emit_count_indexed(&t->code, COUNTERS, RAX, counter_of(block->index, 0));
+			emit_count_indexed(&t->code, COUNTERS, RAX, counter_of(block->index, 0));
 		emit_test_low_half(&t->code, RAX);
 		go_if(t, way ? X86_EQUAL : X86_NOT_EQUAL, block->next[!way]);
 	}
@@ -150,13 +178,17 @@ static void translate_conditional(struct translation *t, const struct block *blo
 static void call_known(struct translation *t, const struct block *block, const struct block *callee)
 {
 	emit_push(&t->code, BIAS);
-	pass_state(t);
+	if (t->compiled->is_general)
+		pass_state(t);
 	emit_lea(&t->code, RCX, BIAS, (int32_t)block->end);
 	emit_move_constant(
 		&t->code, R8,
 		key_of_pair(block->index,
 			    callee->function | (is_counted(callee) ? CALLEE_IS_COUNTED : 0)));
-	emit_call_memory(&t->code, FIELD(helpers.call));
+	if (t->compiled->is_general)
+		emit_call_memory(&t->code, FIELD(helpers.call));
+	else
+		patch_branch(emit_call(&t->code), t->compiled->code + t->compiled->calls);
 	add_fixup(t, emit_call(&t->code), callee, false);
 	emit_pop(&t->code, BIAS);
 }
@@ -277,7 +309,8 @@ static void translate_block(struct translation *t, const struct block *block)
 		break;
 	case SHORTCUT_RETURN:
 		name_block(t, block);
-		if (t->compiled->counts_blocks) emit_move_constant(&t->code, RAX, (uint32_t)counter_of(block->index, 0));
+		if (t->compiled->counts_blocks)
+			emit_move_constant(&t->code, RAX, (uint32_t)counter_of(block->index, 0));
 		emit_move_constant(&t->code, RDX, block->instructions);
 		emit_jump(&t->code, t->compiled->code + t->compiled->returns);
 		break;
@@ -306,11 +339,8 @@ static void write_entry(struct translation *t)
 	emit_move(&t->code, RAX, RSP);
 	emit_subtract_memory(&t->code, RAX, FIELD(deepest));
 	emit_store(&t->code, FIELD(deepest), RAX);
-	emit_load(&t->code, OUTCOME, FIELD(walk.outcome));
-	emit_load(&t->code, LIMIT, FIELD(walk.limit));
-	emit_load(&t->code, NOW, FIELD(walk.now));
 	emit_load(&t->code, COUNTERS, FIELD(walk.counters));
-	emit_load(&t->code, BIAS, FIELD(walk.bias));
+	load_state(t);
 	emit_jump_register(&t->code, RSI);
 }
 
@@ -322,12 +352,71 @@ static void write_exit(struct translation *t)
 	emit_store(&t->code, FIELD(walk.outcome), OUTCOME);
 	emit_store(&t->code, FIELD(walk.now), NOW);
 	emit_store(&t->code, FIELD(walk.bias), BIAS);
+	store_stack(t);
 	t->compiled->leave = here(t);
 	emit_load(&t->code, RSP, FIELD(floor));
 	for (size_t i = ARRAY_SIZE(preserved); i--;)
 		emit_pop(&t->code, preserved[i]);
 	t->compiled->only_return = here(t);
 	emit_return(&t->code);
+}
+
+/** Puts the address of the tally of the function in @reg there. */
+static void find_tally(struct translation *t, unsigned reg)
+{
+	emit_multiply(&t->code, reg, sizeof(struct tally));
+	emit_add(&t->code, reg, TALLIES);
+}
+
+/** As charge(). Leaves the top function's tally in RAX. */
+static void write_charge(struct translation *t)
+{
+	emit_load_low_half(&t->code, RAX, FRAME(function));
+	find_tally(t, RAX);
+	emit_move(&t->code, RDX, NOW);
+	emit_subtract(&t->code, RDX, CHARGED);
+	emit_move(&t->code, CHARGED, NOW);
+	emit_add_to_memory(&t->code, RAX, offsetof(struct tally, self), RDX);
+}
+
+/** As open_call(), with the arguments of its helper. */
+static void write_open_call(struct translation *t)
+{
+	t->compiled->calls = here(t);
+	write_charge(t);
+	emit_add_constant(&t->code, TOP, sizeof(struct frame));
+	emit_store(&t->code, FRAME(return_vaddr), RCX);
+	emit_store_s32(&t->code, FRAME(sp), 0);
+	emit_store_s32(&t->code, FRAME(spent_base), 0);
+	emit_store_s32(&t->code, FRAME(spent_base) + 8, 0);
+	emit_move(&t->code, RAX, R8);
+	emit_and_low_half(&t->code, RAX, ~CALLEE_IS_COUNTED);
+	emit_store(&t->code, FRAME(function), RAX);
+	emit_shift_right(&t->code, R8, 32);
+	emit_store(&t->code, FRAME(call_block), R8);
+	find_tally(t, RAX);
+	emit_load(&t->code, RAX, RAX, offsetof(struct tally, total));
+	emit_subtract(&t->code, RAX, NOW);
+	emit_store(&t->code, FRAME(total_base), RAX);
+	emit_return(&t->code);
+}
+
+/** As close_call(). */
+static void write_close_call(struct translation *t)
+{
+	write_charge(t);
+	const uint8_t *again = t->code;
+	emit_load(&t->code, RDX, FRAME(total_base));
+	emit_add(&t->code, RDX, NOW);
+	emit_store(&t->code, RAX, offsetof(struct tally, total), RDX);
+	emit_add_constant(&t->code, TOP, -(int32_t)sizeof(struct frame));
+	emit_compare_u8(&t->code, FRAME(kind) + (int32_t)sizeof(struct frame), FRAME_TAIL);
+	uint8_t *was_tail = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_EQUAL);
+	emit_return(&t->code);
+	land_short_branch(was_tail, t->code);
+	emit_load_low_half(&t->code, RAX, FRAME(function));
+	find_tally(t, RAX);
+	emit_jump(&t->code, again);
 }
 
 /** Takes the block in RCX, the offset of its counter in RAX, and its instructions in RDX. */
@@ -347,10 +436,17 @@ static void write_return(struct translation *t)
 	patch_branch(emit_branch(&t->code, X86_EQUAL), t->compiled->code + t->compiled->exit);
 	emit_add_constant(&t->code, OUTCOME, 1);
 	emit_add(&t->code, NOW, RDX);
-	if (t->compiled->counts_blocks) {emit_add(&t->code, RAX, COUNTERS);
-	emit_count(&t->code, RAX, 0);}
-	pass_state(t);
-	emit_jump_memory(&t->code, FIELD(helpers.returned));
+	if (t->compiled->counts_blocks) {
+		emit_add(&t->code, RAX, COUNTERS);
+		emit_count(&t->code, RAX, 0);
+	}
+	if (t->compiled->is_general) {
+		pass_state(t);
+		emit_jump_memory(&t->code, FIELD(helpers.returned));
+	} else {
+		write_close_call(t);
+		write_open_call(t);
+	}
 }
 
 /** Those from @first_new on lead nowhere yet. The ones of a block follow each other, and share an

@@ -196,7 +196,8 @@ int digester_open(struct digester *digester, const struct digest_options *option
 			    digester->source.name);
 	TRY(profile_new(trace,
 			&(struct profile_options){ .with_tree = options->with_tree,
-						   .max_contexts = options->max_contexts, .with_instructions = options->with_instructions,
+						   .max_contexts = options->max_contexts,
+						   .with_instructions = options->with_instructions,
 						   .context = digester },
 			&digester->profile, error));
 	TRY(take_over_profile(digester, error));
