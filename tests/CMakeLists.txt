@@ -18,6 +18,8 @@ target_link_libraries(test_flows PRIVATE ipt)
 add_executable(libipt_count oracles/libipt_count.c)
 target_link_libraries(libipt_count PRIVATE ipt)
 add_executable(single_step oracles/single_step.c)
+add_executable(as_hardware ../bench/as_hardware.c)
+target_link_libraries(as_hardware PRIVATE ipt)
 
 # Gives the tracer a stored recording, as the debugger's stub gives it a live one.
 add_executable(feed_tracer drivers/feed_tracer.c)

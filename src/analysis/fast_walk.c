@@ -65,6 +65,8 @@ void counts_walk_fast(struct counts *counts, struct decoder *decoder, struct com
 	struct tree *tree = counts->stack.tree;
 	bool is_timed = timing->has_cycles || timing->has_fine_time ||
 			counts->stack.spent[SPENT_TICKS] || counts->stack.spent[SPENT_CYCLES];
+	if (is_timed && !decoder->workspace->has_stamp_indexes)
+		decoder_index_stamps(decoder);
 	compiled->is_refused = compiled->is_refused || !compiled_fit(compiled, decoder->graph);
 	if ((tree || is_timed) && !compiled->is_general && !compiled->is_refused) {
 		compiled_forget(compiled);

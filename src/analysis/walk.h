@@ -16,6 +16,9 @@ struct walk {
 	struct counter *counters;
 
 	const uint8_t *outcomes;
+	const struct workspace *workspace;
+	uintptr_t first_event; // see current_stamp()
+	spent_t spent_offset;  // from the decoder's clock to the stack's
 	const struct graph *graph;
 	struct decoder *decoder;
 	struct counts *counts;
@@ -43,32 +46,39 @@ static ALWAYS_INLINE void leave_block(struct walk *w, size_t way, const struct b
 	w->block = next;
 }
 
-/** Brings the stack's time up to the last outcome or token that was taken. */
-static ALWAYS_INLINE void read_clock(struct walk *w)
+/** Returns the clock as of the last outcome or token that was taken. */
+static ALWAYS_INLINE const struct stamp *current_stamp(const struct walk *w)
 {
-	struct decoder *decoder = w->decoder;
+	size_t events =
+		(uintptr_t)w->outcome + (uintptr_t)w->token / sizeof(struct token) - w->first_event;
+	return &w->workspace->stamps[w->workspace->stamp_indexes[events]];
+}
+
+/** Gives the stack and the decoder the time, which steps keep to themselves. */
+static ALWAYS_INLINE void share_clock(const struct walk *w)
+{
+	w->counts->stack.now = w->now;
 	if (!w->is_timed)
 		return;
-	decoder->stamp = stamp_after(decoder->stamp,
-				     (size_t)(w->outcome - w->outcomes) +
-					     (size_t)(w->token - decoder->workspace->tokens));
-	w->counts->stack.spent += decoder->stamp->spent - decoder->reported;
-	decoder->reported = decoder->stamp->spent;
+	w->decoder->stamp = current_stamp(w);
+	w->decoder->reported = w->decoder->stamp->spent;
+	w->counts->stack.spent = w->decoder->reported + w->spent_offset;
 }
 
 static ALWAYS_INLINE void charge(struct walk *w, const struct frame *top)
 {
 	struct stack *stack = &w->counts->stack;
+	struct tally *tally = &stack->tallies[top->function];
 	uint64_t elapsed = w->now - stack->charged;
 	stack->charged = w->now;
-	stack->tallies[top->function].self += elapsed;
+	tally->self += elapsed;
 	if (w->tree)
 		w->tree->nodes[top->node].self += elapsed;
 	if (!w->is_timed)
 		return;
-	read_clock(w);
-	stack->tallies[top->function].self_spent += stack->spent - stack->spent_charged;
-	stack->spent_charged = stack->spent;
+	spent_t spent = current_stamp(w)->spent + w->spent_offset;
+	tally->self_spent += spent - stack->spent_charged;
+	stack->spent_charged = spent;
 }
 
 /** Starts the totals of a frame at the time of the last charge. */
@@ -220,8 +230,7 @@ static ALWAYS_INLINE bool jump_to_entry(struct walk *w, const struct block *from
 
 static ALWAYS_INLINE void jump_elsewhere(struct walk *w, bool indirect)
 {
-	read_clock(w);
-	w->counts->stack.now = w->now;
+	share_clock(w);
 	stack_jump(&w->counts->stack, w->block, indirect);
 }
 
@@ -341,6 +350,10 @@ static ALWAYS_INLINE void begin_walk(struct walk *w, struct counts *counts, stru
 				     struct tree *tree, bool is_timed)
 {
 	w->outcomes = decoder->workspace->outcomes;
+	w->workspace = decoder->workspace;
+	w->first_event =
+		(uintptr_t)w->outcomes + (uintptr_t)w->workspace->tokens / sizeof(struct token);
+	w->spent_offset = counts->stack.spent - decoder->reported;
 	w->block = decoder->place.block;
 	w->bias = decoder->place.bias;
 	w->outcome = w->outcomes + decoder->position;
@@ -361,5 +374,5 @@ static ALWAYS_INLINE void end_walk(const struct walk *w)
 	w->decoder->place = (struct place){ (struct block *)w->block, w->bias };
 	w->decoder->position = (uint32_t)(w->outcome - w->outcomes);
 	w->decoder->token = w->token;
-	w->counts->stack.now = w->now;
+	share_clock(w);
 }

@@ -87,9 +87,29 @@ static void open_window(struct decoder *d, size_t size)
 
 	batch.tokens[batch.token_count] = (struct token){ 0, batch.outcome_count, TOKEN_END };
 	batch.stamps[batch.stamp_count].event = UINT32_MAX;
+	workspace->has_stamp_indexes = false;
+	workspace->event_count = batch.outcome_count + batch.token_count;
 	d->token = batch.tokens;
 	d->stamp = batch.stamps;
 	d->position = 0;
+}
+
+void decoder_index_stamps(struct decoder *d)
+{
+	typedef uint16_t lanes_t
+		__attribute__((vector_size(2 * STAMP_INDEX_LANES), aligned(2), may_alias));
+	struct workspace *workspace = d->workspace;
+	const uint32_t last = workspace->event_count;
+	lanes_t index = { 0 };
+	uint32_t from = 0;
+	for (const struct stamp *next = workspace->stamps + 1; from <= last; next++, index += 1) {
+		uint32_t until = MIN(next->event, last) + 1;
+		do
+			*(lanes_t *)&workspace->stamp_indexes[from] = index;
+		while ((from += STAMP_INDEX_LANES) < until);
+		from = until;
+	}
+	workspace->has_stamp_indexes = true;
 }
 
 static void close_window(struct decoder *d)

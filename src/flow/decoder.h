@@ -10,6 +10,7 @@
 #include "packet/tokenise.h"
 
 #define MAX_WAITING_OUTCOMES 128
+#define STAMP_INDEX_LANES 8
 
 /** Buffers for one window. Decoders that never pause can take turns with the same ones. */
 struct workspace {
@@ -17,6 +18,14 @@ struct workspace {
 	uint8_t outcomes[MAX_WAITING_OUTCOMES + WINDOW_OUTCOMES];
 	struct token tokens[WINDOW_TOKENS];
 	struct stamp stamps[MAX_WAITING_OUTCOMES + WINDOW_STAMPS];
+
+	// For a number of outcomes and tokens, the index of the stamp that is current after them.
+	// It spares a fast walk a search of unpredictable length at each call, and is filled on
+	// demand.
+	bool has_stamp_indexes;
+	uint32_t event_count;
+	uint16_t stamp_indexes[MAX_WAITING_OUTCOMES + WINDOW_OUTCOMES + WINDOW_TOKENS +
+			       STAMP_INDEX_LANES];
 };
 
 enum decoder_state {
@@ -108,6 +117,9 @@ void decoder_enter_view(struct decoder *d, uint64_t time_ns);
 
 /** Tells whether the bytes so far end within a packet, or while the traced code was running. */
 bool decoder_is_midway(const struct decoder *decoder);
+
+/** Fills the `stamp_indexes` of the window at hand. */
+void decoder_index_stamps(struct decoder *decoder);
 
 /** Moves @stamp on to the clock after @events outcomes and tokens of the window. */
 static inline const struct stamp *stamp_after(const struct stamp *stamp, size_t events)

@@ -3,38 +3,7 @@
 // Where a packet starts depends on all packets before it, which makes a plain loop wait for two
 // loads a packet and mispredict at each change of kind. So vectors first work out a step for every
 // byte, true start or not. One step then takes up to eight PADs and short TNTs, and one other.
-#include "packet/runs.h"
-
-#include <immintrin.h>
-
-#include "base/bytes.h"
-#include "base/macros.h"
-#include "packet/packet.h"
-
-#define AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
-#define MAX_SINGLES 8
-#define TABLE(...) _mm256_setr_epi8(__VA_ARGS__, __VA_ARGS__)
-
-AVX2 static inline __m256i load(const uint8_t *at)
-{
-	return _mm256_loadu_si256((const __m256i *)at);
-}
-
-AVX2 static inline void store(uint8_t *at, __m256i value)
-{
-	_mm256_storeu_si256((__m256i *)at, value);
-}
-
-AVX2 static inline __m256i all(unsigned byte)
-{
-	return _mm256_set1_epi8((char)byte);
-}
-
-/** Returns all ones in each byte whose bits under @mask are @value. */
-AVX2 static inline __m256i matches(__m256i bytes, unsigned mask, unsigned value)
-{
-	return _mm256_cmpeq_epi8(bytes & all(mask), all(value));
-}
+#include "packet/survey.h"
 
 AVX2 static inline void classify(struct survey *survey, const uint8_t *bytes, size_t at)
 {
@@ -47,9 +16,7 @@ AVX2 static inline void classify(struct survey *survey, const uint8_t *bytes, si
 
 	__m256i tip_length =
 		_mm256_shuffle_epi8(TABLE(0, 0, 3, 0, 5, 0, 7, 0, 7, 0, 0, 0, 9, 0, 0, 0), high);
-	__m256i two_bytes =
-		matches(header, 0xff, HEADER_MTC) | (matches(header, 7, 7) & matches(next, 1, 0) &
-						     ~matches(next, 0xff, HEADER_EXTENDED));
+	__m256i two_bytes = matches(header, 0xff, HEADER_MTC) | are_short_cycs(bytes + at);
 	store(survey->singles + at, pad_or_tnt & all(1));
 	store(survey->steps + at, (one_byte & all(1)) | (two_bytes & all(2)) |
 					  (matches(header, 15, HEADER_TIP) & tip_length) |
@@ -67,16 +34,7 @@ AVX2 void survey_avx2(struct survey *survey, const uint8_t *bytes, size_t size)
 {
 	for (size_t at = 0; at < size + 32; at += 32)
 		classify(survey, bytes, at);
-
-	// Each pass doubles the longest run: one that is still whole takes on the step after it.
-	for (unsigned run = 1; run < MAX_SINGLES; run *= 2) {
-		for (size_t at = 0; at < size; at += 32) {
-			uint8_t *singles = survey->singles + at, *steps = survey->steps + at;
-			__m256i whole = _mm256_cmpeq_epi8(load(singles), all(run));
-			store(singles, _mm256_add_epi8(load(singles), whole & load(singles + run)));
-			store(steps, _mm256_add_epi8(load(steps), whole & load(steps + run)));
-		}
-	}
+	join_singles(survey, size, false);
 }
 
 /** Stores the low @count (at most 48) of @bits as bytes, the highest first. */

@@ -38,8 +38,7 @@ size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, struct tokeniser
 			at += 1 + (size_t)ip_size(header >> 5);
 		} else if (header == HEADER_PAD) {
 			at += 1;
-		} else if (header == HEADER_MTC || (header & 7) == 3 ||
-			   is_short_cyc(header, bytes[at + 1])) {
+		} else if (header == HEADER_MTC || (header & 7) == 3 || is_short_cyc(bytes + at)) {
 			run_take_time(&tokeniser->timing, bytes + at, &out,
 				      out.outcome_count + out.token_count);
 			at += (header & 7) == 3 ? 1 : 2;

@@ -5,7 +5,7 @@
 #include "packet/tokenise.h"
 
 /** A run stops this far from the end, so that none of its steps needs a bounds check. */
-#define RUN_MARGIN_BYTES 17
+#define RUN_MARGIN_BYTES 19
 
 static inline void batch_add_stamp(struct batch *batch, const struct timing *timing, uint32_t event)
 {
@@ -13,10 +13,12 @@ static inline void batch_add_stamp(struct batch *batch, const struct timing *tim
 		(struct stamp){ timing->spent, timing->tsc, event, timing->cyc_marks };
 }
 
-/** Tells whether a CYC of two bytes starts with these. One that may hide an OVF does not count. */
-static inline bool is_short_cyc(unsigned first, unsigned second)
+/** Tells whether a CYC of two bytes is at @packet. One that may hide an OVF does not count
+ * (SKD007). */
+static inline bool is_short_cyc(const uint8_t *packet)
 {
-	return (first & 7) == 7 && !(second & 1) && second != HEADER_EXTENDED;
+	return (packet[0] & 7) == 7 && !(packet[1] & 1) &&
+	       (packet[1] != HEADER_EXTENDED || packet[2] != EXTENDED_OVF);
 }
 
 /** Takes an MTC, or a CYC of one or two bytes. */
@@ -39,10 +41,20 @@ struct survey {
 	uint8_t singles[WINDOW_BYTES + WINDOW_SLACK_BYTES];
 	// Their length and that of the common packet after them, if there is one.
 	uint8_t steps[WINDOW_BYTES + WINDOW_SLACK_BYTES];
-	// The byte's outcome bits, if it is a short TNT.
-	uint8_t masks[WINDOW_BYTES + WINDOW_SLACK_BYTES];
+	union {
+		// The byte's outcome bits, if it is a short TNT.
+		uint8_t masks[WINDOW_BYTES + WINDOW_SLACK_BYTES];
+		// With cycles: how far it is to the end of the PADs and the CYC.
+		uint8_t flows[WINDOW_BYTES + WINDOW_SLACK_BYTES];
+	};
 };
 
 void survey_avx2(struct survey *survey, const uint8_t *bytes, size_t size);
 size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t at, size_t size,
 		struct tokeniser *tokeniser, struct batch *batch);
+
+// The same for a window in which most packets follow a CYC. There the singles are only PADs, a step
+// takes a CYC and a short TNT or a TIP after those.
+void survey_cycles_avx2(struct survey *survey, const uint8_t *bytes, size_t size);
+size_t run_cycles_avx2(const struct survey *survey, const uint8_t *bytes, size_t at, size_t size,
+		       struct tokeniser *tokeniser, struct batch *batch);

@@ -56,14 +56,19 @@ static inline void timing_advance(struct timing *timing, uint64_t tsc)
 	}
 }
 
+/** Returns what the TSC should read once @cycles have been spent in all. */
+static inline uint64_t timing_estimate(const struct timing *timing, uint64_t cycles)
+{
+	return timing->base_tsc +
+	       ((cycles - timing->base_cycles) * timing->ticks_per_cycle >> RATE_SHIFT);
+}
+
 static inline void timing_take_cyc(struct timing *timing, uint64_t cycles)
 {
 	timing->has_cycles = true;
 	timing->cyc_marks = (timing->cyc_marks + 2) | 1;
 	timing->spent[SPENT_CYCLES] += cycles;
-	uint64_t since_base = timing->spent[SPENT_CYCLES] - timing->base_cycles;
-	timing_advance(timing,
-		       timing->base_tsc + (since_base * timing->ticks_per_cycle >> RATE_SHIFT));
+	timing_advance(timing, timing_estimate(timing, timing->spent[SPENT_CYCLES]));
 }
 
 void timing_take_tsc(struct timing *timing, uint64_t tsc);

@@ -6,6 +6,8 @@
 #include "packet/hint.h"
 #include "packet/runs.h"
 
+#define DENSE_BYTES_PER_STAMP 16
+
 enum tokeniser_kind tokeniser_best_kind(void)
 {
 	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? TOKENISER_AVX2
@@ -227,7 +229,7 @@ static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 {
 	struct survey survey;
 	if (tokeniser->kind == TOKENISER_AVX2)
-		survey_avx2(&survey, bytes, size);
+		(tokeniser->is_dense ? survey_cycles_avx2 : survey_avx2)(&survey, bytes, size);
 
 	for (size_t at = 0;;) {
 		if (!tokeniser->synchronised) {
@@ -238,7 +240,8 @@ static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 			   tokeniser->fup_kind == TOKEN_INTERRUPT &&
 			   !tokeniser->context.item_bytes) {
 			at = tokeniser->kind == TOKENISER_AVX2
-				     ? run_avx2(&survey, bytes, at, size, tokeniser, batch)
+				     ? (tokeniser->is_dense ? run_cycles_avx2 : run_avx2)(
+					       &survey, bytes, at, size, tokeniser, batch)
 				     : run_scalar(bytes, at, size, tokeniser, batch);
 		}
 
@@ -254,7 +257,11 @@ static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 
 size_t tokenise(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size, struct batch *batch)
 {
+	uint32_t stamps = batch->stamp_count;
 	size_t used = take_window(tokeniser, bytes, size, batch);
+	if (size > WINDOW_BYTES / 8)
+		tokeniser->is_dense =
+			(size_t)(batch->stamp_count - stamps) * DENSE_BYTES_PER_STAMP > used;
 	tokeniser->offset += used;
 	return used;
 }

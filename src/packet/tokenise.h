@@ -68,6 +68,7 @@ enum tokeniser_kind {
 struct tokeniser {
 	enum tokeniser_kind kind;
 	bool takes_notes;
+	bool is_dense;	 // in timing packets, to go by the last window; it only chooses a loop
 	uint64_t offset; // in the stream, of the next window
 	struct timing timing;
 	struct packet_context context;

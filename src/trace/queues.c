@@ -5,7 +5,7 @@
 // one.
 #include "trace/parts.h"
 
-#define STEPS_AT_ONCE 16
+#define STEPS_AT_ONCE 4
 #define MAX_SNAPSHOT_BYTES (1ul << 31)
 
 static bool has_pieces(const struct stream *stream)

@@ -9,7 +9,8 @@
 #include "perfdata/record.h"
 
 #define THREAD_NAME_BYTES 16
-#define READ_BYTES (4 * WINDOW_BYTES) // of stored packets, that are read at once
+// Of stored packets, at once. What windows leave unparsed must not add a tiny one at the end.
+#define READ_BYTES (16 * (WINDOW_BYTES - MAX_PACKET_BYTES))
 
 enum decoder_choice {
 	DECODER_BEST,
