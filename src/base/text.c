@@ -144,6 +144,12 @@ void text_print_json(FILE *out, const char *text)
 		return;
 	}
 	putc('"', out);
+	size_t plain = 0;
+	while (text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' &&
+	       text[plain] != '\\')
+		plain++;
+	fwrite_unlocked(text, 1, plain, out);
+	text += plain;
 	for (struct piece piece; *text; text += piece.taken) {
 		piece = next_json_piece(text);
 		for (size_t i = 0; i < piece.size; i++)

@@ -1,17 +1,29 @@
 // The report as JSON, on one line. Scripts depend on these keys: add, and never change or remove.
 #include "cli/print.h"
 
+#define MAX_KEY_BYTES 64
+
 /** Prints the comma before any item but the first, and `{"KEY": "TEXT"`. */
 static void open_item(FILE *out, bool *any, const char *key, const char *text)
 {
-	fprintf(out, "%s{\"%s\": ", *any ? ", " : "", key);
+	fputs_unlocked(*any ? ", {\"" : "{\"", out);
+	fputs_unlocked(key, out);
+	fputs_unlocked("\": ", out);
 	text_print_json(out, text);
 	*any = true;
 }
 
+/** A live view prints megabytes of these each second, which printf() would slow. */
+static void put_key(FILE *out, const char *key)
+{
+	char text[MAX_KEY_BYTES + 8];
+	char *end = stpcpy(mempcpy(stpcpy(text, ", \""), key, strnlen(key, MAX_KEY_BYTES)), "\": ");
+	fwrite_unlocked(text, 1, (size_t)(end - text), out);
+}
+
 static void put_text(FILE *out, const char *key, const char *text)
 {
-	fprintf(out, ", \"%s\": ", key);
+	put_key(out, key);
 	text_print_json(out, text);
 }
 
@@ -25,10 +37,15 @@ static void put_number(FILE *out, const char *key, bool known, double value)
 
 void put_count(FILE *out, const char *key, bool known, uint64_t count)
 {
+	char digits[COUNT_TEXT_BYTES], *end = digits + sizeof(digits), *start = end;
+	do
+		*--start = (char)('0' + count % 10);
+	while (count /= 10);
+	put_key(out, key);
 	if (known)
-		fprintf(out, ", \"%s\": %lu", key, count);
+		fwrite_unlocked(start, 1, (size_t)(end - start), out);
 	else
-		put_text(out, key, NULL);
+		fputs_unlocked("null", out);
 }
 
 static void put_instructions(FILE *out, const char *key, const struct summary *summary,
@@ -164,7 +181,8 @@ static void put_edges(FILE *out, const struct study *study, const struct summary
 		put_text(out, "callee_module", function_module_name(modules, edge->callee));
 		put_id(out, "caller_id", &ids, edge->caller);
 		put_id(out, "callee_id", &ids, edge->callee);
-		fprintf(out, ", \"calls\": %lu}", edge->count);
+		put_count(out, "calls", true, edge->count);
+		putc_unlocked('}', out);
 	}
 	fputs("]", out);
 }
