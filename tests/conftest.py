@@ -1,5 +1,6 @@
 """Every test runs in an empty folder of its own, without the network or core dumps."""
 
+import os
 import resource
 import shutil
 
@@ -18,3 +19,11 @@ def scratch_folder(tmp_path, monkeypatch):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     yield
     shutil.rmtree(tmp_path, ignore_errors=True)  # traces are large
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_assertrepr_compare(op, left, right):
+    """pytest's own difference of two long lines takes minutes."""
+    if op == "==" and isinstance(left, str) and isinstance(right, str) and len(left) > 5000:
+        at = max(len(os.path.commonprefix([left, right])) - 100, 0)
+        pytest.fail(f"the texts differ:\n{left[at:at + 200]!r}\n{right[at:at + 200]!r}")

@@ -68,7 +68,9 @@ class Report(dict):
     def counts(self):
         """Everything that does not depend on time, addresses or ids."""
         keys = ("name", "module", "calls", "self_instructions", "total_instructions")
-        return (self["totals"]["instructions"], self["edges"], self["watches"],
+        edges = [{key: value for key, value in edge.items() if not key.endswith("_id")}
+                 for edge in self["edges"]]
+        return (self["totals"]["instructions"], edges, self["watches"],
                 [[row[key] for key in keys] for row in self["symbols"]])
 
     @property
@@ -78,6 +80,15 @@ class Report(dict):
 
 def report(*arguments, **options):
     return Report(json.loads(ptsight("report", "--json", *arguments, **options).stdout))
+
+
+def in_shards(count, *arguments, size=2048, **options):
+    """Report by way of shards. Their ranges are tiny, so that cuts fall everywhere."""
+    paths = [f"shard.{number}" for number in range(1, count + 1)]
+    for number, path in enumerate(paths, 1):
+        ptsight("report", *arguments, "--shard", f"{number}/{count}", "-o", path,
+                "--range-size", size, **options)
+    return ptsight("merge", *arguments, *paths, **options)
 
 
 def stacks(*arguments):

@@ -17,7 +17,7 @@ import subprocess
 
 import pytest
 
-from harness import TESTS, assert_runs_as_untraced, report, stacks
+from harness import TESTS, assert_runs_as_untraced, in_shards, ptsight, report, stacks
 
 CASES = TESTS / "cases"
 KEYS = ("build", "calls", "edge", "stack", "never", "depth", "threads", "module", "needs-hints")
@@ -78,3 +78,6 @@ def test_case(source, command, hints):
             check_stacks(key, value.split(), [stack for stack, _ in folded])
     if instructions < 20_000_000:
         assert report("--decoder", "reference").counts() == found.counts()
+        assert report("--decoder", "eager") == found
+        assert in_shards(1, "--json", "--tree").stdout == ptsight(
+            "report", "--json", "--tree").stdout

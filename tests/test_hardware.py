@@ -17,8 +17,8 @@ import pytest
 
 import foreign
 import perfdata
-from harness import (REAL_PTSIGHT, TESTS, Report, build, build_text, find_perf, limited, ptsight,
-                     report, run, wait_until)
+from harness import (REAL_PTSIGHT, TESTS, Report, build, build_text, find_perf, in_shards,
+                     limited, ptsight, report, run, wait_until)
 from machine import (BROADWELL, DEVICES, ENTER, HAND_ON, IDLE, LEAVE, PT_TYPE, SAMPLE, SIGNAL,
                      SKYLAKE, YIELD, Machine, Script, real_cpus)
 from packets import Program, function, stop_at, sync, tnt, tsc
@@ -104,6 +104,8 @@ def assert_same_as(crew):
     found = report()
     assert found.gaps == 0 and found.counts() == report("-i", crew.path).counts()
     assert found["backend"] == "pt"
+    merged = in_shards(2, "--json", "--tree", size=20000)
+    assert merged.stdout == ptsight("report", "--json", "--tree").stdout
     assert flows_by_perf(Path("ptsight.data").resolve()) == flows_by_perf(crew.path)
 
 

@@ -96,7 +96,7 @@ def test_scenario(name):
     Path("raw").write_bytes(packets(program))
     common = ["-i", "raw", "--elf", program.path]
     assert flow(program, *common, *options) == expected
-    for decoder in ("best", "reference"):
+    for decoder in ("best", "eager", "reference"):
         found = report(*common, *options, "--decoder", decoder)
         assert found["totals"]["instructions"] == len(expected)
         assert {kind: count for kind, count in found["gaps"].items() if count} == (gaps or {})

@@ -108,18 +108,6 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 	return vector_push(&summary->threads, own);
 }
 
-/** Orders functions by what they are, since their ids depend on how threads took turns. */
-static int compare_functions(const struct modules *modules, uint32_t one, uint32_t other)
-{
-	const struct function *a = &modules->functions.items[one],
-			      *b = &modules->functions.items[other];
-	if (!a->module || !b->module)
-		return COMPARE(one, other);
-	int order = a->module != b->module ? strcmp(a->module->path, b->module->path)
-					   : COMPARE(a->vaddr, b->vaddr);
-	return order ? order : COMPARE(a->module->id, b->module->id);
-}
-
 static int compare_rows(const void *one, const void *other, void *context)
 {
 	const struct summary *summary = context;

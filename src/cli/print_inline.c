@@ -54,11 +54,12 @@ static bool add_spot(struct spots *spots, struct map *places, uint64_t key, stru
 	return true;
 }
 
-static int compare_spots(const void *one, const void *other)
+static int compare_spots(const void *one, const void *other, void *modules)
 {
 	const struct spot *a = one, *b = other;
 	return a->instructions != b->instructions ? COMPARE(b->instructions, a->instructions)
-						  : COMPARE(a->vaddr, b->vaddr);
+	       : a->vaddr != b->vaddr		  ? COMPARE(a->vaddr, b->vaddr)
+				      : compare_functions(modules, a->function, b->function);
 }
 
 static bool collect_spots(struct spots *spots, const struct study *study)
@@ -73,7 +74,9 @@ static bool collect_spots(struct spots *spots, const struct study *study)
 			      spot))
 			return false;
 	}
-	vector_sort(&spots->all, compare_spots);
+	if (spots->all.count)
+		qsort_r(spots->all.items, spots->all.count, sizeof(struct spot), compare_spots,
+			&study->trace->modules);
 	return true;
 }
 

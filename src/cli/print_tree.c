@@ -15,6 +15,7 @@ struct outline {
 		uint32_t depth; // 1 for an outermost frame
 		bool chosen;	// it is, or is beneath, a function that the filters show
 	} * twigs;
+	const struct modules *modules;
 };
 
 static void auto_outline(struct outline *outline)
@@ -28,7 +29,8 @@ static int outline_make(struct outline *outline, const struct study *study,
 	const struct tree *tree = &study->profile->tree;
 	size_t functions = study->trace->modules.functions.count;
 	*outline = (struct outline){ tree->nodes, tree->count,
-				     calloc(tree->count, sizeof(struct twig)) };
+				     calloc(tree->count, sizeof(struct twig)),
+				     &study->trace->modules };
 	AUTO(free) bool *shown = calloc(functions, sizeof(*shown));
 	if (!outline->twigs || !shown)
 		return fail_no_memory(error);
@@ -65,7 +67,9 @@ static int compare_siblings(const void *one, const void *other, void *context)
 	if (outline->nodes[a].parent != outline->nodes[b].parent)
 		return COMPARE(outline->nodes[a].parent, outline->nodes[b].parent);
 	uint64_t a_total = outline->twigs[a].total, b_total = outline->twigs[b].total;
-	return a_total != b_total ? COMPARE(b_total, a_total) : COMPARE(a, b);
+	return a_total != b_total ? COMPARE(b_total, a_total)
+				  : compare_functions(outline->modules, outline->nodes[a].function,
+						      outline->nodes[b].function);
 }
 
 static bool order_make(struct order *order, const struct outline *outline,
@@ -190,11 +194,12 @@ static size_t fold(const struct folding *folding, uint32_t node)
 	return count;
 }
 
-static bool join_alike(const struct folding *folding)
+static bool join_alike(const struct folding *folding, const struct order *order)
 {
 	const struct outline *outline = folding->outline;
 	AUTO(map) struct map first_alike = { 0 };
-	for (uint32_t i = 1; i < outline->count; i++) {
+	vector_each(index, &order->nodes) {
+		uint32_t i = *index;
 		struct twig *twig = &outline->twigs[i];
 		folding->outer_ends[i] = twig->depth <= folding->outer
 						 ? i
@@ -231,15 +236,19 @@ int print_folded(FILE *out, const struct study *study, const struct tree_style *
 {
 	AUTO(outline) struct outline outline = { 0 };
 	TRY(outline_make(&outline, study, error));
+	AUTO(vector) struct order order = { 0 };
 	size_t longest = MIN(style->max_stack, (size_t)outline.count + 2);
 	AUTO(folding)
 	struct folding folding = { &outline, calloc(outline.count, sizeof(uint32_t)),
 				   calloc(longest, sizeof(uint32_t)), (longest - 1) / 2,
 				   longest / 2 };
-	if (!folding.outer_ends || !folding.frames || !join_alike(&folding))
+	if (!folding.outer_ends || !folding.frames ||
+	    !order_make(&order, &outline, &(struct tree_style){ UINT64_MAX }) ||
+	    !join_alike(&folding, &order))
 		return fail_no_memory(error);
 
-	for (uint32_t i = 1; i < outline.count; i++) {
+	vector_each(index, &order.nodes) {
+		uint32_t i = *index;
 		if (!outline.twigs[i].self)
 			continue;
 		for (size_t k = fold(&folding, i); k--;) {

@@ -340,7 +340,7 @@ static int merge_shards(struct report report, const struct names *paths,
 	vector_each(path, &paths->all)
 		TRY(shards_add(&shards, *path, error));
 	struct input_options *input = &report.study->input;
-	const char *trace = shards.files.items->header.path;
+	const char *trace = shards_trace_path(&shards);
 	if (!input_is_named(input) && access(trace, R_OK) < 0)
 		return fail(error, ENOENT,
 			    "the shards need their trace, which is not at '%s'; name it with -i",

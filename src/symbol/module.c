@@ -231,6 +231,17 @@ const char *function_name(const struct modules *modules, uint32_t id)
 	return function->name ? function->name : function->symbol ? function->symbol : "?";
 }
 
+int compare_functions(const struct modules *modules, uint32_t one, uint32_t other)
+{
+	const struct function *a = &modules->functions.items[one],
+			      *b = &modules->functions.items[other];
+	if (!a->module || !b->module)
+		return COMPARE(one, other);
+	int order = a->module != b->module ? strcmp(a->module->path, b->module->path)
+					   : COMPARE(a->vaddr, b->vaddr);
+	return order ? order : COMPARE(a->module->id, b->module->id);
+}
+
 const char *function_module_name(const struct modules *modules, uint32_t id)
 {
 	const struct module *module = modules->functions.items[id].module;

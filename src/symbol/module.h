@@ -108,6 +108,9 @@ uint32_t module_function_at(struct modules *modules, struct module *module, uint
 /** Returns the demangled name, or MODULE+0xSTART. It may hold any bytes. */
 const char *function_name(const struct modules *modules, uint32_t id);
 
+/** Orders functions by what they are, since their ids depend on the order of decoding. */
+int compare_functions(const struct modules *modules, uint32_t one, uint32_t other);
+
 /** Returns the name of the function's module. */
 const char *function_module_name(const struct modules *modules, uint32_t id);
 

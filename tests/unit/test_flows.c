@@ -91,7 +91,7 @@ static void decode(struct decoded *decoded, enum decoder_choice choice, const ch
 	struct ptsight_error error;
 	struct profile_options options = { .with_tree = seed % 2 || choice == DECODER_REFERENCE,
 					   .max_contexts = 1 << 15,
-					   .with_instructions = true };
+					   .with_instructions = seed % 3 };
 	assert_int_equal(trace_new(NULL, choice, &decoded->trace, &error), 0);
 	assert_int_equal(profile_new(decoded->trace, &options, &decoded->profile, &error), 0);
 	assert_int_equal(watches_add(&decoded->profile->watches, watch, &error), 0);
@@ -211,7 +211,10 @@ static void check_flow(uint64_t seed)
 	for (enum decoder_choice choice = DECODER_BEST; choice <= DECODER_SCALAR; choice++) {
 		AUTO(decoded) struct decoded fast = { 0 };
 		decode(&fast, choice, watch, seed + choice);
-		assert_counts(&fast, counts);
+		if (fast.profile->options.with_instructions)
+			assert_counts(&fast, counts);
+		assert_true(choice == DECODER_BEST ||
+			    (choice == DECODER_EAGER) == (fast.profile->compiled.size > 0));
 		assert_int_equal(fast.summary.watches.items->hits, counts[hottest]);
 		assert_int_equal(fast.summary.gaps[GAP_OVERFLOW], flow.overflows);
 		assert_int_equal(fast.summary.gap_count, flow.overflows);
@@ -239,8 +242,10 @@ TEST(damage_costs_only_a_part)
 		for (size_t i = 0; i < 24; i++)
 			flow.trace[at + i] = (uint8_t)random_next(&seed);
 
-		AUTO(decoded) struct decoded fast = { 0 };
-		decode(&fast, DECODER_BEST, "0x0", round);
+		AUTO(decoded) struct decoded fast = { 0 }, plain = { 0 };
+		decode(&fast, DECODER_EAGER, "0x0", round);
+		decode(&plain, DECODER_SCALAR, "0x0", round);
+		assert_same_profile(&fast.summary, &plain.summary);
 		uint64_t self = 0;
 		vector_each(row, &fast.summary.rows)
 			self += row->self;
@@ -264,7 +269,7 @@ TEST(a_jump_to_itself_ends_the_walk)
 	flow.code[1] = 0xfe;
 	memcpy(flow.trace, trace, flow.trace_size = sizeof(trace));
 	AUTO(decoded) struct decoded fast = { 0 };
-	decode(&fast, DECODER_BEST, "0x0", 0);
+	decode(&fast, DECODER_EAGER, "0x0", 0);
 	assert_int_equal(fast.summary.gaps[GAP_MISMATCH], 1);
 	assert_true(fast.summary.instructions < 20);
 }

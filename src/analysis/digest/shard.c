@@ -61,6 +61,9 @@ static int describe(const struct digester *digester, struct shard_header *header
 					    strlen(options->watches[i]));
 	if (!options->source.path || !realpath(options->source.path, header->path))
 		*header->path = '\0';
+	else
+		snprintf(header->typed_path, sizeof(header->typed_path), "%s",
+			 options->source.path);
 	return fingerprint(digester->trace, &header->trace, error);
 }
 
@@ -192,7 +195,8 @@ int shards_add(struct shards *shards, const char *path, struct ptsight_error *er
 			    path);
 	if (size < sizeof(*header) || !header->unit || !header->number ||
 	    header->number > header->count || header->count > MAX_SHARDS ||
-	    header->path[sizeof(header->path) - 1] || !list_digests(shards, in, &file))
+	    header->path[PATH_MAX - 1] || header->typed_path[PATH_MAX - 1] ||
+	    !list_digests(shards, in, &file))
 		return fail_damaged(path, error);
 	TRY(check_company(shards, &file, error));
 	return vector_push(&shards->files, file) ? 0 : fail_no_memory(error);
@@ -275,6 +279,15 @@ static int take(void *context, uint32_t stream, uint64_t offset, struct words *d
 						       ? &shards->digests.items[entry->number - 1]
 						       : NULL;
 	return shelved && shelved->head.start == offset ? read_digest(shelved, digest, error) : 0;
+}
+
+const char *shards_trace_path(const struct shards *shards)
+{
+	const struct shard_header *header = &shards->files.items->header;
+	char path[PATH_MAX];
+	return realpath(header->typed_path, path) && strcmp(path, header->path) == 0
+		       ? header->typed_path
+		       : header->path;
 }
 
 struct digest_supply shards_supply(struct shards *shards)

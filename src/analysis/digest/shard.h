@@ -18,7 +18,7 @@ struct shard_header {
 	uint64_t unit;
 	uint32_t number, count; // from 1
 	uint32_t has_tree, has_instructions;
-	char path[PATH_MAX]; // of the trace, or empty
+	char path[PATH_MAX], typed_path[PATH_MAX]; // of the trace, or empty
 };
 
 /** A @unit of 0 suits the trace's size. */
@@ -72,6 +72,10 @@ int shards_add(struct shards *shards, const char *path, struct ptsight_error *er
 /** Fails unless all are there, and have what @digester's options ask for, and are of its trace. */
 int shards_check(const struct shards *shards, const struct digester *digester,
 		 struct ptsight_error *error);
+
+/** Returns where the first shard found its trace: as the user wrote it, if that still leads there.
+ */
+const char *shards_trace_path(const struct shards *shards);
 
 struct digest_supply shards_supply(struct shards *shards);
 
