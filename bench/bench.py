@@ -1,6 +1,8 @@
 """Measures ptsight beside its peers, in one run, and prints ratios.
 
-usage: bench.py BUILD [WORKLOAD]...
+usage: bench.py BUILD [WORKLOAD or PART]...
+
+The parts are recording, decoding, script, debugging and tracepoints.
 """
 
 import os
@@ -13,52 +15,26 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Optional
 
+import gem5_points
+import guest_events
 import perfdata
+from decoding import AS_HARDWARE, BARE, bench_decoding
 from harness import find_perf
+from measuring import LONGER, ROUNDS, Command, Figures, measure, peak_on_copies, ratio
+from points import bench_points
 
-ROUNDS = 5
-SLOW_ROUNDS = 3  # of libipt; callgrind and perf run once
-LONGER = 10
 SCRIPT_MIB = {"--itrace=b": 4, "--call-trace": 16}  # of packets, which take perf up to 20 s
-
-Command = list[str]
-Figures = dict[str, str]
-
-
-@dataclass
-class Cost:
-    wall: float
-    cpu: float
-
-
-def measure(command: Command, stdin: Optional[IO[bytes]] = None, to: str = "output") -> Cost:
-    """Run a command, and leave its output in a file."""
-    with open(to, "wb") as output, open("errors", "wb") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdin=stdin, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-    process.returncode = status
-    if status:
-        sys.exit(f"{shlex.join(command)} failed:\n{Path('errors').read_text()}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime)
-
-
-def ratio(slower: list[float], faster: list[float]) -> str:
-    """The ratio of the medians, and the range of the ratios of single rounds."""
-    singles = [one / other for one, other in zip(slower, faster)]
-    spread = f" ({min(singles):.1f}-{max(singles):.1f})" if len(singles) > 1 else ""
-    return f"{statistics.median(slower) / statistics.median(faster):.1f}{spread}"
+PARTS = {"recording", "decoding", "script", "debugging", "tracepoints"}
+UNTUNED = {"perl", "xz"}  # they show whether the gains hold elsewhere, so nothing is tuned on them
 
 
 def bench_recording(ptsight: str, program: Command) -> Figures:
     tracers: dict[str, Command] = {
         "native": [],
-        "top": [ptsight, "top", "--json", "-o", "snapshots", "--"],
+        "top": [ptsight, "top", "-o", "snapshots", "--"],
+        "top --json": [ptsight, "top", "--json", "-o", "snapshots", "--"],
         "record": [ptsight, "record", "--"],
         "callgrind": ["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind"],
     }
@@ -73,46 +49,9 @@ def bench_recording(ptsight: str, program: Command) -> Figures:
     if len(outputs) != 1:
         sys.exit("the program's output changed under a tracer")
     figures = {"native, seconds": f"{statistics.median(walls['native']):.2f}"}
-    for name in ("record", "top", "callgrind"):
+    for name in ("record", "top", "top --json", "callgrind"):
         figures[f"{name}, times native (wall)"] = ratio(walls[name], walls["native"])
     return figures
-
-
-def peak_memory(command: Command, stdin: Optional[IO[bytes]] = None) -> str:
-    """Peak resident MiB, mapped files included."""
-    measure(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], stdin, os.devnull)
-    return f"{int(Path('peak').read_text()) / 1024:.0f}"
-
-
-def peak_on_copies(report: Command, copies: int) -> str:
-    with subprocess.Popen(["cat", *["raw.pt"] * copies], stdout=subprocess.PIPE) as cat:
-        return peak_memory([*report, "-i", "-"], cat.stdout)
-
-
-def bench_decoding(build: Path) -> Figures:
-    images = perfdata.extract("ptsight.data", "raw.pt")
-    report = [str(build / "ptsight"), "report", "-j", "1", *perfdata.ptsight_arguments(images)]
-    libipt = [str(build / "tests/libipt_count"), "raw.pt", *perfdata.libipt_arguments(images)]
-    theirs, ours, with_tree = [], [], []
-    for _ in range(SLOW_ROUNDS):
-        theirs.append(measure(libipt).cpu)
-        instructions, errors = map(int, Path("output").read_text().split())
-        ours.append(measure([*report, "-i", "raw.pt"]).cpu)
-        totals = Path("output").read_text().splitlines()[1]
-        if errors or not re.fullmatch(f"{instructions:,} instructions, .*, no gaps", totals):
-            sys.exit(f"libipt found {instructions} instructions, {errors} errors; we: {totals}")
-        with_tree.append(measure([*report, "-i", "raw.pt", "--tree"]).cpu)
-    return {
-        "instructions, equal to libipt's": f"{instructions:,}",
-        "packets, MiB": f"{Path('raw.pt').stat().st_size / 2**20:.0f}",
-        "libipt's block decoder, CPU seconds": f"{statistics.median(theirs):.1f}",
-        "report -j 1, times faster (CPU)": ratio(theirs, ours),
-        "report -j 1 --tree, times faster": ratio(theirs, with_tree),
-        "report, peak MiB": peak_on_copies(report, 1),
-        f"  on {LONGER} times the packets": peak_on_copies(report, LONGER),
-        "report --tree, peak MiB": peak_on_copies([*report, "--tree"], 1),
-        f"  on {LONGER} times the packets ": peak_on_copies([*report, "--tree"], LONGER),
-    }
 
 
 def bench_debugging(ptsight: str, program: Command) -> Figures:
@@ -177,17 +116,47 @@ def bench_first_figures(ptsight: str, program: Command) -> Figures:
 
 
 def print_table(columns: dict[str, Figures]) -> None:
-    print(f"\n{'':38}" + "".join(f"{name:>19}" for name in columns))
+    print(f"\n{'':40}" + "".join(f"{name:>18}" for name in columns))
     for title in next(iter(columns.values())):
-        print(f"{title:38}" + "".join(f"{figures[title]:>19}" for figures in columns.values()))
-    print("\nRatios are of medians, with the range of single rounds in brackets.")
+        print(f"{title:40}" + "".join(f"{each.get(title, ''):>18}" for each in columns.values()))
+    tuned = [figures for name, figures in columns.items() if name not in UNTUNED]
+    for title in (BARE, AS_HARDWARE):
+        if tuned and title in tuned[0]:
+            mean = statistics.geometric_mean(float(each[title].split()[0]) for each in tuned)
+            print(f"geometric mean of the first {len(tuned)}, {title.strip()}: {mean:.1f}")
+    print("Ratios are of medians, with the range of single rounds in brackets.", flush=True)
+
+
+def bench_workload(build: Path, program: Command, parts: set[str], in_depth: bool) -> Figures:
+    ptsight, figures = str(build / "ptsight"), {}
+    if "recording" in parts:
+        figures |= {**bench_recording(ptsight, program), **bench_first_figures(ptsight, program)}
+    if "decoding" in parts:
+        measure([ptsight, "record", "--", *program])
+        figures |= bench_decoding(build, in_depth)
+    if "script" in parts and in_depth:
+        figures |= bench_script(ptsight, program)
+    if "debugging" in parts and in_depth:
+        figures |= bench_debugging(ptsight, program)
+    return figures
+
+
+def bench_tracepoints(build: Path) -> None:
+    print("\nA tracepoint of two integers:")
+    for title, figure in bench_points(str(build / "ptsight")).items():
+        print(f"{title:40}{figure:>18}")
+    print("\nGuest instructions for a kernel event under QEMU:", *guest_events.measure(build),
+          sep="\n")
+    if columns := gem5_points.bench_gem5_points(build):
+        gem5_points.print_columns(columns)
 
 
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     build = Path(sys.argv[1]).resolve()
-    ptsight = str(build / "ptsight")
+    parts = PARTS & set(sys.argv[2:]) or PARTS
+    workloads = set(sys.argv[2:]) - PARTS
     prepare = Path(__file__).resolve().parent / "prepare"
     os.environ["PYTHONHASHSEED"] = "0"
 
@@ -196,13 +165,16 @@ def main() -> None:
         os.chdir(folder)
         for line in subprocess.check_output([prepare, "."], text=True).splitlines():
             name, *program = shlex.split(line)
-            if name in sys.argv[2:] or not sys.argv[2:]:
+            if (name in workloads or not workloads) and parts != {"tracepoints"}:
                 print(f"measuring {name}", file=sys.stderr)
-                columns[name] = {**bench_recording(ptsight, program),
-                                 **bench_first_figures(ptsight, program), **bench_decoding(build),
-                                 **bench_script(ptsight, program),
-                                 **bench_debugging(ptsight, program)}
-    print_table(columns)
+                columns[name] = bench_workload(build, program, parts, name not in UNTUNED)
+        if columns:
+            print_table(columns)
+        if "recording" in parts:
+            walls = [measure([str(build / "ptsight"), "record", "true"]).wall for _ in range(21)]
+            print(f"record true: {1000 * statistics.median(walls):.1f} ms")
+        if "tracepoints" in parts:
+            bench_tracepoints(build)
 
 
 if __name__ == "__main__":

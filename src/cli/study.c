@@ -86,6 +86,7 @@ static int open_input(struct study *study, struct ptsight_error *error)
 	const struct setup *setup = &source->setup;
 	bool has_window = study->window.from_ns || study->window.until_ns;
 	study->trace->merges = study->merges || has_window;
+	study->trace->is_read_whole = study->shares_work && !study->trace->merges;
 	study->input.source.must_seek =
 		study->trace->merges || (study->shares_work && input_is_stored(&study->input));
 	TRY(source_open(source, &study->input.source, &study->trace->modules, error));

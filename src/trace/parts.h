@@ -137,6 +137,9 @@ void stream_make_decoder(struct stream *stream);
 /** Tells the decoder what is missing, if its next bytes are from @offset. */
 void stream_seek(struct stream *stream, uint64_t offset);
 
+/** Widens the time that the trace covers to where the stream is. */
+void stream_note_time(const struct stream *stream);
+
 /** Decodes the next bytes, and returns how many the decoder took. */
 size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size);
 

@@ -126,6 +126,15 @@ void stream_seek(struct stream *stream, uint64_t offset)
 	stream->has_begun = true;
 }
 
+void stream_note_time(const struct stream *stream)
+{
+	const struct decoder *decoder = &stream->decoder;
+	if (decoder->context && !decoder->is_paused)
+		trace_note_time(stream->trace, stream_time_ns(stream, decoder->clocks[0].tsc));
+	else if (decoder->context && stream->trace->until_ns)
+		trace_note_time(stream->trace, stream_time_ns(stream, decoder->stamp->tsc));
+}
+
 size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 {
 	struct trace *trace = stream->trace;
@@ -144,10 +153,8 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	const struct timing *timing = &decoder->tokeniser.timing;
 	trace->has_cycles |= timing->has_cycles;
 	trace->has_fine_time |= timing_is_fine(timing) && trace->setup.clock.multiplier;
-	if (decoder->context && !decoder->is_paused)
-		trace_note_time(trace, stream_time_ns(stream, decoder->clocks[0].tsc));
-	else if (decoder->context && trace->until_ns)
-		trace_note_time(trace, stream_time_ns(stream, decoder->stamp->tsc));
+	if (!trace->is_read_whole)
+		stream_note_time(stream);
 	return taken;
 }
 

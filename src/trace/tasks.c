@@ -91,6 +91,8 @@ bool tasks_end_program(struct trace *trace, struct trace_thread *thread, bool fo
 	if (thread->is_over)
 		return true;
 	if (thread->stream) {
+		if (trace->is_read_whole)
+			stream_note_time(thread->stream);
 		map_remove(&trace->streams, thread->stream->number);
 		stream_free(TAKE(thread->stream));
 		thread->users = 0;

@@ -210,6 +210,8 @@ int trace_finish(struct trace *trace, struct ptsight_error *error)
 	trace->cuts.count = 0;
 	map_each(entry, &trace->streams) {
 		const struct stream *stream = entry->pointer;
+		if (trace->is_read_whole)
+			stream_note_time(stream);
 		trace->gaps[GAP_SKIPPED] += stream->has_dropped;
 		// What was cut off a tail that has told no time may be later than all the others.
 		if (stream->is_tail && trace->streams.count > 1)

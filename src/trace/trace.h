@@ -111,6 +111,8 @@ struct trace {
 	struct observer observer;
 	struct stand_in stand_in; // or zeros
 	struct kernel_files kernel_files;
+	// Nobody looks before the end. Its time then does not depend on where the bytes were cut.
+	bool is_read_whole;
 	uint64_t max_queued_bytes; // beyond which the oldest packets are dropped; 0 for no limit
 
 	// With these set before the first record, all packets wait until the last one has come.
