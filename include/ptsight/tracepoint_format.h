@@ -125,7 +125,7 @@ struct ptsight_segment {
 	uint32_t rings_used; // none from here on has ever been claimed
 	uint32_t unpatched;  // modules whose code could not be written to
 	uint32_t wants_code; // as the hardware traces the flow through the patched sites
-	uint64_t lost[PTSIGHT_LOSSES];
+	uint64_t lost[4];    // by enum ptsight_loss
 	struct ptsight_ring rings[PTSIGHT_MAX_RINGS];
 };
 

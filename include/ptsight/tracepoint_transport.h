@@ -1,5 +1,5 @@
-// Part of tracepoint.h: finding a recorder as a module starts, patching its sites, and passing on
-// records. Every file gets a weak copy, and the linker keeps one for each executable or library.
+// Part of tracepoint.h: passing records on to whatever records them. Every file gets a weak copy,
+// and the linker keeps one for each executable or library.
 //
 // A site expects its vector registers to survive, so what runs from one calls nothing of the C
 // library's. It takes no lock either.
@@ -180,115 +180,7 @@ PTSIGHT_INLINE_ struct ptsight_thread_ *ptsight_self_(void)
 	return thread;
 }
 
-// Native: a ring in the recorder's memory for each thread.
-
-PTSIGHT_INLINE_ int ptsight_is_open_(const struct ptsight_segment *segment)
-{
-	return (__atomic_load_n(&segment->life, __ATOMIC_RELAXED) & PTSIGHT_OWNER_BITS) != 0;
-}
-
-/** Sleeps for a moment, and returns 0 if the recorder is gone. */
-PTSIGHT_INLINE_ int ptsight_wait_(const struct ptsight_segment *segment)
-{
-	static const long moment[2] = { 0, 50000 };
-	if (ptsight_is_open_(segment))
-		ptsight_call_(__NR_nanosleep, (long)moment, 0, 0);
-	return ptsight_is_open_(segment);
-}
-
-/** The rings of threads that have ended come free once the recorder has noticed. */
-PTSIGHT_INLINE_ int ptsight_claim_(struct ptsight_segment *segment,
-				   const struct ptsight_thread_ *thread, struct ptsight_lane_ *lane)
-{
-	const int tries = segment->lost[PTSIGHT_LOST_NO_ROOM] ? 1 : 2000;
-	for (int number = 0; number < tries && (!number || ptsight_wait_(segment)); number++) {
-		for (uint32_t i = 0, used; i < segment->ring_count; i++) {
-			struct ptsight_ring *ring = &segment->rings[i];
-			if (ring->state ||
-			    !__sync_bool_compare_and_swap(&ring->state, PTSIGHT_RING_FREE,
-							  PTSIGHT_RING_CLAIMED))
-				continue;
-			while ((used = __atomic_load_n(&segment->rings_used, __ATOMIC_RELAXED)) <=
-			       i)
-				__sync_bool_compare_and_swap(&segment->rings_used, used, i + 1);
-			ring->pid = thread->pid;
-			ring->tid = thread->tid;
-			__atomic_store_n(&ring->state, PTSIGHT_RING_OPEN, __ATOMIC_RELEASE);
-			lane->bytes = (uint8_t *)segment + PTSIGHT_SEGMENT_HEAD_BYTES +
-				      (uint64_t)i * PTSIGHT_RING_STRIDE;
-			lane->limit = 0;
-			lane->ring = ring;
-			return 1;
-		}
-	}
-	return 0;
-}
-
-/** A new ring starts with the thread's name. */
-PTSIGHT_INLINE_ void ptsight_put_name_(struct ptsight_record *record, uint64_t stamp)
-{
-	const long get_name = 16; // PR_GET_NAME
-	char *name = (char *)(record + 1);
-	uint16_t size = 0;
-	*name = '\0';
-	ptsight_call_(__NR_prctl, get_name, (long)name, 0);
-	while (((volatile char *)name)[size])
-		size++;
-	ptsight_fill_(record, PTSIGHT_ID_NAME, stamp, 0, 0);
-	record->size = size;
-}
-
-/** The fence keeps the counter from being read before a lock is taken. */
-PTSIGHT_INLINE_ uint64_t ptsight_clock_(void)
-{
-	uint32_t low, high;
-	__asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high));
-	return (uint64_t)high << 32 | low;
-}
-
-PTSIGHT_INLINE_ void ptsight_to_lane_(struct ptsight_thread_ *thread, struct ptsight_lane_ *lane,
-				      uint32_t id, const struct ptsight_piece *pieces,
-				      uint64_t count, uint64_t size)
-{
-	struct ptsight_segment *segment = ptsight_module_1.segment;
-	uint64_t stamp = ptsight_clock_();
-	if (__builtin_expect(!lane->ring, 0)) {
-		if (!ptsight_is_open_(segment) || !ptsight_claim_(segment, thread, lane)) {
-			__sync_fetch_and_add(&segment->lost[PTSIGHT_LOST_NO_ROOM], 1);
-			return;
-		}
-		struct ptsight_record *name = (struct ptsight_record *)(void *)lane->bytes;
-		ptsight_put_name_(name, stamp);
-		__atomic_store_n(&lane->ring->head, PTSIGHT_RECORD_BYTES_(name->size),
-				 __ATOMIC_RELEASE);
-	}
-	struct ptsight_ring *ring = lane->ring;
-	uint64_t head = ring->head, end = head + PTSIGHT_RECORD_BYTES_(size);
-	while (__builtin_expect(end > lane->limit, 0)) {
-		lane->limit = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) + PTSIGHT_RING_BYTES;
-		if (end > lane->limit && !ptsight_wait_(segment))
-			return;
-	}
-	ptsight_fill_((struct ptsight_record *)(void *)(lane->bytes + head % PTSIGHT_RING_BYTES),
-		      id, stamp, pieces, count);
-	__atomic_store_n(&ring->head, end, __ATOMIC_RELEASE);
-}
-
-PTSIGHT_INLINE_ void ptsight_to_rings_(uint32_t id, const struct ptsight_piece *pieces,
-				       uint64_t count, uint64_t size)
-{
-	struct ptsight_thread_ *thread = ptsight_self_();
-	uint32_t depth = thread->depth;
-	if (__builtin_expect(depth >= PTSIGHT_MAX_DEPTH, 0)) {
-		__sync_fetch_and_add(&ptsight_module_1.segment->lost[PTSIGHT_LOST_TOO_DEEP], 1);
-		return;
-	}
-	thread->depth = depth + 1;
-	__asm__ volatile("" ::: "memory");
-	ptsight_to_lane_(thread, &thread->lanes[depth], id, pieces, count, size);
-	__asm__ volatile("" ::: "memory");
-	thread->depth = depth;
-}
+#include "tracepoint_rings.h"
 
 // A simulator: the record is on the stack, and one instruction hands it over.
 
@@ -317,9 +209,8 @@ ptsight_to_simulator_(uint32_t id, const struct ptsight_piece *pieces, uint64_t 
 			 : "cc", "memory");
 }
 
-/** @words are the registers of a site: @count of a point's, or an event's pieces. */
-__attribute__((used)) PTSIGHT_BARE_ void ptsight_take_1(uint32_t id, const uint64_t *words,
-							uint32_t count)
+static __attribute__((noinline, unused)) PTSIGHT_BARE_ void
+ptsight_take_any_(uint32_t id, const uint64_t *words, uint32_t count)
 {
 	static const uint64_t too_large[] = { PTSIGHT_LOST_TOO_LARGE, 1 };
 	struct ptsight_piece whole = { words, count * sizeof(*words) };
@@ -345,142 +236,44 @@ __attribute__((used)) PTSIGHT_BARE_ void ptsight_take_1(uint32_t id, const uint6
 		ptsight_to_simulator_(id, pieces, piece_count, size);
 }
 
-// The start of a module.
-
-static inline void ptsight_send_(uint32_t id, const void *bytes, uint64_t size)
+/**
+ * @words are the registers of a site: @count of a point's, or an event's pieces. The fence waits
+ * for all that comes before it, so the usual point, for which the thread's first ring has room, has
+ * a short way of its own. Only a thread that uses rings has one.
+ */
+__attribute__((used)) PTSIGHT_BARE_ void ptsight_take_1(uint32_t id, const uint64_t *words,
+							uint32_t count)
 {
-	const struct ptsight_piece piece = { bytes, size };
-	const uint64_t words[] = { (uintptr_t)&piece, 1 };
-	ptsight_take_1(id, words, PTSIGHT_PIECES_);
-}
-
-static inline int ptsight_cpu_says_(uint32_t leaf, unsigned first, const char *text)
-{
-	uint32_t words[4];
-	__asm__("cpuid"
-		: "=a"(words[0]), "=b"(words[1]), "=c"(words[2]), "=d"(words[3])
-		: "a"(leaf), "c"(0));
-	return !__builtin_memcmp(words + first, text, __builtin_strlen(text));
-}
-
-static inline enum ptsight_transport_ ptsight_find_transport_(void)
-{
-	const char *choice = ptsight_getenv_(PTSIGHT_VARIABLE);
-	if (choice ? !__builtin_strcmp(choice, "gem5")
-		   : ptsight_cpu_says_(0x80000002, 0, "Fake gem5"))
-		return PTSIGHT_GEM5_;
-	if (choice ? !__builtin_strcmp(choice, "qemu")
-		   : ptsight_cpu_says_(0x40000000, 1, "TCGTCGTCGTCG"))
-		return PTSIGHT_QEMU_;
-	long id = 0;
-	const char *at = choice ? choice : "";
-	while (*at >= '0' && *at <= '9' && id < INT32_MAX)
-		id = 10 * id + *at++ - '0';
-	long address = at == choice || !choice ? -1 : ptsight_call_(__NR_shmat, id, 0, 0);
-	ptsight_module_1.segment = (struct ptsight_segment *)address;
-	return address > 0 && ptsight_module_1.segment->magic == PTSIGHT_SEGMENT_MAGIC
-		       ? PTSIGHT_RINGS_
-		       : PTSIGHT_NOWHERE_;
-}
-
-static inline int ptsight_map_pid_(void)
-{
-	const long wipe_on_fork = 18, address = ptsight_map_(PTSIGHT_PAGE_);
-	ptsight_module_1.pid = (uint32_t *)address;
-	if (address > 0)
-		ptsight_call_(__NR_madvise, address, PTSIGHT_PAGE_, wipe_on_fork);
-	return address > 0;
-}
-
-static inline void ptsight_put_offset_(uint8_t *at, const char *from, uintptr_t to)
-{
-	const uint32_t offset = (uint32_t)(to - (uintptr_t)from);
-	__builtin_memcpy(at, &offset, sizeof(offset));
-}
-
-static inline long ptsight_patch_(const struct ptsight_site *site, uint64_t size)
-{
-	const char *code = (const char *)site + site->code, *text = ptsight_site_text(site);
-	uint8_t jump[] = { 0xe9, 0, 0, 0, 0 };
-	if (site->target) {
-		ptsight_put_offset_(jump + 1, code + sizeof(jump),
-				    (uintptr_t)site + (uintptr_t)(long)site->target);
-		return ptsight_poke_1(code, jump, sizeof(jump));
-	}
-	const uint32_t id = ptsight_id_of(text, size);
-	const int is_event = !__builtin_strncmp(text, "event", 5);
-	uint8_t words = 0;
-	for (const char *at = __builtin_strrchr(text, '\t'); *at; at++)
-		words = (uint8_t)(words + (*at == ':'));
-
-	// mov $id, %edi; and then either mov %fs:tid, %r9d; m5_sum
-	uint8_t sum[PTSIGHT_SITE_BYTES] = { 0xbf, 0, 0, 0, 0, 0x64, 0x44, 0x8b, 0x0c,
-					    0x25, 0, 0, 0, 0, 0x0f, 0x04, 0x23, 0 };
-	__builtin_memcpy(sum + 10, &ptsight_module_1.tid_offset, sizeof(uint32_t));
-	// or lea 6(%rip), %r9; jmp ptsight_enter_1
-	uint8_t call[PTSIGHT_SITE_BYTES] = { 0xbf, 0, 0, 0, 0, 0x4c, 0x8d, 0x0d, 6, 0, 0, 0, 0xe9 };
-	ptsight_put_offset_(call + 13, code + 17, (uintptr_t)ptsight_enter_1);
-	call[17] = is_event ? PTSIGHT_PIECES_ : words;
-	uint8_t *bytes = ptsight_module_1.transport == PTSIGHT_GEM5_ && !is_event ? sum : call;
-	__builtin_memcpy(bytes + 1, &id, sizeof(id));
-	if (ptsight_module_1.transport != PTSIGHT_GEM5_)
-		ptsight_send_(PTSIGHT_ID_DEFINITION, text, size);
-	return ptsight_poke_1(code, bytes, PTSIGHT_SITE_BYTES);
-}
-
-static inline const char *ptsight_next_site_(const char *at)
-{
-	at += sizeof(struct ptsight_site);
-	return at + (__builtin_strlen(at) + 4) / 4 * 4;
-}
-
-/** The pause lets the coarse clock of a hardware trace pass the time of the last line. */
-static inline void ptsight_send_code_(void)
-{
-	uintptr_t line = 0, sent = 0;
-	for (const char *at = __start_ptsight_sites; at < __stop_ptsight_sites;
-	     at = ptsight_next_site_(at)) {
-		const uintptr_t code =
-			(uintptr_t)(at + ((const struct ptsight_site *)(const void *)at)->code);
-		for (line = code - code % PTSIGHT_LINE_BYTES; line < code + PTSIGHT_SITE_BYTES;
-		     line += PTSIGHT_LINE_BYTES) {
-			const struct ptsight_piece pieces[] = {
-				{ &line, sizeof(line) }, { (const void *)line, PTSIGHT_LINE_BYTES }
-			};
-			const uint64_t words[] = { (uintptr_t)pieces, 2 };
-			if (line != sent)
-				ptsight_take_1(PTSIGHT_ID_CODE, words, PTSIGHT_PIECES_);
-			sent = line;
-		}
-	}
-	ptsight_wait_(ptsight_module_1.segment);
-}
-
-/** Runs before the module's other constructors, and so before any of its sites. */
-__attribute__((constructor(101))) void ptsight_start_1(void)
-{
-	struct ptsight_module_ *module = &ptsight_module_1;
-	const char *at = __start_ptsight_sites;
-	if (module->has_started++ || at == __stop_ptsight_sites)
+	const uint64_t most = PTSIGHT_RECORD_BYTES_(PTSIGHT_MAX_WORDS * sizeof(*words));
+	struct ptsight_thread_ *thread = &ptsight_thread_1;
+	struct ptsight_lane_ *lane = thread->lanes;
+	if (count > PTSIGHT_MAX_WORDS || thread->depth || !lane->ring ||
+	    thread->pid != *ptsight_module_1.pid) {
+		ptsight_take_any_(id, words, count);
 		return;
-	module->transport = ptsight_find_transport_();
-	if (module->transport == PTSIGHT_NOWHERE_)
-		return;
-	int is_whole =
-		module->transport == PTSIGHT_GEM5_ ? ptsight_prepare_gem5_() : ptsight_map_pid_();
-	if (module->transport == PTSIGHT_QEMU_)
-		ptsight_greet_qemu();
-	while (is_whole && at < __stop_ptsight_sites) {
-		const struct ptsight_site *site = (const struct ptsight_site *)(const void *)at;
-		is_whole = ptsight_patch_(site, __builtin_strlen(ptsight_site_text(site))) == 0;
-		at = ptsight_next_site_(at);
 	}
-	if (module->transport == PTSIGHT_RINGS_ && module->segment->wants_code &&
-	    at != __start_ptsight_sites)
-		ptsight_send_code_();
-	if (!is_whole && module->transport == PTSIGHT_RINGS_)
-		__sync_fetch_and_add(&module->segment->unpatched, 1);
+	thread->depth = 1;
+	__asm__ volatile("" ::: "memory");
+	const uint64_t head = lane->ring->head;
+	if (head + most > lane->limit) {
+		thread->depth = 0;
+		ptsight_take_any_(id, words, count);
+		return;
+	}
+	volatile uint64_t *record = (uint64_t *)(void *)(lane->bytes + head % PTSIGHT_RING_BYTES);
+	__builtin_prefetch((const void *)(record + 32), 1);
+	record[1] = ptsight_clock_();
+	record[0] = id | (uint64_t)count * sizeof(*words) << 32;
+	record[2] = words[0];
+	record[3] = words[1];
+	record[4] = words[2];
+	record[5] = words[3];
+	__atomic_store_n(&lane->ring->head, head + PTSIGHT_RECORD_BYTES_(count * sizeof(*words)),
+			 __ATOMIC_RELEASE);
+	thread->depth = 0;
 }
+
+#include "tracepoint_start.h"
 
 #ifdef __cplusplus
 }

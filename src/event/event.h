@@ -6,6 +6,8 @@
 
 #include <ptsight/tracepoint_format.h>
 
+#include "base/bytes.h"
+#include "base/map.h"
 #include "base/vector.h"
 #include "perfdata/record.h"
 
@@ -36,6 +38,27 @@ struct event_batch {
 /** Adds @event, with `size` bytes of @payload, and sends a record when one is full. */
 int event_batch_add(struct event_batch *batch, const struct stored_event *event,
 		    const void *payload, struct ptsight_error *error);
+
+/**
+ * The same without a call, for a payload of whole words after which those of a point may be read.
+ * Returns false, having done nothing, if the event is larger or the batch has no room.
+ */
+static inline bool event_batch_add_words(struct event_batch *batch, struct stored_event event,
+					 const void *payload)
+{
+	const size_t most = PTSIGHT_MAX_WORDS * sizeof(uint64_t);
+	if (event.size > most || event.size % sizeof(uint64_t) ||
+	    batch->bytes.count + sizeof(event) + most >
+		    MIN(batch->bytes.capacity, MAX_RECORD_BYTES))
+		return false;
+	uint8_t *at = batch->bytes.items + batch->bytes.count;
+	store_u64(at, event.id | (uint64_t)event.size << 32 | (uint64_t)event.cpu << 48);
+	store_u64(at + offsetof(struct stored_event, pid), key_of_pair(event.tid, event.pid));
+	store_u64(at + offsetof(struct stored_event, time), event.time);
+	memcpy(at + sizeof(event), payload, most);
+	batch->bytes.count += sizeof(event) + event.size;
+	return true;
+}
 
 int event_batch_flush(struct event_batch *batch, struct ptsight_error *error);
 

@@ -1,4 +1,4 @@
-// The code here must agree with that of ptsight_patch_() in tracepoint_transport.h.
+// The code here must agree with that of ptsight_patch_() in tracepoint_start.h.
 #include "import/gem5_sites.h"
 
 #include <gelf.h>

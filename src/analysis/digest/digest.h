@@ -19,8 +19,7 @@
 #define FLOORS_CALLER FUNCTION_OMITTED // stands for whatever has called the floor
 
 enum item_kind {
-	ITEM_START,    // subject: START_ flags; the program's key, the view's time, the end; a
-		       // bookmark
+	ITEM_START,    // subject: START_ flags; program key, view time, end, and a bookmark
 	ITEM_END,      // a bookmark
 	ITEM_WAIT,     // the offset that the stream must reach before what follows
 	ITEM_FUNCTION, // its module, that module's key, its address

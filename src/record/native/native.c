@@ -60,7 +60,8 @@ static int native_poll(struct recorder *recorder, unsigned timeout_ms, struct pt
 	// A ring is full after half a millisecond at the least, and its thread then waits.
 	native->sleep_us =
 		recorder->had_events ? MIN_SLEEP_US : MIN(2 * native->sleep_us + 1, MAX_SLEEP_US);
-	usleep(MIN(native->sleep_us, timeout_ms * 1000));
+	if (!recorder->rings.is_busy)
+		usleep(MIN(native->sleep_us, timeout_ms * 1000));
 	return 1;
 }
 

@@ -13,6 +13,8 @@
 #define RELEASE_BYTES (PTSIGHT_RING_BYTES / 8)
 #define LOSS_STREAM 0
 
+_Static_assert(PTSIGHT_LOSSES <= ARRAY_SIZE(((struct ptsight_segment *)0)->lost),
+	       "programs have this layout compiled in");
 _Static_assert(sizeof(struct ptsight_segment) <= PTSIGHT_SEGMENT_HEAD_BYTES, "the head must fit");
 
 int event_rings_open(struct event_rings *rings, struct ptsight_error *error)
@@ -46,6 +48,7 @@ void event_rings_announce(const struct event_rings *rings)
 static int survey(struct event_rings *rings, struct sink sink)
 {
 	int count = 0;
+	rings->is_busy = false;
 	uint32_t used = MIN(__atomic_load_n(&rings->segment->rings_used, __ATOMIC_ACQUIRE),
 			    rings->ring_count);
 	for (uint32_t i = 0; i < used; i++) {
@@ -62,6 +65,7 @@ static int survey(struct event_rings *rings, struct sink sink)
 							ring->tid };
 		reader->head = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);
 		count += reader->head != reader->tail;
+		rings->is_busy |= reader->head - reader->tail > RELEASE_BYTES;
 	}
 	return count;
 }
@@ -98,9 +102,12 @@ static int read_ring(struct event_rings *rings, struct ring_reader *reader,
 		reader->time_ns = MAX(reader->time_ns, timeline_ns(&rings->timeline, record.stamp));
 		struct stored_event event = { record.id,   record.size, NO_EVENT_CPU,
 					      reader->pid, reader->tid, reader->time_ns };
-		TRY(record.id == PTSIGHT_ID_CODE
-			    ? pass_code(reader, at + sizeof(record), error)
-			    : event_batch_add(&reader->batch, &event, at + sizeof(record), error));
+		if (record.id == PTSIGHT_ID_CODE ||
+		    !event_batch_add_words(&reader->batch, event, at + sizeof(record)))
+			TRY(record.id == PTSIGHT_ID_CODE
+				    ? pass_code(reader, at + sizeof(record), error)
+				    : event_batch_add(&reader->batch, &event, at + sizeof(record),
+						      error));
 		reader->tail += ptsight_record_bytes(record.size);
 		if (reader->tail - released >= RELEASE_BYTES)
 			__atomic_store_n(&ring->tail, released = reader->tail, __ATOMIC_RELEASE);

@@ -22,6 +22,7 @@ struct event_rings {
 	uint64_t lost[PTSIGHT_LOSSES]; // as far as they have been passed on
 	uint64_t reaped_ns;
 	bool is_broken;
+	bool is_busy; // some ring was well filled at the last look
 };
 
 int event_rings_open(struct event_rings *rings, struct ptsight_error *error);

@@ -25,15 +25,9 @@ bool timeline_extend(struct timeline *timeline)
 	return vector_push(&timeline->knots, (struct knot){ now.tsc, now.time_ns });
 }
 
-uint64_t timeline_ns(struct timeline *timeline, uint64_t tsc)
+const struct knot *timeline_find(struct timeline *timeline, uint64_t tsc)
 {
-	const struct knot *knot = &timeline->knots.items[timeline->recent];
-	if (unlikely(tsc < knot->tsc || !knot->ns_per_tick || tsc >= knot[1].tsc)) {
-		size_t count = vector_upper_bound(&timeline->knots, tsc, tsc);
-		timeline->recent = count - (count > 0);
-		knot = &timeline->knots.items[timeline->recent];
-	}
-	return knot->time_ns +
-	       (uint64_t)((unsigned __int128)(tsc - MIN(tsc, knot->tsc)) * knot->ns_per_tick >>
-			  TSC_RATE_SHIFT);
+	size_t count = vector_upper_bound(&timeline->knots, tsc, tsc);
+	timeline->recent = count - (count > 0);
+	return &timeline->knots.items[timeline->recent];
 }
