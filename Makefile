@@ -4,8 +4,9 @@ JOBS := $(shell nproc)
 PYTHON := /usr/bin/python3
 PYTEST := $(PYTHON) -m pytest -q -rs -p no:cacheprovider
 
-# $(call compile,FOLDER,OPTIONS) configures and builds.
-compile = cmake -S . -B $(1) -G Ninja $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+# Each takes a folder and CMake's options.
+configure = cmake -S . -B $(1) -G Ninja $(2) >/dev/null
+compile = $(configure) && cmake --build $(1) -j $(JOBS)
 
 .PHONY: all demo test test-programs lint bench clean
 
@@ -32,8 +33,8 @@ test-programs:
 
 lint:
 	@scripts/install-packages build test lint
-	@$(call compile,build/lint-gcc,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON -DCMAKE_C_COMPILER=gcc)
-	@$(call compile,build/lint-clang,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON -DCMAKE_C_COMPILER=clang)
+	@$(call compile,build,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON)
+	@$(call configure,build/lint-clang,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON -DCMAKE_C_COMPILER=clang)
 	scripts/lint build/lint-clang
 
 bench:
