@@ -77,7 +77,7 @@ def count_events(command: Command) -> int:
 
 def bench_script(ptsight: str, program: Command) -> Figures:
     """Print the end of a run, as perf would take many minutes for all of it."""
-    figures = {}
+    figures: Figures = {}
     for number, (view, size) in enumerate(SCRIPT_MIB.items()):
         measure([ptsight, "record", "-o", "end", "--snapshot", f"{size}M", "--", *program])
         tools = [[tool, "script", "-f", "-i", "end", view] for tool in (find_perf(), ptsight)]
@@ -128,7 +128,8 @@ def print_table(columns: dict[str, Figures]) -> None:
 
 
 def bench_workload(build: Path, program: Command, parts: set[str], in_depth: bool) -> Figures:
-    ptsight, figures = str(build / "ptsight"), {}
+    ptsight = str(build / "ptsight")
+    figures: Figures = {}
     if "recording" in parts:
         figures |= {**bench_recording(ptsight, program), **bench_first_figures(ptsight, program)}
     if "decoding" in parts:

@@ -57,7 +57,8 @@ def bench_length(report: Command) -> Figures:
               for _ in range(SLOW_ROUNDS)]
     os.unlink("long.pt")
     return {
-        f"time on {LONGER} times the packets": ratio(*map(list, zip(*rounds))),
+        f"time on {LONGER} times the packets": ratio([long for long, _ in rounds],
+                                                     [short for _, short in rounds]),
         **{f"{title}, peak MiB; on {LONGER} times":
            f"{peak_on_copies(command, 1)}; {peak_on_copies(command, LONGER)}"
            for title, command in [("report", report), ("--tree", [*report, "--tree"])]},

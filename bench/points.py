@@ -58,7 +58,7 @@ def bench_points(ptsight: str) -> dict[str, str]:
                        time_lttng(theirs)) for _ in range(ROUNDS)]
         finally:
             daemon.terminate()
-    empty, *costs = map(statistics.median, zip(*rounds))
+    empty, *costs = (float(statistics.median(column)) for column in zip(*rounds))
     titles = ("unrecorded", "recorded natively", "recorded with the flow", "LTTng-UST's")
     return {**{f"{title}, ns": f"{cost - empty:.2f}" for title, cost in zip(titles, costs)},
             "recorded natively, share of LTTng's": f"{(costs[1] - empty) / (costs[3] - empty):.2f}"}

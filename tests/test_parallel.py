@@ -100,7 +100,8 @@ def test_code_is_never_writable_and_executable_and_can_be_done_without(tangle):
             struct sock_filter code[] = {
                 LOAD(0), IF(SYS_mmap, 0, 2), LOAD(32), IF(7, 6, 5),
                 IF(SYS_mprotect, 0, 4), LOAD(32), IF(7, 3, 0), IF(5, 0, 1),
-                GIVE(verdicts[*argv[1] - '0']), GIVE(SECCOMP_RET_ALLOW), GIVE(SECCOMP_RET_KILL_PROCESS),
+                GIVE(verdicts[*argv[1] - '0']), GIVE(SECCOMP_RET_ALLOW),
+                GIVE(SECCOMP_RET_KILL_PROCESS),
             };
             prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 11, code });
@@ -148,8 +149,8 @@ def test_what_cannot_be_a_shard_is_explained(tangle):
     for share in ("0/2", "3/2", "1", "1/", "-1/2", "1/2/3", "1/99999"):
         assert "K/N" in ptsight("report", "--shard", share, status=2).stderr
     assert "not a pipe" in ptsight("report", "--shard", "1/2", "-i", "-", status=1).stderr
-    assert "not a shard" in ptsight("report", "--shard", "1/1", "-o", "ptsight.data", status=1).stderr
-    assert "space" in ptsight("report", "--shard", "1/1", "-o", "/dev/full", status=1).stderr
+    for path, message in [("ptsight.data", "not a shard"), ("/dev/full", "space")]:
+        assert message in ptsight("report", "--shard", "1/1", "-o", path, status=1).stderr
     run("sh", "-c", '"$0" report --shard 1/1 >piped', PTSIGHT)
     assert ptsight("merge", "piped").stdout == plain()
 
@@ -179,7 +180,8 @@ def test_profiles_add_up_by_build_id(tangle):
     assert whole == {**merged("0.json", "1.json", "2.json"), "command": "the sum of 2 profiles"}
     assert whole["totals"]["instructions"] == sum(one["totals"]["instructions"] for one in runs)
     builds = {row["build_id"]: row["module"] for row in whole["symbols"] if row["name"] == "twice"}
-    assert sorted(builds.values()) == ["tangle", f"tangle@{runs[2].symbol('twice')['build_id'][:8]}"]
+    later = runs[2].symbol("twice")["build_id"]
+    assert sorted(builds.values()) == ["tangle", f"tangle@{later[:8]}"]
     assert "work" in ptsight("merge", "--symbol", "descend", "0.json", "1.json").stdout
 
     Path("part.json").write_text(ptsight("report", "--json", "--symbol", "leaf").stdout)
@@ -206,5 +208,6 @@ def test_long_work_shows_progress_only_on_a_terminal(tangle):
         time.sleep(0.6)
         pipe.write(data[len(data) // 2:])
     assert os.waitpid(pid, 0)[1] == 0
-    assert re.fullmatch(rb"(\r\033\[Kdecoding: [\d.]+ .iB so far)+\r\033\[K", os.read(terminal, 9999))
+    assert re.fullmatch(rb"(\r\033\[Kdecoding: [\d.]+ .iB so far)+\r\033\[K",
+                        os.read(terminal, 9999))
     assert Path("out").read_text() == plain() and not ptsight("report").stderr

@@ -3,7 +3,7 @@
 
 #include "analysis/compiled/compiled.h"
 
-#define MAX_TARGETS 24				     // of an indirect branch, that its code knows
+#define MAX_TARGETS 24				      // of an indirect branch, that its code knows
 #define MAX_BYTES_PER_BLOCK (256 + 128 * MAX_TARGETS) // its code, and the exits that it needs
 #define MAX_COUNTERS (INT32_MAX / sizeof(struct counter)) // that a displacement reaches
 #define MAX_ROUTINE_BYTES 1024
