@@ -106,8 +106,11 @@ static uint32_t find_function(struct sum *sum, const json_t *symbol)
 	for (uint32_t id = FUNCTION_NONE + 1; name && !address && id < FIRST_REAL_FUNCTION; id++)
 		if (strcmp(name, function_name(modules, id)) == 0)
 			return id;
-	sum->is_damaged |= !name || !address || !module_name;
-	struct module *module = sum->is_damaged ? NULL : find_module(sum, module_name, build_id);
+	if (!name || !address || !module_name) {
+		sum->is_damaged = true;
+		return FUNCTION_NONE;
+	}
+	struct module *module = find_module(sum, module_name, build_id);
 	AUTO(free) char *key = NULL;
 	json_int_t id =
 		!module || asprintf(&key, "%u %s", module->id, build_id ? address : name) < 0

@@ -11,8 +11,8 @@ struct progress {
 
 struct progress progress_begin(void);
 
-/** It is cheap to call often. @all_bytes is 0 if that is not known. */
-void progress_show(void *progress, uint64_t done_bytes, uint64_t all_bytes);
+/** @context is the bar. It is cheap to call often. @all_bytes is 0 if that is not known. */
+void progress_show(void *context, uint64_t done_bytes, uint64_t all_bytes);
 
 /** Takes the bar off the screen. */
 void auto_progress(struct progress *progress);

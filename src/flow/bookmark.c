@@ -13,7 +13,7 @@ struct exchange {
 
 static uint64_t exchange_word(struct exchange *x, uint64_t value, uint64_t most)
 {
-	if (x->words) {
+	if (!x->cursor) {
 		words_put(x->words, value);
 		return value;
 	}

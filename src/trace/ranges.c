@@ -1,6 +1,8 @@
 // Ranges are cut from the pieces in the queues, which stay as they are.
 #include "trace/ranges.h"
 
+#include <assert.h>
+
 #include "trace/parts.h"
 
 #define LEAD_IN_BYTES \
@@ -104,6 +106,7 @@ struct decoder *trace_rewind(struct trace *trace, const struct range_of_stream *
 		thread->is_over = thread->is_stale = false;
 	}
 	struct stream *stream = trace->current = map_get(&trace->streams, range->stream);
+	assert(stream); // the range was listed from it
 	stream_make_decoder(stream);
 	stream->turn = 0;
 	if (trace->setup.is_ordered)

@@ -75,6 +75,7 @@ static void *work(void *seed)
 	for (volatile long round = 0; round < rounds; round++)
 		if (!setjmp(here))
 			sink += descend(10);
+	escape = NULL;
 	return NULL;
 }
 

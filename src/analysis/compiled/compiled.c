@@ -16,7 +16,7 @@ bool compiled_fit(struct compiled *compiled, const struct graph *graph)
 
 static bool is_wanted(const struct compiled *compiled, const struct block *block)
 {
-	if (!block || block->index >= MAX_COUNTERS)
+	if (block->index >= MAX_COUNTERS)
 		return false;
 	const struct compiled_block *state = &compiled->blocks.items[block->index];
 	return !state->is_chosen && !state->is_complete && state->versions < MAX_VERSIONS &&
@@ -32,7 +32,7 @@ static const struct block *successor(const struct compiled *compiled, const stru
 	if (block->shortcut != SHORTCUT_CONDITIONAL)
 		return block->next[block->shortcut == SHORTCUT_GOTO];
 	size_t way = ways[1] > ways[0];
-	return block->next[is_wanted(compiled, block->next[way]) ? way : !way];
+	return block->next[block->next[way] && is_wanted(compiled, block->next[way]) ? way : !way];
 }
 
 /** Lists chains of likely blocks, each from a warm one on. */
@@ -41,7 +41,7 @@ static bool choose(struct compiled *compiled, const struct counts *counts,
 {
 	vector_each(warm, &compiled->warm.all)
 		for (const struct block *block = *warm;
-		     is_wanted(compiled, block) && chosen->all.count < MAX_CHOSEN;
+		     block && is_wanted(compiled, block) && chosen->all.count < MAX_CHOSEN;
 		     block = successor(compiled, counts, block)) {
 			compiled->blocks.items[block->index].is_chosen = true;
 			if (!vector_push(&chosen->all, block))
