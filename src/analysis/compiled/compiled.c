@@ -41,11 +41,12 @@ static bool choose(struct compiled *compiled, const struct counts *counts,
 {
 	vector_each(warm, &compiled->warm.all)
 		for (const struct block *block = *warm;
-		     block && is_wanted(compiled, block) && chosen->all.count < MAX_CHOSEN;
-		     block = successor(compiled, counts, block)) {
+		     is_wanted(compiled, block) && chosen->all.count < MAX_CHOSEN;) {
 			compiled->blocks.items[block->index].is_chosen = true;
 			if (!vector_push(&chosen->all, block))
 				return false;
+			if (!(block = successor(compiled, counts, block)))
+				break;
 		}
 	vector_each(block, &chosen->all) {
 		struct compiled_block *state = &compiled->blocks.items[(*block)->index];
