@@ -5,15 +5,15 @@
 
 #define ANY UINT64_MAX
 
-/** Either `words` or `cursor` is set. */
 struct exchange {
+	bool writes; // to `words`; or else it reads from `cursor`
 	struct words *words;
 	struct cursor *cursor;
 };
 
 static uint64_t exchange_word(struct exchange *x, uint64_t value, uint64_t most)
 {
-	if (!x->cursor) {
+	if (x->writes) {
 		words_put(x->words, value);
 		return value;
 	}
@@ -125,7 +125,7 @@ static uint64_t exchange_all(struct exchange *x, struct decoder *d, uint64_t vad
 void bookmark_take(const struct decoder *decoder, struct words *words)
 {
 	struct decoder copy = *decoder;
-	exchange_all(&(struct exchange){ .words = words }, &copy,
+	exchange_all(&(struct exchange){ true, words }, &copy,
 		     copy.state == DECODER_RUNNING
 			     ? copy.place.bias + block_detail(copy.graph, copy.place.block)->start
 			     : 0);
