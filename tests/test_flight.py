@@ -67,8 +67,9 @@ def test_a_ring_that_never_fills_loses_nothing(case):
     for options in ([], ["--snapshot", "256M"]):
         ptsight(*RECORD, *options, program, status=None)
         found = report()
-        own.append((found.gaps, found["totals"]["threads"],
-                    {row["name"] for row in found["symbols"] if row["module"] == program.name}))
+        names = {row["name"] for row in found["symbols"] if row["module"] == program.name}
+        # A stub has a row only if a signal happens to strike in it.
+        own.append((found.gaps, found["totals"]["threads"], names - {"[plt]"}))
     assert own[0] == own[1]
 
 
