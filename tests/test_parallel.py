@@ -187,8 +187,10 @@ def test_profiles_add_up_by_build_id(tangle):
     Path("part.json").write_text(ptsight("report", "--json", "--symbol", "leaf").stdout)
     Path("cut.json").write_text(Path("0.json").read_text()[:500])
     Path("odd.json").write_text(Path("0.json").read_text().replace('"calls": ', '"calls": -'))
+    Path("far.json").write_text(Path("0.json").read_text().replace('": "0x', '": "at 0x'))
     for path, message in [("part.json", "without --symbol"), ("cut.json", "neither a shard"),
-                          ("odd.json", "lacks some of its figures"), ("./1.json", "the same file")]:
+                          ("odd.json", "is damaged"), ("far.json", "is damaged"),
+                          ("./1.json", "the same file")]:
         assert message in ptsight("merge", "1.json", path, status=1).stderr
     assert "profiles take only" in ptsight("merge", "--tree", "0.json", status=2).stderr
 

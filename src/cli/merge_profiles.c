@@ -96,6 +96,11 @@ static struct module *find_module(struct sum *sum, const char *name, const char 
 	return module;
 }
 
+static bool is_hex(const char *text)
+{
+	return *text && !text[strspn(text, "0123456789abcdef")];
+}
+
 /** Without a build ID an address means nothing in another run, so the name must do. */
 static uint32_t find_function(struct sum *sum, const json_t *symbol)
 {
@@ -106,7 +111,8 @@ static uint32_t find_function(struct sum *sum, const json_t *symbol)
 	for (uint32_t id = FUNCTION_NONE + 1; name && !address && id < FIRST_REAL_FUNCTION; id++)
 		if (strcmp(name, function_name(modules, id)) == 0)
 			return id;
-	if (!name || !address || !module_name) {
+	if (!name || !module_name || !address || strncmp(address, "0x", 2) != 0 ||
+	    !is_hex(address + 2) || (build_id && !is_hex(build_id))) {
 		sum->is_damaged = true;
 		return FUNCTION_NONE;
 	}
@@ -277,9 +283,7 @@ static int add_profile(struct sum *sum, const char *path, struct ptsight_error *
 				  json_object_get(profile, "processes"));
 	if (sum->is_damaged)
 		return fail(error, EINVAL,
-			    "the profile %s lacks some of its figures; make it again with report "
-			    "--json",
-			    path);
+			    "the profile %s is damaged; make it again with report --json", path);
 	if (is_added && instructions != count_of(sum, totals, "instructions", false))
 		return fail(error, EINVAL,
 			    "the profile %s lacks some of its functions; make it again without "
