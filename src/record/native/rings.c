@@ -102,12 +102,11 @@ static int read_ring(struct event_rings *rings, struct ring_reader *reader,
 		reader->time_ns = MAX(reader->time_ns, timeline_ns(&rings->timeline, record.stamp));
 		struct stored_event event = { record.id,   record.size, NO_EVENT_CPU,
 					      reader->pid, reader->tid, reader->time_ns };
-		if (record.id == PTSIGHT_ID_CODE ||
-		    !event_batch_add_words(&reader->batch, event, at + sizeof(record)))
-			TRY(record.id == PTSIGHT_ID_CODE
-				    ? pass_code(reader, at + sizeof(record), error)
-				    : event_batch_add(&reader->batch, &event, at + sizeof(record),
-						      error));
+		const uint8_t *payload = at + sizeof(record);
+		if (record.id == PTSIGHT_ID_CODE)
+			TRY(pass_code(reader, payload, error));
+		else if (!event_batch_add_words(&reader->batch, event, payload))
+			TRY(event_batch_add(&reader->batch, &event, payload, error));
 		reader->tail += ptsight_record_bytes(record.size);
 		if (reader->tail - released >= RELEASE_BYTES)
 			__atomic_store_n(&ring->tail, released = reader->tail, __ATOMIC_RELEASE);
