@@ -4,7 +4,6 @@
 #include "system.h"
 
 #define FIRST_CAPACITY 2048
-#define HUGE_PAGE_BYTES (2ul << 20)
 
 static struct table_entry *place_of(const struct table *table, uint64_t key)
 {

@@ -32,6 +32,8 @@ static void mix(struct counts *counts, struct decoder *decoder, struct compiled 
 	struct walk *w = &run.walk;
 	begin_walk(w, counts, decoder, counts->stack.tree, is_timed);
 	run_init(&run, compiled);
+	if (!decoder->position || compiled->is_eager) // the start of a window is a random place
+		compiled_sample(compiled, w);
 	for (;;) {
 		const uint8_t *start = compiled_start(compiled, w->block);
 		if (start)

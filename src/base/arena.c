@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/macros.h"
+#include "base/pages.h"
 
 #define HEADER_BYTES 64
 #define FIRST_CHUNK_BYTES (64ul << 10)
@@ -26,8 +26,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 						 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		if (chunk == MAP_FAILED)
 			return NULL;
-		if (bytes >= LAST_CHUNK_BYTES)
-			madvise(chunk, bytes, MADV_HUGEPAGE);
+		prefer_huge_pages(chunk, bytes);
 		*chunk = (struct arena_chunk){ arena->newest, bytes };
 		*arena = (struct arena){ chunk, (uint8_t *)chunk + HEADER_BYTES,
 					 bytes - HEADER_BYTES };

@@ -22,5 +22,6 @@
 #define FALLTHROUGH __attribute__((fallthrough))
 
 #define PAGE_BYTES 4096ul
+#define HUGE_PAGE_BYTES (2ul << 20)
 #define NS_PER_SECOND 1000000000ul
 #define NS_PER_MS 1000000ul

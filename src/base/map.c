@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/pages.h"
+
 static struct map_entry *free_place(const struct map *map, uint64_t key)
 {
 	size_t at = hash_u64(key) & (map->capacity - 1);
@@ -18,6 +20,7 @@ static bool grow(struct map *map)
 	grown.entries = calloc(grown.capacity + 1, sizeof(*grown.entries));
 	if (!grown.entries)
 		return false;
+	prefer_huge_pages(grown.entries, grown.capacity * sizeof(*grown.entries));
 	map_each(entry, map)
 		*(entry->key ? free_place(&grown, entry->key) : &grown.entries[grown.capacity]) =
 			*entry;

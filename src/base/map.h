@@ -60,6 +60,13 @@ static inline struct map_entry *map_find(const struct map *map, uint64_t key)
 	}
 }
 
+/** Starts to load the memory that a search for @key will read. */
+static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->capacity)
+		__builtin_prefetch(&map->entries[hash_u64(key) & (map->capacity - 1)]);
+}
+
 static inline void *map_get(const struct map *map, uint64_t key)
 {
 	struct map_entry *entry = map_find(map, key);

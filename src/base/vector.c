@@ -1,7 +1,7 @@
 // Growth of vectors.
 #include "base/vector.h"
 
-#include "base/macros.h"
+#include "base/pages.h"
 
 bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size)
 {
@@ -11,6 +11,7 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	items = reallocarray(items, grown, item_size);
 	if (!items)
 		return false;
+	prefer_huge_pages(items, grown * item_size);
 	memcpy(items_pointer, &items, sizeof(items));
 	*capacity = grown;
 	return true;

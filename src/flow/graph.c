@@ -63,15 +63,28 @@ static const struct mapping *find_mapping(const struct graph *graph, struct view
 	return &view->recent[0];
 }
 
+static uint64_t start_key(enum x86_mode mode, const struct mapping *mapping, uint64_t offset)
+{
+	return block_key(mapping->module->id, offset) ^ (uint64_t)mode << 62;
+}
+
 static struct block *find_in_file(struct graph *graph, enum x86_mode mode,
 				  const struct mapping *mapping, uint64_t vaddr)
 {
-	uint64_t key = block_key(mapping->module->id, vaddr - mapping->bias) ^ (uint64_t)mode << 62;
+	uint64_t key = start_key(mode, mapping, vaddr - mapping->bias);
 	struct block *block = map_get(&graph->by_start, key);
 	if (block)
 		return block;
 	block = build_file_block(graph, mode, mapping, vaddr);
-	return block && map_put(&graph->by_start, key, block) ? block : NULL;
+	if (!block)
+		return NULL;
+	// One of its successors is sought next, and a large table is in no cache.
+	const struct block_detail *detail = block_detail(graph, block);
+	map_prefetch(&graph->by_start, start_key(mode, mapping, detail->end));
+	map_prefetch(
+		&graph->by_start,
+		start_key(mode, mapping, detail->end + (uint64_t)(int64_t)detail->displacement));
+	return map_put(&graph->by_start, key, block) ? block : NULL;
 }
 
 struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)

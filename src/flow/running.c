@@ -149,6 +149,19 @@ static enum progress run_indirect(struct decoder *d, enum x86_class class, uint6
 	return arrive(d, to, move);
 }
 
+static struct place find_return_site(struct decoder *d, const struct noted_call *call,
+				     uint64_t vaddr)
+{
+	if (!call->block || call->return_vaddr != vaddr)
+		return graph_find(d->graph, &d->view, vaddr);
+	if (call->block->next[0])
+		return (struct place){ call->block->next[0], vaddr - call->block->end };
+	struct place to = graph_find(d->graph, &d->view, vaddr);
+	uint64_t bias = vaddr - block_detail(d->graph, call->block)->end;
+	graph_connect(d->graph, (struct place){ call->block, bias }, 0, to);
+	return to;
+}
+
 /** A return is never deferred: it has a TIP exactly when one stands at the position. */
 static enum progress run_return(struct decoder *d)
 {
@@ -165,11 +178,7 @@ static enum progress run_return(struct decoder *d)
 
 	const struct noted_call *call = returns_top(&d->returns);
 	uint64_t vaddr = compressed && take_outcome(d) ? call->return_vaddr : take_token(d);
-	struct place to = graph_find(d->graph, &d->view, vaddr);
-	if (call->block && call->return_vaddr == vaddr) {
-		uint64_t bias = vaddr - block_detail(d->graph, call->block)->end;
-		graph_connect(d->graph, (struct place){ call->block, bias }, 0, to);
-	}
+	struct place to = find_return_site(d, call, vaddr);
 	returns_pop(&d->returns);
 	return arrive(d, to, (struct move){ MOVE_RETURN, .vaddr = vaddr, .link = NO_LINK });
 }

@@ -25,6 +25,11 @@ static inline void emit_move_if(uint8_t **code, enum x86_condition condition, un
 	emit_u8(code, 0xc0 | (to & 7) << 3 | (from & 7));
 }
 
+static inline void emit_clear(uint8_t **code, unsigned reg)
+{
+	emit_on_registers(code, 0x33, false, reg, reg);
+}
+
 static inline void emit_subtract(uint8_t **code, unsigned from, unsigned amount)
 {
 	emit_on_registers(code, 0x2b, true, from, amount);

@@ -2,16 +2,33 @@
 #include <sys/mman.h>
 
 #include "analysis/compiled/translate.h"
+#include "analysis/walk.h"
+#include "base/pages.h"
 
 #define CODE_BYTES (64u << 20) // when they are used up, all blocks start cold again
-#define HUGE_PAGE_BYTES (2ul << 20)
 #define STEPS_PER_REFRESH 2048
 #define MAX_CHOSEN ((CODE_BYTES / 2) / MAX_BYTES_PER_BLOCK)
 #define MAX_VERSIONS 24
+#define LONG_RUN_OUTCOMES 48
 
 bool compiled_fit(struct compiled *compiled, const struct graph *graph)
 {
 	return vector_extend(&compiled->blocks, graph->details.count);
+}
+
+void compiled_sample(struct compiled *compiled, const struct walk *w)
+{
+	struct compiled_block *state = &compiled->blocks.items[w->block->index];
+	if (compiled->counts_blocks || !state->start || state->long_runs == LONG_RUNS ||
+	    w->block->shortcut != SHORTCUT_CONDITIONAL)
+		return;
+	if (!compiled->is_eager && !is_in_long_run(w, LONG_RUN_OUTCOMES)) {
+		state->long_runs -= state->long_runs > 0;
+	} else if (++state->long_runs == LONG_RUNS && vector_push(&compiled->warm.all, w->block)) {
+		state->visits = WARM_VISITS;
+		state->is_complete = false;
+		compiled->missed_steps += STEPS_PER_REFRESH;
+	}
 }
 
 static bool is_wanted(const struct compiled *compiled, const struct block *block)
@@ -80,7 +97,7 @@ static bool reserve(struct compiled *compiled)
 	compiled->code = start + before;
 	munmap(start, before);
 	munmap(compiled->code + CODE_BYTES, HUGE_PAGE_BYTES - before);
-	madvise(compiled->code, CODE_BYTES, MADV_HUGEPAGE);
+	prefer_huge_pages(compiled->code, CODE_BYTES);
 	return true;
 }
 
@@ -88,6 +105,7 @@ void compiled_forget(struct compiled *compiled)
 {
 	memset(compiled->blocks.items, 0, compiled->blocks.count * sizeof(struct compiled_block));
 	compiled->waiting.count = compiled->size = 0;
+	strides_fini(&compiled->strides);
 }
 
 static bool add_code(struct compiled *compiled, const struct graph *graph,
@@ -107,9 +125,8 @@ static bool add_code(struct compiled *compiled, const struct graph *graph,
 void compiled_refresh(struct compiled *compiled, const struct graph *graph,
 		      const struct counts *counts)
 {
-	// Going through the waiting branches must not cost more than the steps that it saves.
-	uint64_t steps = STEPS_PER_REFRESH + compiled->waiting.count / 4;
-	if (compiled->is_eager ? !compiled->warm.all.count : compiled->missed_steps < steps)
+	if (compiled->is_eager ? !compiled->warm.all.count
+			       : compiled->missed_steps < STEPS_PER_REFRESH)
 		return;
 	AUTO(vector) struct block_list chosen = { 0 };
 	if (!choose(compiled, counts, &chosen) ||
@@ -122,6 +139,8 @@ void compiled_fini(struct compiled *compiled)
 	if (compiled->code)
 		munmap(compiled->code, CODE_BYTES);
 	vector_fini(&compiled->blocks);
+	vector_fini(&compiled->fixups);
 	vector_fini(&compiled->waiting);
+	strides_fini(&compiled->strides);
 	vector_fini(&compiled->warm.all);
 }

@@ -5,9 +5,11 @@
 // walk.h, and returns at any block that is not ordinary, before it has changed anything for it.
 #pragma once
 
+#include "analysis/compiled/strides.h"
 #include "analysis/counts.h"
 
-#define WARM_VISITS 8 // after which a block is worth its code
+#define WARM_VISITS 4 // after which a block is worth its code
+#define LONG_RUNS 4   // after which it is worth a table of strides
 
 /** A branch in the code, to that of a block or to where the walk ends before that block. */
 struct fixup {
@@ -16,15 +18,28 @@ struct fixup {
 	bool exits;
 };
 
+/** Such a branch to a block that has no code yet. */
+struct waiting_branch {
+	uint32_t at;
+	uint32_t older; // as `waiting` in a compiled_block, for the one before it
+};
+
 struct block_list {
 	VECTOR(const struct block *) all;
 };
 
 struct compiled_block {
-	uint32_t start;	  // of its first code, which leads to the latest; or 0
-	uint8_t visits;	  // in C since it was last considered, up to WARM_VISITS
-	uint8_t versions; // how often it has got code
-	bool is_complete; // that code knows every way out that it could
+	uint32_t start; // of its first code, which leads to the latest; or 0
+	union {
+		uint32_t
+			waiting; // without code: one more than the index of its newest branch, or 0
+		uint32_t open_way; // with code: where the branch for a way that it lacks is, or 0
+	};
+	bool open_way_is_taken;
+	uint8_t long_runs; // how many more of those it has begun than short ones, in samples
+	uint8_t visits;	   // in C since it was last considered, up to WARM_VISITS
+	uint8_t versions;  // how often it has got code
+	bool is_complete;  // that code knows every way out that it could
 	bool is_chosen;
 };
 
@@ -32,10 +47,12 @@ struct compiled_block {
 struct compiled {
 	uint8_t *code; // executable or writable, never both
 	uint32_t size;
-	uint32_t exit, leave, only_return, returns,
-		calls;			      // where those routines are; the entry is at 0
+	// Where those routines are; the entry is at 0.
+	uint32_t exit, leave, only_return, returns, calls, tail_calls;
 	VECTOR(struct compiled_block) blocks; // by index
-	VECTOR(struct fixup) waiting;	      // for their blocks to get code
+	VECTOR(struct fixup) fixups;	      // of the code that is being written
+	VECTOR(struct waiting_branch) waiting;
+	struct strides strides;
 
 	struct block_list warm;
 	uint64_t missed_steps; // at any of those
@@ -65,6 +82,9 @@ static inline void compiled_miss(struct compiled *compiled, const struct block *
 	else if (++*visits == WARM_VISITS || compiled->is_eager)
 		*visits = vector_push(&compiled->warm.all, block) ? WARM_VISITS : 0;
 }
+
+/** Notes whether the run of outcomes that @w is at would be worth strides. */
+void compiled_sample(struct compiled *compiled, const struct walk *w);
 
 /** Gives the warm blocks code if that has become worth two system calls. @counts tell the likely
  * ways. */

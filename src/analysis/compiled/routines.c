@@ -4,7 +4,7 @@
 _Static_assert(
 	FRAME_CALL == 0 && offsetof(struct frame, node) == offsetof(struct frame, function) + 4 &&
 		offsetof(struct frame, lazy) == offsetof(struct frame, call_block) + 7,
-	"write_open_call() clears the rest of these two words as it stores their low halves");
+	"write_open_frame() clears the rest of these two words as it stores their low halves");
 
 static const uint8_t preserved[] = { OUTCOME, LIMIT, NOW, COUNTERS, BIAS, RUN };
 
@@ -104,25 +104,82 @@ static void write_charge(struct translation *t)
 	emit_add_to_memory(&t->code, RAX, offsetof(struct tally, self), RDX);
 }
 
-/** As open_call(), with the arguments of its helper. */
-static void write_open_call(struct translation *t)
+/** Adds a frame that returns to the address in RCX, and has no stack pointer and no time. */
+static void write_bare_frame(struct translation *t)
 {
-	t->compiled->calls = here(t);
-	write_charge(t);
 	emit_add_constant(&t->code, TOP, sizeof(struct frame));
 	emit_store(&t->code, FRAME(return_vaddr), RCX);
-	emit_store_s32(&t->code, FRAME(sp), 0);
-	emit_store_s32(&t->code, FRAME(spent_base), 0);
-	emit_store_s32(&t->code, FRAME(spent_base) + 8, 0);
+	emit_clear(&t->code, RCX);
+	emit_store(&t->code, FRAME(sp), RCX);
+	emit_store(&t->code, FRAME(spent_base), RCX);
+	emit_store(&t->code, FRAME(spent_base) + 8, RCX);
+}
+
+/** As open_totals(), for the tally at @base + @offset. */
+static void write_open_totals(struct translation *t, unsigned base, size_t offset)
+{
+	emit_load(&t->code, RAX, base, (int32_t)(offset + offsetof(struct tally, total)));
+	emit_subtract(&t->code, RAX, NOW);
+	emit_store(&t->code, FRAME(total_base), RAX);
+}
+
+bool inline_open_call(struct translation *t, const struct block *block, const struct block *callee)
+{
+	size_t tally = callee->function * sizeof(struct tally);
+	if (t->compiled->is_general || tally > INT32_MAX - sizeof(struct tally))
+		return false;
+	write_charge(t);
+	emit_lea(&t->code, RCX, BIAS, (int32_t)block->end);
+	write_bare_frame(t);
+	emit_store_s32(&t->code, FRAME(function), (int32_t)callee->function);
+	emit_store_s32(&t->code, FRAME(call_block), (int32_t)block->index);
+	write_open_totals(t, TALLIES, tally);
+	return true;
+}
+
+/** As open_frame(), with the arguments of the helper for a call. */
+static void write_open_frame(struct translation *t)
+{
+	write_bare_frame(t);
 	emit_move(&t->code, RAX, R8);
 	emit_and_low_half(&t->code, RAX, ~CALLEE_IS_COUNTED);
 	emit_store(&t->code, FRAME(function), RAX);
 	emit_shift_right(&t->code, R8, 32);
 	emit_store(&t->code, FRAME(call_block), R8);
 	find_tally(t, RAX);
-	emit_load(&t->code, RAX, RAX, offsetof(struct tally, total));
-	emit_subtract(&t->code, RAX, NOW);
-	emit_store(&t->code, FRAME(total_base), RAX);
+	write_open_totals(t, RAX, 0);
+}
+
+/** As close_totals(), for the tally in RAX; and drops the frame. */
+static void write_close_frame(struct translation *t)
+{
+	emit_load(&t->code, RDX, FRAME(total_base));
+	emit_add(&t->code, RDX, NOW);
+	emit_store(&t->code, RAX, offsetof(struct tally, total), RDX);
+	emit_add_constant(&t->code, TOP, -(int32_t)sizeof(struct frame));
+}
+
+/** As open_call(). */
+static void write_open_call(struct translation *t)
+{
+	t->compiled->calls = here(t);
+	write_charge(t);
+	write_open_frame(t);
+	emit_return(&t->code);
+}
+
+/** As the end of jump_to_entry(). Takes key_of_pair(caller, callee) in R8. */
+static void write_tail_call(struct translation *t)
+{
+	t->compiled->tail_calls = here(t);
+	emit_load(&t->code, RCX, FRAME(return_vaddr));
+	write_charge(t);
+	emit_compare_u8(&t->code, FRAME(kind), FRAME_TAIL);
+	uint8_t *is_real = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_NOT_EQUAL);
+	write_close_frame(t);
+	land_short_branch(is_real, t->code);
+	write_open_frame(t);
+	emit_store_u8(&t->code, FRAME(kind), FRAME_TAIL);
 	emit_return(&t->code);
 }
 
@@ -131,10 +188,7 @@ static void write_close_call(struct translation *t)
 {
 	write_charge(t);
 	const uint8_t *again = t->code;
-	emit_load(&t->code, RDX, FRAME(total_base));
-	emit_add(&t->code, RDX, NOW);
-	emit_store(&t->code, RAX, offsetof(struct tally, total), RDX);
-	emit_add_constant(&t->code, TOP, -(int32_t)sizeof(struct frame));
+	write_close_frame(t);
 	emit_compare_u8(&t->code, FRAME(kind) + (int32_t)sizeof(struct frame), FRAME_TAIL);
 	uint8_t *was_tail = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_EQUAL);
 	emit_return(&t->code);
@@ -171,6 +225,7 @@ static void write_return(struct translation *t)
 	} else {
 		write_close_call(t);
 		write_open_call(t);
+		write_tail_call(t);
 	}
 }
 

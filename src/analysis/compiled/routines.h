@@ -44,5 +44,8 @@ void call_step(struct translation *t, size_t helper);
 /** Likewise, and goes on where that says. */
 void translate_jump_by(struct translation *t, size_t helper);
 
+/** Emits open_call() in place, if that needs no helper. It spares two jumps, and is longer. */
+bool inline_open_call(struct translation *t, const struct block *block, const struct block *callee);
+
 /** Writes the start of the code: the entry, the exit, and calls and returns. */
 void write_routines(struct translation *t);

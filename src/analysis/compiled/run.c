@@ -86,6 +86,20 @@ static ALWAYS_INLINE const uint8_t *step_return_at_floor(struct run *run, struct
 	return compiled_start(run->compiled, w->block);
 }
 
+/** This leaves the stack alone, so one serves all variants. */
+static const uint8_t *step_strides(struct run *run, uint64_t now, const uint8_t *outcome,
+				   const struct block *block, uint64_t bias)
+{
+	struct walk *w = &run->walk;
+	w->now = now;
+	w->outcome = outcome;
+	w->limit = w->outcomes + w->token->position;
+	w->block = block;
+	w->bias = bias;
+	bool has_moved = walk_strides(w, &run->compiled->strides, run->stride_table);
+	return go_on(run, w, has_moved ? compiled_start(run->compiled, w->block) : NULL);
+}
+
 #define DEFINE_STEP(variant, name, ...)                                                           \
 	static const uint8_t *variant##_##name(struct run *run, uint64_t now,                     \
 					       const uint8_t *outcome, const struct block *block, \
@@ -97,28 +111,32 @@ static ALWAYS_INLINE const uint8_t *step_return_at_floor(struct run *run, struct
 		return go_on(run, &w, step_##name(run, &w));                                      \
 	}
 
-#define DEFINE_HELPERS(name, ...)                                                             \
-	static void name##_call(struct run *run, uint64_t now, const uint8_t *outcome,        \
-				uint64_t return_vaddr, uint64_t names)                        \
-	{                                                                                     \
-		struct walk w = resume(run, now, outcome, __VA_ARGS__);                       \
-		open_call(&w, (uint32_t)(names >> 32), (uint32_t)names & ~CALLEE_IS_COUNTED,  \
-			  return_vaddr, names & CALLEE_IS_COUNTED);                           \
-	}                                                                                     \
-	static void name##_returned(struct run *run, uint64_t now, const uint8_t *outcome)    \
-	{                                                                                     \
-		struct walk w = resume(run, now, outcome, __VA_ARGS__);                       \
-		close_call(&w);                                                               \
-	}                                                                                     \
-	DEFINE_STEP(name, tail_jump, __VA_ARGS__)                                             \
-	DEFINE_STEP(name, indirect_jump, __VA_ARGS__)                                         \
-	DEFINE_STEP(name, indirect_call, __VA_ARGS__)                                         \
-	DEFINE_STEP(name, return_by_tip, __VA_ARGS__)                                         \
-	DEFINE_STEP(name, return_at_floor, __VA_ARGS__)                                       \
-	static const struct run_helpers name = { name##_call,		name##_returned,      \
-						 name##_tail_jump,	name##_indirect_jump, \
-						 name##_indirect_call,	name##_return_by_tip, \
-						 name##_return_at_floor };
+#define DEFINE_HELPERS(name, ...)                                                            \
+	static void name##_call(struct run *run, uint64_t now, const uint8_t *outcome,       \
+				uint64_t return_vaddr, uint64_t names)                       \
+	{                                                                                    \
+		struct walk w = resume(run, now, outcome, __VA_ARGS__);                      \
+		open_call(&w, (uint32_t)(names >> 32), (uint32_t)names & ~CALLEE_IS_COUNTED, \
+			  return_vaddr, names & CALLEE_IS_COUNTED);                          \
+	}                                                                                    \
+	static void name##_returned(struct run *run, uint64_t now, const uint8_t *outcome)   \
+	{                                                                                    \
+		struct walk w = resume(run, now, outcome, __VA_ARGS__);                      \
+		close_call(&w);                                                              \
+	}                                                                                    \
+	DEFINE_STEP(name, tail_jump, __VA_ARGS__)                                            \
+	DEFINE_STEP(name, indirect_jump, __VA_ARGS__)                                        \
+	DEFINE_STEP(name, indirect_call, __VA_ARGS__)                                        \
+	DEFINE_STEP(name, return_by_tip, __VA_ARGS__)                                        \
+	DEFINE_STEP(name, return_at_floor, __VA_ARGS__)                                      \
+	static const struct run_helpers name = { name##_call,                                \
+						 name##_returned,                            \
+						 name##_tail_jump,                           \
+						 name##_indirect_jump,                       \
+						 name##_indirect_call,                       \
+						 name##_return_by_tip,                       \
+						 name##_return_at_floor,                     \
+						 step_strides };
 
 DEFINE_HELPERS(flat, false, false)
 DEFINE_HELPERS(flat_timed, false, true)

@@ -19,6 +19,7 @@ struct run_helpers {
 		     uint64_t names);
 	void (*returned)(struct run *run, uint64_t now, const uint8_t *outcome);
 	run_step *tail_jump, *indirect_jump, *indirect_call, *return_by_tip, *return_at_floor;
+	run_step *strides; // also takes `stride_table`
 };
 
 struct run {
@@ -27,7 +28,8 @@ struct run {
 	uintptr_t floor;     // the host's stack pointer without any traced call
 	uintptr_t deepest;   // and with as many as there is room for; at first, the distance
 	size_t first_frame;  // the index of the first that the code may have opened
-	struct walk walk;    // its `limit` is only for the code to load
+	uint32_t stride_table;
+	struct walk walk; // its `limit` is only for the code to load
 	struct counter *link_counters;
 	struct compiled *compiled;
 };

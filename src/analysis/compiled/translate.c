@@ -30,7 +30,7 @@ static void add_fixup(struct translation *t, uint8_t *displacement, const struct
 		      bool exits)
 {
 	struct compiled *compiled = t->compiled;
-	compiled->waiting.items[compiled->waiting.count++] =
+	compiled->fixups.items[compiled->fixups.count++] =
 		(struct fixup){ block, (uint32_t)(displacement - compiled->code), exits };
 }
 
@@ -52,7 +52,7 @@ static int32_t counter_of(uint32_t index, size_t way)
 
 static void count(struct translation *t, const struct block *block, size_t way)
 {
-	if (t->compiled->counts_blocks || (way && block->shortcut == SHORTCUT_CALL))
+	if (t->compiled->counts_blocks || (way && block->shortcut != SHORTCUT_CONDITIONAL))
 		emit_count(&t->code, COUNTERS, counter_of(block->index, way));
 	emit_add_constant(&t->code, NOW, block->instructions);
 }
@@ -84,6 +84,9 @@ static void translate_conditional(struct translation *t, const struct block *blo
 	if (has_one_way) {
 		emit_compare_u8(&t->code, OUTCOME, 0, (uint8_t)way);
 		exit_if(t, X86_NOT_EQUAL, block);
+		struct compiled_block *state = &t->compiled->blocks.items[block->index];
+		state->open_way = vector_last(&t->compiled->fixups)->at;
+		state->open_way_is_taken = !way;
 		emit_add_constant(&t->code, OUTCOME, 1);
 		count(t, block, way);
 	} else {
@@ -98,9 +101,38 @@ static void translate_conditional(struct translation *t, const struct block *blo
 	go_if(t, X86_ALWAYS, block->next[way]);
 }
 
-static void call_known(struct translation *t, const struct block *block, const struct block *callee)
+/** Adds the second way to a block's code, and leaves the first where it is. */
+static void close_open_way(struct translation *t, const struct block *block,
+			   struct compiled_block *state)
 {
-	emit_push(&t->code, BIAS);
+	size_t way = state->open_way_is_taken;
+	if (!block->next[way])
+		return;
+	patch_branch(t->compiled->code + state->open_way, t->code);
+	state->open_way = 0;
+	state->is_complete = true;
+	emit_add_constant(&t->code, OUTCOME, 1);
+	count(t, block, way);
+	go_if(t, X86_ALWAYS, block->next[way]);
+}
+
+static void try_strides(struct translation *t, const struct block *block)
+{
+	uint32_t table;
+	if (!strides_add(&t->compiled->strides, block, &table))
+		return;
+	emit_lea(&t->code, RAX, OUTCOME, STRIDE_OUTCOMES);
+	emit_compare(&t->code, RAX, LIMIT);
+	uint8_t *too_few = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_ABOVE);
+	emit_store_u32(&t->code, FIELD(stride_table), table);
+	name_block(t, block);
+	translate_jump_by(t, offsetof(struct run, helpers.strides));
+	land_short_branch(too_few, t->code);
+}
+
+static void open_known_call(struct translation *t, const struct block *block,
+			    const struct block *callee)
+{
 	if (t->compiled->is_general)
 		pass_state(t);
 	emit_lea(&t->code, RCX, BIAS, (int32_t)block->end);
@@ -112,6 +144,14 @@ static void call_known(struct translation *t, const struct block *block, const s
 		emit_call_memory(&t->code, FIELD(helpers.call));
 	else
 		patch_branch(emit_call(&t->code), t->compiled->code + t->compiled->calls);
+}
+
+static void call_known(struct translation *t, const struct block *block, const struct block *callee)
+{
+	emit_push(&t->code, BIAS);
+	// The code for a target of an indirect call must stay within reach of a short branch.
+	if (block->shortcut != SHORTCUT_CALL || !inline_open_call(t, block, callee))
+		open_known_call(t, block, callee);
 	add_fixup(t, emit_call(&t->code), callee, false);
 	emit_pop(&t->code, BIAS);
 }
@@ -123,6 +163,29 @@ static void translate_call(struct translation *t, const struct block *block)
 	count(t, block, is_counted(block->next[1]));
 	call_known(t, block, block->next[1]);
 	go_if(t, X86_ALWAYS, block->next[0]);
+}
+
+/** As jump_to_entry(). Where the top frame is not an ordinary one, the code after this goes on. */
+static void try_tail_call(struct translation *t, const struct block *block)
+{
+	const struct block *callee = block->next[1];
+	if (t->compiled->is_general || block->flags & BLOCK_STUB || callee->flags != BLOCK_ENTRY)
+		return;
+	uint8_t *unusual[3];
+	exit_unless_certain(t, block);
+	emit_compare_u32(&t->code, FRAME(function), block->function);
+	unusual[0] = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_NOT_EQUAL);
+	emit_compare_u8(&t->code, FRAME(lazy), false);
+	unusual[1] = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_NOT_EQUAL);
+	emit_load(&t->code, RDI, FIELD(walk.counts));
+	emit_compare_memory(&t->code, TOP, STACK(limit));
+	unusual[2] = emit_short_branch(&t->code, X86_SHORT_JUMP_IF | X86_EQUAL);
+	count(t, block, 1);
+	emit_move_constant(&t->code, R8, key_of_pair(block->function, callee->function));
+	patch_branch(emit_call(&t->code), t->compiled->code + t->compiled->tail_calls);
+	add_fixup(t, emit_branch(&t->code, X86_ALWAYS), callee, false);
+	for (size_t i = 0; i < ARRAY_SIZE(unusual); i++)
+		land_short_branch(unusual[i], t->code);
 }
 
 struct target {
@@ -243,48 +306,73 @@ static void translate_block(struct translation *t, const struct block *block)
 		go_if(t, X86_ALWAYS, block->next[1]);
 		break;
 	default:
+		try_tail_call(t, block);
 		name_block(t, block);
 		translate_jump_by(t, offsetof(struct run, helpers.tail_jump));
 	}
 }
 
-/** Those from @first_new on lead nowhere yet. The ones of a block follow each other, and share an
- * exit. */
-static void resolve(struct translation *t, size_t first_new)
+/** Leads each new branch to its block's code, or else to an exit. The branches of a block follow
+ * each other, and share that. */
+static bool resolve(struct translation *t)
 {
 	struct compiled *compiled = t->compiled;
 	const struct block *last_block = NULL;
 	const uint8_t *last_exit = NULL;
-	size_t kept = 0;
-	for (size_t i = 0; i < compiled->waiting.count; i++) {
-		struct fixup fixup = compiled->waiting.items[i];
-		const uint8_t *target = fixup.exits ? NULL : compiled_start(compiled, fixup.block);
-		if (!target && !fixup.exits)
-			compiled->waiting.items[kept++] = fixup;
-		if (!target && i >= first_new && fixup.block != last_block) {
-			last_block = fixup.block;
+	if (!vector_reserve(&compiled->waiting, compiled->waiting.count + compiled->fixups.count))
+		return false;
+	vector_each(fixup, &compiled->fixups) {
+		const uint8_t *target =
+			fixup->exits ? NULL : compiled_start(compiled, fixup->block);
+		if (!target && !fixup->exits) {
+			uint32_t *newest = &compiled->blocks.items[fixup->block->index].waiting;
+			compiled->waiting.items[compiled->waiting.count++] =
+				(struct waiting_branch){ fixup->at, *newest };
+			*newest = (uint32_t)compiled->waiting.count;
+		}
+		if (!target && fixup->block != last_block) {
+			last_block = fixup->block;
 			last_exit = t->code;
-			name_block(t, fixup.block);
+			name_block(t, fixup->block);
 			emit_jump(&t->code, compiled->code + compiled->exit);
 		}
-		if (target || i >= first_new)
-			patch_branch(compiled->code + fixup.at, target ? target : last_exit);
+		patch_branch(compiled->code + fixup->at, target ? target : last_exit);
 	}
-	compiled->waiting.count = kept;
+	return true;
+}
+
+static void start_block(struct translation *t, struct compiled_block *state)
+{
+	const struct waiting_branch *waiting = t->compiled->waiting.items;
+	for (; state->waiting; state->waiting = waiting[state->waiting - 1].older)
+		patch_branch(t->compiled->code + waiting[state->waiting - 1].at, t->code);
+	state->start = here(t);
+}
+
+static bool only_lacks_a_way(const struct compiled_block *state)
+{
+	return state->start && state->open_way && state->long_runs != LONG_RUNS;
 }
 
 static bool add_block(struct translation *t, const struct block *block)
 {
 	struct compiled *compiled = t->compiled;
 	struct compiled_block *state = &compiled->blocks.items[block->index];
-	if (!vector_reserve(&compiled->waiting, compiled->waiting.count + 2 * MAX_TARGETS + 4))
+	if (!vector_reserve(&compiled->fixups, compiled->fixups.count + 2 * MAX_TARGETS + 4))
 		return false;
+	if (only_lacks_a_way(state)) {
+		close_open_way(t, block, state);
+		return true;
+	}
 	uint8_t *first = compiled->code + state->start;
 	if (state->start)
 		emit_jump(&first, t->code);
 	else
-		state->start = here(t);
+		start_block(t, state);
+	state->open_way = 0;
 	t->is_complete = true;
+	if (state->long_runs == LONG_RUNS)
+		try_strides(t, block);
 	translate_block(t, block);
 	state->is_complete = t->is_complete;
 	state->versions++;
@@ -294,16 +382,19 @@ static bool add_block(struct translation *t, const struct block *block)
 bool translate(struct compiled *compiled, const struct graph *graph, const struct counts *counts,
 	       const struct block_list *blocks)
 {
-	const size_t first_new = compiled->waiting.count;
+	compiled->fixups.count = 0;
 	struct translation t = { compiled, graph, counts, compiled->code + compiled->size };
 	if (!compiled->size)
 		write_routines(&t);
 	for (size_t i = 0; i < blocks->all.count; i++) {
 		t.next = i + 1 < blocks->all.count ? blocks->all.items[i + 1] : NULL;
+		if (t.next && only_lacks_a_way(&compiled->blocks.items[t.next->index]))
+			t.next = NULL; // what follows is not its start
 		if (!add_block(&t, blocks->all.items[i]))
 			return false;
 	}
-	resolve(&t, first_new);
+	if (!resolve(&t))
+		return false;
 	compiled->size = here(&t);
 	return true;
 }
