@@ -35,6 +35,9 @@ static ALWAYS_INLINE void run_take_time(struct timing *timing, const uint8_t *pa
 size_t run_scalar(const uint8_t *bytes, size_t at, size_t size, struct tokeniser *tokeniser,
 		  struct batch *batch);
 
+size_t run_avx512(const uint8_t *bytes, size_t at, size_t size, struct tokeniser *tokeniser,
+		  struct batch *batch);
+
 /** What a step would do if a packet started at each byte of a window. */
 struct survey {
 	// How many PADs and short TNTs follow, up to 8.

@@ -10,8 +10,10 @@
 
 enum tokeniser_kind tokeniser_best_kind(void)
 {
-	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? TOKENISER_AVX2
-										: TOKENISER_SCALAR;
+	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
+		return TOKENISER_SCALAR;
+	// Each CPU with VBMI2 also has the older parts of AVX-512 that the loop uses.
+	return __builtin_cpu_supports("avx512vbmi2") ? TOKENISER_AVX512 : TOKENISER_AVX2;
 }
 
 struct tokeniser tokeniser_make(enum tokeniser_kind kind, const struct trace_config *config)
@@ -224,12 +226,26 @@ static size_t skip_to_psb(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 	return end;
 }
 
+static size_t take_run(struct tokeniser *tokeniser, const struct survey *survey,
+		       const uint8_t *bytes, size_t at, size_t size, struct batch *batch)
+{
+	if (tokeniser->kind == TOKENISER_SCALAR)
+		return run_scalar(bytes, at, size, tokeniser, batch);
+	if (!tokeniser->is_dense)
+		return run_avx2(survey, bytes, at, size, tokeniser, batch);
+	return tokeniser->kind == TOKENISER_AVX512
+		       ? run_avx512(bytes, at, size, tokeniser, batch)
+		       : run_cycles_avx2(survey, bytes, at, size, tokeniser, batch);
+}
+
 static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size,
 			  struct batch *batch)
 {
 	struct survey survey;
-	if (tokeniser->kind == TOKENISER_AVX2)
-		(tokeniser->is_dense ? survey_cycles_avx2 : survey_avx2)(&survey, bytes, size);
+	if (tokeniser->kind >= TOKENISER_AVX2 && !tokeniser->is_dense)
+		survey_avx2(&survey, bytes, size);
+	else if (tokeniser->kind == TOKENISER_AVX2)
+		survey_cycles_avx2(&survey, bytes, size);
 
 	for (size_t at = 0;;) {
 		if (!tokeniser->synchronised) {
@@ -239,10 +255,7 @@ static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 		} else if (tokeniser->kind != TOKENISER_PLAIN && !tokeniser->in_psb &&
 			   tokeniser->fup_kind == TOKEN_INTERRUPT &&
 			   !tokeniser->context.item_bytes) {
-			at = tokeniser->kind == TOKENISER_AVX2
-				     ? (tokeniser->is_dense ? run_cycles_avx2 : run_avx2)(
-					       &survey, bytes, at, size, tokeniser, batch)
-				     : run_scalar(bytes, at, size, tokeniser, batch);
+			at = take_run(tokeniser, &survey, bytes, at, size, batch);
 		}
 
 		struct packet packet;

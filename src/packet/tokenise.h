@@ -62,6 +62,7 @@ enum tokeniser_kind {
 	TOKENISER_PLAIN,  // every packet through packet_parse()
 	TOKENISER_SCALAR, // the common packets in a loop of their own
 	TOKENISER_AVX2,
+	TOKENISER_AVX512,
 };
 
 /** The state of one stream. */

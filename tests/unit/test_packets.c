@@ -116,7 +116,9 @@ static void tokenise_all(struct tokens *all, enum tokeniser_kind kind, const uin
 			all->clock =
 				hash_mix(hash_mix(hash_mix(all->clock, events + stamps[i].event),
 						  stamps[i].tsc),
-					 stamps[i].spent[SPENT_CYCLES]);
+					 stamps[i].spent[SPENT_CYCLES] ^
+						 hash_mix(stamps[i].spent[SPENT_TICKS],
+							  stamps[i].cyc_marks));
 		events += batch.outcome_count + batch.token_count;
 		for (uint32_t position = 0, next = 0;; position++) {
 			for (; next < batch.token_count && tokens[next].position == position;
