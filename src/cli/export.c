@@ -3,6 +3,9 @@
 
 #include "base/text.h"
 #include "cli/event_input.h"
+#include "cli/output.h"
+#include "cli/print.h"
+#include "cli/sharing.h"
 
 static const char help[] =
 	"usage: ptsight export --format FORMAT -o PATH [OPTION]...\n"
@@ -32,6 +35,7 @@ struct arguments {
 	struct event_input *input;
 	const struct exporter *exporter;
 	const char *path;
+	bool filters_events;
 };
 
 static volatile sig_atomic_t caught_signal;
@@ -56,12 +60,57 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	struct arguments *arguments = context;
 	if (option == OPTION_FORMAT)
 		return exporter_find(value, &arguments->exporter, error);
+	arguments->filters_events |= option == 'e' || option == 'C' || option == OPTION_EXCLUDE ||
+				     option == OPTION_WHERE;
 	if (option != 'o')
 		return event_input_take_option(arguments->input, option, value, error);
 	arguments->path = value;
 	return *value && strcmp(value, "-") != 0
 		       ? 0
 		       : fail(error, EINVAL, "an export cannot go to standard output; name a path");
+}
+
+static int export_events(const struct arguments *arguments, struct ptsight_error *error)
+{
+	struct event_input *input = arguments->input;
+	TRY(event_input_open(input, error));
+	struct export_job job = { input->source.name,	    input->source.reader.backend,
+				  event_time_source(input), .events = &input->merge,
+				  .filter = &input->filter, .is_cancelled = &caught_signal };
+	catch_signals();
+	TRY(export_write_folder(arguments->exporter, &job, arguments->path, error));
+	say("wrote %s (%s event%s)", arguments->path, COUNT_TEXT(job.event_count),
+	    plural(job.event_count));
+	event_input_warn(input);
+	return 0;
+}
+
+static int export_flow(const struct arguments *arguments, struct ptsight_error *error)
+{
+	struct study *study = &arguments->input->study;
+	struct export_job job = { 0 };
+	arguments->exporter->ask(&job, &study->profile_options);
+	study->shares_work = true;
+	input_use_default(&study->input);
+	TRY(output_check_distinct(arguments->path, &study->input, error));
+	TRY(study_open(study, error));
+	AUTO(draft) struct draft draft = { 0 };
+	TRY(output_open(&draft, arguments->path, error));
+
+	AUTO(summary) struct summary summary = { 0 };
+	TRY(study_read_shared(study, &summary, error));
+	TRY(study_check(study, &summary, error));
+	job.trace_name = study->source.name;
+	job.backend = study->trace->backend;
+	job.time_source = time_source(&summary);
+	job.profile = study->profile;
+	job.summary = &summary;
+	job.file_path = *draft.path ? draft.path : NULL;
+	TRY(arguments->exporter->write(&job, &draft.file, error));
+	TRY(draft_publish(&draft, error));
+	say("wrote %s", arguments->path);
+	study_warn(study, &summary);
+	return 0;
 }
 
 int command_export(int argc, char **argv)
@@ -79,18 +128,16 @@ int command_export(int argc, char **argv)
 		return say_usage(argv[0],
 				 "name a format and a path, as in --format ctf -o trace.ctf");
 
+	bool is_of_flow = arguments.exporter->ask != NULL;
+	if (is_of_flow && (arguments.filters_events || input.filter.cpus.count))
+		return say_usage(argv[0],
+				 "a %s export has no tracepoint events to filter; leave out "
+				 "-e, --exclude, --where and -C",
+				 arguments.exporter->name);
+
 	struct ptsight_error error;
-	if (event_input_open(&input, &error) < 0)
-		return say_failure(&error);
-	struct export_job job = { &input.merge, &input.filter, input.source.reader.backend,
-				  event_time_source(&input), &caught_signal };
-	catch_signals();
-	if (export_write(arguments.exporter, &job, arguments.path, &error) < 0) {
-		say_failure(&error);
-		return caught_signal ? EXIT_SIGNAL_BASE + caught_signal : EXIT_FAILED;
-	}
-	say("wrote %s (%s event%s)", arguments.path, COUNT_TEXT(job.event_count),
-	    plural(job.event_count));
-	event_input_warn(&input);
-	return EXIT_OK;
+	if ((is_of_flow ? export_flow : export_events)(&arguments, &error) == 0)
+		return EXIT_OK;
+	say_failure(&error);
+	return caught_signal ? EXIT_SIGNAL_BASE + caught_signal : EXIT_FAILED;
 }

@@ -1,11 +1,9 @@
 // ptsight import: turns a simulator's log into a trace.
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
-#include "cli/input_options.h"
+#include "cli/output.h"
 #include "import/gem5.h"
 #include "import/gem5_event.h"
 #include "import/gem5_m5ops.h"
@@ -61,9 +59,6 @@ struct request {
 	char program_path[PATH_MAX], log_path[PATH_MAX]; // copies that can be cut
 	const char *path;
 };
-
-/** The trace has this name until it is whole. */
-static char draft_path[PATH_MAX];
 
 static void auto_request(struct request *request)
 {
@@ -149,67 +144,25 @@ static int write_trace(const struct request *request, const char *path, struct g
 	return status < 0 ? status : closed;
 }
 
-static void remove_draft(int number)
-{
-	unlink(draft_path);
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
-static int create_draft(const char *path, struct ptsight_error *error)
-{
-	snprintf(draft_path, sizeof(draft_path), "%s.XXXXXX", path);
-	AUTO(fd) int fd = mkstemp(draft_path);
-	if (fd < 0)
-		return fail_errno(error, "cannot create %s", path);
-	const int signals[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ };
-	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-		if (signal(signals[i], remove_draft) == SIG_IGN)
-			signal(signals[i], SIG_IGN);
-	return 0;
-}
-
-static int publish_draft(const char *path, struct ptsight_error *error)
-{
-	char old[PATH_MAX];
-	snprintf(old, sizeof(old), "%s.old", path);
-	if (rename(path, old) < 0 && errno != ENOENT)
-		return fail_errno(error, "cannot keep %s as %s", path, old);
-	return rename(draft_path, path) < 0 ? fail_errno(error, "cannot create %s", path) : 0;
-}
-
-static bool is_file(const char *path, const struct stat *file)
-{
-	struct stat status;
-	return stat(path, &status) == 0 && status.st_dev == file->st_dev &&
-	       status.st_ino == file->st_ino;
-}
-
-static bool is_input(const struct request *request, const struct stat *file)
+static bool is_input(const struct request *request)
 {
 	vector_each(path, &request->elf_paths)
-		if (is_file(*path, file))
+		if (is_same_file(*path, request->path))
 			return true;
-	return is_file(request->gem5.log_path, file);
+	return is_same_file(request->gem5.log_path, request->path);
 }
 
 static int import_to_file(const struct request *request, struct gem5_result *result,
 			  struct ptsight_error *error)
 {
-	const char *path = request->path;
-	struct stat older;
-	if (stat(path, &older) == 0) {
-		if (is_input(request, &older))
-			return fail(error, EINVAL, "%s is an input; give -o another name", path);
-		// A device must not be replaced.
-		if (!S_ISREG(older.st_mode))
-			return write_trace(request, path, result, error);
-	}
-	TRY(create_draft(path, error));
-	if (write_trace(request, draft_path, result, error) == 0 && publish_draft(path, error) == 0)
-		return 0;
-	unlink(draft_path);
-	return error_code(error);
+	if (is_input(request))
+		return fail(error, EINVAL, "%s is an input; give -o another name", request->path);
+	AUTO(draft) struct draft draft = { 0 };
+	TRY(output_open(&draft, request->path, error));
+	TRY(write_trace(request, *draft.path ? draft.path : request->path, result, error));
+	if (*draft.path)
+		TRY(writer_keep_older(draft.target, error));
+	return draft_publish(&draft, error);
 }
 
 static void say_result(const struct request *request, const struct gem5_result *result)

@@ -4,22 +4,33 @@
 #include <signal.h>
 
 #include "analysis/event_filter.h"
+#include "analysis/summary.h"
 
 #define MAX_EXPORT_FILES 2
 
 struct export_job {
+	const char *trace_name;
+	const char *backend, *time_source; // NULL if they are not known
+
+	// For a format of the flow, once all of it has been read.
+	const struct profile *profile;
+	const struct summary *summary;
+	const char *file_path; // of its one file, for a library that opens it itself; or NULL
+
+	// For a format of events.
 	struct event_merge *events;
 	const struct event_filter *filter;
-	const char *backend, *time_source;
 	const volatile sig_atomic_t *is_cancelled;
-
 	uint64_t event_count; // that have been written
 };
 
 struct exporter {
 	const char *name;
-	const char *files[MAX_EXPORT_FILES]; // in the folder that it makes
+	const char *files[MAX_EXPORT_FILES]; // in the folder that it makes; none if it makes a file
 	const char *signature; // the start of the first, which tells an earlier export
+
+	/** Says what the profile must keep. A format of events alone has none. */
+	void (*ask)(const struct export_job *job, struct profile_options *options);
 
 	/** It may stop early, and succeed, once a write has failed or the job is cancelled. */
 	int (*write)(struct export_job *job, FILE *const *files, struct ptsight_error *error);
@@ -30,6 +41,7 @@ extern const struct exporter ctf_exporter;
 /** Finds the format called @name. */
 int exporter_find(const char *name, const struct exporter **exporter, struct ptsight_error *error);
 
-/** Writes the export beside @path, and moves it there once it is whole. */
-int export_write(const struct exporter *exporter, struct export_job *job, const char *path,
-		 struct ptsight_error *error);
+/** Writes the files of an export beside the folder @path, and moves them there once all are whole.
+ */
+int export_write_folder(const struct exporter *exporter, struct export_job *job, const char *path,
+			struct ptsight_error *error);

@@ -44,7 +44,7 @@ static void writer_free(struct writer *writer)
 }
 DEFINE_AUTO(writer, writer_free)
 
-static int keep_old_file(const char *path, struct ptsight_error *error)
+int writer_keep_older(const char *path, struct ptsight_error *error)
 {
 	struct stat status;
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
@@ -103,7 +103,7 @@ int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
 	if (!writer->path)
 		return fail_no_memory(error);
 
-	TRY(keep_old_file(path, error));
+	TRY(writer_keep_older(path, error));
 	writer->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0600);
 	if (writer->fd < 0)
 		return fail_errno(error, "cannot create %s", path);

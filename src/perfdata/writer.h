@@ -5,8 +5,10 @@
 
 struct writer;
 
-/** Creates @path, first renaming a file that is there to PATH.old. It grows to @max_bytes at most.
- */
+/** Renames a file at @path that holds anything to PATH.old. */
+int writer_keep_older(const char *path, struct ptsight_error *error);
+
+/** Creates @path, after writer_keep_older(). It grows to @max_bytes at most. */
 int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error);
 

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <sys/wait.h>
 
+#include "base/draft.h"
 #include "base/io.h"
 #include "image/image.h"
 
@@ -81,15 +82,10 @@ int work_run(const struct work *work, char *const *argv, struct text_file *outpu
 
 int save_file(const char *path, const void *bytes, size_t size, struct ptsight_error *error)
 {
-	char draft[PATH_MAX + 8];
-	snprintf(draft, sizeof(draft), "%s.XXXXXX", path);
-	AUTO(fd) int fd = mkostemp(draft, O_CLOEXEC);
-	if (fd >= 0 && write_fully(fd, bytes, size) && rename(draft, path) == 0)
-		return 0;
-	error_set_errno(error, "cannot write %s", path);
-	if (fd >= 0)
-		unlink(draft);
-	return error_code(error);
+	AUTO(draft) struct draft draft = { 0 };
+	TRY(draft_open(&draft, path, error));
+	fwrite(bytes, 1, size, draft.file);
+	return draft_publish(&draft, error);
 }
 
 int copy_file(const char *from, const char *to, struct ptsight_error *error)

@@ -1,0 +1,37 @@
+// Leaving neither half an output behind, nor one in place of an input.
+#include "cli/output.h"
+
+#include <signal.h>
+
+static char draft_path[sizeof(((struct draft *)NULL)->path)];
+
+static void remove_draft(int number)
+{
+	unlink(draft_path);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+int output_open(struct draft *draft, const char *name, struct ptsight_error *error)
+{
+	static const int endings[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
+	TRY(draft_open(draft, name, error));
+	memcpy(draft_path, draft->path, sizeof(draft_path));
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (signal(endings[i], remove_draft) == SIG_IGN)
+			signal(endings[i], SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN); // so that the write fails, and says why
+	return 0;
+}
+
+int output_check_distinct(const char *name, const struct input_options *input,
+			  struct ptsight_error *error)
+{
+	const struct source_options *source = &input->source;
+	bool is_stdin = source->path && strcmp(source->path, "-") == 0;
+	bool is_input = is_same_file(name, is_stdin ? "/dev/stdin" : source->path) ||
+			is_same_file(name, source->sideband);
+	vector_each(code, &source->code)
+		is_input |= is_same_file(name, code->path);
+	return is_input ? fail(error, EINVAL, "%s is an input; give -o another name", name) : 0;
+}

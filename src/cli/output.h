@@ -1,0 +1,12 @@
+// The file that a command writes.
+#pragma once
+
+#include "base/draft.h"
+#include "cli/input_options.h"
+
+/** As draft_open(). A signal that ends the command removes the draft too. */
+int output_open(struct draft *draft, const char *name, struct ptsight_error *error);
+
+/** Fails if @name is a file that @input reads. */
+int output_check_distinct(const char *name, const struct input_options *input,
+			  struct ptsight_error *error);
