@@ -29,6 +29,28 @@ int input_open(struct input *input, const char *path, struct ptsight_error *erro
 	return input->buffer ? 0 : fail_no_memory(error);
 }
 
+int input_open_part(struct input *input, const struct file_part *part, const char *name,
+		    struct ptsight_error *error)
+{
+	*input = (struct input){ .fd = fcntl(part->fd, F_DUPFD_CLOEXEC, 0),
+				 .name = name,
+				 .base = part->offset,
+				 .is_seekable = true,
+				 .size = part->size,
+				 .read_ahead = INPUT_BUFFER_BYTES };
+	if (input->fd < 0)
+		return fail_errno(error, "cannot open %s", name);
+	input->buffer = malloc(INPUT_BUFFER_BYTES);
+	return input->buffer ? 0 : fail_no_memory(error);
+}
+
+ssize_t input_read_at(const struct input *input, void *bytes, size_t size, uint64_t offset)
+{
+	size_t left = offset < input->size ? input->size - offset : 0;
+	return pread(input->fd, bytes, input->base ? MIN(size, left) : size,
+		     (off_t)(input->base + offset));
+}
+
 void input_close(struct input *input)
 {
 	if (input->fd >= 0)
@@ -47,7 +69,9 @@ int input_fill(struct input *input, size_t wanted, struct ptsight_error *error)
 	input->end = available;
 	size_t size = MIN(MAX(wanted, input->read_ahead), INPUT_BUFFER_BYTES - available);
 	input->read_ahead = MIN(2 * input->read_ahead, INPUT_BUFFER_BYTES);
-	ssize_t got = read_fully(input->fd, input->buffer + available, size);
+	uint8_t *room = input->buffer + available;
+	ssize_t got = input->base ? input_read_at(input, room, size, input->offset + available)
+				  : read_fully(input->fd, room, size);
 	if (got < 0)
 		return fail_errno(error, "cannot read %s", input->name);
 	input->end += (size_t)got;
@@ -81,7 +105,7 @@ int input_seek(struct input *input, uint64_t offset, struct ptsight_error *error
 		input->start = input->end = 0;
 		input->read_ahead = PAGE_BYTES;
 		input->offset = MIN(offset, input->size);
-		if (lseek(input->fd, (off_t)input->offset, SEEK_SET) < 0)
+		if (!input->base && lseek(input->fd, (off_t)input->offset, SEEK_SET) < 0)
 			return fail_errno(error, "cannot read %s", input->name);
 		return 0;
 	}

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/io.h"
 
 #define INPUT_BUFFER_BYTES (256ul << 10)
 
@@ -13,6 +14,7 @@ struct input {
 	int fd;
 	const char *name; // for messages
 	uint64_t offset;  // in the file, of the next byte
+	uint64_t base;	  // where the file starts in `fd`; not 0 for a part of another
 	bool is_seekable;
 	uint64_t size;	   // if it is
 	size_t read_ahead; // small after a seek, as another is likely to follow
@@ -22,6 +24,11 @@ struct input {
 
 /** Opens @path, or standard input for "-". */
 int input_open(struct input *input, const char *path, struct ptsight_error *error);
+
+/** Opens @part, which other threads may read at the same time, and calls it @name. */
+int input_open_part(struct input *input, const struct file_part *part, const char *name,
+		    struct ptsight_error *error);
+
 void input_close(struct input *input);
 
 /**
@@ -35,6 +42,9 @@ int input_make_seekable(struct input *input, struct ptsight_error *error);
 
 /** Moves to @offset: anywhere in a file, and only forward in a pipe. */
 int input_seek(struct input *input, uint64_t offset, struct ptsight_error *error);
+
+/** As pread(), in an input that can seek. */
+ssize_t input_read_at(const struct input *input, void *bytes, size_t size, uint64_t offset);
 
 static inline size_t input_available(const struct input *input)
 {

@@ -3,7 +3,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+/** Bytes of an open file that stand for a file of their own. */
+struct file_part {
+	int fd;
+	uint64_t offset, size;
+};
 
 /** Reads @size bytes unless the input ends first. Returns how many, or -1 with errno set. */
 ssize_t read_fully(int fd, void *buffer, size_t size);

@@ -17,19 +17,18 @@ const char *text_start(const char *bytes, size_t size)
 	return bytes + (size >= mark && memcmp(bytes, BYTE_ORDER_MARK, mark) == 0 ? mark : 0);
 }
 
-int text_file_read(struct text_file *file, const char *path, size_t most,
-		   struct ptsight_error *error)
+/** Reads @part, or for NULL all that @fd gives. */
+static int read_text(struct text_file *file, int fd, const struct file_part *part, const char *path,
+		     size_t most, struct ptsight_error *error)
 {
-	*file = (struct text_file){ 0 };
-	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return fail_errno(error, "cannot open %s", path);
-
 	AUTO(vector) VECTOR(char) text = { 0 };
 	for (ssize_t got = STEP_BYTES; got == STEP_BYTES; text.count += (size_t)got) {
 		if (!vector_reserve(&text, text.count + STEP_BYTES + 1))
 			return fail_no_memory(error);
-		got = read_fully(fd, text.items + text.count, STEP_BYTES);
+		got = part ? pread(fd, text.items + text.count,
+				   MIN(STEP_BYTES, part->size - text.count),
+				   (off_t)(part->offset + text.count))
+			   : read_fully(fd, text.items + text.count, STEP_BYTES);
 		if (got < 0)
 			return fail_errno(error, "cannot read %s", path);
 		if (memchr(text.items + text.count, 0, (size_t)got))
@@ -43,6 +42,22 @@ int text_file_read(struct text_file *file, const char *path, size_t most,
 	file->text = TAKE(text.items);
 	file->next = (char *)text_start(file->text, file->size);
 	return 0;
+}
+
+int text_file_read(struct text_file *file, const char *path, size_t most,
+		   struct ptsight_error *error)
+{
+	*file = (struct text_file){ 0 };
+	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? fail_errno(error, "cannot open %s", path)
+		      : read_text(file, fd, NULL, path, most, error);
+}
+
+int text_file_read_part(struct text_file *file, const struct file_part *part, const char *name,
+			size_t most, struct ptsight_error *error)
+{
+	*file = (struct text_file){ 0 };
+	return read_text(file, part->fd, part, name, most, error);
 }
 
 char *text_file_line(struct text_file *file)

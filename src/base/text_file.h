@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "base/io.h"
 
 struct text_file {
 	char *text; // all of it, with a NUL after it
@@ -15,6 +16,10 @@ struct text_file {
 /** Reads the file, which may have up to @most bytes. Always call text_file_fini(). */
 int text_file_read(struct text_file *file, const char *path, size_t most,
 		   struct ptsight_error *error);
+
+/** Likewise for @part, which is called @name. */
+int text_file_read_part(struct text_file *file, const struct file_part *part, const char *name,
+			size_t most, struct ptsight_error *error);
 
 /** Returns the next line that is not blank, without the blanks around it, or NULL at the end. */
 char *text_file_line(struct text_file *file);

@@ -26,6 +26,7 @@ int command_import(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_merge(int argc, char **argv);
+int command_pack(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_script(int argc, char **argv);

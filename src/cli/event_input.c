@@ -87,6 +87,7 @@ int event_input_open(struct event_input *input, struct ptsight_error *error)
 	input_use_default(options);
 	options->source.must_seek = true;
 	TRY(source_open(source, &options->source, &input->modules, error));
+	source_share_pack(source, &options->source);
 	if (source->kind == FROM_RAW &&
 	    !packet_find_psb(input_bytes(&source->input), input_available(&source->input)))
 		return source_fail_no_trace(source, error);

@@ -143,6 +143,7 @@ static void print_origin(const struct file_survey *survey, struct info *info)
 	snprintf(model, sizeof(model), "%u/%u/%u", cpu->family, cpu->model, cpu->stepping);
 	put_text(info, "file", source->name);
 	put_text(info, "kind", kinds[source->kind]);
+	put_number(info, "pack_format", source->pack ? source->pack->version : 0);
 	put_text(info, "backend",
 		 source->kind == FROM_PERF  ? source->reader.backend
 		 : source->kind == FROM_RAW ? NULL

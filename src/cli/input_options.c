@@ -146,4 +146,5 @@ void auto_input_options(struct input_options *input)
 	vector_each(code, &input->source.code)
 		free((char *)code->path);
 	vector_fini(&input->source.code);
+	auto_pack(&input->source.pack);
 }

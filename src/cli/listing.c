@@ -1,16 +1,13 @@
 // Interleaving source lines with instructions and their figures.
 #include "cli/listing.h"
 
-#include <sys/stat.h>
-
 #include "base/io.h"
-#include "base/text_file.h"
 #include "cli/print.h"
 #include "symbol/demangle.h"
 #include "symbol/lookup.h"
+#include "symbol/source_file.h"
 #include "x86/text.h"
 
-#define MAX_SOURCE_BYTES (64ul << 20)
 #define LINE_BYTES_SHOWN 1024
 
 struct source_file {
@@ -19,20 +16,15 @@ struct source_file {
 };
 
 /** A file that cannot be read has no lines. Returns NULL without memory. */
-static const struct source_file *read_source(struct listing *listing, const char *symfs,
+static const struct source_file *read_source(struct listing *listing, const struct modules *modules,
 					     const char *path)
 {
 	struct map_entry *entry = map_ensure(&listing->sources, hash_text(0, path, strlen(path)));
 	if (!entry || entry->pointer)
 		return entry ? entry->pointer : NULL;
 	struct source_file *source = entry->pointer = calloc(1, sizeof(*source));
-	char moved[PATH_MAX];
-	struct stat status;
 	struct ptsight_error ignored;
-	snprintf(moved, sizeof(moved), "%s/%s", symfs, path);
-	path = *symfs && access(moved, R_OK) == 0 ? moved : path;
-	if (!source || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-	    text_file_read(&source->file, path, MAX_SOURCE_BYTES, &ignored) < 0)
+	if (!source || source_file_read(modules, path, &source->file, &ignored) < 0)
 		return source;
 	for (char *line; (line = text_file_line(&source->file));) {
 		while (source->lines.count <= source->file.line_number)
@@ -58,7 +50,7 @@ static bool add_source(struct listing *listing, const struct study *study,
 		       const struct source_frame *frames, size_t depth, int indent)
 {
 	const struct source_file *source =
-		read_source(listing, study->trace->modules.symfs, frames->file);
+		read_source(listing, &study->trace->modules, frames->file);
 	if (!source)
 		return false;
 	const char *code =

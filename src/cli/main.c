@@ -22,6 +22,7 @@ static const struct {
 	  "Show a function's source and instructions with their counts" },
 	{ "events", command_events, "Print the tracepoint events of a trace in order" },
 	{ "export", command_export, "Write a trace in the format of another tool" },
+	{ "pack", command_pack, "Put a trace and every file that it needs into one file" },
 	{ "debug", command_debug, "Open LLDB or GDB on a program, with its trace at hand" },
 	{ "vm", command_vm, "Run a program in a Linux guest, and trace its kernel's events too" },
 	{ "import", command_import, "Turn the log of a gem5 run into a trace" },

@@ -87,9 +87,10 @@ static int open_input(struct study *study, struct ptsight_error *error)
 	bool has_window = study->window.from_ns || study->window.until_ns;
 	study->trace->merges = study->merges || has_window;
 	study->trace->is_read_whole = study->shares_work && !study->trace->merges;
-	study->input.source.must_seek =
+	study->input.source.must_seek |=
 		study->trace->merges || (study->shares_work && input_is_stored(&study->input));
 	TRY(source_open(source, &study->input.source, &study->trace->modules, error));
+	source_share_pack(source, &study->input.source);
 	if (has_window && setup->has_pt && !setup->clock.multiplier)
 		return fail(error, ENODATA,
 			    "%s does not give the rate of its clock, so leave out --time",
@@ -298,6 +299,10 @@ void study_warn(const struct study *study, const struct summary *summary)
 		[GAP_SKIPPED] =
 			"decoding fell behind the program; record, and report afterwards, for all",
 	};
+	if (source_ignores_files(&study->source))
+		say("%s is a pack, and uses only its own files; give --symfs, --elf and their like "
+		    "to ptsight pack",
+		    study->source.name);
 	warn_of_files(&trace->modules);
 	if ((study->window.from_ns || study->window.until_ns) && !summary->instructions &&
 	    !summary->samples && !summary->gap_count &&

@@ -87,7 +87,7 @@ static int load_record(const struct event_merge *merge, struct open_record *reco
 	const struct input *input = merge->reader->file.input;
 	if (!(record->bytes = malloc(record->size)))
 		return fail_no_memory(error);
-	ssize_t got = pread(input->fd, record->bytes, record->size, (off_t)record->offset);
+	ssize_t got = input_read_at(input, record->bytes, record->size, record->offset);
 	if (got < 0)
 		return fail_errno(error, "cannot read %s", input->name);
 	record->walk.rest = cursor_of(record->bytes, (size_t)got);

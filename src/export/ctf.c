@@ -279,4 +279,6 @@ static int write_ctf(struct export_job *job, FILE *const *files, struct ptsight_
 	return status;
 }
 
-const struct exporter ctf_exporter = { "ctf", { "metadata", "events" }, SIGNATURE, write_ctf };
+const struct exporter ctf_exporter = {
+	"ctf", { "metadata", "events" }, SIGNATURE, .write = write_ctf
+};

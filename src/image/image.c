@@ -53,12 +53,19 @@ static bool read_program_headers(struct image *image)
 	return true;
 }
 
+/** A part of a file starts anywhere in its first page. */
+static void unmap(const uint8_t *bytes, size_t size)
+{
+	size_t before = (uintptr_t)bytes % PAGE_BYTES;
+	munmap((void *)(bytes - before), before + size);
+}
+
 /** Takes over the mapping at @bytes. */
 static int image_new(void *bytes, size_t size, struct image **out, struct ptsight_error *error)
 {
 	AUTO(image) struct image *image = calloc(1, sizeof(*image));
 	if (!image) {
-		munmap(bytes, size);
+		unmap(bytes, size);
 		return fail_no_memory(error);
 	}
 	image->bytes = bytes;
@@ -79,15 +86,24 @@ int image_open(const char *path, struct image **out, struct ptsight_error *error
 	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return fail_errno(error, "cannot open %s", path);
-	if (!S_ISREG(status.st_mode) || status.st_size == 0)
-		return fail(error, ENOEXEC, "%s is empty or not a regular file", path);
+	uint64_t size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+	return image_open_part(&(struct file_part){ fd, 0, size }, path, out, error);
+}
+
+int image_open_part(const struct file_part *part, const char *name, struct image **out,
+		    struct ptsight_error *error)
+{
+	if (!part->size)
+		return fail(error, ENOEXEC, "%s is empty or not a regular file", name);
 
 	// libelf writes to the section headers when it decompresses, hence a private, writable map.
-	size_t size = (size_t)status.st_size;
-	void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+	size_t before = part->offset % PAGE_BYTES;
+	uint8_t *bytes =
+		mmap(NULL, before + part->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+		     part->fd, (off_t)(part->offset - before));
 	if (bytes == MAP_FAILED)
-		return fail_errno(error, "cannot map %s", path);
-	return image_new(bytes, size, out, error);
+		return fail_errno(error, "cannot map %s", name);
+	return image_new(bytes + before, part->size, out, error);
 }
 
 int image_from_bytes(const void *bytes, size_t size, struct image **out,
@@ -109,7 +125,7 @@ const uint8_t *own_vdso(size_t *size)
 void image_close(struct image *image)
 {
 	elf_end(image->elf);
-	munmap((void *)image->bytes, image->size);
+	unmap(image->bytes, image->size);
 	vector_fini(&image->segments);
 	free(image);
 }

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/io.h"
 #include "base/vector.h"
 
 #define MAX_BUILD_ID_BYTES 20
@@ -43,6 +44,10 @@ struct image {
 };
 
 int image_open(const char *path, struct image **out, struct ptsight_error *error);
+
+/** Maps @part, which is called @name. */
+int image_open_part(const struct file_part *part, const char *name, struct image **out,
+		    struct ptsight_error *error);
 
 /** Makes an image of a copy of @bytes. */
 int image_from_bytes(const void *bytes, size_t size, struct image **out,

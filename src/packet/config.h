@@ -24,6 +24,18 @@ struct cpu_model {
 	uint8_t model, stepping;
 };
 
+/** Returns @cpu as it is stored in traces and packs. */
+static inline uint64_t cpu_model_number(struct cpu_model cpu)
+{
+	return (uint64_t)cpu.family << 16 | (uint64_t)cpu.model << 8 | cpu.stepping;
+}
+
+static inline struct cpu_model cpu_model_of(uint64_t number)
+{
+	return (struct cpu_model){ (uint16_t)(number >> 16), (uint8_t)(number >> 8),
+				   (uint8_t)number };
+}
+
 /** Each field is 0 where it is not known. */
 struct trace_config {
 	struct cpu_model cpu;

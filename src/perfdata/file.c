@@ -37,8 +37,8 @@ static uint8_t *read_section(const struct input *input, struct file_section sect
 	AUTO(free) uint8_t *bytes = malloc(section.size + 1);
 	if (bytes && !input->is_seekable)
 		memcpy(bytes, input_bytes(input) + section.offset, section.size);
-	else if (bytes && pread(input->fd, bytes, section.size, (off_t)section.offset) !=
-				  (ssize_t)section.size)
+	else if (bytes &&
+		 input_read_at(input, bytes, section.size, section.offset) != (ssize_t)section.size)
 		return NULL;
 	return TAKE(bytes);
 }

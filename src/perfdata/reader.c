@@ -91,7 +91,7 @@ static void parse_auxtrace(const struct reader *reader, const struct raw_record 
 					      auxtrace.offset,
 					      auxtrace.reference,
 					      auxtrace.cpu,
-					      { input->fd, NULL, start } } };
+					      { input->fd, NULL, input->base + start } } };
 }
 
 /** perf names the build IDs of the files that it needs at the end, and not with each mapping. */
@@ -140,7 +140,8 @@ void reader_take_sampled_packets(const struct reader *reader, const struct raw_r
 		.stream = reader->setup.per_cpu && cpu != NO_CPU ? cpu : record->tid,
 		.cpu = cpu,
 		.stored = { reader->file.input->fd, NULL,
-			    raw->offset + (uint64_t)(record->bytes - raw->bytes) },
+			    reader->file.input->base + raw->offset +
+				    (uint64_t)(record->bytes - raw->bytes) },
 	};
 	if (!raw->was_compressed)
 		record->bytes = NULL;

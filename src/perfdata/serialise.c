@@ -187,8 +187,7 @@ static void put_header(struct bytes *out, const struct record *record)
 	const struct cpu_model *cpu = &record->setup->pt.cpu;
 	if (record->setup->has_pt)
 		put_pt_info(out, record->setup);
-	put_own(out, record, OWN_HEADER, FORMAT_VERSION,
-		(uint64_t)cpu->family << 16 | (uint64_t)cpu->model << 8 | cpu->stepping);
+	put_own(out, record, OWN_HEADER, FORMAT_VERSION, cpu_model_number(*cpu));
 }
 
 static void put_trace(struct bytes *out, const struct setup *setup, const struct record *record)

@@ -24,7 +24,8 @@ static bool belongs(const struct wanted *wanted, const struct image *debug)
 		return crc32_z(0, debug->bytes, debug->size) == wanted->crc;
 	return debug->build_id_size == image->build_id_size &&
 	       memcmp(debug->build_id, image->build_id, image->build_id_size) == 0 &&
-	       (image_section(debug, ".symtab") || image_section(debug, ".debug_info"));
+	       (image_section(debug, ".symtab") || image_section(debug, ".debug_info") ||
+		image_section(debug, ".debug_str"));
 }
 
 PRINTF(2) static struct image *try_path(const struct wanted *wanted, const char *format, ...)
@@ -107,4 +108,33 @@ struct image *debug_file_open(const struct image *image, const char *path, const
 	debug = debug ? debug : by_build_id(&wanted, "");
 	debug = debug ? debug : by_link(&wanted, path, symfs);
 	return debug ? debug : by_debuginfod(&wanted);
+}
+
+bool supplement_link_read(const struct image *debug, struct supplement_link *link)
+{
+	Elf_Scn *section = image_section(debug, ".gnu_debugaltlink");
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (!data || !data->d_buf)
+		return false;
+	struct cursor rest = cursor_of(data->d_buf, data->d_size);
+	*link = (struct supplement_link){ .path = cursor_string(&rest) };
+	link->build_id = rest.at;
+	link->build_id_size = rest.left;
+	link->identity.build_id_size = (uint8_t)MIN(rest.left, MAX_BUILD_ID_BYTES);
+	memcpy(link->identity.build_id, rest.at, link->identity.build_id_size);
+	return rest.left > 0;
+}
+
+struct image *supplement_open(const struct supplement_link *link, const char *path,
+			      const char *symfs)
+{
+	const struct image named = { .build_id = link->build_id,
+				     .build_id_size = link->build_id_size };
+	const struct wanted wanted = { .image = &named };
+	int folder = *link->path == '/' ? 0 : (int)(path_basename(path) - path);
+	struct image *found = *symfs ? by_build_id(&wanted, symfs) : NULL;
+	found = found ? found : by_build_id(&wanted, "");
+	found = found || !*symfs ? found : try_path(&wanted, "%s/%s", symfs, link->path);
+	found = found ? found : try_path(&wanted, "%.*s%s", folder, path, link->path);
+	return found ? found : by_debuginfod(&wanted);
 }

@@ -8,3 +8,18 @@
  * debug link, under @symfs (or "") first, and asks debuginfod if DEBUGINFOD_URLS is set.
  */
 struct image *debug_file_open(const struct image *image, const char *path, const char *symfs);
+
+/** Names the supplement: the file in which dwz has put the DWARF that several debug files share. */
+struct supplement_link {
+	const char *path;
+	const uint8_t *build_id;
+	size_t build_id_size;
+	struct identity identity;
+};
+
+/** Returns false if @debug has no such link. */
+bool supplement_link_read(const struct image *debug, struct supplement_link *link);
+
+/** Returns the supplement for the program at @path, or NULL. It looks as debug_file_open() does. */
+struct image *supplement_open(const struct supplement_link *link, const char *path,
+			      const char *symfs);

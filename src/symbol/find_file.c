@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "base/io.h"
-#include "symbol/module.h"
+#include "symbol/packed.h"
 
 static int fail_rebuilt(struct module *module, const char *path, const struct image *image)
 {
@@ -105,6 +105,10 @@ static bool try_own_vdso(const struct modules *modules, struct module *module)
 void module_find_file(const struct modules *modules, struct module *module)
 {
 	const char *symfs = modules->symfs, *path = module->path;
+	if (modules->pack) {
+		module_try_packed(modules->pack, module, PACK_CODE);
+		return;
+	}
 	module->is_supplied = try_supplied(modules, module);
 	module->problem.code = 0;
 	if (module->is_supplied ||

@@ -9,6 +9,8 @@
 
 #define COMPRESS_ZSTD 2
 #define MAX_NESTING 256
+// How libdw marks that it has looked for a supplement in vain. With NULL it would go and look.
+#define NO_SUPPLEMENT ((Dwarf *)-1)
 
 /** Addresses and the entry that describes them. */
 struct scope {
@@ -21,7 +23,7 @@ struct scopes {
 };
 
 struct lines {
-	Dwarf *dwarf;
+	Dwarf *dwarf, *supplement;
 	const char *problem;
 	// libdw finds units only through .debug_aranges, which Clang leaves out.
 	struct scopes units;
@@ -63,12 +65,21 @@ static const char *explain_failure(const struct image *image)
 	return "its debug sections are damaged; rebuild it";
 }
 
-struct lines *lines_open(const struct image *image)
+static Dwarf *begin_dwarf(const struct image *image, Dwarf *supplement)
+{
+	Dwarf *dwarf = image && image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+	if (dwarf)
+		dwarf_setalt(dwarf, supplement ? supplement : NO_SUPPLEMENT);
+	return dwarf;
+}
+
+struct lines *lines_open(const struct image *image, const struct image *supplement)
 {
 	struct lines *lines = calloc(1, sizeof(*lines));
 	if (!lines || !image || !image->elf)
 		return lines;
-	lines->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+	lines->supplement = begin_dwarf(supplement, NULL);
+	lines->dwarf = begin_dwarf(image, lines->supplement);
 
 	Dwarf_Die die;
 	for (Dwarf_CU *unit = NULL; lines->dwarf && dwarf_get_units(lines->dwarf, unit, &unit, NULL,
@@ -94,12 +105,33 @@ void lines_close(struct lines *lines)
 	map_fini(&lines->functions);
 	vector_fini(&lines->units.all);
 	dwarf_end(lines->dwarf);
+	dwarf_end(lines->supplement);
 	free(lines);
 }
 
 const char *lines_problem(const struct lines *lines)
 {
 	return lines->problem;
+}
+
+bool lines_list_files(struct lines *lines, struct source_paths *paths)
+{
+	AUTO(map) struct map seen = { 0 };
+	vector_each(unit, &lines->units.all) {
+		Dwarf_Files *files;
+		size_t count = 0;
+		if (map_find(&seen, dwarf_dieoffset(&unit->die)))
+			continue;
+		if (!map_add(&seen, dwarf_dieoffset(&unit->die)))
+			return false;
+		dwarf_getsrcfiles(&unit->die, &files, &count);
+		for (size_t i = 0; i < count; i++) {
+			const char *path = dwarf_filesrc(files, i, NULL, NULL);
+			if (path && !vector_push(&paths->all, path))
+				return false;
+		}
+	}
+	return true;
 }
 
 /** Adds the functions below @parent, wherever namespaces, types and other functions nest them. */

@@ -18,14 +18,24 @@ struct addresses {
 	VECTOR(uint64_t) vaddrs;
 };
 
-/** Returns the line tables of @image, which are empty if it has no DWARF; NULL without memory. */
-struct lines *lines_open(const struct image *image);
+struct source_paths {
+	VECTOR(const char *) all;
+};
+
+/**
+ * Returns the line tables of @image, which are empty if it has no DWARF; NULL without memory. They
+ * use no other file than @supplement, which may be NULL.
+ */
+struct lines *lines_open(const struct image *image, const struct image *supplement);
 
 /** Frees @lines, which may be NULL. */
 void lines_close(struct lines *lines);
 
 /** Returns why an image that has DWARF cannot be read, or NULL. */
 const char *lines_problem(const struct lines *lines);
+
+/** Adds the path of each source file, perhaps more than once. Returns false without memory. */
+bool lines_list_files(struct lines *lines, struct source_paths *paths);
 
 /** Stores the frames at @vaddr, innermost first, and returns how many: 0 if nothing is known. */
 size_t lines_frames(struct lines *lines, uint64_t vaddr,

@@ -9,9 +9,11 @@
 #include "symbol/debug_file.h"
 #include "symbol/demangle.h"
 #include "symbol/lines.h"
+#include "symbol/packed.h"
 #include "x86/insn.h"
 
 #define PERF_MAP_RECHECK_NS (100 * NS_PER_MS)
+#define MAX_LIST_BYTES (1ul << 30)
 
 bool modules_init(struct modules *modules, const char *symfs)
 {
@@ -29,6 +31,7 @@ static void module_free(struct module *module)
 	lines_close(module->lines);
 	map_fini(&module->function_ids);
 	symbols_fini(&module->symbols);
+	auto_image(&module->supplement);
 	auto_image(&module->debug);
 	auto_image(&module->image);
 	free(module->symbol_path);
@@ -46,6 +49,8 @@ void modules_fini(struct modules *modules)
 		module_free(*module);
 	vector_fini(&modules->functions);
 	vector_fini(&modules->all);
+	if (modules->pack)
+		pack_release(TAKE(modules->pack));
 }
 
 struct module *modules_add(struct modules *modules, const char *path, struct image *image)
@@ -81,6 +86,52 @@ struct module *modules_get_file(struct modules *modules, const char *path,
 	return module;
 }
 
+/** Stores the path of the perf map, and returns its size; 0 if there is none. */
+static uint64_t find_perf_map(const struct modules *modules, const struct module *module,
+			      char path[PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s/tmp/perf-%u.map", modules->symfs, module->jit_pid);
+	if (modules->pack) {
+		const struct file_part *part =
+			pack_find(modules->pack, MODULE_KEY(module, PACK_PERF_MAP));
+		return part ? part->size : 0;
+	}
+	struct stat status;
+	if (stat(path, &status) < 0) {
+		snprintf(path, PATH_MAX, "/tmp/perf-%u.map", module->jit_pid);
+		if (stat(path, &status) < 0)
+			return 0;
+	}
+	return S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+}
+
+int module_read_list(const struct modules *modules, const struct module *module,
+		     struct text_file *file, struct ptsight_error *error)
+{
+	char path[PATH_MAX];
+	*file = (struct text_file){ 0 };
+	if (module->is_kallsyms)
+		return modules_read_text(modules, MODULE_KEY(module, PACK_KALLSYMS),
+					 module->symbol_path, MAX_LIST_BYTES, file, error);
+	if (!find_perf_map(modules, module, path))
+		return fail(error, ENOENT, "there is no %s", path);
+	return modules_read_text(modules, MODULE_KEY(module, PACK_PERF_MAP), path, MAX_LIST_BYTES,
+				 file, error);
+}
+
+/** A list that cannot be read has no names. */
+static bool load_list(const struct modules *modules, struct module *module)
+{
+	struct ptsight_error error;
+	AUTO(text_file) struct text_file file;
+	// Functions point at the old names, so those stay.
+	module->symbols.all.count = 0;
+	return module_read_list(modules, module, &file, &error) != -ENOMEM &&
+	       (module->is_kallsyms ? symbols_add_kallsyms : symbols_add_perf_map)(&module->symbols,
+										   &file) &&
+	       symbols_finish(&module->symbols);
+}
+
 /** Reads the perf map again if it has grown, as it does while the program runs. */
 static bool reload_perf_map(const struct modules *modules, struct module *module)
 {
@@ -89,20 +140,16 @@ static bool reload_perf_map(const struct modules *modules, struct module *module
 	module->perf_map_time_ns = monotonic_ns();
 
 	char path[PATH_MAX];
-	struct stat status;
-	snprintf(path, sizeof(path), "%s/tmp/perf-%u.map", modules->symfs, module->jit_pid);
-	if (stat(path, &status) < 0) {
-		snprintf(path, sizeof(path), "/tmp/perf-%u.map", module->jit_pid);
-		if (stat(path, &status) < 0)
-			return true;
-	}
-	if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size == module->perf_map_size)
+	uint64_t size = find_perf_map(modules, module, path);
+	if (!size || size == module->perf_map_size)
 		return true;
-	module->perf_map_size = (uint64_t)status.st_size;
+	module->perf_map_size = size;
+	return load_list(modules, module);
+}
 
-	// Functions point at the old names, so those stay.
-	module->symbols.all.count = 0;
-	return symbols_add_perf_map(&module->symbols, path) && symbols_finish(&module->symbols);
+static const char *path_here(const struct module *module)
+{
+	return module->found_path ? module->found_path : module->path;
 }
 
 bool module_load_symbols(const struct modules *modules, struct module *module)
@@ -113,21 +160,36 @@ bool module_load_symbols(const struct modules *modules, struct module *module)
 		return true;
 	module->has_symbols = true;
 	if (module->is_kallsyms)
-		return symbols_add_kallsyms(&module->symbols, module->symbol_path) &&
-		       symbols_finish(&module->symbols);
+		return load_list(modules, module);
 	struct ptsight_error ignored;
-	if (!module->symbol_path || image_open(module->symbol_path, &module->debug, &ignored) < 0)
-		module->debug = debug_file_open(
-			module->image, module->found_path ? module->found_path : module->path,
-			modules->symfs);
+	if (modules->pack)
+		module->debug = packed_image(modules->pack, MODULE_KEY(module, PACK_DEBUG));
+	else if (!module->symbol_path ||
+		 image_open(module->symbol_path, &module->debug, &ignored) < 0)
+		module->debug = debug_file_open(module->image, path_here(module), modules->symfs);
 	return symbols_add_elf(&module->symbols, module->image, module->debug) &&
 	       symbols_finish(&module->symbols);
 }
 
+bool module_load_debug_files(const struct modules *modules, struct module *module)
+{
+	if (!module_load_symbols(modules, module))
+		return false;
+	const struct image *dwarf = module_dwarf(module);
+	struct supplement_link link;
+	char id[KEY_ID_BYTES];
+	if (!module->supplement && dwarf && supplement_link_read(dwarf, &link))
+		module->supplement =
+			modules->pack
+				? packed_image(modules->pack, supplement_key(&link.identity, id))
+				: supplement_open(&link, path_here(module), modules->symfs);
+	return true;
+}
+
 struct lines *module_lines(const struct modules *modules, struct module *module)
 {
-	if (!module->lines && module_load_symbols(modules, module))
-		module->lines = lines_open(module->debug ? module->debug : module->image);
+	if (!module->lines && module_load_debug_files(modules, module))
+		module->lines = lines_open(module_dwarf(module), module->supplement);
 	return module->lines;
 }
 

@@ -30,6 +30,7 @@ struct module {
 	const char *name; // for people
 	char *found_path;
 	bool is_supplied;  // the user has named that file
+	bool is_kept;	   // the trace itself holds it
 	char *symbol_path; // another file with its symbols, or NULL
 	bool is_kallsyms;  // that file is a list of the kernel's
 	struct identity identity;
@@ -42,6 +43,7 @@ struct module {
 	// Loaded on first use.
 	bool has_symbols;
 	struct image *debug;
+	struct image *supplement; // the DWARF that dwz has moved out of that, or out of `image`
 	struct symbols symbols;
 	uint64_t perf_map_size;
 	uint64_t perf_map_time_ns;
@@ -50,6 +52,7 @@ struct module {
 };
 
 struct modules {
+	struct pack *pack; // if not NULL, every file comes from there, and none from this machine
 	// Where to look for a file, besides its recorded path and perf's build-ID cache.
 	const char *symfs;	     // "" for none
 	const char *const *supplied; // files that the user has named, up to a NULL; or NULL
@@ -89,8 +92,22 @@ bool build_id_cache_path(const struct identity *identity, const char *kind, char
 /** Adds a module called @path that takes over @image, which may be NULL. */
 struct module *modules_add(struct modules *modules, const char *path, struct image *image);
 
+/** Reads the perf map of generated code, or the kernel's list of names, as text_file_read() does.
+ */
+int module_read_list(const struct modules *modules, const struct module *module,
+		     struct text_file *file, struct ptsight_error *error);
+
 /** Loads the module's symbols if that has not happened; false without memory. */
 bool module_load_symbols(const struct modules *modules, struct module *module);
+
+/** Loads them and the supplement, likewise. Reading the lines changes the images in memory. */
+bool module_load_debug_files(const struct modules *modules, struct module *module);
+
+/** Returns the image that has the module's DWARF if any does, once its symbols are loaded. */
+static inline const struct image *module_dwarf(const struct module *module)
+{
+	return module->debug ? module->debug : module->image;
+}
 
 /** Returns the module's line tables, loaded now if need be, or NULL without memory. */
 struct lines *module_lines(const struct modules *modules, struct module *module);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/text_file.h"
 #include "image/image.h"
 
 /** The lower, the better its claim to an address. */
@@ -40,10 +41,10 @@ bool symbols_add_elf(struct symbols *symbols, const struct image *image, const s
 bool symbols_add_unwind(struct symbols *symbols, const struct image *image);
 
 /** Adds the functions of a perf map: lines of START SIZE NAME. Other lines are skipped. */
-bool symbols_add_perf_map(struct symbols *symbols, const char *path);
+bool symbols_add_perf_map(struct symbols *symbols, struct text_file *file);
 
 /** Adds the functions in a copy of /proc/kallsyms. */
-bool symbols_add_kallsyms(struct symbols *symbols, const char *path);
+bool symbols_add_kallsyms(struct symbols *symbols, struct text_file *file);
 
 /** Makes the ranges from what was added. Like those functions, it returns false without memory. */
 bool symbols_finish(struct symbols *symbols);

@@ -3,10 +3,8 @@
 #include <elf.h>
 
 #include "base/map.h"
-#include "base/text_file.h"
 #include "symbol/symbols.h"
 
-#define MAX_LIST_BYTES (1ul << 30)
 #define MAX_KERNEL_FUNCTION_BYTES (1ul << 20) // kallsyms has no sizes
 
 /** Reads a hex number, with or without 0x, and the blanks after it. */
@@ -40,26 +38,18 @@ static bool add_line(struct symbols *symbols, struct map *starts, const char *li
 					   vector_push(&symbols->all, symbol)));
 }
 
-bool symbols_add_perf_map(struct symbols *symbols, const char *path)
+bool symbols_add_perf_map(struct symbols *symbols, struct text_file *file)
 {
-	struct ptsight_error error;
 	AUTO(map) struct map starts = { 0 };
-	AUTO(text_file) struct text_file file;
-	if (text_file_read(&file, path, MAX_LIST_BYTES, &error) == -ENOMEM)
-		return false;
-	for (const char *line; (line = text_file_line(&file));)
+	for (const char *line; (line = text_file_line(file));)
 		if (!add_line(symbols, &starts, line))
 			return false;
 	return true;
 }
 
-bool symbols_add_kallsyms(struct symbols *symbols, const char *path)
+bool symbols_add_kallsyms(struct symbols *symbols, struct text_file *file)
 {
-	struct ptsight_error error;
-	AUTO(text_file) struct text_file file;
-	if (text_file_read(&file, path, MAX_LIST_BYTES, &error) == -ENOMEM)
-		return false;
-	for (const char *line; (line = text_file_line(&file));) {
+	for (const char *line; (line = text_file_line(file));) {
 		uint64_t start;
 		if (!read_number(&line, &start) || !start || !*line || !strchr("tTwW", *line) ||
 		    line[1] != ' ')

@@ -156,7 +156,7 @@ static int list_switches(const struct bundle *bundle, uint32_t cpu, const char *
 	const struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 					      .sample_id_all = 1 };
 	struct input input;
-	int status = input_open(&input, path, bundle->error);
+	int status = source_open_file(bundle->source, path, &input, bundle->error);
 	while (status == 0 &&
 	       (status = input_fill(&input, LARGEST_RECORD_BYTES, bundle->error)) == 0 &&
 	       input_available(&input) >= sizeof(struct perf_event_header)) {
@@ -232,7 +232,7 @@ int bundle_list(struct source *source, const char *path, struct ptsight_error *e
 {
 	struct bundle bundle = { source, path, error };
 	AUTO(text_file) struct text_file file;
-	TRY(text_file_read(&file, path, MAX_JSON_BYTES, error));
+	TRY(source_read_text(source, path, MAX_JSON_BYTES, &file, error));
 	AUTO(free) char *text = quote_long_numbers(file.next);
 	if (!text)
 		return fail_no_memory(error);

@@ -28,6 +28,7 @@ static int add_kept_file(struct trace *trace, const struct record *record,
 	if (!module)
 		return fail_no_memory(error);
 	module->identity = record->map.identity;
+	module->is_kept = true;
 	return 0;
 }
 

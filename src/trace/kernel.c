@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <limits.h>
 
+#include "symbol/packed.h"
 #include "trace/parts.h"
 
 #define KERNEL_NAME "[kernel]"
@@ -41,7 +42,9 @@ static struct module *add_named(struct trace *trace, const char *folder)
 static int map_kcore(struct trace *trace, struct module *module, const char *folder,
 		     struct ptsight_error *error)
 {
-	if (!module_try_file(module, "%s/kcore", folder)) {
+	const struct pack *pack = trace->modules.pack;
+	if (!(pack ? module_try_packed(pack, module, PACK_KCORE)
+		   : module_try_file(module, "%s/kcore", folder))) {
 		*error = module->problem;
 		return add_remedy(error, "--kcore needs a folder with kcore and kallsyms, as perf "
 					 "record --kcore makes");
@@ -65,7 +68,8 @@ static int try_cached_kcore(struct trace *trace, const struct record *record, co
 {
 	char pattern[PATH_MAX];
 	glob_t found;
-	if (!build_id_cache_path(&record->map.identity, "\\[kernel.kcore]", pattern,
+	if (trace->modules.pack ||
+	    !build_id_cache_path(&record->map.identity, "\\[kernel.kcore]", pattern,
 				 sizeof(pattern) - 2) ||
 	    glob(strcat(pattern, "/*"), GLOB_ONLYDIR, NULL, &found) != 0)
 		return 0;
@@ -91,6 +95,8 @@ static bool find_vmlinux(const struct trace *trace, struct module *module)
 	};
 	const struct kernel_files *files = &trace->kernel_files;
 	char cached[PATH_MAX];
+	if (trace->modules.pack)
+		return module_try_packed(trace->modules.pack, module, PACK_CODE);
 	if (files->vmlinux)
 		return module_try_file(module, "%s", files->vmlinux);
 	if (build_id_cache_path(&module->identity, NULL, cached, sizeof(cached)) &&
@@ -138,9 +144,12 @@ static int find_kernel(struct trace *trace, const struct record *record, struct 
 				  "--vmlinux needs the uncompressed kernel that was recorded");
 	}
 
-	char cached[PATH_MAX];
-	if (build_id_cache_path(&module->identity, NULL, cached, sizeof(cached)) &&
-	    !(module = add_named(trace, cached)))
+	char cached[PATH_MAX] = "";
+	const struct pack *pack = trace->modules.pack;
+	bool may_have_names =
+		pack ? pack_find(pack, MODULE_KEY(module, PACK_KALLSYMS)) != NULL
+		     : build_id_cache_path(&module->identity, NULL, cached, sizeof(cached));
+	if (may_have_names && !(module = add_named(trace, cached)))
 		return fail_no_memory(error);
 	error_set(&module->problem, -ENODATA,
 		  "the kernel's code is missing; supply it with --kcore DIR or --vmlinux FILE");

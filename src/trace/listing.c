@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "symbol/packed.h"
 #include "trace/source.h"
 
 const char *source_format(struct source *source, const char *format, ...)
@@ -21,6 +22,37 @@ const char *source_path_beside(struct source *source, const char *from, const ch
 	return source_format(source, "%.*s%s", folder, from, path);
 }
 
+static const struct file_part *find_packed(const struct source *source, const char *path)
+{
+	return pack_find(source->pack, (struct pack_key){ PACK_INPUT, path });
+}
+
+bool source_has_file(const struct source *source, const char *path)
+{
+	return source->pack ? find_packed(source, path) != NULL : access(path, F_OK) == 0;
+}
+
+int source_read_text(struct source *source, const char *path, size_t most, struct text_file *file,
+		     struct ptsight_error *error)
+{
+	TRY(modules_read_text(source->modules, (struct pack_key){ PACK_INPUT, path }, path, most,
+			      file, error));
+	return vector_push(&source->files, path) ? 0 : fail_no_memory(error);
+}
+
+int source_open_file(struct source *source, const char *path, struct input *input,
+		     struct ptsight_error *error)
+{
+	*input = (struct input){ .fd = -1 };
+	if (input != &source->input && !vector_push(&source->files, path))
+		return fail_no_memory(error);
+	if (!source->pack)
+		return input_open(input, path, error);
+	const struct file_part *part = find_packed(source, path);
+	return part ? input_open_part(input, part, source->pack->name, error)
+		    : fail_not_packed(source->pack, path, error);
+}
+
 int source_list(struct source *source, struct record record, struct ptsight_error *error)
 {
 	bool lacks_path = record.kind == RECORD_MAP && !record.text;
@@ -31,13 +63,21 @@ int source_list_packets(struct source *source, struct record record, const char 
 			struct ptsight_error *error)
 {
 	struct stat status;
-	if (!path)
+	if (!path || !vector_push(&source->files, path))
 		return fail_no_memory(error);
+	record.kind = RECORD_TRACE;
+	if (source->pack) {
+		const struct file_part *part = find_packed(source, path);
+		if (!part)
+			return fail_not_packed(source->pack, path, error);
+		record.size = part->size;
+		record.trace.stored = (struct stored){ part->fd, NULL, part->offset };
+		return source_list(source, record, error);
+	}
 	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
 		return fail_errno(error, "cannot open %s", path);
 	if (!S_ISREG(status.st_mode))
 		return fail(error, EINVAL, "%s is not a regular file", path);
-	record.kind = RECORD_TRACE;
 	record.size = (size_t)status.st_size;
 	record.trace.stored = (struct stored){ -1, path, 0 };
 	return source_list(source, record, error);

@@ -1,4 +1,5 @@
 // simple-pt's files: PREFIX.N with the packets of CPU N, PREFIX.sideband and PREFIX.cpuid.
+#include <fnmatch.h>
 #include <glob.h>
 
 #include "base/io.h"
@@ -64,7 +65,13 @@ static bool is_hex(const char *text)
 	return *text && !text[strspn(text, "0123456789abcdefABCDEF")];
 }
 
-static bool parse_line(char *text, struct line *line)
+static bool is_code(const struct source *source, const char *path)
+{
+	return source->pack ? pack_find(source->pack, (struct pack_key){ PACK_CODE, path }) != NULL
+			    : access(path, F_OK) == 0;
+}
+
+static bool parse_line(const struct source *source, char *text, struct line *line)
 {
 	char *words[MOST_NUMBERS] = { "", "", "", "", "0", "0" };
 	size_t count = 0;
@@ -88,13 +95,32 @@ static bool parse_line(char *text, struct line *line)
 	line->offset = words[4];
 	line->length = words[5];
 	line->path = text;
-	char *colon = access(text, F_OK) == 0 ? NULL : strrchr(text, ':');
+	char *colon = is_code(source, text) ? NULL : strrchr(text, ':');
 	if (colon) {
 		*colon = '\0';
 		line->symbol_path = text;
 		line->path = colon + 1;
 	}
 	return *line->path;
+}
+
+/** Returns the one file whose path fits @pattern, or NULL. */
+static const char *only_match(struct source *source, const char *pattern)
+{
+	const char *path = NULL;
+	size_t count = 0;
+	glob_t found;
+	if (source->pack) {
+		vector_each(file, &source->pack->files)
+			if (file->key.role == PACK_CODE && file->key.path &&
+			    fnmatch(pattern, file->key.path, FNM_PATHNAME) == 0 && !count++)
+				path = file->key.path;
+	} else if (glob(pattern, 0, NULL, &found) == 0) {
+		count = found.gl_pathc;
+		path = source_format(source, "%s", found.gl_pathv[0]);
+		globfree(&found);
+	}
+	return count == 1 ? path : NULL;
 }
 
 /** Returns the module of the line's file, whose spaces the tool has made underscores. */
@@ -107,13 +133,9 @@ static struct module *find_module(struct source *source, const struct line *line
 			       : NULL;
 	for (char *at = spaced; at && (at = strchr(at, '_'));)
 		*at = '?';
-	glob_t found;
-	if (spaced && glob(spaced, 0, NULL, &found) == 0) {
-		if (found.gl_pathc == 1 && strchr(found.gl_pathv[0], ' '))
-			module = modules_get_file(source->modules, found.gl_pathv[0], &unknown);
-		globfree(&found);
-	}
-	return module;
+	const char *path = spaced ? only_match(source, spaced) : NULL;
+	return path && strchr(path, ' ') ? modules_get_file(source->modules, path, &unknown)
+					 : module;
 }
 
 /** Returns the code segment that a mapping from the file @offset on would be for, or NULL. */
@@ -167,12 +189,12 @@ static int list_sideband(struct source *source, const char *path, struct ptsight
 {
 	AUTO(text_file) struct text_file file;
 	AUTO(vector) struct lines_read lines = { 0 };
-	TRY(text_file_read(&file, path, MAX_TEXT_BYTES, error));
+	TRY(source_read_text(source, path, MAX_TEXT_BYTES, &file, error));
 	for (char *text; (text = text_file_line(&file));) {
 		struct line line = { .number = file.line_number };
 		if (*text == '#' || strncmp(text, "meta", 4) == 0)
 			take_fact(&source->setup.pt, text);
-		else if (!parse_line(text, &line))
+		else if (!parse_line(source, text, &line))
 			return fail(
 				error, EINVAL,
 				"%s:%u is not a line of simple-pt's sideband; expected TIME PID "
@@ -210,7 +232,7 @@ static int list_cpus(struct source *source, const char *prefix, struct ptsight_e
 	for (unsigned cpu = 0; cpu < most_cpus; cpu++) {
 		char path[PATH_MAX];
 		snprintf(path, sizeof(path), "%s.%u", prefix, cpu);
-		if (access(path, F_OK) == 0)
+		if (source_has_file(source, path))
 			TRY(list_cpu(source, path, error));
 	}
 	if (source->listed.count == before)
@@ -230,9 +252,9 @@ int simple_pt_list(struct source *source, const char *path, const char *trace_pa
 	const char *cpuid = prefix ? source_format(source, "%s.cpuid", prefix) : NULL;
 	if (!cpuid)
 		return fail_no_memory(error);
-	if (access(cpuid, F_OK) == 0) {
+	if (source_has_file(source, cpuid)) {
 		AUTO(text_file) struct text_file file;
-		TRY(text_file_read(&file, cpuid, MAX_TEXT_BYTES, error));
+		TRY(source_read_text(source, cpuid, MAX_TEXT_BYTES, &file, error));
 		for (const char *line; (line = text_file_line(&file));)
 			take_fact(&source->setup.pt, line);
 	}

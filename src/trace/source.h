@@ -3,6 +3,8 @@
 
 #include <limits.h>
 
+#include "base/text_file.h"
+#include "pack/pack.h"
 #include "perfdata/reader.h"
 #include "trace/trace.h"
 
@@ -23,7 +25,9 @@ struct source_options {
 	struct cpu_model cpu; // or zeros
 	const char *filter;   // or NULL
 	struct kernel_files kernel;
-	bool must_seek;	    // so that packets are read only when they are wanted
+	struct pack
+		*pack;	// what `path` has been opened as before, or NULL; see source_share_pack()
+	bool must_seek; // so that packets are read only when they are wanted
 	bool notes_will_do; // even a trace without branches is of use
 };
 
@@ -39,6 +43,10 @@ struct source {
 	const char *name; // for messages
 	const struct source_options *options;
 	struct modules *modules;
+	struct pack *pack; // that the trace is in, or NULL
+	// The paths of the trace and of simple-pt's sideband, either of which may be NULL.
+	const char *path, *sideband;
+	VECTOR(const char *) files; // that have been read as parts of the trace, besides `input`
 	struct kernel_files kernel;
 	struct input input;
 	struct reader reader;
@@ -47,6 +55,7 @@ struct source {
 	struct setup setup;
 	VECTOR(struct record) listed;
 	size_t next_listed;
+	size_t named_maps; // the first of them, from the options
 	bool header_sent, has_named_code;
 	VECTOR(const char *) supplied;
 	struct arena strings;
@@ -57,6 +66,15 @@ struct source {
 /** Opens the input. It looks for code through @modules. Always close it. */
 int source_open(struct source *source, const struct source_options *options,
 		struct modules *modules, struct ptsight_error *error);
+
+/**
+ * Makes @options hold the pack of @source, if it has one, so that they open it again at no cost,
+ * even from a pipe. Their owner releases it.
+ */
+void source_share_pack(const struct source *source, struct source_options *options);
+
+/** Tells whether the options name files, which a pack has no use for. */
+bool source_ignores_files(const struct source *source);
 
 /** Reads the next record, which lasts until the next call. Returns 1, or 0 at the end. */
 int source_next(struct source *source, struct record *record, struct ptsight_error *error);
@@ -87,11 +105,20 @@ static inline void auto_source(struct source *source)
 
 // For the files that read each kind.
 
+#define RAW_TID 0 // raw PT has one thread, without an id
+
 /** Returns a string that lasts as long as the source, or NULL without memory. */
 PRINTF(2) const char *source_format(struct source *source, const char *format, ...);
 
 /** Returns @path as seen from the folder of the file @from, as source_format() does. */
 const char *source_path_beside(struct source *source, const char *from, const char *path);
+
+// These reach the other files of a trace, on this machine or in its pack. @path must last.
+bool source_has_file(const struct source *source, const char *path);
+int source_read_text(struct source *source, const char *path, size_t most, struct text_file *file,
+		     struct ptsight_error *error);
+int source_open_file(struct source *source, const char *path, struct input *input,
+		     struct ptsight_error *error);
 
 int source_list(struct source *source, struct record record, struct ptsight_error *error);
 

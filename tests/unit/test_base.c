@@ -137,7 +137,10 @@ TEST(perf_maps_are_read_in_any_spelling)
 	assert_true(fputs(text, file) >= 0 && fflush(file) == 0);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fileno(file));
 	struct symbols symbols = { 0 };
-	assert_true(symbols_add_perf_map(&symbols, path) && symbols_finish(&symbols));
+	struct ptsight_error error;
+	AUTO(text_file) struct text_file map;
+	assert_int_equal(text_file_read(&map, path, sizeof(text), &error), 0);
+	assert_true(symbols_add_perf_map(&symbols, &map) && symbols_finish(&symbols));
 	assert_string_equal(name_at(&symbols, 0x1000), "replaced");
 	assert_string_equal(name_at(&symbols, 0x1008), "hole");
 	assert_string_equal(name_at(&symbols, 0x200f), "with prefix and spaces");

@@ -1,0 +1,143 @@
+// ptsight pack: a trace and every file that it needs, as one file.
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/sharing.h"
+#include "trace/packing.h"
+
+static const char help[] =
+	"usage: ptsight pack -o FILE [OPTION]...\n"
+	"\n"
+	"Puts a trace, its programs and libraries, and their symbols and debug information into\n"
+	"one compressed file. Every command reads that with -i, on any machine.\n"
+	"\n"
+	"  -o, --output FILE      Where it goes; - is standard output\n"
+	"      --sources          Add the source files too, for annotate and exports\n"
+	"\n" INPUT_HELP "\n"
+	"Example:\n"
+	"  ptsight pack -o run.pack && ptsight report -i run.pack\n";
+
+enum {
+	OPTION_SOURCES = 0x300
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "sources", no_argument, NULL, OPTION_SOURCES },
+	INPUT_OPTIONS,
+	{ 0 },
+};
+
+struct packing {
+	struct study *study;
+	const char *path;
+	bool with_sources;
+};
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct packing *packing = context;
+	packing->with_sources |= option == OPTION_SOURCES;
+	if (option == 'o')
+		packing->path = value;
+	return is_input_option(option) ? study_take_option(packing->study, option, value, error)
+				       : 0;
+}
+
+/** Only decoding tells which files are needed. Leaves @summary empty for tracepoints alone. */
+static int read_input(struct study *study, struct summary *summary, struct ptsight_error *error)
+{
+	study->shares_work = true;
+	study->input.source.must_seek = study->input.source.notes_will_do = true;
+	int status = study_open(study, error);
+	if (status == 0)
+		status = study_read_shared(study, summary, error);
+	if (status == -ENODATA && study->source.reader.file.is_own)
+		return 0;
+	return status < 0 ? status : study_check(study, summary, error);
+}
+
+/** What is there may be the trace, or one of its programs, after a slip of the hand. */
+static int check_replaceable(const char *path, struct ptsight_error *error)
+{
+	struct stat status;
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
+		return 0;
+	struct input input;
+	bool is_pack = input_open(&input, path, error) == 0 && input_fill(&input, 4, error) == 0 &&
+		       pack_recognises(&input);
+	input_close(&input);
+	return is_pack ? 0
+		       : fail(error, EEXIST,
+			      "%s is there and is not a pack; remove it, or choose another name",
+			      path);
+}
+
+static int write_pack(const struct packing *packing, FILE *out, const char *name,
+		      struct pack_writer *writer, struct ptsight_error *error)
+{
+	AUTO(progress) struct progress progress = progress_begin();
+	TRY(pack_writer_open(writer, out, name, (struct pack_progress){ progress_show, &progress },
+			     error));
+	return source_pack(&packing->study->source, packing->with_sources, writer, error);
+}
+
+static void tell_content(const struct packing *packing, const struct pack_writer *writer)
+{
+	const uint64_t *counts = writer->counts;
+	uint64_t binaries = counts[PACK_CODE] + counts[PACK_KCORE];
+	uint64_t symbols = counts[PACK_DEBUG] + counts[PACK_SUPPLEMENT] + counts[PACK_PERF_MAP] +
+			   counts[PACK_KALLSYMS];
+	say("wrote %s (%s, from %s): the trace, %s binar%s, %s symbol file%s and %s source file%s",
+	    writer->name, SIZE_TEXT(writer->packed_bytes), SIZE_TEXT(writer->bytes),
+	    COUNT_TEXT(binaries), binaries == 1 ? "y" : "ies", COUNT_TEXT(symbols), plural(symbols),
+	    COUNT_TEXT(counts[PACK_SOURCE]), plural(counts[PACK_SOURCE]));
+	if (packing->with_sources && !counts[PACK_SOURCE])
+		say("no source file was found; build with -g, and pack where the program was "
+		    "built");
+}
+
+static int run_pack(const struct packing *packing, struct ptsight_error *error)
+{
+	struct study *study = packing->study;
+	AUTO(summary) struct summary summary = { 0 };
+	AUTO(draft) struct draft draft = { 0 };
+	AUTO(pack_writer) struct pack_writer writer = { 0 };
+	if (strcmp(packing->path, "-") != 0) {
+		TRY(output_check_distinct(packing->path, &study->input, error));
+		TRY(check_replaceable(packing->path, error));
+		TRY(output_open(&draft, packing->path, error));
+	}
+	TRY(read_input(study, &summary, error));
+	TRY(write_pack(packing, draft.file ? draft.file : stdout,
+		       draft.file ? packing->path : "standard output", &writer, error));
+	TRY(draft.file ? draft_publish(&draft, error) : finish_output(stdout, error));
+	tell_content(packing, &writer);
+	if (summary.trace)
+		study_warn(study, &summary);
+	return 0;
+}
+
+int command_pack(int argc, char **argv)
+{
+	AUTO(study) struct study study = STUDY_DEFAULTS;
+	struct packing packing = { &study };
+	int status =
+		parse_options(&(struct syntax){ help, "o:" INPUT_LETTERS, options, take_option },
+			      &packing, argc, argv);
+	if (status >= 0)
+		return status;
+	if (optind < argc)
+		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
+	if (!packing.path || !*packing.path)
+		return say_usage(argv[0], "name the pack, as in -o run.pack");
+	if (strcmp(packing.path, "-") == 0 && isatty(STDOUT_FILENO))
+		return say_usage(argv[0], "a pack is no text, so name its file with -o");
+
+	struct ptsight_error error;
+	input_use_default(&study.input);
+	return run_pack(&packing, &error) < 0 ? say_failure(&error) : EXIT_OK;
+}
