@@ -69,11 +69,12 @@ set_source_files_properties(src/analysis/fast_walk.c PROPERTIES COMPILE_OPTIONS 
 function(add_shared_library name folder)
 	set(exports ${PROJECT_SOURCE_DIR}/src/libptsight.map)
 	add_library(${name} SHARED ${ARGN}
-		"$<FILTER:$<TARGET_OBJECTS:libptsight>,INCLUDE,/src/(tracer/[^/]*|base/version[^/]*)$>")
+		"$<FILTER:$<TARGET_OBJECTS:libptsight>,INCLUDE,/src/((api|tracer)/[^/]*|base/version[^/]*)$>")
 	target_compile_options(${name} PRIVATE ${WARNINGS})
 	target_link_libraries(${name} PRIVATE libptsight)
 	target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--as-needed)
 	set_target_properties(${name} PROPERTIES OUTPUT_NAME ptsight LINKER_LANGUAGE C
+		SOVERSION 0 VERSION ${PROJECT_VERSION}
 		LIBRARY_OUTPUT_DIRECTORY ${folder} LINK_DEPENDS ${exports})
 	configure_file(${PROJECT_SOURCE_DIR}/integrations/lldb/processor_trace.py
 		${folder}/processor_trace.py COPYONLY)

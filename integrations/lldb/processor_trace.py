@@ -66,7 +66,7 @@ class Options(ctypes.Structure):
 def library() -> ctypes.CDLL:
     try:
         return ctypes.CDLL(os.path.join(os.path.dirname(os.path.realpath(__file__)),
-                                        "libptsight.so"))
+                                        "libptsight.so.0"))
     except OSError as problem:
         raise Failure(f"cannot load {problem}; import the script that is in ptsight's build folder")
 

@@ -130,6 +130,32 @@ static inline uint64_t row_total_weight(const struct summary *summary, const str
 	return summary->weight == WEIGHT_CYCLES ? row->total_spent[SPENT_CYCLES] : row->total;
 }
 
+static inline double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static inline double overhead(const struct summary *summary, const struct row *row)
+{
+	return percent(row_weight(summary, row), summary_weight(summary));
+}
+
+/** Tells whether more may have run than the counts say. */
+static inline bool summary_has_lower_bounds(const struct summary *summary)
+{
+	return summary->gap_count || summary->spins || summary_is_sampled(summary);
+}
+
+/** Returns what overhead is a share of, such as "cycles". */
+const char *weight_name(const struct summary *summary);
+
+/** Returns where the trace's times and cycles come from, such as "hardware"; NULL without any. */
+const char *time_source(const struct summary *summary);
+const char *backend_time_source(const char *backend);
+
+/** Returns the name of a kind of gap, such as "overflow". */
+const char *gap_key(enum gap_kind kind);
+
 /** Summarises the threads of @selection, which may be NULL. Always call summary_fini(). */
 int summary_make(struct summary *summary, const struct profile *profile,
 		 const struct selection *selection, struct ptsight_error *error);

@@ -36,3 +36,8 @@ size_t text_escape_json(char *buffer, size_t size, const char *text);
 const char *text_count(char buffer[COUNT_TEXT_BYTES], uint64_t count);
 
 #define COUNT_TEXT(count) text_count((char[COUNT_TEXT_BYTES]){ 0 }, count)
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

@@ -25,6 +25,14 @@ void say(const char *format, ...)
 	putc('\n', stderr);
 }
 
+static void say_line(void *context, const char *line)
+{
+	(void)context;
+	say("%s", line);
+}
+
+const struct teller sayer = { say_line };
+
 int say_failure(const struct ptsight_error *error)
 {
 	if (error->code == -EPIPE && ferror(stdout)) // the reader has had enough

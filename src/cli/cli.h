@@ -7,6 +7,8 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/teller.h"
+#include "base/text.h"
 
 enum exit_status {
 	EXIT_OK = 0,
@@ -35,6 +37,9 @@ int command_vm(int argc, char **argv);
 
 /** Writes a line of diagnostics to stderr. Whatever it quotes is made safe for a terminal. */
 PRINTF(1) void say(const char *format, ...);
+
+/** Gives each line to say(). */
+extern const struct teller sayer;
 
 /** Says what @error holds, and returns EXIT_FAILED. */
 int say_failure(const struct ptsight_error *error);
@@ -81,8 +86,3 @@ int parse_seconds(const char *text, double least, uint64_t *time_ns, struct ptsi
 const char *size_text(char buffer[SIZE_TEXT_BYTES], uint64_t bytes);
 
 #define SIZE_TEXT(bytes) size_text((char[SIZE_TEXT_BYTES]){ 0 }, bytes)
-
-static inline const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}

@@ -2,9 +2,7 @@
 #include "cli/input_options.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
 
-#define MAX_JOBS 4096
 #define MIN_RANGE_BYTES 256
 #define MAX_RANGE_BYTES (1ul << 30)
 #define PERF_TRACE "perf.data"
@@ -118,20 +116,6 @@ int input_take_option(struct input_options *input, int option, const char *value
 	}
 }
 
-/** A path that is not there may be the prefix of simple-pt's files. */
-static bool is_pipe(const char *path)
-{
-	struct stat status;
-	return path &&
-	       (strcmp(path, "-") == 0 ||
-		(stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)));
-}
-
-bool input_is_stored(const struct input_options *input)
-{
-	return !is_pipe(input->source.path) && !is_pipe(input->source.sideband);
-}
-
 void input_use_default(struct input_options *input)
 {
 	if (!input_is_named(input))
@@ -139,12 +123,4 @@ void input_use_default(struct input_options *input)
 			access(DEFAULT_TRACE, F_OK) < 0 && access(PERF_TRACE, F_OK) == 0
 				? PERF_TRACE
 				: DEFAULT_TRACE;
-}
-
-void auto_input_options(struct input_options *input)
-{
-	vector_each(code, &input->source.code)
-		free((char *)code->path);
-	vector_fini(&input->source.code);
-	auto_pack(&input->source.pack);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "trace/source.h"
+#include "trace/input_options.h"
 
 #define DEFAULT_TRACE "ptsight.data"
 
@@ -60,14 +60,6 @@ enum input_option {
 	"  -j, --jobs N           The most threads for report and annotate (one for each CPU)\n"   \
 	"      --range-size SIZE  How much of the packets a thread or a shard takes at a time\n"
 
-struct input_options {
-	struct source_options source;
-	const char *symfs;
-	enum decoder_choice decoder;
-	uint64_t jobs, range_bytes; // 0 if they are left to us
-	bool force;
-};
-
 static inline bool is_input_option(int option)
 {
 	return option == 'i' || option == 'j' || (option >= OPTION_ELF && option <= OPTION_DECODER);
@@ -77,15 +69,5 @@ static inline bool is_input_option(int option)
 int input_take_option(struct input_options *input, int option, const char *value,
 		      struct ptsight_error *error);
 
-static inline bool input_is_named(const struct input_options *input)
-{
-	return input->source.path || input->source.sideband;
-}
-
-/** Tells whether the input can be opened again, and read in any order. */
-bool input_is_stored(const struct input_options *input);
-
 /** Falls back on ptsight.data, or on perf.data if only that is there. */
 void input_use_default(struct input_options *input);
-
-void auto_input_options(struct input_options *input);

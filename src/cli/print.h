@@ -6,24 +6,7 @@
 
 #define DEFAULT_MAX_STACK 256
 
-static inline double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
-static inline double overhead(const struct summary *summary, const struct row *row)
-{
-	return percent(row_weight(summary, row), summary_weight(summary));
-}
-
 // print_text.c
-
-/** Returns what overhead is a share of, such as "cycles". */
-const char *weight_name(const struct summary *summary);
-
-/** Returns where the trace's times and cycles come from, such as "hardware"; NULL without any. */
-const char *time_source(const struct summary *summary);
-const char *backend_time_source(const char *backend);
 
 /** Writes the instructions per cycle of the function's own code, or "-". */
 const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row);
@@ -79,8 +62,6 @@ int print_threads(FILE *out, const struct summary *summary, struct ptsight_error
 // print_json.c
 
 #define JSON_FORMAT 1
-
-const char *gap_key(enum gap_kind kind);
 
 /** Prints a comma and the key, with @count or else null. */
 void put_count(FILE *out, const char *key, bool known, uint64_t count);

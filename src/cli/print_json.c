@@ -66,18 +66,6 @@ static void put_spent(FILE *out, const char *prefix, bool known, const struct tr
 		  trace_ticks_ns(trace, spent[SPENT_TICKS]));
 }
 
-const char *gap_key(enum gap_kind kind)
-{
-	static const char *const gap_keys[GAP_KINDS] = {
-		[GAP_OVERFLOW] = "overflow",	  [GAP_LOST] = "lost",
-		[GAP_BAD_PACKET] = "bad_packet",  [GAP_MISSING_CODE] = "missing_code",
-		[GAP_MISMATCH] = "mismatch",	  [GAP_TRUNCATED] = "truncated",
-		[GAP_SIDEBAND] = "lost_sideband", [GAP_SNAPSHOT] = "snapshot",
-		[GAP_SKIPPED] = "skipped",
-	};
-	return gap_keys[kind];
-}
-
 static void put_totals(FILE *out, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
@@ -93,7 +81,7 @@ static void put_totals(FILE *out, const struct summary *summary)
 	put_number(out, "seconds", summary->seconds >= 0, summary->seconds);
 	fprintf(out, ", \"trace_bytes\": %lu, \"gaps\": %lu, \"lower_bounds\": %s}",
 		summary->trace_bytes, summary->gap_count,
-		summary->gap_count || summary->spins || is_sampled ? "true" : "false");
+		summary_has_lower_bounds(summary) ? "true" : "false");
 	put_text(out, "time_source", time_source(summary));
 	put_text(out, "overhead_of", weight_name(summary));
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)

@@ -7,32 +7,6 @@
 #define MIN_NAME_COLUMNS 20
 #define USUAL_NAME_COLUMNS 40 // longer names in a file push the module along
 
-const char *weight_name(const struct summary *summary)
-{
-	static const char *const names[] = { "instructions", "cycles", "branches" };
-	return names[summary->weight];
-}
-
-const char *backend_time_source(const char *backend)
-{
-	static const char *const sources[][2] = { { "soft", "instrumented" },
-						  { "qemu", "instrumented" },
-						  { "qemu-instructions",
-						    "modelled" }, // one to a nanosecond
-						  { "gem5", "simulated" } };
-	for (size_t i = 0; backend && i < ARRAY_SIZE(sources); i++)
-		if (strcmp(backend, sources[i][0]) == 0)
-			return sources[i][1];
-	return "hardware";
-}
-
-const char *time_source(const struct summary *summary)
-{
-	bool has_any = summary->seconds >= 0 || summary->trace->has_cycles ||
-		       summary->trace->has_fine_time;
-	return has_any ? backend_time_source(summary->trace->backend) : NULL;
-}
-
 const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row)
 {
 	if (!row_has_ipc(row))

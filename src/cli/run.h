@@ -1,44 +1,17 @@
-// Running a program under the recorder, as record and top do: the trace file, the
-// signals that the user sends, and the exit status.
+// A run as record and top make it: the signals that the user sends, and the exit status.
 #pragma once
 
-#include <limits.h>
-
 #include "cli/cli.h"
-#include "perfdata/writer.h"
-#include "record/recorder.h"
+#include "record/run.h"
 
-struct run {
-	// Set by the command.
-	struct recorder_options options; // without a `warn`, warnings go to stderr
-	const char *path;		 // of the trace file, or NULL for none
-	uint64_t max_bytes;
-	uint64_t duration_ns;  // 0 for no limit
-	struct sink live;      // gets every record too, if it has a function
-	bool signals_to_group; // the program has a terminal of its own, which sends it no signals
-
-	struct recorder *recorder;
-	struct writer *writer;
-	char kernel_folder[PATH_MAX];
-	uint64_t deadline_ns;
-	bool writing_stopped;
-	bool failed;
-};
-
-#define RUN_DEFAULTS                                                         \
-	((struct run){ .options.code_cache_bytes = DEFAULT_CODE_CACHE_BYTES, \
-		       .options.linger_ns = DEFAULT_LINGER_NS,               \
-		       .options.trigger_limit = 1,                           \
-		       .max_bytes = 8ul << 30 })
-
-/** Starts the program. Returns 0, or the status to exit with after filling @error. */
+/**
+ * Starts the program. Returns 0, or the status to exit with after filling @error. Without a `warn`
+ * among the options, warnings go to stderr.
+ */
 int run_start(struct run *run, struct ptsight_error *error);
 
 /** Records for a moment, at most about @timeout_ms if idle. Returns false once the program ends. */
 bool run_step(struct run *run, unsigned timeout_ms);
-
-/** Stops recording, and leaves the program running. */
-void run_stop(struct run *run);
 
 /** Sends @number to the program. */
 void run_signal(const struct run *run, int number);

@@ -1,21 +1,9 @@
 // Parsing and checking the recording options.
 #include "cli/run_options.h"
 
-#define MIN_TRACE_BYTES (4ul << 10)
-#define MAX_TRACE_BYTES (1ul << 50)
 #define MAX_BUFFER_BYTES (1ul << 31)
 #define MAX_PID (1 << 22)
 #define MIN_PERIOD_CYCLES 1000
-
-static int take_backend(struct recorder_options *options, const char *value,
-			struct ptsight_error *error)
-{
-	for (options->backend = 0; options->backend < BACKENDS; options->backend++)
-		if (strcmp(value, backend_name(options->backend)) == 0)
-			return 0;
-	return fail(error, EINVAL,
-		    "there is no back end '%s'; use auto, pt, lbr, soft, events or qemu", value);
-}
 
 static int take_pid(struct recorder_options *options, const char *value,
 		    struct ptsight_error *error)
@@ -39,7 +27,7 @@ int run_take_option(struct run *run, int option, const char *value, struct ptsig
 	case 'p':
 		return take_pid(options, value, error);
 	case OPTION_BACKEND:
-		return take_backend(options, value, error);
+		return backend_parse(value, &options->backend, error);
 	case OPTION_MAX_SIZE:
 		return parse_size(value, MIN_TRACE_BYTES, MAX_TRACE_BYTES, &run->max_bytes, error);
 	case OPTION_CODE_CACHE:

@@ -12,6 +12,15 @@ const char *backend_name(enum backend backend)
 	return names[backend];
 }
 
+int backend_parse(const char *name, enum backend *backend, struct ptsight_error *error)
+{
+	for (*backend = 0; *backend < BACKENDS; ++*backend)
+		if (strcmp(name, backend_name(*backend)) == 0)
+			return 0;
+	return fail(error, EINVAL,
+		    "there is no back end '%s'; use auto, pt, lbr, soft, events or qemu", name);
+}
+
 #define ANY_HARDWARE (1u << BACKEND_PT | 1u << BACKEND_LBR)
 
 /** Returns an option that is given and that @backend cannot honour, and stores who can; or NULL. */

@@ -72,6 +72,7 @@ struct recorder_options {
 struct recorder;
 
 const char *backend_name(enum backend backend);
+int backend_parse(const char *name, enum backend *backend, struct ptsight_error *error);
 
 /**
  * Picks the back end, and readies the program or the process without letting it feel that yet. It

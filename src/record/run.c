@@ -1,0 +1,154 @@
+// Between the recorder and the writer. A failure of either leaves the program running.
+#include "record/run.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+
+static void warn(const struct run *run, const char *message)
+{
+	run->options.warn(run->options.context, message);
+}
+
+static int take_record(void *context, const struct record *record, struct ptsight_error *error)
+{
+	struct run *run = context;
+	int status = run->writer ? writer_add(run->writer, record, error) : 0;
+	if (status < 0 && record->kind == RECORD_HEADER)
+		return add_remedy(error, "free some space, or choose another file");
+	if (status < 0) {
+		run->writing_stopped = true;
+		error_append(
+			error,
+			"%s stopped, and the program runs on; the trace so far is readable; %s",
+			run->live.take ? "saving" : "recording",
+			status == -EFBIG ? "for more, raise --max-size (or ulimit -f)"
+					 : "for more, free some space or write to another disk");
+		warn(run, error->message);
+	}
+	return run->live.take ? sink_take(&run->live, record, error) : 0;
+}
+
+/** Wraps the owner's hooks. */
+static void prepare_program(void *context)
+{
+	const struct run *run = context;
+	if (run->prepare_first)
+		run->prepare_first();
+	if (run->options.prepare)
+		run->options.prepare(run->options.context);
+}
+
+static void pass_warning(void *context, const char *message)
+{
+	warn(context, message);
+}
+
+static int start_recording(struct run *run, struct ptsight_error *error)
+{
+	// The program is loaded first, so that a mistake in its name costs nobody an old trace.
+	if (run->path && writer_open(run->path, run->max_bytes, &run->writer, error) < 0)
+		return add_remedy(error, "%s",
+				  error->code == -ENOSPC ? "free some space, or choose another file"
+							 : "choose another file");
+	return recorder_start(run->recorder, (struct sink){ take_record, run }, error);
+}
+
+/** Without a trace file to lie beside, the copy of the kernel lasts only for the run. */
+static const char *choose_kernel_folder(struct run *run)
+{
+	char *folder = run->kernel_folder;
+	snprintf(folder, PATH_MAX, "%s" KERNEL_FOLDER_SUFFIX, run->path ? run->path : "");
+	if (!run->path)
+		snprintf(folder, PATH_MAX, "%s/ptsight-XXXXXX", temporary_folder());
+	if (!run->path && !mkdtemp(folder))
+		*folder = '\0';
+	return *folder ? folder : NULL;
+}
+
+static void remove_kernel_folder(const struct run *run)
+{
+	AUTO(fd)
+	int folder = !run->path && *run->kernel_folder
+			     ? open(run->kernel_folder, O_PATH | O_CLOEXEC)
+			     : -1;
+	if (folder < 0)
+		return;
+	unlinkat(folder, "kcore", 0);
+	unlinkat(folder, "kallsyms", 0);
+	rmdir(run->kernel_folder);
+}
+
+int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error)
+{
+	struct recorder_options options = run->options;
+	options.prepare = prepare_program;
+	options.warn = pass_warning;
+	options.context = run;
+	options.is_live = run->live.take != NULL;
+	options.kernel_folder = options.with_kernel ? choose_kernel_folder(run) : NULL;
+
+	int status = recorder_open(&options, &run->recorder, error);
+	*cannot_run = status < 0;
+	if (status == 0 && start_recording(run, error) == 0) {
+		run->deadline_ns =
+			run->duration_ns ? monotonic_ns() + run->duration_ns : UINT64_MAX;
+		return 0;
+	}
+
+	struct ptsight_error ignored;
+	run_complete(run, &ignored);
+	return error_code(error);
+}
+
+static void note_failure(struct run *run, struct ptsight_error *error)
+{
+	run->failed = true;
+	error_append(error, "recording stopped, and the program runs on");
+	warn(run, error->message);
+}
+
+void run_stop_for(struct run *run, enum end_reason reason)
+{
+	struct ptsight_error error;
+	run->deadline_ns = UINT64_MAX;
+	if (recorder_stop(run->recorder, reason, &error) < 0)
+		note_failure(run, &error);
+}
+
+void run_stop(struct run *run)
+{
+	run_stop_for(run, run->options.argv ? END_STOPPED : END_AS_ASKED);
+}
+
+void run_snapshot(struct run *run)
+{
+	struct ptsight_error error;
+	if (recorder_snapshot(run->recorder, &error) < 0)
+		note_failure(run, &error);
+}
+
+bool run_poll(struct run *run, unsigned timeout_ms)
+{
+	struct ptsight_error error;
+	int status = recorder_poll(run->recorder, timeout_ms, &error);
+	if (status < 0)
+		note_failure(run, &error);
+	if (status == 0)
+		return false;
+	if (run->writing_stopped && !run->live.take)
+		run_stop(run);
+	if (monotonic_ns() >= run->deadline_ns)
+		run_stop_for(run, END_AS_ASKED);
+	return true;
+}
+
+int run_complete(struct run *run, struct ptsight_error *error)
+{
+	if (run->recorder)
+		recorder_close(TAKE(run->recorder));
+	remove_kernel_folder(run);
+	run->written_bytes = run->writer ? writer_size(run->writer) : 0;
+	return run->writer ? writer_close(TAKE(run->writer), error) : 0;
+}

@@ -1,0 +1,26 @@
+// Telling a stored input from a pipe.
+#include "trace/input_options.h"
+
+#include <sys/stat.h>
+
+/** A path that is not there may be the prefix of simple-pt's files. */
+static bool is_pipe(const char *path)
+{
+	struct stat status;
+	return path &&
+	       (strcmp(path, "-") == 0 ||
+		(stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)));
+}
+
+bool input_is_stored(const struct input_options *input)
+{
+	return !is_pipe(input->source.path) && !is_pipe(input->source.sideband);
+}
+
+void auto_input_options(struct input_options *input)
+{
+	vector_each(code, &input->source.code)
+		free((char *)code->path);
+	vector_fini(&input->source.code);
+	auto_pack(&input->source.pack);
+}

@@ -1,0 +1,24 @@
+// What to read, and how to decode it.
+#pragma once
+
+#include "trace/source.h"
+
+#define MAX_JOBS 4096
+
+struct input_options {
+	struct source_options source;
+	const char *symfs;
+	enum decoder_choice decoder;
+	uint64_t jobs, range_bytes; // 0 if they are left to us
+	bool force;
+};
+
+static inline bool input_is_named(const struct input_options *input)
+{
+	return input->source.path || input->source.sideband;
+}
+
+/** Tells whether the input can be opened again, and read in any order. */
+bool input_is_stored(const struct input_options *input);
+
+void auto_input_options(struct input_options *input);
