@@ -32,7 +32,8 @@ enum event_option {
 	"      --where 'FIELD OP VALUE'\n" \
 	"                         Only if this holds; may be repeated. OP is == != < <= > >=,\n" \
 	"                         ~ for a pattern or & for bits. A point has arg0 to arg3\n" \
-	"      --tid N[,N]...     Only these threads; --pid for whole processes\n" \
+	"      --tid N[,N]...     Only these threads\n" \
+	"      --pid N[,N]...     Only these processes\n" \
 	"  -C, --cpus LIST        Only these CPUs, such as 0,2-3\n" \
 	"      --time FROM,TO     Only between these seconds; +FROM,+TO from the first event\n" \
 	"\n" INPUT_HELP

@@ -11,27 +11,31 @@
 #define DEFAULT_HISTORY_DEPTH 32
 #define MIN_STACK 3 // one frame at each end of [...]
 
+#define VIEW_HELP                                                                                  \
+	"      --tree             The call tree\n"                                                 \
+	"      --min-percent P    Leave out smaller parts of the tree (0.1)\n"                     \
+	"      --folded           One line for each call stack, for flame graphs\n"                \
+	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"             \
+	"      --max-contexts N   Call stacks to tell apart, at 64 bytes each (2097152)\n"         \
+	"      --branches         Each branch, with its count, mispredicts and cycles\n"           \
+	"      --sort KEY         Rank those by mispredicts (default), cycles or count\n"          \
+	"      --branch-history   The branches that lead to each place, merged into chains\n"      \
+	"      --inverted         In those chains, the oldest branch first\n"                      \
+	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"    \
+	"      --predict          Predictions by a model, for a trace that has none\n"             \
+	"      --timing           Wall time per call: minimum, median, 99th percentile, maximum\n" \
+	"      --slowest NAME     The slowest calls of this function, and what each did\n"         \
+	"      --threads          Figures for each process and thread\n"                           \
+	"      --inline           Figures for each source line, with its inlined frames\n"         \
+	"      --stdio, --no-children\n"                                                           \
+	"                         For perf's users: they are implied\n"
+
 static const char help[] =
 	"usage: ptsight report [OPTION]...\n"
 	"\n"
 	"Shows the exact profile of a trace, by default " DEFAULT_TRACE ": functions by\n"
 	"overhead, with their calls and their own and total instructions.\n"
-	"\n"
-	"      --tree             The call tree\n"
-	"      --min-percent P    Leave out smaller parts of the tree (0.1)\n"
-	"      --folded           One line for each call stack, for flame graphs\n"
-	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"
-	"      --max-contexts N   Call stacks to tell apart, at 64 bytes each (2097152)\n"
-	"      --branches         Each branch, with its count, mispredicts and cycles\n"
-	"      --sort KEY         Rank those by mispredicts (default), cycles or count\n"
-	"      --branch-history   The branches that lead to each place, merged into chains\n"
-	"      --inverted         In those chains, the oldest branch first\n"
-	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"
-	"      --predict          Predictions by a model, for a trace that has none\n"
-	"      --timing           Wall time per call: minimum, median, 99th percentile, maximum\n"
-	"      --slowest NAME     The slowest calls of this function, and what each did\n"
-	"      --threads          Figures for each process and thread\n"
-	"      --inline           Figures for each source line, with its inlined frames\n"
+	"\n" VIEW_HELP
 	"      --shard K/N        Decode only the Kth of N shares, for ptsight merge\n"
 	"  -o, --output FILE      Where that shard goes, if not to standard output\n" STUDY_HELP
 	"\n"
@@ -42,17 +46,13 @@ static const char merge_help[] =
 	"usage: ptsight merge [OPTION]... FILE...\n"
 	"\n"
 	"Joins the shards of one trace, from report --shard K/N, into its exact report.\n"
-	"It takes report's options, and reads the trace where the shards found it, or at -i.\n"
+	"It reads the trace where the shards found it, or at -i.\n"
 	"For --tree, --folded, --inline or --watch, the shards must be made with the same.\n"
 	"\n"
 	"Or adds up the profiles of many runs and hosts, from report --json or merge --json,\n"
-	"and matches their functions by build ID. Then it takes these options:\n"
-	"\n"
-	"      --symbol NAME      Only this function, with its callers and callees\n"
-	"      --module NAME      Only the functions of this module\n"
-	"      --limit N          Rows of plain text; 0 for all\n"
-	"      --json             Every row, as JSON\n"
-	"\n"
+	"and matches their functions by build ID. Then it takes only --symbol, --module,\n"
+	"--limit and --json.\n"
+	"\n" VIEW_HELP STUDY_HELP "\n"
 	"Example:\n"
 	"  ptsight report --shard 1/2 -o a; ptsight report --shard 2/2 -o b; ptsight merge a b\n";
 
@@ -76,30 +76,37 @@ enum {
 	OPTION_AS_IN_PERF, // what perf's users type, and what is so anyway
 };
 
+// clang-format off
+#define VIEW_OPTIONS \
+	{ "help", no_argument, NULL, 'h' }, \
+	{ "tree", no_argument, NULL, OPTION_TREE }, \
+	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT }, \
+	{ "folded", no_argument, NULL, OPTION_FOLDED }, \
+	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK }, \
+	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS }, \
+	{ "threads", no_argument, NULL, OPTION_THREADS }, \
+	{ "inline", no_argument, NULL, OPTION_INLINE }, \
+	{ "branches", no_argument, NULL, OPTION_BRANCHES }, \
+	{ "sort", required_argument, NULL, OPTION_SORT }, \
+	{ "branch-history", no_argument, NULL, OPTION_BRANCH_HISTORY }, \
+	{ "inverted", no_argument, NULL, OPTION_INVERTED }, \
+	{ "itrace", required_argument, NULL, OPTION_ITRACE }, \
+	{ "predict", no_argument, NULL, OPTION_PREDICT }, \
+	{ "timing", no_argument, NULL, OPTION_CALL_TIMES }, \
+	{ "slowest", required_argument, NULL, OPTION_SLOWEST }, \
+	{ "stdio", no_argument, NULL, OPTION_AS_IN_PERF }, \
+	{ "no-children", no_argument, NULL, OPTION_AS_IN_PERF }, \
+	STUDY_OPTIONS
+// clang-format on
+
 static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "tree", no_argument, NULL, OPTION_TREE },
-	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
-	{ "folded", no_argument, NULL, OPTION_FOLDED },
-	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK },
-	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS },
-	{ "threads", no_argument, NULL, OPTION_THREADS },
-	{ "inline", no_argument, NULL, OPTION_INLINE },
-	{ "branches", no_argument, NULL, OPTION_BRANCHES },
-	{ "sort", required_argument, NULL, OPTION_SORT },
-	{ "branch-history", no_argument, NULL, OPTION_BRANCH_HISTORY },
-	{ "inverted", no_argument, NULL, OPTION_INVERTED },
-	{ "itrace", required_argument, NULL, OPTION_ITRACE },
-	{ "predict", no_argument, NULL, OPTION_PREDICT },
-	{ "timing", no_argument, NULL, OPTION_CALL_TIMES },
-	{ "slowest", required_argument, NULL, OPTION_SLOWEST },
+	VIEW_OPTIONS,
 	{ "shard", required_argument, NULL, OPTION_SHARD },
 	{ "output", required_argument, NULL, 'o' },
-	{ "stdio", no_argument, NULL, OPTION_AS_IN_PERF },
-	{ "no-children", no_argument, NULL, OPTION_AS_IN_PERF },
-	STUDY_OPTIONS,
 	{ 0 },
 };
+
+static const struct option merge_options[] = { VIEW_OPTIONS, { 0 } };
 
 struct report {
 	struct study *study;
@@ -359,7 +366,7 @@ int command_merge(int argc, char **argv)
 	struct ptsight_error error;
 	int status;
 	while ((status = parse_options(
-			&(struct syntax){ merge_help, STUDY_LETTERS, options, take_option },
+			&(struct syntax){ merge_help, STUDY_LETTERS, merge_options, take_option },
 			&report, argc, argv)) < 0 &&
 	       optind < argc)
 		if (!vector_push(&paths.all, argv[optind++]) && fail_no_memory(&error))
@@ -368,10 +375,6 @@ int command_merge(int argc, char **argv)
 		return status;
 	if (!paths.all.count)
 		return say_usage(argv[0], "name the shards, or the profiles, to merge");
-	if (report.shard.count || report.shard_path)
-		return say_usage(
-			argv[0],
-			"--shard and --output are for report; to keep the result, redirect it");
 
 	bool has_shards = false;
 	vector_each(path, &paths.all)

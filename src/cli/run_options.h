@@ -66,7 +66,8 @@ enum run_option {
 	"\n"                                                                                    \
 	"With hardware (ptsight doctor tells what this machine has):\n"                         \
 	"  -a, --all-cpus         Every process\n"                                              \
-	"      --kernel           The kernel too; with --no-user, only the kernel\n"            \
+	"      --kernel           The kernel too\n"                                             \
+	"      --no-user          With --kernel: only the kernel\n"                             \
 	"      --filter RANGE     Only FUNCTION[@FILE] or START/SIZE[@FILE]; may be repeated\n" \
 	"      --no-cycles        Leave out cycle counts, for a smaller trace\n"                \
 	"      --pt-terms TERMS   As in perf, such as ptw,psb_period=0\n"                       \

@@ -35,7 +35,8 @@ enum study_option {
 	"                         MODULE:0xOFFSET or 0xADDRESS; may be repeated\n"              \
 	"      --symbol NAME      Only this function, with its callers and callees\n"           \
 	"      --module NAME      Only the functions of this module\n"                          \
-	"      --tid N[,N]...     Only these threads; --pid for whole processes\n"              \
+	"      --tid N[,N]...     Only these threads\n"                                         \
+	"      --pid N[,N]...     Only these processes\n"                                       \
 	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from the start\n" \
 	"      --limit N          Rows of plain text; 0 for all\n"                              \
 	"      --json             Every row, as JSON\n"                                         \

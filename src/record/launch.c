@@ -7,6 +7,8 @@
 #include "base/io.h"
 #include "record/proc.h"
 
+#define INSTALLED_FOLDER "lib/ptsight/" // under the prefix, as in cmake/install.cmake
+
 /** Waits for the word to go, and sends back the reason if exec fails. */
 static _Noreturn void become_program(const struct recorder_options *options, int channel)
 {
@@ -70,14 +72,30 @@ int child_find_program(const char *program, char path[PATH_MAX], struct ptsight_
 	return realpath(found, path) ? 0 : explain_exec(program, errno, error);
 }
 
+/** Stores the folder, with its last slash, and returns its length. */
+static size_t find_own_folder(char path[PATH_MAX])
+{
+	char program[PATH_MAX];
+	int length = (int)(path_basename(proc_program(getpid(), program)) - program);
+	int prefix = length - (int)strlen("bin/");
+	if (prefix > 0 && strncmp(program + prefix - 1, "/bin/", strlen("/bin/")) == 0) {
+		snprintf(path, PATH_MAX, "%.*s" INSTALLED_FOLDER, prefix, program);
+		if (access(path, F_OK) == 0)
+			return strlen(path);
+	}
+	return (size_t)snprintf(path, PATH_MAX, "%.*s", length, program);
+}
+
 int find_own_file(const char *name, char path[PATH_MAX], struct ptsight_error *error)
 {
-	size_t folder_length = (size_t)(path_basename(proc_program(getpid(), path)) - path);
+	size_t folder_length = find_own_folder(path);
 	snprintf(path + folder_length, PATH_MAX - folder_length, "%s", name);
 	if (access(path, R_OK) == 0)
 		return 0;
-	return fail(error, ENOPKG, "%s is missing; keep it beside ptsight, as the build does",
-		    path);
+	if (errno != ENOENT)
+		return fail(error, ENOPKG, "cannot read %s: %s", path, strerror(errno));
+	return fail(error, ENOPKG,
+		    "%s is missing; install ptsight again, or run it from its build folder", path);
 }
 
 int child_fork(const struct recorder_options *options, struct child *child,

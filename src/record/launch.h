@@ -16,7 +16,10 @@ int child_find_program(const char *program, char path[PATH_MAX], struct ptsight_
 /** The same, with the path as PATH leads to it: a program may go by the name of a link. */
 int child_search_path(const char *program, char path[PATH_MAX], struct ptsight_error *error);
 
-/** Stores the path of @name, which the build has put beside this process's program. */
+/**
+ * Stores the path of the support file @name: in PREFIX/lib/ptsight if this process's program is
+ * installed in PREFIX/bin, or else beside it, as the build has them.
+ */
 int find_own_file(const char *name, char path[PATH_MAX], struct ptsight_error *error);
 
 /** Forks a process that waits for child_release() before it runs the program. */

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "record/launch.h"
-#include "record/proc.h"
 
 #define NEWEST_LLDB 30
 #define OLDEST_LLDB 14
@@ -31,17 +30,10 @@ static bool find_lldb(char path[PATH_MAX])
 
 static int find_scripts(char folder[PATH_MAX], struct ptsight_error *error)
 {
-	proc_program(getpid(), folder);
-	char *name = strrchr(folder, '/');
-	if (name)
-		*name = '\0';
-	AUTO(fd) int fd = open(folder, O_PATH | O_CLOEXEC);
-	if (faccessat(fd, LLDB_SCRIPT, R_OK, 0) == 0)
-		return 0;
-	return fail(error, ENOENT,
-		    "%s/" LLDB_SCRIPT
-		    " is missing; keep it beside ptsight, as the build does, or use --gdb",
-		    folder);
+	if (find_own_file(LLDB_SCRIPT, folder, error) < 0)
+		return add_remedy(error, "--gdb works without it");
+	*strrchr(folder, '/') = '\0';
+	return 0;
 }
 
 int debugger_find(struct debugger *debugger, struct ptsight_error *error)

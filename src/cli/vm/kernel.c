@@ -128,7 +128,7 @@ static bool is_source(const char *name)
 	       (fnmatch("*.[ch]", name, 0) == 0 && fnmatch("*.mod.c", name, 0) != 0);
 }
 
-/** Copies the sources in the folder @name beside ptsight, and adds them to @hash in any order. */
+/** Copies the sources in the support folder @name, and adds them to @hash in any order. */
 static int copy_sources(const struct work *work, const char *name, uint64_t *hash,
 			struct ptsight_error *error)
 {
