@@ -95,8 +95,10 @@ file(GLOB_RECURSE MODULE_SOURCES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR
 foreach(name ${MODULE_SOURCES})
 	configure_file(integrations/${name} ${name} COPYONLY)
 endforeach()
-foreach(name ptsight/tracepoint_format.h ptsight/tracepoint_kernel.h)
-	configure_file(include/${name} kernel/${name} COPYONLY)
+set(MODULE_HEADERS include/ptsight/tracepoint_format.h include/ptsight/tracepoint_kernel.h)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/kernel/ptsight)
+foreach(name ${MODULE_HEADERS})
+	configure_file(${name} kernel/ptsight COPYONLY)
 endforeach()
 
 add_executable(ptsight ${COMMAND_SOURCES})
@@ -110,6 +112,9 @@ target_compile_options(wordcount PRIVATE ${WARNINGS} -fno-inline)
 add_executable(crash examples/crash.c)
 target_compile_options(crash PRIVATE ${WARNINGS} -O0 -fno-stack-protector -U_FORTIFY_SOURCE)
 target_link_options(crash PRIVATE -z now)
+
+include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(PTSIGHT_TESTS)
 	enable_testing()

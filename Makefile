@@ -17,6 +17,24 @@ all:
 demo: all
 	build/ptsight top --watch strcmp -- build/wordcount 10
 
+.PHONY: install uninstall deb test-install
+
+# These two take PREFIX (/usr/local) and DESTDIR.
+install: all
+	@scripts/install build
+
+uninstall:
+	@scripts/install --remove
+
+deb: all
+	@scripts/install-packages deb
+	cd build && cpack
+
+# As root. It takes FOLDER, which must be new, and WITH_TESTS=1.
+test-install:
+	@scripts/install-packages debootstrap
+	scripts/test-install $(if $(WITH_TESTS),--with-tests) "$(or $(FOLDER),/var/tmp/ptsight-roots)"
+
 test:
 	@scripts/install-packages build test
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)

@@ -68,7 +68,7 @@ def library() -> ctypes.CDLL:
         return ctypes.CDLL(os.path.join(os.path.dirname(os.path.realpath(__file__)),
                                         "libptsight.so.0"))
     except OSError as problem:
-        raise Failure(f"cannot load {problem}; import the script that is in ptsight's build folder")
+        raise Failure(f"cannot load {problem}; import the script that was built or installed")
 
 
 def call(name: str, *arguments: Any) -> None:

@@ -12,6 +12,7 @@ static const char help[] =
 	"was taken, and with mispredicts and cycles where the trace has them.\n"
 	"\n"
 	"      --predict          Mispredicts by a model of a branch predictor\n"
+	"      --symbol NAME      The same as FUNCTION\n"
 	"      --module NAME      The function of this module\n"
 	"      --tid N[,N]...     Only these threads\n"
 	"      --pid N[,N]...     Only these processes\n"

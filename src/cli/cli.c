@@ -65,8 +65,23 @@ static const char *option_name(const struct syntax *syntax, int code)
 	return option->name;
 }
 
+static syntax_reader *help_reader; // only within command_describe()
+static void *help_listener;
+
+void command_describe(const struct command *command, syntax_reader *reader, void *listener)
+{
+	help_reader = reader;
+	help_listener = listener;
+	command->run(2, (char *[]){ (char *)command->name, "--help", NULL });
+	help_reader = NULL;
+}
+
 int parse_options(const struct syntax *syntax, void *context, int argc, char **argv)
 {
+	if (help_reader) {
+		help_reader(help_listener, syntax, context);
+		return EXIT_OK;
+	}
 	char letters[32];
 	snprintf(letters, sizeof(letters), "+:h%s", syntax->letters);
 	for (;;) {

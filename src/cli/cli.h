@@ -63,6 +63,18 @@ struct syntax {
  */
 int parse_options(const struct syntax *syntax, void *context, int argc, char **argv);
 
+struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *job;
+};
+
+/** It may call the syntax's `take` with @context, which the command then drops. */
+typedef void syntax_reader(void *listener, const struct syntax *syntax, void *context);
+
+/** Runs @command as for --help, but hands its syntax to @reader and prints nothing. */
+void command_describe(const struct command *command, syntax_reader *reader, void *listener);
+
 /** Says what is wrong with the use of @command, and returns EXIT_USAGE. */
 PRINTF(2) int say_usage(const char *command, const char *format, ...);
 

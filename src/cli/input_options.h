@@ -49,8 +49,8 @@ enum input_option {
 	"      --image FILE:ADDR[:OFFSET:SIZE]\n"                                                  \
 	"                         Bytes of FILE at ADDR\n"                                         \
 	"      --sideband FILE    simple-pt's sideband\n"                                          \
-	"      --vmlinux FILE     The kernel's code; or better, as it ran, with\n"                 \
-	"      --kcore DIR        a folder that has kcore and kallsyms\n"                          \
+	"      --vmlinux FILE     The kernel's code; --kcore is better\n"                          \
+	"      --kcore DIR        The kernel as it ran: a folder with kcore and kallsyms\n"        \
 	"      --cpu F/M/S        The recording CPU's family, model and stepping, for its "        \
 	"errata\n"                                                                                 \
 	"      --recorded-filter 'filter 0xSTART/0xSIZE'\n"                                        \

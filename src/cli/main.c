@@ -4,13 +4,10 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/manual/manual.h"
 #include "symbol/near.h"
 
-static const struct {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *job;
-} commands[] = {
+static const struct command commands[] = {
 	{ "top", command_top, "Show a live, exact profile while a program runs" },
 	{ "record", command_record, "Run a program and write its trace" },
 	{ "report", command_report,
@@ -55,6 +52,15 @@ static int run_command(int argc, char **argv)
 	return say_usage("", "%s", error.message);
 }
 
+/** A step of the build, and no part of the interface. */
+static int write_manual(const char *templates, const char *folder)
+{
+	struct ptsight_error error;
+	return manual_write(commands, ARRAY_SIZE(commands), templates, folder, &error) < 0
+		       ? say_failure(&error)
+		       : EXIT_OK;
+}
+
 int main(int argc, char **argv)
 {
 	// Names are UTF-8, and only their widths depend on the locale.
@@ -71,6 +77,8 @@ int main(int argc, char **argv)
 		printf("ptsight %s\n", ptsight_version());
 		return EXIT_OK;
 	}
+	if (argc == 4 && strcmp(argv[1], "--write-manual") == 0)
+		return write_manual(argv[2], argv[3]);
 	bool wants_help =
 		!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
 	if (wants_help && argc > 2)

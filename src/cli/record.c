@@ -17,7 +17,9 @@ static const char help[] =
 	"takes to a perf.data file. Exits as the program did.\n"
 	"\n"
 	"  -o, --output FILE      Default " DEFAULT_TRACE
-	"; an older one is kept as FILE.old\n" RUN_HELP "\n"
+	"; an older one is kept as FILE.old\n" RUN_HELP
+	"      --pid PID          For perf's users: the same as --attach\n"
+	"\n"
 	"Flight recorder:\n"
 	"      --snapshot SIZE    Keep only the latest trace, this much a thread or CPU, and\n"
 	"                         write it at SIGUSR2, a crash or the end\n"

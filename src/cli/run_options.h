@@ -50,7 +50,7 @@ enum run_option {
 	"  -p, --attach PID       Join a running process; Ctrl-C leaves it running\n"           \
 	"      --duration SECONDS Stop recording after this long\n"                             \
 	"      --start FUNCTION   Trace only from when any thread calls this\n"                 \
-	"      --stop FUNCTION    and until any thread calls this\n"                            \
+	"      --stop FUNCTION    Trace only until any thread calls this\n"                     \
 	"      --timing           Time each call; Intel PT hardware does so anyway\n"           \
 	"      --backend NAME     pt, lbr, soft, or auto (default): pt where it opens, else "   \
 	"soft;\n"                                                                               \
