@@ -45,7 +45,7 @@ def test_an_installed_tree_works_wherever_it_is_moved():
     prefix = Path("stage/opt/x").rename("my tools, é").resolve()
     support = {name for name in files(BUILD / "kernel")
                if re.fullmatch(r"Kbuild|[\w/]+\.[ch]", name)}
-    assert files(prefix / "lib/ptsight/kernel") == support > {"Kbuild", "ptsight/tracepoint_kernel.h"}
+    assert files(prefix / "lib/ptsight/kernel") == support > {"Kbuild", "module.c"}
     assert files(prefix / "include") == files(ROOT / "include")
     assert files(prefix) == set((prefix / LIST).read_text().splitlines()) >= {
         "bin/ptsight-slurm", "lib/ptsight/qemu/init", "share/ptsight/gem5/se.py",

@@ -6,6 +6,7 @@
 int getopt_long(int argc, char *const *argv, const char *shortopts, const struct option *longopts,
 		int *longind)
 {
+	(void)argc, (void)argv, (void)shortopts, (void)longind;
 	for (; longopts->name; longopts++)
 		printf("--%s\n", longopts->name);
 	fflush(stdout);
