@@ -21,6 +21,7 @@ enum exit_status {
 
 int command_annotate(int argc, char **argv);
 int command_debug(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_events(int argc, char **argv);
 int command_export(int argc, char **argv);

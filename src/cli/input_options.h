@@ -25,6 +25,10 @@ enum input_option {
 // clang-format off
 #define INPUT_OPTIONS \
 	{ "input", required_argument, NULL, 'i' }, \
+	FINDING_OPTIONS
+
+// All but -i.
+#define FINDING_OPTIONS \
 	{ "jobs", required_argument, NULL, 'j' }, \
 	{ "elf", required_argument, NULL, OPTION_ELF }, \
 	{ "image", required_argument, NULL, OPTION_IMAGE }, \
@@ -39,25 +43,27 @@ enum input_option {
 	{ "decoder", required_argument, NULL, OPTION_DECODER }
 // clang-format on
 
-#define INPUT_HELP                                                                                 \
-	"Input:\n"                                                                                 \
-	"  -i, --input FILE       perf.data, an LLDB bundle, simple-pt's files or raw Intel PT;\n" \
-	"                         - is standard input\n"                                           \
-	"      --symfs DIR        Look for the recorded files under DIR\n"                         \
-	"      --elf FILE[:BASE]  Code and symbols for raw PT, or a recorded file that has "       \
-	"moved\n"                                                                                  \
-	"      --image FILE:ADDR[:OFFSET:SIZE]\n"                                                  \
-	"                         Bytes of FILE at ADDR\n"                                         \
-	"      --sideband FILE    simple-pt's sideband\n"                                          \
-	"      --vmlinux FILE     The kernel's code; --kcore is better\n"                          \
-	"      --kcore DIR        The kernel as it ran: a folder with kcore and kallsyms\n"        \
-	"      --cpu F/M/S        The recording CPU's family, model and stepping, for its "        \
-	"errata\n"                                                                                 \
-	"      --recorded-filter 'filter 0xSTART/0xSIZE'\n"                                        \
-	"                         The address filter of a trace that does not name it\n"           \
-	"      --force            Go on, with gaps, if a file has been rebuilt\n"                  \
-	"      --decoder NAME     best (default); to check it: eager, scalar or reference\n"       \
-	"  -j, --jobs N           The most threads for report and annotate (one for each CPU)\n"   \
+#define INPUT_HELP                                                                               \
+	"Input:\n"                                                                               \
+	"  -i, --input FILE       perf.data, a pack, an LLDB bundle, simple-pt's files or raw\n" \
+	"                         Intel PT; - is standard input\n" FINDING_HELP
+
+#define FINDING_HELP                                                                             \
+	"      --symfs DIR        Look for the recorded files under DIR\n"                       \
+	"      --elf FILE[:BASE]  Code and symbols for raw PT, or a recorded file that has "     \
+	"moved\n"                                                                                \
+	"      --image FILE:ADDR[:OFFSET:SIZE]\n"                                                \
+	"                         Bytes of FILE at ADDR\n"                                       \
+	"      --sideband FILE    simple-pt's sideband\n"                                        \
+	"      --vmlinux FILE     The kernel's code; --kcore is better\n"                        \
+	"      --kcore DIR        The kernel as it ran: a folder with kcore and kallsyms\n"      \
+	"      --cpu F/M/S        The recording CPU's family, model and stepping, for its "      \
+	"errata\n"                                                                               \
+	"      --recorded-filter 'filter 0xSTART/0xSIZE'\n"                                      \
+	"                         The address filter of a trace that does not name it\n"         \
+	"      --force            Go on, with gaps, if a file has been rebuilt\n"                \
+	"      --decoder NAME     best (default); to check it: eager, scalar or reference\n"     \
+	"  -j, --jobs N           The most threads for report and annotate (one for each CPU)\n" \
 	"      --range-size SIZE  How much of the packets a thread or a shard takes at a time\n"
 
 static inline bool is_input_option(int option)

@@ -17,6 +17,7 @@ static const struct command commands[] = {
 	  "Print the instructions, branches or calls of a trace in order" },
 	{ "annotate", command_annotate,
 	  "Show a function's source and instructions with their counts" },
+	{ "diff", command_diff, "Show what changed between two runs, and fail if too much did" },
 	{ "events", command_events, "Print the tracepoint events of a trace in order" },
 	{ "export", command_export, "Write a trace in the format of another tool" },
 	{ "pack", command_pack, "Put a trace and every file that it needs into one file" },

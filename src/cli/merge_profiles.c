@@ -311,7 +311,8 @@ static bool conclude(struct sum *sum)
 			plural(sum->count)) >= 0;
 }
 
-int merge_profiles(struct study *study, const struct names *paths, struct ptsight_error *error)
+int read_profiles(struct study *study, const struct names *paths, struct summary *summary,
+		  struct ptsight_error *error)
 {
 	TRY(study_open(study, error));
 	struct trace *trace = study->trace;
@@ -325,14 +326,23 @@ int merge_profiles(struct study *study, const struct names *paths, struct ptsigh
 		TRY(add_profile(&sum, *path, error));
 	if (!conclude(&sum))
 		return fail_no_memory(error);
-	TRY(study_check(study, &sum.summary, error));
+	*summary = sum.summary;
+	sum.summary = (struct summary){ 0 };
+	return 0;
+}
+
+int merge_profiles(struct study *study, const struct names *paths, struct ptsight_error *error)
+{
+	AUTO(summary) struct summary summary = { 0 };
+	TRY(read_profiles(study, paths, &summary, error));
+	TRY(study_check(study, &summary, error));
 	if (study->json) {
-		print_json_report(stdout, study, &sum.summary);
+		print_json_report(stdout, study, &summary);
 		fputs("}\n", stdout);
 	} else {
-		print_heading(stdout, study, &sum.summary);
-		print_functions(stdout, study, &sum.summary);
+		print_heading(stdout, study, &summary);
+		print_functions(stdout, study, &summary);
 	}
-	study_warn(study, &sum.summary);
+	study_warn(study, &summary);
 	return finish_output(stdout, error);
 }

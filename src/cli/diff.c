@@ -1,0 +1,144 @@
+// ptsight diff: what changed between two runs, and a gate for CI.
+#include "cli/diff/diff.h"
+
+#include <signal.h>
+
+#define DEFAULT_MIN_PERCENT 0.1
+#define MAX_PERCENT 1e9
+
+static const char help[] =
+	"usage: ptsight diff [OPTION]... A B\n"
+	"\n"
+	"Shows how the calls and instructions of each function changed from run A to run B.\n"
+	"Each is a trace of any kind, a pack, or a profile from report --json; - is standard "
+	"input.\n"
+	"The exit status is 1 if a limit is passed, or the counts are too incomplete to tell.\n"
+	"\n"
+	"      --fail-above PERCENT\n"
+	"                         Fail if the run's instructions grew by more; with --module "
+	"those\n"
+	"                         in it, and with --symbol those of it and its callees\n"
+	"      --fail-function-above PERCENT\n"
+	"                         Fail if any function's own instructions grew by more\n"
+	"      --min-percent P    For that, let growth below P% of all of A pass (0.1)\n"
+	"      --allow-gaps       Judge even counts that are lower bounds\n"
+	"      --symbol NAME      Only this function\n"
+	"      --module NAME      Only the functions of this module\n"
+	"      --tid N[,N]...     Only these threads; give those of both runs\n"
+	"      --pid N[,N]...     Only these processes, likewise\n"
+	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from each start\n"
+	"      --limit N          Rows of plain text; 0 for all\n"
+	"      --json             Every row, as JSON\n"
+	"\n"
+	"Input, for both:\n" FINDING_HELP "\n"
+	"Example:\n"
+	"  ptsight diff --fail-above 2 main.pack ptsight.data\n";
+
+enum {
+	OPTION_FAIL_ABOVE = 0x300,
+	OPTION_FAIL_FUNCTION_ABOVE,
+	OPTION_MIN_PERCENT,
+	OPTION_ALLOW_GAPS,
+};
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },
+	{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
+	{ "fail-function-above", required_argument, NULL, OPTION_FAIL_FUNCTION_ABOVE },
+	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
+	{ "allow-gaps", no_argument, NULL, OPTION_ALLOW_GAPS },
+	{ "symbol", required_argument, NULL, OPTION_SYMBOL },
+	{ "module", required_argument, NULL, OPTION_MODULE },
+	{ "tid", required_argument, NULL, OPTION_TID },
+	{ "pid", required_argument, NULL, OPTION_PID },
+	{ "time", required_argument, NULL, OPTION_TIME },
+	{ "limit", required_argument, NULL, OPTION_LIMIT },
+	{ "json", no_argument, NULL, OPTION_JSON },
+	FINDING_OPTIONS,
+	{ 0 },
+};
+
+static int parse_percent(const char *text, double most, double *value, struct ptsight_error *error)
+{
+	size_t length = strlen(text);
+	AUTO(free) char *number = strndup(text, length - (length && text[length - 1] == '%'));
+	return number ? parse_decimal(number, 0, most, value, error) : fail_no_memory(error);
+}
+
+static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+{
+	struct diff *diff = context;
+	switch (option) {
+	case OPTION_FAIL_ABOVE:
+		return parse_percent(value, MAX_PERCENT, &diff->gate.limit, error);
+	case OPTION_FAIL_FUNCTION_ABOVE:
+		return parse_percent(value, MAX_PERCENT, &diff->gate.function_limit, error);
+	case OPTION_MIN_PERCENT:
+		return parse_percent(value, 100, &diff->gate.min_percent, error);
+	case OPTION_ALLOW_GAPS:
+		diff->gate.allows_gaps = true;
+		return 0;
+	default:
+		return study_take_option(&diff->study, option, value, error);
+	}
+}
+
+static void auto_diff(struct diff *diff)
+{
+	for (int side = 0; side < SIDES; side++) {
+		free(diff->runs[side].command);
+		free(diff->runs[side].backend);
+	}
+	vector_fini(&diff->gate.checks);
+	auto_comparison(&diff->comparison);
+	map_fini(&diff->found_ids);
+	auto_study(&diff->study);
+}
+
+/** Returns -1, or the status to exit with. */
+static int parse_arguments(struct diff *diff, int argc, char **argv)
+{
+	const struct syntax syntax = { help, "j:", options, take_option };
+	struct gate *gate = &diff->gate;
+	int status, count = 0;
+	while ((status = parse_options(&syntax, diff, argc, argv)) < 0 && optind < argc) {
+		if (count == SIDES)
+			return say_usage(argv[0], "unexpected '%s'; compare two runs",
+					 argv[optind]);
+		diff->runs[count++].path = argv[optind++];
+	}
+	if (status >= 0)
+		return status;
+	if (count < SIDES)
+		return say_usage(argv[0], "name the two runs, the earlier one first");
+	if (!strcmp(diff->runs[BEFORE].path, "-") && !strcmp(diff->runs[AFTER].path, "-"))
+		return say_usage(argv[0], "only one of the runs can be standard input");
+	if (gate->min_percent >= 0 && gate->function_limit < 0)
+		return say_usage(argv[0], "--min-percent is for --fail-function-above");
+	if (gate->allows_gaps && !gate_is_set(gate))
+		return say_usage(argv[0],
+				 "--allow-gaps is for --fail-above and --fail-function-above");
+	if (gate->min_percent < 0)
+		gate->min_percent = DEFAULT_MIN_PERCENT;
+	return -1;
+}
+
+int command_diff(int argc, char **argv)
+{
+	AUTO(diff) struct diff diff = { STUDY_DEFAULTS, .gate = { -1, -1, -1 } };
+	int status = parse_arguments(&diff, argc, argv);
+	if (status >= 0)
+		return status;
+
+	struct ptsight_error error;
+	bool has_gate = gate_is_set(&diff.gate);
+	if (diff_read(&diff, &error) < 0 || (has_gate && diff_judge(&diff, &error) < 0))
+		return say_failure(&error);
+	if (has_gate) // the verdict stands even if nobody reads the table
+		signal(SIGPIPE, SIG_IGN);
+	(diff.study.json ? diff_print_json : diff_print_text)(stdout, &diff);
+	status = finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
+	if (has_gate)
+		diff_tell_verdict(&diff);
+	return diff.gate.verdict == VERDICT_PASS ? status : EXIT_FAILED;
+}

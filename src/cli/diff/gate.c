@@ -1,0 +1,145 @@
+// The gate of --fail-above. It passes only on figures that are known.
+#include "cli/diff/diff.h"
+
+#define MAX_NAME_BYTES 1024
+
+/** Fails, with the reason, if the counts of a run may not be all that it did. */
+static int check_run(const struct diff *diff, int side, struct ptsight_error *doubt)
+{
+	const struct run_facts *run = &diff->runs[side];
+	const char *flaw = run->gaps		   ? "has gaps"
+			   : run->has_lower_bounds ? "has counts that are lower bounds"
+			   : run->is_snapshot	   ? "has only snapshots"
+			   : run->children_left	   ? "left children running"
+						   : NULL;
+	if (!diff->comparison.instructions.of[side])
+		return fail(doubt, ENODATA, "%c has no instructions; record it again",
+			    SIDE_LETTERS[side]);
+	if (flaw && !diff->gate.allows_gaps)
+		return fail(
+			doubt, ENODATA,
+			"%c %s, so more may have run than it shows; record it whole, or judge it "
+			"as it is with --allow-gaps",
+			SIDE_LETTERS[side], flaw);
+	if (flaw)
+		say("%c %s, and is judged as it is", SIDE_LETTERS[side], flaw);
+	return 0;
+}
+
+/** What ran on one side alone has been renamed or inlined, for all that the counts can tell. */
+static bool add_check(struct gate *gate, struct check check)
+{
+	for (int side = 0; side < SIDES && check.kind != CHECK_FUNCTION; side++)
+		if (!check.instructions.of[side] && !gate->doubt.code)
+			error_set(&gate->doubt, -ENODATA,
+				  "%c has no count for '%s'; if it has been renamed or inlined, "
+				  "choose "
+				  "another %s",
+				  SIDE_LETTERS[side], check.name,
+				  check.kind == CHECK_MODULE ? "module" : "function");
+	check.verdict =
+		change_percent(check.instructions) > check.limit ? VERDICT_FAIL : VERDICT_PASS;
+	return (check.kind == CHECK_FUNCTION && check.verdict == VERDICT_PASS) ||
+	       vector_push(&gate->checks, check);
+}
+
+static bool check_named(struct diff *diff, enum check_kind kind, const char *name)
+{
+	struct check check = { kind, name, .limit = diff->gate.limit };
+	vector_each(function, &diff->comparison.functions)
+		if (kind == CHECK_MODULE && compared_is_in(&diff->comparison, function, name))
+			change_add(&check.instructions, function->self);
+		else if (kind == CHECK_TOTAL && compared_is_named(function, name) &&
+			 diff_has_module_of(diff, function))
+			change_add(&check.instructions, function->total);
+	return add_check(&diff->gate, check);
+}
+
+static bool check_sums(struct diff *diff)
+{
+	const struct study *study = &diff->study;
+	const struct names *names = study->symbols.all.count ? &study->symbols : &study->modules;
+	vector_each(name, &names->all)
+		if (!check_named(diff, study->symbols.all.count ? CHECK_TOTAL : CHECK_MODULE,
+				 *name))
+			return false;
+	return names->all.count ||
+	       add_check(&diff->gate,
+			 (struct check){ CHECK_RUN, .instructions = diff->comparison.instructions,
+					 .limit = diff->gate.limit });
+}
+
+static bool check_functions(struct diff *diff)
+{
+	struct gate *gate = &diff->gate;
+	struct change shown = { 0 };
+	vector_each(function, &diff->comparison.functions) {
+		if (!diff_shows(diff, function))
+			continue;
+		change_add(&shown, function->self);
+		const struct alias *alias = compared_alias(function);
+		// A function that the user has named counts however small it is.
+		bool counts =
+			diff->study.symbols.all.count ||
+			percent(change_size(function->self),
+				diff->comparison.instructions.of[BEFORE]) >= gate->min_percent;
+		if (counts &&
+		    !add_check(gate, (struct check){ CHECK_FUNCTION, alias->name, alias->module,
+						     function->self, gate->function_limit }))
+			return false;
+	}
+	if (!shown.of[AFTER] && !gate->doubt.code)
+		error_set(&gate->doubt, -ENODATA,
+			  "none of the chosen functions ran in B; if they have been renamed or "
+			  "inlined, choose others");
+	return true;
+}
+
+int diff_judge(struct diff *diff, struct ptsight_error *error)
+{
+	struct gate *gate = &diff->gate;
+	bool has_counts = check_run(diff, BEFORE, &gate->doubt) == 0 &&
+			  check_run(diff, AFTER, &gate->doubt) == 0;
+	if (has_counts && ((gate->limit >= 0 && !check_sums(diff)) ||
+			   (gate->function_limit >= 0 && !check_functions(diff))))
+		return fail_no_memory(error);
+	if (gate->doubt.code) {
+		gate->verdict = VERDICT_UNKNOWN;
+		gate->checks.count = 0;
+	}
+	vector_each(check, &gate->checks)
+		gate->verdict = MAX(gate->verdict, check->verdict);
+	return 0;
+}
+
+static void tell_check(const struct check *check)
+{
+	static const char *const subjects[] = {
+		[CHECK_RUN] = "instructions",
+		[CHECK_MODULE] = "instructions in ",
+		[CHECK_TOTAL] = "total instructions of ",
+		[CHECK_FUNCTION] = "self instructions of ",
+	};
+	say("%s: %s%.*s went from %s to %s (%s), and the limit is +%g%%",
+	    check->verdict == VERDICT_PASS ? "passed" : "FAILED", subjects[check->kind],
+	    MAX_NAME_BYTES, check->name ? check->name : "",
+	    COUNT_TEXT(check->instructions.of[BEFORE]), COUNT_TEXT(check->instructions.of[AFTER]),
+	    CHANGE_PERCENT_TEXT(check->instructions), check->limit);
+}
+
+void diff_tell_verdict(const struct diff *diff)
+{
+	const struct gate *gate = &diff->gate;
+	uint64_t functions = 0, limit = diff->study.limit;
+	vector_each(check, &gate->checks)
+		if (check->kind != CHECK_FUNCTION || functions++ < limit || !limit)
+			tell_check(check);
+	if (limit && functions > limit)
+		say("FAILED: %s more function%s; --limit 0 shows all",
+		    COUNT_TEXT(functions - limit), plural(functions - limit));
+	if (gate->verdict == VERDICT_UNKNOWN)
+		say("FAILED: the gate cannot decide, as %s", gate->doubt.message);
+	else if (gate->function_limit >= 0 && !functions)
+		say("passed: no function that counts has grown by more than %g%%",
+		    gate->function_limit);
+}

@@ -1,0 +1,191 @@
+// Reading each of the two inputs, a trace or a saved profile, and checking the filters against
+// both.
+#include <sys/stat.h>
+
+#include "cli/diff/diff.h"
+#include "cli/merge_profiles.h"
+#include "cli/print.h"
+#include "cli/sharing.h"
+#include "symbol/near.h"
+
+/** An LLDB bundle is JSON too. A tool may have sorted the keys of a profile. */
+static bool is_profile(const struct input *input)
+{
+	const char *bytes = (const char *)input_bytes(input);
+	size_t size = input_available(input);
+	return !memchr(bytes, 0, size) &&
+	       (memmem(bytes, size, "\"totals\"", strlen("\"totals\"")) ||
+		memmem(bytes, size, "\"edges\"", strlen("\"edges\"")));
+}
+
+/** Opens @path unless it is a folder or a prefix. A pipe is copied, as it will be read again. */
+static int peek(const char *path, struct input *input, char copy[32], struct ptsight_error *error)
+{
+	struct stat status;
+	bool is_stdin = strcmp(path, "-") == 0;
+	if (!is_stdin && (stat(path, &status) < 0 || S_ISDIR(status.st_mode)))
+		return 0;
+	TRY(input_open(input, path, error));
+	if (is_stdin || !input->is_seekable)
+		snprintf(copy, 32, "/proc/self/fd/%d", input->fd);
+	TRY(input_make_seekable(input, error));
+	return input_fill(input, INPUT_BUFFER_BYTES, error);
+}
+
+static int read_profile(struct study *study, const char *path, struct summary *summary,
+			struct ptsight_error *error)
+{
+	if (study->selection.tids.count || study->selection.pids.count || study->window.from_ns ||
+	    study->window.until_ns)
+		return fail(error, EINVAL,
+			    "--tid, --pid and --time need a trace; give them to the report that "
+			    "makes this profile");
+	const char *sideband = TAKE(study->input.source.sideband);
+	int status = read_profiles(study, &(struct names){ { &path, 1 } }, summary, error);
+	study->input.source.sideband = sideband;
+	return status;
+}
+
+static int read_trace(struct study *study, const char *path, struct summary *summary,
+		      struct ptsight_error *error)
+{
+	study->input.source.path = path;
+	study->shares_work = true;
+	TRY(study_open(study, error));
+	if (!study->source.setup.has_pt)
+		return fail(error, ENODATA,
+			    "it has sampled branch stacks, and diff compares exact counts; record "
+			    "with --backend soft or pt");
+	TRY(study_read_shared(study, summary, error));
+
+	// The filters may mean something in the other run alone.
+	struct study unfiltered = *study;
+	unfiltered.modules = unfiltered.symbols = (struct names){ 0 };
+	unfiltered.selection = (struct selection){ 0 };
+	if (study_check(&unfiltered, summary, error) < 0)
+		return add_remedy(error,
+				  "next time keep a run with ptsight pack before you rebuild");
+	return 0;
+}
+
+static void warn(void *side, const char *line)
+{
+	say("%c: %s", *(const char *)side, line);
+}
+
+static int take_run(struct diff *diff, int side, const struct summary *summary,
+		    struct ptsight_error *error)
+{
+	struct trace *trace = diff->study.trace;
+	struct run_facts *run = &diff->runs[side];
+	study_explain(&diff->study, summary, &(struct teller){ warn, (char *)&SIDE_LETTERS[side] });
+	describe_totals(summary, run->totals, sizeof(run->totals));
+	run->command = diff->study.source.name ? TAKE(trace->command) : NULL;
+	run->backend = TAKE(trace->backend);
+	run->gaps = summary->gap_count;
+	run->has_lower_bounds = summary_has_lower_bounds(summary);
+	run->is_snapshot = trace->setup.is_snapshot;
+	run->children_left = trace->children_left;
+
+	const struct selection *selection = &diff->study.selection;
+	if ((selection->tids.count || selection->pids.count) && !summary->threads.count)
+		return fail(
+			error, ENOENT,
+			"it has none of those threads; ids differ between runs, so give those of "
+			"both, which report --threads lists");
+	vector_each(each, &summary->threads)
+		if (!map_ensure(&diff->found_ids, key_of_pair(false, each->thread->tid)) ||
+		    !map_ensure(&diff->found_ids, key_of_pair(true, each->thread->pid)))
+			return fail_no_memory(error);
+	return comparison_take(&diff->comparison, side, summary) ? 0 : fail_no_memory(error);
+}
+
+static int read_run(struct diff *diff, int side, struct ptsight_error *error)
+{
+	struct study *study = &diff->study;
+	struct summary summary = { 0 };
+	struct input input = { .fd = -1 };
+	char copy[32] = "";
+	const char *path = diff->runs[side].path;
+	int status = peek(path, &input, copy, error);
+	if (status == 0)
+		status = (input.buffer && is_profile(&input) ? read_profile : read_trace)(
+			study, *copy ? copy : path, &summary, error);
+	if (status == 0)
+		status = take_run(diff, side, &summary, error);
+	bool is_prefix = study->source.sideband; // of simple-pt's files
+	summary_fini(&summary);
+	study_close(study);
+	input_close(&input);
+	auto_pack(&study->input.source.pack);
+	study->input.source.pack = NULL;
+	study->input.source.path = NULL;
+	if (status == -ENOENT && !is_prefix && !*copy && access(path, F_OK) < 0)
+		return fail_errno(error, "%c: cannot open %s", SIDE_LETTERS[side], path);
+	return status < 0 ? add_context(error, "%c (%s)", SIDE_LETTERS[side], path) : 0;
+}
+
+static int check_name(const struct comparison *comparison, const char *typed, bool is_module,
+		      struct ptsight_error *error)
+{
+	struct near_names near = { .wanted = typed };
+	vector_each(function, &comparison->functions) {
+		if (is_module ? compared_is_in(comparison, function, typed)
+			      : compared_is_named(function, typed))
+			return 0;
+		const struct alias *alias = compared_alias(function);
+		near_consider(&near, is_module ? alias->module : alias->name);
+	}
+	error_set(error, -ENOENT, "no %s called '%s' ran in A or B",
+		  is_module ? "module" : "function", typed);
+	near_suggest(&near, error);
+	return error_code(error);
+}
+
+static int check_id(const struct diff *diff, uint32_t id, bool is_pid, struct ptsight_error *error)
+{
+	return map_find(&diff->found_ids, key_of_pair(is_pid, id))
+		       ? 0
+		       : fail(error, ENOENT,
+			      "neither A nor B has a %s %u; report --threads lists them",
+			      is_pid ? "process" : "thread", id);
+}
+
+int diff_read(struct diff *diff, struct ptsight_error *error)
+{
+	const struct study *study = &diff->study;
+	TRY(read_run(diff, BEFORE, error));
+	TRY(read_run(diff, AFTER, error));
+	if (!comparison_match(&diff->comparison))
+		return fail_no_memory(error);
+	vector_each(tid, &study->selection.tids)
+		TRY(check_id(diff, *tid, false, error));
+	vector_each(pid, &study->selection.pids)
+		TRY(check_id(diff, *pid, true, error));
+	vector_each(name, &study->modules.all)
+		TRY(check_name(&diff->comparison, *name, true, error));
+	vector_each(name, &study->symbols.all)
+		TRY(check_name(&diff->comparison, *name, false, error));
+	vector_each(function, &diff->comparison.functions)
+		if (diff_shows(diff, function))
+			return 0;
+	return study->symbols.all.count
+		       ? fail(error, ENOENT, "no function of --symbol is in a module of --module")
+		       : 0;
+}
+
+bool diff_has_module_of(const struct diff *diff, const struct compared *function)
+{
+	vector_each(name, &diff->study.modules.all)
+		if (compared_is_in(&diff->comparison, function, *name))
+			return true;
+	return !diff->study.modules.all.count;
+}
+
+bool diff_shows(const struct diff *diff, const struct compared *function)
+{
+	bool is_named = !diff->study.symbols.all.count;
+	vector_each(name, &diff->study.symbols.all)
+		is_named |= compared_is_named(function, *name);
+	return is_named && diff_has_module_of(diff, function);
+}
