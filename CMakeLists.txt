@@ -115,6 +115,15 @@ target_link_options(crash PRIVATE -z now)
 
 include(cmake/install.cmake)
 include(cmake/package.cmake)
+# Programs that know only the public headers and the shared library.
+function(add_library_user name)
+	add_executable(${name} ${ARGN})
+	target_compile_options(${name} PRIVATE ${WARNINGS})
+	target_link_libraries(${name} PRIVATE hosted libptsight_shared)
+endfunction()
+foreach(name library_profile library_events library_log)
+	add_library_user(${name} examples/${name}.c)
+endforeach()
 
 if(PTSIGHT_TESTS)
 	enable_testing()

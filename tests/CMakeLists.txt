@@ -26,6 +26,11 @@ add_executable(feed_tracer drivers/feed_tracer.c)
 target_compile_options(feed_tracer PRIVATE ${WARNINGS})
 target_link_libraries(feed_tracer PRIVATE libptsight)
 
+add_library_user(use_library drivers/use_library.c)
+add_library_user(test_library unit/test_library.c)
+target_link_libraries(test_library PRIVATE cmocka pthread)
+add_test(NAME library COMMAND test_library)
+
 # The command and the shared library again, with a double of the kernel. It defines all that
 # record/hardware/kernel.c does, so the linker never takes that file from the archive.
 set(DOUBLE_SOURCES double/events.c double/rings.c double/script.c)

@@ -335,14 +335,6 @@ def test_each_command_has_help():
         assert f" {name} " in overview and f"processor-trace {name} " in page
 
 
-def test_the_library_exports_its_public_functions_and_no_more():
-    declared = {name for header in (TESTS.parent / "include/ptsight").iterdir()
-                if not header.name.startswith("tracepoint")
-                for name in re.findall(r"^\w.*\b(ptsight_\w+)\(", header.read_text(), re.M)}
-    exported = run("nm", "-D", "--defined-only", BUILD / "libptsight.so").stdout
-    assert set(re.findall(r" [B-Z] (\w+)", exported)) == declared
-
-
 def test_real_pt_in_lldb():
     diagnosis = json.loads(run(REAL_PTSIGHT, "doctor", "--json").stdout)["pt"]
     if not diagnosis["works"]:

@@ -1,16 +1,9 @@
 // Tracing the threads of a process that a debugger controls: each into a ring of its own, which is
 // read while the process stands still.
-//
-// Functions that return an int return 0, or a negative errno value with @error filled in. A tracer
-// is for one thread at a time.
 #ifndef PTSIGHT_TRACER_H
 #define PTSIGHT_TRACER_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-#include <ptsight/ptsight.h>
+#include <ptsight/log.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -56,30 +49,6 @@ int ptsight_tracer_get_options(struct ptsight_tracer *tracer, uint32_t tid,
 int ptsight_tracer_save(struct ptsight_tracer *tracer, const char *path,
 			struct ptsight_error *error);
 
-/** In place of an offset: `count` - 1, or that of the oldest instruction if there are fewer. */
-#define PTSIGHT_LOG_LATEST UINT64_MAX
-
-/** A part of a thread's log. Offsets count back from its last instruction, which is at 0. */
-struct ptsight_log_options {
-	uint32_t size;	 // sizeof this struct as the caller compiled it
-	uint64_t offset; // of the first instruction that is wanted
-	uint64_t count;	 // of instructions, at most
-};
-
-/** An instruction, or a gap. The strings last as long as the log, and may hold any bytes. */
-struct ptsight_log_entry {
-	const char *gap; // why instructions are missing here; all else is then 0
-	uint64_t offset;
-	uint64_t vaddr;
-	const char *module, *function;
-	int64_t function_offset; // negative in a part that lies before the function's entry
-	uint8_t length;
-	uint8_t bytes[15];
-	char text[128]; // in AT&T syntax
-};
-
-struct ptsight_log;
-
 /**
  * Opens a part of the log of @tid as it is now; it does not depend on the tracer afterwards. An
  * offset beyond the log fails with ERANGE.
@@ -87,16 +56,6 @@ struct ptsight_log;
 int ptsight_log_open(struct ptsight_tracer *tracer, uint32_t tid,
 		     const struct ptsight_log_options *options, struct ptsight_log **out,
 		     struct ptsight_error *error);
-
-/**
- * Stores up to @capacity entries of @entry_size bytes each, the oldest first, and returns how many:
- * 0 at the end, or a negative errno value.
- */
-ssize_t ptsight_log_read(struct ptsight_log *log, struct ptsight_log_entry *entries,
-			 size_t entry_size, size_t capacity, struct ptsight_error *error);
-
-/** @log may be NULL. */
-void ptsight_log_close(struct ptsight_log *log);
 
 /** A thread as the debugger numbers it. */
 struct ptsight_thread {

@@ -61,7 +61,7 @@ static int check_content(const struct event_input *input, struct ptsight_error *
 {
 	const struct catalogue *catalogue = &input->merge.catalogue;
 	const struct source *source = &input->source;
-	if (!catalogue->has_time && !catalogue->definitions.count) {
+	if (catalogue_is_empty(catalogue)) {
 		if (source->reader.file.is_own &&
 		    (!catalogue->has_end || catalogue->damaged_places))
 			return fail(error, ENODATA,
@@ -173,11 +173,7 @@ void event_input_warn(const struct event_input *input)
 		say("events may be missing: %s is damaged in %s place%s, first at offset 0x%lx",
 		    input->source.name, COUNT_TEXT(catalogue->damaged_places),
 		    plural(catalogue->damaged_places), catalogue->first_damage);
-	const char *early_end = !catalogue->has_end ? CUT_SHORT_TEXT
-				: catalogue->end == END_CHILDREN_LEFT
-					? "the program left children running; record with a longer "
-					  "--linger for more"
-					: end_loss_text(catalogue->end);
+	const char *early_end = events_explain_end(catalogue);
 	if (early_end)
 		say("later events are missing: %s", early_end);
 }

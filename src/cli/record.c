@@ -79,7 +79,7 @@ static bool is_crash(int wait_status)
 
 static int finish(struct run *run)
 {
-	bool shows_calls = run->options.snapshot_bytes && !run->failed &&
+	bool shows_calls = run->options.snapshot_bytes && !run->failure.code &&
 			   is_crash(recorder_wait_status(run->recorder));
 	uint32_t tid = recorder_crashed_thread(run->recorder);
 	int status = run_finish(run);

@@ -166,7 +166,7 @@ int run_finish(struct run *run)
 		return say_failure(&error);
 	if (run->path)
 		say("wrote %s (%s)", run->path, SIZE_TEXT(run->written_bytes));
-	if (run->failed)
+	if (run->failure.code)
 		return EXIT_FAILED;
 	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -58,6 +58,11 @@ int catalogue_read(struct catalogue *catalogue, struct reader *reader, struct pt
 
 void catalogue_fini(struct catalogue *catalogue);
 
+static inline bool catalogue_is_empty(const struct catalogue *catalogue)
+{
+	return !catalogue->has_time && !catalogue->definitions.count;
+}
+
 /** Steps through the bytes of a RECORD_EVENTS. */
 struct event_walk {
 	struct cursor rest; // with `overrun` after damage

@@ -143,3 +143,6 @@ static inline void decoder_report_spent(struct decoder *d)
 	if (spent[SPENT_CYCLES] || spent[SPENT_TICKS])
 		d->listener->spent(d->context, spent);
 }
+
+/** Says why instructions are missing. The @decoder that reports it, or NULL, knows of the code. */
+const char *gap_explain(enum gap_kind kind, const struct decoder *decoder);

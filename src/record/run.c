@@ -104,7 +104,7 @@ int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error)
 
 static void note_failure(struct run *run, struct ptsight_error *error)
 {
-	run->failed = true;
+	run->failure = *error;
 	error_append(error, "recording stopped, and the program runs on");
 	warn(run, error->message);
 }

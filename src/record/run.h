@@ -25,7 +25,7 @@ struct run {
 	uint64_t deadline_ns;
 	uint64_t written_bytes; // once it is complete
 	bool writing_stopped;
-	bool failed;
+	struct ptsight_error failure; // of the recorder, if its code is not 0
 };
 
 #define RUN_DEFAULTS                                                         \

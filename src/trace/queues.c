@@ -167,7 +167,8 @@ static int step(struct stream *stream, struct ptsight_error *error)
 	uint64_t spared = stand_in->spares ? stand_in->spares(stand_in->context, stream->number,
 							      stream->offset)
 					   : 0;
-	size_t size = MIN(piece->size - piece->done, spared ? spared : READ_BYTES);
+	size_t most = stream->trace->step_bytes ? stream->trace->step_bytes : READ_BYTES;
+	size_t size = MIN(piece->size - piece->done, spared ? spared : most);
 	if (!piece->bytes && !spared)
 		TRY(stored_read(&piece->stored, piece->done, buffer, size, error));
 	advance(stream,

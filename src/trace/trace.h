@@ -113,6 +113,7 @@ struct trace {
 	struct kernel_files kernel_files;
 	// Nobody looks before the end. Its time then does not depend on where the bytes were cut.
 	bool is_read_whole;
+	size_t step_bytes; // if not 0, queued packets are read in this size rather than READ_BYTES
 	uint64_t max_queued_bytes; // beyond which the oldest packets are dropped; 0 for no limit
 
 	// With these set before the first record, all packets wait until the last one has come.

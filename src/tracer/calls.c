@@ -114,7 +114,8 @@ static void on_lost(void *context, enum gap_kind kind)
 	struct calls *calls = context;
 	if (fitted_stack(calls))
 		stack_reset(&calls->counts.stack);
-	add_stretch(calls, (struct stretch){ playback_explain(&calls->playback, kind) });
+	add_stretch(calls,
+		    (struct stretch){ gap_explain(kind, trace_decoder(calls->playback.trace)) });
 }
 
 static int decode(struct calls *calls, const struct ptsight_tracer *tracer,

@@ -1,5 +1,6 @@
 // The lines that several commands share, and those of the instruction log.
 #include "base/text.h"
+#include "tracer/log.h"
 #include "tracer/request.h"
 
 #define BATCH_ENTRIES 64

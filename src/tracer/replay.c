@@ -194,33 +194,3 @@ void playback_close(struct playback *playback)
 	auto_trace(&playback->trace);
 	*playback = (struct playback){ 0 };
 }
-
-static const char *explain_missing_code(const struct decoder *decoder)
-{
-	struct mapping mapping;
-	const struct view *view = &decoder->view;
-	if (block_detail(decoder->graph, decoder->place.block)->class != BLOCK_NO_CODE)
-		return "a return leads to a call that an earlier gap has hidden";
-	// A place without code has its address as its bias.
-	if (!space_find(view->space, decoder->place.bias, view->time_ns, true, &mapping) ||
-	    !mapping.module->problem.code)
-		return "the code that ran is not known";
-	return mapping.module->jit_pid ? "generated code ran, which only `ptsight debug` keeps"
-				       : mapping.module->problem.message;
-}
-
-const char *playback_explain(const struct playback *playback, enum gap_kind kind)
-{
-	switch (kind) {
-	case GAP_OVERFLOW:
-		return "the CPU dropped packets";
-	case GAP_BAD_PACKET:
-		return "the packets are damaged";
-	case GAP_MISSING_CODE:
-		return explain_missing_code(trace_decoder(playback->trace));
-	case GAP_MISMATCH:
-		return "the packets do not fit the code";
-	default:
-		return "some of the trace was lost";
-	}
-}

@@ -35,7 +35,3 @@ int playback_finish(struct playback *playback, struct ptsight_error *error);
 
 /** Makes it all zeros again. */
 void playback_close(struct playback *playback);
-
-/** Says why instructions are missing; for missing code with what is wrong with its file, if known.
- */
-const char *playback_explain(const struct playback *playback, enum gap_kind kind);

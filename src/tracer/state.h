@@ -59,7 +59,6 @@ struct ptsight_tracer {
 };
 
 DEFINE_AUTO(ptsight_tracer, ptsight_tracer_close)
-DEFINE_AUTO(ptsight_log, ptsight_log_close)
 
 static inline bool is_traced(const struct lifeline *thread)
 {

@@ -3,6 +3,7 @@
 
 #include "packet/write.h"
 #include "tracer/fed.h"
+#include "tracer/log.h"
 #include "tracer/state.h"
 
 #define PID 100

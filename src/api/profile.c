@@ -1,0 +1,162 @@
+// A summary as public structs. What is known of each figure is as in cli/print_json.c.
+#include <ptsight/profile.h>
+
+#include "analysis/digest/division.h"
+#include "api/reading.h"
+#include "api/warnings.h"
+#include "base/sized.h"
+
+struct ptsight_profile {
+	struct reading reading;
+	struct summary summary;
+	struct map ids; // by function
+	char warnings[WARNINGS_BYTES];
+};
+
+DEFINE_AUTO(ptsight_profile, ptsight_profile_close)
+
+int ptsight_profile_open(const char *path, const struct ptsight_trace_options *options,
+			 struct ptsight_profile **out, struct ptsight_error *error)
+{
+	AUTO(ptsight_profile) struct ptsight_profile *profile = calloc(1, sizeof(*profile));
+	if (!profile)
+		return fail_no_memory(error);
+	struct study *study = &profile->reading.study;
+	struct summary *summary = &profile->summary;
+	TRY(reading_init(&profile->reading, path, options, error));
+	study->shares_work = true;
+	TRY(study_open(study, error));
+	TRY(study_read_with_crew(study, (struct shard_progress){ 0 }, summary, error));
+	TRY(study_check(study, summary, error));
+	study_explain(study, summary, &(struct teller){ keep_warning, profile->warnings });
+	for (size_t i = 0; i < summary->rows.count; i++)
+		if (!map_count(&profile->ids, summary->rows.items[i].function, i + 1))
+			return fail_no_memory(error);
+	*out = TAKE(profile);
+	return 0;
+}
+
+void ptsight_profile_close(struct ptsight_profile *profile)
+{
+	if (!profile)
+		return;
+	map_fini(&profile->ids);
+	summary_fini(&profile->summary);
+	reading_fini(&profile->reading);
+	free(profile);
+}
+
+static uint64_t instructions_of(const struct summary *summary, uint64_t count)
+{
+	return figure_if(knows_instructions(summary, count), count);
+}
+
+static uint64_t cycles_of(const struct trace *trace, spent_t spent)
+{
+	return figure_if(trace->has_cycles, spent[SPENT_CYCLES]);
+}
+
+static uint64_t time_of(const struct trace *trace, spent_t spent)
+{
+	return figure_if(trace->has_fine_time, trace_ticks_ns(trace, spent[SPENT_TICKS]));
+}
+
+int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_totals *totals,
+			       struct ptsight_error *error)
+{
+	const struct summary *summary = &profile->summary;
+	const struct trace *trace = summary->trace;
+	TRY(sized_check(totals->size, sizeof(*totals), "ptsight_totals", error));
+	struct ptsight_totals own = {
+		.size = totals->size,
+		.functions = (uint32_t)summary->rows.count,
+		.threads = (uint32_t)summary->threads.count,
+		.lower_bounds = summary_has_lower_bounds(summary),
+		.instructions = instructions_of(summary, summary->instructions),
+		.calls = figure_if(summary_knows_calls(summary), summary->calls),
+		.cycles = cycles_of(trace, summary->spent),
+		.time_ns = time_of(trace, summary->spent),
+		.elapsed_ns = figure_if(summary->seconds >= 0,
+					trace->last_time_ns - trace->first_time_ns),
+		.gaps = summary->gap_count,
+		.backend = trace->backend,
+		.command = trace->command,
+		.time_source = time_source(summary),
+		.overhead_of = weight_name(summary),
+		.warnings = profile->warnings,
+	};
+	sized_put(totals, own.size, 0, &own, sizeof(own));
+	return 0;
+}
+
+static int check_id(const struct ptsight_profile *profile, uint32_t id, uint32_t least,
+		    struct ptsight_error *error)
+{
+	if (id >= least && id <= profile->summary.rows.count)
+		return 0;
+	return fail(error, ERANGE, "no function has the id %u; the profile has %zu, counted from 1",
+		    id, profile->summary.rows.count);
+}
+
+int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
+				 struct ptsight_function *function, struct ptsight_error *error)
+{
+	const struct summary *summary = &profile->summary;
+	const struct trace *trace = summary->trace;
+	TRY(sized_check(function->size, sizeof(*function), "ptsight_function", error));
+	TRY(check_id(profile, id, 1, error));
+	const struct row *row = &summary->rows.items[id - 1];
+	const struct function *known = &summary->modules->functions.items[row->function];
+	bool has_totals = !summary_is_sampled(summary);
+	struct ptsight_function own = {
+		.size = function->size,
+		.id = id,
+		.name = function_name(summary->modules, row->function),
+		.module = function_module_name(summary->modules, row->function),
+		.address = figure_if(known->module, known->vaddr),
+		.overhead = overhead(summary, row),
+		.calls = figure_if(row_knows_calls(summary, row), row->calls),
+		.self_instructions = instructions_of(summary, row->self),
+		.total_instructions = figure_if(has_totals, row->total),
+		.self_cycles = cycles_of(trace, row->self_spent),
+		.total_cycles = figure_if(has_totals, cycles_of(trace, row->total_spent)),
+		.self_time_ns = time_of(trace, row->self_spent),
+		.total_time_ns = figure_if(has_totals, time_of(trace, row->total_spent)),
+	};
+	sized_put(function, own.size, 0, &own, sizeof(own));
+	return 0;
+}
+
+static uint32_t id_of(const struct ptsight_profile *profile, uint32_t function)
+{
+	const struct map_entry *entry = map_find(&profile->ids, function);
+	return entry ? (uint32_t)entry->number : PTSIGHT_NO_ID;
+}
+
+static bool has_id(const struct summary *summary, uint32_t function, uint32_t id)
+{
+	return id == PTSIGHT_ANY_FUNCTION || summary->rows.items[id - 1].function == function;
+}
+
+ssize_t ptsight_profile_get_edges(struct ptsight_profile *profile, uint32_t caller_id,
+				  uint32_t callee_id, struct ptsight_edge *edges, size_t edge_size,
+				  size_t capacity, struct ptsight_error *error)
+{
+	const struct summary *summary = &profile->summary;
+	TRY(sized_check(edge_size, sizeof(*edges), "ptsight_edge", error));
+	TRY(check_id(profile, caller_id, PTSIGHT_ANY_FUNCTION, error));
+	TRY(check_id(profile, callee_id, PTSIGHT_ANY_FUNCTION, error));
+	size_t count = 0;
+	vector_each(edge, &summary->edges.all) {
+		if (!has_id(summary, edge->caller, caller_id) ||
+		    !has_id(summary, edge->callee, callee_id) || count++ >= capacity)
+			continue;
+		struct ptsight_edge own = { id_of(profile, edge->caller),
+					    id_of(profile, edge->callee),
+					    function_name(summary->modules, edge->caller),
+					    function_name(summary->modules, edge->callee),
+					    edge->count };
+		sized_put(edges, edge_size, count - 1, &own, sizeof(own));
+	}
+	return (ssize_t)count;
+}

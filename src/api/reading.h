@@ -1,0 +1,31 @@
+// What the readers of a stored trace share: a study that is set up from the public options.
+#pragma once
+
+#include "analysis/study.h"
+
+// Of packets at a time, where what they decode to waits in memory for the caller.
+#define STEP_BYTES 1024
+
+/** All zeros may be released. */
+struct reading {
+	struct study study;
+	char *path, *symfs; // copies, which the study points at
+};
+
+/** Checks the options and the path, and leaves the study to be opened. */
+int reading_init(struct reading *reading, const char *path,
+		 const struct ptsight_trace_options *options, struct ptsight_error *error);
+
+/** Fails as the commands do, once all is read: for a rebuilt file, or a thread that is not there.
+ */
+int reading_check(const struct reading *reading, struct ptsight_error *error);
+
+/** Fails if the study, which is open, has only samples of the flow. */
+int reading_need_flow(const struct reading *reading, struct ptsight_error *error);
+
+void reading_fini(struct reading *reading);
+
+static inline uint64_t figure_if(bool is_known, uint64_t figure)
+{
+	return is_known ? figure : PTSIGHT_UNKNOWN;
+}
