@@ -59,7 +59,8 @@ add_library(libptsight STATIC ${LIBRARY_SOURCES})
 set_target_properties(libptsight PROPERTIES OUTPUT_NAME ptsight POSITION_INDEPENDENT_CODE ON)
 target_compile_options(libptsight PRIVATE ${WARNINGS} -fno-semantic-interposition)
 target_compile_definitions(libptsight PRIVATE PTSIGHT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(libptsight PUBLIC hosted pthread dw elf iberty z zstd jansson Zydis ${CMAKE_DL_LIBS})
+target_link_libraries(libptsight PUBLIC hosted pthread dw elf iberty z zstd jansson Zydis sqlite3
+	${CMAKE_DL_LIBS})
 
 # A few compares predict better than one indirect jump: 5 to 15% on the benchmarks.
 set_source_files_properties(src/analysis/fast_walk.c PROPERTIES COMPILE_OPTIONS -fno-jump-tables)

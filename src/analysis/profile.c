@@ -373,8 +373,7 @@ void profile_clear(struct profile *profile)
 		memset(thread->gaps, 0, sizeof(thread->gaps));
 		thread->spins = thread->final_tallies.count = 0;
 	}
-	for (uint32_t i = 0; i < profile->tree.count; i++)
-		profile->tree.nodes[i].self = profile->tree.nodes[i].calls = 0;
+	tree_clear(&profile->tree);
 	auto_instruction_counts(&profile->instructions);
 	map_fini(&profile->branches.by_ends);
 	profile->branches.all.count = 0;

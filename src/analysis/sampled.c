@@ -62,14 +62,10 @@ static bool is_call(const struct profile *profile, const struct branch_run *run)
 	if (!function_start_is_known(to) || to->is_stub ||
 	    to->vaddr != profile->branches.points.items[run->to].module_vaddr)
 		return false;
-	size_t size;
-	enum x86_mode mode;
 	struct x86_insn insn;
-	const uint8_t *bytes = to == function_of(profile, run->from)
-				       ? code_at(profile, run->from, &size, &mode)
-				       : NULL;
 	return to != function_of(profile, run->from) ||
-	       (bytes && x86_decode_in(mode, bytes, size, &insn) == X86_DECODED &&
+	       (module_decode(to->module, profile->branches.points.items[run->from].module_vaddr,
+			      &insn) &&
 		(insn.class == X86_CALL || insn.class == X86_CALL_INDIRECT));
 }
 

@@ -79,11 +79,14 @@ void stack_settle(const struct stack *stack, struct tally *tallies);
 static inline void stack_charge(struct stack *stack)
 {
 	uint64_t elapsed = stack->now - stack->charged;
+	spent_t spent = stack->spent - stack->spent_charged;
 	stack->tallies[stack->top->function].self += elapsed;
-	if (stack->tree)
+	stack->tallies[stack->top->function].self_spent += spent;
+	if (stack->tree) {
 		stack->tree->nodes[stack->top->node].self += elapsed;
+		tree_add_cycles(stack->tree, stack->top->node, spent[SPENT_CYCLES]);
+	}
 	stack->charged = stack->now;
-	stack->tallies[stack->top->function].self_spent += stack->spent - stack->spent_charged;
 	stack->spent_charged = stack->spent;
 }
 

@@ -97,8 +97,8 @@ int study_read_all(struct study *study, struct summary *summary, struct ptsight_
 static bool is_in_module(const struct modules *modules, uint32_t id, const char *typed)
 {
 	const struct module *module = modules->functions.items[id].module;
-	return strcmp(function_module_name(modules, id), typed) == 0 ||
-	       (module && strcmp(module->path, typed) == 0);
+	return module ? module_is_named(module, typed)
+		      : strcmp(function_module_name(modules, id), typed) == 0;
 }
 
 typedef bool name_test(const struct modules *modules, uint32_t id, const char *typed);

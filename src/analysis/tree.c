@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #define FIRST_BUCKETS 4096
+#define CONTEXT_BYTES (sizeof(struct node) + sizeof(uint64_t))
 
 bool tree_init(struct tree *tree, uint32_t limit)
 {
@@ -11,13 +12,14 @@ bool tree_init(struct tree *tree, uint32_t limit)
 			       .limit = MAX(limit, TREE_OVERFLOW + 1),
 			       .buckets = calloc(FIRST_BUCKETS, sizeof(*tree->buckets)),
 			       .bucket_mask = FIRST_BUCKETS - 1 };
-	size_t bytes = tree->limit * sizeof(struct node);
+	size_t bytes = tree->limit * CONTEXT_BYTES;
 	void *nodes = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (nodes == MAP_FAILED)
 		return false;
 	madvise(nodes, bytes, MADV_HUGEPAGE);
 	tree->nodes = nodes;
+	tree->cycles = (uint64_t *)(tree->nodes + tree->limit);
 	tree->nodes[TREE_OVERFLOW].function = FUNCTION_OMITTED;
 	return tree->buckets != NULL;
 }
@@ -25,7 +27,7 @@ bool tree_init(struct tree *tree, uint32_t limit)
 void tree_fini(struct tree *tree)
 {
 	if (tree->nodes)
-		munmap(tree->nodes, tree->limit * sizeof(struct node));
+		munmap(tree->nodes, tree->limit * CONTEXT_BYTES);
 	free(tree->buckets);
 }
 
@@ -34,8 +36,23 @@ static uint32_t *bucket_of(const struct tree *tree, uint32_t parent, uint32_t fu
 	return &tree->buckets[hash_u64(key_of_pair(function, parent)) & tree->bucket_mask];
 }
 
+static void clear_cycles(struct tree *tree)
+{
+	for (uint32_t i = 0; i < tree->count; i++)
+		if (tree->cycles[i])
+			tree->cycles[i] = 0;
+}
+
+void tree_clear(struct tree *tree)
+{
+	clear_cycles(tree);
+	for (uint32_t i = 0; i < tree->count; i++)
+		tree->nodes[i].self = tree->nodes[i].calls = 0;
+}
+
 void tree_empty(struct tree *tree)
 {
+	clear_cycles(tree);
 	while (tree->count > TREE_OVERFLOW + 1) {
 		const struct node *node = &tree->nodes[--tree->count];
 		*bucket_of(tree, node->parent, node->function) = 0;

@@ -20,6 +20,7 @@ struct node {
 
 struct tree {
 	struct node *nodes; // reserved for the limit, so they never move
+	uint64_t *cycles;   // of each node itself; likewise, and untouched unless there are any
 	uint32_t count, limit;
 	uint32_t *buckets;
 	uint32_t bucket_mask;
@@ -31,6 +32,26 @@ void tree_fini(struct tree *tree);
 
 /** Leaves only the root and the node of the overflow, without counts. */
 void tree_empty(struct tree *tree);
+
+/** Sets all counts to 0. */
+void tree_clear(struct tree *tree);
+
+static inline void tree_add_cycles(struct tree *tree, uint32_t node, uint64_t cycles)
+{
+	if (cycles)
+		tree->cycles[node] += cycles;
+}
+
+static inline bool node_has_counts(const struct tree *tree, uint32_t node)
+{
+	return tree->nodes[node].self || tree->nodes[node].calls || tree->cycles[node];
+}
+
+/** Tells whether any contexts were beyond the limit. A tree of all zeros has none. */
+static inline bool tree_has_overflowed(const struct tree *tree)
+{
+	return tree->nodes && node_has_counts(tree, TREE_OVERFLOW);
+}
 
 uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function);
 

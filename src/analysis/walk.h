@@ -78,6 +78,8 @@ static ALWAYS_INLINE void charge(struct walk *w, const struct frame *top)
 		return;
 	spent_t spent = current_stamp(w)->spent + w->spent_offset;
 	tally->self_spent += spent - stack->spent_charged;
+	if (w->tree)
+		tree_add_cycles(w->tree, top->node, (spent - stack->spent_charged)[SPENT_CYCLES]);
 	stack->spent_charged = spent;
 }
 

@@ -12,21 +12,32 @@ static const char help[] =
 	"\n"
 	"Writes a trace for another tool. An earlier export is replaced only by a whole one.\n"
 	"\n"
-	"      --format ctf       Tracepoint events as a folder in the Common Trace Format 1.8,\n"
-	"                         which babeltrace2 reads\n"
+	"      --format FORMAT    One of these:\n"
+	"          callgrind      Costs of functions, lines and calls, for KCachegrind\n"
+	"          ctf            Tracepoint events as a folder, for babeltrace2\n"
+	"          lcov           Coverage of lines, functions and branches, for genhtml\n"
+	"          llvm-profile   For llvm-profgen, and so for clang -fprofile-sample-use\n"
+	"          pprof          Call stacks, for go tool pprof\n"
+	"          sqlite         A database of functions, calls, stacks and instructions\n"
 	"  -o, --output PATH      Where it goes\n"
+	"      --module NAME      For lcov and llvm-profile: the program or library to cover;\n"
+	"                         may be repeated (all but the system's)\n"
+	"      --max-contexts N   Call stacks to tell apart (2097152)\n"
 	"\n" EVENT_HELP "\n"
 	"Example:\n"
-	"  ptsight export --format ctf -o trace.ctf && babeltrace2 trace.ctf\n";
+	"  ptsight export --format lcov -o app.info && genhtml -o coverage app.info\n";
 
 enum {
-	OPTION_FORMAT = 0x300
+	OPTION_FORMAT = 0x300,
+	OPTION_MAX_CONTEXTS,
 };
 
 static const struct option options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	{ "format", required_argument, NULL, OPTION_FORMAT },
 	{ "output", required_argument, NULL, 'o' },
+	{ "module", required_argument, NULL, OPTION_MODULE },
+	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS },
 	EVENT_OPTIONS,
 	{ 0 },
 };
@@ -35,6 +46,7 @@ struct arguments {
 	struct event_input *input;
 	const struct exporter *exporter;
 	const char *path;
+	uint64_t max_contexts;
 	bool filters_events;
 };
 
@@ -60,6 +72,8 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	struct arguments *arguments = context;
 	if (option == OPTION_FORMAT)
 		return exporter_find(value, &arguments->exporter, error);
+	if (option == OPTION_MAX_CONTEXTS)
+		return parse_count(value, 2, INT32_MAX, &arguments->max_contexts, error);
 	arguments->filters_events |= option == 'e' || option == 'C' || option == OPTION_EXCLUDE ||
 				     option == OPTION_WHERE;
 	if (option != 'o')
@@ -85,21 +99,46 @@ static int export_events(const struct arguments *arguments, struct ptsight_error
 	return 0;
 }
 
+static int check_input(const struct exporter *exporter, const struct study *study,
+		       struct ptsight_error *error)
+{
+	if (study->source.setup.has_pt || exporter->takes_samples)
+		return 0;
+	return fail(error, ENODATA,
+		    "the %s export needs a full trace, and %s has sampled branch stacks; record "
+		    "with --backend pt or soft, or export to sqlite or llvm-profile",
+		    exporter->name, study->source.name);
+}
+
+static void tell(const struct export_job *job, const struct study *study)
+{
+	say("wrote %s%s%s%s", job->path, *job->remark ? " (" : "", job->remark,
+	    *job->remark ? ")" : "");
+	study_warn(study, job->summary);
+	warn_of_contexts(&study->profile->tree);
+	warn_of_lines(job->summary->modules);
+}
+
 static int export_flow(const struct arguments *arguments, struct ptsight_error *error)
 {
 	struct study *study = &arguments->input->study;
-	struct export_job job = { 0 };
+	struct export_job job = { .path = arguments->path,
+				  .modules = study->modules.all.items,
+				  .module_count = study->modules.all.count };
+	study->profile_options.max_contexts = (uint32_t)arguments->max_contexts;
 	arguments->exporter->ask(&job, &study->profile_options);
 	study->shares_work = true;
 	input_use_default(&study->input);
 	TRY(output_check_distinct(arguments->path, &study->input, error));
 	TRY(study_open(study, error));
+	TRY(check_input(arguments->exporter, study, error));
 	AUTO(draft) struct draft draft = { 0 };
 	TRY(output_open(&draft, arguments->path, error));
 
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(study_read_shared(study, &summary, error));
 	TRY(study_check(study, &summary, error));
+	TRY(output_check_untraced(arguments->path, summary.modules, error));
 	job.trace_name = study->source.name;
 	job.backend = study->trace->backend;
 	job.time_source = time_source(&summary);
@@ -108,15 +147,14 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	job.file_path = *draft.path ? draft.path : NULL;
 	TRY(arguments->exporter->write(&job, &draft.file, error));
 	TRY(draft_publish(&draft, error));
-	say("wrote %s", arguments->path);
-	study_warn(study, &summary);
+	tell(&job, study);
 	return 0;
 }
 
 int command_export(int argc, char **argv)
 {
 	AUTO(event_input) struct event_input input = EVENT_INPUT_DEFAULTS;
-	struct arguments arguments = { &input };
+	struct arguments arguments = { &input, .max_contexts = DEFAULT_MAX_CONTEXTS };
 	int status =
 		parse_options(&(struct syntax){ help, "o:" EVENT_LETTERS, options, take_option },
 			      &arguments, argc, argv);
@@ -126,13 +164,16 @@ int command_export(int argc, char **argv)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
 	if (!arguments.exporter || !arguments.path)
 		return say_usage(argv[0],
-				 "name a format and a path, as in --format ctf -o trace.ctf");
+				 "name a format and a path, as in --format pprof -o app.pb.gz");
 
 	bool is_of_flow = arguments.exporter->ask != NULL;
 	if (is_of_flow && (arguments.filters_events || input.filter.cpus.count))
 		return say_usage(argv[0],
 				 "a %s export has no tracepoint events to filter; leave out "
 				 "-e, --exclude, --where and -C",
+				 arguments.exporter->name);
+	if (input.study.modules.all.count && !arguments.exporter->takes_modules)
+		return say_usage(argv[0], "the %s export has every module; leave out --module",
 				 arguments.exporter->name);
 
 	struct ptsight_error error;

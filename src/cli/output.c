@@ -24,6 +24,17 @@ int output_open(struct draft *draft, const char *name, struct ptsight_error *err
 	return 0;
 }
 
+int output_check_untraced(const char *name, const struct modules *modules,
+			  struct ptsight_error *error)
+{
+	vector_each(module, &modules->all)
+		if (is_same_file(name, (*module)->path) ||
+		    is_same_file(name, (*module)->found_path))
+			return fail(error, EINVAL, "%s has the traced code; give -o another name",
+				    name);
+	return 0;
+}
+
 int output_check_distinct(const char *name, const struct input_options *input,
 			  struct ptsight_error *error)
 {

@@ -7,6 +7,10 @@
 /** As draft_open(). A signal that ends the command removes the draft too. */
 int output_open(struct draft *draft, const char *name, struct ptsight_error *error);
 
+/** Fails if @name is a program or library that the trace needs. */
+int output_check_untraced(const char *name, const struct modules *modules,
+			  struct ptsight_error *error);
+
 /** Fails if @name is a file that @input reads. */
 int output_check_distinct(const char *name, const struct input_options *input,
 			  struct ptsight_error *error);

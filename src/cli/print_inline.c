@@ -129,10 +129,7 @@ int print_inline(FILE *out, const struct study *study, const struct summary *sum
 	AUTO(vector) struct spots spots = { 0 };
 	if (!collect_spots(&spots, study))
 		return fail_no_memory(error);
-	vector_each(module, &study->trace->modules.all)
-		if ((*module)->lines && lines_problem((*module)->lines))
-			say("%s has no source lines: %s", (*module)->path,
-			    lines_problem((*module)->lines));
+	warn_of_lines(&study->trace->modules);
 
 	int width = count_columns(summary->instructions, "Self");
 	if (study->json)

@@ -93,14 +93,7 @@ static void put_totals(FILE *out, const struct summary *summary)
 static void put_build_id(FILE *out, const struct module *module)
 {
 	char text[2 * MAX_BUILD_ID_BYTES + 1];
-	const struct image *image = module ? module->image : NULL;
-	const uint8_t *bytes = image ? image->build_id : module ? module->identity.build_id : NULL;
-	size_t size = image    ? MIN(image->build_id_size, MAX_BUILD_ID_BYTES)
-		      : module ? module->identity.build_id_size
-			       : 0;
-	if (size)
-		build_id_format(bytes, size, text);
-	put_text(out, "build_id", size ? text : NULL);
+	put_text(out, "build_id", module ? module_build_id(module, text) : NULL);
 }
 
 /** A function's id in a report is its rank, which does not depend on the order of decoding. */

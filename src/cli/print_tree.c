@@ -47,10 +47,7 @@ static int outline_make(struct outline *outline, const struct study *study,
 	for (uint32_t i = tree->count; --i;)
 		twigs[tree->nodes[i].parent].total += twigs[i].total;
 
-	if (tree->nodes[TREE_OVERFLOW].self)
-		say("the trace has more than %s calling contexts, and the later ones are joined "
-		    "as [...]; raise --max-contexts",
-		    COUNT_TEXT(tree->limit));
+	warn_of_contexts(tree);
 	return 0;
 }
 

@@ -1,6 +1,9 @@
 // Parsing the filters.
 #include "cli/study.h"
 
+#include "base/text.h"
+#include "symbol/lines.h"
+
 #define MAX_SECONDS_DIGITS 10
 
 static int take_ids(struct selection *selection, const char *value, bool pids,
@@ -79,4 +82,20 @@ int study_take_option(struct study *study, int option, const char *value,
 void study_warn(const struct study *study, const struct summary *summary)
 {
 	study_explain(study, summary, &sayer);
+}
+
+void warn_of_contexts(const struct tree *tree)
+{
+	if (tree_has_overflowed(tree))
+		say("the trace has more than %s calling contexts, and the later ones are joined "
+		    "as [...]; raise --max-contexts",
+		    COUNT_TEXT(tree->limit));
+}
+
+void warn_of_lines(const struct modules *modules)
+{
+	vector_each(module, &modules->all)
+		if ((*module)->lines && lines_problem((*module)->lines))
+			say("%s has no source lines: %s", (*module)->path,
+			    lines_problem((*module)->lines));
 }

@@ -48,3 +48,7 @@ int study_take_option(struct study *study, int option, const char *value,
 
 /** Says on stderr what is missing from the figures, and why. */
 void study_warn(const struct study *study, const struct summary *summary);
+
+/** Say so if the tree has met its limit, or the lines of a module were wanted and are damaged. */
+void warn_of_contexts(const struct tree *tree);
+void warn_of_lines(const struct modules *modules);

@@ -15,7 +15,11 @@ struct export_job {
 	// For a format of the flow, once all of it has been read.
 	const struct profile *profile;
 	const struct summary *summary;
-	const char *file_path; // of its one file, for a library that opens it itself; or NULL
+	const char *file_path;	    // of its one file, for a library that opens it itself; or NULL
+	const char *path;	    // as the user has named it
+	const char *const *modules; // from --module
+	size_t module_count;
+	char remark[256]; // on what has been written, for the user; or empty
 
 	// For a format of events.
 	struct event_merge *events;
@@ -34,9 +38,19 @@ struct exporter {
 
 	/** It may stop early, and succeed, once a write has failed or the job is cancelled. */
 	int (*write)(struct export_job *job, FILE *const *files, struct ptsight_error *error);
+
+	bool takes_samples; // branch stacks will do for the flow
+	bool takes_modules; // it covers only some, which --module can choose
 };
 
 extern const struct exporter ctf_exporter;
+extern const struct exporter callgrind_exporter, pprof_exporter, lcov_exporter, sqlite_exporter;
+extern const struct exporter llvm_profile_exporter;
+
+#define CAVEAT_BYTES 512
+
+/** Says in one line why the counts are lower bounds, or returns NULL if they are exact. */
+const char *export_caveat(const struct summary *summary, char text[CAVEAT_BYTES]);
 
 /** Finds the format called @name. */
 int exporter_find(const char *name, const struct exporter **exporter, struct ptsight_error *error);

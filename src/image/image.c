@@ -194,6 +194,14 @@ const struct segment *image_segment_at_vaddr(const struct image *image, uint64_t
 	return NULL;
 }
 
+const struct segment *image_first_code(const struct image *image)
+{
+	vector_each(segment, &image->segments)
+		if (segment->executable)
+			return segment;
+	return NULL;
+}
+
 const uint8_t *image_bytes_at(const struct image *image, uint64_t vaddr, size_t *size)
 {
 	const struct segment *segment = image_segment_at_vaddr(image, vaddr);

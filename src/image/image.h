@@ -71,6 +71,9 @@ void build_id_format(const uint8_t *build_id, size_t size, char *text);
 const struct segment *image_segment_at_offset(const struct image *image, uint64_t file_offset);
 const struct segment *image_segment_at_vaddr(const struct image *image, uint64_t vaddr);
 
+/** Returns the first executable segment, or NULL. */
+const struct segment *image_first_code(const struct image *image);
+
 /** Returns the bytes at @vaddr and stores how many its segment has from there, or returns NULL. */
 const uint8_t *image_bytes_at(const struct image *image, uint64_t vaddr, size_t *size);
 

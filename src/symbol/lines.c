@@ -237,6 +237,104 @@ size_t lines_frames(struct lines *lines, uint64_t vaddr,
 	return count ? count : row != NULL;
 }
 
+bool lines_are_empty(const struct lines *lines)
+{
+	return !lines->units.all.count;
+}
+
+static const char *folder_of(Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+}
+
+static bool place_of_row(Dwarf_Line *row, const char *folder, struct source_place *place)
+{
+	int line = 0;
+	dwarf_lineno(row, &line);
+	*place = (struct source_place){ folder, dwarf_linesrc(row, NULL, NULL), (unsigned)line };
+	return place->file && line > 0;
+}
+
+bool lines_place(struct lines *lines, uint64_t vaddr, struct source_place *place)
+{
+	struct scope *unit = find_scope(&lines->units, vaddr);
+	return unit &&
+	       place_of_row(dwarf_getsrc_die(&unit->die, vaddr), folder_of(&unit->die), place);
+}
+
+bool lines_declaration(struct lines *lines, uint64_t vaddr, struct source_place *place)
+{
+	struct scope *unit = find_scope(&lines->units, vaddr);
+	const struct scopes *functions = unit ? functions_of(lines, &unit->die) : NULL;
+	struct scope *function = functions ? find_scope(functions, vaddr) : NULL;
+
+	// dwarf_decl_file() refuses file 0, which is Clang's main file in DWARF 5.
+	Dwarf_Attribute attribute;
+	Dwarf_Word file;
+	Dwarf_Half version;
+	Dwarf_Die owner;
+	Dwarf_Files *files;
+	int line;
+	if (!function || dwarf_decl_line(&function->die, &line) != 0 || line <= 0 ||
+	    dwarf_formudata(dwarf_attr_integrate(&function->die, DW_AT_decl_file, &attribute),
+			    &file) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &owner, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!file && version < 5) || dwarf_getsrcfiles(&owner, &files, NULL) != 0)
+		return false;
+	*place = (struct source_place){ folder_of(&owner), dwarf_filesrc(files, file, NULL, NULL),
+					(unsigned)line };
+	return place->file != NULL;
+}
+
+/** Code that the linker has dropped, or has kept from another unit, still has its rows. */
+static bool owns(const struct lines *lines, const Dwarf_Die *unit, uint64_t vaddr)
+{
+	const struct scope *owner = find_scope(&lines->units, vaddr);
+	return owner && owner->die.addr == unit->addr;
+}
+
+static bool each_row_of(const struct lines *lines, Dwarf_Die *unit,
+			bool (*take)(void *context, const struct line_row *row), void *context)
+{
+	const char *folder = folder_of(unit);
+	Dwarf_Lines *rows;
+	size_t count = 0;
+	dwarf_getsrclines(unit, &rows, &count);
+	struct line_row last = { 0 };
+	for (size_t i = 0; i + 1 < count; i++) {
+		Dwarf_Line *raw = dwarf_onesrcline(rows, i);
+		struct line_row row = { 0 };
+		bool is_end = true;
+		if (dwarf_lineendsequence(raw, &is_end) != 0 || is_end ||
+		    dwarf_linebeginstatement(raw, &row.is_statement) != 0 ||
+		    dwarf_lineaddr(raw, &row.start) != 0 ||
+		    dwarf_lineaddr(dwarf_onesrcline(rows, i + 1), &row.end) != 0 ||
+		    !place_of_row(raw, folder, &row.place) || !owns(lines, unit, row.start))
+			continue;
+		row.end = MIN(row.end, find_scope(&lines->units, row.start)->end);
+		row.is_statement |= last.is_statement && last.place.file == row.place.file &&
+				    last.place.line == row.place.line;
+		if (!take(context, &row))
+			return false;
+		last = row;
+	}
+	return true;
+}
+
+bool lines_each_row(struct lines *lines, bool (*take)(void *context, const struct line_row *row),
+		    void *context)
+{
+	AUTO(map) struct map seen = { 0 };
+	vector_each(unit, &lines->units.all) {
+		uint64_t offset = dwarf_dieoffset(&unit->die);
+		if (!map_find(&seen, offset) &&
+		    (!map_add(&seen, offset) || !each_row_of(lines, &unit->die, take, context)))
+			return false;
+	}
+	return true;
+}
+
 /** Tells whether one path is the other, or its end from some folder on. */
 static bool paths_agree(const char *path, const char *file)
 {

@@ -14,6 +14,20 @@ struct source_frame {
 	unsigned line;
 };
 
+/** A line, in a file whose path may be relative to the folder of the compilation. */
+struct source_place {
+	const char *folder; // or NULL
+	const char *file;
+	unsigned line;
+};
+
+/** The code of one row of a line table. It is empty where the next row has the same address. */
+struct line_row {
+	uint64_t start, end;
+	struct source_place place;
+	bool is_statement; // it starts one, or goes on with the line of a row that does
+};
+
 struct addresses {
 	VECTOR(uint64_t) vaddrs;
 };
@@ -40,6 +54,19 @@ bool lines_list_files(struct lines *lines, struct source_paths *paths);
 /** Stores the frames at @vaddr, innermost first, and returns how many: 0 if nothing is known. */
 size_t lines_frames(struct lines *lines, uint64_t vaddr,
 		    struct source_frame frames[MAX_INLINE_DEPTH]);
+
+/** Tells whether there are no line tables. */
+bool lines_are_empty(const struct lines *lines);
+
+/** Finds the innermost line at @vaddr, which is far quicker than lines_frames(). */
+bool lines_place(struct lines *lines, uint64_t vaddr, struct source_place *place);
+
+/** Finds the line that names the function around @vaddr. */
+bool lines_declaration(struct lines *lines, uint64_t vaddr, struct source_place *place);
+
+/** Passes each row that has a line to @take, and returns false as soon as that does. */
+bool lines_each_row(struct lines *lines, bool (*take)(void *context, const struct line_row *row),
+		    void *context);
 
 /**
  * Adds the first address of @line in each function and inlined copy that has code for it, as a

@@ -6,13 +6,6 @@
 #include "base/bytes.h"
 #include "symbol/demangle.h"
 
-const uint8_t *module_decode(const struct module *module, uint64_t vaddr, struct x86_insn *insn)
-{
-	size_t size;
-	const uint8_t *bytes = image_bytes_at(module->image, vaddr, &size);
-	return bytes && x86_decode(bytes, size, insn) == X86_DECODED ? bytes : NULL;
-}
-
 bool symbol_has_name(const struct symbol *symbol, const char *typed)
 {
 	if (!symbol->name || symbol->source == SOURCE_PLT)
@@ -93,10 +86,10 @@ const char *module_plt_name(const struct module *module, uint64_t vaddr)
 {
 	// The entry jumps through its slot, perhaps after an endbr64.
 	struct x86_insn insn;
-	if (module->image && module_decode(module, vaddr, &insn) && insn.class == X86_PLAIN)
+	if (module_decode(module, vaddr, &insn) && insn.class == X86_PLAIN)
 		vaddr += insn.length;
-	if (!module->image || !module_decode(module, vaddr, &insn) ||
-	    insn.class != X86_JUMP_INDIRECT || !insn.rip_relative)
+	if (!module_decode(module, vaddr, &insn) || insn.class != X86_JUMP_INDIRECT ||
+	    !insn.rip_relative)
 		return NULL;
 	const char *name = relocated_name(module, ".rela.plt", x86_target(&insn, vaddr));
 	name = name ? name : relocated_name(module, ".rela.dyn", x86_target(&insn, vaddr));

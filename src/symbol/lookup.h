@@ -4,7 +4,6 @@
 #include "symbol/lines.h"
 #include "symbol/module.h"
 #include "symbol/near.h"
-#include "x86/insn.h"
 
 /** Tells whether @typed is the name of @symbol, mangled or not. */
 bool symbol_has_name(const struct symbol *symbol, const char *typed);
@@ -18,6 +17,3 @@ void near_consider_symbols(struct near_names *near, const struct modules *module
 
 /** Returns the name that the PLT entry at @vaddr leads to, or NULL. */
 const char *module_plt_name(const struct module *module, uint64_t vaddr);
-
-/** Decodes the instruction at @vaddr of a module's file, and returns its bytes, or NULL. */
-const uint8_t *module_decode(const struct module *module, uint64_t vaddr, struct x86_insn *insn);

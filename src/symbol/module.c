@@ -10,7 +10,6 @@
 #include "symbol/demangle.h"
 #include "symbol/lines.h"
 #include "symbol/packed.h"
-#include "x86/insn.h"
 
 #define PERF_MAP_RECHECK_NS (100 * NS_PER_MS)
 #define MAX_LIST_BYTES (1ul << 30)
@@ -191,6 +190,27 @@ struct lines *module_lines(const struct modules *modules, struct module *module)
 	if (!module->lines && module_load_debug_files(modules, module))
 		module->lines = lines_open(module_dwarf(module), module->supplement);
 	return module->lines;
+}
+
+const uint8_t *module_decode(const struct module *module, uint64_t vaddr, struct x86_insn *insn)
+{
+	const struct image *image = module ? module->image : NULL;
+	if (!image || (image->elf && image->machine != EM_X86_64 && image->machine != EM_386))
+		return NULL;
+	size_t size;
+	const uint8_t *bytes = image_bytes_at(image, vaddr, &size);
+	enum x86_mode mode = image->machine == EM_386 ? X86_MODE_32 : X86_MODE_64;
+	return bytes && x86_decode_in(mode, bytes, size, insn) == X86_DECODED ? bytes : NULL;
+}
+
+const char *module_build_id(const struct module *module, char text[2 * MAX_BUILD_ID_BYTES + 1])
+{
+	const struct image *image = module->image;
+	size_t size = image ? MIN(image->build_id_size, MAX_BUILD_ID_BYTES)
+			    : module->identity.build_id_size;
+	if (size)
+		build_id_format(image ? image->build_id : module->identity.build_id, size, text);
+	return size ? text : NULL;
 }
 
 /** A retpoline calls ahead to code that replaces or drops the return address, and returns. */

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "symbol/symbols.h"
+#include "x86/insn.h"
 
 /** Functions that every trace has. */
 enum {
@@ -111,6 +112,18 @@ static inline const struct image *module_dwarf(const struct module *module)
 
 /** Returns the module's line tables, loaded now if need be, or NULL without memory. */
 struct lines *module_lines(const struct modules *modules, struct module *module);
+
+/** Decodes the instruction at @vaddr of a module's file, and returns its bytes, or NULL. */
+const uint8_t *module_decode(const struct module *module, uint64_t vaddr, struct x86_insn *insn);
+
+/** Writes the module's build ID in hex, and returns @text, or NULL if it has none. */
+const char *module_build_id(const struct module *module, char text[2 * MAX_BUILD_ID_BYTES + 1]);
+
+/** Tells whether the user means this module by @typed. */
+static inline bool module_is_named(const struct module *module, const char *typed)
+{
+	return strcmp(module->name, typed) == 0 || strcmp(module->path, typed) == 0;
+}
 
 /**
  * Finds the function at the file @offset, a new one if need be, and the @vaddr that the module

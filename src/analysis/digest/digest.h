@@ -15,7 +15,7 @@
 #include "base/words.h"
 #include "symbol/module.h"
 
-#define DIGEST_VERSION 1
+#define DIGEST_VERSION 2
 #define FLOORS_CALLER FUNCTION_OMITTED // stands for whatever has called the floor
 
 enum item_kind {
@@ -27,8 +27,8 @@ enum item_kind {
 
 	// Counts, from the time of the last ITEM_CLOCK on.
 	ITEM_HIT,   // subject: the caller; the site, the hits
-	ITEM_FLOOR, // it has been charged; its own instructions in the tree
-	ITEM_NODE,  // the parent (nodes count from that of the floor, TREE_ROOT), self, calls
+	ITEM_FLOOR, // it has been charged; its own instructions and cycles in the tree
+	ITEM_NODE,  // the parent (counting from the floor's, TREE_ROOT), self, calls, cycles
 	ITEM_FRAME, // kind, lazy, caller, node, return address, total base, spent base
 	ITEM_TALLY, // self, total, and both as spent
 	ITEM_CLOCK, // subject: whether any is charged; instructions and spent, then the uncharged

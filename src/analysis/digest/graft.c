@@ -24,12 +24,14 @@ static bool graft_hit(struct counts *counts, uint32_t caller, const uint64_t *op
 
 /** What the floor had not been charged before the digest's first charge was part of that. */
 static bool graft_floor(struct replay *replay, struct stack *stack, uint32_t function,
-			uint64_t self)
+			const uint64_t *operands)
 {
 	stack_charge(stack);
 	replay->nodes.count = 0;
-	if (stack->tree)
-		stack->tree->nodes[stack->top->node].self += self;
+	if (stack->tree) {
+		stack->tree->nodes[stack->top->node].self += operands[0];
+		tree_add_cycles(stack->tree, stack->top->node, operands[1]);
+	}
 	return stack->top->function == function && vector_push(&replay->nodes, stack->top->node) &&
 	       vector_push(&replay->nodes, TREE_OVERFLOW);
 }
@@ -42,6 +44,7 @@ static bool graft_node(struct replay *replay, struct tree *tree, uint32_t functi
 	uint32_t index = tree_child(tree, replay->nodes.items[operands[0]], function);
 	tree->nodes[index].self += operands[1];
 	tree->nodes[index].calls += operands[2];
+	tree_add_cycles(tree, index, operands[3]);
 	return vector_push(&replay->nodes, index);
 }
 
@@ -112,7 +115,7 @@ bool graft_counts(struct replay *replay, struct thread_profile *thread, enum ite
 	case ITEM_HIT:
 		return graft_hit(counts, function, operands);
 	case ITEM_FLOOR:
-		return graft_floor(replay, stack, function, operands[0]);
+		return graft_floor(replay, stack, function, operands);
 	case ITEM_NODE:
 		return !stack->tree || graft_node(replay, stack->tree, function, operands);
 	case ITEM_FRAME:

@@ -40,7 +40,7 @@ static void spill_tree(struct digester *digester, const struct tree *tree)
 		const struct node *node = &tree->nodes[i];
 		spill_function(digester, node->function);
 		spill_item(digester, ITEM_NODE, node->function, node->parent, node->self,
-			   node->calls);
+			   node->calls, tree->cycles[i]);
 	}
 	if (tree->count == tree->limit)
 		digester->budget = -1;
@@ -83,7 +83,8 @@ static void spill_counts(struct digester *digester, struct counts *counts)
 	if (is_charged) {
 		spill_function(digester, digester->floor);
 		spill_item(digester, ITEM_FLOOR, digester->floor,
-			   stack->tree ? stack->tree->nodes[TREE_ROOT].self : 0);
+			   stack->tree ? stack->tree->nodes[TREE_ROOT].self : 0,
+			   stack->tree ? stack->tree->cycles[TREE_ROOT] : 0);
 		if (stack->tree)
 			spill_tree(digester, stack->tree);
 		spill_frames(digester, stack);

@@ -1,0 +1,315 @@
+// The Callgrind format, version 1: each function's own cost by instruction and line, and the cost
+// of its calls.
+#include "base/text.h"
+#include "export/contexts.h"
+#include "export/executed.h"
+#include "export/export.h"
+#include "export/sources.h"
+
+#define ROOT 0 // the number of the caller of all outermost frames
+
+/** All calls from one function to another, which are numbers of the roster. */
+struct call {
+	uint32_t caller, callee;
+	uint64_t count;
+	struct cost cost; // but for those during which the callee was already running
+};
+
+struct callgrind {
+	FILE *out;
+	const struct summary *summary;
+	struct roster roster;
+	struct sources sources;
+	struct executed_list executed;
+	VECTOR(struct call) calls;
+	struct map call_indexes; // plus one
+	struct map declared;	 // the names that have been spelt out, by their letter and number
+	uint32_t file;		 // of the next line of costs
+	bool failed;		 // memory ran out
+};
+
+static void auto_callgrind(struct callgrind *callgrind)
+{
+	auto_roster(&callgrind->roster);
+	auto_sources(&callgrind->sources);
+	vector_fini(&callgrind->executed.all);
+	vector_fini(&callgrind->calls);
+	map_fini(&callgrind->call_indexes);
+	map_fini(&callgrind->declared);
+}
+
+static bool add_call(struct callgrind *callgrind, struct call call)
+{
+	struct map_entry *index =
+		map_ensure(&callgrind->call_indexes, key_of_pair(call.caller, call.callee));
+	if (!index)
+		return false;
+	if (!index->number) {
+		index->number = callgrind->calls.count + 1;
+		return vector_push(&callgrind->calls, call);
+	}
+	struct call *known = &callgrind->calls.items[index->number - 1];
+	known->count += call.count;
+	cost_add(&known->cost, call.cost);
+	return true;
+}
+
+/** What a function had in contexts beyond the limit is known, but not under whom. */
+static bool add_omitted_calls(struct callgrind *callgrind)
+{
+	const struct roster *roster = &callgrind->roster;
+	AUTO(free) struct call *told = calloc(roster->rows.count + 1, sizeof(*told));
+	if (!told)
+		return false;
+	vector_each(call, &callgrind->calls) {
+		told[call->callee].count += call->count;
+		cost_add(&told[call->callee].cost, call->cost);
+	}
+	uint32_t omitted = roster_number(roster, FUNCTION_OMITTED);
+	vector_each(row, &callgrind->summary->rows) {
+		uint32_t callee = roster_number(roster, row->function);
+		struct call rest = { omitted,
+				     callee,
+				     row->calls - told[callee].count,
+				     { row->total - told[callee].cost.instructions,
+				       row->total_spent[SPENT_CYCLES] -
+					       told[callee].cost.cycles } };
+		if ((rest.count || rest.cost.instructions || rest.cost.cycles) &&
+		    !add_call(callgrind, rest))
+			return false;
+	}
+	return true;
+}
+
+static int compare_calls(const void *one, const void *other)
+{
+	const struct call *a = one, *b = other;
+	return COMPARE(key_of_pair(a->caller, a->callee), key_of_pair(b->caller, b->callee));
+}
+
+/** Also stores the cost of what ran without any frame. */
+static bool gather_calls(struct callgrind *callgrind, const struct tree *tree,
+			 struct cost *frameless)
+{
+	AUTO(vector) struct contexts contexts = { 0 };
+	if (!contexts_make(&contexts, tree, &callgrind->roster))
+		return false;
+	const struct context *all = contexts.all.items;
+	*frameless = all->self;
+	for (size_t i = 1; i < contexts.all.count; i++)
+		if (!add_call(callgrind, (struct call){ all[all[i].parent].function,
+							all[i].function, all[i].calls,
+							all[i].is_recursive ? (struct cost){ 0 }
+									    : all[i].total }))
+			return false;
+	if (tree_has_overflowed(tree) && !add_omitted_calls(callgrind))
+		return false;
+	vector_sort(&callgrind->calls, compare_calls);
+	return true;
+}
+
+/** Prints KEY=(NUMBER), and the first time also what that stands for. */
+static void put_name(struct callgrind *callgrind, const char *key, char kind, uint32_t number,
+		     const char *name)
+{
+	struct map_entry *declared = map_ensure(&callgrind->declared, key_of_pair(kind, number));
+	callgrind->failed |= !declared;
+	fprintf(callgrind->out, "%s=(%u)", key, number + 1);
+	if (declared && !declared->number++) {
+		putc(' ', callgrind->out);
+		text_print(callgrind->out, name && *name ? name : "???");
+	}
+	putc('\n', callgrind->out);
+}
+
+static void put_file(struct callgrind *callgrind, const char *key, uint32_t file)
+{
+	put_name(callgrind, key, 's', file, sources_path(&callgrind->sources, file));
+}
+
+static uint32_t id_of(const struct callgrind *callgrind, uint32_t number)
+{
+	return number == ROOT ? FUNCTION_NONE : callgrind->roster.rows.items[number - 1].function;
+}
+
+static const struct function *function_of(const struct callgrind *callgrind, uint32_t number)
+{
+	return &callgrind->summary->modules->functions.items[id_of(callgrind, number)];
+}
+
+/** Names a function, or with @is_callee the target of a call. Returns where it is declared. */
+static struct position put_function(struct callgrind *callgrind, uint32_t number, bool is_callee)
+{
+	const struct function *function = function_of(callgrind, number);
+	struct module *module = function->module;
+	struct position position =
+		sources_declaration(&callgrind->sources, module, function->vaddr);
+	put_name(callgrind, is_callee ? "cob" : "ob", 'o', module ? module->id + 1 : 0,
+		 module ? module->path : NULL);
+	put_file(callgrind, is_callee ? "cfi" : "fl", position.file);
+	put_name(callgrind, is_callee ? "cfn" : "fn", 'f', number,
+		 number == ROOT
+			 ? "[root]"
+			 : function_name(callgrind->summary->modules, id_of(callgrind, number)));
+	return position;
+}
+
+static void enter_file(struct callgrind *callgrind, uint32_t file, uint32_t own_file)
+{
+	if (file != callgrind->file)
+		put_file(callgrind, file == own_file ? "fe" : "fi", file);
+	callgrind->file = file;
+}
+
+static void put_cost(const struct callgrind *callgrind, uint64_t vaddr, uint32_t line,
+		     struct cost cost)
+{
+	fprintf(callgrind->out, "0x%lx %u %lu", vaddr, line, cost.instructions);
+	fprintf(callgrind->out, cost.cycles ? " %lu\n" : "\n", cost.cycles);
+}
+
+/** One function's side of the work. */
+struct body {
+	const struct executed *first, *end;
+	struct module *module;
+	uint32_t file;
+	struct map sites; // from the target of direct branches to the only one, or else NULL
+};
+
+static void auto_body(struct body *body)
+{
+	map_fini(&body->sites);
+}
+
+static void note_site(struct callgrind *callgrind, struct body *body, const struct executed *at)
+{
+	struct x86_insn insn;
+	if (!module_decode(body->module, at->vaddr, &insn) ||
+	    (insn.class != X86_CALL && insn.class != X86_JUMP))
+		return;
+	uint64_t target = x86_target(&insn, at->vaddr);
+	callgrind->failed |=
+		!map_put(&body->sites, target, map_find(&body->sites, target) ? NULL : (void *)at);
+}
+
+/** The rest of @self has no address: the cycles, and the stubs that led to the function. */
+static void put_own_costs(struct callgrind *callgrind, struct body *body, struct cost self)
+{
+	uint64_t placed = 0;
+	for (const struct executed *at = body->first; at < body->end; at++)
+		placed += at->count;
+	if (placed > self.instructions) { // a stub, whose targets have been charged with it
+		body->first = body->end;
+		placed = 0;
+	}
+	self.instructions -= placed;
+	if (self.instructions || self.cycles)
+		put_cost(callgrind, 0, 0, self);
+	for (const struct executed *at = body->first; at < body->end; at++) {
+		struct position position =
+			sources_locate(&callgrind->sources, body->module, at->vaddr);
+		enter_file(callgrind, position.file ? position.file : body->file, body->file);
+		put_cost(callgrind, at->vaddr, position.line, (struct cost){ at->count });
+		note_site(callgrind, body, at);
+	}
+}
+
+static void put_call(struct callgrind *callgrind, const struct body *body, const struct call *call)
+{
+	// The tree does not tell sites apart, so a call has one only if that made all of them.
+	const struct function *callee = function_of(callgrind, call->callee);
+	const struct executed *site =
+		callee->module == body->module ? map_get(&body->sites, callee->vaddr) : NULL;
+	uint64_t vaddr = site && site->count == call->count ? site->vaddr : 0;
+	struct position from = vaddr ? sources_locate(&callgrind->sources, body->module, vaddr)
+				     : (struct position){ 0 };
+	// Readers take code from another file for a function of its own, which has no callers.
+	enter_file(callgrind, body->file, body->file);
+	struct position to = put_function(callgrind, call->callee, true);
+
+	// After calls=0, callgrind_annotate would take the cost for the caller's own.
+	fprintf(callgrind->out, "calls=%lu 0x%lx %u\n", MAX(call->count, 1), callee->vaddr,
+		to.line);
+	put_cost(callgrind, vaddr, from.file == body->file ? from.line : 0, call->cost);
+}
+
+static void put_functions(struct callgrind *callgrind, struct cost frameless)
+{
+	size_t next_call = 0, next_executed = 0;
+	const struct executed *executed = callgrind->executed.all.items;
+	for (uint32_t number = ROOT; number <= callgrind->roster.rows.count; number++) {
+		const struct row *row = number ? &callgrind->roster.rows.items[number - 1] : NULL;
+		struct cost self =
+			row ? (struct cost){ row->self, row->self_spent[SPENT_CYCLES] } : frameless;
+		size_t first_executed = next_executed, first_call = next_call;
+		while (next_executed < callgrind->executed.all.count &&
+		       executed[next_executed].function == id_of(callgrind, number))
+			next_executed++;
+		while (next_call < callgrind->calls.count &&
+		       callgrind->calls.items[next_call].caller == number)
+			next_call++;
+		if (!self.instructions && !self.cycles && first_call == next_call)
+			continue;
+
+		putc('\n', callgrind->out);
+		callgrind->file = put_function(callgrind, number, false).file;
+		AUTO(body)
+		struct body body = { executed ? executed + first_executed : NULL,
+				     executed ? executed + next_executed : NULL,
+				     function_of(callgrind, number)->module, callgrind->file };
+		put_own_costs(callgrind, &body, self);
+		for (size_t i = first_call; i < next_call; i++)
+			put_call(callgrind, &body, &callgrind->calls.items[i]);
+		enter_file(callgrind, body.file, body.file);
+	}
+}
+
+static void put_totals(FILE *out, const char *key, const struct summary *summary)
+{
+	fprintf(out, "%s: %lu", key, summary->instructions);
+	fprintf(out, summary->trace->has_cycles ? " %lu\n" : "\n", summary->spent[SPENT_CYCLES]);
+}
+
+static void put_header(FILE *out, const struct export_job *job)
+{
+	const struct trace *trace = job->summary->trace;
+	char caveat[CAVEAT_BYTES];
+	fprintf(out, "# callgrind format\nversion: 1\ncreator: ptsight %s\n", ptsight_version());
+	if (trace->command && *trace->command) {
+		fputs("cmd: ", out);
+		text_print(out, trace->command);
+		putc('\n', out);
+	}
+	if (export_caveat(job->summary, caveat))
+		fprintf(out, "desc: Incomplete: %s\n", caveat);
+	if (tree_has_overflowed(&job->profile->tree))
+		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);
+	if (trace->has_cycles && job->time_source)
+		fprintf(out, "desc: Source of cycles: %s\n", job->time_source);
+	fprintf(out, "positions: instr line\nevents: Ir%s\n", trace->has_cycles ? " Cycles" : "");
+	put_totals(out, "summary", job->summary);
+}
+
+static int write_callgrind(struct export_job *job, FILE *const *files, struct ptsight_error *error)
+{
+	AUTO(callgrind)
+	struct callgrind callgrind = { files[0], job->summary,
+				       .sources.modules = job->summary->modules };
+	struct cost frameless;
+	if (!roster_make(&callgrind.roster, job->profile, job->summary) ||
+	    !gather_calls(&callgrind, &job->profile->tree, &frameless) ||
+	    !executed_by_function(&callgrind.executed, job->profile, &callgrind.roster))
+		return fail_no_memory(error);
+	put_header(files[0], job);
+	put_functions(&callgrind, frameless);
+	put_totals(files[0], "\ntotals", job->summary);
+	return callgrind.failed || callgrind.sources.failed ? fail_no_memory(error) : 0;
+}
+
+static void ask(const struct export_job *job, struct profile_options *options)
+{
+	(void)job;
+	options->with_tree = options->with_instructions = true;
+}
+
+const struct exporter callgrind_exporter = { "callgrind", .ask = ask, .write = write_callgrind };

@@ -1,0 +1,23 @@
+// The instructions that ran, in order.
+#pragma once
+
+#include "export/roster.h"
+
+struct executed {
+	uint64_t vaddr; // as the module numbers it
+	uint64_t count;
+	uint64_t taken; // of a conditional branch
+	uint32_t function;
+};
+
+struct executed_list {
+	VECTOR(struct executed) all;
+};
+
+/** Lists all by the numbers of their functions, and then by address; false without memory. */
+bool executed_by_function(struct executed_list *list, const struct profile *profile,
+			  const struct roster *roster);
+
+/** Replaces @list with those of @module, by address; false without memory. */
+bool executed_in_module(struct executed_list *list, const struct profile *profile,
+			const struct module *module);
