@@ -110,7 +110,7 @@ static int check_input(const struct exporter *exporter, const struct study *stud
 		    exporter->name, study->source.name);
 }
 
-static void tell(const struct export_job *job, const struct study *study)
+static void say_written(const struct export_job *job, const struct study *study)
 {
 	say("wrote %s%s%s%s", job->path, *job->remark ? " (" : "", job->remark,
 	    *job->remark ? ")" : "");
@@ -147,7 +147,7 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	job.file_path = *draft.path ? draft.path : NULL;
 	TRY(arguments->exporter->write(&job, &draft.file, error));
 	TRY(draft_publish(&draft, error));
-	tell(&job, study);
+	say_written(&job, study);
 	return 0;
 }
 
