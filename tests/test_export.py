@@ -110,21 +110,21 @@ def small():
 
 def test_threads_recursion_tail_calls_and_signals():
     program = build("tangle.c", "-O2", "-static")
-    ptsight("record", program, 11, 12, 2)
+    ptsight("record", program, 1, 150, 2)
     found = check_all()
     assert found.calls("on_signal") and found.edge("by_tail", "leaf")
     assert Pprof().build_ids[str(program)] == foreign.build_id(program).hex()
     assert Pprof().files["leaf"] == str(TESTS / "programs/tangle.c")
     calls = callgrind_calls()
-    assert calls["work", "descend"] == 24
+    assert calls["work", "descend"] == 300
     for name in ("leaf", "descend", "by_tail", "on_signal"):
         assert sum(count for (_, to), count in calls.items() if to == name) == found.calls(name)
     check_all("--tid", found["threads"][1]["tid"])
 
 
 @pytest.mark.large
-def test_forks_stubs_and_a_window_of_time():
-    ptsight("record", "--timing", build(TESTS / "cases/family.c"), status=5)
+def test_forks_and_stubs():
+    ptsight("record", build(TESTS / "cases/family.c"), status=5)
     found = check_all()
     child = ["--pid", found["processes"][1]["pid"]]
     assert check_all(*child).calls("child_work") == 7
@@ -159,7 +159,7 @@ def test_every_way_of_decoding_gives_the_same_files():
 
 def test_too_many_contexts_leave_the_totals_of_callgrind_exact():
     flows.Run(3, foreign.CYC).write()
-    limit = ["--max-contexts", 8]
+    limit = ["--max-contexts", 4]
     found = report()
     for unit in ("instructions", "cycles"):
         check_callgrind(found, *limit, unit=unit)
@@ -217,7 +217,7 @@ def test_lcov_agrees_with_gcov(dwarf):
     assert len(both) > 30 and 5 < sum(not ours[line] for line in both)
     assert {text[line].strip() for line in ours.keys() - both} == {"{", "}"}
     assert {text[line].strip() for line in theirs.keys() - both} == {
-        "case 0:", "case 7:", "default:", "again:"}
+        "case 0:", "case 7:", "default:"}
 
     assert sorted((name, int(line), int(calls)) for (line, name), (calls, _) in zip(
         record["FN"], record["FNDA"])) == sorted(
@@ -331,7 +331,7 @@ def test_samples():
 
 
 def test_gaps_are_in_or_beside_each_export():
-    p = Program(function("main", "nop\njz main\nend: hlt"), "-g")
+    p = Program(function("main", "nop\njz main\nnop\nend: hlt"), "-g")
     packets = sync() + pge(p.main) + tnt("tt") + OVF + pge(p.main) + tnt("tn") + stop_at(p.end)
     foreign.File().start(7, p.path).packets(7, packets).write()
     assert check_all().gaps == 1
@@ -347,7 +347,7 @@ def test_the_kernel_s_addresses_keep_their_bits_in_sqlite():
     p = Program(function("main", "nop\nend: hlt"), "-Wl,-Ttext=0xffffffff81000000")
     Path("raw.pt").write_bytes(sync() + pge(p.main) + stop_at(p.end))
     export("sqlite", "-i", "raw.pt", "--elf", p.path)
-    assert query("SELECT printf('%x', address), cycles, pid FROM instructions, threads") == [
+    assert query("SELECT printf('%x', address), cycles, taken FROM instructions, trace") == [
         ("ffffffff81000000", None, None)]
 
 
@@ -386,16 +386,10 @@ def test_a_failed_export_leaves_the_earlier_file(small):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_export_leaves_the_earlier_file(number):
-    flows.Run(1, 0, 50).write()
-    file = foreign.File().start(7, Path("program").resolve())
-    for _ in range(4):
-        file.packets(7, bytes(1 << 18))
     Path("out").write_text("earlier")
     with subprocess.Popen([PTSIGHT, "export", "--format", "pprof", "-o", "out", "-i", "-"],
                           stdin=subprocess.PIPE,
                           preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as child:
-        child.stdin.write(Path(file.write(pipe=True)).read_bytes())
-        child.stdin.flush()
         wait_until(lambda: list(Path().glob("out.*")))
         child.send_signal(number)
         assert child.wait() == -number

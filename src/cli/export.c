@@ -130,10 +130,10 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	study->shares_work = true;
 	input_use_default(&study->input);
 	TRY(output_check_distinct(arguments->path, &study->input, error));
-	TRY(study_open(study, error));
-	TRY(check_input(arguments->exporter, study, error));
 	AUTO(draft) struct draft draft = { 0 };
 	TRY(output_open(&draft, arguments->path, error));
+	TRY(study_open(study, error));
+	TRY(check_input(arguments->exporter, study, error));
 
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(study_read_shared(study, &summary, error));

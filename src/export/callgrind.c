@@ -146,7 +146,9 @@ static struct position put_function(struct callgrind *callgrind, uint32_t number
 		sources_declaration(&callgrind->sources, module, function->vaddr);
 	put_name(callgrind, is_callee ? "cob" : "ob", 'o', module ? module->id + 1 : 0,
 		 module ? module->path : NULL);
-	put_file(callgrind, is_callee ? "cfi" : "fl", position.file);
+	// callgrind_annotate shortens paths under the current folder, but not those of callees.
+	if (!is_callee || position.file != callgrind->file)
+		put_file(callgrind, is_callee ? "cfi" : "fl", position.file);
 	put_name(callgrind, is_callee ? "cfn" : "fn", 'f', number,
 		 number == ROOT
 			 ? "[root]"

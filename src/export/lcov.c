@@ -73,12 +73,12 @@ static bool add_row(void *context, const struct line_row *row)
 		most = MAX(most, own.count);
 		if (insn.class != X86_CONDITIONAL)
 			continue;
-		// A gap may hide which way a branch went.
-		uint64_t next_count = executed_at(lcov, at + insn.length).count;
+		uint64_t not_taken = own.count - own.taken;
+		if (lcov->summary->gap_count) // which may have hidden the way that it went
+			not_taken = MIN(not_taken, executed_at(lcov, at + insn.length).count);
 		if (!vector_push(&lcov->facts,
 				 (struct fact){ position, FACT_BRANCH, lcov->module_number, at,
-						MIN(own.count - own.taken, next_count),
-						.taken = own.taken }))
+						not_taken, .taken = own.taken }))
 			return false;
 	}
 	return !row->is_statement || add_line(lcov, position, row->start, most);
