@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 pytest.register_assert_rewrite("harness")
-pytest_plugins = ["guests"]
+pytest_plugins = ["guests", "hardware_runs"]
 
 
 @pytest.fixture(autouse=True)
