@@ -14,8 +14,8 @@ import tarfile
 from collections import Counter
 from pathlib import Path
 
-from gem5_points import (MODELS, Figures, compile_guest, imported_events, output_of, print_columns,
-                         simulate)
+from gem5_points import MODELS, compile_guest, imported_events, print_columns, simulate
+from measuring import Figures, output_of
 
 EVENTS = {"sys_enter": "raw_syscalls", "sched_switch": "sched"}
 

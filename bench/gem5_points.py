@@ -5,13 +5,13 @@ usage: GEM5=BINARY gem5_points.py BUILD
 
 import json
 import os
-import shlex
-import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import Any, Union
+from typing import Any
+
+from measuring import Figures, Word, output_of
 
 ROOT = Path(__file__).resolve().parents[1]
 MODELS = {"timing": "TimingSimple", "o3": "O3"}
@@ -19,16 +19,6 @@ TRACEPOINTS = {"empty": "a point, no words", "point": "a point, four words",
                "computed": "a point, four computed words", "event": "an event, four fields"}
 LOOPS = ("chained", "parallel")
 RUNS_OF_A_LOOP = 2  # the first is not timed
-
-Word = Union[str, Path]
-Figures = dict[str, str]
-
-
-def output_of(*command: Word) -> str:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{shlex.join(map(str, command))} failed:\n{done.stderr}")
-    return done.stdout
 
 
 def compile_guest(source: str, folder: Path) -> Path:

@@ -8,12 +8,13 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Optional
+from typing import IO, Optional, Union
 
 ROUNDS = 5
 SLOW_ROUNDS = 3  # of libipt; callgrind and perf run once
 LONGER = 10
 
+Word = Union[str, Path]
 Command = list[str]
 Figures = dict[str, str]
 
@@ -22,6 +23,14 @@ Figures = dict[str, str]
 class Cost:
     wall: float
     cpu: float
+
+
+def output_of(*command: object) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{shlex.join(words)} failed:\n{done.stderr}")
+    return done.stdout
 
 
 def measure(command: Command, stdin: Optional[IO[bytes]] = None, to: str = "output") -> Cost:

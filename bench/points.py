@@ -6,41 +6,37 @@ import statistics
 import subprocess
 from pathlib import Path
 
+from measuring import ROUNDS, output_of
+
 HERE = Path(__file__).resolve().parent
-ROUNDS = 5
 RECORDED, UNRECORDED = 2_000_000, 500_000_000
 
 
-def output(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], check=True, capture_output=True,
-                          text=True).stdout
-
-
 def compile_as(name: str, *flags: str) -> str:
-    output("cc", "-O2", f"-I{HERE}", f"-I{HERE.parent / 'include'}", HERE / "points.c", *flags,
-           "-o", name)
+    output_of("cc", "-O2", f"-I{HERE}", f"-I{HERE.parent / 'include'}", HERE / "points.c", *flags,
+              "-o", name)
     return f"./{name}"
 
 
 def time_lttng(program: str) -> float:
     """Its buffers hold the whole run, so it drops nothing."""
     lttng = ["lttng", "--no-sessiond"]
-    output(*lttng, "create", "bench", "--output", Path("lttng").resolve())
-    output(*lttng, "enable-channel", "-u", "--subbuf-size=8M", "--num-subbuf=8", "all")
-    output(*lttng, "enable-event", "-u", "-c", "all", "bench:point")
-    output(*lttng, "start")
-    cost = float(output(program, RECORDED))
-    if "discarded" in output(*lttng, "stop"):
+    output_of(*lttng, "create", "bench", "--output", Path("lttng").resolve())
+    output_of(*lttng, "enable-channel", "-u", "--subbuf-size=8M", "--num-subbuf=8", "all")
+    output_of(*lttng, "enable-event", "-u", "-c", "all", "bench:point")
+    output_of(*lttng, "start")
+    cost = float(output_of(program, RECORDED))
+    if "discarded" in output_of(*lttng, "stop"):
         raise SystemExit("LTTng dropped events")
-    output(*lttng, "destroy")
+    output_of(*lttng, "destroy")
     return cost
 
 
 def time_ours(ptsight: str, program: str, backend: str) -> float:
     Path("points.data").unlink(missing_ok=True)
-    cost = float(output(ptsight, "record", "-o", "points.data", "--backend", backend, "--", program,
-                        RECORDED))
-    if f"{RECORDED:,}" not in output(ptsight, "events", "-i", "points.data", "--counts"):
+    cost = float(output_of(ptsight, "record", "-o", "points.data", "--backend", backend, "--",
+                           program, RECORDED))
+    if f"{RECORDED:,}" not in output_of(ptsight, "events", "-i", "points.data", "--counts"):
         raise SystemExit("ptsight dropped events")
     return cost
 
@@ -53,7 +49,7 @@ def bench_points(ptsight: str) -> dict[str, str]:
     with subprocess.Popen(["lttng-sessiond", "--no-kernel", "--sig-parent", "--quiet"]) as daemon:
         try:
             signal.sigtimedwait([signal.SIGUSR1], 10)
-            rounds = [(float(output(bare, UNRECORDED)), float(output(ours, UNRECORDED)),
+            rounds = [(float(output_of(bare, UNRECORDED)), float(output_of(ours, UNRECORDED)),
                        time_ours(ptsight, ours, "events"), time_ours(ptsight, ours, "soft"),
                        time_lttng(theirs)) for _ in range(ROUNDS)]
         finally:
