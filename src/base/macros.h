@@ -23,5 +23,6 @@
 
 #define PAGE_BYTES 4096ul
 #define HUGE_PAGE_BYTES (2ul << 20)
+#define CODE_LINE_BYTES 256ul // code that may change is stored in aligned lines of this size
 #define NS_PER_SECOND 1000000000ul
 #define NS_PER_MS 1000000ul

@@ -224,12 +224,12 @@ static bool is_same_code(const struct graph *graph, const struct block *block,
 struct block *build_changing_block(struct graph *graph, const struct view *view,
 				   const struct mapping *mapping, uint64_t vaddr)
 {
-	uint8_t bytes[2 * LINE_BYTES];
-	uint64_t first = ALIGN_DOWN(vaddr, LINE_BYTES), size = 0;
+	uint8_t bytes[2 * CODE_LINE_BYTES];
+	uint64_t first = ALIGN_DOWN(vaddr, CODE_LINE_BYTES), size = 0;
 	for (const uint8_t *line;
 	     size < sizeof(bytes) && (line = space_line(view->space, first + size, view->time_ns));
-	     size += LINE_BYTES)
-		memcpy(bytes + size, line, LINE_BYTES);
+	     size += CODE_LINE_BYTES)
+		memcpy(bytes + size, line, CODE_LINE_BYTES);
 	// Code that is not reported yet has a function all the same, and a call to it counts.
 
 	struct source source = { .bytes = bytes + (vaddr - first),

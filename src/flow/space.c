@@ -52,7 +52,8 @@ bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const
 		if (!history || !map_put(&space->lines, vaddr, history))
 			return false;
 	}
-	struct version version = { time_ns, arena_copy(&space->line_bytes, bytes, LINE_BYTES) };
+	struct version version = { time_ns,
+				   arena_copy(&space->line_bytes, bytes, CODE_LINE_BYTES) };
 	size_t at = vector_upper_bound(&history->versions, time_ns, time_ns);
 	note_change(space, time_ns);
 	return version.bytes && vector_insert(&history->versions, at, version);

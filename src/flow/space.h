@@ -4,9 +4,6 @@
 
 #include "symbol/module.h"
 
-/** Changing code is stored in aligned lines of this size. */
-#define LINE_BYTES 256ul
-
 struct mapping {
 	uint64_t start, end;
 	uint64_t time_ns;

@@ -3,7 +3,6 @@
 
 #include "base/io.h"
 
-#define CODE_LINE_BYTES 256ul // of a RECORD_CODE
 #define MAX_NAME_LENGTH 15
 #define BUS_PERIOD_TICKS 10000 // CBR counts in units of 100 MHz
 

@@ -60,6 +60,13 @@ void recorder_note_death(struct recorder *recorder, pid_t pid, int status);
 /** Looks whether the program that was started has ended or stopped. */
 void recorder_check_program(struct recorder *recorder);
 
+/** Tells whether there is still time to wait for children. The first call starts that time. */
+bool recorder_may_linger(struct recorder *recorder);
+
+/** Sends RECORD_LOST, and gives the user the same @text. */
+int recorder_send_loss(struct recorder *recorder, const char *text, uint64_t time_ns,
+		       struct ptsight_error *error);
+
 /** Sends RECORD_END, and says what the user should know of how the recording ended. */
 int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_t time_ns,
 		      struct ptsight_error *error);

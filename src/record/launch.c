@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/io.h"
 #include "record/proc.h"
@@ -121,6 +122,17 @@ int child_fork(const struct recorder_options *options, struct child *child,
 void child_release(const struct child *child)
 {
 	send(child->channel, "", 1, MSG_NOSIGNAL);
+}
+
+void child_close(const struct child *child, bool has_started)
+{
+	if (!child->pid)
+		return;
+	close(child->channel);
+	if (has_started)
+		return;
+	kill(child->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 }
 
 int child_check_exec(const struct child *child, const char *program, struct ptsight_error *error)

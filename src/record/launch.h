@@ -28,5 +28,9 @@ int child_fork(const struct recorder_options *options, struct child *child,
 
 void child_release(const struct child *child);
 
+/** Closes the channel of any child. One that @has_started is left to run, and any other is ended.
+ */
+void child_close(const struct child *child, bool has_started);
+
 /** Waits for the released child's exec, and fails with the reason if that did. */
 int child_check_exec(const struct child *child, const char *program, struct ptsight_error *error);

@@ -1,6 +1,7 @@
 // Choosing a back end, and what all of them do alike.
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "record/backend.h"
 #include "record/hardware/hardware.h"
 
@@ -181,18 +182,21 @@ int recorder_drain_events(struct recorder *recorder, struct ptsight_error *error
 	return status;
 }
 
+int recorder_send_loss(struct recorder *recorder, const char *text, uint64_t time_ns,
+		       struct ptsight_error *error)
+{
+	recorder_warn(recorder, text);
+	return sink_take(&recorder->sideband.sink,
+			 &(struct record){ RECORD_LOST, .time_ns = time_ns, .text = text }, error);
+}
+
 static int end_events(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)
 {
 	TRY(recorder_drain_events(recorder, error));
 	const char *problem =
 		recorder->rings.segment ? event_rings_problem(&recorder->rings) : NULL;
 	event_rings_close(&recorder->rings);
-	if (!problem)
-		return 0;
-	recorder_warn(recorder, problem);
-	return sink_take(&recorder->sideband.sink,
-			 &(struct record){ RECORD_LOST, .time_ns = time_ns, .text = problem },
-			 error);
+	return problem ? recorder_send_loss(recorder, problem, time_ns, error) : 0;
 }
 
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error)
@@ -236,6 +240,13 @@ void recorder_check_program(struct recorder *recorder)
 	recorder->was_stopped = WIFSTOPPED(status);
 	if (!recorder->was_stopped)
 		recorder_note_death(recorder, recorder->pid, status);
+}
+
+bool recorder_may_linger(struct recorder *recorder)
+{
+	if (!recorder->linger_end_ns)
+		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
+	return monotonic_ns() < recorder->linger_end_ns;
 }
 
 int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_t time_ns,

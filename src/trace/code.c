@@ -107,7 +107,7 @@ bool code_apply(struct trace *trace, const struct news *news)
 
 bool code_take_line(struct trace *trace, const struct record *record)
 {
-	if (record->size != LINE_BYTES || record->map.start % LINE_BYTES) {
+	if (record->size != CODE_LINE_BYTES || record->map.start % CODE_LINE_BYTES) {
 		trace_note_loss(trace, "a record of generated code is damaged");
 		return true;
 	}

@@ -35,7 +35,7 @@ static void on_restart(void *context, uint32_t tid, uint64_t ring_bytes)
 /** Fills a line of code with one instruction of one byte. */
 static void write_code(struct bench *bench, uint64_t vaddr, uint8_t opcode)
 {
-	uint8_t line[LINE_BYTES];
+	uint8_t line[CODE_LINE_BYTES];
 	memset(line, opcode, sizeof(line));
 	take(bench,
 	     (struct record){ RECORD_CODE, .bytes = line, sizeof(line), .map.start = vaddr });
@@ -195,7 +195,7 @@ TEST(an_idle_thread_keeps_its_code_up_to_a_limit)
 TEST(code_of_a_child_counts_only_while_it_shares_the_memory)
 {
 	struct bench *bench = *state;
-	uint8_t line[LINE_BYTES];
+	uint8_t line[CODE_LINE_BYTES];
 	memset(line, CLC, sizeof(line));
 	struct record code = {
 		RECORD_CODE, 7, 7, .bytes = line, sizeof(line), .map.start = CODE_VADDR

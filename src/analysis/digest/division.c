@@ -7,8 +7,8 @@
 
 #define BYTES_PER_THREAD (4ul << 20) // less would not pay for its cold start
 #define RANGES_PER_THREAD 64
-#define MIN_RANGE_BYTES (256ul << 10)
-#define MAX_RANGE_BYTES (4ul << 20)
+#define MIN_DEFAULT_RANGE_BYTES (256ul << 10)
+#define MAX_DEFAULT_RANGE_BYTES (4ul << 20)
 
 bool study_can_divide(const struct study *study)
 {
@@ -105,9 +105,9 @@ int study_read_with_crew(struct study *study, struct shard_progress progress,
 	AUTO(vector) struct names watches = { 0 };
 	struct digest_options options;
 	TRY(study_describe_digests(study, &study->profile->watches, &watches, &options, error));
-	uint64_t unit =
-		MIN(MAX(ALIGN_UP(bytes / threads / RANGES_PER_THREAD, PAGE_BYTES), MIN_RANGE_BYTES),
-		    MAX_RANGE_BYTES);
+	uint64_t unit = MIN(MAX(ALIGN_UP(bytes / threads / RANGES_PER_THREAD, PAGE_BYTES),
+				MIN_DEFAULT_RANGE_BYTES),
+			    MAX_DEFAULT_RANGE_BYTES);
 	AUTO(crew)
 	struct crew *crew = crew_start(&options, input->range_bytes ? input->range_bytes : unit,
 				       (unsigned)threads - 1);

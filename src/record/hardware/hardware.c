@@ -213,9 +213,7 @@ static bool lingers(struct hardware *hard)
 	// No record says which thread a signal struck, so it is known only if there was just one.
 	if (WIFSIGNALED(recorder->wait_status) && !hard->has_threads && !hard->has_lost_records)
 		recorder->crashed_tid = hard->recording ? (uint32_t)recorder->pid : 0;
-	if (!recorder->linger_end_ns)
-		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
-	return monotonic_ns() < recorder->linger_end_ns && has_descendants(hard);
+	return recorder_may_linger(recorder) && has_descendants(hard);
 }
 
 static bool expects_child(const struct hardware *hard)
@@ -251,12 +249,7 @@ static void hardware_close(struct recorder *recorder)
 {
 	struct hardware *hard = recorder->backend;
 	let_go(hard);
-	if (hard->child.pid && !hard->started) {
-		kill(hard->child.pid, SIGKILL);
-		TEMP_FAILURE_RETRY(waitpid(hard->child.pid, NULL, 0));
-	}
-	if (hard->child.pid)
-		close(hard->child.channel);
+	child_close(&hard->child, hard->started);
 	for (size_t i = 0; i < hard->lane_count; i++) {
 		packet_stream_fini(&hard->lanes[i].stream);
 		vector_fini(&hard->lanes[i].turns.all);

@@ -1,6 +1,4 @@
 // The back end that runs a program natively, and keeps only its tracepoints.
-#include <sys/wait.h>
-
 #include "base/clock.h"
 #include "record/backend.h"
 #include "record/launch.h"
@@ -51,10 +49,8 @@ static int native_poll(struct recorder *recorder, unsigned timeout_ms, struct pt
 {
 	struct native *native = recorder->backend;
 	recorder_check_program(recorder);
-	if (recorder->ended && !recorder->linger_end_ns)
-		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
-	if (recorder->ended && (!event_rings_are_in_use(&recorder->rings) ||
-				monotonic_ns() >= recorder->linger_end_ns))
+	if (recorder->ended &&
+	    !(recorder_may_linger(recorder) && event_rings_are_in_use(&recorder->rings)))
 		return native_stop(recorder, END_WHOLE, error);
 
 	// A ring is full after half a millisecond at the least, and its thread then waits.
@@ -68,10 +64,7 @@ static int native_poll(struct recorder *recorder, unsigned timeout_ms, struct pt
 static void native_close(struct recorder *recorder)
 {
 	struct native *native = recorder->backend;
-	if (native->child.pid)
-		close(native->child.channel);
-	if (native->child.pid && !native->started)
-		waitpid(native->child.pid, NULL, 0);
+	child_close(&native->child, native->started);
 	free(native);
 }
 

@@ -45,6 +45,8 @@ void event_rings_announce(const struct event_rings *rings)
 }
 
 /** Fixes how far each ring will be read. Returns how many have news, or -1 without memory. */
+_Static_assert(PTSIGHT_LINE_BYTES == CODE_LINE_BYTES, "a line of code is passed on as it is");
+
 static int survey(struct event_rings *rings, struct sink sink)
 {
 	int count = 0;

@@ -1,8 +1,6 @@
 // The back end that runs a program or a machine under QEMU, and keeps only its tracepoints.
 #include <fcntl.h>
-#include <sys/wait.h>
 
-#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "record/backend.h"
@@ -98,15 +96,6 @@ static int qemu_start(struct recorder *recorder, struct ptsight_error *error)
 	return 0;
 }
 
-static int report_loss(struct recorder *recorder, const char *text, struct ptsight_error *error)
-{
-	const struct qemu *qemu = recorder->backend;
-	recorder_warn(recorder, text);
-	return sink_take(&recorder->sideband.sink,
-			 &(struct record){ RECORD_LOST, .time_ns = qemu->time_ns, .text = text },
-			 error);
-}
-
 static int report_problems(struct recorder *recorder, struct ptsight_error *error)
 {
 	const struct qemu *qemu = recorder->backend;
@@ -120,10 +109,10 @@ static int report_problems(struct recorder *recorder, struct ptsight_error *erro
 	snprintf(text, sizeof(text), "doorbells that pointed at no valid record: %s",
 		 COUNT_TEXT(qemu->bad_records));
 	if (qemu->bad_records)
-		TRY(report_loss(recorder, text, error));
+		TRY(recorder_send_loss(recorder, text, qemu->time_ns, error));
 	if (qemu->is_buffering)
-		TRY(report_loss(recorder, "QEMU ended abruptly, so its last events are lost",
-				error));
+		TRY(recorder_send_loss(recorder, "QEMU ended abruptly, so its last events are lost",
+				       qemu->time_ns, error));
 	return 0;
 }
 
@@ -144,9 +133,7 @@ static int qemu_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsi
 {
 	struct qemu *qemu = recorder->backend;
 	recorder_check_program(recorder);
-	if (recorder->ended && !recorder->linger_end_ns)
-		recorder->linger_end_ns = monotonic_ns() + recorder->options.linger_ns;
-	bool is_late = recorder->ended && monotonic_ns() >= recorder->linger_end_ns;
+	bool is_late = recorder->ended && !recorder_may_linger(recorder);
 	int is_busy = drain(qemu, error);
 	if (is_late && is_busy >= 0) // the rest of a full pipe, and then its end
 		is_busy = drain(qemu, error) < 0 ? error_code(error) : drain(qemu, error);
@@ -162,10 +149,7 @@ static int qemu_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsi
 static void qemu_close(struct recorder *recorder)
 {
 	struct qemu *qemu = recorder->backend;
-	if (qemu->child.pid)
-		close(qemu->child.channel);
-	if (qemu->child.pid && !qemu->started)
-		waitpid(qemu->child.pid, NULL, 0);
+	child_close(&qemu->child, qemu->started);
 	auto_fd(&qemu->pipe_fd);
 	auto_event_batch(&qemu->batch);
 	qemu_command_fini(&qemu->command);

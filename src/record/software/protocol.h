@@ -93,9 +93,6 @@ struct note {
 
 #define MAX_NOTE_PAYLOAD 4096
 
-/** Code that may change is reported in aligned lines of this size. */
-#define CODE_LINE_BYTES 256ul
-
 enum slot_state {
 	SLOT_FREE,
 	SLOT_CLAIMED, // for a thread that has not started yet

@@ -181,11 +181,10 @@ static bool lingers(struct software *soft)
 {
 	const struct recorder_options *options = &soft->recorder->options;
 	if (!soft->recorder->linger_end_ns) {
-		soft->recorder->linger_end_ns = monotonic_ns() + options->linger_ns;
 		mark_process_over(soft, (uint32_t)soft->recorder->pid, false);
 		find_deaths(soft);
 	}
-	if (!options->argv || !soft->recording || monotonic_ns() >= soft->recorder->linger_end_ns)
+	if (!recorder_may_linger(soft->recorder) || !options->argv || !soft->recording)
 		return false;
 
 	// A child may not have got as far as starting its slot.
