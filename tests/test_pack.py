@@ -273,14 +273,14 @@ def test_missing_and_rebuilt_files_are_told_when_packing():
 
 def test_a_failure_leaves_the_old_file():
     shutil.copy(TESTS / "stored/format-1.data", "ptsight.data")
-    Path("notes").write_text("precious")
+    Path("notes").write_bytes(zstd(archive_of({"precious": b""})))
     assert "is an input" in ptsight("pack", "-o", "ptsight.data", status=1).stderr
     assert "is not a pack" in ptsight("pack", "-o", "notes", status=1).stderr
     ptsight("pack", status=2)
     shutil.copy(STORED, "run.pack")
     assert "cannot write run.pack" in ptsight(
         "pack", "-o", "run.pack", status=1, preexec_fn=limited(resource.RLIMIT_FSIZE, 100)).stderr
-    assert "not a trace" in ptsight("pack", "-i", "notes", "-o", "run.pack", status=1).stderr
+    assert "not a pack" in ptsight("pack", "-i", "notes", "-o", "run.pack", status=1).stderr
     assert Path("run.pack").read_bytes() == STORED.read_bytes()
     assert sorted(os.listdir()) == ["notes", "ptsight.data", "run.pack"]
     piped = run("sh", "-c", '"$0" pack -o - | "$0" report -i -', PTSIGHT)
@@ -332,6 +332,12 @@ def test_a_wrong_manifest_is_refused(key, value):
     with edited(STORED) as (manifest, _):
         manifest[key] = value
     assert "in its manifest is wrong" in ptsight("info", "-i", "edited.pack", status=1).stderr
+
+
+def test_a_manifest_cannot_fill_memory():
+    with edited(STORED) as (manifest, _):
+        manifest["later"] = [[]] * 10**6
+    assert "too many values" in ptsight("info", "-i", "edited.pack", status=1).stderr
 
 
 @pytest.mark.large

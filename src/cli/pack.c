@@ -55,7 +55,8 @@ static int read_input(struct study *study, struct summary *summary, struct ptsig
 	int status = study_open(study, error);
 	if (status == 0)
 		status = study_read_shared(study, summary, error);
-	if (status == -ENODATA && study->source.reader.file.is_own)
+	if (status == -ENODATA && study->source.reader.file.is_own &&
+	    (!source_has_flow(&study->source) || study->trace->has_events))
 		return 0;
 	return status < 0 ? status : study_check(study, summary, error);
 }
@@ -64,16 +65,11 @@ static int read_input(struct study *study, struct summary *summary, struct ptsig
 static int check_replaceable(const char *path, struct ptsight_error *error)
 {
 	struct stat status;
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+	    pack_is_at(path))
 		return 0;
-	struct input input;
-	bool is_pack = input_open(&input, path, error) == 0 && input_fill(&input, 4, error) == 0 &&
-		       pack_recognises(&input);
-	input_close(&input);
-	return is_pack ? 0
-		       : fail(error, EEXIST,
-			      "%s is there and is not a pack; remove it, or choose another name",
-			      path);
+	return fail(error, EEXIST,
+		    "%s is there and is not a pack; remove it, or choose another name", path);
 }
 
 static int write_pack(const struct packing *packing, FILE *out, const char *name,

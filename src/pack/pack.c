@@ -12,6 +12,7 @@
 
 #define STEP_BYTES (1ul << 20)
 #define OPENING_BYTES (2 * TAR_BLOCK_BYTES) // the first member
+#define MAX_MANIFEST_VALUES (16ul * MAX_PACK_FILES)
 #define CUT_SHORT "it is cut short"
 
 DEFINE_AUTO(ZSTD_DCtx_s, ZSTD_freeDCtx)
@@ -19,6 +20,27 @@ DEFINE_AUTO(ZSTD_DCtx_s, ZSTD_freeDCtx)
 bool pack_recognises(const struct input *input)
 {
 	return input_available(input) >= 4 && load_u32(input_bytes(input)) == ZSTD_MAGICNUMBER;
+}
+
+static bool is_first_member(const uint8_t *block, struct tar_member *member)
+{
+	return tar_read_header(block, member) && strcmp(member->name, PACK_FIRST_MEMBER) == 0;
+}
+
+bool pack_is_at(const char *path)
+{
+	struct ptsight_error ignored;
+	struct input input;
+	struct tar_member member;
+	uint8_t block[TAR_BLOCK_BYTES] = { 0 };
+	AUTO(ZSTD_DCtx_s) ZSTD_DCtx *stream = ZSTD_createDCtx();
+	if (input_open(&input, path, &ignored) == 0 && stream &&
+	    input_fill(&input, INPUT_BUFFER_BYTES, &ignored) == 0)
+		ZSTD_decompressStream(
+			stream, &(ZSTD_outBuffer){ block, sizeof(block) },
+			&(ZSTD_inBuffer){ input_bytes(&input), input_available(&input) });
+	input_close(&input);
+	return is_first_member(block, &member);
 }
 
 int pack_fail_damaged(const struct pack *pack, const char *what, struct ptsight_error *error)
@@ -40,7 +62,7 @@ static int read_opening(struct pack *pack, const uint8_t *bytes, struct ptsight_
 {
 	struct tar_member member;
 	char text[16] = "", *end;
-	if (!tar_read_header(bytes, &member) || strcmp(member.name, PACK_FIRST_MEMBER) != 0)
+	if (!is_first_member(bytes, &member))
 		return fail_no_pack(pack, error);
 	memcpy(text, bytes + TAR_BLOCK_BYTES, MIN(member.size, sizeof(text) - 1));
 	pack->version = strtoull(text, &end, 10);
@@ -146,6 +168,16 @@ static int list_members(const struct pack *pack, uint64_t size, json_t *members,
 		    pack->name, MAX_PACK_FILES);
 }
 
+/** Parsed, a value takes far more memory than its text. This counts at least as many as there are.
+ */
+static size_t count_values(const char *text)
+{
+	size_t count = 0;
+	for (; (text = strpbrk(text, ",[{")); text++)
+		count++;
+	return count;
+}
+
 static int read_archive(struct pack *pack, uint64_t size, struct ptsight_error *error)
 {
 	AUTO(json) json_t *members = json_object();
@@ -154,6 +186,8 @@ static int read_archive(struct pack *pack, uint64_t size, struct ptsight_error *
 	TRY(list_members(pack, size, members, &part, error));
 	if (text_file_read_part(&text, &part, "its manifest", MAX_MANIFEST_BYTES, error) < 0)
 		return add_context(error, "cannot read the pack %s", pack->name);
+	if (count_values(text.next) > MAX_MANIFEST_VALUES)
+		return pack_fail_damaged(pack, "its manifest has too many values", error);
 	AUTO(json) json_t *manifest = json_loads(text.next, 0, NULL);
 	return manifest ? manifest_read(pack, manifest, members, error)
 			: pack_fail_damaged(pack, "its manifest is not JSON", error);

@@ -71,6 +71,9 @@ struct pack {
 /** Tells whether @input, whose first bytes are available, is compressed as a pack is. */
 bool pack_recognises(const struct input *input);
 
+/** Tells whether the regular file at @path starts as a pack of any version does. */
+bool pack_is_at(const char *path);
+
 /** Reads and checks all of @input. */
 int pack_open(struct input *input, struct pack **out, struct ptsight_error *error);
 
