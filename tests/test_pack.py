@@ -288,7 +288,7 @@ def test_a_failure_leaves_the_old_file():
 
 
 def test_a_pack_of_format_1_still_opens():
-    """It is of stored/packed.c."""
+    """It is of programs/packed.c."""
     found = report("-i", STORED)
     assert [(row["name"], row["calls"], row["self_instructions"]) for row in found["symbols"]] == [
         ("_start", 1, 505), ("add", 100, 400)]

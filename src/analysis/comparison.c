@@ -77,12 +77,13 @@ static bool take_row(struct comparison *comparison, int side, const struct modul
 
 	struct compared taken = { .module = module->joined };
 	taken.as[side].module = module->names[side];
-	if (!keep(comparison, &taken.as[side].name, function_name(modules, row->function)) ||
-	    !keep(comparison, &taken.as[side].symbol, function->symbol))
+	const char *name = function_name(modules, row->function);
+	taken.as[side].name = name = arena_copy(&comparison->strings, name, strlen(name));
+	if (!name || !keep(comparison, &taken.as[side].symbol, function->symbol))
 		return false;
-	const char *offset = offset_in_name(function, taken.as[side].name);
+	const char *offset = offset_in_name(function, name);
 	taken.is_unnamed = offset != NULL;
-	taken.key = offset ? offset : taken.as[side].name;
+	taken.key = offset ? offset : name;
 	taken.calls.of[side] = row->calls;
 	taken.self.of[side] = row->self;
 	taken.total.of[side] = row->total;
