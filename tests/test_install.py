@@ -52,7 +52,7 @@ def test_an_installed_tree_works_wherever_it_is_moved():
         "share/doc/ptsight/docs/install.md", "share/man/man1/ptsight-top.1",
         "share/bash-completion/completions/ptsight", "share/zsh/site-functions/_ptsight",
         "share/fish/vendor_completions.d/ptsight.fish"}
-    use(prefix, "top", "debug", "qemu")
+    use(prefix, "top", "debug", "library", "qemu")
 
     (prefix / "lib/ptsight/ptsight_debug.py").unlink()
     assert f"{prefix}/lib/ptsight/ptsight_debug.py is missing; install" in run(
@@ -96,4 +96,4 @@ def test_the_package():
     assert os.listdir("root") == ["usr"] and LIST not in files("root/usr")
     assert files("root/usr") >= {"share/man/man1/ptsight.1.gz", "share/doc/ptsight/copyright",
                                  "share/zsh/vendor-completions/_ptsight"}
-    use(Path("root/usr").resolve(), "top")
+    use(Path("root/usr").resolve(), "top", "library")

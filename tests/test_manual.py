@@ -117,6 +117,7 @@ def test_completion(shell, accepted):
         "ptsight top --watch a.c:4 --sa": {"--save"},
         "ptsight top --watch=main -- zebra-one my": mine,
         "ptsight top -- zebra-one --sa": set(),
+        "ptsight top -- ptsight report --tr": set() if shell == "plain_bash" else {"--tree"},
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", f"{Path('bin').resolve()}:/usr/bin:/bin")
