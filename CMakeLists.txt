@@ -114,8 +114,6 @@ add_executable(crash examples/crash.c)
 target_compile_options(crash PRIVATE ${WARNINGS} -O0 -fno-stack-protector -U_FORTIFY_SOURCE)
 target_link_options(crash PRIVATE -z now)
 
-include(cmake/install.cmake)
-include(cmake/package.cmake)
 # Programs that know only the public headers and the shared library.
 function(add_library_user name)
 	add_executable(${name} ${ARGN})
@@ -125,6 +123,9 @@ endfunction()
 foreach(name library_profile library_events library_log)
 	add_library_user(${name} examples/${name}.c)
 endforeach()
+
+include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(PTSIGHT_TESTS)
 	enable_testing()

@@ -76,10 +76,11 @@ def test_the_man_pages_have_every_word_of_the_help(helps):
 
 
 def test_a_man_page_sets_a_value_apart_from_the_text():
-    page = (MANUAL / "ptsight-script.1").read_text()
+    page = "".join((MANUAL / f"ptsight-{name}.1").read_text() for name in ("export", "script"))
     rows = dict(re.findall(r"^\.TP\n(.*)\n(.*)", re.sub(r"\\f.|\\(?=-)", "", page), re.M))
     assert rows["--insn-trace[=raw]"].startswith("Every instruction")
     assert rows["-F, --fields LIST"].endswith("ipc, srcline")
+    assert rows["ctf"].startswith("Tracepoint events") and "ctf" not in rows["--format FORMAT"]
     assert rows["--elf FILE[:BASE]"].startswith("Code and symbols")
     assert rows[r"--recorded-filter \(aqfilter 0xSTART/0xSIZE\(aq"].startswith("The address")
 

@@ -124,6 +124,11 @@ static void put_part(struct page *page, const struct help_part *part)
 	case PART_ROW:
 		put_row(page, part);
 		break;
+	case PART_CHOICE:
+		fputs(".RS\n", out);
+		put_row(page, part);
+		fputs(".RE\n", out);
+		break;
 	case PART_LITERAL: // filled, so that a long one wraps on a narrow terminal
 		put_line(out, ".RS 2\n", part->text, ".RE\n");
 		break;

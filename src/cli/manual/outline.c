@@ -7,7 +7,7 @@
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define NAME_LETTERS LOWER "0123456789-"
-#define LONG_OPTION_INDENT 6 // a line that is indented further goes on with the row above
+#define LONG_OPTION_INDENT 6 // a line that is indented further belongs to the row above
 
 static PRINTF(2) char *keep(struct outline *outline, const char *format, ...)
 {
@@ -97,13 +97,17 @@ static void read_parts(struct outline *outline, const struct syntax *syntax)
 	for (char *rest = keep(outline, "%s", syntax->help); rest && *rest && !outline->failed;) {
 		char *line = strsep(&rest, "\n");
 		size_t indent = strspn(line, " ");
-		if (previous == PART_ROW && indent > LONG_OPTION_INDENT) {
+		bool is_below = (previous == PART_ROW || previous == PART_CHOICE) &&
+				indent > LONG_OPTION_INDENT;
+		if (is_below && !strstr(line + indent, "  ")) {
 			struct help_part *row = vector_last(&outline->parts);
 			row->text = keep(outline, "%s%s%s", row->text, *row->text ? " " : "",
 					 line + indent);
 			continue;
 		}
 		struct help_part part = read_line(outline, syntax, previous, line, rest ?: "");
+		if (is_below && part.kind == PART_ROW)
+			part.kind = PART_CHOICE;
 		outline->failed |= !vector_push(&outline->parts, part);
 		previous = part.kind;
 	}

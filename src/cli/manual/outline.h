@@ -11,6 +11,7 @@ enum part_kind {
 	PART_PROSE,   // a line that is not indented
 	PART_HEADING, // such a line that names the indented ones after it; without its colon
 	PART_ROW,     // a term and its text, with the lines joined
+	PART_CHOICE,  // a row that is indented below another
 	PART_LITERAL, // any other indented line
 };
 
