@@ -110,13 +110,13 @@ def small():
 
 def test_threads_recursion_tail_calls_and_signals():
     program = build("tangle.c", "-O2", "-static")
-    ptsight("record", program, 1, 150, 2)
+    ptsight("record", program, 39, 40, 2)
     found = check_all()
     assert found.calls("on_signal") and found.edge("by_tail", "leaf")
     assert Pprof().build_ids[str(program)] == foreign.build_id(program).hex()
     assert Pprof().files["leaf"] == str(TESTS / "programs/tangle.c")
     calls = callgrind_calls()
-    assert calls["work", "descend"] == 300
+    assert calls["work", "descend"] == 80
     for name in ("leaf", "descend", "by_tail", "on_signal"):
         assert sum(count for (_, to), count in calls.items() if to == name) == found.calls(name)
     check_all("--tid", found["threads"][1]["tid"])
@@ -310,6 +310,21 @@ def test_the_manual_s_recipe_gives_clang_the_counts():
     code = run("sh", "-c", recipe.splitlines()[-1] + " -S -emit-llvm -o -").stdout
     assert re.search(r'"function_entry_count", i64 990[01]\b', code)
     assert re.search(r"icmp eq .*@often", code)  # the indirect call has become a direct one
+
+
+def test_the_branches_for_llvm_are_the_report_s():
+    program = build("tangle.c", "-O2", "-static")
+    ptsight("record", program, 39, 40, 2)
+    export("llvm-profile", "--decoder", "eager")
+    found, base, ours = report("--branches"), foreign.code_segment(program)[0], Counter()
+    for *ends, count in re.findall(r"(\w+)->(\w+):(\d+)", Path("llvm-profile").read_text()):
+        ours[tuple(hex((int(end, 16) + base) % 2**64) for end in ends)] = int(count)
+    taken = {(row["from"], row["to"]): row["branch_count"]
+             for row in found["branches"] if row["taken"]}
+    entries = {row["address"] for row in found["symbols"] if row["module"] == "tangle"}
+    entries -= {found.symbol(name)["address"] for name in ("on_signal", "__restore_rt")}
+    assert len(ours) > 500 and ours.items() <= taken.items()
+    assert {ends for ends in taken if ends[1] in entries} <= ours.keys()
 
 
 def test_samples():

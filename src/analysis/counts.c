@@ -59,6 +59,40 @@ static bool add_block_runs(struct instruction_counts *sums, const struct graph *
 	       map_count(&sums->taken, key, taken);
 }
 
+bool instruction_counts_add_call(struct instruction_counts *counts, struct indirect_call call)
+{
+	for (uint64_t key = hash_mix(hash_mix(0, call.site), call.callee);; key++) {
+		struct map_entry *index = map_ensure(&counts->indirect_indexes, key);
+		if (!index || !index->number)
+			return index && vector_push(&counts->indirect_calls, call) &&
+			       (index->number = counts->indirect_calls.count);
+		struct indirect_call *known = &counts->indirect_calls.items[index->number - 1];
+		if (known->site == call.site && known->callee == call.callee) {
+			known->count += call.count;
+			return true;
+		}
+	}
+}
+
+static bool add_indirect_calls(const struct counts *counts, const struct graph *graph,
+			       struct instruction_counts *sums)
+{
+	for (size_t i = 0; i < MIN(counts->links.count, graph->links.count); i++) {
+		const uint64_t *ways = counts->links.items[i].ways;
+		const struct block_detail *from = &graph->details.items[graph->links.items[i].from];
+		const struct block *to = graph->details.items[graph->links.items[i].to].block;
+		if (!(ways[0] || ways[1]) || !(to->flags & BLOCK_ENTRY))
+			continue;
+		struct block_cursor last = { from, from->end - from->last_length };
+		uint64_t site =
+			instruction_key(from->block->function, block_cursor_distance(&last));
+		if (!instruction_counts_add_call(
+			    sums, (struct indirect_call){ site, to->function, ways[0] + ways[1] }))
+			return false;
+	}
+	return true;
+}
+
 bool counts_add_instructions(const struct counts *counts, const struct graph *graph,
 			     uint32_t function, struct instruction_counts *sums)
 {
@@ -77,7 +111,7 @@ bool counts_add_instructions(const struct counts *counts, const struct graph *gr
 		    !add_block_runs(sums, graph, block, (uint32_t)cut->key, cut->number, 0))
 			return false;
 	}
-	return true;
+	return function || add_indirect_calls(counts, graph, sums);
 }
 
 #define zero_all(vector)          \

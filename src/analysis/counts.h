@@ -39,22 +39,46 @@ static inline void counts_add_hit(struct counts *counts, uint64_t key)
 	counts->stack.failed |= !map_count(&counts->watch_hits, key, 1);
 }
 
+/** Counts the target of an indirect branch that the plain path has taken. */
+static inline void counts_add_link(struct counts *counts, const struct move *move)
+{
+	if (move->link != NO_LINK)
+		counts->links.items[move->link].ways[0]++;
+}
+
 /** Adds the calls that only the counters hold to @edges; false without memory. */
 bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph,
 			   struct map *edges);
 
+/** An indirect call or jump to the start of a function. */
+struct indirect_call {
+	uint64_t site; // an instruction_key()
+	uint32_t callee;
+	uint64_t count;
+};
+
 /** How often each instruction ran, and each conditional branch was taken, by instruction_key(). */
 struct instruction_counts {
 	struct map executed, taken;
+	VECTOR(struct indirect_call) indirect_calls;
+	struct map indirect_indexes; // plus one
 };
 
 static inline void auto_instruction_counts(struct instruction_counts *counts)
 {
 	map_fini(&counts->executed);
 	map_fini(&counts->taken);
+	vector_fini(&counts->indirect_calls);
+	map_fini(&counts->indirect_indexes);
 }
 
-/** Adds the instructions of @function, or for FUNCTION_NONE of all; false without memory. */
+/** Returns false without memory. */
+bool instruction_counts_add_call(struct instruction_counts *counts, struct indirect_call call);
+
+/**
+ * Adds the instructions of @function, or for FUNCTION_NONE all of them and the indirect calls;
+ * false without memory.
+ */
 bool counts_add_instructions(const struct counts *counts, const struct graph *graph,
 			     uint32_t function, struct instruction_counts *sums);
 
@@ -62,6 +86,12 @@ bool counts_add_instructions(const struct counts *counts, const struct graph *gr
 static inline uint64_t instruction_key(uint32_t function, int32_t distance)
 {
 	return key_of_pair(function, (uint32_t)distance);
+}
+
+/** Returns the address that the module of @function gives the instruction with @key. */
+static inline uint64_t instruction_vaddr(const struct function *function, uint64_t key)
+{
+	return function->vaddr + (uint64_t)(int64_t)(int32_t)key;
 }
 
 struct compiled;

@@ -62,8 +62,7 @@ static void on_moved(void *context, const struct move *move)
 		return;
 	if (counts->stack.stopwatch)
 		thread->stopwatch.now_ns = fine_now_ns(thread->profile->trace);
-	if (move->link != NO_LINK)
-		counts->links.items[move->link].ways[0]++;
+	counts_add_link(counts, move);
 	stack_move(&counts->stack, move);
 }
 

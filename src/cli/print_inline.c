@@ -67,8 +67,8 @@ static bool collect_spots(struct spots *spots, const struct study *study)
 	AUTO(map) struct map places = { 0 };
 	map_each(entry, &study->profile->instructions.executed) {
 		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
-		spot.vaddr = study->trace->modules.functions.items[spot.function].vaddr +
-			     (uint64_t)(int64_t)(int32_t)entry->key;
+		spot.vaddr = instruction_vaddr(
+			&study->trace->modules.functions.items[spot.function], entry->key);
 		if (study_shows(study, spot.function) &&
 		    !add_spot(spots, &places, study->json ? entry->key : chain_key(study, &spot),
 			      spot))

@@ -12,8 +12,7 @@ static bool gather(struct executed_list *list, const struct profile *profile,
 			continue;
 		const struct map_entry *taken = map_find(&profile->instructions.taken, entry->key);
 		if (!vector_push(&list->all,
-				 (struct executed){ function->vaddr +
-							    (uint64_t)(int64_t)(int32_t)entry->key,
+				 (struct executed){ instruction_vaddr(function, entry->key),
 						    entry->number, taken ? taken->number : 0, id }))
 			return false;
 	}

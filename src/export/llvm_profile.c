@@ -14,59 +14,103 @@ struct pairs {
 	VECTOR(struct pair) all;
 };
 
+struct tables {
+	const struct profile *profile;
+	const struct module *module;
+	struct pairs ranges, branches;
+};
+
+static void auto_tables(struct tables *tables)
+{
+	vector_fini(&tables->ranges.all);
+	vector_fini(&tables->branches.all);
+}
+
+/** Adds @pair unless it leads out of the binary; false without memory. */
+static bool add_pair(struct pairs *pairs, struct pair pair)
+{
+	return pair.to == OUTSIDE || !pair.count || vector_push(&pairs->all, pair);
+}
+
+static const struct function *function_of(const struct tables *tables, uint32_t id)
+{
+	return &tables->profile->trace->modules.functions.items[id];
+}
+
+static uint64_t address_in(const struct tables *tables, uint32_t function, uint64_t vaddr)
+{
+	return function_of(tables, function)->module == tables->module ? vaddr : OUTSIDE;
+}
+
+static bool add_direct_branch(struct tables *tables, const struct executed *at,
+			      const struct x86_insn *insn)
+{
+	uint64_t target = x86_target(insn, at->vaddr);
+	uint64_t count = insn->class == X86_CALL || insn->class == X86_JUMP ? at->count : at->taken;
+	return !image_segment_at_vaddr(tables->module->image, target) ||
+	       add_pair(&tables->branches, (struct pair){ at->vaddr, target, count });
+}
+
 /** llvm-profgen adds ranges up by instruction, so any that give the true counts will do. */
-static bool add_executed(struct pairs *ranges, const struct profile *profile,
-			 const struct module *module)
+static bool add_executed(struct tables *tables)
 {
 	AUTO(vector) struct executed_list executed = { 0 };
-	if (!executed_in_module(&executed, profile, module))
+	if (!executed_in_module(&executed, tables->profile, tables->module))
 		return false;
-	struct x86_insn insn;
+	uint64_t next = 0; // where the last range may go on
 	vector_each(at, &executed.all) {
-		struct pair *last = ranges->all.count ? vector_last(&ranges->all) : NULL;
-		if (last && last->count == at->count && at[-1].function == at->function &&
-		    module_decode(module, last->to, &insn) && last->to + insn.length == at->vaddr)
-			last->to = at->vaddr;
-		else if (!vector_push(&ranges->all,
+		struct x86_insn insn;
+		if (!module_decode(tables->module, at->vaddr, &insn))
+			continue;
+		if (next && at->vaddr == next && at[-1].count == at->count &&
+		    at[-1].function == at->function)
+			vector_last(&tables->ranges.all)->to = at->vaddr;
+		else if (!vector_push(&tables->ranges.all,
 				      (struct pair){ at->vaddr, at->vaddr, at->count }))
 			return false;
+		if (!add_direct_branch(tables, at, &insn))
+			return false;
+		next = at->vaddr + insn.length;
 	}
 	return true;
 }
 
-static uint64_t address_in(const struct profile *profile, const struct module *module,
-			   uint32_t point)
+static bool add_indirect_calls(struct tables *tables)
 {
-	const struct code_point *at = &profile->branches.points.items[point];
-	return profile->trace->modules.functions.items[at->function].module == module
-		       ? at->module_vaddr
-		       : OUTSIDE;
-}
-
-static bool add_stretches(struct pairs *ranges, const struct profile *profile,
-			  const struct module *module)
-{
-	map_each(stretch, &profile->stretch_runs) {
-		struct pair range = { address_in(profile, module, (uint32_t)(stretch->key >> 32)),
-				      address_in(profile, module, (uint32_t)stretch->key),
-				      stretch->number };
-		if (range.from != OUTSIDE && range.to != OUTSIDE &&
-		    !vector_push(&ranges->all, range))
+	vector_each(call, &tables->profile->instructions.indirect_calls) {
+		uint32_t caller = (uint32_t)(call->site >> 32);
+		uint64_t site = instruction_vaddr(function_of(tables, caller), call->site);
+		struct pair pair = { address_in(tables, caller, site),
+				     address_in(tables, call->callee,
+						function_of(tables, call->callee)->vaddr),
+				     call->count };
+		if (!add_pair(&tables->branches, pair))
 			return false;
 	}
 	return true;
 }
 
-static bool add_branches(struct pairs *branches, const struct profile *profile,
-			 const struct module *module)
+static struct pair between_points(const struct tables *tables, uint32_t from, uint32_t to,
+				  uint64_t count)
 {
-	vector_each(branch, &profile->branches.all) {
-		struct pair pair = { address_in(profile, module, branch->from),
-				     address_in(profile, module, branch->to),
-				     branch->counts.count };
-		if (branch->is_taken && pair.to != OUTSIDE && !vector_push(&branches->all, pair))
+	const struct code_point *points = tables->profile->branches.points.items;
+	return (struct pair){ address_in(tables, points[from].function, points[from].module_vaddr),
+			      address_in(tables, points[to].function, points[to].module_vaddr),
+			      count };
+}
+
+static bool add_samples(struct tables *tables)
+{
+	map_each(stretch, &tables->profile->stretch_runs) {
+		struct pair range = between_points(tables, (uint32_t)(stretch->key >> 32),
+						   (uint32_t)stretch->key, stretch->number);
+		if (range.from != OUTSIDE && !add_pair(&tables->ranges, range))
 			return false;
 	}
+	vector_each(branch, &tables->profile->branches.all)
+		if (!add_pair(&tables->branches, between_points(tables, branch->from, branch->to,
+								branch->counts.count)))
+			return false;
 	return true;
 }
 
@@ -108,19 +152,16 @@ static int write_llvm_profile(struct export_job *job, FILE *const *files,
 
 	const struct module *module = choice.modules.items[0];
 	const struct segment *code = image_first_code(module->image);
-	AUTO(vector) struct pairs ranges = { 0 };
-	AUTO(vector) struct pairs branches = { 0 };
-	if (!add_executed(&ranges, job->profile, module) ||
-	    !add_stretches(&ranges, job->profile, module) ||
-	    !add_branches(&branches, job->profile, module))
+	AUTO(tables) struct tables tables = { job->profile, module };
+	if (!add_executed(&tables) || !add_indirect_calls(&tables) || !add_samples(&tables))
 		return fail_no_memory(error);
-	if (!code || !ranges.all.count)
+	if (!code || !tables.ranges.all.count)
 		return fail(error, ENODATA, "the trace shows no instruction of %s; %s", names,
 			    summary_is_sampled(job->summary)
 				    ? "sample all kinds of branches, as perf record -b does"
 				    : "choose another with --module");
-	put_pairs(files[0], &ranges, "-", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
-	put_pairs(files[0], &branches, "->", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
+	put_pairs(files[0], &tables.ranges, "-", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
+	put_pairs(files[0], &tables.branches, "->", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
 	snprintf(job->remark, sizeof(job->remark), "for %s", module->path);
 	return 0;
 }
@@ -128,7 +169,7 @@ static int write_llvm_profile(struct export_job *job, FILE *const *files,
 static void ask(const struct export_job *job, struct profile_options *options)
 {
 	(void)job;
-	options->with_instructions = options->with_branches = true;
+	options->with_instructions = true;
 }
 
 const struct exporter llvm_profile_exporter = { "llvm-profile", .ask = ask,

@@ -37,6 +37,7 @@ enum item_kind {
 	// Counts since the thread's turn began.
 	ITEM_EDGE,	  // subject: the callee; the caller, the calls
 	ITEM_INSTRUCTION, // distance from the entry, times executed, times taken
+	ITEM_INDIRECT,	  // distance from the entry, the callee, the calls
 
 	// What the decoder has reported, or asked its host.
 	ITEM_MOVE, // subject: where to; that block's flags, the kind, the address, the return

@@ -73,6 +73,7 @@ static void on_moved(void *context, const struct move *move)
 		       move->left.vaddr == move->vaddr &&
 		       move->to->function == stack->top->function;
 	digester->has_new_turn = false;
+	counts_add_link(counts, move);
 	if (stays_above_floor(stack, move)) {
 		stack_move(stack, move);
 	} else if (!resumes) {

@@ -91,16 +91,26 @@ static void graft_clock(struct stack *stack, bool is_charged, const uint64_t *op
 	}
 }
 
-static bool graft_instruction(struct thread_profile *thread, uint32_t function,
+static bool keeps_instructions(const struct thread_profile *thread)
+{
+	const struct profile_options *options = &thread->profile->options;
+	return options->with_instructions && selection_has(options->threads, thread->thread);
+}
+
+static bool graft_instruction(struct instruction_counts *counts, uint32_t function,
 			      const uint64_t *operands)
 {
-	struct profile *profile = thread->profile;
 	uint64_t key = instruction_key(function, (int32_t)operands[0]);
-	if (!profile->options.with_instructions ||
-	    !selection_has(profile->options.threads, thread->thread))
-		return true;
-	return map_count(&profile->instructions.executed, key, operands[1]) &&
-	       (!operands[2] || map_count(&profile->instructions.taken, key, operands[2]));
+	return map_count(&counts->executed, key, operands[1]) &&
+	       (!operands[2] || map_count(&counts->taken, key, operands[2]));
+}
+
+static bool graft_indirect(const struct replay *replay, struct instruction_counts *counts,
+			   uint32_t function, const uint64_t *operands)
+{
+	struct indirect_call call = { instruction_key(function, (int32_t)operands[0]),
+				      graft_function(replay, operands[1]), operands[2] };
+	return call.callee != FUNCTION_NONE && instruction_counts_add_call(counts, call);
 }
 
 bool graft_counts(struct replay *replay, struct thread_profile *thread, enum item_kind kind,
@@ -130,7 +140,11 @@ bool graft_counts(struct replay *replay, struct thread_profile *thread, enum ite
 		return map_count(&stack->edges,
 				 key_of_pair(graft_function(replay, operands[0]), function),
 				 operands[1]);
+	case ITEM_INDIRECT:
+		return !keeps_instructions(thread) ||
+		       graft_indirect(replay, &thread->profile->instructions, function, operands);
 	default:
-		return graft_instruction(thread, function, operands);
+		return !keeps_instructions(thread) ||
+		       graft_instruction(&thread->profile->instructions, function, operands);
 	}
 }

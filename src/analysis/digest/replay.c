@@ -9,11 +9,12 @@
 #define MAX_OPERANDS (1 + ENTERING_WORDS)
 
 static const uint8_t operand_counts[ITEM_KINDS] = {
-	[ITEM_START] = 3, [ITEM_WAIT] = 1,	  [ITEM_FUNCTION] = 3,
-	[ITEM_HIT] = 2,	  [ITEM_FLOOR] = 2,	  [ITEM_NODE] = 4,
-	[ITEM_FRAME] = 8, [ITEM_TALLY] = 6,	  [ITEM_CLOCK] = 6,
-	[ITEM_EDGE] = 2,  [ITEM_INSTRUCTION] = 3, [ITEM_MOVE] = 4,
-	[ITEM_JUMP] = 2,  [ITEM_HINT] = 1,	  [ITEM_ENTER] = MAX_OPERANDS,
+	[ITEM_START] = 3,    [ITEM_WAIT] = 1,	     [ITEM_FUNCTION] = 3,
+	[ITEM_HIT] = 2,	     [ITEM_FLOOR] = 2,	     [ITEM_NODE] = 4,
+	[ITEM_FRAME] = 8,    [ITEM_TALLY] = 6,	     [ITEM_CLOCK] = 6,
+	[ITEM_EDGE] = 2,     [ITEM_INSTRUCTION] = 3, [ITEM_MOVE] = 4,
+	[ITEM_JUMP] = 2,     [ITEM_HINT] = 1,	     [ITEM_ENTER] = MAX_OPERANDS,
+	[ITEM_INDIRECT] = 3,
 };
 
 struct item {

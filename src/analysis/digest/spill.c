@@ -129,6 +129,12 @@ static void spill_instructions(struct digester *digester, const struct counts *c
 		spill_item(digester, ITEM_INSTRUCTION, function, (uint32_t)entry->key,
 			   entry->number, taken ? taken->number : 0);
 	}
+	vector_each(call, &sums.indirect_calls) {
+		uint32_t caller = spill_function(digester, (uint32_t)(call->site >> 32));
+		uint32_t callee = spill_function(digester, call->callee);
+		spill_item(digester, ITEM_INDIRECT, caller, (uint32_t)call->site, callee,
+			   call->count);
+	}
 }
 
 void spill_all(struct digester *digester)
