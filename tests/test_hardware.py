@@ -12,8 +12,9 @@ import perfdata
 from hardware_runs import (AUX, END_WHOLE, LOST, SWITCH, SWITCH_CPU_WIDE, TASK, assert_same_as,
                            chunks, cuts, end_reason, filler, flows_by_perf, mappings, packets_of,
                            records)
-from harness import Report, find_perf, report, run
-from machine import BROADWELL, ENTER, HAND_ON, IDLE, LEAVE, SIGNAL, YIELD, Machine, Script
+from harness import BUILD, Report, find_perf, report, run
+from machine import (BROADWELL, END, ENTER, HAND_ON, IDLE, LEAVE, SIGNAL, STEP, YIELD, Machine,
+                     Script)
 from packets import Program, function, stop_at, sync, tnt, tsc
 from replay import COMM, PSB, split
 
@@ -28,6 +29,14 @@ def test_threads_that_move_between_cpus_and_wrap_the_rings_are_decoded_whole(cre
     assert end_reason() == END_WHOLE and not cuts()
     assert_same_as(crew)
     assert [len(flow) > 50000 for flow in flows_by_perf(crew.path).values()] == [True] * 3
+
+
+def test_the_library_records_with_pt_too(crew):
+    machine = Machine()
+    machine.load(crew.script(machine.cpus), struct.pack(STEP, END, 0, 0, 0, 0, 0))
+    run(BUILD / "library_profile", "cat", machine.folder / "gate",
+        env={**machine.environment, "LD_LIBRARY_PATH": str(BUILD / "tests/double")})
+    assert report()["backend"] == "pt" and report().counts() == report("-i", crew.path).counts()
 
 
 def test_every_process_is_traced_with_one_event_for_each_cpu(crew):

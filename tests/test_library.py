@@ -1,6 +1,7 @@
 """The public API and its examples, held to the command's own output."""
 
 import json
+import random
 import re
 import shutil
 from collections import Counter
@@ -284,6 +285,27 @@ def test_a_rebuilt_program():
         assert len(use(what, kinds=CALL, symfs="old")) > 3
     assert use("profile", force=1)[0]["gaps"] == report("--force").gaps > 0
     assert "program" in use("log", force=1)[0]["gap"]
+
+
+def test_damage_is_a_gap_or_an_error():
+    traced("kinds")
+    whole, chance = Path("ptsight.data").read_bytes(), random.Random(1)
+    outcomes = set()
+    for _ in range(8):
+        data = bytearray(whole[:chance.choice([len(whole), chance.randrange(len(whole))])])
+        for _ in range(20):
+            data[chance.randrange(len(data))] = chance.randrange(256)
+        Path("damaged").write_bytes(data)
+        theirs = ptsight("report", "--json", "--force", "-i", "damaged", status=None)
+        for what in ("profile", "log"):
+            attempt(what, "damaged", count=99, force=1, status=theirs.returncode)
+        ours = attempt("events", "damaged", kinds=DIVERSION | POINT, force=1,
+                       status=theirs.returncode)
+        if not theirs.returncode:
+            gaps = json.loads(theirs.stdout)["totals"]["gaps"]
+            assert ours.stdout.count(f'"kind": {GAP},') >= gaps
+            outcomes.add(gaps > 0)
+    assert True in outcomes
 
 
 def test_the_examples():

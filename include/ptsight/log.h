@@ -1,5 +1,4 @@
-// The instructions that a thread ran, one by one: of a stored trace, or with tracer.h of a
-// debuggee.
+// The instructions that a thread ran: in a stored trace, or with tracer.h in a debuggee.
 #ifndef PTSIGHT_LOG_H
 #define PTSIGHT_LOG_H
 

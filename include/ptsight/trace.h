@@ -13,8 +13,7 @@ enum ptsight_kind {
 	PTSIGHT_KIND_CALL = 1 << 0,   // a call instruction
 	PTSIGHT_KIND_RETURN = 1 << 1, // a return instruction
 	PTSIGHT_KIND_JUMP = 1 << 2,   // a jump that was taken, a tail jump too
-	// A system call, an interrupt or a signal, the way back from one, or where tracing begins
-	// or ends.
+	// A system call, an interrupt or a signal, the way back, or where tracing begins or ends.
 	PTSIGHT_KIND_DIVERSION = 1 << 3,
 	PTSIGHT_KIND_TRACEPOINT = 1 << 4,
 	PTSIGHT_KIND_GAP = 1 << 5, // something is missing here; these always come

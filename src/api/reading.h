@@ -16,8 +16,7 @@ struct reading {
 int reading_init(struct reading *reading, const char *path,
 		 const struct ptsight_trace_options *options, struct ptsight_error *error);
 
-/** Fails as the commands do, once all is read: for a rebuilt file, or a thread that is not there.
- */
+/** Once all is read, fails as the commands do: for a rebuilt file, or an unknown thread. */
 int reading_check(const struct reading *reading, struct ptsight_error *error);
 
 /** Fails if the study, which is open, has only samples of the flow. */

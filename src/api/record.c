@@ -107,8 +107,7 @@ static int record_in_child(struct run *run, struct errand *errand, struct ptsigh
 	pthread_sigmask(SIG_SETMASK, &errand->mask, NULL);
 	TRY(status);
 
-	// If the caller ignores SIGCHLD or reaps the child itself, this fails only at the child's
-	// end.
+	// If the caller ignores SIGCHLD or reaps the child, this fails, but only at its end.
 	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 	if (!errand->is_done)
 		return fail(error, EINTR,

@@ -32,8 +32,7 @@ static int rewind_to(struct ptsight_log *log, const struct ptsight_tracer *trace
 	return 0;
 }
 
-/** Cuts @view down to a tail that goes back beyond the offset, if it can, and counts what it has.
- */
+/** Cuts @view down to a tail that goes back beyond the offset, if it can, and counts that. */
 static int count_tail(struct ptsight_log *log, const struct ptsight_tracer *tracer,
 		      const struct lifeline *thread, struct ring_view *view,
 		      struct ptsight_error *error)

@@ -1,4 +1,5 @@
 // The threads of a tracer, and which of them are traced.
+#include "base/sized.h"
 #include "tracer/fed.h"
 #include "tracer/state.h"
 
@@ -214,15 +215,15 @@ int ptsight_tracer_stop(struct ptsight_tracer *tracer, uint32_t tid, struct ptsi
 int ptsight_tracer_get_options(struct ptsight_tracer *tracer, uint32_t tid,
 			       struct ptsight_tracer_options *options, struct ptsight_error *error)
 {
-	if (options->size < sizeof(*options))
-		return fail(error, EINVAL, "the size of the options is not set");
+	TRY(sized_check(options->size, sizeof(*options), "ptsight_tracer_options", error));
 	TRY(ptsight_tracer_update(tracer, error));
 	struct lifeline *thread = tracer_find(tracer, tid);
 	struct ring_view view = { 0 };
 	if (is_traced(thread))
 		TRY(tracer_view(tracer, thread, &view, error));
-	*options = (struct ptsight_tracer_options){ options->size, tracer->supplier->backend,
-						    tracer_ring_bytes(tracer, tid), view.size,
-						    tracer->setup.pt.control };
+	struct ptsight_tracer_options own = { options->size, tracer->supplier->backend,
+					      tracer_ring_bytes(tracer, tid), view.size,
+					      tracer->setup.pt.control };
+	sized_put(options, own.size, 0, &own, sizeof(own));
 	return 0;
 }
