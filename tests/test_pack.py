@@ -92,7 +92,10 @@ def test_every_command_gives_the_same_once_the_files_are_gone():
     record_application()
     commands = [["report", "--json", "--tree", "--inline", "--watch", "never_called", "--watch",
                  "shapes.c:15"], ["annotate", "leaf"], ["script", "--calls", "--last", "30"],
-                ["dump", "--stats"], ["top", "--json"], ["report", "-j", 2, "--range-size", 1024]]
+                ["dump", "--stats"], ["top", "--json"],
+                ["export", "--format", "lcov", "-o", "/dev/stdout"],
+                ["export", "--format", "callgrind", "-o", "/dev/stdout"],
+                ["report", "-j", 2, "--range-size", 1024]]
     before = [ptsight(*command, "-i", "app/trace").stdout for command in commands]
     assert "(inlined twice)  return sink + value * 2;" in before[1]
     described = info("-i", "app/trace")
@@ -104,13 +107,22 @@ def test_every_command_gives_the_same_once_the_files_are_gone():
 
     for command, expected in zip(commands, before):
         done = ptsight(*command, "-i", "run.pack")
-        assert (done.stdout, done.stderr) == (expected, "")
+        assert done.stdout == expected and (command[0] == "export" or not done.stderr)
     for number in 0, 2:
         assert through_pipe("run.pack", *commands[number]).stdout == before[number]
     assert in_shards(2, "-i", "run.pack").stdout == before[-1]
     assert info("-i", "run.pack") == {**described, "file": "run.pack", "pack_format": 1}
     assert "only its own files" in ptsight("report", "-i", "run.pack", "--symfs", ".").stderr
     assert sorted(os.listdir()) == ["bare.pack", "run.pack", "shard.1", "shard.2"]
+
+
+def test_sources_are_found_in_the_folder_of_the_compilation():
+    Path("build").mkdir()
+    shutil.copy(TESTS / "programs/packed.c", ".")
+    run("cc", "-g", "-nostdlib", "-static", "../packed.c", cwd="build")
+    ptsight("record", "build/a.out")
+    ptsight("pack", "--sources", "-o", "run.pack")
+    assert "sum += value;" in ptsight("annotate", "add", "-i", "run.pack").stdout
 
 
 @contextmanager

@@ -114,6 +114,12 @@ const char *lines_problem(const struct lines *lines)
 	return lines->problem;
 }
 
+static const char *folder_of(Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+}
+
 bool lines_list_files(struct lines *lines, struct source_paths *paths)
 {
 	AUTO(map) struct map seen = { 0 };
@@ -127,7 +133,9 @@ bool lines_list_files(struct lines *lines, struct source_paths *paths)
 		dwarf_getsrcfiles(&unit->die, &files, &count);
 		for (size_t i = 0; i < count; i++) {
 			const char *path = dwarf_filesrc(files, i, NULL, NULL);
-			if (path && !vector_push(&paths->all, path))
+			if (path &&
+			    !vector_push(&paths->all,
+					 (struct source_place){ folder_of(&unit->die), path }))
 				return false;
 		}
 	}
@@ -240,12 +248,6 @@ size_t lines_frames(struct lines *lines, uint64_t vaddr,
 bool lines_are_empty(const struct lines *lines)
 {
 	return !lines->units.all.count;
-}
-
-static const char *folder_of(Dwarf_Die *unit)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
 }
 
 static bool place_of_row(Dwarf_Line *row, const char *folder, struct source_place *place)

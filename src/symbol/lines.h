@@ -33,7 +33,7 @@ struct addresses {
 };
 
 struct source_paths {
-	VECTOR(const char *) all;
+	VECTOR(struct source_place) all; // without lines
 };
 
 /**

@@ -87,23 +87,47 @@ static int add_modules(const struct modules *modules, struct pack_writer *writer
 	return add_image(writer, MODULE_KEY(kernel, PACK_KCORE), kernel->image, error);
 }
 
-static int add_sources(const struct modules *modules, struct module *module,
-		       struct pack_writer *writer, struct ptsight_error *error)
+static int compare_paths(const void *one, const void *other)
+{
+	return strcmp(((const struct source_place *)one)->file,
+		      ((const struct source_place *)other)->file);
+}
+
+/** A relative @path is looked for in @folder, unless that is NULL, and then as annotate does. */
+static int add_source(const struct modules *modules, const char *folder, const char *path,
+		      struct pack_writer *writer, struct ptsight_error *error)
+{
+	char joined[PATH_MAX];
+	struct ptsight_error ignored;
+	AUTO(text_file) struct text_file file = { 0 };
+	snprintf(joined, sizeof(joined), "%s/%s", folder ? folder : ".", path);
+	if ((*path == '/' || source_file_read(modules, joined, &file, &ignored) < 0) &&
+	    source_file_read(modules, path, &file, &ignored) < 0)
+		return 0;
+	return pack_writer_add(writer, (struct pack_key){ PACK_SOURCE, path }, file.text, file.size,
+			       error);
+}
+
+static int add_sources(const struct modules *modules, struct pack_writer *writer,
+		       struct ptsight_error *error)
 {
 	AUTO(vector) struct source_paths paths = { 0 };
-	AUTO(map) struct map seen = { 0 };
-	struct lines *lines = module_lines(modules, module);
-	if (!lines || !lines_list_files(lines, &paths))
-		return fail_no_memory(error);
-	vector_each(path, &paths.all) {
-		struct map_entry *entry = map_ensure(&seen, hash_text(1, *path, strlen(*path)));
-		if (!entry)
+	vector_each(module, &modules->all) {
+		if (!(*module)->needed)
+			continue;
+		struct lines *lines = module_lines(modules, *module);
+		if (!lines || !lines_list_files(lines, &paths))
 			return fail_no_memory(error);
-		struct ptsight_error ignored;
-		AUTO(text_file) struct text_file file = { 0 };
-		if (!entry->number++ && source_file_read(modules, *path, &file, &ignored) == 0)
-			TRY(pack_writer_add(writer, (struct pack_key){ PACK_SOURCE, *path },
-					    file.text, file.size, error));
+	}
+	vector_sort(&paths.all, compare_paths);
+	const struct source_place *all = paths.all.items;
+	for (size_t first = 0, end = 0; first < paths.all.count; first = end) {
+		// A path from several folders may stand for several files.
+		const char *folder = all[first].folder;
+		for (; end < paths.all.count && !compare_paths(&all[first], &all[end]); end++)
+			if (folder && (!all[end].folder || strcmp(all[end].folder, folder) != 0))
+				folder = NULL;
+		TRY(add_source(modules, folder, all[first].file, writer, error));
 	}
 	return 0;
 }
@@ -134,8 +158,7 @@ int source_pack(struct source *source, bool with_sources, struct pack_writer *wr
 	const struct modules *modules = source->modules;
 	TRY(add_inputs(source, writer, error));
 	TRY(add_modules(modules, writer, error));
-	vector_each(module, &modules->all)
-		if (with_sources && (*module)->needed)
-			TRY(add_sources(modules, *module, writer, error));
+	if (with_sources)
+		TRY(add_sources(modules, writer, error));
 	return finish(source, writer, error);
 }
