@@ -41,6 +41,9 @@ add_custom_command(OUTPUT ${RUNTIME_IMAGE} DEPENDS runtime VERBATIM
 set_source_files_properties(src/record/software/runtime_image.S PROPERTIES
 	OBJECT_DEPENDS ${RUNTIME_IMAGE} COMPILE_DEFINITIONS RUNTIME_IMAGE_PATH="${RUNTIME_IMAGE}")
 
+file(GLOB PAGE_FILES CONFIGURE_DEPENDS src/export/html/*.html src/export/html/*.css src/export/html/*.js)
+set_source_files_properties(src/export/html/assets.S PROPERTIES OBJECT_DEPENDS "${PAGE_FILES}")
+
 # Everything from here on runs outside the traced program.
 add_library(hosted INTERFACE)
 target_include_directories(hosted INTERFACE include src)

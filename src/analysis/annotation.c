@@ -3,6 +3,10 @@
 
 #include <elf.h>
 
+#include "symbol/demangle.h"
+#include "symbol/lookup.h"
+#include "x86/text.h"
+
 struct gathering {
 	struct annotation *annotation;
 	const struct profile *profile;
@@ -36,9 +40,10 @@ static bool add_blocks(struct gathering *gathering)
 	const struct graph *graph = gathering->profile->trace->graph;
 	for (size_t index = graph->details.count; index--;) {
 		const struct block *block = graph->details.items[index].block;
+		if (block->function != gathering->id)
+			continue;
 		struct block_cursor cursor = block_first(graph, block);
-		for (unsigned i = 0; block->function == gathering->id && i < block->instructions;
-		     i++) {
+		for (unsigned i = 0; i < block->instructions; i++) {
 			size_t size;
 			struct annotated annotated = {
 				gathering->function->vaddr +
@@ -140,4 +145,24 @@ bool annotation_make(struct annotation *annotation, const struct profile *profil
 	}
 	vector_sort(&annotation->all, compare_annotated);
 	return true;
+}
+
+const char *describe_instruction(struct modules *modules, uint32_t function,
+				 const struct annotated *annotated, char *text, size_t size)
+{
+	const struct x86_insn *insn = &annotated->insn;
+	struct module *module = modules->functions.items[function].module;
+	char plain[X86_TEXT_BYTES];
+	uint64_t target = x86_target(insn, annotated->vaddr);
+	bool leads = insn->class == X86_CALL || insn->class == X86_JUMP;
+	const struct symbol *symbol =
+		leads && module ? symbols_find(&module->symbols, target).symbol : NULL;
+	const char *name = symbol && symbol->source == SOURCE_PLT ? module_plt_name(module, target)
+			   : symbol && symbol->start == target	  ? symbol->name
+								  : NULL;
+	AUTO(free) char *readable = name ? demangle(name) : NULL;
+	snprintf(text, size, readable ? "%s <%s>" : "%s",
+		 x86_text(annotated->mode, annotated->bytes, insn->length, annotated->vaddr, plain),
+		 readable);
+	return text;
 }

@@ -19,3 +19,7 @@ struct annotation {
 /** Replaces @annotation with that of @function; false without memory. */
 bool annotation_make(struct annotation *annotation, const struct profile *profile,
 		     uint32_t function);
+
+/** Writes the instruction as text, with the name of what it refers to, and returns @text. */
+const char *describe_instruction(struct modules *modules, uint32_t function,
+				 const struct annotated *annotated, char *text, size_t size);

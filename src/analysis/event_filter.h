@@ -31,6 +31,13 @@ struct event_filter {
 int event_filter_prepare(struct event_filter *filter, const struct catalogue *catalogue,
 			 struct ptsight_error *error);
 
+/** Tells whether it chooses by nothing but thread and time. */
+static inline bool event_filter_passes_all(const struct event_filter *filter)
+{
+	return !filter->wanted.all.count && !filter->unwanted.all.count &&
+	       !filter->conditions.count && !filter->cpus.count;
+}
+
 static inline bool event_filter_has_name(const struct event_filter *filter,
 					 const struct definition *definition)
 {

@@ -124,8 +124,9 @@ bool event_places_note(void *context, const struct thread_profile *thread, uint6
 	return true;
 }
 
-bool event_places_take(struct event_places *places, uint32_t tid, uint64_t time,
-		       const struct event_place **place)
+/** Returns false if more of the flow must be decoded. */
+static bool take(struct event_places *places, uint32_t tid, uint64_t time,
+		 const struct event_place **place)
 {
 	places->wanted_time = time;
 	struct place_queue *queue = map_get(&places->queues, tid);
@@ -134,6 +135,24 @@ bool event_places_take(struct event_places *places, uint32_t tid, uint64_t time,
 	if (*place)
 		queue->start += place_words(first->depth);
 	return first != NULL;
+}
+
+int event_places_find(struct event_places *places, struct study *study,
+		      const struct merged_event *event, const struct event_place **place,
+		      struct ptsight_error *error)
+{
+	*place = NULL;
+	// Of those that are lost, the thread tells only of one that is too large just where it
+	// happens.
+	if (event->stored.tid == NO_THREAD ||
+	    (event->state == EVENT_LOST && event->loss.cause != PTSIGHT_LOST_TOO_LARGE))
+		return 0;
+	while (!take(places, event->stored.tid, event->stored.time, place) && !places->has_ended) {
+		int more = study_read(study, error);
+		TRY(more);
+		places->has_ended = !more;
+	}
+	return 0;
 }
 
 void event_places_fini(struct event_places *places)

@@ -2,7 +2,8 @@
 // the stack there waits in its thread's queue until the merge of events asks for it.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/study.h"
+#include "event/merge.h"
 
 /** A function on some stack, and where in it the flow stands. */
 struct event_frame {
@@ -27,15 +28,17 @@ struct event_places {
 	struct map frames_by_key;
 	struct map queues; // by tid
 	uint64_t wanted_time;
+	bool has_ended; // all of the flow has been decoded
 };
 
 bool event_places_note(void *places, const struct thread_profile *thread, uint64_t time);
 
 /**
- * Looks for the event of @tid at @time, which never goes back. Returns false if more of the flow
- * must be decoded. Otherwise stores the place until the next call, or NULL if the flow lacks it.
+ * Decodes the flow of @study up to @event, which must be later than the one before. Stores its
+ * place until the next call, or NULL if the flow lacks it.
  */
-bool event_places_take(struct event_places *places, uint32_t tid, uint64_t time,
-		       const struct event_place **place);
+int event_places_find(struct event_places *places, struct study *study,
+		      const struct merged_event *event, const struct event_place **place,
+		      struct ptsight_error *error);
 
 void event_places_fini(struct event_places *places);

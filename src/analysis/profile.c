@@ -118,8 +118,12 @@ static void on_lost(void *context, enum gap_kind kind)
 {
 	struct thread_profile *thread = context;
 	thread->gaps[kind]++;
-	if (fitted_counts(thread))
-		stack_reset(&thread->counts.stack);
+	if (!fitted_counts(thread))
+		return;
+	struct stack *stack = &thread->counts.stack;
+	stack_reset(stack);
+	if (thread->stopwatch.lane)
+		stack->failed = stack->failed || !lane_lose(thread->stopwatch.lane, kind);
 }
 
 static void on_spun(void *context)
@@ -223,9 +227,11 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 		return false;
 	thread->stopwatch =
 		(struct stopwatch){ traced, &profile->durations, &profile->slowest, UNKNOWN_TIME };
-	if (profile->options.times_calls && selection_has(profile->options.threads, traced))
-		thread->counts.stack.stopwatch = &thread->stopwatch;
-	return true;
+	if (!profile->options.times_calls || !selection_has(profile->options.threads, traced))
+		return true;
+	thread->counts.stack.stopwatch = &thread->stopwatch;
+	return !profile->options.timeline ||
+	       (thread->stopwatch.lane = timeline_add_lane(profile->options.timeline, traced));
 }
 
 /** Keeps only what summaries need: a run may have had many thousands of threads. */
@@ -258,12 +264,19 @@ static bool compact(struct thread_profile *thread)
 
 static bool on_program_ended(void *context, struct trace_thread *traced, bool for_good)
 {
-	(void)context;
 	struct thread_profile *thread = traced->context;
+	struct stack *stack = &thread->counts.stack;
+	uint64_t until_ns = ((struct profile *)context)->window.until_ns;
 	stepper_end(&thread->stepper, for_good);
 	if (!fitted_counts(thread))
 		return false;
-	stack_reset(&thread->counts.stack);
+	// A thread that is known to outlive --time has had these frames up to its end.
+	if (for_good && until_ns && traced->end_ns > until_ns && traced->end_ns != UINT64_MAX)
+		thread->stopwatch.now_ns = until_ns;
+	stack_reset(stack);
+	if (for_good && thread->stopwatch.lane &&
+	    (stack->failed || !lane_end(thread->stopwatch.lane)))
+		return false;
 	return !for_good || compact(thread);
 }
 
@@ -368,11 +381,13 @@ void profile_clear(struct profile *profile)
 	vector_each(each, &profile->threads) {
 		struct thread_profile *thread = *each;
 		counts_clear(&thread->counts);
-		stopwatch_abandon(&thread->stopwatch, 0);
+		stopwatch_restart(&thread->stopwatch);
 		memset(thread->gaps, 0, sizeof(thread->gaps));
 		thread->spins = thread->final_tallies.count = 0;
 	}
 	tree_clear(&profile->tree);
+	if (profile->options.timeline)
+		timeline_restart(profile->options.timeline, profile->window.from_ns);
 	auto_instruction_counts(&profile->instructions);
 	map_fini(&profile->branches.by_ends);
 	profile->branches.all.count = 0;

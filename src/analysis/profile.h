@@ -57,6 +57,7 @@ struct profile_options {
 	bool times_calls;
 	const char *slowest; // the function whose slowest calls are kept, or NULL
 	size_t slowest_limit;
+	struct timeline *timeline; // or NULL; it gets the calls instead
 
 	bool with_branches;
 	size_t history_depth; // branches to a stack; 0 for no history

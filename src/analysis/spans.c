@@ -1,21 +1,12 @@
 // A stack of open spans for each thread and name.
 #include "analysis/spans.h"
 
-#define CPU_AS_THREAD 0x80000000u // beyond any tid
-
 struct open_span {
 	struct event_time start;
 	uint64_t loss_count; // as it began
 	uint32_t outer;	     // or the next free one; 0 for none
 	bool is_chosen;
 };
-
-/** Each CPU has an idle thread of its own, and all have the tid 0. */
-static uint32_t thread_of(const struct merged_event *event)
-{
-	uint32_t tid = event->stored.tid;
-	return tid && tid != NO_THREAD ? tid : CPU_AS_THREAD | event->stored.cpu;
-}
 
 static struct span_role role_of(const struct spans *spans, const struct definition *definition)
 {
@@ -102,7 +93,7 @@ static bool note_loss(struct spans *spans, const struct merged_event *event)
 	if (event->loss.cause == PTSIGHT_LOST_TOO_LARGE && !spans->begin_pattern)
 		return true; // which no begin or end can be
 	struct map_entry *latest = map_ensure(
-		&spans->losses, event->stored.tid == NO_THREAD ? NO_THREAD : thread_of(event));
+		&spans->losses, event->stored.tid == NO_THREAD ? NO_THREAD : event_thread(event));
 	if (latest)
 		latest->number = ++spans->loss_count;
 	return latest != NULL;
@@ -114,7 +105,7 @@ static bool take_event(struct spans *spans, const struct event_filter *filter,
 	if (!event->definition)
 		return event->state != EVENT_LOST || note_loss(spans, event);
 	struct span_role role = spans->roles.items[event->definition->index];
-	uint32_t thread = thread_of(event);
+	uint32_t thread = event_thread(event);
 	if (!spans->rows.items[role.span].name)
 		return true;
 	return (!role.ends || end(spans, role, thread, event->time)) &&

@@ -15,6 +15,12 @@ static struct lap *top_lap(const struct stack *stack)
 	return lap && lap->depth == top_depth(stack) ? lap : NULL;
 }
 
+static void advance_lane(struct stack *stack)
+{
+	stack->failed |= !lane_advance(stack->stopwatch->lane, stack->stopwatch->now_ns,
+				       stack->charged, stack->spent_charged[SPENT_CYCLES]);
+}
+
 void stopwatch_open(struct stack *stack)
 {
 	const struct frame *top = stack->top;
@@ -23,6 +29,10 @@ void stopwatch_open(struct stack *stack)
 	struct lap lap = { top_depth(stack), top->function, frame_caller(top),
 			   .start_ns = stack->stopwatch->now_ns };
 	stack->failed |= !vector_push(&stack->stopwatch->laps, lap);
+	if (stack->stopwatch->lane && !stack->failed) {
+		advance_lane(stack);
+		stack->failed |= !lane_open(stack->stopwatch->lane, top->function);
+	}
 }
 
 void stopwatch_start(struct stack *stack)
@@ -30,6 +40,8 @@ void stopwatch_start(struct stack *stack)
 	struct lap *lap = top_lap(stack);
 	if (!lap)
 		return;
+	if (stack->stopwatch->lane && !stack->failed)
+		lane_call(stack->stopwatch->lane);
 	lap->is_call = true;
 	lap->is_timed = lap->start_ns != UNKNOWN_TIME;
 	lap->is_wanted = slowest_wants(stack->stopwatch->slowest, stack->modules, lap->function);
@@ -58,6 +70,12 @@ void stopwatch_close(struct stack *stack)
 	struct lap *lap = top_lap(stack);
 	if (!lap)
 		return;
+	if (stopwatch->lane) {
+		advance_lane(stack);
+		stack->failed = stack->failed || !lane_close(stopwatch->lane, lap->is_cut);
+		stopwatch->laps.count--;
+		return;
+	}
 	// Time goes back where the clocks of two CPUs differ.
 	bool is_known = stopwatch->now_ns != UNKNOWN_TIME && stopwatch->now_ns >= lap->start_ns;
 	bool is_timed = is_known && lap->is_timed;
@@ -81,8 +99,16 @@ void stopwatch_abandon(struct stopwatch *stopwatch, size_t depth)
 	if (!stopwatch)
 		return;
 	struct lap *laps = stopwatch->laps.items;
-	for (size_t i = stopwatch->laps.count; i && laps[i - 1].depth >= depth; i--)
+	for (size_t i = stopwatch->laps.count; i && laps[i - 1].depth >= depth; i--) {
 		laps[i - 1].is_timed = laps[i - 1].is_wanted = false;
+		laps[i - 1].is_cut = true;
+	}
+}
+
+void stopwatch_restart(struct stopwatch *stopwatch)
+{
+	vector_each(lap, &stopwatch->laps)
+		lap->is_timed = lap->is_wanted = false;
 }
 
 void stopwatch_fini(struct stopwatch *stopwatch)

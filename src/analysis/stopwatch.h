@@ -3,6 +3,7 @@
 
 #include "analysis/durations.h"
 #include "analysis/slowest.h"
+#include "analysis/timeline.h"
 
 #define UNKNOWN_TIME UINT64_MAX
 
@@ -13,6 +14,7 @@ struct lap {
 	bool is_call;
 	bool is_timed;	// a call whose start was seen, and that has been on the stack since
 	bool is_wanted; // for `slowest`
+	bool is_cut;	// its end will not be seen
 	uint64_t start_ns;
 	struct callees callees;
 };
@@ -23,6 +25,7 @@ struct stopwatch {
 	struct slowest *slowest;
 	uint64_t now_ns; // of the move at hand, or UNKNOWN_TIME; the owner sets it
 	VECTOR(struct lap) laps;
+	struct lane *lane; // or NULL; it gets the laps instead
 };
 
 struct stack;
@@ -38,5 +41,8 @@ void stopwatch_close(struct stack *stack);
 
 /** The ends of the calls from the index @depth up will not be seen. @stopwatch may be NULL. */
 void stopwatch_abandon(struct stopwatch *stopwatch, size_t depth);
+
+/** The starts of the open calls no longer count. */
+void stopwatch_restart(struct stopwatch *stopwatch);
 
 void stopwatch_fini(struct stopwatch *stopwatch);

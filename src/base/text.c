@@ -5,6 +5,8 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "base/macros.h"
+
 #define ESCAPE_COLUMNS 4
 #define ELLIPSIS ".."
 
@@ -174,5 +176,20 @@ const char *text_count(char buffer[COUNT_TEXT_BYTES], uint64_t count)
 		*out++ = digits[i];
 	}
 	*out = '\0';
+	return buffer;
+}
+
+const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double amount = (double)ns;
+	size_t unit = 0;
+	for (; amount >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+		amount /= 1000;
+	snprintf(buffer, COUNT_TEXT_BYTES, "%.*f %s",
+		 !unit || amount >= 99.95 ? 0
+		 : amount >= 9.995	  ? 1
+					  : 2,
+		 amount, units[unit]);
 	return buffer;
 }

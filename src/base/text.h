@@ -37,6 +37,11 @@ const char *text_count(char buffer[COUNT_TEXT_BYTES], uint64_t count);
 
 #define COUNT_TEXT(count) text_count((char[COUNT_TEXT_BYTES]){ 0 }, count)
 
+/** Writes @ns for people, such as "1.25 ms", and returns @buffer. */
+const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns);
+
+#define TIME_TEXT(ns) time_text((char[COUNT_TEXT_BYTES]){ 0 }, ns)
+
 static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

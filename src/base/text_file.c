@@ -60,7 +60,7 @@ int text_file_read_part(struct text_file *file, const struct file_part *part, co
 	return read_text(file, part->fd, part, name, most, error);
 }
 
-char *text_file_line(struct text_file *file)
+char *text_file_indented_line(struct text_file *file)
 {
 	while (file->next && *file->next) {
 		char *line = file->next, *end = line + strcspn(line, "\r\n");
@@ -70,9 +70,15 @@ char *text_file_line(struct text_file *file)
 			end--;
 		*end = '\0';
 		if (end > line)
-			return line + strspn(line, " \t");
+			return line;
 	}
 	return NULL;
+}
+
+char *text_file_line(struct text_file *file)
+{
+	char *line = text_file_indented_line(file);
+	return line ? line + strspn(line, " \t") : NULL;
 }
 
 void text_file_fini(struct text_file *file)

@@ -24,6 +24,9 @@ int text_file_read_part(struct text_file *file, const struct file_part *part, co
 /** Returns the next line that is not blank, without the blanks around it, or NULL at the end. */
 char *text_file_line(struct text_file *file);
 
+/** The same, but the blanks before it stay. */
+char *text_file_indented_line(struct text_file *file);
+
 void text_file_fini(struct text_file *file);
 
 static inline void auto_text_file(struct text_file *file)

@@ -78,7 +78,7 @@ static int check_content(const struct event_input *input, struct ptsight_error *
 	return 0;
 }
 
-int event_input_open(struct event_input *input, struct ptsight_error *error)
+static int open_input(struct event_input *input, bool flow_will_do, struct ptsight_error *error)
 {
 	struct input_options *options = &input->study.input;
 	struct source *source = &input->source;
@@ -93,10 +93,32 @@ int event_input_open(struct event_input *input, struct ptsight_error *error)
 		return source_fail_no_trace(source, error);
 	if (source->reader.file.is_own)
 		TRY(event_merge_open(&input->merge, &source->reader, error));
+	if (flow_will_do && source_has_flow(source) && catalogue_is_empty(&input->merge.catalogue))
+		return 0;
 	TRY(check_content(input, error));
 	input->filter.threads = &input->study.selection;
 	input->filter.window = input->study.window;
 	return event_filter_prepare(&input->filter, &input->merge.catalogue, error);
+}
+
+int event_input_open(struct event_input *input, struct ptsight_error *error)
+{
+	return open_input(input, false, error);
+}
+
+int event_input_open_any(struct event_input *input, struct ptsight_error *error)
+{
+	return open_input(input, event_filter_passes_all(&input->filter), error);
+}
+
+void event_input_share_with_study(struct event_input *input)
+{
+	struct input_options *options = &input->study.input;
+	if (input_is_stored(options) || input->source.input.fd < 0)
+		return;
+	snprintf(input->copy_path, sizeof(input->copy_path), "/proc/self/fd/%d",
+		 input->source.input.fd);
+	options->source.path = input->copy_path;
 }
 
 const char *event_time_source(const struct event_input *input)

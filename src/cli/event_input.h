@@ -46,6 +46,7 @@ struct event_input {
 	struct modules modules;
 	struct source source;
 	struct event_merge merge;
+	char copy_path[32]; // of what has come through a pipe
 };
 
 #define EVENT_INPUT_DEFAULTS ((struct event_input){ STUDY_DEFAULTS, .source = SOURCE_CLOSED })
@@ -56,6 +57,12 @@ int event_input_take_option(struct event_input *input, int option, const char *v
 
 /** Opens the trace and prepares the filter. It fails if the trace knows no tracepoints. */
 int event_input_open(struct event_input *input, struct ptsight_error *error);
+
+/** The same, but a trace of flow alone will do, unless the filter has something to choose. */
+int event_input_open_any(struct event_input *input, struct ptsight_error *error);
+
+/** Lets the study read the flow apart from the events, even if the trace came through a pipe. */
+void event_input_share_with_study(struct event_input *input);
 
 /** Returns where the events' times come from, such as "simulated". */
 const char *event_time_source(const struct event_input *input);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/event_input.h"
+#include "cli/export_timeline.h"
 #include "cli/output.h"
 #include "cli/print.h"
 #include "cli/sharing.h"
@@ -15,14 +16,20 @@ static const char help[] =
 	"      --format FORMAT    One of these:\n"
 	"          callgrind      Costs of functions, lines and calls, for KCachegrind\n"
 	"          ctf            Tracepoint events as a folder, for babeltrace2\n"
+	"          html           One page with a flame graph, functions and source\n"
 	"          lcov           Coverage of lines, functions and branches, for genhtml\n"
 	"          llvm-profile   For llvm-profgen, and so for clang -fprofile-sample-use\n"
+	"          perfetto       A timeline of calls and tracepoints, for ui.perfetto.dev\n"
 	"          pprof          Call stacks, for go tool pprof\n"
 	"          sqlite         A database of functions, calls, stacks and instructions\n"
 	"  -o, --output PATH      Where it goes\n"
 	"      --module NAME      For lcov and llvm-profile: the program or library to cover;\n"
 	"                         may be repeated (all but the system's)\n"
 	"      --max-contexts N   Call stacks to tell apart (2097152)\n"
+	"      --min-duration D   For perfetto: sum up shorter calls. D is a time such as 10us, "
+	"or\n"
+	"                         instructions if the trace has no times of calls; 0 for none\n"
+	"      --max-slices N     Raise that until N slices are left (1000000 if it is not given)\n"
 	"\n" EVENT_HELP "\n"
 	"Example:\n"
 	"  ptsight export --format lcov -o app.info && genhtml -o coverage app.info\n";
@@ -30,6 +37,8 @@ static const char help[] =
 enum {
 	OPTION_FORMAT = 0x300,
 	OPTION_MAX_CONTEXTS,
+	OPTION_MIN_DURATION,
+	OPTION_MAX_SLICES,
 };
 
 static const struct option options[] = {
@@ -39,6 +48,8 @@ static const struct option options[] = {
 	{ "module", required_argument, NULL, OPTION_MODULE },
 	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS },
 	EVENT_OPTIONS,
+	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
+	{ "max-slices", required_argument, NULL, OPTION_MAX_SLICES },
 	{ 0 },
 };
 
@@ -48,6 +59,8 @@ struct arguments {
 	const char *path;
 	uint64_t max_contexts;
 	bool filters_events;
+	struct timeline_options timeline;
+	bool has_min_duration;
 };
 
 static volatile sig_atomic_t caught_signal;
@@ -76,6 +89,11 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		return parse_count(value, 2, INT32_MAX, &arguments->max_contexts, error);
 	arguments->filters_events |= option == 'e' || option == 'C' || option == OPTION_EXCLUDE ||
 				     option == OPTION_WHERE;
+	arguments->has_min_duration |= option == OPTION_MIN_DURATION;
+	if (option == OPTION_MIN_DURATION)
+		return parse_min_duration(value, &arguments->timeline, error);
+	if (option == OPTION_MAX_SLICES)
+		return parse_count(value, 1, UINT64_MAX, &arguments->timeline.max_slices, error);
 	if (option != 'o')
 		return event_input_take_option(arguments->input, option, value, error);
 	arguments->path = value;
@@ -106,7 +124,7 @@ static int check_input(const struct exporter *exporter, const struct study *stud
 		return 0;
 	return fail(error, ENODATA,
 		    "the %s export needs a full trace, and %s has sampled branch stacks; record "
-		    "with --backend pt or soft, or export to sqlite or llvm-profile",
+		    "with --backend pt or soft, or export to html, sqlite or llvm-profile",
 		    exporter->name, study->source.name);
 }
 
@@ -142,6 +160,7 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	job.trace_name = study->source.name;
 	job.backend = study->trace->backend;
 	job.time_source = time_source(&summary);
+	job.study = study;
 	job.profile = study->profile;
 	job.summary = &summary;
 	job.file_path = *draft.path ? draft.path : NULL;
@@ -149,6 +168,17 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	TRY(draft_publish(&draft, error));
 	say_written(&job, study);
 	return 0;
+}
+
+static int run_export(const struct arguments *arguments, struct ptsight_error *error)
+{
+	const struct exporter *exporter = arguments->exporter;
+	if (!exporter->is_timeline)
+		return (exporter->ask ? export_flow : export_events)(arguments, error);
+	struct timeline_options timeline = arguments->timeline;
+	if (!timeline.max_slices && !arguments->has_min_duration)
+		timeline.max_slices = DEFAULT_MAX_SLICES;
+	return export_timeline(exporter, arguments->input, timeline, arguments->path, error);
 }
 
 int command_export(int argc, char **argv)
@@ -166,6 +196,10 @@ int command_export(int argc, char **argv)
 		return say_usage(argv[0],
 				 "name a format and a path, as in --format pprof -o app.pb.gz");
 
+	if ((arguments.has_min_duration || arguments.timeline.max_slices) &&
+	    !arguments.exporter->is_timeline)
+		return say_usage(argv[0],
+				 "--min-duration and --max-slices are for --format perfetto");
 	bool is_of_flow = arguments.exporter->ask != NULL;
 	if (is_of_flow && (arguments.filters_events || input.filter.cpus.count))
 		return say_usage(argv[0],
@@ -177,7 +211,7 @@ int command_export(int argc, char **argv)
 				 arguments.exporter->name);
 
 	struct ptsight_error error;
-	if ((is_of_flow ? export_flow : export_events)(&arguments, &error) == 0)
+	if (run_export(&arguments, &error) == 0)
 		return EXIT_OK;
 	say_failure(&error);
 	return caught_signal ? EXIT_SIGNAL_BASE + caught_signal : EXIT_FAILED;

@@ -4,38 +4,9 @@
 #include "base/io.h"
 #include "cli/print.h"
 #include "symbol/demangle.h"
-#include "symbol/lookup.h"
-#include "symbol/source_file.h"
-#include "x86/text.h"
+#include "symbol/lines.h"
 
 #define LINE_BYTES_SHOWN 1024
-
-struct source_file {
-	struct text_file file;
-	VECTOR(char *) lines; // by number; NULL for one that is blank
-};
-
-/** A file that cannot be read has no lines. Returns NULL without memory. */
-static const struct source_file *read_source(struct listing *listing, const struct modules *modules,
-					     const char *path)
-{
-	struct map_entry *entry = map_ensure(&listing->sources, hash_text(0, path, strlen(path)));
-	if (!entry || entry->pointer)
-		return entry ? entry->pointer : NULL;
-	struct source_file *source = entry->pointer = calloc(1, sizeof(*source));
-	struct ptsight_error ignored;
-	if (!source || source_file_read(modules, path, &source->file, &ignored) < 0)
-		return source;
-	for (char *line; (line = text_file_line(&source->file));) {
-		while (source->lines.count <= source->file.line_number)
-			if (!vector_push(&source->lines, NULL))
-				return NULL;
-		*vector_last(&source->lines) = line;
-		while ((line = strchr(line, '\t')))
-			*line = ' ';
-	}
-	return source;
-}
 
 static bool add_line(struct listing *listing, const char *text, uint64_t count, bool is_source)
 {
@@ -49,38 +20,19 @@ static bool add_line(struct listing *listing, const char *text, uint64_t count, 
 static bool add_source(struct listing *listing, const struct study *study,
 		       const struct source_frame *frames, size_t depth, int indent)
 {
-	const struct source_file *source =
-		read_source(listing, &study->trace->modules, frames->file);
+	const struct source_text *source =
+		source_texts_get(&listing->sources, &study->trace->modules, frames->file);
 	if (!source)
 		return false;
-	const char *code =
-		frames->line < source->lines.count ? source->lines.items[frames->line] : NULL;
+	const char *code = source_text_line(source, frames->line);
 	AUTO(free) char *name = depth > 1 && frames->function ? demangle(frames->function) : NULL;
 	char text[LINE_BYTES_SHOWN];
 	snprintf(text, sizeof(text), "%*s%s:%u%s%s%s%s%s", indent, "", path_basename(frames->file),
 		 frames->line, name ? " (inlined " : "", name ? name : "", name ? ")" : "",
-		 code ? "  " : "", code ? code : "");
+		 code ? "  " : "", code ? code + strspn(code, " \t") : "");
+	for (char *tab = text; (tab = strchr(tab, '\t'));)
+		*tab = ' ';
 	return add_line(listing, text, 0, true);
-}
-
-const char *describe_instruction(struct modules *modules, uint32_t function,
-				 const struct annotated *annotated, char *text, size_t size)
-{
-	const struct x86_insn *insn = &annotated->insn;
-	struct module *module = modules->functions.items[function].module;
-	char plain[X86_TEXT_BYTES];
-	uint64_t target = x86_target(insn, annotated->vaddr);
-	bool leads = insn->class == X86_CALL || insn->class == X86_JUMP;
-	const struct symbol *symbol =
-		leads && module ? symbols_find(&module->symbols, target).symbol : NULL;
-	const char *name = symbol && symbol->source == SOURCE_PLT ? module_plt_name(module, target)
-			   : symbol && symbol->start == target	  ? symbol->name
-								  : NULL;
-	AUTO(free) char *readable = name ? demangle(name) : NULL;
-	snprintf(text, size, readable ? "%s <%s>" : "%s",
-		 x86_text(annotated->mode, annotated->bytes, insn->length, annotated->vaddr, plain),
-		 readable);
-	return text;
 }
 
 struct layout {
@@ -169,13 +121,5 @@ void auto_listing(struct listing *listing)
 {
 	clear_lines(listing);
 	vector_fini(&listing->lines);
-	map_each(entry, &listing->sources) {
-		struct source_file *source = entry->pointer;
-		if (source) {
-			text_file_fini(&source->file);
-			vector_fini(&source->lines);
-		}
-		free(source);
-	}
-	map_fini(&listing->sources);
+	source_texts_fini(&listing->sources);
 }

@@ -14,11 +14,6 @@ const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row);
 /** Says why @trace has no cycles, and how to get them. */
 const char *why_no_cycles(const struct trace *trace);
 
-/** Writes @ns for people, such as "1.25 ms", and returns @buffer. */
-const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns);
-
-#define TIME_TEXT(ns) time_text((char[COUNT_TEXT_BYTES]){ 0 }, ns)
-
 /** Returns the width of a column of counts up to @largest, under @title. */
 int count_columns(uint64_t largest, const char *title);
 

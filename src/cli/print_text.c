@@ -28,21 +28,6 @@ const char *why_no_cycles(const struct trace *trace)
 	       "--no-cycles, or with perf record -e intel_pt/cyc/u";
 }
 
-const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
-{
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	double amount = (double)ns;
-	size_t unit = 0;
-	for (; amount >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
-		amount /= 1000;
-	snprintf(buffer, COUNT_TEXT_BYTES, "%.*f %s",
-		 !unit || amount >= 99.95 ? 0
-		 : amount >= 9.995	  ? 1
-					  : 2,
-		 amount, units[unit]);
-	return buffer;
-}
-
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
 {
 	const struct trace *trace = summary->trace;

@@ -7,6 +7,7 @@
 #include "event/payload.h"
 
 #define MAX_NAMED_IDS 8
+#define CPU_AS_THREAD 0x80000000u // beyond any tid
 
 enum event_state {
 	EVENT_DECODED,
@@ -26,6 +27,13 @@ struct merged_event {
 	const struct field_value *values;    // if it is decoded
 	struct event_loss loss;		     // if it is lost
 };
+
+/** Each CPU has an idle thread of its own, and all have the tid 0. */
+static inline uint32_t event_thread(const struct merged_event *event)
+{
+	uint32_t tid = event->stored.tid;
+	return tid && tid != NO_THREAD ? tid : CPU_AS_THREAD | event->stored.cpu;
+}
 
 /** What was wrong with the events that have been read. */
 struct event_troubles {

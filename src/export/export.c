@@ -2,8 +2,8 @@
 #include "export/export.h"
 
 static const struct exporter *const exporters[] = {
-	&callgrind_exporter,	&ctf_exporter,	 &lcov_exporter,
-	&llvm_profile_exporter, &pprof_exporter, &sqlite_exporter,
+	&callgrind_exporter,	&ctf_exporter,	    &html_exporter,  &lcov_exporter,
+	&llvm_profile_exporter, &perfetto_exporter, &pprof_exporter, &sqlite_exporter,
 };
 
 int exporter_find(const char *name, const struct exporter **exporter, struct ptsight_error *error)

@@ -1,16 +1,23 @@
-// Writing a trace for another tool. Each format is one file here, and a row in export.c.
+// Writing a trace for another tool. Each format is a file or folder here, and a row in export.c.
 #pragma once
 
 #include <signal.h>
 
 #include "analysis/event_filter.h"
-#include "analysis/summary.h"
+#include "analysis/study.h"
 
 #define MAX_EXPORT_FILES 2
+
+struct timeline_options {
+	uint64_t min_duration;
+	enum axis axis;	     // that it is on, unless it is 0
+	uint64_t max_slices; // it is raised to keep to this; 0 for no limit
+};
 
 struct export_job {
 	const char *trace_name;
 	const char *backend, *time_source; // NULL if they are not known
+	struct study *study;
 
 	// For a format of the flow, once all of it has been read.
 	const struct profile *profile;
@@ -26,14 +33,22 @@ struct export_job {
 	const struct event_filter *filter;
 	const volatile sig_atomic_t *is_cancelled;
 	uint64_t event_count; // that have been written
+
+	// For a timeline, which opens and decodes the study itself. It may have no `events`.
+	struct timeline_options timeline;
+	bool has_flow;
+	int (*read_all)(struct study *study, struct summary *summary, struct ptsight_error *error);
+	const struct teller *teller;
+	uint64_t slice_count; // that have been written
 };
 
 struct exporter {
 	const char *name;
 	const char *files[MAX_EXPORT_FILES]; // in the folder that it makes; none if it makes a file
 	const char *signature; // the start of the first, which tells an earlier export
+	bool is_timeline;
 
-	/** Says what the profile must keep. A format of events alone has none. */
+	/** Says what the profile must keep. A timeline, or a format of events, has none. */
 	void (*ask)(const struct export_job *job, struct profile_options *options);
 
 	/** It may stop early, and succeed, once a write has failed or the job is cancelled. */
@@ -45,7 +60,7 @@ struct exporter {
 
 extern const struct exporter ctf_exporter;
 extern const struct exporter callgrind_exporter, pprof_exporter, lcov_exporter, sqlite_exporter;
-extern const struct exporter llvm_profile_exporter;
+extern const struct exporter llvm_profile_exporter, html_exporter, perfetto_exporter;
 
 #define CAVEAT_BYTES 512
 

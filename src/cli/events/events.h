@@ -15,8 +15,6 @@ enum events_view {
 
 struct event_stacks {
 	struct event_places places;
-	char path[32]; // of the copy of standard input
-	bool has_ended;
 	uint64_t unplaced;
 
 	// The text of each frame, in a row.

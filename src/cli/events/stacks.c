@@ -14,29 +14,11 @@ int stacks_open(struct events_command *command, struct ptsight_error *error)
 			    "%s has no flow, and so no call stacks; record with --backend soft",
 			    input->source.name);
 
-	// The flow is read apart from the events. Standard input is there only as its copy.
-	if (strcmp(study->input.source.path, "-") == 0) {
-		snprintf(stacks->path, sizeof(stacks->path), "/proc/self/fd/%d",
-			 input->source.input.fd);
-		study->input.source.path = stacks->path;
-	}
+	event_input_share_with_study(input);
 	study->window = (struct time_window){ 0 }; // a stack depends on all that came before
 	study->profile_options.reached_event = event_places_note;
 	study->profile_options.context = &stacks->places;
 	return study_open(study, error);
-}
-
-static int find_place(struct events_command *command, const struct merged_event *event,
-		      const struct event_place **place, struct ptsight_error *error)
-{
-	struct event_stacks *stacks = &command->stacks;
-	while (!event_places_take(&stacks->places, event->stored.tid, event->stored.time, place) &&
-	       !stacks->has_ended) {
-		int more = study_read(&command->input.study, error);
-		TRY(more);
-		stacks->has_ended = !more;
-	}
-	return 0;
 }
 
 static void put_name(struct output *output, const char *before, const char *name, bool json)
@@ -122,10 +104,8 @@ int stacks_put(struct events_command *command, struct output *output,
 {
 	bool json = command->input.study.json, is_loss = event->state == EVENT_LOST;
 	const struct event_place *place = NULL;
-	// The thread tells of an event that is too large just where it happens.
-	if (event->stored.tid != NO_THREAD &&
-	    (!is_loss || event->loss.cause == PTSIGHT_LOST_TOO_LARGE))
-		TRY(find_place(command, event, &place, error));
+	TRY(event_places_find(&command->stacks.places, &command->input.study, event, &place,
+			      error));
 	TRY(label_frames(command, error));
 	command->stacks.unplaced += !place && !is_loss;
 	if (place)

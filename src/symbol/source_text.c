@@ -1,0 +1,35 @@
+// Finding a source file, and numbering its lines.
+#include "symbol/source_text.h"
+
+#include "symbol/source_file.h"
+
+const struct source_text *source_texts_get(struct source_texts *texts,
+					   const struct modules *modules, const char *path)
+{
+	struct map_entry *entry = map_ensure(&texts->by_path, hash_text(0, path, strlen(path)));
+	if (!entry || entry->pointer)
+		return entry ? entry->pointer : NULL;
+	struct source_text *text = entry->pointer = calloc(1, sizeof(*text));
+	if (!text || source_file_read(modules, path, &text->file, &text->problem) < 0)
+		return text;
+	for (char *line; (line = text_file_indented_line(&text->file));) {
+		while (text->lines.count <= text->file.line_number)
+			if (!vector_push(&text->lines, NULL))
+				return NULL;
+		*vector_last(&text->lines) = line;
+	}
+	return text;
+}
+
+void source_texts_fini(struct source_texts *texts)
+{
+	map_each(entry, &texts->by_path) {
+		struct source_text *text = entry->pointer;
+		if (text) {
+			text_file_fini(&text->file);
+			vector_fini(&text->lines);
+		}
+		free(text);
+	}
+	map_fini(&texts->by_path);
+}

@@ -1,0 +1,28 @@
+// The text of source files, read once each.
+#pragma once
+
+#include "base/text_file.h"
+#include "symbol/module.h"
+
+struct source_text {
+	struct text_file file;
+	VECTOR(char *) lines;	      // by number; NULL for one that is blank
+	struct ptsight_error problem; // if it cannot be read, and so has no lines
+};
+
+/** All zeros is empty. */
+struct source_texts {
+	struct map by_path; // by a hash of it
+};
+
+/** Returns the file that DWARF calls @path, or NULL without memory. */
+const struct source_text *source_texts_get(struct source_texts *texts,
+					   const struct modules *modules, const char *path);
+
+/** Returns a line with its indentation, or NULL if it is blank or not there. */
+static inline const char *source_text_line(const struct source_text *text, size_t number)
+{
+	return number < text->lines.count ? text->lines.items[number] : NULL;
+}
+
+void source_texts_fini(struct source_texts *texts);
