@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/io.h"
@@ -17,10 +18,19 @@ const char *text_start(const char *bytes, size_t size)
 	return bytes + (size >= mark && memcmp(bytes, BYTE_ORDER_MARK, mark) == 0 ? mark : 0);
 }
 
+static int fail_too_large(const char *path, size_t most, struct ptsight_error *error)
+{
+	return fail(error, EFBIG, "%s is larger than %zu MiB", path, most >> 20);
+}
+
 /** Reads @part, or for NULL all that @fd gives. */
 static int read_text(struct text_file *file, int fd, const struct file_part *part, const char *path,
 		     size_t most, struct ptsight_error *error)
 {
+	struct stat status;
+	if (part ? part->size > most : fstat(fd, &status) == 0 && (size_t)status.st_size > most)
+		return fail_too_large(path, most, error);
+
 	AUTO(vector) VECTOR(char) text = { 0 };
 	for (ssize_t got = STEP_BYTES; got == STEP_BYTES; text.count += (size_t)got) {
 		if (!vector_reserve(&text, text.count + STEP_BYTES + 1))
@@ -35,7 +45,7 @@ static int read_text(struct text_file *file, int fd, const struct file_part *par
 			return fail(error, EILSEQ, "%s is not text, or is UTF-16; it must be UTF-8",
 				    path);
 		if (text.count + (size_t)got > most)
-			return fail(error, EFBIG, "%s is larger than %zu MiB", path, most >> 20);
+			return fail_too_large(path, most, error);
 	}
 	text.items[text.count] = '\0';
 	file->size = text.count;

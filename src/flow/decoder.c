@@ -167,6 +167,7 @@ void decoder_skip(struct decoder *d, enum gap_kind kind)
 {
 	d->unparsed_count = d->waiting_count = 0;
 	tokeniser_lose_sync(&d->tokeniser);
+	d->stamp = d->is_paused ? d->stamp : d->clocks;
 	d->in_gap = false;
 	d->state = DECODER_SEEKING; // its time has been reported, and its window is gone
 	lose(d, kind);

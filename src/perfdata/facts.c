@@ -64,6 +64,25 @@ static bool take_event_names(struct perf_facts *facts, struct cursor body)
 	return true;
 }
 
+static bool add_file(struct perf_facts *facts, struct recorded_file file)
+{
+	if (!file.path || !file.identity.build_id_size || facts_identity_of(facts, file.path))
+		return true;
+	struct map_entry *entry =
+		map_ensure(&facts->files_by_path, hash_text(0, file.path, strlen(file.path)));
+	if (entry)
+		entry->number = facts->files.count;
+	return entry && vector_push(&facts->files, file);
+}
+
+const struct identity *facts_identity_of(const struct perf_facts *facts, const char *path)
+{
+	const struct map_entry *entry =
+		map_find(&facts->files_by_path, hash_text(0, path, strlen(path)));
+	const struct recorded_file *file = entry ? &facts->files.items[entry->number] : NULL;
+	return file && strcmp(file->path, path) == 0 ? &file->identity : NULL;
+}
+
 static bool take_build_ids(struct perf_facts *facts, struct cursor body)
 {
 	const size_t fixed = sizeof(struct perf_event_header) + 8 + MAX_BUILD_ID_BYTES;
@@ -78,7 +97,7 @@ static bool take_build_ids(struct perf_facts *facts, struct cursor body)
 		memset(file.identity.build_id + size, 0, MAX_BUILD_ID_BYTES - size);
 		file.identity.build_id_size = size;
 		if (!take_text(facts, &body, header.size - fixed, &file.path) ||
-		    (file.path && !vector_push(&facts->files, file)))
+		    !add_file(facts, file))
 			return false;
 	}
 	return true;
@@ -149,5 +168,6 @@ void facts_fini(struct perf_facts *facts)
 	vector_fini(&facts->events);
 	vector_fini(&facts->files);
 	map_fini(&facts->events_by_id);
+	map_fini(&facts->files_by_path);
 	arena_fini(&facts->strings);
 }

@@ -11,12 +11,16 @@
 #define MAX_SECTION_BYTES (256ul << 20)
 #define MAX_TAIL_BYTES (1ul << 36)
 #define MIN_ATTR_BYTES 64
+#define UNPACKED_ALLOWANCE_BYTES (64ul << 20)
+#define MAX_UNPACKED_RATIO \
+	1000 // beyond that; every record has its time, so real ones are far below
 
 /** All compressed records are pieces of one zstd stream, whose records lie across the seams. */
 struct unpacker {
 	ZSTD_DStream *stream;
 	ZSTD_inBuffer packed; // within the input's buffer
 	uint64_t offset;      // of the record that it is from
+	uint64_t all_bytes;   // that it has given so far
 	bool is_drained;
 	size_t start, end;
 	uint8_t bytes[4 * LARGEST_RECORD_BYTES];
@@ -57,11 +61,15 @@ static int read_events(struct perf_file *file, const struct file_header *header,
 		return fail_head(file, error);
 	struct cursor attrs = cursor_of(bytes, header->attrs.size);
 	size_t attr_bytes = header->attr_size - sizeof(struct file_section);
+	// The events' lists of ids do not overlap, so together they fit the file.
+	uint64_t id_bytes_left = MAX(file->input->size, INPUT_BUFFER_BYTES);
 	while (attrs.left >= header->attr_size) {
 		struct cursor attr = cursor_of(cursor_take(&attrs, attr_bytes), attr_bytes);
 		struct file_section section = { 0 };
 		cursor_read(&attrs, &section, sizeof(section));
 		AUTO(free) uint8_t *ids = read_section(file->input, section);
+		if (ids && __builtin_sub_overflow(id_bytes_left, section.size, &id_bytes_left))
+			return fail_head(file, error);
 		if (!facts_add_event(&file->facts, attr, cursor_of(ids, ids ? section.size : 0)))
 			return fail_no_memory(error);
 	}
@@ -234,6 +242,7 @@ static bool next_unpacked(struct unpacker *unpacker, struct raw_record *record)
 		ZSTD_outBuffer out = { unpacker->bytes, sizeof(unpacker->bytes), size };
 		if (ZSTD_isError(ZSTD_decompressStream(unpacker->stream, &out, &unpacker->packed)))
 			break;
+		unpacker->all_bytes += out.pos - size;
 		unpacker->start = 0;
 		unpacker->end = out.pos;
 		unpacker->is_drained =
@@ -284,6 +293,13 @@ static int next_in_file(struct perf_file *file, struct raw_record *record,
 
 int perf_file_next(struct perf_file *file, struct raw_record *record, struct ptsight_error *error)
 {
+	if (file->unpacker &&
+	    file->unpacker->all_bytes >
+		    UNPACKED_ALLOWANCE_BYTES + MAX_UNPACKED_RATIO * file->next_offset)
+		return fail(error, EFBIG,
+			    "%s expands to more than %d times its size, so it is damaged; record "
+			    "again, or without perf record -z",
+			    file->input->name, MAX_UNPACKED_RATIO);
 	if (file->unpacker && next_unpacked(file->unpacker, record))
 		return 1;
 	int status = next_in_file(file, record, error);

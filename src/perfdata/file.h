@@ -28,6 +28,7 @@ struct perf_facts {
 	VECTOR(struct perf_event) events;
 	struct map events_by_id;
 	VECTOR(struct recorded_file) files;
+	struct map files_by_path; // from its hash to an index
 	const char *hostname, *release, *version, *arch, *cpu_name, *cpuid, *command;
 	bool has_parts; // its records lie in further files
 	struct arena strings;
@@ -83,5 +84,8 @@ bool facts_add_record(struct perf_facts *facts, const struct raw_record *record)
 
 /** Returns the attributes of the event that a record of the kernel's belongs to. */
 const struct perf_event_attr *facts_attr_of(const struct perf_facts *facts, const uint8_t *record);
+
+/** Returns the build ID that the file gives for the code at @path, or NULL. */
+const struct identity *facts_identity_of(const struct perf_facts *facts, const char *path);
 
 void facts_fini(struct perf_facts *facts);

@@ -98,10 +98,10 @@ static void parse_auxtrace(const struct reader *reader, const struct raw_record 
 static void identify(const struct perf_facts *facts, struct record *map)
 {
 	bool is_kernel = strncmp(map->text, KERNEL_PATH, strlen(KERNEL_PATH)) == 0;
-	vector_each(file, &facts->files)
-		if (!map->map.identity.build_id_size &&
-		    strcmp(file->path, is_kernel ? KERNEL_PATH : map->text) == 0)
-			map->map.identity = file->identity;
+	const struct identity *identity =
+		facts_identity_of(facts, is_kernel ? KERNEL_PATH : map->text);
+	if (identity && !map->map.identity.build_id_size)
+		map->map.identity = *identity;
 }
 
 enum parsed reader_parse(const struct reader *reader, const struct raw_record *raw,

@@ -50,6 +50,12 @@ void modules_fini(struct modules *modules)
 	vector_fini(&modules->all);
 	if (modules->pack)
 		pack_release(TAKE(modules->pack));
+	map_fini(&modules->by_path);
+}
+
+static uint64_t hash_path(const char *path)
+{
+	return hash_text(0, path, strlen(path));
 }
 
 struct module *modules_add(struct modules *modules, const char *path, struct image *image)
@@ -62,8 +68,11 @@ struct module *modules_add(struct modules *modules, const char *path, struct ima
 	module->id = (uint32_t)modules->all.count;
 	module->image = image;
 	module->path = strdup(path);
-	if (!module->path || !vector_push(&modules->all, module))
+	struct map_entry *latest = map_ensure(&modules->by_path, hash_path(path));
+	if (!module->path || !latest || !vector_push(&modules->all, module))
 		return NULL;
+	module->homonym = latest->pointer;
+	latest->pointer = module;
 	module->name = path_basename(module->path);
 	return TAKE(module);
 }
@@ -71,11 +80,10 @@ struct module *modules_add(struct modules *modules, const char *path, struct ima
 struct module *modules_get_file(struct modules *modules, const char *path,
 				const struct identity *identity)
 {
-	for (size_t i = modules->all.count; i--;) {
-		struct module *known = modules->all.items[i];
+	for (struct module *known = map_get(&modules->by_path, hash_path(path)); known;
+	     known = known->homonym)
 		if (strcmp(known->path, path) == 0 && identities_equal(&known->identity, identity))
 			return known;
-	}
 
 	struct module *module = modules_add(modules, path, NULL);
 	if (!module)

@@ -27,8 +27,9 @@ struct function {
 
 struct module {
 	uint32_t id;
-	char *path;	  // as recorded
-	const char *name; // for people
+	char *path;		// as recorded
+	const char *name;	// for people
+	struct module *homonym; // the latest before it whose path has the same hash
 	char *found_path;
 	bool is_supplied;  // the user has named that file
 	bool is_kept;	   // the trace itself holds it
@@ -61,6 +62,7 @@ struct modules {
 	bool is_other_host;	     // the trace is known to be from another machine
 	bool is_same_kernel; // the trace is from the kernel that runs now, so its vdso is ours
 	VECTOR(struct module *) all;
+	struct map by_path;		   // the latest for each hash
 	VECTOR(struct function) functions; // by id
 };
 

@@ -97,21 +97,38 @@ static int list_module(const struct bundle *bundle, uint32_t pid, const char *pa
 	return map.map.size ? source_list(bundle->source, map, bundle->error) : 0;
 }
 
+struct load {
+	uint64_t address;
+};
+
+static int compare_loads(const void *one, const void *other)
+{
+	return COMPARE(((const struct load *)one)->address, ((const struct load *)other)->address);
+}
+
+/** A module whose file is missing is taken to reach up to the next. */
 static int list_modules(const struct bundle *bundle, uint32_t pid, const json_t *modules)
 {
 	const uint64_t most_bytes = 1ul << 30;
+	AUTO(vector) VECTOR(struct load) loads = { 0 };
+	for (size_t i = 0; i < json_array_size(modules); i++) {
+		struct load load;
+		TRY(get_number(bundle, json_array_get(modules, i), "loadAddress", &load.address));
+		if (!vector_push(&loads, load))
+			return fail_no_memory(bundle->error);
+	}
+	vector_sort(&loads, compare_loads);
+
 	for (size_t i = 0; i < json_array_size(modules); i++) {
 		const json_t *module = json_array_get(modules, i);
 		const char *path;
-		uint64_t address, other;
+		uint64_t address;
 		TRY(get_path(bundle, module,
 			     json_object_get(module, "file") ? "file" : "systemPath", &path));
 		TRY(get_number(bundle, module, "loadAddress", &address));
 		uint64_t limit = address + MIN(most_bytes, UINT64_MAX - address);
-		for (size_t j = 0; j < json_array_size(modules); j++) {
-			TRY(get_number(bundle, json_array_get(modules, j), "loadAddress", &other));
-			limit = other > address ? MIN(limit, other) : limit;
-		}
+		size_t next = vector_upper_bound(&loads, address, address);
+		limit = next < loads.count ? MIN(limit, loads.items[next].address) : limit;
 		TRY(list_module(bundle, pid, path,
 				identity_of(json_string_value(json_object_get(module, "uuid"))),
 				address, limit));
@@ -156,6 +173,9 @@ static int list_switches(const struct bundle *bundle, uint32_t cpu, const char *
 	const struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 					      .sample_id_all = 1 };
 	struct input input;
+	size_t size;
+	if (!bundle->source->pack)
+		TRY(measure_named_file(path, &size, bundle->error));
 	int status = source_open_file(bundle->source, path, &input, bundle->error);
 	while (status == 0 &&
 	       (status = input_fill(&input, LARGEST_RECORD_BYTES, bundle->error)) == 0 &&

@@ -40,6 +40,15 @@ int source_read_text(struct source *source, const char *path, size_t most, struc
 	return vector_push(&source->files, path) ? 0 : fail_no_memory(error);
 }
 
+int measure_named_file(const char *path, size_t *size, struct ptsight_error *error)
+{
+	struct stat status;
+	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
+		return fail_errno(error, "cannot open %s", path);
+	*size = (size_t)status.st_size;
+	return S_ISREG(status.st_mode) ? 0 : fail(error, EINVAL, "%s is not a regular file", path);
+}
+
 int source_open_file(struct source *source, const char *path, struct input *input,
 		     struct ptsight_error *error)
 {
@@ -62,7 +71,6 @@ int source_list(struct source *source, struct record record, struct ptsight_erro
 int source_list_packets(struct source *source, struct record record, const char *path,
 			struct ptsight_error *error)
 {
-	struct stat status;
 	if (!path || !vector_push(&source->files, path))
 		return fail_no_memory(error);
 	record.kind = RECORD_TRACE;
@@ -74,11 +82,7 @@ int source_list_packets(struct source *source, struct record record, const char 
 		record.trace.stored = (struct stored){ part->fd, NULL, part->offset };
 		return source_list(source, record, error);
 	}
-	if (stat(path, &status) < 0 || access(path, R_OK) < 0)
-		return fail_errno(error, "cannot open %s", path);
-	if (!S_ISREG(status.st_mode))
-		return fail(error, EINVAL, "%s is not a regular file", path);
-	record.size = (size_t)status.st_size;
+	TRY(measure_named_file(path, &record.size, error));
 	record.trace.stored = (struct stored){ -1, path, 0 };
 	return source_list(source, record, error);
 }

@@ -97,6 +97,8 @@ void queue_fini(struct stream *stream)
 /** Returns how many bytes at the start of @next repeat the end of @last, or 0 if none do. */
 static size_t overlap(const uint8_t *last, size_t last_size, const uint8_t *next, size_t next_size)
 {
+	if (!last_size)
+		return 0;
 	const uint8_t *start = packet_find_psb(next, next_size), *end = last + last_size;
 	size_t available = start ? (size_t)(next + next_size - start) : 0;
 	for (const uint8_t *psb = last;

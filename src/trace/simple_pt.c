@@ -123,17 +123,30 @@ static const char *only_match(struct source *source, const char *pattern)
 	return count == 1 ? path : NULL;
 }
 
+/** Writes a pattern for @path in which only the underscores are wild; false if it is too long. */
+static bool make_pattern(const char *path, char pattern[2 * PATH_MAX])
+{
+	if (strlen(path) >= PATH_MAX)
+		return false;
+	for (; *path; path++) {
+		if (strchr("*?[\\", *path))
+			*pattern++ = '\\';
+		*pattern++ = (char)(*path == '_' ? '?' : *path);
+	}
+	*pattern = '\0';
+	return true;
+}
+
 /** Returns the module of the line's file, whose spaces the tool has made underscores. */
 static struct module *find_module(struct source *source, const struct line *line)
 {
 	const struct identity unknown = { 0 };
 	struct module *module = modules_get_file(source->modules, line->path, &unknown);
-	char *spaced = module && !module->image && strchr(line->path, '_')
-			       ? (char *)source_format(source, "%s", line->path)
-			       : NULL;
-	for (char *at = spaced; at && (at = strchr(at, '_'));)
-		*at = '?';
-	const char *path = spaced ? only_match(source, spaced) : NULL;
+	char pattern[2 * PATH_MAX];
+	if (!module || module->image || !strchr(line->path, '_') ||
+	    !make_pattern(line->path, pattern))
+		return module;
+	const char *path = only_match(source, pattern);
 	return path && strchr(path, ' ') ? modules_get_file(source->modules, path, &unknown)
 					 : module;
 }

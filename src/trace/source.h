@@ -122,6 +122,9 @@ int source_open_file(struct source *source, const char *path, struct input *inpu
 
 int source_list(struct source *source, struct record record, struct ptsight_error *error);
 
+/** Refuses a device or a pipe, which an input may name, and which may never end. */
+int measure_named_file(const char *path, size_t *size, struct ptsight_error *error);
+
 /** Lists the whole file at @path, which must last, as the one piece of a stream; see @record. */
 int source_list_packets(struct source *source, struct record record, const char *path,
 			struct ptsight_error *error);

@@ -86,8 +86,16 @@ uint64_t stream_time_ns(const struct stream *stream, uint64_t packet_tsc)
 	return trace->setup.clock.zero + trace_ticks_ns(trace, tsc);
 }
 
+/** A listener asks the trace for the time and the code of whatever it is told. */
+static void make_current(struct stream *stream)
+{
+	stream->trace->current = stream;
+	stream->trace->decoder = &stream->decoder;
+}
+
 void stream_skip(struct stream *stream, enum gap_kind kind)
 {
+	make_current(stream);
 	if (!stream->is_after_gap)
 		decoder_skip(&stream->decoder, kind);
 	stream->is_after_gap = true;
@@ -139,8 +147,7 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 {
 	struct trace *trace = stream->trace;
 	struct decoder *decoder = &stream->decoder;
-	trace->current = stream;
-	trace->decoder = &stream->decoder;
+	make_current(stream);
 	size = size ? MIN(size, pass_cuts(stream)) : 0;
 	const struct stand_in *stand_in = &trace->stand_in;
 	size_t taken = stand_in->feed ? stand_in->feed(stand_in->context, stream->number,
