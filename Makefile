@@ -8,7 +8,7 @@ PYTEST := $(PYTHON) -m pytest -q -rs -p no:cacheprovider
 configure = cmake -S . -B $(1) -G Ninja $(2) >/dev/null
 compile = $(configure) && cmake --build $(1) -j $(JOBS)
 
-.PHONY: all demo test test-programs lint bench clean
+.PHONY: all demo test test-programs lint fuzz bench clean
 
 all:
 	@scripts/install-packages build
@@ -54,6 +54,15 @@ lint:
 	@$(call compile,build,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON)
 	@$(call configure,build/lint-clang,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON -DCMAKE_C_COMPILER=clang)
 	scripts/lint build/lint-clang
+
+FUZZ_SECONDS := 600
+FUZZ_TARGETS :=
+FUZZ_OPTIONS := -DPTSIGHT_FUZZ=ON -DPTSIGHT_SANITIZE=ON -DCMAKE_C_COMPILER=clang
+fuzz:
+	@scripts/install-packages build test fuzz
+	@$(call compile,build,-DPTSIGHT_TESTS=ON)
+	@$(call compile,build/fuzz,$(FUZZ_OPTIONS)) --target fuzz
+	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench:
 	@scripts/install-packages build test bench
