@@ -19,7 +19,6 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "lldb-19 | gdb")
 set(suggested bash-completion libdebuginfod1 "gcc | c-compiler" libc6-dev pkg-config qemu-user
 	qemu-system-x86 "busybox-static | busybox" make linux-headers-amd64)
 list(JOIN suggested ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/debian/prerm
-	${PROJECT_SOURCE_DIR}/packaging/debian/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/debian/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)
