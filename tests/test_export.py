@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import resource
 import signal
@@ -195,7 +196,8 @@ def test_callgrind_places_costs_and_calls_on_their_lines(small):
 def gcov(source):
     run("gcc", "-O0", "--coverage", source, "-o", "counting")
     run("./counting")
-    done = tool("gcov", "--json-format", "--stdout", "--branch-probabilities", *Path().glob("*.gcda"))
+    done = tool("gcov", "--json-format", "--stdout", "--branch-probabilities",
+                *Path().glob("*.gcda"))
     return json.loads(done.stdout)["files"][0]
 
 
@@ -252,7 +254,8 @@ def test_the_choice_of_modules():
     Path("shared.h").write_text("static int twice(int n)\n{\n\treturn 2 * n;\n}\n")
     Path("part.c").write_text('#include "shared.h"\nint part(int n) { return twice(twice(n)); }')
     library = build(Path("part.c").resolve(), "-O0", "-shared", "-fPIC", out="libpart.so")
-    program = build_text('#include "shared.h"\nint main() { return part(twice(0)); }', "-O0", library)
+    program = build_text('#include "shared.h"\nint main() { return part(twice(0)); }',
+                         "-O0", library)
     ptsight("record", "sh", "-c", program)
     for options, sources, calls in [([], "part.c program.c shared.h", 3),
                                     (["--module", "libpart.so"], "part.c shared.h", 2)]:
@@ -382,6 +385,24 @@ def test_hostile_names_stay_text():
                  safe) == [(source,)]
     assert ["1", safe.replace(",", ";")] in coverage()[source]["FNDA"]
     assert "(3 of 3 functions)" in tool("genhtml", "--no-source", "-o", "pages", "lcov").stdout
+
+
+def test_damaged_debug_sections():
+    program = without_libc("int main() {\nint n = 0;\nwhile (n < 3)\nn++;\nreturn n; }", "-O0")
+    ptsight("record", program)
+    whole, chance, outcomes = program.read_bytes(), random.Random(1), set()
+    sections = re.findall(r"\.debug_(?:info|line|abbrev) +\w+ +\w+ (\w+) (\w+)",
+                          run("readelf", "-SW", program).stdout)
+    for start, size in sections * 8:
+        damaged = bytearray(whole)
+        damaged[int(start, 16) + chance.randrange(int(size, 16))] = chance.randrange(256)
+        program.write_bytes(damaged)
+        done = export("lcov", status=None)
+        assert done.returncode == 0 or "rebuild" in done.stderr or "with -g" in done.stderr
+        outcomes.add(done.returncode)
+        export("sqlite")
+        assert query("SELECT calls FROM functions WHERE name = 'main'") == [(1,)]
+    assert outcomes == {0, 1}
 
 
 def test_a_failed_export_leaves_the_earlier_file(small):

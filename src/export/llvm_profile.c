@@ -159,7 +159,7 @@ static int write_llvm_profile(struct export_job *job, FILE *const *files,
 		return fail(error, ENODATA, "the trace shows no instruction of %s; %s", names,
 			    summary_is_sampled(job->summary)
 				    ? "sample all kinds of branches, as perf record -b does"
-				    : "choose another with --module");
+				    : "choose another with --module, or widen --tid and --time");
 	put_pairs(files[0], &tables.ranges, "-", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
 	put_pairs(files[0], &tables.branches, "->", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
 	snprintf(job->remark, sizeof(job->remark), "for %s", module->path);
