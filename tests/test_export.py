@@ -407,10 +407,11 @@ def test_damaged_debug_sections():
 
 def test_a_failed_export_leaves_the_earlier_file(small):
     Path("cut").write_bytes(Path("ptsight.data").read_bytes()[:200])
-    for form in FORMATS:
+    forms = [*FORMATS, "html", "perfetto"]
+    for form in forms:
         Path(form).write_text("earlier")
     before = sorted(os.listdir())
-    for form in FORMATS:
+    for form in forms:
         done = export(form, status=1, preexec_fn=limited(resource.RLIMIT_FSIZE, 20))
         assert f"cannot write {form}: File too large" in done.stderr
         export(form, "-i", "cut", status=1)

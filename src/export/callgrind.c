@@ -235,18 +235,23 @@ static void put_call(struct callgrind *callgrind, const struct body *body, const
 	put_cost(callgrind, vaddr, from.file == body->file ? from.line : 0, call->cost);
 }
 
+static struct cost self_of(const struct callgrind *callgrind, uint32_t number)
+{
+	const struct row *row = &callgrind->roster.rows.items[number - 1];
+	return (struct cost){ row->self, row->self_spent[SPENT_CYCLES] };
+}
+
 static void put_functions(struct callgrind *callgrind, struct cost frameless)
 {
-	size_t next_call = 0, next_executed = 0;
-	const struct executed *executed = callgrind->executed.all.items;
+	size_t next_call = 0;
+	const struct executed *next = callgrind->executed.all.items,
+			      *end = next + callgrind->executed.all.count;
 	for (uint32_t number = ROOT; number <= callgrind->roster.rows.count; number++) {
-		const struct row *row = number ? &callgrind->roster.rows.items[number - 1] : NULL;
-		struct cost self =
-			row ? (struct cost){ row->self, row->self_spent[SPENT_CYCLES] } : frameless;
-		size_t first_executed = next_executed, first_call = next_call;
-		while (next_executed < callgrind->executed.all.count &&
-		       executed[next_executed].function == id_of(callgrind, number))
-			next_executed++;
+		struct cost self = number == ROOT ? frameless : self_of(callgrind, number);
+		const struct executed *first = next;
+		while (next < end && next->function == id_of(callgrind, number))
+			next++;
+		size_t first_call = next_call;
 		while (next_call < callgrind->calls.count &&
 		       callgrind->calls.items[next_call].caller == number)
 			next_call++;
@@ -256,9 +261,8 @@ static void put_functions(struct callgrind *callgrind, struct cost frameless)
 		putc('\n', callgrind->out);
 		callgrind->file = put_function(callgrind, number, false).file;
 		AUTO(body)
-		struct body body = { executed ? executed + first_executed : NULL,
-				     executed ? executed + next_executed : NULL,
-				     function_of(callgrind, number)->module, callgrind->file };
+		struct body body = { first, next, function_of(callgrind, number)->module,
+				     callgrind->file };
 		put_own_costs(callgrind, &body, self);
 		for (size_t i = first_call; i < next_call; i++)
 			put_call(callgrind, &body, &callgrind->calls.items[i]);

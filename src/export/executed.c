@@ -5,6 +5,8 @@ static bool gather(struct executed_list *list, const struct profile *profile,
 		   const struct module *only)
 {
 	list->all.count = 0;
+	if (!vector_reserve(&list->all, 1))
+		return false;
 	map_each(entry, &profile->instructions.executed) {
 		uint32_t id = (uint32_t)(entry->key >> 32);
 		const struct function *function = &profile->trace->modules.functions.items[id];
@@ -37,9 +39,8 @@ bool executed_by_function(struct executed_list *list, const struct profile *prof
 {
 	if (!gather(list, profile, NULL))
 		return false;
-	if (list->all.count)
-		qsort_r(list->all.items, list->all.count, sizeof(struct executed), compare_numbers,
-			(void *)roster);
+	qsort_r(list->all.items, list->all.count, sizeof(struct executed), compare_numbers,
+		(void *)roster);
 	return true;
 }
 

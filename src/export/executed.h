@@ -11,7 +11,7 @@ struct executed {
 };
 
 struct executed_list {
-	VECTOR(struct executed) all;
+	VECTOR(struct executed) all; // which has an address even if it is empty
 };
 
 /** Lists all by the numbers of their functions, and then by address; false without memory. */
