@@ -17,6 +17,7 @@ FORK = "a: nop; b: jz e; c: nop; d: jmp *%rax; e: nop; f: nop; g: hlt"
 VMCS, MWAIT, PWRE = b"\x02\xc8" + bytes(5), b"\x02\xc2" + bytes(8), b"\x02\x22\x00\x10"
 EXSTOP, EXSTOP_IP, PWRX = b"\x02\x62", b"\x02\xe2", b"\x02\xa2" + bytes(5)
 EVD, CFE, CFE_IP = b"\x02\x53" + bytes(9), b"\x02\x13\x01\x0e", b"\x02\x13\x82\x00"
+WINDOW_BYTES = 4096  # that the decoder takes at a time
 MNT = b"\x02\xc3\x88" + bytes(8)
 
 # The code, its packets, the instructions that ran, the gaps, and any options.
@@ -102,6 +103,32 @@ def test_scenario(name):
         assert {kind: count for kind, count in found["gaps"].items() if count} == (gaps or {})
     if options:  # an erratum must not be assumed of every CPU
         assert (flow(program, *common), report(*common)["gaps"]) != (expected, found["gaps"])
+
+
+@pytest.mark.parametrize("name", ["deferred tip", "abort", "BDM70", "SKD007", "SKD022", "APL12"])
+def test_a_window_may_end_at_any_byte(name):
+    """These are the packets whose meaning depends on later ones."""
+    code, packets, expected, gaps, options = (*SCENARIOS[name], {}, [])[:5]
+    program = Program(code)
+    data = packets(program)
+    for cut in range(len(PSB), len(data)):
+        Path("raw").write_bytes(PAD * (WINDOW_BYTES - cut) + data)
+        found = report("-i", "raw", "--elf", program.path, *options)
+        assert found["totals"]["instructions"] == len(expected), cut
+        assert found.gaps == sum((gaps or {}).values()), cut
+
+
+@pytest.mark.parametrize("late, instructions, gaps", [(128, 129, 0), (129, 0, 1)])
+@pytest.mark.parametrize("padding", [0, WINDOW_BYTES])
+def test_a_tip_is_deferred_only_so_far(late, instructions, gaps, padding):
+    """The jump has run often before, so the fast walks have it."""
+    program = Program("a: jmp *%rax; b: loop b; c: jmp a")
+    turns = (tip(program.b) + tnt("n")) * 20
+    Path("raw").write_bytes(sync(program.a) + (turns + sync(program.a)) * 9
+                            + tnt("t") * late + PAD * padding + tip(program.b) + stop_at(program.b))
+    for decoder in ("best", "eager", "scalar"):
+        found = report("-i", "raw", "--elf", program.path, "--decoder", decoder)
+        assert (found["totals"]["instructions"] - 9 * 20 * 3, found.gaps) == (instructions, gaps)
 
 
 def test_dump_names_every_packet():

@@ -46,7 +46,8 @@ static ALWAYS_INLINE struct exit leave_indirectly(struct walk *w, unsigned flags
 {
 	const struct cached_target *target =
 		graph_cached_target(w->decoder->graph, w->place.block->index, w->token->value);
-	if (w->token->kind != TOKEN_TIP || !target || !target->vaddr)
+	if (w->token->kind != TOKEN_TIP || !target || !target->vaddr ||
+	    w->limit - w->outcome > MAX_WAITING_OUTCOMES)
 		return (struct exit){ 0 };
 	take_token(w);
 	return (struct exit){ target->place, flags, target->vaddr };

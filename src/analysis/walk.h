@@ -263,7 +263,8 @@ static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
 	const struct block *from = w->block;
 	const struct cached_target *target =
 		graph_cached_target(w->graph, from->index, w->token->value);
-	if (unlikely(w->token->kind != TOKEN_TIP || !target))
+	if (unlikely(w->token->kind != TOKEN_TIP || !target ||
+		     w->limit - w->outcome > MAX_WAITING_OUTCOMES))
 		return false;
 
 	const struct block *to = target->place.block;

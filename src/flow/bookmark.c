@@ -76,6 +76,11 @@ static void exchange_leftovers(struct exchange *x, struct decoder *d)
 	EXCHANGE(d->waiting_count, sizeof(d->waiting));
 	for (size_t i = 0; i < d->waiting_count; i++)
 		EXCHANGE(d->waiting[i], 1);
+	EXCHANGE(d->waiting_token_count, MAX_WAITING_TOKENS);
+	for (size_t i = 0; i < d->waiting_token_count; i++) {
+		EXCHANGE(d->waiting_tokens[i].value, ANY);
+		EXCHANGE(d->waiting_tokens[i].kind, TOKEN_MODE);
+	}
 	EXCHANGE(d->later_clocks, ARRAY_SIZE(d->clocks) - 1);
 	for (size_t i = 0; i <= d->later_clocks; i++) {
 		exchange_spent(x, &d->clocks[i].spent, d->reported);

@@ -1,4 +1,6 @@
 // Cutting a stream into windows, and carrying what is unfinished from one to the next.
+#include <assert.h>
+
 #include "flow/step.h"
 
 static bool must_wait(struct decoder *d)
@@ -76,10 +78,14 @@ static enum progress walk(struct decoder *d)
 static void open_window(struct decoder *d, size_t size)
 {
 	struct workspace *workspace = d->workspace;
-	struct batch batch = { workspace->outcomes, workspace->tokens, workspace->stamps,
+	struct batch batch = { workspace->outcomes,
+			       workspace->tokens,
+			       workspace->stamps,
 			       .outcome_count = d->waiting_count,
+			       .token_count = d->waiting_token_count,
 			       .stamp_count = 1 + d->later_clocks };
 	memcpy(batch.outcomes, d->waiting, d->waiting_count);
+	memcpy(batch.tokens, d->waiting_tokens, batch.token_count * sizeof(*batch.tokens));
 	memcpy(batch.stamps, d->clocks, batch.stamp_count * sizeof(*d->clocks));
 	size_t used = tokenise(&d->tokeniser, workspace->window, size, &batch);
 	d->unparsed_count = (uint32_t)(size - used);
@@ -131,11 +137,14 @@ static void close_window(struct decoder *d)
 
 	// Outcomes are left over when an indirect branch still waits for its deferred TIP.
 	d->waiting_count = d->token->position - d->position;
-	if (d->waiting_count > MAX_WAITING_OUTCOMES) {
-		d->waiting_count = 0;
-		lose(d, GAP_MISMATCH);
-	}
+	assert(d->waiting_count <= MAX_WAITING_OUTCOMES);
 	memcpy(d->waiting, d->workspace->outcomes + d->position, d->waiting_count);
+	d->waiting_token_count = 0;
+	for (const struct token *token = d->token; token->kind != TOKEN_END; token++) {
+		assert(d->waiting_token_count < MAX_WAITING_TOKENS);
+		d->waiting_tokens[d->waiting_token_count++] =
+			(struct token){ token->value, 0, token->kind };
+	}
 }
 
 static void walk_window(struct decoder *d)
@@ -165,7 +174,7 @@ size_t decoder_feed(struct decoder *d, const uint8_t *bytes, size_t size)
 
 void decoder_skip(struct decoder *d, enum gap_kind kind)
 {
-	d->unparsed_count = d->waiting_count = 0;
+	d->unparsed_count = d->waiting_count = d->waiting_token_count = 0;
 	tokeniser_lose_sync(&d->tokeniser);
 	d->stamp = d->is_paused ? d->stamp : d->clocks;
 	d->in_gap = false;

@@ -9,22 +9,24 @@
 #include "flow/returns.h"
 #include "packet/tokenise.h"
 
-#define MAX_WAITING_OUTCOMES 128
+#define MAX_WAITING_OUTCOMES 128 // that a TIP may be deferred past, wherever the windows end
+#define MAX_WAITING_TOKENS 4	 // whose meaning depends on one that has not come yet
+#define MAX_WAITING_EVENTS (MAX_WAITING_OUTCOMES + MAX_WAITING_TOKENS)
 #define STAMP_INDEX_LANES 8
 
 /** Buffers for one window. Decoders that never pause can take turns with the same ones. */
 struct workspace {
 	uint8_t window[WINDOW_BYTES + WINDOW_SLACK_BYTES];
 	uint8_t outcomes[MAX_WAITING_OUTCOMES + WINDOW_OUTCOMES];
-	struct token tokens[WINDOW_TOKENS];
-	struct stamp stamps[MAX_WAITING_OUTCOMES + WINDOW_STAMPS];
+	struct token tokens[MAX_WAITING_TOKENS + WINDOW_TOKENS];
+	struct stamp stamps[MAX_WAITING_EVENTS + WINDOW_STAMPS];
 
 	// For a number of outcomes and tokens, the index of the stamp that is current after them.
 	// It spares a fast walk a search of unpredictable length at each call, and is filled on
 	// demand.
 	bool has_stamp_indexes;
 	uint32_t event_count;
-	uint16_t stamp_indexes[MAX_WAITING_OUTCOMES + WINDOW_OUTCOMES + WINDOW_TOKENS +
+	uint16_t stamp_indexes[MAX_WAITING_EVENTS + WINDOW_OUTCOMES + WINDOW_TOKENS +
 			       STAMP_INDEX_LANES];
 };
 
@@ -98,8 +100,9 @@ struct decoder {
 	// Between two windows.
 	uint8_t unparsed[2 * MAX_PACKET_BYTES];
 	uint8_t waiting[MAX_WAITING_OUTCOMES];
-	uint32_t unparsed_count, waiting_count;
-	struct stamp clocks[MAX_WAITING_OUTCOMES + 2]; // as last read, and before each later event
+	struct token waiting_tokens[MAX_WAITING_TOKENS]; // never together with outcomes
+	uint32_t unparsed_count, waiting_count, waiting_token_count;
+	struct stamp clocks[MAX_WAITING_EVENTS + 2]; // as last read, and before each later event
 	uint32_t later_clocks;
 };
 

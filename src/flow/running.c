@@ -124,11 +124,13 @@ static enum progress run_conditional(struct decoder *d, uint64_t next, uint64_t 
 	return go_directly(d, taken, (struct move){ MOVE_JUMP, .vaddr = taken ? target : next });
 }
 
-/** The TIP may have been deferred past later outcomes, so its position does not matter. */
+/** The TIP may have been deferred past later outcomes, so it need not stand here. */
 static enum progress run_indirect(struct decoder *d, enum x86_class class, uint64_t next)
 {
-	while (take_aside(d))
-		;
+	do {
+		if (is_token_too_late(d))
+			return lose(d, GAP_MISMATCH);
+	} while (take_aside(d));
 	if (d->token->kind == TOKEN_END)
 		return NEEDS_BYTES;
 	bool disables = d->token->kind == TOKEN_DISABLE;
@@ -267,11 +269,10 @@ static bool has_erratum(const struct decoder *d, enum erratum erratum)
 	return d->tokeniser.context.errata & erratum;
 }
 
-/** Tells whether the FUP is one for the block's last instruction, which did run (SKD022). */
+/** Tells whether the FUP is at a VM entry, which did run if a TIP.PGD follows (SKD022). */
 static bool is_fup_of_vm_entry(const struct decoder *d, int before)
 {
-	if (!has_erratum(d, ERRATUM_SKD022) || before + 1 != d->place.block->instructions ||
-	    d->token[1].kind != TOKEN_DISABLE)
+	if (!has_erratum(d, ERRATUM_SKD022) || before + 1 != d->place.block->instructions)
 		return false;
 	struct block_cursor cursor = block_first(d->graph, d->place.block);
 	struct x86_insn insn = block_advance(&cursor);
@@ -282,7 +283,11 @@ static bool is_fup_of_vm_entry(const struct decoder *d, int before)
 
 static enum progress interrupt(struct decoder *d, int before)
 {
-	if (is_fup_of_vm_entry(d, before)) {
+	const struct token *next = d->token + 1;
+	if (next->kind == TOKEN_END && next->position == d->position &&
+	    is_fup_of_vm_entry(d, before))
+		return NEEDS_BYTES;
+	if (next->kind == TOKEN_DISABLE && is_fup_of_vm_entry(d, before)) {
 		take_token(d);
 		return ADVANCED;
 	}

@@ -195,11 +195,21 @@ static enum progress step_stopped(struct decoder *d)
 	return ADVANCED;
 }
 
+/** Tells whether the window ends after a few tokens that a TIP.PGE may yet follow. */
+static bool may_precede_enable(const struct decoder *d)
+{
+	const struct token *next = d->token;
+	while (next - d->token < MAX_WAITING_TOKENS &&
+	       (next->kind == TOKEN_PAGING || next->kind == TOKEN_MODE))
+		next++;
+	return next->kind == TOKEN_END && next->position == d->position;
+}
+
 /** Some CPUs name an address although tracing is off (BDM70, APL12), which what follows shows. */
 static enum progress step_synced(struct decoder *d)
 {
 	enum token_kind kind = at_token(d) ? d->token->kind : TOKEN_TIP;
-	if (kind == TOKEN_END)
+	if (may_precede_enable(d))
 		return NEEDS_BYTES;
 	if (kind >= TOKEN_SPACE || kind == TOKEN_PAGING) {
 		const struct token *next = d->token;
@@ -215,6 +225,8 @@ static enum progress step_synced(struct decoder *d)
 
 static enum progress step_interrupted(struct decoder *d)
 {
+	if (is_token_too_late(d))
+		return lose(d, GAP_MISMATCH);
 	if (take_aside(d))
 		return ADVANCED;
 	if (d->token->kind == TOKEN_END)

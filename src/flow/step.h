@@ -17,6 +17,12 @@ static inline bool at_token(const struct decoder *d)
 	return d->position == d->token->position;
 }
 
+/** Tells whether more outcomes come first than any CPU would defer a TIP past. */
+static inline bool is_token_too_late(const struct decoder *d)
+{
+	return d->token->position - d->position > MAX_WAITING_OUTCOMES;
+}
+
 static inline uint64_t take_token(struct decoder *d)
 {
 	d->silent_steps = 0;

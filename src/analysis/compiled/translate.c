@@ -239,6 +239,9 @@ static void try_targets(struct translation *t, const struct block *block,
 	emit_load(&t->code, RAX, FIELD(walk.token));
 	emit_compare_u8(&t->code, RAX, offsetof(struct token, kind), TOKEN_TIP);
 	exit_if(t, X86_NOT_EQUAL, block);
+	emit_lea(&t->code, RDX, OUTCOME, MAX_WAITING_OUTCOMES);
+	emit_compare(&t->code, LIMIT, RDX);
+	exit_if(t, X86_ABOVE, block);
 	emit_load(&t->code, RDX, RAX, offsetof(struct token, value));
 	emit_subtract(&t->code, RDX, BIAS);
 	take_tip(t);
@@ -358,7 +361,7 @@ static bool add_block(struct translation *t, const struct block *block)
 {
 	struct compiled *compiled = t->compiled;
 	struct compiled_block *state = &compiled->blocks.items[block->index];
-	if (!vector_reserve(&compiled->fixups, compiled->fixups.count + 2 * MAX_TARGETS + 4))
+	if (!vector_reserve(&compiled->fixups, compiled->fixups.count + 2 * MAX_TARGETS + 8))
 		return false;
 	if (only_lacks_a_way(state)) {
 		close_open_way(t, block, state);

@@ -15,7 +15,7 @@
 #include "base/words.h"
 #include "symbol/module.h"
 
-#define DIGEST_VERSION 2
+#define DIGEST_VERSION 3
 #define FLOORS_CALLER FUNCTION_OMITTED // stands for whatever has called the floor
 
 enum item_kind {
