@@ -9,10 +9,12 @@ function figuresOf(shown) {
 	const share = (count, whole, words) => count != null &&
 		figureItem(countText(count), `${words} (${percentText(count, whole)})`);
 	return element("ul.figures", [
-		shown.calls != null && figureItem(countText(shown.calls), shown.calls === 1 ? "call" : "calls"),
+		shown.calls != null &&
+			figureItem(countText(shown.calls), shown.calls === 1 ? "call" : "calls"),
 		share(shown.self, profile.instructions, "self"),
 		share(shown.total, profile.instructions, "total"),
-		shown.calls > 1 && shown.total && figureItem(countText(Math.round(shown.total / shown.calls)), "per call"),
+		shown.calls > 1 && shown.total &&
+			figureItem(countText(Math.round(shown.total / shown.calls)), "per call"),
 	]);
 }
 
@@ -21,9 +23,13 @@ function relativesOf(id, title, edges) {
 		element("td.name", functionLink(edge.function)),
 		heatCell(countText(edge.calls), edge.calls, edges[0].calls),
 	]));
-	const headings = [element("th.text", `${title} (${countText(edges.length)})`), element("th", "Calls")];
+	const headings = [
+		element("th.text", `${title} (${countText(edges.length)})`), element("th", "Calls")
+	];
 	return element("div.scroll",
-		element("table", [element("thead", element("tr", headings)), element("tbody", rows)]), { id });
+		element("table",
+			[element("thead", element("tr", headings)), element("tbody", rows)]),
+		{ id });
 }
 
 /** A row across a listing, in place of what is not shown. */
@@ -45,7 +51,8 @@ function listingOf(headings, rows) {
 		const part = all.slice(first, first + PART_ROWS);
 		const cells = part.find(isFull)?.cells;
 		if (cells)
-			widths.forEach((width, column) => cells[column].style.minWidth = `${width}ch`);
+			widths.forEach(
+				(width, column) => cells[column].style.minWidth = `${width}ch`);
 		parts.push(element("div.part", element("table.listing", [
 			!first && element("thead", part.shift()),
 			element("tbody", part),
@@ -57,9 +64,12 @@ function listingOf(headings, rows) {
 function sourceFile({ path, problem, lines }, whole) {
 	const hasInlined = lines.some(([, , , inlined]) => inlined);
 	const headings = [
-		element("th", "Share", { title: "Of the function's own instructions, with what is inlined here" }),
+		element("th", "Share",
+			{ title: "Of the function's own instructions, with what is inlined here" }),
 		element("th", "Instructions", { title: "Those of the line itself" }),
-		hasInlined && element("th", "Inlined", { title: "Those of the functions that are inlined here" }),
+		hasInlined &&
+			element("th", "Inlined",
+				{ title: "Those of the functions that are inlined here" }),
 		element("th", "Runs", { title: "How often the line's busiest instruction ran" }),
 		element("th", "Line"),
 		element("th"),
@@ -77,7 +87,8 @@ function sourceFile({ path, problem, lines }, whole) {
 	]);
 	return [
 		element("h3", path),
-		problem && quietNote(`There is no text, only counts: ${problem}. Supply the file with --symfs DIR.`),
+		problem && quietNote(`There is no text, only counts: ${problem}. ` +
+			"Supply the file with --symfs DIR."),
 		listingOf(headings, rows),
 	];
 }
@@ -85,19 +96,26 @@ function sourceFile({ path, problem, lines }, whole) {
 function sourceOf({ code }) {
 	return [
 		...code.files.flatMap(file => sourceFile(file, code.count)),
-		code.withoutLine && quietNote(`The compiler gave no line to ${counted(code.withoutLine, "instruction")}.`),
+		code.withoutLine && quietNote(
+			`The compiler gave no line to ${counted(code.withoutLine, "instruction")}.`),
 	];
 }
 
 function instructionsOf({ code }) {
 	if (!code.instructions)
-		return [quietNote("The page had no room for its instructions; ptsight annotate shows them.")];
-	const most = code.instructions.reduce((largest, each) => Math.max(largest, each[1] ?? 0), 0);
-	const headings = [element("th", "Count"), element("th", "Taken"), element("th", "Address"), element("th")];
+		return [quietNote(
+			"The page had no room for its instructions; ptsight annotate shows them.")];
+	const most =
+		code.instructions.reduce((largest, each) => Math.max(largest, each[1] ?? 0), 0);
+	const headings = [
+		element("th", "Count"), element("th", "Taken"), element("th", "Address"),
+		element("th")
+	];
+	const unseen = profile.lowerBounds ? "not seen to run" : "never ran";
 	let lastPlace;
 	const rows = code.instructions.flatMap(each => {
 		if (typeof each === "number")
-			return skippedRow(`⋯ ${countText(each)} not counted`, 3);
+			return skippedRow(`⋯ ${countText(each)} ${unseen}`, 3);
 		const [address, count, taken, text, place] = each;
 		const isNewPlace = place && place !== lastPlace;
 		lastPlace = place;
@@ -105,7 +123,11 @@ function instructionsOf({ code }) {
 			heatCell(countText(count), count, most),
 			element("td", taken === null ? "" : `${(100 * taken / count).toFixed(1)}%`),
 			element("td.quiet", address),
-			element("td.text.code", [isNewPlace ? text.padEnd(38) : text, isNewPlace && element("span.quiet", `  ${place}`)]),
+			element("td.text.code",
+				[
+					isNewPlace ? text.padEnd(28) : text,
+					isNewPlace && element("span.quiet", `  ${place}`)
+				]),
 		]);
 	});
 	return rows.length ? [listingOf(headings, rows)] : [];
@@ -115,9 +137,11 @@ function codeNotes({ code, module, self }, isSource) {
 	const problem = code.files[0]?.problem ?? code.problem ??
 		`${module} has no line table for it; build with -g, or install its debug file`;
 	return [
-		!isSource && code.files.every(file => file.problem) && quietNote(`There is no source: ${problem}.`),
+		!isSource && code.files.every(file => file.problem) &&
+			quietNote(`There is no source: ${problem}.`),
 		profile.samples === null && self > code.count &&
-			quietNote(`Self also has ${counted(self - code.count, "instruction")} of the stubs that lead here.`),
+			quietNote(`Self also has ${counted(self - code.count, "instruction")} ` +
+				"of the stubs that lead here."),
 	];
 }
 
@@ -125,7 +149,8 @@ let prefersInstructions = null; // until the user has chosen
 
 function codeOf(shown) {
 	if (!shown.code)
-		return [quietNote(`The page has the code of the ${profile.code.length} hottest functions; ` +
+		return [quietNote(
+			`The page has the code of the ${profile.code.length} hottest functions; ` +
 			"ptsight annotate shows that of any.")];
 	const listing = element("div", [], { id: "code" });
 	const hasSource = shown.code.files.length > 0;
@@ -151,7 +176,11 @@ function codeOf(shown) {
 			?.scrollIntoView({ block: "center" });
 	};
 	show();
-	return [element("div.bar", [...buttons, element("button", "Go to hottest", { onclick: findHottest })]), listing];
+	return [
+		element("div.bar",
+			[...buttons, element("button", "Go to hottest", { onclick: findHottest })]),
+		listing
+	];
 }
 
 function showDetail(shown) {

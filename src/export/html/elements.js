@@ -11,11 +11,17 @@ function percentText(part, whole) {
 }
 
 function timeText(ns) {
-	const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => ns >= size * 0.9995) ?? [];
-	return size ? `${(ns / size).toFixed(ns < size * 9.995 ? 2 : ns < size * 99.95 ? 1 : 0)} ${unit}` : `${ns} ns`;
+	const [size, unit] =
+		[[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => ns >= size * 0.9995) ?? [];
+	if (!size)
+		return `${ns} ns`;
+	const digits = ns < size * 9.995 ? 2 : ns < size * 99.95 ? 1 : 0;
+	return `${(ns / size).toFixed(digits)} ${unit}`;
 }
 
-/** Makes "tag.class.class". A child is an element or text, or is left out if it is false or null. */
+/**
+ * Makes "tag.class.class". A child is an element or text, or is left out if it is false or null.
+ */
 function element(kind, children = [], properties = {}) {
 	const [tag, ...classes] = kind.split(".");
 	const made = Object.assign(document.createElement(tag), properties);

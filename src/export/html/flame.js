@@ -24,7 +24,9 @@ class Flame {
 		this.skipTrunk();
 	}
 
-	/** A long trunk of frames that span nearly all would leave no room for where it branches. */
+	/**
+	 * A long trunk of frames that span nearly all would leave no room for where it branches.
+	 */
 	skipTrunk() {
 		let end = this.root;
 		while (end.children[0]?.total > 0.85 * this.root.total)
@@ -46,7 +48,8 @@ class Flame {
 		const weights = new Map();
 		for (const { module, self } of listedFunctions)
 			weights.set(module, (weights.get(module) ?? 0) + self);
-		const hottest = [...weights].sort((a, b) => b[1] - a[1]).slice(0, MODULE_HUES.length);
+		const hottest =
+			[...weights].sort((a, b) => b[1] - a[1]).slice(0, MODULE_HUES.length);
 		this.hues = new Map(hottest.map(([module], rank) => [module, MODULE_HUES[rank]]));
 		const others = weights.size > hottest.length ? [["others", OTHER_HUE]] : [];
 		for (const [module, hue] of [...this.hues, ...others]) {
@@ -83,7 +86,8 @@ class Flame {
 		for (const event of ["scroll", "focus", "blur"])
 			this.box.addEventListener(event, () => this.paint());
 		this.box.addEventListener("keydown", event => this.takeKey(event));
-		this.canvas.addEventListener("mousemove", event => this.describe(this.contextAt(event)));
+		this.canvas.addEventListener(
+			"mousemove", event => this.describe(this.contextAt(event)));
 		this.canvas.addEventListener("mouseleave", () => this.describe());
 		this.canvas.addEventListener("click", event => this.open(this.contextAt(event)));
 		byId("unit").addEventListener("change", () => this.measure());
@@ -95,7 +99,8 @@ class Flame {
 		const at = this.zoomed.start + offsetX / this.box.clientWidth * this.zoomed.total;
 		let context = this.root;
 		while (context && context.depth < depth)
-			context = context.children.find(child => at >= child.start && at < child.start + child.total);
+			context = context.children.find(
+				child => at >= child.start && at < child.start + child.total);
 		return context;
 	}
 
@@ -122,7 +127,8 @@ class Flame {
 	}
 
 	isInView({ start, total }) {
-		return start < this.zoomed.start + this.zoomed.total && start + total > this.zoomed.start;
+		return start < this.zoomed.start + this.zoomed.total &&
+			start + total > this.zoomed.start;
 	}
 
 	/** Visits the contexts that are wide enough, with their left edges and widths. */
@@ -130,9 +136,11 @@ class Flame {
 		const width = this.box.clientWidth;
 		const scale = width / this.zoomed.total;
 		walkContexts(this.root, context => {
-			if (!this.isInView(context) || (context.total * scale < LEAST_WIDTH && context !== this.cursor))
+			if (!this.isInView(context) ||
+				(context.total * scale < LEAST_WIDTH && context !== this.cursor))
 				return false;
-			return visit(context, Math.max((context.start - this.zoomed.start) * scale, 0),
+			return visit(context,
+				Math.max((context.start - this.zoomed.start) * scale, 0),
 				Math.min(context.total * scale, width));
 		});
 	}
@@ -152,7 +160,8 @@ class Flame {
 		byId("reset").disabled = context === this.root;
 		// Its callees are what there is to see, so it goes near the top if they do not fit.
 		if ((deepest + 1) * ROW_HEIGHT > this.box.scrollTop + this.box.clientHeight)
-			this.box.scrollTop = Math.max(this.box.scrollTop, (context.depth - 3) * ROW_HEIGHT);
+			this.box.scrollTop =
+				Math.max(this.box.scrollTop, (context.depth - 3) * ROW_HEIGHT);
 		this.moveTo(context);
 	}
 
@@ -166,8 +175,9 @@ class Flame {
 	}
 
 	describe(context = this.cursor) {
+		const share = percentText(context.total, this.root.total);
 		const figures = [
-			`${counted(context.total, this.unit)} (${percentText(context.total, this.root.total)})`,
+			`${counted(context.total, this.unit)} (${share})`,
 			context.function && `${countText(context.self)} self`,
 			context.function && counted(context.calls, "call"),
 		];
@@ -186,8 +196,8 @@ class Flame {
 			return !context.function?.matches;
 		});
 		this.isSearching = isSearching;
-		byId("matched").textContent = !isSearching ? "" :
-			`Matches: ${this.isWhole ? "" : "at least "}${percentText(matched, this.root.total)}`;
+		const share = (this.isWhole ? "" : "at least ") + percentText(matched, this.root.total);
+		byId("matched").textContent = isSearching ? `Matches: ${share}` : "";
 		this.paint();
 	}
 
@@ -196,7 +206,9 @@ class Flame {
 		this.paint();
 	}
 
-	/** Fits the canvas to the box, and returns its pen in the coordinates of the whole graph. */
+	/**
+	 * Fits the canvas to the box, and returns its pen in the coordinates of the whole graph.
+	 */
 	preparePen() {
 		const width = this.box.clientWidth;
 		const height = Math.min(this.box.clientHeight, byId("flame-extent").clientHeight);
@@ -228,9 +240,11 @@ class Flame {
 
 	paintFrame(pen, colours, context, { left, top, width }) {
 		const own = context.function;
-		const isFaded = context.depth < this.zoomed.depth || (this.isSearching && !own?.matches);
+		const isFaded =
+			context.depth < this.zoomed.depth || (this.isSearching && !own?.matches);
 		// Neighbours of one module differ a little, and a function always looks the same.
-		const hue = own && (this.hues.get(own.module) ?? OTHER_HUE) + own.number * 7 % 17 - 8;
+		const hue =
+			own && (this.hues.get(own.module) ?? OTHER_HUE) + own.number * 7 % 17 - 8;
 		const inner = width > 2 ? width - 1 : width;
 		pen.fillStyle = !own ? colours.merged : own.matches ? colours.match :
 			`hsl(${hue} ${colours[isFaded ? "faded-colour" : "frame-colour"]})`;
@@ -240,11 +254,13 @@ class Flame {
 		if (hasFocus || (own === this.chosen && width > 3)) {
 			pen.strokeStyle = hasFocus ? colours.link : colours.text;
 			pen.lineWidth = hasFocus ? 3 : 1;
-			pen.strokeRect(left + 0.5, top + 0.5, Math.max(inner - 1, 1), ROW_HEIGHT - 2);
+			pen.strokeRect(
+				left + 0.5, top + 0.5, Math.max(inner - 1, 1), ROW_HEIGHT - 2);
 		}
 		if (width > 28) {
 			pen.fillStyle = isFaded ? colours.quiet : colours.text;
-			pen.fillText(fitText(pen, context.name, width - 8), left + 4, top + ROW_HEIGHT / 2);
+			pen.fillText(fitText(pen, context.name, width - 8), left + 4,
+				top + ROW_HEIGHT / 2);
 		}
 	}
 }

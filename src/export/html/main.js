@@ -2,20 +2,24 @@
 // address, so the browser's Back button leads to the one before.
 
 function showHeading() {
-	const total = (count, noun) => count !== null && figureItem(countText(count), count === 1 ? noun : `${noun}s`);
+	const total = (count, noun) =>
+		count !== null && figureItem(countText(count), count === 1 ? noun : `${noun}s`);
 	document.title = `${profile.command} – ptsight`;
 	byId("command").textContent = byId("command").title = profile.command;
 	byId("totals").append(...[
 		total(profile.samples, "sample"),
 		total(profile.instructions, "instruction"),
-		profile.cycles !== null && figureItem(countText(profile.cycles), `cycles (${profile.timeSource})`),
+		profile.cycles !== null &&
+			figureItem(countText(profile.cycles), `cycles (${profile.timeSource})`),
 		total(profile.calls, "call"),
 		total(profile.threads, "thread"),
-		profile.seconds !== null && figureItem(timeText(Math.round(profile.seconds * 1e9)), profile.timeSource),
+		profile.seconds !== null &&
+			figureItem(timeText(Math.round(profile.seconds * 1e9)), profile.timeSource),
 		profile.gaps ? total(profile.gaps, "gap") : figureItem("No", "gaps"),
 		profile.lowerBounds && element("li", element("b", "Counts are lower bounds")),
 	].filter(Boolean));
-	byId("warnings").append(...profile.warnings.filter(Boolean).map(warning => element("li", warning)));
+	byId("warnings")
+		.append(...profile.warnings.filter(Boolean).map(warning => element("li", warning)));
 }
 
 function makeFlame() {
@@ -64,7 +68,8 @@ setTheme(darkSystem.matches);
 followAddress();
 
 darkSystem.addEventListener("change", () => setTheme(darkSystem.matches));
-byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+byId("theme").addEventListener(
+	"click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
 addEventListener("hashchange", followAddress);
 byId("search").addEventListener("input", search);
 byId("search").addEventListener("keydown", event => {

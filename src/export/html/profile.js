@@ -31,10 +31,16 @@ function layOut(context) {
 	context.children.sort((a, b) => b.total - a.total);
 	if (rest > 0)
 		context.children.push({
-			name: "[merged]", parent: context, depth: context.depth + 1, total: rest, self: rest,
-			children: [], isMerged: true,
+			name: "[merged]",
+			parent: context,
+			depth: context.depth + 1,
+			total: rest,
+			self: rest,
+			children: [],
+			isMerged: true,
 		});
-	context.children.reduce((start, child) => (child.start = start) + child.total, context.start);
+	context.children.reduce(
+		(start, child) => (child.start = start) + child.total, context.start);
 	return true;
 }
 
@@ -48,7 +54,14 @@ function makeContexts(unit) {
 		const [total, self] = costs.slice(unit === "cycle" ? 2 : 0);
 		const own = functions[number], parent = path[depth - 1];
 		path[depth] = {
-			name: own?.name ?? "all", function: own, parent, depth, start: 0, calls, total, self,
+			name: own?.name ?? "all",
+			function: own,
+			parent,
+			depth,
+			start: 0,
+			calls,
+			total,
+			self,
 			children: [],
 		};
 		if (total)

@@ -3,7 +3,12 @@
 const PAGE_ROWS = 200;
 
 function figureColumn(key, title, hint, format = countText) {
-	return { key, title, hint, cell: row => element("td", row[key] === null ? "–" : format(row[key])) };
+	return {
+		key,
+		title,
+		hint,
+		cell: row => element("td", row[key] === null ? "–" : format(row[key]))
+	};
 }
 
 const timeHint = `(${profile.timeSource})`;
@@ -11,10 +16,18 @@ const timeHint = `(${profile.timeSource})`;
 /** A column of which nothing is known is left out. */
 const columns = [
 	{
-		key: "weight", title: "Overhead", hint: `Its own share of ${profile.overheadOf}`,
-		cell: row => heatCell(percentText(row.weight, profile.weight), row.weight, listedFunctions[0].weight),
+		key: "weight",
+		title: "Overhead",
+		hint: `Its own share of ${profile.overheadOf}`,
+		cell: row => heatCell(percentText(row.weight, profile.weight), row.weight,
+			listedFunctions[0].weight),
 	},
-	{ key: "name", title: "Function", isText: true, cell: row => element("td.name", functionLink(row)) },
+	{
+		key: "name",
+		title: "Function",
+		isText: true,
+		cell: row => element("td.name", functionLink(row))
+	},
 	figureColumn("calls", "Calls", "How often it was called"),
 	figureColumn("self", "Self", "Instructions in the function itself"),
 	figureColumn("total", "Total", "Instructions with its callees"),
@@ -24,7 +37,9 @@ const columns = [
 	figureColumn("selfTime", "Self time", `Time in the function itself ${timeHint}`, timeText),
 	figureColumn("totalTime", "Total time", `Time with its callees ${timeHint}`, timeText),
 	{
-		key: "module", title: "Module", isText: true,
+		key: "module",
+		title: "Module",
+		isText: true,
 		cell: row => element("td.text.quiet.module", row.module, { title: row.module }),
 	},
 ].filter(({ key }) => listedFunctions.some(row => row[key] !== null));
@@ -36,7 +51,8 @@ class FunctionTable {
 		this.isSearching = false;
 		this.body = element("tbody", [], { onkeydown: event => this.takeKey(event) });
 		this.headings = columns.map(column => element(column.isText ? "th.text" : "th",
-			element("button", column.title, { title: column.hint ?? "", onclick: () => this.sort(column) })));
+			element("button", column.title,
+				{ title: column.hint ?? "", onclick: () => this.sort(column) })));
 		byId("functions").append(element("thead", element("tr", this.headings)), this.body);
 		byId("more").addEventListener("click", () => this.extend());
 		if (columns.length)
@@ -46,12 +62,15 @@ class FunctionTable {
 	/** Figures start with the largest, and a second time it is the other way round. */
 	sort(column) {
 		const heading = this.headings[columns.indexOf(column)];
-		const ascends = heading.ariaSort ? heading.ariaSort === "descending" : column.isText;
+		const ascends =
+			heading.ariaSort ? heading.ariaSort === "descending" : column.isText;
 		const value = row => row[column.key] ?? -1;
 		const order = (a, b) => (value(a) > value(b)) - (value(a) < value(b));
 		this.sorted = [...listedFunctions].sort(ascends ? order : (a, b) => order(b, a));
 		for (const each of this.headings)
-			each.ariaSort = each !== heading ? null : ascends ? "ascending" : "descending";
+			each.ariaSort = each !== heading ? null :
+				ascends			 ? "ascending" :
+							   "descending";
 		this.search(this.isSearching);
 	}
 
@@ -59,9 +78,11 @@ class FunctionTable {
 	search(isSearching) {
 		this.isSearching = isSearching;
 		this.rows = this.sorted.filter(row => row.matches || !isSearching);
-		const count = isSearching ? `${countText(this.rows.length)} of ` : "";
-		byId("table-note").textContent = `${count}${countText(this.sorted.length)}. ` +
-			`Overhead is the share of ${profile.overheadOf}; self and total are instructions.`;
+		const all = countText(this.sorted.length);
+		const count =
+			isSearching ? `${countText(this.rows.length)} of ${all}` : `${all} in all`;
+		byId("table-note").textContent = `${count}. Overhead is the share of ` +
+			`${profile.overheadOf}; self and total are instructions.`;
 		this.body.replaceChildren();
 		this.body.closest(".scroll").scrollTop = 0;
 		this.extend();
