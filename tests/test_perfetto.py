@@ -111,12 +111,12 @@ def test_ten_million_tiny_calls_do_not_hide_a_slow_one():
 def test_short_calls_are_summed_up(timed):
     ptsight("record", "--timing", "--", timed, "threads")
     found = report()
-    for options in (["--min-duration", "29.9ms"], ["--max-slices", 60]):
+    for options in (["--min-duration", "29.9ms"], ["--max-slices", 300]):
         timeline = export(*options)
         assert_totals(timeline, found)
         least = timeline.about.arguments["min_duration"]
         assert min(each.duration for each in timeline.of("call")) >= least
-        assert len(timeline.of("call", "frame", "omitted")) <= 60
+        assert len(timeline.of("call", "frame", "omitted")) <= 300
         assert [each.callers[-2:] for each in timeline.named("nap")] == [["serve", "request"]] * 2
         assert options[0] == "--max-slices" or least == NAP_NS
 

@@ -45,8 +45,8 @@ static void put_field(struct packets *packets, const struct event_field *field,
 
 static void put_fields(struct packets *packets, const struct merged_event *event)
 {
-	for (uint32_t i = 0; event->state == EVENT_DECODED && i < event->definition->field_count;
-	     i++)
+	bool is_decoded = event->definition && event->state == EVENT_DECODED;
+	for (uint32_t i = 0; is_decoded && i < event->definition->field_count; i++)
 		put_field(packets, &event->definition->fields[i], &event->values[i]);
 	if (event->state == EVENT_DAMAGED)
 		packets_argument(packets, "damaged", ARGUMENT_BOOL, true);
