@@ -178,6 +178,12 @@ def test_names_stay_text_and_a_lack_of_source_is_explained(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert "default-src 'none'" in page.each("meta[http-equiv]", "e.content")[0]
 
+    Path("program.c").write_text("int shorter;\n")
+    ptsight("export", "--format", "html", "-o", "short.html")
+    page.assert_quiet()
+    page.open("short.html")
+    assert "has changed since it was compiled" in page.text("#code")
+
     ptsight("record", build_text(PROGRAM, "-g0", "-static"))
     ptsight("export", "--format", "html", "-o", "bare.html")
     page.assert_quiet()

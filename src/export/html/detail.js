@@ -61,7 +61,7 @@ function listingOf(headings, rows) {
 	return element("div.scroll", parts);
 }
 
-function sourceFile({ path, problem, lines }, whole) {
+function sourceFile({ path, problem, isShort, lines }, whole) {
 	const hasInlined = lines.some(([, , , inlined]) => inlined);
 	const headings = [
 		element("th", "Share",
@@ -89,6 +89,8 @@ function sourceFile({ path, problem, lines }, whole) {
 		element("h3", path),
 		problem && quietNote(`There is no text, only counts: ${problem}. ` +
 			"Supply the file with --symfs DIR."),
+		isShort && quietNote("The file ends before these lines do, so it has changed " +
+			"since it was compiled. Supply the old one with --symfs DIR."),
 		listingOf(headings, rows),
 	];
 }

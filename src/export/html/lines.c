@@ -120,7 +120,8 @@ static void put_file(struct page *page, const char *path, const struct counted_l
 	page_put_text(page, path);
 	fputs(",\"problem\":", page->out);
 	page_put_text(page, source->problem.code ? source->problem.message : NULL);
-	fputs(",\"lines\":[", page->out);
+	fprintf(page->out, ",\"isShort\":%d,\"lines\":[",
+		!source->problem.code && lines[count - 1].number > source->file.line_number);
 	const char *between = "";
 	for (size_t i = 0, next = 1; i < count; i++) {
 		size_t number = lines[i].number;
