@@ -12,6 +12,7 @@ import perfdata
 import test_readers
 from fuzz import seeds
 from harness import BUILD, TESTS, ptsight, report, run
+from packets import PAD, Program, stop_at, sync, tip, tnt
 from test_pack import zstd
 from test_readers import bundle, rounds
 
@@ -58,6 +59,24 @@ def test_a_gap_before_a_thread_s_first_packets():
         first = next(line for line in ptsight("script", "--itrace=be").stdout.splitlines()
                      if str(tid) in line)
         assert "Lost trace data" in first
+
+
+@pytest.mark.parametrize("deferred, gaps", [(128, 0), (129, 1)])
+@pytest.mark.parametrize("start", [200, 4070])
+def test_a_tip_that_is_deferred_too_far(deferred, gaps, start):
+    """Whichever walk meets it, and whether or not a window ends before the TIP."""
+    p = Program("a: jmp *%rax; b: jz b; c: jmp a")
+    warm = sync(p.a) + (tip(p.b) + tnt("n")) * 12
+    outcomes = "t" * (deferred - 1) + "n"
+    late = b"".join(tnt(outcomes[at:at + 6]) for at in range(0, deferred, 6)) + tip(p.b)
+    for copies, options in (1, []), (30, []), (30, ["--decoder", "eager"]), (1, ["-j", 2]):
+        last = (warm + late + stop_at(p.b if gaps else p.a)).rjust(start + len(late), PAD)
+        Path("raw").write_bytes((warm + stop_at(p.a)).ljust(4096, PAD) * (copies - 1) + last)
+        found = report("-i", "raw", "--elf", p.path, "--range-size", 256, "-j", 1, *options)
+        assert found.gaps == found["gaps"]["mismatch"] == gaps
+        assert found["totals"]["instructions"] == 36 * copies + (0 if gaps else deferred + 2)
+    script = ptsight("script", "--itrace=be", "-i", "raw", "--elf", p.path).stdout
+    assert script.count("Trace doesn't match") == gaps
 
 
 @pytest.mark.parametrize("kind", ["device", "pipe"])
