@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 
 static int create(struct draft *draft)
 {
@@ -25,22 +26,39 @@ static int create(struct draft *draft)
 	return fd;
 }
 
+static ssize_t write_bytes(void *context, const char *bytes, size_t size)
+{
+	struct draft *draft = context;
+	if (!draft->write_error && !write_fully(draft->fd, bytes, size))
+		draft->write_error = errno;
+	return draft->write_error ? 0 : (ssize_t)size;
+}
+
+static int close_file(void *context)
+{
+	struct draft *draft = context;
+	if (close(draft->fd) < 0 && !draft->write_error)
+		draft->write_error = errno;
+	return 0;
+}
+
 int draft_open(struct draft *draft, const char *name, struct ptsight_error *error)
 {
 	*draft = (struct draft){ .name = name };
-	int fd = create(draft);
-	if (fd < 0)
+	if ((draft->fd = create(draft)) < 0)
 		return fail_errno(error, "cannot create %s", name);
-	if ((draft->file = fdopen(fd, "w")))
+	draft->file = fopencookie(
+		draft, "w", (cookie_io_functions_t){ .write = write_bytes, .close = close_file });
+	if (draft->file)
 		return 0;
-	close(fd);
+	close(draft->fd);
 	return fail_no_memory(error);
 }
 
 int draft_publish(struct draft *draft, struct ptsight_error *error)
 {
-	bool has_failed = ferror(draft->file);
-	if (fclose(TAKE(draft->file)) != 0 || has_failed)
+	fclose(TAKE(draft->file));
+	if ((errno = draft->write_error))
 		return fail_errno(error, "cannot write %s", draft->name);
 	if (*draft->path && rename(draft->path, draft->target) < 0)
 		return fail_errno(error, "cannot create %s", draft->name);

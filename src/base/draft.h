@@ -7,9 +7,11 @@
 
 #include "base/error.h"
 
-/** All zeros is closed. */
+/** All zeros is closed. An open one must not be moved. */
 struct draft {
-	FILE *file;
+	FILE *file; // has no descriptor of its own
+	int fd;
+	int write_error; // the errno of the first write that failed, which stdio would forget
 	char path[PATH_MAX + sizeof(".XXXXXX")]; // of `file`; empty if that is a device or a pipe
 	char target[PATH_MAX];			 // where any symbolic links lead
 	const char *name;			 // as the user gave it

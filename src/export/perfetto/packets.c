@@ -1,8 +1,6 @@
 // The field numbers are those of protos/perfetto/trace/ in Perfetto's source.
 #include "export/perfetto/packets.h"
 
-#include <errno.h>
-
 #define SEQUENCE_ID 1
 
 enum {
@@ -177,10 +175,7 @@ bool packets_close(struct packets *packets)
 
 bool packets_flush(struct packets *packets)
 {
-	bool is_well = protobuf_flush(&packets->out, packets->file);
-	if (!packets->write_error && ferror(packets->file))
-		packets->write_error = errno;
-	return is_well;
+	return protobuf_flush(&packets->out, packets->file);
 }
 
 void packets_fini(struct packets *packets)

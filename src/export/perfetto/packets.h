@@ -44,7 +44,6 @@ struct packets {
 	struct map tables[STRING_TABLES]; // from a hash of the text to its id
 	uint64_t tracks;
 	uint64_t first, last; // of all events' times
-	int write_error;      // an errno, or 0
 };
 
 struct track {
