@@ -16,7 +16,7 @@ import pytest
 
 import foreign
 import test_readers
-from harness import PTSIGHT, TESTS, build, in_shards, limited, ptsight, report, run
+from harness import PTSIGHT, TESTS, build, build_text, in_shards, limited, ptsight, report, run
 from packets import Program, function, stop_at, sync, tip, tnt, tsc
 from test_readers import CODE, KERNEL, KERNEL_BASE, bundle, info, rounds, write_kcore
 
@@ -116,13 +116,27 @@ def test_every_command_gives_the_same_once_the_files_are_gone():
     assert sorted(os.listdir()) == ["bare.pack", "run.pack", "shard.1", "shard.2"]
 
 
-def test_sources_are_found_in_the_folder_of_the_compilation():
-    Path("build").mkdir()
-    shutil.copy(TESTS / "programs/packed.c", ".")
-    run("cc", "-g", "-nostdlib", "-static", "../packed.c", cwd="build")
-    ptsight("record", "build/a.out")
+def test_sources_are_found_in_the_folder_of_their_compilation():
+    """Both units, and the current folder, have a src/part.c."""
+    texts = {"one": "int one(void) { return 1; }", "two": "int two(void) { return 2; }",
+             ".": "neither"}
+    for folder, text in texts.items():
+        Path(folder, "src").mkdir(parents=True)
+        Path(folder, "src/part.c").write_text(text)
+    for folder in "one", "two":
+        run("cc", "-g", "-c", "src/part.c", cwd=folder)
+    ptsight("record", build_text("int one(), two(); int main() { return one() + two() - 3; }",
+                                 "one/part.o", "two/part.o"))
     ptsight("pack", "--sources", "-o", "run.pack")
-    assert "sum += value;" in ptsight("annotate", "add", "-i", "run.pack").stdout
+    for trace in "ptsight.data", "run.pack":
+        page = ptsight("export", "--format", "html", "-o", "/dev/stdout", "-i", trace).stdout
+        for name in "one", "two":
+            assert texts[name] in ptsight("annotate", name, "-i", trace).stdout
+            assert texts[name] in page
+
+    shutil.move("one", "moved")
+    assert texts["one"] in ptsight("annotate", "one", "--symfs", "moved").stdout
+    assert texts["one"] in ptsight("annotate", "one", "-i", "../ptsight.data", cwd="moved").stdout
 
 
 @contextmanager

@@ -20,8 +20,9 @@ static bool add_line(struct listing *listing, const char *text, uint64_t count, 
 static bool add_source(struct listing *listing, const struct study *study,
 		       const struct source_frame *frames, size_t depth, int indent)
 {
+	struct source_place place = place_of_frame(frames);
 	const struct source_text *source =
-		source_texts_get(&listing->sources, &study->trace->modules, frames->file);
+		source_texts_get(&listing->sources, &study->trace->modules, &place);
 	if (!source)
 		return false;
 	const char *code = source_text_line(source, frames->line);

@@ -1,7 +1,7 @@
 // Making whole paths of DWARF's, and numbering them.
 #include "export/sources.h"
 
-#include <stdio.h>
+#include "symbol/source_file.h"
 
 /** Drops each `.`, and each `..` with the folder before it, by the text alone. */
 static void simplify(char *path)
@@ -24,25 +24,12 @@ static void simplify(char *path)
 	*end = '\0';
 }
 
-static char *whole_path(const struct source_place *place)
-{
-	// libdw has joined some paths with the folder already, which shows only if that is
-	// relative.
-	const char *folder = place->folder ? place->folder : "";
-	size_t length = strlen(folder);
-	bool is_whole = !length || *place->file == '/' ||
-			(strncmp(place->file, folder, length) == 0 && place->file[length] == '/');
-	char *path;
-	if (asprintf(&path, "%s%s%s", is_whole ? "" : folder, is_whole ? "" : "/", place->file) < 0)
-		return NULL;
-	simplify(path);
-	return path;
-}
-
 /** Returns 0 without memory. */
 static uint32_t number_path(struct sources *sources, const struct source_place *place)
 {
-	AUTO(free) char *path = whole_path(place);
+	AUTO(free) char *path = source_whole_path(place);
+	if (path)
+		simplify(path);
 	for (uint64_t key = path ? hash_text(0, path, strlen(path)) : 0; path; key++) {
 		struct map_entry *entry = map_ensure(&sources->by_path, key);
 		if (entry && entry->number) {

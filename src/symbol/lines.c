@@ -27,6 +27,7 @@ struct lines {
 	const char *problem;
 	// libdw finds units only through .debug_aranges, which Clang leaves out.
 	struct scopes units;
+	VECTOR(Dwarf_Die) distinct_units; // each once, though it may have many ranges
 	struct map functions; // of each unit that was asked about, by its offset
 };
 
@@ -73,6 +74,20 @@ static Dwarf *begin_dwarf(const struct image *image, Dwarf *supplement)
 	return dwarf;
 }
 
+static bool list_units(struct lines *lines)
+{
+	Dwarf_Die die;
+	for (Dwarf_CU *unit = NULL; lines->dwarf && dwarf_get_units(lines->dwarf, unit, &unit, NULL,
+								    NULL, &die, NULL) == 0;) {
+		size_t before = lines->units.all.count;
+		if (!add_scope(&lines->units, &die) ||
+		    (lines->units.all.count > before && !vector_push(&lines->distinct_units, die)))
+			return false;
+	}
+	vector_sort(&lines->units.all, compare_scopes);
+	return true;
+}
+
 struct lines *lines_open(const struct image *image, const struct image *supplement)
 {
 	struct lines *lines = calloc(1, sizeof(*lines));
@@ -80,16 +95,10 @@ struct lines *lines_open(const struct image *image, const struct image *suppleme
 		return lines;
 	lines->supplement = begin_dwarf(supplement, NULL);
 	lines->dwarf = begin_dwarf(image, lines->supplement);
-
-	Dwarf_Die die;
-	for (Dwarf_CU *unit = NULL; lines->dwarf && dwarf_get_units(lines->dwarf, unit, &unit, NULL,
-								    NULL, &die, NULL) == 0;) {
-		if (!add_scope(&lines->units, &die)) {
-			lines_close(lines);
-			return NULL;
-		}
+	if (!list_units(lines)) {
+		lines_close(lines);
+		return NULL;
 	}
-	vector_sort(&lines->units.all, compare_scopes);
 	lines->problem = lines->units.all.count ? NULL : explain_failure(image);
 	return lines;
 }
@@ -104,6 +113,7 @@ void lines_close(struct lines *lines)
 	}
 	map_fini(&lines->functions);
 	vector_fini(&lines->units.all);
+	vector_fini(&lines->distinct_units);
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->supplement);
 	free(lines);
@@ -122,20 +132,15 @@ static const char *folder_of(Dwarf_Die *unit)
 
 bool lines_list_files(struct lines *lines, struct source_paths *paths)
 {
-	AUTO(map) struct map seen = { 0 };
-	vector_each(unit, &lines->units.all) {
+	vector_each(unit, &lines->distinct_units) {
 		Dwarf_Files *files;
 		size_t count = 0;
-		if (map_find(&seen, dwarf_dieoffset(&unit->die)))
-			continue;
-		if (!map_add(&seen, dwarf_dieoffset(&unit->die)))
-			return false;
-		dwarf_getsrcfiles(&unit->die, &files, &count);
+		dwarf_getsrcfiles(unit, &files, &count);
 		for (size_t i = 0; i < count; i++) {
 			const char *path = dwarf_filesrc(files, i, NULL, NULL);
 			if (path &&
 			    !vector_push(&paths->all,
-					 (struct source_place){ folder_of(&unit->die), path }))
+					 (struct source_place){ folder_of(unit), path }))
 				return false;
 		}
 	}
@@ -233,11 +238,12 @@ size_t lines_frames(struct lines *lines, uint64_t vaddr,
 	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, vaddr);
 	int line = 0;
 	dwarf_lineno(row, &line);
-	frames[0] = (struct source_frame){ NULL, dwarf_linesrc(row, NULL, NULL), (unsigned)line };
+	const char *folder = folder_of(&unit->die);
+	frames[0] = (struct source_frame){ NULL, dwarf_linesrc(row, NULL, NULL), (unsigned)line, folder };
 
 	for (size_t i = 0; i < count; i++) {
 		if (i > 0) {
-			frames[i] = (struct source_frame){ 0 };
+			frames[i] = (struct source_frame){ .folder = folder };
 			find_call_site(&unit->die, &chain[count - i], &frames[i]);
 		}
 		frames[i].function = name_of(&chain[count - 1 - i]);
@@ -327,13 +333,9 @@ static bool each_row_of(const struct lines *lines, Dwarf_Die *unit,
 bool lines_each_row(struct lines *lines, bool (*take)(void *context, const struct line_row *row),
 		    void *context)
 {
-	AUTO(map) struct map seen = { 0 };
-	vector_each(unit, &lines->units.all) {
-		uint64_t offset = dwarf_dieoffset(&unit->die);
-		if (!map_find(&seen, offset) &&
-		    (!map_add(&seen, offset) || !each_row_of(lines, &unit->die, take, context)))
+	vector_each(unit, &lines->distinct_units)
+		if (!each_row_of(lines, unit, take, context))
 			return false;
-	}
 	return true;
 }
 
@@ -386,13 +388,8 @@ static bool find_in_unit(struct lines *lines, Dwarf_Die *unit, const char *file,
 
 bool lines_find(struct lines *lines, const char *file, unsigned line, struct addresses *found)
 {
-	AUTO(map) struct map seen = { 0 };
-	vector_each(unit, &lines->units.all) {
-		uint64_t offset = dwarf_dieoffset(&unit->die);
-		if (!map_find(&seen, offset) &&
-		    (!map_add(&seen, offset) ||
-		     !find_in_unit(lines, &unit->die, file, line, found)))
+	vector_each(unit, &lines->distinct_units)
+		if (!find_in_unit(lines, unit, file, line, found))
 			return false;
-	}
 	return true;
 }

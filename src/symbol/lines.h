@@ -12,6 +12,7 @@ struct source_frame {
 	const char *function; // mangled where DWARF has that form
 	const char *file;
 	unsigned line;
+	const char *folder; // of the compilation
 };
 
 /** A line, in a file whose path may be relative to the folder of the compilation. */
@@ -20,6 +21,11 @@ struct source_place {
 	const char *file;
 	unsigned line;
 };
+
+static inline struct source_place place_of_frame(const struct source_frame *frame)
+{
+	return (struct source_place){ frame->folder, frame->file, frame->line };
+}
 
 /** The code of one row of a line table. It is empty where the next row has the same address. */
 struct line_row {

@@ -1,16 +1,15 @@
 // Finding a source file, and numbering its lines.
 #include "symbol/source_text.h"
 
-#include "symbol/source_file.h"
-
 const struct source_text *source_texts_get(struct source_texts *texts,
-					   const struct modules *modules, const char *path)
+					   const struct modules *modules, const struct source_place *place)
 {
-	struct map_entry *entry = map_ensure(&texts->by_path, hash_text(0, path, strlen(path)));
+	AUTO(free) char *path = source_whole_path(place);
+	struct map_entry *entry = path ? map_ensure(&texts->by_path, hash_text(0, path, strlen(path))) : NULL;
 	if (!entry || entry->pointer)
 		return entry ? entry->pointer : NULL;
 	struct source_text *text = entry->pointer = calloc(1, sizeof(*text));
-	if (!text || source_file_read(modules, path, &text->file, &text->problem) < 0)
+	if (!text || source_file_read(modules, place, &text->file, &text->problem) < 0)
 		return text;
 	for (char *line; (line = text_file_indented_line(&text->file));) {
 		while (text->lines.count <= text->file.line_number)

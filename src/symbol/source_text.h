@@ -1,8 +1,7 @@
 // The text of source files, read once each.
 #pragma once
 
-#include "base/text_file.h"
-#include "symbol/module.h"
+#include "symbol/source_file.h"
 
 struct source_text {
 	struct text_file file;
@@ -15,9 +14,9 @@ struct source_texts {
 	struct map by_path; // by a hash of it
 };
 
-/** Returns the file that DWARF calls @path, or NULL without memory. */
+/** Returns the file of @place, or NULL without memory. */
 const struct source_text *source_texts_get(struct source_texts *texts,
-					   const struct modules *modules, const char *path);
+					   const struct modules *modules, const struct source_place *place);
 
 /** Returns a line with its indentation, or NULL if it is blank or not there. */
 static inline const char *source_text_line(const struct source_text *text, size_t number)

@@ -87,22 +87,17 @@ static int add_modules(const struct modules *modules, struct pack_writer *writer
 	return add_image(writer, MODULE_KEY(kernel, PACK_KCORE), kernel->image, error);
 }
 
-static int compare_paths(const void *one, const void *other)
+/** A file that cannot be read is left out. Many units name the same headers, which are @tried once. */
+static int add_source(const struct modules *modules, const struct source_place *place,
+		      struct map *tried, struct pack_writer *writer, struct ptsight_error *error)
 {
-	return strcmp(((const struct source_place *)one)->file,
-		      ((const struct source_place *)other)->file);
-}
-
-/** A relative @path is looked for in @folder, unless that is NULL, and then as annotate does. */
-static int add_source(const struct modules *modules, const char *folder, const char *path,
-		      struct pack_writer *writer, struct ptsight_error *error)
-{
-	char joined[PATH_MAX];
+	AUTO(free) char *path = source_whole_path(place);
+	struct map_entry *entry = path ? map_ensure(tried, hash_text(0, path, strlen(path))) : NULL;
+	if (!entry)
+		return fail_no_memory(error);
 	struct ptsight_error ignored;
 	AUTO(text_file) struct text_file file = { 0 };
-	snprintf(joined, sizeof(joined), "%s/%s", folder ? folder : ".", path);
-	if ((*path == '/' || source_file_read(modules, joined, &file, &ignored) < 0) &&
-	    source_file_read(modules, path, &file, &ignored) < 0)
+	if (entry->number++ || source_file_read(modules, place, &file, &ignored) < 0)
 		return 0;
 	return pack_writer_add(writer, (struct pack_key){ PACK_SOURCE, path }, file.text, file.size,
 			       error);
@@ -112,6 +107,7 @@ static int add_sources(const struct modules *modules, struct pack_writer *writer
 		       struct ptsight_error *error)
 {
 	AUTO(vector) struct source_paths paths = { 0 };
+	AUTO(map) struct map tried = { 0 };
 	vector_each(module, &modules->all) {
 		if (!(*module)->needed)
 			continue;
@@ -119,16 +115,8 @@ static int add_sources(const struct modules *modules, struct pack_writer *writer
 		if (!lines || !lines_list_files(lines, &paths))
 			return fail_no_memory(error);
 	}
-	vector_sort(&paths.all, compare_paths);
-	const struct source_place *all = paths.all.items;
-	for (size_t first = 0, end = 0; first < paths.all.count; first = end) {
-		// A path from several folders may stand for several files.
-		const char *folder = all[first].folder;
-		for (; end < paths.all.count && !compare_paths(&all[first], &all[end]); end++)
-			if (folder && (!all[end].folder || strcmp(all[end].folder, folder) != 0))
-				folder = NULL;
-		TRY(add_source(modules, folder, all[first].file, writer, error));
-	}
+	vector_each(place, &paths.all)
+		TRY(add_source(modules, place, &tried, writer, error));
 	return 0;
 }
 

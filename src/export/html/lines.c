@@ -15,7 +15,7 @@ struct counted_line {
 };
 
 struct tallying {
-	VECTOR(const char *) files; // the function's own comes first
+	VECTOR(struct source_place) files; // the function's own comes first
 	VECTOR(struct counted_line) lines;
 	struct map indexes; // by file and number, plus one
 	uint64_t without_line;
@@ -32,11 +32,11 @@ static struct counted_line *find_line(struct tallying *tallying, const struct so
 {
 	uint32_t file = 0;
 	while (file < tallying->files.count &&
-	       strcmp(tallying->files.items[file], frame->file) != 0)
+	       strcmp(tallying->files.items[file].file, frame->file) != 0)
 		file++;
 	struct map_entry *entry = map_ensure(&tallying->indexes, key_of_pair(file, frame->line));
 	if (!entry ||
-	    (file == tallying->files.count && !vector_push(&tallying->files, frame->file)))
+	    (file == tallying->files.count && !vector_push(&tallying->files, place_of_frame(frame))))
 		return NULL;
 	if (!entry->number &&
 	    vector_push(&tallying->lines, (struct counted_line){ file, frame->line }))
@@ -107,17 +107,17 @@ static void put_context(struct page *page, const struct source_text *source, siz
 	}
 }
 
-static void put_file(struct page *page, const char *path, const struct counted_line *lines,
+static void put_file(struct page *page, const struct source_place *place, const struct counted_line *lines,
 		     size_t count)
 {
 	const struct source_text *source =
-		source_texts_get(&page->sources, page->summary->modules, path);
+		source_texts_get(&page->sources, page->summary->modules, place);
 	if (!source) {
 		page->failed = true;
 		return;
 	}
 	fputs("{\"path\":", page->out);
-	page_put_text(page, path);
+	page_put_text(page, place->file);
 	fputs(",\"problem\":", page->out);
 	page_put_text(page, source->problem.code ? source->problem.message : NULL);
 	fprintf(page->out, ",\"isShort\":%d,\"lines\":[",
@@ -158,7 +158,7 @@ void page_put_lines(struct page *page, uint32_t function, const struct annotatio
 		while (end < tallying.lines.count && all[end].file == all[first].file)
 			end++;
 		fputs(first ? "," : "", page->out);
-		put_file(page, tallying.files.items[all[first].file], all + first, end - first);
+		put_file(page, &tallying.files.items[all[first].file], all + first, end - first);
 	}
 	putc(']', page->out);
 }
