@@ -218,6 +218,17 @@ def test_mistakes(arguments, status, message):
     assert message in done.stderr and not done.stdout
 
 
+def test_a_file_of_the_wrong_kind_is_named_for_what_it_is():
+    save("a", [("f", 1)])
+    Path("compared").write_text(ptsight("diff", "--json", "a", "a").stdout)
+    assert "no profile as report --json" in ptsight("diff", "compared", "a", status=1).stderr
+    assert "only diff and merge" in ptsight("report", "-i", "a", status=1).stderr
+    assert "is a trace" in ptsight("merge", TESTS / "stored/format-1.pack", status=1).stderr
+    for text, message in [("hello", "standard input is not a trace"),
+                          ('{"totals":\n,', "standard input is no whole profile, as line 2")]:
+        assert message in ptsight("diff", "-", "a", input=text, status=1).stderr
+
+
 def test_the_gate_in_the_manual():
     if run("sh", "-c", "setarch -R git --version", status=None).returncode:
         pytest.skip("git is not installed, or addresses cannot be fixed here")

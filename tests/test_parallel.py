@@ -188,7 +188,7 @@ def test_profiles_add_up_by_build_id(tangle):
     Path("cut.json").write_text(Path("0.json").read_text()[:500])
     Path("odd.json").write_text(Path("0.json").read_text().replace('"calls": ', '"calls": -'))
     Path("far.json").write_text(Path("0.json").read_text().replace('": "0x', '": "at 0x'))
-    for path, message in [("part.json", "without --symbol"), ("cut.json", "neither a shard"),
+    for path, message in [("part.json", "without --symbol"), ("cut.json", "not valid JSON"),
                           ("odd.json", "is damaged"), ("far.json", "is damaged"),
                           ("./1.json", "the same file")]:
         assert message in ptsight("merge", "1.json", path, status=1).stderr

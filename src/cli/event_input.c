@@ -114,11 +114,8 @@ int event_input_open_any(struct event_input *input, struct ptsight_error *error)
 void event_input_share_with_study(struct event_input *input)
 {
 	struct input_options *options = &input->study.input;
-	if (input_is_stored(options) || input->source.input.fd < 0)
-		return;
-	snprintf(input->copy_path, sizeof(input->copy_path), "/proc/self/fd/%d",
-		 input->source.input.fd);
-	options->source.path = input->copy_path;
+	if (!input_is_stored(options) && input->source.input.fd >= 0)
+		input_use_copy(options, input->source.input.fd, input->source.name);
 }
 
 const char *event_time_source(const struct event_input *input)

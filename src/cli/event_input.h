@@ -46,7 +46,6 @@ struct event_input {
 	struct modules modules;
 	struct source source;
 	struct event_merge merge;
-	char copy_path[32]; // of what has come through a pipe
 };
 
 #define EVENT_INPUT_DEFAULTS ((struct event_input){ STUDY_DEFAULTS, .source = SOURCE_CLOSED })

@@ -254,25 +254,40 @@ static int check_new(struct sum *sum, const char *path, struct ptsight_error *er
 	return map_put(&sum->files, key, (void *)path) ? 0 : fail_no_memory(error);
 }
 
-static int add_profile(struct sum *sum, const char *path, struct ptsight_error *error)
+/** Stores the report at @path, which messages call @name. */
+static int load_profile(const char *path, const char *name, json_t **profile,
+			struct ptsight_error *error)
 {
+	if (trace_is_at(path))
+		return fail(error, EINVAL,
+			    "%s is a trace; first make a profile of it with report --json, or shards with report --shard K/N", name);
 	AUTO(text_file) struct text_file file = { 0 };
-	TRY(check_new(sum, path, error));
 	TRY(text_file_read(&file, path, MAX_PROFILE_BYTES, error));
-	AUTO(json) json_t *profile = json_loads(text_start(file.text, file.size), 0, NULL);
+	json_error_t problem;
+	if (!(*profile = json_loads(file.next, 0, &problem)))
+		return fail(error, EINVAL,
+			    "%s is no whole profile, as line %d is not valid JSON: %s; make one with report --json",
+			    name, problem.line, problem.text);
+	if (!json_object_get(*profile, "symbols") ||
+	    !has(json_object_get(*profile, "totals"), "threads") ||
+	    json_integer_value(json_object_get(*profile, "format")) != JSON_FORMAT)
+		return fail(error, EINVAL,
+			    "%s is JSON, but no profile as report --json writes it; make one with that", name);
+	return 0;
+}
+
+static int add_profile(struct sum *sum, const char *path, const char *name, struct ptsight_error *error)
+{
+	AUTO(json) json_t *profile = NULL;
+	TRY(check_new(sum, path, error));
+	TRY(load_profile(path, name, &profile, error));
 	const json_t *totals = json_object_get(profile, "totals"),
 		     *symbols = json_object_get(profile, "symbols");
-	if (!totals || !symbols ||
-	    json_integer_value(json_object_get(profile, "format")) != JSON_FORMAT)
-		return fail(error, EINVAL,
-			    "%s is neither a shard nor a whole profile; make one with report "
-			    "--shard K/N or report --json",
-			    path);
 	if (has(totals, "samples"))
 		return fail(
 			error, EINVAL,
 			"%s is a profile of samples, which do not add up with counts; leave it out",
-			path);
+			name);
 
 	uint64_t instructions = 0;
 	map_fini(&sum->ids);
@@ -283,15 +298,15 @@ static int add_profile(struct sum *sum, const char *path, struct ptsight_error *
 				  json_object_get(profile, "processes"));
 	if (sum->is_damaged)
 		return fail(error, EINVAL,
-			    "the profile %s is damaged; make it again with report --json", path);
+			    "the profile %s is damaged; make it again with report --json", name);
 	if (is_added && instructions != count_of(sum, totals, "instructions", false))
 		return fail(error, EINVAL,
 			    "the profile %s lacks some of its functions; make it again without "
 			    "--symbol and --module",
-			    path);
+			    name);
 	if (json_array_size(json_object_get(profile, "watches")) ||
 	    json_object_get(profile, "tree"))
-		say("the watches and the tree of %s are left out", path);
+		say("the watches and the tree of %s are left out", name);
 	return is_added ? 0 : fail_no_memory(error);
 }
 
@@ -311,7 +326,8 @@ static bool conclude(struct sum *sum)
 			plural(sum->count)) >= 0;
 }
 
-int read_profiles(struct study *study, const struct names *paths, struct summary *summary,
+/** @study names no input. Messages have @name for the file, unless that is NULL. */
+static int read_profiles(struct study *study, const struct names *paths, const char *name, struct summary *summary,
 		  struct ptsight_error *error)
 {
 	TRY(study_open(study, error));
@@ -323,7 +339,7 @@ int read_profiles(struct study *study, const struct names *paths, struct summary
 		trace, { trace, &trace->modules, .seconds = -1 }, json_object(), json_object()
 	};
 	vector_each(path, &paths->all)
-		TRY(add_profile(&sum, *path, error));
+		TRY(add_profile(&sum, *path, name ? name : *path, error));
 	if (!conclude(&sum))
 		return fail_no_memory(error);
 	*summary = sum.summary;
@@ -331,10 +347,20 @@ int read_profiles(struct study *study, const struct names *paths, struct summary
 	return 0;
 }
 
+int read_profile(struct study *study, struct summary *summary, struct ptsight_error *error)
+{
+	struct source_options *source = &study->input.source;
+	const char *path = TAKE(source->path), *sideband = TAKE(source->sideband);
+	int status = read_profiles(study, &(struct names){ { &path, 1 } }, source->name, summary, error);
+	source->path = path;
+	source->sideband = sideband;
+	return status;
+}
+
 int merge_profiles(struct study *study, const struct names *paths, struct ptsight_error *error)
 {
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(read_profiles(study, paths, &summary, error));
+	TRY(read_profiles(study, paths, NULL, &summary, error));
 	TRY(study_check(study, &summary, error));
 	if (study->json) {
 		print_json_report(stdout, study, &summary);

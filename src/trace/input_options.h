@@ -11,6 +11,7 @@ struct input_options {
 	enum decoder_choice decoder;
 	uint64_t jobs, range_bytes; // 0 if they are left to us
 	bool force;
+	char copy_path[32]; // see input_use_copy()
 };
 
 static inline bool input_is_named(const struct input_options *input)
@@ -20,5 +21,8 @@ static inline bool input_is_named(const struct input_options *input)
 
 /** Tells whether the input can be opened again, and read in any order. */
 bool input_is_stored(const struct input_options *input);
+
+/** Makes @input read @fd, a copy of the pipe called @name, which the caller keeps open. */
+void input_use_copy(struct input_options *input, int fd, const char *name);
 
 void auto_input_options(struct input_options *input);

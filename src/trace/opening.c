@@ -142,6 +142,8 @@ static int open_input(struct source *source, struct ptsight_error *error)
 	if (status == -ENOENT)
 		return add_remedy(error, "make a trace with ptsight record, or name one with -i");
 	TRY(status);
+	if (!source->pack && source->options->name)
+		input->name = source->options->name;
 	source->name = input->name;
 	return input_fill(input, INPUT_BUFFER_BYTES, error);
 }
@@ -272,6 +274,19 @@ void source_share_pack(const struct source *source, struct source_options *optio
 {
 	if (!options->pack)
 		options->pack = pack_hold(source->pack);
+}
+
+bool trace_is_at(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	struct ptsight_error ignored;
+	struct input input;
+	bool is_perf = input_open(&input, path, &ignored) == 0 &&
+		       input_fill(&input, 1, &ignored) == 0 && perf_file_recognises(&input);
+	input_close(&input);
+	return is_perf || pack_is_at(path);
 }
 
 bool source_ignores_files(const struct source *source)

@@ -20,6 +20,7 @@ struct code_option {
 
 struct source_options {
 	const char *path; // "-" for standard input; NULL if the sideband is to name the traces
+	const char *name; // for messages, if `path` is only a copy; or NULL
 	VECTOR(struct code_option) code;
 	const char *sideband; // simple-pt's, or NULL
 	struct cpu_model cpu; // or zeros
@@ -72,6 +73,9 @@ int source_open(struct source *source, const struct source_options *options,
  * even from a pipe. Their owner releases it.
  */
 void source_share_pack(const struct source *source, struct source_options *options);
+
+/** Tells whether @path is a regular file that starts as perf.data or a pack does. */
+bool trace_is_at(const char *path);
 
 /** Tells whether the options name files, which a pack has no use for. */
 bool source_ignores_files(const struct source *source);

@@ -18,21 +18,22 @@ static bool is_profile(const struct input *input)
 		memmem(bytes, size, "\"edges\"", strlen("\"edges\"")));
 }
 
-/** Opens @path unless it is a folder or a prefix. A pipe is copied, as it will be read again. */
-static int peek(const char *path, struct input *input, char copy[32], struct ptsight_error *error)
+/** Opens the input unless it is a folder or a prefix. A pipe is copied, as it will be read again. */
+static int peek(struct input_options *options, struct input *input, struct ptsight_error *error)
 {
+	const char *path = options->source.path;
 	struct stat status;
 	bool is_stdin = strcmp(path, "-") == 0;
 	if (!is_stdin && (stat(path, &status) < 0 || S_ISDIR(status.st_mode)))
 		return 0;
 	TRY(input_open(input, path, error));
 	if (is_stdin || !input->is_seekable)
-		snprintf(copy, 32, "/proc/self/fd/%d", input->fd);
+		input_use_copy(options, input->fd, input->name);
 	TRY(input_make_seekable(input, error));
 	return input_fill(input, INPUT_BUFFER_BYTES, error);
 }
 
-static int read_profile(struct study *study, const char *path, struct summary *summary,
+static int read_saved(struct study *study, struct summary *summary,
 			struct ptsight_error *error)
 {
 	if (study->selection.tids.count || study->selection.pids.count || study->window.from_ns ||
@@ -40,16 +41,12 @@ static int read_profile(struct study *study, const char *path, struct summary *s
 		return fail(error, EINVAL,
 			    "--tid, --pid and --time need a trace; give them to the report that "
 			    "makes this profile");
-	const char *sideband = TAKE(study->input.source.sideband);
-	int status = read_profiles(study, &(struct names){ { &path, 1 } }, summary, error);
-	study->input.source.sideband = sideband;
-	return status;
+	return read_profile(study, summary, error);
 }
 
-static int read_trace(struct study *study, const char *path, struct summary *summary,
+static int read_trace(struct study *study, struct summary *summary,
 		      struct ptsight_error *error)
 {
-	study->input.source.path = path;
 	study->shares_work = true;
 	TRY(study_open(study, error));
 	if (!study->source.setup.has_pt)
@@ -105,22 +102,22 @@ static int read_run(struct diff *diff, int side, struct ptsight_error *error)
 	struct study *study = &diff->study;
 	struct summary summary = { 0 };
 	struct input input = { .fd = -1 };
-	char copy[32] = "";
-	const char *path = diff->runs[side].path;
-	int status = peek(path, &input, copy, error);
+	struct source_options *source = &study->input.source;
+	const char *path = source->path = diff->runs[side].path;
+	int status = peek(&study->input, &input, error);
+	bool was_opened = input.buffer;
 	if (status == 0)
-		status = (input.buffer && is_profile(&input) ? read_profile : read_trace)(
-			study, *copy ? copy : path, &summary, error);
+		status = (was_opened && is_profile(&input) ? read_saved : read_trace)(study, &summary, error);
 	if (status == 0)
 		status = take_run(diff, side, &summary, error);
 	bool is_prefix = study->source.sideband; // of simple-pt's files
 	summary_fini(&summary);
 	study_close(study);
 	input_close(&input);
-	auto_pack(&study->input.source.pack);
-	study->input.source.pack = NULL;
-	study->input.source.path = NULL;
-	if (status == -ENOENT && !is_prefix && !*copy && access(path, F_OK) < 0)
+	auto_pack(&source->pack);
+	source->pack = NULL;
+	source->path = source->name = NULL;
+	if (status == -ENOENT && !is_prefix && !was_opened && access(path, F_OK) < 0)
 		return fail_errno(error, "%c: cannot open %s", SIDE_LETTERS[side], path);
 	return status < 0 ? add_context(error, "%c (%s)", SIDE_LETTERS[side], path) : 0;
 }

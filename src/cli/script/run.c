@@ -57,13 +57,12 @@ static bool tail_was_enough(const struct script *script)
 }
 
 /** Drops everything, to start again. Standard input can be read again only from its copy. */
-static void start_over(struct script *script, int *copy, char path[32])
+static void start_over(struct script *script, int *copy)
 {
 	struct study *study = script->study;
 	if (*copy < 0 && study->input.source.path && strcmp(study->input.source.path, "-") == 0) {
 		*copy = fcntl(study->source.input.fd, F_DUPFD_CLOEXEC, 0);
-		snprintf(path, 32, "/proc/self/fd/%d", *copy);
-		study->input.source.path = path;
+		input_use_copy(&study->input, *copy, "standard input");
 	}
 	study_close(study);
 	labels_fini(script);
@@ -114,7 +113,6 @@ int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_e
 	study->profile_options.steps = &sink;
 	study->profile_options.sampled = script_take_sample;
 
-	char path[32];
 	AUTO(fd) int copy = -1;
 	AUTO(summary) struct summary summary = { 0 };
 	bool needs_all = !last || study->window.until_ns || study->window.is_relative ||
@@ -124,7 +122,7 @@ int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_e
 	while ((status = decode(script, tail_bytes, &summary, error)) == 0 && tail_bytes &&
 	       !tail_was_enough(script)) {
 		summary_fini(&summary);
-		start_over(script, &copy, path);
+		start_over(script, &copy);
 		tail_bytes *= TAIL_GROWTH;
 	}
 	if (status == 0 && script->compact)
