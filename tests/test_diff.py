@@ -226,7 +226,8 @@ def test_a_file_of_the_wrong_kind_is_named_for_what_it_is():
     assert "is a trace" in ptsight("merge", TESTS / "stored/format-1.pack", status=1).stderr
     for text, message in [("hello", "standard input is not a trace"),
                           ('{"totals":\n,', "standard input is no whole profile, as line 2")]:
-        assert message in ptsight("diff", "-", "a", input=text, status=1).stderr
+        assert message in run("sh", "-c", 'printf "$1" | "$0" diff - a', PTSIGHT, text,
+                              status=1).stderr
 
 
 def test_the_gate_in_the_manual():

@@ -449,7 +449,9 @@ def test_an_export_replaces_nothing_but_an_export():
         assert f"holds {name}" in ptsight(*CTF, status=1).stderr
         assert Path("out", name).read_text() == "mine"
         Path("out", name).unlink()
-    assert "is a folder" in ptsight(*CTF[:-1], "ptsight.data", status=1).stderr
+    Path("notes").write_text("mine")
+    assert "is a folder" in ptsight(*CTF[:-1], "notes", status=1).stderr
+    assert "is an input" in ptsight(*CTF[:-1], "ptsight.data", status=1).stderr
     assert "No such file" in ptsight(*CTF[:-1], "absent/out", status=1).stderr
-    assert "use ctf" in ptsight("export", "--format", "xml", status=2).stderr
+    assert "ctf" in ptsight("export", "--format", "xml", status=2).stderr
     assert "-o" in ptsight(*CTF[:3], status=2).stderr

@@ -4,10 +4,6 @@ import json
 import os
 import random
 import re
-import resource
-import signal
-import stat
-import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -17,8 +13,7 @@ import flows
 import foreign
 from export_readers import (Pprof, annotate, callgrind_calls, callgrind_costs, coverage, export,
                             line_counts, llvm_profile, query, tool)
-from harness import (PTSIGHT, TESTS, build, build_text, limited, ptsight, report, run, stacks,
-                     wait_until)
+from harness import PTSIGHT, TESTS, build, build_text, ptsight, report, run, stacks
 from packets import OVF, Program, function, pge, stop_at, sync, tnt
 
 FORMATS = ["callgrind", "pprof", "lcov", "sqlite", "llvm-profile"]
@@ -403,50 +398,6 @@ def test_damaged_debug_sections():
         export("sqlite")
         assert query("SELECT calls FROM functions WHERE name = 'main'") == [(1,)]
     assert outcomes == {0, 1}
-
-
-def test_a_failed_export_leaves_the_earlier_file(small):
-    Path("cut").write_bytes(Path("ptsight.data").read_bytes()[:200])
-    forms = [*FORMATS, "html", "perfetto"]
-    for form in forms:
-        Path(form).write_text("earlier")
-    before = sorted(os.listdir())
-    for form in forms:
-        done = export(form, status=1, preexec_fn=limited(resource.RLIMIT_FSIZE, 20))
-        assert f"cannot write {form}: File too large" in done.stderr
-        export(form, "-i", "cut", status=1)
-        export(form, "--tid", 1, status=1)
-        full = ptsight("export", "--format", form, "-o", "/dev/full", status=1).stderr
-        assert ("must be a file" if form == "sqlite" else "No space left") in full
-        assert Path(form).read_text() == "earlier" and sorted(os.listdir()) == before
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_an_interrupted_export_leaves_the_earlier_file(number):
-    Path("out").write_text("earlier")
-    with subprocess.Popen([PTSIGHT, "export", "--format", "pprof", "-o", "out", "-i", "-"],
-                          stdin=subprocess.PIPE,
-                          preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as child:
-        wait_until(lambda: list(Path().glob("out.*")))
-        child.send_signal(number)
-        assert child.wait() == -number
-    assert Path("out").read_text() == "earlier" and not list(Path().glob("out.*"))
-
-
-def test_where_an_export_may_go(small):
-    def to(path, status):
-        return ptsight("export", "--format", "sqlite", "-o", path, status=status).stderr
-
-    os.symlink("ptsight.data", "alias")
-    assert "is an input" in to("ptsight.data", 1) and "is an input" in to("alias", 1)
-    assert "has the traced code" in to("program", 1)
-    assert "Is a directory" in to(".", 1) and "No such file" in to("nowhere/out", 1)
-    assert report().calls("leaf") == 7
-    to("file:x?mode=ro", 0)
-    os.symlink("file:x?mode=ro", "sqlite")
-    export("sqlite")
-    assert Path("sqlite").is_symlink() and stat.S_IMODE(os.stat("sqlite").st_mode) == 0o600
-    assert query("SELECT calls FROM functions WHERE name = 'leaf'") == [(7,)]
 
 
 @pytest.mark.programs

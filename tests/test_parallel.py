@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import re
+import resource
 import shutil
 import time
 from pathlib import Path
@@ -12,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import perfdata
-from harness import BUILD, PTSIGHT, Report, build, build_text, in_shards, ptsight, report, run
+from harness import (BUILD, PTSIGHT, Report, build, build_text, in_shards, limited, ptsight, report,
+                     run)
 
 EVERYTHING = ["--json", "--tree", "--inline", "--watch", "leaf"]
 SPARED = "had to be decoded here"
@@ -152,7 +154,9 @@ def test_what_cannot_be_a_shard_is_explained(tangle):
     for path, message in [("ptsight.data", "not a shard"), ("/dev/full", "space")]:
         assert message in ptsight("report", "--shard", "1/1", "-o", path, status=1).stderr
     run("sh", "-c", '"$0" report --shard 1/1 >piped', PTSIGHT)
-    assert ptsight("merge", "piped").stdout == plain()
+    ptsight("report", "--shard", "1/1", "-o", "piped", status=1,
+            preexec_fn=limited(resource.RLIMIT_FSIZE, 20))
+    assert ptsight("merge", "piped").stdout == plain() and not list(Path().glob("piped.*"))
 
 
 def test_profiles_add_up_by_build_id(tangle):

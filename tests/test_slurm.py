@@ -57,7 +57,7 @@ def test_an_array_of_shards_and_their_merge():
         env={**os.environ, "SLURM_CONF": str(Path("slurm.conf").resolve()), "PTSIGHT": PTSIGHT,
              "PTSIGHT_WAIT": "1"})
     result = Path("the 100% result")
-    assert len(list(result.glob("shard.*"))) == 3 and not (result / "log.merge").read_text()
+    assert len(list(result.glob("*.shard"))) == 3 and not (result / "log.merge").read_text()
     assert (result / "report").read_text() == ptsight(
         "report", "--tree", "--symbol", "descend").stdout
     assert "absent" in Path("failed/log.1").read_text() and not Path("failed/report").exists()

@@ -57,7 +57,7 @@ struct arguments {
 	struct event_input *input;
 	const struct exporter *exporter;
 	const char *path;
-	uint64_t max_contexts;
+	uint64_t max_contexts; // 0 if it is not given
 	bool filters_events;
 	struct timeline_options timeline;
 	bool has_min_duration;
@@ -143,11 +143,11 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	struct export_job job = { .path = arguments->path,
 				  .modules = study->modules.all.items,
 				  .module_count = study->modules.all.count };
-	study->profile_options.max_contexts = (uint32_t)arguments->max_contexts;
-	arguments->exporter->ask(&job, &study->profile_options);
+	study->profile_options.max_contexts =
+		arguments->max_contexts ? (uint32_t)arguments->max_contexts : DEFAULT_MAX_CONTEXTS;
+	study->profile_options.with_tree = arguments->exporter->has_contexts;
+	study->profile_options.with_instructions = arguments->exporter->has_instructions;
 	study->shares_work = true;
-	input_use_default(&study->input);
-	TRY(output_check_distinct(arguments->path, &study->input, error));
 	AUTO(draft) struct draft draft = { 0 };
 	TRY(output_open(&draft, arguments->path, error));
 	TRY(study_open(study, error));
@@ -173,42 +173,68 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 static int run_export(const struct arguments *arguments, struct ptsight_error *error)
 {
 	const struct exporter *exporter = arguments->exporter;
+	struct input_options *input = &arguments->input->study.input;
+	input_use_default(input);
+	TRY(output_check_distinct(arguments->path, input, error));
+	if (trace_is_at(arguments->path))
+		return fail(error, EEXIST,
+			    "%s is a trace; to export it name it with -i, and give -o another name",
+			    arguments->path);
 	if (!exporter->is_timeline)
-		return (exporter->ask ? export_flow : export_events)(arguments, error);
+		return (exporter_is_of_profile(exporter) ? export_flow : export_events)(arguments,
+											error);
 	struct timeline_options timeline = arguments->timeline;
 	if (!timeline.max_slices && !arguments->has_min_duration)
 		timeline.max_slices = DEFAULT_MAX_SLICES;
 	return export_timeline(exporter, arguments->input, timeline, arguments->path, error);
 }
 
+/** Returns -1 if the options suit the format, or else the status to exit with. */
+static int check_usage(const struct arguments *arguments, const char *command)
+{
+	const struct exporter *exporter = arguments->exporter;
+	const struct event_input *input = arguments->input;
+	if (!exporter)
+		return say_usage(command, "name a format, as in --format html -o app.html");
+	if (!arguments->path)
+		return say_usage(command, "name the path of the %s export with -o", exporter->name);
+	if ((arguments->has_min_duration || arguments->timeline.max_slices) &&
+	    !exporter->is_timeline)
+		return say_usage(command,
+				 "--min-duration and --max-slices are for --format perfetto");
+	if (exporter_is_of_profile(exporter) &&
+	    (arguments->filters_events || input->filter.cpus.count))
+		return say_usage(command,
+				 "the %s export has no tracepoint events to filter; leave out "
+				 "-e, --exclude, --where and -C",
+				 exporter->name);
+	if (input->study.modules.all.count && !exporter->takes_modules)
+		return say_usage(command, "the %s export has every module; leave out --module",
+				 exporter->name);
+	if (arguments->max_contexts && !exporter->has_contexts)
+		return say_usage(
+			command,
+			"the %s export has no tree of call stacks; leave out --max-contexts",
+			exporter->name);
+	return -1;
+}
+
 int command_export(int argc, char **argv)
 {
 	AUTO(event_input) struct event_input input = EVENT_INPUT_DEFAULTS;
-	struct arguments arguments = { &input, .max_contexts = DEFAULT_MAX_CONTEXTS };
+	struct arguments arguments = { &input };
 	int status =
 		parse_options(&(struct syntax){ help, "o:" EVENT_LETTERS, options, take_option },
 			      &arguments, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)
-		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
-	if (!arguments.exporter || !arguments.path)
-		return say_usage(argv[0],
-				 "name a format and a path, as in --format pprof -o app.pb.gz");
-
-	if ((arguments.has_min_duration || arguments.timeline.max_slices) &&
-	    !arguments.exporter->is_timeline)
-		return say_usage(argv[0],
-				 "--min-duration and --max-slices are for --format perfetto");
-	bool is_of_flow = arguments.exporter->ask != NULL;
-	if (is_of_flow && (arguments.filters_events || input.filter.cpus.count))
-		return say_usage(argv[0],
-				 "a %s export has no tracepoint events to filter; leave out "
-				 "-e, --exclude, --where and -C",
-				 arguments.exporter->name);
-	if (input.study.modules.all.count && !arguments.exporter->takes_modules)
-		return say_usage(argv[0], "the %s export has every module; leave out --module",
-				 arguments.exporter->name);
+		return say_usage(
+			argv[0],
+			"unexpected '%s'; name the format with --format, and the trace with -i",
+			argv[optind]);
+	if ((status = check_usage(&arguments, argv[0])) >= 0)
+		return status;
 
 	struct ptsight_error error;
 	if (run_export(&arguments, &error) == 0)

@@ -37,8 +37,6 @@ int export_timeline(const struct exporter *exporter, struct event_input *input,
 		    struct timeline_options options, const char *path, struct ptsight_error *error)
 {
 	struct study *study = &input->study;
-	input_use_default(&study->input);
-	TRY(output_check_distinct(path, &study->input, error));
 	TRY(event_input_open_any(input, error));
 	event_input_share_with_study(input);
 	study->shares_work = true;

@@ -260,23 +260,29 @@ static int load_profile(const char *path, const char *name, json_t **profile,
 {
 	if (trace_is_at(path))
 		return fail(error, EINVAL,
-			    "%s is a trace; first make a profile of it with report --json, or shards with report --shard K/N", name);
+			    "%s is a trace; first make a profile of it with report --json, or "
+			    "shards with report --shard K/N",
+			    name);
 	AUTO(text_file) struct text_file file = { 0 };
 	TRY(text_file_read(&file, path, MAX_PROFILE_BYTES, error));
 	json_error_t problem;
 	if (!(*profile = json_loads(file.next, 0, &problem)))
 		return fail(error, EINVAL,
-			    "%s is no whole profile, as line %d is not valid JSON: %s; make one with report --json",
+			    "%s is no whole profile, as line %d is not valid JSON: %s; make one "
+			    "with report --json",
 			    name, problem.line, problem.text);
 	if (!json_object_get(*profile, "symbols") ||
 	    !has(json_object_get(*profile, "totals"), "threads") ||
 	    json_integer_value(json_object_get(*profile, "format")) != JSON_FORMAT)
-		return fail(error, EINVAL,
-			    "%s is JSON, but no profile as report --json writes it; make one with that", name);
+		return fail(
+			error, EINVAL,
+			"%s is JSON, but no profile as report --json writes it; make one with that",
+			name);
 	return 0;
 }
 
-static int add_profile(struct sum *sum, const char *path, const char *name, struct ptsight_error *error)
+static int add_profile(struct sum *sum, const char *path, const char *name,
+		       struct ptsight_error *error)
 {
 	AUTO(json) json_t *profile = NULL;
 	TRY(check_new(sum, path, error));
@@ -327,8 +333,8 @@ static bool conclude(struct sum *sum)
 }
 
 /** @study names no input. Messages have @name for the file, unless that is NULL. */
-static int read_profiles(struct study *study, const struct names *paths, const char *name, struct summary *summary,
-		  struct ptsight_error *error)
+static int read_profiles(struct study *study, const struct names *paths, const char *name,
+			 struct summary *summary, struct ptsight_error *error)
 {
 	TRY(study_open(study, error));
 	struct trace *trace = study->trace;
@@ -351,7 +357,8 @@ int read_profile(struct study *study, struct summary *summary, struct ptsight_er
 {
 	struct source_options *source = &study->input.source;
 	const char *path = TAKE(source->path), *sideband = TAKE(source->sideband);
-	int status = read_profiles(study, &(struct names){ { &path, 1 } }, source->name, summary, error);
+	int status =
+		read_profiles(study, &(struct names){ { &path, 1 } }, source->name, summary, error);
 	source->path = path;
 	source->sideband = sideband;
 	return status;

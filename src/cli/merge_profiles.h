@@ -3,7 +3,8 @@
 
 #include "cli/study.h"
 
-/** Opens @study, whose input is a saved report, and makes @summary of that. Always call summary_fini(). */
+/** Opens @study, whose input is a saved report, and makes @summary of that. Always call
+ * summary_fini(). */
 int read_profile(struct study *study, struct summary *summary, struct ptsight_error *error);
 
 /** Prints the sum of the reports at @paths, as @study, which has not been opened, asks. */

@@ -2,6 +2,7 @@
 #include "cli/output.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 static char draft_path[sizeof(((struct draft *)NULL)->path)];
 
@@ -15,7 +16,9 @@ static void remove_draft(int number)
 int output_open(struct draft *draft, const char *name, struct ptsight_error *error)
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
-	TRY(draft_open(draft, name, error));
+	if (draft_open(draft, name, error) < 0)
+		return error_code(error) == -EISDIR ? add_remedy(error, "name a file in it")
+						    : error_code(error);
 	memcpy(draft_path, draft->path, sizeof(draft_path));
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		if (signal(endings[i], remove_draft) == SIG_IGN)
@@ -33,6 +36,18 @@ int output_check_untraced(const char *name, const struct modules *modules,
 			return fail(error, EINVAL, "%s has the traced code; give -o another name",
 				    name);
 	return 0;
+}
+
+int output_check_replaceable(const char *name, const char *kind,
+			     bool (*is_of_kind)(const char *path), struct ptsight_error *error)
+{
+	// What is there may be the trace, or one of its programs, after a slip of the hand.
+	struct stat status;
+	if (stat(name, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
+	    is_of_kind(name))
+		return 0;
+	return fail(error, EEXIST, "%s is there and is not a %s; remove it, or choose another name",
+		    name, kind);
 }
 
 int output_check_distinct(const char *name, const struct input_options *input,

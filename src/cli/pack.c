@@ -1,6 +1,4 @@
 // ptsight pack: a trace and every file that it needs, as one file.
-#include <sys/stat.h>
-
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -61,17 +59,6 @@ static int read_input(struct study *study, struct summary *summary, struct ptsig
 	return status < 0 ? status : study_check(study, summary, error);
 }
 
-/** What is there may be the trace, or one of its programs, after a slip of the hand. */
-static int check_replaceable(const char *path, struct ptsight_error *error)
-{
-	struct stat status;
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
-	    pack_is_at(path))
-		return 0;
-	return fail(error, EEXIST,
-		    "%s is there and is not a pack; remove it, or choose another name", path);
-}
-
 static int write_pack(const struct packing *packing, FILE *out, const char *name,
 		      struct pack_writer *writer, struct ptsight_error *error)
 {
@@ -104,7 +91,7 @@ static int run_pack(const struct packing *packing, struct ptsight_error *error)
 	AUTO(pack_writer) struct pack_writer writer = { 0 };
 	if (strcmp(packing->path, "-") != 0) {
 		TRY(output_check_distinct(packing->path, &study->input, error));
-		TRY(check_replaceable(packing->path, error));
+		TRY(output_check_replaceable(packing->path, "pack", pack_is_at, error));
 		TRY(output_open(&draft, packing->path, error));
 	}
 	TRY(read_input(study, &summary, error));
@@ -127,7 +114,9 @@ int command_pack(int argc, char **argv)
 	if (status >= 0)
 		return status;
 	if (optind < argc)
-		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
+		return say_usage(argv[0],
+				 "unexpected '%s'; name the pack with -o, and the trace with -i",
+				 argv[optind]);
 	if (!packing.path || !*packing.path)
 		return say_usage(argv[0], "name the pack, as in -o run.pack");
 	if (strcmp(packing.path, "-") == 0 && isatty(STDOUT_FILENO))

@@ -1,9 +1,8 @@
 // Shards as files, and the progress bar.
 #include "cli/sharing.h"
 
-#include <sys/stat.h>
-
 #include "analysis/digest/division.h"
+#include "cli/output.h"
 #include "cli/progress.h"
 
 int study_read_shared(struct study *study, struct summary *summary, struct ptsight_error *error)
@@ -67,18 +66,13 @@ int study_write_shard(const struct study *study, struct shard_choice choice, con
 	TRY(study_describe_digests(study, &study->watches, &watches, &options, error));
 	TRY(digester_open(&digester, &options, error));
 
-	struct stat status;
-	// What is there may be the trace itself, after a slip of the hand.
-	if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
-	    !shard_is_at(path))
-		return fail(error, EEXIST,
-			    "%s is there and is not a shard; remove it, or choose another name",
-			    path);
-	AUTO(file) FILE *file = path ? fopen(path, "wbe") : NULL;
-	if (path && !file)
-		return fail_errno(error, "cannot create %s", path);
+	AUTO(draft) struct draft draft = { 0 };
+	if (path) {
+		TRY(output_check_replaceable(path, "shard", shard_is_at, error));
+		TRY(output_open(&draft, path, error));
+	}
 	AUTO(progress) struct progress progress = progress_begin();
 	TRY(shard_write(&digester, choice, (struct shard_progress){ progress_show, &progress },
-			file ? file : stdout, error));
-	return finish_output(file ? file : stdout, error);
+			path ? draft.file : stdout, error));
+	return path ? draft_publish(&draft, error) : finish_output(stdout, error);
 }

@@ -312,10 +312,5 @@ static int write_callgrind(struct export_job *job, FILE *const *files, struct pt
 	return callgrind.failed || callgrind.sources.failed ? fail_no_memory(error) : 0;
 }
 
-static void ask(const struct export_job *job, struct profile_options *options)
-{
-	(void)job;
-	options->with_tree = options->with_instructions = true;
-}
-
-const struct exporter callgrind_exporter = { "callgrind", .ask = ask, .write = write_callgrind };
+const struct exporter callgrind_exporter = { "callgrind", .has_contexts = true,
+					     .has_instructions = true, .write = write_callgrind };

@@ -6,9 +6,8 @@ struct walk {
 	const struct roster *roster;
 	struct family {
 		uint32_t first_child, next_sibling; // by the numbers of their functions; 0 for none
-		bool matters;
-	} * families;	       // by node
-	uint32_t *open_frames; // by the number of a function
+	} * families;				    // by node
+	uint32_t *open_frames;			    // by the number of a function
 };
 
 static void auto_walk(struct walk *walk)
@@ -30,15 +29,12 @@ static bool link_families(const struct walk *walk)
 {
 	const struct tree *tree = walk->tree;
 	AUTO(vector) struct keys keys = { 0 };
-	for (uint32_t i = tree->count; --i;) {
-		const struct node *node = &tree->nodes[i];
-		if (!walk->families[i].matters && !node_has_counts(tree, i))
-			continue;
-		walk->families[node->parent].matters = true;
-		if (!vector_push(&keys.all,
-				 key_of_pair(roster_number(walk->roster, node->function), i)))
+	for (uint32_t i = tree->count; --i;)
+		if (walk->roster->matters[i] &&
+		    !vector_push(
+			    &keys.all,
+			    key_of_pair(roster_number(walk->roster, tree->nodes[i].function), i)))
 			return false;
-	}
 	vector_sort(&keys.all, compare_descending);
 	vector_each(key, &keys.all) {
 		uint32_t i = (uint32_t)*key;

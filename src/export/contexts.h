@@ -27,7 +27,7 @@ struct contexts {
 	VECTOR(struct context) all; // each directly before those beneath it
 };
 
-/** Lists the contexts of @tree; false without memory. */
+/** Lists the contexts of @tree, which @roster was made with; false without memory. */
 bool contexts_make(struct contexts *contexts, const struct tree *tree, const struct roster *roster);
 
 #define OVERFLOW_CAVEAT "calling contexts beyond --max-contexts are joined as [...]"

@@ -48,8 +48,8 @@ struct exporter {
 	const char *signature; // the start of the first, which tells an earlier export
 	bool is_timeline;
 
-	/** Says what the profile must keep. A timeline, or a format of events, has none. */
-	void (*ask)(const struct export_job *job, struct profile_options *options);
+	// What the profile must keep for it. A timeline, or a format of events, needs no profile.
+	bool has_contexts, has_instructions;
 
 	/** It may stop early, and succeed, once a write has failed or the job is cancelled. */
 	int (*write)(struct export_job *job, FILE *const *files, struct ptsight_error *error);
@@ -57,6 +57,11 @@ struct exporter {
 	bool takes_samples; // branch stacks will do for the flow
 	bool takes_modules; // it covers only some, which --module can choose
 };
+
+static inline bool exporter_is_of_profile(const struct exporter *exporter)
+{
+	return exporter->has_contexts || exporter->has_instructions;
+}
 
 extern const struct exporter ctf_exporter;
 extern const struct exporter callgrind_exporter, pprof_exporter, lcov_exporter, sqlite_exporter;

@@ -256,11 +256,5 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	return 0;
 }
 
-static void ask(const struct export_job *job, struct profile_options *options)
-{
-	(void)job;
-	options->with_instructions = true;
-}
-
-const struct exporter lcov_exporter = { "lcov", .ask = ask, .write = write_lcov,
+const struct exporter lcov_exporter = { "lcov", .has_instructions = true, .write = write_lcov,
 					.takes_modules = true };

@@ -166,12 +166,6 @@ static int write_llvm_profile(struct export_job *job, FILE *const *files,
 	return 0;
 }
 
-static void ask(const struct export_job *job, struct profile_options *options)
-{
-	(void)job;
-	options->with_instructions = true;
-}
-
-const struct exporter llvm_profile_exporter = { "llvm-profile", .ask = ask,
+const struct exporter llvm_profile_exporter = { "llvm-profile", .has_instructions = true,
 						.write = write_llvm_profile, .takes_samples = true,
 						.takes_modules = true };

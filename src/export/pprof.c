@@ -246,10 +246,4 @@ static int write_pprof(struct export_job *job, FILE *const *files, struct ptsigh
 	return 0;
 }
 
-static void ask(const struct export_job *job, struct profile_options *options)
-{
-	(void)job;
-	options->with_tree = true;
-}
-
-const struct exporter pprof_exporter = { "pprof", .ask = ask, .write = write_pprof };
+const struct exporter pprof_exporter = { "pprof", .has_contexts = true, .write = write_pprof };

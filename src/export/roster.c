@@ -12,12 +12,12 @@ static bool add(struct roster *roster, struct row row)
 /** A context without figures, such as a stub's, matters only if one beneath it has some. */
 static bool add_contexts(struct roster *roster, const struct tree *tree)
 {
-	AUTO(free) bool *matters = calloc(tree->count + 1, sizeof(*matters));
+	bool *matters = roster->matters = calloc(tree->count + 1, sizeof(*matters));
 	for (uint32_t i = tree->count; matters && i-- > TREE_ROOT + 1;) {
 		const struct node *node = &tree->nodes[i];
 		if (!matters[i] && !node_has_counts(tree, i))
 			continue;
-		matters[node->parent] = true;
+		matters[i] = matters[node->parent] = true;
 		if (!add(roster, (struct row){ node->function }))
 			return false;
 	}

@@ -162,8 +162,7 @@ static void put_totals(struct database *database)
 	put_spent(database, true, summary->spent);
 	put_count(database, summary_is_sampled(summary), summary->samples);
 	put_count(database, true, summary->gap_count);
-	put_count(database, true,
-		  summary->gap_count || summary->spins || summary_is_sampled(summary));
+	put_count(database, true, summary_has_lower_bounds(summary));
 	put_count(database, true, tree_has_overflowed(&database->job->profile->tree));
 	end_row(database);
 
@@ -340,11 +339,5 @@ static int write_sqlite(struct export_job *job, FILE *const *files, struct ptsig
 	return database.status ? explain(&database, error) : 0;
 }
 
-static void ask(const struct export_job *job, struct profile_options *options)
-{
-	(void)job;
-	options->with_tree = options->with_instructions = true;
-}
-
-const struct exporter sqlite_exporter = { "sqlite", .ask = ask, .write = write_sqlite,
-					  .takes_samples = true };
+const struct exporter sqlite_exporter = { "sqlite", .has_contexts = true, .has_instructions = true,
+					  .write = write_sqlite, .takes_samples = true };

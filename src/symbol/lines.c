@@ -28,7 +28,7 @@ struct lines {
 	// libdw finds units only through .debug_aranges, which Clang leaves out.
 	struct scopes units;
 	VECTOR(Dwarf_Die) distinct_units; // each once, though it may have many ranges
-	struct map functions; // of each unit that was asked about, by its offset
+	struct map functions;		  // of each unit that was asked about, by its offset
 };
 
 static int compare_scopes(const void *one, const void *other)
@@ -138,9 +138,8 @@ bool lines_list_files(struct lines *lines, struct source_paths *paths)
 		dwarf_getsrcfiles(unit, &files, &count);
 		for (size_t i = 0; i < count; i++) {
 			const char *path = dwarf_filesrc(files, i, NULL, NULL);
-			if (path &&
-			    !vector_push(&paths->all,
-					 (struct source_place){ folder_of(unit), path }))
+			if (path && !vector_push(&paths->all,
+						 (struct source_place){ folder_of(unit), path }))
 				return false;
 		}
 	}
@@ -239,7 +238,8 @@ size_t lines_frames(struct lines *lines, uint64_t vaddr,
 	int line = 0;
 	dwarf_lineno(row, &line);
 	const char *folder = folder_of(&unit->die);
-	frames[0] = (struct source_frame){ NULL, dwarf_linesrc(row, NULL, NULL), (unsigned)line, folder };
+	frames[0] = (struct source_frame){ NULL, dwarf_linesrc(row, NULL, NULL), (unsigned)line,
+					   folder };
 
 	for (size_t i = 0; i < count; i++) {
 		if (i > 0) {

@@ -2,10 +2,12 @@
 #include "symbol/source_text.h"
 
 const struct source_text *source_texts_get(struct source_texts *texts,
-					   const struct modules *modules, const struct source_place *place)
+					   const struct modules *modules,
+					   const struct source_place *place)
 {
 	AUTO(free) char *path = source_whole_path(place);
-	struct map_entry *entry = path ? map_ensure(&texts->by_path, hash_text(0, path, strlen(path))) : NULL;
+	struct map_entry *entry =
+		path ? map_ensure(&texts->by_path, hash_text(0, path, strlen(path))) : NULL;
 	if (!entry || entry->pointer)
 		return entry ? entry->pointer : NULL;
 	struct source_text *text = entry->pointer = calloc(1, sizeof(*text));

@@ -16,7 +16,8 @@ struct source_texts {
 
 /** Returns the file of @place, or NULL without memory. */
 const struct source_text *source_texts_get(struct source_texts *texts,
-					   const struct modules *modules, const struct source_place *place);
+					   const struct modules *modules,
+					   const struct source_place *place);
 
 /** Returns a line with its indentation, or NULL if it is blank or not there. */
 static inline const char *source_text_line(const struct source_text *text, size_t number)

@@ -87,7 +87,8 @@ static int add_modules(const struct modules *modules, struct pack_writer *writer
 	return add_image(writer, MODULE_KEY(kernel, PACK_KCORE), kernel->image, error);
 }
 
-/** A file that cannot be read is left out. Many units name the same headers, which are @tried once. */
+/** A file that cannot be read is left out. Many units name the same headers, which are @tried once.
+ */
 static int add_source(const struct modules *modules, const struct source_place *place,
 		      struct map *tried, struct pack_writer *writer, struct ptsight_error *error)
 {

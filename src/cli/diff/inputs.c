@@ -18,7 +18,8 @@ static bool is_profile(const struct input *input)
 		memmem(bytes, size, "\"edges\"", strlen("\"edges\"")));
 }
 
-/** Opens the input unless it is a folder or a prefix. A pipe is copied, as it will be read again. */
+/** Opens the input unless it is a folder or a prefix. A pipe is copied, as it will be read again.
+ */
 static int peek(struct input_options *options, struct input *input, struct ptsight_error *error)
 {
 	const char *path = options->source.path;
@@ -33,8 +34,7 @@ static int peek(struct input_options *options, struct input *input, struct ptsig
 	return input_fill(input, INPUT_BUFFER_BYTES, error);
 }
 
-static int read_saved(struct study *study, struct summary *summary,
-			struct ptsight_error *error)
+static int read_saved(struct study *study, struct summary *summary, struct ptsight_error *error)
 {
 	if (study->selection.tids.count || study->selection.pids.count || study->window.from_ns ||
 	    study->window.until_ns)
@@ -44,8 +44,7 @@ static int read_saved(struct study *study, struct summary *summary,
 	return read_profile(study, summary, error);
 }
 
-static int read_trace(struct study *study, struct summary *summary,
-		      struct ptsight_error *error)
+static int read_trace(struct study *study, struct summary *summary, struct ptsight_error *error)
 {
 	study->shares_work = true;
 	TRY(study_open(study, error));
@@ -107,7 +106,8 @@ static int read_run(struct diff *diff, int side, struct ptsight_error *error)
 	int status = peek(&study->input, &input, error);
 	bool was_opened = input.buffer;
 	if (status == 0)
-		status = (was_opened && is_profile(&input) ? read_saved : read_trace)(study, &summary, error);
+		status = (was_opened && is_profile(&input) ? read_saved
+							   : read_trace)(study, &summary, error);
 	if (status == 0)
 		status = take_run(diff, side, &summary, error);
 	bool is_prefix = study->source.sideband; // of simple-pt's files

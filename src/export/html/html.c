@@ -132,11 +132,5 @@ static int write_html(struct export_job *job, FILE *const *files, struct ptsight
 	return page.failed ? fail_no_memory(error) : 0;
 }
 
-static void ask(const struct export_job *job, struct profile_options *options)
-{
-	(void)job;
-	options->with_tree = options->with_instructions = true;
-}
-
-const struct exporter html_exporter = { "html", .ask = ask, .write = write_html,
-					.takes_samples = true };
+const struct exporter html_exporter = { "html", .has_contexts = true, .has_instructions = true,
+					.write = write_html, .takes_samples = true };

@@ -35,8 +35,8 @@ static struct counted_line *find_line(struct tallying *tallying, const struct so
 	       strcmp(tallying->files.items[file].file, frame->file) != 0)
 		file++;
 	struct map_entry *entry = map_ensure(&tallying->indexes, key_of_pair(file, frame->line));
-	if (!entry ||
-	    (file == tallying->files.count && !vector_push(&tallying->files, place_of_frame(frame))))
+	if (!entry || (file == tallying->files.count &&
+		       !vector_push(&tallying->files, place_of_frame(frame))))
 		return NULL;
 	if (!entry->number &&
 	    vector_push(&tallying->lines, (struct counted_line){ file, frame->line }))
@@ -107,8 +107,8 @@ static void put_context(struct page *page, const struct source_text *source, siz
 	}
 }
 
-static void put_file(struct page *page, const struct source_place *place, const struct counted_line *lines,
-		     size_t count)
+static void put_file(struct page *page, const struct source_place *place,
+		     const struct counted_line *lines, size_t count)
 {
 	const struct source_text *source =
 		source_texts_get(&page->sources, page->summary->modules, place);
