@@ -173,6 +173,7 @@ def test_names_stay_text_and_a_lack_of_source_is_explained(page):
     assert "There is no source: cannot open" in page.text("#code")
     page.click("#show-source")
     assert "There is no text, only counts: cannot open" in page.text("#code")
+    assert "supply it with --symfs" in page.text("#code")
     assert sum(number(row[1]) for row in page.cells("#code tbody") if row[0]) == (
         report()["symbols"][0]["self_instructions"])
     assert page.evaluate("document.documentElement.scrollWidth") <= 400

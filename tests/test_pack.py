@@ -103,6 +103,8 @@ def test_every_command_gives_the_same_once_the_files_are_gone():
     assert "wrote run.pack" in said and said.count("\n") == 1
     ptsight("pack", "-i", "app/trace", "-o", "bare.pack")
     assert "sink + value" not in ptsight("annotate", "leaf", "-i", "bare.pack").stdout
+    page = ptsight("export", "--format", "html", "-o", "/dev/stdout", "-i", "bare.pack").stdout
+    assert "with --sources" in page and "it with --symfs" not in page
     shutil.rmtree("app")
 
     for command, expected in zip(commands, before):

@@ -66,5 +66,6 @@ int source_file_read(const struct modules *modules, const struct source_place *p
 	const char *path = find_here(modules->symfs, paths, moved);
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return fail(error, EINVAL, "%s is not a regular file", path);
-	return text_file_read(file, path, MAX_SOURCE_BYTES, error);
+	int outcome = text_file_read(file, path, MAX_SOURCE_BYTES, error);
+	return outcome == -ENOENT ? add_remedy(error, "supply it with --symfs DIR") : outcome;
 }

@@ -87,8 +87,7 @@ function sourceFile({ path, problem, isShort, lines }, whole) {
 	]);
 	return [
 		element("h3", path),
-		problem && quietNote(`There is no text, only counts: ${problem}. ` +
-			"Supply the file with --symfs DIR."),
+		problem && quietNote(`There is no text, only counts: ${problem}.`),
 		isShort && quietNote("The file ends before these lines do, so it has changed " +
 			"since it was compiled. Supply the old one with --symfs DIR."),
 		listingOf(headings, rows),
