@@ -177,10 +177,10 @@ TEST(a_pipe_that_the_host_closes_is_closed)
 
 TEST(limits_end_the_trace_and_not_the_host)
 {
+	const char *work = "i=0; while [ $i -lt 500 ]; do i=$((i + 1)); done; exit 5";
 	struct stat file;
 	assert_int_equal(
-		record_with(TRACE, (struct ptsight_record_options){ .max_bytes = 20000 }, "exit 5"),
-		0);
+		record_with(TRACE, (struct ptsight_record_options){ .max_bytes = 20000 }, work), 0);
 	assert_int_equal(recording.wait_status, W_EXITCODE(5, 0));
 	assert_non_null(strstr(recording.warnings, "has reached its size limit"));
 	assert_true(stat(TRACE, &file) == 0 && file.st_size <= 20000);
@@ -189,7 +189,7 @@ TEST(limits_end_the_trace_and_not_the_host)
 	struct rlimit usual;
 	getrlimit(RLIMIT_FSIZE, &usual);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 20000, usual.rlim_max });
-	int status = record("exit 5");
+	int status = record(work);
 	setrlimit(RLIMIT_FSIZE, &usual);
 	assert_int_equal(status, 0);
 	assert_non_null(strstr(recording.warnings, "ulimit -f"));
