@@ -75,6 +75,15 @@ static void check_json(const char *command, const struct text *text)
 	}
 }
 
+/** Only a line's start will do, as the rest may quote the input. */
+static bool has_line(const struct text *text, const char *start)
+{
+	for (const char *at = text->bytes; (at = strstr(at, start)); at++)
+		if (at == text->bytes || at[-1] == '\n')
+			return true;
+	return false;
+}
+
 static struct outcome run_checked(const char *command, const char *more, const char *last)
 {
 	char line[MAX_COMMAND_BYTES];
@@ -82,7 +91,7 @@ static struct outcome run_checked(const char *command, const char *more, const c
 	struct outcome outcome = capture(line);
 	if (outcome.status > EXIT_FAILED || (outcome.status && !outcome.err.size))
 		found("%s exits with %d, and says: %s", command, outcome.status, outcome.err.bytes);
-	if (strstr(outcome.err.bytes, "ptsight: out of memory"))
+	if (has_line(&outcome.err, "ptsight: out of memory"))
 		found("%s blames memory for bad input", command);
 	check_text(command, &outcome.out);
 	check_text(command, &outcome.err);
