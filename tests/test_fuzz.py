@@ -79,6 +79,14 @@ def test_a_tip_that_is_deferred_too_far(deferred, gaps, start):
     assert script.count("Trace doesn't match") == gaps
 
 
+def test_a_trace_that_spans_all_of_time(p):
+    file = foreign.File(config=0, sample_type=foreign.BRANCH_STACK).start(7, p.path)
+    for time in 5, 2**64 - 2:
+        file.sample(7, p.end, time, [(p.middle + 1, p.again, 2), (p.main, p.work, 1)])
+    file.write()
+    assert "Time: 18446744074 s" in ptsight("report").stdout
+
+
 @pytest.mark.parametrize("kind", ["device", "pipe"])
 def test_a_bundle_that_names_what_never_ends(p, kind):
     cpus = [{"id": 0, "iptTrace": "0.pt", "contextSwitchTrace": "switches"}]

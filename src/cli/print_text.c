@@ -3,6 +3,8 @@
 
 #include <sys/ioctl.h>
 
+#include "base/saturate.h"
+
 #define MAX_NAME_COLUMNS 200
 #define MIN_NAME_COLUMNS 20
 #define USUAL_NAME_COLUMNS 40 // longer names in a file push the module along
@@ -64,7 +66,7 @@ void print_heading(FILE *out, const struct study *study, const struct summary *s
 		describe_totals(summary, totals, sizeof(totals)), weight_name(summary));
 	if (summary->seconds >= 0)
 		fprintf(out, " Time: %s, %s.",
-			TIME_TEXT((uint64_t)(summary->seconds * NS_PER_SECOND)),
+			TIME_TEXT(saturate_u64(summary->seconds * NS_PER_SECOND)),
 			time_source(summary));
 	if (summary_is_sampled(summary))
 		fputs("\nSampled: every figure counts only what lies within the samples.", out);

@@ -4,6 +4,7 @@ Each function fills the current folder with the files that inputs name, and yiel
 choices of commands that suit one, and then its files.
 """
 
+import functools
 import gzip
 import json
 import re
@@ -53,12 +54,17 @@ def bare_code():
     yield DECODING, sync(BASE, tsc(9)) + (loop + cyc(70) + ptw(1)) * 3 + OVF + fup(BASE), code
 
 
+@functools.cache
+def assemble(text):
+    p = Program(text, f"-Wl,-Ttext={BASE:#x}", out="scenario")
+    return p, read(p.path)[foreign.code_segment(p.path)[2]:][:32]
+
+
 def pt():
     for text, packets, *more in test_scenarios.SCENARIOS.values():
-        p = Program(text, f"-Wl,-Ttext={BASE:#x}", out="scenario")
+        p, code = assemble(text)
         cpu = 16 * (CPUS.index(more[2]) if more[2:] and more[2] in CPUS else 0)
-        offset = foreign.code_segment(p.path)[2]
-        yield (cpu, cpu + 9, cpu + 14), packets(p), read(p.path)[offset:offset + 32]
+        yield (cpu, cpu + 9, cpu + 14), packets(p), code
     for config in CLOCKS:
         for steps in (60, 600):
             yield DECODING, b"".join(flows.Run(1, config, steps).out), b"\x90"

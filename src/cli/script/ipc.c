@@ -1,5 +1,6 @@
 // Where an IPC figure is given, by perf's rules: only at the event that a CYC packet belongs to. A
 // trace without those gets an estimate whenever an MTC has moved the time on.
+#include "base/saturate.h"
 #include "cli/script/script.h"
 
 static void estimate(struct cycle_count *count, uint64_t tsc, bool begins_trace)
@@ -7,7 +8,7 @@ static void estimate(struct cycle_count *count, uint64_t tsc, bool begins_trace)
 	if (!begins_trace && tsc != count->tsc && count->base_tsc && tsc > count->base_tsc) {
 		double cycles = (double)(tsc - count->base_tsc) * count->cycles_per_tick +
 				(double)count->base_estimate;
-		count->estimate = MAX(count->estimate, (uint64_t)cycles);
+		count->estimate = MAX(count->estimate, saturate_u64(cycles));
 	}
 	count->tsc = tsc;
 	if (begins_trace || !count->base_tsc) {

@@ -3,6 +3,7 @@
 
 #include <curses.h>
 
+#include "base/saturate.h"
 #include "base/text.h"
 #include "cli/tui/paint.h"
 
@@ -100,7 +101,7 @@ static int width_of(uint64_t count, int least)
 
 static uint64_t per_second(const struct summary *summary, uint64_t count)
 {
-	return summary->seconds > 0 ? (uint64_t)((double)count / summary->seconds + 0.5) : 0;
+	return summary->seconds > 0 ? saturate_u64((double)count / summary->seconds + 0.5) : 0;
 }
 
 /** Draws a line of the table from its cells: six figures, the function, the module, cycles and IPC.
