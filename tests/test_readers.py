@@ -98,6 +98,12 @@ def test_overlapping_snapshots_count_once(p, in_samples):
     assert found.gaps == found["gaps"]["snapshot"] == 1
 
 
+def test_snapshots_that_nearly_match_everywhere_are_refused(p):
+    file, same = foreign.File(snapshots=True), sync(p.main) * 40_000
+    file.packets(7, same + tnt("t") * 64).packets(7, same + tnt("n") * 64).start(7, p.path).write()
+    assert "repeat themselves too much" in ptsight("report", status=1).stderr
+
+
 def test_three_losses_are_three_kinds_of_gap(p):
     file = foreign.File().start(7, p.path)
     file.packets(7, rounds(p, 5) + OVF + rounds(p, 5) + sync(p.main) + tip(1)[:4]).truncate(7)

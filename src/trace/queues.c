@@ -6,6 +6,7 @@
 #include "trace/parts.h"
 
 #define STEPS_AT_ONCE 4
+#define MAX_OVERLAP_PASSES 1024 // over the bytes of a snapshot
 #define MAX_SNAPSHOT_BYTES (1ul << 31)
 
 static bool has_pieces(const struct stream *stream)
@@ -94,24 +95,32 @@ void queue_fini(struct stream *stream)
 	vector_fini(&stream->last_snapshot);
 }
 
-/** Returns how many bytes at the start of @next repeat the end of @last, or 0 if none do. */
-static size_t overlap(const uint8_t *last, size_t last_size, const uint8_t *next, size_t next_size)
+/**
+ * Returns how many bytes at the start of @next repeat the end of @last: 0 if none do, or -1 if so
+ * many places nearly match that the search would not end.
+ */
+static ssize_t overlap(const uint8_t *last, size_t last_size, const uint8_t *next, size_t next_size)
 {
 	if (!last_size)
 		return 0;
 	const uint8_t *start = packet_find_psb(next, next_size), *end = last + last_size;
 	size_t available = start ? (size_t)(next + next_size - start) : 0;
+	size_t compared = 0;
 	for (const uint8_t *psb = last;
 	     start && psb < end && (psb = packet_find_psb(psb, (size_t)(end - psb)));
 	     psb += PSB_BYTES) {
 		size_t same = 0, rest = (size_t)(end - psb);
+		if (rest >= available + PADDING_BYTES)
+			continue;
 		while (same < MIN(rest, available) && psb[same] == start[same])
 			same++;
 		bool is_padding = rest - same < PADDING_BYTES;
 		for (size_t i = same; is_padding && i < rest; i++)
 			is_padding = !psb[i];
 		if (is_padding)
-			return (size_t)(start - next) + same;
+			return start - next + (ssize_t)same;
+		if ((compared += same) > MAX_OVERLAP_PASSES * last_size)
+			return -1;
 	}
 	return 0;
 }
@@ -128,8 +137,13 @@ static int begin_snapshot(struct stream *stream, struct piece *piece, struct pts
 		memcpy(bytes, piece->bytes, piece->size);
 	else
 		TRY(stored_read(&piece->stored, 0, bytes, piece->size, error));
-	size_t repeated = overlap(stream->last_snapshot.items, stream->last_snapshot.count, bytes,
-				  piece->size);
+	ssize_t found = overlap(stream->last_snapshot.items, stream->last_snapshot.count, bytes,
+				piece->size);
+	if (found < 0)
+		return fail(error, EBADMSG,
+			    "two snapshots repeat themselves too much to tell where they overlap; "
+			    "record with timestamps, or with a smaller snapshot");
+	size_t repeated = (size_t)found;
 	free(stream->last_snapshot.items);
 	stream->last_snapshot =
 		(__typeof__(stream->last_snapshot)){ TAKE(bytes), piece->size, piece->size };
