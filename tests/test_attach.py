@@ -42,6 +42,7 @@ def cycle(pid, count):
         assert number % 10 or report().gaps == 0
 
 
+@pytest.mark.large
 def test_a_hundred_cycles_leave_a_busy_program_right(processes):
     guest = start_busy(processes)
     wait_until(lambda: proc(guest.pid, "maps").count("---p") >= 11)  # each thread's stack guard

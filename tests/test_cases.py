@@ -10,6 +10,7 @@ A case states its answers in its opening comment:
   threads: N            that many threads were traced
   module: M             some instruction ran in M
   needs-hints: WHY      without hints the stacks are ambiguous, and only the counts are checked
+  large: WHY            the sanitized run leaves it out
 """
 
 import shlex
@@ -20,7 +21,8 @@ import pytest
 from harness import TESTS, assert_runs_as_untraced, in_shards, ptsight, report, stacks
 
 CASES = TESTS / "cases"
-KEYS = ("build", "calls", "edge", "stack", "never", "depth", "threads", "module", "needs-hints")
+KEYS = ("build", "calls", "edge", "stack", "never", "depth", "threads", "module", "needs-hints",
+        "large")
 
 
 def directives(source):
@@ -32,8 +34,9 @@ def directives(source):
 def variants():
     for source in sorted([*CASES.glob("*.c"), *CASES.glob("*.cc")]):
         builds = [value for key, value in directives(source) if key == "build"]
+        marks = [pytest.mark.large] * ("large" in dict(directives(source)))
         for number, command in enumerate(builds):
-            yield pytest.param(source, command, id=f"{source.name}-{number}")
+            yield pytest.param(source, command, id=f"{source.name}-{number}", marks=marks)
 
 
 def check_counts(key, words, found):
@@ -59,7 +62,8 @@ def check_stacks(key, words, frames):
             assert stack[-len(words):] == words and stack.count(words[0]) == 1
 
 
-@pytest.mark.parametrize("hints", [True, False], ids=["hints", "bare"])
+@pytest.mark.parametrize("hints", [True, pytest.param(False, marks=pytest.mark.large)],
+                         ids=["hints", "bare"])
 @pytest.mark.parametrize("source, command", variants())
 def test_case(source, command, hints):
     subprocess.run(command.format(src=shlex.join([f"-I{CASES}", str(source)]), out="case"),

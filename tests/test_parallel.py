@@ -33,7 +33,8 @@ def as_raw():
     return ["-i", "raw.pt", *perfdata.ptsight_arguments(perfdata.extract("ptsight.data", "raw.pt"))]
 
 
-@pytest.mark.parametrize("options", [[], ["--no-hints"], ["--timing"]], ids=str)
+@pytest.mark.parametrize("options", [["--timing"], *(pytest.param(more, marks=pytest.mark.large)
+                                                     for more in ([], ["--no-hints"]))], ids=str)
 def test_every_way_of_decoding_gives_the_same_report(tangle, options):
     ptsight("record", *options, "--", tangle, 1, 300 if "--timing" in options else 3000, 3)
     for view in (EVERYTHING, ["--folded"], ["--threads"]):

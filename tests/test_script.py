@@ -216,7 +216,8 @@ def test_a_closed_pipe_ends_it_quietly(family):
     assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-@pytest.mark.parametrize("view", ["--itrace=b", "--call-ret-trace", "--calls", "--itrace=i999igl"])
+@pytest.mark.parametrize("view", [pytest.param("--itrace=b", marks=pytest.mark.large),
+                                  "--call-ret-trace", "--calls", "--itrace=i999igl"])
 def test_the_fast_walk_prints_what_the_plain_path_does(family, view):
     assert script(view) == script(view, "--decoder", "reference")
 

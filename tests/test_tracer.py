@@ -155,7 +155,8 @@ def test_profiles_and_saved_traces_agree_with_the_recording():
     whole = report()
     _, one, every, saved = fed("start -b 1M all", "run", "show-profile -c 2 2", "show-profile all",
                                "save 'a b.data'")
-    assert re.findall(r"([\d,]+)  crew`(\w+)", one) == [("1", "work"), ("12,000", "saw")]
+    assert re.findall(r"([\d,]+)  crew`(\w+)", one) in (  # either new thread may run first
+        [("1", "work"), ("12,000", tool)] for tool in ("saw", "plane"))
     assert f"{whole['totals']['instructions']:,} instructions" in every
     assert saved == "Saved the trace of 3 threads to a b.data\n"
     assert report("-i", "a b.data").counts() == whole.counts()

@@ -1,4 +1,5 @@
 // A stack a million deep is followed all the way down and back.
+// large: its stack is deep
 // build: cc -O1 -pthread {src} -o {out}
 // calls: descend 1000001
 // stack: worker after

@@ -1,5 +1,6 @@
 // Under a storm of signals, the handler sees and the program keeps every register, the flags, the
 // red zone and the vector state, through every kind of branch.
+// large: it runs long
 // build: cc -O1 {src} -o {out}
 // build: cc -O1 -no-pie -fno-pie {src} -o {out}
 // calls: spin 1

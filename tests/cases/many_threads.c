@@ -1,4 +1,5 @@
 // Ten thousand threads over a run, a hundred at a time.
+// large: its threads are many
 // build: cc -O1 -pthread {src} -o {out}
 // edge: worker work 30000
 // threads: 10001
