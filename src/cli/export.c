@@ -70,16 +70,6 @@ static void note_signal(int number)
 	caught_signal = number;
 }
 
-/** So that nothing half written stays behind. */
-static void catch_signals(void)
-{
-	static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (signal(endings[i], note_signal) == SIG_IGN)
-			signal(endings[i], SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-}
-
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
 	struct arguments *arguments = context;
@@ -109,7 +99,7 @@ static int export_events(const struct arguments *arguments, struct ptsight_error
 	struct export_job job = { input->source.name,	    input->source.reader.backend,
 				  event_time_source(input), .events = &input->merge,
 				  .filter = &input->filter, .is_cancelled = &caught_signal };
-	catch_signals();
+	output_catch_endings(note_signal); // so that nothing half written stays behind
 	TRY(export_write_folder(arguments->exporter, &job, arguments->path, error));
 	say("wrote %s (%s event%s)", arguments->path, COUNT_TEXT(job.event_count),
 	    plural(job.event_count));

@@ -13,17 +13,28 @@ static void remove_draft(int number)
 	raise(number);
 }
 
+static void catch_unless_ignored(int number, void (*handler)(int))
+{
+	if (signal(number, handler) == SIG_IGN)
+		signal(number, SIG_IGN);
+}
+
+void output_catch_endings(void (*handler)(int))
+{
+	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		catch_unless_ignored(endings[i], handler);
+	signal(SIGXFSZ, SIG_IGN); // so that the write fails, and says why
+}
+
 int output_open(struct draft *draft, const char *name, struct ptsight_error *error)
 {
-	static const int endings[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
 	if (draft_open(draft, name, error) < 0)
 		return error_code(error) == -EISDIR ? add_remedy(error, "name a file in it")
 						    : error_code(error);
 	memcpy(draft_path, draft->path, sizeof(draft_path));
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (signal(endings[i], remove_draft) == SIG_IGN)
-			signal(endings[i], SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN); // so that the write fails, and says why
+	output_catch_endings(remove_draft);
+	catch_unless_ignored(SIGPIPE, remove_draft);
 	return 0;
 }
 

@@ -4,6 +4,9 @@
 #include "base/draft.h"
 #include "cli/input_options.h"
 
+/** Gives @handler the signals that ask the command to end, unless they are ignored. */
+void output_catch_endings(void (*handler)(int));
+
 /** As draft_open(). A signal that ends the command removes the draft too. */
 int output_open(struct draft *draft, const char *name, struct ptsight_error *error);
 
