@@ -45,6 +45,18 @@ set_source_files_properties(src/record/software/runtime_image.S PROPERTIES
 file(GLOB PAGE_FILES CONFIGURE_DEPENDS src/export/html/*.html src/export/html/*.css src/export/html/*.js)
 set_source_files_properties(src/export/html/assets.S PROPERTIES OBJECT_DEPENDS "${PAGE_FILES}")
 
+# The names of system calls, as the initialisers of an array.
+find_file(SYSCALL_HEADER asm/unistd_64.h)
+if(NOT SYSCALL_HEADER)
+	message(FATAL_ERROR "asm/unistd_64.h is missing; install the kernel's headers (linux-libc-dev)")
+endif()
+file(STRINGS ${SYSCALL_HEADER} SYSCALLS REGEX "^#define __NR_[a-z0-9_]+ [0-9]+$")
+list(TRANSFORM SYSCALLS REPLACE "#define __NR_([a-z0-9_]+) ([0-9]+)" "[\\2] = \"\\1\",\n")
+string(JOIN "" SYSCALLS ${SYSCALLS})
+file(GENERATE OUTPUT ${CMAKE_BINARY_DIR}/generated/syscall_names.inc CONTENT "${SYSCALLS}")
+set_source_files_properties(src/base/syscall_names.c PROPERTIES
+	INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR}/generated)
+
 # Everything from here on runs outside the traced program.
 add_library(hosted INTERFACE)
 target_include_directories(hosted INTERFACE include src)

@@ -100,7 +100,7 @@ static void join_process(const struct joiner *joiner)
 
 void boot_join(struct joiner *joiner)
 {
-	process_lock();
+	process_lock_early();
 	if (control.phase == PHASE_INVITED)
 		join_process(joiner);
 	process_unlock();

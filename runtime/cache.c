@@ -230,7 +230,7 @@ static struct mark mark_at(uint64_t address)
 	uint32_t offset = (uint32_t)(address - (uint64_t)zone->start);
 	if (offset >= code_capacity) {
 		size_t index = (offset - code_capacity) / sizeof(struct exit_stub);
-		return (struct mark){ .pc = (uint64_t)zone->stubs[index].pc };
+		return (struct mark){ .code = CODE_ADDED, .pc = (uint64_t)zone->stubs[index].pc };
 	}
 
 	// Marks that another thread adds meanwhile are all beyond this address.
@@ -247,6 +247,47 @@ static struct mark mark_at(uint64_t address)
 	return mark;
 }
 
+static uint64_t pc_at(struct mark mark, const struct sigcontext *context)
+{
+	if (mark.state & MARK_PC_IN_RAX)
+		return context->rax;
+	return sign_extend(mark.pc, 48) + (mark.state & MARK_LINEAR ? mark.offset : 0);
+}
+
+static uint8_t *cursor_at(const struct thread *thread, struct mark mark,
+			  const struct sigcontext *context)
+{
+	_Static_assert(LOG_REGISTER == R11, "the cursor is read from the context by name");
+	uint8_t *cursor = mark.state & MARK_BORROWED ? thread->log : (uint8_t *)context->r11;
+	return cursor - (mark.state & MARK_BRANCH && mark.offset >= LOG_BIT_CODE_BYTES);
+}
+
+/** Tells whether the entry before @cursor looks like that of a return to @pc. */
+static bool follows_return(const struct thread *thread, const uint8_t *cursor, uint64_t pc)
+{
+	return cursor - thread->chunk >= LOG_SHORT_ENTRY_BYTES &&
+	       load_u64(cursor - LOG_SHORT_ENTRY_BYTES) == (pc << 8 | LOG_RETURN);
+}
+
+bool cache_locate(const struct thread *thread, const struct sigcontext *context,
+		  struct cache_place *place)
+{
+	const struct zone *zone = zone_holding(context->rip);
+	if (!zone)
+		return false;
+	struct mark mark = mark_at(context->rip);
+	*place = (struct cache_place){ pc_at(mark, context), cursor_at(thread, mark, context),
+				       mark.code };
+	// An interrupt comes after the instruction that took the time, which may be a copy still.
+	if (mark.state & MARK_PC_IN_RAX || mark.code == CODE_LOOKUP)
+		place->code = follows_return(thread, place->cursor, place->pc) ? CODE_RETURN_LOOKUP
+									       : CODE_LOOKUP;
+	else if (!mark.offset && context->rip > (uint64_t)zone->start &&
+		 mark_at(context->rip - 1).code == CODE_OWN)
+		place->code = CODE_OWN;
+	return !(mark.state & MARK_NOT_TAKEN); // the log is not final there
+}
+
 unsigned cache_recover(struct thread *thread, const struct sigcontext *context)
 {
 	struct mark mark = mark_at(context->rip);
@@ -254,17 +295,14 @@ unsigned cache_recover(struct thread *thread, const struct sigcontext *context)
 	uint64_t live[X86_REGISTERS];
 	registers_from_context(live, context);
 
-	if (!(mark.state & MARK_BORROWED)) {
+	thread->log = cursor_at(thread, mark, context);
+	if (!(mark.state & MARK_BORROWED))
 		spilled |= MARK_SPILLED(LOG_REGISTER);
-		thread->log = (uint8_t *)live[LOG_REGISTER];
-	}
 	for (unsigned reg = 0; reg < X86_REGISTERS; reg++)
 		if (!(spilled & MARK_SPILLED(reg)))
 			thread->regs[reg] = live[reg];
 
-	thread->pc = sign_extend(mark.pc, 48) + (mark.state & MARK_LINEAR ? mark.offset : 0);
-	if (mark.state & MARK_PC_IN_RAX)
-		thread->pc = live[RAX];
+	thread->pc = pc_at(mark, context);
 	thread->flags = context->eflags;
 	if (mark.state & MARK_FLAGS_IN_AX)
 		thread->flags = (thread->flags & ~(uint64_t)(ARITHMETIC_FLAGS | OVERFLOW_FLAG)) |
@@ -273,8 +311,6 @@ unsigned cache_recover(struct thread *thread, const struct sigcontext *context)
 
 	if (mark.state & MARK_SP_IN_LOG)
 		thread->regs[RSP] = load_u64(thread->log + offsetof(struct log_entry, sp));
-	if (mark.state & MARK_BRANCH && mark.offset >= LOG_BIT_CODE_BYTES)
-		thread->log--;
 	if (mark.state & MARK_NOT_TAKEN)
 		thread->log[-1] = LOG_NOT_TAKEN;
 	if (mark.state & MARK_PAST_WAYPOINT) {

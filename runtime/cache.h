@@ -24,7 +24,8 @@ enum mark_state {
 
 /** From `offset` up to the next mark, the program stands before the instruction at `pc`. */
 struct __attribute__((packed)) mark {
-	uint32_t offset;
+	uint32_t offset : 29; // enough for the largest zone
+	uint32_t code : 3;    // enum sampled_code
 	uint64_t pc : 48;
 	uint64_t state : 16;
 };
@@ -116,3 +117,14 @@ bool cache_overlaps(uint64_t start, uint64_t size);
  * of the mark there. Needs no lock.
  */
 unsigned cache_recover(struct thread *thread, const struct sigcontext *context);
+
+/** Where in its flow a thread is that runs in the cache. */
+struct cache_place {
+	uint64_t pc;
+	const uint8_t *cursor; // of the log, up to the instruction at pc
+	uint8_t code;	       // enum sampled_code
+};
+
+/** As cache_recover(), but only looks. Returns false outside the cache. Needs no lock. */
+bool cache_locate(const struct thread *thread, const struct sigcontext *context,
+		  struct cache_place *place);

@@ -126,6 +126,12 @@ static _Noreturn void resume(struct thread *thread, const struct departure *from
 	uint32_t epoch = thread->epoch;
 	bool needs_work = from->stub || from->missed || thread->step.is_on;
 	const uint8_t *code = needs_work ? NULL : find_recent(thread);
+	if (!code && thread->time.call_start_ns) {
+		// Translating is not the call's time, and should be sampled.
+		time_end_call(thread, clock_now_ns());
+		time_leave_runtime(thread);
+		time_enter_runtime(thread, false);
+	}
 	if (!code)
 		code = find_slowly(thread, from, &epoch);
 	if (!code && boot_parameters.is_debugged)
@@ -147,6 +153,7 @@ static _Noreturn void resume(struct thread *thread, const struct departure *from
 		thread->recent[recent_index(thread->pc)].code = code;
 	}
 	log_resume(thread);
+	time_leave_runtime(thread);
 	thread->destination = code;
 	cache_enter();
 }
@@ -174,6 +181,7 @@ void dispatch(struct thread *thread)
 {
 	struct departure from = { .generation = cache_generation,
 				  .missed = thread->exit == EXIT_MISS };
+	time_enter_runtime(thread, false);
 	if (thread->exit != EXIT_NONE && !from.missed) {
 		from.stub = cache_stub(thread->exit);
 		from.copy = *from.stub;

@@ -55,9 +55,16 @@ static bool invite_recorder(const struct call *call)
 long call_exec(struct call *call)
 {
 	bool followed = invite_recorder(call);
+	// The new program takes over the main thread's id, and has no handler for its samples.
+	bool takes_id = call->thread->tid != call->thread->pid;
+	if (takes_id)
+		gate_hold_all(true);
+	time_finish(call->thread);
 	signals_show_kernel(call->thread, true);
 	long result = gated_syscall(call->number, call->arguments);
 	signals_show_kernel(call->thread, false);
+	if (takes_id)
+		gate_hold_all(false);
 	if (followed)
 		session_ask(call->thread->slot, REQUEST_DETACH);
 	limits_tighten(NULL);

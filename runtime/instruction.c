@@ -256,6 +256,10 @@ static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
 		log_place(t, insn);
 	if (boot_parameters.logs_times)
 		log_time(t, insn);
+	t->code_kind = insn->class == X86_CONDITIONAL ? CODE_CONDITIONAL
+		       : insn->class == X86_CALL      ? CODE_CALL
+		       : insn->class == X86_RETURN    ? CODE_RETURN
+						      : CODE_INDIRECT;
 	switch (insn->class) {
 	case X86_CONDITIONAL:
 		translate_conditional(t, insn);
@@ -298,6 +302,7 @@ static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, 
 		return exit_here(t, kind, detail);
 	if (is_xbegin(&insn))
 		return exit_here(t, EXIT_REFUSED, REFUSE_TRANSACTION);
+	t->code_kind = CODE_OWN;
 	if (!translate_plain(t, bytes, &insn))
 		return exit_here(t, EXIT_REFUSED, REFUSE_GS);
 	t->pc += insn.length;
@@ -324,6 +329,7 @@ enum sequel translate_instruction(struct translation *t, const uint8_t *bytes, s
 					: boot_parameters.has_waypoints && waypoints_at(t->pc))
 		translate_waypoint(t);
 	enum sequel sequel = translate_bytes(t, bytes, size);
+	t->code_kind = CODE_ADDED;
 	t->waypoint = 0;
 	return sequel;
 }

@@ -54,8 +54,10 @@ static void next_chunk(struct thread *thread)
 {
 	struct slot *slot = thread->slot;
 	uint64_t next = thread->chunk_number + 1;
-	if (slot && !thread->paused_log && !wait_for_chunk(slot, next))
+	if (slot && !thread->paused_log && !wait_for_chunk(slot, next)) {
+		gate_close(thread);
 		thread->slot = slot = NULL;
+	}
 	if (!slot || thread->paused_log) {
 		use_discard_chunk(thread);
 		return;
@@ -69,7 +71,7 @@ static void next_chunk(struct thread *thread)
 
 static void add_entry(struct thread *thread, enum log_kind kind, uint64_t address, uint64_t extra)
 {
-	if (room_left(thread) < sizeof(struct log_entry))
+	if (log_is_nearly_full(thread, thread->log))
 		next_chunk(thread);
 	uint8_t *entry = thread->log;
 	store_u64(entry + 1, address);
@@ -93,29 +95,36 @@ void log_open(struct thread *thread, struct slot *slot)
 
 void log_close(struct thread *thread)
 {
+	time_finish(thread);
 	log_publish(thread);
 	if (thread->slot)
 		thread->slot->state = SLOT_DONE;
 	thread->slot = NULL;
 }
 
+uint64_t log_position(const struct thread *thread, const uint8_t *cursor)
+{
+	return thread->chunk_number * LOG_CHUNK_STRIDE + (uint64_t)(cursor - thread->chunk);
+}
+
 void log_publish(struct thread *thread)
 {
-	if (!thread->slot || thread->paused_log)
-		return;
-	uint64_t head =
-		thread->chunk_number * LOG_CHUNK_STRIDE + LOG_CHUNK_BYTES - room_left(thread);
-	atomic_store_explicit(&thread->slot->log_head, head, memory_order_release);
+	if (thread->slot && !thread->paused_log)
+		atomic_store_explicit(&thread->slot->log_head, log_position(thread, thread->log),
+				      memory_order_release);
 }
 
 void log_resume(struct thread *thread)
 {
 	if (!thread->log_running) {
-		add_entry(thread, LOG_RESUME, thread->pc, clock_now_ns());
+		uint64_t now_ns = clock_now_ns();
+		time_end_call(thread, now_ns);
+		add_entry(thread, LOG_RESUME, thread->pc, now_ns);
 		thread->log_running = true;
-	} else if (room_left(thread) < sizeof(struct log_entry)) {
+	} else if (log_is_nearly_full(thread, thread->log)) {
 		// This gives the encoder a place for a sync point even in a loop without calls.
-		add_entry(thread, LOG_POSITION, thread->pc, clock_now_ns());
+		add_entry(thread, LOG_POSITION, thread->pc,
+			  thread->time.visit_ns ? thread->time.visit_ns : clock_now_ns());
 	}
 }
 
@@ -138,6 +147,7 @@ void log_retract_syscall(struct thread *thread)
 	thread->log -= sizeof(struct log_entry);
 	log_wipe_unfinished(thread);
 	thread->log_running = true;
+	time_end_call(thread, clock_now_ns());
 }
 
 void log_hint(struct thread *thread, enum hint_kind kind, uint64_t value)
@@ -172,8 +182,13 @@ void log_wipe_unfinished(struct thread *thread)
 	memset(thread->log, LOG_END, MIN(room_left(thread), sizeof(struct log_entry)));
 }
 
+bool log_is_nearly_full(const struct thread *thread, const uint8_t *cursor)
+{
+	return (size_t)(thread->chunk + LOG_CHUNK_BYTES - cursor) < sizeof(struct log_entry);
+}
+
 bool log_is_guard(const struct thread *thread, uint64_t address)
 {
-	return room_left(thread) < sizeof(struct log_entry) &&
+	return log_is_nearly_full(thread, thread->log) &&
 	       address - (uint64_t)(thread->chunk + LOG_CHUNK_BYTES) < sizeof(struct log_entry);
 }

@@ -27,11 +27,17 @@ void log_hint(struct thread *thread, enum hint_kind kind, uint64_t value);
 /** While the log is paused, all that the thread writes goes unread. */
 void log_set_paused(struct thread *thread, bool paused);
 
+/** Returns how far @cursor, which is in the thread's chunk, is from the start of its log. */
+uint64_t log_position(const struct thread *thread, const uint8_t *cursor);
+
 /** Lets the recorder read all that was logged. */
 void log_publish(struct thread *thread);
 
 /** Wipes what an interrupted instruction wrote beyond the cursor. */
 void log_wipe_unfinished(struct thread *thread);
+
+/** Tells whether the longest entry would not fit at @cursor. */
+bool log_is_nearly_full(const struct thread *thread, const uint8_t *cursor);
 
 /** Tells whether a fault at @address means that the chunk is full. */
 bool log_is_guard(const struct thread *thread, uint64_t address);

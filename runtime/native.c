@@ -65,6 +65,7 @@ static void restore_process(struct thread *thread)
 void native_leave(struct thread *thread)
 {
 	sigset_t all = ~0ul, mask = 0;
+	time_finish(thread);
 	sys(rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
 	if (thread->attention) {
 		signals_set_mask(mask);

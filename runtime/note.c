@@ -13,6 +13,14 @@ static void copy_to_ring(uint8_t *ring, uint32_t position, const void *bytes, si
 	memcpy(ring, (const uint8_t *)bytes + first, size - first);
 }
 
+bool note_has_room(size_t size)
+{
+	const struct slot *slot = thread_current()->slot;
+	return slot->note_head + (uint32_t)(sizeof(struct note) + ALIGN_UP(size, 8)) -
+		       slot->note_tail <=
+	       NOTE_RING_BYTES;
+}
+
 void note_send(struct note note, const void *payload, size_t size)
 {
 	struct thread *thread = thread_current();

@@ -7,6 +7,9 @@
 /** Sends @note with @size bytes of @payload. Nothing happens if the thread is not recorded. */
 void note_send(struct note note, const void *payload, size_t size);
 
+/** Tells whether note_send() would not wait, for a thread that is recorded. */
+bool note_has_room(size_t size);
+
 /** Waits until the recorder has acted on every note. */
 void note_wait(void);
 

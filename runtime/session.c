@@ -3,6 +3,8 @@
 
 #include <linux/futex.h>
 
+#include "timekeeping.h"
+
 #define LIVENESS_CHECK_MS 50
 #define SLOT_WAIT_TRIES 100
 #define LEAVE_WAIT_TRIES 3000
@@ -46,7 +48,17 @@ struct debugging *session_debugging(void)
 
 bool session_is_recording(void)
 {
-	return session && !session->stopped && !(session->recorder_futex & FUTEX_OWNER_DIED);
+	return session && !session->stopped && session_recorder_lives();
+}
+
+bool session_recorder_lives(void)
+{
+	return !(session->recorder_futex & FUTEX_OWNER_DIED);
+}
+
+uint32_t session_recorder_pid(void)
+{
+	return session->recorder_pid;
 }
 
 bool session_is_paused(void)
@@ -62,7 +74,7 @@ void session_set_paused(bool paused)
 bool session_await_leaving(void)
 {
 	for (int try = 0; try < LEAVE_WAIT_TRIES && control.order != ORDER_LEAVE &&
-			  !session->closed && !(session->recorder_futex & FUTEX_OWNER_DIED);
+			  !session->closed && session_recorder_lives();
 	     try++)
 		system_sleep(TRY_US);
 	return control.order == ORDER_LEAVE;
@@ -75,8 +87,10 @@ struct slot *session_claim_slot(void)
 		struct slot *slot = slot_claim(session, slot_count);
 		if (slot)
 			return slot;
+		struct own_wait wait = time_begin_own_wait();
 		session_ring();
 		system_sleep(TRY_US);
+		time_end_own_wait(wait);
 	}
 	return NULL;
 }
@@ -109,9 +123,11 @@ bool session_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t seen)
 	while (*word == seen) {
 		if (!session_is_recording())
 			return false;
+		struct own_wait wait = time_begin_own_wait();
 		slot->has_waiter = true;
 		session_ring();
 		futex_wait(word, seen, LIVENESS_CHECK_MS);
+		time_end_own_wait(wait);
 	}
 	return true;
 }

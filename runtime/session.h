@@ -15,6 +15,9 @@ uint64_t session_bytes(void);
 /** Tells whether the recorder is alive and still reads. */
 bool session_is_recording(void);
 
+bool session_recorder_lives(void);
+uint32_t session_recorder_pid(void);
+
 /** Tells whether tracing is off by the user's wish. */
 bool session_is_paused(void);
 void session_set_paused(bool paused);

@@ -74,6 +74,8 @@ static _Noreturn void die(struct thread *thread)
 	if (thread->slot)
 		thread->slot->fatal_signal = (uint32_t)number;
 	log_close(thread);
+	if (number == SIGSEGV) // a sample would now kill another thread, and that one dump core
+		gate_hold_all(true);
 	signals_set_mask(~0ul);
 	sys(rt_sigaction, number, &by_default, 0, sizeof(sigset_t));
 	send_again(thread);

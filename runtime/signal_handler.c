@@ -119,6 +119,8 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 {
 	struct thread *thread = thread_current();
 	struct sigcontext *machine = &context->uc_mcontext;
+	if (number == SIGSEGV && time_take_sample(thread, info, machine))
+		return;
 	// A real fault that was on its way as the thread was kicked comes again by itself.
 	bool is_kicked = machine->rip == (uint64_t)kick;
 	if (is_kicked)
@@ -129,6 +131,7 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 		stop_at(thread->pc, "the trap flag, to step through itself,");
 
 	if (cache_overlaps(rip, 1)) {
+		time_enter_runtime(thread, true);
 		unsigned state = cache_recover(thread, machine);
 		send_to_dispatcher(machine);
 		if (is_fault && (is_kicked || is_our_fault(thread, info, rip) ||

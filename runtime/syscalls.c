@@ -4,6 +4,7 @@
 #include <asm/prctl.h>
 #include <linux/prctl.h>
 #include <linux/rseq.h>
+#include <linux/seccomp.h>
 
 #include "log.h"
 #include "native.h"
@@ -35,6 +36,8 @@ static long call_prctl(struct call *call)
 {
 	if (call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
 		return -EINVAL; // it goes by the address of the call, which is now always ours
+	if (call->arguments[0] == PR_SET_SECCOMP)
+		time_confine();
 	long result = gated_syscall(call->number, call->arguments);
 	if (result == 0 && call->arguments[0] == PR_SET_NAME)
 		note_name();
@@ -65,6 +68,27 @@ static long call_rseq(const struct call *call)
 	*known = (struct rseq_registration){ arguments[0], (uint32_t)arguments[1],
 					     (uint32_t)arguments[3] };
 	return 0;
+}
+
+static long call_seccomp(const struct call *call)
+{
+	// Libraries ask for features with a filter that is null.
+	if (call->arguments[0] == SECCOMP_SET_MODE_STRICT ||
+	    (call->arguments[0] == SECCOMP_SET_MODE_FILTER && call->arguments[2]))
+		time_confine();
+	return gated_syscall(call->number, call->arguments);
+}
+
+/** A SIGSEGV would be lost if a sample were pending at the thread that it is for. */
+static long call_signal_thread(const struct call *call)
+{
+	bool is_segv = (int)call->arguments[call->number == __NR_tkill ? 1 : 2] == SIGSEGV;
+	if (is_segv)
+		gate_hold_all(true);
+	long result = gated_syscall(call->number, call->arguments);
+	if (is_segv)
+		gate_hold_all(false);
+	return result;
 }
 
 static long route(struct call *call)
@@ -117,6 +141,12 @@ static long route(struct call *call)
 		return call_arch_prctl(call);
 	case __NR_prctl:
 		return call_prctl(call);
+	case __NR_seccomp:
+		return call_seccomp(call);
+	case __NR_tkill:
+	case __NR_tgkill:
+	case __NR_rt_tgsigqueueinfo:
+		return call_signal_thread(call);
 	case __NR_rseq:
 		return call_rseq(call);
 	default:
@@ -155,7 +185,9 @@ static bool make_call(struct thread *thread, unsigned length)
 	};
 	int32_t restart = thread->restart;
 	thread->restart = RESTART_NONE;
+	time_begin_call(&call);
 	long result = route(&call);
+	time_note_result(&call, result);
 	if (result == GATE_SKIPPED) {
 		thread->restart = restart;
 		return false;
@@ -180,9 +212,11 @@ void syscall_run(struct thread *thread, unsigned length)
 void syscall_continue(struct thread *thread)
 {
 	uint8_t bytes[SYSCALL_INSN_BYTES];
-	if (copy_checked(bytes, (const void *)thread->pc, sizeof(bytes)) &&
-	    load_u16(bytes) == X86_SYSCALL)
-		make_call(thread, sizeof(bytes));
+	if (!copy_checked(bytes, (const void *)thread->pc, sizeof(bytes)) ||
+	    load_u16(bytes) != X86_SYSCALL)
+		return;
+	log_resume(thread);
+	syscall_run(thread, sizeof(bytes));
 }
 
 void syscall_meet_handler(struct thread *thread, bool asks_for_restart)

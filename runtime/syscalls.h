@@ -14,7 +14,7 @@ struct call {
 /** Makes the system call of @length bytes at thread.pc, and moves the thread past it. */
 void syscall_run(struct thread *thread, unsigned length);
 
-/** Goes on with the call that a thread was in when it was joined. That is in no log. */
+/** Goes on with the call that a thread was in when it was joined. */
 void syscall_continue(struct thread *thread);
 
 /** Decides, as the kernel would before a handler, whether the call of thread.restart fails. */

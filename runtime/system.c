@@ -140,7 +140,7 @@ void futex_wake(_Atomic uint32_t *word)
 	sys(futex, word, FUTEX_WAKE, 1);
 }
 
-void process_lock(void)
+static void take_lock(bool is_timed)
 {
 	for (int spin = 0; spin < LOCK_SPINS; spin++) {
 		uint32_t expected = UNLOCKED;
@@ -148,8 +148,21 @@ void process_lock(void)
 			return;
 		__builtin_ia32_pause();
 	}
+	struct own_wait wait = is_timed ? time_begin_own_wait() : (struct own_wait){ 0 };
 	while (atomic_exchange(&lock, CONTENDED) != UNLOCKED)
 		sys(futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, 0);
+	if (is_timed)
+		time_end_own_wait(wait);
+}
+
+void process_lock(void)
+{
+	take_lock(true);
+}
+
+void process_lock_early(void)
+{
+	take_lock(false);
 }
 
 void process_unlock(void)

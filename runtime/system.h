@@ -77,6 +77,9 @@ void futex_wake(_Atomic uint32_t *word);
 void process_lock(void);
 void process_unlock(void);
 
+/** As process_lock(), for a thread that has no `struct thread` behind GS yet. */
+void process_lock_early(void);
+
 void clock_init(uint64_t vdso_clock_gettime);
 uint64_t clock_now_ns(void);
 

@@ -10,6 +10,7 @@
 #include "layout.h"
 #include "record/software/handover.h"
 #include "system.h"
+#include "timekeeping.h"
 #include "x86/emit.h"
 
 /** Translated code keeps the log's cursor in this register, and the program's value in `regs`. */
@@ -88,6 +89,8 @@ struct thread {
 	uint64_t chunk_number;
 	bool log_running;    // the last that the log says is that the program runs
 	uint8_t *paused_log; // the cursor in the slot's chunk, while tracing is off
+
+	struct timekeeper time;
 
 	// Signals, as the program sees them.
 	struct sigaction *actions; // indexed by signal number

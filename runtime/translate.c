@@ -11,6 +11,7 @@ void translation_begin(struct translation *t, uint64_t pc)
 	t->code = t->zone->code;
 	t->pc = pc;
 	t->borrowed = t->is_step = false;
+	t->code_kind = CODE_ADDED;
 	t->waypoint = 0;
 	t->branch_count = 0;
 }
@@ -74,6 +75,7 @@ static void translate_superblock(struct translation *t, struct span fixed)
 static void emit_checked_entry(struct translation *t)
 {
 	unsigned spilled = MARK_SPILLED(RAX) | MARK_SPILLED(RCX);
+	t->code_kind = CODE_LOOKUP;
 	mark(t, 0, spilled | MARK_PC_IN_RAX);
 	if (t->pc <= INT32_MAX) {
 		emit_lea(&t->code, RCX, RAX, -(int32_t)t->pc);
@@ -87,6 +89,7 @@ static void emit_checked_entry(struct translation *t)
 	mark(t, t->pc, spilled);
 	unspill(t, RAX);
 	unspill(t, RCX);
+	t->code_kind = CODE_ADDED;
 }
 
 const uint8_t *translate(uint64_t pc, bool indirect)

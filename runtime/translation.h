@@ -15,6 +15,7 @@ struct translation {
 	uint64_t pc;	   // the instruction being translated
 	bool borrowed;	   // LOG_REGISTER holds the program's value
 	bool is_step;	   // it is of one instruction, and every way out leads to the dispatcher
+	uint8_t code_kind; // enum sampled_code, for the marks that follow
 	uint64_t waypoint; // pc, once the code has passed a waypoint there; otherwise 0
 
 	// Direct branches, to be pointed at their targets at the end.
@@ -48,7 +49,7 @@ static inline void mark(struct translation *t, uint64_t pc, unsigned state)
 	struct zone *zone = t->zone;
 	state |= (t->borrowed ? MARK_BORROWED : 0) |
 		 (t->waypoint && pc == t->waypoint ? MARK_PAST_WAYPOINT : 0);
-	struct mark new = { (uint32_t)(t->code - zone->start), pc, state };
+	struct mark new = { (uint32_t)(t->code - zone->start), t->code_kind, pc, state };
 	if (state & MARK_LINEAR && zone->mark_count) {
 		struct mark last = zone->marks[zone->mark_count - 1];
 		if (last.state == new.state && last.pc + (uint64_t)(new.offset - last.offset) == pc)

@@ -31,8 +31,13 @@ struct ptsight_totals {
 	uint64_t gaps;
 	const char *backend, *command;
 	const char *time_source; // "hardware", "simulated", "modelled" or "instrumented"
-	const char *overhead_of; // "instructions", "cycles" or "branches"
+	const char *overhead_of; // "cpu_time", "cycles", "instructions" or "branches"
 	const char *warnings;	 // lines about what the figures lack, and why; usually empty
+	uint64_t cpu_ns, kernel_ns; // sampled; the second is part of the first
+	uint64_t wait_ns;
+	uint64_t recorder_ns; // what the recorder took of the threads' time, which those leave out
+	uint64_t time_samples;
+	uint64_t waits; // how many places ptsight_profile_get_wait() has
 };
 
 int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_totals *totals,
@@ -48,11 +53,31 @@ struct ptsight_function {
 	uint64_t self_instructions, total_instructions;
 	uint64_t self_cycles, total_cycles;
 	uint64_t self_time_ns, total_time_ns;
+	uint64_t self_cpu_ns, total_cpu_ns, self_kernel_ns;
+	uint64_t self_wait_ns, total_wait_ns;
 };
 
 /** An @id that no function has fails with ERANGE. */
 int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
 				 struct ptsight_function *function, struct ptsight_error *error);
+
+/** The waits of one of the program's own functions, in one library function and system call. */
+struct ptsight_wait {
+	uint32_t size; // sizeof this struct as the caller compiled it
+	uint32_t idle; // not 0 if its threads only wait there for work
+	uint32_t function_id, callee_id; // the second is PTSIGHT_NO_ID if it made the call itself
+	uint64_t wait_ns, count, threads;
+	char syscall[32]; // empty if the trace does not tell
+
+	// Of the futex that it waited on longest.
+	uint64_t lock_address;
+	const char *lock_name;
+	uint32_t released_by_id; // or PTSIGHT_NO_ID
+};
+
+/** The longest has the @index 0, and the idle ones come last. Beyond them it fails with ERANGE. */
+int ptsight_profile_get_wait(struct ptsight_profile *profile, uint64_t index,
+			     struct ptsight_wait *wait, struct ptsight_error *error);
 
 /** In place of a caller's or a callee's id. */
 #define PTSIGHT_ANY_FUNCTION 0

@@ -3,7 +3,9 @@
 
 #include <elf.h>
 
+#include "analysis/instruction_times.h"
 #include "symbol/demangle.h"
+#include "symbol/lines.h"
 #include "symbol/lookup.h"
 #include "x86/text.h"
 
@@ -82,16 +84,20 @@ static bool add_ranges(struct gathering *gathering)
 	return true;
 }
 
-static void add_counts(const struct gathering *gathering, const struct instruction_counts *counts)
+static bool add_counts(const struct gathering *gathering, const struct instruction_counts *running)
 {
+	const struct instruction_counts *ended = &gathering->profile->instructions;
+	AUTO(instruction_times) struct instruction_times times = { 0 };
+	if (!instruction_times_make(&times, gathering->profile, gathering->id, running))
+		return false;
 	vector_each(annotated, &gathering->annotation->all) {
 		uint64_t key = instruction_key(
 			gathering->id, (int32_t)(annotated->vaddr - gathering->function->vaddr));
-		const struct map_entry *executed = map_find(&counts->executed, key),
-				       *taken = map_find(&counts->taken, key);
-		annotated->count += executed ? executed->number : 0;
-		annotated->taken += taken ? taken->number : 0;
+		annotated->count = map_number(&running->executed, key) + map_number(&ended->executed, key);
+		annotated->taken = map_number(&running->taken, key) + map_number(&ended->taken, key);
+		annotated->time = instruction_times_at(&times, key);
 	}
+	return true;
 }
 
 /** Only the branches that end a known stretch count as taken, so that the ratio holds. */
@@ -133,8 +139,8 @@ bool annotation_make(struct annotation *annotation, const struct profile *profil
 		if (selection_has(profile->options.threads, (*thread)->thread) &&
 		    !counts_add_instructions(&(*thread)->counts, trace->graph, function, &running))
 			return false;
-	add_counts(&gathering, &running);
-	add_counts(&gathering, &profile->instructions);
+	if (!add_counts(&gathering, &running))
+		return false;
 	add_stretches(&gathering);
 	vector_each(branch, &profile->branches.all) {
 		const struct code_point *from = &profile->branches.points.items[branch->from];
@@ -144,6 +150,30 @@ bool annotation_make(struct annotation *annotation, const struct profile *profil
 			branch_counts_merge(&annotated->branch, &branch->counts);
 	}
 	vector_sort(&annotation->all, compare_annotated);
+	return true;
+}
+
+bool annotation_add_up_lines(struct annotation *annotation, struct modules *modules,
+			     uint32_t function)
+{
+	struct module *module = modules->functions.items[function].module;
+	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
+	AUTO(map) struct map cpu_ns = { 0 }, wait_ns = { 0 };
+	for (int is_summed = 0; lines && is_summed < 2; is_summed++) {
+		vector_each(annotated, &annotation->all) {
+			struct source_frame frames[MAX_INLINE_DEPTH];
+			if (!lines_frames(lines, annotated->vaddr, frames) || !frames->file)
+				continue;
+			uint64_t key = hash_text(0, frames->file, strlen(frames->file));
+			key = hash_mix(key, frames->line);
+			if (is_summed)
+				annotated->line_time = (struct times){ map_number(&cpu_ns, key),
+								       .wait_ns = map_number(&wait_ns, key) };
+			else if (!map_count(&cpu_ns, key, annotated->time.cpu_ns) ||
+				 !map_count(&wait_ns, key, annotated->time.wait_ns))
+				return false;
+		}
+	}
 	return true;
 }
 

@@ -9,6 +9,8 @@ struct annotated {
 	struct x86_insn insn;
 	enum x86_mode mode;
 	uint64_t count, taken;
+	struct times time;	// without `kernel_ns`
+	struct times line_time; // of all the function's instructions of its source line
 	struct branch_counts branch; // zeros unless the profile has its branches
 };
 
@@ -19,6 +21,10 @@ struct annotation {
 /** Replaces @annotation with that of @function; false without memory. */
 bool annotation_make(struct annotation *annotation, const struct profile *profile,
 		     uint32_t function);
+
+/** Sets each `line_time`; false without memory. */
+bool annotation_add_up_lines(struct annotation *annotation, struct modules *modules,
+			     uint32_t function);
 
 /** Writes the instruction as text, with the name of what it refers to, and returns @text. */
 const char *describe_instruction(struct modules *modules, uint32_t function,

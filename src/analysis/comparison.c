@@ -60,9 +60,10 @@ static const char *offset_in_name(const struct function *function, const char *n
 }
 
 /** @indexes leads from the run's own modules to those of the comparison, counted from 1. */
-static bool take_row(struct comparison *comparison, int side, const struct modules *modules,
+static bool take_row(struct comparison *comparison, int side, const struct summary *summary,
 		     const struct row *row, struct map *indexes)
 {
+	const struct modules *modules = summary->modules;
 	const struct function *function = &modules->functions.items[row->function];
 	const char *module_name = function_module_name(modules, row->function);
 	struct map_entry *index = map_ensure(indexes, (uintptr_t)module_name);
@@ -87,6 +88,10 @@ static bool take_row(struct comparison *comparison, int side, const struct modul
 	taken.calls.of[side] = row->calls;
 	taken.self.of[side] = row->self;
 	taken.total.of[side] = row->total;
+	taken.self_weight.of[side] = row_weight(summary, row);
+	taken.total_weight.of[side] = row_total_weight(summary, row);
+	taken.self_time[side] = row->self_time;
+	taken.total_time[side] = row->total_time;
 	comparison->modules.items[taken.module].named_count += !offset;
 	return vector_push(&comparison->functions, taken);
 }
@@ -96,8 +101,15 @@ bool comparison_take(struct comparison *comparison, int side, const struct summa
 	AUTO(map) struct map indexes = { 0 };
 	comparison->instructions.of[side] = summary->instructions;
 	comparison->calls.of[side] = summary->calls;
+	comparison->weight.of[side] = summary_weight(summary);
+	comparison->time[side] = summary->time.own;
+	comparison->lacks_cpu_time |= !summary->has_cpu_time;
+	comparison->lacks_waits |= !summary->has_waits;
+	comparison->weights[side] = summary->weight;
+	comparison->is_sampled |= weight_is_sampled(summary);
+	comparison->order = summary->ranking.order;
 	vector_each(row, &summary->rows)
-		if (!take_row(comparison, side, summary->modules, row, &indexes))
+		if (!take_row(comparison, side, summary, row, &indexes))
 			return false;
 	return true;
 }
@@ -175,7 +187,7 @@ static void place(const struct comparison *comparison, struct compared *function
 	function->key = function->as[function->as[AFTER].name ? AFTER : BEFORE].name =
 		UNNAMED_FUNCTIONS;
 	function->lacks_total = true;
-	function->total = (struct change){ 0 };
+	function->total = function->total_weight = (struct change){ 0 };
 }
 
 static int compare_places(const void *one, const void *other)
@@ -186,9 +198,14 @@ static int compare_places(const void *one, const void *other)
 
 static void absorb(struct compared *function, const struct compared *other)
 {
-	for (int side = 0; side < SIDES; side++)
+	for (int side = 0; side < SIDES; side++) {
 		if (!function->as[side].name)
 			function->as[side] = other->as[side];
+		times_add(&function->self_time[side], other->self_time[side]);
+		times_add(&function->total_time[side], other->total_time[side]);
+	}
+	change_add(&function->self_weight, other->self_weight);
+	change_add(&function->total_weight, other->total_weight);
 	change_add(&function->calls, other->calls);
 	change_add(&function->self, other->self);
 	change_add(&function->total, other->total);
@@ -237,15 +254,35 @@ static bool cut_clone_suffix(struct comparison *comparison, struct compared *fun
 	       (function->key = arena_copy(&comparison->strings, function->key, length));
 }
 
-static int compare_changes(const void *one, const void *other)
+static int compare_changes(const void *one, const void *other, void *context)
 {
+	const struct comparison *comparison = context;
 	const struct compared *a = one, *b = other;
-	int order = COMPARE(change_size(b->self), change_size(a->self));
+	int order = 0;
+	if (comparison->order == SORT_TOTAL)
+		order = COMPARE(change_size(b->total_weight), change_size(a->total_weight));
+	else if (comparison->order == SORT_CALLS)
+		order = COMPARE(change_size(b->calls), change_size(a->calls));
+	else if (comparison->order == SORT_NAME)
+		order = strcmp(compared_alias(a)->name, compared_alias(b)->name);
+	order = order ? order : COMPARE(change_size(b->self_weight), change_size(a->self_weight));
+	order = order ? order : COMPARE(change_size(b->self), change_size(a->self));
 	order = order ? order : COMPARE(change_size(b->total), change_size(a->total));
 	order = order ? order : COMPARE(change_size(b->calls), change_size(a->calls));
 	order = order ? order : COMPARE(b->self.of[AFTER], a->self.of[AFTER]);
 	order = order ? order : strcmp(compared_alias(a)->name, compared_alias(b)->name);
 	return order ? order : COMPARE(a->module, b->module);
+}
+
+static void weigh_instructions(struct comparison *comparison)
+{
+	comparison->weights[BEFORE] = comparison->weights[AFTER] = WEIGHT_INSTRUCTIONS;
+	comparison->is_sampled = false;
+	comparison->weight = comparison->instructions;
+	vector_each(function, &comparison->functions) {
+		function->self_weight = function->self;
+		function->total_weight = function->total;
+	}
 }
 
 bool comparison_match(struct comparison *comparison)
@@ -259,8 +296,28 @@ bool comparison_match(struct comparison *comparison)
 		if (!cut_clone_suffix(comparison, function))
 			return false;
 	join_functions(comparison, true);
-	vector_sort(&comparison->functions, compare_changes);
+	if (comparison->weights[BEFORE] != comparison->weights[AFTER])
+		weigh_instructions(comparison);
+	if (comparison->functions.count)
+		qsort_r(comparison->functions.items, comparison->functions.count, sizeof(struct compared),
+			compare_changes, comparison);
 	return true;
+}
+
+/** The variance of a count of samples is the count, and three deviations are rarely chance. */
+static bool is_beyond_chance(struct change change, const struct times *times)
+{
+	double size = (double)change_size(change);
+	return size * size > 9.0 * SAMPLE_PERIOD_NS * ((double)times[BEFORE].cpu_ns + (double)times[AFTER].cpu_ns) &&
+	       size > 5 * SAMPLE_PERIOD_NS;
+}
+
+bool compared_weight_has_changed(const struct comparison *comparison, const struct compared *function)
+{
+	if (!comparison->is_sampled)
+		return change_size(function->self_weight) || change_size(function->total_weight);
+	return is_beyond_chance(function->self_weight, function->self_time) ||
+	       is_beyond_chance(function->total_weight, function->total_time);
 }
 
 bool compared_is_named(const struct compared *function, const char *typed)

@@ -25,7 +25,9 @@ struct alias {
 /** All functions of one name in one module, added up. */
 struct compared {
 	struct alias as[SIDES];
-	struct change calls, self, total;
+	struct change calls, self, total; // the last two count instructions
+	struct change self_weight, total_weight; // in what the comparison is ranked by
+	struct times self_time[SIDES], total_time[SIDES];
 	bool is_unnamed;
 	bool lacks_total; // it stands for all unnamed code, whose totals overlap
 
@@ -45,14 +47,19 @@ struct compared_module {
 struct comparison {
 	VECTOR(struct compared) functions; // the largest change first
 	VECTOR(struct compared_module) modules;
-	struct change instructions, calls;
+	struct change instructions, calls, weight;
+	struct times time[SIDES];
+	bool lacks_cpu_time, lacks_waits; // in either run
+	enum weight weights[SIDES];	  // the same once they are matched
+	bool is_sampled;		  // those weights are estimates
+	enum sort_order order;
 	struct arena strings;
 };
 
 /** Copies the counts of one run. These return false without memory. */
 bool comparison_take(struct comparison *comparison, int side, const struct summary *summary);
 
-/** Matches the functions, once both runs are taken. */
+/** Matches the functions, once both runs are taken. Unlike weights give way to instructions. */
 bool comparison_match(struct comparison *comparison);
 
 void auto_comparison(struct comparison *comparison);
@@ -103,3 +110,6 @@ static inline bool compared_has_changed(const struct compared *function)
 	return change_size(function->calls) || change_size(function->self) ||
 	       change_size(function->total);
 }
+
+/** Tells whether its weight has changed by more than sampling alone would make it. */
+bool compared_weight_has_changed(const struct comparison *comparison, const struct compared *function);

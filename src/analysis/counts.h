@@ -60,6 +60,7 @@ struct indirect_call {
 /** How often each instruction ran, and each conditional branch was taken, by instruction_key(). */
 struct instruction_counts {
 	struct map executed, taken;
+	struct map user_ns, kernel_ns, wait_ns; // as sampled; see instruction_times.h
 	VECTOR(struct indirect_call) indirect_calls;
 	struct map indirect_indexes; // plus one
 };
@@ -68,6 +69,9 @@ static inline void auto_instruction_counts(struct instruction_counts *counts)
 {
 	map_fini(&counts->executed);
 	map_fini(&counts->taken);
+	map_fini(&counts->user_ns);
+	map_fini(&counts->kernel_ns);
+	map_fini(&counts->wait_ns);
 	vector_fini(&counts->indirect_calls);
 	map_fini(&counts->indirect_indexes);
 }

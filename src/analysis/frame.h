@@ -31,7 +31,8 @@ struct frame {
 		uint32_t call_block; // the index of the one whose call a fast walk has followed
 	};
 	uint8_t kind;
-	bool is_outermost; // a root that was entered at its start, so that no caller is missing
-	bool by_far;	   // a FRAME_SIGNAL that a system call opened
+	bool is_outermost : 1; // a root that was entered at its start, so that no caller is missing
+	bool by_far : 1;       // a FRAME_SIGNAL that a system call opened
+	bool is_sampled;       // it was open at the last sample; see sampled_stack.h
 	bool lazy; // on its way through the dynamic linker to the function that was really called
 };

@@ -23,6 +23,7 @@ static ALWAYS_INLINE void frame_push(struct stack *stack, struct frame frame)
 		frame.kind = FRAME_CALL;
 	frame.total_base = stack->tallies[frame.function].total - stack->charged;
 	frame.spent_base = stack->tallies[frame.function].total_spent - stack->spent_charged;
+	frame.is_sampled = false;
 	frame.node = stack->top->node;
 	if (stack->tree && frame.kind != FRAME_LOCAL)
 		frame.node = tree_child(stack->tree, frame.node, frame.function);

@@ -1,10 +1,35 @@
 // The names of sources and kinds, which scripts and programs depend on: never change one.
 #include "analysis/summary.h"
 
-const char *weight_name(const struct summary *summary)
+const char *weight_key(enum weight weight)
 {
-	static const char *const names[] = { "instructions", "cycles", "branches" };
-	return names[summary->weight];
+	static const char *const names[] = {
+		[WEIGHT_INSTRUCTIONS] = "instructions", [WEIGHT_CYCLES] = "cycles",
+		[WEIGHT_BRANCHES] = "branches",		[WEIGHT_CPU_TIME] = "cpu_time",
+		[WEIGHT_WALL_TIME] = "wall_time",	[WEIGHT_CALL_TIME] = "time",
+	};
+	return names[weight];
+}
+
+const char *weight_words(enum weight weight)
+{
+	return weight == WEIGHT_CPU_TIME    ? "CPU time"
+	       : weight == WEIGHT_WALL_TIME ? "CPU and waiting time"
+					    : weight_key(weight);
+}
+
+const char *measure_name(enum measure measure)
+{
+	static const char *const names[MEASURES] = { [MEASURE_CPU] = "cpu",
+						     [MEASURE_WALL] = "wall",
+						     [MEASURE_INSTRUCTIONS] = "instructions" };
+	return names[measure];
+}
+
+const char *sort_order_name(enum sort_order order)
+{
+	static const char *const names[SORT_ORDERS] = { "self", "total", "calls", "name" };
+	return names[order];
 }
 
 const char *backend_time_source(const char *backend)

@@ -47,11 +47,14 @@ static void on_ran(void *context, struct place place, unsigned count, enum way w
 		counts_add_hit(counts, counts_hit_key(counts, detail));
 }
 
-/** Returns the time for a stopwatch, which has no use for sparse timestamps. */
-static uint64_t fine_now_ns(const struct trace *trace)
+/** A stopwatch has no use for sparse timestamps. */
+static void set_stopwatch(struct thread_profile *thread)
 {
-	return timing_is_fine(&trace_decoder(trace)->tokeniser.timing) ? trace_now_ns(trace)
-								       : UNKNOWN_TIME;
+	const struct trace *trace = thread->profile->trace;
+	const struct timing *timing = &trace_decoder(trace)->tokeniser.timing;
+	struct stopwatch *stopwatch = &thread->stopwatch;
+	stopwatch->now_ns = timing_is_fine(timing) ? trace_now_ns(trace) : UNKNOWN_TIME;
+	stopwatch->net_ns = timing->is_wall ? thread->counts.stack.spent[SPENT_TICKS] : stopwatch->now_ns;
 }
 
 static void on_moved(void *context, const struct move *move)
@@ -61,7 +64,7 @@ static void on_moved(void *context, const struct move *move)
 	if (!counts)
 		return;
 	if (counts->stack.stopwatch)
-		thread->stopwatch.now_ns = fine_now_ns(thread->profile->trace);
+		set_stopwatch(thread);
 	counts_add_link(counts, move);
 	stack_move(&counts->stack, move);
 }
@@ -147,6 +150,23 @@ static void check(struct thread_profile *thread, bool has_memory)
 		thread->profile->trace->graph->failed = thread->profile->failed = true;
 }
 
+static void on_reached(void *context, struct code_point point)
+{
+	struct thread_profile *thread = context;
+	check(thread, sampled_stack_follow(&thread->time.stack, &thread->counts.stack) &&
+			      time_account_reach(thread, point, trace_now_ns(thread->profile->trace)));
+}
+
+static void on_timed(void *context, uint64_t payload)
+{
+	check(context, time_account_take_hint(context, payload));
+}
+
+static bool on_absent(struct trace_thread *traced, const struct absence *absence)
+{
+	return time_account_take_absence(traced->context, absence);
+}
+
 // With steps, each report goes to the counts, unless nobody wants those, and then to the stepper.
 
 static void step_ran(void *context, struct place place, unsigned count, enum way way)
@@ -225,6 +245,7 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	if (!sightings || !stack_init(&thread->counts.stack, &profile->trace->modules,
 				      in_tree ? &profile->tree : NULL, sightings))
 		return false;
+	thread->time.stack.tree = thread->counts.stack.tree;
 	thread->stopwatch =
 		(struct stopwatch){ traced, &profile->durations, &profile->slowest, UNKNOWN_TIME };
 	if (!profile->options.times_calls || !selection_has(profile->options.threads, traced))
@@ -258,6 +279,8 @@ static bool compact(struct thread_profile *thread)
 	counts->stack.edges = counts->watch_hits = (struct map){ 0 };
 	counts_fini(counts);
 	stopwatch_fini(&thread->stopwatch);
+	sampled_stack_cut(&thread->time.stack, 0);
+	vector_fini(&thread->time.stack.frames);
 	*counts = kept;
 	return true;
 }
@@ -318,13 +341,14 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 	profile->slowest = (struct slowest){ options->slowest, options->slowest_limit };
 	trace->observer = (struct observer){
 		.context = profile,
-		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun,
+		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun, on_reached, on_timed,
 			      .walk_fast =
 				      trace->choice == DECODER_REFERENCE ? NULL : on_walk_fast },
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
 		.mapped = on_mapped,
 		.sampled = on_sampled,
+		.absent = options->steps ? NULL : on_absent,
 	};
 	profile->history.max_nodes = options->max_contexts;
 	profile->history.is_inverted = options->history_is_inverted;
@@ -340,6 +364,8 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 			step_hinted,
 			step_lost,
 			on_spun,
+			options->steps ? NULL : on_reached,
+			options->steps ? NULL : on_timed,
 			step_departed,
 			step_noted,
 			options->steps && trace->choice != DECODER_REFERENCE ? step_fast : NULL
@@ -355,10 +381,12 @@ void profile_free(struct profile *profile)
 		stepper_end(&(*thread)->stepper, true);
 		counts_fini(&(*thread)->counts);
 		stopwatch_fini(&(*thread)->stopwatch);
+		time_account_fini(&(*thread)->time);
 		vector_fini(&(*thread)->final_tallies);
 		map_fini(&(*thread)->sampled_branches);
 		free(*thread);
 	}
+	shared_times_fini(&profile->times);
 	free_shelves(&profile->forks);
 	free_shelves(&profile->sightings);
 	auto_instruction_counts(&profile->instructions);
@@ -394,6 +422,11 @@ void profile_clear(struct profile *profile)
 	durations_fini(&profile->durations);
 	slowest_clear(&profile->slowest);
 	history_fini(&profile->history);
+	map_fini(&profile->times.busy_by_period);
+	profile->times.busy_ns = 0;
+	profile->trace->has_time = false;
+	vector_each(thread, &profile->threads)
+		time_account_clear(*thread, profile->window.from_ns);
 }
 
 int profile_check(const struct profile *profile, struct ptsight_error *error)

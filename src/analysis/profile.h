@@ -3,7 +3,9 @@
 
 #include "analysis/compiled/compiled.h"
 #include "analysis/history.h"
+#include "analysis/ranking.h"
 #include "analysis/steps.h"
+#include "analysis/time_account.h"
 #include "analysis/watch.h"
 #include "trace/trace.h"
 
@@ -27,6 +29,7 @@ struct thread_profile {
 	struct stepper stepper;	     // if the profile has a sink for steps
 	struct stopwatch stopwatch;  // if its calls are timed
 	struct map sampled_branches; // by function
+	struct time_account time;
 
 	// Once the thread has ended, only the edges, the hits and the clock remain of its counts,
 	// and its tallies are those that are not zero.
@@ -49,6 +52,7 @@ static inline void window_anchor(struct time_window *window, uint64_t start_ns)
 }
 
 struct profile_options {
+	struct ranking ranking; // of its summaries
 	bool with_tree;
 	uint32_t max_contexts;
 	bool with_instructions;
@@ -86,6 +90,7 @@ struct profile {
 	struct instruction_counts instructions; // of the threads that have ended
 	struct map sightings;			// a shelf for each pid
 	struct map forks; // a shelf of the stacks at each fork, until its child starts
+	struct shared_times times;
 	bool failed;
 
 	struct step_sink sink; // without a step(), there is none
@@ -115,7 +120,7 @@ struct counts *fitted_counts(struct thread_profile *thread);
 /** Fails if the profile has stopped being exact for want of memory. */
 int profile_check(const struct profile *profile, struct ptsight_error *error);
 
-/** Forgets all that has been counted so far, but not where each thread is. */
+/** Forgets all that has been counted, and the trace's time so far, but not where each thread is. */
 void profile_clear(struct profile *profile);
 
 /** Returns what fills the branches and the history from a full trace. */

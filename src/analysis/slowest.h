@@ -17,10 +17,18 @@ struct callees {
 	uint32_t first; // of those that the call made itself
 };
 
+/** What has held a thread up, other than the program. */
+struct hindrance {
+	uint64_t preempted_ns; // part of a call's duration
+	uint64_t recorder_ns;  // stalls of the software recorder, which are left out of that
+};
+
 struct slow_call {
 	const struct trace_thread *thread;
 	uint32_t function, caller;
-	uint64_t start_ns, duration_ns;
+	uint64_t start_ns, end_ns;
+	uint64_t duration_ns; // without the recorder's cost
+	struct hindrance hindrance;
 	struct callees callees;
 };
 

@@ -84,7 +84,7 @@ static inline void stack_charge(struct stack *stack)
 	stack->tallies[stack->top->function].self_spent += spent;
 	if (stack->tree) {
 		stack->tree->nodes[stack->top->node].self += elapsed;
-		tree_add_cycles(stack->tree, stack->top->node, spent[SPENT_CYCLES]);
+		tree_add_spent(stack->tree, stack->top->node, spent);
 	}
 	stack->charged = stack->now;
 	stack->spent_charged = stack->spent;

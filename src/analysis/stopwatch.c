@@ -27,7 +27,7 @@ void stopwatch_open(struct stack *stack)
 	if (top->kind == FRAME_LOCAL || stack->modules->functions.items[top->function].is_stub)
 		return;
 	struct lap lap = { top_depth(stack), top->function, frame_caller(top),
-			   .start_ns = stack->stopwatch->now_ns };
+			   .start_ns = stack->stopwatch->now_ns, stack->stopwatch->net_ns, stack->stopwatch->hindrance };
 	stack->failed |= !vector_push(&stack->stopwatch->laps, lap);
 	if (stack->stopwatch->lane && !stack->failed) {
 		advance_lane(stack);
@@ -64,6 +64,18 @@ static bool add_to_callers(struct stopwatch *stopwatch, uint64_t time_ns)
 	return true;
 }
 
+static bool offer(const struct stopwatch *stopwatch, const struct lap *lap, uint64_t duration_ns)
+{
+	struct hindrance hindrance = {
+		MIN(stopwatch->hindrance.preempted_ns - lap->hindrance.preempted_ns, duration_ns),
+		stopwatch->hindrance.recorder_ns - lap->hindrance.recorder_ns
+	};
+	return slowest_offer(stopwatch->slowest,
+			     (struct slow_call){ stopwatch->thread, lap->function, lap->caller,
+						 lap->start_ns, stopwatch->now_ns, duration_ns,
+						 hindrance, lap->callees });
+}
+
 void stopwatch_close(struct stack *stack)
 {
 	struct stopwatch *stopwatch = stack->stopwatch;
@@ -79,16 +91,13 @@ void stopwatch_close(struct stack *stack)
 	// Time goes back where the clocks of two CPUs differ.
 	bool is_known = stopwatch->now_ns != UNKNOWN_TIME && stopwatch->now_ns >= lap->start_ns;
 	bool is_timed = is_known && lap->is_timed;
-	uint64_t time_ns = is_known ? stopwatch->now_ns - lap->start_ns : 0;
+	uint64_t time_ns = is_known ? stopwatch->net_ns - lap->start_net_ns : 0;
 	if (stopwatch->slowest->name)
 		stack->failed |= !add_to_callers(stopwatch, time_ns);
 	if (is_timed)
 		stack->failed |= !durations_add(stopwatch->durations, lap->function, time_ns);
 	if (is_timed && lap->is_wanted)
-		stack->failed |= !slowest_offer(
-			stopwatch->slowest,
-			(struct slow_call){ stopwatch->thread, lap->function, lap->caller,
-					    lap->start_ns, time_ns, lap->callees });
+		stack->failed |= !offer(stopwatch, lap, time_ns);
 	else
 		vector_fini(&lap->callees.all);
 	stopwatch->laps.count--;

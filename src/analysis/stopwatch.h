@@ -15,7 +15,8 @@ struct lap {
 	bool is_timed;	// a call whose start was seen, and that has been on the stack since
 	bool is_wanted; // for `slowest`
 	bool is_cut;	// its end will not be seen
-	uint64_t start_ns;
+	uint64_t start_ns, start_net_ns;
+	struct hindrance hindrance; // the stopwatch's at the start
 	struct callees callees;
 };
 
@@ -24,6 +25,8 @@ struct stopwatch {
 	struct durations *durations;
 	struct slowest *slowest;
 	uint64_t now_ns; // of the move at hand, or UNKNOWN_TIME; the owner sets it
+	uint64_t net_ns; // likewise, on a clock that stands still for the recorder's cost
+	struct hindrance hindrance; // so far; the owner adds to it
 	VECTOR(struct lap) laps;
 	struct lane *lane; // or NULL; it gets the laps instead
 };

@@ -58,17 +58,14 @@ static void pass_time_limit(struct study *study)
 		return;
 	window_anchor(window, next_ns);
 	if (!study->is_before_window || next_ns == UINT64_MAX) {
-		if (study->is_before_window) {
+		if (study->is_before_window)
 			profile_clear(study->profile);
-			trace->has_time = false;
-		}
 		trace_drop_rest(trace);
 		trace->until_ns = 0;
 	} else if (trace->until_ns + 1 < window->from_ns) {
 		trace->until_ns = window->from_ns - 1;
 	} else {
 		profile_clear(study->profile);
-		trace->has_time = false;
 		if (!window->until_ns || next_ns <= window->until_ns)
 			trace_note_time(trace, next_ns);
 		trace->until_ns = window->until_ns;
@@ -163,6 +160,7 @@ int study_check(const struct study *study, const struct summary *summary,
 		return fail(error, ENODATA,
 			    "--watch needs a full trace, and this one has sampled branch stacks; "
 			    "see report --branches");
+	TRY(summary_check_measure(summary, error));
 	vector_each(watch, &study->profile->watches.all)
 		if (!watch->sites.count)
 			return watch_explain(watch, modules, error);

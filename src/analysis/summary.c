@@ -54,6 +54,14 @@ static bool add_tallies(struct sums *sums, const struct thread_profile *thread)
 	return true;
 }
 
+static void add_times(struct sums *sums, const struct sampled_stack *sampled)
+{
+	vector_each(tally, &sampled->tallies) {
+		times_add(&sums->rows[tally->function].self_time, tally->self);
+		times_add(&sums->rows[tally->function].total_time, sampled_stack_total(sampled, tally));
+	}
+}
+
 static bool add_edges(struct sums *sums, const struct map *edges, uint64_t *calls)
 {
 	map_each(edge, edges) {
@@ -83,7 +91,7 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 	const struct profile *profile = thread->profile;
 	const struct counts *counts = &thread->counts;
 	struct thread_summary own = { thread->thread, counts->stack.now,
-				      .spent = counts->stack.spent };
+				      .spent = counts->stack.spent, .time = thread->time.totals };
 	AUTO(map) struct map fast_edges = { 0 };
 	if (!add_tallies(sums, thread) || !add_edges(sums, &counts->stack.edges, &own.calls) ||
 	    !counts_add_fast_edges(counts, profile->trace->graph, &fast_edges) ||
@@ -94,6 +102,8 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 	summary->instructions += own.instructions;
 	summary->calls += own.calls;
 	summary->spent += own.spent;
+	add_times(sums, &thread->time.stack);
+	time_totals_add_scaled(&summary->time, &own.time, 1);
 	map_each(entry, &thread->sampled_branches) {
 		sums->rows[entry->key].branches += entry->number;
 		own.branches += entry->number;
@@ -106,15 +116,6 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 		summary->gap_count += thread->gaps[kind];
 	}
 	return vector_push(&summary->threads, own);
-}
-
-static int compare_rows(const void *one, const void *other, void *context)
-{
-	const struct summary *summary = context;
-	const struct row *a = one, *b = other;
-	int order = COMPARE(row_weight(summary, b), row_weight(summary, a));
-	order = order ? order : COMPARE(b->self, a->self);
-	return order ? order : compare_functions(summary->modules, a->function, b->function);
 }
 
 static int compare_edges(const void *one, const void *other, void *modules)
@@ -153,7 +154,7 @@ static bool list_processes(struct summary *summary)
 			&summary->processes.items[map_find(&places, pid)->number];
 		process->instructions += thread->instructions;
 		process->calls += thread->calls;
-		process->weight += thread_weight(summary, thread);
+		times_add(&process->time, thread->time.own);
 		process->threads++;
 	}
 	return true;
@@ -161,9 +162,7 @@ static bool list_processes(struct summary *summary)
 
 bool summary_put_in_order(struct summary *summary, const struct map *edges)
 {
-	if (summary->rows.count)
-		qsort_r(summary->rows.items, summary->rows.count, sizeof(struct row), compare_rows,
-			summary);
+	summary_rank(summary, summary->ranking);
 	return list_edges(&summary->edges, edges, summary->modules);
 }
 
@@ -173,7 +172,7 @@ static bool list_sums(struct summary *summary, const struct sums *sums)
 	for (uint32_t id = FUNCTION_NONE + 1; id < sums->row_count; id++) {
 		struct row row = sums->rows[id];
 		row.function = id;
-		if ((row.calls || row.total || row.branches || row.self_spent[SPENT_CYCLES]) &&
+		if ((row.calls || row.total || row.branches || row.self_spent[SPENT_CYCLES] || !times_are_zero(row.total_time)) &&
 		    !vector_push(&summary->rows, row))
 			return false;
 	}
@@ -194,12 +193,12 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	*summary = (struct summary){
 		.trace = trace,
 		.modules = &trace->modules,
-		.weight = trace->has_cycles ? WEIGHT_CYCLES
-			  : profile->lacks_sampled_code ||
-					  (trace->samples && !profile->stretches.count)
-				  ? WEIGHT_BRANCHES
-				  : WEIGHT_INSTRUCTIONS,
-
+		.ranking = profile->options.ranking,
+		.lacks_instructions =
+			profile->lacks_sampled_code || (trace->samples && !profile->stretches.count),
+		.has_cpu_time = profile->times.has_samples,
+		.has_waits = profile->times.has_waits,
+		.busy_ns = profile->times.busy_ns,
 		.seconds = trace->has_time ? (double)(trace->last_time_ns - trace->first_time_ns) /
 						     NS_PER_SECOND
 					   : -1,
@@ -214,6 +213,8 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	vector_each(watch, &profile->watches.all)
 		whole = whole &&
 			vector_push(&summary->watches, (struct watch_summary){ .watch = watch });
+	whole = whole && waits_make(&summary->waits, profile, selection,
+				    trace->has_time ? trace->last_time_ns - trace->first_time_ns : 0);
 	whole = whole && durations_list(&profile->durations, &summary->call_times);
 	vector_each(thread, &profile->threads)
 		if (selection_has(selection, (*thread)->thread))
@@ -235,6 +236,8 @@ static bool add_summary(struct sums *sums, const struct summary *summary, uint64
 	vector_each(row, &summary->rows) {
 		sums->rows[row->function].calls += factor * row->calls;
 		sums->rows[row->function].branches += factor * row->branches;
+		times_add_scaled(&sums->rows[row->function].self_time, row->self_time, factor);
+		times_add_scaled(&sums->rows[row->function].total_time, row->total_time, factor);
 		add_tally(sums, row->function,
 			  (struct tally){ factor * row->self, factor * row->total,
 					  factor * row->self_spent, factor * row->total_spent });
@@ -251,7 +254,12 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 	*summary = (struct summary){
 		.trace = later->trace,
 		.modules = later->modules,
-		.weight = later->weight,
+		.ranking = later->ranking,
+		.lacks_instructions = later->lacks_instructions,
+		.has_cpu_time = later->has_cpu_time,
+		.has_waits = later->has_waits,
+		.time = later->time,
+		.busy_ns = later->busy_ns - earlier->busy_ns,
 		.spent = later->spent - earlier->spent,
 		.samples = later->samples - earlier->samples,
 		.branches = later->branches - earlier->branches,
@@ -263,6 +271,7 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 	};
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		summary->gaps[kind] = later->gaps[kind] - earlier->gaps[kind];
+	time_totals_add_scaled(&summary->time, &earlier->time, UINT64_MAX);
 
 	AUTO(sums) struct sums sums;
 	bool whole = sums_init(&sums, later->modules->functions.count, later->watches.count);
@@ -276,10 +285,12 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 			thread.calls -= earlier->threads.items[i].calls;
 			thread.branches -= earlier->threads.items[i].branches;
 			thread.spent -= earlier->threads.items[i].spent;
+			time_totals_add_scaled(&thread.time, &earlier->threads.items[i].time, UINT64_MAX);
 		}
 		whole = whole && vector_push(&summary->threads, thread);
 	}
-	whole = whole && add_summary(&sums, later, 1) && add_summary(&sums, earlier, UINT64_MAX);
+	whole = whole && add_summary(&sums, later, 1) && add_summary(&sums, earlier, UINT64_MAX) &&
+		waits_between(&summary->waits, &earlier->waits, &later->waits, later->modules);
 	return whole && list_sums(summary, &sums) ? 0 : fail_no_memory(error);
 }
 
@@ -292,5 +303,6 @@ void summary_fini(struct summary *summary)
 	vector_fini(&summary->processes);
 	vector_fini(&summary->edges.all);
 	vector_fini(&summary->call_times.all);
+	waits_fini(&summary->waits);
 	vector_fini(&summary->rows);
 }

@@ -2,13 +2,17 @@
 // in the profile, so the last of many is the same as the only one.
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/waits.h"
+
+#define MIN_TIME_SAMPLES 50 // with fewer, instructions say more
+#define MIN_NOTABLE_WAIT_NS (10 * NS_PER_MS)
 
 struct row {
 	uint32_t function;
 	uint64_t calls, self, total;
 	spent_t self_spent, total_spent;
 	uint64_t branches; // in samples
+	struct times self_time, total_time;
 };
 
 /** Calls from one function to another; or for a watch, hits under one caller. */
@@ -32,11 +36,13 @@ struct thread_summary {
 	uint64_t instructions, calls;
 	spent_t spent;
 	uint64_t branches; // in samples
+	struct time_totals time;
 };
 
 struct process_summary {
 	const struct trace_thread *first; // gives the pid and the name
-	uint64_t instructions, calls, threads, weight;
+	uint64_t instructions, calls, threads;
+	struct times time;
 };
 
 /** What overhead is a share of. */
@@ -44,12 +50,49 @@ enum weight {
 	WEIGHT_INSTRUCTIONS,
 	WEIGHT_CYCLES,
 	WEIGHT_BRANCHES, // in samples that have no cycles, and not all of whose code is there
+	WEIGHT_CPU_TIME,
+	WEIGHT_WALL_TIME, // CPU time and waiting
+	WEIGHT_CALL_TIME, // as the trace's clock gives it to each call
 };
+
+/** The figures of some code, one of which is its weight. */
+struct cost {
+	uint64_t instructions;
+	spent_t spent;
+	struct times time;
+	uint64_t branches;
+};
+
+/** Adds @cost @factor times; UINT64_MAX subtracts it. */
+static inline void cost_add_scaled(struct cost *sum, struct cost cost, uint64_t factor)
+{
+	sum->instructions += factor * cost.instructions;
+	sum->spent += factor * cost.spent;
+	times_add_scaled(&sum->time, cost.time, factor);
+	sum->branches += factor * cost.branches;
+}
+
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+	cost_add_scaled(sum, cost, 1);
+}
+
+static inline struct cost row_cost(const struct row *row)
+{
+	return (struct cost){ row->self, row->self_spent, row->self_time, row->branches };
+}
+
+static inline struct cost row_total_cost(const struct row *row)
+{
+	return (struct cost){ row->total, row->total_spent, row->total_time };
+}
 
 struct summary {
 	const struct trace *trace;
 	const struct modules *modules;
+	struct ranking ranking;
 	enum weight weight;
+	bool lacks_instructions; // see WEIGHT_BRANCHES
 	uint64_t instructions, calls;
 	spent_t spent;
 	uint64_t samples, branches;
@@ -59,7 +102,12 @@ struct summary {
 	uint64_t gap_count;
 	uint64_t spins;
 
-	VECTOR(struct row) rows; // of the functions that ran or were called, by weight
+	bool has_cpu_time, has_waits; // whether those parts of each `struct times` are known
+	struct time_totals time;
+	uint64_t busy_ns; // wall time during which some thread was not waiting
+	struct waits waits;
+
+	VECTOR(struct row) rows; // of the functions that ran or were called, as ranked
 	struct edges edges;
 	struct call_times_list call_times; // if the profile times calls
 	VECTOR(struct watch_summary) watches;
@@ -70,6 +118,11 @@ struct summary {
 static inline bool summary_is_sampled(const struct summary *summary)
 {
 	return !summary->trace->setup.has_pt;
+}
+
+static inline bool summary_is_of_software(const struct summary *summary)
+{
+	return summary->trace->backend && strcmp(summary->trace->backend, "soft") == 0;
 }
 
 /** Samples tell how many instructions ran only where the code is at hand. */
@@ -103,31 +156,75 @@ static inline double row_ipc(const struct row *row)
 	return row_has_ipc(row) ? (double)row->self / (double)row->self_spent[SPENT_CYCLES] : 0;
 }
 
+/** Time in the kernel is mostly measured, and counts as the samples that would have found it. */
+static inline uint64_t summary_time_samples(const struct summary *summary)
+{
+	return summary->time.user_samples + summary->time.own.kernel_ns / SAMPLE_PERIOD_NS;
+}
+
+/** A rate means nothing for a function with only a sample or two. */
+static inline bool row_has_rate(const struct row *row)
+{
+	return row->self_time.cpu_ns >= 5 * SAMPLE_PERIOD_NS;
+}
+
+/** Returns the function's own instructions per nanosecond of its CPU time. */
+static inline double row_rate(const struct row *row)
+{
+	return row_has_rate(row) ? (double)row->self / (double)row->self_time.cpu_ns : 0;
+}
+
+static inline bool weight_is_time(const struct summary *summary)
+{
+	return summary->weight >= WEIGHT_CPU_TIME;
+}
+
+/** Tells whether the weights are estimates from samples of CPU time. */
+static inline bool weight_is_sampled(const struct summary *summary)
+{
+	return summary->has_cpu_time &&
+	       (summary->weight == WEIGHT_CPU_TIME || summary->weight == WEIGHT_WALL_TIME);
+}
+
+/** Returns how many decimals a share deserves. */
+static inline int share_decimals(const struct summary *summary)
+{
+	return weight_is_sampled(summary) ? 1 : 2;
+}
+
+uint64_t cost_weight(const struct summary *summary, struct cost cost);
+
+static inline struct cost summary_cost(const struct summary *summary)
+{
+	return (struct cost){ summary->instructions, summary->spent, summary->time.own, summary->branches };
+}
+
 static inline uint64_t summary_weight(const struct summary *summary)
 {
-	return summary->weight == WEIGHT_CYCLES	    ? summary->spent[SPENT_CYCLES]
-	       : summary->weight == WEIGHT_BRANCHES ? summary->branches
-						    : summary->instructions;
+	return cost_weight(summary, summary_cost(summary));
 }
 
 static inline uint64_t row_weight(const struct summary *summary, const struct row *row)
 {
-	return summary->weight == WEIGHT_CYCLES	    ? row->self_spent[SPENT_CYCLES]
-	       : summary->weight == WEIGHT_BRANCHES ? row->branches
-						    : row->self;
+	return cost_weight(summary, row_cost(row));
+}
+
+static inline uint64_t row_total_weight(const struct summary *summary, const struct row *row)
+{
+	return cost_weight(summary, row_total_cost(row));
 }
 
 static inline uint64_t thread_weight(const struct summary *summary,
 				     const struct thread_summary *thread)
 {
-	return summary->weight == WEIGHT_CYCLES	    ? thread->spent[SPENT_CYCLES]
-	       : summary->weight == WEIGHT_BRANCHES ? thread->branches
-						    : thread->instructions;
+	return cost_weight(summary, (struct cost){ thread->instructions, thread->spent,
+						   thread->time.own, thread->branches });
 }
 
-static inline uint64_t row_total_weight(const struct summary *summary, const struct row *row)
+/** Returns what is in a node of @tree itself. */
+static inline struct cost node_cost(const struct tree *tree, uint32_t node)
 {
-	return summary->weight == WEIGHT_CYCLES ? row->total_spent[SPENT_CYCLES] : row->total;
+	return (struct cost){ tree->nodes[node].self, tree->spent[node], tree->times[node] };
 }
 
 static inline double percent(uint64_t part, uint64_t whole)
@@ -146,8 +243,9 @@ static inline bool summary_has_lower_bounds(const struct summary *summary)
 	return summary->gap_count || summary->spins || summary_is_sampled(summary);
 }
 
-/** Returns what overhead is a share of, such as "cycles". */
-const char *weight_name(const struct summary *summary);
+/** Return the name of a weight in JSON, such as "cpu_time", and for people. */
+const char *weight_key(enum weight weight);
+const char *weight_words(enum weight weight);
 
 /** Returns where the trace's times and cycles come from, such as "hardware"; NULL without any. */
 const char *time_source(const struct summary *summary);
@@ -164,10 +262,32 @@ int summary_make(struct summary *summary, const struct profile *profile,
 int summary_between(struct summary *summary, const struct summary *earlier,
 		    const struct summary *later, struct ptsight_error *error);
 
-/** Sorts the rows, and lists @edges, by key_of_pair(caller, callee); false without memory. */
+/** Ranks the rows, and lists @edges, by key_of_pair(caller, callee); false without memory. */
 bool summary_put_in_order(struct summary *summary, const struct map *edges);
 
 void summary_fini(struct summary *summary);
+
+// ranking.c
+
+/** Tells whether the figures have what @measure needs. */
+bool summary_has_measure(const struct summary *summary, enum measure measure);
+
+/** Fails, with the reason and the remedy, unless they have the one of their ranking. */
+int summary_check_measure(const struct summary *summary, struct ptsight_error *error);
+
+/** Chooses the weight for @ranking, or the best one if its measure is missing, and sorts the rows. */
+void summary_rank(struct summary *summary, struct ranking ranking);
+
+/** Only sorts them. */
+void summary_sort(struct summary *summary);
+
+bool summary_knows_stalls(const struct summary *summary);
+
+/** Returns the wall time during which every thread was waiting; 0 if that is not known. */
+uint64_t summary_stalled_ns(const struct summary *summary);
+
+/** Tells whether that would be most of the run without the recorder. */
+bool summary_mostly_waits(const struct summary *summary);
 
 static inline void auto_summary(struct summary *summary)
 {

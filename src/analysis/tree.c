@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #define FIRST_BUCKETS 4096
-#define CONTEXT_BYTES (sizeof(struct node) + sizeof(uint64_t))
+#define CONTEXT_BYTES (sizeof(struct node) + sizeof(spent_t) + sizeof(struct times))
 
 bool tree_init(struct tree *tree, uint32_t limit)
 {
@@ -17,9 +17,10 @@ bool tree_init(struct tree *tree, uint32_t limit)
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (nodes == MAP_FAILED)
 		return false;
-	madvise(nodes, bytes, MADV_HUGEPAGE);
+	madvise(nodes, tree->limit * (CONTEXT_BYTES - sizeof(struct times)), MADV_HUGEPAGE);
 	tree->nodes = nodes;
-	tree->cycles = (uint64_t *)(tree->nodes + tree->limit);
+	tree->spent = (spent_t *)(tree->nodes + tree->limit);
+	tree->times = (struct times *)(tree->spent + tree->limit);
 	tree->nodes[TREE_OVERFLOW].function = FUNCTION_OMITTED;
 	return tree->buckets != NULL;
 }
@@ -36,23 +37,26 @@ static uint32_t *bucket_of(const struct tree *tree, uint32_t parent, uint32_t fu
 	return &tree->buckets[hash_u64(key_of_pair(function, parent)) & tree->bucket_mask];
 }
 
-static void clear_cycles(struct tree *tree)
+static void clear_spent(struct tree *tree)
 {
 	for (uint32_t i = 0; i < tree->count; i++)
-		if (tree->cycles[i])
-			tree->cycles[i] = 0;
+		if (!spent_is_zero(tree->spent[i]))
+			tree->spent[i] = (spent_t){ 0 };
 }
 
 void tree_clear(struct tree *tree)
 {
-	clear_cycles(tree);
-	for (uint32_t i = 0; i < tree->count; i++)
+	clear_spent(tree);
+	for (uint32_t i = 0; i < tree->count; i++) {
 		tree->nodes[i].self = tree->nodes[i].calls = 0;
+		if (!times_are_zero(tree->times[i]))
+			tree->times[i] = (struct times){ 0 };
+	}
 }
 
 void tree_empty(struct tree *tree)
 {
-	clear_cycles(tree);
+	clear_spent(tree);
 	while (tree->count > TREE_OVERFLOW + 1) {
 		const struct node *node = &tree->nodes[--tree->count];
 		*bucket_of(tree, node->parent, node->function) = 0;

@@ -1,8 +1,10 @@
 // The calling-context tree: one node for each distinct call stack.
 #pragma once
 
+#include "analysis/times.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "packet/timing.h"
 #include "symbol/module.h"
 
 #define TREE_ROOT 0
@@ -20,7 +22,9 @@ struct node {
 
 struct tree {
 	struct node *nodes; // reserved for the limit, so they never move
-	uint64_t *cycles;   // of each node itself; likewise, and untouched unless there are any
+	// Of each node itself; likewise, and untouched unless there are any.
+	spent_t *spent;
+	struct times *times;
 	uint32_t count, limit;
 	uint32_t *buckets;
 	uint32_t bucket_mask;
@@ -30,21 +34,27 @@ struct tree {
 bool tree_init(struct tree *tree, uint32_t limit);
 void tree_fini(struct tree *tree);
 
-/** Leaves only the root and the node of the overflow, without counts. */
+/** Leaves only the root and the node of the overflow, without counts. It must have no times. */
 void tree_empty(struct tree *tree);
 
 /** Sets all counts to 0. */
 void tree_clear(struct tree *tree);
 
-static inline void tree_add_cycles(struct tree *tree, uint32_t node, uint64_t cycles)
+static inline bool spent_is_zero(spent_t spent)
 {
-	if (cycles)
-		tree->cycles[node] += cycles;
+	return !(spent[SPENT_CYCLES] | spent[SPENT_TICKS]);
+}
+
+static inline void tree_add_spent(struct tree *tree, uint32_t node, spent_t spent)
+{
+	if (!spent_is_zero(spent))
+		tree->spent[node] += spent;
 }
 
 static inline bool node_has_counts(const struct tree *tree, uint32_t node)
 {
-	return tree->nodes[node].self || tree->nodes[node].calls || tree->cycles[node];
+	return tree->nodes[node].self || tree->nodes[node].calls ||
+	       !spent_is_zero(tree->spent[node]) || !times_are_zero(tree->times[node]);
 }
 
 /** Tells whether any contexts were beyond the limit. A tree of all zeros has none. */

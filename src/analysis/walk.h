@@ -79,7 +79,7 @@ static ALWAYS_INLINE void charge(struct walk *w, const struct frame *top)
 	spent_t spent = current_stamp(w)->spent + w->spent_offset;
 	tally->self_spent += spent - stack->spent_charged;
 	if (w->tree)
-		tree_add_cycles(w->tree, top->node, (spent - stack->spent_charged)[SPENT_CYCLES]);
+		tree_add_spent(w->tree, top->node, spent - stack->spent_charged);
 	stack->spent_charged = spent;
 }
 
@@ -130,7 +130,8 @@ static ALWAYS_INLINE struct frame *open_frame(struct walk *w, struct frame *top,
 	struct frame *frame = w->counts->stack.top = top + 1;
 	frame->sp = frame->node = 0;
 	frame->spent_base = (spent_t){ 0 };
-	frame->is_outermost = frame->by_far = frame->lazy = false;
+	// One store clears `kind` and all the flags after it.
+	memset(&frame->kind, 0, sizeof(*frame) - offsetof(struct frame, kind));
 	frame->function = function;
 	open_totals(w, frame);
 	if (w->tree) {
@@ -246,6 +247,7 @@ static ALWAYS_INLINE bool leave_stub(struct walk *w, const struct block *from)
 		return false;
 	close_totals(w, top);
 	top->function = w->block->function;
+	top->is_sampled = false;
 	open_totals(w, top);
 	if (w->tree)
 		top->node = tree_child(w->tree, top[-1].node, top->function);

@@ -66,7 +66,7 @@ int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_t
 {
 	const struct summary *summary = &profile->summary;
 	const struct trace *trace = summary->trace;
-	TRY(sized_check(totals->size, sizeof(*totals), "ptsight_totals", error));
+	TRY(sized_check(totals->size, offsetof(struct ptsight_totals, cpu_ns), "ptsight_totals", error));
 	struct ptsight_totals own = {
 		.size = totals->size,
 		.functions = (uint32_t)summary->rows.count,
@@ -82,8 +82,14 @@ int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_t
 		.backend = trace->backend,
 		.command = trace->command,
 		.time_source = time_source(summary),
-		.overhead_of = weight_name(summary),
+		.overhead_of = weight_key(summary->weight),
 		.warnings = profile->warnings,
+		.cpu_ns = figure_if(summary->has_cpu_time, summary->time.own.cpu_ns),
+		.kernel_ns = figure_if(summary->has_cpu_time, summary->time.own.kernel_ns),
+		.wait_ns = figure_if(summary->has_waits, summary->time.own.wait_ns),
+		.recorder_ns = figure_if(summary->has_cpu_time, summary->time.recorder_ns),
+		.time_samples = figure_if(summary->has_cpu_time, summary_time_samples(summary)),
+		.waits = summary->waits.rows.count,
 	};
 	sized_put(totals, own.size, 0, &own, sizeof(own));
 	return 0;
@@ -103,7 +109,7 @@ int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
 {
 	const struct summary *summary = &profile->summary;
 	const struct trace *trace = summary->trace;
-	TRY(sized_check(function->size, sizeof(*function), "ptsight_function", error));
+	TRY(sized_check(function->size, offsetof(struct ptsight_function, self_cpu_ns), "ptsight_function", error));
 	TRY(check_id(profile, id, 1, error));
 	const struct row *row = &summary->rows.items[id - 1];
 	const struct function *known = &summary->modules->functions.items[row->function];
@@ -122,6 +128,11 @@ int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
 		.total_cycles = figure_if(has_totals, cycles_of(trace, row->total_spent)),
 		.self_time_ns = time_of(trace, row->self_spent),
 		.total_time_ns = figure_if(has_totals, time_of(trace, row->total_spent)),
+		.self_cpu_ns = figure_if(summary->has_cpu_time, row->self_time.cpu_ns),
+		.total_cpu_ns = figure_if(summary->has_cpu_time, row->total_time.cpu_ns),
+		.self_kernel_ns = figure_if(summary->has_cpu_time, row->self_time.kernel_ns),
+		.self_wait_ns = figure_if(summary->has_waits, row->self_time.wait_ns),
+		.total_wait_ns = figure_if(summary->has_waits, row->total_time.wait_ns),
 	};
 	sized_put(function, own.size, 0, &own, sizeof(own));
 	return 0;
@@ -131,6 +142,34 @@ static uint32_t id_of(const struct ptsight_profile *profile, uint32_t function)
 {
 	const struct map_entry *entry = map_find(&profile->ids, function);
 	return entry ? (uint32_t)entry->number : PTSIGHT_NO_ID;
+}
+
+int ptsight_profile_get_wait(struct ptsight_profile *profile, uint64_t index,
+			     struct ptsight_wait *wait, struct ptsight_error *error)
+{
+	const struct waits *waits = &profile->summary.waits;
+	TRY(sized_check(wait->size, sizeof(*wait), "ptsight_wait", error));
+	if (index >= waits->rows.count)
+		return fail(error, ERANGE, "no wait has the index %lu; the profile has %zu, counted from 0",
+			    index, waits->rows.count);
+	const struct wait_row *row = &waits->rows.items[index];
+	const struct lock_row *lock = row->lock_count ? &waits->locks.items[row->first_lock] : NULL;
+	const char *cause = wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 });
+	struct ptsight_wait own = {
+		.size = wait->size,
+		.idle = row->is_idle,
+		.function_id = id_of(profile, row->call.function),
+		.callee_id = id_of(profile, row->call.callee),
+		.wait_ns = row->ns,
+		.count = row->count,
+		.threads = row->threads,
+		.lock_address = lock ? lock->place.lock : PTSIGHT_UNKNOWN,
+		.lock_name = lock ? lock->name : NULL,
+		.released_by_id = id_of(profile, lock ? lock->releaser : FUNCTION_NONE),
+	};
+	snprintf(own.syscall, sizeof(own.syscall), "%s", cause ? cause : "");
+	sized_put(wait, own.size, 0, &own, sizeof(own));
+	return 0;
 }
 
 static bool has_id(const struct summary *summary, uint32_t function, uint32_t id)

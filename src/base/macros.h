@@ -26,3 +26,5 @@
 #define CODE_LINE_BYTES 256ul // code that may change is stored in aligned lines of this size
 #define NS_PER_SECOND 1000000000ul
 #define NS_PER_MS 1000000ul
+#define NS_PER_US 1000ul
+#define PS_PER_NS 1000ul

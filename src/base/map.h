@@ -73,6 +73,13 @@ static inline void *map_get(const struct map *map, uint64_t key)
 	return entry ? entry->pointer : NULL;
 }
 
+/** Returns the number of @key, or 0 if it is absent. */
+static inline uint64_t map_number(const struct map *map, uint64_t key)
+{
+	struct map_entry *entry = map_find(map, key);
+	return entry ? entry->number : 0;
+}
+
 /** Adds @key, which must be absent, with a value of 0. Returns NULL if memory ran out. */
 struct map_entry *map_add(struct map *map, uint64_t key);
 

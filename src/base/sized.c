@@ -35,5 +35,6 @@ int sized_take(void *options, size_t size, const void *given, const char *name,
 
 void sized_put(void *items, size_t given_size, size_t index, const void *item, size_t size)
 {
+	size = size < given_size ? size : given_size;
 	memset(mempcpy((char *)items + index * given_size, item, size), 0, given_size - size);
 }

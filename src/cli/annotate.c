@@ -9,8 +9,8 @@ static const char help[] =
 	"usage: ptsight annotate [OPTION]... FUNCTION\n"
 	"\n"
 	"Shows a function's source and instructions, with how often each ran and each branch\n"
-	"was taken, and with mispredicts and cycles where the trace has them.\n"
-	"\n"
+	"was taken, and with CPU time, mispredicts and cycles where the trace has them.\n"
+	"\n" RANKING_HELP
 	"      --predict          Mispredicts by a model of a branch predictor\n"
 	"      --symbol NAME      The same as FUNCTION\n"
 	"      --module NAME      The function of this module\n"
@@ -35,6 +35,7 @@ static const struct option options[] = {
 	{ "pid", required_argument, NULL, OPTION_PID },
 	{ "time", required_argument, NULL, OPTION_TIME },
 	{ "json", no_argument, NULL, OPTION_JSON },
+	RANKING_OPTIONS,
 	INPUT_OPTIONS,
 	{ 0 },
 };
@@ -46,7 +47,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	return option == OPTION_PREDICT ? 0 : study_take_option(study, option, value, error);
 }
 
-static void put_instruction(const struct study *study, uint32_t function,
+static void put_instruction(const struct study *study, const struct summary *summary, uint32_t function,
 			    const struct annotated *annotated)
 {
 	struct modules *modules = &study->trace->modules;
@@ -57,21 +58,26 @@ static void put_instruction(const struct study *study, uint32_t function,
 			describe_instruction(modules, function, annotated, text, sizeof(text)));
 	fputs(", \"srcline\": ", stdout);
 	struct code_point point = { .module_vaddr = annotated->vaddr, .function = function };
-	text_print_json(stdout,
-			describe_source_line(modules, &point, text, sizeof(text)) ? text : NULL);
+	bool has_line = describe_source_line(modules, &point, text, sizeof(text));
+	text_print_json(stdout, has_line ? text : NULL);
 	put_count(stdout, "count", true, annotated->count);
 	put_count(stdout, "taken", annotated->insn.class == X86_CONDITIONAL, annotated->taken);
 	put_count(stdout, "mispredicted_count", is_branch && study->profile->prediction_source,
 		  annotated->branch.mispredicted);
 	put_count(stdout, "cycles_count", is_branch && study->trace->has_cycles,
 		  annotated->branch.cycles);
+	put_count(stdout, "cpu_ns", summary->has_cpu_time, annotated->time.cpu_ns);
+	put_count(stdout, "wait_ns", summary->has_cpu_time, annotated->time.wait_ns);
+	put_count(stdout, "line_cpu_ns", summary->has_cpu_time && has_line, annotated->line_time.cpu_ns);
+	put_count(stdout, "line_wait_ns", summary->has_cpu_time && has_line, annotated->line_time.wait_ns);
 	fputs("}", stdout);
 }
 
-static bool put_function(const struct study *study, uint32_t function)
+static bool put_function(const struct study *study, const struct summary *summary, uint32_t function)
 {
 	AUTO(vector) struct annotation annotation = { 0 };
-	if (!annotation_make(&annotation, study->profile, function))
+	if (!annotation_make(&annotation, study->profile, function) ||
+	    !annotation_add_up_lines(&annotation, &study->trace->modules, function))
 		return false;
 	fputs("{\"name\": ", stdout);
 	text_print_json(stdout, function_name(&study->trace->modules, function));
@@ -80,7 +86,7 @@ static bool put_function(const struct study *study, uint32_t function)
 	fputs(", \"instructions\": [", stdout);
 	vector_each(annotated, &annotation.all) {
 		fputs(annotated == annotation.all.items ? "" : ", ", stdout);
-		put_instruction(study, function, annotated);
+		put_instruction(study, summary, function, annotated);
 	}
 	fputs("]}", stdout);
 	return true;
@@ -90,13 +96,13 @@ static bool print_function(const struct study *study, const struct summary *summ
 			   const struct row *row)
 {
 	AUTO(listing) struct listing listing = { 0 };
-	if (!listing_make(&listing, study, row->function))
+	if (!listing_make(&listing, study, summary, row->function))
 		return false;
 	putchar('\n');
 	text_print(stdout, function_name(summary->modules, row->function));
 	fputs(" in ", stdout);
 	text_print(stdout, function_module_name(summary->modules, row->function));
-	printf(": %.2f%%", overhead(summary, row));
+	printf(": %s", SHARE_TEXT(summary, row_weight(summary, row)));
 	if (row_knows_calls(summary, row))
 		printf(", %s call%s", COUNT_TEXT(row->calls), plural(row->calls));
 	if (knows_instructions(summary, row->self))
@@ -121,6 +127,8 @@ static int print_all(const struct study *study, const struct summary *summary,
 	} else {
 		print_heading(stdout, study, summary);
 		print_prediction_line(stdout, study);
+		if (weight_is_sampled(summary))
+			puts("A source line's time is that of all its instructions in the function.");
 		if (study->trace->has_cycles)
 			puts("A branch's cycles are those since the last branch that was timed.");
 	}
@@ -130,7 +138,7 @@ static int print_all(const struct study *study, const struct summary *summary,
 			continue;
 		fputs(study->json ? between : "", stdout);
 		between = ", ";
-		if (!(study->json ? put_function(study, row->function)
+		if (!(study->json ? put_function(study, summary, row->function)
 				  : print_function(study, summary, row)))
 			return fail_no_memory(error);
 	}

@@ -9,7 +9,7 @@
 static const char help[] =
 	"usage: ptsight diff [OPTION]... A B\n"
 	"\n"
-	"Shows how the calls and instructions of each function changed from run A to run B.\n"
+	"Shows how the time, calls and instructions of each function changed from run A to run B.\n"
 	"Each is a trace of any kind, a pack, or a profile from report --json; - is standard "
 	"input.\n"
 	"The exit status is 1 if growth exceeds a limit, or the counts are too incomplete to "
@@ -23,7 +23,7 @@ static const char help[] =
 	"                         Fail if any function's own instructions grew by more\n"
 	"      --min-percent P    For that, let growth below P% of all of A pass (0.1)\n"
 	"      --allow-gaps       Judge even counts that are lower bounds\n"
-	"      --symbol NAME      Only this function\n"
+	RANKING_HELP "      --symbol NAME      Only this function\n"
 	"      --module NAME      Only the functions of this module\n"
 	"      --tid N[,N]...     Only these threads; give those of both runs\n"
 	"      --pid N[,N]...     Only these processes, likewise\n"
@@ -55,6 +55,7 @@ static const struct option options[] = {
 	{ "time", required_argument, NULL, OPTION_TIME },
 	{ "limit", required_argument, NULL, OPTION_LIMIT },
 	{ "json", no_argument, NULL, OPTION_JSON },
+	RANKING_OPTIONS,
 	FINDING_OPTIONS,
 	{ 0 },
 };
@@ -121,6 +122,9 @@ static int parse_arguments(struct diff *diff, int argc, char **argv)
 				 "--allow-gaps is for --fail-above and --fail-function-above");
 	if (gate->min_percent < 0)
 		gate->min_percent = DEFAULT_MIN_PERCENT;
+	struct ranking *ranking = &diff->study.profile_options.ranking;
+	if (gate_is_set(gate) && !ranking->measure) // the table then shows what the gate judges
+		ranking->measure = MEASURE_INSTRUCTIONS;
 	return -1;
 }
 

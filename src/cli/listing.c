@@ -8,17 +8,19 @@
 
 #define LINE_BYTES_SHOWN 1024
 
-static bool add_line(struct listing *listing, const char *text, uint64_t count, bool is_source)
+static bool add_line(struct listing *listing, const char *text, uint64_t heat, bool is_source)
 {
-	struct listing_line line = { strdup(text), count, is_source };
+	listing->most = MAX(listing->most, heat);
+	struct listing_line line = { strdup(text), heat, is_source };
 	if (line.text && vector_push(&listing->lines, line))
 		return true;
 	free(line.text);
 	return false;
 }
 
+/** The columns of figures are @indent wide, and a source line has only @time in the first. */
 static bool add_source(struct listing *listing, const struct study *study,
-		       const struct source_frame *frames, size_t depth, int indent)
+		       const struct source_frame *frames, size_t depth, const char *time, int indent)
 {
 	struct source_place place = place_of_frame(frames);
 	const struct source_text *source =
@@ -28,7 +30,7 @@ static bool add_source(struct listing *listing, const struct study *study,
 	const char *code = source_text_line(source, frames->line);
 	AUTO(free) char *name = depth > 1 && frames->function ? demangle(frames->function) : NULL;
 	char text[LINE_BYTES_SHOWN];
-	snprintf(text, sizeof(text), "%*s%s:%u%s%s%s%s%s", indent, "", path_basename(frames->file),
+	snprintf(text, sizeof(text), "%-*s%s:%u%s%s%s%s%s", indent, time, path_basename(frames->file),
 		 frames->line, name ? " (inlined " : "", name ? name : "", name ? ")" : "",
 		 code ? "  " : "", code ? code + strspn(code, " \t") : "");
 	for (char *tab = text; (tab = strchr(tab, '\t'));)
@@ -37,13 +39,25 @@ static bool add_source(struct listing *listing, const struct study *study,
 }
 
 struct layout {
-	int count, misses, cycles; // the widths of the columns; 0 for one that is left out
+	const struct summary *summary;
+	int time, count, misses, cycles; // the widths of the columns; 0 for one that is left out
 };
 
-static int put_figures(char *text, const struct layout *layout, const char *count,
+static uint64_t time_shown(const struct layout *layout, struct times time)
+{
+	return layout->time ? cost_weight(layout->summary, (struct cost){ .time = time }) : 0;
+}
+
+static int put_time(char *text, const struct layout *layout, const char *time)
+{
+	return sprintf(text, layout->time ? "%*s  " : "%*.0s", layout->time, time);
+}
+
+static int put_figures(char *text, const struct layout *layout, const char *time, const char *count,
 		       const char *taken, const char *misses, const char *cycles)
 {
-	int used = sprintf(text, "%*s  %6s  ", layout->count, count, taken);
+	int used = put_time(text, layout, time);
+	used += sprintf(text + used, "%*s  %6s  ", layout->count, count, taken);
 	if (layout->misses)
 		used += sprintf(text + used, "%*s  ", layout->misses, misses);
 	return used + (layout->cycles ? sprintf(text + used, "%*s  ", layout->cycles, cycles) : 0);
@@ -57,25 +71,27 @@ static bool add_instruction(struct listing *listing, const struct study *study, 
 	if (annotated->insn.class == X86_CONDITIONAL && annotated->count)
 		snprintf(taken, sizeof(taken), "%.1f%%",
 			 percent(annotated->taken, annotated->count));
-	int used = put_figures(text, layout, annotated->count ? COUNT_TEXT(annotated->count) : ".",
+	uint64_t ns = time_shown(layout, annotated->time);
+	int used = put_figures(text, layout, ns ? TIME_TEXT(ns) : "", annotated->count ? COUNT_TEXT(annotated->count) : ".",
 			       taken, branch->mispredicted ? COUNT_TEXT(branch->mispredicted) : "",
 			       branch->cycles ? COUNT_TEXT(branch->cycles) : "");
 	used += sprintf(text + used, "  %8lx  ", annotated->vaddr);
 	describe_instruction(&study->trace->modules, function, annotated, text + used,
 			     sizeof(text) - (size_t)used);
-	return add_line(listing, text, annotated->count, false);
+	return add_line(listing, text, layout->time ? ns : annotated->count, false);
 }
 
-static struct layout measure(struct listing *listing, const struct study *study,
+static struct layout measure(const struct study *study, const struct summary *summary,
 			     const struct annotation *annotation)
 {
 	struct branch_counts sums = { 0 };
-	listing->most = 0;
+	uint64_t most = 0;
 	vector_each(annotated, &annotation->all) {
-		listing->most = MAX(listing->most, annotated->count);
+		most = MAX(most, annotated->count);
 		branch_counts_merge(&sums, &annotated->branch);
 	}
-	return (struct layout){ count_columns(listing->most, "Count"),
+	return (struct layout){ summary, weight_is_sampled(summary) ? TIME_COLUMNS : 0,
+				count_columns(most, "Count"),
 				study->profile->prediction_source
 					? count_columns(sums.mispredicted, "Mispredicted")
 					: 0,
@@ -86,19 +102,21 @@ static void clear_lines(struct listing *listing)
 {
 	vector_each(line, &listing->lines)
 		free(line->text);
-	listing->lines.count = 0;
+	listing->most = listing->lines.count = 0;
 }
 
-bool listing_make(struct listing *listing, const struct study *study, uint32_t function)
+bool listing_make(struct listing *listing, const struct study *study, const struct summary *summary,
+		  uint32_t function)
 {
 	struct modules *modules = &study->trace->modules;
 	AUTO(vector) struct annotation annotation = { 0 };
 	clear_lines(listing);
-	if (!annotation_make(&annotation, study->profile, function))
+	if (!annotation_make(&annotation, study->profile, function) ||
+	    !annotation_add_up_lines(&annotation, modules, function))
 		return false;
-	struct layout layout = measure(listing, study, &annotation);
+	struct layout layout = measure(study, summary, &annotation);
 	int indent =
-		put_figures(listing->heading, &layout, "Count", "Taken", "Mispredicted", "Cycles");
+		put_figures(listing->heading, &layout, summary->weight == WEIGHT_WALL_TIME ? "Wall" : "CPU", "Count", "Taken", "Mispredicted", "Cycles");
 	sprintf(listing->heading + indent, "Source, and address and instruction");
 
 	struct module *module = modules->functions.items[function].module;
@@ -109,7 +127,10 @@ bool listing_make(struct listing *listing, const struct study *study, uint32_t f
 		if (depth && frames->file &&
 		    (frames->file != last.file || frames->line != last.line)) {
 			last = *frames;
-			if (!add_source(listing, study, frames, depth, indent))
+			char time[COUNT_TEXT_BYTES];
+			uint64_t ns = time_shown(&layout, annotated->line_time);
+			put_time(time, &layout, ns ? TIME_TEXT(ns) : "");
+			if (!add_source(listing, study, frames, depth, time, indent))
 				return false;
 		}
 		if (!add_instruction(listing, study, function, &layout, annotated))

@@ -7,18 +7,19 @@
 
 struct listing_line {
 	char *text; // it may hold any bytes
-	uint64_t count;
+	uint64_t heat; // an instruction's time if that is shown, and otherwise its count
 	bool is_source;
 };
 
 struct listing {
 	char heading[128];
 	VECTOR(struct listing_line) lines;
-	uint64_t most; // of the counts
+	uint64_t most; // of the heats
 	struct source_texts sources;
 };
 
 /** Replaces the lines with those of @function; false without memory. */
-bool listing_make(struct listing *listing, const struct study *study, uint32_t function);
+bool listing_make(struct listing *listing, const struct study *study, const struct summary *summary,
+		  uint32_t function);
 
 void auto_listing(struct listing *listing);

@@ -14,6 +14,7 @@ struct sum {
 	struct summary summary;	     // its rows are by function until the end
 	json_t *modules, *functions; // from keys to ids
 	struct map edges, files;
+	struct map *lock_names; // the study's profile owns them
 	size_t count;
 
 	// Of the profile at hand.
@@ -55,6 +56,23 @@ static spent_t spent_of(struct sum *sum, const json_t *object, const char *cycle
 {
 	return (spent_t){ count_of(sum, object, cycles, true),
 			  count_of(sum, object, time_ns, true) };
+}
+
+static struct times times_of(struct sum *sum, const json_t *object, const char *cpu_ns,
+			     const char *kernel_ns, const char *wait_ns)
+{
+	return (struct times){ count_of(sum, object, cpu_ns, true), count_of(sum, object, kernel_ns, true),
+			       count_of(sum, object, wait_ns, true) };
+}
+
+static struct time_totals time_totals_of(struct sum *sum, const json_t *object)
+{
+	struct time_totals totals = { times_of(sum, object, "cpu_ns", "kernel_ns", "wait_ns"),
+				      count_of(sum, object, "recorder_ns", true),
+				      count_of(sum, object, "descheduled_ns", true),
+				      count_of(sum, object, "time_samples", true) };
+	totals.user_samples -= MIN(totals.user_samples, totals.own.kernel_ns / SAMPLE_PERIOD_NS);
+	return totals;
 }
 
 /** Returns the number at @key, or if there is none yet, sets and returns @next; -1 without memory.
@@ -151,24 +169,66 @@ static bool add_symbols(struct sum *sum, const json_t *symbols, uint64_t *instru
 		row->total += count_of(sum, symbol, "total_instructions", false);
 		row->self_spent += spent_of(sum, symbol, "self_cycles", "self_time_ns");
 		row->total_spent += spent_of(sum, symbol, "total_cycles", "total_time_ns");
+		times_add(&row->self_time, times_of(sum, symbol, "self_cpu_ns", "self_kernel_ns", "self_wait_ns"));
+		times_add(&row->total_time, times_of(sum, symbol, "total_cpu_ns", "", "total_wait_ns"));
 		*instructions += count_of(sum, symbol, "self_instructions", false);
 	}
 	return true;
+}
+
+/** Returns our function for the profile's id at @key, or FUNCTION_NONE. */
+static uint32_t function_of(struct sum *sum, const json_t *object, const char *key)
+{
+	return (uint32_t)map_number(&sum->ids, count_of(sum, object, key, true));
 }
 
 static bool add_edges(struct sum *sum, const json_t *edges)
 {
 	for (size_t i = 0; i < json_array_size(edges); i++) {
 		const json_t *edge = json_array_get(edges, i);
-		const struct map_entry *caller =
-			map_find(&sum->ids, count_of(sum, edge, "caller_id", true));
-		const struct map_entry *callee =
-			map_find(&sum->ids, count_of(sum, edge, "callee_id", true));
+		uint32_t caller = function_of(sum, edge, "caller_id"), callee = function_of(sum, edge, "callee_id");
 		if (caller && callee &&
-		    !map_count(&sum->edges,
-			       key_of_pair((uint32_t)caller->number, (uint32_t)callee->number),
-			       count_of(sum, edge, "calls", false)))
+		    !map_count(&sum->edges, key_of_pair(caller, callee), count_of(sum, edge, "calls", false)))
 			return false;
+	}
+	return true;
+}
+
+/** A lock with a name is the same in every run, whatever its address. */
+static bool add_lock(struct sum *sum, struct wait_place place, const json_t *lock)
+{
+	const char *name = text_of(lock, "name"), *address = text_of(lock, "address");
+	place.pid = (uint32_t)count_of(sum, lock, "pid", false);
+	place.lock = address ? strtoull(address, NULL, 16) : 0;
+	struct lock_row row = { place, NULL, function_of(sum, lock, "released_by_id"),
+				count_of(sum, lock, "wait_ns", false), count_of(sum, lock, "count", false) };
+	if (!name)
+		return waits_add_lock(&sum->summary.waits, row);
+	uint64_t key = hash_text(0, name, strlen(name));
+	struct map_entry *kept = map_ensure(sum->lock_names, key);
+	if (!kept || (!kept->pointer && !(kept->pointer = strdup(name))))
+		return false;
+	row.name = kept->pointer;
+	return waits_add_lock(&sum->summary.waits, row);
+}
+
+static bool add_waits(struct sum *sum, const json_t *waits)
+{
+	for (size_t i = 0; i < json_array_size(waits); i++) {
+		const json_t *wait = json_array_get(waits, i), *locks = json_object_get(wait, "locks");
+		struct wait_row row = { { function_of(sum, wait, "function_id"), function_of(sum, wait, "callee_id") },
+					wait_cause_of(text_of(wait, "syscall")),
+					json_is_true(json_object_get(wait, "idle")),
+					count_of(sum, wait, "wait_ns", false),
+					count_of(sum, wait, "count", false),
+					count_of(sum, wait, "threads", false) };
+		if (!row.call.function)
+			continue;
+		if (!waits_add_row(&sum->summary.waits, row))
+			return false;
+		for (size_t k = 0; k < json_array_size(locks); k++)
+			if (!add_lock(sum, (struct wait_place){ row.call, row.cause }, json_array_get(locks, k)))
+				return false;
 	}
 	return true;
 }
@@ -194,7 +254,7 @@ static bool add_tasks(struct sum *sum, const json_t *threads, const json_t *proc
 		struct thread_summary thread = { add_name(sum, task),
 						 count_of(sum, task, "instructions", false),
 						 count_of(sum, task, "calls", false),
-						 spent_of(sum, task, "cycles", "time_ns") };
+						 spent_of(sum, task, "cycles", "time_ns"), .time = time_totals_of(sum, task) };
 		if (!thread.thread || !vector_push(&sum->summary.threads, thread))
 			return false;
 	}
@@ -203,7 +263,7 @@ static bool add_tasks(struct sum *sum, const json_t *threads, const json_t *proc
 		struct process_summary process = { add_name(sum, task),
 						   count_of(sum, task, "instructions", false),
 						   count_of(sum, task, "calls", false),
-						   count_of(sum, task, "threads", false) };
+						   count_of(sum, task, "threads", false), time_totals_of(sum, task).own };
 		if (!process.first || !vector_push(&sum->summary.processes, process))
 			return false;
 	}
@@ -224,6 +284,10 @@ static bool add_totals(struct sum *sum, const json_t *profile, const json_t *tot
 		free(TAKE(trace->backend));
 	trace->has_cycles &= is_alike && has(totals, "cycles");
 	trace->has_fine_time &= is_alike && has(totals, "time_ns");
+	summary->has_cpu_time &= has(totals, "cpu_ns");
+	summary->has_waits &= has(totals, "wait_ns");
+	struct time_totals time = time_totals_of(sum, totals);
+	time_totals_add_scaled(&summary->time, &time, 1);
 	trace->children_left |= json_is_true(json_object_get(profile, "children_left"));
 	trace->setup.is_snapshot |= json_is_true(json_object_get(profile, "snapshot"));
 	summary->instructions += count_of(sum, totals, "instructions", false);
@@ -300,6 +364,7 @@ static int add_profile(struct sum *sum, const char *path, const char *name,
 	bool is_added = add_totals(sum, profile, totals) &&
 			add_symbols(sum, symbols, &instructions) &&
 			add_edges(sum, json_object_get(profile, "edges")) &&
+			add_waits(sum, json_object_get(profile, "waits")) &&
 			add_tasks(sum, json_object_get(profile, "threads"),
 				  json_object_get(profile, "processes"));
 	if (sum->is_damaged)
@@ -323,10 +388,12 @@ static bool conclude(struct sum *sum)
 	vector_each(row, &summary->rows)
 		if (row->function) {
 			row->self_spent[SPENT_CYCLES] *= sum->trace->has_cycles;
+			row->self_time.cpu_ns *= summary->has_cpu_time;
 			summary->rows.items[count++] = *row;
 		}
 	summary->rows.count = count;
-	summary->weight = sum->trace->has_cycles ? WEIGHT_CYCLES : WEIGHT_INSTRUCTIONS;
+	waits_put_in_order(&summary->waits, summary->modules);
+	summary->waits.rows.count *= summary->has_waits;
 	return summary_put_in_order(summary, &sum->edges) &&
 	       asprintf(&sum->trace->command, "the sum of %zu profile%s", sum->count,
 			plural(sum->count)) >= 0;
@@ -342,7 +409,8 @@ static int read_profiles(struct study *study, const struct names *paths, const c
 	trace->setup.clock.multiplier = 1;
 	AUTO(sum)
 	struct sum sum = {
-		trace, { trace, &trace->modules, .seconds = -1 }, json_object(), json_object()
+		trace, { trace, &trace->modules, study->profile_options.ranking, .seconds = -1, .has_cpu_time = true, .has_waits = true },
+		json_object(), json_object(), .lock_names = &study->profile->times.lock_names
 	};
 	vector_each(path, &paths->all)
 		TRY(add_profile(&sum, *path, name ? name : *path, error));
@@ -374,7 +442,7 @@ int merge_profiles(struct study *study, const struct names *paths, struct ptsigh
 		fputs("}\n", stdout);
 	} else {
 		print_heading(stdout, study, &summary);
-		print_functions(stdout, study, &summary);
+		print_profile(stdout, study, &summary);
 	}
 	study_warn(study, &summary);
 	return finish_output(stdout, error);

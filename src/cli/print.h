@@ -5,11 +5,28 @@
 #include "cli/study.h"
 
 #define DEFAULT_MAX_STACK 256
+#define TIME_COLUMNS 7 // that time_text() fills
 
 // print_text.c
 
 /** Writes the instructions per cycle of the function's own code, or "-". */
 const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row);
+
+/** Likewise, its instructions per nanosecond of CPU time. */
+const char *rate_text(char buffer[COUNT_TEXT_BYTES], const struct row *row);
+
+/** Writes a time, or "-" for 0. */
+const char *some_time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns);
+
+/** Writes @weight as a time or as a count, whichever the weights are. */
+const char *weight_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight);
+
+/** Writes @weight as a percentage of the whole, with no more digits than it deserves. */
+const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight);
+
+#define SOME_TIME_TEXT(ns) some_time_text((char[COUNT_TEXT_BYTES]){ 0 }, ns)
+#define WEIGHT_TEXT(summary, weight) weight_text((char[COUNT_TEXT_BYTES]){ 0 }, summary, weight)
+#define SHARE_TEXT(summary, weight) share_text((char[COUNT_TEXT_BYTES]){ 0 }, summary, weight)
 
 /** Says why @trace has no cycles, and how to get them. */
 const char *why_no_cycles(const struct trace *trace);
@@ -20,16 +37,46 @@ int count_columns(uint64_t largest, const char *title);
 /** Writes the totals in one line, without its end, to @buffer. */
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size);
 
+/** Likewise, what overhead is a share of, and how sure that is or why it is not time. */
+const char *describe_weight(const struct summary *summary, char *buffer, size_t size);
+
+/** Likewise, the CPU time, the waiting and the recorder's cost; "" if none is known. */
+const char *describe_time(const struct summary *summary, char *buffer, size_t size);
+
 /** Prints the command and the totals. */
 void print_heading(FILE *out, const struct study *study, const struct summary *summary);
 
-/** Prints the table of functions, or with --symbol the callers and callees of those. */
-void print_functions(FILE *out, const struct study *study, const struct summary *summary);
+/**
+ * Prints the table of functions, or with --symbol the callers and callees of those, and the waits
+ * that matter.
+ */
+void print_profile(FILE *out, const struct study *study, const struct summary *summary);
 
 /** Says how many of @count things called @what the limit has left out, if any. */
 void print_rest(FILE *out, const struct study *study, size_t count, const char *what);
 
 void print_watches(FILE *out, const struct study *study, const struct summary *summary);
+
+// print_waits.c
+
+#define WAIT_LINE_BYTES 2048
+
+/** Says for how long no thread ran, if that was most of the time; otherwise returns NULL. */
+const char *describe_stall(const struct summary *summary, char *buffer, size_t size);
+
+/** Tells whether the waits are worth showing unasked. */
+bool waits_matter(const struct summary *summary);
+
+bool wait_passes_filters(const struct study *study, const struct wait_row *row);
+
+/** Tells whether @row passes the filters, and is not dwarfed by the longest. */
+bool wait_is_shown(const struct study *study, const struct summary *summary, const struct wait_row *row);
+
+/** Writes the line of @row, or the titles for NULL. It may hold any bytes. */
+const char *describe_wait(const struct study *study, const struct summary *summary,
+			  const struct wait_row *row, char line[WAIT_LINE_BYTES]);
+
+void print_waits(FILE *out, const struct study *study, const struct summary *summary);
 
 // print_threads.c
 
@@ -38,11 +85,13 @@ struct thread_line {
 	const struct trace_thread *thread; // NULL for everything
 	bool is_process;
 	uint64_t instructions, calls, weight;
+	struct times time;
 };
 
 struct thread_lines {
 	VECTOR(struct thread_line) all; // everything, then each process before its threads
-	bool is_sampled, knows_calls;
+	bool is_sampled, knows_calls, has_cpu_time, has_waits;
+	int decimals; // of a share
 };
 
 /** Replaces @lines with those of @summary; false without memory. */
@@ -61,6 +110,9 @@ int print_threads(FILE *out, const struct summary *summary, struct ptsight_error
 /** Prints a comma and the key, with @count or else null. */
 void put_count(FILE *out, const char *key, bool known, uint64_t count);
 
+/** Puts the keys of the times of a function or a context, each after a comma. */
+void put_own_and_total_times(FILE *out, const struct summary *summary, struct times self, struct times total);
+
 /** Prints the report's object without its closing brace, so that more keys may follow. */
 void print_json_report(FILE *out, const struct study *study, const struct summary *summary);
 
@@ -71,11 +123,11 @@ struct tree_style {
 	double min_percent;
 };
 
-int print_tree(FILE *out, const struct study *study, const struct tree_style *style,
+int print_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
 	       struct ptsight_error *error);
-int print_json_tree(FILE *out, const struct study *study, const struct tree_style *style,
+int print_json_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
 		    struct ptsight_error *error);
-int print_folded(FILE *out, const struct study *study, const struct tree_style *style,
+int print_folded(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
 		 struct ptsight_error *error);
 
 // print_branches.c
@@ -122,8 +174,10 @@ int check_fine_time(const struct trace *trace, struct ptsight_error *error);
 /** Prints a comma and @times as JSON keys; NULL stands for no timed calls. */
 void put_call_times(FILE *out, const struct call_times *times);
 
-int print_timing(FILE *out, const struct study *study, const struct summary *summary,
-		 struct ptsight_error *error);
+/** Makes @ranking that of --timing, or fails if --by has chosen another. */
+int rank_by_call_times(struct ranking *ranking, struct ptsight_error *error);
+
+void print_timing(FILE *out, const struct study *study, const struct summary *summary);
 
 // print_slowest.c
 

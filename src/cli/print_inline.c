@@ -1,6 +1,7 @@
 // Instructions by source line, with the frames that were inlined there.
 #include "cli/print.h"
 
+#include "analysis/instruction_times.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
 #include "symbol/lines.h"
@@ -10,6 +11,8 @@ struct spot {
 	uint32_t function;
 	uint64_t vaddr; // the lowest
 	uint64_t instructions;
+	struct times time;
+	uint64_t weight; // its time if the functions are ranked by that, and otherwise its instructions
 };
 
 struct spots {
@@ -50,6 +53,8 @@ static bool add_spot(struct spots *spots, struct map *places, uint64_t key, stru
 		return map_count(places, key, spots->all.count) && vector_push(&spots->all, spot);
 	struct spot *known = &spots->all.items[place->number];
 	known->instructions += spot.instructions;
+	known->weight += spot.weight;
+	times_add(&known->time, spot.time);
 	known->vaddr = MIN(known->vaddr, spot.vaddr);
 	return true;
 }
@@ -57,16 +62,24 @@ static bool add_spot(struct spots *spots, struct map *places, uint64_t key, stru
 static int compare_spots(const void *one, const void *other, void *modules)
 {
 	const struct spot *a = one, *b = other;
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
 	return a->instructions != b->instructions ? COMPARE(b->instructions, a->instructions)
 	       : a->vaddr != b->vaddr		  ? COMPARE(a->vaddr, b->vaddr)
 				      : compare_functions(modules, a->function, b->function);
 }
 
-static bool collect_spots(struct spots *spots, const struct study *study)
+static bool collect_spots(struct spots *spots, const struct study *study, const struct summary *summary)
 {
+	AUTO(instruction_times) struct instruction_times times = { 0 };
+	if (!instruction_times_make(&times, study->profile, FUNCTION_NONE, NULL))
+		return false;
 	AUTO(map) struct map places = { 0 };
 	map_each(entry, &study->profile->instructions.executed) {
 		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
+		spot.time = instruction_times_at(&times, entry->key);
+		spot.weight = weight_is_sampled(summary) ? cost_weight(summary, (struct cost){ .time = spot.time })
+							 : spot.instructions;
 		spot.vaddr = instruction_vaddr(
 			&study->trace->modules.functions.items[spot.function], entry->key);
 		if (study_shows(study, spot.function) &&
@@ -80,14 +93,16 @@ static bool collect_spots(struct spots *spots, const struct study *study)
 	return true;
 }
 
-static void print_spot_json(FILE *out, const struct study *study, const struct spot *spot)
+static void print_spot_json(FILE *out, const struct study *study, const struct summary *summary, const struct spot *spot)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	size_t count = frames_of(study, spot, frames);
 	fputs("{\"module\": ", out);
 	text_print_json(out, function_module_name(&study->trace->modules, spot->function));
-	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu, \"frames\": [", spot->vaddr,
-		spot->instructions);
+	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu", spot->vaddr, spot->instructions);
+	put_count(out, "cpu_ns", summary->has_cpu_time, spot->time.cpu_ns);
+	put_count(out, "wait_ns", summary->has_cpu_time, spot->time.wait_ns);
+	fputs(", \"frames\": [", out);
 	for (size_t i = 0; i < count; i++) {
 		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
 		fputs(i ? ", {\"name\": " : "{\"name\": ", out);
@@ -102,17 +117,19 @@ static void print_spot_json(FILE *out, const struct study *study, const struct s
 	fputs("]}", out);
 }
 
-static void print_spot_text(FILE *out, const struct study *study, const struct spot *spot,
-			    uint64_t whole, int width)
+static void print_spot_text(FILE *out, const struct study *study, const struct summary *summary, const struct spot *spot, int width)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	size_t count = frames_of(study, spot, frames);
-	fprintf(out, "%7.2f%%  %*s  ", percent(spot->instructions, whole), width,
-		COUNT_TEXT(spot->instructions));
+	int used = weight_is_sampled(summary)
+			   ? fprintf(out, "%8s  %*s  ", SHARE_TEXT(summary, spot->weight), TIME_COLUMNS,
+				     SOME_TIME_TEXT(spot->weight))
+			   : fprintf(out, "%7.2f%%  ", percent(spot->instructions, summary->instructions));
+	used += fprintf(out, "%*s  ", width, COUNT_TEXT(spot->instructions));
 	for (size_t i = 0; i < count; i++) {
 		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
 		if (i)
-			fprintf(out, "%*s  inlined in ", width + 12, "");
+			fprintf(out, "%*s  inlined in ", used, "");
 		text_print(out, name ? name : "?");
 		if (frames[i].file) {
 			putc(' ', out);
@@ -127,7 +144,7 @@ int print_inline(FILE *out, const struct study *study, const struct summary *sum
 		 struct ptsight_error *error)
 {
 	AUTO(vector) struct spots spots = { 0 };
-	if (!collect_spots(&spots, study))
+	if (!collect_spots(&spots, study, summary))
 		return fail_no_memory(error);
 	warn_of_lines(&study->trace->modules);
 
@@ -135,16 +152,17 @@ int print_inline(FILE *out, const struct study *study, const struct summary *sum
 	if (study->json)
 		fputs(", \"instructions\": [", out);
 	else
-		fprintf(out, "\n   Share  %*s  Function and source line\n", width, "Self");
+		fprintf(out, "\n   Share  %s%*s  Function and source line%s\n",
+			weight_is_sampled(summary) ? "   Time  " : "", width, "Self",
+			weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS ? "" : " (shares of instructions)");
 	size_t shown =
 		study->json || !study->limit ? spots.all.count : MIN(spots.all.count, study->limit);
 	for (size_t i = 0; i < shown; i++) {
 		fputs(i && study->json ? ", " : "", out);
 		if (study->json)
-			print_spot_json(out, study, &spots.all.items[i]);
+			print_spot_json(out, study, summary, &spots.all.items[i]);
 		else
-			print_spot_text(out, study, &spots.all.items[i], summary->instructions,
-					width);
+			print_spot_text(out, study, summary, &spots.all.items[i], width);
 	}
 	if (study->json)
 		fputs("]", out);

@@ -66,6 +66,30 @@ static void put_spent(FILE *out, const char *prefix, bool known, const struct tr
 		  trace_ticks_ns(trace, spent[SPENT_TICKS]));
 }
 
+static void put_times(FILE *out, const struct summary *summary, struct times time)
+{
+	put_count(out, "cpu_ns", summary->has_cpu_time, time.cpu_ns);
+	put_count(out, "kernel_ns", summary->has_cpu_time, time.kernel_ns);
+	put_count(out, "wait_ns", summary->has_waits, time.wait_ns);
+}
+
+static void put_time_totals(FILE *out, const struct summary *summary, const struct time_totals *totals)
+{
+	put_times(out, summary, totals->own);
+	put_count(out, "recorder_ns", summary->has_cpu_time, totals->recorder_ns);
+	put_count(out, "descheduled_ns", summary->has_waits, totals->preempted_ns);
+}
+
+void put_own_and_total_times(FILE *out, const struct summary *summary, struct times self,
+			     struct times total)
+{
+	put_count(out, "self_cpu_ns", summary->has_cpu_time, self.cpu_ns);
+	put_count(out, "total_cpu_ns", summary->has_cpu_time, total.cpu_ns);
+	put_count(out, "self_kernel_ns", summary->has_cpu_time, self.kernel_ns);
+	put_count(out, "self_wait_ns", summary->has_waits, self.wait_ns);
+	put_count(out, "total_wait_ns", summary->has_waits, total.wait_ns);
+}
+
 static void put_totals(FILE *out, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
@@ -74,6 +98,8 @@ static void put_totals(FILE *out, const struct summary *summary)
 	put_count(out, "calls", summary_knows_calls(summary), summary->calls);
 	put_instructions(out, "instructions", summary, summary->instructions);
 	put_spent(out, "", true, trace, summary->spent);
+	put_time_totals(out, summary, &summary->time);
+	put_count(out, "time_samples", summary->has_cpu_time, summary_time_samples(summary));
 	put_count(out, "samples", is_sampled, summary->samples);
 	put_count(out, "sampled_branches", is_sampled, summary->branches);
 	put_number(out, "decoded_percent", !is_sampled,
@@ -83,7 +109,9 @@ static void put_totals(FILE *out, const struct summary *summary)
 		summary->trace_bytes, summary->gap_count,
 		summary_has_lower_bounds(summary) ? "true" : "false");
 	put_text(out, "time_source", time_source(summary));
-	put_text(out, "overhead_of", weight_name(summary));
+	put_text(out, "overhead_of", weight_key(summary->weight));
+	put_key(out, "mostly_waiting");
+	fputs(!summary_knows_stalls(summary) ? "null" : summary_mostly_waits(summary) ? "true" : "false", out);
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		fprintf(out, "%s\"%s\": %lu", kind ? ", " : ", \"gaps\": {", gap_key(kind),
 			summary->gaps[kind]);
@@ -135,6 +163,8 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 		put_spent(out, "self_", true, summary->trace, row->self_spent);
 		put_spent(out, "total_", !summary_is_sampled(summary), summary->trace,
 			  row->total_spent);
+		put_own_and_total_times(out, summary, row->self_time, row->total_time);
+		put_number(out, "instructions_per_ns", row_has_rate(row), row_rate(row));
 		put_number(out, "ipc", row_has_ipc(row), row_ipc(row));
 		if (summary_is_sampled(summary))
 			put_count(out, "sampled_branches", true, row->branches);
@@ -145,13 +175,11 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 	fputs("]", out);
 }
 
-static void put_edges(FILE *out, const struct study *study, const struct summary *summary)
+static void put_edges(FILE *out, const struct study *study, const struct summary *summary,
+		      const struct map *ids)
 {
 	const struct modules *modules = summary->modules;
 	bool any = false;
-	AUTO(map) struct map ids = { 0 };
-	vector_each(row, &summary->rows)
-		map_count(&ids, row->function, id_of(summary, row));
 	fputs(", \"edges\": [", out);
 	vector_each(edge, &summary->edges.all) {
 		if (!study_shows(study, edge->caller) && !study_shows(study, edge->callee))
@@ -160,12 +188,61 @@ static void put_edges(FILE *out, const struct study *study, const struct summary
 		put_text(out, "callee", function_name(modules, edge->callee));
 		put_text(out, "caller_module", function_module_name(modules, edge->caller));
 		put_text(out, "callee_module", function_module_name(modules, edge->callee));
-		put_id(out, "caller_id", &ids, edge->caller);
-		put_id(out, "callee_id", &ids, edge->callee);
+		put_id(out, "caller_id", ids, edge->caller);
+		put_id(out, "callee_id", ids, edge->callee);
 		put_count(out, "calls", true, edge->count);
 		putc_unlocked('}', out);
 	}
 	fputs("]", out);
+}
+
+/** Puts KEY with the function's name, and KEY_id. */
+static void put_function(FILE *out, const char *key, const struct summary *summary,
+			 const struct map *ids, uint32_t function)
+{
+	char id_key[MAX_KEY_BYTES];
+	snprintf(id_key, sizeof(id_key), "%s_id", key);
+	put_text(out, key, function ? function_name(summary->modules, function) : NULL);
+	put_id(out, id_key, ids, function);
+}
+
+static void put_locks(FILE *out, const struct summary *summary, const struct map *ids,
+		      const struct wait_row *row)
+{
+	bool any = false;
+	fputs(", \"locks\": [", out);
+	for (size_t i = 0; i < row->lock_count; i++) {
+		const struct lock_row *lock = &summary->waits.locks.items[row->first_lock + i];
+		open_item(out, &any, "name", lock->name);
+		fprintf(out, ", \"address\": \"0x%lx\"", lock->place.lock);
+		put_count(out, "pid", true, lock->place.pid);
+		put_count(out, "wait_ns", true, lock->ns);
+		put_count(out, "count", true, lock->count);
+		put_function(out, "released_by", summary, ids, lock->releaser);
+		fputs("}", out);
+	}
+	fputs("]", out);
+}
+
+static void put_waits(FILE *out, const struct study *study, const struct summary *summary,
+		      const struct map *ids)
+{
+	bool any = false;
+	fputs(summary->has_waits ? ", \"waits\": [" : ", \"waits\": null", out);
+	vector_each(row, &summary->waits.rows) {
+		if (!wait_passes_filters(study, row))
+			continue;
+		open_item(out, &any, "syscall", wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 }));
+		put_function(out, "function", summary, ids, row->call.function);
+		put_function(out, "callee", summary, ids, row->call.callee);
+		put_count(out, "wait_ns", true, row->ns);
+		put_count(out, "count", true, row->count);
+		put_count(out, "threads", true, row->threads);
+		fprintf(out, ", \"idle\": %s", row->is_idle ? "true" : "false");
+		put_locks(out, summary, ids, row);
+		fputs("}", out);
+	}
+	fputs(summary->has_waits ? "]" : "", out);
 }
 
 static void put_watches(FILE *out, const struct summary *summary)
@@ -198,6 +275,7 @@ static void put_threads(FILE *out, const struct summary *summary)
 		put_instructions(out, "instructions", summary, thread->instructions);
 		put_count(out, "calls", knows_calls, thread->calls);
 		put_spent(out, "", true, summary->trace, thread->spent);
+		put_time_totals(out, summary, &thread->time);
 		fputs("}", out);
 	}
 	any = false;
@@ -208,6 +286,7 @@ static void put_threads(FILE *out, const struct summary *summary)
 		put_instructions(out, "instructions", summary, process->instructions);
 		put_count(out, "threads", true, process->threads);
 		put_count(out, "calls", knows_calls, process->calls);
+		put_times(out, summary, process->time);
 		fputs("}", out);
 	}
 	fputs("]", out);
@@ -222,7 +301,11 @@ void print_json_report(FILE *out, const struct study *study, const struct summar
 	fprintf(out, ", \"snapshot\": %s", study->trace->setup.is_snapshot ? "true" : "false");
 	put_totals(out, summary);
 	put_symbols(out, study, summary);
-	put_edges(out, study, summary);
+	AUTO(map) struct map ids = { 0 };
+	vector_each(row, &summary->rows)
+		map_count(&ids, row->function, id_of(summary, row));
+	put_edges(out, study, summary, &ids);
+	put_waits(out, study, summary, &ids);
 	put_watches(out, summary);
 	put_threads(out, summary);
 }

@@ -38,7 +38,7 @@ static char *script_command(const struct study *study, const struct slow_call *c
 		put_shell_word(out, study->input.symfs);
 	}
 	fprintf(out, " --calls --time " SECONDS_FORMAT "," SECONDS_FORMAT, SECONDS(call->start_ns),
-		SECONDS(call->start_ns + MAX(call->duration_ns, 1)));
+		SECONDS(MAX(call->end_ns, call->start_ns + 1)));
 	if (call->thread->tid != NO_THREAD)
 		fprintf(out, " --tid %u", call->thread->tid);
 	if (fclose(out) == 0)
@@ -78,9 +78,10 @@ static const char *thread_name(const struct slow_call *call)
 			      call->start_ns, NULL);
 }
 
-static void put_call(FILE *out, const struct modules *modules, const struct slow_call *call,
+static void put_call(FILE *out, const struct summary *summary, const struct slow_call *call,
 		     const char *command)
 {
+	const struct modules *modules = summary->modules;
 	put_function(out, modules, call->function);
 	put_count(out, "pid", call->thread->pid != NO_THREAD, call->thread->pid);
 	put_count(out, "tid", call->thread->tid != NO_THREAD, call->thread->tid);
@@ -89,6 +90,8 @@ static void put_call(FILE *out, const struct modules *modules, const struct slow
 	put_count(out, "start_ns", true, call->start_ns);
 	put_count(out, "duration_ns", true, call->duration_ns);
 	put_count(out, "self_ns", true, slow_call_self_ns(call));
+	put_count(out, "descheduled_ns", summary->has_waits, call->hindrance.preempted_ns);
+	put_count(out, "recorder_ns", summary->has_cpu_time, call->hindrance.recorder_ns);
 	fputs(", \"caller\": ", out);
 	text_print_json(out, call->caller ? function_name(modules, call->caller) : NULL);
 	put_callees(out, modules, call->callees.all.items, call->callees.first);
@@ -129,9 +132,20 @@ static void print_callees(FILE *out, const struct modules *modules, const struct
 	}
 }
 
-static void print_call(FILE *out, const struct modules *modules, const struct slow_call *call,
+static void print_hindrance(FILE *out, const struct slow_call *call)
+{
+	if (call->hindrance.preempted_ns)
+		fprintf(out, "  Descheduled: for %s of this, the thread was runnable and had no CPU.\n",
+			TIME_TEXT(call->hindrance.preempted_ns));
+	if (call->hindrance.recorder_ns)
+		fprintf(out, "  Recorder: it stalled the call for %s more, which is left out.\n",
+			TIME_TEXT(call->hindrance.recorder_ns));
+}
+
+static void print_call(FILE *out, const struct summary *summary, const struct slow_call *call,
 		       const char *command)
 {
+	const struct modules *modules = summary->modules;
 	fprintf(out, "\n%s in ", TIME_TEXT(call->duration_ns));
 	text_print(out, function_name(modules, call->function));
 	if (call->caller) {
@@ -147,6 +161,7 @@ static void print_call(FILE *out, const struct modules *modules, const struct sl
 	print_share(out, call, slow_call_self_ns(call), "", 0);
 	fputs("(own time)\n", out);
 	print_callees(out, modules, call, call->callees.first, 0);
+	print_hindrance(out, call);
 	fputs("  In full: ", out);
 	text_print(out, command);
 	putc('\n', out);
@@ -178,7 +193,7 @@ int print_slowest(FILE *out, const struct study *study, const struct summary *su
 		if (!command)
 			return fail_no_memory(error);
 		fputs(study->json && call != slowest->calls.items ? ", " : "", out);
-		(study->json ? put_call : print_call)(out, summary->modules, call, command);
+		(study->json ? put_call : print_call)(out, summary, call, command);
 	}
 	fputs(study->json ? "]" : "", out);
 	return 0;

@@ -17,6 +17,32 @@ const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row)
 	return buffer;
 }
 
+const char *rate_text(char buffer[COUNT_TEXT_BYTES], const struct row *row)
+{
+	double rate = row_rate(row);
+	if (!row_has_rate(row))
+		return "-";
+	snprintf(buffer, COUNT_TEXT_BYTES, "%.*f", rate < 1 ? 2 : 1, rate);
+	return rate < 0.005 ? "<0.01" : buffer;
+}
+
+const char *some_time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
+{
+	return ns ? time_text(buffer, ns) : "-";
+}
+
+const char *weight_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight)
+{
+	return weight_is_time(summary) ? some_time_text(buffer, weight) : text_count(buffer, weight);
+}
+
+const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight)
+{
+	snprintf(buffer, COUNT_TEXT_BYTES, "%.*f%%", share_decimals(summary),
+		 percent(weight, summary_weight(summary)));
+	return buffer;
+}
+
 const char *why_no_cycles(const struct trace *trace)
 {
 	if (trace->backend && strcmp(trace->backend, "soft") == 0)
@@ -58,16 +84,65 @@ const char *describe_totals(const struct summary *summary, char *buffer, size_t 
 	return buffer;
 }
 
+/** Returns the 95% margin of the least certain share, one half, in points: 98 / sqrt(samples). */
+static unsigned sampling_margin(uint64_t samples)
+{
+	unsigned points = 1;
+	while (points < 100 && samples < 98 * 98 && (uint64_t)points * points * samples < 98 * 98)
+		points++;
+	return points;
+}
+
+const char *describe_weight(const struct summary *summary, char *buffer, size_t size)
+{
+	uint64_t samples = summary_time_samples(summary);
+	unsigned margin = sampling_margin(samples);
+	bool wants_time = summary->weight == WEIGHT_INSTRUCTIONS && !summary->ranking.measure;
+	if (summary->weight == WEIGHT_CPU_TIME)
+		snprintf(buffer, size, "CPU time, sampled (%s sample%s: give or take %u point%s)",
+			 COUNT_TEXT(samples), plural(samples), margin, plural(margin));
+	else if (weight_is_sampled(summary))
+		snprintf(buffer, size, "waiting and sampled CPU time (%s sample%s)", COUNT_TEXT(samples),
+			 plural(samples));
+	else if (wants_time && summary->has_cpu_time)
+		snprintf(buffer, size, "instructions, as CPU time has too few samples (%s of %d)",
+			 COUNT_TEXT(samples), MIN_TIME_SAMPLES);
+	else if (wants_time && summary_is_of_software(summary))
+		snprintf(buffer, size, "instructions, as there are no samples of CPU time");
+	else if (weight_is_time(summary))
+		snprintf(buffer, size, "%s (%s)", weight_words(summary->weight), time_source(summary));
+	else
+		snprintf(buffer, size, "%s", weight_words(summary->weight));
+	return buffer;
+}
+
+const char *describe_time(const struct summary *summary, char *buffer, size_t size)
+{
+	const struct time_totals *time = &summary->time;
+	char cpu[96] = "", recorder[48] = "";
+	if (summary->has_cpu_time && summary_time_samples(summary) >= MIN_TIME_SAMPLES)
+		snprintf(cpu, sizeof(cpu), "CPU time %s (kernel %s), ", TIME_TEXT(time->own.cpu_ns),
+			 TIME_TEXT(time->own.kernel_ns));
+	if (summary->has_cpu_time)
+		snprintf(recorder, sizeof(recorder), "recorder %s, ", TIME_TEXT(time->recorder_ns));
+	snprintf(buffer, size, "%s%saiting %s; left out: %sdescheduled %s", cpu, *cpu ? "w" : "W",
+		 TIME_TEXT(time->own.wait_ns), recorder, TIME_TEXT(time->preempted_ns));
+	return summary->has_waits ? buffer : "";
+}
+
 void print_heading(FILE *out, const struct study *study, const struct summary *summary)
 {
-	char totals[256];
+	char text[256];
 	text_print(out, study->trace->command ? study->trace->command : study->source.name);
-	fprintf(out, "\n%s\nOverhead is the share of %s.",
-		describe_totals(summary, totals, sizeof(totals)), weight_name(summary));
+	fprintf(out, "\n%s\n", describe_totals(summary, text, sizeof(text)));
+	fprintf(out, "Overhead is the share of %s.", describe_weight(summary, text, sizeof(text)));
 	if (summary->seconds >= 0)
-		fprintf(out, " Time: %s, %s.",
+		fprintf(out, "%sTime: %s, %s.", summary->has_waits ? "\n" : " ",
 			TIME_TEXT(saturate_u64(summary->seconds * NS_PER_SECOND)),
 			time_source(summary));
+	if (summary->has_waits)
+		fprintf(out, "%s%s.", summary->seconds >= 0 ? " " : "\n",
+			describe_time(summary, text, sizeof(text)));
 	if (summary_is_sampled(summary))
 		fputs("\nSampled: every figure counts only what lies within the samples.", out);
 	if (study->trace->setup.is_snapshot)
@@ -81,18 +156,23 @@ int count_columns(uint64_t largest, const char *title)
 }
 
 enum column {
+	COLUMN_INCLUSIVE,
+	COLUMN_CPU,
+	COLUMN_KERNEL,
+	COLUMN_WAIT,
 	COLUMN_CALLS,
 	COLUMN_BRANCHES,
 	COLUMN_SELF,
 	COLUMN_TOTAL,
+	COLUMN_RATE,
 	COLUMN_CYCLES,
 	COLUMN_IPC,
 	COLUMN_TIME,
 	COLUMNS,
 };
 
-static const char *const titles[COLUMNS] = { "Calls",  "Branches", "Self", "Total",
-					     "Cycles", "IPC",	   "Time" };
+static const char *const titles[COLUMNS] = { "With callees", "CPU", "Kernel", "Waiting", "Calls", "Branches", "Self", "Total",
+					     "Insn/ns", "Cycles", "IPC", "Time" };
 
 struct columns {
 	int widths[COLUMNS]; // 0 for one that is left out
@@ -102,28 +182,70 @@ struct columns {
 
 static bool has_column(const struct summary *summary, enum column column)
 {
-	if (column == COLUMN_BRANCHES || column == COLUMN_TOTAL)
+	switch (column) {
+	case COLUMN_INCLUSIVE:
+		return summary->ranking.order == SORT_TOTAL && summary->weight != WEIGHT_INSTRUCTIONS &&
+		       !summary_is_sampled(summary);
+	case COLUMN_CPU:
+	case COLUMN_KERNEL:
+	case COLUMN_RATE:
+		return weight_is_sampled(summary);
+	case COLUMN_WAIT:
+		return summary->weight == WEIGHT_WALL_TIME;
+	case COLUMN_BRANCHES:
+	case COLUMN_TOTAL:
 		return summary_is_sampled(summary) == (column == COLUMN_BRANCHES);
-	if (column >= COLUMN_CYCLES)
-		return column == COLUMN_TIME ? summary->trace->has_fine_time
-					     : summary->trace->has_cycles;
-	return true;
+	case COLUMN_CYCLES:
+	case COLUMN_IPC:
+		return summary->trace->has_cycles;
+	case COLUMN_TIME:
+		return summary->trace->has_fine_time;
+	default:
+		return true;
+	}
 }
 
 static const char *cell(const struct summary *summary, const struct row *row, enum column column,
 			char buffer[COUNT_TEXT_BYTES])
 {
-	const uint64_t counts[] = { row->calls, row->branches, row->self, row->total,
-				    row->self_spent[SPENT_CYCLES] };
-	if (column == COLUMN_IPC)
+	switch (column) {
+	case COLUMN_INCLUSIVE:
+		return share_text(buffer, summary, row_total_weight(summary, row));
+	case COLUMN_CPU:
+		return some_time_text(buffer, row->self_time.cpu_ns);
+	case COLUMN_KERNEL:
+		return some_time_text(buffer, row->self_time.kernel_ns);
+	case COLUMN_WAIT:
+		return some_time_text(buffer, row->self_time.wait_ns);
+	case COLUMN_CALLS:
+		return row_knows_calls(summary, row) ? text_count(buffer, row->calls) : "-";
+	case COLUMN_BRANCHES:
+		return text_count(buffer, row->branches);
+	case COLUMN_SELF:
+		return knows_instructions(summary, row->self) ? text_count(buffer, row->self) : "-";
+	case COLUMN_TOTAL:
+		return text_count(buffer, row->total);
+	case COLUMN_RATE:
+		return rate_text(buffer, row);
+	case COLUMN_CYCLES:
+		return text_count(buffer, row->self_spent[SPENT_CYCLES]);
+	case COLUMN_IPC:
 		return ipc_text(buffer, row);
-	if (column == COLUMN_TIME)
-		return time_text(buffer,
-				 trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
-	if ((column == COLUMN_SELF && !knows_instructions(summary, row->self)) ||
-	    (column == COLUMN_CALLS && !row_knows_calls(summary, row)))
-		return "-";
-	return text_count(buffer, counts[column]);
+	default:
+		return time_text(buffer, trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
+	}
+}
+
+/** On a narrow terminal, drops the figures that say least. Returns how many columns that frees. */
+static size_t drop_columns(struct columns *columns, size_t lacking)
+{
+	static const enum column spare[] = { COLUMN_TOTAL, COLUMN_CPU, COLUMN_SELF };
+	size_t freed = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(spare) && freed < lacking && columns->widths[COLUMN_RATE]; i++) {
+		freed += (size_t)columns->widths[spare[i]] + 2;
+		columns->widths[spare[i]] = 0;
+	}
+	return freed;
 }
 
 static struct columns measure(FILE *out, const struct study *study, const struct summary *summary)
@@ -151,6 +273,9 @@ static struct columns measure(FILE *out, const struct study *study, const struct
 	size_t others = strlen("Overhead") + module + 4;
 	for (enum column i = 0; i < COLUMNS; i++)
 		others += columns.widths[i] ? (size_t)columns.widths[i] + 2 : 0;
+	size_t needed = others + MIN(columns.name, MIN_NAME_COLUMNS);
+	if (columns.cut_names && needed > terminal.ws_col)
+		others -= drop_columns(&columns, needed - terminal.ws_col);
 	size_t room = columns.cut_names ? MAX(terminal.ws_col, others + MIN_NAME_COLUMNS) - others
 					: USUAL_NAME_COLUMNS;
 	columns.name = MIN(columns.name, MIN(room, MAX_NAME_COLUMNS));
@@ -171,7 +296,7 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 {
 	char fitted[4 * MAX_NAME_COLUMNS + 1];
 	const char *name = function_name(summary->modules, row->function);
-	fprintf(out, "%7.2f%%  ", overhead(summary, row));
+	fprintf(out, "%8s  ", SHARE_TEXT(summary, row_weight(summary, row)));
 	for (enum column i = 0; i < COLUMNS; i++)
 		if (columns->widths[i])
 			fprintf(out, "%*s  ", columns->widths[i], cell(summary, row, i, fitted));
@@ -224,7 +349,7 @@ static void print_edges(FILE *out, const struct study *study, const struct edges
 	print_rest(out, study, count, side == CALLEES ? "callee" : "caller");
 }
 
-void print_functions(FILE *out, const struct study *study, const struct summary *summary)
+static void print_functions(FILE *out, const struct study *study, const struct summary *summary)
 {
 	struct columns columns = measure(out, study, summary);
 	bool detailed = study->symbols.all.count > 0;
@@ -243,6 +368,16 @@ void print_functions(FILE *out, const struct study *study, const struct summary 
 		print_edges(out, study, &summary->edges, CALLEES, row->function);
 	}
 	print_rest(out, study, count, "function");
+}
+
+void print_profile(FILE *out, const struct study *study, const struct summary *summary)
+{
+	bool waits_lead = summary_mostly_waits(summary);
+	if (waits_lead)
+		print_waits(out, study, summary);
+	print_functions(out, study, summary);
+	if (!waits_lead && waits_matter(summary))
+		print_waits(out, study, summary);
 }
 
 void print_watches(FILE *out, const struct study *study, const struct summary *summary)

@@ -1,44 +1,82 @@
 // The table of processes and threads.
 #include "cli/print.h"
 
-/** Adds the lines of @process, whose first thread is at @thread. */
-static bool add_process(struct thread_lines *lines, const struct summary *summary,
-			const struct process_summary *process, const struct thread_summary *thread)
+/** The lines are sorted by their processes first. */
+struct ranked_line {
+	struct thread_line line, process;
+	size_t process_index, index; // in the order of their start
+};
+
+static int compare_by(enum sort_order order, const struct thread_line *a, const struct thread_line *b)
 {
-	if (process->threads > 1 &&
-	    !vector_push(&lines->all,
-			 (struct thread_line){ process->first, true, process->instructions,
-					       process->calls, process->weight }))
-		return false;
-	for (uint64_t left = process->threads; left; thread++) {
-		if (thread->thread->pid != process->first->pid)
-			continue;
-		left--;
-		if (!vector_push(&lines->all,
-				 (struct thread_line){ thread->thread, false, thread->instructions,
-						       thread->calls,
-						       thread_weight(summary, thread) }))
-			return false;
+	return order == SORT_NAME    ? strcmp(a->thread->name, b->thread->name)
+	       : order == SORT_CALLS ? COMPARE(b->calls, a->calls)
+				     : COMPARE(b->weight, a->weight);
+}
+
+static int compare_lines(const void *one, const void *other, void *context)
+{
+	const struct ranking *ranking = context;
+	const struct ranked_line *a = one, *b = other;
+	bool is_within = a->process_index == b->process_index;
+	if (is_within && a->line.is_process != b->line.is_process)
+		return COMPARE(b->line.is_process, a->line.is_process);
+	int order = !ranking->has_order ? 0
+		    : is_within		? compare_by(ranking->order, &a->line, &b->line)
+					: compare_by(ranking->order, &a->process, &b->process);
+	order = order ? order : COMPARE(a->process_index, b->process_index);
+	return order ? order : COMPARE(a->index, b->index);
+}
+
+struct ranked_lines {
+	VECTOR(struct ranked_line) all;
+};
+
+static bool gather_lines(struct ranked_lines *lines, const struct summary *summary)
+{
+	AUTO(map) struct map indexes = { 0 }, weights = { 0 }; // by pid
+	bool whole = true;
+	vector_each(thread, &summary->threads)
+		whole = whole && map_count(&weights, thread->thread->pid, thread_weight(summary, thread));
+	vector_each(process, &summary->processes) {
+		struct thread_line line = { process->first, true, process->instructions, process->calls,
+					    map_number(&weights, process->first->pid), process->time };
+		whole = whole && map_count(&indexes, process->first->pid, lines->all.count) &&
+			vector_push(&lines->all, (struct ranked_line){ line, line, lines->all.count });
 	}
-	return true;
+	vector_each(thread, &summary->threads) {
+		size_t process = map_number(&indexes, thread->thread->pid);
+		struct thread_line line = { thread->thread, false, thread->instructions, thread->calls,
+					    thread_weight(summary, thread), thread->time.own };
+		if (!whole || process >= lines->all.count)
+			return false;
+		struct ranked_line ranked = { line, lines->all.items[process].line, process, lines->all.count };
+		whole = vector_push(&lines->all, ranked);
+	}
+	return whole;
 }
 
 bool list_thread_lines(struct thread_lines *lines, const struct summary *summary)
 {
+	AUTO(vector) struct ranked_lines ranked = { 0 };
 	lines->all.count = 0;
 	lines->is_sampled = summary_is_sampled(summary);
 	lines->knows_calls = summary_knows_calls(summary);
-	if (!vector_push(&lines->all,
+	lines->has_cpu_time = weight_is_sampled(summary);
+	lines->has_waits = summary->has_waits;
+	lines->decimals = share_decimals(summary);
+	if (!gather_lines(&ranked, summary) ||
+	    !vector_push(&lines->all,
 			 (struct thread_line){ NULL, false, summary->instructions, summary->calls,
-					       summary_weight(summary) }))
+					       summary_weight(summary), summary->time.own }))
 		return false;
-	const struct thread_summary *thread = summary->threads.items;
-	vector_each(process, &summary->processes) {
-		while (thread->thread != process->first)
-			thread++;
-		if (!add_process(lines, summary, process, thread))
+	if (ranked.all.count)
+		qsort_r(ranked.all.items, ranked.all.count, sizeof(struct ranked_line), compare_lines,
+			(void *)&summary->ranking);
+	vector_each(each, &ranked.all)
+		if ((!each->line.is_process || summary->processes.items[each->process_index].threads > 1) &&
+		    !vector_push(&lines->all, each->line))
 			return false;
-	}
 	return true;
 }
 
@@ -47,15 +85,21 @@ const char *describe_thread_line(const struct thread_lines *lines, const struct 
 {
 	const struct thread_line *whole = lines->all.items;
 	char share[16] = "Share", pid[16] = "all", tid[16] = "all";
+	char cpu[COUNT_TEXT_BYTES + 2] = "", wait[COUNT_TEXT_BYTES + 2] = "";
 	if (line)
-		snprintf(share, sizeof(share), "%.2f%%", percent(line->weight, whole->weight));
+		snprintf(share, sizeof(share), "%.*f%%", lines->decimals, percent(line->weight, whole->weight));
+	if (lines->has_cpu_time)
+		snprintf(cpu, sizeof(cpu), "%*s  ", TIME_COLUMNS, line ? SOME_TIME_TEXT(line->time.cpu_ns) : "CPU");
+	if (lines->has_waits)
+		snprintf(wait, sizeof(wait), "%*s  ", TIME_COLUMNS,
+			 line ? SOME_TIME_TEXT(line->time.wait_ns) : "Waiting");
 	if (line && line->thread)
 		snprintf(pid, sizeof(pid), line->thread->pid == NO_THREAD ? "?" : "%u",
 			 line->thread->pid);
 	if (line && line->thread && !line->is_process)
 		snprintf(tid, sizeof(tid), line->thread->tid == NO_THREAD ? "?" : "%u",
 			 line->thread->tid);
-	snprintf(buffer, size, "%8s  %*s  %*s  %7s  %7s  ", share,
+	snprintf(buffer, size, "%8s  %s%s%*s  %*s  %7s  %7s  ", share, cpu, wait,
 		 count_columns(whole->instructions, "Instructions"),
 		 !line					    ? "Instructions"
 		 : lines->is_sampled && !line->instructions ? "-"

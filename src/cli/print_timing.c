@@ -1,8 +1,6 @@
 // How long each function's calls took.
 #include "cli/print.h"
 
-#define TIME_COLUMNS 7
-
 int check_fine_time(const struct trace *trace, struct ptsight_error *error)
 {
 	if (trace->has_fine_time && trace->setup.has_pt)
@@ -31,12 +29,13 @@ void put_call_times(FILE *out, const struct call_times *times)
 	put_count(out, "call_max_ns", times, shown->max_ns);
 }
 
-static int compare_totals(const void *one, const void *other, void *rows)
+int rank_by_call_times(struct ranking *ranking, struct ptsight_error *error)
 {
-	size_t a = *(const size_t *)one, b = *(const size_t *)other;
-	const struct row *row = rows;
-	int order = COMPARE(row[b].total_spent[SPENT_TICKS], row[a].total_spent[SPENT_TICKS]);
-	return order ? order : COMPARE(a, b);
+	if (ranking->measure)
+		return fail(error, EINVAL, "--timing ranks by its own times, so leave out --by");
+	ranking->measure = MEASURE_CALL_TIME;
+	ranking->order = ranking->has_order ? ranking->order : SORT_TOTAL;
+	return 0;
 }
 
 static void print_row(FILE *out, const struct summary *summary, const struct row *row, int columns)
@@ -56,21 +55,13 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 	putc('\n', out);
 }
 
-int print_timing(FILE *out, const struct study *study, const struct summary *summary,
-		 struct ptsight_error *error)
+void print_timing(FILE *out, const struct study *study, const struct summary *summary)
 {
-	AUTO(free) size_t *order = calloc(summary->rows.count + 1, sizeof(*order));
-	if (!order)
-		return fail_no_memory(error);
 	size_t count = 0;
 	uint64_t most_calls = 0;
-	vector_each(row, &summary->rows) {
-		if (!study_shows(study, row->function))
-			continue;
-		order[count++] = (size_t)(row - summary->rows.items);
-		most_calls = MAX(most_calls, row->calls);
-	}
-	qsort_r(order, count, sizeof(*order), compare_totals, summary->rows.items);
+	vector_each(row, &summary->rows)
+		if (study_shows(study, row->function))
+			most_calls = MAX(most_calls, row->calls);
 
 	int columns = count_columns(most_calls, "Calls");
 	fprintf(out,
@@ -78,8 +69,8 @@ int print_timing(FILE *out, const struct study *study, const struct summary *sum
 		"traced.\n\n  Total     Self  %*s  %*s      Min   Median      P99      Max  "
 		"Function\n",
 		time_source(summary), columns, "Calls", columns, "Timed");
-	for (size_t i = 0; i < count && (i < study->limit || !study->limit); i++)
-		print_row(out, summary, &summary->rows.items[order[i]], columns);
+	vector_each(row, &summary->rows)
+		if (study_shows(study, row->function) && (count++ < study->limit || !study->limit))
+			print_row(out, summary, row, columns);
 	print_rest(out, study, count, "function");
-	return 0;
 }

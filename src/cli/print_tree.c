@@ -8,31 +8,46 @@
 
 /** The tree, with what the filters leave of it. */
 struct outline {
+	const struct tree *tree;
 	const struct node *nodes;
 	uint32_t count;
 	struct twig {
-		uint64_t self, total;
+		uint64_t self, total; // weights
+		uint64_t instructions; // in total
 		uint32_t depth; // 1 for an outermost frame
 		bool chosen;	// it is, or is beneath, a function that the filters show
 	} * twigs;
-	const struct modules *modules;
+	struct times *times; // in total, likewise; NULL if the trace has none
+	const struct summary *summary;
 };
 
 static void auto_outline(struct outline *outline)
 {
 	free(outline->twigs);
+	free(outline->times);
 }
 
-static int outline_make(struct outline *outline, const struct study *study,
+static struct cost own_cost(const struct outline *outline, uint32_t node)
+{
+	return outline->twigs[node].chosen ? node_cost(outline->tree, node) : (struct cost){ 0 };
+}
+
+static struct times total_times(const struct outline *outline, uint32_t node)
+{
+	return outline->times ? outline->times[node] : (struct times){ 0 };
+}
+
+static int outline_make(struct outline *outline, const struct study *study, const struct summary *summary,
 			struct ptsight_error *error)
 {
 	const struct tree *tree = &study->profile->tree;
 	size_t functions = study->trace->modules.functions.count;
-	*outline = (struct outline){ tree->nodes, tree->count,
+	*outline = (struct outline){ tree, tree->nodes, tree->count,
 				     calloc(tree->count, sizeof(struct twig)),
-				     &study->trace->modules };
+				     summary->has_waits ? calloc(tree->count, sizeof(struct times)) : NULL,
+				     summary };
 	AUTO(free) bool *shown = calloc(functions, sizeof(*shown));
-	if (!outline->twigs || !shown)
+	if (!outline->twigs || !shown || (summary->has_waits && !outline->times))
 		return fail_no_memory(error);
 	for (uint32_t id = 0; id < functions; id++)
 		shown[id] = study_shows(study, id);
@@ -42,10 +57,19 @@ static int outline_make(struct outline *outline, const struct study *study,
 		const struct node *node = &tree->nodes[i];
 		twigs[i].depth = twigs[node->parent].depth + 1;
 		twigs[i].chosen = twigs[node->parent].chosen || shown[node->function];
-		twigs[i].self = twigs[i].total = twigs[i].chosen ? node->self : 0;
+		struct cost cost = own_cost(outline, i);
+		twigs[i].self = twigs[i].total = cost_weight(summary, cost);
+		twigs[i].instructions = cost.instructions;
+		if (!times_are_zero(cost.time) && outline->times)
+			outline->times[i] = cost.time;
 	}
-	for (uint32_t i = tree->count; --i;)
-		twigs[tree->nodes[i].parent].total += twigs[i].total;
+	for (uint32_t i = tree->count; --i;) {
+		uint32_t parent = tree->nodes[i].parent;
+		twigs[parent].total += twigs[i].total;
+		twigs[parent].instructions += twigs[i].instructions;
+		if (outline->times && !times_are_zero(outline->times[i]))
+			times_add(&outline->times[parent], outline->times[i]);
+	}
 
 	warn_of_contexts(tree);
 	return 0;
@@ -63,10 +87,21 @@ static int compare_siblings(const void *one, const void *other, void *context)
 	uint32_t a = *(const uint32_t *)one, b = *(const uint32_t *)other;
 	if (outline->nodes[a].parent != outline->nodes[b].parent)
 		return COMPARE(outline->nodes[a].parent, outline->nodes[b].parent);
-	uint64_t a_total = outline->twigs[a].total, b_total = outline->twigs[b].total;
-	return a_total != b_total ? COMPARE(b_total, a_total)
-				  : compare_functions(outline->modules, outline->nodes[a].function,
-						      outline->nodes[b].function);
+	const struct modules *modules = outline->summary->modules;
+	const struct ranking *ranking = &outline->summary->ranking;
+	const struct twig *twigs = outline->twigs;
+	const struct node *nodes = outline->nodes;
+	int order = 0;
+	if (ranking->has_order && ranking->order == SORT_SELF)
+		order = COMPARE(twigs[b].self, twigs[a].self);
+	else if (ranking->order == SORT_CALLS)
+		order = COMPARE(nodes[b].calls, nodes[a].calls);
+	else if (ranking->order == SORT_NAME)
+		order = strcmp(function_name(modules, nodes[a].function),
+			       function_name(modules, nodes[b].function));
+	order = order ? order : COMPARE(twigs[b].total, twigs[a].total);
+	order = order ? order : COMPARE(twigs[b].instructions, twigs[a].instructions);
+	return order ? order : compare_functions(modules, nodes[a].function, nodes[b].function);
 }
 
 static bool order_make(struct order *order, const struct outline *outline,
@@ -78,7 +113,8 @@ static bool order_make(struct order *order, const struct outline *outline,
 		return false;
 	for (uint32_t i = 1; i < outline->count; i++) {
 		const struct twig *twig = &outline->twigs[i];
-		if (twig->total && twig->depth <= style->max_stack &&
+		bool has_figures = twig->total || twig->instructions || !times_are_zero(total_times(outline, i));
+		if (has_figures && twig->depth <= style->max_stack &&
 		    percent(twig->total, outline->twigs[TREE_ROOT].total) >= style->min_percent &&
 		    !vector_push(&sorted.nodes, i))
 			return false;
@@ -103,24 +139,28 @@ static bool order_make(struct order *order, const struct outline *outline,
 	}
 }
 
-int print_tree(FILE *out, const struct study *study, const struct tree_style *style,
+int print_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
 	       struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
-	TRY(outline_make(&outline, study, error));
+	TRY(outline_make(&outline, study, summary, error));
 	if (!order_make(&order, &outline, style))
 		return fail_no_memory(error);
 
-	uint64_t whole = outline.twigs[TREE_ROOT].total;
-	int width = count_columns(whole, "Calls");
-	fprintf(out, "\n   Share  %*s  %*s  %*s  Function\n", width, "Total", width, "Self", width,
-		"Calls");
+	// Beside another weight, the instructions have a column of their own.
+	const struct twig *root = &outline.twigs[TREE_ROOT];
+	int calls = count_columns(root->instructions, "Calls");
+	int width = weight_is_time(summary) ? TIME_COLUMNS : count_columns(root->total, "Calls");
+	int extra = summary->weight == WEIGHT_INSTRUCTIONS ? 0 : count_columns(root->instructions, "Instructions") + 2;
+	fprintf(out, "\n   Share  %*s  %*s  %*s%*s  Function\n", width, "Total", width, "Self", calls,
+		"Calls", extra, extra ? "Instructions" : "");
 	vector_each(index, &order.nodes) {
 		const struct twig *twig = &outline.twigs[*index];
-		fprintf(out, "%7.2f%%  %*s  %*s  %*s  %*s", percent(twig->total, whole), width,
-			COUNT_TEXT(twig->total), width, COUNT_TEXT(twig->self), width,
-			COUNT_TEXT(outline.nodes[*index].calls),
+		fprintf(out, "%7.*f%%  %*s  %*s  %*s%*s  %*s", share_decimals(summary),
+			percent(twig->total, root->total), width, WEIGHT_TEXT(summary, twig->total), width,
+			WEIGHT_TEXT(summary, twig->self), calls, COUNT_TEXT(outline.nodes[*index].calls),
+			extra, extra ? COUNT_TEXT(twig->instructions) : "",
 			2 * (int)MIN(twig->depth - 1, MAX_INDENT_LEVELS), "");
 		if (twig->depth - 1 > MAX_INDENT_LEVELS)
 			fprintf(out, "(%u) ", twig->depth);
@@ -134,12 +174,12 @@ int print_tree(FILE *out, const struct study *study, const struct tree_style *st
 	return 0;
 }
 
-int print_json_tree(FILE *out, const struct study *study, const struct tree_style *style,
+int print_json_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
 		    struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
-	TRY(outline_make(&outline, study, error));
+	TRY(outline_make(&outline, study, summary, error));
 	if (!order_make(&order, &outline, &(struct tree_style){ UINT64_MAX, style->min_percent }))
 		return fail_no_memory(error);
 
@@ -151,10 +191,16 @@ int print_json_tree(FILE *out, const struct study *study, const struct tree_styl
 		text_print_json(out, function_name(&study->trace->modules, node->function));
 		fputs(", \"module\": ", out);
 		text_print_json(out, function_module_name(&study->trace->modules, node->function));
-		fprintf(out,
-			", \"calls\": %lu, \"self_instructions\": %lu, \"total_instructions\": "
-			"%lu}",
-			node->calls, outline.twigs[*index].self, outline.twigs[*index].total);
+		struct cost self = own_cost(&outline, *index);
+		put_count(out, "calls", true, node->calls);
+		put_count(out, "self_instructions", true, self.instructions);
+		put_count(out, "total_instructions", true, outline.twigs[*index].instructions);
+		put_own_and_total_times(out, summary, self.time, total_times(&outline, *index));
+		if (summary->weight == WEIGHT_CALL_TIME) {
+			put_count(out, "self_time_ns", true, outline.twigs[*index].self);
+			put_count(out, "total_time_ns", true, outline.twigs[*index].total);
+		}
+		putc('}', out);
 	}
 	fputs("]", out);
 	return 0;
@@ -228,11 +274,11 @@ static void print_frame(FILE *out, const char *name)
 	text_print(out, copy ? copy : name);
 }
 
-int print_folded(FILE *out, const struct study *study, const struct tree_style *style,
+int print_folded(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
 		 struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
-	TRY(outline_make(&outline, study, error));
+	TRY(outline_make(&outline, study, summary, error));
 	AUTO(vector) struct order order = { 0 };
 	size_t longest = MIN(style->max_stack, (size_t)outline.count + 2);
 	AUTO(folding)

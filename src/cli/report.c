@@ -16,9 +16,9 @@
 	"      --min-percent P    Leave out smaller parts of the tree (0.1)\n"                     \
 	"      --folded           One line for each call stack, for flame graphs\n"                \
 	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"             \
-	"      --max-contexts N   Call stacks to tell apart, at 64 bytes each (2097152)\n"         \
-	"      --branches         Each branch, with its count, mispredicts and cycles\n"           \
-	"      --sort KEY         Rank those by mispredicts (default), cycles or count\n"          \
+	"      --max-contexts N   Call stacks to tell apart, at up to 100 bytes each (2097152)\n"         \
+	"      --branches         Each branch, with its count, mispredicts and cycles; --sort then\n" \
+	"                         takes mispredicts (the default), cycles or count\n" \
 	"      --branch-history   The branches that lead to each place, merged into chains\n"      \
 	"      --inverted         In those chains, the oldest branch first\n"                      \
 	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"    \
@@ -34,7 +34,8 @@ static const char help[] =
 	"usage: ptsight report [OPTION]...\n"
 	"\n"
 	"Shows the exact profile of a trace, by default " DEFAULT_TRACE ": functions by\n"
-	"overhead, with their calls and their own and total instructions.\n"
+	"overhead, with their sampled CPU time, their calls and their own and total instructions.\n"
+	"Where the program mostly waited, it shows where.\n"
 	"\n" VIEW_HELP
 	"      --shard K/N        Decode only the Kth of N shares, for ptsight merge\n"
 	"  -o, --output FILE      Where that shard goes, if not to standard output\n" STUDY_HELP
@@ -51,7 +52,7 @@ static const char merge_help[] =
 	"\n"
 	"Or adds up the profiles of many runs and hosts, from report --json or merge --json,\n"
 	"and matches their functions by build ID. Then it takes only --symbol, --module,\n"
-	"--limit and --json.\n"
+	"--by, --sort, --limit and --json.\n"
 	"\n" VIEW_HELP STUDY_HELP "\n"
 	"Example:\n"
 	"  ptsight report --shard 1/2 -o a; ptsight report --shard 2/2 -o b; ptsight merge a b\n";
@@ -65,7 +66,6 @@ enum {
 	OPTION_THREADS,
 	OPTION_INLINE,
 	OPTION_BRANCHES,
-	OPTION_SORT,
 	OPTION_BRANCH_HISTORY,
 	OPTION_INVERTED,
 	OPTION_ITRACE,
@@ -87,7 +87,6 @@ enum {
 	{ "threads", no_argument, NULL, OPTION_THREADS }, \
 	{ "inline", no_argument, NULL, OPTION_INLINE }, \
 	{ "branches", no_argument, NULL, OPTION_BRANCHES }, \
-	{ "sort", required_argument, NULL, OPTION_SORT }, \
 	{ "branch-history", no_argument, NULL, OPTION_BRANCH_HISTORY }, \
 	{ "inverted", no_argument, NULL, OPTION_INVERTED }, \
 	{ "itrace", required_argument, NULL, OPTION_ITRACE }, \
@@ -123,13 +122,19 @@ struct report {
 	bool needs_trace;      // by some option
 };
 
+/** --sort takes the keys of branches, and those of functions. */
 static int take_order(struct report *report, const char *value, struct ptsight_error *error)
 {
 	static const char *const names[] = { "mispredicts", "cycles", "count" };
-	for (report->order = 0; report->order < ARRAY_SIZE(names); report->order++)
-		if (*value && strncmp(value, names[report->order], MAX(strlen(value), 3)) == 0)
+	for (enum branch_order order = 0; order < ARRAY_SIZE(names); order++) {
+		if (*value && strncmp(value, names[order], MAX(strlen(value), 3)) == 0) {
+			report->order = order;
+			report->has_order = true;
 			return 0;
-	return fail(error, EINVAL, "'%s' is not mispredicts, cycles or count", value);
+		}
+	}
+	int status = study_take_option(report->study, OPTION_SORT, value, error);
+	return status < 0 ? add_remedy(error, "for --branches, take mispredicts, cycles or count") : 0;
 }
 
 static int take_itrace(struct itrace *itrace, const char *value, struct ptsight_error *error)
@@ -169,13 +174,12 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->history |= option == OPTION_BRANCH_HISTORY;
 	report->study->profile_options.predicts |= option == OPTION_PREDICT;
 	report->study->profile_options.history_is_inverted |= option == OPTION_INVERTED;
-	report->has_order |= option == OPTION_SORT;
 	report->has_itrace |= option == OPTION_ITRACE;
 	report->timing |= option == OPTION_CALL_TIMES;
 	report->study->profile_options.times_calls |=
 		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
 	report->needs_trace |= option != OPTION_SYMBOL && option != OPTION_MODULE &&
-			       option != OPTION_LIMIT && option != OPTION_JSON;
+			       option != OPTION_LIMIT && option != OPTION_JSON && option != OPTION_BY && option != OPTION_SORT;
 	if (option == 'o') {
 		report->shard_path = value;
 		return 0;
@@ -202,7 +206,7 @@ static int print_as_json(const struct report *report, const struct summary *summ
 {
 	print_json_report(stdout, report->study, summary);
 	if (report->tree)
-		TRY(print_json_tree(stdout, report->study, &report->style, error));
+		TRY(print_json_tree(stdout, report->study, summary, &report->style, error));
 	if (report->inlined)
 		TRY(print_inline(stdout, report->study, summary, error));
 	if (report->branches || report->history) {
@@ -229,7 +233,7 @@ static int print_as_text(const struct report *report, const struct summary *summ
 	if (report->threads)
 		TRY(print_threads(stdout, summary, error));
 	if (report->tree)
-		TRY(print_tree(stdout, study, &report->style, error));
+		TRY(print_tree(stdout, study, summary, &report->style, error));
 	if (report->inlined)
 		TRY(print_inline(stdout, study, summary, error));
 	if (report->branches)
@@ -237,12 +241,12 @@ static int print_as_text(const struct report *report, const struct summary *summ
 	if (report->history)
 		TRY(print_history(stdout, study, report->history_percent, error));
 	if (report->timing)
-		TRY(print_timing(stdout, study, summary, error));
+		print_timing(stdout, study, summary);
 	if (study->profile_options.slowest)
 		TRY(print_slowest(stdout, study, summary, error));
 	if (!report->threads && !report->tree && !report->inlined && !report->branches &&
 	    !report->history && !study->profile_options.times_calls)
-		print_functions(stdout, study, summary);
+		print_profile(stdout, study, summary);
 	print_watches(stdout, study, summary);
 	return 0;
 }
@@ -263,7 +267,7 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 	if (status == 0 && study->profile_options.times_calls)
 		status = check_fine_time(study->trace, error);
 	if (status == 0 && report->folded)
-		status = print_folded(stdout, study, &report->style, error);
+		status = print_folded(stdout, study, &summary, &report->style, error);
 	else if (status == 0)
 		status = (study->json ? print_as_json : print_as_text)(report, &summary, error);
 	status = status < 0 ? status : finish_output(stdout, error);
@@ -272,6 +276,29 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 	if (status == 0 && report->order == BY_CYCLES && !study->trace->has_cycles)
 		say("the branches are ranked by count: %s", why_no_cycles(study->trace));
 	return status;
+}
+
+/** Fails if --by or --sort would have nothing to rank. */
+static int settle_ranking(const struct report *report, struct ptsight_error *error)
+{
+	const struct profile_options *chosen = &report->study->profile_options;
+	struct ranking *ranking = &report->study->profile_options.ranking;
+	bool has_table = report->tree || report->threads || report->timing || report->study->json ||
+			 !(report->inlined || report->branches || report->history || chosen->slowest);
+	if (ranking->has_order && !has_table)
+		return fail(error, EINVAL,
+			    "--sort %s orders functions, threads or the tree, and this report has none",
+			    sort_order_name(ranking->order));
+	if (ranking->measure && !has_table && !report->inlined)
+		return fail(error, EINVAL,
+			    "--by ranks functions, threads, lines or the tree, and this report has none");
+	if (report->timing && report->inlined)
+		return fail(error, EINVAL, "--timing times calls and not lines; ask for --inline separately");
+	if (report->timing || (chosen->slowest && !has_table && !report->inlined))
+		return rank_by_call_times(ranking, error);
+	if (report->folded && !ranking->measure)
+		ranking->measure = MEASURE_INSTRUCTIONS;
+	return 0;
 }
 
 /** Works out what the options ask of the study. Returns -1, or the status to exit with. */
@@ -286,7 +313,10 @@ static int settle(struct report *report, const char *command)
 
 	report->branches |= study->profile_options.predicts && !report->history;
 	if (report->has_order && !report->branches)
-		return say_usage(command, "--sort ranks branches, so add --branches");
+		return say_usage(command, "that key of --sort ranks branches, so add --branches");
+	struct ptsight_error error;
+	if (settle_ranking(report, &error) < 0)
+		return say_usage(command, "%s", error.message);
 	if ((report->has_itrace || study->profile_options.history_is_inverted) && !report->history)
 		return say_usage(command, "--itrace and --inverted are for --branch-history");
 
@@ -382,7 +412,7 @@ int command_merge(int argc, char **argv)
 	if (!has_shards && report.needs_trace && access(*paths.all.items, R_OK) == 0)
 		return say_usage(argv[0],
 				 "%s is no shard, and profiles take only --symbol, --module, "
-				 "--limit and --json",
+				 "--by, --sort, --limit and --json",
 				 *paths.all.items);
 	status = has_shards ? merge_shards(report, &paths, &error)
 			    : merge_profiles(&study, &paths, &error);

@@ -54,6 +54,23 @@ static int take_window(struct time_window *window, const char *value, struct pts
 	return 0;
 }
 
+static int take_measure(struct ranking *ranking, const char *value, struct ptsight_error *error)
+{
+	for (ranking->measure = 0; ranking->measure < MEASURES; ranking->measure++)
+		if (measure_name(ranking->measure) && strcmp(measure_name(ranking->measure), value) == 0)
+			return 0;
+	return fail(error, EINVAL, "'%s' is not cpu, wall or instructions", value);
+}
+
+static int take_order(struct ranking *ranking, const char *value, struct ptsight_error *error)
+{
+	ranking->has_order = true;
+	for (ranking->order = 0; ranking->order < SORT_ORDERS; ranking->order++)
+		if (strcmp(sort_order_name(ranking->order), value) == 0)
+			return 0;
+	return fail(error, EINVAL, "'%s' is not self, total, calls or name", value);
+}
+
 int study_take_option(struct study *study, int option, const char *value,
 		      struct ptsight_error *error)
 {
@@ -67,6 +84,10 @@ int study_take_option(struct study *study, int option, const char *value,
 		return take_window(&study->window, value, error);
 	case OPTION_WATCH:
 		return watches_add(&study->watches, value, error);
+	case OPTION_BY:
+		return take_measure(&study->profile_options.ranking, value, error);
+	case OPTION_SORT:
+		return take_order(&study->profile_options.ranking, value, error);
 	case OPTION_JSON:
 		study->json = true;
 		return 0;

@@ -13,13 +13,20 @@ enum study_option {
 	OPTION_WATCH,
 	OPTION_JSON,
 	OPTION_LIMIT,
+	OPTION_BY,
+	OPTION_SORT,
 };
 
 #define STUDY_LETTERS INPUT_LETTERS
 
 // clang-format off
+#define RANKING_OPTIONS \
+	{ "by", required_argument, NULL, OPTION_BY }, \
+	{ "sort", required_argument, NULL, OPTION_SORT }
+
 #define STUDY_OPTIONS \
 	INPUT_OPTIONS, \
+	RANKING_OPTIONS, \
 	{ "tid", required_argument, NULL, OPTION_TID }, \
 	{ "pid", required_argument, NULL, OPTION_PID }, \
 	{ "time", required_argument, NULL, OPTION_TIME }, \
@@ -30,7 +37,13 @@ enum study_option {
 	{ "limit", required_argument, NULL, OPTION_LIMIT }
 // clang-format on
 
-#define STUDY_HELP                                                                              \
+#define RANKING_HELP \
+	"      --by MEASURE       cpu (the default, given samples enough), wall (CPU time and\n" \
+	"                         waiting) or instructions\n" \
+	"      --sort KEY         The order: self, total, calls or name\n"
+
+#define STUDY_HELP \
+	RANKING_HELP \
 	"      --watch W          Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"  \
 	"                         MODULE:0xOFFSET or 0xADDRESS; may be repeated\n"              \
 	"      --symbol NAME      Only this function, with its callers and callees\n"           \

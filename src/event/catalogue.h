@@ -6,7 +6,6 @@
 #include "event/event.h"
 #include "perfdata/reader.h"
 
-#define PS_PER_NS 1000u
 #define KEPT_NAME_BYTES 32 // of a thread's name
 
 /** A simulator's clock is finer than a nanosecond. */

@@ -68,13 +68,9 @@ static bool add_omitted_calls(struct callgrind *callgrind)
 	uint32_t omitted = roster_number(roster, FUNCTION_OMITTED);
 	vector_each(row, &callgrind->summary->rows) {
 		uint32_t callee = roster_number(roster, row->function);
-		struct call rest = { omitted,
-				     callee,
-				     row->calls - told[callee].count,
-				     { row->total - told[callee].cost.instructions,
-				       row->total_spent[SPENT_CYCLES] -
-					       told[callee].cost.cycles } };
-		if ((rest.count || rest.cost.instructions || rest.cost.cycles) &&
+		struct call rest = { omitted, callee, row->calls - told[callee].count, row_total_cost(row) };
+		cost_add_scaled(&rest.cost, told[callee].cost, UINT64_MAX);
+		if ((rest.count || cost_has_metrics(&rest.cost)) &&
 		    !add_call(callgrind, rest))
 			return false;
 	}
@@ -163,11 +159,23 @@ static void enter_file(struct callgrind *callgrind, uint32_t file, uint32_t own_
 	callgrind->file = file;
 }
 
+/** Ends the line with the figures. Readers take those that are missing at the end for 0. */
+static void put_metrics(FILE *out, const struct summary *summary, const struct cost *cost, bool all)
+{
+	enum metric last = METRICS - 1;
+	while (!all && last && !cost_metric(cost, last))
+		last--;
+	for (enum metric metric = 0; metric <= last; metric++)
+		if (summary_has_metric(summary, metric))
+			fprintf(out, " %lu", cost_metric(cost, metric));
+	putc('\n', out);
+}
+
 static void put_cost(const struct callgrind *callgrind, uint64_t vaddr, uint32_t line,
 		     struct cost cost)
 {
-	fprintf(callgrind->out, "0x%lx %u %lu", vaddr, line, cost.instructions);
-	fprintf(callgrind->out, cost.cycles ? " %lu\n" : "\n", cost.cycles);
+	fprintf(callgrind->out, "0x%lx %u", vaddr, line);
+	put_metrics(callgrind->out, callgrind->summary, &cost, false);
 }
 
 /** One function's side of the work. */
@@ -197,21 +205,20 @@ static void note_site(struct callgrind *callgrind, struct body *body, const stru
 /** The rest of @self has no address: the cycles, and the stubs that led to the function. */
 static void put_own_costs(struct callgrind *callgrind, struct body *body, struct cost self)
 {
-	uint64_t placed = 0;
+	struct cost placed = { 0 };
 	for (const struct executed *at = body->first; at < body->end; at++)
-		placed += at->count;
-	if (placed > self.instructions) { // a stub, whose targets have been charged with it
+		cost_add(&placed, (struct cost){ at->count, .time = at->time });
+	if (placed.instructions > self.instructions) // a stub, whose targets have been charged with it
 		body->first = body->end;
-		placed = 0;
-	}
-	self.instructions -= placed;
-	if (self.instructions || self.cycles)
+	else
+		cost_add_scaled(&self, placed, UINT64_MAX);
+	if (cost_has_metrics(&self))
 		put_cost(callgrind, 0, 0, self);
 	for (const struct executed *at = body->first; at < body->end; at++) {
 		struct position position =
 			sources_locate(&callgrind->sources, body->module, at->vaddr);
 		enter_file(callgrind, position.file ? position.file : body->file, body->file);
-		put_cost(callgrind, at->vaddr, position.line, (struct cost){ at->count });
+		put_cost(callgrind, at->vaddr, position.line, (struct cost){ at->count, .time = at->time });
 		note_site(callgrind, body, at);
 	}
 }
@@ -235,19 +242,13 @@ static void put_call(struct callgrind *callgrind, const struct body *body, const
 	put_cost(callgrind, vaddr, from.file == body->file ? from.line : 0, call->cost);
 }
 
-static struct cost self_of(const struct callgrind *callgrind, uint32_t number)
-{
-	const struct row *row = &callgrind->roster.rows.items[number - 1];
-	return (struct cost){ row->self, row->self_spent[SPENT_CYCLES] };
-}
-
 static void put_functions(struct callgrind *callgrind, struct cost frameless)
 {
 	size_t next_call = 0;
 	const struct executed *next = callgrind->executed.all.items,
 			      *end = next + callgrind->executed.all.count;
 	for (uint32_t number = ROOT; number <= callgrind->roster.rows.count; number++) {
-		struct cost self = number == ROOT ? frameless : self_of(callgrind, number);
+		struct cost self = number == ROOT ? frameless : row_cost(&callgrind->roster.rows.items[number - 1]);
 		const struct executed *first = next;
 		while (next < end && next->function == id_of(callgrind, number))
 			next++;
@@ -255,7 +256,7 @@ static void put_functions(struct callgrind *callgrind, struct cost frameless)
 		while (next_call < callgrind->calls.count &&
 		       callgrind->calls.items[next_call].caller == number)
 			next_call++;
-		if (!self.instructions && !self.cycles && first_call == next_call)
+		if (!cost_has_metrics(&self) && first_call == next_call)
 			continue;
 
 		putc('\n', callgrind->out);
@@ -272,12 +273,14 @@ static void put_functions(struct callgrind *callgrind, struct cost frameless)
 
 static void put_totals(FILE *out, const char *key, const struct summary *summary)
 {
-	fprintf(out, "%s: %lu", key, summary->instructions);
-	fprintf(out, summary->trace->has_cycles ? " %lu\n" : "\n", summary->spent[SPENT_CYCLES]);
+	struct cost cost = summary_cost(summary);
+	fprintf(out, "%s:", key);
+	put_metrics(out, summary, &cost, true);
 }
 
 static void put_header(FILE *out, const struct export_job *job)
 {
+	static const char *const events[METRICS] = { "Ir", "Cycles", "CpuNs", "WaitNs" };
 	const struct trace *trace = job->summary->trace;
 	char caveat[CAVEAT_BYTES];
 	fprintf(out, "# callgrind format\nversion: 1\ncreator: ptsight %s\n", ptsight_version());
@@ -292,7 +295,13 @@ static void put_header(FILE *out, const struct export_job *job)
 		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);
 	if (trace->has_cycles && job->time_source)
 		fprintf(out, "desc: Source of cycles: %s\n", job->time_source);
-	fprintf(out, "positions: instr line\nevents: Ir%s\n", trace->has_cycles ? " Cycles" : "");
+	if (job->summary->has_cpu_time)
+		fputs("desc: Time: " CPU_TIME_CAVEAT "\n", out);
+	fputs("positions: instr line\nevents:", out);
+	for (enum metric metric = 0; metric < METRICS; metric++)
+		if (summary_has_metric(job->summary, metric))
+			fprintf(out, " %s", events[metric]);
+	putc('\n', out);
 	put_totals(out, "summary", job->summary);
 }
 

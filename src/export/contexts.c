@@ -50,7 +50,7 @@ static struct context open_context(const struct walk *walk, const struct context
 {
 	const struct node *own = &walk->tree->nodes[node];
 	uint32_t function = roster_number(walk->roster, own->function);
-	struct cost self = { own->self, walk->tree->cycles[node] };
+	struct cost self = node_cost(walk->tree, node);
 	return (struct context){ parent,
 				 function,
 				 contexts->all.items[parent].depth + 1,
@@ -65,7 +65,7 @@ bool contexts_make(struct contexts *contexts, const struct tree *tree, const str
 	AUTO(walk)
 	struct walk walk = { tree, roster, calloc(tree->count, sizeof(struct family)),
 			     calloc(roster->rows.count + 1, sizeof(uint32_t)) };
-	struct cost frameless = { tree->nodes[TREE_ROOT].self, tree->cycles[TREE_ROOT] };
+	struct cost frameless = node_cost(tree, TREE_ROOT);
 	if (!walk.families || !walk.open_frames || !link_families(&walk) ||
 	    !vector_push(&contexts->all, (struct context){ .self = frameless, .total = frameless }))
 		return false;

@@ -1,17 +1,8 @@
 // The calling contexts that have any figures, in an order that does not depend on that of decoding.
 #pragma once
 
+#include "export/metrics.h"
 #include "export/roster.h"
-
-struct cost {
-	uint64_t instructions, cycles;
-};
-
-static inline void cost_add(struct cost *sum, struct cost cost)
-{
-	sum->instructions += cost.instructions;
-	sum->cycles += cost.cycles;
-}
 
 struct context {
 	uint32_t parent;   // always a lower index; 0 for an outermost frame
@@ -22,7 +13,7 @@ struct context {
 	struct cost self, total;
 };
 
-/** The first stands for no frame, and has the cycles that passed without one. */
+/** The first stands for no frame, and has the time that passed without one. */
 struct contexts {
 	VECTOR(struct context) all; // each directly before those beneath it
 };

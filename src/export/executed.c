@@ -1,11 +1,14 @@
 // Listing the profile's counts of instructions.
 #include "export/executed.h"
 
+#include "analysis/instruction_times.h"
+
 static bool gather(struct executed_list *list, const struct profile *profile,
 		   const struct module *only)
 {
 	list->all.count = 0;
-	if (!vector_reserve(&list->all, 1))
+	AUTO(instruction_times) struct instruction_times times = { 0 };
+	if (!vector_reserve(&list->all, 1) || (!only && !instruction_times_make(&times, profile, FUNCTION_NONE, NULL)))
 		return false;
 	map_each(entry, &profile->instructions.executed) {
 		uint32_t id = (uint32_t)(entry->key >> 32);
@@ -15,7 +18,7 @@ static bool gather(struct executed_list *list, const struct profile *profile,
 		const struct map_entry *taken = map_find(&profile->instructions.taken, entry->key);
 		if (!vector_push(&list->all,
 				 (struct executed){ instruction_vaddr(function, entry->key),
-						    entry->number, taken ? taken->number : 0, id }))
+						    entry->number, taken ? taken->number : 0, id, instruction_times_at(&times, entry->key) }))
 			return false;
 	}
 	return true;

@@ -8,6 +8,7 @@ struct executed {
 	uint64_t count;
 	uint64_t taken; // of a conditional branch
 	uint32_t function;
+	struct times time; // without `kernel_ns`
 };
 
 struct executed_list {
@@ -18,6 +19,6 @@ struct executed_list {
 bool executed_by_function(struct executed_list *list, const struct profile *profile,
 			  const struct roster *roster);
 
-/** Replaces @list with those of @module, by address; false without memory. */
+/** Replaces @list with those of @module, by address and without times; false without memory. */
 bool executed_in_module(struct executed_list *list, const struct profile *profile,
 			const struct module *module);

@@ -14,7 +14,7 @@
 // The fields of each message.
 // clang-format off
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
-       PROFILE_STRING, PROFILE_COMMENT = 13 };
+       PROFILE_STRING, PROFILE_COMMENT = 13, PROFILE_DEFAULT_TYPE };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES };
 enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_PATH, MAPPING_BUILD_ID,
@@ -35,7 +35,6 @@ struct pprof {
 	struct sources sources;
 	struct map file_strings;
 	uint32_t omitted, root; // the locations of [...], and of what ran without a frame
-	bool has_cycles;
 };
 
 static void auto_pprof(struct pprof *pprof)
@@ -79,13 +78,15 @@ static uint64_t put_string(struct pprof *pprof, const char *text)
 	return pprof->string_count++;
 }
 
-static void put_type(struct pprof *pprof, const char *name)
+/** Returns the string of @name. */
+static uint64_t put_type(struct pprof *pprof, const char *name, const char *unit_name)
 {
-	uint64_t type = put_string(pprof, name), unit = put_string(pprof, "count");
+	uint64_t type = put_string(pprof, name), unit = put_string(pprof, unit_name);
 	size_t mark = protobuf_begin(&pprof->out, PROFILE_SAMPLE_TYPE);
 	protobuf_varint(&pprof->out, TYPE_NAME, type);
 	protobuf_varint(&pprof->out, TYPE_UNIT, unit);
 	end_field(pprof, mark);
+	return type;
 }
 
 static void put_comment(struct pprof *pprof, const char *text)
@@ -96,15 +97,25 @@ static void put_comment(struct pprof *pprof, const char *text)
 
 static void put_header(struct pprof *pprof, const struct export_job *job)
 {
+	static const char *const names[METRICS] = { "instructions", "cycles", "cpu", "wait" };
+	const struct summary *summary = job->summary;
+	enum metric leading = summary->weight == WEIGHT_CYCLES	   ? METRIC_CYCLES
+			      : summary->weight == WEIGHT_CPU_TIME ? METRIC_CPU_NS
+								   : METRIC_INSTRUCTIONS;
 	char text[CAVEAT_BYTES];
 	put_string(pprof, "");
-	put_type(pprof, "calls");
-	put_type(pprof, "instructions");
-	if (pprof->has_cycles)
-		put_type(pprof, "cycles"); // the last type is the default
+	put_type(pprof, "calls", "count");
+	for (enum metric metric = 0; metric < METRICS; metric++) {
+		if (!summary_has_metric(summary, metric))
+			continue;
+		uint64_t name = put_type(pprof, names[metric], metric >= METRIC_CPU_NS ? "nanoseconds" : "count");
+		if (metric == leading)
+			protobuf_varint(&pprof->out, PROFILE_DEFAULT_TYPE, name);
+	}
+	put_comment(pprof, summary->has_cpu_time ? CPU_TIME_CAVEAT : NULL);
 	put_comment(pprof, export_caveat(job->summary, text));
 	put_comment(pprof, tree_has_overflowed(&job->profile->tree) ? OVERFLOW_CAVEAT : NULL);
-	if (pprof->has_cycles && job->time_source) {
+	if (summary->trace->has_cycles && job->time_source) {
 		snprintf(text, sizeof(text), "source of cycles: %s", job->time_source);
 		put_comment(pprof, text);
 	}
@@ -198,7 +209,7 @@ static bool put_samples(struct pprof *pprof)
 	for (uint32_t i = 0; firsts && i < pprof->contexts.all.count && !ferror(pprof->file); i++) {
 		const struct context *context = &pprof->contexts.all.items[i];
 		firsts[i] = context->is_recursive ? firsts[context->parent] : i;
-		if (!context->calls && !context->self.instructions && !context->self.cycles)
+		if (!context->calls && !cost_has_metrics(&context->self))
 			continue;
 		size_t sample = protobuf_begin(out, PROFILE_SAMPLE);
 		size_t list = protobuf_begin(out, SAMPLE_LOCATIONS);
@@ -206,9 +217,9 @@ static bool put_samples(struct pprof *pprof)
 		protobuf_end(out, list);
 		list = protobuf_begin(out, SAMPLE_VALUES);
 		protobuf_item(out, context->calls);
-		protobuf_item(out, context->self.instructions);
-		if (pprof->has_cycles)
-			protobuf_item(out, context->self.cycles);
+		for (enum metric metric = 0; metric < METRICS; metric++)
+			if (summary_has_metric(pprof->summary, metric))
+				protobuf_item(out, cost_metric(&context->self, metric));
 		protobuf_end(out, list);
 		end_field(pprof, sample);
 	}
@@ -229,8 +240,7 @@ static int write_pprof(struct export_job *job, FILE *const *files, struct ptsigh
 {
 	const struct summary *summary = job->summary;
 	AUTO(pprof)
-	struct pprof pprof = { files[0], .summary = summary, .sources.modules = summary->modules,
-			       .has_cycles = summary->trace->has_cycles };
+	struct pprof pprof = { files[0], .summary = summary, .sources.modules = summary->modules };
 	if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, ZLIB_MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK ||
 	    !roster_make(&pprof.roster, job->profile, summary) ||

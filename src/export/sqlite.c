@@ -17,10 +17,12 @@ static const char schema[] =
 	"BEGIN;\n"
 	"CREATE TABLE trace (command TEXT, backend TEXT, time_source TEXT, instructions INTEGER,\n"
 	"  calls INTEGER, cycles INTEGER, time_ns INTEGER, samples INTEGER, gaps INTEGER,\n"
-	"  lower_bounds INTEGER, contexts_joined INTEGER);\n"
+	"  lower_bounds INTEGER, contexts_joined INTEGER, cpu_ns INTEGER, kernel_ns INTEGER,\n"
+	"  wait_ns INTEGER, recorder_ns INTEGER, time_samples INTEGER);\n"
 	"CREATE TABLE gaps (kind TEXT PRIMARY KEY, count INTEGER);\n"
 	"CREATE TABLE threads (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT,\n"
-	"  instructions INTEGER, calls INTEGER, cycles INTEGER, time_ns INTEGER);\n"
+	"  instructions INTEGER, calls INTEGER, cycles INTEGER, time_ns INTEGER,\n"
+	"  cpu_ns INTEGER, kernel_ns INTEGER, wait_ns INTEGER);\n"
 	"CREATE TABLE modules (id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT);\n"
 	"CREATE TABLE files (id INTEGER PRIMARY KEY, path TEXT);\n"
 	"CREATE TABLE functions (id INTEGER PRIMARY KEY, name TEXT, symbol TEXT,\n"
@@ -28,17 +30,27 @@ static const char schema[] =
 	"  file_id INTEGER REFERENCES files, line INTEGER, calls INTEGER,\n"
 	"  self_instructions INTEGER, total_instructions INTEGER, self_cycles INTEGER,\n"
 	"  self_time_ns INTEGER, total_cycles INTEGER, total_time_ns INTEGER,\n"
-	"  sampled_branches INTEGER);\n"
+	"  sampled_branches INTEGER,\n"
+	"  self_cpu_ns INTEGER, self_kernel_ns INTEGER, self_wait_ns INTEGER,\n"
+	"  total_cpu_ns INTEGER, total_wait_ns INTEGER);\n"
 	"CREATE TABLE edges (caller_id INTEGER REFERENCES functions,\n"
 	"  callee_id INTEGER REFERENCES functions, calls INTEGER,\n"
 	"  PRIMARY KEY (caller_id, callee_id)) WITHOUT ROWID;\n"
 	"CREATE TABLE contexts (id INTEGER PRIMARY KEY, parent_id INTEGER REFERENCES contexts,\n"
 	"  function_id INTEGER REFERENCES functions, depth INTEGER, is_recursive INTEGER,\n"
 	"  calls INTEGER, self_instructions INTEGER, total_instructions INTEGER,\n"
-	"  self_cycles INTEGER, total_cycles INTEGER);\n"
+	"  self_cycles INTEGER, total_cycles INTEGER,\n"
+	"  self_cpu_ns INTEGER, self_kernel_ns INTEGER, self_wait_ns INTEGER,\n"
+	"  total_cpu_ns INTEGER, total_wait_ns INTEGER);\n"
 	"CREATE TABLE instructions (function_id INTEGER REFERENCES functions, address INTEGER,\n"
 	"  file_id INTEGER REFERENCES files, line INTEGER, count INTEGER, taken INTEGER,\n"
-	"  PRIMARY KEY (function_id, address)) WITHOUT ROWID;\n";
+	"  cpu_ns INTEGER, wait_ns INTEGER, PRIMARY KEY (function_id, address)) WITHOUT ROWID;\n"
+	"CREATE TABLE waits (id INTEGER PRIMARY KEY, function_id INTEGER REFERENCES functions,\n"
+	"  callee_id INTEGER REFERENCES functions, syscall TEXT, wait_ns INTEGER, count INTEGER,\n"
+	"  threads INTEGER, is_idle INTEGER);\n"
+	"CREATE TABLE locks (wait_id INTEGER REFERENCES waits, name TEXT, pid INTEGER,\n"
+	"  address INTEGER, wait_ns INTEGER, count INTEGER,\n"
+	"  released_by_id INTEGER REFERENCES functions);\n";
 
 struct database {
 	const struct export_job *job;
@@ -144,6 +156,15 @@ static void put_spent(struct database *database, bool is_known, spent_t spent)
 		  trace_ticks_ns(trace, spent[SPENT_TICKS]));
 }
 
+static void put_times(struct database *database, struct times time, bool with_kernel)
+{
+	const struct summary *summary = database->summary;
+	put_count(database, summary->has_cpu_time, time.cpu_ns);
+	if (with_kernel)
+		put_count(database, summary->has_cpu_time, time.kernel_ns);
+	put_count(database, summary->has_waits, time.wait_ns);
+}
+
 static void put_position(struct database *database, struct position position)
 {
 	put_id(database, position.file);
@@ -153,7 +174,7 @@ static void put_position(struct database *database, struct position position)
 static void put_totals(struct database *database)
 {
 	const struct summary *summary = database->summary;
-	begin_table(database, "trace", 11);
+	begin_table(database, "trace", 16);
 	put_text(database, summary->trace->command);
 	put_text(database, database->job->backend);
 	put_text(database, database->job->time_source);
@@ -164,6 +185,9 @@ static void put_totals(struct database *database)
 	put_count(database, true, summary->gap_count);
 	put_count(database, true, summary_has_lower_bounds(summary));
 	put_count(database, true, tree_has_overflowed(&database->job->profile->tree));
+	put_times(database, summary->time.own, true);
+	put_count(database, summary->has_cpu_time, summary->time.recorder_ns);
+	put_count(database, summary->has_cpu_time, summary_time_samples(summary));
 	end_row(database);
 
 	begin_table(database, "gaps", 2);
@@ -178,7 +202,7 @@ static void put_threads(struct database *database)
 {
 	const struct summary *summary = database->summary;
 	bool knows_calls = summary_knows_calls(summary);
-	begin_table(database, "threads", 8);
+	begin_table(database, "threads", 11);
 	vector_each(thread, &summary->threads) {
 		put_id(database, (uint64_t)(thread - summary->threads.items) + 1);
 		put_count(database, thread->thread->pid != NO_THREAD, thread->thread->pid);
@@ -187,6 +211,7 @@ static void put_threads(struct database *database)
 		put_instructions(database, thread->instructions);
 		put_count(database, knows_calls, thread->calls);
 		put_spent(database, true, thread->spent);
+		put_times(database, thread->time.own, true);
 		end_row(database);
 	}
 }
@@ -208,7 +233,7 @@ static void put_functions(struct database *database)
 {
 	const struct summary *summary = database->summary;
 	bool is_sampled = summary_is_sampled(summary);
-	begin_table(database, "functions", 15);
+	begin_table(database, "functions", 20);
 	vector_each(row, &database->roster.rows) {
 		const struct function *function = &summary->modules->functions.items[row->function];
 		struct module *module = function->module;
@@ -225,6 +250,8 @@ static void put_functions(struct database *database)
 		put_spent(database, true, row->self_spent);
 		put_spent(database, !is_sampled, row->total_spent);
 		put_count(database, is_sampled, row->branches);
+		put_times(database, row->self_time, true);
+		put_times(database, row->total_time, false);
 		end_row(database);
 	}
 }
@@ -246,7 +273,7 @@ static void put_contexts(struct database *database)
 	AUTO(vector) struct contexts contexts = { 0 };
 	if (!contexts_make(&contexts, &database->job->profile->tree, &database->roster))
 		check(database, SQLITE_NOMEM);
-	begin_table(database, "contexts", 10);
+	begin_table(database, "contexts", 15);
 	for (size_t i = 1; i < contexts.all.count && !database->status; i++) {
 		const struct context *context = &contexts.all.items[i];
 		put_id(database, i);
@@ -257,8 +284,10 @@ static void put_contexts(struct database *database)
 		put_count(database, true, context->calls);
 		put_count(database, true, context->self.instructions);
 		put_count(database, true, context->total.instructions);
-		put_count(database, has_cycles, context->self.cycles);
-		put_count(database, has_cycles, context->total.cycles);
+		put_count(database, has_cycles, context->self.spent[SPENT_CYCLES]);
+		put_count(database, has_cycles, context->total.spent[SPENT_CYCLES]);
+		put_times(database, context->self.time, true);
+		put_times(database, context->total.time, false);
 		end_row(database);
 	}
 }
@@ -268,7 +297,7 @@ static void put_executed(struct database *database)
 	AUTO(vector) struct executed_list executed = { 0 };
 	if (!executed_by_function(&executed, database->job->profile, &database->roster))
 		check(database, SQLITE_NOMEM);
-	begin_table(database, "instructions", 6);
+	begin_table(database, "instructions", 8);
 	for (size_t i = 0; i < executed.all.count && !database->status; i++) {
 		const struct executed *at = &executed.all.items[i];
 		struct module *module =
@@ -282,7 +311,41 @@ static void put_executed(struct database *database)
 			  at->taken || (module_decode(module, at->vaddr, &insn) &&
 					insn.class == X86_CONDITIONAL),
 			  at->taken);
+		put_count(database, database->summary->has_cpu_time, at->time.cpu_ns);
+		put_count(database, database->summary->has_cpu_time, at->time.wait_ns);
 		end_row(database);
+	}
+}
+
+static void put_waits(struct database *database)
+{
+	const struct waits *waits = &database->summary->waits;
+	begin_table(database, "waits", 8);
+	vector_each(row, &waits->rows) {
+		put_id(database, (uint64_t)(row - waits->rows.items) + 1);
+		put_id(database, roster_number(&database->roster, row->call.function));
+		put_id(database, roster_number(&database->roster, row->call.callee));
+		put_text(database, wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 }));
+		put_count(database, true, row->ns);
+		put_count(database, true, row->count);
+		put_count(database, true, row->threads);
+		put_count(database, true, row->is_idle);
+		end_row(database);
+	}
+
+	begin_table(database, "locks", 7);
+	vector_each(row, &waits->rows) {
+		for (size_t i = 0; i < row->lock_count; i++) {
+			const struct lock_row *lock = &waits->locks.items[row->first_lock + i];
+			put_id(database, (uint64_t)(row - waits->rows.items) + 1);
+			put_text(database, lock->name);
+			put_count(database, true, lock->place.pid);
+			put_bits(database, true, lock->place.lock);
+			put_count(database, true, lock->ns);
+			put_count(database, true, lock->count);
+			put_id(database, roster_number(&database->roster, lock->releaser));
+			end_row(database);
+		}
 	}
 }
 
@@ -334,6 +397,7 @@ static int write_sqlite(struct export_job *job, FILE *const *files, struct ptsig
 	put_edges(&database);
 	put_contexts(&database);
 	put_executed(&database);
+	put_waits(&database);
 	put_files(&database);
 	execute(&database, "COMMIT");
 	return database.status ? explain(&database, error) : 0;

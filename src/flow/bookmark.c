@@ -52,6 +52,8 @@ static void exchange_timing(struct exchange *x, struct timing *timing, spent_t z
 	EXCHANGE(timing->has_cycles, true);
 	EXCHANGE(timing->has_fine_time, true);
 	EXCHANGE(timing->is_wall, true);
+	EXCHANGE(timing->clock_cost_ps, ANY);
+	EXCHANGE(timing->discount_ps, ANY);
 }
 
 static void exchange_tokeniser(struct exchange *x, struct tokeniser *tokeniser)

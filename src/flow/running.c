@@ -341,6 +341,17 @@ static enum progress run_to_direct_branch(struct decoder *d)
 	return runs ? run_block(d) : ADVANCED;
 }
 
+/** The token is a HINT_PLACE. It shows that the direct branches on the way there have run. */
+static enum progress run_to_place(struct decoder *d)
+{
+	if (is_silent(block_detail(d->graph, d->place.block), true) &&
+	    (d->calls_before ||
+	     place_count_before(d->graph, d->place, hint_value(d->token->value)) < 0))
+		return run_block(d);
+	take_aside(d);
+	return ADVANCED;
+}
+
 enum progress step_running(struct decoder *d)
 {
 	if (!at_token(d))
@@ -365,6 +376,8 @@ enum progress step_running(struct decoder *d)
 		if (d->token->kind == TOKEN_HINT &&
 		    hint_kind(d->token->value) == HINT_DIRECT_BRANCH)
 			return run_to_direct_branch(d);
+		if (d->token->kind == TOKEN_HINT && hint_kind(d->token->value) == HINT_PLACE)
+			return run_to_place(d);
 		return take_aside(d) ? ADVANCED : lose_at_token(d);
 	}
 }

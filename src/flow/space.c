@@ -1,6 +1,8 @@
 // Address spaces as histories of mappings and lines.
 #include "flow/space.h"
 
+#include "symbol/data_symbol.h"
+
 struct version {
 	uint64_t time_ns;
 	const uint8_t *bytes;
@@ -102,6 +104,24 @@ bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, boo
 		return true;
 	}
 	return false;
+}
+
+struct module *space_find_data(const struct space *space, uint64_t vaddr, uint64_t time_ns,
+			       uint64_t *module_vaddr)
+{
+	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent) {
+		for (size_t i = vector_upper_bound(&space->mappings, time_ns, time_ns); i--;) {
+			const struct mapping *code = &space->mappings.items[i];
+			const struct image *image = code->module ? code->module->image : NULL;
+			const struct segment *segment = image ? image_first_code(image) : NULL;
+			if (!segment)
+				continue;
+			*module_vaddr = vaddr - code->bias - segment->file_offset + segment->vaddr;
+			if (module_holds(code->module, *module_vaddr))
+				return code->module;
+		}
+	}
+	return NULL;
 }
 
 const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns)

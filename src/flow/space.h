@@ -43,6 +43,13 @@ bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const
 bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, bool or_next,
 		struct mapping *found);
 
+/**
+ * Returns the module whose data is at @vaddr at @time_ns and stores the address that it gives that
+ * place, or returns NULL. Only code is mapped here, so the rest is found from that.
+ */
+struct module *space_find_data(const struct space *space, uint64_t vaddr, uint64_t time_ns,
+			       uint64_t *module_vaddr);
+
 /** Returns the line at the aligned @vaddr as it was at @time_ns, or NULL. */
 const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns);
 

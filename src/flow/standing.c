@@ -7,15 +7,30 @@ static enum x86_mode mode_of(uint64_t bits)
 	return bits & MODE_EXEC_64_BIT ? X86_MODE_64 : bits ? X86_MODE_32 : X86_MODE_16;
 }
 
+static void take_hint_of_time(struct decoder *d, uint64_t payload)
+{
+	if (!d->listener->reached || !d->view.space)
+		return;
+	if (hint_kind(payload) != HINT_PLACE) {
+		d->listener->timed(d->context, payload);
+		return;
+	}
+	decoder_read_clock(d);
+	d->listener->reached(d->context, graph_locate(d->graph, &d->view, hint_value(payload)));
+}
+
 static void take_hint(struct decoder *d)
 {
 	uint64_t payload = take_token(d);
+	enum hint_kind kind = hint_kind(payload);
 	if (d->state == DECODER_SEEKING || !d->context)
 		return;
-	d->keeps_time &= hint_kind(payload) != HINT_RESTART;
-	if (hint_kind(payload) == HINT_CALLS_BEFORE)
+	d->keeps_time &= kind != HINT_RESTART;
+	if (kind == HINT_CALLS_BEFORE)
 		d->calls_before = hint_value(payload) % MAX_CALLS_BEFORE;
-	else if (hint_kind(payload) != HINT_DIRECT_BRANCH)
+	else if (hint_is_of_time(kind))
+		take_hint_of_time(d, payload);
+	else if (kind != HINT_DIRECT_BRANCH)
 		d->listener->hinted(d->context, payload);
 }
 

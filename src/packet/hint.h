@@ -33,7 +33,50 @@ enum hint_kind {
 	HINT_DIRECT_BRANCH = 10,
 	// The flow has stopped after a tracepoint; the value is the low bits of its event's time.
 	HINT_EVENT = 11,
+
+	// The flow has reached the instruction at this address, or has stopped at the system call
+	// there. The kinds up to HINT_WAKE follow it, and tell of the thread's time at that place.
+	// Each value but an address is in nanoseconds.
+	HINT_PLACE = 12,
+	HINT_USER_TIME = 13,	 // a sample of the program's own CPU time
+	HINT_KERNEL_TIME = 14,	 // a sample of the kernel's work for it
+	HINT_RECORDER_TIME = 15, // what the recorder has taken of its time, here and elsewhere
+	HINT_PREEMPTED = 16,	 // time that it was runnable and had no CPU
+	HINT_STALL = 17,	 // with HINT_WALL_TIME: the recorder has held it up just here
+	HINT_LOCK = 18,		 // the futex of the HINT_WAIT that follows
+	HINT_WAIT = 19,		 // it sleeps from the last TSC on; see wait_hint_pack()
+	HINT_WAKE = 20,		 // it has woken a waiter of this futex
+
+	// With HINT_WALL_TIME, these two tell in picoseconds, as HINT_STALL does in nanoseconds, how
+	// much of the time up to a TSC was the recorder's.
+	HINT_CLOCK_COST = 21, // before each TSC from now on
+	HINT_DISCOUNT = 22,   // before the next one, beyond that
 };
+
+static inline bool hint_is_of_time(enum hint_kind kind)
+{
+	return kind >= HINT_PLACE && kind <= HINT_WAKE;
+}
+
+#define SAMPLE_PERIOD_NS 200000ul // between two samples of CPU time, on average
+
+// What a thread can wait in, beside the numbers of system calls.
+#define WAIT_UNKNOWN 0x7fe
+#define WAIT_PAGE_FAULT 0x7ff
+
+#define WAIT_CAUSE_SHIFT 36
+#define MAX_HINT_NS ((UINT64_C(1) << WAIT_CAUSE_SHIFT) - 1)
+#define WAIT_GOES_ON (UINT64_C(1) << 47) // it is more of the thread's last wait
+
+static inline uint64_t wait_hint_pack(uint32_t cause, uint64_t ns, bool goes_on)
+{
+	return (goes_on ? WAIT_GOES_ON : 0) | (uint64_t)cause << WAIT_CAUSE_SHIFT | ns;
+}
+
+static inline uint32_t wait_hint_cause(uint64_t value)
+{
+	return value >> WAIT_CAUSE_SHIFT & WAIT_PAGE_FAULT;
+}
 
 /** A stack pointer this close below a call's is in that call's frame, so a jump there needs no
  * hint. */

@@ -3,6 +3,7 @@
 
 #define TMA_CRYSTAL_BITS 16
 #define MTC_BITS 8
+#define MAX_OWED_READINGS 4
 
 // An estimate may run this far ahead of the next TSC. More means that the clock really went back.
 #define MAX_SLIP_TICKS (1u << 20)
@@ -17,10 +18,23 @@ static void set_base(struct timing *timing, uint64_t tsc)
 	timing->may_calibrate = false;
 }
 
+/** Moves the clock on by what the recorder has taken of the time up to @tsc, in nanoseconds. */
+static void skip_recorder(struct timing *timing, uint64_t tsc)
+{
+	uint64_t due_ps = timing->discount_ps + timing->clock_cost_ps;
+	uint64_t skipped_ns = MIN(due_ps / PS_PER_NS, tsc > timing->tsc ? tsc - timing->tsc : 0);
+	timing->tsc += skipped_ns;
+	// The counter moves in steps, so a short interval borrows from the next few.
+	timing->discount_ps =
+		MIN(due_ps - skipped_ns * PS_PER_NS, MAX_OWED_READINGS * timing->clock_cost_ps);
+}
+
 void timing_take_tsc(struct timing *timing, uint64_t tsc)
 {
 	if (!timing->has_tsc || tsc + MAX_SLIP_TICKS < timing->tsc)
 		timing->tsc = tsc;
+	if (timing->is_wall)
+		skip_recorder(timing, tsc);
 	timing->has_tsc = true;
 	timing->cyc_marks &= ~1u;
 	timing->packet_tsc = tsc;

@@ -41,6 +41,9 @@ struct timing {
 	bool has_tsc, has_cycles;
 	bool has_fine_time; // something keeps the time between TSCs
 	bool is_wall;	    // see HINT_WALL_TIME
+
+	// The recorder's cost, which is left out of `spent`. See HINT_CLOCK_COST.
+	uint64_t clock_cost_ps, discount_ps;
 };
 
 static inline bool timing_is_fine(const struct timing *timing)

@@ -117,6 +117,22 @@ static void take_time(struct timing *timing, const struct packet *packet, struct
 	batch_add_stamp(batch, timing, batch->outcome_count + batch->token_count);
 }
 
+/** Some hints are for the clock alone. */
+static void take_hint(struct timing *timing, uint64_t payload, struct batch *batch)
+{
+	enum hint_kind kind = hint_kind(payload);
+	if (kind == HINT_STALL)
+		timing->discount_ps += hint_value(payload) * PS_PER_NS;
+	if (payload == hint_pack(HINT_WALL_TIME, 0))
+		timing->has_fine_time = timing->is_wall = true;
+	else if (kind == HINT_CLOCK_COST)
+		timing->clock_cost_ps = hint_value(payload);
+	else if (kind == HINT_DISCOUNT)
+		timing->discount_ps += hint_value(payload);
+	else
+		add(batch, TOKEN_HINT, payload);
+}
+
 /** Takes a packet that neither moves the flow nor bounds a PSB. */
 static void take_news(struct tokeniser *tokeniser, const struct packet *packet, struct batch *batch)
 {
@@ -149,10 +165,8 @@ static void take_news(struct tokeniser *tokeniser, const struct packet *packet, 
 		timing_take_cbr(timing, packet->payload & 0xff);
 		break;
 	case PACKET_MNT:
-		if (packet->payload == hint_pack(HINT_WALL_TIME, 0))
-			timing->has_fine_time = timing->is_wall = true;
-		else if (payload_is_hint(packet->payload))
-			add(batch, TOKEN_HINT, packet->payload);
+		if (payload_is_hint(packet->payload))
+			take_hint(timing, packet->payload, batch);
 		break;
 	default:
 		break;

@@ -178,6 +178,7 @@ static void parse_switch(const struct perf_event_header *header, struct cursor *
 		take_ids(body, record);
 	record->turn.cpu = cpu;
 	record->turn.ends = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	record->turn.is_preempted = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 	record->turn.other_pid = names_other ? cursor_u32(body) : NO_THREAD;
 	record->turn.other_tid = names_other ? cursor_u32(body) : NO_THREAD;
 }

@@ -134,6 +134,7 @@ struct record {
 			uint32_t cpu;
 			bool ends;
 			uint32_t other_pid, other_tid; // the next or previous thread, or NO_THREAD
+			bool is_preempted;	       // it ends, and the thread is still runnable
 		} turn;
 		struct {
 			uint32_t cpu; // or NO_CPU

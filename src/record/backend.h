@@ -13,6 +13,7 @@ struct recorder_operations {
 	int (*poll)(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error);
 	int (*snapshot)(struct recorder *recorder, struct ptsight_error *error);
 	int (*stop)(struct recorder *recorder, enum end_reason reason, struct ptsight_error *error);
+	void (*keep_time)(struct recorder *recorder); // or NULL
 	bool (*saw_signal)(const struct recorder *recorder, int number,
 			   uint64_t time_ns);	  // or NULL
 	void (*close)(struct recorder *recorder); // releases `backend`

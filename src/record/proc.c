@@ -3,12 +3,13 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "base/macros.h"
+#include "base/clock.h"
 
 FILE *proc_open(pid_t pid, const char *name)
 {
@@ -43,6 +44,56 @@ bool proc_is_dead(pid_t pid)
 	bool dead = poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
 	close(fd);
 	return dead;
+}
+
+#define STAT_BYTES 1024
+
+/** Reads a small file of the thread's own into @text, and returns that; "" if it is gone. */
+static const char *read_thread_file(pid_t tid, const char *name, char text[STAT_BYTES])
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
+	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : read(fd, text, STAT_BYTES - 1);
+	text[MAX(size, 0)] = '\0';
+	return text;
+}
+
+/** Returns the field with this @number in proc_pid_stat(5), from the third on, or NULL. */
+static const char *stat_field(pid_t tid, int number, char text[STAT_BYTES])
+{
+	const char *at = strrchr(read_thread_file(tid, "stat", text), ')');
+	for (int field = 2; at && field < number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? at + 1 : NULL;
+}
+
+bool proc_is_asleep(pid_t tid)
+{
+	char text[STAT_BYTES];
+	const char *state = stat_field(tid, 3, text);
+	return state && *state && strchr("SDTt", *state);
+}
+
+bool proc_start_time(pid_t tid, uint64_t *time_ns)
+{
+	char text[STAT_BYTES];
+	const char *ticks = stat_field(tid, 22, text);
+	if (!ticks)
+		return false;
+	// The kernel counts from the boot, with the time for which the machine was suspended.
+	uint64_t now_ns = monotonic_ns(), suspended_ns = clock_ns(CLOCK_BOOTTIME) - now_ns;
+	*time_ns = strtoull(ticks, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+	*time_ns -= MIN(*time_ns, suspended_ns);
+	return true;
+}
+
+bool proc_queued_time(pid_t tid, uint64_t *time_ns)
+{
+	char text[STAT_BYTES];
+	const char *second = strchr(read_thread_file(tid, "schedstat", text), ' ');
+	*time_ns = second ? strtoull(second, NULL, 10) : 0;
+	return second != NULL;
 }
 
 bool proc_list(pid_t pid, struct id_list *list)

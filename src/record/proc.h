@@ -23,6 +23,15 @@ const char *proc_program(pid_t tid, char path[PATH_MAX]);
 /** Tells whether a process has ended, reaped or not. */
 bool proc_is_dead(pid_t pid);
 
+/** Tells whether the thread @tid sleeps in the kernel, or is stopped. */
+bool proc_is_asleep(pid_t tid);
+
+/** Stores when @tid started, on CLOCK_MONOTONIC and never too late; false if it is gone. */
+bool proc_start_time(pid_t tid, uint64_t *time_ns);
+
+/** Stores how long @tid has been runnable without a CPU; false if the kernel does not say. */
+bool proc_queued_time(pid_t tid, uint64_t *time_ns);
+
 struct id_list {
 	VECTOR(pid_t) all;
 };

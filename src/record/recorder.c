@@ -208,6 +208,12 @@ int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight
 	return recorder->operations->poll(recorder, timeout_ms, error);
 }
 
+void recorder_keep_time(struct recorder *recorder)
+{
+	if (recorder->operations->keep_time)
+		recorder->operations->keep_time(recorder);
+}
+
 int recorder_snapshot(struct recorder *recorder, struct ptsight_error *error)
 {
 	return recorder->operations->snapshot(recorder, error);

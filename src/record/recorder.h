@@ -95,6 +95,9 @@ int recorder_start(struct recorder *recorder, struct sink sink, struct ptsight_e
  */
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error);
 
+/** A sink that takes long over a record calls this now and then, so that samples stay on time. */
+void recorder_keep_time(struct recorder *recorder);
+
 /** Passes on the latest trace of a flight recording, which goes on. */
 int recorder_snapshot(struct recorder *recorder, struct ptsight_error *error);
 

@@ -6,9 +6,29 @@
 #include "base/clock.h"
 #include "base/io.h"
 
+#define LIVE_PIECE_BYTES 16000 // just under four of the decoder's windows
+
 static void warn(const struct run *run, const char *message)
 {
 	run->options.warn(run->options.context, message);
+}
+
+/** The packets of a software recording are decoded at once, which takes longer than a sample. */
+static int take_live(struct run *run, const struct record *record, struct ptsight_error *error)
+{
+	if (record->kind == RECORD_HEADER)
+		run->is_ordered = record->setup->is_ordered;
+	if (record->kind != RECORD_TRACE || !run->is_ordered)
+		return sink_take(&run->live, record, error);
+	struct record piece = *record;
+	for (size_t done = 0; done < record->size; done += piece.size) {
+		piece.bytes = record->bytes + done;
+		piece.size = MIN(record->size - done, LIVE_PIECE_BYTES);
+		piece.trace.offset = record->trace.offset + done;
+		TRY(sink_take(&run->live, &piece, error));
+		recorder_keep_time(run->recorder);
+	}
+	return 0;
 }
 
 static int take_record(void *context, const struct record *record, struct ptsight_error *error)
@@ -27,7 +47,7 @@ static int take_record(void *context, const struct record *record, struct ptsigh
 					 : "for more, free some space or write to another disk");
 		warn(run, error->message);
 	}
-	return run->live.take ? sink_take(&run->live, record, error) : 0;
+	return run->live.take ? take_live(run, record, error) : 0;
 }
 
 /** Wraps the owner's hooks. */

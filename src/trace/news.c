@@ -33,7 +33,9 @@ static bool apply(struct trace *trace, struct news *news)
 						   : code_take_line(trace, copy);
 	if (news->kind == RECORD_MAP || news->kind == RECORD_CHANGING)
 		return code_apply(trace, news);
-	return news->kind == RECORD_SWITCH ? turns_apply(trace, news) : tasks_apply(trace, news);
+	if (news->kind == RECORD_SWITCH)
+		return turns_apply(trace, news) && absences_apply(trace, news);
+	return tasks_apply(trace, news);
 }
 
 static bool add(struct trace *trace, struct news *news)
@@ -58,8 +60,9 @@ int news_take(struct trace *trace, const struct record *record, struct ptsight_e
 	} else if (record->kind == RECORD_SWITCH) {
 		if (!trace->setup.per_cpu)
 			return 0;
-		news.cpu = record->turn.cpu;
-		news.tid = record->turn.ends ? NO_THREAD : record->tid;
+		news.turn.cpu = record->turn.cpu;
+		news.turn.ends = record->turn.ends;
+		news.turn.is_preempted = record->turn.is_preempted;
 	} else if (record->kind == RECORD_SPACE) {
 		news.cr3 = record->cr3;
 	} else {

@@ -18,7 +18,10 @@ struct news {
 			uint64_t start, end, bias;
 			struct module *module; // NULL for anonymous memory
 		} map;
-		uint32_t cpu; // of a turn, whose thread is NO_THREAD if it ends
+		struct {
+			uint32_t cpu;
+			bool ends, is_preempted;
+		} turn;
 		uint64_t cr3;
 		struct record *copy; // of a sample or a line of code, with its arrays after it
 	};
@@ -173,6 +176,17 @@ bool turns_apply(struct trace *trace, const struct news *news);
 bool turns_enter(void *stream, struct decoder *decoder);
 
 void turns_fini(struct trace *trace);
+
+// absences.c
+
+/** Applies the news of a RECORD_SWITCH. */
+bool absences_apply(struct trace *trace, const struct news *news);
+
+/** Tells the observer of the absences of @thread, which has @left, up to its turn at @time_ns. */
+bool absences_report(struct trace *trace, struct trace_thread *thread, struct departure left,
+		     uint64_t time_ns);
+
+void absences_fini(struct trace *trace);
 
 // filter.c
 

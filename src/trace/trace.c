@@ -31,6 +31,7 @@ void trace_free(struct trace *trace)
 	map_fini(&trace->streams);
 	tasks_fini(trace);
 	turns_fini(trace);
+	absences_fini(trace);
 	filter_fini(trace);
 	vector_fini(&trace->cuts);
 	news_fini(trace);

@@ -69,6 +69,13 @@ size_t thread_program_at(const struct trace_thread *thread, uint64_t time_ns);
 const char *thread_name_at(const struct trace_thread *thread, size_t program, uint64_t time_ns,
 			   uint64_t *until_ns);
 
+/** A time during which a thread of a hardware trace had no CPU. */
+struct absence {
+	uint64_t start_ns, end_ns;
+	uint64_t turn_ns; // how long it had had one before, or 0
+	bool is_preempted;
+};
+
 /** What analyses a trace. Functions that return false have run out of memory. */
 struct observer {
 	void *context;
@@ -83,6 +90,8 @@ struct observer {
 	/** Takes a RECORD_SAMPLE, whose thread had the code of @view. */
 	bool (*sampled)(void *context, struct trace_thread *thread, struct view *view,
 			const struct record *sample);
+	/** The thread is about to run again, with the stack that it had before. May be NULL. */
+	bool (*absent)(struct trace_thread *thread, const struct absence *absence);
 };
 
 /** What may know the outcome of decoding some bytes, and so spare the decoder those. */
@@ -160,6 +169,7 @@ struct trace {
 	struct decoder *decoder; // its
 	struct map streams;	 // by number
 	struct map cpus;
+	struct map absences; // by tid
 	VECTOR(struct cut) cuts;
 	struct stream *unfinished; // in a trace that is in order, the one that has a piece queued
 	uint64_t queued_bytes;

@@ -17,13 +17,14 @@ struct cpu {
 
 bool turns_apply(struct trace *trace, const struct news *news)
 {
-	struct map_entry *entry = map_ensure(&trace->cpus, news->cpu);
+	struct map_entry *entry = map_ensure(&trace->cpus, news->turn.cpu);
 	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct cpu)))))
 		return false;
 	struct cpu *cpu = entry->pointer;
-	if (cpu->turns.count && vector_last(&cpu->turns)->tid == news->tid)
+	uint32_t tid = news->turn.ends ? NO_THREAD : news->tid;
+	if (cpu->turns.count && vector_last(&cpu->turns)->tid == tid)
 		return true;
-	return vector_push(&cpu->turns, (struct turn){ news->time_ns, news->pid, news->tid });
+	return vector_push(&cpu->turns, (struct turn){ news->time_ns, news->pid, tid });
 }
 
 void turns_fini(struct trace *trace)
@@ -205,7 +206,8 @@ bool turns_enter(void *host, struct decoder *decoder)
 	bool is_same = stream->thread && stream->turn == last_turn && turn.tid != NO_THREAD;
 	if ((!is_same && !trace->setup.is_ordered &&
 	     !take_thread(stream, find_thread(stream, &turn))) ||
-	    !take_program(stream, time_ns)) {
+	    !take_program(stream, time_ns) ||
+	    (!is_same && !absences_report(trace, stream->thread, decoder->left, turn.time_ns))) {
 		trace->graph->failed = true;
 		return false;
 	}

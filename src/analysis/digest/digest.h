@@ -15,7 +15,7 @@
 #include "base/words.h"
 #include "symbol/module.h"
 
-#define DIGEST_VERSION 3
+#define DIGEST_VERSION 4
 #define FLOORS_CALLER FUNCTION_OMITTED // stands for whatever has called the floor
 
 enum item_kind {
@@ -27,8 +27,8 @@ enum item_kind {
 
 	// Counts, from the time of the last ITEM_CLOCK on.
 	ITEM_HIT,   // subject: the caller; the site, the hits
-	ITEM_FLOOR, // it has been charged; its own instructions and cycles in the tree
-	ITEM_NODE,  // the parent (counting from the floor's, TREE_ROOT), self, calls, cycles
+	ITEM_FLOOR, // it has been charged; its own instructions and spent in the tree
+	ITEM_NODE,  // the parent (counting from the floor's, TREE_ROOT), self, calls, spent
 	ITEM_FRAME, // kind, lazy, caller, node, return address, total base, spent base
 	ITEM_TALLY, // self, total, and both as spent
 	ITEM_CLOCK, // subject: whether any is charged; instructions and spent, then the uncharged
@@ -38,6 +38,13 @@ enum item_kind {
 	ITEM_EDGE,	  // subject: the callee; the caller, the calls
 	ITEM_INSTRUCTION, // distance from the entry, times executed, times taken
 	ITEM_INDIRECT,	  // distance from the entry, the callee, the calls
+
+	// A sample, which leaves the counts where they are. Its stack is the true one as of the last
+	// ITEM_CLOCK, and the frames that these items put on top.
+	ITEM_SAMPLE,	   // subject: how many of the last sample's stay; whether there are any
+	ITEM_SAMPLE_FRAME, // subject: the function of one more; whether the call is a local one
+	ITEM_PLACE,	   // subject: the function; the address in its module, the time
+	ITEM_TIME,	   // the payload of a hint about that place
 
 	// What the decoder has reported, or asked its host.
 	ITEM_MOVE, // subject: where to; that block's flags, the kind, the address, the return

@@ -95,6 +95,22 @@ static void on_hinted(void *context, uint64_t payload)
 	stack->is_hinted = stack->has_hints = true;
 }
 
+static void on_reached(void *context, struct code_point point)
+{
+	struct digester *digester = digester_of(context);
+	if (digester->words)
+		spill_place(digester, point);
+}
+
+static void on_timed(void *context, uint64_t payload)
+{
+	struct digester *digester = digester_of(context);
+	if (!digester->words)
+		return;
+	spill_wait(digester);
+	spill_item(digester, ITEM_TIME, 0, payload);
+}
+
 static void on_lost(void *context, enum gap_kind kind)
 {
 	struct digester *digester = digester_of(context);
@@ -175,6 +191,9 @@ static int take_over_profile(struct digester *digester, struct ptsight_error *er
 	observer->listener.hinted = on_hinted;
 	observer->listener.lost = on_lost;
 	observer->listener.spun = on_spun;
+	observer->listener.reached = on_reached;
+	observer->listener.timed = on_timed;
+	observer->absent = NULL;
 	for (size_t i = 0; i < digester->options.watch_count; i++)
 		TRY(watches_add(&digester->profile->watches, digester->options.watches[i], error));
 	return 0;

@@ -69,6 +69,9 @@ void spill_wait(struct digester *digester);
 /** Passes on what belongs to the stack, and leaves it with only a floor, in @function. */
 void spill_stack(struct digester *digester, uint32_t function);
 
+/** Passes on the place of a sample, with the frames above the floor. */
+void spill_place(struct digester *digester, struct code_point point);
+
 /** Passes on all counts, as another thread may run next. */
 void spill_all(struct digester *digester);
 

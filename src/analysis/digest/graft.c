@@ -30,7 +30,7 @@ static bool graft_floor(struct replay *replay, struct stack *stack, uint32_t fun
 	replay->nodes.count = 0;
 	if (stack->tree) {
 		stack->tree->nodes[stack->top->node].self += operands[0];
-		tree_add_cycles(stack->tree, stack->top->node, operands[1]);
+		tree_add_spent(stack->tree, stack->top->node, spent_at(operands + 1));
 	}
 	return stack->top->function == function && vector_push(&replay->nodes, stack->top->node) &&
 	       vector_push(&replay->nodes, TREE_OVERFLOW);
@@ -44,7 +44,7 @@ static bool graft_node(struct replay *replay, struct tree *tree, uint32_t functi
 	uint32_t index = tree_child(tree, replay->nodes.items[operands[0]], function);
 	tree->nodes[index].self += operands[1];
 	tree->nodes[index].calls += operands[2];
-	tree_add_cycles(tree, index, operands[3]);
+	tree_add_spent(tree, index, spent_at(operands + 3));
 	return vector_push(&replay->nodes, index);
 }
 
@@ -147,4 +147,29 @@ bool graft_counts(struct replay *replay, struct thread_profile *thread, enum ite
 		return !keeps_instructions(thread) ||
 		       graft_instruction(&thread->profile->instructions, function, operands);
 	}
+}
+
+bool graft_sample(const struct replay *replay, struct thread_profile *thread, enum item_kind kind,
+		  uint32_t subject, const uint64_t *operands)
+{
+	struct stack *stack = &thread->counts.stack;
+	struct sampled_stack *sampled = &thread->time.stack;
+	if (!fitted_counts(thread))
+		return false;
+	if (kind == ITEM_SAMPLE && !subject)
+		return operands[0] ? sampled_stack_follow_to(sampled, stack, stack->top)
+				   : sampled_stack_follow(sampled, stack);
+	if (kind == ITEM_SAMPLE) {
+		size_t depth = (size_t)(stack->top - stack->frames);
+		sampled_stack_cut(sampled, depth + subject);
+		return sampled->frames.count == depth + subject;
+	}
+	uint32_t function = graft_function(replay, subject);
+	if (function == FUNCTION_NONE)
+		return false;
+	if (kind == ITEM_SAMPLE_FRAME)
+		return sampled_stack_push(sampled, function, operands[0]);
+	return time_account_reach(
+		thread, (struct code_point){ .module_vaddr = operands[0], .function = function },
+		operands[1]);
 }

@@ -10,11 +10,11 @@
 
 static const uint8_t operand_counts[ITEM_KINDS] = {
 	[ITEM_START] = 3,    [ITEM_WAIT] = 1,	     [ITEM_FUNCTION] = 3,
-	[ITEM_HIT] = 2,	     [ITEM_FLOOR] = 2,	     [ITEM_NODE] = 4,
+	[ITEM_HIT] = 2,	     [ITEM_FLOOR] = 3,	     [ITEM_NODE] = 5,
 	[ITEM_FRAME] = 8,    [ITEM_TALLY] = 6,	     [ITEM_CLOCK] = 6,
 	[ITEM_EDGE] = 2,     [ITEM_INSTRUCTION] = 3, [ITEM_MOVE] = 4,
 	[ITEM_JUMP] = 2,     [ITEM_HINT] = 1,	     [ITEM_ENTER] = MAX_OPERANDS,
-	[ITEM_INDIRECT] = 3,
+	[ITEM_INDIRECT] = 3, [ITEM_SAMPLE] = 1, [ITEM_SAMPLE_FRAME] = 1, [ITEM_PLACE] = 2, [ITEM_TIME] = 1,
 };
 
 struct item {
@@ -171,6 +171,10 @@ static bool follow_in_thread(struct replay *replay, struct decoder *d, const str
 		d->listener->hinted(d->context, item->operands[0]);
 	else if (item->kind == ITEM_LOST)
 		d->listener->lost(d->context, item->subject);
+	else if (item->kind == ITEM_TIME)
+		d->listener->timed(d->context, item->operands[0]);
+	else if (item->kind >= ITEM_SAMPLE && item->kind <= ITEM_PLACE)
+		return graft_sample(replay, d->context, item->kind, item->subject, item->operands);
 	else if (item->kind == ITEM_SPUN)
 		d->listener->spun(d->context);
 	else

@@ -53,3 +53,7 @@ uint32_t graft_function(const struct replay *replay, uint64_t function);
 /** Follows an item of counts. Returns false if it does not fit. */
 bool graft_counts(struct replay *replay, struct thread_profile *thread, enum item_kind kind,
 		  uint32_t subject, const uint64_t *operands);
+
+/** Likewise, for the items that give the stack and the place of a sample. */
+bool graft_sample(const struct replay *replay, struct thread_profile *thread, enum item_kind kind,
+		  uint32_t subject, const uint64_t *operands);

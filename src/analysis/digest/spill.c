@@ -40,7 +40,7 @@ static void spill_tree(struct digester *digester, const struct tree *tree)
 		const struct node *node = &tree->nodes[i];
 		spill_function(digester, node->function);
 		spill_item(digester, ITEM_NODE, node->function, node->parent, node->self,
-			   node->calls, tree->cycles[i]);
+			   node->calls, tree->spent[i][0], tree->spent[i][1]);
 	}
 	if (tree->count == tree->limit)
 		digester->budget = -1;
@@ -82,9 +82,9 @@ static void spill_counts(struct digester *digester, struct counts *counts)
 	spill_hits(digester, &counts->watch_hits);
 	if (is_charged) {
 		spill_function(digester, digester->floor);
+		spent_t own = stack->tree ? stack->tree->spent[TREE_ROOT] : (spent_t){ 0 };
 		spill_item(digester, ITEM_FLOOR, digester->floor,
-			   stack->tree ? stack->tree->nodes[TREE_ROOT].self : 0,
-			   stack->tree ? stack->tree->cycles[TREE_ROOT] : 0);
+			   stack->tree ? stack->tree->nodes[TREE_ROOT].self : 0, own[0], own[1]);
 		if (stack->tree)
 			spill_tree(digester, stack->tree);
 		spill_frames(digester, stack);
@@ -116,6 +116,24 @@ void spill_stack(struct digester *digester, uint32_t function)
 	if (digester->words)
 		spill_counts(digester, &digester->thread->counts);
 	lay_floor(digester, function);
+}
+
+void spill_place(struct digester *digester, struct code_point point)
+{
+	struct stack *stack = &digester->thread->counts.stack;
+	struct frame *floor = stack->frames + 1;
+	const struct frame *top = stack_sampled_top(stack, floor);
+	size_t kept = frames_sampled_depth(floor, top);
+	spill_wait(digester);
+	spill_item(digester, ITEM_SAMPLE, (uint32_t)kept, top > floor);
+	for (struct frame *frame = floor + 1 + kept; frame <= top; frame++) {
+		spill_function(digester, frame->function);
+		spill_item(digester, ITEM_SAMPLE_FRAME, frame->function, frame->kind == FRAME_LOCAL);
+		frame->is_sampled = true;
+	}
+	spill_function(digester, point.function);
+	spill_item(digester, ITEM_PLACE, point.function, point.module_vaddr,
+		   trace_now_ns(digester->trace));
 }
 
 static void spill_instructions(struct digester *digester, const struct counts *counts)

@@ -109,6 +109,8 @@ static int read_run(struct diff *diff, int side, struct ptsight_error *error)
 		status = (was_opened && is_profile(&input) ? read_saved
 							   : read_trace)(study, &summary, error);
 	if (status == 0)
+		status = summary_check_measure(&summary, error);
+	if (status == 0)
 		status = take_run(diff, side, &summary, error);
 	bool is_prefix = study->source.sideband; // of simple-pt's files
 	summary_fini(&summary);
@@ -153,6 +155,12 @@ int diff_read(struct diff *diff, struct ptsight_error *error)
 	const struct study *study = &diff->study;
 	TRY(read_run(diff, BEFORE, error));
 	TRY(read_run(diff, AFTER, error));
+	enum measure measure = study->profile_options.ranking.measure;
+	if (measure && diff->comparison.weights[BEFORE] != diff->comparison.weights[AFTER])
+		return fail(error, EINVAL,
+			    "--by %s means cycles in one run and time in the other; record both in the "
+			    "same way, or use --by instructions",
+			    measure_name(measure));
 	if (!comparison_match(&diff->comparison))
 		return fail_no_memory(error);
 	vector_each(tid, &study->selection.tids)

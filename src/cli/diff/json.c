@@ -43,7 +43,23 @@ static void put_run(FILE *out, const char *before, const struct run_facts *run)
 	putc('}', out);
 }
 
-static void put_function(FILE *out, const struct compared *function)
+/** Puts the changes of PREFIXcpu_ns and PREFIXwait_ns. @times is NULL if they mean nothing. */
+static void put_times(FILE *out, const struct comparison *comparison, const char *prefix,
+		      const struct times *times)
+{
+	fprintf(out, ", \"%scpu_ns\": ", prefix);
+	if (times && !comparison->lacks_cpu_time)
+		put_change(out, "", (struct change){ { times[BEFORE].cpu_ns, times[AFTER].cpu_ns } });
+	else
+		fputs("null", out);
+	fprintf(out, ", \"%swait_ns\": ", prefix);
+	if (times && !comparison->lacks_waits)
+		put_change(out, "", (struct change){ { times[BEFORE].wait_ns, times[AFTER].wait_ns } });
+	else
+		fputs("null", out);
+}
+
+static void put_function(FILE *out, const struct comparison *comparison, const struct compared *function)
 {
 	const struct alias *earlier = &function->as[BEFORE];
 	put_text(out, "{\"name\": ", compared_alias(function)->name);
@@ -61,6 +77,8 @@ static void put_function(FILE *out, const struct compared *function)
 		fputs(", \"total_instructions\": null", out);
 	else
 		put_change(out, ", \"total_instructions\": ", function->total);
+	put_times(out, comparison, "self_", function->self_time);
+	put_times(out, comparison, "total_", function->lacks_total ? NULL : function->total_time);
 	putc('}', out);
 }
 
@@ -91,13 +109,15 @@ void diff_print_json(FILE *out, const struct diff *diff)
 	put_run(out, ", \"b\": ", &diff->runs[AFTER]);
 	put_change(out, ", \"totals\": {\"instructions\": ", comparison->instructions);
 	put_change(out, ", \"calls\": ", comparison->calls);
-	fputs("}, \"symbols\": [", out);
+	put_times(out, comparison, "", comparison->time);
+	put_text(out, "}, \"ranked_by\": ", weight_key(comparison->weights[AFTER]));
+	fputs(", \"symbols\": [", out);
 	size_t count = 0;
 	vector_each(function, &comparison->functions) {
 		if (!diff_shows(diff, function))
 			continue;
 		fputs(count++ ? ", " : "", out);
-		put_function(out, function);
+		put_function(out, comparison, function);
 	}
 	fputs("], \"gate\": ", out);
 	if (gate_is_set(&diff->gate))

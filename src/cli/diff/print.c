@@ -12,13 +12,14 @@ enum column {
 	COLUMN_SELF,
 	COLUMN_TOTAL_CHANGE,
 	COLUMN_TOTAL,
+	COLUMN_INSTRUCTIONS_CHANGE, // unless the columns before are of instructions
 	COLUMN_CALLS_CHANGE,
 	COLUMN_CALLS,
 	COLUMNS,
 };
 
 static const char *const titles[COLUMNS] = { "+/-Self", "%",	    "Self", "+/-Total",
-					     "Total",	"+/-Calls", "Calls" };
+					     "Total",	"+/-Instructions", "+/-Calls", "Calls" };
 
 const char *change_text(char buffer[COUNT_TEXT_BYTES + 1], struct change change)
 {
@@ -40,22 +41,55 @@ const char *change_percent_text(char buffer[COUNT_TEXT_BYTES + 1], struct change
 	return isinf(share) ? "new" : buffer;
 }
 
-static const char *cell(const struct compared *function, enum column column,
-			char buffer[COUNT_TEXT_BYTES + 1])
+static bool is_by_time(const struct comparison *comparison)
+{
+	return comparison->weights[AFTER] >= WEIGHT_CPU_TIME;
+}
+
+static const char *weight_change_text(char buffer[COUNT_TEXT_BYTES + 1],
+				      const struct comparison *comparison, struct change change)
+{
+	if (!is_by_time(comparison) || !change_size(change))
+		return change_text(buffer, change);
+	snprintf(buffer, COUNT_TEXT_BYTES + 1, "%c%s", change_is_growth(change) ? '+' : '-',
+		 TIME_TEXT(change_size(change)));
+	return buffer;
+}
+
+static const char *weight_percent_text(char buffer[COUNT_TEXT_BYTES + 1],
+				       const struct comparison *comparison, struct change change)
+{
+	double share = change_percent(change);
+	if (!comparison->is_sampled)
+		return change_percent_text(buffer, change);
+	snprintf(buffer, COUNT_TEXT_BYTES + 1, "%+.0f%%", share);
+	return change.of[BEFORE] && change.of[AFTER] ? buffer : "-";
+}
+
+static const char *cell(const struct comparison *comparison, const struct compared *function,
+			enum column column, char buffer[COUNT_TEXT_BYTES + 1])
 {
 	bool is_total = column == COLUMN_TOTAL_CHANGE || column == COLUMN_TOTAL;
-	struct change change = is_total		       ? function->total
-			       : column <= COLUMN_SELF ? function->self
-						       : function->calls;
+	struct change weight = is_total ? function->total_weight : function->self_weight;
 	if (is_total && function->lacks_total)
 		return "-";
-	if (column == COLUMN_SELF_PERCENT)
+	switch (column) {
+	case COLUMN_SELF_PERCENT:
 		return !function->as[BEFORE].name  ? "added"
 		       : !function->as[AFTER].name ? "removed"
-						   : change_percent_text(buffer, change);
-	return column == COLUMN_SELF || column == COLUMN_TOTAL || column == COLUMN_CALLS
-		       ? text_count(buffer, change.of[AFTER])
-		       : change_text(buffer, change);
+						   : weight_percent_text(buffer, comparison, weight);
+	case COLUMN_SELF:
+	case COLUMN_TOTAL:
+		return (is_by_time(comparison) ? some_time_text : text_count)(buffer, weight.of[AFTER]);
+	case COLUMN_INSTRUCTIONS_CHANGE:
+		return change_text(buffer, function->self);
+	case COLUMN_CALLS_CHANGE:
+		return change_text(buffer, function->calls);
+	case COLUMN_CALLS:
+		return text_count(buffer, function->calls.of[AFTER]);
+	default:
+		return weight_change_text(buffer, comparison, weight);
+	}
 }
 
 static void print_run(FILE *out, const struct run_facts *run, char letter)
@@ -81,6 +115,12 @@ static void print_runs(FILE *out, const struct diff *diff)
 		diff->runs[BEFORE].has_lower_bounds || diff->runs[AFTER].has_lower_bounds
 			? ", in what was counted"
 			: "");
+	char change[COUNT_TEXT_BYTES + 1], share[COUNT_TEXT_BYTES + 1];
+	if (comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
+		fprintf(out, "Self and Total are %s%s: %s (%s) in all. --by instructions is exact.\n",
+			weight_words(comparison->weights[AFTER]), comparison->is_sampled ? ", sampled" : "",
+			weight_change_text(change, comparison, comparison->weight),
+			weight_percent_text(share, comparison, comparison->weight));
 	vector_each(module, &comparison->modules) {
 		if (!module_is_renamed(module))
 			continue;
@@ -94,7 +134,7 @@ static void print_runs(FILE *out, const struct diff *diff)
 static bool has_row(const struct diff *diff, const struct compared *function)
 {
 	return diff_shows(diff, function) &&
-	       (compared_has_changed(function) || diff->study.symbols.all.count);
+	       (compared_has_changed(function) || compared_weight_has_changed(&diff->comparison, function) || diff->study.symbols.all.count);
 }
 
 /** The last width is that of the names. */
@@ -108,20 +148,21 @@ static void measure(const struct diff *diff, size_t widths[COLUMNS + 1])
 		if (!has_row(diff, function) || (diff->study.limit && count++ >= diff->study.limit))
 			continue;
 		for (enum column i = 0; i < COLUMNS; i++)
-			widths[i] = MAX(widths[i], strlen(cell(function, i, buffer)));
+			widths[i] = MAX(widths[i], strlen(cell(&diff->comparison, function, i, buffer)));
 		size_t name = text_columns(compared_alias(function)->name);
 		widths[COLUMNS] = MAX(widths[COLUMNS], MIN(name, USUAL_NAME_COLUMNS));
 	}
 }
 
 /** Prints the titles for NULL. */
-static void print_row(FILE *out, const struct compared *function, const size_t widths[COLUMNS + 1])
+static void print_row(FILE *out, const struct comparison *comparison, const struct compared *function, const size_t widths[COLUMNS + 1])
 {
 	char buffer[COUNT_TEXT_BYTES + 1];
 	const char *name = function ? compared_alias(function)->name : "Function";
 	for (enum column i = 0; i < COLUMNS; i++)
-		fprintf(out, "%*s  ", (int)widths[i],
-			function ? cell(function, i, buffer) : titles[i]);
+		if (i != COLUMN_INSTRUCTIONS_CHANGE || comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
+			fprintf(out, "%*s  ", (int)widths[i],
+				function ? cell(comparison, function, i, buffer) : titles[i]);
 	text_print(out, name);
 	fprintf(out, "%*s  ", (int)(widths[COLUMNS] - MIN(widths[COLUMNS], text_columns(name))),
 		"");
@@ -141,12 +182,12 @@ void diff_print_text(FILE *out, const struct diff *diff)
 			continue;
 		}
 		if (!count)
-			print_row(out, NULL, widths);
+			print_row(out, &diff->comparison, NULL, widths);
 		if (count++ < diff->study.limit || !diff->study.limit)
-			print_row(out, function, widths);
+			print_row(out, &diff->comparison, function, widths);
 	}
 	print_rest(out, &diff->study, count, "changed function");
 	if (same)
-		fprintf(out, "%s%s function%s the same.\n",
-			count ? "" : "No change: ", COUNT_TEXT(same), same == 1 ? " is" : "s are");
+		fprintf(out, "%s%s function%s the same%s.\n",
+			count ? "" : "No change: ", COUNT_TEXT(same), same == 1 ? " is" : "s are", diff->comparison.is_sampled ? ", as far as samples tell" : "");
 }

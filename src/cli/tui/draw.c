@@ -3,17 +3,15 @@
 
 #include <curses.h>
 
-#include "base/saturate.h"
 #include "base/text.h"
 #include "cli/tui/paint.h"
 
-#define TOP_LINES 2
+#define MAX_WAIT_LINES 5
+#define MIN_LINES_FOR_TIME 12
 #define MIN_TABLE_LINES 5
 #define MAX_EDGE_LINES 8
 #define OUTPUT_LINES 2
 #define OUTPUT_TAIL_BYTES 16384
-#define WIDE_COLUMNS 110 // room for the instruction counts
-#define MAX_MODULE_COLUMNS 24
 
 /** The rows that are still free. The lower panes take theirs from the bottom. */
 struct area {
@@ -33,7 +31,8 @@ static int take_lines(struct area *area, int lines)
 	return area->bottom -= lines;
 }
 
-static void draw_title(const struct screen *screen)
+/** Returns how many lines it took. */
+static int draw_title(const struct screen *screen)
 {
 	const struct top *top = screen->top;
 	const struct trace *trace = top->study.trace;
@@ -63,11 +62,14 @@ static void draw_title(const struct screen *screen)
 	paint(1, 0, COLS, screen->whole.gap_count ? STYLE_WARNING : STYLE_PLAIN, " %s%s: %s",
 	      screen->shows_recent ? "Last interval" : "Whole run", who,
 	      describe_totals(screen_summary(screen), totals, sizeof(totals)));
+	if (!screen->whole.has_waits || LINES < MIN_LINES_FOR_TIME)
+		return 2;
+	paint(2, 0, COLS, STYLE_PLAIN, " %s", describe_time(screen_summary(screen), totals, sizeof(totals)));
+	return 3;
 }
 
 static void draw_keys(const struct screen *screen)
 {
-	static const char *const orders[SORT_ORDERS] = { "self", "total", "calls", "name" };
 	bool runs = screen->top->is_live && !screen->top->finished;
 	if (screen->prompt == PROMPT_SEARCH)
 		paint(LINES - 1, 0, COLS, STYLE_TITLE, " Search: %s_", screen->search);
@@ -76,93 +78,21 @@ static void draw_keys(const struct screen *screen)
 		      " Line for the program (Ctrl-D ends its input): %s_", screen->input);
 	else
 		paint(LINES - 1, 0, COLS, STYLE_TITLE,
-		      " h help  q %s  a annotate  s sort: %s  / %s%s  i interval  t threads",
+		      " h help  q %s  a annotate  s sort: %s  b by  / %s%s  i interval  t threads  w waits",
 		      !runs			      ? "quit"
 		      : screen->top->run.options.argv ? "end program"
 						      : "detach",
-		      orders[screen->sort], *screen->search ? "search: " : "search",
+		      sort_order_name(screen->whole.ranking.order), *screen->search ? "search: " : "search",
 		      screen->search);
 }
 
-/** Brings the cursor into a window of @lines. */
-static void scroll_to_cursor(struct scroll *scroll, size_t count, int lines)
+void scroll_to_cursor(struct scroll *scroll, size_t count, int lines)
 {
 	scroll->height = (size_t)MAX(lines, 1);
 	scroll->cursor = MIN(scroll->cursor, count ? count - 1 : 0);
 	scroll->first = MIN(scroll->first, MIN(scroll->cursor, count - MIN(count, scroll->height)));
 	if (scroll->cursor >= scroll->first + scroll->height)
 		scroll->first = scroll->cursor - scroll->height + 1;
-}
-
-static int width_of(uint64_t count, int least)
-{
-	return MAX((int)strlen(COUNT_TEXT(count)), least);
-}
-
-static uint64_t per_second(const struct summary *summary, uint64_t count)
-{
-	return summary->seconds > 0 ? saturate_u64((double)count / summary->seconds + 0.5) : 0;
-}
-
-/** Draws a line of the table from its cells: six figures, the function, the module, cycles and IPC.
- */
-static void draw_cells(int y, enum style style, const struct summary *summary,
-		       const char *const *cells)
-{
-	char figures[256];
-	int used = snprintf(figures, sizeof(figures), "%7s %7s  %*s  %*s  ", cells[0], cells[1],
-			    width_of(summary->calls, 6), cells[2],
-			    width_of(per_second(summary, summary->calls), 7), cells[3]);
-	if (COLS >= WIDE_COLUMNS)
-		used += snprintf(figures + used, sizeof(figures) - (size_t)used, "%*s  %*s  ",
-				 width_of(summary->instructions, 11), cells[4],
-				 width_of(summary->instructions, 11), cells[5]);
-	if (summary->trace && summary->trace->has_cycles && COLS >= WIDE_COLUMNS)
-		used += snprintf(figures + used, sizeof(figures) - (size_t)used, "%*s  ",
-				 width_of(summary->spent[SPENT_CYCLES], 6), cells[8]);
-	if (summary->trace && summary->trace->has_cycles)
-		used += snprintf(figures + used, sizeof(figures) - (size_t)used, "%5s  ", cells[9]);
-	int module = MIN((COLS - used) / 3, MAX_MODULE_COLUMNS);
-	paint(y, 0, COLS - module, style, "%s%s", figures, cells[6]);
-	paint(y, COLS - module, module, style, " %s", cells[7]);
-}
-
-static void draw_table(struct screen *screen, struct area area)
-{
-	const struct summary *summary = screen_summary(screen);
-	bool is_sampled = summary_is_sampled(summary);
-	char title[64];
-	snprintf(title, sizeof(title), "Function (%% of %s%s)", is_sampled ? "sampled " : "",
-		 summary->weight == WEIGHT_INSTRUCTIONS ? "insns" : weight_name(summary));
-	draw_cells(area.top++, STYLE_HEADING, summary,
-		   (const char *[]){ "Self", "Total", "Calls", "Calls/s", "Self insns",
-				     "Total insns", title, "Module", "Cycles", "IPC" });
-	struct scroll *scroll = &screen->row_scroll;
-	scroll_to_cursor(scroll, screen->rows.count, height(&area));
-	for (size_t i = scroll->first; i < screen->rows.count && area.top < area.bottom; i++) {
-		const struct row *row = &screen->rows.items[i];
-		char self[16], total[16];
-		snprintf(self, sizeof(self), "%.2f%%", overhead(summary, row));
-		snprintf(total, sizeof(total), "%.2f%%",
-			 percent(row_total_weight(summary, row), summary_weight(summary)));
-		draw_cells(area.top++, i == scroll->cursor ? STYLE_SELECTED : STYLE_PLAIN, summary,
-			   (const char *[]){
-				   self, is_sampled ? "-" : total,
-				   row_knows_calls(summary, row) ? COUNT_TEXT(row->calls) : "-",
-				   summary->seconds > 0 && !is_sampled
-					   ? COUNT_TEXT(per_second(summary, row->calls))
-					   : "-",
-				   knows_instructions(summary, row->self) ? COUNT_TEXT(row->self)
-									  : "-",
-				   is_sampled ? "-" : COUNT_TEXT(row->total),
-				   function_name(summary->modules, row->function),
-				   function_module_name(summary->modules, row->function),
-				   COUNT_TEXT(row->self_spent[SPENT_CYCLES]),
-				   ipc_text((char[COUNT_TEXT_BYTES]){ 0 }, row) });
-	}
-	if (!screen->rows.count)
-		paint(area.top, 0, COLS, STYLE_PLAIN, "  %s",
-		      *screen->search ? "No function matches the search." : "Nothing ran.");
 }
 
 static void draw_edges(const struct screen *screen, struct area area, bool callers)
@@ -179,7 +109,7 @@ static void draw_edges(const struct screen *screen, struct area area, bool calle
 	vector_each(edge, &summary->edges.all) {
 		if ((callers ? edge->callee : edge->caller) != function)
 			continue;
-		digits = width_of(edge->count, digits);
+		digits = MAX(digits, count_columns(edge->count, ""));
 		if (count++ < height(&area))
 			paint(area.top + count - 1, x, width, STYLE_PLAIN, " %*s  %s", digits,
 			      COUNT_TEXT(edge->count),
@@ -273,18 +203,64 @@ static void draw_warning(const char *message, struct area *area)
 		paint(y + 1, 0, COLS, STYLE_WARNING, "%s", message + first);
 }
 
+/** Draws the waits from the one at @first on, under a rule. @cursor is the one to mark. */
+static void draw_waits(const struct screen *screen, struct area area, size_t first, size_t cursor)
+{
+	const struct summary *summary = screen_summary(screen);
+	const struct study *study = &screen->top->study;
+	char line[WAIT_LINE_BYTES], title[256];
+	bool is_stalled = describe_stall(summary, line, sizeof(line));
+	snprintf(title, sizeof(title), " %.200s (w %s)", is_stalled ? line : "Waiting",
+		 screen->page == PAGE_WAITS ? "returns" : "shows all");
+	paint_rule(area.top++, 0, COLS, title);
+	paint(area.top++, 0, COLS, is_stalled ? STYLE_WARNING : STYLE_STRONG, "%s",
+	      summary->waits.rows.count ? describe_wait(study, summary, NULL, line)
+	      : summary->has_waits	? "  No thread has waited."
+					: "  The trace does not tell of waits.");
+	for (size_t i = first; i < summary->waits.rows.count && area.top < area.bottom; i++) {
+		const struct wait_row *row = &summary->waits.rows.items[i];
+		if (screen->page == PAGE_WAITS ? wait_passes_filters(study, row) : wait_is_shown(study, summary, row))
+			paint(area.top++, 0, COLS, i == cursor ? STYLE_SELECTED : STYLE_PLAIN, "%s",
+			      describe_wait(study, summary, row, line));
+	}
+}
+
+static void draw_waits_page(struct screen *screen, struct area area)
+{
+	struct scroll *scroll = &screen->wait_scroll;
+	scroll_to_cursor(scroll, screen_summary(screen)->waits.rows.count, height(&area) - 2);
+	draw_waits(screen, area, scroll->first, scroll->cursor);
+}
+
+/** Shows the longest waits at the top of @area, if the program mostly waits. */
+static void draw_longest_waits(const struct screen *screen, struct area *area)
+{
+	const struct summary *summary = screen_summary(screen);
+	int lines = 0;
+	if (!summary_mostly_waits(summary))
+		return;
+	vector_each(row, &summary->waits.rows)
+		lines += wait_is_shown(&screen->top->study, summary, row);
+	lines = MIN(MIN(lines, MAX_WAIT_LINES) + 2, height(area) - MIN_TABLE_LINES);
+	if (lines <= 2)
+		return;
+	draw_waits(screen, (struct area){ area->top, area->top + lines }, 0, SIZE_MAX);
+	area->top += lines;
+}
+
 static void draw_functions(struct screen *screen, struct area area)
 {
 	if (screen->warnings.count)
 		draw_warning(*vector_last(&screen->warnings), &area);
 	if (screen->watch_problem.code)
 		draw_warning(screen->watch_problem.message, &area);
+	draw_longest_waits(screen, &area);
 	draw_watches(screen, &area);
 	draw_output(screen, &area, OUTPUT_LINES);
 
 	struct area edges = { .bottom = area.bottom };
 	edges.top = take_lines(&area, MAX(MIN(height(&area) / 3, MAX_EDGE_LINES), 2));
-	draw_table(screen, area);
+	screen_draw_table(screen, area.top, area.bottom);
 	if (edges.top >= 0 && screen->rows.count) {
 		draw_edges(screen, edges, true);
 		draw_edges(screen, edges, false);
@@ -335,12 +311,14 @@ static void draw_help(const struct screen *screen, struct area area)
 	static const char *const keys[][2] = {
 		{ "Up Down PgUp PgDn", "Select a function (also j, k, Home and End)" },
 		{ "Left Right", "Go to its busiest caller or callee" },
-		{ "a Enter", "Annotate: its source and instructions, with their counts" },
+		{ "a Enter", "Annotate: its source and instructions, with counts and time" },
 		{ "s", "Sort by self, total, calls or name" },
+		{ "b", "Rank by CPU time, by that and waiting, or by instructions" },
 		{ "/", "Search functions and modules; Esc shows all again" },
 		{ "i", "Figures of the last interval, or of the whole run" },
 		{ "p Space", "Pause the view; the program runs on, and is counted" },
 		{ "t", "Threads and processes; Enter picks one" },
+		{ "w", "Where the program waits, and on which locks" },
 		{ "o", "The program's output" },
 		{ ">", "Type a line for the program" },
 		{ "d", "Detach: close the view, and let the program finish" },
@@ -355,12 +333,12 @@ static void draw_help(const struct screen *screen, struct area area)
 		return;
 	paint(area.top + 1, 0, COLS, STYLE_PLAIN,
 	      " Self is a function's own share of all %s; Total adds its callees.",
-	      weight_name(&screen->whole));
+	      weight_words(screen->whole.weight));
 	paint(area.top + 2, 0, COLS, STYLE_PLAIN, " %s",
 	      summary_is_sampled(&screen->whole)
 		      ? "Figures count only what lies within the samples."
 	      : screen->whole.trace->setup.is_ordered
-		      ? "Counts are exact. Times and rates include the recorder's own cost."
+		      ? "Counts are exact, and CPU time is sampled. Calls/s is with the recorder's cost."
 		      : "Counts are exact for all that is decoded.");
 	if (screen->top->is_live)
 		paint(area.top + 3, 0, COLS, STYLE_PLAIN, " ptsight is %s.",
@@ -369,13 +347,14 @@ static void draw_help(const struct screen *screen, struct area area)
 
 void screen_draw(struct screen *screen)
 {
-	struct area area = { TOP_LINES, LINES - 1 };
 	erase();
-	draw_title(screen);
+	struct area area = { draw_title(screen), LINES - 1 };
 	if (screen->page == PAGE_FUNCTIONS)
 		draw_functions(screen, area);
 	else if (screen->page == PAGE_THREADS)
 		draw_threads(screen, area);
+	else if (screen->page == PAGE_WAITS)
+		draw_waits_page(screen, area);
 	else if (screen->page == PAGE_CODE)
 		draw_code(screen, area);
 	else if (screen->page == PAGE_OUTPUT)

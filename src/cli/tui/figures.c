@@ -5,19 +5,6 @@
 
 #define LINES_ABOVE_HOTTEST 4
 
-static int compare_rows(const void *one, const void *other, void *context)
-{
-	const struct screen *screen = context;
-	const struct modules *modules = screen->whole.modules;
-	const struct row *a = one, *b = other;
-	int order = screen->sort == SORT_TOTAL	 ? COMPARE(row_total_weight(&screen->whole, b),
-							   row_total_weight(&screen->whole, a))
-		    : screen->sort == SORT_CALLS ? COMPARE(b->calls, a->calls)
-						 : strcmp(function_name(modules, a->function),
-							  function_name(modules, b->function));
-	return order ? order : COMPARE(a->function, b->function);
-}
-
 static bool is_listed(const struct screen *screen, uint32_t function)
 {
 	const struct modules *modules = screen->whole.modules;
@@ -32,9 +19,6 @@ void screen_list_rows(struct screen *screen)
 	vector_each(row, &screen_summary(screen)->rows)
 		if (is_listed(screen, row->function) && !vector_push(&screen->rows, *row))
 			break;
-	if (screen->sort != SORT_SELF && screen->rows.count)
-		qsort_r(screen->rows.items, screen->rows.count, sizeof(struct row), compare_rows,
-			screen);
 
 	screen->row_scroll.cursor = 0;
 	for (size_t i = 0; i < screen->rows.count; i++)
@@ -59,7 +43,7 @@ static void check_watches(struct screen *screen)
 static void list_code(struct screen *screen)
 {
 	struct top *top = screen->top;
-	if (!listing_make(&screen->listing, &top->study, screen->annotated))
+	if (!listing_make(&screen->listing, &top->study, &screen->whole, screen->annotated))
 		top->failed = fail_no_memory(&top->error) < 0;
 }
 
@@ -71,10 +55,33 @@ void screen_annotate(struct screen *screen)
 	const struct listing *listing = &screen->listing;
 	size_t hottest = 0;
 	while (hottest < listing->lines.count &&
-	       listing->lines.items[hottest].count != listing->most)
+	       listing->lines.items[hottest].heat != listing->most)
 		hottest++;
 	screen->code_scroll =
 		(struct scroll){ hottest, hottest - MIN(hottest, LINES_ABOVE_HOTTEST) };
+}
+
+/** An interval has too few samples to choose its own weight by, and takes that of the whole run. */
+static void list_all(struct screen *screen)
+{
+	bool has_choice = screen->chosen.tids.count || screen->chosen.pids.count;
+	screen->recent.ranking = screen->whole.ranking;
+	screen->recent.weight = screen->whole.weight;
+	summary_sort(&screen->recent);
+	list_thread_lines(&screen->threads, has_choice ? &screen->everything : &screen->whole);
+	if (screen->page == PAGE_CODE)
+		list_code(screen);
+	screen_list_rows(screen);
+}
+
+void screen_rank(struct screen *screen, struct ranking ranking)
+{
+	screen->top->study.profile->options.ranking = ranking;
+	summary_rank(&screen->whole, ranking);
+	if (screen->everything.trace)
+		summary_rank(&screen->everything, ranking);
+	screen->selected = FUNCTION_NONE;
+	list_all(screen);
 }
 
 void screen_refresh(struct screen *screen)
@@ -98,11 +105,8 @@ void screen_refresh(struct screen *screen)
 	screen->refreshed_ns = now_ns;
 	screen->is_final = top->finished;
 
-	list_thread_lines(&screen->threads, has_choice ? &screen->everything : &screen->whole);
 	check_watches(screen);
-	if (screen->page == PAGE_CODE)
-		list_code(screen);
-	screen_list_rows(screen);
+	list_all(screen);
 }
 
 void screen_choose(struct screen *screen, const struct thread_line *line)

@@ -82,6 +82,8 @@ static void take_page_key(struct screen *screen, int key)
 			screen_choose(screen, &line);
 			screen->page = PAGE_FUNCTIONS;
 		}
+	} else if (screen->page == PAGE_WAITS) {
+		move_cursor(&screen->wait_scroll, screen_summary(screen)->waits.rows.count, key);
 	} else if (screen->page == PAGE_CODE) {
 		if (!move_cursor(&screen->code_scroll, screen->listing.lines.count, key) &&
 		    (key == 'a' || key == KEY_LEFT || is_enter(key)))
@@ -102,6 +104,26 @@ static void take_page_key(struct screen *screen, int key)
 static void toggle_page(struct screen *screen, enum page page)
 {
 	screen->page = screen->page == page ? PAGE_FUNCTIONS : page;
+}
+
+static void next_order(struct screen *screen)
+{
+	struct ranking ranking = screen->whole.ranking;
+	ranking.order = (ranking.order + 1) % SORT_ORDERS;
+	ranking.has_order = true;
+	screen_rank(screen, ranking);
+}
+
+/** Goes on to the next measure that the trace has, and that is not the one on show. */
+static void next_measure(struct screen *screen)
+{
+	struct ranking ranking = screen->whole.ranking;
+	enum weight shown = screen->whole.weight;
+	for (int tries = 0; tries < MEASURES && screen->whole.weight == shown; tries++) {
+		ranking.measure = ranking.measure % (MEASURES - 1) + 1;
+		if (summary_has_measure(&screen->whole, ranking.measure))
+			screen_rank(screen, ranking);
+	}
 }
 
 void screen_take_key(struct screen *screen, int key)
@@ -152,9 +174,14 @@ void screen_take_key(struct screen *screen, int key)
 		screen->search[0] = '\0';
 		break;
 	case 's':
-		screen->sort = (screen->sort + 1) % SORT_ORDERS;
-		screen->selected = FUNCTION_NONE;
-		break;
+		next_order(screen);
+		return;
+	case 'b':
+		next_measure(screen);
+		return;
+	case 'w':
+		toggle_page(screen, PAGE_WAITS);
+		return;
 	case 'i':
 		screen->shows_recent = !screen->shows_recent;
 		break;

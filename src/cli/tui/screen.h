@@ -10,16 +10,10 @@
 enum page {
 	PAGE_FUNCTIONS,
 	PAGE_THREADS,
+	PAGE_WAITS,
 	PAGE_OUTPUT,
 	PAGE_CODE,
 	PAGE_HELP
-};
-enum sort_order {
-	SORT_SELF,
-	SORT_TOTAL,
-	SORT_CALLS,
-	SORT_NAME,
-	SORT_ORDERS
 };
 enum prompt {
 	PROMPT_NONE,
@@ -48,15 +42,14 @@ struct screen {
 	uint64_t refreshed_ns;
 	bool is_final; // the figures are those of the finished trace
 
-	VECTOR(struct row) rows; // filtered and sorted
+	VECTOR(struct row) rows; // filtered
 	struct thread_lines threads;
 	struct listing listing; // of `annotated`
 	uint32_t annotated;
-	struct scroll row_scroll, thread_scroll, code_scroll;
+	struct scroll row_scroll, thread_scroll, code_scroll, wait_scroll;
 	uint32_t selected; // the function that the cursor follows, or FUNCTION_NONE for the first
 
 	enum page page;
-	enum sort_order sort;
 	bool shows_recent, paused;
 	enum prompt prompt;
 	char search[LINE_EDIT_BYTES], input[LINE_EDIT_BYTES];
@@ -81,6 +74,9 @@ void screen_refresh(struct screen *screen);
 /** Lists the rows again, after a change of the search, the order or the figures shown. */
 void screen_list_rows(struct screen *screen);
 
+/** Ranks the figures at hand by @ranking from now on. */
+void screen_rank(struct screen *screen, struct ranking ranking);
+
 /** Shows only the thread or process of @line from now on. */
 void screen_choose(struct screen *screen, const struct thread_line *line);
 
@@ -91,6 +87,17 @@ void screen_fini(struct screen *screen);
 
 // draw.c
 void screen_draw(struct screen *screen);
+
+/** Brings the cursor into a window of @lines. */
+void scroll_to_cursor(struct scroll *scroll, size_t count, int lines);
+
+// table.c
+
+/** Draws the table of functions in the lines from @top to before @bottom. */
+void screen_draw_table(struct screen *screen, int top, int bottom);
+
+/** Returns how often @count is in a second of @summary. */
+uint64_t per_second(const struct summary *summary, uint64_t count);
 
 // keys.c
 void screen_take_key(struct screen *screen, int key);

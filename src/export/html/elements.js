@@ -5,9 +5,10 @@ const thousands = new Intl.NumberFormat("en-US");
 const countText = count => thousands.format(count);
 const counted = (count, noun) => `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-function percentText(part, whole) {
-	const percent = whole ? 100 * part / whole : 0;
-	return part && percent < 0.005 ? "<0.01%" : `${percent.toFixed(2)}%`;
+function percentText(part, whole, decimals = 2) {
+	const percent = whole ? 100 * part / whole : 0, least = 10 ** -decimals;
+	return part && percent < least / 2 ? `<${least.toFixed(decimals)}%` :
+		`${percent.toFixed(decimals)}%`;
 }
 
 function timeText(ns) {

@@ -8,13 +8,15 @@
 static bool is_kept(const struct contexts *contexts, const struct context *context,
 		    double min_percent)
 {
-	struct cost total = context->total, whole = contexts->all.items->total;
-	return context->depth <= MAX_DEPTH && (total.instructions || total.cycles) &&
-	       MAX(percent(total.instructions, whole.instructions),
-		   percent(total.cycles, whole.cycles)) >= min_percent;
+	const struct cost *total = &context->total, *whole = &contexts->all.items->total;
+	for (enum metric metric = 0; metric < METRICS && context->depth <= MAX_DEPTH; metric++)
+		if (cost_metric(total, metric) &&
+		    percent(cost_metric(total, metric), cost_metric(whole, metric)) >= min_percent)
+			return true;
+	return false;
 }
 
-/** Returns the least share that keeps few enough. The last leaves at most 100 to a level. */
+/** Returns the least share that keeps few enough. The last leaves at most 200 to a level. */
 static double choose_min_percent(const struct contexts *contexts)
 {
 	static const double steps[] = { 0,	0.00001, 0.00002, 0.00005, 0.0001, 0.0002,
@@ -31,10 +33,11 @@ static double choose_min_percent(const struct contexts *contexts)
 
 static void put_context(struct page *page, const struct context *context)
 {
-	fprintf(page->out, "[%d,%u,%lu,%lu,%lu", (int)context->function - 1, context->depth,
-		context->calls, context->total.instructions, context->self.instructions);
-	if (page->summary->trace->has_cycles)
-		fprintf(page->out, ",%lu,%lu", context->total.cycles, context->self.cycles);
+	fprintf(page->out, "[%d,%u,%lu", (int)context->function - 1, context->depth, context->calls);
+	for (enum metric metric = 0; metric < METRICS; metric++)
+		if (summary_has_metric(page->summary, metric))
+			fprintf(page->out, ",%lu,%lu", cost_metric(&context->total, metric),
+				cost_metric(&context->self, metric));
 	putc(']', page->out);
 }
 

@@ -16,9 +16,9 @@ class Flame {
 		this.isSearching = false;
 		this.assignHues();
 		this.listen();
-		if (profile.cycles)
-			byId("unit").prepend(new Option("cycles", "cycle", true, true));
-		byId("unit").disabled = !profile.cycles;
+		byId("unit").append(...units.map(({ title, key }) => new Option(title, key)));
+		byId("unit").value = bestUnit();
+		byId("unit").disabled = units.length < 2;
 		this.measure();
 		this.box.style.height = `min(32vh, ${byId("flame-extent").style.height})`;
 		this.skipTrunk();
@@ -37,7 +37,7 @@ class Flame {
 
 	/** Starts anew in the chosen unit. */
 	measure() {
-		this.unit = byId("unit").value;
+		this.unit = units.find(({ key }) => key === byId("unit").value);
 		this.root = makeContexts(this.unit);
 		this.explainMerged();
 		this.zoom(this.root);
@@ -46,8 +46,8 @@ class Flame {
 
 	assignHues() {
 		const weights = new Map();
-		for (const { module, self } of listedFunctions)
-			weights.set(module, (weights.get(module) ?? 0) + self);
+		for (const { module, weight } of listedFunctions)
+			weights.set(module, (weights.get(module) ?? 0) + weight);
 		const hottest =
 			[...weights].sort((a, b) => b[1] - a[1]).slice(0, MODULE_HUES.length);
 		this.hues = new Map(hottest.map(([module], rank) => [module, MODULE_HUES[rank]]));
@@ -73,7 +73,7 @@ class Flame {
 		].filter(Boolean).join(", or ");
 		const notes = [
 			merged && `Contexts that are ${causes} are drawn as [merged]: ` +
-				`${percentText(merged, this.root.total)} of the ${this.unit}s.`,
+				`${percentText(merged, this.root.total)} of the ${this.unit.title}.`,
 			hasOverflowed && "Contexts beyond --max-contexts are joined as [...].",
 		].filter(Boolean);
 		this.isWhole = !notes.length;
@@ -175,10 +175,11 @@ class Flame {
 	}
 
 	describe(context = this.cursor) {
-		const share = percentText(context.total, this.root.total);
+		const { isTime, key } = this.unit;
+		const share = percentText(context.total, this.root.total, isTime ? 1 : 2);
 		const figures = [
-			`${counted(context.total, this.unit)} (${share})`,
-			context.function && `${countText(context.self)} self`,
+			`${isTime ? timeText(context.total) : counted(context.total, key)} (${share})`,
+			context.function && `${(isTime ? timeText : countText)(context.self)} self`,
 			context.function && counted(context.calls, "call"),
 		];
 		this.canvas.title = context.name;

@@ -23,7 +23,7 @@ static void put_totals(struct page *page)
 	page_put_text(page, trace->command ? trace->command : page->study->source.name);
 	fputs(",\"timeSource\":", page->out);
 	page_put_text(page, time_source(summary));
-	fprintf(page->out, ",\"overheadOf\":\"%s\"", weight_name(summary));
+	fprintf(page->out, ",\"overheadOf\":\"%s\"", weight_words(summary->weight));
 	fprintf(page->out, summary->seconds >= 0 ? ",\"seconds\":%.9f" : ",\"seconds\":null",
 		summary->seconds);
 	page_put_count(page, ",\"weight\":", true, summary_weight(summary));
@@ -31,6 +31,11 @@ static void put_totals(struct page *page)
 		       ",\"instructions\":", knows_instructions(summary, summary->instructions),
 		       summary->instructions);
 	page_put_count(page, ",\"cycles\":", trace->has_cycles, summary->spent[SPENT_CYCLES]);
+	page_put_count(page, ",\"cpuTime\":", summary->has_cpu_time, summary->time.own.cpu_ns);
+	page_put_count(page, ",\"waitTime\":", summary->has_waits, summary->time.own.wait_ns);
+	page_put_count(page, ",\"timeSamples\":", summary->has_cpu_time, summary_time_samples(summary));
+	page_put_count(page, ",\"isSampledTime\":", true, weight_is_sampled(summary));
+	page_put_count(page, ",\"mostlyWaits\":", true, summary_mostly_waits(summary));
 	page_put_count(page, ",\"calls\":", summary_knows_calls(summary), summary->calls);
 	page_put_count(page, ",\"samples\":", is_sampled, summary->samples);
 	page_put_count(page, ",\"threads\":", true, summary->threads.count);
@@ -81,6 +86,11 @@ static void put_rows(struct page *page)
 			       trace_ticks_ns(trace, row->self_spent[SPENT_TICKS]));
 		page_put_count(page, ",", trace->has_fine_time && has_totals,
 			       trace_ticks_ns(trace, row->total_spent[SPENT_TICKS]));
+		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.cpu_ns);
+		page_put_count(page, ",", weight_is_sampled(summary), row->total_time.cpu_ns);
+		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.kernel_ns);
+		page_put_count(page, ",", summary->time.own.wait_ns, row->total_time.wait_ns);
+		page_put_count(page, ",", true, weight_is_sampled(summary) && row_has_rate(row));
 		putc(']', page->out);
 	}
 	fputs("],\n\"edges\":[", page->out);

@@ -11,6 +11,10 @@ function showHeading() {
 		total(profile.instructions, "instruction"),
 		profile.cycles !== null &&
 			figureItem(countText(profile.cycles), `cycles (${profile.timeSource})`),
+		profile.isSampledTime && figureItem(timeText(profile.cpuTime),
+			`CPU time (${counted(profile.timeSamples, "sample")})`),
+		profile.waitTime && figureItem(timeText(profile.waitTime),
+			profile.mostlyWaits ? "waiting: most of the run" : "waiting"),
 		total(profile.calls, "call"),
 		total(profile.threads, "thread"),
 		profile.seconds !== null &&

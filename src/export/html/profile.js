@@ -5,11 +5,13 @@ const profile = JSON.parse(document.getElementById("data").textContent);
 
 /** The first ones have figures, in the order of overhead. A figure that is not known is null. */
 const functions = profile.names.map(([name, module], number) => {
-	const [weight, calls, self, total, selfCycles, totalCycles, selfTime, totalTime] =
-		profile.rows[number] ?? [];
+	const [weight, calls, self, total, selfCycles, totalCycles, selfTime, totalTime,
+		selfCpu, totalCpu, selfKernel, totalWait, hasRate] = profile.rows[number] ?? [];
 	return {
 		number, name, module, weight, calls, self, total,
 		selfCycles, totalCycles, selfTime, totalTime,
+		selfCpu, totalCpu, selfKernel, totalWait,
+		rate: hasRate ? self / selfCpu : null,
 		ipc: self && selfCycles ? self / selfCycles : null,
 		code: profile.code[number],
 		callers: [],
@@ -44,14 +46,34 @@ function layOut(context) {
 	return true;
 }
 
+/** A context has a total and a self for each of these, in this order. */
+const metrics = ["instructions", "cycles", "cpuTime", "waitTime"].filter(
+	key => key === "instructions" || profile[key] !== null);
+
+/** What the width of a frame can be: the sum of some metrics. */
+const units = [
+	{ key: "cycle", title: "cycles", sum: ["cycles"] },
+	{ key: "cpu", title: "CPU time (sampled)", sum: ["cpuTime"], isTime: true },
+	{ key: "wall", title: "CPU and waiting time", sum: ["cpuTime", "waitTime"], isTime: true },
+	{ key: "wait", title: "waiting time", sum: ["waitTime"], isTime: true },
+	{ key: "instruction", title: "instructions", sum: ["instructions"] },
+].filter(({ sum }) => sum.every(key => profile[key]));
+
+/** Returns the key of the unit that says most. */
+function bestUnit() {
+	const wanted = profile.mostlyWaits ? ["wall", "wait"] : profile.isSampledTime ? ["cpu"] : [];
+	return [...wanted, "cycle", "instruction"].find(key => units.some(unit => unit.key === key));
+}
+
 /**
- * Returns the root of the calling contexts, measured in a unit: "instruction" or "cycle". What a
- * context's children lack of its total was left out, and becomes one more child without a function.
+ * Returns the root of the calling contexts, measured in one of the units. What a context's children
+ * lack of its total was left out, and becomes one more child without a function.
  */
 function makeContexts(unit) {
 	const path = [];
 	for (const [number, depth, calls, ...costs] of profile.flame.contexts) {
-		const [total, self] = costs.slice(unit === "cycle" ? 2 : 0);
+		const [total, self] = [0, 1].map(side =>
+			unit.sum.reduce((sum, key) => sum + costs[2 * metrics.indexOf(key) + side], 0));
 		const own = functions[number], parent = path[depth - 1];
 		path[depth] = {
 			name: own?.name ?? "all",

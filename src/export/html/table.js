@@ -11,7 +11,11 @@ function figureColumn(key, title, hint, format = countText) {
 	};
 }
 
+const someTimeText = ns => ns ? timeText(ns) : "–";
 const timeHint = `(${profile.timeSource})`;
+
+const overheadNote = profile.isSampledTime ? ", sampled" :
+	profile.timeSamples !== null ? ", as CPU time has too few samples" : "";
 
 /** A column of which nothing is known is left out. */
 const columns = [
@@ -19,8 +23,8 @@ const columns = [
 		key: "weight",
 		title: "Overhead",
 		hint: `Its own share of ${profile.overheadOf}`,
-		cell: row => heatCell(percentText(row.weight, profile.weight), row.weight,
-			listedFunctions[0].weight),
+		cell: row => heatCell(percentText(row.weight, profile.weight, profile.isSampledTime ? 1 : 2),
+			row.weight, listedFunctions[0].weight),
 	},
 	{
 		key: "name",
@@ -28,9 +32,14 @@ const columns = [
 		isText: true,
 		cell: row => element("td.name", functionLink(row))
 	},
+	figureColumn("selfCpu", "CPU", "CPU time in the function itself (sampled)", someTimeText),
+	figureColumn("totalCpu", "Total CPU", "CPU time with its callees (sampled)", someTimeText),
+	figureColumn("selfKernel", "Kernel", "The kernel's part of its own CPU time", someTimeText),
+	figureColumn("totalWait", "Waiting", "Time that it and its callees waited", someTimeText),
 	figureColumn("calls", "Calls", "How often it was called"),
 	figureColumn("self", "Self", "Instructions in the function itself"),
 	figureColumn("total", "Total", "Instructions with its callees"),
+	figureColumn("rate", "Insn/ns", "Its own instructions per nanosecond", rate => rate.toFixed(2)),
 	figureColumn("selfCycles", "Self cycles", `Cycles in the function itself ${timeHint}`),
 	figureColumn("totalCycles", "Total cycles", `Cycles with its callees ${timeHint}`),
 	figureColumn("ipc", "IPC", "Its own instructions per cycle", ipc => ipc.toFixed(2)),
@@ -82,7 +91,7 @@ class FunctionTable {
 		const count =
 			isSearching ? `${countText(this.rows.length)} of ${all}` : `${all} in all`;
 		byId("table-note").textContent = `${count}. Overhead is the share of ` +
-			`${profile.overheadOf}; self and total are instructions.`;
+			`${profile.overheadOf}${overheadNote}; self and total are instructions.`;
 		this.body.replaceChildren();
 		this.body.closest(".scroll").scrollTop = 0;
 		this.extend();

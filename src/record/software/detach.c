@@ -106,7 +106,7 @@ static const struct stream *next_to_detach(const struct software *soft, const st
 static bool awaits_birth(const struct software *soft)
 {
 	const struct session *session = soft->segment.session;
-	for (uint32_t i = 0; i < MIN(session->next_serial, soft->segment.slot_count); i++)
+	for (uint32_t i = 0; i < MIN(session->slots_used, soft->segment.slot_count); i++)
 		if (session->slots[i].state != SLOT_FREE && session->slots[i].is_process &&
 		    !soft->has_stream[i])
 			return true;

@@ -67,6 +67,10 @@ static ALWAYS_INLINE void put_hint(const struct encoder *encoder, struct hot *h,
 static ALWAYS_INLINE void put_time(struct encoder *encoder, struct hot *h)
 {
 	flush_outcomes(h);
+	if (encoder->clock_readings > 1)
+		put_hint(encoder, h, HINT_DISCOUNT,
+			 (encoder->clock_readings - 1) * encoder->clock_cost_ps);
+	encoder->clock_readings = 0;
 	encoder->time_ns = MAX(encoder->time_ns, tsc_scale_ns(encoder->scale, encoder->branch_tsc));
 	h->out = write_tsc(h->out, encoder->time_ns);
 }
@@ -110,8 +114,10 @@ static ALWAYS_INLINE void put_psb(struct encoder *encoder, struct hot *h, uint64
 	if (encoder->running)
 		h->out = write_ip_as(h->out, HEADER_FUP, ip_form_alone(ip), ip);
 	h->out = write_psbend(h->out);
-	if (encoder->scale)
+	if (encoder->scale) {
 		put_hint(encoder, h, HINT_WALL_TIME, 0);
+		put_hint(encoder, h, HINT_CLOCK_COST, encoder->clock_cost_ps);
+	}
 	h->psb_due = h->out + encoder->psb_period;
 	h->compressible = 0;
 }
@@ -235,6 +241,7 @@ static ALWAYS_INLINE bool add_timed(struct encoder *encoder, struct hot *h, enum
 	if (kind == LOG_TIME || kind == LOG_TIMED_JUMP) {
 		encoder->branch_vaddr = address;
 		encoder->branch_tsc = load_u64(extra);
+		encoder->clock_readings++;
 		if (unlikely(h->out >= h->psb_due))
 			put_psb(encoder, h, address);
 		if (kind == LOG_TIMED_JUMP && may_be_tail_call(h, sp))
@@ -378,6 +385,38 @@ size_t encoder_add(struct encoder *encoder, const uint8_t *log, size_t size)
 		taken = encoder->scale ? encode_slice(encoder, log + done, size - done, true)
 				       : encode_slice(encoder, log + done, size - done, false);
 	return done;
+}
+
+static void append_hint(struct encoder *encoder, enum hint_kind kind, uint64_t value)
+{
+	uint8_t *packets = encoder->packets.items;
+	encoder->packets.count =
+		(size_t)(write_mnt(packets + encoder->packets.count, hint_pack(kind, value)) -
+			 packets);
+}
+
+void encoder_add_place(struct encoder *encoder, uint64_t vaddr, uint64_t time_ns)
+{
+	if (!encoder->has_started || !reserve_slice(encoder))
+		return;
+	uint8_t *packets = encoder->packets.items;
+	uint8_t *end = write_tnt(packets + encoder->packets.count, encoder->outcomes,
+				 encoder->outcome_count);
+	encoder->outcome_count = 0;
+	// A timed trace has the time already, and each TSC there stands for a reading of the clock.
+	if (time_ns > encoder->time_ns && !encoder->scale)
+		end = write_tsc(end, encoder->time_ns = time_ns);
+	encoder->packets.count = (size_t)(end - packets);
+	if (encoder->silent_calls)
+		append_hint(encoder, HINT_CALLS_BEFORE, encoder->silent_calls);
+	encoder->silent_calls = 0;
+	append_hint(encoder, HINT_PLACE, vaddr);
+}
+
+void encoder_add_hint(struct encoder *encoder, enum hint_kind kind, uint64_t value)
+{
+	if (encoder->has_started && reserve_slice(encoder))
+		append_hint(encoder, kind, value);
 }
 
 void encoder_flush(struct encoder *encoder)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "packet/hint.h"
 #include "record/software/tsc.h"
 
 struct open_call {
@@ -37,6 +38,8 @@ struct encoder {
 
 	const struct tsc_scale *scale;	   // set by the caller if the log has LOG_TIME
 	uint64_t branch_vaddr, branch_tsc; // of the last one
+	uint64_t clock_cost_ps;		   // of each, likewise set by the caller
+	unsigned clock_readings;	   // since the last TSC
 };
 
 /** Returns an encoder at the start of a stream that goes to a ring of @ring_bytes, or 0 for none.
@@ -51,6 +54,12 @@ bool encoder_needs_places(uint64_t ring_bytes);
 
 /** Encodes whole entries from @log, and returns how many of the @size bytes they took. */
 size_t encoder_add(struct encoder *encoder, const uint8_t *log, size_t size);
+
+/** Says that the flow is at @vaddr, and at @time_ns unless that is 0. See HINT_PLACE. */
+void encoder_add_place(struct encoder *encoder, uint64_t vaddr, uint64_t time_ns);
+
+/** Adds a hint about that place. */
+void encoder_add_hint(struct encoder *encoder, enum hint_kind kind, uint64_t value);
 
 /** Writes out the outcomes that it holds back, and pads the packets to a multiple of 8 bytes. */
 void encoder_flush(struct encoder *encoder);

@@ -55,6 +55,7 @@ int start_program(struct software *soft, pid_t pid, const struct memory_limits *
 	    open_stream(soft, pid, pid, &stream, untraced) < 0)
 		return 0;
 	payload.boot.limits = *limits;
+	payload.boot.is_confined = status_check_seccomp(pid, &(struct ptsight_error){ 0 }) < 0;
 	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.session->slots);
 	segment_admit(&soft->segment, pid);
 	struct hold hold = { .pid = pid };

@@ -83,6 +83,7 @@ struct boot {
 	bool is_debugged;
 	bool logs_places; // see LOG_PLACE
 	bool logs_times;  // see LOG_TIME
+	bool is_confined; // by a seccomp filter that the recorder itself does not have
 
 	// These arrays follow the image.
 	uint32_t region_count, waypoint_count, joiner_count;

@@ -11,6 +11,7 @@
 
 #include "base/macros.h"
 #include "record/software/halt.h"
+#include "record/software/time_protocol.h"
 
 #define MAX_SLOTS 4096
 #define STANDARD_SIGNALS 32
@@ -73,6 +74,7 @@ enum note_kind {
 	NOTE_CODE,     // the bytes now at `range.start` follow
 	NOTE_PROBLEM,  // a message for the user follows
 	NOTE_EVENT,    // of a tracepoint; its payload follows
+	NOTE_TIME,     // a time_note follows
 };
 
 struct note {
@@ -161,6 +163,7 @@ struct slot {
 	_Atomic uint32_t waypoint_count; // in the file of the last NOTE_MAP
 	struct waypoint waypoints[MAX_WAYPOINTS_PER_MAPPING];
 
+	struct slot_time time;
 	struct halt halt;
 };
 
@@ -174,6 +177,8 @@ struct session {
 	_Atomic uint32_t stopped; // nobody reads the logs any more
 	_Atomic uint32_t closed;  // nor will the recorder take the runtime out of any process
 	_Atomic uint32_t paused;  // by WAYPOINT_STOP, or until WAYPOINT_START
+	uint32_t recorder_pid;	  // which samples come from
+	_Atomic uint32_t slots_used; // none beyond so many has ever been claimed
 	_Atomic uint64_t next_serial;
 	_Atomic uint32_t slots_started; // changes whenever a slot becomes SLOT_RUNNING
 	_Atomic uint32_t doorbell;	// the recorder sleeps on it
@@ -204,6 +209,9 @@ static inline struct slot *slot_claim(struct session *session, uint32_t slot_cou
 		if (slot->state == SLOT_FREE &&
 		    atomic_compare_exchange_strong(&slot->state, &expected, SLOT_CLAIMED)) {
 			slot->serial = session->next_serial++;
+			for (uint32_t used = 0; used <= i;)
+				if (atomic_compare_exchange_strong(&session->slots_used, &used, i + 1))
+					break;
 			return slot;
 		}
 	}

@@ -8,6 +8,7 @@
 #include "record/software/state.h"
 
 #define FLUSH_PERIOD_NS (20 * NS_PER_MS)
+#define WAIT_PERIOD_NS (50 * NS_PER_MS)
 #define DEATH_CHECK_PERIOD_NS (20 * NS_PER_MS)
 
 /** Returns the stream of a slot whose ids are set, or NULL without memory. */
@@ -28,7 +29,10 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 				   .number = soft->stream_count++,
 				   .encoder = encoder_new(!options->without_hints, ring_bytes) };
 	stream->events = (struct event_batch){ soft->recorder->sideband.sink, stream->number, 1 };
+	stream->sampler = &soft->sampler;
+	stream->time = (struct thread_time){ slot, (pid_t)stream->tid };
 	stream->encoder.scale = options->with_timing ? &soft->scale : NULL;
+	stream->encoder.clock_cost_ps = soft->clock_cost_ps;
 	size_t at = soft->streams.count;
 	while (at && soft->streams.items[at - 1]->serial > stream->serial)
 		at--;
@@ -54,6 +58,7 @@ int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out
 	*out = add_stream(soft, slot);
 	if (!*out)
 		return fail_no_memory(error);
+	thread_time_start(&(*out)->time);
 	(*out)->encoder.time_ns = monotonic_ns(); // perf crashes on a first PSB without a time
 	return 0;
 }
@@ -61,6 +66,7 @@ int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out
 void free_stream(struct stream *stream)
 {
 	encoder_fini(&stream->encoder);
+	thread_time_fini(&stream->time);
 	auto_event_batch(&stream->events);
 	free(stream);
 }
@@ -72,8 +78,7 @@ int adopt_new_threads(struct software *soft, struct ptsight_error *error)
 	for (int pass = 0; pass < MAX_SLOTS && soft->slots_started != session->slots_started;
 	     pass++) {
 		soft->slots_started = session->slots_started;
-		// Slots are claimed lowest first, so none beyond the number ever claimed is in use.
-		uint64_t used = MIN(session->next_serial, soft->segment.slot_count);
+		uint32_t used = MIN(session->slots_used, soft->segment.slot_count);
 		for (uint32_t i = 0; i < used; i++) {
 			if (soft->has_stream[i] || session->slots[i].state < SLOT_RUNNING)
 				continue;
@@ -119,11 +124,17 @@ static int finish_stream(struct software *soft, const struct stream *stream,
 	return stream->is_replaced ? 0 : sink_take(&soft->recorder->sideband.sink, &record, error);
 }
 
-static int read_logs(struct software *soft, bool last, struct ptsight_error *error)
+static int read_logs(struct software *soft, enum reach reach, struct ptsight_error *error)
 {
+	bool last = reach == REACH_END;
 	const struct sink *sink = &soft->recorder->sideband.sink;
 	uint64_t now_ns = monotonic_ns();
 	int work = 0;
+	// A stored trace needs a wait only when it is over, but a live view shows it as it grows.
+	bool shows_waits = reach != REACH_PUBLISHED ||
+			   (soft->recorder->options.is_live && now_ns > soft->waits_due_ns);
+	if (shows_waits)
+		soft->waits_due_ns = now_ns + WAIT_PERIOD_NS;
 	if (soft->recorder->options.with_timing)
 		tsc_scale_update(&soft->scale);
 	for (size_t i = 0; i < soft->streams.count;) {
@@ -131,6 +142,8 @@ static int read_logs(struct software *soft, bool last, struct ptsight_error *err
 		int status = stream_read_log(stream, sink, stream->is_over || last, error);
 		TRY(status);
 		work += status;
+		if (shows_waits || stream->is_over)
+			TRY(stream_add_wait(stream, error));
 		if (stream->is_over || last || stream->encoder.is_urgent ||
 		    stream->sent_ns + FLUSH_PERIOD_NS < now_ns)
 			TRY(stream_flush(stream, sink, error));
@@ -149,11 +162,17 @@ static int read_logs(struct software *soft, bool last, struct ptsight_error *err
 int run_round(struct software *soft, enum reach reach, struct ptsight_error *error)
 {
 	bool last = reach == REACH_END;
+	uint64_t now_ns = monotonic_ns();
 	vector_each(each, &soft->streams) {
 		struct stream *stream = *each;
 		stream->is_over |= stream->slot->state == SLOT_DONE;
 		uint64_t published = stream->slot->log_head;
 		stream->log_head = MAX(published, stream->log_tail);
+		// A thread that branches little may take long to fill a chunk, but its samples show
+		// how far it has got.
+		if (stream->sent_ns + FLUSH_PERIOD_NS < now_ns)
+			stream->log_head =
+				MAX(stream->log_head, thread_time_last_position(&stream->time));
 		if (reach == REACH_SETTLED)
 			stream_look_ahead(stream);
 	}
@@ -164,7 +183,7 @@ int run_round(struct software *soft, enum reach reach, struct ptsight_error *err
 		TRY(notes);
 		work += notes;
 	}
-	int logs = read_logs(soft, last, error);
+	int logs = read_logs(soft, reach, error);
 	return logs < 0 ? logs : work + logs;
 }
 

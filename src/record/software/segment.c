@@ -2,6 +2,7 @@
 #include "record/software/segment.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,6 +16,7 @@ int segment_open(struct shared_segment *segment, struct ptsight_error *error)
 	TRY(shared_memory_open(&memory, error));
 	*segment = (struct shared_segment){ memory.start, memory.id, memory.count };
 	segment->session->magic = SESSION_MAGIC;
+	segment->session->recorder_pid = (uint32_t)getpid();
 	life_sign_hold(&segment->life, (uint32_t *)&segment->session->recorder_futex);
 	return 0;
 }
@@ -48,12 +50,14 @@ void segment_admit(const struct shared_segment *segment, pid_t tid)
 	shmctl(segment->id, IPC_SET, &status);
 }
 
-void segment_sleep(const struct shared_segment *segment, uint32_t rings, unsigned timeout_us)
+bool segment_sleep(const struct shared_segment *segment, uint32_t rings, uint64_t timeout_ns)
 {
-	struct timespec timeout = { timeout_us / 1000000, timeout_us % 1000000 * 1000L };
+	struct timespec timeout = { (time_t)(timeout_ns / NS_PER_SECOND),
+				    (long)(timeout_ns % NS_PER_SECOND) };
 	segment->session->recorder_asleep = true;
-	syscall(SYS_futex, &segment->session->doorbell, FUTEX_WAIT, rings, &timeout);
+	long result = syscall(SYS_futex, &segment->session->doorbell, FUTEX_WAIT, rings, &timeout);
 	segment->session->recorder_asleep = false;
+	return result < 0 && errno == ETIMEDOUT;
 }
 
 void slot_wake(struct slot *slot)
@@ -73,6 +77,7 @@ void slot_answer(struct slot *slot, bool yes)
 
 void slot_recycle(struct slot *slot)
 {
+	memset(&slot->time, 0, sizeof(slot->time));
 	slot->log_head = 0;
 	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;

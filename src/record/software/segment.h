@@ -20,8 +20,8 @@ void segment_close(struct shared_segment *segment);
 /** Lets the thread @tid attach, whatever user it now runs as. Only root can, or needs to. */
 void segment_admit(const struct shared_segment *segment, pid_t tid);
 
-/** Sleeps for at most @timeout_us, unless the doorbell has been rung since it read @rings. */
-void segment_sleep(const struct shared_segment *segment, uint32_t rings, unsigned timeout_us);
+/** Sleeps unless the doorbell has been rung since it read @rings. Returns whether it timed out. */
+bool segment_sleep(const struct shared_segment *segment, uint32_t rings, uint64_t timeout_ns);
 
 /** Wakes the thread of @slot if it waits for one of the recorder's words. */
 void slot_wake(struct slot *slot);

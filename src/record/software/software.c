@@ -8,6 +8,7 @@
 
 void stop_reading(struct software *soft)
 {
+	soft->sampler = (struct sampler){ 0 };
 	soft->recording = false;
 	soft->segment.session->stopped = true;
 	vector_each(stream, &soft->streams)
@@ -20,6 +21,7 @@ static void leave_processes(struct software *soft)
 	if (soft->has_left)
 		return;
 	soft->has_left = true;
+	soft->sampler = (struct sampler){ 0 };
 	if (release_tracees(soft, &soft->failure) < 0) {
 		stop_reading(soft);
 		release_tracees(soft, &soft->failure);
@@ -99,6 +101,7 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 		recorder->sideband.sink = (struct sink){ flight_take, &soft->flight };
 	}
 	tsc_scale_update(&soft->scale);
+	soft->clock_cost_ps = options->with_timing ? tsc_measure_cost_ps() : 0;
 	if (options->with_timing && tsc_is_doubtful())
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so times may be wrong "
@@ -111,6 +114,8 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 	else if (attach_process(soft, error) < 0)
 		return add_context(error, "cannot attach to process %d", recorder->pid);
 	soft->started = soft->recording = true;
+	if (!options->is_debugged && !options->without_hints)
+		sampler_start(&soft->sampler, &soft->segment);
 	return 0;
 }
 
@@ -160,6 +165,7 @@ static int serve_trigger(struct software *soft, struct slot *slot, struct ptsigh
 /** Returns more than 0 if there was anything to read. */
 static int record_once(struct software *soft, struct ptsight_error *error)
 {
+	sampler_poll(&soft->sampler);
 	if (monotonic_ns() > soft->death_check_ns)
 		find_deaths(soft);
 	int work = run_round(soft, REACH_PUBLISHED, error);
@@ -189,7 +195,7 @@ static bool lingers(struct software *soft)
 
 	// A child may not have got as far as starting its slot.
 	const struct session *session = soft->segment.session;
-	for (uint32_t i = 0; i < MIN(session->next_serial, soft->segment.slot_count); i++)
+	for (uint32_t i = 0; i < MIN(session->slots_used, soft->segment.slot_count); i++)
 		if (session->slots[i].state != SLOT_FREE &&
 		    (soft->has_stream[i] || session->slots[i].is_process))
 			return true;
@@ -227,9 +233,14 @@ static int software_poll(struct recorder *recorder, unsigned timeout_ms,
 	if (work)
 		soft->sleep_us = MIN_SLEEP_US;
 	else
-		segment_sleep(&soft->segment, rings, MIN(soft->sleep_us, timeout_ms * 1000));
+		sampler_sleep(&soft->sampler, &soft->segment, rings, MIN(soft->sleep_us, timeout_ms * 1000));
 	soft->sleep_us = MIN(soft->sleep_us * 2 + 1, MAX_SLEEP_US);
 	return 1;
+}
+
+static void software_keep_time(struct recorder *recorder)
+{
+	sampler_poll(&((struct software *)recorder->backend)->sampler);
 }
 
 static bool software_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns)
@@ -270,6 +281,7 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 		.poll = software_poll,
 		.snapshot = software_snapshot,
 		.stop = software_stop,
+		.keep_time = software_keep_time,
 		.saw_signal = software_saw_signal,
 		.close = software_close,
 	};

@@ -5,7 +5,7 @@
 #include "record/backend.h"
 #include "record/software/flight.h"
 #include "record/software/recall.h"
-#include "record/software/segment.h"
+#include "record/software/sampler.h"
 #include "record/software/stream.h"
 #include "record/software/tracee.h"
 
@@ -19,7 +19,9 @@ struct software {
 	bool has_left;	   // the runtime has been taken out of all processes where that can be done
 	struct ptsight_error failure; // of the reading, meanwhile
 
+	struct sampler sampler;
 	struct tsc_scale scale; // with --timing
+	uint64_t clock_cost_ps; // likewise
 	struct flight flight;
 	uint64_t ring_bytes;	  // that the packets of new threads go to, or 0
 	uint64_t main_ring_bytes; // likewise for the first thread, after an exec
@@ -31,7 +33,7 @@ struct software {
 	bool has_stream[MAX_SLOTS];
 	uint32_t slots_started; // as last seen
 	uint32_t stream_count;
-	uint64_t death_check_ns;
+	uint64_t death_check_ns, waits_due_ns;
 	unsigned sleep_us;
 };
 

@@ -5,6 +5,7 @@
 #include "record/software/segment.h"
 
 #define FLUSH_BYTES (128ul << 10)
+#define STEP_BYTES (64ul << 10) // of the log, between two looks at the sampler
 
 static void copy_from_ring(void *to, const uint8_t *ring, uint32_t position, size_t size)
 {
@@ -34,11 +35,24 @@ static int add_event(struct stream *stream, const struct note *note, const void 
 	return event_batch_add(&stream->events, &event, payload, error);
 }
 
+static int add_time(struct stream *stream, const struct note *note, const void *payload,
+		    struct ptsight_error *error)
+{
+	struct time_note time_note;
+	if (note->payload_size != sizeof(time_note) || !stream->encoder.hints)
+		return 0;
+	memcpy(&time_note, payload, sizeof(time_note));
+	return thread_time_add(&stream->time, note->time_ns, &time_note) ? 0
+									 : fail_no_memory(error);
+}
+
 int stream_read_notes(struct stream *stream, struct recorder *recorder, struct ptsight_error *error)
 {
 	uint32_t head = stream->slot->note_head;
-	int count = 0;
-	for (; stream->note_tail != head; count++) {
+	// Samples come all the time, and are no reason to stay awake until they fill the ring.
+	int count = head - stream->note_tail > NOTE_RING_BYTES / 8;
+	bool has_notes = head != stream->note_tail;
+	while (stream->note_tail != head) {
 		struct note note;
 		char payload[MAX_NOTE_PAYLOAD + 1];
 		uint32_t waiting = head - stream->note_tail;
@@ -57,7 +71,10 @@ int stream_read_notes(struct stream *stream, struct recorder *recorder, struct p
 
 		if (note.kind == NOTE_START)
 			stream->encoder.time_ns = note.time_ns;
-		if (note.kind == NOTE_PROBLEM)
+		count += note.kind != NOTE_TIME;
+		if (note.kind == NOTE_TIME)
+			TRY(add_time(stream, &note, payload, error));
+		else if (note.kind == NOTE_PROBLEM)
 			recorder_warn(recorder, payload);
 		else if (note.kind == NOTE_EVENT)
 			TRY(add_event(stream, &note, payload, error));
@@ -66,7 +83,7 @@ int stream_read_notes(struct stream *stream, struct recorder *recorder, struct p
 					  (struct record){ .pid = stream->pid, .tid = stream->tid },
 					  &note, payload, error));
 	}
-	if (count || stream->is_broken) {
+	if (has_notes) {
 		stream->slot->note_tail = stream->note_tail;
 		slot_wake(stream->slot);
 	}
@@ -124,9 +141,32 @@ static bool encode_up_to(struct stream *stream, size_t end)
 	if (stream->is_broken || end > LOG_CHUNK_BYTES || start > end)
 		return false;
 	const uint8_t *chunk = log_chunk(stream->memory, stream->log_tail / LOG_CHUNK_STRIDE);
-	size_t taken = encoder_add(&stream->encoder, chunk + start, end - start);
-	stream->log_tail += taken;
-	return taken == end - start;
+	uint64_t base = stream->log_tail - start;
+	for (;;) {
+		uint64_t note = MAX(thread_time_next_position(&stream->time), stream->log_tail);
+		size_t at = stream->log_tail - base, stop = MIN(note - base, end);
+		// A step ends before an entry that it does not have whole.
+		size_t size = MIN(stop - at, STEP_BYTES);
+		size_t taken = encoder_add(&stream->encoder, chunk + at, size);
+		stream->log_tail += taken;
+		sampler_poll(stream->sampler);
+		if (at + size < stop && taken)
+			continue;
+		if (at + taken != stop || note - base > end)
+			return at + taken == stop;
+		thread_time_encode_next(&stream->time, &stream->encoder);
+	}
+}
+
+int stream_add_wait(struct stream *stream, struct ptsight_error *error)
+{
+	if (stream->is_broken || !stream->encoder.hints || stream->slot->note_head != stream->note_tail)
+		return 0;
+	if (!thread_time_add_wait(&stream->time, stream->log_head, stream->is_over))
+		return fail_no_memory(error);
+	while (thread_time_next_position(&stream->time) <= stream->log_tail)
+		thread_time_encode_next(&stream->time, &stream->encoder);
+	return 0;
 }
 
 int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_end,

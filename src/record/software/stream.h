@@ -4,6 +4,8 @@
 #include "event/event.h"
 #include "record/software/encoder.h"
 #include "record/software/notes.h"
+#include "record/software/sampler.h"
+#include "record/software/thread_time.h"
 
 struct stream {
 	struct slot *slot;
@@ -21,12 +23,14 @@ struct stream {
 	bool is_seized;	  // the thread is in an exec that the recorder follows
 
 	struct event_batch events;
+	struct sampler *sampler; // the recorder's, to be polled during long work
+	struct thread_time time;
 	struct encoder encoder;
 	uint64_t offset; // in the stream, of the encoder's packets
 	uint64_t sent_ns;
 };
 
-/** Passes on the thread's notes. Returns how many there were. */
+/** Passes on the thread's notes. Returns how many there were that somebody may wait for. */
 int stream_read_notes(struct stream *stream, struct recorder *recorder,
 		      struct ptsight_error *error);
 
@@ -39,6 +43,9 @@ void stream_look_ahead(struct stream *stream);
  */
 int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_end,
 		    struct ptsight_error *error);
+
+/** Encodes the wait that the thread is in, as far as it has got. The log has just been read. */
+int stream_add_wait(struct stream *stream, struct ptsight_error *error);
 
 /** Sends the packets that the encoder holds. */
 int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_error *error);

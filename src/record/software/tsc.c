@@ -2,6 +2,7 @@
 #include "record/software/tsc.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -42,6 +43,41 @@ void tsc_scale_update(struct tsc_scale *scale)
 	if (scale->latest.tsc > scale->first.tsc)
 		scale->ns_per_tick = (int64_t)((elapsed_ns << TSC_RATE_SHIFT) /
 					       (scale->latest.tsc - scale->first.tsc));
+}
+
+/** Does what log_time() in the runtime emits, and then as much as a call or a return adds. */
+static ALWAYS_INLINE void log_timed_branch(volatile uint64_t *log, volatile uint64_t *spills)
+{
+	spills[0] = spills[1] = 0;
+	log[2] = __builtin_ia32_rdtsc();
+	log[0] = spills[0];
+	log[1] = spills[1];
+	spills[0] = spills[1] = log[3] = log[4] = (uintptr_t)log;
+	log[5] = spills[0] + spills[1];
+}
+
+static int compare_costs(const void *one, const void *other)
+{
+	return COMPARE(*(const uint64_t *)one, *(const uint64_t *)other);
+}
+
+uint64_t tsc_measure_cost_ps(void)
+{
+	enum {
+		ROUNDS = 15,
+		BRANCHES = 1000,
+		ENTRY_WORDS = 6,
+		ENTRIES = 64
+	};
+	uint64_t costs_ps[ROUNDS], log[ENTRIES][ENTRY_WORDS], spills[2];
+	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t start_ns = monotonic_ns();
+		for (int i = 0; i < BRANCHES; i++)
+			log_timed_branch(log[i % ENTRIES], spills);
+		costs_ps[round] = (monotonic_ns() - start_ns) * PS_PER_NS / BRANCHES;
+	}
+	qsort(costs_ps, ROUNDS, sizeof(*costs_ps), compare_costs);
+	return costs_ps[ROUNDS / 2];
 }
 
 bool tsc_is_doubtful(void)

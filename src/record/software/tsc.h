@@ -33,5 +33,8 @@ static inline uint64_t tsc_scale_ns(const struct tsc_scale *scale, uint64_t tsc)
 	return scale->latest.time_ns + (uint64_t)(ticks * scale->ns_per_tick >> TSC_RATE_SHIFT);
 }
 
+/** Returns what translated code takes to log the time and a branch, in picoseconds. */
+uint64_t tsc_measure_cost_ps(void);
+
 /** Tells whether the kernel keeps time by something else, as it does if CPUs' counters differ. */
 bool tsc_is_doubtful(void);

@@ -1,0 +1,89 @@
+// A shared library is told by its path. Code that is linked or inlined into the program, such as a
+// language's standard library, can only be told by its names.
+#include "analysis/own_code.h"
+
+#define MAX_LIBRARY_FRAMES 64
+
+enum verdict {
+	IS_OWN = 1,
+	IS_LIBRARY
+};
+
+static bool starts_with_any(const char *text, const char *const *starts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strncmp(text, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return false;
+}
+
+static bool is_system_library(const struct module *module)
+{
+	static const char *const folders[] = { "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "[" };
+	static const char *const names[] = { "libc.so", "libc-2",	 "libpthread", "ld-linux",
+					     "ld-musl", "libstdc++", "libc++",	   "libgcc_s",
+					     "libgomp", "libomp" };
+	return starts_with_any(module->name, names, ARRAY_SIZE(names)) ||
+	       (starts_with_any(module->path, folders, ARRAY_SIZE(folders)) &&
+		(*module->path == '[' || strstr(module->name, ".so")));
+}
+
+/** The functions of the C library that wait, for a program that is linked statically. */
+static bool is_c_library_name(const char *name)
+{
+	static const char names[] =
+		" accept accept4 clock_nanosleep connect epoll_pwait epoll_wait fdatasync fflush fgets "
+		"flock fprintf fputs fread fsync fwrite getchar getdelim getline nanosleep "
+		"new_do_write open pause poll ppoll pread printf pselect puts pwrite read readv recv "
+		"recvfrom recvmsg select send sendmsg sendto sigsuspend sigtimedwait sigwait sleep "
+		"syscall system usleep wait wait4 waitid waitpid write writev ";
+	size_t length = strlen(name);
+	for (const char *at = names; length && (at = strstr(at + 1, name));)
+		if (at[-1] == ' ' && at[length] == ' ')
+			return true;
+	return false;
+}
+
+/** Skips the return type that the name of an instance of a template starts with. */
+static const char *qualified_name(const char *name)
+{
+	const char *start = name;
+	int depth = 0;
+	for (const char *at = name; *at && (*at != '(' || depth); at++) {
+		depth += (*at == '<') - (*at == '>');
+		start = *at == ' ' && !depth ? at + 1 : start;
+	}
+	return start + (*start == '<'); // as in Rust's <std::fs::File as std::io::Read>::read
+}
+
+static bool is_library(const struct modules *modules, uint32_t id)
+{
+	static const char *const starts[] = {
+		"__",	 "_IO_",    "pthread_", "sem_",	    "futex_",	"std::",     "core::",
+		"&std::", "runtime.", "runtime/", "syscall.", "internal/", "sync."
+	};
+	const struct module *module = modules->functions.items[id].module;
+	if (!module || is_system_library(module))
+		return true;
+	const char *name = function_name(modules, id);
+	return starts_with_any(qualified_name(name), starts, ARRAY_SIZE(starts)) ||
+	       is_c_library_name(name);
+}
+
+struct own_call find_own_call(const struct sampled_stack *sampled, const struct modules *modules,
+			      struct map *verdicts)
+{
+	const struct sampled_frame *top = vector_last(&sampled->frames);
+	for (size_t i = 0; i < MIN(sampled->frames.count, MAX_LIBRARY_FRAMES); i++) {
+		uint32_t function = (top - i)->function;
+		const struct map_entry *known = map_find(verdicts, function);
+		uint64_t verdict = known			 ? known->number
+				   : is_library(modules, function) ? IS_LIBRARY
+								   : IS_OWN;
+		if (!known)
+			map_count(verdicts, function, verdict); // without memory, it is worked out again
+		if (verdict == IS_OWN)
+			return (struct own_call){ function, i ? (top - i + 1)->function : FUNCTION_NONE };
+	}
+	return (struct own_call){ top->function, FUNCTION_NONE };
+}

@@ -1,0 +1,61 @@
+// The times between a thread's turns on CPUs, from the switch records of a hardware trace.
+#include "trace/parts.h"
+
+struct absences {
+	VECTOR(struct absence) all; // from `first` on; the last has no end while it lasts
+	size_t first;
+	uint64_t turn_start_ns; // of the thread's latest turn, or 0
+};
+
+bool absences_apply(struct trace *trace, const struct news *news)
+{
+	if (!trace->observer.absent || !news->tid || news->tid == NO_THREAD)
+		return true;
+	struct map_entry *entry = map_ensure(&trace->absences, news->tid);
+	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct absences)))))
+		return false;
+	struct absences *list = entry->pointer;
+	struct absence *last = list->all.count ? vector_last(&list->all) : NULL;
+	if (!news->turn.ends) {
+		if (last && !last->end_ns)
+			last->end_ns = MAX(news->time_ns, last->start_ns);
+		list->turn_start_ns = news->time_ns;
+		return true;
+	}
+	list->all.count -= last && !last->end_ns; // the start of this turn was lost
+	uint64_t turn_ns =
+		list->turn_start_ns ? news->time_ns - MIN(list->turn_start_ns, news->time_ns) : 0;
+	list->turn_start_ns = 0;
+	return vector_push(&list->all, (struct absence){ news->time_ns, .turn_ns = turn_ns,
+							 .is_preempted = news->turn.is_preempted });
+}
+
+bool absences_report(struct trace *trace, struct trace_thread *thread, struct departure left,
+		     uint64_t time_ns)
+{
+	struct absences *list = map_get(&trace->absences, thread->tid);
+	for (; list && list->first < list->all.count; list->first++) {
+		struct absence absence = list->all.items[list->first];
+		if (!absence.end_ns || absence.end_ns > time_ns)
+			break;
+		// Not every recording marks a preemption, but an interrupt in user code is the
+		// likeliest cause. A wait for a page looks the same, and is not counted as one.
+		absence.is_preempted |=
+			left.kind == LEFT_INTERRUPTED && !is_kernel_address(left.vaddr);
+		if (left.kind != LEFT_UNSEEN && !trace->observer.absent(thread, &absence))
+			return false;
+	}
+	if (list && list->first == list->all.count)
+		list->first = list->all.count = 0;
+	return true;
+}
+
+void absences_fini(struct trace *trace)
+{
+	map_each(entry, &trace->absences) {
+		if (entry->pointer)
+			vector_fini(&((struct absences *)entry->pointer)->all);
+		free(entry->pointer);
+	}
+	map_fini(&trace->absences);
+}
