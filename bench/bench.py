@@ -2,7 +2,7 @@
 
 usage: bench.py BUILD [WORKLOAD or PART]...
 
-The parts are recording, decoding, script, debugging and tracepoints.
+The parts are recording, time, decoding, script, debugging and tracepoints.
 """
 
 import os
@@ -20,14 +20,16 @@ from pathlib import Path
 import gem5_points
 import guest_events
 import perfdata
+from agreement import bench_agreement
 from decoding import AS_HARDWARE, BARE, bench_decoding
 from harness import find_perf
 from measuring import LONGER, ROUNDS, Command, Figures, measure, peak_on_copies, ratio
 from points import bench_points
 
 SCRIPT_MIB = {"--itrace=b": 4, "--call-trace": 16}  # of packets, which take perf up to 20 s
-PARTS = {"recording", "decoding", "script", "debugging", "tracepoints"}
+PARTS = {"recording", "time", "decoding", "script", "debugging", "tracepoints"}
 UNTUNED = {"perl", "xz"}  # they show whether the gains hold elsewhere, so nothing is tuned on them
+TIME_PREFIX = "time:"  # of the workloads that only the part of that name has
 
 
 def bench_recording(ptsight: str, program: Command) -> Figures:
@@ -106,7 +108,7 @@ def bench_first_figures(ptsight: str, program: Command) -> Figures:
     if pid == 0:
         os.execve(ptsight, [ptsight, "top", "--", *quiet], {**os.environ, "TERM": "xterm"})
     shown = b""
-    while not re.search(rb"\d\.\d\d%", shown):
+    while not re.search(rb"\d\.\d+%", shown):
         shown += os.read(terminal, 65536)
     seconds = time.perf_counter() - start
     os.kill(pid, signal.SIGTERM)
@@ -161,16 +163,22 @@ def main() -> None:
     prepare = Path(__file__).resolve().parent / "prepare"
     os.environ["PYTHONHASHSEED"] = "0"
 
-    columns = {}
+    columns, times = {}, {}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for line in subprocess.check_output([prepare, "."], text=True).splitlines():
-            name, *program = shlex.split(line)
-            if (name in workloads or not workloads) and parts != {"tracepoints"}:
+            label, *program = shlex.split(line)
+            name = label.removeprefix(TIME_PREFIX)
+            if workloads and name not in workloads:
+                continue
+            if name == label and parts - {"tracepoints", "time"}:
                 print(f"measuring {name}", file=sys.stderr)
                 columns[name] = bench_workload(build, program, parts, name not in UNTUNED)
-        if columns:
-            print_table(columns)
+            if "time" in parts:
+                print(f"sampling {name}", file=sys.stderr)
+                times[name] = bench_agreement(str(build / "ptsight"), program)
+        for table in filter(None, (columns, times)):
+            print_table(table)
         if "recording" in parts:
             walls = [measure([str(build / "ptsight"), "record", "true"]).wall for _ in range(21)]
             print(f"record true: {1000 * statistics.median(walls):.1f} ms")

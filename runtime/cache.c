@@ -15,7 +15,6 @@
 #define ALL_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 
 #define ARITHMETIC_FLAGS 0xd5u // those that LAHF copies
-#define OVERFLOW_FLAG 0x800u
 
 _Atomic uint32_t cache_epoch;
 uint32_t cache_generation;

@@ -4,8 +4,9 @@
 #include "note.h"
 #include "session.h"
 
-// Waking the recorder costs a system call, so it is left asleep until this many chunks wait.
-#define CHUNKS_PER_WAKE 2
+// Waking the recorder costs an interrupt, and it soon wakes by itself for a sample. So it is left
+// asleep until this many chunks wait.
+#define CHUNKS_PER_WAKE 5
 
 static size_t room_left(const struct thread *thread)
 {
@@ -67,6 +68,8 @@ static void next_chunk(struct thread *thread)
 	use_chunk(thread, next);
 	if ((uint32_t)next - slot->chunks_read >= CHUNKS_PER_WAKE)
 		session_ring();
+	else
+		session_leave_word();
 }
 
 static void add_entry(struct thread *thread, enum log_kind kind, uint64_t address, uint64_t extra)

@@ -111,9 +111,14 @@ void session_note_signal(int number)
 		session->handled_ns[number] = clock_now_ns();
 }
 
-void session_ring(void)
+void session_leave_word(void)
 {
 	session->doorbell++;
+}
+
+void session_ring(void)
+{
+	session_leave_word();
 	if (atomic_exchange(&session->recorder_asleep, false))
 		futex_wake(&session->doorbell);
 }

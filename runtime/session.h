@@ -37,6 +37,9 @@ void session_note_signal(int number);
 /** Wakes the recorder if it sleeps. */
 void session_ring(void);
 
+/** Has it start a round when it next wakes. */
+void session_leave_word(void);
+
 /** Waits until the recorder moves @word of @slot on from @seen; false if it never will. */
 bool session_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t seen);
 

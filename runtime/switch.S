@@ -44,6 +44,21 @@
 9:
 .endm
 
+// Likewise, most programs have only the arithmetic flags to load. It changes RAX.
+.macro load_flags
+	mov %gs:THREAD_FLAGS, %rax
+	test $RARE_FLAGS, %eax
+	jz 8f
+	push %rax
+	popfq
+	jmp 9f
+8:	xchg %al, %ah
+	and $(OVERFLOW_FLAG >> 8), %al
+	add $(0x80 - (OVERFLOW_FLAG >> 8)), %al
+	sahf
+9:
+.endm
+
 .macro load_syscall_arguments
 	mov %rdi, %rax
 	mov (%rsi), %rdi
@@ -110,8 +125,7 @@ label cache_enter
 	cmpl $0, %gs:THREAD_ATTENTION
 	jne dispatch_again
 	if_ordered dispatch_again
-	pushq %gs:THREAD_FLAGS
-	popfq
+	load_flags
 	plain_registers restore
 	restore %rax, 0
 	restore %rcx, 1

@@ -20,6 +20,7 @@
 #define SLOW_CALL_NS 5000 // a faster system call cannot have slept
 #define CLOCK_NOISE_NS 1000
 #define CALIBRATION_TRIES 3
+#define CATCH_UP_SAMPLES 8
 #define RESUME_FLAG 0x10000 // the CPU sets it in the state that it saves at a fault
 
 static uint64_t signal_cost_ns;
@@ -98,13 +99,13 @@ static uint64_t measure_signal_cost(void)
 }
 
 /**
- * A sample stands for the sampler's interval, which is unbiased if the thread had a CPU at that
- * moment. It may not have had one, so the weights are kept within an interval of the CPU clock.
+ * A sample stands for the sampler's mean interval, which is unbiased if the thread had a CPU at that
+ * moment. It may not have had one, or ticks may have been missed, so the weights also steer towards
+ * the CPU clock. They do that gently, as a few large ones would add noise.
  */
 static uint64_t weigh_sample(struct timekeeper *time, int64_t interval_ns)
 {
-	int64_t weight_ns = MIN(MAX(interval_ns, time->unassigned_ns - interval_ns),
-				time->unassigned_ns + interval_ns);
+	int64_t weight_ns = interval_ns + (time->unassigned_ns - interval_ns) / CATCH_UP_SAMPLES;
 	weight_ns = boot_parameters.is_confined ? interval_ns : MAX(weight_ns, 0);
 	time->unassigned_ns -= weight_ns;
 	return (uint64_t)weight_ns;
@@ -237,7 +238,7 @@ void time_begin_call(const struct call *call)
 	shared->call_pc = time->call_pc = thread->pc;
 	shared->call_number = time->call_number = (uint32_t)MIN((uint64_t)call->number, WAIT_UNKNOWN);
 	shared->call_lock = time->call_lock = call->number == __NR_futex ? call->arguments[0] : 0;
-	time->call_start_ns = clock_now_ns();
+	time->call_start_ns = time->visit_ns ? clock_now_ns() : quick_clock_now_ns(&time->clock);
 	end_visit(time, time->call_start_ns);
 	publish_call(thread, thread->paused_log ? 0 : time->call_start_ns);
 }
@@ -287,7 +288,7 @@ void time_end_call(struct thread *thread, uint64_t now_ns)
 {
 	struct timekeeper *time = &thread->time;
 	struct time_note *owed = &time->owed;
-	uint64_t start_ns = time->call_start_ns, cpu_ns = now_ns - start_ns;
+	uint64_t start_ns = time->call_start_ns, cpu_ns = now_ns - MIN(now_ns, start_ns);
 	time->call_start_ns = 0;
 	if (!start_ns || !thread->slot)
 		return;

@@ -7,6 +7,7 @@
 #include <asm/sigcontext.h>
 #include <asm/siginfo.h>
 
+#include "quick_clock.h"
 #include "record/software/time_protocol.h"
 
 struct call;
@@ -26,6 +27,7 @@ struct timekeeper {
 
 	// The program's system call that is under way.
 	uint64_t call_start_ns; // 0 if there is none
+	struct quick_clock clock;
 	uint64_t call_pc, call_lock;
 	uint32_t call_number;
 

@@ -10,7 +10,7 @@ import pytest
 import foreign
 from browser import Browser
 from flows import Run
-from harness import build_text, ptsight, report, run, stacks, wait_until
+from harness import build, build_text, ptsight, report, run, stacks, wait_until
 from packets import Program
 
 ROW_HEIGHT = 19
@@ -246,3 +246,13 @@ def test_samples_have_no_flame_graph(page):
     assert "within the samples" in page.text("#warnings")
     row, = table(page)
     assert "Total" not in row and number(row["Self"]) == report().symbol("f")["self_instructions"]
+
+
+def test_the_flame_graph_has_cpu_and_waiting_time(page):
+    ptsight("record", build("slow.c"), "waits")
+    show(page)
+    assert page.evaluate("[...document.getElementById('unit').options].map(o => o.value)") == [
+        "cpu", "wall", "wait", "instruction"]
+    assert page.evaluate("document.getElementById('unit').value") == "wall"
+    assert re.search(r"\d s \(100.0%\)", page.text("#frame"))
+    assert "Waiting" in table(page)[0]

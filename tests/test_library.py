@@ -131,6 +131,11 @@ def assert_profile_is_the_report(path, *options, **settings):
     found = json.loads(done.stdout)
     assert totals.pop("warnings") == done.stderr.replace("ptsight: ", "")
     assert totals.pop("elapsed_ns") / 1e9 == pytest.approx(found["totals"]["seconds"], abs=1e-9)
+    for ours, theirs in zip(totals.pop("waits"), found["waits"] or [], strict=True):
+        lock = [*theirs["locks"], dict(name=None, released_by_id=None)][0]
+        theirs |= dict(lock_name=lock["name"], released_by_id=lock["released_by_id"],
+                       syscall=theirs["syscall"] or "")
+        assert ours == {key: theirs[key] for key in ours}
     edges = totals.pop("edges")
     assert edges == [{key: edge[key] for key in edges[0]} for edge in found["edges"]] and edges
     assert totals == {key: found["totals"].get(key, found.get(key)) for key in totals}
@@ -143,7 +148,12 @@ def assert_profile_is_the_report(path, *options, **settings):
         assert ours == {key: theirs[key] for key in ours}
 
 
-@pytest.mark.parametrize("make", [*FLOWS, write_samples])
+def record_waits():
+    ptsight("record", build("slow.c"), "waits")
+    return "ptsight.data"
+
+
+@pytest.mark.parametrize("make", [*FLOWS, write_samples, record_waits])
 def test_a_profile_is_the_report(make):
     assert_profile_is_the_report(make())
 

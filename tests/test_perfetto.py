@@ -91,8 +91,9 @@ def test_every_call_is_a_slice_whatever_the_stack_does(timed, options):
     for each in timeline.of("call"):
         times[each.name] += each.duration * ("unfinished" not in each.arguments)
     for row in report("--timing")["symbols"]:
-        times[row["name"]] -= row["call_sum_ns"] or 0
-    assert not any(times.values())
+        # A slice has the recorder's cost, which the report leaves out.
+        assert bool(times[row["name"]]) == bool(row["timed_calls"])
+        assert times[row["name"]] >= (row["call_sum_ns"] or 0)
 
 
 @pytest.mark.large

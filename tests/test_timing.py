@@ -1,5 +1,6 @@
 """record --timing, report --timing and report --slowest. Sleeps give the lower bounds."""
 
+import re
 import shlex
 from collections import defaultdict
 from pathlib import Path
@@ -36,8 +37,8 @@ def test_one_slow_call_among_many(program):
     assert "instrumented" in ptsight("report", "--timing").stdout
 
     assert report("--timing", "--decoder", "reference") == found
-    assert ([row["total_time_ns"] for row in report()["symbols"]]
-            == [row["total_time_ns"] for row in found["symbols"]])
+    assert (sorted(row["total_time_ns"] for row in report()["symbols"])
+            == sorted(row["total_time_ns"] for row in found["symbols"]))
 
 
 def test_slowest_shows_what_each_call_did(program):
@@ -170,3 +171,34 @@ def test_simulated_time_is_exact():
         301, durations[0], durations[-1], sum(durations))
     assert row["call_median_ns"] == pytest.approx(durations[150], rel=1 / 128)
     assert row["call_p99_ns"] == pytest.approx(durations[297], rel=1 / 128)
+
+
+def test_the_recorders_cost_is_left_out(program):
+    """Without that, the calls of a thread would take all of its wall time."""
+    record(program, "serve")
+    found = report("--slowest", "main")
+    call, = found["slowest"]
+    start, end = map(float, shlex.split(call["command"])[4].split(","))
+    assert 0 < call["recorder_ns"] < (end - start) * 1e9 - call["duration_ns"]
+    assert call["duration_ns"] == found.symbol("main")["total_time_ns"]
+    assert "Recorder: it stalled the call" in ptsight("report", "--slowest", "main").stdout
+
+
+def test_slowest_marks_descheduling():
+    record(build("slow.c"), "crowd")
+    calls = report("--slowest", "work_alone")["slowest"]
+    assert len(calls) == 4
+    assert sum(call["descheduled_ns"] for call in calls) > 0.4 * sum(
+        call["duration_ns"] for call in calls)
+    assert "Descheduled: for" in ptsight("report", "--slowest", "divide", "--limit", 3).stdout
+
+
+def test_the_tree_and_top_rank_by_the_times_of_calls(program):
+    lines = ptsight("top", "--timing", "--save", "ptsight.data", "--", program, "serve").stdout
+    assert re.search(r"Final: (.*\n)+.*Median(.*\n)+.* 1,000 +1,000 .* request\n", lines)
+    found = report("--timing", "--tree")
+    node, = (node for node in found["tree"] if node["name"] == "request")
+    assert found["overhead_of"] == "time"
+    assert node["total_time_ns"] == found.symbol("request")["total_time_ns"] >= NAP_NS
+    totals = [row["total_time_ns"] for row in found["symbols"]]
+    assert totals == sorted(totals, reverse=True)

@@ -269,3 +269,21 @@ def test_a_simulated_run_is_annotated_with_its_costs(terminal):
     terminal.expect(r"stored trace, [\d.]+ [nu]s simulated")
     terminal.keys("a")
     terminal.expect("Taken .*Cycles  Source")
+
+
+def test_the_view_ranks_by_time_and_shows_waits(terminal):
+    program = build("slow.c", "-fno-optimize-sibling-calls")
+    terminal.start("--", program, "stalls")
+    terminal.expect(r"exited with status 0(.*\n)+.*% of CPU, sampled.*\n.*% .* copy_bytes ")
+    terminal.keys("b")
+    terminal.expect(r"% of CPU \+ waiting")
+    terminal.keys("b")
+    terminal.expect(r"% of insns.*\n.*% .* count_up ")
+    terminal.keys("q")
+    terminal.expect_end(0)
+
+    terminal.start("--", program, "hang")
+    terminal.expect(r"Mostly waiting.*\n.*\n.* hang_on_input +read")
+    terminal.keys("w")
+    terminal.expect(r"w returns.*\n.*\n.* hang_on_input +read")
+    terminal.keys("q")

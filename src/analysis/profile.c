@@ -52,9 +52,9 @@ static void set_stopwatch(struct thread_profile *thread)
 {
 	const struct trace *trace = thread->profile->trace;
 	const struct timing *timing = &trace_decoder(trace)->tokeniser.timing;
-	struct stopwatch *stopwatch = &thread->stopwatch;
-	stopwatch->now_ns = timing_is_fine(timing) ? trace_now_ns(trace) : UNKNOWN_TIME;
-	stopwatch->net_ns = timing->is_wall ? thread->counts.stack.spent[SPENT_TICKS] : stopwatch->now_ns;
+	uint64_t now_ns = timing_is_fine(timing) ? trace_now_ns(trace) : UNKNOWN_TIME;
+	stopwatch_advance(&thread->stopwatch, now_ns,
+			  timing->is_wall ? thread->counts.stack.spent[SPENT_TICKS] : now_ns);
 }
 
 static void on_moved(void *context, const struct move *move)

@@ -85,6 +85,20 @@ bool slowest_offer(struct slowest *slowest, struct slow_call call)
 	return true;
 }
 
+void slowest_mark_preempted(struct slowest *slowest, const struct trace_thread *thread,
+			    uint64_t time_ns, uint64_t ns)
+{
+	for (size_t i = slowest->calls.count; i--;) {
+		struct slow_call *call = &slowest->calls.items[i];
+		if (call->thread != thread)
+			continue;
+		if (call->end_ns <= time_ns && !slowest->limit)
+			break; // without a limit they stay in the order of their ends
+		if (call->start_ns <= time_ns && time_ns < call->end_ns)
+			call->hindrance.preempted_ns = MIN(call->hindrance.preempted_ns + ns, call->duration_ns);
+	}
+}
+
 static void sort_siblings(struct callee *all, uint32_t *first)
 {
 	uint32_t rest = *first;

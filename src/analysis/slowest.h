@@ -53,6 +53,10 @@ bool slowest_wants(struct slowest *slowest, const struct modules *modules, uint3
 /** Takes over @call, with its callees; false without memory. */
 bool slowest_offer(struct slowest *slowest, struct slow_call call);
 
+/** Marks the calls of @thread that were open at @time_ns, a moment ago, as preempted for @ns. */
+void slowest_mark_preempted(struct slowest *slowest, const struct trace_thread *thread,
+			    uint64_t time_ns, uint64_t ns);
+
 /** Leaves no more calls than the limit, the slowest first, and orders their callees likewise. */
 void slowest_settle(struct slowest *slowest);
 

@@ -3,6 +3,44 @@
 
 #include "analysis/stack.h"
 
+#define MIN_LULL_NS (50 * NS_PER_US)
+
+static struct lull *extreme_lull(struct stopwatch *stopwatch, bool longest)
+{
+	struct lull *found = stopwatch->lulls;
+	for (struct lull *lull = found + 1; lull < stopwatch->lulls + MAX_LULLS; lull++)
+		found = (lull->net_ns > found->net_ns) == longest ? lull : found;
+	return found;
+}
+
+void stopwatch_advance(struct stopwatch *stopwatch, uint64_t now_ns, uint64_t net_ns)
+{
+	struct lull lull = { stopwatch->now_ns, net_ns - stopwatch->net_ns };
+	if (lull.net_ns >= MIN_LULL_NS && !stopwatch->is_accounted && now_ns > lull.start_ns &&
+	    extreme_lull(stopwatch, false)->net_ns < lull.net_ns)
+		*extreme_lull(stopwatch, false) = lull;
+	stopwatch->is_accounted &= net_ns == stopwatch->net_ns;
+	stopwatch->now_ns = now_ns;
+	stopwatch->net_ns = net_ns;
+}
+
+void stopwatch_account(struct stopwatch *stopwatch, uint64_t ns)
+{
+	stopwatch->hindrance.preempted_ns += ns;
+	// What the lulls do not explain has happened here and now.
+	for (struct lull *lull; ns && (lull = extreme_lull(stopwatch, true))->net_ns > ns / MAX_LULLS;
+	     lull->net_ns = 0) {
+		uint64_t part_ns = MIN(ns, lull->net_ns);
+		ns -= part_ns;
+		slowest_mark_preempted(stopwatch->slowest, stopwatch->thread, lull->start_ns, part_ns);
+		struct lap *laps = stopwatch->laps.items;
+		for (size_t i = stopwatch->laps.count; i && laps[i - 1].start_ns > lull->start_ns; i--)
+			laps[i - 1].hindrance.preempted_ns += part_ns; // so that it is not theirs
+	}
+	memset(stopwatch->lulls, 0, sizeof(stopwatch->lulls));
+	stopwatch->is_accounted = true;
+}
+
 static uint32_t top_depth(const struct stack *stack)
 {
 	return (uint32_t)(stack->top - stack->frames);

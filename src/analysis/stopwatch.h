@@ -20,18 +20,35 @@ struct lap {
 	struct callees callees;
 };
 
+#define MAX_LULLS 8
+
+/** A long time between two moves, during which the thread may have had no CPU. */
+struct lull {
+	uint64_t start_ns, net_ns;
+};
+
 struct stopwatch {
 	const struct trace_thread *thread;
 	struct durations *durations;
 	struct slowest *slowest;
-	uint64_t now_ns; // of the move at hand, or UNKNOWN_TIME; the owner sets it
+	uint64_t now_ns; // of the move at hand, or UNKNOWN_TIME
 	uint64_t net_ns; // likewise, on a clock that stands still for the recorder's cost
-	struct hindrance hindrance; // so far; the owner adds to it
+	struct hindrance hindrance; // so far
+
+	// The longest since the thread last read its CPU clock, which is when it learns of a preemption.
+	struct lull lulls[MAX_LULLS];
+	bool is_accounted; // it has read that clock since the last move
 	VECTOR(struct lap) laps;
 	struct lane *lane; // or NULL; it gets the laps instead
 };
 
 struct stack;
+
+/** Sets the time of the move at hand. */
+void stopwatch_advance(struct stopwatch *stopwatch, uint64_t now_ns, uint64_t net_ns);
+
+/** The thread has read its CPU clock, and found that it was preempted for @ns since it last did. */
+void stopwatch_account(struct stopwatch *stopwatch, uint64_t ns);
 
 /** The top frame of @stack has just been opened. */
 void stopwatch_open(struct stack *stack);

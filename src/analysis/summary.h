@@ -162,6 +162,14 @@ static inline uint64_t summary_time_samples(const struct summary *summary)
 	return summary->time.user_samples + summary->time.own.kernel_ns / SAMPLE_PERIOD_NS;
 }
 
+/** Tells whether there are samples enough, or waiting enough, to be worth showing unasked. */
+static inline bool summary_has_notable_time(const struct summary *summary)
+{
+	return (summary->has_cpu_time && summary_time_samples(summary) >= MIN_TIME_SAMPLES) ||
+	       (summary->has_waits && summary->time.own.wait_ns >= MIN_NOTABLE_WAIT_NS) ||
+	       summary->weight == WEIGHT_CPU_TIME || summary->weight == WEIGHT_WALL_TIME;
+}
+
 /** A rate means nothing for a function with only a sample or two. */
 static inline bool row_has_rate(const struct row *row)
 {

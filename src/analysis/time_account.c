@@ -176,6 +176,7 @@ bool time_account_take_hint(struct thread_profile *thread, uint64_t payload)
 	switch (hint_kind(payload)) {
 	case HINT_USER_TIME:
 		totals->user_samples++;
+		stopwatch_account(&thread->stopwatch, 0);
 		return charge(thread, (struct times){ value }) && add_busy(thread, now_ns, value);
 	case HINT_KERNEL_TIME: // the time of a system call's place is that of its start
 		return charge(thread, (struct times){ value, value }) &&
@@ -185,7 +186,7 @@ bool time_account_take_hint(struct thread_profile *thread, uint64_t payload)
 		return add_busy(thread, now_ns, value);
 	case HINT_PREEMPTED:
 		totals->preempted_ns += value;
-		thread->stopwatch.hindrance.preempted_ns += value;
+		stopwatch_account(&thread->stopwatch, value);
 		return add_busy(thread, now_ns, value);
 	case HINT_STALL:
 		thread->stopwatch.hindrance.recorder_ns += value;
@@ -194,6 +195,7 @@ bool time_account_take_hint(struct thread_profile *thread, uint64_t payload)
 		account->lock = value;
 		return true;
 	case HINT_WAIT:
+		stopwatch_account(&thread->stopwatch, 0);
 		return add_wait(thread, wait_hint_cause(value), value & MAX_HINT_NS,
 				value & WAIT_GOES_ON);
 	default:

@@ -120,7 +120,7 @@ const char *describe_time(const struct summary *summary, char *buffer, size_t si
 {
 	const struct time_totals *time = &summary->time;
 	char cpu[96] = "", recorder[48] = "";
-	if (summary->has_cpu_time && summary_time_samples(summary) >= MIN_TIME_SAMPLES)
+	if (summary->has_cpu_time && (weight_is_sampled(summary) || summary_time_samples(summary) >= MIN_TIME_SAMPLES))
 		snprintf(cpu, sizeof(cpu), "CPU time %s (kernel %s), ", TIME_TEXT(time->own.cpu_ns),
 			 TIME_TEXT(time->own.kernel_ns));
 	if (summary->has_cpu_time)
@@ -137,10 +137,10 @@ void print_heading(FILE *out, const struct study *study, const struct summary *s
 	fprintf(out, "\n%s\n", describe_totals(summary, text, sizeof(text)));
 	fprintf(out, "Overhead is the share of %s.", describe_weight(summary, text, sizeof(text)));
 	if (summary->seconds >= 0)
-		fprintf(out, "%sTime: %s, %s.", summary->has_waits ? "\n" : " ",
+		fprintf(out, "%sTime: %s, %s.", summary_has_notable_time(summary) ? "\n" : " ",
 			TIME_TEXT(saturate_u64(summary->seconds * NS_PER_SECOND)),
 			time_source(summary));
-	if (summary->has_waits)
+	if (summary_has_notable_time(summary))
 		fprintf(out, "%s%s.", summary->seconds >= 0 ? " " : "\n",
 			describe_time(summary, text, sizeof(text)));
 	if (summary_is_sampled(summary))

@@ -41,8 +41,9 @@ static bool gather_lines(struct ranked_lines *lines, const struct summary *summa
 	vector_each(process, &summary->processes) {
 		struct thread_line line = { process->first, true, process->instructions, process->calls,
 					    map_number(&weights, process->first->pid), process->time };
-		whole = whole && map_count(&indexes, process->first->pid, lines->all.count) &&
-			vector_push(&lines->all, (struct ranked_line){ line, line, lines->all.count });
+		size_t index = lines->all.count;
+		whole = whole && map_count(&indexes, process->first->pid, index) &&
+			vector_push(&lines->all, (struct ranked_line){ line, line, index });
 	}
 	vector_each(thread, &summary->threads) {
 		size_t process = map_number(&indexes, thread->thread->pid);
@@ -63,7 +64,7 @@ bool list_thread_lines(struct thread_lines *lines, const struct summary *summary
 	lines->is_sampled = summary_is_sampled(summary);
 	lines->knows_calls = summary_knows_calls(summary);
 	lines->has_cpu_time = weight_is_sampled(summary);
-	lines->has_waits = summary->has_waits;
+	lines->has_waits = summary->has_waits && summary_has_notable_time(summary);
 	lines->decimals = share_decimals(summary);
 	if (!gather_lines(&ranked, summary) ||
 	    !vector_push(&lines->all,

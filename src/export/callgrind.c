@@ -295,7 +295,7 @@ static void put_header(FILE *out, const struct export_job *job)
 		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);
 	if (trace->has_cycles && job->time_source)
 		fprintf(out, "desc: Source of cycles: %s\n", job->time_source);
-	if (job->summary->has_cpu_time)
+	if (summary_has_metric(job->summary, METRIC_CPU_NS))
 		fputs("desc: Time: " CPU_TIME_CAVEAT "\n", out);
 	fputs("positions: instr line\nevents:", out);
 	for (enum metric metric = 0; metric < METRICS; metric++)

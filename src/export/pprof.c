@@ -112,7 +112,7 @@ static void put_header(struct pprof *pprof, const struct export_job *job)
 		if (metric == leading)
 			protobuf_varint(&pprof->out, PROFILE_DEFAULT_TYPE, name);
 	}
-	put_comment(pprof, summary->has_cpu_time ? CPU_TIME_CAVEAT : NULL);
+	put_comment(pprof, summary_has_metric(summary, METRIC_CPU_NS) ? CPU_TIME_CAVEAT : NULL);
 	put_comment(pprof, export_caveat(job->summary, text));
 	put_comment(pprof, tree_has_overflowed(&job->profile->tree) ? OVERFLOW_CAVEAT : NULL);
 	if (summary->trace->has_cycles && job->time_source) {

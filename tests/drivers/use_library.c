@@ -79,6 +79,20 @@ static void put_edges(struct ptsight_profile *profile, const char *key, uint32_t
 	free(edges);
 }
 
+static void put_waits(struct ptsight_profile *profile, uint64_t count)
+{
+	struct ptsight_wait wait = { sizeof(wait) }, *w = &wait;
+	printf(", \"waits\": [");
+	for (uint64_t i = 0; i < count; i++) {
+		check(ptsight_profile_get_wait(profile, i, &wait, &error));
+		printf("%s{\"syscall\": \"%s\"", i ? ", " : "", wait.syscall);
+		ID(w, function_id), ID(w, callee_id), FIGURE(w, wait_ns), FIGURE(w, count);
+		FIGURE(w, threads), TEXT(w, lock_name), ID(w, released_by_id);
+		printf("}");
+	}
+	printf("]");
+}
+
 static void print_profile(const char *path, const struct ptsight_trace_options *options)
 {
 	struct ptsight_profile *profile;
@@ -90,6 +104,9 @@ static void print_profile(const char *path, const struct ptsight_trace_options *
 	ID(t, threads), FIGURE(t, instructions), FIGURE(t, calls), FIGURE(t, cycles);
 	FIGURE(t, time_ns), FIGURE(t, elapsed_ns), FIGURE(t, gaps), TEXT(t, backend);
 	TEXT(t, command), TEXT(t, time_source), TEXT(t, overhead_of), TEXT(t, warnings);
+	FIGURE(t, cpu_ns), FIGURE(t, kernel_ns), FIGURE(t, wait_ns), FIGURE(t, recorder_ns);
+	FIGURE(t, time_samples);
+	put_waits(profile, totals.waits);
 	put_edges(profile, "edges", PTSIGHT_ANY_FUNCTION, PTSIGHT_ANY_FUNCTION);
 	puts("}");
 	for (uint32_t id = 1; id <= totals.functions; id++) {
@@ -98,6 +115,8 @@ static void print_profile(const char *path, const struct ptsight_trace_options *
 		ID(f, id), TEXT(f, name), TEXT(f, module), FIGURE(f, address), FIGURE(f, calls);
 		FIGURE(f, self_instructions), FIGURE(f, total_instructions), FIGURE(f, self_cycles);
 		FIGURE(f, total_cycles), FIGURE(f, self_time_ns), FIGURE(f, total_time_ns);
+		FIGURE(f, self_cpu_ns), FIGURE(f, total_cpu_ns), FIGURE(f, self_kernel_ns);
+		FIGURE(f, self_wait_ns), FIGURE(f, total_wait_ns);
 		put_edges(profile, "callers", PTSIGHT_ANY_FUNCTION, id);
 		put_edges(profile, "callees", id, PTSIGHT_ANY_FUNCTION);
 		puts("}");

@@ -272,6 +272,20 @@ TEST(a_caller_with_later_headers)
 	ptsight_trace_close(trace);
 }
 
+TEST(a_caller_with_earlier_headers)
+{
+	struct ptsight_totals totals = { offsetof(struct ptsight_totals, cpu_ns), .cpu_ns = 7 };
+	struct ptsight_function function = { offsetof(struct ptsight_function, self_cpu_ns),
+					     .self_cpu_ns = 7 };
+	struct ptsight_profile *profile;
+	assert_int_equal(ptsight_profile_open(SAMPLE, NULL, &profile, &error), 0);
+	assert_int_equal(ptsight_profile_get_totals(profile, &totals, &error), 0);
+	assert_int_equal(ptsight_profile_get_function(profile, 1, &function, &error), 0);
+	assert_true(totals.instructions && function.self_instructions);
+	assert_true(totals.cpu_ns == 7 && function.self_cpu_ns == 7);
+	ptsight_profile_close(profile);
+}
+
 /** Programs are compiled with these. A struct that may grow must still take its size here. */
 TEST(the_released_sizes)
 {
@@ -282,8 +296,8 @@ TEST(the_released_sizes)
 	assert_int_equal(sizeof(struct ptsight_record_options), 24);
 	assert_int_equal(sizeof(struct ptsight_recording), 4104);
 	assert_int_equal(sizeof(struct ptsight_event), 128);
-	assert_int_equal(sizeof(struct ptsight_totals), 104);
-	assert_int_equal(sizeof(struct ptsight_function), 96);
+	assert_int_equal(offsetof(struct ptsight_totals, cpu_ns), 104);
+	assert_int_equal(offsetof(struct ptsight_function, self_cpu_ns), 96);
 	assert_int_equal(sizeof(struct ptsight_edge), 32);
 	assert_int_equal(sizeof(struct ptsight_log_options), 24);
 	assert_int_equal(sizeof(struct ptsight_log_entry), 192);
@@ -301,6 +315,7 @@ int main(void)
 		cmocka_unit_test(mistakes_in_recording),
 		cmocka_unit_test(mistakes_in_reading),
 		cmocka_unit_test(a_caller_with_later_headers),
+		cmocka_unit_test(a_caller_with_earlier_headers),
 		cmocka_unit_test(the_released_sizes),
 	};
 	return cmocka_run_group_tests(tests, enter_folder, remove_folder);

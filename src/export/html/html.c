@@ -1,5 +1,6 @@
 // One page that needs nothing else: the files of this folder, with a profile's figures among them.
 #include "export/html/page.h"
+#include "export/metrics.h"
 
 #define STYLE_MARK "/* style */"
 #define DATA_MARK "/* data */"
@@ -31,8 +32,8 @@ static void put_totals(struct page *page)
 		       ",\"instructions\":", knows_instructions(summary, summary->instructions),
 		       summary->instructions);
 	page_put_count(page, ",\"cycles\":", trace->has_cycles, summary->spent[SPENT_CYCLES]);
-	page_put_count(page, ",\"cpuTime\":", summary->has_cpu_time, summary->time.own.cpu_ns);
-	page_put_count(page, ",\"waitTime\":", summary->has_waits, summary->time.own.wait_ns);
+	page_put_count(page, ",\"cpuTime\":", summary_has_metric(summary, METRIC_CPU_NS), summary->time.own.cpu_ns);
+	page_put_count(page, ",\"waitTime\":", summary_has_metric(summary, METRIC_WAIT_NS), summary->time.own.wait_ns);
 	page_put_count(page, ",\"timeSamples\":", summary->has_cpu_time, summary_time_samples(summary));
 	page_put_count(page, ",\"isSampledTime\":", true, weight_is_sampled(summary));
 	page_put_count(page, ",\"mostlyWaits\":", true, summary_mostly_waits(summary));
@@ -72,6 +73,7 @@ static void put_rows(struct page *page)
 	const struct summary *summary = page->summary;
 	const struct trace *trace = summary->trace;
 	bool has_totals = !summary_is_sampled(summary);
+	bool has_waits = summary_has_metric(summary, METRIC_WAIT_NS) && summary->time.own.wait_ns;
 	fputs(",\n\"rows\":[", page->out);
 	vector_each(row, &summary->rows) {
 		page_put_count(page, row == summary->rows.items ? "[" : ",[", true,
@@ -89,7 +91,7 @@ static void put_rows(struct page *page)
 		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.cpu_ns);
 		page_put_count(page, ",", weight_is_sampled(summary), row->total_time.cpu_ns);
 		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.kernel_ns);
-		page_put_count(page, ",", summary->time.own.wait_ns, row->total_time.wait_ns);
+		page_put_count(page, ",", has_waits, row->total_time.wait_ns);
 		page_put_count(page, ",", true, weight_is_sampled(summary) && row_has_rate(row));
 		putc(']', page->out);
 	}

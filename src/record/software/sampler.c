@@ -11,9 +11,14 @@
 
 #define MAX_IDLE_PERIOD_NS (5 * NS_PER_MS)
 #define IDLE_SHARE 16 // while no thread works, the period is this share of the time since one did
-#define MIN_REST 8    // with many threads, the period grows to so many times the cost of a tick
 #define LATE_NS (20 * NS_PER_MS)
 #define MAX_WEIGHT_NS NS_PER_SECOND
+
+// A signal costs its thread about as much as its sender: 2 us on bare metal, and ten times that in
+// some virtual machines. The period is at least so many times the cost of a tick. A live view gets
+// fewer samples, as its thread is the one that the program waits for.
+#define COST_SHARE 20
+#define LIVE_COST_SHARE 36
 
 /**
  * A thread that is killed leaves its gate open. The next tick finds it gone, long before the kernel
@@ -54,11 +59,13 @@ static void watch_confined(struct slot *slot)
 		slot->time.slept_in_call_ns = start_ns;
 }
 
-/** Returns whether any thread was outside a system call, or has made one since @last_ns. */
-static bool tick(const struct shared_segment *segment, uint64_t last_ns, uint64_t now_ns)
+/** Returns whether any thread was outside a system call, or has made one since the last tick. */
+static bool tick(const struct sampler *sampler, uint64_t now_ns)
 {
+	const struct shared_segment *segment = sampler->segment;
 	struct session *session = segment->session;
-	uint32_t weight_ns = (uint32_t)MIN(MAX(now_ns - last_ns, WEIGHT_IN_DOUBT + 1), MAX_WEIGHT_NS);
+	uint64_t last_ns = sampler->last_ns;
+	uint32_t weight_ns = (uint32_t)MIN(sampler->period_ns + sampler->delay_ns, MAX_WEIGHT_NS);
 	bool is_busy = false;
 	for (uint32_t i = 0; i < MIN(session->slots_used, segment->slot_count); i++) {
 		struct slot *slot = &session->slots[i];
@@ -70,10 +77,21 @@ static bool tick(const struct shared_segment *segment, uint64_t last_ns, uint64_
 	return is_busy;
 }
 
-void sampler_start(struct sampler *sampler, const struct shared_segment *segment)
+void sampler_start(struct sampler *sampler, const struct shared_segment *segment, bool is_live)
 {
 	uint64_t now_ns = monotonic_ns();
-	*sampler = (struct sampler){ segment, now_ns, now_ns, .busy_ns = now_ns };
+	*sampler = (struct sampler){ .segment = segment,
+				     .cost_share = is_live ? LIVE_COST_SHARE : COST_SHARE,
+				     .last_ns = now_ns,
+				     .due_ns = now_ns,
+				     .period_ns = SAMPLE_PERIOD_NS,
+				     .busy_ns = now_ns };
+}
+
+/** Moves a running average on. One value far beyond it, as when the CPU was lost, counts little. */
+static void average(uint64_t *mean_ns, uint64_t value_ns, uint64_t leeway_ns)
+{
+	*mean_ns = (15 * *mean_ns + MIN(value_ns, 2 * *mean_ns + leeway_ns)) / 16;
 }
 
 void sampler_poll(struct sampler *sampler)
@@ -81,17 +99,16 @@ void sampler_poll(struct sampler *sampler)
 	uint64_t now_ns = sampler->segment ? monotonic_ns() : 0;
 	if (!sampler->segment || now_ns < sampler->due_ns)
 		return;
-	if (tick(sampler->segment, sampler->last_ns, now_ns))
+	average(&sampler->delay_ns, now_ns - sampler->due_ns, 4 * SAMPLE_PERIOD_NS);
+	if (tick(sampler, now_ns))
 		sampler->busy_ns = now_ns;
-	sampler->last_ns = now_ns;
+	average(&sampler->cost_ns, monotonic_ns() - now_ns, SAMPLE_PERIOD_NS / 16);
 
-	// A tick during which the recorder lost its CPU says little of the cost.
-	uint64_t cost_ns = MIN(monotonic_ns() - now_ns, 2 * sampler->cost_ns + SAMPLE_PERIOD_NS / 16);
-	sampler->cost_ns = (7 * sampler->cost_ns + cost_ns) / 8;
 	uint64_t idle_period_ns = MIN((now_ns - sampler->busy_ns) / IDLE_SHARE, MAX_IDLE_PERIOD_NS);
-	uint64_t period_ns = MAX(MAX(SAMPLE_PERIOD_NS, MIN_REST * sampler->cost_ns), idle_period_ns);
+	sampler->period_ns = MAX(MAX(SAMPLE_PERIOD_NS, sampler->cost_share * sampler->cost_ns), idle_period_ns);
+	sampler->last_ns = now_ns;
 	// A fixed period could fall in step with the program's loop.
-	sampler->due_ns = now_ns + period_ns / 2 + hash_u64(now_ns) % period_ns;
+	sampler->due_ns = now_ns + sampler->period_ns / 2 + hash_u64(now_ns) % sampler->period_ns;
 }
 
 void sampler_sleep(struct sampler *sampler, const struct shared_segment *segment, uint32_t rings,

@@ -11,12 +11,14 @@
 /** All zeros is one that does not run. */
 struct sampler {
 	const struct shared_segment *segment; // NULL unless it runs
-	uint64_t last_ns, due_ns;	      // of ticks
-	uint64_t cost_ns;		      // of the recent ones, on average
-	uint64_t busy_ns;		      // when a tick last found a thread at work
+	unsigned cost_share;
+	uint64_t last_ns, due_ns;   // of ticks
+	uint64_t period_ns;	    // that the second was drawn around
+	uint64_t cost_ns, delay_ns; // what the recent ones took, and how late they were, on average
+	uint64_t busy_ns;	    // when one last found a thread at work
 };
 
-void sampler_start(struct sampler *sampler, const struct shared_segment *segment);
+void sampler_start(struct sampler *sampler, const struct shared_segment *segment, bool is_live);
 
 /** Takes the samples if they are due. */
 void sampler_poll(struct sampler *sampler);

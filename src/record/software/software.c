@@ -115,7 +115,7 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 		return add_context(error, "cannot attach to process %d", recorder->pid);
 	soft->started = soft->recording = true;
 	if (!options->is_debugged && !options->without_hints)
-		sampler_start(&soft->sampler, &soft->segment);
+		sampler_start(&soft->sampler, &soft->segment, options->is_live);
 	return 0;
 }
 

@@ -179,7 +179,9 @@ int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_
 		whole = encode_up_to(stream, slot->chunk_used[chunk % LOG_CHUNKS]);
 		stream->log_tail = (chunk + 1) * LOG_CHUNK_STRIDE;
 		slot->chunks_read = (uint32_t)(chunk + 1);
-		slot_wake(slot);
+		// Waking costs an interrupt, so a thread that waits sleeps until it has room to run in.
+		if (head_chunk - chunk <= LOG_CHUNKS / 2)
+			slot_wake(slot);
 		if (stream->encoder.packets.count >= FLUSH_BYTES)
 			TRY(stream_flush(stream, sink, error));
 	}

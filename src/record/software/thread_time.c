@@ -120,10 +120,10 @@ void thread_time_encode_next(struct thread_time *time, struct encoder *encoder)
 	uint64_t own_ns =
 		note->code < CODE_KINDS ? note->user_ns * own_percent[note->code] / 100 : 0;
 	encoder_add_place(encoder, note->pc, dated->time_ns);
+	put_amount(encoder, HINT_PREEMPTED, note->preempted_ns); // since the last sample, so before this
 	put_amount(encoder, HINT_USER_TIME, own_ns);
 	put_amount(encoder, HINT_KERNEL_TIME, note->kernel_ns);
 	put_amount(encoder, HINT_RECORDER_TIME, note->recorder_ns + note->user_ns - own_ns);
-	put_amount(encoder, HINT_PREEMPTED, note->preempted_ns);
 	put_amount(encoder, HINT_STALL, note->stall_ns);
 	put_wait(encoder, dated);
 	if (note->has_woken)
