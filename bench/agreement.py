@@ -42,8 +42,8 @@ def untraced_profile(program: Command, functions: Profile) -> Profile:
     for module, address in sorted(functions):
         starts[module].append(address)
     perf = find_perf()
-    measure([perf, "record", "-N", "-e", "cpu-clock", "-F", "4000", "--user-regs=ip", "-o", "samples",
-             "--", *program])
+    measure([perf, "record", "-N", "-e", "cpu-clock", "-F", "4000", "--user-regs=ip",
+             "-o", "samples", "--", *program])
     mappings: list[tuple[range, int, str]] = []
     found: Counter[Function] = Counter()
     for line in output_of(perf, "script", "-i", "samples", "-F", "pid,uregs",
@@ -83,6 +83,7 @@ def bench_agreement(ptsight: str, program: Command) -> Figures:
         "Overhead agrees with untraced, %": summarise([agreement(each, truth) for each in traced]),
         "  without perf events": summarise([agreement(each, truth) for each in refused]),
         "  instructions would": f"{agreement(counted, truth):.0f}",
-        "  two untraced runs do": summarise([agreement(*pair) for pair in combinations(untraced, 2)]),
+        "  two untraced runs do": summarise([agreement(*pair)
+                                             for pair in combinations(untraced, 2)]),
         "CPU time, times untraced": ratio(cpu, native),
     }

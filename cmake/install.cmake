@@ -32,7 +32,7 @@ install(CODE "file(CREATE_LINK ../${soname}
 	\"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${SUPPORT}/${soname}\" SYMBOLIC)")
 
 install(DIRECTORY integrations/gem5 DESTINATION share/ptsight PATTERN __pycache__ EXCLUDE)
-install(FILES README.md LICENSE DESTINATION share/doc/ptsight)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/ptsight)
 install(DIRECTORY docs examples DESTINATION share/doc/ptsight)
 
 install(DIRECTORY ${MANUAL}/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)

@@ -23,9 +23,10 @@ static inline uint64_t quick_clock_set(struct quick_clock *clock)
 	if (ticks < QUICK_RATE_TICKS)
 		return clock->time_ns;
 	// A stretch that is far too long may have been on CPUs whose counters differ.
-	clock->ns_per_tick = ticks < 16 * QUICK_RATE_TICKS
-				     ? ((clock->time_ns - clock->first_ns) << QUICK_RATE_SHIFT) / ticks
-				     : 0;
+	clock->ns_per_tick =
+		ticks < 16 * QUICK_RATE_TICKS
+			? ((clock->time_ns - clock->first_ns) << QUICK_RATE_SHIFT) / ticks
+			: 0;
 	clock->first_tsc = clock->tsc;
 	clock->first_ns = clock->time_ns;
 	return clock->time_ns;

@@ -61,6 +61,11 @@ uint32_t session_recorder_pid(void)
 	return session->recorder_pid;
 }
 
+struct session_time *session_time(void)
+{
+	return &session->time;
+}
+
 bool session_is_paused(void)
 {
 	return session->paused;

@@ -17,6 +17,7 @@ bool session_is_recording(void);
 
 bool session_recorder_lives(void);
 uint32_t session_recorder_pid(void);
+struct session_time *session_time(void);
 
 /** Tells whether tracing is off by the user's wish. */
 bool session_is_paused(void);

@@ -99,9 +99,9 @@ static uint64_t measure_signal_cost(void)
 }
 
 /**
- * A sample stands for the sampler's mean interval, which is unbiased if the thread had a CPU at that
- * moment. It may not have had one, or ticks may have been missed, so the weights also steer towards
- * the CPU clock. They do that gently, as a few large ones would add noise.
+ * A sample stands for the sampler's mean interval, which is unbiased if the thread had a CPU at
+ * that moment. It may not have had one, or ticks may have been missed, so the weights also steer
+ * towards the CPU clock. They do that gently, as a few large ones would add noise.
  */
 static uint64_t weigh_sample(struct timekeeper *time, int64_t interval_ns)
 {
@@ -109,6 +109,28 @@ static uint64_t weigh_sample(struct timekeeper *time, int64_t interval_ns)
 	weight_ns = boot_parameters.is_confined ? interval_ns : MAX(weight_ns, 0);
 	time->unassigned_ns -= weight_ns;
 	return (uint64_t)weight_ns;
+}
+
+/** Returns the program's share of a sample that was neither aimed nor caught. */
+static uint64_t charge_usual(struct timekeeper *time, uint32_t interval_ns, bool is_placed)
+{
+	uint64_t weight_ns = weigh_sample(time, interval_ns);
+	uint64_t own_ns = is_placed ? weight_ns - MIN(weight_ns, signal_cost_ns) : 0;
+	time->owed.recorder_ns += weight_ns - own_ns;
+	return own_ns;
+}
+
+/** Few of these land, so they are not steered. What CPU time they leave over is the recorder's. */
+static uint64_t charge_aimed(struct timekeeper *time, uint32_t interval_ns, bool is_placed,
+			     struct aim_result aimed)
+{
+	uint64_t weight_ns = interval_ns - MIN(interval_ns, signal_cost_ns + aimed.held_ns);
+	uint64_t own_ns = is_placed ? weight_ns * aimed.percent / 100 : 0;
+	time->unaimed_ns += time->unassigned_ns - (int64_t)own_ns;
+	time->unassigned_ns = 0;
+	time->owed.recorder_ns += (uint64_t)MAX(time->unaimed_ns, 0);
+	time->unaimed_ns = MIN(time->unaimed_ns, 0);
+	return own_ns;
 }
 
 /** Without a @machine, the thread was in the runtime. */
@@ -125,13 +147,13 @@ static void take_sample(struct thread *thread, uint32_t interval_ns,
 	// A signal that comes during a page fault is delivered before the instruction runs again.
 	bool may_fault = is_placed && machine->eflags & RESUME_FLAG;
 	struct interval interval = read_clocks(time, may_fault);
-	uint64_t weight_ns = weigh_sample(time, interval_ns);
-	uint64_t own_ns = is_placed ? weight_ns - MIN(weight_ns, signal_cost_ns) : 0;
+	struct aim_result aimed = aim_take_result(&time->aim, start_ns);
+	uint64_t own_ns = aimed.is_usual ? charge_usual(time, interval_ns, is_placed)
+					 : charge_aimed(time, interval_ns, is_placed, aimed);
 	bool has_waited = may_fault && interval.has_slept && interval.has_read_pages;
 	add_preempted(thread, has_waited ? 0 : interval.off_cpu_ns);
-	owed->recorder_ns += weight_ns - own_ns;
 	if (boot_parameters.logs_times && !time->visit_ns)
-		owed->stall_ns += signal_cost_ns + (clock_now_ns() - start_ns);
+		owed->stall_ns += aimed.held_ns + signal_cost_ns + (clock_now_ns() - start_ns);
 	if (!is_placed)
 		return;
 
@@ -212,7 +234,7 @@ void time_leave_runtime(struct thread *thread)
 		return;
 	if (!signal_cost_ns)
 		signal_cost_ns = measure_signal_cost();
-	gate_open(thread);
+	aim_open_gate(thread);
 }
 
 static unsigned futex_command(const struct call *call)
@@ -231,12 +253,15 @@ void time_begin_call(const struct call *call)
 	struct timekeeper *time = &thread->time;
 	if (!is_timed(thread))
 		return;
+	time->aim.is_catching = true;
 	gate_close(thread);
+	time->aim.is_catching = false;
 	if (!time->wall_ns)
 		start_clocks(thread);
 	struct slot_time *shared = &thread->slot->time;
 	shared->call_pc = time->call_pc = thread->pc;
-	shared->call_number = time->call_number = (uint32_t)MIN((uint64_t)call->number, WAIT_UNKNOWN);
+	shared->call_number = time->call_number =
+		(uint32_t)MIN((uint64_t)call->number, WAIT_UNKNOWN);
 	shared->call_lock = time->call_lock = call->number == __NR_futex ? call->arguments[0] : 0;
 	time->call_start_ns = time->visit_ns ? clock_now_ns() : quick_clock_now_ns(&time->clock);
 	end_visit(time, time->call_start_ns);
@@ -278,8 +303,7 @@ static uint64_t sample_short_call(struct timekeeper *time, uint64_t cpu_ns)
 	if (time->next_call_ns >= 0)
 		return 0;
 	// A fixed period could fall in step with the program's loop.
-	time->random = time->random * 6364136223846793005u + 1442695040888963407u;
-	uint64_t period_ns = SAMPLE_PERIOD_NS / 2 + (time->random >> 32) % SAMPLE_PERIOD_NS;
+	uint64_t period_ns = SAMPLE_PERIOD_NS / 2 + time_random(time, SAMPLE_PERIOD_NS);
 	time->next_call_ns += (int64_t)period_ns;
 	return period_ns;
 }
@@ -293,6 +317,8 @@ void time_end_call(struct thread *thread, uint64_t now_ns)
 	if (!start_ns || !thread->slot)
 		return;
 	publish_call(thread, 0);
+	time->aim.previous_end_ns = time->aim.call_end_ns;
+	time->aim.call_end_ns = now_ns;
 	if (cpu_ns >= SLOW_CALL_NS)
 		cpu_ns = split_slow_call(thread, start_ns, cpu_ns);
 	time->in_calls_ns += cpu_ns;

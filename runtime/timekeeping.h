@@ -1,4 +1,5 @@
-// Where a thread's time goes: samples of its CPU time, and the length of its system calls and waits.
+// Where a thread's time goes: samples of its CPU time, and the length of its system calls and
+// waits.
 //
 // The signal handler may touch a `struct timekeeper` only while the thread's sample gate is open,
 // and the rest of the runtime only while it is closed. So neither needs a lock.
@@ -13,6 +14,17 @@
 struct call;
 struct thread;
 
+/** See sample_aim.c. */
+struct aim {
+	uint64_t call_end_ns, previous_end_ns; // of the last two system calls
+	bool is_catching;		       // the gate is being closed for the next
+
+	// The sample that is expected before the deadline.
+	uint64_t deadline_ns, hold_start_ns;
+	_Atomic uint64_t hold_end_ns;
+	_Atomic uint64_t percent; // of the usual weight; 0 once it has come
+};
+
 struct timekeeper {
 	bool is_open; // the gate
 
@@ -23,7 +35,9 @@ struct timekeeper {
 	uint64_t in_calls_ns;  // of the CPU time since then, what short system calls took
 	int64_t unassigned_ns; // CPU time outside system calls, less the weights of its samples
 	int64_t next_call_ns;  // how much more time short system calls take before a sample
+	int64_t unaimed_ns;    // the CPU time that aimed samples stand in for, less their weights
 	uint64_t random;
+	struct aim aim;
 
 	// The program's system call that is under way.
 	uint64_t call_start_ns; // 0 if there is none
@@ -31,9 +45,16 @@ struct timekeeper {
 	uint64_t call_pc, call_lock;
 	uint32_t call_number;
 
-	uint64_t visit_ns;	// with --timing: since when the runtime holds the thread up, or 0
-	struct time_note owed;	// what goes into the next note
+	uint64_t visit_ns;     // with --timing: since when the runtime holds the thread up, or 0
+	struct time_note owed; // what goes into the next note
 };
+
+/** Returns a number below @limit. */
+static inline uint64_t time_random(struct timekeeper *time, uint64_t limit)
+{
+	time->random = time->random * 6364136223846793005u + 1442695040888963407u;
+	return (time->random >> 32) % limit;
+}
 
 // timekeeping.c
 
@@ -82,5 +103,20 @@ void gate_open(struct thread *thread);
 /** Returns once no sample is on its way. */
 void gate_close(struct thread *thread);
 
-/** Keeps samples from all threads of the process and waits for those on their way, or undoes that. */
+/** Keeps samples from all threads of the process and waits for those on their way, or undoes that.
+ */
 void gate_hold_all(bool holds);
+
+// sample_aim.c
+
+/** As gate_open(), and takes up the sampler's announcement if a system call has just ended. */
+void aim_open_gate(struct thread *thread);
+
+struct aim_result {
+	bool is_usual;	  // the sample was neither aimed nor caught, and the rest does not apply
+	uint64_t percent; // of the usual weight
+	uint64_t held_ns;
+};
+
+/** A sample has come. For the handler. */
+struct aim_result aim_take_result(struct aim *aim, uint64_t now_ns);

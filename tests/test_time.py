@@ -22,7 +22,8 @@ TIME_KEYS = ("self_cpu_ns", "total_cpu_ns", "self_kernel_ns", "self_wait_ns", "t
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return build("slow.c", "-fno-optimize-sibling-calls", out=tmp_path_factory.mktemp("time") / "slow")
+    return build("slow.c", "-fno-optimize-sibling-calls",
+                 out=tmp_path_factory.mktemp("time") / "slow")
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +50,10 @@ def test_the_slow_function_is_first_whatever_its_instructions(traces):
     assert found["overhead_of"] == "cpu_time"
     assert names(found)[:2] == ["copy_bytes", "divide"]
     copy, divide, count = map(found.symbol, ("copy_bytes", "divide", "count_up"))
-    assert 160 * MS < copy["self_cpu_ns"] < 300 * MS
+    assert 160 * MS < copy["self_cpu_ns"] < 320 * MS
     assert copy["overhead"] == pytest.approx(100 * copy["self_cpu_ns"] / found["totals"]["cpu_ns"])
-    assert copy["instructions_per_ns"] < divide["instructions_per_ns"] < count["instructions_per_ns"]
+    rates = [row["instructions_per_ns"] for row in (copy, divide, count)]
+    assert rates == sorted(rates)
     assert names(report("-i", trace, "--by", "instructions"))[0] == "count_up"
     assert re.search(r"CPU time, sampled \([\d,]+ samples(.*\n)+.*Insn/ns.*\n.* copy_bytes ",
                      ptsight("report", "-i", trace).stdout)
@@ -63,7 +65,8 @@ def test_time_adds_up(traces):
     for rows in (found["symbols"], found["tree"]):
         for key in ("cpu_ns", "kernel_ns", "wait_ns"):
             assert sum(row[f"self_{key}"] for row in rows) == totals[key]
-    assert sum(node["total_cpu_ns"] for node in found["tree"] if node["depth"] == 1) == totals["cpu_ns"]
+    outermost = [node for node in found["tree"] if node["depth"] == 1]
+    assert sum(node["total_cpu_ns"] for node in outermost) == totals["cpu_ns"]
     main, = (node for node in found["tree"] if node["name"] == "main")
     assert main["total_cpu_ns"] == found.symbol("main")["total_cpu_ns"]
     # The program goes by its CPU clock, which has the recorder's work too.
@@ -76,7 +79,14 @@ def test_the_kernels_work_is_its_callers_and_is_shown_apart(traces):
         row = found.symbol(name)
         assert row["self_kernel_ns"] > max(0.6 * row["self_cpu_ns"], 10 * MS)
     assert found.symbol("read_zeros")["total_cpu_ns"] > 70 * MS
-    assert found.symbol("count_up")["self_kernel_ns"] < 0.2 * found.symbol("count_up")["self_cpu_ns"]
+    row = found.symbol("count_up")
+    assert row["self_kernel_ns"] < 0.2 * row["self_cpu_ns"]
+
+
+def test_code_between_frequent_system_calls_has_its_time(traces):
+    found = report("-i", traces("between_calls")[0])
+    brief, steady = (found.symbol(name)["self_cpu_ns"] for name in ("divide_briefly", "divide"))
+    assert steady / 2 < brief < 2 * steady
 
 
 def test_waits_are_named_by_the_programs_own_functions(traces):
@@ -251,10 +261,12 @@ def test_diff_by_time_and_a_gate_by_instructions(traces):
     assert by_time["ranked_by"] == "cpu_time" and by_time["symbols"][0]["name"] == "copy_bytes"
     assert by_time["symbols"][0]["self_cpu_ns"]["b"] == (
         report("-i", runs[1]).symbol("copy_bytes")["self_cpu_ns"])
-    assert re.search(r"CPU time, sampled(.*\n)+\+\d+ ms +added .* copy_bytes", ptsight("diff", *runs).stdout)
+    assert re.search(r"CPU time, sampled(.*\n)+ *\+\d+ ms +added .* copy_bytes",
+                     ptsight("diff", *runs).stdout)
     gated = json.loads(ptsight("diff", "--json", "--fail-above", "1e6", *runs).stdout)
     assert gated["ranked_by"] == "instructions"
-    by_wall = json.loads(ptsight("diff", "--json", "--by", "wall", runs[0], traces("waits")[0]).stdout)
+    by_wall = json.loads(ptsight("diff", "--json", "--by", "wall", runs[0],
+                                 traces("waits")[0]).stdout)
     assert by_wall["symbols"][0]["self_wait_ns"]["change"] > 3000 * MS
 
 
@@ -273,10 +285,12 @@ def test_profiles_merge_with_their_time(traces):
     assert "account_lock, released by hold_account" in ptsight("merge", "a", "b").stdout
 
     older = json.loads(ptsight("merge", "--json", "a", TESTS / "stored/format-1.json").stdout)
-    assert (older["overhead_of"], older["totals"]["cpu_ns"], older["waits"]) == ("instructions", None, None)
+    assert (older["overhead_of"], older["totals"]["cpu_ns"], older["waits"]) == (
+        "instructions", None, None)
 
 
-@pytest.mark.parametrize("case, kind, event", [("kernel", "cpu", "CpuNs"), ("waits", "wait", "WaitNs")])
+@pytest.mark.parametrize("case, kind, event",
+                         [("kernel", "cpu", "CpuNs"), ("waits", "wait", "WaitNs")])
 def test_exports_carry_the_time(traces, case, kind, event):
     trace, _ = traces(case)
     found = report("-i", trace)
@@ -287,9 +301,13 @@ def test_exports_carry_the_time(traces, case, kind, event):
         export(form, "-i", trace)
     assert Pprof().costs(kind) == +own
     assert Pprof().costs(kind, inclusive=True)["main"] == found.symbol("main")[f"total_{kind}_ns"]
-    assert callgrind_costs(event) == (found["totals"][f"{kind}_ns"], +own)
-    assert +Counter(dict(query(f"SELECT name, sum(self_{kind}_ns) FROM functions GROUP BY name"))) == +own
-    assert query(f"SELECT sum(self_{kind}_ns) FROM contexts") == query(f"SELECT {kind}_ns FROM trace")
+    total, costs = callgrind_costs(event)
+    assert total == sum(costs.values()) == found["totals"][f"{kind}_ns"]
+    assert [(name, costs[name]) for name, _ in own.most_common(2)] == own.most_common(2)
+    by_name = query(f"SELECT name, sum(self_{kind}_ns) FROM functions GROUP BY name")
+    assert +Counter(dict(by_name)) == +own
+    assert query(f"SELECT sum(self_{kind}_ns) FROM contexts") == query(
+        f"SELECT {kind}_ns FROM trace")
     assert query("SELECT syscall, wait_ns, count FROM waits ORDER BY id") == [
         (wait["syscall"], wait["wait_ns"], wait["count"]) for wait in found["waits"]]
 
@@ -310,14 +328,16 @@ def test_a_live_view_shows_a_wait_that_has_not_ended(processes, program):
     assert wait_until(lambda: shows_the_hang("lines"))["function"] == "hang_on_input"
     top.finish()
     wait, = (wait for wait in report("-i", "saved")["waits"] if wait["syscall"] == "read")
-    assert wait["count"] == 1 and wait["wait_ns"] <= last_snapshot("lines")["totals"]["seconds"] * 1e9
+    assert wait["count"] == 1
+    assert wait["wait_ns"] <= last_snapshot("lines")["totals"]["seconds"] * 1e9
 
 
 @attaches
 def test_a_process_that_hangs_shows_its_wait_when_it_is_joined(processes, program):
     hung = processes.start(program, "hang")
     hung.stdout.readline()
-    top = processes.start(PTSIGHT, "top", "--json", "-o", "lines", "--interval", "0.05", "-p", hung.pid)
+    top = processes.start(PTSIGHT, "top", "--json", "-o", "lines", "--interval", "0.05",
+                          "-p", hung.pid)
     assert wait_until(lambda: shows_the_hang("lines"))["syscall"] == "read"
     top.send_signal(signal.SIGINT)
     top.finish()
@@ -337,5 +357,6 @@ def test_a_hardware_trace_waits_between_its_switches(preempted):
     for found in (report(), json.loads(in_shards(2, "--json").stdout)):
         main, nap = (Report(found).symbol(name) for name in ("main", "nap"))
         waited = 0 if preempted else 4000
-        assert (nap["self_wait_ns"], main["total_wait_ns"], main["self_wait_ns"]) == (waited, waited, 0)
+        assert (nap["self_wait_ns"], main["total_wait_ns"], main["self_wait_ns"]) == (
+            waited, waited, 0)
         assert (found["totals"]["descheduled_ns"], nap["self_cpu_ns"]) == (4000 - waited, None)

@@ -30,9 +30,9 @@ struct ptsight_totals {
 	uint64_t elapsed_ns; // from the trace's first time to its last
 	uint64_t gaps;
 	const char *backend, *command;
-	const char *time_source; // "hardware", "simulated", "modelled" or "instrumented"
-	const char *overhead_of; // "cpu_time", "cycles", "instructions" or "branches"
-	const char *warnings;	 // lines about what the figures lack, and why; usually empty
+	const char *time_source;    // "hardware", "simulated", "modelled" or "instrumented"
+	const char *overhead_of;    // "cpu_time", "cycles", "instructions" or "branches"
+	const char *warnings;	    // lines about what the figures lack, and why; usually empty
 	uint64_t cpu_ns, kernel_ns; // sampled; the second is part of the first
 	uint64_t wait_ns;
 	uint64_t recorder_ns; // what the recorder took of the threads' time, which those leave out
@@ -63,8 +63,8 @@ int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
 
 /** The waits of one of the program's own functions, in one library function and system call. */
 struct ptsight_wait {
-	uint32_t size; // sizeof this struct as the caller compiled it
-	uint32_t idle; // not 0 if its threads only wait there for work
+	uint32_t size;			 // sizeof this struct as the caller compiled it
+	uint32_t idle;			 // not 0 if its threads only wait there for work
 	uint32_t function_id, callee_id; // the second is PTSIGHT_NO_ID if it made the call itself
 	uint64_t wait_ns, count, threads;
 	char syscall[32]; // empty if the trace does not tell

@@ -93,8 +93,10 @@ static bool add_counts(const struct gathering *gathering, const struct instructi
 	vector_each(annotated, &gathering->annotation->all) {
 		uint64_t key = instruction_key(
 			gathering->id, (int32_t)(annotated->vaddr - gathering->function->vaddr));
-		annotated->count = map_number(&running->executed, key) + map_number(&ended->executed, key);
-		annotated->taken = map_number(&running->taken, key) + map_number(&ended->taken, key);
+		annotated->count =
+			map_number(&running->executed, key) + map_number(&ended->executed, key);
+		annotated->taken =
+			map_number(&running->taken, key) + map_number(&ended->taken, key);
 		annotated->time = instruction_times_at(&times, key);
 	}
 	return true;
@@ -167,8 +169,9 @@ bool annotation_add_up_lines(struct annotation *annotation, struct modules *modu
 			uint64_t key = hash_text(0, frames->file, strlen(frames->file));
 			key = hash_mix(key, frames->line);
 			if (is_summed)
-				annotated->line_time = (struct times){ map_number(&cpu_ns, key),
-								       .wait_ns = map_number(&wait_ns, key) };
+				annotated->line_time =
+					(struct times){ map_number(&cpu_ns, key),
+							.wait_ns = map_number(&wait_ns, key) };
 			else if (!map_count(&cpu_ns, key, annotated->time.cpu_ns) ||
 				 !map_count(&wait_ns, key, annotated->time.wait_ns))
 				return false;

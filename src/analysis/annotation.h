@@ -9,8 +9,8 @@ struct annotated {
 	struct x86_insn insn;
 	enum x86_mode mode;
 	uint64_t count, taken;
-	struct times time;	// without `kernel_ns`
-	struct times line_time; // of all the function's instructions of its source line
+	struct times time;	     // without `kernel_ns`
+	struct times line_time;	     // of all the function's instructions of its source line
 	struct branch_counts branch; // zeros unless the profile has its branches
 };
 

@@ -107,6 +107,7 @@ bool comparison_take(struct comparison *comparison, int side, const struct summa
 	comparison->lacks_waits |= !summary->has_waits;
 	comparison->weights[side] = summary->weight;
 	comparison->is_sampled |= weight_is_sampled(summary);
+	comparison->sample_ns = MAX(comparison->sample_ns, summary_sample_ns(summary));
 	comparison->order = summary->ranking.order;
 	vector_each(row, &summary->rows)
 		if (!take_row(comparison, side, summary, row, &indexes))
@@ -299,25 +300,27 @@ bool comparison_match(struct comparison *comparison)
 	if (comparison->weights[BEFORE] != comparison->weights[AFTER])
 		weigh_instructions(comparison);
 	if (comparison->functions.count)
-		qsort_r(comparison->functions.items, comparison->functions.count, sizeof(struct compared),
-			compare_changes, comparison);
+		qsort_r(comparison->functions.items, comparison->functions.count,
+			sizeof(struct compared), compare_changes, comparison);
 	return true;
 }
 
 /** The variance of a count of samples is the count, and three deviations are rarely chance. */
-static bool is_beyond_chance(struct change change, const struct times *times)
+static bool is_beyond_chance(struct change change, const struct times *times, double sample_ns)
 {
-	double size = (double)change_size(change);
-	return size * size > 9.0 * SAMPLE_PERIOD_NS * ((double)times[BEFORE].cpu_ns + (double)times[AFTER].cpu_ns) &&
-	       size > 5 * SAMPLE_PERIOD_NS;
+	double size = (double)change_size(change) / sample_ns;
+	double variance = ((double)times[BEFORE].cpu_ns + (double)times[AFTER].cpu_ns) / sample_ns;
+	return size * size > 9 * variance && size > 5;
 }
 
-bool compared_weight_has_changed(const struct comparison *comparison, const struct compared *function)
+bool compared_weight_has_changed(const struct comparison *comparison,
+				 const struct compared *function)
 {
 	if (!comparison->is_sampled)
 		return change_size(function->self_weight) || change_size(function->total_weight);
-	return is_beyond_chance(function->self_weight, function->self_time) ||
-	       is_beyond_chance(function->total_weight, function->total_time);
+	double sample_ns = (double)comparison->sample_ns;
+	return is_beyond_chance(function->self_weight, function->self_time, sample_ns) ||
+	       is_beyond_chance(function->total_weight, function->total_time, sample_ns);
 }
 
 bool compared_is_named(const struct compared *function, const char *typed)

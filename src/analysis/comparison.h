@@ -25,7 +25,7 @@ struct alias {
 /** All functions of one name in one module, added up. */
 struct compared {
 	struct alias as[SIDES];
-	struct change calls, self, total; // the last two count instructions
+	struct change calls, self, total;	 // the last two count instructions
 	struct change self_weight, total_weight; // in what the comparison is ranked by
 	struct times self_time[SIDES], total_time[SIDES];
 	bool is_unnamed;
@@ -52,6 +52,7 @@ struct comparison {
 	bool lacks_cpu_time, lacks_waits; // in either run
 	enum weight weights[SIDES];	  // the same once they are matched
 	bool is_sampled;		  // those weights are estimates
+	uint64_t sample_ns;		  // what a sample stands for, in the run that has fewer
 	enum sort_order order;
 	struct arena strings;
 };
@@ -112,4 +113,5 @@ static inline bool compared_has_changed(const struct compared *function)
 }
 
 /** Tells whether its weight has changed by more than sampling alone would make it. */
-bool compared_weight_has_changed(const struct comparison *comparison, const struct compared *function);
+bool compared_weight_has_changed(const struct comparison *comparison,
+				 const struct compared *function);

@@ -1,5 +1,6 @@
-// A CPU takes an interrupt once the instruction that it is stalled on has retired, so a sample names
-// the next one. Where the counts show which instruction came before, the time goes back to that.
+// A CPU takes an interrupt once the instruction that it is stalled on has retired, so a sample
+// names the next one. Where the counts show which instruction came before, the time goes back to
+// that.
 #include "analysis/instruction_times.h"
 
 static uint64_t runs_of(const struct profile *profile, const struct instruction_counts *running,
@@ -15,8 +16,8 @@ static bool is_repeated_string(const struct x86_insn *insn)
 	return insn->rep && insn->map == X86_MAP_ONE_BYTE && (insn->opcode & 0xf0) == 0xa0;
 }
 
-static uint64_t find_stalled(const struct profile *profile, const struct instruction_counts *running,
-			     uint64_t key)
+static uint64_t find_stalled(const struct profile *profile,
+			     const struct instruction_counts *running, uint64_t key)
 {
 	uint32_t id = (uint32_t)(key >> 32);
 	const struct function *function = &profile->trace->modules.functions.items[id];
@@ -45,7 +46,8 @@ bool instruction_times_make(struct instruction_times *times, const struct profil
 	bool whole = true;
 	map_each(entry, &profile->instructions.user_ns)
 		if (is_in(function, entry->key))
-			whole = whole && map_count(&times->cpu_ns, find_stalled(profile, running, entry->key),
+			whole = whole && map_count(&times->cpu_ns,
+						   find_stalled(profile, running, entry->key),
 						   entry->number);
 	map_each(entry, &profile->instructions.kernel_ns)
 		if (is_in(function, entry->key))

@@ -19,8 +19,9 @@ static bool starts_with_any(const char *text, const char *const *starts, size_t 
 
 static bool is_system_library(const struct module *module)
 {
-	static const char *const folders[] = { "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "[" };
-	static const char *const names[] = { "libc.so", "libc-2",	 "libpthread", "ld-linux",
+	static const char *const folders[] = { "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/",
+					       "[" };
+	static const char *const names[] = { "libc.so", "libc-2",    "libpthread", "ld-linux",
 					     "ld-musl", "libstdc++", "libc++",	   "libgcc_s",
 					     "libgomp", "libomp" };
 	return starts_with_any(module->name, names, ARRAY_SIZE(names)) ||
@@ -32,9 +33,11 @@ static bool is_system_library(const struct module *module)
 static bool is_c_library_name(const char *name)
 {
 	static const char names[] =
-		" accept accept4 clock_nanosleep connect epoll_pwait epoll_wait fdatasync fflush fgets "
+		" accept accept4 clock_nanosleep connect epoll_pwait epoll_wait fdatasync fflush "
+		"fgets "
 		"flock fprintf fputs fread fsync fwrite getchar getdelim getline nanosleep "
-		"new_do_write open pause poll ppoll pread printf pselect puts pwrite read readv recv "
+		"new_do_write open pause poll ppoll pread printf pselect puts pwrite read readv "
+		"recv "
 		"recvfrom recvmsg select send sendmsg sendto sigsuspend sigtimedwait sigwait sleep "
 		"syscall system usleep wait wait4 waitid waitpid write writev ";
 	size_t length = strlen(name);
@@ -58,10 +61,10 @@ static const char *qualified_name(const char *name)
 
 static bool is_library(const struct modules *modules, uint32_t id)
 {
-	static const char *const starts[] = {
-		"__",	 "_IO_",    "pthread_", "sem_",	    "futex_",	"std::",     "core::",
-		"&std::", "runtime.", "runtime/", "syscall.", "internal/", "sync."
-	};
+	static const char *const starts[] = { "__",	  "_IO_",     "pthread_", "sem_",
+					      "futex_",	  "std::",    "core::",	  "&std::",
+					      "runtime.", "runtime/", "syscall.", "internal/",
+					      "sync." };
 	const struct module *module = modules->functions.items[id].module;
 	if (!module || is_system_library(module))
 		return true;
@@ -77,13 +80,15 @@ struct own_call find_own_call(const struct sampled_stack *sampled, const struct 
 	for (size_t i = 0; i < MIN(sampled->frames.count, MAX_LIBRARY_FRAMES); i++) {
 		uint32_t function = (top - i)->function;
 		const struct map_entry *known = map_find(verdicts, function);
-		uint64_t verdict = known			 ? known->number
+		uint64_t verdict = known			   ? known->number
 				   : is_library(modules, function) ? IS_LIBRARY
 								   : IS_OWN;
 		if (!known)
-			map_count(verdicts, function, verdict); // without memory, it is worked out again
+			map_count(verdicts, function,
+				  verdict); // without memory, it is worked out again
 		if (verdict == IS_OWN)
-			return (struct own_call){ function, i ? (top - i + 1)->function : FUNCTION_NONE };
+			return (struct own_call){ function,
+						  i ? (top - i + 1)->function : FUNCTION_NONE };
 	}
 	return (struct own_call){ top->function, FUNCTION_NONE };
 }

@@ -153,8 +153,9 @@ static void check(struct thread_profile *thread, bool has_memory)
 static void on_reached(void *context, struct code_point point)
 {
 	struct thread_profile *thread = context;
-	check(thread, sampled_stack_follow(&thread->time.stack, &thread->counts.stack) &&
-			      time_account_reach(thread, point, trace_now_ns(thread->profile->trace)));
+	check(thread,
+	      sampled_stack_follow(&thread->time.stack, &thread->counts.stack) &&
+		      time_account_reach(thread, point, trace_now_ns(thread->profile->trace)));
 }
 
 static void on_timed(void *context, uint64_t payload)
@@ -341,7 +342,8 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 	profile->slowest = (struct slowest){ options->slowest, options->slowest_limit };
 	trace->observer = (struct observer){
 		.context = profile,
-		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun, on_reached, on_timed,
+		.listener = { on_ran, on_moved, on_spent, on_hinted, on_lost, on_spun, on_reached,
+			      on_timed,
 			      .walk_fast =
 				      trace->choice == DECODER_REFERENCE ? NULL : on_walk_fast },
 		.thread_started = on_thread_started,

@@ -20,7 +20,8 @@ bool sampled_stack_follow_to(struct sampled_stack *sampled, struct stack *stack,
 			     const struct frame *top)
 {
 	sampled_stack_cut(sampled, frames_sampled_depth(stack->frames, top));
-	for (struct frame *frame = stack->frames + 1 + sampled->frames.count; frame <= top; frame++) {
+	for (struct frame *frame = stack->frames + 1 + sampled->frames.count; frame <= top;
+	     frame++) {
 		if (!sampled_stack_push(sampled, frame->function, frame->kind == FRAME_LOCAL))
 			return false;
 		frame->is_sampled = true;
@@ -31,7 +32,8 @@ bool sampled_stack_follow_to(struct sampled_stack *sampled, struct stack *stack,
 void sampled_stack_cut(struct sampled_stack *sampled, size_t depth)
 {
 	for (; sampled->frames.count > depth; sampled->frames.count--) {
-		struct time_tally *tally = &sampled->tallies.items[vector_last(&sampled->frames)->tally];
+		struct time_tally *tally =
+			&sampled->tallies.items[vector_last(&sampled->frames)->tally];
 		if (!--tally->open_frames)
 			times_add(&tally->total, sampled->clock);
 	}

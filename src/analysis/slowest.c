@@ -95,7 +95,8 @@ void slowest_mark_preempted(struct slowest *slowest, const struct trace_thread *
 		if (call->end_ns <= time_ns && !slowest->limit)
 			break; // without a limit they stay in the order of their ends
 		if (call->start_ns <= time_ns && time_ns < call->end_ns)
-			call->hindrance.preempted_ns = MIN(call->hindrance.preempted_ns + ns, call->duration_ns);
+			call->hindrance.preempted_ns =
+				MIN(call->hindrance.preempted_ns + ns, call->duration_ns);
 	}
 }
 

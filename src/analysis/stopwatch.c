@@ -28,13 +28,16 @@ void stopwatch_account(struct stopwatch *stopwatch, uint64_t ns)
 {
 	stopwatch->hindrance.preempted_ns += ns;
 	// What the lulls do not explain has happened here and now.
-	for (struct lull *lull; ns && (lull = extreme_lull(stopwatch, true))->net_ns > ns / MAX_LULLS;
+	for (struct lull *lull;
+	     ns && (lull = extreme_lull(stopwatch, true))->net_ns > ns / MAX_LULLS;
 	     lull->net_ns = 0) {
 		uint64_t part_ns = MIN(ns, lull->net_ns);
 		ns -= part_ns;
-		slowest_mark_preempted(stopwatch->slowest, stopwatch->thread, lull->start_ns, part_ns);
+		slowest_mark_preempted(stopwatch->slowest, stopwatch->thread, lull->start_ns,
+				       part_ns);
 		struct lap *laps = stopwatch->laps.items;
-		for (size_t i = stopwatch->laps.count; i && laps[i - 1].start_ns > lull->start_ns; i--)
+		for (size_t i = stopwatch->laps.count; i && laps[i - 1].start_ns > lull->start_ns;
+		     i--)
 			laps[i - 1].hindrance.preempted_ns += part_ns; // so that it is not theirs
 	}
 	memset(stopwatch->lulls, 0, sizeof(stopwatch->lulls));
@@ -64,8 +67,9 @@ void stopwatch_open(struct stack *stack)
 	const struct frame *top = stack->top;
 	if (top->kind == FRAME_LOCAL || stack->modules->functions.items[top->function].is_stub)
 		return;
-	struct lap lap = { top_depth(stack), top->function, frame_caller(top),
-			   .start_ns = stack->stopwatch->now_ns, stack->stopwatch->net_ns, stack->stopwatch->hindrance };
+	struct lap lap = { top_depth(stack),	     top->function,
+			   frame_caller(top),	     .start_ns = stack->stopwatch->now_ns,
+			   stack->stopwatch->net_ns, stack->stopwatch->hindrance };
 	stack->failed |= !vector_push(&stack->stopwatch->laps, lap);
 	if (stack->stopwatch->lane && !stack->failed) {
 		advance_lane(stack);

@@ -35,7 +35,8 @@ struct stopwatch {
 	uint64_t net_ns; // likewise, on a clock that stands still for the recorder's cost
 	struct hindrance hindrance; // so far
 
-	// The longest since the thread last read its CPU clock, which is when it learns of a preemption.
+	// The longest since the thread last read its CPU clock, which is when it learns of a
+	// preemption.
 	struct lull lulls[MAX_LULLS];
 	bool is_accounted; // it has read that clock since the last move
 	VECTOR(struct lap) laps;

@@ -58,7 +58,8 @@ static void add_times(struct sums *sums, const struct sampled_stack *sampled)
 {
 	vector_each(tally, &sampled->tallies) {
 		times_add(&sums->rows[tally->function].self_time, tally->self);
-		times_add(&sums->rows[tally->function].total_time, sampled_stack_total(sampled, tally));
+		times_add(&sums->rows[tally->function].total_time,
+			  sampled_stack_total(sampled, tally));
 	}
 }
 
@@ -172,7 +173,8 @@ static bool list_sums(struct summary *summary, const struct sums *sums)
 	for (uint32_t id = FUNCTION_NONE + 1; id < sums->row_count; id++) {
 		struct row row = sums->rows[id];
 		row.function = id;
-		if ((row.calls || row.total || row.branches || row.self_spent[SPENT_CYCLES] || !times_are_zero(row.total_time)) &&
+		if ((row.calls || row.total || row.branches || row.self_spent[SPENT_CYCLES] ||
+		     !times_are_zero(row.total_time)) &&
 		    !vector_push(&summary->rows, row))
 			return false;
 	}
@@ -194,8 +196,8 @@ int summary_make(struct summary *summary, const struct profile *profile,
 		.trace = trace,
 		.modules = &trace->modules,
 		.ranking = profile->options.ranking,
-		.lacks_instructions =
-			profile->lacks_sampled_code || (trace->samples && !profile->stretches.count),
+		.lacks_instructions = profile->lacks_sampled_code ||
+				      (trace->samples && !profile->stretches.count),
 		.has_cpu_time = profile->times.has_samples,
 		.has_waits = profile->times.has_waits,
 		.busy_ns = profile->times.busy_ns,
@@ -213,8 +215,9 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	vector_each(watch, &profile->watches.all)
 		whole = whole &&
 			vector_push(&summary->watches, (struct watch_summary){ .watch = watch });
-	whole = whole && waits_make(&summary->waits, profile, selection,
-				    trace->has_time ? trace->last_time_ns - trace->first_time_ns : 0);
+	whole = whole &&
+		waits_make(&summary->waits, profile, selection,
+			   trace->has_time ? trace->last_time_ns - trace->first_time_ns : 0);
 	whole = whole && durations_list(&profile->durations, &summary->call_times);
 	vector_each(thread, &profile->threads)
 		if (selection_has(selection, (*thread)->thread))
@@ -285,7 +288,8 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 			thread.calls -= earlier->threads.items[i].calls;
 			thread.branches -= earlier->threads.items[i].branches;
 			thread.spent -= earlier->threads.items[i].spent;
-			time_totals_add_scaled(&thread.time, &earlier->threads.items[i].time, UINT64_MAX);
+			time_totals_add_scaled(&thread.time, &earlier->threads.items[i].time,
+					       UINT64_MAX);
 		}
 		whole = whole && vector_push(&summary->threads, thread);
 	}

@@ -162,6 +162,13 @@ static inline uint64_t summary_time_samples(const struct summary *summary)
 	return summary->time.user_samples + summary->time.own.kernel_ns / SAMPLE_PERIOD_NS;
 }
 
+/** Returns the CPU time that a sample stands for, on average. */
+static inline uint64_t summary_sample_ns(const struct summary *summary)
+{
+	return MAX(summary->time.own.cpu_ns / MAX(summary_time_samples(summary), 1),
+		   SAMPLE_PERIOD_NS);
+}
+
 /** Tells whether there are samples enough, or waiting enough, to be worth showing unasked. */
 static inline bool summary_has_notable_time(const struct summary *summary)
 {
@@ -204,7 +211,8 @@ uint64_t cost_weight(const struct summary *summary, struct cost cost);
 
 static inline struct cost summary_cost(const struct summary *summary)
 {
-	return (struct cost){ summary->instructions, summary->spent, summary->time.own, summary->branches };
+	return (struct cost){ summary->instructions, summary->spent, summary->time.own,
+			      summary->branches };
 }
 
 static inline uint64_t summary_weight(const struct summary *summary)
@@ -283,7 +291,8 @@ bool summary_has_measure(const struct summary *summary, enum measure measure);
 /** Fails, with the reason and the remedy, unless they have the one of their ranking. */
 int summary_check_measure(const struct summary *summary, struct ptsight_error *error);
 
-/** Chooses the weight for @ranking, or the best one if its measure is missing, and sorts the rows. */
+/** Chooses the weight for @ranking, or the best one if its measure is missing, and sorts the rows.
+ */
 void summary_rank(struct summary *summary, struct ranking ranking);
 
 /** Only sorts them. */

@@ -54,12 +54,14 @@ bool time_account_reach(struct thread_profile *thread, struct code_point point, 
 	const struct function *function =
 		&thread->profile->trace->modules.functions.items[point.function];
 	thread->profile->times.has_samples = thread->profile->times.has_waits = true;
-	if (!account->stack.frames.count && !sampled_stack_push(&account->stack, point.function, false))
+	if (!account->stack.frames.count &&
+	    !sampled_stack_push(&account->stack, point.function, false))
 		return false;
 	bool is_top = vector_last(&account->stack.frames)->function == point.function;
 	account->instruction =
 		is_top && function->module
-			? instruction_key(point.function, (int32_t)(point.module_vaddr - function->vaddr))
+			? instruction_key(point.function,
+					  (int32_t)(point.module_vaddr - function->vaddr))
 			: 0;
 	account->place_ns = time_ns;
 	account->lock = 0;
@@ -77,7 +79,8 @@ static bool find_lock_name(struct profile *profile, uint64_t vaddr, const char *
 	struct map_entry *entry =
 		map_ensure(&profile->times.lock_names, block_key(module->id, module_vaddr));
 	if (entry && !entry->pointer)
-		entry->pointer = module_variable_name(&profile->trace->modules, module, module_vaddr);
+		entry->pointer =
+			module_variable_name(&profile->trace->modules, module, module_vaddr);
 	*name = entry ? entry->pointer : NULL;
 	return *name != NULL;
 }
@@ -97,7 +100,8 @@ static bool find_site(struct thread_profile *thread, uint32_t cause)
 	struct time_account *account = &thread->time;
 	struct profile *profile = thread->profile;
 	const struct modules *modules = &profile->trace->modules;
-	struct own_call call = find_own_call(&account->stack, modules, &profile->times.own_verdicts);
+	struct own_call call =
+		find_own_call(&account->stack, modules, &profile->times.own_verdicts);
 	uint64_t key = hash_mix(hash_mix(0, key_of_pair(call.function, call.callee)), cause);
 	bool is_known = map_find(&account->site_indexes, hash_mix(key, account->lock));
 	uint64_t lock = is_known || account->sites.count < MAX_LOCKS ? account->lock : 0;
@@ -217,7 +221,8 @@ bool time_account_take_absence(struct thread_profile *thread, const struct absen
 		return add_busy(thread, absence->end_ns, ns);
 	}
 	// It is told only as it ends, which may be after the start of --time.
-	account->place_ns = MAX(absence->start_ns, MIN(thread->profile->window.from_ns, absence->end_ns));
+	account->place_ns =
+		MAX(absence->start_ns, MIN(thread->profile->window.from_ns, absence->end_ns));
 	account->instruction = account->lock = 0;
 	return !account->stack.frames.count ||
 	       add_wait(thread, WAIT_UNKNOWN, absence->end_ns - account->place_ns, false);
@@ -234,8 +239,8 @@ void time_account_clear(struct thread_profile *thread, uint64_t from_ns)
 		release->count = 0;
 
 	// A wait is told as it starts, and the thread has not moved since if it lasts beyond.
-	if (!account->last_site || !account->stack.frames.count || account->wait_end_ns <= from_ns ||
-	    account->wait_end_ns == UINT64_MAX)
+	if (!account->last_site || !account->stack.frames.count ||
+	    account->wait_end_ns <= from_ns || account->wait_end_ns == UINT64_MAX)
 		return;
 	uint64_t rest_ns = account->wait_end_ns - from_ns;
 	account->wait_end_ns = from_ns;

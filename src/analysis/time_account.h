@@ -51,9 +51,9 @@ struct time_account {
 struct shared_times {
 	bool has_samples, has_waits; // the trace is of a kind that holds them
 	struct map own_verdicts;
-	struct map lock_names;	    // by a hash of the module and the address in it
-	struct map busy_by_period;  // how long the chosen threads were not waiting, up to the period
-	uint64_t busy_ns;	    // the sum of those
+	struct map lock_names;	   // by a hash of the module and the address in it
+	struct map busy_by_period; // how long the chosen threads were not waiting, up to the period
+	uint64_t busy_ns;	   // the sum of those
 };
 
 // Functions that return false have run out of memory.

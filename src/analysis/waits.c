@@ -1,4 +1,5 @@
-// Joining threads' waits, finding who released each lock, and telling idle threads from held-up ones.
+// Joining threads' waits, finding who released each lock, and telling idle threads from held-up
+// ones.
 #include "analysis/waits.h"
 
 #include <sys/syscall.h>
@@ -47,7 +48,8 @@ bool waits_add_row(struct waits *waits, struct wait_row row)
 {
 	struct map_entry *index = map_ensure(&waits->row_indexes, row_key(row.call, row.cause));
 	if (!index || !index->number)
-		return index && vector_push(&waits->rows, row) && (index->number = waits->rows.count);
+		return index && vector_push(&waits->rows, row) &&
+		       (index->number = waits->rows.count);
 	struct wait_row *sum = &waits->rows.items[index->number - 1];
 	sum->ns += row.ns;
 	sum->count += row.count;
@@ -71,11 +73,26 @@ bool waits_add_lock(struct waits *waits, struct lock_row lock)
 static bool may_wait_for_work(uint32_t cause)
 {
 	static const uint32_t causes[] = {
-		WAIT_UNKNOWN,	  SYS_read,	      SYS_poll,		 SYS_ppoll,
-		SYS_select,	  SYS_pselect6,	      SYS_epoll_wait,	 SYS_epoll_pwait,
-		SYS_accept,	  SYS_accept4,	      SYS_recvfrom,	 SYS_recvmsg,
-		SYS_nanosleep,	  SYS_clock_nanosleep, SYS_restart_syscall, SYS_pause,
-		SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_io_getevents,	 SYS_msgrcv,
+		WAIT_UNKNOWN,
+		SYS_read,
+		SYS_poll,
+		SYS_ppoll,
+		SYS_select,
+		SYS_pselect6,
+		SYS_epoll_wait,
+		SYS_epoll_pwait,
+		SYS_accept,
+		SYS_accept4,
+		SYS_recvfrom,
+		SYS_recvmsg,
+		SYS_nanosleep,
+		SYS_clock_nanosleep,
+		SYS_restart_syscall,
+		SYS_pause,
+		SYS_rt_sigsuspend,
+		SYS_rt_sigtimedwait,
+		SYS_io_getevents,
+		SYS_msgrcv,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
 		if (cause == causes[i])
@@ -106,7 +123,7 @@ static bool is_main(const struct thread_profile *thread)
 }
 
 static bool add_to_process(struct process_roles *processes, const struct thread_profile *thread,
-			     uint64_t elapsed_ns)
+			   uint64_t elapsed_ns)
 {
 	struct map_entry *index = map_ensure(&processes->indexes, thread->thread->pid);
 	if (!index || (!index->number && !vector_push(&processes->all, (struct process_role){ 0 })))
@@ -129,10 +146,12 @@ static bool is_idle(const struct thread_profile *thread, const struct process_ro
 	if (is_main(thread))
 		return false;
 	if (site->place.cause == SYS_futex)
-		return !site->is_on_mutex && !(process->awaits_threads && thread == process->busiest);
+		return !site->is_on_mutex &&
+		       !(process->awaits_threads && thread == process->busiest);
 	const struct time_totals *totals = &thread->time.totals;
 	return !process->awaits_threads && may_wait_for_work(site->place.cause) &&
-	       site->ns > elapsed_ns / 2 && site->ns / 9 > totals->own.wait_ns - site->ns + totals->own.cpu_ns;
+	       site->ns > elapsed_ns / 2 &&
+	       site->ns / 9 > totals->own.wait_ns - site->ns + totals->own.cpu_ns;
 }
 
 static bool add_thread(struct waits *waits, const struct thread_profile *thread,
@@ -142,18 +161,16 @@ static bool add_thread(struct waits *waits, const struct thread_profile *thread,
 	vector_each(site, &thread->time.sites) {
 		const struct wait_place *place = &site->place;
 		uint64_t key = row_key(place->call, place->cause);
-		struct wait_row row = { place->call,
-					place->cause,
-					is_idle(thread, process, site, elapsed_ns),
-					site->ns,
-					site->count,
-					.threads = !map_find(&seen, key) };
+		struct wait_row row = {
+			place->call, place->cause, is_idle(thread, process, site, elapsed_ns),
+			site->ns,    site->count,  .threads = !map_find(&seen, key)
+		};
 		if (!site->ns)
 			continue;
 		if (!map_ensure(&seen, key) || !waits_add_row(waits, row) ||
-		    (place->lock && !waits_add_lock(waits, (struct lock_row){ *place, site->lock_name,
-									       .ns = site->ns,
-									       site->count })))
+		    (place->lock &&
+		     !waits_add_lock(waits, (struct lock_row){ *place, site->lock_name,
+							       .ns = site->ns, site->count })))
 			return false;
 	}
 	return true;
@@ -171,8 +188,10 @@ static bool find_releasers(struct waits *waits, const struct profile *profile)
 			struct map_entry *leader = map_ensure(&leaders, futex);
 			if (!leader || !map_count(&counts, key, release->count))
 				return false;
-			const struct map_entry *most = map_find(&counts, hash_mix(futex, leader->number));
-			int order = COMPARE(map_find(&counts, key)->number, most ? most->number : 0);
+			const struct map_entry *most =
+				map_find(&counts, hash_mix(futex, leader->number));
+			int order =
+				COMPARE(map_find(&counts, key)->number, most ? most->number : 0);
 			if (order > 0 || (!order && most &&
 					  compare_functions(modules, release->function,
 							    (uint32_t)leader->number) < 0))
@@ -219,8 +238,9 @@ static int compare_rows(const void *one, const void *other, void *modules)
 {
 	const struct wait_row *a = one, *b = other;
 	if (!a->ns != !b->ns || a->is_idle == b->is_idle)
-		return a->ns != b->ns ? COMPARE(b->ns, a->ns)
-				      : compare_places(modules, a->call, a->cause, b->call, b->cause);
+		return a->ns != b->ns
+			       ? COMPARE(b->ns, a->ns)
+			       : compare_places(modules, a->call, a->cause, b->call, b->cause);
 	return COMPARE(a->is_idle, b->is_idle);
 }
 
@@ -244,7 +264,8 @@ void waits_put_in_order(struct waits *waits, const struct modules *modules)
 	vector_each(lock, &waits->locks) {
 		const struct map_entry *index =
 			map_find(&waits->row_indexes, row_key(lock->place.call, lock->place.cause));
-		struct wait_row *row = index && lock->ns ? &waits->rows.items[index->number - 1] : NULL;
+		struct wait_row *row =
+			index && lock->ns ? &waits->rows.items[index->number - 1] : NULL;
 		if (row && !row->lock_count++)
 			row->first_lock = (size_t)(lock - waits->locks.items);
 	}
@@ -267,11 +288,13 @@ bool waits_between(struct waits *waits, const struct waits *earlier, const struc
 		whole = whole && waits_add_lock(waits, *lock);
 	// Subtracting wraps around, and comes out right in the end.
 	vector_each(row, &earlier->rows)
-		whole = whole && waits_add_row(waits, (struct wait_row){ row->call, row->cause, true,
-									  -row->ns, -row->count });
+		whole = whole &&
+			waits_add_row(waits, (struct wait_row){ row->call, row->cause, true,
+								-row->ns, -row->count });
 	vector_each(lock, &earlier->locks)
-		whole = whole && waits_add_lock(waits, (struct lock_row){ lock->place, lock->name, .ns = -lock->ns,
-									   -lock->count });
+		whole = whole &&
+			waits_add_lock(waits, (struct lock_row){ lock->place, lock->name,
+								 .ns = -lock->ns, -lock->count });
 	waits_put_in_order(waits, modules);
 	return whole;
 }

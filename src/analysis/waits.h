@@ -22,8 +22,8 @@ struct lock_row {
 
 /** All zeros is empty. Functions that return false have run out of memory. */
 struct waits {
-	VECTOR(struct wait_row) rows;  // the longest first, but the idle ones last
-	VECTOR(struct lock_row) locks; // those of each row together, the longest first
+	VECTOR(struct wait_row) rows;	      // the longest first, but the idle ones last
+	VECTOR(struct lock_row) locks;	      // those of each row together, the longest first
 	struct map row_indexes, lock_indexes; // plus one, until they are put in order
 };
 

@@ -66,7 +66,8 @@ int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_t
 {
 	const struct summary *summary = &profile->summary;
 	const struct trace *trace = summary->trace;
-	TRY(sized_check(totals->size, offsetof(struct ptsight_totals, cpu_ns), "ptsight_totals", error));
+	TRY(sized_check(totals->size, offsetof(struct ptsight_totals, cpu_ns), "ptsight_totals",
+			error));
 	struct ptsight_totals own = {
 		.size = totals->size,
 		.functions = (uint32_t)summary->rows.count,
@@ -109,7 +110,8 @@ int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
 {
 	const struct summary *summary = &profile->summary;
 	const struct trace *trace = summary->trace;
-	TRY(sized_check(function->size, offsetof(struct ptsight_function, self_cpu_ns), "ptsight_function", error));
+	TRY(sized_check(function->size, offsetof(struct ptsight_function, self_cpu_ns),
+			"ptsight_function", error));
 	TRY(check_id(profile, id, 1, error));
 	const struct row *row = &summary->rows.items[id - 1];
 	const struct function *known = &summary->modules->functions.items[row->function];
@@ -150,8 +152,9 @@ int ptsight_profile_get_wait(struct ptsight_profile *profile, uint64_t index,
 	const struct waits *waits = &profile->summary.waits;
 	TRY(sized_check(wait->size, sizeof(*wait), "ptsight_wait", error));
 	if (index >= waits->rows.count)
-		return fail(error, ERANGE, "no wait has the index %lu; the profile has %zu, counted from 0",
-			    index, waits->rows.count);
+		return fail(error, ERANGE,
+			    "no wait has the index %lu; the profile has %zu, counted from 0", index,
+			    waits->rows.count);
 	const struct wait_row *row = &waits->rows.items[index];
 	const struct lock_row *lock = row->lock_count ? &waits->locks.items[row->first_lock] : NULL;
 	const char *cause = wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 });

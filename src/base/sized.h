@@ -7,7 +7,8 @@
 
 #include "base/error.h"
 
-/** Fails unless a caller's @given_size will do for the struct called @name, of at least @size bytes. */
+/** Fails unless a caller's @given_size will do for the struct called @name, of at least @size
+ * bytes. */
 int sized_check(size_t given_size, size_t size, const char *name, struct ptsight_error *error);
 
 /** Copies options that begin with their size, or for NULL zeros. Unknown ones must not be set. */

@@ -10,8 +10,7 @@ static const char help[] =
 	"\n"
 	"Shows a function's source and instructions, with how often each ran and each branch\n"
 	"was taken, and with CPU time, mispredicts and cycles where the trace has them.\n"
-	"\n" RANKING_HELP
-	"      --predict          Mispredicts by a model of a branch predictor\n"
+	"\n" RANKING_HELP "      --predict          Mispredicts by a model of a branch predictor\n"
 	"      --symbol NAME      The same as FUNCTION\n"
 	"      --module NAME      The function of this module\n"
 	"      --tid N[,N]...     Only these threads\n"
@@ -47,8 +46,8 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	return option == OPTION_PREDICT ? 0 : study_take_option(study, option, value, error);
 }
 
-static void put_instruction(const struct study *study, const struct summary *summary, uint32_t function,
-			    const struct annotated *annotated)
+static void put_instruction(const struct study *study, const struct summary *summary,
+			    uint32_t function, const struct annotated *annotated)
 {
 	struct modules *modules = &study->trace->modules;
 	char text[TEXT_BYTES];
@@ -68,12 +67,15 @@ static void put_instruction(const struct study *study, const struct summary *sum
 		  annotated->branch.cycles);
 	put_count(stdout, "cpu_ns", summary->has_cpu_time, annotated->time.cpu_ns);
 	put_count(stdout, "wait_ns", summary->has_cpu_time, annotated->time.wait_ns);
-	put_count(stdout, "line_cpu_ns", summary->has_cpu_time && has_line, annotated->line_time.cpu_ns);
-	put_count(stdout, "line_wait_ns", summary->has_cpu_time && has_line, annotated->line_time.wait_ns);
+	put_count(stdout, "line_cpu_ns", summary->has_cpu_time && has_line,
+		  annotated->line_time.cpu_ns);
+	put_count(stdout, "line_wait_ns", summary->has_cpu_time && has_line,
+		  annotated->line_time.wait_ns);
 	fputs("}", stdout);
 }
 
-static bool put_function(const struct study *study, const struct summary *summary, uint32_t function)
+static bool put_function(const struct study *study, const struct summary *summary,
+			 uint32_t function)
 {
 	AUTO(vector) struct annotation annotation = { 0 };
 	if (!annotation_make(&annotation, study->profile, function) ||
@@ -128,7 +130,8 @@ static int print_all(const struct study *study, const struct summary *summary,
 		print_heading(stdout, study, summary);
 		print_prediction_line(stdout, study);
 		if (weight_is_sampled(summary))
-			puts("A source line's time is that of all its instructions in the function.");
+			puts("A source line's time is that of all its instructions in the "
+			     "function.");
 		if (study->trace->has_cycles)
 			puts("A branch's cycles are those since the last branch that was timed.");
 	}

@@ -20,7 +20,8 @@ static bool add_line(struct listing *listing, const char *text, uint64_t heat, b
 
 /** The columns of figures are @indent wide, and a source line has only @time in the first. */
 static bool add_source(struct listing *listing, const struct study *study,
-		       const struct source_frame *frames, size_t depth, const char *time, int indent)
+		       const struct source_frame *frames, size_t depth, const char *time,
+		       int indent)
 {
 	struct source_place place = place_of_frame(frames);
 	const struct source_text *source =
@@ -30,9 +31,10 @@ static bool add_source(struct listing *listing, const struct study *study,
 	const char *code = source_text_line(source, frames->line);
 	AUTO(free) char *name = depth > 1 && frames->function ? demangle(frames->function) : NULL;
 	char text[LINE_BYTES_SHOWN];
-	snprintf(text, sizeof(text), "%-*s%s:%u%s%s%s%s%s", indent, time, path_basename(frames->file),
-		 frames->line, name ? " (inlined " : "", name ? name : "", name ? ")" : "",
-		 code ? "  " : "", code ? code + strspn(code, " \t") : "");
+	snprintf(text, sizeof(text), "%-*s%s:%u%s%s%s%s%s", indent, time,
+		 path_basename(frames->file), frames->line, name ? " (inlined " : "",
+		 name ? name : "", name ? ")" : "", code ? "  " : "",
+		 code ? code + strspn(code, " \t") : "");
 	for (char *tab = text; (tab = strchr(tab, '\t'));)
 		*tab = ' ';
 	return add_line(listing, text, 0, true);
@@ -72,8 +74,9 @@ static bool add_instruction(struct listing *listing, const struct study *study, 
 		snprintf(taken, sizeof(taken), "%.1f%%",
 			 percent(annotated->taken, annotated->count));
 	uint64_t ns = time_shown(layout, annotated->time);
-	int used = put_figures(text, layout, ns ? TIME_TEXT(ns) : "", annotated->count ? COUNT_TEXT(annotated->count) : ".",
-			       taken, branch->mispredicted ? COUNT_TEXT(branch->mispredicted) : "",
+	int used = put_figures(text, layout, ns ? TIME_TEXT(ns) : "",
+			       annotated->count ? COUNT_TEXT(annotated->count) : ".", taken,
+			       branch->mispredicted ? COUNT_TEXT(branch->mispredicted) : "",
 			       branch->cycles ? COUNT_TEXT(branch->cycles) : "");
 	used += sprintf(text + used, "  %8lx  ", annotated->vaddr);
 	describe_instruction(&study->trace->modules, function, annotated, text + used,
@@ -115,8 +118,9 @@ bool listing_make(struct listing *listing, const struct study *study, const stru
 	    !annotation_add_up_lines(&annotation, modules, function))
 		return false;
 	struct layout layout = measure(study, summary, &annotation);
-	int indent =
-		put_figures(listing->heading, &layout, summary->weight == WEIGHT_WALL_TIME ? "Wall" : "CPU", "Count", "Taken", "Mispredicted", "Cycles");
+	int indent = put_figures(listing->heading, &layout,
+				 summary->weight == WEIGHT_WALL_TIME ? "Wall" : "CPU", "Count",
+				 "Taken", "Mispredicted", "Cycles");
 	sprintf(listing->heading + indent, "Source, and address and instruction");
 
 	struct module *module = modules->functions.items[function].module;

@@ -6,7 +6,7 @@
 #include "symbol/source_text.h"
 
 struct listing_line {
-	char *text; // it may hold any bytes
+	char *text;    // it may hold any bytes
 	uint64_t heat; // an instruction's time if that is shown, and otherwise its count
 	bool is_source;
 };

@@ -3,16 +3,16 @@
 
 #include <sys/stat.h>
 
-#include "base/json.h"
 #include "base/text_file.h"
+#include "cli/merged_functions.h"
 #include "cli/print.h"
 
 #define MAX_PROFILE_BYTES (1ul << 30)
 
 struct sum {
 	struct trace *trace;
-	struct summary summary;	     // its rows are by function until the end
-	json_t *modules, *functions; // from keys to ids
+	struct summary summary; // its rows are by function until the end
+	struct merged_functions functions;
 	struct map edges, files;
 	struct map *lock_names; // the study's profile owns them
 	size_t count;
@@ -25,16 +25,10 @@ struct sum {
 static void auto_sum(struct sum *sum)
 {
 	summary_fini(&sum->summary);
-	json_decref(sum->modules);
-	json_decref(sum->functions);
+	merged_functions_fini(&sum->functions);
 	map_fini(&sum->edges);
 	map_fini(&sum->files);
 	map_fini(&sum->ids);
-}
-
-static const char *text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
 }
 
 static bool has(const json_t *object, const char *key)
@@ -61,7 +55,8 @@ static spent_t spent_of(struct sum *sum, const json_t *object, const char *cycle
 static struct times times_of(struct sum *sum, const json_t *object, const char *cpu_ns,
 			     const char *kernel_ns, const char *wait_ns)
 {
-	return (struct times){ count_of(sum, object, cpu_ns, true), count_of(sum, object, kernel_ns, true),
+	return (struct times){ count_of(sum, object, cpu_ns, true),
+			       count_of(sum, object, kernel_ns, true),
 			       count_of(sum, object, wait_ns, true) };
 }
 
@@ -75,88 +70,12 @@ static struct time_totals time_totals_of(struct sum *sum, const json_t *object)
 	return totals;
 }
 
-/** Returns the number at @key, or if there is none yet, sets and returns @next; -1 without memory.
- */
-static json_int_t number_at(json_t *numbers, const char *key, size_t next)
-{
-	const json_t *known = json_object_get(numbers, key);
-	return known ? json_integer_value(known)
-	       : json_object_set_new(numbers, key, json_integer((json_int_t)next)) == 0
-		       ? (json_int_t)next
-		       : -1;
-}
-
-static struct module *find_module(struct sum *sum, const char *name, const char *build_id)
-{
-	struct modules *modules = &sum->trace->modules;
-	AUTO(free) char *key = NULL;
-	json_int_t id = asprintf(&key, "%c%s", build_id ? '#' : '/', build_id ? build_id : name) < 0
-				? -1
-				: number_at(sum->modules, key, modules->all.count);
-	if (id < (json_int_t)modules->all.count)
-		return id < 0 ? NULL : modules->all.items[id];
-
-	// Builds of one name are told apart by the start of the later one's ID.
-	bool has_namesake = false;
-	vector_each(other, &modules->all)
-		has_namesake |= strcmp((*other)->name, name) == 0;
-	AUTO(free) char *path = NULL;
-	struct module *module = asprintf(&path, "%s%s%.8s", name, has_namesake ? "@" : "",
-					 has_namesake && build_id ? build_id : "") < 0
-					? NULL
-					: modules_add(modules, path, NULL);
-	struct identity *identity = module ? &module->identity : NULL;
-	for (const char *at = build_id;
-	     identity && at && at[0] && at[1] && identity->build_id_size < MAX_BUILD_ID_BYTES;
-	     at += 2)
-		identity->build_id[identity->build_id_size++] =
-			(uint8_t)strtoul((char[]){ at[0], at[1], '\0' }, NULL, 16);
-	return module;
-}
-
-static bool is_hex(const char *text)
-{
-	return *text && !text[strspn(text, "0123456789abcdef")];
-}
-
-/** Without a build ID an address means nothing in another run, so the name must do. */
-static uint32_t find_function(struct sum *sum, const json_t *symbol)
-{
-	struct modules *modules = &sum->trace->modules;
-	const char *name = text_of(symbol, "name"), *address = text_of(symbol, "address");
-	const char *module_name = text_of(symbol, "module"),
-		   *build_id = text_of(symbol, "build_id");
-	for (uint32_t id = FUNCTION_NONE + 1; name && !address && id < FIRST_REAL_FUNCTION; id++)
-		if (strcmp(name, function_name(modules, id)) == 0)
-			return id;
-	if (!name || !module_name || !address || strncmp(address, "0x", 2) != 0 ||
-	    !is_hex(address + 2) || (build_id && !is_hex(build_id))) {
-		sum->is_damaged = true;
-		return FUNCTION_NONE;
-	}
-	struct module *module = find_module(sum, module_name, build_id);
-	AUTO(free) char *key = NULL;
-	json_int_t id =
-		!module || asprintf(&key, "%u %s", module->id, build_id ? address : name) < 0
-			? -1
-			: number_at(sum->functions, key, modules->functions.count);
-	if (id < (json_int_t)modules->functions.count)
-		return id < 0 ? FUNCTION_NONE : (uint32_t)id;
-	char *copy = strdup(name);
-	if (copy &&
-	    vector_push(&modules->functions,
-			(struct function){ module, strtoull(address, NULL, 16), copy, copy }))
-		return (uint32_t)id;
-	free(copy);
-	return FUNCTION_NONE;
-}
-
 /** These return false without memory, or if the profile is damaged. */
 static bool add_symbols(struct sum *sum, const json_t *symbols, uint64_t *instructions)
 {
 	for (size_t i = 0; i < json_array_size(symbols); i++) {
 		const json_t *symbol = json_array_get(symbols, i);
-		uint32_t id = find_function(sum, symbol);
+		uint32_t id = merged_function(&sum->functions, symbol, &sum->is_damaged);
 		struct map_entry *entry =
 			id ? map_ensure(&sum->ids, count_of(sum, symbol, "id", false)) : NULL;
 		if (!entry || !vector_extend(&sum->summary.rows, (size_t)id + 1))
@@ -169,8 +88,10 @@ static bool add_symbols(struct sum *sum, const json_t *symbols, uint64_t *instru
 		row->total += count_of(sum, symbol, "total_instructions", false);
 		row->self_spent += spent_of(sum, symbol, "self_cycles", "self_time_ns");
 		row->total_spent += spent_of(sum, symbol, "total_cycles", "total_time_ns");
-		times_add(&row->self_time, times_of(sum, symbol, "self_cpu_ns", "self_kernel_ns", "self_wait_ns"));
-		times_add(&row->total_time, times_of(sum, symbol, "total_cpu_ns", "", "total_wait_ns"));
+		times_add(&row->self_time,
+			  times_of(sum, symbol, "self_cpu_ns", "self_kernel_ns", "self_wait_ns"));
+		times_add(&row->total_time,
+			  times_of(sum, symbol, "total_cpu_ns", "", "total_wait_ns"));
 		*instructions += count_of(sum, symbol, "self_instructions", false);
 	}
 	return true;
@@ -186,9 +107,11 @@ static bool add_edges(struct sum *sum, const json_t *edges)
 {
 	for (size_t i = 0; i < json_array_size(edges); i++) {
 		const json_t *edge = json_array_get(edges, i);
-		uint32_t caller = function_of(sum, edge, "caller_id"), callee = function_of(sum, edge, "callee_id");
+		uint32_t caller = function_of(sum, edge, "caller_id"),
+			 callee = function_of(sum, edge, "callee_id");
 		if (caller && callee &&
-		    !map_count(&sum->edges, key_of_pair(caller, callee), count_of(sum, edge, "calls", false)))
+		    !map_count(&sum->edges, key_of_pair(caller, callee),
+			       count_of(sum, edge, "calls", false)))
 			return false;
 	}
 	return true;
@@ -201,7 +124,8 @@ static bool add_lock(struct sum *sum, struct wait_place place, const json_t *loc
 	place.pid = (uint32_t)count_of(sum, lock, "pid", false);
 	place.lock = address ? strtoull(address, NULL, 16) : 0;
 	struct lock_row row = { place, NULL, function_of(sum, lock, "released_by_id"),
-				count_of(sum, lock, "wait_ns", false), count_of(sum, lock, "count", false) };
+				count_of(sum, lock, "wait_ns", false),
+				count_of(sum, lock, "count", false) };
 	if (!name)
 		return waits_add_lock(&sum->summary.waits, row);
 	uint64_t key = hash_text(0, name, strlen(name));
@@ -215,8 +139,10 @@ static bool add_lock(struct sum *sum, struct wait_place place, const json_t *loc
 static bool add_waits(struct sum *sum, const json_t *waits)
 {
 	for (size_t i = 0; i < json_array_size(waits); i++) {
-		const json_t *wait = json_array_get(waits, i), *locks = json_object_get(wait, "locks");
-		struct wait_row row = { { function_of(sum, wait, "function_id"), function_of(sum, wait, "callee_id") },
+		const json_t *wait = json_array_get(waits, i),
+			     *locks = json_object_get(wait, "locks");
+		struct wait_row row = { { function_of(sum, wait, "function_id"),
+					  function_of(sum, wait, "callee_id") },
 					wait_cause_of(text_of(wait, "syscall")),
 					json_is_true(json_object_get(wait, "idle")),
 					count_of(sum, wait, "wait_ns", false),
@@ -227,7 +153,8 @@ static bool add_waits(struct sum *sum, const json_t *waits)
 		if (!waits_add_row(&sum->summary.waits, row))
 			return false;
 		for (size_t k = 0; k < json_array_size(locks); k++)
-			if (!add_lock(sum, (struct wait_place){ row.call, row.cause }, json_array_get(locks, k)))
+			if (!add_lock(sum, (struct wait_place){ row.call, row.cause },
+				      json_array_get(locks, k)))
 				return false;
 	}
 	return true;
@@ -254,7 +181,8 @@ static bool add_tasks(struct sum *sum, const json_t *threads, const json_t *proc
 		struct thread_summary thread = { add_name(sum, task),
 						 count_of(sum, task, "instructions", false),
 						 count_of(sum, task, "calls", false),
-						 spent_of(sum, task, "cycles", "time_ns"), .time = time_totals_of(sum, task) };
+						 spent_of(sum, task, "cycles", "time_ns"),
+						 .time = time_totals_of(sum, task) };
 		if (!thread.thread || !vector_push(&sum->summary.threads, thread))
 			return false;
 	}
@@ -263,7 +191,8 @@ static bool add_tasks(struct sum *sum, const json_t *threads, const json_t *proc
 		struct process_summary process = { add_name(sum, task),
 						   count_of(sum, task, "instructions", false),
 						   count_of(sum, task, "calls", false),
-						   count_of(sum, task, "threads", false), time_totals_of(sum, task).own };
+						   count_of(sum, task, "threads", false),
+						   time_totals_of(sum, task).own };
 		if (!process.first || !vector_push(&sum->summary.processes, process))
 			return false;
 	}
@@ -408,10 +337,11 @@ static int read_profiles(struct study *study, const struct names *paths, const c
 	trace->has_cycles = trace->has_fine_time = true;
 	trace->setup.clock.multiplier = 1;
 	AUTO(sum)
-	struct sum sum = {
-		trace, { trace, &trace->modules, study->profile_options.ranking, .seconds = -1, .has_cpu_time = true, .has_waits = true },
-		json_object(), json_object(), .lock_names = &study->profile->times.lock_names
-	};
+	struct sum sum = { trace,
+			   { trace, &trace->modules, study->profile_options.ranking, .seconds = -1,
+			     .has_cpu_time = true, .has_waits = true },
+			   { &trace->modules, json_object(), json_object() },
+			   .lock_names = &study->profile->times.lock_names };
 	vector_each(path, &paths->all)
 		TRY(add_profile(&sum, *path, name ? name : *path, error));
 	if (!conclude(&sum))

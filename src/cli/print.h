@@ -19,10 +19,12 @@ const char *rate_text(char buffer[COUNT_TEXT_BYTES], const struct row *row);
 const char *some_time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns);
 
 /** Writes @weight as a time or as a count, whichever the weights are. */
-const char *weight_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight);
+const char *weight_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary,
+			uint64_t weight);
 
 /** Writes @weight as a percentage of the whole, with no more digits than it deserves. */
-const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight);
+const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary,
+		       uint64_t weight);
 
 #define SOME_TIME_TEXT(ns) some_time_text((char[COUNT_TEXT_BYTES]){ 0 }, ns)
 #define WEIGHT_TEXT(summary, weight) weight_text((char[COUNT_TEXT_BYTES]){ 0 }, summary, weight)
@@ -33,6 +35,19 @@ const char *why_no_cycles(const struct trace *trace);
 
 /** Returns the width of a column of counts up to @largest, under @title. */
 int count_columns(uint64_t largest, const char *title);
+
+/**
+ * Prints the table of functions, or with --symbol the callers and callees of those, and the waits
+ * that matter.
+ */
+void print_profile(FILE *out, const struct study *study, const struct summary *summary);
+
+/** Says how many of @count things called @what the limit has left out, if any. */
+void print_rest(FILE *out, const struct study *study, size_t count, const char *what);
+
+void print_watches(FILE *out, const struct study *study, const struct summary *summary);
+
+// print_heading.c
 
 /** Writes the totals in one line, without its end, to @buffer. */
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size);
@@ -45,17 +60,6 @@ const char *describe_time(const struct summary *summary, char *buffer, size_t si
 
 /** Prints the command and the totals. */
 void print_heading(FILE *out, const struct study *study, const struct summary *summary);
-
-/**
- * Prints the table of functions, or with --symbol the callers and callees of those, and the waits
- * that matter.
- */
-void print_profile(FILE *out, const struct study *study, const struct summary *summary);
-
-/** Says how many of @count things called @what the limit has left out, if any. */
-void print_rest(FILE *out, const struct study *study, size_t count, const char *what);
-
-void print_watches(FILE *out, const struct study *study, const struct summary *summary);
 
 // print_waits.c
 
@@ -70,7 +74,8 @@ bool waits_matter(const struct summary *summary);
 bool wait_passes_filters(const struct study *study, const struct wait_row *row);
 
 /** Tells whether @row passes the filters, and is not dwarfed by the longest. */
-bool wait_is_shown(const struct study *study, const struct summary *summary, const struct wait_row *row);
+bool wait_is_shown(const struct study *study, const struct summary *summary,
+		   const struct wait_row *row);
 
 /** Writes the line of @row, or the titles for NULL. It may hold any bytes. */
 const char *describe_wait(const struct study *study, const struct summary *summary,
@@ -111,7 +116,8 @@ int print_threads(FILE *out, const struct summary *summary, struct ptsight_error
 void put_count(FILE *out, const char *key, bool known, uint64_t count);
 
 /** Puts the keys of the times of a function or a context, each after a comma. */
-void put_own_and_total_times(FILE *out, const struct summary *summary, struct times self, struct times total);
+void put_own_and_total_times(FILE *out, const struct summary *summary, struct times self,
+			     struct times total);
 
 /** Prints the report's object without its closing brace, so that more keys may follow. */
 void print_json_report(FILE *out, const struct study *study, const struct summary *summary);
@@ -123,12 +129,12 @@ struct tree_style {
 	double min_percent;
 };
 
-int print_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
-	       struct ptsight_error *error);
-int print_json_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
-		    struct ptsight_error *error);
-int print_folded(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
-		 struct ptsight_error *error);
+int print_tree(FILE *out, const struct study *study, const struct summary *summary,
+	       const struct tree_style *style, struct ptsight_error *error);
+int print_json_tree(FILE *out, const struct study *study, const struct summary *summary,
+		    const struct tree_style *style, struct ptsight_error *error);
+int print_folded(FILE *out, const struct study *study, const struct summary *summary,
+		 const struct tree_style *style, struct ptsight_error *error);
 
 // print_branches.c
 

@@ -12,7 +12,8 @@ struct spot {
 	uint64_t vaddr; // the lowest
 	uint64_t instructions;
 	struct times time;
-	uint64_t weight; // its time if the functions are ranked by that, and otherwise its instructions
+	uint64_t weight; // its time if the functions are ranked by that, and otherwise its
+			 // instructions
 };
 
 struct spots {
@@ -69,7 +70,8 @@ static int compare_spots(const void *one, const void *other, void *modules)
 				      : compare_functions(modules, a->function, b->function);
 }
 
-static bool collect_spots(struct spots *spots, const struct study *study, const struct summary *summary)
+static bool collect_spots(struct spots *spots, const struct study *study,
+			  const struct summary *summary)
 {
 	AUTO(instruction_times) struct instruction_times times = { 0 };
 	if (!instruction_times_make(&times, study->profile, FUNCTION_NONE, NULL))
@@ -78,8 +80,9 @@ static bool collect_spots(struct spots *spots, const struct study *study, const 
 	map_each(entry, &study->profile->instructions.executed) {
 		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
 		spot.time = instruction_times_at(&times, entry->key);
-		spot.weight = weight_is_sampled(summary) ? cost_weight(summary, (struct cost){ .time = spot.time })
-							 : spot.instructions;
+		spot.weight = weight_is_sampled(summary)
+				      ? cost_weight(summary, (struct cost){ .time = spot.time })
+				      : spot.instructions;
 		spot.vaddr = instruction_vaddr(
 			&study->trace->modules.functions.items[spot.function], entry->key);
 		if (study_shows(study, spot.function) &&
@@ -93,13 +96,15 @@ static bool collect_spots(struct spots *spots, const struct study *study, const 
 	return true;
 }
 
-static void print_spot_json(FILE *out, const struct study *study, const struct summary *summary, const struct spot *spot)
+static void print_spot_json(FILE *out, const struct study *study, const struct summary *summary,
+			    const struct spot *spot)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	size_t count = frames_of(study, spot, frames);
 	fputs("{\"module\": ", out);
 	text_print_json(out, function_module_name(&study->trace->modules, spot->function));
-	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu", spot->vaddr, spot->instructions);
+	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu", spot->vaddr,
+		spot->instructions);
 	put_count(out, "cpu_ns", summary->has_cpu_time, spot->time.cpu_ns);
 	put_count(out, "wait_ns", summary->has_cpu_time, spot->time.wait_ns);
 	fputs(", \"frames\": [", out);
@@ -117,14 +122,16 @@ static void print_spot_json(FILE *out, const struct study *study, const struct s
 	fputs("]}", out);
 }
 
-static void print_spot_text(FILE *out, const struct study *study, const struct summary *summary, const struct spot *spot, int width)
+static void print_spot_text(FILE *out, const struct study *study, const struct summary *summary,
+			    const struct spot *spot, int width)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	size_t count = frames_of(study, spot, frames);
 	int used = weight_is_sampled(summary)
-			   ? fprintf(out, "%8s  %*s  ", SHARE_TEXT(summary, spot->weight), TIME_COLUMNS,
-				     SOME_TIME_TEXT(spot->weight))
-			   : fprintf(out, "%7.2f%%  ", percent(spot->instructions, summary->instructions));
+			   ? fprintf(out, "%8s  %*s  ", SHARE_TEXT(summary, spot->weight),
+				     TIME_COLUMNS, SOME_TIME_TEXT(spot->weight))
+			   : fprintf(out, "%7.2f%%  ",
+				     percent(spot->instructions, summary->instructions));
 	used += fprintf(out, "%*s  ", width, COUNT_TEXT(spot->instructions));
 	for (size_t i = 0; i < count; i++) {
 		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
@@ -154,7 +161,9 @@ int print_inline(FILE *out, const struct study *study, const struct summary *sum
 	else
 		fprintf(out, "\n   Share  %s%*s  Function and source line%s\n",
 			weight_is_sampled(summary) ? "   Time  " : "", width, "Self",
-			weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS ? "" : " (shares of instructions)");
+			weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS
+				? ""
+				: " (shares of instructions)");
 	size_t shown =
 		study->json || !study->limit ? spots.all.count : MIN(spots.all.count, study->limit);
 	for (size_t i = 0; i < shown; i++) {

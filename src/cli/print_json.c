@@ -73,7 +73,8 @@ static void put_times(FILE *out, const struct summary *summary, struct times tim
 	put_count(out, "wait_ns", summary->has_waits, time.wait_ns);
 }
 
-static void put_time_totals(FILE *out, const struct summary *summary, const struct time_totals *totals)
+static void put_time_totals(FILE *out, const struct summary *summary,
+			    const struct time_totals *totals)
 {
 	put_times(out, summary, totals->own);
 	put_count(out, "recorder_ns", summary->has_cpu_time, totals->recorder_ns);
@@ -111,7 +112,10 @@ static void put_totals(FILE *out, const struct summary *summary)
 	put_text(out, "time_source", time_source(summary));
 	put_text(out, "overhead_of", weight_key(summary->weight));
 	put_key(out, "mostly_waiting");
-	fputs(!summary_knows_stalls(summary) ? "null" : summary_mostly_waits(summary) ? "true" : "false", out);
+	fputs(!summary_knows_stalls(summary)  ? "null"
+	      : summary_mostly_waits(summary) ? "true"
+					      : "false",
+	      out);
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		fprintf(out, "%s\"%s\": %lu", kind ? ", " : ", \"gaps\": {", gap_key(kind),
 			summary->gaps[kind]);
@@ -232,7 +236,8 @@ static void put_waits(FILE *out, const struct study *study, const struct summary
 	vector_each(row, &summary->waits.rows) {
 		if (!wait_passes_filters(study, row))
 			continue;
-		open_item(out, &any, "syscall", wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 }));
+		open_item(out, &any, "syscall",
+			  wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 }));
 		put_function(out, "function", summary, ids, row->call.function);
 		put_function(out, "callee", summary, ids, row->call.callee);
 		put_count(out, "wait_ns", true, row->ns);

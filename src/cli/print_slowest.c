@@ -135,7 +135,8 @@ static void print_callees(FILE *out, const struct modules *modules, const struct
 static void print_hindrance(FILE *out, const struct slow_call *call)
 {
 	if (call->hindrance.preempted_ns)
-		fprintf(out, "  Descheduled: for %s of this, the thread was runnable and had no CPU.\n",
+		fprintf(out,
+			"  Descheduled: for %s of this, the thread was runnable and had no CPU.\n",
 			TIME_TEXT(call->hindrance.preempted_ns));
 	if (call->hindrance.recorder_ns)
 		fprintf(out, "  Recorder: it stalled the call for %s more, which is left out.\n",

@@ -3,8 +3,6 @@
 
 #include <sys/ioctl.h>
 
-#include "base/saturate.h"
-
 #define MAX_NAME_COLUMNS 200
 #define MIN_NAME_COLUMNS 20
 #define USUAL_NAME_COLUMNS 40 // longer names in a file push the module along
@@ -31,12 +29,15 @@ const char *some_time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
 	return ns ? time_text(buffer, ns) : "-";
 }
 
-const char *weight_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight)
+const char *weight_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary,
+			uint64_t weight)
 {
-	return weight_is_time(summary) ? some_time_text(buffer, weight) : text_count(buffer, weight);
+	return weight_is_time(summary) ? some_time_text(buffer, weight)
+				       : text_count(buffer, weight);
 }
 
-const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary, uint64_t weight)
+const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summary,
+		       uint64_t weight)
 {
 	snprintf(buffer, COUNT_TEXT_BYTES, "%.*f%%", share_decimals(summary),
 		 percent(weight, summary_weight(summary)));
@@ -54,100 +55,6 @@ const char *why_no_cycles(const struct trace *trace)
 		       "counts; record on Intel Skylake or later";
 	return "there are no cycles and no IPC, as the trace has no CYC packets; record without "
 	       "--no-cycles, or with perf record -e intel_pt/cyc/u";
-}
-
-const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
-{
-	const struct trace *trace = summary->trace;
-	char gaps[64] = "no gaps", cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
-	if (summary->gap_count)
-		snprintf(gaps, sizeof(gaps), "%s gap%s (lower bounds)",
-			 COUNT_TEXT(summary->gap_count), plural(summary->gap_count));
-	if (trace->has_cycles)
-		snprintf(cycles, sizeof(cycles), " %s cycles,",
-			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
-	if (summary_knows_calls(summary))
-		snprintf(calls, sizeof(calls), " %s call%s,", COUNT_TEXT(summary->calls),
-			 plural(summary->calls));
-	if (trace->skipped_bytes)
-		snprintf(share, sizeof(share), "%.0f%% decoded: ",
-			 MIN(100 - percent(trace->skipped_bytes, trace->trace_bytes), 99));
-	if (summary_is_sampled(summary))
-		snprintf(amount, sizeof(amount), "%s sample%s with %s branches",
-			 COUNT_TEXT(summary->samples), plural(summary->samples),
-			 COUNT_TEXT(summary->branches));
-	else
-		snprintf(amount, sizeof(amount), "%s instructions",
-			 COUNT_TEXT(summary->instructions));
-	snprintf(buffer, size, "%s%s,%s%s %s thread%s, %s", share, amount, cycles, calls,
-		 COUNT_TEXT(summary->threads.count), plural(summary->threads.count), gaps);
-	return buffer;
-}
-
-/** Returns the 95% margin of the least certain share, one half, in points: 98 / sqrt(samples). */
-static unsigned sampling_margin(uint64_t samples)
-{
-	unsigned points = 1;
-	while (points < 100 && samples < 98 * 98 && (uint64_t)points * points * samples < 98 * 98)
-		points++;
-	return points;
-}
-
-const char *describe_weight(const struct summary *summary, char *buffer, size_t size)
-{
-	uint64_t samples = summary_time_samples(summary);
-	unsigned margin = sampling_margin(samples);
-	bool wants_time = summary->weight == WEIGHT_INSTRUCTIONS && !summary->ranking.measure;
-	if (summary->weight == WEIGHT_CPU_TIME)
-		snprintf(buffer, size, "CPU time, sampled (%s sample%s: give or take %u point%s)",
-			 COUNT_TEXT(samples), plural(samples), margin, plural(margin));
-	else if (weight_is_sampled(summary))
-		snprintf(buffer, size, "waiting and sampled CPU time (%s sample%s)", COUNT_TEXT(samples),
-			 plural(samples));
-	else if (wants_time && summary->has_cpu_time)
-		snprintf(buffer, size, "instructions, as CPU time has too few samples (%s of %d)",
-			 COUNT_TEXT(samples), MIN_TIME_SAMPLES);
-	else if (wants_time && summary_is_of_software(summary))
-		snprintf(buffer, size, "instructions, as there are no samples of CPU time");
-	else if (weight_is_time(summary))
-		snprintf(buffer, size, "%s (%s)", weight_words(summary->weight), time_source(summary));
-	else
-		snprintf(buffer, size, "%s", weight_words(summary->weight));
-	return buffer;
-}
-
-const char *describe_time(const struct summary *summary, char *buffer, size_t size)
-{
-	const struct time_totals *time = &summary->time;
-	char cpu[96] = "", recorder[48] = "";
-	if (summary->has_cpu_time && (weight_is_sampled(summary) || summary_time_samples(summary) >= MIN_TIME_SAMPLES))
-		snprintf(cpu, sizeof(cpu), "CPU time %s (kernel %s), ", TIME_TEXT(time->own.cpu_ns),
-			 TIME_TEXT(time->own.kernel_ns));
-	if (summary->has_cpu_time)
-		snprintf(recorder, sizeof(recorder), "recorder %s, ", TIME_TEXT(time->recorder_ns));
-	snprintf(buffer, size, "%s%saiting %s; left out: %sdescheduled %s", cpu, *cpu ? "w" : "W",
-		 TIME_TEXT(time->own.wait_ns), recorder, TIME_TEXT(time->preempted_ns));
-	return summary->has_waits ? buffer : "";
-}
-
-void print_heading(FILE *out, const struct study *study, const struct summary *summary)
-{
-	char text[256];
-	text_print(out, study->trace->command ? study->trace->command : study->source.name);
-	fprintf(out, "\n%s\n", describe_totals(summary, text, sizeof(text)));
-	fprintf(out, "Overhead is the share of %s.", describe_weight(summary, text, sizeof(text)));
-	if (summary->seconds >= 0)
-		fprintf(out, "%sTime: %s, %s.", summary_has_notable_time(summary) ? "\n" : " ",
-			TIME_TEXT(saturate_u64(summary->seconds * NS_PER_SECOND)),
-			time_source(summary));
-	if (summary_has_notable_time(summary))
-		fprintf(out, "%s%s.", summary->seconds >= 0 ? " " : "\n",
-			describe_time(summary, text, sizeof(text)));
-	if (summary_is_sampled(summary))
-		fputs("\nSampled: every figure counts only what lies within the samples.", out);
-	if (study->trace->setup.is_snapshot)
-		fputs("\nSnapshots: every figure counts only the latest trace before each.", out);
-	fputs("\n", out);
 }
 
 int count_columns(uint64_t largest, const char *title)
@@ -171,8 +78,9 @@ enum column {
 	COLUMNS,
 };
 
-static const char *const titles[COLUMNS] = { "With callees", "CPU", "Kernel", "Waiting", "Calls", "Branches", "Self", "Total",
-					     "Insn/ns", "Cycles", "IPC", "Time" };
+static const char *const titles[COLUMNS] = { "With callees", "CPU",	 "Kernel", "Waiting",
+					     "Calls",	     "Branches", "Self",   "Total",
+					     "Insn/ns",	     "Cycles",	 "IPC",	   "Time" };
 
 struct columns {
 	int widths[COLUMNS]; // 0 for one that is left out
@@ -184,8 +92,8 @@ static bool has_column(const struct summary *summary, enum column column)
 {
 	switch (column) {
 	case COLUMN_INCLUSIVE:
-		return summary->ranking.order == SORT_TOTAL && summary->weight != WEIGHT_INSTRUCTIONS &&
-		       !summary_is_sampled(summary);
+		return summary->ranking.order == SORT_TOTAL &&
+		       summary->weight != WEIGHT_INSTRUCTIONS && !summary_is_sampled(summary);
 	case COLUMN_CPU:
 	case COLUMN_KERNEL:
 	case COLUMN_RATE:
@@ -232,7 +140,8 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 	case COLUMN_IPC:
 		return ipc_text(buffer, row);
 	default:
-		return time_text(buffer, trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
+		return time_text(buffer,
+				 trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
 	}
 }
 
@@ -241,7 +150,8 @@ static size_t drop_columns(struct columns *columns, size_t lacking)
 {
 	static const enum column spare[] = { COLUMN_TOTAL, COLUMN_CPU, COLUMN_SELF };
 	size_t freed = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(spare) && freed < lacking && columns->widths[COLUMN_RATE]; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(spare) && freed < lacking && columns->widths[COLUMN_RATE];
+	     i++) {
 		freed += (size_t)columns->widths[spare[i]] + 2;
 		columns->widths[spare[i]] = 0;
 	}

@@ -7,7 +7,8 @@ struct ranked_line {
 	size_t process_index, index; // in the order of their start
 };
 
-static int compare_by(enum sort_order order, const struct thread_line *a, const struct thread_line *b)
+static int compare_by(enum sort_order order, const struct thread_line *a,
+		      const struct thread_line *b)
 {
 	return order == SORT_NAME    ? strcmp(a->thread->name, b->thread->name)
 	       : order == SORT_CALLS ? COMPARE(b->calls, a->calls)
@@ -37,21 +38,31 @@ static bool gather_lines(struct ranked_lines *lines, const struct summary *summa
 	AUTO(map) struct map indexes = { 0 }, weights = { 0 }; // by pid
 	bool whole = true;
 	vector_each(thread, &summary->threads)
-		whole = whole && map_count(&weights, thread->thread->pid, thread_weight(summary, thread));
+		whole = whole &&
+			map_count(&weights, thread->thread->pid, thread_weight(summary, thread));
 	vector_each(process, &summary->processes) {
-		struct thread_line line = { process->first, true, process->instructions, process->calls,
-					    map_number(&weights, process->first->pid), process->time };
+		struct thread_line line = { process->first,
+					    true,
+					    process->instructions,
+					    process->calls,
+					    map_number(&weights, process->first->pid),
+					    process->time };
 		size_t index = lines->all.count;
 		whole = whole && map_count(&indexes, process->first->pid, index) &&
 			vector_push(&lines->all, (struct ranked_line){ line, line, index });
 	}
 	vector_each(thread, &summary->threads) {
 		size_t process = map_number(&indexes, thread->thread->pid);
-		struct thread_line line = { thread->thread, false, thread->instructions, thread->calls,
-					    thread_weight(summary, thread), thread->time.own };
+		struct thread_line line = { thread->thread,
+					    false,
+					    thread->instructions,
+					    thread->calls,
+					    thread_weight(summary, thread),
+					    thread->time.own };
 		if (!whole || process >= lines->all.count)
 			return false;
-		struct ranked_line ranked = { line, lines->all.items[process].line, process, lines->all.count };
+		struct ranked_line ranked = { line, lines->all.items[process].line, process,
+					      lines->all.count };
 		whole = vector_push(&lines->all, ranked);
 	}
 	return whole;
@@ -72,10 +83,11 @@ bool list_thread_lines(struct thread_lines *lines, const struct summary *summary
 					       summary_weight(summary), summary->time.own }))
 		return false;
 	if (ranked.all.count)
-		qsort_r(ranked.all.items, ranked.all.count, sizeof(struct ranked_line), compare_lines,
-			(void *)&summary->ranking);
+		qsort_r(ranked.all.items, ranked.all.count, sizeof(struct ranked_line),
+			compare_lines, (void *)&summary->ranking);
 	vector_each(each, &ranked.all)
-		if ((!each->line.is_process || summary->processes.items[each->process_index].threads > 1) &&
+		if ((!each->line.is_process ||
+		     summary->processes.items[each->process_index].threads > 1) &&
 		    !vector_push(&lines->all, each->line))
 			return false;
 	return true;
@@ -88,9 +100,11 @@ const char *describe_thread_line(const struct thread_lines *lines, const struct 
 	char share[16] = "Share", pid[16] = "all", tid[16] = "all";
 	char cpu[COUNT_TEXT_BYTES + 2] = "", wait[COUNT_TEXT_BYTES + 2] = "";
 	if (line)
-		snprintf(share, sizeof(share), "%.*f%%", lines->decimals, percent(line->weight, whole->weight));
+		snprintf(share, sizeof(share), "%.*f%%", lines->decimals,
+			 percent(line->weight, whole->weight));
 	if (lines->has_cpu_time)
-		snprintf(cpu, sizeof(cpu), "%*s  ", TIME_COLUMNS, line ? SOME_TIME_TEXT(line->time.cpu_ns) : "CPU");
+		snprintf(cpu, sizeof(cpu), "%*s  ", TIME_COLUMNS,
+			 line ? SOME_TIME_TEXT(line->time.cpu_ns) : "CPU");
 	if (lines->has_waits)
 		snprintf(wait, sizeof(wait), "%*s  ", TIME_COLUMNS,
 			 line ? SOME_TIME_TEXT(line->time.wait_ns) : "Waiting");

@@ -12,10 +12,10 @@ struct outline {
 	const struct node *nodes;
 	uint32_t count;
 	struct twig {
-		uint64_t self, total; // weights
+		uint64_t self, total;  // weights
 		uint64_t instructions; // in total
-		uint32_t depth; // 1 for an outermost frame
-		bool chosen;	// it is, or is beneath, a function that the filters show
+		uint32_t depth;	       // 1 for an outermost frame
+		bool chosen;	       // it is, or is beneath, a function that the filters show
 	} * twigs;
 	struct times *times; // in total, likewise; NULL if the trace has none
 	const struct summary *summary;
@@ -37,14 +37,17 @@ static struct times total_times(const struct outline *outline, uint32_t node)
 	return outline->times ? outline->times[node] : (struct times){ 0 };
 }
 
-static int outline_make(struct outline *outline, const struct study *study, const struct summary *summary,
-			struct ptsight_error *error)
+static int outline_make(struct outline *outline, const struct study *study,
+			const struct summary *summary, struct ptsight_error *error)
 {
 	const struct tree *tree = &study->profile->tree;
 	size_t functions = study->trace->modules.functions.count;
-	*outline = (struct outline){ tree, tree->nodes, tree->count,
+	*outline = (struct outline){ tree,
+				     tree->nodes,
+				     tree->count,
 				     calloc(tree->count, sizeof(struct twig)),
-				     summary->has_waits ? calloc(tree->count, sizeof(struct times)) : NULL,
+				     summary->has_waits ? calloc(tree->count, sizeof(struct times))
+							: NULL,
 				     summary };
 	AUTO(free) bool *shown = calloc(functions, sizeof(*shown));
 	if (!outline->twigs || !shown || (summary->has_waits && !outline->times))
@@ -113,7 +116,8 @@ static bool order_make(struct order *order, const struct outline *outline,
 		return false;
 	for (uint32_t i = 1; i < outline->count; i++) {
 		const struct twig *twig = &outline->twigs[i];
-		bool has_figures = twig->total || twig->instructions || !times_are_zero(total_times(outline, i));
+		bool has_figures = twig->total || twig->instructions ||
+				   !times_are_zero(total_times(outline, i));
 		if (has_figures && twig->depth <= style->max_stack &&
 		    percent(twig->total, outline->twigs[TREE_ROOT].total) >= style->min_percent &&
 		    !vector_push(&sorted.nodes, i))
@@ -139,8 +143,8 @@ static bool order_make(struct order *order, const struct outline *outline,
 	}
 }
 
-int print_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
-	       struct ptsight_error *error)
+int print_tree(FILE *out, const struct study *study, const struct summary *summary,
+	       const struct tree_style *style, struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
@@ -152,15 +156,18 @@ int print_tree(FILE *out, const struct study *study, const struct summary *summa
 	const struct twig *root = &outline.twigs[TREE_ROOT];
 	int calls = count_columns(root->instructions, "Calls");
 	int width = weight_is_time(summary) ? TIME_COLUMNS : count_columns(root->total, "Calls");
-	int extra = summary->weight == WEIGHT_INSTRUCTIONS ? 0 : count_columns(root->instructions, "Instructions") + 2;
-	fprintf(out, "\n   Share  %*s  %*s  %*s%*s  Function\n", width, "Total", width, "Self", calls,
-		"Calls", extra, extra ? "Instructions" : "");
+	int extra = summary->weight == WEIGHT_INSTRUCTIONS
+			    ? 0
+			    : count_columns(root->instructions, "Instructions") + 2;
+	fprintf(out, "\n   Share  %*s  %*s  %*s%*s  Function\n", width, "Total", width, "Self",
+		calls, "Calls", extra, extra ? "Instructions" : "");
 	vector_each(index, &order.nodes) {
 		const struct twig *twig = &outline.twigs[*index];
 		fprintf(out, "%7.*f%%  %*s  %*s  %*s%*s  %*s", share_decimals(summary),
-			percent(twig->total, root->total), width, WEIGHT_TEXT(summary, twig->total), width,
-			WEIGHT_TEXT(summary, twig->self), calls, COUNT_TEXT(outline.nodes[*index].calls),
-			extra, extra ? COUNT_TEXT(twig->instructions) : "",
+			percent(twig->total, root->total), width, WEIGHT_TEXT(summary, twig->total),
+			width, WEIGHT_TEXT(summary, twig->self), calls,
+			COUNT_TEXT(outline.nodes[*index].calls), extra,
+			extra ? COUNT_TEXT(twig->instructions) : "",
 			2 * (int)MIN(twig->depth - 1, MAX_INDENT_LEVELS), "");
 		if (twig->depth - 1 > MAX_INDENT_LEVELS)
 			fprintf(out, "(%u) ", twig->depth);
@@ -174,8 +181,8 @@ int print_tree(FILE *out, const struct study *study, const struct summary *summa
 	return 0;
 }
 
-int print_json_tree(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
-		    struct ptsight_error *error)
+int print_json_tree(FILE *out, const struct study *study, const struct summary *summary,
+		    const struct tree_style *style, struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
@@ -274,8 +281,8 @@ static void print_frame(FILE *out, const char *name)
 	text_print(out, copy ? copy : name);
 }
 
-int print_folded(FILE *out, const struct study *study, const struct summary *summary, const struct tree_style *style,
-		 struct ptsight_error *error)
+int print_folded(FILE *out, const struct study *study, const struct summary *summary,
+		 const struct tree_style *style, struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	TRY(outline_make(&outline, study, summary, error));

@@ -17,7 +17,8 @@ const char *describe_stall(const struct summary *summary, char *buffer, size_t s
 
 bool waits_matter(const struct summary *summary)
 {
-	const struct wait_row *longest = summary->waits.rows.count ? summary->waits.rows.items : NULL;
+	const struct wait_row *longest =
+		summary->waits.rows.count ? summary->waits.rows.items : NULL;
 	double whole_ns = summary->seconds >= 0 ? summary->seconds * NS_PER_SECOND
 						: (double)summary->time.own.cpu_ns;
 	return longest && (summary->weight == WEIGHT_WALL_TIME || summary_mostly_waits(summary) ||
@@ -36,7 +37,8 @@ bool wait_passes_filters(const struct study *study, const struct wait_row *row)
 	       (row->call.callee && study_shows(study, row->call.callee));
 }
 
-bool wait_is_shown(const struct study *study, const struct summary *summary, const struct wait_row *row)
+bool wait_is_shown(const struct study *study, const struct summary *summary,
+		   const struct wait_row *row)
 {
 	return (shows_all(study, summary) || row->ns >= summary->waits.rows.items->ns / 100) &&
 	       wait_passes_filters(study, row);
@@ -51,7 +53,8 @@ static size_t name_columns(const struct study *study, const struct summary *summ
 			break;
 		if (!wait_is_shown(study, summary, row))
 			continue;
-		columns = MAX(columns, text_columns(function_name(summary->modules, row->call.function)));
+		columns = MAX(columns,
+			      text_columns(function_name(summary->modules, row->call.function)));
 		count++;
 	}
 	return MIN(columns, MAX_NAME_COLUMNS);
@@ -64,7 +67,8 @@ static void describe_locks(const struct summary *summary, const struct wait_row 
 	char address[24], others[48] = "";
 	snprintf(address, sizeof(address), "0x%lx", lock->place.lock);
 	if (row->lock_count > 1)
-		snprintf(others, sizeof(others), "; and on %s more", COUNT_TEXT(row->lock_count - 1));
+		snprintf(others, sizeof(others), "; and on %s more",
+			 COUNT_TEXT(row->lock_count - 1));
 	snprintf(text, size, " on %.*s%s%.*s%s", NAME_BYTES, lock->name ? lock->name : address,
 		 lock->releaser ? ", released by " : "", NAME_BYTES,
 		 lock->releaser ? function_name(summary->modules, lock->releaser) : "", others);
@@ -76,7 +80,8 @@ const char *describe_wait(const struct study *study, const struct summary *summa
 	const char *name = row ? function_name(summary->modules, row->call.function) : "Function";
 	size_t columns = name_columns(study, summary);
 	int used = snprintf(line, WAIT_LINE_BYTES, "%8s  %9s  %7s  %.*s%*s  ",
-			    row ? TIME_TEXT(row->ns) : "Waiting", row ? COUNT_TEXT(row->count) : "Times",
+			    row ? TIME_TEXT(row->ns) : "Waiting",
+			    row ? COUNT_TEXT(row->count) : "Times",
 			    row ? COUNT_TEXT(row->threads) : "Threads", NAME_BYTES, name,
 			    (int)(columns - MIN(columns, text_columns(name))), "");
 	if (!row) {
@@ -84,12 +89,13 @@ const char *describe_wait(const struct study *study, const struct summary *summa
 		return line;
 	}
 	const char *cause = wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 });
-	const char *callee = row->call.callee ? function_name(summary->modules, row->call.callee) : "";
+	const char *callee =
+		row->call.callee ? function_name(summary->modules, row->call.callee) : "";
 	if (cause && strcmp(callee, cause) == 0)
 		callee = "";
 	used += snprintf(line + used, WAIT_LINE_BYTES - (size_t)used, "%s%.*s%s%s",
-			 row->is_idle ? "(idle) " : "", NAME_BYTES, callee, *callee && cause ? ": " : "",
-			 cause ? cause : "");
+			 row->is_idle ? "(idle) " : "", NAME_BYTES, callee,
+			 *callee && cause ? ": " : "", cause ? cause : "");
 	if (row->lock_count)
 		describe_locks(summary, row, line + used, WAIT_LINE_BYTES - (size_t)used);
 	return line;
@@ -98,10 +104,14 @@ const char *describe_wait(const struct study *study, const struct summary *summa
 void print_waits(FILE *out, const struct study *study, const struct summary *summary)
 {
 	char line[WAIT_LINE_BYTES];
-	uint64_t limit = shows_all(study, summary) ? study->limit : MIN(study->limit, MAX_UNASKED_WAITS);
+	uint64_t limit =
+		shows_all(study, summary) ? study->limit : MIN(study->limit, MAX_UNASKED_WAITS);
 	size_t count = 0;
 	if (describe_stall(summary, line, sizeof(line)))
-		fprintf(out, "\n%s.%s\n", line, summary->weight == WEIGHT_WALL_TIME ? "" : " --by wall ranks functions by that too.");
+		fprintf(out, "\n%s.%s\n", line,
+			summary->weight == WEIGHT_WALL_TIME
+				? ""
+				: " --by wall ranks functions by that too.");
 	vector_each(row, &summary->waits.rows) {
 		if (!wait_is_shown(study, summary, row) || (count++ >= limit && limit))
 			continue;
@@ -111,6 +121,6 @@ void print_waits(FILE *out, const struct study *study, const struct summary *sum
 		putc('\n', out);
 	}
 	if (limit && count > limit)
-		fprintf(out, "%8s  %s more wait%s; --limit 0 shows all\n", "...", COUNT_TEXT(count - limit),
-			plural(count - limit));
+		fprintf(out, "%8s  %s more wait%s; --limit 0 shows all\n", "...",
+			COUNT_TEXT(count - limit), plural(count - limit));
 }

@@ -16,9 +16,10 @@
 	"      --min-percent P    Leave out smaller parts of the tree (0.1)\n"                     \
 	"      --folded           One line for each call stack, for flame graphs\n"                \
 	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"             \
-	"      --max-contexts N   Call stacks to tell apart, at up to 100 bytes each (2097152)\n"         \
-	"      --branches         Each branch, with its count, mispredicts and cycles; --sort then\n" \
-	"                         takes mispredicts (the default), cycles or count\n" \
+	"      --max-contexts N   Call stacks to tell apart, at up to 100 bytes each (2097152)\n"  \
+	"      --branches         Each branch, with its count, mispredicts and cycles; --sort "    \
+	"then\n"                                                                                   \
+	"                         takes mispredicts (the default), cycles or count\n"              \
 	"      --branch-history   The branches that lead to each place, merged into chains\n"      \
 	"      --inverted         In those chains, the oldest branch first\n"                      \
 	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"    \
@@ -134,7 +135,8 @@ static int take_order(struct report *report, const char *value, struct ptsight_e
 		}
 	}
 	int status = study_take_option(report->study, OPTION_SORT, value, error);
-	return status < 0 ? add_remedy(error, "for --branches, take mispredicts, cycles or count") : 0;
+	return status < 0 ? add_remedy(error, "for --branches, take mispredicts, cycles or count")
+			  : 0;
 }
 
 static int take_itrace(struct itrace *itrace, const char *value, struct ptsight_error *error)
@@ -179,7 +181,8 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->study->profile_options.times_calls |=
 		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
 	report->needs_trace |= option != OPTION_SYMBOL && option != OPTION_MODULE &&
-			       option != OPTION_LIMIT && option != OPTION_JSON && option != OPTION_BY && option != OPTION_SORT;
+			       option != OPTION_LIMIT && option != OPTION_JSON &&
+			       option != OPTION_BY && option != OPTION_SORT;
 	if (option == 'o') {
 		report->shard_path = value;
 		return 0;
@@ -283,17 +286,21 @@ static int settle_ranking(const struct report *report, struct ptsight_error *err
 {
 	const struct profile_options *chosen = &report->study->profile_options;
 	struct ranking *ranking = &report->study->profile_options.ranking;
-	bool has_table = report->tree || report->threads || report->timing || report->study->json ||
-			 !(report->inlined || report->branches || report->history || chosen->slowest);
+	bool has_table =
+		report->tree || report->threads || report->timing || report->study->json ||
+		!(report->inlined || report->branches || report->history || chosen->slowest);
 	if (ranking->has_order && !has_table)
-		return fail(error, EINVAL,
-			    "--sort %s orders functions, threads or the tree, and this report has none",
-			    sort_order_name(ranking->order));
+		return fail(
+			error, EINVAL,
+			"--sort %s orders functions, threads or the tree, and this report has none",
+			sort_order_name(ranking->order));
 	if (ranking->measure && !has_table && !report->inlined)
 		return fail(error, EINVAL,
-			    "--by ranks functions, threads, lines or the tree, and this report has none");
+			    "--by ranks functions, threads, lines or the tree, and this report has "
+			    "none");
 	if (report->timing && report->inlined)
-		return fail(error, EINVAL, "--timing times calls and not lines; ask for --inline separately");
+		return fail(error, EINVAL,
+			    "--timing times calls and not lines; ask for --inline separately");
 	if (report->timing || (chosen->slowest && !has_table && !report->inlined))
 		return rank_by_call_times(ranking, error);
 	if (report->folded && !ranking->measure)

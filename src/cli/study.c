@@ -57,7 +57,8 @@ static int take_window(struct time_window *window, const char *value, struct pts
 static int take_measure(struct ranking *ranking, const char *value, struct ptsight_error *error)
 {
 	for (ranking->measure = 0; ranking->measure < MEASURES; ranking->measure++)
-		if (measure_name(ranking->measure) && strcmp(measure_name(ranking->measure), value) == 0)
+		if (measure_name(ranking->measure) &&
+		    strcmp(measure_name(ranking->measure), value) == 0)
 			return 0;
 	return fail(error, EINVAL, "'%s' is not cpu, wall or instructions", value);
 }

@@ -37,13 +37,13 @@ enum study_option {
 	{ "limit", required_argument, NULL, OPTION_LIMIT }
 // clang-format on
 
-#define RANKING_HELP \
+#define RANKING_HELP                                                                             \
 	"      --by MEASURE       cpu (the default, given samples enough), wall (CPU time and\n" \
-	"                         waiting) or instructions\n" \
+	"                         waiting) or instructions\n"                                    \
 	"      --sort KEY         The order: self, total, calls or name\n"
 
-#define STUDY_HELP \
-	RANKING_HELP \
+#define STUDY_HELP                                                                              \
+	RANKING_HELP                                                                            \
 	"      --watch W          Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"  \
 	"                         MODULE:0xOFFSET or 0xADDRESS; may be repeated\n"              \
 	"      --symbol NAME      Only this function, with its callers and callees\n"           \

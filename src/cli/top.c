@@ -126,7 +126,8 @@ void top_print(FILE *out, const struct top *top, const struct summary *summary)
 	} else {
 		fputs(top->finished ? "Final: " : "So far: ", out);
 		print_heading(out, &top->study, summary);
-		(top->study.profile_options.times_calls ? print_timing : print_profile)(out, &top->study, summary);
+		(top->study.profile_options.times_calls ? print_timing
+							: print_profile)(out, &top->study, summary);
 		print_watches(out, &top->study, summary);
 		fputs(top->finished ? "" : "\n", out);
 	}
@@ -137,7 +138,8 @@ int top_finish(struct top *top, const struct summary *summary)
 	struct ptsight_error error;
 	bool checked = top->failed || !top->finished ||
 		       (study_check(&top->study, summary, &error) == 0 &&
-			(!top->study.profile_options.times_calls || check_fine_time(top->study.trace, &error) == 0));
+			(!top->study.profile_options.times_calls ||
+			 check_fine_time(top->study.trace, &error) == 0));
 	study_warn(&top->study, summary);
 	int status = top->is_live ? run_finish(&top->run) : EXIT_OK;
 	if (top->failed)
@@ -216,8 +218,9 @@ int command_top(int argc, char **argv)
 	struct profile_options *chosen = &top.study.profile_options;
 	chosen->times_calls = top.run.options.with_timing;
 	top.run.options.with_timing &= top.is_live;
-	if (status < 0 && (run_check_options(&top.run, &top.error) < 0 ||
-			   (chosen->times_calls && rank_by_call_times(&chosen->ranking, &top.error) < 0)))
+	if (status < 0 &&
+	    (run_check_options(&top.run, &top.error) < 0 ||
+	     (chosen->times_calls && rank_by_call_times(&chosen->ranking, &top.error) < 0)))
 		status = say_usage(argv[0], "%s", top.error.message);
 	if (status < 0 && top.is_live == input_is_named(&top.study.input))
 		status = say_usage(

@@ -68,10 +68,10 @@ static bool add_omitted_calls(struct callgrind *callgrind)
 	uint32_t omitted = roster_number(roster, FUNCTION_OMITTED);
 	vector_each(row, &callgrind->summary->rows) {
 		uint32_t callee = roster_number(roster, row->function);
-		struct call rest = { omitted, callee, row->calls - told[callee].count, row_total_cost(row) };
+		struct call rest = { omitted, callee, row->calls - told[callee].count,
+				     row_total_cost(row) };
 		cost_add_scaled(&rest.cost, told[callee].cost, UINT64_MAX);
-		if ((rest.count || cost_has_metrics(&rest.cost)) &&
-		    !add_call(callgrind, rest))
+		if ((rest.count || cost_has_metrics(&rest.cost)) && !add_call(callgrind, rest))
 			return false;
 	}
 	return true;
@@ -208,7 +208,8 @@ static void put_own_costs(struct callgrind *callgrind, struct body *body, struct
 	struct cost placed = { 0 };
 	for (const struct executed *at = body->first; at < body->end; at++)
 		cost_add(&placed, (struct cost){ at->count, .time = at->time });
-	if (placed.instructions > self.instructions) // a stub, whose targets have been charged with it
+	if (placed.instructions >
+	    self.instructions) // a stub, whose targets have been charged with it
 		body->first = body->end;
 	else
 		cost_add_scaled(&self, placed, UINT64_MAX);
@@ -218,7 +219,8 @@ static void put_own_costs(struct callgrind *callgrind, struct body *body, struct
 		struct position position =
 			sources_locate(&callgrind->sources, body->module, at->vaddr);
 		enter_file(callgrind, position.file ? position.file : body->file, body->file);
-		put_cost(callgrind, at->vaddr, position.line, (struct cost){ at->count, .time = at->time });
+		put_cost(callgrind, at->vaddr, position.line,
+			 (struct cost){ at->count, .time = at->time });
 		note_site(callgrind, body, at);
 	}
 }
@@ -248,7 +250,9 @@ static void put_functions(struct callgrind *callgrind, struct cost frameless)
 	const struct executed *next = callgrind->executed.all.items,
 			      *end = next + callgrind->executed.all.count;
 	for (uint32_t number = ROOT; number <= callgrind->roster.rows.count; number++) {
-		struct cost self = number == ROOT ? frameless : row_cost(&callgrind->roster.rows.items[number - 1]);
+		struct cost self = number == ROOT
+					   ? frameless
+					   : row_cost(&callgrind->roster.rows.items[number - 1]);
 		const struct executed *first = next;
 		while (next < end && next->function == id_of(callgrind, number))
 			next++;

@@ -8,7 +8,8 @@ static bool gather(struct executed_list *list, const struct profile *profile,
 {
 	list->all.count = 0;
 	AUTO(instruction_times) struct instruction_times times = { 0 };
-	if (!vector_reserve(&list->all, 1) || (!only && !instruction_times_make(&times, profile, FUNCTION_NONE, NULL)))
+	if (!vector_reserve(&list->all, 1) ||
+	    (!only && !instruction_times_make(&times, profile, FUNCTION_NONE, NULL)))
 		return false;
 	map_each(entry, &profile->instructions.executed) {
 		uint32_t id = (uint32_t)(entry->key >> 32);
@@ -18,7 +19,8 @@ static bool gather(struct executed_list *list, const struct profile *profile,
 		const struct map_entry *taken = map_find(&profile->instructions.taken, entry->key);
 		if (!vector_push(&list->all,
 				 (struct executed){ instruction_vaddr(function, entry->key),
-						    entry->number, taken ? taken->number : 0, id, instruction_times_at(&times, entry->key) }))
+						    entry->number, taken ? taken->number : 0, id,
+						    instruction_times_at(&times, entry->key) }))
 			return false;
 	}
 	return true;

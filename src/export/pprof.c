@@ -108,7 +108,8 @@ static void put_header(struct pprof *pprof, const struct export_job *job)
 	for (enum metric metric = 0; metric < METRICS; metric++) {
 		if (!summary_has_metric(summary, metric))
 			continue;
-		uint64_t name = put_type(pprof, names[metric], metric >= METRIC_CPU_NS ? "nanoseconds" : "count");
+		uint64_t name = put_type(pprof, names[metric],
+					 metric >= METRIC_CPU_NS ? "nanoseconds" : "count");
 		if (metric == leading)
 			protobuf_varint(&pprof->out, PROFILE_DEFAULT_TYPE, name);
 	}

@@ -47,8 +47,8 @@ enum hint_kind {
 	HINT_WAIT = 19,		 // it sleeps from the last TSC on; see wait_hint_pack()
 	HINT_WAKE = 20,		 // it has woken a waiter of this futex
 
-	// With HINT_WALL_TIME, these two tell in picoseconds, as HINT_STALL does in nanoseconds, how
-	// much of the time up to a TSC was the recorder's.
+	// With HINT_WALL_TIME, these two tell in picoseconds, as HINT_STALL does in nanoseconds,
+	// how much of the time up to a TSC was the recorder's.
 	HINT_CLOCK_COST = 21, // before each TSC from now on
 	HINT_DISCOUNT = 22,   // before the next one, beyond that
 };

@@ -23,7 +23,8 @@ static void set_base(struct timing *timing, uint64_t tsc)
 static void skip_recorder(struct timing *timing, uint64_t tsc)
 {
 	uint64_t due_ps = timing->discount_ps + timing->clock_cost_ps;
-	uint64_t skipped_ns = MIN(due_ps / PS_PER_NS, tsc > timing->tsc ? tsc - timing->tsc - 1 : 0);
+	uint64_t skipped_ns =
+		MIN(due_ps / PS_PER_NS, tsc > timing->tsc ? tsc - timing->tsc - 1 : 0);
 	timing->tsc += skipped_ns;
 	// The counter moves in steps, so a short interval borrows from the next few.
 	timing->discount_ps =

@@ -214,8 +214,9 @@ static void put_switch(struct bytes *out, const struct setup *setup, const struc
 	const uint32_t other[] = { record->turn.other_pid, record->turn.other_tid };
 	put_sideband(out, setup, record,
 		     setup->system_wide ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH,
-		     (record->turn.ends ? PERF_RECORD_MISC_SWITCH_OUT : 0) | (record->turn.is_preempted ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0), other,
-		     setup->system_wide ? sizeof(other) : 0);
+		     (record->turn.ends ? PERF_RECORD_MISC_SWITCH_OUT : 0) |
+			     (record->turn.is_preempted ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0),
+		     other, setup->system_wide ? sizeof(other) : 0);
 }
 
 static void put_sample(struct bytes *out, const struct record *record)

@@ -24,7 +24,7 @@ struct run {
 	char kernel_folder[PATH_MAX];
 	uint64_t deadline_ns;
 	uint64_t written_bytes; // once it is complete
-	bool is_ordered; // as the recording's setup says
+	bool is_ordered;	// as the recording's setup says
 	bool writing_stopped;
 	struct ptsight_error failure; // of the recorder, if its code is not 0
 };

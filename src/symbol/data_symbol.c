@@ -15,7 +15,8 @@ bool module_holds(const struct module *module, uint64_t vaddr)
 	return false;
 }
 
-/** Returns the name of the variable that holds @vaddr and stores how far into it that is, or NULL. */
+/** Returns the name of the variable that holds @vaddr and stores how far into it that is, or NULL.
+ */
 static const char *find_variable(const struct image *image, uint64_t vaddr, uint64_t *offset)
 {
 	Elf *elf = image ? image->elf : NULL;

@@ -85,6 +85,25 @@ REAL void touch_pages(void)
 	munmap(pages, MIB);
 }
 
+REAL void divide_briefly(void)
+{
+	unsigned long value = 7;
+	for (int i = 0; i < 1000; i++)
+		value = (~0ul - value) / (value | 3);
+	sink = (long)value;
+}
+
+/** Two functions do the same work, one of them a few microseconds at a time. */
+static void between_calls(void)
+{
+	for (int i = 0; i < 100000; i++) {
+		divide_briefly();
+		sink += getppid();
+	}
+	for (int i = 0; i < 1000; i++)
+		divide();
+}
+
 static void stalls(void)
 {
 	for_cpu_ms(60, count_up);
@@ -101,10 +120,10 @@ static void kernel(void)
 }
 
 /** Each of these prints how long it really took. */
-#define TIMED(call)                                                           \
-	do {                                                                  \
-		long start = clock_ns(CLOCK_MONOTONIC);                       \
-		call;                                                         \
+#define TIMED(call)                                                              \
+	do {                                                                     \
+		long start = clock_ns(CLOCK_MONOTONIC);                          \
+		call;                                                            \
 		printf("%s %ld\n", __func__, clock_ns(CLOCK_MONOTONIC) - start); \
 	} while (0)
 
@@ -207,7 +226,8 @@ REAL void *notice_signals(void *unused)
 		else if (round % 4 == 2)
 			noticed += read(zeros, block, sizeof(block)) != sizeof(block);
 		else
-			noticed += epoll_wait(poller, &(struct epoll_event){ 0 }, 1, round % 64 == 3) != 0;
+			noticed += epoll_wait(poller, &(struct epoll_event){ 0 }, 1,
+					      round % 64 == 3) != 0;
 		noticed += sigpending(&pending) != 0 || !sigisemptyset(&pending);
 	}
 	printf("noticed %ld\n", noticed);
@@ -314,10 +334,11 @@ static void hang(void)
 
 int main(int argc, char **argv)
 {
-#define CASE(name)                                  \
+#define CASE(name)                                   \
 	if (argc > 1 && strcmp(argv[1], #name) == 0) \
 	name()
 	CASE(stalls);
+	CASE(between_calls);
 	CASE(kernel);
 	CASE(waits);
 	CASE(crowd);

@@ -39,8 +39,8 @@ enum item_kind {
 	ITEM_INSTRUCTION, // distance from the entry, times executed, times taken
 	ITEM_INDIRECT,	  // distance from the entry, the callee, the calls
 
-	// A sample, which leaves the counts where they are. Its stack is the true one as of the last
-	// ITEM_CLOCK, and the frames that these items put on top.
+	// A sample, which leaves the counts where they are. Its stack is the true one as of the
+	// last ITEM_CLOCK, and the frames that these items put on top.
 	ITEM_SAMPLE,	   // subject: how many of the last sample's stay; whether there are any
 	ITEM_SAMPLE_FRAME, // subject: the function of one more; whether the call is a local one
 	ITEM_PLACE,	   // subject: the function; the address in its module, the time

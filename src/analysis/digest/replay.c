@@ -14,7 +14,8 @@ static const uint8_t operand_counts[ITEM_KINDS] = {
 	[ITEM_FRAME] = 8,    [ITEM_TALLY] = 6,	     [ITEM_CLOCK] = 6,
 	[ITEM_EDGE] = 2,     [ITEM_INSTRUCTION] = 3, [ITEM_MOVE] = 4,
 	[ITEM_JUMP] = 2,     [ITEM_HINT] = 1,	     [ITEM_ENTER] = MAX_OPERANDS,
-	[ITEM_INDIRECT] = 3, [ITEM_SAMPLE] = 1, [ITEM_SAMPLE_FRAME] = 1, [ITEM_PLACE] = 2, [ITEM_TIME] = 1,
+	[ITEM_INDIRECT] = 3, [ITEM_SAMPLE] = 1,	     [ITEM_SAMPLE_FRAME] = 1,
+	[ITEM_PLACE] = 2,    [ITEM_TIME] = 1,
 };
 
 struct item {

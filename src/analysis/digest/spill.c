@@ -128,7 +128,8 @@ void spill_place(struct digester *digester, struct code_point point)
 	spill_item(digester, ITEM_SAMPLE, (uint32_t)kept, top > floor);
 	for (struct frame *frame = floor + 1 + kept; frame <= top; frame++) {
 		spill_function(digester, frame->function);
-		spill_item(digester, ITEM_SAMPLE_FRAME, frame->function, frame->kind == FRAME_LOCAL);
+		spill_item(digester, ITEM_SAMPLE_FRAME, frame->function,
+			   frame->kind == FRAME_LOCAL);
 		frame->is_sampled = true;
 	}
 	spill_function(digester, point.function);

@@ -157,10 +157,11 @@ int diff_read(struct diff *diff, struct ptsight_error *error)
 	TRY(read_run(diff, AFTER, error));
 	enum measure measure = study->profile_options.ranking.measure;
 	if (measure && diff->comparison.weights[BEFORE] != diff->comparison.weights[AFTER])
-		return fail(error, EINVAL,
-			    "--by %s means cycles in one run and time in the other; record both in the "
-			    "same way, or use --by instructions",
-			    measure_name(measure));
+		return fail(
+			error, EINVAL,
+			"--by %s means cycles in one run and time in the other; record both in the "
+			"same way, or use --by instructions",
+			measure_name(measure));
 	if (!comparison_match(&diff->comparison))
 		return fail_no_memory(error);
 	vector_each(tid, &study->selection.tids)

@@ -49,17 +49,20 @@ static void put_times(FILE *out, const struct comparison *comparison, const char
 {
 	fprintf(out, ", \"%scpu_ns\": ", prefix);
 	if (times && !comparison->lacks_cpu_time)
-		put_change(out, "", (struct change){ { times[BEFORE].cpu_ns, times[AFTER].cpu_ns } });
+		put_change(out, "",
+			   (struct change){ { times[BEFORE].cpu_ns, times[AFTER].cpu_ns } });
 	else
 		fputs("null", out);
 	fprintf(out, ", \"%swait_ns\": ", prefix);
 	if (times && !comparison->lacks_waits)
-		put_change(out, "", (struct change){ { times[BEFORE].wait_ns, times[AFTER].wait_ns } });
+		put_change(out, "",
+			   (struct change){ { times[BEFORE].wait_ns, times[AFTER].wait_ns } });
 	else
 		fputs("null", out);
 }
 
-static void put_function(FILE *out, const struct comparison *comparison, const struct compared *function)
+static void put_function(FILE *out, const struct comparison *comparison,
+			 const struct compared *function)
 {
 	const struct alias *earlier = &function->as[BEFORE];
 	put_text(out, "{\"name\": ", compared_alias(function)->name);

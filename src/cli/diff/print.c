@@ -18,8 +18,9 @@ enum column {
 	COLUMNS,
 };
 
-static const char *const titles[COLUMNS] = { "+/-Self", "%",	    "Self", "+/-Total",
-					     "Total",	"+/-Instructions", "+/-Calls", "Calls" };
+static const char *const titles[COLUMNS] = { "+/-Self",	 "%",	  "Self",
+					     "+/-Total", "Total", "+/-Instructions",
+					     "+/-Calls", "Calls" };
 
 const char *change_text(char buffer[COUNT_TEXT_BYTES + 1], struct change change)
 {
@@ -75,12 +76,14 @@ static const char *cell(const struct comparison *comparison, const struct compar
 		return "-";
 	switch (column) {
 	case COLUMN_SELF_PERCENT:
-		return !function->as[BEFORE].name  ? "added"
-		       : !function->as[AFTER].name ? "removed"
-						   : weight_percent_text(buffer, comparison, weight);
+		return !function->as[BEFORE].name ? "added"
+		       : !function->as[AFTER].name
+			       ? "removed"
+			       : weight_percent_text(buffer, comparison, weight);
 	case COLUMN_SELF:
 	case COLUMN_TOTAL:
-		return (is_by_time(comparison) ? some_time_text : text_count)(buffer, weight.of[AFTER]);
+		return (is_by_time(comparison) ? some_time_text : text_count)(buffer,
+									      weight.of[AFTER]);
 	case COLUMN_INSTRUCTIONS_CHANGE:
 		return change_text(buffer, function->self);
 	case COLUMN_CALLS_CHANGE:
@@ -117,8 +120,10 @@ static void print_runs(FILE *out, const struct diff *diff)
 			: "");
 	char change[COUNT_TEXT_BYTES + 1], share[COUNT_TEXT_BYTES + 1];
 	if (comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
-		fprintf(out, "Self and Total are %s%s: %s (%s) in all. --by instructions is exact.\n",
-			weight_words(comparison->weights[AFTER]), comparison->is_sampled ? ", sampled" : "",
+		fprintf(out,
+			"Self and Total are %s%s: %s (%s) in all. --by instructions is exact.\n",
+			weight_words(comparison->weights[AFTER]),
+			comparison->is_sampled ? ", sampled" : "",
 			weight_change_text(change, comparison, comparison->weight),
 			weight_percent_text(share, comparison, comparison->weight));
 	vector_each(module, &comparison->modules) {
@@ -134,7 +139,9 @@ static void print_runs(FILE *out, const struct diff *diff)
 static bool has_row(const struct diff *diff, const struct compared *function)
 {
 	return diff_shows(diff, function) &&
-	       (compared_has_changed(function) || compared_weight_has_changed(&diff->comparison, function) || diff->study.symbols.all.count);
+	       (compared_has_changed(function) ||
+		compared_weight_has_changed(&diff->comparison, function) ||
+		diff->study.symbols.all.count);
 }
 
 /** The last width is that of the names. */
@@ -148,19 +155,22 @@ static void measure(const struct diff *diff, size_t widths[COLUMNS + 1])
 		if (!has_row(diff, function) || (diff->study.limit && count++ >= diff->study.limit))
 			continue;
 		for (enum column i = 0; i < COLUMNS; i++)
-			widths[i] = MAX(widths[i], strlen(cell(&diff->comparison, function, i, buffer)));
+			widths[i] = MAX(widths[i],
+					strlen(cell(&diff->comparison, function, i, buffer)));
 		size_t name = text_columns(compared_alias(function)->name);
 		widths[COLUMNS] = MAX(widths[COLUMNS], MIN(name, USUAL_NAME_COLUMNS));
 	}
 }
 
 /** Prints the titles for NULL. */
-static void print_row(FILE *out, const struct comparison *comparison, const struct compared *function, const size_t widths[COLUMNS + 1])
+static void print_row(FILE *out, const struct comparison *comparison,
+		      const struct compared *function, const size_t widths[COLUMNS + 1])
 {
 	char buffer[COUNT_TEXT_BYTES + 1];
 	const char *name = function ? compared_alias(function)->name : "Function";
 	for (enum column i = 0; i < COLUMNS; i++)
-		if (i != COLUMN_INSTRUCTIONS_CHANGE || comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
+		if (i != COLUMN_INSTRUCTIONS_CHANGE ||
+		    comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
 			fprintf(out, "%*s  ", (int)widths[i],
 				function ? cell(comparison, function, i, buffer) : titles[i]);
 	text_print(out, name);
@@ -189,5 +199,6 @@ void diff_print_text(FILE *out, const struct diff *diff)
 	print_rest(out, &diff->study, count, "changed function");
 	if (same)
 		fprintf(out, "%s%s function%s the same%s.\n",
-			count ? "" : "No change: ", COUNT_TEXT(same), same == 1 ? " is" : "s are", diff->comparison.is_sampled ? ", as far as samples tell" : "");
+			count ? "" : "No change: ", COUNT_TEXT(same), same == 1 ? " is" : "s are",
+			diff->comparison.is_sampled ? ", as far as samples tell" : "");
 }

@@ -64,7 +64,8 @@ static int draw_title(const struct screen *screen)
 	      describe_totals(screen_summary(screen), totals, sizeof(totals)));
 	if (!screen->whole.has_waits || LINES < MIN_LINES_FOR_TIME)
 		return 2;
-	paint(2, 0, COLS, STYLE_PLAIN, " %s", describe_time(screen_summary(screen), totals, sizeof(totals)));
+	paint(2, 0, COLS, STYLE_PLAIN, " %s",
+	      describe_time(screen_summary(screen), totals, sizeof(totals)));
 	return 3;
 }
 
@@ -78,12 +79,13 @@ static void draw_keys(const struct screen *screen)
 		      " Line for the program (Ctrl-D ends its input): %s_", screen->input);
 	else
 		paint(LINES - 1, 0, COLS, STYLE_TITLE,
-		      " h help  q %s  a annotate  s sort: %s  b by  / %s%s  i interval  t threads  w waits",
+		      " h help  q %s  a annotate  s sort: %s  b by  / %s%s  i interval  t threads  "
+		      "w waits",
 		      !runs			      ? "quit"
 		      : screen->top->run.options.argv ? "end program"
 						      : "detach",
-		      sort_order_name(screen->whole.ranking.order), *screen->search ? "search: " : "search",
-		      screen->search);
+		      sort_order_name(screen->whole.ranking.order),
+		      *screen->search ? "search: " : "search", screen->search);
 }
 
 void scroll_to_cursor(struct scroll *scroll, size_t count, int lines)
@@ -219,7 +221,8 @@ static void draw_waits(const struct screen *screen, struct area area, size_t fir
 					: "  The trace does not tell of waits.");
 	for (size_t i = first; i < summary->waits.rows.count && area.top < area.bottom; i++) {
 		const struct wait_row *row = &summary->waits.rows.items[i];
-		if (screen->page == PAGE_WAITS ? wait_passes_filters(study, row) : wait_is_shown(study, summary, row))
+		if (screen->page == PAGE_WAITS ? wait_passes_filters(study, row)
+					       : wait_is_shown(study, summary, row))
 			paint(area.top++, 0, COLS, i == cursor ? STYLE_SELECTED : STYLE_PLAIN, "%s",
 			      describe_wait(study, summary, row, line));
 	}
@@ -338,7 +341,8 @@ static void draw_help(const struct screen *screen, struct area area)
 	      summary_is_sampled(&screen->whole)
 		      ? "Figures count only what lies within the samples."
 	      : screen->whole.trace->setup.is_ordered
-		      ? "Counts are exact, and CPU time is sampled. Calls/s is with the recorder's cost."
+		      ? "Counts are exact, and CPU time is sampled. Calls/s is with the recorder's "
+			"cost."
 		      : "Counts are exact for all that is decoded.");
 	if (screen->top->is_live)
 		paint(area.top + 3, 0, COLS, STYLE_PLAIN, " ptsight is %s.",

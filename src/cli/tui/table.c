@@ -28,9 +28,10 @@ enum column {
 	COLUMNS,
 };
 
-static const char *const titles[COLUMNS] = { "Self",	"Total", "Self time", "Total time",  "Median",
-					     "P99",	"Kernel", "Calls",    "Calls/s",     "Self insns",
-					     "Total insns", "Insn/ns", "Cycles", "IPC" };
+static const char *const titles[COLUMNS] = { "Self",	"Total",      "Self time",   "Total time",
+					     "Median",	"P99",	      "Kernel",	     "Calls",
+					     "Calls/s", "Self insns", "Total insns", "Insn/ns",
+					     "Cycles",	"IPC" };
 
 uint64_t per_second(const struct summary *summary, uint64_t count)
 {
@@ -56,15 +57,22 @@ static int width_of(const struct summary *summary, enum column column)
 	case COLUMN_CALLS:
 		return count_columns(summary->calls, " Calls");
 	case COLUMN_CALL_RATE:
-		return is_timed && !is_wide ? 0 : count_columns(per_second(summary, summary->calls), "Calls/s");
+		return is_timed && !is_wide
+			       ? 0
+			       : count_columns(per_second(summary, summary->calls), "Calls/s");
 	case COLUMN_SELF_INSTRUCTIONS:
-		return (is_timed ? has_room : is_wide) ? count_columns(summary->instructions, "Total insns") : 0;
+		return (is_timed ? has_room : is_wide)
+			       ? count_columns(summary->instructions, "Total insns")
+			       : 0;
 	case COLUMN_TOTAL_INSTRUCTIONS:
-		return has_room && !is_timed ? count_columns(summary->instructions, "Total insns") : 0;
+		return has_room && !is_timed ? count_columns(summary->instructions, "Total insns")
+					     : 0;
 	case COLUMN_RATE:
 		return weight_is_sampled(summary) ? least : 0;
 	case COLUMN_CYCLES:
-		return summary->trace->has_cycles && is_wide ? count_columns(summary->spent[SPENT_CYCLES], "Cycles") : 0;
+		return summary->trace->has_cycles && is_wide
+			       ? count_columns(summary->spent[SPENT_CYCLES], "Cycles")
+			       : 0;
 	case COLUMN_IPC:
 		return summary->trace->has_cycles ? 5 : 0;
 	default:
@@ -81,20 +89,25 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 	case COLUMN_SELF:
 		return share_text(buffer, summary, row_weight(summary, row));
 	case COLUMN_TOTAL:
-		return is_sampled ? "-" : share_text(buffer, summary, row_total_weight(summary, row));
+		return is_sampled ? "-"
+				  : share_text(buffer, summary, row_total_weight(summary, row));
 	case COLUMN_SELF_TIME:
 		return weight_text(buffer, summary, row_weight(summary, row));
 	case COLUMN_TOTAL_TIME:
 		return weight_text(buffer, summary, row_total_weight(summary, row));
 	case COLUMN_MEDIAN:
 	case COLUMN_P99:
-		return times ? time_text(buffer, column == COLUMN_P99 ? times->p99_ns : times->median_ns) : "-";
+		return times ? time_text(buffer,
+					 column == COLUMN_P99 ? times->p99_ns : times->median_ns)
+			     : "-";
 	case COLUMN_KERNEL:
 		return some_time_text(buffer, row->self_time.kernel_ns);
 	case COLUMN_CALLS:
 		return row_knows_calls(summary, row) ? text_count(buffer, row->calls) : "-";
 	case COLUMN_CALL_RATE:
-		return summary->seconds > 0 && !is_sampled ? text_count(buffer, per_second(summary, row->calls)) : "-";
+		return summary->seconds > 0 && !is_sampled
+			       ? text_count(buffer, per_second(summary, row->calls))
+			       : "-";
 	case COLUMN_SELF_INSTRUCTIONS:
 		return knows_instructions(summary, row->self) ? text_count(buffer, row->self) : "-";
 	case COLUMN_TOTAL_INSTRUCTIONS:
@@ -112,9 +125,10 @@ static const char *weight_label(const struct summary *summary)
 {
 	switch (summary->weight) {
 	case WEIGHT_INSTRUCTIONS:
-		return summary_is_sampled(summary)			  ? "sampled insns"
-		       : summary->has_cpu_time && !summary->ranking.measure ? "insns: too few time samples"
-									  : "insns";
+		return summary_is_sampled(summary) ? "sampled insns"
+		       : summary->has_cpu_time && !summary->ranking.measure
+			       ? "insns: too few time samples"
+			       : "insns";
 	case WEIGHT_CYCLES:
 		return summary_is_sampled(summary) ? "sampled cycles" : "cycles";
 	case WEIGHT_BRANCHES:
@@ -136,7 +150,8 @@ static void draw_line(int y, enum style style, const struct summary *summary, co
 	int used = 0;
 	for (enum column column = 0; column < COLUMNS; column++)
 		if (width_of(summary, column))
-			used += sprintf(figures + used, column ? "%*s  " : "%*s ", width_of(summary, column),
+			used += sprintf(figures + used, column ? "%*s  " : "%*s ",
+					width_of(summary, column),
 					row ? cell(summary, row, column, buffer) : titles[column]);
 	snprintf(title, sizeof(title), "Function (%% of %s)", weight_label(summary));
 	int module = MAX(MIN((COLS - used) / 3, MAX_MODULE_COLUMNS), 0);

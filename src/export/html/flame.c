@@ -33,7 +33,8 @@ static double choose_min_percent(const struct contexts *contexts)
 
 static void put_context(struct page *page, const struct context *context)
 {
-	fprintf(page->out, "[%d,%u,%lu", (int)context->function - 1, context->depth, context->calls);
+	fprintf(page->out, "[%d,%u,%lu", (int)context->function - 1, context->depth,
+		context->calls);
 	for (enum metric metric = 0; metric < METRICS; metric++)
 		if (summary_has_metric(page->summary, metric))
 			fprintf(page->out, ",%lu,%lu", cost_metric(&context->total, metric),

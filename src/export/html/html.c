@@ -32,9 +32,12 @@ static void put_totals(struct page *page)
 		       ",\"instructions\":", knows_instructions(summary, summary->instructions),
 		       summary->instructions);
 	page_put_count(page, ",\"cycles\":", trace->has_cycles, summary->spent[SPENT_CYCLES]);
-	page_put_count(page, ",\"cpuTime\":", summary_has_metric(summary, METRIC_CPU_NS), summary->time.own.cpu_ns);
-	page_put_count(page, ",\"waitTime\":", summary_has_metric(summary, METRIC_WAIT_NS), summary->time.own.wait_ns);
-	page_put_count(page, ",\"timeSamples\":", summary->has_cpu_time, summary_time_samples(summary));
+	page_put_count(page, ",\"cpuTime\":", summary_has_metric(summary, METRIC_CPU_NS),
+		       summary->time.own.cpu_ns);
+	page_put_count(page, ",\"waitTime\":", summary_has_metric(summary, METRIC_WAIT_NS),
+		       summary->time.own.wait_ns);
+	page_put_count(page, ",\"timeSamples\":", summary->has_cpu_time,
+		       summary_time_samples(summary));
 	page_put_count(page, ",\"isSampledTime\":", true, weight_is_sampled(summary));
 	page_put_count(page, ",\"mostlyWaits\":", true, summary_mostly_waits(summary));
 	page_put_count(page, ",\"calls\":", summary_knows_calls(summary), summary->calls);

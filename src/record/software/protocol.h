@@ -174,16 +174,17 @@ struct session {
 	// A robust futex that the recorder holds: the kernel sets FUTEX_OWNER_DIED in it when the
 	// recorder dies, however that happens.
 	_Atomic uint32_t recorder_futex;
-	_Atomic uint32_t stopped; // nobody reads the logs any more
-	_Atomic uint32_t closed;  // nor will the recorder take the runtime out of any process
-	_Atomic uint32_t paused;  // by WAYPOINT_STOP, or until WAYPOINT_START
-	uint32_t recorder_pid;	  // which samples come from
+	_Atomic uint32_t stopped;    // nobody reads the logs any more
+	_Atomic uint32_t closed;     // nor will the recorder take the runtime out of any process
+	_Atomic uint32_t paused;     // by WAYPOINT_STOP, or until WAYPOINT_START
+	uint32_t recorder_pid;	     // which samples come from
 	_Atomic uint32_t slots_used; // none beyond so many has ever been claimed
 	_Atomic uint64_t next_serial;
 	_Atomic uint32_t slots_started; // changes whenever a slot becomes SLOT_RUNNING
 	_Atomic uint32_t doorbell;	// the recorder sleeps on it
 	_Atomic uint32_t recorder_asleep;
 	_Atomic uint64_t handled_ns[STANDARD_SIGNALS]; // when a handler last ran, by signal
+	struct session_time time;
 	struct slot slots[MAX_SLOTS];
 	struct debugging debugging;
 };
@@ -210,7 +211,8 @@ static inline struct slot *slot_claim(struct session *session, uint32_t slot_cou
 		    atomic_compare_exchange_strong(&slot->state, &expected, SLOT_CLAIMED)) {
 			slot->serial = session->next_serial++;
 			for (uint32_t used = 0; used <= i;)
-				if (atomic_compare_exchange_strong(&session->slots_used, &used, i + 1))
+				if (atomic_compare_exchange_strong(&session->slots_used, &used,
+								   i + 1))
 					break;
 			return slot;
 		}

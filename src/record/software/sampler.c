@@ -12,6 +12,7 @@
 #define MAX_IDLE_PERIOD_NS (5 * NS_PER_MS)
 #define IDLE_SHARE 16 // while no thread works, the period is this share of the time since one did
 #define LATE_NS (20 * NS_PER_MS)
+#define ARRIVAL_NS 2000 // a signal has arrived so long after its sender is done
 #define MAX_WEIGHT_NS NS_PER_SECOND
 
 // A signal costs its thread about as much as its sender: 2 us on bare metal, and ten times that in
@@ -30,8 +31,35 @@ static bool is_same_thread(const struct slot *slot)
 	return proc_start_time((pid_t)slot->tid, &start_ns) && start_ns <= slot->time.first_ns;
 }
 
+/** Moves a running average on. One value far beyond it, as when the CPU was lost, counts little. */
+static void average(uint64_t *mean_ns, uint64_t value_ns, uint64_t leeway_ns)
+{
+	*mean_ns = (15 * *mean_ns + MIN(value_ns, 2 * *mean_ns + leeway_ns)) / 16;
+}
+
+static void signal_thread(struct sampler *sampler, const struct slot *slot)
+{
+	uint64_t start_ns = monotonic_ns();
+	syscall(SYS_tgkill, slot->pid, slot->tid, SIGSEGV);
+	average(&sampler->send_ns, monotonic_ns() - start_ns, SAMPLE_PERIOD_NS / 16);
+}
+
+/** Gives threads the time to aim the samples, if they have asked for it. */
+static void announce(const struct sampler *sampler)
+{
+	struct session_time *shared = &sampler->segment->session->time;
+	if (!shared->aim_credit)
+		return;
+	uint64_t reach_ns = sampler->send_ns + ARRIVAL_NS, send_ns = monotonic_ns() + reach_ns;
+	shared->reach_ns = (uint32_t)reach_ns;
+	shared->send_ns = send_ns;
+	while (monotonic_ns() < send_ns)
+		__builtin_ia32_pause();
+}
+
 /** Returns whether the thread runs, or would like to. */
-static bool send_sample(struct slot *slot, uint32_t weight_ns, bool is_late)
+static bool send_sample(struct sampler *sampler, struct slot *slot, uint32_t weight_ns,
+			bool is_late)
 {
 	struct slot_time *shared = &slot->time;
 	uint32_t state = shared->gate;
@@ -45,7 +73,7 @@ static bool send_sample(struct slot *slot, uint32_t weight_ns, bool is_late)
 	if (shared->held_pid != slot->pid) {
 		shared->weight_ns = weight_ns;
 		if (!is_late || is_same_thread(slot))
-			syscall(SYS_tgkill, slot->pid, slot->tid, SIGSEGV);
+			signal_thread(sampler, slot);
 	}
 	shared->gate = GATE_SENT;
 	return true;
@@ -60,16 +88,17 @@ static void watch_confined(struct slot *slot)
 }
 
 /** Returns whether any thread was outside a system call, or has made one since the last tick. */
-static bool tick(const struct sampler *sampler, uint64_t now_ns)
+static bool tick(struct sampler *sampler, uint64_t now_ns)
 {
 	const struct shared_segment *segment = sampler->segment;
 	struct session *session = segment->session;
 	uint64_t last_ns = sampler->last_ns;
 	uint32_t weight_ns = (uint32_t)MIN(sampler->period_ns + sampler->delay_ns, MAX_WEIGHT_NS);
 	bool is_busy = false;
+	announce(sampler);
 	for (uint32_t i = 0; i < MIN(session->slots_used, segment->slot_count); i++) {
 		struct slot *slot = &session->slots[i];
-		is_busy |= send_sample(slot, weight_ns, now_ns - last_ns > LATE_NS) ||
+		is_busy |= send_sample(sampler, slot, weight_ns, now_ns - last_ns > LATE_NS) ||
 			   slot->time.call_start_ns > last_ns;
 		if (slot->time.is_confined)
 			watch_confined(slot);
@@ -88,12 +117,6 @@ void sampler_start(struct sampler *sampler, const struct shared_segment *segment
 				     .busy_ns = now_ns };
 }
 
-/** Moves a running average on. One value far beyond it, as when the CPU was lost, counts little. */
-static void average(uint64_t *mean_ns, uint64_t value_ns, uint64_t leeway_ns)
-{
-	*mean_ns = (15 * *mean_ns + MIN(value_ns, 2 * *mean_ns + leeway_ns)) / 16;
-}
-
 void sampler_poll(struct sampler *sampler)
 {
 	uint64_t now_ns = sampler->segment ? monotonic_ns() : 0;
@@ -105,7 +128,8 @@ void sampler_poll(struct sampler *sampler)
 	average(&sampler->cost_ns, monotonic_ns() - now_ns, SAMPLE_PERIOD_NS / 16);
 
 	uint64_t idle_period_ns = MIN((now_ns - sampler->busy_ns) / IDLE_SHARE, MAX_IDLE_PERIOD_NS);
-	sampler->period_ns = MAX(MAX(SAMPLE_PERIOD_NS, sampler->cost_share * sampler->cost_ns), idle_period_ns);
+	sampler->period_ns =
+		MAX(MAX(SAMPLE_PERIOD_NS, sampler->cost_share * sampler->cost_ns), idle_period_ns);
 	sampler->last_ns = now_ns;
 	// A fixed period could fall in step with the program's loop.
 	sampler->due_ns = now_ns + sampler->period_ns / 2 + hash_u64(now_ns) % sampler->period_ns;

@@ -15,6 +15,7 @@ struct sampler {
 	uint64_t last_ns, due_ns;   // of ticks
 	uint64_t period_ns;	    // that the second was drawn around
 	uint64_t cost_ns, delay_ns; // what the recent ones took, and how late they were, on average
+	uint64_t send_ns;	    // and what one signal took
 	uint64_t busy_ns;	    // when one last found a thread at work
 };
 

@@ -233,7 +233,8 @@ static int software_poll(struct recorder *recorder, unsigned timeout_ms,
 	if (work)
 		soft->sleep_us = MIN_SLEEP_US;
 	else
-		sampler_sleep(&soft->sampler, &soft->segment, rings, MIN(soft->sleep_us, timeout_ms * 1000));
+		sampler_sleep(&soft->sampler, &soft->segment, rings,
+			      MIN(soft->sleep_us, timeout_ms * 1000));
 	soft->sleep_us = MIN(soft->sleep_us * 2 + 1, MAX_SLEEP_US);
 	return 1;
 }

@@ -160,7 +160,8 @@ static bool encode_up_to(struct stream *stream, size_t end)
 
 int stream_add_wait(struct stream *stream, struct ptsight_error *error)
 {
-	if (stream->is_broken || !stream->encoder.hints || stream->slot->note_head != stream->note_tail)
+	if (stream->is_broken || !stream->encoder.hints ||
+	    stream->slot->note_head != stream->note_tail)
 		return 0;
 	if (!thread_time_add_wait(&stream->time, stream->log_head, stream->is_over))
 		return fail_no_memory(error);
@@ -179,7 +180,8 @@ int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_
 		whole = encode_up_to(stream, slot->chunk_used[chunk % LOG_CHUNKS]);
 		stream->log_tail = (chunk + 1) * LOG_CHUNK_STRIDE;
 		slot->chunks_read = (uint32_t)(chunk + 1);
-		// Waking costs an interrupt, so a thread that waits sleeps until it has room to run in.
+		// Waking costs an interrupt, so a thread that waits sleeps until it has room to run
+		// in.
 		if (head_chunk - chunk <= LOG_CHUNKS / 2)
 			slot_wake(slot);
 		if (stream->encoder.packets.count >= FLUSH_BYTES)

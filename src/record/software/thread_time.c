@@ -17,8 +17,9 @@
  * its own branch. They are fitted to perf's samples of untraced programs: see docs/time.md.
  */
 static const uint8_t own_percent[CODE_KINDS] = {
-	[CODE_OWN] = 100,     [CODE_CONDITIONAL] = 75, [CODE_CALL] = 50,	  [CODE_RETURN] = 50,
-	[CODE_INDIRECT] = 25, [CODE_LOOKUP] = 75,      [CODE_RETURN_LOOKUP] = 25,
+	[CODE_OWN] = 100,	   [CODE_CONDITIONAL] = 75, [CODE_CALL] = 50,
+	[CODE_RETURN] = 50,	   [CODE_INDIRECT] = 25,    [CODE_LOOKUP] = 75,
+	[CODE_RETURN_LOOKUP] = 25,
 };
 
 void thread_time_start(struct thread_time *time)
@@ -106,9 +107,9 @@ static void put_wait(struct encoder *encoder, const struct dated_note *dated)
 		uint64_t piece_ns = MIN(left_ns, MAX_HINT_NS);
 		if (note->wait_cause == SYS_futex)
 			encoder_add_hint(encoder, HINT_LOCK, note->lock);
-		encoder_add_hint(encoder, HINT_WAIT,
-				 wait_hint_pack(MIN(note->wait_cause, WAIT_PAGE_FAULT), piece_ns,
-						goes_on));
+		encoder_add_hint(
+			encoder, HINT_WAIT,
+			wait_hint_pack(MIN(note->wait_cause, WAIT_PAGE_FAULT), piece_ns, goes_on));
 		left_ns -= piece_ns;
 	}
 }
@@ -120,7 +121,8 @@ void thread_time_encode_next(struct thread_time *time, struct encoder *encoder)
 	uint64_t own_ns =
 		note->code < CODE_KINDS ? note->user_ns * own_percent[note->code] / 100 : 0;
 	encoder_add_place(encoder, note->pc, dated->time_ns);
-	put_amount(encoder, HINT_PREEMPTED, note->preempted_ns); // since the last sample, so before this
+	put_amount(encoder, HINT_PREEMPTED,
+		   note->preempted_ns); // since the last sample, so before this
 	put_amount(encoder, HINT_USER_TIME, own_ns);
 	put_amount(encoder, HINT_KERNEL_TIME, note->kernel_ns);
 	put_amount(encoder, HINT_RECORDER_TIME, note->recorder_ns + note->user_ns - own_ns);

@@ -15,7 +15,8 @@ struct thread_time {
 	struct slot *slot;
 	pid_t tid;
 
-	VECTOR(struct dated_note) notes; // whose place the encoder has yet to reach, from `first` on
+	VECTOR(struct dated_note)
+	notes; // whose place the encoder has yet to reach, from `first` on
 	size_t first;
 
 	// How much of the system call that began then has been passed on before it ended.

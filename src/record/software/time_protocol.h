@@ -42,6 +42,15 @@ struct slot_time {
 	_Atomic uint32_t wakeups;
 };
 
+/** What the threads and the sampler share in order to aim samples. See runtime/sample_aim.c. */
+struct session_time {
+	_Alignas(64) _Atomic uint64_t send_ns; // of the last tick that was announced
+	_Atomic uint32_t
+		reach_ns; // a signal takes less time to arrive; the announcement is so early
+	_Atomic uint32_t
+		aim_credit; // ticks are announced until so many samples in a row have landed
+};
+
 /** Which code a sample found the thread in. */
 enum sampled_code {
 	CODE_OWN, // a copy of one of the program's instructions
@@ -67,8 +76,8 @@ struct time_note {
 	uint64_t wait_ns;      // asleep in the kernel, from the note's time on, and then runnable
 	uint64_t preempted_ns; // runnable all along
 
-	uint64_t stall_ns; // with --timing: how long the runtime has held the thread up just here
-	uint64_t lock;	   // the futex that it waited on, or has woken a waiter of
+	uint64_t stall_ns;   // with --timing: how long the runtime has held the thread up just here
+	uint64_t lock;	     // the futex that it waited on, or has woken a waiter of
 	uint32_t wait_cause; // see HINT_WAIT
 	uint8_t code;	     // an enum sampled_code, for `user_ns`
 	bool has_woken;

@@ -1,0 +1,100 @@
+// The lines above a table: the totals, and what the shares are shares of.
+#include "cli/print.h"
+
+#include "base/saturate.h"
+
+const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
+{
+	const struct trace *trace = summary->trace;
+	char gaps[64] = "no gaps", cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
+	if (summary->gap_count)
+		snprintf(gaps, sizeof(gaps), "%s gap%s (lower bounds)",
+			 COUNT_TEXT(summary->gap_count), plural(summary->gap_count));
+	if (trace->has_cycles)
+		snprintf(cycles, sizeof(cycles), " %s cycles,",
+			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
+	if (summary_knows_calls(summary))
+		snprintf(calls, sizeof(calls), " %s call%s,", COUNT_TEXT(summary->calls),
+			 plural(summary->calls));
+	if (trace->skipped_bytes)
+		snprintf(share, sizeof(share), "%.0f%% decoded: ",
+			 MIN(100 - percent(trace->skipped_bytes, trace->trace_bytes), 99));
+	if (summary_is_sampled(summary))
+		snprintf(amount, sizeof(amount), "%s sample%s with %s branches",
+			 COUNT_TEXT(summary->samples), plural(summary->samples),
+			 COUNT_TEXT(summary->branches));
+	else
+		snprintf(amount, sizeof(amount), "%s instructions",
+			 COUNT_TEXT(summary->instructions));
+	snprintf(buffer, size, "%s%s,%s%s %s thread%s, %s", share, amount, cycles, calls,
+		 COUNT_TEXT(summary->threads.count), plural(summary->threads.count), gaps);
+	return buffer;
+}
+
+/** Returns the 95% margin of the least certain share, one half, in points: 98 / sqrt(samples). */
+static unsigned sampling_margin(uint64_t samples)
+{
+	unsigned points = 1;
+	while (points < 100 && samples < 98 * 98 && (uint64_t)points * points * samples < 98 * 98)
+		points++;
+	return points;
+}
+
+const char *describe_weight(const struct summary *summary, char *buffer, size_t size)
+{
+	uint64_t samples = summary_time_samples(summary);
+	unsigned margin = sampling_margin(samples);
+	bool wants_time = summary->weight == WEIGHT_INSTRUCTIONS && !summary->ranking.measure;
+	if (summary->weight == WEIGHT_CPU_TIME)
+		snprintf(buffer, size, "CPU time, sampled (%s sample%s: give or take %u point%s)",
+			 COUNT_TEXT(samples), plural(samples), margin, plural(margin));
+	else if (weight_is_sampled(summary))
+		snprintf(buffer, size, "waiting and sampled CPU time (%s sample%s)",
+			 COUNT_TEXT(samples), plural(samples));
+	else if (wants_time && summary->has_cpu_time)
+		snprintf(buffer, size, "instructions, as CPU time has too few samples (%s of %d)",
+			 COUNT_TEXT(samples), MIN_TIME_SAMPLES);
+	else if (wants_time && summary_is_of_software(summary))
+		snprintf(buffer, size, "instructions, as there are no samples of CPU time");
+	else if (weight_is_time(summary))
+		snprintf(buffer, size, "%s (%s)", weight_words(summary->weight),
+			 time_source(summary));
+	else
+		snprintf(buffer, size, "%s", weight_words(summary->weight));
+	return buffer;
+}
+
+const char *describe_time(const struct summary *summary, char *buffer, size_t size)
+{
+	const struct time_totals *time = &summary->time;
+	char cpu[96] = "", recorder[48] = "";
+	if (summary->has_cpu_time &&
+	    (weight_is_sampled(summary) || summary_time_samples(summary) >= MIN_TIME_SAMPLES))
+		snprintf(cpu, sizeof(cpu), "CPU time %s (kernel %s), ", TIME_TEXT(time->own.cpu_ns),
+			 TIME_TEXT(time->own.kernel_ns));
+	if (summary->has_cpu_time)
+		snprintf(recorder, sizeof(recorder), "recorder %s, ", TIME_TEXT(time->recorder_ns));
+	snprintf(buffer, size, "%s%saiting %s; left out: %sdescheduled %s", cpu, *cpu ? "w" : "W",
+		 TIME_TEXT(time->own.wait_ns), recorder, TIME_TEXT(time->preempted_ns));
+	return summary->has_waits ? buffer : "";
+}
+
+void print_heading(FILE *out, const struct study *study, const struct summary *summary)
+{
+	char text[256];
+	text_print(out, study->trace->command ? study->trace->command : study->source.name);
+	fprintf(out, "\n%s\n", describe_totals(summary, text, sizeof(text)));
+	fprintf(out, "Overhead is the share of %s.", describe_weight(summary, text, sizeof(text)));
+	if (summary->seconds >= 0)
+		fprintf(out, "%sTime: %s, %s.", summary_has_notable_time(summary) ? "\n" : " ",
+			TIME_TEXT(saturate_u64(summary->seconds * NS_PER_SECOND)),
+			time_source(summary));
+	if (summary_has_notable_time(summary))
+		fprintf(out, "%s%s.", summary->seconds >= 0 ? " " : "\n",
+			describe_time(summary, text, sizeof(text)));
+	if (summary_is_sampled(summary))
+		fputs("\nSampled: every figure counts only what lies within the samples.", out);
+	if (study->trace->setup.is_snapshot)
+		fputs("\nSnapshots: every figure counts only the latest trace before each.", out);
+	fputs("\n", out);
+}
