@@ -76,7 +76,8 @@ def bench_agreement(ptsight: str, program: Command) -> Figures:
         untraced.append(untraced_profile(program, profile))
         refused.append(traced_profile(ptsight, refusing, program)[0])
         native.append(measure(program).cpu)
-    truth: Profile = dict(sum(map(Counter, untraced), Counter()))
+    truth = {function: sum(each.get(function, 0) for each in untraced)
+             for profile in untraced for function in profile}
     counted = {(row["module"], int(row["address"], 16)): row["self_instructions"] for row in
                json.loads(output_of(ptsight, "report", "--json"))["symbols"] if row["address"]}
     return {

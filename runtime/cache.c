@@ -256,8 +256,9 @@ static uint64_t pc_at(struct mark mark, const struct sigcontext *context)
 static uint8_t *cursor_at(const struct thread *thread, struct mark mark,
 			  const struct sigcontext *context)
 {
-	_Static_assert(LOG_REGISTER == R11, "the cursor is read from the context by name");
-	uint8_t *cursor = mark.state & MARK_BORROWED ? thread->log : (uint8_t *)context->r11;
+	uint64_t live[X86_REGISTERS];
+	registers_from_context(live, context);
+	uint8_t *cursor = mark.state & MARK_BORROWED ? thread->log : (uint8_t *)live[LOG_REGISTER];
 	return cursor - (mark.state & MARK_BRANCH && mark.offset >= LOG_BIT_CODE_BYTES);
 }
 

@@ -22,8 +22,7 @@ static uint64_t hold_until_sent(const struct thread *thread, uint64_t deadline_n
 	return now_ns;
 }
 
-/** The thread's chance to be the one that holds is its last @cycle_ns, up to the announcement's
- * lead. */
+/** The chance that this call was the one grows with @cycle_ns, the time since the last ended. */
 static void hold(struct thread *thread, uint64_t reach_ns, uint64_t cycle_ns)
 {
 	struct aim *aim = &thread->time.aim;
@@ -48,7 +47,8 @@ void aim_open_gate(struct thread *thread)
 	uint64_t end_ns = aim->call_end_ns;
 	if (unlikely(send_ns - end_ns < reach_ns) && aim->deadline_ns < end_ns) {
 		aim->deadline_ns = send_ns + PATIENCE * reach_ns;
-		aim->hold_start_ns = aim->hold_end_ns = 0;
+		aim->hold_start_ns = 0;
+		aim->hold_end_ns = 0;
 		aim->percent = 100 * TURNS;
 		if (time_random(&thread->time, TURNS)) {
 			hold(thread, reach_ns, end_ns - aim->previous_end_ns);

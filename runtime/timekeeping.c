@@ -381,7 +381,8 @@ void time_finish(struct thread *thread)
 
 void time_confine(void)
 {
-	boot_parameters.is_confined = may_forbid_signals = true;
+	may_forbid_signals = true;
+	boot_parameters.is_confined = true;
 	process_lock();
 	for (const struct thread *thread = thread_first(); thread; thread = thread->next)
 		if (thread->in_use && thread->slot)

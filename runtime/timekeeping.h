@@ -1,5 +1,4 @@
-// Where a thread's time goes: samples of its CPU time, and the length of its system calls and
-// waits.
+// Where a thread's time goes: samples of its CPU time, and the lengths of its calls and waits.
 //
 // The signal handler may touch a `struct timekeeper` only while the thread's sample gate is open,
 // and the rest of the runtime only while it is closed. So neither needs a lock.
@@ -103,8 +102,7 @@ void gate_open(struct thread *thread);
 /** Returns once no sample is on its way. */
 void gate_close(struct thread *thread);
 
-/** Keeps samples from all threads of the process and waits for those on their way, or undoes that.
- */
+/** Keeps samples from all of the process and waits for those on their way, or undoes that. */
 void gate_hold_all(bool holds);
 
 // sample_aim.c

@@ -34,12 +34,11 @@ static bool is_c_library_name(const char *name)
 {
 	static const char names[] =
 		" accept accept4 clock_nanosleep connect epoll_pwait epoll_wait fdatasync fflush "
-		"fgets "
-		"flock fprintf fputs fread fsync fwrite getchar getdelim getline nanosleep "
-		"new_do_write open pause poll ppoll pread printf pselect puts pwrite read readv "
-		"recv "
-		"recvfrom recvmsg select send sendmsg sendto sigsuspend sigtimedwait sigwait sleep "
-		"syscall system usleep wait wait4 waitid waitpid write writev ";
+		"fgets flock fprintf fputs fread fsync fwrite getchar getdelim getline "
+		"nanosleep new_do_write open pause poll ppoll pread printf pselect puts pwrite "
+		"read readv recv recvfrom recvmsg select send sendmsg sendto sigsuspend "
+		"sigtimedwait sigwait sleep syscall system usleep wait wait4 waitid waitpid "
+		"write writev ";
 	size_t length = strlen(name);
 	for (const char *at = names; length && (at = strstr(at + 1, name));)
 		if (at[-1] == ' ' && at[length] == ' ')

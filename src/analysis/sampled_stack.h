@@ -28,8 +28,7 @@ struct sampled_stack {
 	struct map tally_indexes; // by function, plus one
 };
 
-/** Returns the innermost frame, down to @base, that gets time: that of a stub goes to its caller.
- */
+/** Returns the innermost frame, down to @base, that gets time: a stub's goes to its caller. */
 struct frame *stack_sampled_top(const struct stack *stack, const struct frame *base);
 
 /** Returns how many of the frames above @base, up to @top, are as they were at the last sample. */

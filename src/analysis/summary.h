@@ -291,8 +291,7 @@ bool summary_has_measure(const struct summary *summary, enum measure measure);
 /** Fails, with the reason and the remedy, unless they have the one of their ranking. */
 int summary_check_measure(const struct summary *summary, struct ptsight_error *error);
 
-/** Chooses the weight for @ranking, or the best one if its measure is missing, and sorts the rows.
- */
+/** Chooses the weight for @ranking, or the best if its measure is missing, and sorts the rows. */
 void summary_rank(struct summary *summary, struct ranking ranking);
 
 /** Only sorts them. */

@@ -1,5 +1,4 @@
-// Joining threads' waits, finding who released each lock, and telling idle threads from held-up
-// ones.
+// Joining threads' waits, finding who released each lock, and telling which threads are idle.
 #include "analysis/waits.h"
 
 #include <sys/syscall.h>
@@ -107,14 +106,14 @@ struct process_role {
 };
 
 struct process_roles {
-	VECTOR(struct process_role) all;
-	struct map indexes; // by pid, plus one
+	struct map by_pid;
+	struct arena arena;
 };
 
 static void auto_process_roles(struct process_roles *processes)
 {
-	vector_fini(&processes->all);
-	map_fini(&processes->indexes);
+	map_fini(&processes->by_pid);
+	arena_fini(&processes->arena);
 }
 
 static bool is_main(const struct thread_profile *thread)
@@ -125,11 +124,12 @@ static bool is_main(const struct thread_profile *thread)
 static bool add_to_process(struct process_roles *processes, const struct thread_profile *thread,
 			   uint64_t elapsed_ns)
 {
-	struct map_entry *index = map_ensure(&processes->indexes, thread->thread->pid);
-	if (!index || (!index->number && !vector_push(&processes->all, (struct process_role){ 0 })))
+	struct map_entry *entry = map_ensure(&processes->by_pid, thread->thread->pid);
+	if (entry && !entry->pointer)
+		entry->pointer = arena_alloc(&processes->arena, sizeof(struct process_role));
+	struct process_role *process = entry ? entry->pointer : NULL;
+	if (!process)
 		return false;
-	index->number = index->number ? index->number : processes->all.count;
-	struct process_role *process = &processes->all.items[index->number - 1];
 	uint64_t futex_ns = 0;
 	vector_each(site, &thread->time.sites)
 		futex_ns += site->place.cause == SYS_futex ? site->ns : 0;
@@ -214,9 +214,10 @@ bool waits_make(struct waits *waits, const struct profile *profile,
 		if (!add_to_process(&processes, *thread, elapsed_ns))
 			return false;
 	vector_each(thread, &profile->threads) {
-		size_t index = map_find(&processes.indexes, (*thread)->thread->pid)->number - 1;
+		const struct process_role *process =
+			map_get(&processes.by_pid, (*thread)->thread->pid);
 		if (selection_has(selection, (*thread)->thread) &&
-		    !add_thread(waits, *thread, &processes.all.items[index], elapsed_ns))
+		    !add_thread(waits, *thread, process, elapsed_ns))
 			return false;
 	}
 	if (!find_releasers(waits, profile))

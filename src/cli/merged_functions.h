@@ -14,8 +14,7 @@ static inline const char *text_of(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
-/** Returns the id for one of a profile's symbols, or FUNCTION_NONE without memory or if it is bad.
- */
+/** Returns the id for a profile's symbol, or FUNCTION_NONE without memory or if it is damaged. */
 uint32_t merged_function(struct merged_functions *merged, const json_t *symbol, bool *is_damaged);
 
 void merged_functions_fini(struct merged_functions *merged);

@@ -12,8 +12,7 @@ struct spot {
 	uint64_t vaddr; // the lowest
 	uint64_t instructions;
 	struct times time;
-	uint64_t weight; // its time if the functions are ranked by that, and otherwise its
-			 // instructions
+	uint64_t weight; // its time if the functions are ranked by that, or its instructions
 };
 
 struct spots {

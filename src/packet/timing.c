@@ -18,8 +18,10 @@ static void set_base(struct timing *timing, uint64_t tsc)
 	timing->may_calibrate = false;
 }
 
-/** Moves the clock on by what the recorder has taken of the time up to @tsc, in nanoseconds. It
- * leaves one, as nothing takes no time. */
+/**
+ * Moves the clock on by what the recorder has taken of the time up to @tsc, in nanoseconds. It
+ * leaves one, as nothing takes no time.
+ */
 static void skip_recorder(struct timing *timing, uint64_t tsc)
 {
 	uint64_t due_ps = timing->discount_ps + timing->clock_cost_ps;

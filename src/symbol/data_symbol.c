@@ -15,8 +15,7 @@ bool module_holds(const struct module *module, uint64_t vaddr)
 	return false;
 }
 
-/** Returns the name of the variable that holds @vaddr and stores how far into it that is, or NULL.
- */
+/** Returns the name of the variable that holds @vaddr, or NULL, and stores the offset into it. */
 static const char *find_variable(const struct image *image, uint64_t vaddr, uint64_t *offset)
 {
 	Elf *elf = image ? image->elf : NULL;

@@ -15,14 +15,16 @@ bool absences_apply(struct trace *trace, const struct news *news)
 	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct absences)))))
 		return false;
 	struct absences *list = entry->pointer;
-	struct absence *last = list->all.count ? vector_last(&list->all) : NULL;
+	bool is_absent = list->all.count && !vector_last(&list->all)->end_ns;
 	if (!news->turn.ends) {
-		if (last && !last->end_ns)
+		if (is_absent) {
+			struct absence *last = vector_last(&list->all);
 			last->end_ns = MAX(news->time_ns, last->start_ns);
+		}
 		list->turn_start_ns = news->time_ns;
 		return true;
 	}
-	list->all.count -= last && !last->end_ns; // the start of this turn was lost
+	list->all.count -= is_absent; // the start of this turn was lost
 	uint64_t turn_ns =
 		list->turn_start_ns ? news->time_ns - MIN(list->turn_start_ns, news->time_ns) : 0;
 	list->turn_start_ns = 0;
