@@ -1,10 +1,11 @@
 // The gate that keeps the sampler's signal away from system calls. See time_protocol.h.
+#include "native.h"
 #include "session.h"
 #include "switch.h"
 #include "thread.h"
 
 #define SPINS_BEFORE_SLEEP 2000
-#define DELIVERY_TRIES 20
+#define DELIVERY_TRIES 500 // of a millisecond each; the thread may have to wait for a CPU
 
 void gate_open(struct thread *thread)
 {
@@ -41,10 +42,13 @@ void gate_close(struct thread *thread)
 	while (!atomic_compare_exchange_strong(&shared->gate, &state, GATE_CLOSED))
 		state = await_sampler(shared);
 
-	// A pending signal is delivered on any way back from the kernel. This way needs no system
-	// call that a seccomp filter might forbid. If the two signals merge, it is taken again.
+	// A pending signal is delivered on any way back from the kernel. A seccomp filter cannot
+	// forbid a fault, but that would swallow a SIGSEGV that the program sends meanwhile.
 	if (shared->weight_ns) {
-		take_own_signal();
+		if (boot_parameters.is_confined)
+			take_own_signal();
+		else
+			sys(getpid, 0);
 		shared->weight_ns = 0;
 	}
 	atomic_signal_fence(memory_order_seq_cst);

@@ -101,11 +101,13 @@ static uint64_t measure_signal_cost(void)
 /**
  * A sample stands for the sampler's mean interval, which is unbiased if the thread had a CPU at
  * that moment. It may not have had one, or ticks may have been missed, so the weights also steer
- * towards the CPU clock. They do that gently, as a few large ones would add noise.
+ * towards the CPU clock. They do that gently, as a few large ones would add noise, unless
+ * the recorder has been away for long.
  */
 static uint64_t weigh_sample(struct timekeeper *time, int64_t interval_ns)
 {
 	int64_t weight_ns = interval_ns + (time->unassigned_ns - interval_ns) / CATCH_UP_SAMPLES;
+	weight_ns = MAX(weight_ns, time->unassigned_ns - CATCH_UP_SAMPLES * interval_ns);
 	weight_ns = boot_parameters.is_confined ? interval_ns : MAX(weight_ns, 0);
 	time->unassigned_ns -= weight_ns;
 	return (uint64_t)weight_ns;
@@ -120,14 +122,19 @@ static uint64_t charge_usual(struct timekeeper *time, uint32_t interval_ns, bool
 	return own_ns;
 }
 
-/** Few of these land, so they are not steered. What CPU time they leave over is the recorder's. */
+/** Few of these land, and each weighs much. What CPU time they leave over is the recorder's. */
 static uint64_t charge_aimed(struct timekeeper *time, uint32_t interval_ns, bool is_placed,
 			     struct aim_result aimed)
 {
-	uint64_t weight_ns = interval_ns - MIN(interval_ns, signal_cost_ns + aimed.held_ns);
+	// Ticks may have been missed, and then the time is not all this sample's to spend.
+	bool is_behind = time->unassigned_ns > 2 * (int64_t)interval_ns;
+	uint64_t weight_ns = is_behind ? weigh_sample(time, interval_ns) : interval_ns;
+	time->unaimed_ns += is_behind ? (int64_t)weight_ns : time->unassigned_ns;
+	time->unassigned_ns = is_behind ? time->unassigned_ns : 0;
+
+	weight_ns -= MIN(weight_ns, signal_cost_ns + aimed.held_ns);
 	uint64_t own_ns = is_placed ? weight_ns * aimed.percent / 100 : 0;
-	time->unaimed_ns += time->unassigned_ns - (int64_t)own_ns;
-	time->unassigned_ns = 0;
+	time->unaimed_ns -= (int64_t)own_ns;
 	time->owed.recorder_ns += (uint64_t)MAX(time->unaimed_ns, 0);
 	time->unaimed_ns = MIN(time->unaimed_ns, 0);
 	return own_ns;

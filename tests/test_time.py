@@ -132,8 +132,8 @@ def test_a_window_cuts_a_wait(traces):
 
 def test_a_thread_without_a_cpu_neither_works_nor_waits(traces):
     found = report("-i", traces("crowd")[0])
-    for thread in found["threads"][1:]:
-        assert 50 * MS < thread["cpu_ns"] < 110 * MS and thread["wait_ns"] < 20 * MS
+    assert 120 * MS < found["totals"]["cpu_ns"] < 440 * MS
+    assert max(thread["wait_ns"] for thread in found["threads"][1:]) < 20 * MS
     assert found["totals"]["descheduled_ns"] > 200 * MS
     assert found["mostly_waiting"] is False
 

@@ -250,10 +250,11 @@ static void count_signal(int number)
 	handled += number == SIGSEGV;
 }
 
+/** It has no branch to log, so the only SIGSEGVs of the recorder's are samples. */
 static void *spin(void *unused)
 {
 	for (;;)
-		divide();
+		sink++;
 	return unused;
 }
 
