@@ -253,6 +253,10 @@ def test_the_flame_graph_has_cpu_and_waiting_time(page):
     show(page)
     assert page.evaluate("[...document.getElementById('unit').options].map(o => o.value)") == [
         "cpu", "wall", "wait", "instruction"]
-    assert page.evaluate("document.getElementById('unit').value") == "wall"
-    assert re.search(r"\d s \(100.0%\)", page.text("#frame"))
+    assert page.evaluate("document.getElementById('unit').value") != "wall"  # for idle threads
     assert "Waiting" in table(page)[0]
+
+    ptsight("record", "sleep", "0.3")
+    show(page)
+    assert page.evaluate("document.getElementById('unit').value") == "wall"
+    assert re.search(r"\d m?s \(100.0%\)", page.text("#frame"))

@@ -4,6 +4,7 @@ so the bounds hold on a busy machine too."""
 import json
 import re
 import signal
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -110,6 +111,19 @@ def test_waits_are_named_by_the_programs_own_functions(traces):
     assert re.search(r"Mostly waiting.*\n\n.*\n.* nap_thrice +usleep: clock_nanosleep\n(.*\n)*"
                      r".* take_account .*futex on account_lock, released by hold_account\n(.*\n)*"
                      r".* await_work +\(idle\)", ptsight("report", "-i", trace).stdout)
+
+
+def test_an_interpreters_idle_workers_do_not_hide_its_wait():
+    ptsight("record", sys.executable, "-c", """if True:
+        import queue, threading, time
+        jobs = queue.Queue()
+        for _ in range(4):
+            threading.Thread(target=jobs.get, daemon=True).start()
+        threading.Event().wait(0.1)
+        time.sleep(0.6)""")
+    waits = [(wait["syscall"], wait["idle"]) for wait in report()["waits"]
+             if wait["wait_ns"] > 90 * MS]
+    assert waits[:2] == [("clock_nanosleep", False), ("futex", False)] and ("futex", True) in waits
 
 
 def test_a_static_programs_waits_are_its_own_too():

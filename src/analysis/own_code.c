@@ -4,9 +4,11 @@
 
 #define MAX_LIBRARY_FRAMES 64
 
-enum verdict {
-	IS_OWN = 1,
-	IS_LIBRARY
+/** Each says more of a wait than the one before. */
+enum owner {
+	OWNER_LANGUAGE = 1, // its standard library
+	OWNER_SYSTEM,
+	OWNER_PROGRAM,
 };
 
 static bool starts_with_any(const char *text, const char *const *starts, size_t count)
@@ -17,16 +19,18 @@ static bool starts_with_any(const char *text, const char *const *starts, size_t 
 	return false;
 }
 
-static bool is_system_library(const struct module *module)
+static enum owner module_owner(const struct module *module)
 {
-	static const char *const folders[] = { "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/",
-					       "[" };
+	static const char *const folders[] = { "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/" };
 	static const char *const names[] = { "libc.so", "libc-2",    "libpthread", "ld-linux",
 					     "ld-musl", "libstdc++", "libc++",	   "libgcc_s",
 					     "libgomp", "libomp" };
-	return starts_with_any(module->name, names, ARRAY_SIZE(names)) ||
-	       (starts_with_any(module->path, folders, ARRAY_SIZE(folders)) &&
-		(*module->path == '[' || strstr(module->name, ".so")));
+	if (*module->path == '[' || starts_with_any(module->name, names, ARRAY_SIZE(names)))
+		return OWNER_LANGUAGE;
+	return starts_with_any(module->path, folders, ARRAY_SIZE(folders)) &&
+			       strstr(module->name, ".so")
+		       ? OWNER_SYSTEM
+		       : OWNER_PROGRAM;
 }
 
 /** The functions of the C library that wait, for a program that is linked statically. */
@@ -58,36 +62,37 @@ static const char *qualified_name(const char *name)
 	return start + (*start == '<'); // as in Rust's <std::fs::File as std::io::Read>::read
 }
 
-static bool is_library(const struct modules *modules, uint32_t id)
+static enum owner function_owner(const struct modules *modules, uint32_t id)
 {
 	static const char *const starts[] = { "__",	  "_IO_",     "pthread_", "sem_",
 					      "futex_",	  "std::",    "core::",	  "&std::",
 					      "runtime.", "runtime/", "syscall.", "internal/",
 					      "sync." };
 	const struct module *module = modules->functions.items[id].module;
-	if (!module || is_system_library(module))
-		return true;
 	const char *name = function_name(modules, id);
-	return starts_with_any(qualified_name(name), starts, ARRAY_SIZE(starts)) ||
-	       is_c_library_name(name);
+	if (!module || starts_with_any(qualified_name(name), starts, ARRAY_SIZE(starts)) ||
+	    is_c_library_name(name))
+		return OWNER_LANGUAGE;
+	return module_owner(module);
 }
 
 struct own_call find_own_call(const struct sampled_stack *sampled, const struct modules *modules,
 			      struct map *verdicts)
 {
 	const struct sampled_frame *top = vector_last(&sampled->frames);
-	for (size_t i = 0; i < MIN(sampled->frames.count, MAX_LIBRARY_FRAMES); i++) {
+	struct own_call call = { top->function, FUNCTION_NONE };
+	uint64_t best = OWNER_LANGUAGE;
+	for (size_t i = 0;
+	     i < MIN(sampled->frames.count, MAX_LIBRARY_FRAMES) && best != OWNER_PROGRAM; i++) {
 		uint32_t function = (top - i)->function;
-		const struct map_entry *known = map_find(verdicts, function);
-		uint64_t verdict = known			   ? known->number
-				   : is_library(modules, function) ? IS_LIBRARY
-								   : IS_OWN;
-		if (!known)
-			map_count(verdicts, function,
-				  verdict); // without memory, it is worked out again
-		if (verdict == IS_OWN)
-			return (struct own_call){ function,
+		uint64_t owner = map_number(verdicts, function);
+		// Without memory to keep it, it is worked out again.
+		if (!owner)
+			map_count(verdicts, function, owner = function_owner(modules, function));
+		if (owner > best)
+			call = (struct own_call){ function,
 						  i ? (top - i + 1)->function : FUNCTION_NONE };
+		best = MAX(best, owner);
 	}
-	return (struct own_call){ top->function, FUNCTION_NONE };
+	return call;
 }

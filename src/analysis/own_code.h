@@ -5,7 +5,7 @@
 
 /** The innermost function of the program's own on a stack. */
 struct own_call {
-	uint32_t function; // or the innermost of all, if there is none
+	uint32_t function; // failing that, of a library that is not the language's; or of all
 	uint32_t callee;   // the library's function that it has called, or FUNCTION_NONE
 };
 

@@ -94,6 +94,21 @@ static bool names_lock(const struct modules *modules, uint32_t function)
 	return false;
 }
 
+/** Interpreters build their queues on what they call locks, but the C library's name tells. */
+static bool is_on_mutex(const struct modules *modules, struct own_call call, uint32_t innermost)
+{
+	const char *callee = call.callee ? function_name(modules, call.callee) : "";
+	return !strstr(callee, "sem_") && !strstr(callee, "cond_") &&
+	       (names_lock(modules, innermost) || names_lock(modules, call.callee) ||
+		names_lock(modules, call.function));
+}
+
+static bool is_parked(const struct modules *modules, struct own_call call)
+{
+	const char *name = call.function ? function_name(modules, call.function) : "";
+	return strstr(name, "runtime.futex") == name || strstr(name, "runtime.usleep") == name;
+}
+
 /** Makes the site of a wait in @cause at the top of the stack the last one. */
 static bool find_site(struct thread_profile *thread, uint32_t cause)
 {
@@ -111,9 +126,8 @@ static bool find_site(struct thread_profile *thread, uint32_t cause)
 	if (!index->number) {
 		uint32_t innermost = vector_last(&account->stack.frames)->function;
 		struct wait_site site = { { call, cause, lock ? thread->thread->pid : 0, lock },
-					  .is_on_mutex = names_lock(modules, innermost) ||
-							 names_lock(modules, call.callee) ||
-							 names_lock(modules, call.function) };
+					  .is_on_mutex = is_on_mutex(modules, call, innermost),
+					  .is_parked = is_parked(modules, call) };
 		if ((lock && !find_lock_name(profile, lock, &site.lock_name)) ||
 		    !vector_push(&account->sites, site))
 			return false;

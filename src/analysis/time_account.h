@@ -21,6 +21,7 @@ struct wait_site {
 	struct wait_place place;
 	const char *lock_name; // the profile's; NULL unless the lock is in a module
 	bool is_on_mutex;      // rather than on a condition, to go by the names of the frames
+	bool is_parked;	       // by Go's scheduler, which has no goroutine for the thread
 	uint64_t ns, count;
 };
 

@@ -25,9 +25,10 @@ uint32_t wait_cause_of(const char *name)
 	return WAIT_UNKNOWN;
 }
 
-static uint64_t row_key(struct own_call call, uint32_t cause)
+static uint64_t row_key(struct own_call call, uint32_t cause, bool is_idle)
 {
-	return hash_mix(hash_mix(0, key_of_pair(call.function, call.callee)), cause);
+	return hash_mix(hash_mix(0, key_of_pair(call.function, call.callee)),
+			key_of_pair(cause, is_idle));
 }
 
 static uint64_t futex_key(uint32_t pid, uint64_t lock)
@@ -39,13 +40,14 @@ static uint64_t futex_key(uint32_t pid, uint64_t lock)
 static uint64_t lock_key(const struct lock_row *lock)
 {
 	const struct wait_place *place = &lock->place;
-	return hash_mix(row_key(place->call, place->cause),
+	return hash_mix(row_key(place->call, place->cause, lock->is_idle),
 			lock->name ? (uintptr_t)lock->name : futex_key(place->pid, place->lock));
 }
 
 bool waits_add_row(struct waits *waits, struct wait_row row)
 {
-	struct map_entry *index = map_ensure(&waits->row_indexes, row_key(row.call, row.cause));
+	struct map_entry *index =
+		map_ensure(&waits->row_indexes, row_key(row.call, row.cause, row.is_idle));
 	if (!index || !index->number)
 		return index && vector_push(&waits->rows, row) &&
 		       (index->number = waits->rows.count);
@@ -53,7 +55,6 @@ bool waits_add_row(struct waits *waits, struct wait_row row)
 	sum->ns += row.ns;
 	sum->count += row.count;
 	sum->threads += row.threads;
-	sum->is_idle &= row.is_idle;
 	return true;
 }
 
@@ -143,8 +144,8 @@ static bool add_to_process(struct process_roles *processes, const struct thread_
 static bool is_idle(const struct thread_profile *thread, const struct process_role *process,
 		    const struct wait_site *site, uint64_t elapsed_ns)
 {
-	if (is_main(thread))
-		return false;
+	if (site->is_parked || is_main(thread))
+		return site->is_parked;
 	if (site->place.cause == SYS_futex)
 		return !site->is_on_mutex &&
 		       !(process->awaits_threads && thread == process->busiest);
@@ -160,17 +161,19 @@ static bool add_thread(struct waits *waits, const struct thread_profile *thread,
 	AUTO(map) struct map seen = { 0 };
 	vector_each(site, &thread->time.sites) {
 		const struct wait_place *place = &site->place;
-		uint64_t key = row_key(place->call, place->cause);
+		bool idle = is_idle(thread, process, site, elapsed_ns);
+		uint64_t key = row_key(place->call, place->cause, idle);
 		struct wait_row row = {
-			place->call, place->cause, is_idle(thread, process, site, elapsed_ns),
+			place->call, place->cause, idle,
 			site->ns,    site->count,  .threads = !map_find(&seen, key)
 		};
 		if (!site->ns)
 			continue;
 		if (!map_ensure(&seen, key) || !waits_add_row(waits, row) ||
 		    (place->lock &&
-		     !waits_add_lock(waits, (struct lock_row){ *place, site->lock_name,
-							       .ns = site->ns, site->count })))
+		     !waits_add_lock(waits,
+				     (struct lock_row){ *place, site->lock_name, .ns = site->ns,
+							site->count, idle })))
 			return false;
 	}
 	return true;
@@ -250,6 +253,7 @@ static int compare_locks(const void *one, const void *other, void *modules)
 	const struct lock_row *a = one, *b = other;
 	int order = compare_places(modules, a->place.call, a->place.cause, b->place.call,
 				   b->place.cause);
+	order = order ? order : COMPARE(a->is_idle, b->is_idle);
 	order = order ? order : COMPARE(b->ns, a->ns);
 	order = order ? order : COMPARE(a->place.pid, b->place.pid);
 	return order ? order : COMPARE(a->place.lock, b->place.lock);
@@ -264,7 +268,8 @@ void waits_put_in_order(struct waits *waits, const struct modules *modules)
 		row->first_lock = row->lock_count = 0;
 	vector_each(lock, &waits->locks) {
 		const struct map_entry *index =
-			map_find(&waits->row_indexes, row_key(lock->place.call, lock->place.cause));
+			map_find(&waits->row_indexes,
+				 row_key(lock->place.call, lock->place.cause, lock->is_idle));
 		struct wait_row *row =
 			index && lock->ns ? &waits->rows.items[index->number - 1] : NULL;
 		if (row && !row->lock_count++)
@@ -279,6 +284,24 @@ void waits_put_in_order(struct waits *waits, const struct modules *modules)
 	map_fini(&waits->lock_indexes);
 }
 
+/** A thread's waits may have become idle, or ceased to be, and left a row with less than nothing.
+ */
+static bool settle_debts(struct waits *waits)
+{
+	for (size_t i = 0, count = waits->rows.count; i < count; i++) {
+		struct wait_row *row = &waits->rows.items[i], twin = *row;
+		if ((int64_t)(row->ns | row->count) >= 0)
+			continue;
+		row->ns = row->count = twin.threads = 0;
+		twin.is_idle = !twin.is_idle;
+		if (!waits_add_row(waits, twin))
+			return false;
+	}
+	vector_each(lock, &waits->locks)
+		lock->ns = (int64_t)(lock->ns | lock->count) < 0 ? 0 : lock->ns;
+	return true;
+}
+
 bool waits_between(struct waits *waits, const struct waits *earlier, const struct waits *later,
 		   const struct modules *modules)
 {
@@ -290,14 +313,24 @@ bool waits_between(struct waits *waits, const struct waits *earlier, const struc
 	// Subtracting wraps around, and comes out right in the end.
 	vector_each(row, &earlier->rows)
 		whole = whole &&
-			waits_add_row(waits, (struct wait_row){ row->call, row->cause, true,
+			waits_add_row(waits, (struct wait_row){ row->call, row->cause, row->is_idle,
 								-row->ns, -row->count });
 	vector_each(lock, &earlier->locks)
 		whole = whole &&
-			waits_add_lock(waits, (struct lock_row){ lock->place, lock->name,
-								 .ns = -lock->ns, -lock->count });
+			waits_add_lock(waits,
+				       (struct lock_row){ lock->place, lock->name, .ns = -lock->ns,
+							  -lock->count, lock->is_idle });
+	whole = whole && settle_debts(waits);
 	waits_put_in_order(waits, modules);
 	return whole;
+}
+
+bool waits_are_mostly_idle(const struct waits *waits)
+{
+	uint64_t ns[2] = { 0 };
+	vector_each(row, &waits->rows)
+		ns[row->is_idle] += row->ns;
+	return ns[true] > ns[false];
 }
 
 void waits_fini(struct waits *waits)

@@ -18,6 +18,7 @@ struct lock_row {
 	const char *name;  // of the variable, or NULL; it lasts as long as the profile
 	uint32_t releaser; // the function that has woken its waiters most often, or FUNCTION_NONE
 	uint64_t ns, count;
+	bool is_idle; // as its row
 };
 
 /** All zeros is empty. Functions that return false have run out of memory. */
@@ -31,7 +32,7 @@ struct waits {
 bool waits_make(struct waits *waits, const struct profile *profile,
 		const struct selection *selection, uint64_t elapsed_ns);
 
-/** Adds to the row of the same place. It stays idle only if @row is too. */
+/** Adds to the row of the same place. A place's idle waits have a row of their own. */
 bool waits_add_row(struct waits *waits, struct wait_row row);
 bool waits_add_lock(struct waits *waits, struct lock_row lock);
 
@@ -41,6 +42,8 @@ void waits_put_in_order(struct waits *waits, const struct modules *modules);
 /** Lists what has been waited between two lists of the same threads. */
 bool waits_between(struct waits *waits, const struct waits *earlier, const struct waits *later,
 		   const struct modules *modules);
+
+bool waits_are_mostly_idle(const struct waits *waits);
 
 void waits_fini(struct waits *waits);
 

@@ -118,14 +118,18 @@ static bool add_edges(struct sum *sum, const json_t *edges)
 }
 
 /** A lock with a name is the same in every run, whatever its address. */
-static bool add_lock(struct sum *sum, struct wait_place place, const json_t *lock)
+static bool add_lock(struct sum *sum, const struct wait_row *wait, const json_t *lock)
 {
+	struct wait_place place = { wait->call, wait->cause };
 	const char *name = text_of(lock, "name"), *address = text_of(lock, "address");
 	place.pid = (uint32_t)count_of(sum, lock, "pid", false);
 	place.lock = address ? strtoull(address, NULL, 16) : 0;
-	struct lock_row row = { place, NULL, function_of(sum, lock, "released_by_id"),
+	struct lock_row row = { place,
+				NULL,
+				function_of(sum, lock, "released_by_id"),
 				count_of(sum, lock, "wait_ns", false),
-				count_of(sum, lock, "count", false) };
+				count_of(sum, lock, "count", false),
+				wait->is_idle };
 	if (!name)
 		return waits_add_lock(&sum->summary.waits, row);
 	uint64_t key = hash_text(0, name, strlen(name));
@@ -153,8 +157,7 @@ static bool add_waits(struct sum *sum, const json_t *waits)
 		if (!waits_add_row(&sum->summary.waits, row))
 			return false;
 		for (size_t k = 0; k < json_array_size(locks); k++)
-			if (!add_lock(sum, (struct wait_place){ row.call, row.cause },
-				      json_array_get(locks, k)))
+			if (!add_lock(sum, &row, json_array_get(locks, k)))
 				return false;
 	}
 	return true;

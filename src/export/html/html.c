@@ -40,6 +40,7 @@ static void put_totals(struct page *page)
 		       summary_time_samples(summary));
 	page_put_count(page, ",\"isSampledTime\":", true, weight_is_sampled(summary));
 	page_put_count(page, ",\"mostlyWaits\":", true, summary_mostly_waits(summary));
+	page_put_count(page, ",\"mostlyIdle\":", true, waits_are_mostly_idle(&summary->waits));
 	page_put_count(page, ",\"calls\":", summary_knows_calls(summary), summary->calls);
 	page_put_count(page, ",\"samples\":", is_sampled, summary->samples);
 	page_put_count(page, ",\"threads\":", true, summary->threads.count);

@@ -61,7 +61,8 @@ const units = [
 
 /** Returns the key of the unit that says most. */
 function bestUnit() {
-	const wanted = profile.mostlyWaits ? ["wall", "wait"] : profile.isSampledTime ? ["cpu"] : [];
+	const leadsWithWaits = profile.mostlyWaits && !profile.mostlyIdle; // or idle threads would fill it
+	const wanted = leadsWithWaits ? ["wall", "wait"] : profile.isSampledTime ? ["cpu"] : [];
 	return [...wanted, "cycle", "instruction"].find(key => units.some(unit => unit.key === key));
 }
 
