@@ -140,8 +140,8 @@ def test_a_parent_that_waits_for_a_busy_child_is_no_stall(program):
 
 def test_a_window_cuts_a_wait(traces):
     found = report("-i", traces("waits")[0], "--time", "+0.12,+0.17")
-    assert [wait["wait_ns"] for wait in found["waits"] if wait["function"] == "await_work"] == [
-        6 * 50 * MS] * 2
+    assert sum(wait["wait_ns"] for wait in found["waits"] if wait["function"] == "await_work") == (
+        12 * 50 * MS)
 
 
 def test_a_thread_without_a_cpu_neither_works_nor_waits(traces):

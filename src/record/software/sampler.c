@@ -18,8 +18,8 @@
 // A signal costs its thread about as much as its sender: 2 us on bare metal, and ten times that in
 // some virtual machines. The period is at least so many times the cost of a tick. A live view gets
 // fewer samples, as its thread is the one that the program waits for.
-#define COST_SHARE 20
-#define LIVE_COST_SHARE 36
+#define COST_SHARE 30
+#define LIVE_COST_SHARE 45
 
 /**
  * A thread that is killed leaves its gate open. The next tick finds it gone, long before the kernel
