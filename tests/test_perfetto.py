@@ -87,12 +87,13 @@ def test_every_call_is_a_slice_whatever_the_stack_does(timed, options):
         assert "time_source" not in timeline.about.arguments
         return
     assert "time (instrumented)" in timeline.said and "time (instrumented)" in timeline.about.name
-    times = Counter()
+    times, counts = Counter(), Counter()
     for each in timeline.of("call"):
         times[each.name] += each.duration * ("unfinished" not in each.arguments)
+        counts[each.name] += "unfinished" not in each.arguments
     for row in report("--timing")["symbols"]:
         # A slice has the recorder's cost, which the report leaves out.
-        assert bool(times[row["name"]]) == bool(row["timed_calls"])
+        assert bool(counts[row["name"]]) == bool(row["timed_calls"])
         assert times[row["name"]] >= (row["call_sum_ns"] or 0)
 
 
