@@ -14,48 +14,39 @@
 #define PATIENCE 8	 // a tick's signal comes within so many times the reach
 #define MAX_CALL_RATE 24 // in calls per reach; more would let one sample outweigh a function
 
-static uint64_t hold_until_sent(const struct thread *thread, uint64_t deadline_ns)
-{
-	uint64_t now_ns = clock_now_ns();
-	while (thread->slot->time.gate == GATE_OPEN && now_ns < deadline_ns)
-		now_ns = clock_now_ns();
-	return now_ns;
-}
-
-/** The chance that this call was the one grows with @cycle_ns, the time since the last ended. */
-static void hold(struct thread *thread, uint64_t reach_ns, uint64_t cycle_ns)
-{
-	struct aim *aim = &thread->time.aim;
-	uint64_t chance_ns = MIN(MAX(cycle_ns, reach_ns / MAX_CALL_RATE + 1), reach_ns);
-	uint64_t delay_ns = time_random(&thread->time, reach_ns);
-	aim->percent = 100 * TURNS * reach_ns / ((TURNS - 1) * chance_ns);
-	aim->hold_start_ns = clock_now_ns();
-	aim->hold_end_ns = UINT64_MAX;
-	gate_open(thread);
-
-	uint64_t now_ns = hold_until_sent(thread, aim->deadline_ns);
-	for (uint64_t go_ns = now_ns + delay_ns; aim->percent && now_ns < go_ns;)
-		now_ns = clock_now_ns();
-	aim->hold_end_ns = now_ns;
-}
-
-void aim_open_gate(struct thread *thread)
+uint64_t aim_plan(struct thread *thread)
 {
 	struct aim *aim = &thread->time.aim;
 	const struct session_time *shared = session_time();
 	uint64_t send_ns = shared->send_ns, reach_ns = shared->reach_ns;
-	uint64_t end_ns = aim->call_end_ns;
-	if (unlikely(send_ns - end_ns < reach_ns) && aim->deadline_ns < end_ns) {
-		aim->deadline_ns = send_ns + PATIENCE * reach_ns;
-		aim->hold_start_ns = 0;
-		aim->hold_end_ns = 0;
-		aim->percent = 100 * TURNS;
-		if (time_random(&thread->time, TURNS)) {
-			hold(thread, reach_ns, end_ns - aim->previous_end_ns);
-			return;
-		}
-	}
-	gate_open(thread);
+	if (likely(send_ns - aim->call_end_ns >= reach_ns) || aim->deadline_ns >= aim->call_end_ns)
+		return 0;
+	aim->deadline_ns = send_ns + PATIENCE * reach_ns;
+	aim->hold_start_ns = 0;
+	aim->hold_end_ns = 0;
+	aim->percent = 100 * TURNS;
+	if (!time_random(&thread->time, TURNS))
+		return 0;
+
+	// The chance that this call was the one grows with the time since the last one ended.
+	uint64_t cycle_ns = aim->call_end_ns - aim->previous_end_ns;
+	uint64_t chance_ns = MIN(MAX(cycle_ns, reach_ns / MAX_CALL_RATE + 1), reach_ns);
+	aim->percent = 100 * TURNS * reach_ns / ((TURNS - 1) * chance_ns);
+	aim->delay_ns = 1 + time_random(&thread->time, reach_ns);
+	aim->hold_start_ns = clock_now_ns();
+	aim->hold_end_ns = UINT64_MAX;
+	return send_ns - MIN(send_ns, aim->hold_start_ns) + aim->delay_ns;
+}
+
+void aim_hold(struct thread *thread)
+{
+	struct aim *aim = &thread->time.aim;
+	uint64_t now_ns = clock_now_ns();
+	while (thread->slot->time.gate == GATE_OPEN && now_ns < aim->deadline_ns)
+		now_ns = clock_now_ns();
+	for (uint64_t go_ns = now_ns + aim->delay_ns; now_ns < go_ns;)
+		now_ns = clock_now_ns();
+	aim->hold_end_ns = now_ns;
 }
 
 struct aim_result aim_take_result(struct aim *aim, uint64_t now_ns)

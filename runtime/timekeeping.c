@@ -159,11 +159,11 @@ static void take_sample(struct thread *thread, uint32_t interval_ns,
 					 : charge_aimed(time, interval_ns, is_placed, aimed);
 	bool has_waited = may_fault && interval.has_slept && interval.has_read_pages;
 	add_preempted(thread, has_waited ? 0 : interval.off_cpu_ns);
-	if (boot_parameters.logs_times && !time->visit_ns)
-		owed->stall_ns += aimed.held_ns + signal_cost_ns + (clock_now_ns() - start_ns);
 	if (!is_placed)
 		return;
 
+	if (boot_parameters.logs_times && !time->visit_ns)
+		owed->stall_ns += signal_cost_ns + (clock_now_ns() - start_ns);
 	*(may_fault && interval.has_faulted ? &owed->kernel_ns : &owed->user_ns) = own_ns;
 	owed->code = place.code;
 	if (has_waited) {
@@ -231,17 +231,20 @@ void time_leave_runtime(struct thread *thread)
 		return;
 	if (!time->wall_ns)
 		start_clocks(thread);
+	gate_close(thread);
+	// A signal's return would make the kernel forget the deadline of a call to restart.
+	bool may_open = !thread->restart && !may_forbid_signals;
+	if (may_open && !signal_cost_ns)
+		signal_cost_ns = measure_signal_cost();
+	uint64_t hold_ns = may_open ? aim_plan(thread) : 0;
 	if (time->visit_ns) {
-		gate_close(thread);
-		end_visit(time, clock_now_ns());
+		end_visit(time, clock_now_ns() + hold_ns);
 		send_owed(thread, thread->log, thread->pc, 0);
 	}
-	// A signal's return would make the kernel forget the deadline of a call to restart.
-	if (thread->restart || may_forbid_signals)
-		return;
-	if (!signal_cost_ns)
-		signal_cost_ns = measure_signal_cost();
-	aim_open_gate(thread);
+	if (may_open)
+		gate_open(thread);
+	if (hold_ns)
+		aim_hold(thread);
 }
 
 static unsigned futex_command(const struct call *call)

@@ -20,6 +20,7 @@ struct aim {
 
 	// The sample that is expected before the deadline.
 	uint64_t deadline_ns, hold_start_ns;
+	uint64_t delay_ns; // from its sending to the end of the hold
 	_Atomic uint64_t hold_end_ns;
 	_Atomic uint64_t percent; // of the usual weight; 0 once it has come
 };
@@ -107,8 +108,13 @@ void gate_hold_all(bool holds);
 
 // sample_aim.c
 
-/** As gate_open(), and takes up the sampler's announcement if a system call has just ended. */
-void aim_open_gate(struct thread *thread);
+/**
+ * Takes up the sampler's announcement if a system call has just ended. The gate is closed. Returns
+ * about how long the thread must hold once that is open, or 0.
+ */
+uint64_t aim_plan(struct thread *thread);
+
+void aim_hold(struct thread *thread);
 
 struct aim_result {
 	bool is_usual;	  // the sample was neither aimed nor caught, and the rest does not apply
