@@ -287,3 +287,39 @@ def test_the_view_ranks_by_time_and_shows_waits(terminal):
     terminal.keys("w")
     terminal.expect(r"w returns.*\n.*\n.* hang_on_input +read")
     terminal.keys("q")
+
+
+@pytest.mark.parametrize("victim, arguments", [
+    ("trace", ["-i", "trace"]), ("trace", ["./copy"]), ("copy", ["./copy"]),
+    ("copy", ["-i", "trace"]), ("text", ["cat", "text"])])
+def test_the_output_replaces_nothing_but_snapshots(victim, arguments):
+    run("cp", "/bin/true", "copy")
+    Path("text").write_text("the only copy\n")
+    ptsight("record", "-o", "trace", "./copy")
+    before = Path(victim).read_bytes()
+    assert "choose another name" in ptsight("top", "-o", victim, *arguments, status=1).stderr
+    assert Path(victim).read_bytes() == before
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_older_snapshots_stay_until_there_is_a_new_one(form):
+    ptsight("top", *form, "-o", "out", "true")
+    before = Path("out").read_text()
+    assert Path("out").stat().st_mode & 0o777 == 0o600
+    ptsight("top", *form, "-o", "out", "./mistyped", status=127)
+    assert Path("out").read_text() == before
+    ptsight("top", *form, "-o", "out", "echo", "newer")
+    assert "echo newer" in Path("out").read_text()
+    assert [path.name for path in Path().iterdir()] == ["out"]
+
+
+def test_the_output_is_not_the_saved_trace():
+    assert "its own" in ptsight("top", "--save", "x", "-o", "x", "true", status=2).stderr
+    ptsight("top", "--save", "x", "-o", "./x", "true", status=1)
+    assert "no gaps" in ptsight("report", "-i", "x").stdout
+
+
+def test_the_output_may_be_a_log_that_the_shell_has_opened():
+    Path("log").write_text("earlier\n")
+    run("sh", "-c", f"{PTSIGHT} top -o /dev/stderr true 2>>log")
+    assert re.match(r"earlier\n(.*\n)*Final: true\n", Path("log").read_text())

@@ -55,15 +55,20 @@ int draft_open(struct draft *draft, const char *name, struct ptsight_error *erro
 	return fail_no_memory(error);
 }
 
-int draft_publish(struct draft *draft, struct ptsight_error *error)
+int draft_show(struct draft *draft, struct ptsight_error *error)
 {
-	fclose(TAKE(draft->file));
 	if ((errno = draft->write_error))
 		return fail_errno(error, "cannot write %s", draft->name);
 	if (*draft->path && rename(draft->path, draft->target) < 0)
 		return fail_errno(error, "cannot create %s", draft->name);
 	*draft->path = '\0';
 	return 0;
+}
+
+int draft_publish(struct draft *draft, struct ptsight_error *error)
+{
+	fclose(TAKE(draft->file));
+	return draft_show(draft, error);
 }
 
 void auto_draft(struct draft *draft)

@@ -23,6 +23,10 @@ int draft_open(struct draft *draft, const char *name, struct ptsight_error *erro
 /** Fails if anything could not be written, and otherwise replaces what was there. */
 int draft_publish(struct draft *draft, struct ptsight_error *error);
 
+/** Likewise, but leaves the file open, for an output that is read while it grows. Flush it first.
+ */
+int draft_show(struct draft *draft, struct ptsight_error *error);
+
 /** Removes what has not been published. */
 void auto_draft(struct draft *draft);
 

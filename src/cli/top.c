@@ -1,7 +1,10 @@
 // ptsight top: the profile while the program runs.
 #include "cli/top.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
+#include "cli/output.h"
 #include "cli/run_options.h"
 
 #define SCREEN_INTERVAL_NS (250 * NS_PER_MS)
@@ -149,7 +152,32 @@ int top_finish(struct top *top, const struct summary *summary)
 	return status == EXIT_OK && !checked ? EXIT_FAILED : status;
 }
 
-static int top_as_stream(struct top *top, FILE *out)
+static bool has_snapshots(const char *path)
+{
+	char start[16] = "";
+	AUTO(file) FILE *file = fopen(path, "re");
+	return file && fgets(start, sizeof(start), file) &&
+	       (strstr(start, "So far: ") == start || strstr(start, "Final: ") == start ||
+		strstr(start, "{\"format\"") == start);
+}
+
+static int check_output(const char *name, struct ptsight_error *error)
+{
+	return output_check_replaceable(name, "file of snapshots", has_snapshots, error);
+}
+
+/** The first snapshot replaces an older file, unless that has become something else meanwhile. */
+static int pass_on(FILE *out, struct draft *draft, struct ptsight_error *error)
+{
+	TRY(finish_output(out, error));
+	if (!draft || !*draft->path)
+		return 0;
+	TRY(check_output(draft->name, error));
+	return draft_show(draft, error);
+}
+
+/** @out is the file of @draft, unless that is NULL. */
+static int top_as_stream(struct top *top, FILE *out, struct draft *draft)
 {
 	// A whole snapshot goes out at once, so that the program's output cannot land inside it.
 	static char buffer[1 << 20];
@@ -167,13 +195,33 @@ static int top_as_stream(struct top *top, FILE *out)
 			continue;
 		if (top_summarise(top, &top->study.selection, &summary)) {
 			top_print(out, top, &summary);
-			top->failed = finish_output(out, &top->error) < 0;
+			top->failed = pass_on(out, draft, &top->error) < 0;
 		}
 		if (top->failed && top->is_live)
 			run_stop(&top->run);
 		due_ns = monotonic_ns() + top->interval_ns;
 	}
 	return top_finish(top, &summary);
+}
+
+static int top_to_file(struct top *top, const char *name)
+{
+	if (top->run.path && strcmp(name, top->run.path) == 0)
+		return say_usage("top", "-o and --save name the same file; give each its own");
+	// What the shell has opened for us is neither ours to judge nor to replace.
+	int fd = is_same_file(name, "/dev/stdout")   ? STDOUT_FILENO
+		 : is_same_file(name, "/dev/stderr") ? STDERR_FILENO
+						     : -1;
+	AUTO(file) FILE *shared = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
+	if (shared)
+		return top_as_stream(top, shared, NULL);
+	// A program must not inherit what output_open() does to signals, and gets them in our
+	// stead.
+	AUTO(draft) struct draft draft = { 0 };
+	if (check_output(name, &top->error) < 0 ||
+	    (top->is_live ? draft_open : output_open)(&draft, name, &top->error) < 0)
+		return say_failure(&top->error);
+	return top_as_stream(top, draft.file, &draft);
 }
 
 /** Returns the terminal's keyboard if the full-screen view can be shown, or NULL. */
@@ -198,13 +246,8 @@ static int run_top(struct top *top, const char *output)
 	if (keyboard)
 		return top_on_screen(top, opened ? opened : stdin);
 	if (!output || strcmp(output, "-") == 0)
-		return top_as_stream(top, stdout);
-
-	AUTO(file) FILE *out = fopen(output, "we");
-	if (out)
-		return top_as_stream(top, out);
-	error_set_errno(&top->error, "cannot create %s", output);
-	return say_failure(&top->error);
+		return top_as_stream(top, stdout, NULL);
+	return top_to_file(top, output);
 }
 
 int command_top(int argc, char **argv)
