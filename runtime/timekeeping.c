@@ -21,6 +21,7 @@
 #define CLOCK_NOISE_NS 1000
 #define CALIBRATION_TRIES 3
 #define CATCH_UP_SAMPLES 8
+#define MAX_UNSAMPLED_NS 5000000
 #define RESUME_FLAG 0x10000 // the CPU sets it in the state that it saves at a fault
 
 static uint64_t signal_cost_ns;
@@ -370,6 +371,11 @@ void time_end_own_wait(struct own_wait wait)
 	// No sample can fall within the wait, so its CPU time is counted here.
 	time->owed.recorder_ns += length_ns;
 	time->unassigned_ns -= (int64_t)(length_ns - blocked_ns);
+	// A recorder that only gets a CPU by these waits takes no samples. Later code is not to
+	// blame.
+	int64_t unsampled_ns = MAX(time->unassigned_ns - MAX_UNSAMPLED_NS, 0);
+	time->owed.recorder_ns += (uint64_t)unsampled_ns;
+	time->unassigned_ns -= unsampled_ns;
 	if (time->call_start_ns) {
 		time->call_start_ns += length_ns;
 		time->owed.stall_ns += boot_parameters.logs_times ? length_ns : 0;

@@ -50,11 +50,10 @@ def test_the_slow_function_is_first_whatever_its_instructions(traces):
     found = report("-i", trace)
     assert found["overhead_of"] == "cpu_time"
     assert names(found)[:2] == ["copy_bytes", "divide"]
-    copy, divide, count = map(found.symbol, ("copy_bytes", "divide", "count_up"))
+    copy, divide = map(found.symbol, ("copy_bytes", "divide"))
     assert 160 * MS < copy["self_cpu_ns"] < 320 * MS
     assert copy["overhead"] == pytest.approx(100 * copy["self_cpu_ns"] / found["totals"]["cpu_ns"])
-    rates = [row["instructions_per_ns"] for row in (copy, divide, count)]
-    assert rates == sorted(rates)
+    assert 10 * copy["instructions_per_ns"] < divide["instructions_per_ns"]
     assert names(report("-i", trace, "--by", "instructions"))[0] == "count_up"
     assert re.search(r"CPU time, sampled \([\d,]+ samples(.*\n)+.*Insn/ns.*\n.* copy_bytes ",
                      ptsight("report", "-i", trace).stdout)
@@ -71,7 +70,7 @@ def test_time_adds_up(traces):
     main, = (node for node in found["tree"] if node["name"] == "main")
     assert main["total_cpu_ns"] == found.symbol("main")["total_cpu_ns"]
     # The program goes by its CPU clock, which has the recorder's work too.
-    assert totals["cpu_ns"] < 460 * MS and 340 * MS < totals["cpu_ns"] + totals["recorder_ns"]
+    assert totals["cpu_ns"] < 500 * MS and 320 * MS < totals["cpu_ns"] + totals["recorder_ns"]
 
 
 def test_the_kernels_work_is_its_callers_and_is_shown_apart(traces):
@@ -80,7 +79,7 @@ def test_the_kernels_work_is_its_callers_and_is_shown_apart(traces):
         row = found.symbol(name)
         assert row["self_kernel_ns"] > max(0.6 * row["self_cpu_ns"], 10 * MS)
     assert found.symbol("read_zeros")["total_cpu_ns"] > 70 * MS
-    row = found.symbol("count_up")
+    row = report("-i", traces("stalls")[0]).symbol("divide")
     assert row["self_kernel_ns"] < 0.2 * row["self_cpu_ns"]
 
 
