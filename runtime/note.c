@@ -13,12 +13,16 @@ static void copy_to_ring(uint8_t *ring, uint32_t position, const void *bytes, si
 	memcpy(ring, (const uint8_t *)bytes + first, size - first);
 }
 
+/** Returns where a note with @size bytes of payload ends, if it starts at @head. */
+static uint32_t note_end(uint32_t head, size_t size)
+{
+	return head + (uint32_t)(sizeof(struct note) + ALIGN_UP(size, 8));
+}
+
 bool note_has_room(size_t size)
 {
 	const struct slot *slot = thread_current()->slot;
-	return slot->note_head + (uint32_t)(sizeof(struct note) + ALIGN_UP(size, 8)) -
-		       slot->note_tail <=
-	       NOTE_RING_BYTES;
+	return note_end(slot->note_head, size) - slot->note_tail <= NOTE_RING_BYTES;
 }
 
 void note_send(struct note note, const void *payload, size_t size)
@@ -29,7 +33,7 @@ void note_send(struct note note, const void *payload, size_t size)
 		return;
 
 	uint32_t head = slot->note_head;
-	uint32_t end = head + (uint32_t)(sizeof(note) + ALIGN_UP(size, 8));
+	uint32_t end = note_end(head, size);
 	for (uint32_t tail; end - (tail = slot->note_tail) > NOTE_RING_BYTES;)
 		if (!session_wait(slot, &slot->note_tail, tail))
 			return;

@@ -2,6 +2,8 @@
 // language's standard library, can only be told by its names.
 #include "analysis/own_code.h"
 
+#include "base/text.h"
+
 #define MAX_LIBRARY_FRAMES 64
 
 /** Each says more of a wait than the one before. */
@@ -14,7 +16,7 @@ enum owner {
 static bool starts_with_any(const char *text, const char *const *starts, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (strncmp(text, starts[i], strlen(starts[i])) == 0)
+		if (starts_with(text, starts[i]))
 			return true;
 	return false;
 }

@@ -27,7 +27,7 @@ uint64_t cost_weight(const struct summary *summary, struct cost cost)
 /** Tells whether the trace's own clock tells for how long each function was on a CPU. */
 static bool has_running_time(const struct summary *summary)
 {
-	return summary->trace->has_fine_time && !summary_is_of_software(summary) &&
+	return summary->trace->has_fine_time && !trace_is_of_software(summary->trace) &&
 	       !summary_is_sampled(summary);
 }
 
@@ -60,7 +60,7 @@ int summary_check_measure(const struct summary *summary, struct ptsight_error *e
 	return fail(
 		error, ENODATA, "--by %s needs %s, and %s; record again, or use --by instructions",
 		measure_name(measure), measure == MEASURE_CPU ? "CPU time" : "CPU and waiting time",
-		summary_is_of_software(summary)
+		trace_is_of_software(summary->trace)
 			? "the trace has no samples, as it is from an earlier ptsight or was "
 			  "recorded with --no-hints"
 		: has_running_time(summary) ? "the trace has no records of context switches"

@@ -120,11 +120,6 @@ static inline bool summary_is_sampled(const struct summary *summary)
 	return !summary->trace->setup.has_pt;
 }
 
-static inline bool summary_is_of_software(const struct summary *summary)
-{
-	return summary->trace->backend && strcmp(summary->trace->backend, "soft") == 0;
-}
-
 /** Samples tell how many instructions ran only where the code is at hand. */
 static inline bool knows_instructions(const struct summary *summary, uint64_t count)
 {

@@ -2,6 +2,7 @@
 #include "analysis/time_account.h"
 
 #include "analysis/profile.h"
+#include "base/text.h"
 #include "symbol/data_symbol.h"
 
 #define MAX_LOCKS 4096 // that one thread's waits, or its releases, tell apart
@@ -106,7 +107,7 @@ static bool is_on_mutex(const struct modules *modules, struct own_call call, uin
 static bool is_parked(const struct modules *modules, struct own_call call)
 {
 	const char *name = call.function ? function_name(modules, call.function) : "";
-	return strstr(name, "runtime.futex") == name || strstr(name, "runtime.usleep") == name;
+	return starts_with(name, "runtime.futex") || starts_with(name, "runtime.usleep");
 }
 
 /** Makes the site of a wait in @cause at the top of the stack the last one. */

@@ -45,9 +45,3 @@ static inline void time_totals_add_scaled(struct time_totals *sum, const struct 
 	sum->preempted_ns += factor * amount->preempted_ns;
 	sum->user_samples += factor * amount->user_samples;
 }
-
-/** Returns for how long the threads were not waiting. */
-static inline uint64_t time_totals_busy_ns(const struct time_totals *totals)
-{
-	return totals->own.cpu_ns + totals->recorder_ns + totals->preempted_ns;
-}

@@ -1,9 +1,11 @@
 // Making any bytes safe to show: in a terminal, or in JSON.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define COUNT_TEXT_BYTES 28
 #define MAX_ESCAPE_BYTES 6 // that one byte of text can become
@@ -45,4 +47,9 @@ const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns);
 static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
+}
+
+static inline bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
 }

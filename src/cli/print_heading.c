@@ -54,7 +54,7 @@ const char *describe_weight(const struct summary *summary, char *buffer, size_t 
 	else if (wants_time && summary->has_cpu_time)
 		snprintf(buffer, size, "instructions, as CPU time has too few samples (%s of %d)",
 			 COUNT_TEXT(samples), MIN_TIME_SAMPLES);
-	else if (wants_time && summary_is_of_software(summary))
+	else if (wants_time && trace_is_of_software(summary->trace))
 		snprintf(buffer, size, "instructions, as there are no samples of CPU time");
 	else if (weight_is_time(summary))
 		snprintf(buffer, size, "%s (%s)", weight_words(summary->weight),

@@ -46,7 +46,7 @@ const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summ
 
 const char *why_no_cycles(const struct trace *trace)
 {
-	if (trace->backend && strcmp(trace->backend, "soft") == 0)
+	if (trace_is_of_software(trace))
 		return "there are no cycles and no IPC, as software cannot count cycles; record on "
 		       "Intel PT (see ptsight doctor), or simulate with gem5 and use ptsight "
 		       "import";

@@ -5,7 +5,7 @@ int check_fine_time(const struct trace *trace, struct ptsight_error *error)
 {
 	if (trace->has_fine_time && trace->setup.has_pt)
 		return 0;
-	const char *reason = trace->backend && strcmp(trace->backend, "soft") == 0
+	const char *reason = trace_is_of_software(trace)
 				     ? "it was recorded without --timing; record again with "
 				       "ptsight record --timing"
 			     : !trace->setup.has_pt ? "it has sampled branch stacks; record with "

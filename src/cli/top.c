@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/output.h"
 #include "cli/run_options.h"
 
@@ -157,8 +158,8 @@ static bool has_snapshots(const char *path)
 	char start[16] = "";
 	AUTO(file) FILE *file = fopen(path, "re");
 	return file && fgets(start, sizeof(start), file) &&
-	       (strstr(start, "So far: ") == start || strstr(start, "Final: ") == start ||
-		strstr(start, "{\"format\"") == start);
+	       (starts_with(start, "So far: ") || starts_with(start, "Final: ") ||
+		starts_with(start, "{\"format\""));
 }
 
 static int check_output(const char *name, struct ptsight_error *error)

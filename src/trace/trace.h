@@ -240,3 +240,8 @@ static inline uint64_t trace_ticks_ns(const struct trace *trace, uint64_t ticks)
 /** Reads @size bytes from @at on of what is @stored. */
 int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t size,
 		struct ptsight_error *error);
+
+static inline bool trace_is_of_software(const struct trace *trace)
+{
+	return trace->backend && strcmp(trace->backend, "soft") == 0;
+}

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <stdarg.h>
 
+#include "base/text.h"
+
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define NAME_LETTERS LOWER "0123456789-"
@@ -22,11 +24,6 @@ static PRINTF(2) char *keep(struct outline *outline, const char *format, ...)
 		free(text);
 	outline->failed |= !kept;
 	return kept ?: nothing;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
 }
 
 /** Tells whether @word is in @text, and not only as a part of a longer name. */
