@@ -37,11 +37,12 @@ static bool map_process(const struct boot *boot)
 	return true;
 }
 
-/** Starts the program natively. Every register but these is zero after exec. */
+/**
+ * Starts the program natively. Every register but these is zero after exec. The recorder learns of
+ * it from the slot, which is never started.
+ */
 static _Noreturn void run_untraced(const struct boot *boot)
 {
-	note_text("a program cannot reach the recorder's shared memory (another user, "
-		  "IPC namespace, or ulimit -v), so it runs untraced");
 	control.phase = PHASE_OVER;
 	struct native_state state = { .regs[RSP] = boot->program_sp,
 				      .flags = boot->program_flags,
@@ -59,6 +60,7 @@ void boot_main(void)
 	struct thread *thread = thread_new();
 	thread_adopt(thread);
 	log_open(thread, session_slot(boot->slot_index));
+	thread->slot->state = SLOT_RUNNING;
 	thread->regs[RSP] = boot->program_sp;
 	thread->flags = boot->program_flags;
 	thread->pc = boot->program_pc;

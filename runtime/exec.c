@@ -24,15 +24,6 @@ static bool is_privileged(const struct stat *status, const char *path)
 	return user != 0 && sys(getxattr, path, "security.capability", 0, 0) > 0;
 }
 
-static void report_privileged(const char *path)
-{
-	struct message message = { 0 };
-	message_add(&message, path);
-	message_add(&message, " is set-user-ID, set-group-ID or has capabilities, so it runs "
-			      "untraced; record as its owner to trace it");
-	note_problem(&message);
-}
-
 /** Has the recorder follow the exec, if that can and may succeed. */
 static bool invite_recorder(const struct call *call)
 {
@@ -45,7 +36,8 @@ static bool invite_recorder(const struct call *call)
 		relative ? call->arguments[4] & (AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) : 0) < 0)
 		return false;
 	if (is_privileged(&status, path)) {
-		report_privileged(path);
+		note_untraced(path, " is set-user-ID, set-group-ID or has capabilities, so it runs "
+				    "untraced; record as its owner to trace it");
 		return false;
 	}
 	limits_hand_over(slot);

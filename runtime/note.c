@@ -60,10 +60,10 @@ void note_name(void)
 		  strlen(name));
 }
 
-void note_problem(const struct message *message)
+static void note_message(enum note_kind kind, const struct message *message)
 {
 	if (session_is_recording() && thread_current()->slot) {
-		note_send((struct note){ .kind = NOTE_PROBLEM }, message->text, message->length);
+		note_send((struct note){ .kind = kind }, message->text, message->length);
 		return;
 	}
 	struct message line = { 0 };
@@ -73,11 +73,19 @@ void note_problem(const struct message *message)
 	sys(write, 2, line.text, line.length);
 }
 
+void note_untraced(const char *who, const char *why)
+{
+	struct message message = { 0 };
+	message_add(&message, who);
+	message_add(&message, why);
+	note_message(NOTE_UNTRACED, &message);
+}
+
 void note_text(const char *text)
 {
 	struct message message = { 0 };
 	message_add(&message, text);
-	note_problem(&message);
+	note_message(NOTE_PROBLEM, &message);
 }
 
 void stop_program(const char *reason)
@@ -85,7 +93,7 @@ void stop_program(const char *reason)
 	struct message message = { 0 };
 	message_add(&message, "stopped the program: ");
 	message_add(&message, reason);
-	note_problem(&message);
+	note_message(NOTE_PROBLEM, &message);
 	for (;;)
 		sys(kill, sys(getpid, 0), SIGKILL);
 }
@@ -112,5 +120,5 @@ void note_refusal(uint64_t pc, const char *what)
 	struct message message = { 0 };
 	message_add(&message, "the process runs on unrecorded: ");
 	describe_refusal(&message, pc, what);
-	note_problem(&message);
+	note_message(NOTE_PROBLEM, &message);
 }

@@ -16,9 +16,11 @@ void note_wait(void);
 /** Sends the calling thread's name. */
 void note_name(void);
 
-/** Tells the user of a problem: through the recorder, or on stderr if that is gone. */
-void note_problem(const struct message *message);
+/** Tells of something that is not recorded: to the recorder, or on stderr if that is gone. */
 void note_text(const char *text);
+
+/** Likewise of a process, @who, that runs untraced. */
+void note_untraced(const char *who, const char *why);
 
 /** Tells the user why the program cannot go on correctly, and kills it. */
 _Noreturn void stop_program(const char *reason);

@@ -71,8 +71,13 @@ static _Noreturn void die(struct thread *thread)
 	context.uc_mcontext.fpstate = (struct _fpstate *)thread->arrival.vector_state;
 	context.uc_sigmask = ~SIGNAL_BIT(number);
 
+	// A general protection fault, which the kernel reports as its own signal, has no address.
+	const siginfo_t *info = &thread->arrival.info;
 	if (thread->slot)
-		thread->slot->fatal_signal = (uint32_t)number;
+		thread->slot->fatal = (struct fatal_signal){ (uint32_t)number,
+							     thread->arrival.is_fault &&
+								     info->si_code != SI_KERNEL,
+							     (uint64_t)info->si_addr };
 	log_close(thread);
 	if (number == SIGSEGV) // a sample would now kill another thread, and that one dump core
 		gate_hold_all(true);

@@ -33,8 +33,8 @@ static bool find_slot(const struct thread *parent, uint64_t flags, struct slot *
 	    (boot_parameters.is_debugged && !(flags & CLONE_THREAD)))
 		return true;
 	if (flags & CLONE_NEWPID || (children_leave_namespace && !(flags & CLONE_THREAD))) {
-		note_text("a child in another PID namespace runs unrecorded; "
-			  "start ptsight inside that namespace to record it");
+		note_untraced("a child in another PID namespace",
+			      " runs unrecorded; start ptsight inside that namespace to record it");
 		return true;
 	}
 	*slot = session_claim_slot();

@@ -138,7 +138,7 @@ def test_counts_are_exact_and_everything_is_restored(processes):
     assert guest.ask("work 5") == 5
 
     assert found.edge("steps_of_work", "step") == 1234 * THREADS
-    assert found["totals"]["threads"] == THREADS and not found["totals"]["lower_bounds"]
+    assert found["totals"]["threads"] == THREADS and not found.gaps
     done = run(find_perf(), "script", "-i", "ptsight.data", "--itrace=i1ie", "-F", "ip")
     assert "error" not in done.stdout + done.stderr
     assert len(done.stdout.split()) == found["totals"]["instructions"]

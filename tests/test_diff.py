@@ -89,7 +89,8 @@ def test_the_figures_are_those_of_the_two_reports():
     assert "steady?" in ptsight("diff", "old.pack", "old.json", "--symbol=stedy", status=1).stderr
 
     tids = [whole["threads"][0]["tid"] for whole in (before, after)]
-    assert diff("old.pack", "ptsight.data", "--tid", f"{tids[0]},{tids[1]}") == found
+    chosen = diff("old.pack", "ptsight.data", "--tid", f"{tids[0]},{tids[1]}")
+    assert (chosen["totals"], chosen["symbols"]) == (found["totals"], found["symbols"])
     for options, message in [(["old.pack", "--tid", tids[0]], "none of those threads"),
                              (["old.pack", "--tid", f"{tids[0]},{tids[1]},1"], "thread 1"),
                              (["old.json", "--time", "+0,+1"], "need a trace")]:
@@ -170,8 +171,9 @@ def test_the_gate_never_passes_on_unknown_figures():
     save("snapshot", [("main", 1)], snapshot=True)
     save("children", [("main", 1)], children_left=True)
     gate = ["--elf", p.path, "--fail-above", 1e6]
-    for path, reason in [("gap", "has gaps"), ("snapshot", "has only snapshots"),
-                         ("children", "left children"), ("empty", "has no instructions")]:
+    for path, reason in [("gap", "has gaps"), ("snapshot", "is partial (only snapshots)"),
+                         ("children", "is partial (children left running)"),
+                         ("empty", "has no instructions")]:
         assert f"as B {reason}" in ptsight("diff", *gate, "whole", path, status=1).stderr
         assert f"A {reason}" in diff(*gate, path, "whole", status=1)["gate"]["reason"]
         assert reason in ptsight("diff", *gate, "--allow-gaps", "whole", path,

@@ -177,6 +177,7 @@ def test_mistakes_are_explained(mixed, options, status, message):
 
 def test_counts_and_definitions(mixed):
     assert table("--counts") == dict(
+        whole=True, partial=[], ending=None, child_crashes=None,
         format=1, backend="events", time_source="hardware", events=5, lost=0, unknown=0, damaged=0,
         first_time=5 * 10**9, last_time=9 * 10**9,
         counts=[dict(name="fs:read", kind="event", count=3),

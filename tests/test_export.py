@@ -350,8 +350,9 @@ def test_gaps_are_in_or_beside_each_export():
     assert check_all().gaps == 1
     for form in FORMATS:
         assert "1 gap, so counts are lower bounds" in export(form).stderr
-    caveat = "counts are lower bounds; gaps: 1 overflow"
-    assert caveat in annotate() and Pprof().comments == [caveat]
+    caveat = "partial run, so counts are lower bounds: gaps"
+    assert caveat in annotate() and Pprof().comments[0] == caveat
+    assert "(overflow)" in Pprof().comments[1]
     assert Path("lcov").read_text().startswith(f"# {caveat}\n")
     assert "(2 of 2 branches)" in tool("genhtml", "--branch-coverage", "-o", "out", "lcov").stdout
 

@@ -192,7 +192,7 @@ def test_cut_and_doubled_logs(stored):
     log.write_text(text[:-9])
     assert re.search(r"log:\d+: the log is cut here; give --partial", import_run(status=1))
     import_run("--partial")
-    assert len(events()) == 8 + 8 * STORED_ROUNDS and "later events are missing" in complaints()
+    assert len(events()) == 8 + 8 * STORED_ROUNDS and "ended early" in complaints()
 
     log.write_text(text[:text.rindex("\n", 0, len(text) // 2) + 1])
     assert "log ends before run/ptsight-" in import_run()

@@ -177,7 +177,7 @@ def test_cycles_and_gaps_of_hardware(config):
     assert_every_call(timeline, found)
     gaps = timeline.of("gap")
     assert Counter(gap.arguments["cause"] for gap in gaps) == +Counter(found["gaps"]) != {}
-    assert not any(gap.callers for gap in gaps) and "has gaps" in timeline.about.name
+    assert not any(gap.callers for gap in gaps) and "partial: gaps" in timeline.about.name
     assert ("time (hardware)" in timeline.about.name) == bool(config)
     counters = [track for track in timeline.tracks.values() if track.is_counter]
     assert [(track.name, track.parent.tid) for track in counters] == (

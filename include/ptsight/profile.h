@@ -38,6 +38,12 @@ struct ptsight_totals {
 	uint64_t recorder_ns; // what the recorder took of the threads' time, which those leave out
 	uint64_t time_samples;
 	uint64_t waits; // how many places ptsight_profile_get_wait() has
+
+	const char *partial;  // the kinds of omission, as in "attached,gaps"; empty for a whole run
+	uint64_t exit_status; // of the program, if it exited
+	uint64_t signal;      // that killed it, or 0 if it exited
+	uint64_t fault_address; // that raised the signal
+	uint64_t child_crashes; // of its descendants
 };
 
 int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_totals *totals,

@@ -151,13 +151,12 @@ int event_filter_next(const struct event_filter *filter, struct event_merge *mer
 	return more;
 }
 
-const char *events_explain_end(const struct catalogue *catalogue)
+struct completeness event_filter_completeness(const struct event_filter *filter,
+					      const struct catalogue *catalogue)
 {
-	if (!catalogue->has_end)
-		return CUT_SHORT_TEXT;
-	return catalogue->end == END_CHILDREN_LEFT
-		       ? "the program left children running; record with a longer --linger for more"
-		       : end_loss_text(catalogue->end);
+	struct completeness completeness = catalogue->completeness;
+	completeness_add_choices(&completeness, filter->threads, &filter->window);
+	return completeness;
 }
 
 void event_filter_fini(struct event_filter *filter)

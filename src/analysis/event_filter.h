@@ -62,7 +62,8 @@ bool event_name_matches(const char *name, const char *pattern);
 int event_name_check(const struct catalogue *catalogue, const char *pattern,
 		     struct ptsight_error *error);
 
-/** Says why the latest events are missing, or returns NULL. */
-const char *events_explain_end(const struct catalogue *catalogue);
+/** Returns what the events of @catalogue that pass @filter lack. */
+struct completeness event_filter_completeness(const struct event_filter *filter,
+					      const struct catalogue *catalogue);
 
 void event_filter_fini(struct event_filter *filter);

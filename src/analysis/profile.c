@@ -286,6 +286,14 @@ static bool compact(struct thread_profile *thread)
 	return true;
 }
 
+static void keep_crash_stack(struct crash_stack *kept, const struct stack *stack)
+{
+	kept->depth = 0;
+	for (const struct frame *frame = stack->top; frame > stack->frames; frame--)
+		if (kept->depth++ < CRASH_STACK_FRAMES)
+			kept->functions[kept->depth - 1] = frame->function;
+}
+
 static bool on_program_ended(void *context, struct trace_thread *traced, bool for_good)
 {
 	struct thread_profile *thread = traced->context;
@@ -297,6 +305,9 @@ static bool on_program_ended(void *context, struct trace_thread *traced, bool fo
 	// A thread that is known to outlive --time has had these frames up to its end.
 	if (for_good && until_ns && traced->end_ns > until_ns && traced->end_ns != UINT64_MAX)
 		thread->stopwatch.now_ns = until_ns;
+	const struct ending *ending = &thread->profile->trace->completeness.ending;
+	if (for_good && !until_ns && ending->signal && ending->tid == traced->tid)
+		keep_crash_stack(&thread->profile->crash_stack, stack);
 	stack_reset(stack);
 	if (for_good && thread->stopwatch.lane &&
 	    (stack->failed || !lane_end(thread->stopwatch.lane)))

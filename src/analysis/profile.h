@@ -51,6 +51,24 @@ static inline void window_anchor(struct time_window *window, uint64_t start_ns)
 					      window->until_ns ? start_ns + window->until_ns : 0 };
 }
 
+/** Adds what @selection, which may be NULL, and @window leave out. */
+static inline void completeness_add_choices(struct completeness *completeness,
+					    const struct selection *selection,
+					    const struct time_window *window)
+{
+	completeness_add(completeness, OMISSION_THREADS,
+			 selection && (selection->tids.count || selection->pids.count), NULL);
+	completeness_add(completeness, OMISSION_WINDOW, window->from_ns || window->until_ns, NULL);
+}
+
+#define CRASH_STACK_FRAMES 8
+
+/** Where the thread was that a crash struck. */
+struct crash_stack {
+	uint32_t functions[CRASH_STACK_FRAMES]; // the innermost first
+	size_t depth;				// which may be more than those
+};
+
 struct profile_options {
 	struct ranking ranking; // of its summaries
 	bool with_tree;
@@ -91,6 +109,7 @@ struct profile {
 	struct map sightings;			// a shelf for each pid
 	struct map forks; // a shelf of the stacks at each fork, until its child starts
 	struct shared_times times;
+	struct crash_stack crash_stack; // of the program, once that thread has ended
 	bool failed;
 
 	struct step_sink sink; // without a step(), there is none

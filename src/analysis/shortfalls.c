@@ -26,8 +26,8 @@ static void explain_files(const struct modules *modules, const struct teller *te
 		     count - MAX_NAMED_FILES);
 }
 
-void study_explain(const struct study *study, const struct summary *summary,
-		   const struct teller *teller)
+static void explain_gaps(const struct study *study, const struct summary *summary,
+			 const struct teller *teller)
 {
 	const struct trace *trace = study->trace;
 	const char *const reasons[GAP_KINDS] = {
@@ -48,6 +48,18 @@ void study_explain(const struct study *study, const struct summary *summary,
 		[GAP_SKIPPED] =
 			"decoding fell behind the program; record, and report afterwards, for all",
 	};
+	for (size_t kind = 0; kind < GAP_KINDS; kind++)
+		if (summary->gaps[kind])
+			tell(teller, "%s gap%s, so counts are lower bounds: %s",
+			     COUNT_TEXT(summary->gaps[kind]), plural(summary->gaps[kind]),
+			     reasons[kind]);
+}
+
+/** Tells of the input's problems, the gaps, and the other omissions that are in @set. */
+static void explain(const struct study *study, const struct summary *summary, unsigned set,
+		    const struct teller *teller)
+{
+	const struct trace *trace = study->trace;
 	if (source_ignores_files(&study->source))
 		tell(teller,
 		     "%s is a pack, and uses only its own files; give --symfs, --elf and their "
@@ -59,15 +71,30 @@ void study_explain(const struct study *study, const struct summary *summary,
 	    (!trace->setup.has_pt || config_traces_branches(&trace->setup.pt)))
 		tell(teller, "nothing ran within --time, which takes seconds as script --ns prints "
 			     "them, or with +FROM,+TO from the start of the trace");
-	if (summary->spins)
-		tell(teller, "counts are lower bounds: the program was in a loop of direct jumps "
-			     "alone, whose turns PT cannot count");
-	if (trace->children_left && study->source.name)
-		tell(teller, "the program left children running, and they are counted only to the "
-			     "end of the recording; record with a longer --linger for more");
-	for (size_t kind = 0; kind < GAP_KINDS; kind++)
-		if (summary->gaps[kind])
-			tell(teller, "%s gap%s, so counts are lower bounds: %s",
-			     COUNT_TEXT(summary->gaps[kind]), plural(summary->gaps[kind]),
-			     reasons[kind]);
+
+	// An end that nobody asked for is a gap too, and is told as that.
+	const char *early_end = completeness_reason(&summary->completeness, OMISSION_ENDED_EARLY);
+	if (trace->loss_reason && strcmp(trace->loss_reason, early_end) == 0)
+		set &= ~OMISSION_SET(OMISSION_ENDED_EARLY);
+	completeness_tell_omissions(&summary->completeness, set & ~OMISSION_SET(OMISSION_GAPS),
+				    teller);
+	explain_gaps(study, summary, teller);
+}
+
+void study_explain(const struct study *study, const struct summary *summary,
+		   const struct teller *teller)
+{
+	// Every view of branch stacks is labelled as sampled.
+	unsigned set = study->is_live ? OMISSION_SET(OMISSION_SPINS)
+				      : ~(CHOSEN_OMISSIONS | OMISSION_SET(OMISSION_SAMPLED));
+	explain(study, summary, set, teller);
+	if (!study->is_live)
+		completeness_tell_ending(&summary->completeness, false, teller);
+}
+
+void study_explain_fully(const struct study *study, const struct summary *summary,
+			 const struct teller *teller)
+{
+	explain(study, summary, ALL_OMISSIONS, teller);
+	completeness_tell_ending(&summary->completeness, true, teller);
 }

@@ -16,6 +16,7 @@ struct study {
 	uint64_t limit; // likewise
 	struct selection selection;
 	struct time_window window;
+	bool is_live;		    // the recorder tells the user of its own omissions
 	bool merges;		    // the threads are decoded in the order of time
 	bool shares_work;	    // see digest/division.h
 	bool wants_branch_costs;    // mispredicts and cycles, if the input may have any
@@ -51,9 +52,14 @@ bool study_shows(const struct study *study, uint32_t function);
 int study_check(const struct study *study, const struct summary *summary,
 		struct ptsight_error *error);
 
-/** Tells what is missing from the figures, and why. */
+/** Tells what is missing from the figures and why, but not what the user has chosen to leave out.
+ */
 void study_explain(const struct study *study, const struct summary *summary,
 		   const struct teller *teller);
+
+/** Tells that too, and any exit status but 0: for a file, whose reader has chosen nothing. */
+void study_explain_fully(const struct study *study, const struct summary *summary,
+			 const struct teller *teller);
 
 /** Forgets the trace, so that study_open() can start anew. */
 void study_close(struct study *study);

@@ -111,7 +111,7 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 	}
 	summary->branches += own.branches;
 	summary->samples += thread->samples;
-	summary->spins += thread->spins;
+	completeness_add(&summary->completeness, OMISSION_SPINS, thread->spins, NULL);
 	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
 		summary->gaps[kind] += thread->gaps[kind];
 		summary->gap_count += thread->gaps[kind];
@@ -188,6 +188,16 @@ static bool list_sums(struct summary *summary, const struct sums *sums)
 	return summary_put_in_order(summary, &sums->edges) && list_processes(summary);
 }
 
+/** Adds those that the reading has met or chosen, once the gaps are counted. */
+static void add_omissions(struct summary *summary, const struct profile *profile,
+			  const struct selection *selection)
+{
+	struct completeness *completeness = &summary->completeness;
+	completeness_clear(completeness, OMISSION_SET(OMISSION_LOST_EVENTS));
+	completeness_add(completeness, OMISSION_GAPS, summary->gap_count, NULL);
+	completeness_add_choices(completeness, selection, &profile->window);
+}
+
 int summary_make(struct summary *summary, const struct profile *profile,
 		 const struct selection *selection, struct ptsight_error *error)
 {
@@ -205,6 +215,8 @@ int summary_make(struct summary *summary, const struct profile *profile,
 						     NS_PER_SECOND
 					   : -1,
 		.trace_bytes = trace->trace_bytes,
+		.completeness = trace->completeness,
+		.crash_stack = profile->crash_stack,
 	};
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		summary->gap_count += summary->gaps[kind] = trace->gaps[kind];
@@ -222,6 +234,7 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	vector_each(thread, &profile->threads)
 		if (selection_has(selection, (*thread)->thread))
 			whole = whole && add_thread(summary, &sums, *thread);
+	add_omissions(summary, profile, selection);
 	return whole && list_sums(summary, &sums) ? 0 : fail_no_memory(error);
 }
 
@@ -271,6 +284,7 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 		.seconds = later->seconds - MAX(earlier->seconds, 0),
 		.trace_bytes = later->trace_bytes - earlier->trace_bytes,
 		.gap_count = later->gap_count - earlier->gap_count,
+		.completeness = later->completeness,
 	};
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		summary->gaps[kind] = later->gaps[kind] - earlier->gaps[kind];

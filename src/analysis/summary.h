@@ -100,7 +100,8 @@ struct summary {
 	uint64_t trace_bytes;
 	uint64_t gaps[GAP_KINDS];
 	uint64_t gap_count;
-	uint64_t spins;
+	struct completeness completeness;
+	struct crash_stack crash_stack;
 
 	bool has_cpu_time, has_waits; // whether those parts of each `struct times` are known
 	struct time_totals time;
@@ -251,7 +252,7 @@ static inline double overhead(const struct summary *summary, const struct row *r
 /** Tells whether more may have run than the counts say. */
 static inline bool summary_has_lower_bounds(const struct summary *summary)
 {
-	return summary->gap_count || summary->spins || summary_is_sampled(summary);
+	return completeness_set(&summary->completeness) & LOSSY_OMISSIONS;
 }
 
 /** Return the name of a weight in JSON, such as "cpu_time", and for people. */

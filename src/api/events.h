@@ -65,8 +65,8 @@ struct point_events {
 	struct merged_event next;
 	bool has_more, has_next;
 	bool has_met_thread;
-	const char *last_gaps[2]; // reasons for what is missing at no known time, or NULL
-	struct arena memory;	  // for the events of one read
+	unsigned omissions;  // the set of those that have no time, and are still to come as gaps
+	struct arena memory; // for the events of one read
 };
 
 /** Afterwards, `has_more` tells whether the trace knows any tracepoints. Always close it. */

@@ -127,9 +127,16 @@ static int count_all(struct file_log *file, struct ptsight_error *error)
 static const char *explain_end(const struct file_log *file)
 {
 	const struct thread_profile *thread = own_thread(file);
-	return !thread || thread->thread->end_ns == UINT64_MAX
-		       ? file->reading.study.trace->loss_reason
-		       : NULL;
+	const struct trace *trace = file->reading.study.trace;
+	if (thread && thread->thread->end_ns != UINT64_MAX)
+		return NULL;
+	unsigned early =
+		completeness_set(&trace->completeness) &
+		(OMISSION_SET(OMISSION_ENDED_EARLY) | OMISSION_SET(OMISSION_CHILDREN_LEFT));
+	return trace->loss_reason || !early
+		       ? trace->loss_reason
+		       : completeness_reason(&trace->completeness,
+					     (enum omission)__builtin_ctz(early));
 }
 
 int ptsight_log_open_file(const char *path, const struct ptsight_trace_options *trace_options,

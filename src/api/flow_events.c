@@ -135,6 +135,20 @@ static int add_last_gaps(struct flow_events *flow, struct ptsight_error *error)
 			if (!vector_push(&flow->queue, event))
 				return fail_no_memory(error);
 	}
+
+	// An end that nobody asked for is among those, and lost events are the tracepoints' to
+	// tell.
+	unsigned set = completeness_set(&trace->completeness) & ~OMISSION_SET(OMISSION_LOST_EVENTS);
+	if (*trace->completeness.omissions[OMISSION_ENDED_EARLY].text)
+		set &= ~OMISSION_SET(OMISSION_ENDED_EARLY);
+	for (; set; set &= set - 1) {
+		enum omission kind = (enum omission)__builtin_ctz(set);
+		struct ptsight_event event = blank_event(PTSIGHT_KIND_GAP);
+		event.name = omission_key(kind);
+		event.reason = completeness_reason(&trace->completeness, kind);
+		if (!vector_push(&flow->queue, event))
+			return fail_no_memory(error);
+	}
 	return 0;
 }
 

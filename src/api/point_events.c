@@ -21,8 +21,11 @@ int point_events_open(struct point_events *points, struct reading *reading,
 	if (catalogue_is_empty(catalogue))
 		return 0;
 	points->has_more = true;
-	points->last_gaps[0] = catalogue->damaged_places ? "the file is damaged" : NULL;
-	points->last_gaps[1] = events_explain_end(catalogue);
+	// Losses that were counted come at their own times.
+	const struct completeness *completeness = &catalogue->completeness;
+	points->omissions = completeness_set(completeness);
+	if (!*completeness->omissions[OMISSION_LOST_EVENTS].text)
+		points->omissions &= ~OMISSION_SET(OMISSION_LOST_EVENTS);
 	return 0;
 }
 
@@ -41,7 +44,7 @@ int point_events_peek(struct point_events *points, uint64_t *time_ns, struct pts
 						 stored->tid == NO_THREAD);
 	}
 	*time_ns = figure_if(points->has_next, points->next.time.ns);
-	return points->has_next || points->last_gaps[0] || points->last_gaps[1];
+	return points->has_next || points->omissions;
 }
 
 static bool copy_field(struct arena *memory, const struct event_field *field,
@@ -113,8 +116,10 @@ int point_events_take(struct point_events *points, struct ptsight_event *event,
 	*event = blank_event(PTSIGHT_KIND_GAP);
 	event->name = LOST_NAME;
 	if (!points->has_next) {
-		const char **reason = &points->last_gaps[!points->last_gaps[0]];
-		event->reason = TAKE(*reason);
+		event->reason =
+			completeness_reason(&points->merge.catalogue.completeness,
+					    (enum omission)__builtin_ctz(points->omissions));
+		points->omissions &= points->omissions - 1;
 		return 0;
 	}
 	points->has_next = false;

@@ -11,9 +11,18 @@ struct ptsight_profile {
 	struct summary summary;
 	struct map ids; // by function
 	char warnings[WARNINGS_BYTES];
+	char partial[OMISSION_LIST_BYTES];
 };
 
 DEFINE_AUTO(ptsight_profile, ptsight_profile_close)
+
+static void list_omissions(const struct completeness *completeness, char text[OMISSION_LIST_BYTES])
+{
+	for (enum omission kind = 0; kind < OMISSIONS; kind++)
+		if (completeness->omissions[kind].count)
+			snprintf(text + strlen(text), OMISSION_LIST_BYTES - strlen(text), "%s%s",
+				 *text ? "," : "", omission_key(kind));
+}
 
 int ptsight_profile_open(const char *path, const struct ptsight_trace_options *options,
 			 struct ptsight_profile **out, struct ptsight_error *error)
@@ -29,6 +38,7 @@ int ptsight_profile_open(const char *path, const struct ptsight_trace_options *o
 	TRY(study_read_with_crew(study, (struct shard_progress){ 0 }, summary, error));
 	TRY(study_check(study, summary, error));
 	study_explain(study, summary, &(struct teller){ keep_warning, profile->warnings });
+	list_omissions(&summary->completeness, profile->partial);
 	for (size_t i = 0; i < summary->rows.count; i++)
 		if (!map_count(&profile->ids, summary->rows.items[i].function, i + 1))
 			return fail_no_memory(error);
@@ -68,6 +78,7 @@ int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_t
 	const struct trace *trace = summary->trace;
 	TRY(sized_check(totals->size, offsetof(struct ptsight_totals, cpu_ns), "ptsight_totals",
 			error));
+	const struct ending *ending = &summary->completeness.ending;
 	struct ptsight_totals own = {
 		.size = totals->size,
 		.functions = (uint32_t)summary->rows.count,
@@ -91,6 +102,12 @@ int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_t
 		.recorder_ns = figure_if(summary->has_cpu_time, summary->time.recorder_ns),
 		.time_samples = figure_if(summary->has_cpu_time, summary_time_samples(summary)),
 		.waits = summary->waits.rows.count,
+		.partial = profile->partial,
+		.exit_status =
+			figure_if(ending->is_known && !ending->signal, (uint64_t)ending->status),
+		.signal = figure_if(ending->is_known, (uint64_t)ending->signal),
+		.fault_address = figure_if(ending->has_address, ending->address),
+		.child_crashes = summary->completeness.child_crashes,
 	};
 	sized_put(totals, own.size, 0, &own, sizeof(own));
 	return 0;

@@ -1,4 +1,5 @@
 // ptsight annotate: one function's source and instructions, with exact counts.
+#include "cli/completeness_json.h"
 #include "cli/listing.h"
 #include "cli/print.h"
 #include "cli/sharing.h"
@@ -125,6 +126,7 @@ static int print_all(const struct study *study, const struct summary *summary,
 		text_print_json(stdout, prediction_source(study->profile));
 		fputs(", \"time_source\": ", stdout);
 		text_print_json(stdout, time_source(summary));
+		completeness_print_json(stdout, &summary->completeness);
 		fputs(", \"functions\": [", stdout);
 	} else {
 		print_heading(stdout, study, summary);

@@ -22,8 +22,8 @@ static const char help[] =
 	"      --fail-function-above PERCENT\n"
 	"                         Fail if any function's own instructions grew by more\n"
 	"      --min-percent P    For that, let growth below P% of all of A pass (0.1)\n"
-	"      --allow-gaps       Judge even counts that are lower bounds\n" RANKING_HELP
-	"      --symbol NAME      Only this function\n"
+	"      --allow-gaps       Judge even runs that are partial, or ended "
+	"differently\n" RANKING_HELP "      --symbol NAME      Only this function\n"
 	"      --module NAME      Only the functions of this module\n"
 	"      --tid N[,N]...     Only these threads; give those of both runs\n"
 	"      --pid N[,N]...     Only these processes, likewise\n"

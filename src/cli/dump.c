@@ -132,6 +132,10 @@ static void print_details(const struct record *record)
 		printf(" truncated at offset 0x%lx", record->loss.offset);
 	else if (record->kind == RECORD_LOST && record->loss.kind == LOSS_SIDEBAND)
 		printf(" %lu records", record->loss.count);
+	else if (record->kind == RECORD_OMISSION)
+		printf(" %s", omission_key(record->omission));
+	else if (record->kind == RECORD_CRASH)
+		printf(" signal %d", record->crash.signal);
 	else if (record->kind == RECORD_SAMPLE)
 		print_sample(record);
 }
@@ -140,13 +144,14 @@ static void print_record(struct file_survey *survey, const struct raw_record *ra
 			 const struct record *record)
 {
 	static const char *const kinds[RECORD_END + 1] = {
-		[RECORD_COMMAND] = "command", [RECORD_EXEC] = "exec",
-		[RECORD_NAME] = "name",	      [RECORD_SHARE] = "shares",
-		[RECORD_MAP] = "map",	      [RECORD_CHANGING] = "changing",
-		[RECORD_EVENTS] = "events",   [RECORD_CODE] = "code",
-		[RECORD_IMAGE] = "image",     [RECORD_TRACE] = "packets",
-		[RECORD_LOST] = "lost",	      [RECORD_SWITCH] = "switch",
-		[RECORD_SPACE] = "process",   [RECORD_END] = "end",
+		[RECORD_COMMAND] = "command",	[RECORD_EXEC] = "exec",
+		[RECORD_NAME] = "name",		[RECORD_SHARE] = "shares",
+		[RECORD_MAP] = "map",		[RECORD_CHANGING] = "changing",
+		[RECORD_EVENTS] = "events",	[RECORD_CODE] = "code",
+		[RECORD_IMAGE] = "image",	[RECORD_TRACE] = "packets",
+		[RECORD_LOST] = "lost",		[RECORD_SWITCH] = "switch",
+		[RECORD_SPACE] = "process",	[RECORD_END] = "end",
+		[RECORD_OMISSION] = "omission", [RECORD_CRASH] = "crash",
 	};
 	char name[16];
 	if (!raw && (!kinds[record->kind] ||

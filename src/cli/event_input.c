@@ -183,7 +183,7 @@ static void warn_of_troubles(const struct event_merge *merge)
 		    COUNT_TEXT(troubles->backward), troubles->backward == 1 ? " is" : "s are");
 }
 
-void event_input_warn(const struct event_input *input)
+void event_input_warn(const struct event_input *input, bool with_flow)
 {
 	const struct catalogue *catalogue = &input->merge.catalogue;
 	warn_of_losses(catalogue);
@@ -192,9 +192,18 @@ void event_input_warn(const struct event_input *input)
 		say("events may be missing: %s is damaged in %s place%s, first at offset 0x%lx",
 		    input->source.name, COUNT_TEXT(catalogue->damaged_places),
 		    plural(catalogue->damaged_places), catalogue->first_damage);
-	const char *early_end = events_explain_end(catalogue);
-	if (early_end)
-		say("later events are missing: %s", early_end);
+	// Counted losses and damage have been told in full.
+	unsigned told = OMISSION_SET(OMISSION_GAPS) |
+			(*catalogue->completeness.omissions[OMISSION_LOST_EVENTS].text
+				 ? 0
+				 : OMISSION_SET(OMISSION_LOST_EVENTS));
+	if (with_flow) {
+		completeness_tell_omissions(&catalogue->completeness,
+					    OMISSION_SET(OMISSION_LOST_EVENTS) & ~told, &sayer);
+		return;
+	}
+	completeness_tell_omissions(&catalogue->completeness, ~told, &sayer);
+	completeness_tell_ending(&catalogue->completeness, false, &sayer);
 }
 
 void auto_event_input(struct event_input *input)

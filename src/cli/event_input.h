@@ -66,7 +66,7 @@ void event_input_share_with_study(struct event_input *input);
 /** Returns where the events' times come from, such as "simulated". */
 const char *event_time_source(const struct event_input *input);
 
-/** Says on stderr what is missing from the events, and why. */
-void event_input_warn(const struct event_input *input);
+/** Says on stderr what the events lack, and why; @with_flow, only what study_warn() does not. */
+void event_input_warn(const struct event_input *input, bool with_flow);
 
 void auto_event_input(struct event_input *input);

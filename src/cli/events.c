@@ -101,7 +101,7 @@ static int run(struct events_command *command, struct ptsight_error *error)
 		    "is");
 	else if (!command->has_matched && !command->input.merge.catalogue.lost)
 		say("the program has tracepoints, but reached none; --list names them");
-	event_input_warn(&command->input);
+	event_input_warn(&command->input, command->view == VIEW_STACKS);
 	return command->view == VIEW_STACKS ? stacks_warn(command, error) : 0;
 }
 

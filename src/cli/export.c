@@ -103,7 +103,7 @@ static int export_events(const struct arguments *arguments, struct ptsight_error
 	TRY(export_write_folder(arguments->exporter, &job, arguments->path, error));
 	say("wrote %s (%s event%s)", arguments->path, COUNT_TEXT(job.event_count),
 	    plural(job.event_count));
-	event_input_warn(input);
+	event_input_warn(input, false);
 	return 0;
 }
 

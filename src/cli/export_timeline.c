@@ -61,7 +61,7 @@ int export_timeline(const struct exporter *exporter, struct event_input *input,
 		TRY(output_check_untraced(path, &study->trace->modules, error));
 	TRY(draft_publish(&draft, error));
 	if (job.events)
-		event_input_warn(input);
+		event_input_warn(input, job.has_flow);
 	say("wrote %s (%s slice%s, %s event%s); open it at ui.perfetto.dev", path,
 	    COUNT_TEXT(job.slice_count), plural(job.slice_count), COUNT_TEXT(job.event_count),
 	    plural(job.event_count));

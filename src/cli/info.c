@@ -1,5 +1,6 @@
 // ptsight info: what a trace holds, and which of the files that it names are at hand.
 #include "base/text.h"
+#include "cli/completeness_json.h"
 #include "cli/survey.h"
 #include "event/catalogue.h"
 
@@ -29,7 +30,8 @@ struct info {
 	struct map threads, processes;
 	struct map files; // from a module's id to whether the trace itself holds it
 	struct catalogue tracepoints;
-	uint64_t samples, branch_stacks, truncations, lost_records;
+	struct completeness completeness;
+	uint64_t samples, branch_stacks, truncations, lost_records, other_losses;
 	bool holds_next_file, has_end, failed;
 	bool json, has_printed;
 };
@@ -77,6 +79,9 @@ static void note_record(struct file_survey *survey, const struct raw_record *raw
 		info->failed |= !catalogue_take(&info->tracepoints, raw, record) ||
 				!note_threads(info, record);
 	info->holds_next_file |= record->kind == RECORD_IMAGE;
+	if (record->kind != RECORD_HEADER)
+		completeness_take(&info->completeness, record);
+	info->other_losses += record->kind == RECORD_LOST && record->loss.kind != LOSS_TRUNCATED;
 	info->has_end |= record->kind == RECORD_END;
 	info->samples += record->kind == RECORD_SAMPLE;
 	info->branch_stacks += record->kind == RECORD_SAMPLE && record->sample.branch_count;
@@ -165,10 +170,15 @@ static void print_origin(const struct file_survey *survey, struct info *info)
 	put_text(info, "events", *events ? events : NULL);
 }
 
+static uint64_t count_damage(const struct file_survey *survey, const struct info *info)
+{
+	return survey->records[0] + survey->packets[PACKET_INVALID] +
+	       info->tracepoints.damaged_places;
+}
+
 static void print_content(const struct file_survey *survey, struct info *info)
 {
 	const struct setup *setup = &survey->source.setup;
-	const struct perf_file *file = &survey->source.reader.file;
 	uint64_t bytes = 0;
 	map_each(entry, &survey->streams)
 		bytes += ((const struct packet_stream *)entry->pointer)->bytes;
@@ -196,11 +206,46 @@ static void print_content(const struct file_survey *survey, struct info *info)
 	put_number(info, "overflows", survey->packets[PACKET_OVF]);
 	put_number(info, "truncations", info->truncations);
 	put_number(info, "lost_records", info->lost_records);
-	put_number(info, "damaged_places",
-		   survey->records[0] + survey->packets[PACKET_INVALID] +
-			   info->tracepoints.damaged_places);
-	if (survey->source.kind == FROM_PERF)
-		put_flag(info, "whole", file->is_own ? info->has_end : !file->is_cut);
+	put_number(info, "damaged_places", count_damage(survey, info));
+}
+
+static void put_partial(void *info, const char *line)
+{
+	put_text(info, "partial", line + strlen("partial "));
+}
+
+static void put_ending(void *info, const char *line)
+{
+	put_text(info, "ending", line);
+}
+
+/** Gaps that only the decoder can find, such as missing code, are not among these. */
+static void print_completeness(const struct file_survey *survey, struct info *info)
+{
+	const struct source *source = &survey->source;
+	const struct perf_file *file = &source->reader.file;
+	struct completeness *completeness = &info->completeness;
+	completeness_take(completeness, &(struct record){ RECORD_HEADER, .setup = &source->setup });
+	completeness_add(completeness, OMISSION_ENDED_EARLY,
+			 file->is_own ? !info->has_end : file->is_cut, CUT_SHORT_TEXT);
+	completeness_add(completeness, OMISSION_LOST_EVENTS, info->tracepoints.lost, NULL);
+	completeness_add(completeness, OMISSION_GAPS,
+			 survey->packets[PACKET_OVF] + info->truncations + info->other_losses +
+				 count_damage(survey, info),
+			 NULL);
+	// Bare packets do not say whether they are all that there were.
+	if (source->kind != FROM_PERF && !completeness_set(completeness))
+		return;
+	if (info->json) {
+		completeness_print_json(stdout, completeness);
+		return;
+	}
+	put_flag(info, "whole", !completeness_set(completeness));
+	completeness_tell_omissions(completeness, ALL_OMISSIONS,
+				    &(struct teller){ put_partial, info });
+	if (completeness->ending.is_known && !ending_is_failure(&completeness->ending))
+		put_ending(info, "the program exited with status 0");
+	completeness_tell_ending(completeness, true, &(struct teller){ put_ending, info });
 }
 
 static void print_files(const struct file_survey *survey, struct info *info)
@@ -259,6 +304,7 @@ int command_info(int argc, char **argv)
 		return say_failure(&error);
 	print_origin(&survey, &info);
 	print_content(&survey, &info);
+	print_completeness(&survey, &info);
 	print_files(&survey, &info);
 	return finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
 }

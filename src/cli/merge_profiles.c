@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text_file.h"
+#include "cli/completeness_json.h"
 #include "cli/merged_functions.h"
 #include "cli/print.h"
 
@@ -220,14 +221,13 @@ static bool add_totals(struct sum *sum, const json_t *profile, const json_t *tot
 	summary->has_waits &= has(totals, "wait_ns");
 	struct time_totals time = time_totals_of(sum, totals);
 	time_totals_add_scaled(&summary->time, &time, 1);
-	trace->children_left |= json_is_true(json_object_get(profile, "children_left"));
-	trace->setup.is_snapshot |= json_is_true(json_object_get(profile, "snapshot"));
+	struct completeness completeness;
+	completeness_read_json(&completeness, profile);
+	completeness_join(&summary->completeness, &completeness, sum->count == 1);
 	summary->instructions += count_of(sum, totals, "instructions", false);
 	summary->calls += count_of(sum, totals, "calls", false);
 	summary->spent += spent_of(sum, totals, "cycles", "time_ns");
 	trace->trace_bytes = summary->trace_bytes += count_of(sum, totals, "trace_bytes", false);
-	summary->spins += !count_of(sum, totals, "gaps", false) &&
-			  json_is_true(json_object_get(totals, "lower_bounds"));
 	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
 		uint64_t gaps =
 			count_of(sum, json_object_get(profile, "gaps"), gap_key(kind), false);

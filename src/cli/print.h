@@ -49,6 +49,11 @@ void print_watches(FILE *out, const struct study *study, const struct summary *s
 
 // print_heading.c
 
+#define TOTALS_BYTES 512
+
+/** The function of a teller whose context is a FILE: prints the line as a sentence. */
+void print_sentence(void *out, const char *line);
+
 /** Writes the totals in one line, without its end, to @buffer. */
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size);
 

@@ -1,15 +1,29 @@
 // The lines above a table: the totals, and what the shares are shares of.
 #include "cli/print.h"
 
+#include <ctype.h>
+
 #include "base/saturate.h"
+
+static const char *describe_omissions(const struct summary *summary, char text[TOTALS_BYTES])
+{
+	// Samples are named among the totals, and a live view says that it is running.
+	const unsigned named =
+		LOSSY_OMISSIONS & ~OMISSION_SET(OMISSION_GAPS) & ~OMISSION_SET(OMISSION_SAMPLED);
+	char list[OMISSION_LIST_BYTES], gaps[64] = "";
+	completeness_list(&summary->completeness, named, list);
+	if (summary->gap_count)
+		snprintf(gaps, sizeof(gaps), "%s gap%s (lower bounds)%s",
+			 COUNT_TEXT(summary->gap_count), plural(summary->gap_count),
+			 *list ? ", " : "");
+	snprintf(text, TOTALS_BYTES, *list ? "%spartial (%s)" : "%s", gaps, list);
+	return *text ? text : "no gaps";
+}
 
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
 {
 	const struct trace *trace = summary->trace;
-	char gaps[64] = "no gaps", cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
-	if (summary->gap_count)
-		snprintf(gaps, sizeof(gaps), "%s gap%s (lower bounds)",
-			 COUNT_TEXT(summary->gap_count), plural(summary->gap_count));
+	char cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
 	if (trace->has_cycles)
 		snprintf(cycles, sizeof(cycles), " %s cycles,",
 			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
@@ -27,7 +41,8 @@ const char *describe_totals(const struct summary *summary, char *buffer, size_t 
 		snprintf(amount, sizeof(amount), "%s instructions",
 			 COUNT_TEXT(summary->instructions));
 	snprintf(buffer, size, "%s%s,%s%s %s thread%s, %s", share, amount, cycles, calls,
-		 COUNT_TEXT(summary->threads.count), plural(summary->threads.count), gaps);
+		 COUNT_TEXT(summary->threads.count), plural(summary->threads.count),
+		 describe_omissions(summary, (char[TOTALS_BYTES]){ 0 }));
 	return buffer;
 }
 
@@ -79,9 +94,27 @@ const char *describe_time(const struct summary *summary, char *buffer, size_t si
 	return summary->has_waits ? buffer : "";
 }
 
+void print_sentence(void *out, const char *line)
+{
+	putc(toupper((unsigned char)*line), out);
+	text_print(out, line + 1);
+	fputs(".\n", out);
+}
+
+static void print_crash_stack(FILE *out, const struct summary *summary)
+{
+	const struct crash_stack *stack = &summary->crash_stack;
+	for (size_t i = 0; i < MIN(stack->depth, CRASH_STACK_FRAMES); i++) {
+		fputs(i ? " <- " : "It crashed in ", out);
+		text_print(out, function_name(summary->modules, stack->functions[i]));
+	}
+	if (stack->depth)
+		fputs(stack->depth > CRASH_STACK_FRAMES ? " <- ...\n" : "\n", out);
+}
+
 void print_heading(FILE *out, const struct study *study, const struct summary *summary)
 {
-	char text[256];
+	char text[TOTALS_BYTES];
 	text_print(out, study->trace->command ? study->trace->command : study->source.name);
 	fprintf(out, "\n%s\n", describe_totals(summary, text, sizeof(text)));
 	fprintf(out, "Overhead is the share of %s.", describe_weight(summary, text, sizeof(text)));
@@ -94,7 +127,12 @@ void print_heading(FILE *out, const struct study *study, const struct summary *s
 			describe_time(summary, text, sizeof(text)));
 	if (summary_is_sampled(summary))
 		fputs("\nSampled: every figure counts only what lies within the samples.", out);
-	if (study->trace->setup.is_snapshot)
+	const struct completeness *completeness = &summary->completeness;
+	if (completeness->omissions[OMISSION_SNAPSHOT].count)
 		fputs("\nSnapshots: every figure counts only the latest trace before each.", out);
 	fputs("\n", out);
+	const struct teller teller = { print_sentence, out };
+	completeness_tell_omissions(completeness, CHOSEN_OMISSIONS, &teller);
+	completeness_tell_ending(completeness, true, &teller);
+	print_crash_stack(out, summary);
 }

@@ -1,6 +1,8 @@
 // The report as JSON, on one line. Scripts depend on these keys: add, and never change or remove.
 #include "cli/print.h"
 
+#include "cli/completeness_json.h"
+
 #define MAX_KEY_BYTES 64
 
 /** Prints the comma before any item but the first, and `{"KEY": "TEXT"`. */
@@ -302,8 +304,11 @@ void print_json_report(FILE *out, const struct study *study, const struct summar
 	fprintf(out, "{\"format\": %d", JSON_FORMAT);
 	put_text(out, "backend", study->trace->backend);
 	put_text(out, "command", study->trace->command);
-	fprintf(out, ", \"children_left\": %s", study->trace->children_left ? "true" : "false");
-	fprintf(out, ", \"snapshot\": %s", study->trace->setup.is_snapshot ? "true" : "false");
+	const struct completeness *completeness = &summary->completeness;
+	fprintf(out, ", \"children_left\": %s, \"snapshot\": %s",
+		completeness->omissions[OMISSION_CHILDREN_LEFT].count ? "true" : "false",
+		completeness->omissions[OMISSION_SNAPSHOT].count ? "true" : "false");
+	completeness_print_json(out, completeness);
 	put_totals(out, summary);
 	put_symbols(out, study, summary);
 	AUTO(map) struct map ids = { 0 };

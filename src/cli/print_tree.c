@@ -307,5 +307,11 @@ int print_folded(FILE *out, const struct study *study, const struct summary *sum
 		}
 		fprintf(out, "%lu\n", outline.twigs[i].self);
 	}
+	// The format has no comments, and every reader of it takes a stack without weight.
+	char list[OMISSION_LIST_BYTES];
+	if (*completeness_list(&summary->completeness, LOSSY_OMISSIONS, list))
+		fprintf(out, "[partial: %s] 0\n", list);
+	if (summary->completeness.ending.signal)
+		fprintf(out, "[the program %s] 0\n", ENDING_TEXT(&summary->completeness.ending));
 	return 0;
 }

@@ -1,8 +1,6 @@
 // ptsight record: runs a program and writes its trace.
-#include <sys/wait.h>
-
+#include "cli/input_options.h"
 #include "cli/run_options.h"
-#include "cli/script/script.h"
 
 #define IDLE_MS 50
 #define MIN_SNAPSHOT_BYTES (4ul << 10)
@@ -68,26 +66,6 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	}
 }
 
-static bool is_crash(int wait_status)
-{
-	const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS };
-	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
-		if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == faults[i])
-			return true;
-	return false;
-}
-
-static int finish(struct run *run)
-{
-	bool shows_calls = run->options.snapshot_bytes && !run->failure.code &&
-			   is_crash(recorder_wait_status(run->recorder));
-	uint32_t tid = recorder_crashed_thread(run->recorder);
-	int status = run_finish(run);
-	if (shows_calls)
-		script_show_last_calls(run->path, tid);
-	return status;
-}
-
 int command_record(int argc, char **argv)
 {
 	struct run run = RUN_DEFAULTS;
@@ -115,5 +93,5 @@ int command_record(int argc, char **argv)
 	say("%s", recorder_choice(run.recorder));
 	while (run_step(&run, IDLE_MS))
 		;
-	return finish(&run);
+	return run_finish(&run);
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "cli/job.h"
+#include "cli/script/script.h"
 
 // A signal to the whole process group reaches the program by itself, within this time.
 #define SIGNAL_GRACE_NS (50 * NS_PER_MS)
@@ -161,11 +162,17 @@ int run_finish(struct run *run)
 	else if (run->options.argv && (WIFSIGNALED(status) || interruption))
 		say("%s%s %s", interruption && !WIFSIGNALED(status) ? "interrupted; " : "",
 		    run->options.argv[0], run_outcome(run, outcome, sizeof(outcome)));
+	uint32_t crashed_tid;
+	enum backend backend = run->options.backend;
+	bool shows_calls = recorder_has_crash(run->recorder, &crashed_tid) && run->path &&
+			   !run->failure.code && !run->writing_stopped && backend < BACKEND_LBR;
 	struct ptsight_error error;
 	if (run_complete(run, &error) < 0)
 		return say_failure(&error);
 	if (run->path)
 		say("wrote %s (%s)", run->path, SIZE_TEXT(run->written_bytes));
+	if (shows_calls)
+		script_show_last_calls(run->path, crashed_tid);
 	if (run->failure.code)
 		return EXIT_FAILED;
 	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);

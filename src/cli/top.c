@@ -76,6 +76,7 @@ int top_start(struct top *top)
 {
 	if (!top->is_live)
 		return 0;
+	top->study.is_live = true;
 	top->run.live = (struct sink){ trace_take, top->study.trace };
 	top->study.trace->max_queued_bytes = MAX_QUEUED_BYTES;
 	top->study.trace->kernel_files = top->study.input.source.kernel;
@@ -118,6 +119,7 @@ bool top_summarise(struct top *top, const struct selection *selection, struct su
 {
 	summary_fini(summary);
 	int status = summary_make(summary, top->study.profile, selection, &top->error);
+	completeness_add(&summary->completeness, OMISSION_RUNNING, !top->finished, NULL);
 	top->failed |= status < 0;
 	return status == 0;
 }

@@ -121,6 +121,7 @@ bool catalogue_take(struct catalogue *catalogue, const struct raw_record *raw,
 		    const struct record *record)
 {
 	struct naming naming = { record->time_ns, raw->offset, record->tid, NO_THREAD };
+	completeness_take(&catalogue->completeness, record);
 	switch (record->kind) {
 	case RECORD_EVENTS:
 		return take_events(catalogue, raw, record);
@@ -137,7 +138,10 @@ bool catalogue_take(struct catalogue *catalogue, const struct raw_record *raw,
 				arena_copy(&catalogue->memory, record->text, record->size));
 	case RECORD_END:
 		catalogue->has_end = true;
-		catalogue->end = record->end.reason;
+		return true;
+	case RECORD_LOST:
+		completeness_add(&catalogue->completeness, OMISSION_LOST_EVENTS,
+				 record->loss.kind == LOSS_OTHER, record->text);
 		return true;
 	default:
 		return true;
@@ -170,6 +174,11 @@ int catalogue_read(struct catalogue *catalogue, struct reader *reader, struct pt
 		if (parsed == PARSED && !catalogue_take(catalogue, &raw, &record))
 			return fail_no_memory(error);
 	}
+	struct completeness *completeness = &catalogue->completeness;
+	completeness_add(completeness, OMISSION_ENDED_EARLY, !catalogue->has_end, CUT_SHORT_TEXT);
+	completeness_add(completeness, OMISSION_LOST_EVENTS, catalogue->lost, NULL);
+	completeness_add(completeness, OMISSION_GAPS, catalogue->damaged_places,
+			 "the file is damaged");
 	vector_sort(&catalogue->stretches, compare_stretches);
 	vector_sort(&catalogue->namings, compare_namings);
 	return 0;

@@ -4,6 +4,7 @@
 
 #include "event/definition.h"
 #include "event/event.h"
+#include "perfdata/completeness.h"
 #include "perfdata/reader.h"
 
 #define KEPT_NAME_BYTES 32 // of a thread's name
@@ -45,7 +46,7 @@ struct catalogue {
 
 	uint64_t damaged_places, first_damage; // that has its offset in the file
 	bool has_end;
-	enum end_reason end;
+	struct completeness completeness; // of the events, once catalogue_read() has returned
 };
 
 /** Takes the next record of a file, which must have been parsed. False without memory. */

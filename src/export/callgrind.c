@@ -282,19 +282,24 @@ static void put_totals(FILE *out, const char *key, const struct summary *summary
 	put_metrics(out, summary, &cost, true);
 }
 
+static void put_caveat(void *out, const char *line)
+{
+	fputs("desc: Incomplete: ", out);
+	text_print(out, line);
+	putc('\n', out);
+}
+
 static void put_header(FILE *out, const struct export_job *job)
 {
 	static const char *const events[METRICS] = { "Ir", "Cycles", "CpuNs", "WaitNs" };
 	const struct trace *trace = job->summary->trace;
-	char caveat[CAVEAT_BYTES];
 	fprintf(out, "# callgrind format\nversion: 1\ncreator: ptsight %s\n", ptsight_version());
 	if (trace->command && *trace->command) {
 		fputs("cmd: ", out);
 		text_print(out, trace->command);
 		putc('\n', out);
 	}
-	if (export_caveat(job->summary, caveat))
-		fprintf(out, "desc: Incomplete: %s\n", caveat);
+	export_tell_caveats(job, &(struct teller){ put_caveat, out });
 	if (tree_has_overflowed(&job->profile->tree))
 		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);
 	if (trace->has_cycles && job->time_source)

@@ -66,6 +66,19 @@ static void print_setting(FILE *out, const char *key, const char *text, const ch
 	fprintf(out, "%s\";\n", suffix);
 }
 
+struct caveats {
+	FILE *out;
+	unsigned count;
+};
+
+static void print_caveat(void *context, const char *line)
+{
+	struct caveats *caveats = context;
+	char key[32];
+	snprintf(key, sizeof(key), "caveat_%u", ++caveats->count);
+	print_setting(caveats->out, key, line, "");
+}
+
 static void print_prologue(const struct ctf *ctf, const struct export_job *job)
 {
 	FILE *out = ctf->metadata;
@@ -75,6 +88,9 @@ static void print_prologue(const struct ctf *ctf, const struct export_job *job)
 	print_setting(out, "time_source", job->time_source, "");
 	if (ctf->catalogue->command)
 		print_setting(out, "command", ctf->catalogue->command, "");
+	struct completeness completeness = event_filter_completeness(job->filter, ctf->catalogue);
+	completeness_tell(&completeness,
+			  &(struct teller){ print_caveat, &(struct caveats){ out } });
 	fprintf(out, "};\n\nclock {\n\tname = trace_clock;\n\tfreq = %lu;\n};\n\n",
 		NS_PER_SECOND * (ctf->is_in_ps ? PS_PER_NS : 1));
 	for (const char *letter = "iux"; *letter; letter++)

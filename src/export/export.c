@@ -18,21 +18,3 @@ int exporter_find(const char *name, const struct exporter **exporter, struct pts
 	}
 	return fail(error, EINVAL, "there is no format '%s'; use %s", name, names);
 }
-
-const char *export_caveat(const struct summary *summary, char text[CAVEAT_BYTES])
-{
-	if (!summary->gap_count && !summary->spins)
-		return NULL;
-	int length = sprintf(text, "counts are lower bounds");
-	const char *lead = "; gaps:";
-	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
-		if (!summary->gaps[kind])
-			continue;
-		length += sprintf(text + length, "%s %lu %s", lead, summary->gaps[kind],
-				  gap_key(kind));
-		lead = ",";
-	}
-	if (summary->spins)
-		sprintf(text + length, "; a loop of direct jumps alone cannot be counted");
-	return text;
-}

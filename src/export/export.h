@@ -67,10 +67,15 @@ extern const struct exporter ctf_exporter;
 extern const struct exporter callgrind_exporter, pprof_exporter, lcov_exporter, sqlite_exporter;
 extern const struct exporter llvm_profile_exporter, html_exporter, perfetto_exporter;
 
-#define CAVEAT_BYTES 512
-
-/** Says in one line why the counts are lower bounds, or returns NULL if they are exact. */
-const char *export_caveat(const struct summary *summary, char text[CAVEAT_BYTES]);
+/** Tells, for the file itself, all that its figures lack. A whole run that exits with 0 has none.
+ */
+static inline void export_tell_caveats(const struct export_job *job, const struct teller *teller)
+{
+	char list[OMISSION_LIST_BYTES];
+	if (*completeness_list(&job->summary->completeness, LOSSY_OMISSIONS, list))
+		tell(teller, "partial run, so counts are lower bounds: %s", list);
+	study_explain_fully(job->study, job->summary, teller);
+}
 
 /** Finds the format called @name. */
 int exporter_find(const char *name, const struct exporter **exporter, struct ptsight_error *error);

@@ -26,6 +26,7 @@ struct fact {
 
 struct lcov {
 	const struct summary *summary;
+	bool is_partial; // so code without a count may have run, and is left out
 	struct sources sources;
 	VECTOR(struct fact) facts;
 	struct coverage {
@@ -143,7 +144,8 @@ static void put_symbol(FILE *out, const char *key, uint64_t number, const char *
 }
 
 /** The copies of a static function of a header have one name, and are one function. */
-static struct coverage put_functions(FILE *out, const struct fact *at, const struct fact *end)
+static struct coverage put_functions(const struct lcov *lcov, FILE *out, const struct fact *at,
+				     const struct fact *end)
 {
 	struct coverage coverage = { 0 };
 	while (at < end) {
@@ -151,6 +153,8 @@ static struct coverage put_functions(FILE *out, const struct fact *at, const str
 		uint64_t calls = 0;
 		for (; at < end && strcmp(at->symbol, first->symbol) == 0; at++)
 			calls += at->count;
+		if (!calls && lcov->is_partial)
+			continue;
 		put_symbol(out, "FN", first->position.line, first->symbol);
 		put_symbol(out, "FNDA", calls, first->symbol);
 		tally(&coverage, calls);
@@ -158,7 +162,8 @@ static struct coverage put_functions(FILE *out, const struct fact *at, const str
 	return coverage;
 }
 
-static struct coverage put_branches(FILE *out, const struct fact *first, const struct fact *end)
+static struct coverage put_branches(const struct lcov *lcov, FILE *out, const struct fact *first,
+				    const struct fact *end)
 {
 	struct coverage coverage = { 0 };
 	unsigned block = 0;
@@ -166,6 +171,8 @@ static struct coverage put_branches(FILE *out, const struct fact *first, const s
 		block = at > first && at[-1].position.line == at->position.line ? block + 1 : 0;
 		for (unsigned way = 0; way < 2; way++) {
 			uint64_t count = way ? at->taken : at->count;
+			if (!count && lcov->is_partial)
+				continue;
 			fprintf(out, "BRDA:%u,%u,%u,", at->position.line, block, way);
 			fprintf(out, at->count || at->taken ? "%lu\n" : "-\n", count);
 			tally(&coverage, count);
@@ -175,7 +182,8 @@ static struct coverage put_branches(FILE *out, const struct fact *first, const s
 }
 
 /** A line counts as its busiest instruction does, in each function that has a copy of it. */
-static struct coverage put_lines(FILE *out, const struct fact *at, const struct fact *end)
+static struct coverage put_lines(const struct lcov *lcov, FILE *out, const struct fact *at,
+				 const struct fact *end)
 {
 	struct coverage coverage = { 0 };
 	while (at < end) {
@@ -190,10 +198,22 @@ static struct coverage put_lines(FILE *out, const struct fact *at, const struct 
 				most = MAX(most, at->count);
 			sum += most;
 		}
+		if (!sum && lcov->is_partial)
+			continue;
 		fprintf(out, "DA:%u,%lu\n", line, sum);
 		tally(&coverage, sum);
 	}
 	return coverage;
+}
+
+/** Returns the end of the facts of the file of @at, or @at itself if any has a count. */
+static const struct fact *skip_unseen_file(const struct lcov *lcov, const struct fact *at)
+{
+	const struct fact *end = at;
+	for (; end <= vector_last(&lcov->facts) && end->position.file == at->position.file; end++)
+		if (end->kind == FACT_LINE && end->count)
+			return at;
+	return end;
 }
 
 /** Writes the record of the file of the fact @at, and returns the first fact of the next. */
@@ -201,10 +221,14 @@ static const struct fact *put_record(struct lcov *lcov, FILE *out, const struct 
 {
 	static const struct {
 		const char *key;
-		struct coverage (*put)(FILE *out, const struct fact *first, const struct fact *end);
+		struct coverage (*put)(const struct lcov *lcov, FILE *out, const struct fact *first,
+				       const struct fact *end);
 	} sections[FACT_KINDS] = { { "FN", put_functions },
 				   { "BR", put_branches },
 				   { "L", put_lines } };
+	const struct fact *next = lcov->is_partial ? skip_unseen_file(lcov, at) : at;
+	if (next != at)
+		return next;
 	uint32_t file = at->position.file;
 	fputs("SF:", out);
 	text_print(out, sources_path(&lcov->sources, file));
@@ -215,7 +239,7 @@ static const struct fact *put_record(struct lcov *lcov, FILE *out, const struct 
 		while (at <= vector_last(&lcov->facts) && at->position.file == file &&
 		       at->kind == kind)
 			at++;
-		coverage = sections[kind].put(out, first, at);
+		coverage = sections[kind].put(lcov, out, first, at);
 		fprintf(out, "%sF:%lu\n%sH:%lu\n", sections[kind].key, coverage.found,
 			sections[kind].key, coverage.hit);
 	}
@@ -225,10 +249,19 @@ static const struct fact *put_record(struct lcov *lcov, FILE *out, const struct 
 	return at;
 }
 
+static void put_comment(void *out, const char *line)
+{
+	fputs("# ", out);
+	text_print(out, line);
+	putc('\n', out);
+}
+
 static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight_error *error)
 {
 	AUTO(vector) struct choice choice = { 0 };
-	AUTO(lcov) struct lcov lcov = { job->summary, { job->summary->modules } };
+	AUTO(lcov) struct lcov lcov = { job->summary, .sources = { job->summary->modules } };
+	lcov.is_partial = completeness_set(&job->summary->completeness) & LOSSY_OMISSIONS &
+			  ~OMISSION_SET(OMISSION_SPINS);
 	TRY(choice_make(&choice, job, true, error));
 	vector_each(module, &choice.modules) {
 		lcov.module = *module;
@@ -238,7 +271,7 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 		    lcov.sources.failed)
 			return fail_no_memory(error);
 	}
-	char names[128], caveat[CAVEAT_BYTES];
+	char names[128];
 	choice_names(&choice, names, sizeof(names));
 	if (!lcov.facts.count)
 		return fail(error, ENODATA, "the line tables of %s are empty; rebuild with -g",
@@ -246,13 +279,21 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	qsort_r(lcov.facts.items, lcov.facts.count, sizeof(struct fact), compare_facts,
 		&lcov.sources);
 
-	if (export_caveat(job->summary, caveat))
-		fprintf(files[0], "# %s\n", caveat);
-	fputs("TN:\n", files[0]);
+	const struct teller comments = { put_comment, files[0] };
+	export_tell_caveats(job, &comments);
+	if (lcov.is_partial)
+		tell(&comments,
+		     "only what is known to have run is listed, as the rest may have too");
+	fprintf(files[0], "TN:%s\n", lcov.is_partial ? "partial" : "");
 	for (const struct fact *at = lcov.facts.items; at <= vector_last(&lcov.facts);)
 		at = put_record(&lcov, files[0], at);
-	snprintf(job->remark, sizeof(job->remark), "%s of %s lines ran in %s",
-		 COUNT_TEXT(lcov.lines.hit), COUNT_TEXT(lcov.lines.found), names);
+	if (lcov.is_partial)
+		snprintf(job->remark, sizeof(job->remark),
+			 "%s lines are known to have run in %s, and the others are left out",
+			 COUNT_TEXT(lcov.lines.hit), names);
+	else
+		snprintf(job->remark, sizeof(job->remark), "%s of %s lines ran in %s",
+			 COUNT_TEXT(lcov.lines.hit), COUNT_TEXT(lcov.lines.found), names);
 	return 0;
 }
 

@@ -89,8 +89,9 @@ static uint64_t put_type(struct pprof *pprof, const char *name, const char *unit
 	return type;
 }
 
-static void put_comment(struct pprof *pprof, const char *text)
+static void put_comment(void *context, const char *text)
 {
+	struct pprof *pprof = context;
 	if (text)
 		protobuf_varint(&pprof->out, PROFILE_COMMENT, put_string(pprof, text));
 }
@@ -102,7 +103,7 @@ static void put_header(struct pprof *pprof, const struct export_job *job)
 	enum metric leading = summary->weight == WEIGHT_CYCLES	   ? METRIC_CYCLES
 			      : summary->weight == WEIGHT_CPU_TIME ? METRIC_CPU_NS
 								   : METRIC_INSTRUCTIONS;
-	char text[CAVEAT_BYTES];
+	char text[64];
 	put_string(pprof, "");
 	put_type(pprof, "calls", "count");
 	for (enum metric metric = 0; metric < METRICS; metric++) {
@@ -114,7 +115,7 @@ static void put_header(struct pprof *pprof, const struct export_job *job)
 			protobuf_varint(&pprof->out, PROFILE_DEFAULT_TYPE, name);
 	}
 	put_comment(pprof, summary_has_metric(summary, METRIC_CPU_NS) ? CPU_TIME_CAVEAT : NULL);
-	put_comment(pprof, export_caveat(job->summary, text));
+	export_tell_caveats(job, &(struct teller){ put_comment, pprof });
 	put_comment(pprof, tree_has_overflowed(&job->profile->tree) ? OVERFLOW_CAVEAT : NULL);
 	if (summary->trace->has_cycles && job->time_source) {
 		snprintf(text, sizeof(text), "source of cycles: %s", job->time_source);

@@ -18,7 +18,10 @@ static const char schema[] =
 	"CREATE TABLE trace (command TEXT, backend TEXT, time_source TEXT, instructions INTEGER,\n"
 	"  calls INTEGER, cycles INTEGER, time_ns INTEGER, samples INTEGER, gaps INTEGER,\n"
 	"  lower_bounds INTEGER, contexts_joined INTEGER, cpu_ns INTEGER, kernel_ns INTEGER,\n"
-	"  wait_ns INTEGER, recorder_ns INTEGER, time_samples INTEGER);\n"
+	"  wait_ns INTEGER, recorder_ns INTEGER, time_samples INTEGER, whole INTEGER,\n"
+	"  exit_status INTEGER, signal INTEGER, fault_address INTEGER, child_crashes INTEGER);\n"
+	"CREATE TABLE omissions (kind TEXT PRIMARY KEY, count INTEGER, reason TEXT);\n"
+	"CREATE TABLE caveats (text TEXT);\n"
 	"CREATE TABLE gaps (kind TEXT PRIMARY KEY, count INTEGER);\n"
 	"CREATE TABLE threads (id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT,\n"
 	"  instructions INTEGER, calls INTEGER, cycles INTEGER, time_ns INTEGER,\n"
@@ -171,10 +174,32 @@ static void put_position(struct database *database, struct position position)
 	put_id(database, position.line);
 }
 
+static void put_caveat(void *database, const char *line)
+{
+	put_text(database, line);
+	end_row(database);
+}
+
+static void put_omissions(struct database *database)
+{
+	const struct completeness *completeness = &database->summary->completeness;
+	begin_table(database, "omissions", 3);
+	for (enum omission kind = 0; kind < OMISSIONS; kind++) {
+		if (!completeness->omissions[kind].count)
+			continue;
+		put_text(database, omission_key(kind));
+		put_count(database, true, completeness->omissions[kind].count);
+		put_text(database, completeness_reason(completeness, kind));
+		end_row(database);
+	}
+	begin_table(database, "caveats", 1);
+	export_tell_caveats(database->job, &(struct teller){ put_caveat, database });
+}
+
 static void put_totals(struct database *database)
 {
 	const struct summary *summary = database->summary;
-	begin_table(database, "trace", 16);
+	begin_table(database, "trace", 21);
 	put_text(database, summary->trace->command);
 	put_text(database, database->job->backend);
 	put_text(database, database->job->time_source);
@@ -188,7 +213,14 @@ static void put_totals(struct database *database)
 	put_times(database, summary->time.own, true);
 	put_count(database, summary->has_cpu_time, summary->time.recorder_ns);
 	put_count(database, summary->has_cpu_time, summary_time_samples(summary));
+	const struct ending *ending = &summary->completeness.ending;
+	put_count(database, true, !completeness_set(&summary->completeness));
+	put_count(database, ending->is_known && !ending->signal, (uint64_t)ending->status);
+	put_count(database, ending->signal, (uint64_t)ending->signal);
+	put_count(database, ending->has_address, ending->address);
+	put_count(database, true, summary->completeness.child_crashes);
 	end_row(database);
+	put_omissions(database);
 
 	begin_table(database, "gaps", 2);
 	for (size_t kind = 0; kind < GAP_KINDS; kind++) {

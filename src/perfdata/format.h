@@ -102,9 +102,15 @@ enum own_subtype {
 	OWN_CHANGING = 4, // values: start and size
 	OWN_CODE = 5,	  // values: start; bytes
 	OWN_IMAGE = 6,	  // values: the offset of the bytes, and the size of the whole; bytes
-	OWN_END = 7,	  // values: an enum end_reason
+	OWN_END = 7,	  // values: an enum end_reason; END_HAS_STATUS | the wait status, or 0
 	OWN_EVENTS = 8,	  // values: the stream, and its ticks to a nanosecond; bytes
+	OWN_OMISSION = 9, // values: an enum omission; bytes: text
+	OWN_CRASH = 10,	  // values: the signal, with the CRASH_ flags; the fault's address
 };
+
+#define END_HAS_STATUS (UINT64_C(1) << 32)
+#define CRASH_OF_PROGRAM (UINT64_C(1) << 32)
+#define CRASH_HAS_ADDRESS (UINT64_C(1) << 33)
 
 /** `size` bytes follow, then at least one NUL. */
 struct own_body {

@@ -64,10 +64,25 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 		record->events.stream = (uint32_t)own.values[0];
 		record->events.ticks_per_ns = (uint32_t)own.values[1];
 		break;
+	case OWN_OMISSION:
+		record->kind = RECORD_OMISSION;
+		record->omission = own.values[0] <= LAST_STORED_OMISSION
+					   ? (enum omission)own.values[0]
+					   : OMISSION_OTHER;
+		break;
+	case OWN_CRASH:
+		record->kind = RECORD_CRASH;
+		record->crash.signal = (uint8_t)own.values[0];
+		record->crash.is_of_program = own.values[0] & CRASH_OF_PROGRAM;
+		record->crash.has_address = own.values[0] & CRASH_HAS_ADDRESS;
+		record->crash.address = own.values[1];
+		break;
 	case OWN_END:
 		record->kind = RECORD_END;
 		record->end.reason = own.values[0] <= END_AS_ASKED ? (enum end_reason)own.values[0]
 								   : END_STOPPED;
+		record->end.has_status = own.values[1] & END_HAS_STATUS;
+		record->end.wait_status = (uint16_t)own.values[1];
 		break;
 	default:
 		// A later version may add kinds that can be done without; others raise the version.

@@ -38,6 +38,8 @@ enum record_kind {
 	RECORD_ROUND,	 // all sideband up to its time has come, and the packets of the turns till
 			 // then
 	RECORD_EVENTS,	 // bytes: see event/event.h; `events`
+	RECORD_OMISSION, // text: what of the run is not recorded, and why; `omission`
+	RECORD_CRASH,	 // a signal that struck the thread has killed its process; `crash`
 	RECORD_END,	 // `end`. A recording without one was cut short
 };
 
@@ -59,6 +61,7 @@ struct setup {
 	bool is_snapshot; // it holds only the latest trace before some moments
 	bool may_overlap; // and each RECORD_TRACE is one of those, which may repeat earlier packets
 	bool is_foreign;  // another tool made it
+	bool is_attached; // by that tool, to processes that were running
 
 	bool has_pt;
 	struct trace_config pt;
@@ -85,6 +88,32 @@ enum end_reason {
 	END_STOPPED,	   // while the program still ran
 	END_CHILDREN_LEFT, // the program is whole, but processes that it started run on
 	END_AS_ASKED,	   // the program runs on, and no more of it was wanted
+};
+
+/** A way in which a result is less than the whole run. */
+enum omission {
+	// RECORD_OMISSION stores these by number.
+	OMISSION_OTHER,
+	OMISSION_UNTRACED, // a process
+	OMISSION_ATTACHED,
+	OMISSION_PAUSED,
+	OMISSION_LOST_EVENTS,
+	LAST_STORED_OMISSION = OMISSION_LOST_EVENTS,
+
+	// Other records tell of these.
+	OMISSION_ENDED_EARLY,
+	OMISSION_CHILDREN_LEFT,
+	OMISSION_SNAPSHOT,
+	OMISSION_FILTER,
+	OMISSION_SAMPLED,
+
+	// These come of the reading.
+	OMISSION_GAPS,
+	OMISSION_SPINS,
+	OMISSION_RUNNING,
+	OMISSION_THREADS,
+	OMISSION_WINDOW,
+	OMISSIONS,
 };
 
 /** Where bytes lie in a file. */
@@ -148,8 +177,17 @@ struct record {
 		struct {
 			uint64_t offset, whole_size;
 		} piece;
+		enum omission omission;
+		struct {
+			int signal;
+			bool is_of_program; // rather than of one of its descendants
+			bool has_address;
+			uint64_t address; // of the fault
+		} crash;
 		struct {
 			enum end_reason reason;
+			bool has_status; // the program has ended, and is the recorder's child
+			int wait_status;
 		} end;
 	};
 };

@@ -259,8 +259,20 @@ static void put_ours(struct bytes *out, const struct record *record)
 		put_own(out, record, OWN_EVENTS, record->events.stream,
 			record->events.ticks_per_ns);
 		break;
+	case RECORD_OMISSION:
+		put_own(out, record, OWN_OMISSION, record->omission, 0);
+		break;
+	case RECORD_CRASH:
+		put_own(out, record, OWN_CRASH,
+			(uint32_t)record->crash.signal |
+				(record->crash.is_of_program ? CRASH_OF_PROGRAM : 0) |
+				(record->crash.has_address ? CRASH_HAS_ADDRESS : 0),
+			record->crash.address);
+		break;
 	case RECORD_END:
-		put_own(out, record, OWN_END, record->end.reason, 0);
+		put_own(out, record, OWN_END, record->end.reason,
+			record->end.has_status ? END_HAS_STATUS | (uint32_t)record->end.wait_status
+					       : 0);
 		break;
 	default:
 		break;

@@ -104,6 +104,10 @@ static void take_events(struct reader *reader, uint64_t pmu_type)
 				attr->branch_sample_type ? attr->branch_sample_type
 							 : PERF_SAMPLE_BRANCH_ANY
 			};
+		// perf record waits for the exec of a command that it starts, and only then.
+		setup->is_attached |= (is_pt || (has_stacks && !setup->has_pt)) &&
+				      !attr->enable_on_exec && reader->file.facts.command &&
+				      !reader->file.is_own;
 		setup->with_kernel |= (is_pt || has_stacks) && !attr->exclude_kernel;
 		setup->is_snapshot |= setup->has_pt && attr->sample_type & PERF_SAMPLE_AUX;
 	}

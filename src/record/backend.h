@@ -34,8 +34,10 @@ struct recorder {
 	pid_t pid; // of the program, or of the process that was joined; 0 if there is neither
 	bool ended, was_stopped;
 	int wait_status;
-	uint32_t crashed_tid;
-	uint64_t linger_end_ns; // 0 until the program has ended
+	bool has_crash, has_program_crash; // in the trace
+	uint32_t crashed_tid;		   // of the program, or else of the first child; or 0
+	uint32_t only_tid;		   // if the program is known to have had no other thread
+	uint64_t linger_end_ns;		   // 0 until the program has ended
 };
 
 /** Each back end's start. After a failure, recorder_close() still calls its `close` if it is set.
@@ -64,9 +66,17 @@ void recorder_check_program(struct recorder *recorder);
 /** Tells whether there is still time to wait for children. The first call starts that time. */
 bool recorder_may_linger(struct recorder *recorder);
 
-/** Sends RECORD_LOST, and gives the user the same @text. */
-int recorder_send_loss(struct recorder *recorder, const char *text, uint64_t time_ns,
-		       struct ptsight_error *error);
+/** Stores in the trace that the recording lacks something, and gives the user the same @text. */
+int recorder_omit(struct recorder *recorder, enum omission kind, const char *text,
+		  struct ptsight_error *error);
+
+/** Sends the header, the command, and what the options leave out from the start. */
+int recorder_send_begin(struct recorder *recorder, const char *backend, const struct setup *setup,
+			struct ptsight_error *error);
+
+/** Sends @crash, a RECORD_CRASH that lacks only `is_of_program`, and notes it. */
+int recorder_send_crash(struct recorder *recorder, struct record crash,
+			struct ptsight_error *error);
 
 /** Sends RECORD_END, and says what the user should know of how the recording ended. */
 int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_t time_ns,

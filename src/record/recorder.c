@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "perfdata/completeness.h"
 #include "record/backend.h"
 #include "record/hardware/hardware.h"
 
@@ -182,21 +183,55 @@ int recorder_drain_events(struct recorder *recorder, struct ptsight_error *error
 	return status;
 }
 
-int recorder_send_loss(struct recorder *recorder, const char *text, uint64_t time_ns,
-		       struct ptsight_error *error)
+static int send_omission(struct recorder *recorder, enum omission kind, const char *text,
+			 struct ptsight_error *error)
 {
-	recorder_warn(recorder, text);
 	return sink_take(&recorder->sideband.sink,
-			 &(struct record){ RECORD_LOST, .time_ns = time_ns, .text = text }, error);
+			 &(struct record){ RECORD_OMISSION, .text = text, .omission = kind },
+			 error);
 }
 
-static int end_events(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)
+int recorder_omit(struct recorder *recorder, enum omission kind, const char *text,
+		  struct ptsight_error *error)
+{
+	recorder_warn(recorder, text);
+	return send_omission(recorder, kind, text, error);
+}
+
+int recorder_send_begin(struct recorder *recorder, const char *backend, const struct setup *setup,
+			struct ptsight_error *error)
+{
+	const struct recorder_options *options = &recorder->options;
+	TRY(sideband_begin(&recorder->sideband, backend, setup,
+			   options->guest_argv ? options->guest_argv : options->argv, options->pid,
+			   error));
+	if (!options->argv || options->system_wide)
+		TRY(send_omission(recorder, OMISSION_ATTACHED, "", error));
+	if (options->marks[MARK_START] || options->marks[MARK_STOP])
+		TRY(send_omission(recorder, OMISSION_PAUSED, "", error));
+	return options->without_user
+		       ? send_omission(recorder, OMISSION_OTHER,
+				       "only the kernel was traced (--no-user)", error)
+		       : 0;
+}
+
+int recorder_send_crash(struct recorder *recorder, struct record crash, struct ptsight_error *error)
+{
+	crash.crash.is_of_program = crash.pid == (uint32_t)recorder->pid;
+	if (crash.crash.is_of_program || !recorder->has_crash)
+		recorder->crashed_tid = crash.tid;
+	recorder->has_crash = true;
+	recorder->has_program_crash |= crash.crash.is_of_program;
+	return sink_take(&recorder->sideband.sink, &crash, error);
+}
+
+static int end_events(struct recorder *recorder, struct ptsight_error *error)
 {
 	TRY(recorder_drain_events(recorder, error));
 	const char *problem =
 		recorder->rings.segment ? event_rings_problem(&recorder->rings) : NULL;
 	event_rings_close(&recorder->rings);
-	return problem ? recorder_send_loss(recorder, problem, time_ns, error) : 0;
+	return problem ? recorder_omit(recorder, OMISSION_LOST_EVENTS, problem, error) : 0;
 }
 
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error)
@@ -258,7 +293,18 @@ bool recorder_may_linger(struct recorder *recorder)
 int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_t time_ns,
 		      struct ptsight_error *error)
 {
-	TRY(end_events(recorder, time_ns, error));
+	TRY(end_events(recorder, error));
+	// Of a whole machine, it would be the emulator's status.
+	bool has_status =
+		recorder->ended && recorder->options.argv && !recorder->options.guest_argv;
+	int status = recorder->wait_status;
+	if (has_status && WIFSIGNALED(status) && signal_is_crash(WTERMSIG(status)) &&
+	    !recorder->has_program_crash)
+		TRY(recorder_send_crash(recorder,
+					(struct record){ RECORD_CRASH, (uint32_t)recorder->pid,
+							 recorder->only_tid, time_ns,
+							 .crash.signal = WTERMSIG(status) },
+					error));
 	if (reason == END_CHILDREN_LEFT)
 		recorder_warn(recorder,
 			      "the program has left children running, and they are not "
@@ -267,7 +313,8 @@ int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_
 	for (enum mark_kind kind = 0; kind < MARK_KINDS; kind++)
 		if (marks_check(&recorder->marks, kind, &problem) < 0)
 			recorder_warn(recorder, problem.message);
-	struct record end = { RECORD_END, .time_ns = time_ns, .end.reason = reason };
+	struct record end = { RECORD_END, .time_ns = time_ns,
+			      .end = { reason, has_status, status } };
 	return sink_take(&recorder->sideband.sink, &end, error);
 }
 
@@ -296,9 +343,10 @@ int recorder_wait_status(const struct recorder *recorder)
 	return recorder->wait_status;
 }
 
-uint32_t recorder_crashed_thread(const struct recorder *recorder)
+bool recorder_has_crash(const struct recorder *recorder, uint32_t *tid)
 {
-	return recorder->crashed_tid;
+	*tid = recorder->crashed_tid;
+	return recorder->has_crash;
 }
 
 void recorder_close(struct recorder *recorder)

@@ -120,8 +120,8 @@ bool recorder_program_ended(const struct recorder *recorder);
 /** Returns the wait status of the program, which has ended; 0 if that is not known. */
 int recorder_wait_status(const struct recorder *recorder);
 
-/** Returns the thread that a fatal signal struck, or 0 if that is not known. */
-uint32_t recorder_crashed_thread(const struct recorder *recorder);
+/** Tells whether the recording holds a crash, and stores the thread that it struck, or 0. */
+bool recorder_has_crash(const struct recorder *recorder, uint32_t *tid);
 
 /** A program that was never started is killed; one that runs is left to run. */
 void recorder_close(struct recorder *recorder);

@@ -87,18 +87,9 @@ int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t si
 	return 0;
 }
 
-const char *end_loss_text(enum end_reason reason)
-{
-	return reason == END_SIZE_LIMIT	 ? "recording stopped at its size limit (--max-size)"
-	       : reason == END_DISK_FULL ? "recording stopped because the disk was full"
-	       : reason == END_STOPPED	 ? "recording stopped while the program was still running"
-					 : NULL;
-}
-
 static void take_end(struct trace *trace, enum end_reason reason)
 {
 	trace->ended = true;
-	trace->children_left = reason == END_CHILDREN_LEFT;
 	if (end_loss_text(reason))
 		trace_note_loss(trace, end_loss_text(reason));
 }
@@ -173,14 +164,17 @@ static bool take_simple(struct trace *trace, const struct record *record)
 		return trace->has_events = true;
 	case RECORD_ROUND:
 		return news_end_round(trace, record->time_ns);
-	default:
+	case RECORD_END:
 		take_end(trace, record->end.reason);
+		return true;
+	default:
 		return true;
 	}
 }
 
 int trace_take(void *trace, const struct record *record, struct ptsight_error *error)
 {
+	completeness_take(&((struct trace *)trace)->completeness, record);
 	switch (record->kind) {
 	case RECORD_HEADER:
 		return take_header(trace, record, error);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "flow/decoder.h"
-#include "perfdata/record.h"
+#include "perfdata/completeness.h"
 
 #define THREAD_NAME_BYTES 16
 // Of stored packets, at once. What windows leave unparsed must not add a tiny one at the end.
@@ -143,9 +143,9 @@ struct trace {
 
 	// Gaps that belong to no thread; the others go to the listener.
 	uint64_t gaps[GAP_KINDS];
-	const char *loss_reason; // of the latest GAP_LOST
-	bool ended;		 // the end marker has come
-	bool children_left;	 // it says that processes of the program ran on
+	const char *loss_reason;	  // of the latest GAP_LOST
+	bool ended;			  // the end marker has come
+	struct completeness completeness; // as far as the records tell it
 
 	// tasks.c and code.c
 	struct map threads_by_tid; // the latest of each id
@@ -200,11 +200,6 @@ void trace_note_time(struct trace *trace, uint64_t time_ns);
 
 /** Counts a gap outside any thread's packets. @reason must outlast the trace. */
 void trace_note_loss(struct trace *trace, const char *reason);
-
-#define CUT_SHORT_TEXT "the file is cut short: the recorder was killed, or the copy is incomplete"
-
-/** Says why a recording that ended for @reason lacks its last part, or returns NULL. */
-const char *end_loss_text(enum end_reason reason);
 
 /** Decodes all that is left and ends every thread, after the last record. */
 int trace_finish(struct trace *trace, struct ptsight_error *error);

@@ -105,7 +105,8 @@ static void print_profile(const char *path, const struct ptsight_trace_options *
 	FIGURE(t, time_ns), FIGURE(t, elapsed_ns), FIGURE(t, gaps), TEXT(t, backend);
 	TEXT(t, command), TEXT(t, time_source), TEXT(t, overhead_of), TEXT(t, warnings);
 	FIGURE(t, cpu_ns), FIGURE(t, kernel_ns), FIGURE(t, wait_ns), FIGURE(t, recorder_ns);
-	FIGURE(t, time_samples);
+	FIGURE(t, time_samples), TEXT(t, partial), FIGURE(t, exit_status), FIGURE(t, signal);
+	FIGURE(t, fault_address), FIGURE(t, child_crashes);
 	put_waits(profile, totals.waits);
 	put_edges(profile, "edges", PTSIGHT_ANY_FUNCTION, PTSIGHT_ANY_FUNCTION);
 	puts("}");

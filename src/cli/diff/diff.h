@@ -3,7 +3,7 @@
 
 #include "analysis/comparison.h"
 #include "base/text.h"
-#include "cli/study.h"
+#include "cli/print.h"
 
 #define SIDE_LETTERS "AB"
 
@@ -11,10 +11,14 @@
 struct run_facts {
 	const char *path; // as the user gave it
 	char *command, *backend;
-	char totals[256]; // in words
-	uint64_t gaps;
-	bool has_lower_bounds, is_snapshot, children_left;
+	char totals[TOTALS_BYTES]; // in words
+	struct completeness completeness;
 };
+
+static inline bool run_has_lower_bounds(const struct run_facts *run)
+{
+	return completeness_set(&run->completeness) & LOSSY_OMISSIONS;
+}
 
 enum check_kind {
 	CHECK_RUN,	// all instructions

@@ -2,28 +2,66 @@
 #include "cli/diff/diff.h"
 
 #define MAX_NAME_BYTES 1024
+#define MAX_FLAW_BYTES 320
+
+/** Fails with @flaw, which is followed by its @remedy, unless the user has allowed for it. */
+static int refuse(const struct diff *diff, const char *flaw, const char *remedy,
+		  struct ptsight_error *doubt)
+{
+	if (!diff->gate.allows_gaps)
+		return fail(doubt, ENODATA, "%s%s, or judge it as it is with --allow-gaps", flaw,
+			    remedy);
+	say("%s, and is judged as it is", flaw);
+	return 0;
+}
 
 /** Fails, with the reason, if the counts of a run may not be all that it did. */
 static int check_run(const struct diff *diff, int side, struct ptsight_error *doubt)
 {
-	const struct run_facts *run = &diff->runs[side];
-	const char *flaw = run->gaps		   ? "has gaps"
-			   : run->has_lower_bounds ? "has counts that are lower bounds"
-			   : run->is_snapshot	   ? "has only snapshots"
-			   : run->children_left	   ? "left children running"
-						   : NULL;
 	if (!diff->comparison.instructions.of[side])
 		return fail(doubt, ENODATA, "%c has no instructions; record it again",
 			    SIDE_LETTERS[side]);
-	if (flaw && !diff->gate.allows_gaps)
-		return fail(
-			doubt, ENODATA,
-			"%c %s, so more may have run than it shows; record it whole, or judge it "
-			"as it is with --allow-gaps",
-			SIDE_LETTERS[side], flaw);
-	if (flaw)
-		say("%c %s, and is judged as it is", SIDE_LETTERS[side], flaw);
-	return 0;
+
+	// A choice of threads or time is fair if it was made in both.
+	const struct completeness *own = &diff->runs[side].completeness;
+	unsigned shared = completeness_set(&diff->runs[!side].completeness) & CHOSEN_OMISSIONS;
+	char list[OMISSION_LIST_BYTES], flaw[MAX_FLAW_BYTES];
+	if (!*completeness_list(own, ~shared, list))
+		return 0;
+	snprintf(flaw, sizeof(flaw),
+		 own->omissions[OMISSION_GAPS].count && !strchr(list, ',') ? "%c has %s"
+									   : "%c is partial (%s)",
+		 SIDE_LETTERS[side], list);
+	return refuse(diff, flaw, ", so more may have run than it shows; record it whole", doubt);
+}
+
+/** A run without an ending on record may have had any status, but is taken not to have crashed. */
+static bool ended_alike(const struct completeness *a, const struct completeness *b)
+{
+	if (a->ending.signal != b->ending.signal)
+		return false;
+	return !a->ending.is_known || !b->ending.is_known ||
+	       (a->ending.status == b->ending.status && a->failed_runs == b->failed_runs);
+}
+
+/** Fails if one run may have done less than the other by failing. */
+static int check_endings(const struct diff *diff, struct ptsight_error *doubt)
+{
+	const struct completeness *a = &diff->runs[BEFORE].completeness,
+				  *b = &diff->runs[AFTER].completeness;
+	char flaw[MAX_FLAW_BYTES];
+	if (a->failed_runs != b->failed_runs && MAX(a->failed_runs, b->failed_runs) > 1)
+		snprintf(flaw, sizeof(flaw), "%s of the runs in A failed, while B has %s",
+			 COUNT_TEXT(a->failed_runs), COUNT_TEXT(b->failed_runs));
+	else if (!ended_alike(a, b))
+		snprintf(flaw, sizeof(flaw), "A %s, while B %s", ENDING_TEXT(&a->ending),
+			 ENDING_TEXT(&b->ending));
+	else if (a->child_crashes != b->child_crashes)
+		snprintf(flaw, sizeof(flaw), "%s of the children of A crashed, while B has %s",
+			 COUNT_TEXT(a->child_crashes), COUNT_TEXT(b->child_crashes));
+	else
+		return 0;
+	return refuse(diff, flaw, "; record runs that end alike", doubt);
 }
 
 /** What ran on one side alone has been renamed or inlined, for all that the counts can tell. */
@@ -99,7 +137,8 @@ int diff_judge(struct diff *diff, struct ptsight_error *error)
 {
 	struct gate *gate = &diff->gate;
 	bool has_counts = check_run(diff, BEFORE, &gate->doubt) == 0 &&
-			  check_run(diff, AFTER, &gate->doubt) == 0;
+			  check_run(diff, AFTER, &gate->doubt) == 0 &&
+			  check_endings(diff, &gate->doubt) == 0;
 	if (has_counts && ((gate->limit >= 0 && !check_sums(diff)) ||
 			   (gate->function_limit >= 0 && !check_functions(diff))))
 		return fail_no_memory(error);

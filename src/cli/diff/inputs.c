@@ -78,10 +78,7 @@ static int take_run(struct diff *diff, int side, const struct summary *summary,
 	describe_totals(summary, run->totals, sizeof(run->totals));
 	run->command = diff->study.source.name ? TAKE(trace->command) : NULL;
 	run->backend = TAKE(trace->backend);
-	run->gaps = summary->gap_count;
-	run->has_lower_bounds = summary_has_lower_bounds(summary);
-	run->is_snapshot = trace->setup.is_snapshot;
-	run->children_left = trace->children_left;
+	run->completeness = summary->completeness;
 
 	const struct selection *selection = &diff->study.selection;
 	if ((selection->tids.count || selection->pids.count) && !summary->threads.count)

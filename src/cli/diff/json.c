@@ -2,6 +2,7 @@
 // remove.
 #include <math.h>
 
+#include "cli/completeness_json.h"
 #include "cli/diff/diff.h"
 #include "cli/print.h"
 
@@ -36,10 +37,12 @@ static void put_run(FILE *out, const char *before, const struct run_facts *run)
 	put_text(out, "{\"file\": ", run->path);
 	put_text(out, ", \"command\": ", run->command);
 	put_text(out, ", \"backend\": ", run->backend);
-	put_count(out, "gaps", true, run->gaps);
-	put_flag(out, "lower_bounds", run->has_lower_bounds);
-	put_flag(out, "snapshot", run->is_snapshot);
-	put_flag(out, "children_left", run->children_left);
+	const struct completeness *completeness = &run->completeness;
+	put_count(out, "gaps", true, completeness->omissions[OMISSION_GAPS].count);
+	put_flag(out, "lower_bounds", run_has_lower_bounds(run));
+	put_flag(out, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);
+	put_flag(out, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
+	completeness_print_json(out, completeness);
 	putc('}', out);
 }
 

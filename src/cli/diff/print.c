@@ -95,6 +95,12 @@ static const char *cell(const struct comparison *comparison, const struct compar
 	}
 }
 
+static void print_indented(void *out, const char *line)
+{
+	fputs("   ", out);
+	print_sentence(out, line);
+}
+
 static void print_run(FILE *out, const struct run_facts *run, char letter)
 {
 	fprintf(out, "%c: ", letter);
@@ -103,7 +109,10 @@ static void print_run(FILE *out, const struct run_facts *run, char letter)
 		fputs(": ", out);
 		text_print(out, run->command);
 	}
-	fprintf(out, "\n   %s%s\n", run->totals, run->is_snapshot ? "; only snapshots" : "");
+	fprintf(out, "\n   %s\n", run->totals);
+	const struct teller teller = { print_indented, out };
+	completeness_tell_omissions(&run->completeness, ALL_OMISSIONS & ~LOSSY_OMISSIONS, &teller);
+	completeness_tell_ending(&run->completeness, true, &teller);
 }
 
 static void print_runs(FILE *out, const struct diff *diff)
@@ -115,7 +124,8 @@ static void print_runs(FILE *out, const struct diff *diff)
 		CHANGE_TEXT(comparison->instructions),
 		CHANGE_PERCENT_TEXT(comparison->instructions), CHANGE_TEXT(comparison->calls),
 		CHANGE_PERCENT_TEXT(comparison->calls),
-		diff->runs[BEFORE].has_lower_bounds || diff->runs[AFTER].has_lower_bounds
+		run_has_lower_bounds(&diff->runs[BEFORE]) ||
+				run_has_lower_bounds(&diff->runs[AFTER])
 			? ", in what was counted"
 			: "");
 	char change[COUNT_TEXT_BYTES + 1], share[COUNT_TEXT_BYTES + 1];

@@ -1,4 +1,5 @@
 // How often each event came, by name or by definition.
+#include "cli/completeness_json.h"
 #include "cli/events/events.h"
 #include "cli/print.h"
 
@@ -91,6 +92,9 @@ void print_events_json_start(const struct event_input *input)
 	fputs("{\"format\": 1, \"backend\": ", stdout);
 	text_print_json(stdout, input->source.reader.backend);
 	printf(", \"time_source\": \"%s\"", event_time_source(input));
+	struct completeness completeness =
+		event_filter_completeness(&input->filter, &input->merge.catalogue);
+	completeness_print_json(stdout, &completeness);
 }
 
 /** Prints a row's object without its closing brace. */

@@ -36,10 +36,15 @@ static int draw_title(const struct screen *screen)
 {
 	const struct top *top = screen->top;
 	const struct trace *trace = top->study.trace;
+	const struct ending *ending = &screen->whole.completeness.ending;
 	char outcome[128], state[256];
-	const char *doing = !screen->is_final ? top->is_live ? "running" : "reading"
-			    : top->is_live    ? run_outcome(&top->run, outcome, sizeof(outcome))
-					      : "stored trace";
+	if (top->is_live)
+		run_outcome(&top->run, outcome, sizeof(outcome));
+	else
+		snprintf(outcome, sizeof(outcome), "stored trace%s%s",
+			 ending_is_failure(ending) ? ", " : "",
+			 ending_is_failure(ending) ? ENDING_TEXT(ending) : "");
+	const char *doing = screen->is_final ? outcome : top->is_live ? "running" : "reading";
 	int width =
 		snprintf(state, sizeof(state), " %s%s", screen->paused ? "PAUSED, " : "", doing);
 	if (screen->is_final && screen->whole.seconds >= 0 && screen->whole.seconds < 1)
@@ -54,14 +59,21 @@ static int draw_title(const struct screen *screen)
 	      trace->command ? trace->command : top->study.source.name);
 	paint(0, COLS - width, width, STYLE_TITLE, "%s", state);
 
-	char totals[256], who[32] = "";
+	char totals[TOTALS_BYTES], who[32] = "";
 	if (screen->chosen.tids.count)
 		snprintf(who, sizeof(who), ", thread %u", screen->chosen.tids.items[0]);
 	if (screen->chosen.pids.count)
 		snprintf(who, sizeof(who), ", process %u", screen->chosen.pids.items[0]);
-	paint(1, 0, COLS, screen->whole.gap_count ? STYLE_WARNING : STYLE_PLAIN, " %s%s: %s",
-	      screen->shows_recent ? "Last interval" : "Whole run", who,
-	      describe_totals(screen_summary(screen), totals, sizeof(totals)));
+	// What the user has asked for is partial too, but no cause for alarm.
+	const unsigned unasked = OMISSION_SET(OMISSION_GAPS) | OMISSION_SET(OMISSION_UNTRACED) |
+				 OMISSION_SET(OMISSION_OTHER);
+	paint(1, 0, COLS,
+	      completeness_set(&screen->whole.completeness) & unasked ? STYLE_WARNING : STYLE_PLAIN,
+	      " %s%s: %s",
+	      screen->shows_recent			 ? "Last interval"
+	      : summary_has_lower_bounds(&screen->whole) ? "Partial run"
+							 : "Whole run",
+	      who, describe_totals(screen_summary(screen), totals, sizeof(totals)));
 	if (!screen->whole.has_waits || LINES < MIN_LINES_FOR_TIME)
 		return 2;
 	paint(2, 0, COLS, STYLE_PLAIN, " %s",

@@ -57,18 +57,8 @@ static void put_warning(void *context, const char *line)
 
 static void put_warnings(struct page *page)
 {
-	const struct study *study = page->study;
-	const struct teller teller = { put_warning, page };
 	fputs(",\n\"warnings\":[", page->out);
-	study_explain(study, page->summary, &teller);
-	if (summary_is_sampled(page->summary))
-		tell(&teller, "sampled: every figure counts only what lies within the samples");
-	if (study->trace->setup.is_snapshot)
-		tell(&teller, "snapshots: every figure counts only the latest trace before each");
-	if (study->selection.tids.count || study->selection.pids.count)
-		tell(&teller, "only the threads that --tid or --pid chose are counted");
-	if (study->window.from_ns || study->window.until_ns)
-		tell(&teller, "only what ran within --time is counted");
+	study_explain_fully(page->study, page->summary, &(struct teller){ put_warning, page });
 	fputs("null]", page->out);
 }
 

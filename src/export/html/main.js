@@ -19,7 +19,8 @@ function showHeading() {
 		total(profile.threads, "thread"),
 		profile.seconds !== null &&
 			figureItem(timeText(Math.round(profile.seconds * 1e9)), profile.timeSource),
-		profile.gaps ? total(profile.gaps, "gap") : figureItem("No", "gaps"),
+		profile.gaps ? total(profile.gaps, "gap") :
+			!profile.lowerBounds && figureItem("No", "gaps"),
 		profile.lowerBounds && element("li", element("b", "Counts are lower bounds")),
 	].filter(Boolean));
 	byId("warnings")

@@ -111,6 +111,7 @@ static int write_flow(struct perfetto *perfetto, struct summary *summary,
 struct notes {
 	struct perfetto *perfetto;
 	unsigned count;
+	bool is_quiet; // only the trace gives the next ones
 };
 
 static void put_note(void *context, const char *line)
@@ -119,7 +120,8 @@ static void put_note(void *context, const char *line)
 	char name[32];
 	snprintf(name, sizeof(name), "note_%u", ++notes->count);
 	packets_text(&notes->perfetto->packets, name, line);
-	tell(notes->perfetto->job->teller, "%s", line);
+	if (!notes->is_quiet)
+		tell(notes->perfetto->job->teller, "%s", line);
 }
 
 static void explain_omissions(const struct perfetto *perfetto, const struct teller *teller)
@@ -162,17 +164,24 @@ static bool put_about(struct perfetto *perfetto, const struct summary *summary)
 {
 	const struct export_job *job = perfetto->job;
 	struct packets *packets = &perfetto->packets;
-	const struct teller teller = { put_note, &(struct notes){ perfetto } };
+	struct notes notes = { perfetto };
+	const struct teller teller = { put_note, &notes };
 	bool is_timed = perfetto->timeline.axis == AXIS_TIME;
 	const char *source = summary ? time_source(summary) : job->time_source;
 	const char *command = summary ? summary->trace->command : job->events->catalogue.command;
 	uint64_t lost = job->events ? job->events->catalogue.lost : 0;
-	char axis[64], title[NOTE_BYTES];
+	struct completeness completeness =
+		summary ? summary->completeness
+			: event_filter_completeness(job->filter, &job->events->catalogue);
+	if (summary && job->events)
+		completeness.omissions[OMISSION_LOST_EVENTS] =
+			job->events->catalogue.completeness.omissions[OMISSION_LOST_EVENTS];
+	char axis[64], list[OMISSION_LIST_BYTES], title[NOTE_BYTES + OMISSION_LIST_BYTES];
+	completeness_list(&completeness, ALL_OMISSIONS, list);
 	snprintf(axis, sizeof(axis), is_timed ? "Axis: time (%s)" : "Axis: instructions", source);
-	snprintf(title, sizeof(title), "%s%s%s", axis,
+	snprintf(title, sizeof(title), "%s%s%s%s", axis,
 		 is_timed ? "" : ", not time. 1 ns is one instruction of its thread",
-		 lost || (summary && summary_has_lower_bounds(summary)) ? ". The trace has gaps"
-									: "");
+		 *list ? ". The trace is partial: " : "", list);
 
 	uint64_t track = packets_add_track(packets, (struct track){ axis }), end = packets->last;
 	packets_open(packets, TYPE_SLICE_BEGIN, track, MIN(packets->first, end));
@@ -193,8 +202,13 @@ static bool put_about(struct perfetto *perfetto, const struct summary *summary)
 	explain_omissions(perfetto, &teller);
 	if (summary) {
 		put_totals(perfetto, summary);
-		study_explain(job->study, summary, &teller);
+		study_explain(job->study, summary, job->teller);
 	}
+	notes.is_quiet = true;
+	if (summary)
+		study_explain_fully(job->study, summary, &teller);
+	else
+		completeness_tell(&completeness, &teller);
 	bool is_well = packets_close(packets);
 	packets_open(packets, TYPE_SLICE_END, track, end);
 	return packets_close(packets) && is_well;

@@ -66,6 +66,9 @@ static int send_last_records(struct hardware *hard, enum end_reason reason,
 	TRY(hard->plan.setup.is_snapshot ? drain_snapshot(hard, error) : drain_rings(hard, error));
 	TRY(drain_last_losses(hard, error));
 	warn_of_losses(hard);
+	// No record says which thread a signal struck, so it is known only if there was just one.
+	if (!hard->has_threads && !hard->has_lost_records)
+		hard->recorder->only_tid = (uint32_t)hard->recorder->pid;
 	return recorder_send_end(hard->recorder, reason, drain_now_ns(hard), error);
 }
 
@@ -119,8 +122,7 @@ static int hardware_start(struct recorder *recorder, struct ptsight_error *error
 {
 	struct hardware *hard = recorder->backend;
 	const struct recorder_options *options = &recorder->options;
-	TRY(sideband_begin(&recorder->sideband, backend_name(hard->backend), &hard->plan.setup,
-			   options->argv, recorder->pid, error));
+	TRY(recorder_send_begin(recorder, backend_name(hard->backend), &hard->plan.setup, error));
 	if (recorder->rings.segment)
 		TRY(event_rings_start(&recorder->rings, (struct trace_clock){ read_clock, hard },
 				      true, error));
@@ -209,11 +211,7 @@ static void check_program(struct hardware *hard)
 /** Tells whether the program, which has ended, has left children that are worth waiting for. */
 static bool lingers(struct hardware *hard)
 {
-	struct recorder *recorder = hard->recorder;
-	// No record says which thread a signal struck, so it is known only if there was just one.
-	if (WIFSIGNALED(recorder->wait_status) && !hard->has_threads && !hard->has_lost_records)
-		recorder->crashed_tid = hard->recording ? (uint32_t)recorder->pid : 0;
-	return recorder_may_linger(recorder) && has_descendants(hard);
+	return recorder_may_linger(hard->recorder) && has_descendants(hard);
 }
 
 static bool expects_child(const struct hardware *hard)

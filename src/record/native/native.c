@@ -16,7 +16,7 @@ static int native_start(struct recorder *recorder, struct ptsight_error *error)
 {
 	struct native *native = recorder->backend;
 	char *const *argv = recorder->options.argv;
-	TRY(sideband_begin(&recorder->sideband, "events", &only_events, argv, 0, error));
+	TRY(recorder_send_begin(recorder, "events", &only_events, error));
 	if (tsc_is_doubtful())
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so the order of events "

@@ -87,9 +87,9 @@ static int qemu_start(struct recorder *recorder, struct ptsight_error *error)
 	const struct recorder_options *options = &recorder->options;
 	struct qemu *qemu = recorder->backend;
 	qemu->batch = (struct event_batch){ recorder->sideband.sink, 0, 1 };
-	TRY(sideband_begin(&recorder->sideband,
-			   options->counts_instructions ? "qemu-instructions" : "qemu",
-			   &only_events, options->guest_argv ?: options->argv, 0, error));
+	TRY(recorder_send_begin(recorder,
+				options->counts_instructions ? "qemu-instructions" : "qemu",
+				&only_events, error));
 	child_release(&qemu->child);
 	TRY(child_check_exec(&qemu->child, qemu->command.argv.items[0], error));
 	qemu->started = qemu->recording = true;
@@ -101,18 +101,20 @@ static int report_problems(struct recorder *recorder, struct ptsight_error *erro
 	const struct qemu *qemu = recorder->backend;
 	char text[128];
 	if (qemu->execs > 0)
-		recorder_warn(recorder, "the program has started another, which runs outside QEMU "
-					"and is not recorded; ptsight vm follows every process");
+		TRY(recorder_omit(recorder, OMISSION_UNTRACED,
+				  "the program has started another, which runs outside QEMU and is "
+				  "not recorded; ptsight vm follows every process",
+				  error));
 	else if (!qemu->definitions && !recorder->options.guest_argv && !recorder->wait_status)
 		recorder_warn(recorder, "no tracepoints were found; add some with "
 					"<ptsight/tracepoint.h>, and run QEMU without KVM");
 	snprintf(text, sizeof(text), "doorbells that pointed at no valid record: %s",
 		 COUNT_TEXT(qemu->bad_records));
 	if (qemu->bad_records)
-		TRY(recorder_send_loss(recorder, text, qemu->time_ns, error));
+		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS, text, error));
 	if (qemu->is_buffering)
-		TRY(recorder_send_loss(recorder, "QEMU ended abruptly, so its last events are lost",
-				       qemu->time_ns, error));
+		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS,
+				  "QEMU ended abruptly, so its last events are lost", error));
 	return 0;
 }
 

@@ -52,6 +52,7 @@ int start_program(struct software *soft, pid_t pid, const struct memory_limits *
 	untraced->code = 0;
 	TRY(sideband_process(soft->recorder, pid, pid, false, &payload, error));
 	if (tracee_check_mode(pid, untraced) < 0 ||
+	    status_check_namespace(pid, "ipc", untraced) < 0 ||
 	    open_stream(soft, pid, pid, &stream, untraced) < 0)
 		return 0;
 	payload.boot.limits = *limits;
@@ -59,20 +60,22 @@ int start_program(struct software *soft, pid_t pid, const struct memory_limits *
 	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.session->slots);
 	segment_admit(&soft->segment, pid);
 	struct hold hold = { .pid = pid };
-	enter_runtime(&hold, &payload, &stream->slot->runtime, untraced);
+	stream->is_at_exec = enter_runtime(&hold, &payload, &stream->slot->runtime, untraced) == 0;
 	if (hold.has_ended)
 		recorder_note_death(soft->recorder, pid, hold.wait_status);
 	vector_fini(&hold.threads); // the caller lets it go
 	return 0;
 }
 
-static void warn_untraced(const struct software *soft, pid_t pid, struct ptsight_error *why)
+static int omit_untraced(const struct software *soft, pid_t pid, struct ptsight_error *why,
+			 struct ptsight_error *error)
 {
 	char path[PATH_MAX];
 	error_prepend(why, "%s (process %d) runs untraced",
 		      *proc_program(pid, path) ? path : "a program", pid);
-	if (why->code != -ESRCH)
-		recorder_warn(soft->recorder, why->message);
+	return why->code == -ESRCH
+		       ? 0
+		       : recorder_omit(soft->recorder, OMISSION_UNTRACED, why->message, error);
 }
 
 /** Acts on what a look at the seized thread of @stream found. The stream may be freed. */
@@ -92,8 +95,8 @@ static int follow_tracee(struct software *soft, struct stream *stream, pid_t see
 	int result = soft->recording ? drain_process(soft, pid, error) : 0;
 	if (soft->recording && result >= 0)
 		result = start_program(soft, pid, &limits, &untraced, error);
-	if (untraced.code)
-		warn_untraced(soft, pid, &untraced);
+	if (untraced.code && result >= 0)
+		result = omit_untraced(soft, pid, &untraced, error);
 	if (tracee_detach(pid, &status) == TRACEE_GONE)
 		recorder_note_death(soft->recorder, pid, status);
 	return result < 0 ? result : 1;
@@ -124,7 +127,7 @@ static int serve_exec(struct software *soft, struct stream *stream, struct ptsig
 		if (!stream->is_seized) {
 			error_prepend(&why, "what process %u starts by exec runs untraced",
 				      stream->pid);
-			recorder_warn(soft->recorder, why.message);
+			TRY(recorder_omit(soft->recorder, OMISSION_UNTRACED, why.message, error));
 		}
 	} else if (request == REQUEST_DETACH && stream->is_seized) {
 		int status = release_tracee(soft, stream, error);

@@ -72,7 +72,8 @@ enum note_kind {
 	NOTE_MAP,      // executable memory; the path follows, empty for anonymous memory
 	NOTE_CHANGING, // the range now takes its bytes from NOTE_CODE
 	NOTE_CODE,     // the bytes now at `range.start` follow
-	NOTE_PROBLEM,  // a message for the user follows
+	NOTE_PROBLEM,  // a message follows, on something that the recording lacks
+	NOTE_UNTRACED, // likewise, on a whole process
 	NOTE_EVENT,    // of a tracepoint; its payload follows
 	NOTE_TIME,     // a time_note follows
 };
@@ -142,13 +143,19 @@ struct waypoint {
 
 #define MAX_WAYPOINTS_PER_MAPPING 64
 
+struct fatal_signal {
+	uint32_t number;
+	uint32_t has_address;
+	uint64_t address; // of the fault
+};
+
 struct slot {
 	// Written by the thread.
 	_Alignas(64) _Atomic uint32_t state;
 	_Atomic uint32_t request;
 	uint32_t pid, tid;
 	uint32_t is_process;	    // rather than one more thread; set when it is claimed
-	uint32_t fatal_signal;	    // set before SLOT_DONE, if that ends the process
+	struct fatal_signal fatal;  // set before SLOT_DONE, if that ends the process
 	uint64_t runtime;	    // its address, or 0 if the memory is another process's
 	uint64_t serial;	    // slots in the order of their creation
 	_Atomic uint64_t log_head;  // chunk number * LOG_CHUNK_STRIDE + offset

@@ -90,15 +90,24 @@ int adopt_new_threads(struct software *soft, struct ptsight_error *error)
 	return count;
 }
 
-static void note_crash(struct software *soft, const struct stream *stream, uint32_t number)
+static int send_crash(struct software *soft, const struct stream *stream,
+		      struct ptsight_error *error)
 {
 	struct recorder *recorder = soft->recorder;
-	soft->crashed_pid = stream->pid;
-	if (stream->pid != (uint32_t)recorder->pid || recorder->crashed_tid)
-		return;
-	recorder->crashed_tid = stream->tid;
-	if (!recorder->options.argv && number < STANDARD_SIGNALS)
-		recorder->wait_status = (int)number;
+	struct fatal_signal fatal = stream->slot->fatal;
+	bool is_of_program = stream->pid == (uint32_t)recorder->pid;
+	// Several threads of a process may fault at once.
+	if (stream->pid == soft->last_crashed_pid || fatal.number >= STANDARD_SIGNALS)
+		return 0;
+	soft->crashed_pid = soft->last_crashed_pid = stream->pid;
+	if (is_of_program && !recorder->options.argv)
+		recorder->wait_status = (int)fatal.number;
+	return recorder_send_crash(
+		recorder,
+		(struct record){ RECORD_CRASH, stream->pid, stream->tid, monotonic_ns(),
+				 .crash = { (int)fatal.number, .has_address = fatal.has_address,
+					    .address = fatal.address } },
+		error);
 }
 
 bool crash_is_over(struct software *soft)
@@ -112,15 +121,30 @@ bool crash_is_over(struct software *soft)
 	return true;
 }
 
+/** The runtime was put into a new program, and never came to its slot. */
+static int omit_unreached(struct software *soft, const struct stream *stream,
+			  struct ptsight_error *error)
+{
+	struct ptsight_error why;
+	error_set(&why, -EACCES,
+		  "process %u never reached the recorder's shared memory, so it ran untraced; "
+		  "record as its user, and without ulimit -v",
+		  stream->pid);
+	return recorder_omit(soft->recorder, OMISSION_UNTRACED, why.message, error);
+}
+
 static int finish_stream(struct software *soft, const struct stream *stream,
 			 struct ptsight_error *error)
 {
 	struct record record = { RECORD_EXIT, stream->pid, stream->tid, monotonic_ns(),
 				 .parent = { stream->pid, stream->tid } };
-	if (stream->slot->fatal_signal)
-		note_crash(soft, stream, stream->slot->fatal_signal);
+	int status = stream->slot->fatal.number ? send_crash(soft, stream, error)
+		     : stream->slot->state == SLOT_CLAIMED && stream->is_at_exec
+			     ? omit_unreached(soft, stream, error)
+			     : 0;
 	soft->has_stream[stream->slot - soft->segment.session->slots] = false;
 	slot_recycle(stream->slot);
+	TRY(status);
 	return stream->is_replaced ? 0 : sink_take(&soft->recorder->sideband.sink, &record, error);
 }
 

@@ -82,7 +82,8 @@ void slot_recycle(struct slot *slot)
 	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;
 	slot->is_process = false;
-	slot->runtime = slot->fatal_signal = 0;
+	slot->runtime = 0;
+	slot->fatal = (struct fatal_signal){ 0 };
 	slot->waypoint_count = slot->halt.has_stayed = 0;
 	slot->state = SLOT_FREE;
 }

@@ -107,8 +107,7 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 			      "the kernel does not keep time by the TSC, so times may be wrong "
 			      "where a thread changes CPU; pin the program with taskset");
 	soft->segment.session->paused = options->marks[MARK_START] != NULL;
-	TRY(sideband_begin(&recorder->sideband, "soft", &setup, options->argv, options->pid,
-			   error));
+	TRY(recorder_send_begin(recorder, "soft", &setup, error));
 	if (options->argv)
 		TRY(start_launched(soft, error));
 	else if (attach_process(soft, error) < 0)

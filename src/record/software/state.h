@@ -28,6 +28,7 @@ struct software {
 	struct recall halted;
 	uint64_t trigger_count;
 	uint32_t crashed_pid; // until its snapshot is written
+	uint32_t last_crashed_pid;
 
 	VECTOR(struct stream *) streams; // by serial
 	bool has_stream[MAX_SLOTS];

@@ -107,21 +107,25 @@ int status_check_seccomp(pid_t tid, struct ptsight_error *error)
 		    "run it without the filter, or use Intel PT hardware");
 }
 
+int status_check_namespace(pid_t tid, const char *kind, struct ptsight_error *error)
+{
+	char ours[64], theirs[64];
+	struct stat one, other;
+	snprintf(ours, sizeof(ours), "/proc/self/ns/%s", kind);
+	snprintf(theirs, sizeof(theirs), "/proc/%d/ns/%s", tid, kind);
+	if (stat(ours, &one) < 0 || stat(theirs, &other) < 0 || one.st_ino == other.st_ino)
+		return 0;
+	return fail(error, ENOTSUP,
+		    "it is in another %s namespace; run ptsight in there, as with nsenter --all "
+		    "--target %d",
+		    kind, tid);
+}
+
 static int check_namespaces(pid_t tid, struct ptsight_error *error)
 {
 	static const char *const kinds[] = { "ipc", "pid", "pid_for_children", "time" };
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		char ours[64], theirs[64];
-		struct stat one, other;
-		snprintf(ours, sizeof(ours), "/proc/self/ns/%s", kinds[i]);
-		snprintf(theirs, sizeof(theirs), "/proc/%d/ns/%s", tid, kinds[i]);
-		if (stat(ours, &one) == 0 && stat(theirs, &other) == 0 &&
-		    one.st_ino != other.st_ino)
-			return fail(error, ENOTSUP,
-				    "it is in another %s namespace; run ptsight in there, as with "
-				    "nsenter --all --target %d",
-				    kinds[i], tid);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		TRY(status_check_namespace(tid, kinds[i], error));
 	return 0;
 }
 

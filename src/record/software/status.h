@@ -22,6 +22,9 @@ int status_explain_refusal(pid_t tid, struct ptsight_error *error);
 /** Fails if @tid has a seccomp filter that might punish the runtime's system calls. */
 int status_check_seccomp(pid_t tid, struct ptsight_error *error);
 
+/** Fails if @tid is in another namespace of @kind, such as "ipc", than the caller. */
+int status_check_namespace(pid_t tid, const char *kind, struct ptsight_error *error);
+
 /**
  * Fails, with the cause and the remedy, unless @pid can be joined; it feels nothing of this.
  * Returns 1 if the runtime of a recorder that is gone must first be taken out of it.

@@ -74,8 +74,11 @@ int stream_read_notes(struct stream *stream, struct recorder *recorder, struct p
 		count += note.kind != NOTE_TIME;
 		if (note.kind == NOTE_TIME)
 			TRY(add_time(stream, &note, payload, error));
-		else if (note.kind == NOTE_PROBLEM)
-			recorder_warn(recorder, payload);
+		else if (note.kind == NOTE_PROBLEM || note.kind == NOTE_UNTRACED)
+			TRY(recorder_omit(recorder,
+					  note.kind == NOTE_PROBLEM ? OMISSION_OTHER
+								    : OMISSION_UNTRACED,
+					  payload, error));
 		else if (note.kind == NOTE_EVENT)
 			TRY(add_event(stream, &note, payload, error));
 		else

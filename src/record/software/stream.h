@@ -21,6 +21,7 @@ struct stream {
 	bool is_broken;	  // the program has scribbled on the log
 	bool is_replaced; // by an exec of the same thread id
 	bool is_seized;	  // the thread is in an exec that the recorder follows
+	bool is_at_exec;  // it began with a new program, whose runtime is to start the slot
 
 	struct event_batch events;
 	struct sampler *sampler; // the recorder's, to be polled during long work
