@@ -10,6 +10,11 @@
 #define LEAVE_WAIT_TRIES 3000
 #define TRY_US 10000
 
+// A recorder is taken to be stopped once its pulse has stood still for this long, and for so many
+// looks: after a stop of the whole job, much time has passed but no look has been taken.
+#define STOPPED_AFTER_NS (900 * NS_PER_MS)
+#define STOPPED_AFTER_LOOKS 10
+
 // The segment is large. Far below the usual mappings, it pushes no library away from the cache.
 #define SEGMENT_DISTANCE (128ul << 30)
 
@@ -85,8 +90,31 @@ bool session_await_leaving(void)
 	return control.order == ORDER_LEAVE;
 }
 
+/** All zeros before the first look. */
+struct pulse_watch {
+	uint32_t pulse, looks;
+	uint64_t since_ns;
+};
+
+/** Ends the recording for all threads if the recorder is stopped: none may wait for it to go on. */
+static void watch_pulse(struct pulse_watch *watch)
+{
+	uint32_t pulse = session->pulse;
+	if (pulse != watch->pulse || !pulse)
+		*watch = (struct pulse_watch){ pulse, 0, clock_now_ns() };
+	else if (++watch->looks >= STOPPED_AFTER_LOOKS &&
+		 clock_now_ns() - watch->since_ns >= STOPPED_AFTER_NS)
+		session->stopped = session->deserted = true;
+}
+
+bool session_is_deserted(void)
+{
+	return session->deserted;
+}
+
 struct slot *session_claim_slot(void)
 {
+	struct pulse_watch watch = { 0 };
 	// The slots of threads that have ended come free once the recorder has read them.
 	for (int try = 0; try < SLOT_WAIT_TRIES && session_is_recording(); try++) {
 		struct slot *slot = slot_claim(session, slot_count);
@@ -96,6 +124,7 @@ struct slot *session_claim_slot(void)
 		session_ring();
 		system_sleep(TRY_US);
 		time_end_own_wait(wait);
+		watch_pulse(&watch);
 	}
 	return NULL;
 }
@@ -130,7 +159,8 @@ void session_ring(void)
 
 bool session_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t seen)
 {
-	while (*word == seen) {
+	for (struct pulse_watch watch = { 0 }; *word == seen;) {
+		watch_pulse(&watch);
 		if (!session_is_recording())
 			return false;
 		struct own_wait wait = time_begin_own_wait();

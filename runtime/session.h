@@ -16,6 +16,9 @@ uint64_t session_bytes(void);
 bool session_is_recording(void);
 
 bool session_recorder_lives(void);
+
+/** Tells whether the recording has ended because the recorder was stopped. */
+bool session_is_deserted(void);
 uint32_t session_recorder_pid(void);
 struct session_time *session_time(void);
 

@@ -95,7 +95,7 @@ long call_clone(struct call *call)
 	}
 	if (slot)
 		describe_child(call->thread, flags, slot);
-	else if (!(flags & CLONE_VM) && !session_is_recording())
+	else if (!(flags & CLONE_VM) && !session_is_recording() && !session_is_deserted())
 		session_await_leaving(); // the recorder would not know to take the runtime out of
 					 // it
 

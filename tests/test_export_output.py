@@ -52,7 +52,7 @@ def test_where_an_export_may_go(small):
 
     os.symlink("ptsight.data", "alias")
     assert "is an input" in to("ptsight.data", 1) and "is an input" in to("alias", 1)
-    assert "has the traced code" in to("program", 1)
+    assert "is a program" in to("program", 1) and "is an input" in to("program.c", 1)
     shutil.copy("ptsight.data", "other.data")
     shutil.copy(TESTS / "stored/format-1.pack", "other.pack")
     assert "is a trace" in to("other.data", 1) and "is a trace" in to("other.pack", 1)

@@ -97,3 +97,24 @@ def test_the_package():
     assert files("root/usr") >= {"share/man/man1/ptsight.1.gz", "share/doc/ptsight/copyright",
                                  "share/zsh/vendor-completions/_ptsight"}
     use(Path("root/usr").resolve(), "top", "library")
+
+
+@pytest.mark.parametrize("culprit, status", [("linux-headers-cloud-amd64", 0), ("gdb", 1)])
+def test_set_up_installs_nothing_that_changes_the_boot(culprit, status):
+    """As on Debian 13, where the headers' package depends on the kernel's."""
+    if "ID=debian" not in Path("/etc/os-release").read_text().split():
+        pytest.skip("only Debian is given a guest kernel")
+    tools = {"dpkg-query": "exit 1", "busybox": ":", "systemctl": ":", "sudo": 'exec "$@"',
+             "apt-get": f"""case "$*" in
+                 "install -s"*{culprit}*) echo "Inst linux-image-6.12-amd64 (6.12 Debian)" ;;
+                 "install -y"*) echo "$*" >>installed ;;
+                 esac"""}
+    for name, text in tools.items():
+        Path(name).write_text(f"#!/bin/sh\n{text}\n")
+        os.chmod(name, 0o755)
+    Path("installed").touch()
+    done = run(TESTS.parent / "scripts/install-packages", "test", status=status,
+               env={**os.environ, "PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
+    installed = Path("installed").read_text().split()
+    assert "linux-image-6.12-amd64" in done.stderr and culprit not in installed
+    assert ("valgrind" in installed) == (status == 0)

@@ -165,7 +165,7 @@ def texts(chance):
     yield "library", use("profile")[0]["warnings"]
     for form in FILE_EXPORTS:
         yield form, exported(form, *jobs)
-    yield "llvm-profile", export("llvm-profile").stderr
+    yield "llvm-profile", export("llvm-profile", "--module", "program").stderr
 
 
 def objects():

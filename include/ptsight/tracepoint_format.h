@@ -94,6 +94,24 @@ static inline void ptsight_greet_qemu(void)
 
 // Native: the recorder's System V segment, whose id is in the environment.
 #define PTSIGHT_VARIABLE "PTSIGHT_EVENTS"
+
+// A program may clear its environment, so the recorder also sets the soft RLIMIT_LOCKS, which Linux
+// passes on to every descendant and enforces for none: to this, plus a segment's id or QEMU's.
+#define PTSIGHT_LIMIT_MARK (UINT64_C(0x70747369) << 32)
+#define PTSIGHT_LIMIT_QEMU UINT32_MAX
+
+/** A process that cannot have the segment says so by a datagram to this abstract Unix address. */
+struct ptsight_mailbox {
+	uint16_t family;
+	char name[10];
+	uint32_t segment_id;
+};
+
+static inline struct ptsight_mailbox ptsight_mailbox_of(uint32_t segment_id)
+{
+	const struct ptsight_mailbox mailbox = { 1, "\0ptsight", segment_id };
+	return mailbox;
+}
 #define PTSIGHT_SEGMENT_MAGIC 0x3176657374707370u
 #define PTSIGHT_OWNER_BITS \
 	0x3fffffffu // of a robust futex; the kernel clears them if the owner dies
@@ -127,6 +145,8 @@ struct ptsight_segment {
 	uint32_t wants_code; // as the hardware traces the flow through the patched sites
 	uint64_t lost[4];    // by enum ptsight_loss
 	struct ptsight_ring rings[PTSIGHT_MAX_RINGS];
+	uint32_t pulse;		// changes five times a second unless the recorder is stopped; or 0
+	uint32_t stopped_pulse; // at which a thread has found it standing still
 };
 
 #define PTSIGHT_SEGMENT_HEAD_BYTES (1u << 20)

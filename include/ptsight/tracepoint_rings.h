@@ -66,6 +66,28 @@ PTSIGHT_INLINE_ uint64_t ptsight_clock_(void)
 	return (uint64_t)high << 32 | low;
 }
 
+/** Returns 0 if the recorder is gone, or has been stopped for about a second. */
+PTSIGHT_INLINE_ int ptsight_await_room_(struct ptsight_segment *segment, struct ptsight_lane_ *lane,
+					uint64_t end)
+{
+	const uint32_t patience = 12000; // waits, of 50 to 100 us each
+	for (uint32_t seen = 0, waits = 0;; waits++) {
+		lane->limit =
+			__atomic_load_n(&lane->ring->tail, __ATOMIC_ACQUIRE) + PTSIGHT_RING_BYTES;
+		if (end <= lane->limit)
+			return 1;
+		uint32_t pulse = __atomic_load_n(&segment->pulse, __ATOMIC_RELAXED);
+		waits = pulse == seen ? waits : 0;
+		seen = pulse;
+		if (waits == patience)
+			__atomic_store_n(&segment->stopped_pulse, pulse, __ATOMIC_RELAXED);
+		if ((pulse &&
+		     pulse == __atomic_load_n(&segment->stopped_pulse, __ATOMIC_RELAXED)) ||
+		    !ptsight_wait_(segment))
+			return 0;
+	}
+}
+
 PTSIGHT_INLINE_ void ptsight_to_lane_(struct ptsight_thread_ *thread, struct ptsight_lane_ *lane,
 				      uint32_t id, const struct ptsight_piece *pieces,
 				      uint64_t count, uint64_t size)
@@ -84,10 +106,9 @@ PTSIGHT_INLINE_ void ptsight_to_lane_(struct ptsight_thread_ *thread, struct pts
 	}
 	struct ptsight_ring *ring = lane->ring;
 	uint64_t head = ring->head, end = head + PTSIGHT_RECORD_BYTES_(size);
-	while (__builtin_expect(end > lane->limit, 0)) {
-		lane->limit = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) + PTSIGHT_RING_BYTES;
-		if (end > lane->limit && !ptsight_wait_(segment))
-			return;
+	if (__builtin_expect(end > lane->limit, 0) && !ptsight_await_room_(segment, lane, end)) {
+		__sync_fetch_and_add(&segment->lost[PTSIGHT_LOST_NO_ROOM], 1);
+		return;
 	}
 	ptsight_fill_((struct ptsight_record *)(void *)(lane->bytes + head % PTSIGHT_RING_BYTES),
 		      id, stamp, pieces, count);

@@ -18,6 +18,40 @@ static inline int ptsight_cpu_says_(uint32_t leaf, unsigned first, const char *t
 	return !__builtin_memcmp(words + first, text, __builtin_strlen(text));
 }
 
+/** Returns the id that a recorder has left in the limit, or -1. */
+static inline long ptsight_id_in_limit_(void)
+{
+	const long locks = 10; // RLIMIT_LOCKS
+	uint64_t limits[2] = { 0, 0 };
+	ptsight_call_(__NR_getrlimit, locks, (long)limits, 0);
+	return limits[0] >> 32 == PTSIGHT_LIMIT_MARK >> 32 ? (long)(uint32_t)limits[0] : -1;
+}
+
+static inline void ptsight_tell_unreached_(uint32_t id)
+{
+	const long datagrams = 2 | 04000 | 02000000; // SOCK_DGRAM, SOCK_NONBLOCK and SOCK_CLOEXEC
+	const struct ptsight_mailbox mailbox = ptsight_mailbox_of(id);
+	const long fd = ptsight_call_(__NR_socket, mailbox.family, datagrams, 0);
+	const uint32_t pid = (uint32_t)ptsight_call_(__NR_getpid, 0, 0, 0);
+	if (fd < 0)
+		return;
+	if (ptsight_call_(__NR_connect, fd, (long)&mailbox, sizeof(mailbox)) == 0)
+		ptsight_call_(__NR_write, fd, (long)&pid, sizeof(pid));
+	ptsight_call_(__NR_close, fd, 0, 0);
+}
+
+/** A program with raised privileges must not write to memory that its caller has chosen. */
+static inline int ptsight_attach_(long id)
+{
+	const unsigned long is_secure = 23; // AT_SECURE
+	long address = ptsight_getauxval_(is_secure) ? -1 : ptsight_call_(__NR_shmat, id, 0, 0);
+	ptsight_module_1.segment = (struct ptsight_segment *)address;
+	if (address > 0 && ptsight_module_1.segment->magic == PTSIGHT_SEGMENT_MAGIC)
+		return 1;
+	ptsight_tell_unreached_((uint32_t)id);
+	return 0;
+}
+
 static inline enum ptsight_transport_ ptsight_find_transport_(void)
 {
 	const char *choice = ptsight_getenv_(PTSIGHT_VARIABLE);
@@ -27,15 +61,13 @@ static inline enum ptsight_transport_ ptsight_find_transport_(void)
 	if (choice ? !__builtin_strcmp(choice, "qemu")
 		   : ptsight_cpu_says_(0x40000000, 1, "TCGTCGTCGTCG"))
 		return PTSIGHT_QEMU_;
-	long id = 0;
-	const char *at = choice ? choice : "";
-	while (*at >= '0' && *at <= '9' && id < INT32_MAX)
-		id = 10 * id + *at++ - '0';
-	long address = at == choice || !choice ? -1 : ptsight_call_(__NR_shmat, id, 0, 0);
-	ptsight_module_1.segment = (struct ptsight_segment *)address;
-	return address > 0 && ptsight_module_1.segment->magic == PTSIGHT_SEGMENT_MAGIC
-		       ? PTSIGHT_RINGS_
-		       : PTSIGHT_NOWHERE_;
+	long id = choice ? -1 : ptsight_id_in_limit_();
+	if (id == PTSIGHT_LIMIT_QEMU)
+		return PTSIGHT_QEMU_;
+	for (const char *at = choice ? choice : ""; *at >= '0' && *at <= '9' && id < INT32_MAX;
+	     at++)
+		id = 10 * (id < 0 ? 0 : id) + *at - '0';
+	return id >= 0 && ptsight_attach_(id) ? PTSIGHT_RINGS_ : PTSIGHT_NOWHERE_;
 }
 
 static inline int ptsight_map_pid_(void)

@@ -65,6 +65,7 @@ PTSIGHT_SHARED_ __thread struct ptsight_thread_ ptsight_thread_1
 	__attribute__((tls_model("initial-exec")));
 
 char *ptsight_getenv_(const char *name) __asm__("secure_getenv");
+unsigned long ptsight_getauxval_(unsigned long type) __asm__("getauxval");
 
 /** Where patched sites jump, with the id in EDI and the way back in R9. */
 __attribute__((visibility("hidden"))) void ptsight_enter_1(void);

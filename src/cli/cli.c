@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "cli/spool.h"
 
 #define SIZE_UNITS "KMGT"
 #define MAX_SECONDS 1e9
@@ -19,10 +20,7 @@ void say(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-
-	fputs("ptsight: ", stderr);
-	text_print(stderr, line);
-	putc('\n', stderr);
+	spool_add_line(line);
 }
 
 static void say_line(void *context, const char *line)

@@ -139,14 +139,14 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	study->profile_options.with_instructions = arguments->exporter->has_instructions;
 	study->shares_work = true;
 	AUTO(draft) struct draft draft = { 0 };
-	TRY(output_open(&draft, arguments->path, error));
+	TRY(output_open(&draft, arguments->path, &export_kind, &study->input, error));
 	TRY(study_open(study, error));
 	TRY(check_input(arguments->exporter, study, error));
 
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(study_read_shared(study, &summary, error));
 	TRY(study_check(study, &summary, error));
-	TRY(output_check_untraced(arguments->path, summary.modules, error));
+	TRY(output_spare_study(&draft, study, error));
 	job.trace_name = study->source.name;
 	job.backend = study->trace->backend;
 	job.time_source = time_source(&summary);
@@ -155,7 +155,7 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	job.summary = &summary;
 	job.file_path = *draft.path ? draft.path : NULL;
 	TRY(arguments->exporter->write(&job, &draft.file, error));
-	TRY(draft_publish(&draft, error));
+	TRY(output_publish(&draft, error));
 	say_written(&job, study);
 	return 0;
 }
@@ -165,7 +165,7 @@ static int run_export(const struct arguments *arguments, struct ptsight_error *e
 	const struct exporter *exporter = arguments->exporter;
 	struct input_options *input = &arguments->input->study.input;
 	input_use_default(input);
-	TRY(output_check_distinct(arguments->path, input, error));
+	TRY(output_spare(arguments->path, input->source.path, error));
 	if (trace_is_at(arguments->path))
 		return fail(error, EEXIST,
 			    "%s is a trace; to export it name it with -i, and give -o another name",

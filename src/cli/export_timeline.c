@@ -55,11 +55,10 @@ int export_timeline(const struct exporter *exporter, struct event_input *input,
 				  .teller = &sayer };
 
 	AUTO(draft) struct draft draft = { 0 };
-	TRY(output_open(&draft, path, error));
+	TRY(output_open(&draft, path, &export_kind, &study->input, error));
 	TRY(exporter->write(&job, &draft.file, error));
-	if (study->trace)
-		TRY(output_check_untraced(path, &study->trace->modules, error));
-	TRY(draft_publish(&draft, error));
+	TRY(output_spare_study(&draft, study, error));
+	TRY(output_publish(&draft, error));
 	if (job.events)
 		event_input_warn(input, job.has_flow);
 	say("wrote %s (%s slice%s, %s event%s); open it at ui.perfetto.dev", path,

@@ -132,11 +132,11 @@ static int take_record(void *writer, const struct record *record, struct ptsight
 	return writer_add(writer, record, error);
 }
 
-static int write_trace(const struct request *request, const char *path, struct gem5_result *result,
-		       struct ptsight_error *error)
+static int write_trace(const struct request *request, const struct draft *draft,
+		       struct gem5_result *result, struct ptsight_error *error)
 {
 	struct writer *writer;
-	TRY(writer_open(path, UINT64_MAX, &writer, error));
+	TRY(writer_open(draft, UINT64_MAX, &writer, error));
 	int status =
 		gem5_import(&request->gem5, (struct sink){ take_record, writer }, result, error);
 	struct ptsight_error ignored;
@@ -144,25 +144,17 @@ static int write_trace(const struct request *request, const char *path, struct g
 	return status < 0 ? status : closed;
 }
 
-static bool is_input(const struct request *request)
-{
-	vector_each(path, &request->elf_paths)
-		if (is_same_file(*path, request->path))
-			return true;
-	return is_same_file(request->gem5.log_path, request->path);
-}
-
 static int import_to_file(const struct request *request, struct gem5_result *result,
 			  struct ptsight_error *error)
 {
-	if (is_input(request))
-		return fail(error, EINVAL, "%s is an input; give -o another name", request->path);
 	AUTO(draft) struct draft draft = { 0 };
-	TRY(output_open(&draft, request->path, error));
-	TRY(write_trace(request, *draft.path ? draft.path : request->path, result, error));
-	if (*draft.path)
-		TRY(writer_keep_older(draft.target, error));
-	return draft_publish(&draft, error);
+	vector_each(path, &request->elf_paths)
+		TRY(output_spare(request->path, *path, error));
+	TRY(output_spare(request->path, request->gem5.log_path, error));
+	TRY(writer_open_draft(&draft, request->path, error));
+	output_guard(&draft);
+	TRY(write_trace(request, &draft, result, error));
+	return output_publish(&draft, error);
 }
 
 static void say_result(const struct request *request, const struct gem5_result *result)

@@ -4,6 +4,9 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "analysis/study.h"
+#include "symbol/source_file.h"
+
 static char draft_path[sizeof(((struct draft *)NULL)->path)];
 
 static void remove_draft(int number)
@@ -27,48 +30,76 @@ void output_catch_endings(void (*handler)(int))
 	signal(SIGXFSZ, SIG_IGN); // so that the write fails, and says why
 }
 
-int output_open(struct draft *draft, const char *name, struct ptsight_error *error)
+void output_guard(const struct draft *draft)
 {
-	if (draft_open(draft, name, error) < 0)
-		return error_code(error) == -EISDIR ? add_remedy(error, "name a file in it")
-						    : error_code(error);
 	memcpy(draft_path, draft->path, sizeof(draft_path));
 	output_catch_endings(remove_draft);
 	catch_unless_ignored(SIGPIPE, remove_draft);
-	return 0;
 }
 
-int output_check_untraced(const char *name, const struct modules *modules,
-			  struct ptsight_error *error)
-{
-	vector_each(module, &modules->all)
-		if (is_same_file(name, (*module)->path) ||
-		    is_same_file(name, (*module)->found_path))
-			return fail(error, EINVAL, "%s has the traced code; give -o another name",
-				    name);
-	return 0;
-}
-
-int output_check_replaceable(const char *name, const char *kind,
-			     bool (*is_of_kind)(const char *path), struct ptsight_error *error)
-{
-	// What is there may be the trace, or one of its programs, after a slip of the hand.
-	struct stat status;
-	if (stat(name, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
-	    is_of_kind(name))
-		return 0;
-	return fail(error, EEXIST, "%s is there and is not a %s; remove it, or choose another name",
-		    name, kind);
-}
-
-int output_check_distinct(const char *name, const struct input_options *input,
-			  struct ptsight_error *error)
+static int spare_named(const char *name, const struct input_options *input,
+		       struct ptsight_error *error)
 {
 	const struct source_options *source = &input->source;
 	bool is_stdin = source->path && strcmp(source->path, "-") == 0;
-	bool is_input = is_same_file(name, is_stdin ? "/dev/stdin" : source->path) ||
-			is_same_file(name, source->sideband);
+	TRY(output_spare(name, is_stdin ? "/dev/stdin" : source->path, error));
+	TRY(output_spare(name, source->sideband, error));
 	vector_each(code, &source->code)
-		is_input |= is_same_file(name, code->path);
-	return is_input ? fail(error, EINVAL, "%s is an input; give -o another name", name) : 0;
+		TRY(output_spare(name, code->path, error));
+	return 0;
+}
+
+int output_open(struct draft *draft, const char *name, const struct output_kind *kind,
+		const struct input_options *input, struct ptsight_error *error)
+{
+	TRY(spare_named(name, input, error));
+	if (draft_open(draft, name, kind, error) < 0)
+		return error_code(error) == -EISDIR ? add_remedy(error, "name a file in it")
+						    : error_code(error);
+	output_guard(draft);
+	return 0;
+}
+
+static int spare_sources(const char *name, const struct modules *modules,
+			 struct ptsight_error *error)
+{
+	AUTO(vector) struct source_paths paths = { 0 };
+	vector_each(module, &modules->all) {
+		struct lines *lines = (*module)->needed ? module_lines(modules, *module) : NULL;
+		if (lines && !lines_list_files(lines, &paths))
+			return fail_no_memory(error);
+	}
+	vector_each(place, &paths.all) {
+		AUTO(free) char *path = source_whole_path(place);
+		TRY(output_spare(name, path, error));
+	}
+	return 0;
+}
+
+int output_spare_study(const struct draft *draft, const struct study *study,
+		       struct ptsight_error *error)
+{
+	// Line tables are slow to read, and an earlier output is nobody's input.
+	struct stat status;
+	if (stat(draft->name, &status) < 0 || !status.st_size || draft->kind->is_at(draft->name))
+		return 0;
+	const struct source *source = &study->source;
+	TRY(output_spare(draft->name, source->path, error));
+	TRY(output_spare(draft->name, source->sideband, error));
+	vector_each(path, &source->files)
+		TRY(output_spare(draft->name, *path, error));
+	if (!study->trace)
+		return 0;
+	vector_each(module, &study->trace->modules.all) {
+		TRY(output_spare(draft->name, (*module)->found_path, error));
+		TRY(output_spare(draft->name, (*module)->symbol_path, error));
+	}
+	return spare_sources(draft->name, &study->trace->modules, error);
+}
+
+int output_publish(struct draft *draft, struct ptsight_error *error)
+{
+	TRY(draft_publish(draft, error));
+	draft_tell_kept(draft, &sayer);
+	return 0;
 }

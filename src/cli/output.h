@@ -4,20 +4,21 @@
 #include "base/draft.h"
 #include "cli/input_options.h"
 
+struct study;
+
 /** Gives @handler the signals that ask the command to end, unless they are ignored. */
 void output_catch_endings(void (*handler)(int));
 
-/** As draft_open(). A signal that ends the command removes the draft too. */
-int output_open(struct draft *draft, const char *name, struct ptsight_error *error);
+/** Has a signal that ends the command remove @draft first. A program must not inherit this. */
+void output_guard(const struct draft *draft);
 
-/** Fails if @name is a program or library that the trace needs. */
-int output_check_untraced(const char *name, const struct modules *modules,
-			  struct ptsight_error *error);
+/** As draft_open() and output_guard(), unless @name is a file that @input names. */
+int output_open(struct draft *draft, const char *name, const struct output_kind *kind,
+		const struct input_options *input, struct ptsight_error *error);
 
-/** Fails if @name is a file with content that is not a @kind, such as "pack", by @is_of_kind. */
-int output_check_replaceable(const char *name, const char *kind,
-			     bool (*is_of_kind)(const char *path), struct ptsight_error *error);
+/** Fails if @draft would take the place of any file that @study has read, or of a source file. */
+int output_spare_study(const struct draft *draft, const struct study *study,
+		       struct ptsight_error *error);
 
-/** Fails if @name is a file that @input reads. */
-int output_check_distinct(const char *name, const struct input_options *input,
-			  struct ptsight_error *error);
+/** As draft_publish(), and then draft_tell_kept() on stderr. */
+int output_publish(struct draft *draft, struct ptsight_error *error);

@@ -89,11 +89,9 @@ static int run_pack(const struct packing *packing, struct ptsight_error *error)
 	AUTO(summary) struct summary summary = { 0 };
 	AUTO(draft) struct draft draft = { 0 };
 	AUTO(pack_writer) struct pack_writer writer = { 0 };
-	if (strcmp(packing->path, "-") != 0) {
-		TRY(output_check_distinct(packing->path, &study->input, error));
-		TRY(output_check_replaceable(packing->path, "pack", pack_is_at, error));
-		TRY(output_open(&draft, packing->path, error));
-	}
+	static const struct output_kind packs = { "pack", pack_is_at };
+	if (strcmp(packing->path, "-") != 0)
+		TRY(output_open(&draft, packing->path, &packs, &study->input, error));
 	TRY(read_input(study, &summary, error));
 	TRY(write_pack(packing, draft.file ? draft.file : stdout,
 		       draft.file ? packing->path : "standard output", &writer, error));

@@ -6,9 +6,14 @@
 #include "base/clock.h"
 #include "cli/job.h"
 #include "cli/script/script.h"
+#include "cli/spool.h"
 
 // A signal to the whole process group reaches the program by itself, within this time.
 #define SIGNAL_GRACE_NS (50 * NS_PER_MS)
+
+// After a signal that no user can repeat, a reader gets this long to take the last of the output.
+#define OUTPUT_GRACE_NS (2 * NS_PER_SECOND)
+#define OUTPUT_CHECK_US 200
 
 static volatile sig_atomic_t interruption;
 static volatile struct {
@@ -117,6 +122,8 @@ int run_start(struct run *run, struct ptsight_error *error)
 		catch_unless_ignored(SIGTSTP, on_nothing); // Ctrl-Z is for the program to act on
 	bool cannot_run;
 	int status = run_launch(run, &cannot_run, error);
+	if (status == 0)
+		spool_open();
 	return status == 0 ? 0 : cannot_run ? run_failure_status(status) : EXIT_FAILED;
 }
 
@@ -153,6 +160,22 @@ const char *run_outcome(const struct run *run, char *buffer, size_t size)
 	return buffer;
 }
 
+void run_await_output(struct run *run)
+{
+	uint64_t start_ns = monotonic_ns();
+	while (spool_is_busy()) {
+		uint64_t waited_ns = monotonic_ns() - start_ns;
+		// A quick second signal is the first one again, on its way to the whole group.
+		bool is_insistent = to_forward.time_ns > start_ns + SIGNAL_GRACE_NS;
+		if (is_insistent ||
+		    (interruption && interruption != SIGINT && waited_ns > OUTPUT_GRACE_NS)) {
+			run_complete(run, &(struct ptsight_error){ 0 });
+			_exit(EXIT_SIGNAL_BASE + interruption);
+		}
+		usleep(MIN(OUTPUT_CHECK_US + waited_ns / NS_PER_MS * 10, 20000));
+	}
+}
+
 int run_finish(struct run *run)
 {
 	char outcome[128];
@@ -167,10 +190,15 @@ int run_finish(struct run *run)
 	bool shows_calls = recorder_has_crash(run->recorder, &crashed_tid) && run->path &&
 			   !run->failure.code && !run->writing_stopped && backend < BACKEND_LBR;
 	struct ptsight_error error;
-	if (run_complete(run, &error) < 0)
-		return say_failure(&error);
-	if (run->path)
+	bool is_complete = run_complete(run, &error) == 0;
+	if (!is_complete)
+		say_failure(&error);
+	else if (run->path)
 		say("wrote %s (%s)", run->path, SIZE_TEXT(run->written_bytes));
+	run_await_output(run);
+	spool_close();
+	if (!is_complete)
+		return EXIT_FAILED;
 	if (shows_calls)
 		script_show_last_calls(run->path, crashed_tid);
 	if (run->failure.code)

@@ -67,10 +67,9 @@ int study_write_shard(const struct study *study, struct shard_choice choice, con
 	TRY(digester_open(&digester, &options, error));
 
 	AUTO(draft) struct draft draft = { 0 };
-	if (path) {
-		TRY(output_check_replaceable(path, "shard", shard_is_at, error));
-		TRY(output_open(&draft, path, error));
-	}
+	static const struct output_kind shards = { "shard", shard_is_at };
+	if (path)
+		TRY(output_open(&draft, path, &shards, &study->input, error));
 	AUTO(progress) struct progress progress = progress_begin();
 	TRY(shard_write(&digester, choice, (struct shard_progress){ progress_show, &progress },
 			path ? draft.file : stdout, error));

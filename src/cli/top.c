@@ -1,16 +1,12 @@
 // ptsight top: the profile while the program runs.
 #include "cli/top.h"
 
-#include <fcntl.h>
-
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/output.h"
 #include "cli/run_options.h"
 
 #define SCREEN_INTERVAL_NS (250 * NS_PER_MS)
 #define STREAM_INTERVAL_NS (500 * NS_PER_MS)
-#define IDLE_MS 10
 
 // Hardware does not wait for the decoder, so its rings must be drained this often, whatever is
 // left.
@@ -155,78 +151,6 @@ int top_finish(struct top *top, const struct summary *summary)
 	return status == EXIT_OK && !checked ? EXIT_FAILED : status;
 }
 
-static bool has_snapshots(const char *path)
-{
-	char start[16] = "";
-	AUTO(file) FILE *file = fopen(path, "re");
-	return file && fgets(start, sizeof(start), file) &&
-	       (starts_with(start, "So far: ") || starts_with(start, "Final: ") ||
-		starts_with(start, "{\"format\""));
-}
-
-static int check_output(const char *name, struct ptsight_error *error)
-{
-	return output_check_replaceable(name, "file of snapshots", has_snapshots, error);
-}
-
-/** The first snapshot replaces an older file, unless that has become something else meanwhile. */
-static int pass_on(FILE *out, struct draft *draft, struct ptsight_error *error)
-{
-	TRY(finish_output(out, error));
-	if (!draft || !*draft->path)
-		return 0;
-	TRY(check_output(draft->name, error));
-	return draft_show(draft, error);
-}
-
-/** @out is the file of @draft, unless that is NULL. */
-static int top_as_stream(struct top *top, FILE *out, struct draft *draft)
-{
-	// A whole snapshot goes out at once, so that the program's output cannot land inside it.
-	static char buffer[1 << 20];
-	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
-	int status = top_start(top);
-	if (status)
-		return status;
-	if (top->is_live)
-		say("%s", recorder_choice(top->run.recorder));
-
-	AUTO(summary) struct summary summary = { 0 };
-	for (uint64_t due_ns = monotonic_ns() + top->interval_ns; !top->finished;) {
-		top_step(top, IDLE_MS);
-		if (top->failed || (!top->finished && monotonic_ns() < due_ns))
-			continue;
-		if (top_summarise(top, &top->study.selection, &summary)) {
-			top_print(out, top, &summary);
-			top->failed = pass_on(out, draft, &top->error) < 0;
-		}
-		if (top->failed && top->is_live)
-			run_stop(&top->run);
-		due_ns = monotonic_ns() + top->interval_ns;
-	}
-	return top_finish(top, &summary);
-}
-
-static int top_to_file(struct top *top, const char *name)
-{
-	if (top->run.path && strcmp(name, top->run.path) == 0)
-		return say_usage("top", "-o and --save name the same file; give each its own");
-	// What the shell has opened for us is neither ours to judge nor to replace.
-	int fd = is_same_file(name, "/dev/stdout")   ? STDOUT_FILENO
-		 : is_same_file(name, "/dev/stderr") ? STDERR_FILENO
-						     : -1;
-	AUTO(file) FILE *shared = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
-	if (shared)
-		return top_as_stream(top, shared, NULL);
-	// A program must not inherit what output_open() does to signals, and gets them in our
-	// stead.
-	AUTO(draft) struct draft draft = { 0 };
-	if (check_output(name, &top->error) < 0 ||
-	    (top->is_live ? draft_open : output_open)(&draft, name, &top->error) < 0)
-		return say_failure(&top->error);
-	return top_as_stream(top, draft.file, &draft);
-}
-
 /** Returns the terminal's keyboard if the full-screen view can be shown, or NULL. */
 static FILE *open_keyboard(void)
 {
@@ -248,9 +172,7 @@ static int run_top(struct top *top, const char *output)
 		top->interval_ns = keyboard ? SCREEN_INTERVAL_NS : STREAM_INTERVAL_NS;
 	if (keyboard)
 		return top_on_screen(top, opened ? opened : stdin);
-	if (!output || strcmp(output, "-") == 0)
-		return top_as_stream(top, stdout, NULL);
-	return top_to_file(top, output);
+	return top_as_stream(top, output && strcmp(output, "-") != 0 ? output : NULL);
 }
 
 int command_top(int argc, char **argv)

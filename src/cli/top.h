@@ -30,5 +30,8 @@ void top_print(FILE *out, const struct top *top, const struct summary *summary);
 /** Says what there is to say at the end, and returns the status to exit with. */
 int top_finish(struct top *top, const struct summary *summary);
 
+/** Prints snapshots to the file @name, or for NULL to stdout. Returns the status to exit with. */
+int top_as_stream(struct top *top, const char *name);
+
 /** Runs the full-screen view, with keys from @keyboard, and returns the status to exit with. */
 int top_on_screen(struct top *top, FILE *keyboard);

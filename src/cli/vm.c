@@ -1,7 +1,7 @@
 // ptsight vm: runs a program in a Linux guest under QEMU, with the kernel's events and its own.
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "cli/input_options.h"
@@ -88,6 +88,7 @@ struct vm {
 	struct kernel kernel;
 	struct work work;
 	struct ports ports;
+	int ending; // of the guest's program: its status, or a guest_ending
 };
 
 static void auto_vm(struct vm *vm)
@@ -189,31 +190,33 @@ static bool follow_guest(struct vm *vm)
 	return !is_stuck;
 }
 
-/** A mistake in the name of an event should not cost the last trace its name. */
-static void withdraw_trace(const char *path, bool had_trace)
+/** The trace is to tell how the guest's program ended, and not how QEMU did. */
+static void take_guest_ending(void *context, struct record *end)
 {
-	char old[PATH_MAX];
-	struct stat status;
-	snprintf(old, sizeof(old), "%s.old", path);
-	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-	    (!had_trace || rename(old, path) < 0))
-		unlink(path);
+	struct vm *vm = context;
+	ports_forward(&vm->ports);
+	vm->ending = console_report(&vm->work, stopping_signal(vm));
+	if (vm->ending < 0)
+		end->end.reason = END_STOPPED;
+	end->end.has_status = vm->ending >= 0;
+	end->end.wait_status = W_EXITCODE(MAX(vm->ending, 0), 0);
 }
 
 static int record_guest(struct vm *vm)
 {
 	struct ptsight_error error;
-	const char *path = vm->run.path;
-	bool had_trace = access(path, F_OK) == 0;
+	vm->ending = GUEST_DIED;
+	vm->run.amend_end = take_guest_ending;
+	vm->run.keeps_draft = true; // a mistake in the name of an event costs no trace its name
 	if (run_start(&vm->run, &error))
 		return say_failure(&error);
 	bool is_in_time = follow_guest(vm), has_booted = console_has_booted(&vm->work);
-	int ending = console_report(&vm->work, stopping_signal(vm));
+	int ending = vm->ending;
 	if (ending == GUEST_REFUSED || !has_booted)
 		vm->run.path = NULL;
+	else
+		run_publish(&vm->run);
 	int status = run_finish(&vm->run);
-	if (!vm->run.path)
-		withdraw_trace(path, had_trace);
 	if (stopping_signal(vm))
 		return EXIT_SIGNAL_BASE + stopping_signal(vm);
 	if (!has_booted)

@@ -6,6 +6,8 @@
 #include "export/export.h"
 #include "export/sources.h"
 
+#define SIGNATURE "# callgrind format\nversion: 1\ncreator: ptsight"
+
 #define ROOT 0 // the number of the caller of all outermost frames
 
 /** All calls from one function to another, which are numbers of the roster. */
@@ -293,7 +295,7 @@ static void put_header(FILE *out, const struct export_job *job)
 {
 	static const char *const events[METRICS] = { "Ir", "Cycles", "CpuNs", "WaitNs" };
 	const struct trace *trace = job->summary->trace;
-	fprintf(out, "# callgrind format\nversion: 1\ncreator: ptsight %s\n", ptsight_version());
+	fprintf(out, SIGNATURE " %s\n", ptsight_version());
 	if (trace->command && *trace->command) {
 		fputs("cmd: ", out);
 		text_print(out, trace->command);
@@ -330,5 +332,11 @@ static int write_callgrind(struct export_job *job, FILE *const *files, struct pt
 	return callgrind.failed || callgrind.sources.failed ? fail_no_memory(error) : 0;
 }
 
+static bool is_callgrind(const char *path)
+{
+	return FILE_STARTS_WITH(path, SIGNATURE);
+}
+
 const struct exporter callgrind_exporter = { "callgrind", .has_contexts = true,
-					     .has_instructions = true, .write = write_callgrind };
+					     .has_instructions = true, .write = write_callgrind,
+					     .is_at = is_callgrind };

@@ -18,3 +18,13 @@ int exporter_find(const char *name, const struct exporter **exporter, struct pts
 	}
 	return fail(error, EINVAL, "there is no format '%s'; use %s", name, names);
 }
+
+static bool is_export(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++)
+		if (exporters[i]->is_at && exporters[i]->is_at(path))
+			return true;
+	return false;
+}
+
+const struct output_kind export_kind = { "file of an export", is_export, .keeps_others = true };

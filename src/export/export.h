@@ -5,6 +5,7 @@
 
 #include "analysis/event_filter.h"
 #include "analysis/study.h"
+#include "base/draft.h"
 
 #define MAX_EXPORT_FILES 2
 
@@ -45,7 +46,8 @@ struct export_job {
 struct exporter {
 	const char *name;
 	const char *files[MAX_EXPORT_FILES]; // in the folder that it makes; none if it makes a file
-	const char *signature; // the start of the first, which tells an earlier export
+	const char *signature;		 // the start of the first, which tells an earlier export
+	bool (*is_at)(const char *path); // tells that of a format that makes a file
 	bool is_timeline;
 
 	// What the profile must keep for it. A timeline, or a format of events, needs no profile.
@@ -76,6 +78,9 @@ static inline void export_tell_caveats(const struct export_job *job, const struc
 		tell(teller, "partial run, so counts are lower bounds: %s", list);
 	study_explain_fully(job->study, job->summary, teller);
 }
+
+/** An export that is a file replaces one of any format, and keeps anything else as NAME.old. */
+extern const struct output_kind export_kind;
 
 /** Finds the format called @name. */
 int exporter_find(const char *name, const struct exporter **exporter, struct ptsight_error *error);

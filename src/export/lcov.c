@@ -279,12 +279,12 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	qsort_r(lcov.facts.items, lcov.facts.count, sizeof(struct fact), compare_facts,
 		&lcov.sources);
 
+	fprintf(files[0], "TN:%s\n", lcov.is_partial ? "partial" : "");
 	const struct teller comments = { put_comment, files[0] };
 	export_tell_caveats(job, &comments);
 	if (lcov.is_partial)
 		tell(&comments,
 		     "only what is known to have run is listed, as the rest may have too");
-	fprintf(files[0], "TN:%s\n", lcov.is_partial ? "partial" : "");
 	for (const struct fact *at = lcov.facts.items; at <= vector_last(&lcov.facts);)
 		at = put_record(&lcov, files[0], at);
 	if (lcov.is_partial)
@@ -297,5 +297,10 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	return 0;
 }
 
+static bool is_lcov(const char *path)
+{
+	return FILE_STARTS_WITH(path, "TN:");
+}
+
 const struct exporter lcov_exporter = { "lcov", .has_instructions = true, .write = write_lcov,
-					.takes_modules = true };
+					.takes_modules = true, .is_at = is_lcov };

@@ -166,6 +166,14 @@ static int write_llvm_profile(struct export_job *job, FILE *const *files,
 	return 0;
 }
 
-const struct exporter llvm_profile_exporter = { "llvm-profile", .has_instructions = true,
-						.write = write_llvm_profile, .takes_samples = true,
-						.takes_modules = true };
+static bool is_llvm_profile(const char *path)
+{
+	int length = 0;
+	AUTO(file) FILE *file = fopen(path, "re");
+	return file && fscanf(file, "%*[0-9]\n%*[0-9a-f]-%*[0-9a-f]:%n", &length) == 0 && length;
+}
+
+const struct exporter llvm_profile_exporter = {
+	"llvm-profile",	       .has_instructions = true, .write = write_llvm_profile,
+	.takes_samples = true, .takes_modules = true,	 .is_at = is_llvm_profile
+};

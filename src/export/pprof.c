@@ -258,4 +258,11 @@ static int write_pprof(struct export_job *job, FILE *const *files, struct ptsigh
 	return 0;
 }
 
-const struct exporter pprof_exporter = { "pprof", .has_contexts = true, .write = write_pprof };
+/** Looks for zlib's gzip header: without a name or a time, and for the fastest level. */
+static bool is_pprof(const char *path)
+{
+	return FILE_STARTS_WITH(path, "\x1f\x8b\x08\0\0\0\0\0\x04\x03");
+}
+
+const struct exporter pprof_exporter = { "pprof", .has_contexts = true, .write = write_pprof,
+					 .is_at = is_pprof };

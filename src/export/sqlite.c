@@ -435,5 +435,15 @@ static int write_sqlite(struct export_job *job, FILE *const *files, struct ptsig
 	return database.status ? explain(&database, error) : 0;
 }
 
-const struct exporter sqlite_exporter = { "sqlite", .has_contexts = true, .has_instructions = true,
-					  .write = write_sqlite, .takes_samples = true };
+static bool is_sqlite(const char *path)
+{
+	const uint64_t application_id_offset = 68;
+	return file_has_at(path, application_id_offset, "ptsi", strlen("ptsi"));
+}
+
+const struct exporter sqlite_exporter = { "sqlite",
+					  .has_contexts = true,
+					  .has_instructions = true,
+					  .write = write_sqlite,
+					  .takes_samples = true,
+					  .is_at = is_sqlite };

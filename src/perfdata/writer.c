@@ -1,9 +1,8 @@
-// The trace file's life: its older self, its limits, and a header that never claims more than has
+// The trace file's life: its limits, and a header that never claims more than has
 // been written. perf hangs on a data size that lies past the end, and crashes on a feature bit
 // whose section is missing, so each is set only after what it describes.
 #include "perfdata/writer.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -18,8 +17,8 @@
 #define MAX_PENDING_BYTES (64ul << 10)
 
 struct writer {
-	int fd;
-	char *path;
+	int fd; // the draft's, as is the path
+	const char *path;
 	uint64_t max_bytes;
 	uint64_t size;	       // written and counted in the header
 	uint64_t data_offset;  // 0 until the head has been written
@@ -34,27 +33,35 @@ struct writer {
 
 static void writer_free(struct writer *writer)
 {
-	auto_fd(&writer->fd);
 	vector_fini(&writer->pending.data);
 	vector_fini(&writer->features.build_ids.data);
 	vector_fini(&writer->features.index.data);
 	map_fini(&writer->known_build_ids);
-	free(writer->path);
 	free(writer);
 }
-DEFINE_AUTO(writer, writer_free)
 
-int writer_keep_older(const char *path, struct ptsight_error *error)
+static bool is_trace(const char *path)
 {
+	return FILE_STARTS_WITH(path, PERF_MAGIC);
+}
+
+int writer_open_draft(struct draft *draft, const char *name, struct ptsight_error *error)
+{
+	static const struct output_kind traces = { "trace", is_trace, .keeps_earlier = true,
+						   .keeps_others = true, .is_read_early = true };
+	// The header is written again as the file grows, and nothing else may write in between.
 	struct stat status;
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
-		return 0;
-	AUTO(free) char *old = NULL;
-	if (asprintf(&old, "%s.old", path) < 0) {
-		old = NULL;
-		return fail_no_memory(error);
-	}
-	return rename(path, old) < 0 ? fail_errno(error, "cannot keep %s as %s", path, old) : 0;
+	bool exists = stat(name, &status) == 0;
+	bool is_shared = exists && S_ISREG(status.st_mode) &&
+			 (is_same_file(name, "/dev/stdout") || is_same_file(name, "/dev/stderr"));
+	if (is_shared)
+		return fail(error, EINVAL, "%s takes the standard output or error too", name);
+	if (!exists || !S_ISFIFO(status.st_mode))
+		TRY(draft_open(draft, name, &traces, error));
+	if (!draft->file || lseek(draft->fd, 0, SEEK_SET) < 0)
+		return fail(error, ESPIPE, "%s is a pipe or a terminal, and a trace needs a file",
+			    name);
+	return 0;
 }
 
 static bool patch_header(const struct writer *writer, size_t place, uint64_t value)
@@ -93,24 +100,12 @@ static int append_data(struct writer *writer, const void *tail, size_t tail_size
 	return 0;
 }
 
-int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
+int writer_open(const struct draft *draft, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error)
 {
-	AUTO(writer) struct writer *writer = calloc(1, sizeof(*writer));
-	if (!writer)
+	if (!(*out = malloc(sizeof(**out))))
 		return fail_no_memory(error);
-	*writer = (struct writer){ .fd = -1, .path = strdup(path), .max_bytes = max_bytes };
-	if (!writer->path)
-		return fail_no_memory(error);
-
-	TRY(writer_keep_older(path, error));
-	writer->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0600);
-	if (writer->fd < 0)
-		return fail_errno(error, "cannot create %s", path);
-	if (lseek(writer->fd, 0, SEEK_SET) < 0)
-		return fail(error, ESPIPE, "%s is a pipe or a terminal, and a trace needs a file",
-			    path);
-	*out = TAKE(writer);
+	**out = (struct writer){ .fd = draft->fd, .path = draft->name, .max_bytes = max_bytes };
 	return 0;
 }
 
@@ -218,10 +213,7 @@ static int complete(struct writer *writer, struct ptsight_error *error)
 					       &writer->features);
 	if (append(writer, NULL, 0, &ignored) == 0)
 		patch_header(writer, offsetof(struct file_header, features), features);
-
-	int closed = close(writer->fd);
-	writer->fd = -1;
-	return closed < 0 ? fail_errno(error, "cannot write %s", writer->path) : 0;
+	return 0;
 }
 
 int writer_close(struct writer *writer, struct ptsight_error *error)

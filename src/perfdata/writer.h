@@ -1,15 +1,16 @@
 // Writing a trace as a perf.data file that is readable at every moment.
 #pragma once
 
+#include "base/draft.h"
 #include "perfdata/record.h"
 
 struct writer;
 
-/** Renames a file at @path that holds anything to PATH.old. */
-int writer_keep_older(const char *path, struct ptsight_error *error);
+/** Opens @draft for a trace at @name. Whatever has that name is later kept as NAME.old. */
+int writer_open_draft(struct draft *draft, const char *name, struct ptsight_error *error);
 
-/** Creates @path, after writer_keep_older(). It grows to @max_bytes at most. */
-int writer_open(const char *path, uint64_t max_bytes, struct writer **out,
+/** Writes to @draft, which must outlast it, up to @max_bytes. The caller publishes the draft. */
+int writer_open(const struct draft *draft, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error);
 
 /**

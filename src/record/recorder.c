@@ -23,6 +23,7 @@ int backend_parse(const char *name, enum backend *backend, struct ptsight_error 
 		    "there is no back end '%s'; use auto, pt, lbr, soft, events or qemu", name);
 }
 
+#define MAX_UNREACHED 16
 #define ANY_HARDWARE (1u << BACKEND_PT | 1u << BACKEND_LBR)
 
 /** Returns an option that is given and that @backend cannot honour, and stores who can; or NULL. */
@@ -159,7 +160,7 @@ static void prepare_with_rings(void *context)
 	const struct recorder *recorder = context;
 	if (recorder->options.prepare)
 		recorder->options.prepare(recorder->options.context);
-	event_rings_announce(&recorder->rings);
+	tracepoints_announce((uint32_t)recorder->rings.id);
 }
 
 int recorder_fork_with_rings(struct recorder *recorder, struct child *child,
@@ -228,6 +229,16 @@ int recorder_send_crash(struct recorder *recorder, struct record crash, struct p
 static int end_events(struct recorder *recorder, struct ptsight_error *error)
 {
 	TRY(recorder_drain_events(recorder, error));
+	// The kernel holds only the first few, which is enough for the mark.
+	struct ptsight_error why;
+	for (uint32_t pid, count = 0;
+	     count < MAX_UNREACHED && event_rings_take_unreached(&recorder->rings, &pid); count++) {
+		error_set(&why, -EACCES,
+			  "the tracepoints of process %u were not recorded, as it is set-user-ID, "
+			  "another user's or in another IPC namespace; run ptsight there",
+			  pid);
+		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS, why.message, error));
+	}
 	const char *problem =
 		recorder->rings.segment ? event_rings_problem(&recorder->rings) : NULL;
 	event_rings_close(&recorder->rings);

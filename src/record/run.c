@@ -1,10 +1,10 @@
 // Between the recorder and the writer. A failure of either leaves the program running.
 #include "record/run.h"
 
-#include <fcntl.h>
-
 #include "base/clock.h"
 #include "base/io.h"
+#include "record/hardware/kernel_code.h"
+#include "record/launch.h"
 
 #define LIVE_PIECE_BYTES 16000 // just under four of the decoder's windows
 
@@ -34,6 +34,12 @@ static int take_live(struct run *run, const struct record *record, struct ptsigh
 static int take_record(void *context, const struct record *record, struct ptsight_error *error)
 {
 	struct run *run = context;
+	struct record end;
+	if (record->kind == RECORD_END && run->amend_end) {
+		end = *record;
+		run->amend_end(run->options.context, &end);
+		record = &end;
+	}
 	int status = run->writer ? writer_add(run->writer, record, error) : 0;
 	if (status < 0 && record->kind == RECORD_HEADER)
 		return add_remedy(error, "free some space, or choose another file");
@@ -65,14 +71,74 @@ static void pass_warning(void *context, const char *message)
 	warn(context, message);
 }
 
+int run_spare_inputs(const struct run *run, const char *name, struct ptsight_error *error)
+{
+	char *const *argv = run->options.guest_argv ?: run->options.argv;
+	char program[PATH_MAX];
+	struct ptsight_error ignored;
+	if (!argv)
+		return 0;
+	if (child_search_path(*argv, program, &ignored) == 0)
+		TRY(output_spare(name, program, error));
+	while (*++argv) {
+		const char *value = strchr(*argv, '=');
+		TRY(output_spare(name, *argv, error));
+		TRY(output_spare(name, value ? value + 1 : NULL, error));
+	}
+	return output_spare(name, "/dev/stdin", error);
+}
+
+static int open_trace(struct run *run, struct ptsight_error *error)
+{
+	TRY(run_spare_inputs(run, run->path, error));
+	int status = writer_open_draft(&run->draft, run->path, error);
+	if (status < 0 && status != -EEXIST)
+		return add_remedy(error, "%s",
+				  status == -ENOSPC ? "free some space, or choose another file"
+						    : "choose another file");
+	TRY(status);
+	return writer_open(&run->draft, run->max_bytes, &run->writer, error);
+}
+
+/** Moves the copy of the kernel beside the trace @from, if there is one, to beside @to. */
+static bool move_kernel_folder(const char *from, const char *to)
+{
+	char source[PATH_MAX + 32], target[PATH_MAX + 32];
+	snprintf(source, sizeof(source), "%s" KERNEL_FOLDER_SUFFIX, from);
+	snprintf(target, sizeof(target), "%s" KERNEL_FOLDER_SUFFIX, to);
+	if (access(source, F_OK) < 0)
+		return false;
+	kernel_code_remove(target);
+	return rename(source, target) == 0;
+}
+
 static int start_recording(struct run *run, struct ptsight_error *error)
 {
-	// The program is loaded first, so that a mistake in its name costs nobody an old trace.
-	if (run->path && writer_open(run->path, run->max_bytes, &run->writer, error) < 0)
-		return add_remedy(error, "%s",
-				  error->code == -ENOSPC ? "free some space, or choose another file"
-							 : "choose another file");
-	return recorder_start(run->recorder, (struct sink){ take_record, run }, error);
+	char kept[PATH_MAX + sizeof(KEPT_SUFFIX)];
+	if (run->path)
+		TRY(open_trace(run, error));
+	// An older trace takes its kernel along, before the recorder puts the new one there.
+	snprintf(kept, sizeof(kept), "%s" KEPT_SUFFIX, run->draft.target);
+	bool has_moved =
+		run->path && access(run->path, F_OK) == 0 && move_kernel_folder(run->path, kept);
+	int status = recorder_start(run->recorder, (struct sink){ take_record, run }, error);
+	if (status < 0 && has_moved)
+		move_kernel_folder(kept, run->path);
+	TRY(status);
+	// Only now, so that a program that cannot be traced costs nobody an older trace.
+	if (run->path && !run->keeps_draft)
+		run_publish(run);
+	return 0;
+}
+
+void run_publish(struct run *run)
+{
+	if (draft_show(&run->draft, &run->failure) < 0) {
+		error_append(&run->failure, "the trace is in %s", run->draft.path);
+		*run->draft.path = '\0';
+		warn(run, run->failure.message);
+	}
+	draft_tell_kept(&run->draft, &(struct teller){ pass_warning, run });
 }
 
 /** Without a trace file to lie beside, the copy of the kernel lasts only for the run. */
@@ -85,19 +151,6 @@ static const char *choose_kernel_folder(struct run *run)
 	if (!run->path && !mkdtemp(folder))
 		*folder = '\0';
 	return *folder ? folder : NULL;
-}
-
-static void remove_kernel_folder(const struct run *run)
-{
-	AUTO(fd)
-	int folder = !run->path && *run->kernel_folder
-			     ? open(run->kernel_folder, O_PATH | O_CLOEXEC)
-			     : -1;
-	if (folder < 0)
-		return;
-	unlinkat(folder, "kcore", 0);
-	unlinkat(folder, "kallsyms", 0);
-	rmdir(run->kernel_folder);
 }
 
 int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error)
@@ -168,7 +221,13 @@ int run_complete(struct run *run, struct ptsight_error *error)
 {
 	if (run->recorder)
 		recorder_close(TAKE(run->recorder));
-	remove_kernel_folder(run);
+	if (!run->path && *run->kernel_folder)
+		kernel_code_remove(run->kernel_folder);
 	run->written_bytes = run->writer ? writer_size(run->writer) : 0;
-	return run->writer ? writer_close(TAKE(run->writer), error) : 0;
+	int status = run->writer ? writer_close(TAKE(run->writer), error) : 0;
+	// One that has not been published by now is withdrawn.
+	if (status == 0 && run->draft.file && !*run->draft.path)
+		status = draft_publish(&run->draft, error);
+	auto_draft(&run->draft);
+	return status;
 }

@@ -18,8 +18,12 @@ struct run {
 	struct sink live;      // gets every record too, if it has a function
 	bool signals_to_group; // the program has a terminal of its own, which sends it no signals
 	void (*prepare_first)(void); // before the options' own, or NULL
+	bool keeps_draft; // until run_publish(), which may never come, rather than only to the
+			  // start
+	void (*amend_end)(void *context, struct record *end); // with the options' context; or NULL
 
 	struct recorder *recorder;
+	struct draft draft; // of the trace file
 	struct writer *writer;
 	char kernel_folder[PATH_MAX];
 	uint64_t deadline_ns;
@@ -37,6 +41,12 @@ struct run {
 
 /** Starts the program. If the failure is recorder_open()'s, it sets @cannot_run. */
 int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error);
+
+/** Gives the trace its name, and an older file that name with ".old". A failure is the run's. */
+void run_publish(struct run *run);
+
+/** Fails if the output @name is the program, one of its arguments, or its input. */
+int run_spare_inputs(const struct run *run, const char *name, struct ptsight_error *error);
 
 /** Records for a moment, at most about @timeout_ms if idle. Returns false once the program ends. */
 bool run_poll(struct run *run, unsigned timeout_ms);

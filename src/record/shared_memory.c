@@ -6,6 +6,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/thread.h"
+
+#define PULSE_PERIOD_NS (200 * NS_PER_MS)
+#define PULSE_STACK_BYTES (128ul << 10)
+
 static size_t bytes_of(const struct shared_memory *memory)
 {
 	return memory->head_bytes + memory->count * memory->part_bytes;
@@ -47,7 +53,36 @@ void life_sign_hold(struct life_sign *sign, uint32_t *word)
 	syscall(SYS_set_robust_list, &sign->head, sizeof(sign->head));
 }
 
-void life_sign_drop(const struct life_sign *sign)
+static void *beat(void *context)
 {
+	struct life_sign *sign = context;
+	for (uint32_t count = 1;; count += 2) {
+		__atomic_store_n(sign->pulse, count, __ATOMIC_RELAXED);
+		uint64_t next_ns = monotonic_ns() + PULSE_PERIOD_NS;
+		struct timespec next = { (time_t)(next_ns / NS_PER_SECOND),
+					 (long)(next_ns % NS_PER_SECOND) };
+		if (sem_clockwait(&sign->ending, CLOCK_MONOTONIC, &next) == 0)
+			return NULL;
+	}
+}
+
+void life_sign_beat(struct life_sign *sign, uint32_t *pulse)
+{
+	sem_init(&sign->ending, false, 0);
+	sign->pulse = pulse;
+	*pulse = 1;
+	if (thread_start(&sign->thread, beat, sign, PULSE_STACK_BYTES))
+		return;
+	sign->pulse = NULL;
+	*pulse = 0;
+}
+
+void life_sign_drop(struct life_sign *sign)
+{
+	if (sign->pulse) {
+		sem_post(&sign->ending);
+		pthread_join(sign->thread, NULL);
+		sign->pulse = NULL;
+	}
 	syscall(SYS_set_robust_list, sign->previous_head, sizeof(sign->head));
 }

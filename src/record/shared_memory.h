@@ -3,6 +3,8 @@
 #pragma once
 
 #include <linux/futex.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,12 +20,24 @@ struct shared_memory {
 
 int shared_memory_open(struct shared_memory *memory, struct ptsight_error *error);
 
-/** A robust futex. While it is held, it takes the place of the thread's own list of those. */
+/** What tells the programs whether the recorder is dead, or stopped. It must not be moved. */
 struct life_sign {
+	// A robust futex. While it is held, it takes the place of the thread's own list of those.
 	struct robust_list_head head, *previous_head;
 	struct robust_list entry;
+
+	uint32_t *pulse; // NULL unless `thread` runs
+	pthread_t thread;
+	sem_t ending;
 };
 
 /** Puts the thread's id in @word, where the kernel replaces it by FUTEX_OWNER_DIED at its death. */
 void life_sign_hold(struct life_sign *sign, uint32_t *word);
-void life_sign_drop(const struct life_sign *sign);
+
+/**
+ * Changes @pulse five times a second from another thread, so that it stands still only while the
+ * process is stopped, and not while that is busy or waits for its disk. A pulse of 0 is none.
+ */
+void life_sign_beat(struct life_sign *sign, uint32_t *pulse);
+
+void life_sign_drop(struct life_sign *sign);

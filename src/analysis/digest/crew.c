@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "base/thread.h"
+
 #define LEAD_RANGES 8
 #define WINDOW_RANGES 12 // for each worker, beyond the lead
 
@@ -139,14 +141,9 @@ struct crew *crew_start(const struct digest_options *options, uint64_t unit, uns
 	*crew = (struct crew){ *options, unit, workers, .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .changed = PTHREAD_COND_INITIALIZER };
 
-	// Signals are for the caller's own threads.
-	sigset_t all, old;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
 	while (crew->threads.count < workers && vector_reserve(&crew->threads, workers) &&
-	       pthread_create(&crew->threads.items[crew->threads.count], NULL, work, crew) == 0)
+	       thread_start(&crew->threads.items[crew->threads.count], work, crew, 0))
 		crew->threads.count++;
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return crew;
 }
 

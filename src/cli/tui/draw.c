@@ -378,5 +378,4 @@ void screen_draw(struct screen *screen)
 	else
 		draw_help(screen, area);
 	draw_keys(screen);
-	refresh();
 }

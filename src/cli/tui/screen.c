@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "cli/spool.h"
 #include "cli/tui/paint.h"
 
 #define FIRST_FIGURES_NS (100 * NS_PER_MS)
@@ -47,14 +48,70 @@ static bool take_keys(struct screen *screen, FILE *keyboard, int timeout_ms)
 	return any;
 }
 
+static volatile sig_atomic_t is_suspension_due;
+
+static void on_suspension(int number)
+{
+	(void)number;
+	is_suspension_due = true;
+}
+
+// The terminal may block, so the spool writes to it. While that is busy, ncurses is the spool's.
+
+static void put_frame(void *unused)
+{
+	(void)unused;
+	refresh();
+}
+
+static void leave_terminal(void *unused)
+{
+	(void)unused;
+	endwin();
+}
+
+static void draw(struct screen *screen)
+{
+	screen_draw(screen);
+	spool_add(put_frame, NULL);
+}
+
+/** The recording goes on, or ends as it is told to, for as long as the terminal takes. */
+static void await_terminal(struct top *top)
+{
+	while (spool_is_busy() && !top->finished)
+		top_step(top, 1);
+	run_await_output(&top->run);
+}
+
+/** Ctrl-Z stops a program that ptsight has started too, although that has its own terminal. */
+static void suspend(struct top *top)
+{
+	bool has_program = top->is_live && !top->finished && top->run.options.argv;
+	is_suspension_due = false;
+	endwin();
+	if (has_program)
+		run_signal(&top->run, SIGSTOP);
+	raise(SIGSTOP);
+	if (has_program)
+		run_signal(&top->run, SIGCONT);
+	refresh();
+}
+
 static void show(struct screen *screen, FILE *keyboard)
 {
 	struct top *top = screen->top;
 	uint64_t refresh_ns = monotonic_ns() + MIN(FIRST_FIGURES_NS, top->interval_ns), keys_ns = 0;
 	screen_refresh(screen);
-	screen_draw(screen);
+	draw(screen);
 	while (screen->leaving == STAYING && !top->failed && !run_interruption()) {
 		top_step(top, IDLE_MS);
+		if (top->finished)
+			run_await_output(&top->run);
+		if (spool_is_busy())
+			continue;
+		if (is_suspension_due)
+			suspend(top);
 		uint64_t now_ns = monotonic_ns();
 		bool changed = false;
 		if (top->finished || now_ns >= keys_ns) {
@@ -70,7 +127,7 @@ static void show(struct screen *screen, FILE *keyboard)
 			changed = true;
 		}
 		if (changed || screen->is_final)
-			screen_draw(screen);
+			draw(screen);
 	}
 }
 
@@ -118,13 +175,17 @@ static void see_program_out(struct screen *screen, FILE *keyboard)
 	}
 }
 
-static bool show_on_terminal(struct screen *screen, FILE *keyboard)
+struct terminal {
+	FILE *keyboard;
+	SCREEN *curses; // NULL if ncurses knows no terminal
+};
+
+static void enter_terminal(void *context)
 {
-	SCREEN *terminal = newterm(NULL, stdout, keyboard);
-	if (!terminal)
-		terminal = newterm("vt100", stdout, keyboard);
-	if (!terminal)
-		return false;
+	struct terminal *terminal = context;
+	terminal->curses = newterm(NULL, stdout, terminal->keyboard);
+	if (!terminal->curses && !(terminal->curses = newterm("vt100", stdout, terminal->keyboard)))
+		return;
 	cbreak();
 	noecho();
 	curs_set(0);
@@ -132,10 +193,25 @@ static bool show_on_terminal(struct screen *screen, FILE *keyboard)
 	nodelay(stdscr, TRUE);
 	set_escdelay(ESCAPE_DELAY_MS);
 	paint_init();
-	show(screen, keyboard);
-	endwin();
-	delscreen(terminal);
-	return true;
+}
+
+static bool show_on_terminal(struct screen *screen, FILE *keyboard)
+{
+	// ncurses leaves the signal alone if it has a handler.
+	void (*before)(int) = signal(SIGTSTP, on_suspension);
+	if (before == SIG_IGN)
+		signal(SIGTSTP, SIG_IGN);
+	struct terminal terminal = { keyboard };
+	spool_add(enter_terminal, &terminal);
+	await_terminal(screen->top);
+	if (terminal.curses) {
+		show(screen, keyboard);
+		spool_add(leave_terminal, NULL);
+		await_terminal(screen->top);
+		delscreen(terminal.curses);
+	}
+	signal(SIGTSTP, before);
+	return terminal.curses;
 }
 
 static int run_screen(struct screen *screen, FILE *keyboard)
@@ -162,6 +238,8 @@ static int run_screen(struct screen *screen, FILE *keyboard)
 	if (top->is_live && !top->finished)
 		see_program_out(screen, keyboard);
 	console_release(&screen->console);
+
+	run_await_output(&top->run);
 
 	// The figures stay in the terminal's history.
 	if (top_summarise(top, &top->study.selection, &screen->whole) && top->is_live)

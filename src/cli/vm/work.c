@@ -83,7 +83,7 @@ int work_run(const struct work *work, char *const *argv, struct text_file *outpu
 int save_file(const char *path, const void *bytes, size_t size, struct ptsight_error *error)
 {
 	AUTO(draft) struct draft draft = { 0 };
-	TRY(draft_open(&draft, path, error));
+	TRY(draft_open(&draft, path, NULL, error));
 	fwrite(bytes, 1, size, draft.file);
 	return draft_publish(&draft, error);
 }

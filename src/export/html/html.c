@@ -138,5 +138,15 @@ static int write_html(struct export_job *job, FILE *const *files, struct ptsight
 	return page.failed ? fail_no_memory(error) : 0;
 }
 
-const struct exporter html_exporter = { "html", .has_contexts = true, .has_instructions = true,
-					.write = write_html, .takes_samples = true };
+static bool is_html(const char *path)
+{
+	const size_t up_to_policy = 128;
+	return file_has_at(path, 0, html_page, up_to_policy);
+}
+
+const struct exporter html_exporter = { "html",
+					.has_contexts = true,
+					.has_instructions = true,
+					.write = write_html,
+					.takes_samples = true,
+					.is_at = is_html };

@@ -229,5 +229,11 @@ static int write_perfetto(struct export_job *job, FILE *const *files, struct pts
 	return ferror(files[0]) ? 0 : status;
 }
 
+/** Looks for the packet of packets_start(). */
+static bool is_perfetto(const char *path)
+{
+	return FILE_STARTS_WITH(path, "\x0a\x07\x50\x01\x68\x01\xb8\x05\x01");
+}
+
 const struct exporter perfetto_exporter = { "perfetto", .is_timeline = true,
-					    .write = write_perfetto };
+					    .write = write_perfetto, .is_at = is_perfetto };

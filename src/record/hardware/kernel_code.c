@@ -196,8 +196,7 @@ static int keep_code(const struct parts *parts, const char *folder, struct ptsig
 	return copy_code(fileno(core), parts, folder, error);
 }
 
-/** An older recording's copy, or half of one, would be taken for this one's. */
-static void remove_copy(const char *folder)
+void kernel_code_remove(const char *folder)
 {
 	AUTO(fd) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	static const char *const names[] = { "kcore", "kallsyms", "modules" };
@@ -219,8 +218,8 @@ static void warn_of_hidden_addresses(const struct recorder *recorder)
 int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)
 {
 	const char *folder = recorder->options.kernel_folder;
-	if (folder)
-		remove_copy(folder);
+	if (folder) // a copy that has outlasted its trace would be taken for this one's
+		kernel_code_remove(folder);
 	uint64_t text = address_of("_text"), end = address_of("_etext");
 	if (!text || end <= text) {
 		warn_of_hidden_addresses(recorder);
@@ -233,7 +232,7 @@ int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight
 	// A live view looks for the copy at the first mapping.
 	struct ptsight_error problem;
 	if (folder && keep_code(&parts, folder, &problem) < 0) {
-		remove_copy(folder);
+		kernel_code_remove(folder);
 		error_prepend(&problem, "the kernel's code is not kept");
 		recorder_warn(recorder, problem.message);
 	}

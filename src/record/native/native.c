@@ -40,8 +40,7 @@ static int native_stop(struct recorder *recorder, enum end_reason reason,
 	if (recorder->ended && recorder->rings.segment && !recorder->rings.segment->rings_used)
 		recorder_warn(
 			recorder,
-			"the program has no tracepoints; add some with <ptsight/tracepoint.h>, "
-			"and let it keep " PTSIGHT_VARIABLE " in its environment");
+			"the program has no tracepoints; add some with <ptsight/tracepoint.h>");
 	return recorder_send_end(recorder, reason, monotonic_ns(), error);
 }
 

@@ -2,7 +2,9 @@
 #include "record/native/rings.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -26,6 +28,14 @@ int event_rings_open(struct event_rings *rings, struct ptsight_error *error)
 	rings->segment->magic = PTSIGHT_SEGMENT_MAGIC;
 	rings->segment->ring_count = memory.count;
 	life_sign_hold(&rings->life, &rings->segment->life);
+
+	const struct ptsight_mailbox address = ptsight_mailbox_of((uint32_t)memory.id);
+	rings->mailbox = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (rings->mailbox >= 0 &&
+	    bind(rings->mailbox, (const struct sockaddr *)&address, sizeof(address)) < 0) {
+		close(rings->mailbox);
+		rings->mailbox = -1;
+	}
 	return 0;
 }
 
@@ -34,14 +44,24 @@ int event_rings_start(struct event_rings *rings, struct trace_clock clock, bool 
 {
 	rings->segment->wants_code = wants_code;
 	rings->timeline.clock = clock;
+	life_sign_beat(&rings->life, &rings->segment->pulse);
 	return timeline_extend(&rings->timeline) ? 0 : fail_no_memory(error);
 }
 
-void event_rings_announce(const struct event_rings *rings)
+void tracepoints_announce(uint32_t id)
 {
-	char id[16];
-	snprintf(id, sizeof(id), "%d", rings->id);
-	setenv(PTSIGHT_VARIABLE, id, true);
+	char text[16];
+	snprintf(text, sizeof(text), id == PTSIGHT_LIMIT_QEMU ? "qemu" : "%u", id);
+	setenv(PTSIGHT_VARIABLE, text, true);
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_LOCKS, &limit) == 0)
+		setrlimit(RLIMIT_LOCKS,
+			  &(struct rlimit){ PTSIGHT_LIMIT_MARK + id, limit.rlim_max });
+}
+
+bool event_rings_take_unreached(const struct event_rings *rings, uint32_t *pid)
+{
+	return rings->segment && recv(rings->mailbox, pid, sizeof(*pid), 0) == sizeof(*pid);
 }
 
 /** Fixes how far each ring will be read. Returns how many have news, or -1 without memory. */
@@ -192,6 +212,7 @@ void event_rings_close(struct event_rings *rings)
 		rings->segment->life = 0;
 		life_sign_drop(&rings->life);
 		shmdt(rings->segment);
+		auto_fd(&rings->mailbox);
 	}
 	vector_each(reader, &rings->readers)
 		auto_event_batch(&reader->batch);

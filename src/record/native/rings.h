@@ -19,6 +19,7 @@ struct event_rings {
 	VECTOR(struct ring_reader) readers; // by ring
 	struct timeline timeline;
 	struct life_sign life;
+	int mailbox;		       // see struct ptsight_mailbox; or -1
 	uint64_t lost[PTSIGHT_LOSSES]; // as far as they have been passed on
 	uint64_t reaped_ns;
 	bool is_broken;
@@ -31,8 +32,13 @@ int event_rings_open(struct event_rings *rings, struct ptsight_error *error);
 int event_rings_start(struct event_rings *rings, struct trace_clock clock, bool wants_code,
 		      struct ptsight_error *error);
 
-/** Lets the program that the calling process becomes find the rings. */
-void event_rings_announce(const struct event_rings *rings);
+/** Tells the tracepoints of the calling process's descendants of a segment, or PTSIGHT_LIMIT_QEMU.
+ */
+void tracepoints_announce(uint32_t id);
+
+/** Stores the next process that has tracepoints and cannot reach the rings; false if none is left.
+ */
+bool event_rings_take_unreached(const struct event_rings *rings, uint32_t *pid);
 
 /** Passes on what has been written. Returns 1 if there was anything. */
 int event_rings_drain(struct event_rings *rings, struct sink sink, struct ptsight_error *error);

@@ -176,7 +176,7 @@ static void prepare_qemu(void *context)
 	const struct recorder_options *options = context;
 	if (options->prepare)
 		options->prepare(options->context);
-	setenv(PTSIGHT_VARIABLE, "qemu", true);
+	tracepoints_announce(PTSIGHT_LIMIT_QEMU);
 }
 
 int qemu_open(struct recorder *recorder, struct ptsight_error *error)

@@ -183,6 +183,8 @@ struct session {
 	_Atomic uint32_t recorder_futex;
 	_Atomic uint32_t stopped;    // nobody reads the logs any more
 	_Atomic uint32_t closed;     // nor will the recorder take the runtime out of any process
+	_Atomic uint32_t pulse;	     // see life_sign_beat()
+	_Atomic uint32_t deserted;   // a thread has set `stopped`, as the pulse stood still
 	_Atomic uint32_t paused;     // by WAYPOINT_STOP, or until WAYPOINT_START
 	uint32_t recorder_pid;	     // which samples come from
 	_Atomic uint32_t slots_used; // none beyond so many has ever been claimed

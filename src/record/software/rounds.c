@@ -200,6 +200,12 @@ int run_round(struct software *soft, enum reach reach, struct ptsight_error *err
 		if (reach == REACH_SETTLED)
 			stream_look_ahead(stream);
 	}
+	// Its threads may have dropped notes since, and what they logged would be misread without.
+	if (soft->segment.session->deserted) {
+		vector_each(stream, &soft->streams)
+			TRY(stream_flush(*stream, &soft->recorder->sideband.sink, error));
+		return 0;
+	}
 	int work = last ? 0 : adopt_new_threads(soft, error);
 	TRY(work);
 	vector_each(stream, &soft->streams) {

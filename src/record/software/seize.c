@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "record/proc.h"
 #include "record/software/handover.h"
 #include "record/software/status.h"
@@ -35,16 +36,6 @@ static void *reap(void *context)
 		}
 	}
 	return NULL;
-}
-
-static bool start_reaper(struct reaper *reaper, pthread_t *thread)
-{
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	bool started = pthread_create(thread, NULL, reap, reaper) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return started;
 }
 
 static bool is_held(const struct hold *hold, pid_t tid)
@@ -93,7 +84,7 @@ int seize_others(struct hold *hold, struct ptsight_error *error)
 	struct reaper reaper = { hold, hold->threads.count };
 	pthread_t thread;
 	bool reaps = count > 0 && hold->threads.count + list.all.count > 1 &&
-		     start_reaper(&reaper, &thread);
+		     thread_start(&thread, reap, &reaper, 0);
 	for (int i = 0; i < count; i++) {
 		pid_t tid = list.all.items[i];
 		if (ptrace(PTRACE_SEIZE, tid, 0, SEIZE_OPTIONS) == 0) {

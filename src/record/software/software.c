@@ -59,6 +59,13 @@ static int send_last_records(struct software *soft, enum end_reason reason,
 		return error_code(error);
 	}
 	TRY(run_round(soft, REACH_END, error));
+	if (soft->segment.session->deserted) {
+		reason = END_STOPPED;
+		TRY(recorder_omit(recorder, OMISSION_OTHER,
+				  "ptsight was stopped, and the program went on unrecorded rather "
+				  "than wait for it",
+				  error));
+	}
 	return recorder_send_end(recorder, reason, monotonic_ns(), error);
 }
 
@@ -113,6 +120,8 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 	else if (attach_process(soft, error) < 0)
 		return add_context(error, "cannot attach to process %d", recorder->pid);
 	soft->started = soft->recording = true;
+	if (!options->is_debugged) // where the program is meant to wait
+		life_sign_beat(&soft->segment.life, (uint32_t *)&soft->segment.session->pulse);
 	if (!options->is_debugged && !options->without_hints)
 		sampler_start(&soft->sampler, &soft->segment, options->is_live);
 	return 0;
@@ -176,7 +185,7 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT);
 	if (slot)
 		TRY(serve_trigger(soft, slot, error));
-	if (find_request(soft, REQUEST_LEAVE))
+	if (find_request(soft, REQUEST_LEAVE) || soft->segment.session->deserted)
 		TRY(software_stop(soft->recorder, END_STOPPED, error));
 	return work || slot || find_request(soft, REQUEST_HALT);
 }
