@@ -324,3 +324,12 @@ def test_the_socket_is_private_and_takes_any_packet(program):
             assert b"-" in iter(lambda: replies.read(1), b"")
             assert not os.path.exists("socket")
         assert (process.wait(30), process.stderr.read()) == (0, "") and is_gone(pid)
+
+
+def test_what_a_script_prints_reaches_a_pipe():
+    commands = ["script print(6 * 7)", "version", "script import sys; print(43, file=sys.stderr)"]
+    if not any(shutil.which(name) for name in ("lldb", "lldb-19")):
+        pytest.skip("LLDB is not installed")
+    done = run(REAL_PTSIGHT, "debug", "--lldb", "--batch",
+               *(word for each in commands for word in ("--command", each)), "--", "true")
+    assert "\n42\n(lldb) version\n" in done.stdout and "43\n" in done.stderr

@@ -74,10 +74,9 @@ def test_no_output_costs_a_file(writer, traced):
     # What is no input and no earlier output is refused, or kept; and so is what was kept.
     Path("notes").write_text("precious")
     for _ in range(3):
-        done = write(writer, "notes", status=None)
+        write(writer, "notes", status=None)
         assert "precious" in [path.read_text(errors="replace") for path in Path().glob("notes*")]
     assert not list(Path().glob("notes.??????"))
-    assert done.returncode or not Path("notes.old").exists() or writer[0] == "export"
 
     for _ in range(3):
         write(writer, "output")

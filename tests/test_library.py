@@ -138,6 +138,10 @@ def assert_profile_is_the_report(path, *options, **settings):
         assert ours == {key: theirs[key] for key in ours}
     edges = totals.pop("edges")
     assert edges == [{key: edge[key] for key in edges[0]} for edge in found["edges"]] and edges
+    ending = found["ending"] or dict(status=None, signal=None, address=None)
+    found |= dict(partial=",".join(omission["kind"] for omission in found["partial"]),
+                  exit_status=ending["status"], fault_address=ending["address"], child_crashes=0,
+                  signal=ending["signal"] or found["ending"] and 0)
     assert totals == {key: found["totals"].get(key, found.get(key)) for key in totals}
     assert len(functions) == len(found["symbols"])
     for ours, theirs in zip(functions, found["symbols"]):

@@ -9,7 +9,7 @@ import pytest
 
 import foreign
 from flows import Run
-from harness import PTSIGHT, TESTS, build, build_text, find_perf, ptsight, report, run
+from harness import PTSIGHT, TESTS, build, build_text, find_perf, ptsight, report, run, stacks
 from packets import OVF, Program, cbr, function, fup, pge, ptw, stop_at, sync, tnt, tsc
 
 TIMING = {"cyc": foreign.CYC, "cyc and mtc": foreign.CYC | foreign.MTC, "mtc": foreign.MTC,
@@ -323,3 +323,66 @@ def test_cxx_templates_and_exceptions():
         assert "-> __cxa_throw" in text and "after" not in text
     for name in ("box", "long", "char"):
         ptsight("report", "--symbol", name, status=1)
+
+
+JUMPING = """
+    #include <setjmp.h>
+    #include <signal.h>
+    #include <sys/wait.h>
+    #include <ucontext.h>
+    #include <unistd.h>
+    jmp_buf back;
+    sigjmp_buf out;
+    ucontext_t own, other;
+    char memory[65536];
+    void before(void) {}
+    void after(void) {}
+    void aside(void) {}
+    void recurse(int n) {
+        if (!n && setjmp(back))
+            after(), _exit(0);
+        n == 6 ? longjmp(back, 1) : recurse(n + 1);
+    }
+    void descend(int n) { n ? descend(n - 1) : (swapcontext(&other, &own), after()); }
+    void body(void) { for (;;) descend(5); }
+    void handle(int number) { after(); }
+    void escape(int number) { siglongjmp(out, 1); }
+    void divide(void) { fork() ? (void)wait(0) : (after(), _exit(0)); }
+    int main(int argc, char **argv) {
+        before();
+        getcontext(&other);
+        other.uc_stack = (stack_t){ memory, 0, sizeof(memory) };
+        makecontext(&other, body, 0);
+        signal(SIGUSR1, handle), signal(SIGUSR2, escape);
+        switch (*argv[1]) {
+        case 'l': recurse(0);
+        case 'c': for (int i = 0; i < 50; i++) swapcontext(&own, &other), aside(); break;
+        case 'f': divide(); break;
+        case 'h': raise(SIGUSR1); break;
+        case 'e': sigsetjmp(out, 1) ? after() : (void)raise(SIGUSR2);
+        }
+    }"""
+
+
+@pytest.mark.parametrize("how", ["longjmp", "coroutine", "fork", "handler", "escape"])
+@pytest.mark.parametrize("decoder", [[], ["--decoder", "reference"]])
+def test_calls_nest_as_in_the_report(how, decoder):
+    ptsight("record", "--", build_text(JUMPING, "-O0", "-Wl,-z,now"), how)
+    lines = ptsight("script", "--call-trace", "-F", "callindent", *decoder).stdout.splitlines()
+    names = ["before", "after", *(["aside"] if how == "coroutine" else [])]
+    levels = {name: {line.index(name) // 4 for line in lines if line.split()[:1] == [name]}
+              for name in names}
+    # A tail jump keeps its level, as from the loader's _start to the program's.
+    jumps = [("_start", "_start"), ("pthread_kill", "__pthread_kill_implementation")]
+    depths = {frames[-1]: sum(pair not in jumps for pair in zip(frames, frames[1:]))
+              for frames, _ in stacks()}
+    assert levels == {name: {depths[name]} for name in names}
+
+
+@pytest.mark.parametrize("how, function, count", [("coroutine", "descend", 49),
+                                                  ("fork", "divide", 1)])
+def test_a_graph_goes_with_its_stack(how, function, count):
+    ptsight("record", "--", build_text(JUMPING, "-O0", "-Wl,-z,now"), how)
+    calls = ptsight("script", "--call-trace", "-F", "callindent", "--graph-function",
+                    function).stdout.split()
+    assert (calls.count("after"), calls.count("aside")) == (count, 0)

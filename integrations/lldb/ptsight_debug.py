@@ -2,7 +2,7 @@
 
 import json
 import os
-
+import sys
 
 import lldb
 
@@ -22,6 +22,10 @@ def run(debugger: lldb.SBDebugger, command: str) -> lldb.SBCommandReturnObject:
     result.SetImmediateOutputFile(lldb.SBFile(1, "w", False))
     result.SetImmediateErrorFile(lldb.SBFile(2, "w", False))
     debugger.GetCommandInterpreter().HandleCommand(command, selection(debugger), result)
+    # What the command's Python has printed waits in these, and a batch ends without cleaning up.
+    for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+        if stream and not stream.closed:
+            stream.flush()
     return result
 
 

@@ -123,6 +123,19 @@ static ALWAYS_INLINE uint64_t skip_conditionals(struct walk *w)
 	return count;
 }
 
+/** Describes the branch of @from for the stack; false if it stays within its function. */
+static ALWAYS_INLINE bool describe_move(struct place from, struct exit exit, struct move *move)
+{
+	if (!(exit.flags & (BRANCH_CALL | BRANCH_RETURN | TAIL_JUMPS)))
+		return false;
+	*move = (struct move){ exit.flags & BRANCH_CALL	    ? MOVE_CALL
+			       : exit.flags & BRANCH_RETURN ? MOVE_RETURN
+			       : exit.vaddr		    ? MOVE_INDIRECT_JUMP
+							    : MOVE_JUMP,
+			       exit.to.block, exit.vaddr, from.bias + from.block->end };
+	return true;
+}
+
 bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
 {
 	const uint8_t *outcomes = decoder->workspace->outcomes;
@@ -139,6 +152,8 @@ bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
 		if (!exit.to.block)
 			break;
 		w.place = exit.to;
+		struct move move;
+		stepper->move = stepper->stack && describe_move(from, exit, &move) ? &move : NULL;
 		if (exit.flags & wanted) {
 			store(&w);
 			decoder_report_spent(decoder);
@@ -147,6 +162,7 @@ bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
 		} else {
 			stepper->instructions += from.block->instructions;
 		}
+		stepper_follow(stepper);
 	}
 	store(&w);
 	if (stepper->instructions != before)

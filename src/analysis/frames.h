@@ -28,6 +28,7 @@ static ALWAYS_INLINE void frame_push(struct stack *stack, struct frame frame)
 	if (stack->tree && frame.kind != FRAME_LOCAL)
 		frame.node = tree_child(stack->tree, frame.node, frame.function);
 	*++stack->top = frame;
+	stack->levels += frame_levels(&frame);
 	if (unlikely(stack->stopwatch != NULL))
 		stopwatch_open(stack);
 }
@@ -39,7 +40,7 @@ static inline void frame_pop(struct stack *stack)
 		stack->top->spent_base + stack->spent_charged;
 	if (unlikely(stack->stopwatch != NULL))
 		stopwatch_close(stack);
-	stack->top--;
+	stack->levels -= frame_levels(stack->top--);
 }
 
 /** Pops frames until @keep is the top one. */
@@ -75,6 +76,28 @@ static inline struct frame *real_top(const struct stack *stack)
 static inline bool in_stub(const struct stack *stack)
 {
 	return stack->modules->functions.items[stack->top->function].is_stub;
+}
+
+/**
+ * Does what stack_move() does for an ordinary call or return, on a stack whose counts nobody reads.
+ * For any other move it changes nothing, and returns false.
+ */
+static ALWAYS_INLINE bool stack_move_uncounted(struct stack *stack, const struct move *move)
+{
+	struct frame *top = stack->top, *real = real_top(stack);
+	if (move->kind == MOVE_CALL && top != stack->limit && move->to->flags & BLOCK_ENTRY) {
+		top[1] = (struct frame){ move->return_vaddr, .function = move->to->function,
+					 .kind = FRAME_CALL };
+		stack->top++;
+		stack->levels++;
+		return true;
+	}
+	if (move->kind != MOVE_RETURN || stack->has_hints || real->kind != FRAME_CALL ||
+	    real->return_vaddr != move->vaddr || real[-1].function != move->to->function)
+		return false;
+	stack->top = real - 1;
+	stack->levels--;
+	return true;
 }
 
 /** Opens a frame for @to that has no known caller, but for the function @from. */

@@ -186,7 +186,8 @@ static void step_moved(void *context, const struct move *move)
 	struct thread_profile *thread = context;
 	if (!thread->profile->options.steps)
 		on_moved(context, move);
-	check(thread, stepper_moved(&thread->stepper, move));
+	if (!thread->stepper.stack || fitted_counts(thread))
+		check(thread, stepper_moved(&thread->stepper, move));
 }
 
 static void step_spent(void *context, spent_t spent)
@@ -198,15 +199,15 @@ static void step_spent(void *context, spent_t spent)
 static void step_hinted(void *context, uint64_t payload)
 {
 	struct thread_profile *thread = context;
-	if (!thread->profile->options.steps)
-		on_hinted(context, payload);
 	stepper_hinted(&thread->stepper, payload);
+	if (!thread->profile->options.steps || thread->stepper.stack)
+		on_hinted(context, payload);
 }
 
 static void step_lost(void *context, enum gap_kind kind)
 {
-	on_lost(context, kind);
 	check(context, stepper_lost(&((struct thread_profile *)context)->stepper, kind));
+	on_lost(context, kind);
 }
 
 static void step_departed(void *context, struct departure left, uint64_t vaddr, bool ends_trace)
@@ -223,6 +224,8 @@ static void step_noted(void *context, const struct packet_note *note)
 static void step_fast(void *context, struct decoder *decoder)
 {
 	struct thread_profile *thread = context;
+	if (thread->stepper.stack && (thread->counts.stack.has_hints || !fitted_counts(thread)))
+		return;
 	check(thread, stepper_walk_fast(&thread->stepper, decoder));
 	thread->counts.stack.charged = thread->counts.stack.now =
 		thread->stepper.instructions + thread->stepper.pending.count;
@@ -239,6 +242,7 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	thread->profile = profile;
 	thread->thread = traced;
 	thread->stepper = (struct stepper){ traced, &profile->sink };
+	thread->stepper.stack = profile->sink.wants_stack ? &thread->counts.stack : NULL;
 	traced->context = thread;
 	bool in_tree =
 		profile->options.with_tree && selection_has(profile->options.threads, traced);

@@ -48,6 +48,9 @@ struct stack {
 	/** Takes the place of stack_jump() from a FRAME_FLOOR. */
 	void (*jump_from_floor)(struct stack *stack, const struct block *to, bool indirect);
 
+	// The sum of frame_levels(). The profile's fast walks do not keep it, and steps do.
+	size_t levels;
+
 	struct stopwatch *stopwatch; // or NULL; only the plain path tells it of frames
 };
 
@@ -95,4 +98,14 @@ static inline uint32_t frame_caller(const struct frame *frame)
 	if (frame->kind == FRAME_TAIL || frame->kind == FRAME_ROOT || frame->kind == FRAME_BASE)
 		return frame->caller;
 	return frame[-1].function;
+}
+
+/**
+ * Returns by how many levels @frame deepens a trace of calls. As in perf's, a tail jump keeps its
+ * level, and the kernel's entry takes one, together with the frame of [kernel].
+ */
+static inline unsigned frame_levels(const struct frame *frame)
+{
+	return frame->kind != FRAME_TAIL && frame->kind != FRAME_ROOT &&
+	       frame->function != FUNCTION_KERNEL;
 }

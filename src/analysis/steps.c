@@ -63,7 +63,6 @@ static ALWAYS_INLINE void begin_step(struct step *step, const struct block_detai
 	step->next = place.bias + detail->end;
 	step->from = step->next - detail->last_length;
 	step->to = 0;
-	step->lands_in = FUNCTION_NONE;
 	step->took_packet = detail->class != X86_PLAIN && detail->class != X86_JUMP &&
 			    detail->class != X86_CALL && detail->class != BLOCK_WRITES_CR3;
 }
@@ -91,21 +90,28 @@ bool stepper_stepped(struct stepper *stepper, const struct graph *graph, struct 
 	return emit(stepper, &step);
 }
 
-bool stepper_moved(struct stepper *stepper, const struct move *move)
+static bool emit_move(struct stepper *stepper, const struct move *move)
 {
 	if (move->kind == MOVE_DIVERT)
-		return flush(stepper) &&
-		       (!move->begins_trace ||
-			emit(stepper, &(struct step){ .flags = BRANCH | BRANCH_TRACE_BEGIN,
-						      .to = move->vaddr,
-						      .took_packet = true }));
+		return !move->begins_trace ||
+		       emit(stepper, &(struct step){ .flags = BRANCH | BRANCH_TRACE_BEGIN,
+						     .to = move->vaddr,
+						     .took_packet = true });
 	struct step *step = &stepper->pending;
 	step->to = move->vaddr;
-	if (move->kind == MOVE_INDIRECT_JUMP && move->to && is_landing(step->place.block, move->to))
-		step->lands_in = move->to->function;
 	step->flags |= move->ends_trace ? BRANCH_TRACE_END : 0;
 	step->took_packet |= move->ends_trace;
 	return emit(stepper, step);
+}
+
+bool stepper_moved(struct stepper *stepper, const struct move *move)
+{
+	if (move->kind == MOVE_DIVERT && !flush(stepper))
+		return false;
+	stepper->move = move;
+	bool has_memory = emit_move(stepper, move);
+	stepper_follow(stepper);
+	return has_memory;
 }
 
 bool stepper_departed(struct stepper *stepper, struct departure left, uint64_t vaddr,

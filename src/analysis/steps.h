@@ -2,6 +2,7 @@
 // anything needs that looks at single branches.
 #pragma once
 
+#include "analysis/frames.h"
 #include "trace/trace.h"
 
 #define MAX_MISSES_AHEAD 64
@@ -21,7 +22,6 @@ struct step {
 	unsigned flags;	   // of enum branch_flag; without BRANCH, the flow just goes on or is lost
 	uint64_t from, to; // 0 where tracing is off
 	uint64_t next;	   // the address after `from`
-	uint32_t lands_in; // the function whose middle it jumps to from another, or FUNCTION_NONE
 	bool took_packet;  // so the clock, as it is now, is the branch's own
 };
 
@@ -29,7 +29,9 @@ struct step {
 struct stepper {
 	const struct trace_thread *thread;
 	const struct step_sink *sink;
-	void *context; // the sink's
+	void *context;		 // the sink's
+	struct stack *stack;	 // the thread's, if the sink wants it; as before the step at hand
+	const struct move *move; // of that step, until the stack has followed it; or NULL
 
 	uint64_t instructions; // before the step at hand
 	uint64_t vaddr;	       // where the last one led, or else left off
@@ -53,9 +55,18 @@ struct step_sink {
 	void (*end)(void *context, struct stepper *thread, bool for_good);
 
 	unsigned wanted; // a step may be left out if it is ordinary and has none of these flags
-	bool predicts;	 // by the model, whatever the trace knows
+	bool wants_stack;
+	bool predicts;			// by the model, whatever the trace knows
 	enum prediction_source *source; // is set once a step has a prediction
 };
+
+/** Has the stack follow the step at hand now, rather than once the sink has returned. */
+static inline void stepper_follow(struct stepper *stepper)
+{
+	const struct move *move = TAKE(stepper->move);
+	if (move && stepper->stack && !stack_move_uncounted(stepper->stack, move))
+		stack_move(stepper->stack, move);
+}
 
 // These follow the listener's functions, and return false without memory.
 bool stepper_ran(struct stepper *stepper, const struct graph *graph, struct place place,

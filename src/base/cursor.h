@@ -79,3 +79,12 @@ static inline uint64_t cursor_uleb128(struct cursor *cursor)
 			return value;
 	}
 }
+
+static inline int64_t cursor_sleb128(struct cursor *cursor)
+{
+	size_t before = cursor->left;
+	uint64_t value = cursor_uleb128(cursor);
+	size_t bits = 7 * (before - cursor->left);
+	return (int64_t)(bits && bits < 64 && value >> (bits - 1) ? value | UINT64_MAX << bits
+								  : value);
+}

@@ -10,17 +10,7 @@
 #include "base/io.h"
 
 #define MAX_SIGNATURE_BYTES 128
-
-struct kept_path {
-	char text[PATH_MAX + sizeof(KEPT_SUFFIX)];
-};
-
-static struct kept_path kept_path_of(const struct draft *draft)
-{
-	struct kept_path path;
-	snprintf(path.text, sizeof(path.text), "%s" KEPT_SUFFIX, draft->target);
-	return path;
-}
+#define MAX_KEPT_FILES 9
 
 static bool has_content(const char *path)
 {
@@ -29,7 +19,7 @@ static bool has_content(const char *path)
 }
 
 /** Returns 1 if the file at the target must become NAME.old, or 0 if it may just be replaced. */
-static int judge_target(const struct draft *draft, struct ptsight_error *error)
+static int judge_target(struct draft *draft, struct ptsight_error *error)
 {
 	const struct output_kind *kind = draft->kind;
 	if (!kind || !has_content(draft->target))
@@ -47,13 +37,15 @@ static int judge_target(const struct draft *draft, struct ptsight_error *error)
 			    draft->name, kind->name);
 
 	// Only an earlier output may lose its place to the next.
-	struct kept_path kept = kept_path_of(draft);
-	if (has_content(kept.text) && !kind->is_at(kept.text))
-		return fail(error, EEXIST,
-			    "%s would be kept as %s, which is there and is not a %s; remove one of "
-			    "them, or choose another name",
-			    draft->name, kept.text, kind->name);
-	return 1;
+	for (unsigned number = 1; number <= MAX_KEPT_FILES; number++) {
+		snprintf(draft->kept, sizeof(draft->kept), number > 1 ? "%s.old%u" : "%s.old",
+			 draft->target, number);
+		if (!has_content(draft->kept) || kind->is_at(draft->kept))
+			return 1;
+	}
+	return fail(error, EEXIST,
+		    "%s cannot be kept, as its names up to %s are taken; remove some", draft->name,
+		    draft->kept);
 }
 
 /** Returns the standard stream that @draft names, if it is to be added to, or -1. */
@@ -136,16 +128,15 @@ int output_spare(const char *name, const char *input, struct ptsight_error *erro
 /** The target is judged again, since it may have become something else meanwhile. */
 static int move_in(struct draft *draft, struct ptsight_error *error)
 {
-	struct kept_path kept = kept_path_of(draft);
 	int keeps = judge_target(draft, error);
 	TRY(keeps);
 	bool is_other = keeps && !draft->kind->is_at(draft->target);
-	if (keeps && rename(draft->target, kept.text) < 0)
-		return fail_errno(error, "cannot keep %s as %s", draft->name, kept.text);
+	if (keeps && rename(draft->target, draft->kept) < 0)
+		return fail_errno(error, "cannot keep %s as %s", draft->name, draft->kept);
 	if (rename(draft->path, draft->target) < 0) {
 		int status = fail_errno(error, "cannot create %s", draft->name);
 		if (keeps)
-			rename(kept.text, draft->target);
+			rename(draft->kept, draft->target);
 		return status;
 	}
 	draft->has_kept_other = is_other;
@@ -171,8 +162,8 @@ int draft_publish(struct draft *draft, struct ptsight_error *error)
 void draft_tell_kept(const struct draft *draft, const struct teller *teller)
 {
 	if (draft->has_kept_other)
-		tell(teller, "%s was not a %s, and is kept as %s" KEPT_SUFFIX, draft->name,
-		     draft->kind->name, draft->target);
+		tell(teller, "%s was not a %s, and is kept as %s", draft->name, draft->kind->name,
+		     draft->kept);
 }
 
 void auto_draft(struct draft *draft)

@@ -11,8 +11,6 @@
 #include "base/error.h"
 #include "base/teller.h"
 
-#define KEPT_SUFFIX ".old"
-
 /** A kind of output, and what becomes of a file with content that has its name already. */
 struct output_kind {
 	const char *name; // for messages, such as "pack"
@@ -29,7 +27,9 @@ struct draft {
 	int write_error; // the errno of the first write that failed, which stdio would forget
 	char path[PATH_MAX + sizeof(".XXXXXX")]; // of `file`; empty if that is written in place
 	char target[PATH_MAX];			 // where any symbolic links lead
-	const char *name;			 // as the user gave it
+	char kept[PATH_MAX +
+		  sizeof(".old9")]; // what the file that was there is to become, or empty
+	const char *name;	    // as the user gave it
 	const struct output_kind *kind;
 	bool has_kept_other; // what was there was no such output, and is now NAME.old
 };

@@ -132,7 +132,8 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	struct study *study = &arguments->input->study;
 	struct export_job job = { .path = arguments->path,
 				  .modules = study->modules.all.items,
-				  .module_count = study->modules.all.count };
+				  .module_count = study->modules.all.count,
+				  .teller = &sayer };
 	study->profile_options.max_contexts =
 		arguments->max_contexts ? (uint32_t)arguments->max_contexts : DEFAULT_MAX_CONTEXTS;
 	study->profile_options.with_tree = arguments->exporter->has_contexts;

@@ -28,6 +28,11 @@ static bool add_source(struct listing *listing, const struct study *study,
 		source_texts_get(&listing->sources, &study->trace->modules, &place);
 	if (!source)
 		return false;
+	// It is said once, before the first of the file's lines.
+	if (source->problem.code == -ESTALE && !map_find(&listing->doubted, (uintptr_t)source) &&
+	    (!map_add(&listing->doubted, (uintptr_t)source) ||
+	     !add_line(listing, source->problem.message, 0, true)))
+		return false;
 	const char *code = source_text_line(source, frames->line);
 	AUTO(free) char *name = depth > 1 && frames->function ? demangle(frames->function) : NULL;
 	char text[LINE_BYTES_SHOWN];
@@ -106,6 +111,7 @@ static void clear_lines(struct listing *listing)
 	vector_each(line, &listing->lines)
 		free(line->text);
 	listing->most = listing->lines.count = 0;
+	map_fini(&listing->doubted);
 }
 
 bool listing_make(struct listing *listing, const struct study *study, const struct summary *summary,

@@ -16,6 +16,7 @@ struct listing {
 	VECTOR(struct listing_line) lines;
 	uint64_t most; // of the heats
 	struct source_texts sources;
+	struct map doubted; // those of them that the lines say may have changed
 };
 
 /** Replaces the lines with those of @function; false without memory. */

@@ -19,6 +19,7 @@ struct export_job {
 	const char *trace_name;
 	const char *backend, *time_source; // NULL if they are not known
 	struct study *study;
+	const struct teller *teller; // for the user
 
 	// For a format of the flow, once all of it has been read.
 	const struct profile *profile;
@@ -39,7 +40,6 @@ struct export_job {
 	struct timeline_options timeline;
 	bool has_flow;
 	int (*read_all)(struct study *study, struct summary *summary, struct ptsight_error *error);
-	const struct teller *teller;
 	uint64_t slice_count; // that have been written
 };
 

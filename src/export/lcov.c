@@ -67,6 +67,7 @@ static bool add_row(void *context, const struct line_row *row)
 	struct lcov *lcov = context;
 	struct position position = sources_add(&lcov->sources, &row->place);
 	uint64_t most = executed_at(lcov, row->start).count;
+	bool has_branch = false;
 	struct x86_insn insn;
 	for (uint64_t at = row->start; at < row->end && module_decode(lcov->module, at, &insn);
 	     at += insn.length) {
@@ -74,6 +75,7 @@ static bool add_row(void *context, const struct line_row *row)
 		most = MAX(most, own.count);
 		if (insn.class != X86_CONDITIONAL)
 			continue;
+		has_branch = true;
 		uint64_t not_taken = own.count - own.taken;
 		if (lcov->summary->gap_count) // which may have hidden the way that it went
 			not_taken = MIN(not_taken, executed_at(lcov, at + insn.length).count);
@@ -82,7 +84,8 @@ static bool add_row(void *context, const struct line_row *row)
 						not_taken, .taken = own.taken }))
 			return false;
 	}
-	return !row->is_statement || add_line(lcov, position, row->start, most);
+	// lcov takes no branch on a line without a count.
+	return (!row->is_statement && !has_branch) || add_line(lcov, position, row->start, most);
 }
 
 static bool add_functions(struct lcov *lcov)
@@ -256,6 +259,19 @@ static void put_comment(void *out, const char *line)
 	putc('\n', out);
 }
 
+struct doubts {
+	FILE *out;
+	const struct teller *user;
+};
+
+/** genhtml will show a source file as it is then. */
+static void put_doubt(void *context, const char *line)
+{
+	const struct doubts *doubts = context;
+	put_comment(doubts->out, line);
+	tell(doubts->user, "%s", line);
+}
+
 static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight_error *error)
 {
 	AUTO(vector) struct choice choice = { 0 };
@@ -263,6 +279,14 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	lcov.is_partial = completeness_set(&job->summary->completeness) & LOSSY_OMISSIONS &
 			  ~OMISSION_SET(OMISSION_SPINS);
 	TRY(choice_make(&choice, job, true, error));
+	fprintf(files[0], "TN:%s\n", lcov.is_partial ? "partial" : "");
+	const struct teller comments = { put_comment, files[0] };
+	export_tell_caveats(job, &comments);
+	if (lcov.is_partial)
+		tell(&comments,
+		     "only what is known to have run is listed, as the rest may have too");
+	lcov.sources.doubts =
+		&(struct teller){ put_doubt, &(struct doubts){ files[0], job->teller } };
 	vector_each(module, &choice.modules) {
 		lcov.module = *module;
 		lcov.module_number++;
@@ -279,12 +303,6 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	qsort_r(lcov.facts.items, lcov.facts.count, sizeof(struct fact), compare_facts,
 		&lcov.sources);
 
-	fprintf(files[0], "TN:%s\n", lcov.is_partial ? "partial" : "");
-	const struct teller comments = { put_comment, files[0] };
-	export_tell_caveats(job, &comments);
-	if (lcov.is_partial)
-		tell(&comments,
-		     "only what is known to have run is listed, as the rest may have too");
 	for (const struct fact *at = lcov.facts.items; at <= vector_last(&lcov.facts);)
 		at = put_record(&lcov, files[0], at);
 	if (lcov.is_partial)

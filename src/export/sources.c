@@ -1,41 +1,67 @@
 // Making whole paths of DWARF's, and numbering them.
 #include "export/sources.h"
 
+#include <limits.h>
+#include <sys/stat.h>
+
 #include "symbol/source_file.h"
 
-/** Drops each `.`, and each `..` with the folder before it, by the text alone. */
-static void simplify(char *path)
+/** Takes the last part off @path, which is absolute, for a `..`: behind a link, off its target. */
+static void go_up(char path[PATH_MAX])
 {
-	char *floor = path + (*path == '/'), *end = floor;
-	for (const char *part = path; *(part += strspn(part, "/"));) {
-		size_t length = strcspn(part, "/");
+	char target[PATH_MAX];
+	struct stat status;
+	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && realpath(path, target))
+		memcpy(path, target, PATH_MAX);
+	char *slash = strrchr(path, '/');
+	slash[slash == path] = '\0';
+}
+
+/** Returns @whole without each `.`, and each `..` with its folder; NULL without memory. */
+static char *simplify(const char *whole)
+{
+	char path[PATH_MAX] = { *whole == '/' ? '/' : '\0' };
+	size_t floor = 0; // of a relative path: the length of the `..` that it starts with
+	for (const char *part = whole; *(part += strspn(part, "/"));) {
+		size_t length = strcspn(part, "/"), used = strlen(path);
 		bool is_up = length == 2 && part[0] == '.' && part[1] == '.';
-		if (is_up && end > floor) {
-			while (end > floor && *--end != '/')
-				continue;
+		if (used + length + 2 > PATH_MAX)
+			return strdup(whole);
+		if (is_up && *path == '/') {
+			go_up(path);
+		} else if (is_up && used > floor) {
+			*(strrchr(path, '/') ?: path) = '\0';
 		} else if (length > 1 || *part != '.') {
-			if (end > path && end[-1] != '/')
-				*end++ = '/';
-			end = (char *)memmove(end, part, length) + length;
-			floor = is_up ? end : floor;
+			snprintf(path + used, PATH_MAX - used, "%s%.*s",
+				 used && path[used - 1] != '/' ? "/" : "", (int)length, part);
+			floor = is_up ? strlen(path) : floor;
 		}
 		part += length;
 	}
-	*end = '\0';
+	return strdup(path);
+}
+
+static void check_source(const struct sources *sources, const struct source_place *place)
+{
+	struct ptsight_error problem = { 0 };
+	AUTO(text_file) struct text_file file;
+	if (source_file_read(sources->modules, place, &file, &problem) && problem.code == -ESTALE)
+		tell(sources->doubts, "%s", problem.message);
 }
 
 /** Returns 0 without memory. */
 static uint32_t number_path(struct sources *sources, const struct source_place *place)
 {
-	AUTO(free) char *path = source_whole_path(place);
-	if (path)
-		simplify(path);
+	AUTO(free) char *whole = source_whole_path(place);
+	AUTO(free) char *path = whole ? simplify(whole) : NULL;
 	for (uint64_t key = path ? hash_text(0, path, strlen(path)) : 0; path; key++) {
 		struct map_entry *entry = map_ensure(&sources->by_path, key);
 		if (entry && entry->number) {
 			if (strcmp(sources_path(sources, (uint32_t)entry->number), path) == 0)
 				return (uint32_t)entry->number;
 		} else if (entry && vector_push(&sources->paths, TAKE(path))) {
+			if (sources->doubts)
+				check_source(sources, place);
 			return (uint32_t)(entry->number = sources->paths.count);
 		} else {
 			break;

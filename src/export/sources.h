@@ -1,6 +1,7 @@
 // The source files of an export: each has one number and one whole path, however DWARF spells it.
 #pragma once
 
+#include "base/teller.h"
 #include "symbol/lines.h"
 #include "symbol/module.h"
 
@@ -11,7 +12,8 @@ struct position {
 
 struct sources {
 	const struct modules *modules;
-	VECTOR(char *) paths; // by number, less one
+	const struct teller *doubts; // is told of each file that may have changed; or NULL
+	VECTOR(char *) paths;	     // by number, less one
 	struct map by_spelling, by_path;
 	bool failed; // memory ran out
 };

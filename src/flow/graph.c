@@ -176,8 +176,7 @@ struct place graph_find_target(struct graph *graph, struct view *view, struct pl
 	}
 	struct place place = graph_find(graph, view, vaddr);
 	*link = find_link(graph, from, place);
-	if (!(place.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && !graph->failed &&
-	    !(graph->ends_at_branches && is_landing(from.block, place.block)))
+	if (!(place.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && !graph->failed)
 		cache_target(graph,
 			     (struct cached_target){ vaddr, place, from.block->index, *link });
 	return place;

@@ -168,13 +168,6 @@ static inline bool block_is_watched(const struct block *block)
 	return block->shortcut >= SHORTCUT_WATCHED;
 }
 
-/** Tells whether @from jumps indirectly into the middle of another function, as a longjmp does. */
-static inline bool is_landing(const struct block *from, const struct block *to)
-{
-	return block_shortcut(from) == SHORTCUT_INDIRECT_JUMP && to->function != from->function &&
-	       !(to->flags & (BLOCK_ENTRY | BLOCK_STUB)) && !(from->flags & BLOCK_STUB);
-}
-
 static inline uint32_t target_set_of(uint32_t from, uint64_t vaddr)
 {
 	return ((uint32_t)vaddr + from * 0x3779b1u) * 0x9e3779b1u >> (32 - TARGET_SET_BITS);

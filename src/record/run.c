@@ -114,13 +114,11 @@ static bool move_kernel_folder(const char *from, const char *to)
 
 static int start_recording(struct run *run, struct ptsight_error *error)
 {
-	char kept[PATH_MAX + sizeof(KEPT_SUFFIX)];
+	const char *kept = run->draft.kept;
 	if (run->path)
 		TRY(open_trace(run, error));
 	// An older trace takes its kernel along, before the recorder puts the new one there.
-	snprintf(kept, sizeof(kept), "%s" KEPT_SUFFIX, run->draft.target);
-	bool has_moved =
-		run->path && access(run->path, F_OK) == 0 && move_kernel_folder(run->path, kept);
+	bool has_moved = run->path && *kept && move_kernel_folder(run->path, kept);
 	int status = recorder_start(run->recorder, (struct sink){ take_record, run }, error);
 	if (status < 0 && has_moved)
 		move_kernel_folder(kept, run->path);

@@ -6,6 +6,7 @@
 #include <gelf.h>
 
 #include "base/map.h"
+#include "symbol/line_table.h"
 
 #define COMPRESS_ZSTD 2
 #define MAX_NESTING 256
@@ -22,13 +23,26 @@ struct scopes {
 	VECTOR(struct scope) all; // by address
 };
 
+/** What has been read of one unit. */
+struct unit {
+	const struct lines *lines;
+	Dwarf_Die die;
+	const char *folder;
+	Dwarf_Files *files; // or NULL
+	struct line_table table;
+	struct scopes functions;
+	bool has_functions;
+};
+
 struct lines {
 	Dwarf *dwarf, *supplement;
+	struct cursor line_section;
+	uint64_t built_ns;
 	const char *problem;
 	// libdw finds units only through .debug_aranges, which Clang leaves out.
 	struct scopes units;
 	VECTOR(Dwarf_Die) distinct_units; // each once, though it may have many ranges
-	struct map functions;		  // of each unit that was asked about, by its offset
+	struct map read_units; // those that were asked about, by the address of the entry
 };
 
 static int compare_scopes(const void *one, const void *other)
@@ -88,13 +102,25 @@ static bool list_units(struct lines *lines)
 	return true;
 }
 
-struct lines *lines_open(const struct image *image, const struct image *supplement)
+/** libdw has decompressed it in place. */
+static struct cursor find_line_section(const struct image *image)
+{
+	Elf_Scn *section =
+		image_section(image, ".debug_line") ?: image_section(image, ".zdebug_line");
+	const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	return data && data->d_buf ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
+}
+
+struct lines *lines_open(const struct image *image, const struct image *supplement,
+			 uint64_t built_ns)
 {
 	struct lines *lines = calloc(1, sizeof(*lines));
 	if (!lines || !image || !image->elf)
 		return lines;
 	lines->supplement = begin_dwarf(supplement, NULL);
 	lines->dwarf = begin_dwarf(image, lines->supplement);
+	lines->line_section = find_line_section(image);
+	lines->built_ns = built_ns;
 	if (!list_units(lines)) {
 		lines_close(lines);
 		return NULL;
@@ -107,11 +133,13 @@ void lines_close(struct lines *lines)
 {
 	if (!lines)
 		return;
-	map_each(entry, &lines->functions) {
-		vector_fini(&((struct scopes *)entry->pointer)->all);
-		free(entry->pointer);
+	map_each(entry, &lines->read_units) {
+		struct unit *unit = entry->pointer;
+		line_table_fini(&unit->table);
+		vector_fini(&unit->functions.all);
+		free(unit);
 	}
-	map_fini(&lines->functions);
+	map_fini(&lines->read_units);
 	vector_fini(&lines->units.all);
 	vector_fini(&lines->distinct_units);
 	dwarf_end(lines->dwarf);
@@ -124,24 +152,67 @@ const char *lines_problem(const struct lines *lines)
 	return lines->problem;
 }
 
-static const char *folder_of(Dwarf_Die *unit)
+/** Code that the linker has dropped, or has kept from another unit, still has its rows. */
+static bool owns(const void *context, uint64_t vaddr)
 {
+	const struct unit *unit = context;
+	const struct scope *owner = find_scope(&unit->lines->units, vaddr);
+	return owner && owner->die.addr == unit->die.addr;
+}
+
+/** Returns the unit of @die, with its line table, or NULL without memory. */
+static struct unit *read_unit(struct lines *lines, Dwarf_Die *die)
+{
+	struct unit *unit = map_get(&lines->read_units, (uintptr_t)die->addr);
+	if (unit)
+		return unit;
+	unit = calloc(1, sizeof(*unit));
+	if (!unit || !map_put(&lines->read_units, (uintptr_t)die->addr, unit)) {
+		free(unit);
+		return NULL;
+	}
 	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	Dwarf_Word offset;
+	*unit = (struct unit){ lines, *die,
+			       dwarf_formstring(dwarf_attr(die, DW_AT_comp_dir, &attribute)) };
+	struct cursor section = lines->line_section;
+	if (dwarf_getsrcfiles(die, &unit->files, NULL) != 0)
+		unit->files = NULL;
+	if (dwarf_formudata(dwarf_attr(die, DW_AT_stmt_list, &attribute), &offset) != 0 ||
+	    offset >= section.left)
+		return unit;
+	cursor_take(&section, offset);
+	return line_table_read(&unit->table, section, owns, unit) ? unit : NULL;
+}
+
+static struct unit *unit_at(struct lines *lines, uint64_t vaddr)
+{
+	struct scope *scope = find_scope(&lines->units, vaddr);
+	return scope ? read_unit(lines, &scope->die) : NULL;
+}
+
+/** Its `file` is NULL if the unit has none of that number. */
+static struct source_place place_in(const struct unit *unit, uint64_t file, unsigned line)
+{
+	const struct line_table *table = &unit->table;
+	return (struct source_place){ unit->folder,
+				      dwarf_filesrc(unit->files, file, NULL, NULL),
+				      line,
+				      { file < table->checksums.count ? table->checksums.items[file]
+								      : NULL,
+					unit->lines->built_ns } };
 }
 
 bool lines_list_files(struct lines *lines, struct source_paths *paths)
 {
-	vector_each(unit, &lines->distinct_units) {
-		Dwarf_Files *files;
-		size_t count = 0;
-		dwarf_getsrcfiles(unit, &files, &count);
-		for (size_t i = 0; i < count; i++) {
-			const char *path = dwarf_filesrc(files, i, NULL, NULL);
-			if (path && !vector_push(&paths->all,
-						 (struct source_place){ folder_of(unit), path }))
+	vector_each(die, &lines->distinct_units) {
+		const struct unit *unit = read_unit(lines, die);
+		struct source_place place;
+		if (!unit)
+			return false;
+		for (size_t i = 0; (place = place_in(unit, i, 0)).file; i++)
+			if (!vector_push(&paths->all, place))
 				return false;
-		}
 	}
 	return true;
 }
@@ -158,19 +229,14 @@ static bool add_functions(struct scopes *functions, Dwarf_Die *parent, unsigned 
 	return true;
 }
 
-static const struct scopes *functions_of(struct lines *lines, Dwarf_Die *unit)
+static struct scope *function_at(struct unit *unit, uint64_t vaddr)
 {
-	struct scopes *functions = map_get(&lines->functions, dwarf_dieoffset(unit));
-	if (functions)
-		return functions;
-	functions = calloc(1, sizeof(*functions));
-	if (!functions || !map_put(&lines->functions, dwarf_dieoffset(unit), functions)) {
-		free(functions);
-		return NULL;
+	if (!unit->has_functions) {
+		unit->has_functions = true;
+		add_functions(&unit->functions, &unit->die, 0);
+		vector_sort(&unit->functions.all, compare_scopes);
 	}
-	bool whole = add_functions(functions, unit, 0);
-	vector_sort(&functions->all, compare_scopes);
-	return whole ? functions : NULL;
+	return find_scope(&unit->functions, vaddr);
 }
 
 /** Finds the inlined call directly inside @parent, or in a block of it, that holds @vaddr. */
@@ -191,11 +257,9 @@ static bool find_inlined(Dwarf_Die *parent, uint64_t vaddr, unsigned depth, Dwar
 }
 
 /** Stores the function at @vaddr and the calls inlined into it, outermost first. */
-static size_t find_chain(struct lines *lines, Dwarf_Die *unit, uint64_t vaddr,
-			 Dwarf_Die chain[MAX_INLINE_DEPTH])
+static size_t find_chain(struct unit *unit, uint64_t vaddr, Dwarf_Die chain[MAX_INLINE_DEPTH])
 {
-	const struct scopes *functions = functions_of(lines, unit);
-	const struct scope *function = functions ? find_scope(functions, vaddr) : NULL;
+	const struct scope *function = function_at(unit, vaddr);
 	if (!function)
 		return 0;
 	chain[0] = function->die;
@@ -213,39 +277,35 @@ static const char *name_of(Dwarf_Die *die)
 	return name ? name : dwarf_diename(die);
 }
 
-/** Stores where @inlined was called from. */
-static void find_call_site(Dwarf_Die *unit, Dwarf_Die *inlined, struct source_frame *frame)
+/** Returns where @inlined was called from. */
+static struct source_place find_call_site(const struct unit *unit, Dwarf_Die *inlined)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Word file = 0, line = 0;
-	Dwarf_Files *files;
-	if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0 &&
-	    dwarf_getsrcfiles(unit, &files, NULL) == 0)
-		frame->file = dwarf_filesrc(files, file, NULL, NULL);
+	Dwarf_Word file = UINT64_MAX, line = 0;
+	dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file);
 	dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line);
-	frame->line = (unsigned)line;
+	return place_in(unit, file, (unsigned)line);
+}
+
+static struct source_frame frame_of_place(struct source_place place)
+{
+	return (struct source_frame){ NULL, place.file, place.line, place.folder, place.stamp };
 }
 
 size_t lines_frames(struct lines *lines, uint64_t vaddr,
 		    struct source_frame frames[MAX_INLINE_DEPTH])
 {
-	struct scope *unit = find_scope(&lines->units, vaddr);
+	struct unit *unit = unit_at(lines, vaddr);
 	if (!unit)
 		return 0;
 	Dwarf_Die chain[MAX_INLINE_DEPTH];
-	size_t count = find_chain(lines, &unit->die, vaddr, chain);
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, vaddr);
-	int line = 0;
-	dwarf_lineno(row, &line);
-	const char *folder = folder_of(&unit->die);
-	frames[0] = (struct source_frame){ NULL, dwarf_linesrc(row, NULL, NULL), (unsigned)line,
-					   folder };
-
+	size_t count = find_chain(unit, vaddr, chain);
+	const struct table_row *row = line_table_find(&unit->table, vaddr);
+	frames[0] =
+		frame_of_place(place_in(unit, row ? row->file : UINT64_MAX, row ? row->line : 0));
 	for (size_t i = 0; i < count; i++) {
-		if (i > 0) {
-			frames[i] = (struct source_frame){ .folder = folder };
-			find_call_site(&unit->die, &chain[count - i], &frames[i]);
-		}
+		if (i > 0)
+			frames[i] = frame_of_place(find_call_site(unit, &chain[count - i]));
 		frames[i].function = name_of(&chain[count - 1 - i]);
 	}
 	return count ? count : row != NULL;
@@ -256,71 +316,51 @@ bool lines_are_empty(const struct lines *lines)
 	return !lines->units.all.count;
 }
 
-static bool place_of_row(Dwarf_Line *row, const char *folder, struct source_place *place)
+static bool place_of_row(const struct unit *unit, const struct table_row *row,
+			 struct source_place *place)
 {
-	int line = 0;
-	dwarf_lineno(row, &line);
-	*place = (struct source_place){ folder, dwarf_linesrc(row, NULL, NULL), (unsigned)line };
-	return place->file && line > 0;
+	if (!row || row->is_end || !row->line || row->line > INT32_MAX)
+		return false;
+	*place = place_in(unit, row->file, row->line);
+	return place->file != NULL;
 }
 
 bool lines_place(struct lines *lines, uint64_t vaddr, struct source_place *place)
 {
-	struct scope *unit = find_scope(&lines->units, vaddr);
-	return unit &&
-	       place_of_row(dwarf_getsrc_die(&unit->die, vaddr), folder_of(&unit->die), place);
+	const struct unit *unit = unit_at(lines, vaddr);
+	return unit && place_of_row(unit, line_table_find(&unit->table, vaddr), place);
 }
 
 bool lines_declaration(struct lines *lines, uint64_t vaddr, struct source_place *place)
 {
-	struct scope *unit = find_scope(&lines->units, vaddr);
-	const struct scopes *functions = unit ? functions_of(lines, &unit->die) : NULL;
-	struct scope *function = functions ? find_scope(functions, vaddr) : NULL;
+	struct unit *unit = unit_at(lines, vaddr);
+	struct scope *function = unit ? function_at(unit, vaddr) : NULL;
 
 	// dwarf_decl_file() refuses file 0, which is Clang's main file in DWARF 5.
 	Dwarf_Attribute attribute;
 	Dwarf_Word file;
 	Dwarf_Half version;
 	Dwarf_Die owner;
-	Dwarf_Files *files;
 	int line;
 	if (!function || dwarf_decl_line(&function->die, &line) != 0 || line <= 0 ||
 	    dwarf_formudata(dwarf_attr_integrate(&function->die, DW_AT_decl_file, &attribute),
 			    &file) != 0 ||
 	    !dwarf_cu_die(attribute.cu, &owner, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (!file && version < 5) || dwarf_getsrcfiles(&owner, &files, NULL) != 0)
+	    (!file && version < 5) || !(unit = read_unit(lines, &owner)))
 		return false;
-	*place = (struct source_place){ folder_of(&owner), dwarf_filesrc(files, file, NULL, NULL),
-					(unsigned)line };
+	*place = place_in(unit, file, (unsigned)line);
 	return place->file != NULL;
 }
 
-/** Code that the linker has dropped, or has kept from another unit, still has its rows. */
-static bool owns(const struct lines *lines, const Dwarf_Die *unit, uint64_t vaddr)
-{
-	const struct scope *owner = find_scope(&lines->units, vaddr);
-	return owner && owner->die.addr == unit->addr;
-}
-
-static bool each_row_of(const struct lines *lines, Dwarf_Die *unit,
+static bool each_row_of(const struct unit *unit,
 			bool (*take)(void *context, const struct line_row *row), void *context)
 {
-	const char *folder = folder_of(unit);
-	Dwarf_Lines *rows;
-	size_t count = 0;
-	dwarf_getsrclines(unit, &rows, &count);
 	struct line_row last = { 0 };
-	for (size_t i = 0; i + 1 < count; i++) {
-		Dwarf_Line *raw = dwarf_onesrcline(rows, i);
-		struct line_row row = { 0 };
-		bool is_end = true;
-		if (dwarf_lineendsequence(raw, &is_end) != 0 || is_end ||
-		    dwarf_linebeginstatement(raw, &row.is_statement) != 0 ||
-		    dwarf_lineaddr(raw, &row.start) != 0 ||
-		    dwarf_lineaddr(dwarf_onesrcline(rows, i + 1), &row.end) != 0 ||
-		    !place_of_row(raw, folder, &row.place) || !owns(lines, unit, row.start))
+	vector_each(raw, &unit->table.rows) {
+		struct line_row row = { raw->vaddr, .is_statement = raw->is_statement };
+		if (!place_of_row(unit, raw, &row.place) || !owns(unit, row.start))
 			continue;
-		row.end = MIN(row.end, find_scope(&lines->units, row.start)->end);
+		row.end = MIN(raw[1].vaddr, find_scope(&unit->lines->units, row.start)->end);
 		row.is_statement |= last.is_statement && last.place.file == row.place.file &&
 				    last.place.line == row.place.line;
 		if (!take(context, &row))
@@ -333,17 +373,17 @@ static bool each_row_of(const struct lines *lines, Dwarf_Die *unit,
 bool lines_each_row(struct lines *lines, bool (*take)(void *context, const struct line_row *row),
 		    void *context)
 {
-	vector_each(unit, &lines->distinct_units)
-		if (!each_row_of(lines, unit, take, context))
+	vector_each(die, &lines->distinct_units) {
+		const struct unit *unit = read_unit(lines, die);
+		if (!unit || !each_row_of(unit, take, context))
 			return false;
+	}
 	return true;
 }
 
 /** Tells whether one path is the other, or its end from some folder on. */
 static bool paths_agree(const char *path, const char *file)
 {
-	if (!path)
-		return false;
 	if (file[0] == '/' && path[0] != '/') // DWARF 4 leaves the build folder out
 		return paths_agree(file, strncmp(path, "./", 2) == 0 ? path + 2 : path);
 	size_t length = strlen(path), wanted = strlen(file);
@@ -351,36 +391,22 @@ static bool paths_agree(const char *path, const char *file)
 	       (length == wanted || path[length - wanted - 1] == '/');
 }
 
-static bool starts_statement(Dwarf_Line *row, const char *file, unsigned line)
-{
-	int number;
-	bool statement, end;
-	return dwarf_lineno(row, &number) == 0 && (unsigned)number == line &&
-	       dwarf_linebeginstatement(row, &statement) == 0 && statement &&
-	       dwarf_lineendsequence(row, &end) == 0 && !end &&
-	       paths_agree(dwarf_linesrc(row, NULL, NULL), file);
-}
-
-static bool find_in_unit(struct lines *lines, Dwarf_Die *unit, const char *file, unsigned line,
+static bool find_in_unit(struct unit *unit, const char *file, unsigned line,
 			 struct addresses *found)
 {
 	AUTO(map) struct map served = { 0 };
-	Dwarf_Lines *rows;
-	size_t count = 0;
-	dwarf_getsrclines(unit, &rows, &count);
-	for (size_t i = 0; i < count; i++) {
-		Dwarf_Line *row = dwarf_onesrcline(rows, i);
-		Dwarf_Addr vaddr;
-		if (!starts_statement(row, file, line) || dwarf_lineaddr(row, &vaddr) != 0 ||
-		    !find_scope(&lines->units, vaddr))
+	vector_each(row, &unit->table.rows) {
+		struct source_place place;
+		if (row->line != line || !row->is_statement || !place_of_row(unit, row, &place) ||
+		    !paths_agree(place.file, file) || !owns(unit, row->vaddr))
 			continue;
 
 		// Rows come by address, so the first of each scope is the lowest.
 		Dwarf_Die chain[MAX_INLINE_DEPTH];
-		size_t depth = find_chain(lines, unit, vaddr, chain);
+		size_t depth = find_chain(unit, row->vaddr, chain);
 		uint64_t scope = depth ? dwarf_dieoffset(&chain[depth - 1]) : 0;
 		if (!map_find(&served, scope) &&
-		    (!map_add(&served, scope) || !vector_push(&found->vaddrs, vaddr)))
+		    (!map_add(&served, scope) || !vector_push(&found->vaddrs, row->vaddr)))
 			return false;
 	}
 	return true;
@@ -388,8 +414,10 @@ static bool find_in_unit(struct lines *lines, Dwarf_Die *unit, const char *file,
 
 bool lines_find(struct lines *lines, const char *file, unsigned line, struct addresses *found)
 {
-	vector_each(unit, &lines->distinct_units)
-		if (!find_in_unit(lines, unit, file, line, found))
+	vector_each(die, &lines->distinct_units) {
+		struct unit *unit = read_unit(lines, die);
+		if (!unit || !find_in_unit(unit, file, line, found))
 			return false;
+	}
 	return true;
 }

@@ -7,12 +7,19 @@
 
 struct lines;
 
+/** What tells whether a source file is still the one that was compiled. */
+struct source_stamp {
+	const uint8_t *md5; // or NULL
+	uint64_t built_ns;  // when the binary was written, by the clock of files; 0 if unknown
+};
+
 /** One frame at an address. The strings last as long as the `lines`, and are NULL if unknown. */
 struct source_frame {
 	const char *function; // mangled where DWARF has that form
 	const char *file;
 	unsigned line;
 	const char *folder; // of the compilation
+	struct source_stamp stamp;
 };
 
 /** A line, in a file whose path may be relative to the folder of the compilation. */
@@ -20,11 +27,12 @@ struct source_place {
 	const char *folder; // or NULL
 	const char *file;
 	unsigned line;
+	struct source_stamp stamp;
 };
 
 static inline struct source_place place_of_frame(const struct source_frame *frame)
 {
-	return (struct source_place){ frame->folder, frame->file, frame->line };
+	return (struct source_place){ frame->folder, frame->file, frame->line, frame->stamp };
 }
 
 /** The code of one row of a line table. It is empty where the next row has the same address. */
@@ -44,9 +52,10 @@ struct source_paths {
 
 /**
  * Returns the line tables of @image, which are empty if it has no DWARF; NULL without memory. They
- * use no other file than @supplement, which may be NULL.
+ * use no other file than @supplement, which may be NULL. @built_ns is for their stamps.
  */
-struct lines *lines_open(const struct image *image, const struct image *supplement);
+struct lines *lines_open(const struct image *image, const struct image *supplement,
+			 uint64_t built_ns);
 
 /** Frees @lines, which may be NULL. */
 void lines_close(struct lines *lines);

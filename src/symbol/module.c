@@ -193,10 +193,18 @@ bool module_load_debug_files(const struct modules *modules, struct module *modul
 	return true;
 }
 
+/** A pack has judged its sources as it was made. */
+static uint64_t built_ns(const struct modules *modules, const struct module *module)
+{
+	struct stat status;
+	return !modules->pack && stat(path_here(module), &status) == 0 ? ns_of(status.st_mtim) : 0;
+}
+
 struct lines *module_lines(const struct modules *modules, struct module *module)
 {
 	if (!module->lines && module_load_debug_files(modules, module))
-		module->lines = lines_open(module_dwarf(module), module->supplement);
+		module->lines = lines_open(module_dwarf(module), module->supplement,
+					   built_ns(modules, module));
 	return module->lines;
 }
 

@@ -4,10 +4,15 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
+#include "symbol/line_table.h"
 #include "symbol/packed.h"
 
 #define MAX_SOURCE_BYTES (64ul << 20)
 #define SPELLINGS 2
+
+// libiberty has it, and its package no header for it.
+void *md5_buffer(const char *bytes, size_t size, void *digest);
 
 char *source_whole_path(const struct source_place *place)
 {
@@ -23,14 +28,21 @@ char *source_whole_path(const struct source_place *place)
 	return path;
 }
 
+/** These two return 1 if the file is newer than its binary. */
 static int read_packed(const struct pack *pack, const char *const paths[SPELLINGS],
 		       struct text_file *file, struct ptsight_error *error)
 {
 	for (size_t i = 0; i < SPELLINGS; i++) {
 		const struct file_part *part =
 			pack_find(pack, (struct pack_key){ PACK_SOURCE, paths[i] });
-		if (part)
-			return text_file_read_part(file, part, paths[i], MAX_SOURCE_BYTES, error);
+		bool is_newer = !part;
+		if (!part)
+			part = pack_find(
+				pack, (struct pack_key){ PACK_SOURCE, paths[i], NEWER_SOURCE_ID });
+		if (!part)
+			continue;
+		TRY(text_file_read_part(file, part, paths[i], MAX_SOURCE_BYTES, error));
+		return is_newer;
 	}
 	return fail(error, ENODATA,
 		    "%s is not in the pack %s; pack the trace with --sources, where that file is",
@@ -51,21 +63,48 @@ static const char *find_here(const char *symfs, const char *const paths[SPELLING
 	return *paths;
 }
 
+static int read_here(const char *symfs, const char *const paths[SPELLINGS], uint64_t built_ns,
+		     struct text_file *file, struct ptsight_error *error)
+{
+	char moved[PATH_MAX];
+	struct stat status = { 0 };
+	const char *path = find_here(symfs, paths, moved);
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return fail(error, EINVAL, "%s is not a regular file", path);
+	int outcome = text_file_read(file, path, MAX_SOURCE_BYTES, error);
+	if (outcome == -ENOENT)
+		return add_remedy(error, "supply it with --symfs DIR");
+	return outcome < 0 ? outcome : built_ns && ns_of(status.st_mtim) > built_ns;
+}
+
 int source_file_read(const struct modules *modules, const struct source_place *place,
 		     struct text_file *file, struct ptsight_error *error)
 {
+	static const uint8_t no_md5[MD5_BYTES]; // as assemblers give a file that has none
 	*file = (struct text_file){ 0 };
 	AUTO(free) char *whole = source_whole_path(place);
 	if (!whole)
 		return fail_no_memory(error);
 	const char *const paths[SPELLINGS] = { whole, place->file };
-	if (modules->pack)
-		return read_packed(modules->pack, paths, file, error);
-	char moved[PATH_MAX];
-	struct stat status;
-	const char *path = find_here(modules->symfs, paths, moved);
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return fail(error, EINVAL, "%s is not a regular file", path);
-	int outcome = text_file_read(file, path, MAX_SOURCE_BYTES, error);
-	return outcome == -ENOENT ? add_remedy(error, "supply it with --symfs DIR") : outcome;
+	const struct source_stamp *stamp = &place->stamp;
+	int is_newer = modules->pack
+			       ? read_packed(modules->pack, paths, file, error)
+			       : read_here(modules->symfs, paths, stamp->built_ns, file, error);
+	TRY(is_newer);
+	if (!stamp->md5 || memcmp(stamp->md5, no_md5, MD5_BYTES) == 0) {
+		if (is_newer)
+			error_set(error, -ESTALE,
+				  "%s is newer than its binary, and if it has changed, the counts "
+				  "are "
+				  "beside the wrong text; rebuild, and record again",
+				  whole);
+		return is_newer;
+	}
+	_Alignas(uint32_t) uint8_t md5[MD5_BYTES];
+	if (memcmp(md5_buffer(file->text, file->size, md5), stamp->md5, MD5_BYTES) == 0)
+		return 0;
+	return fail(error, ESTALE,
+		    "%s has changed since it was compiled; supply the old one with --symfs DIR, or "
+		    "rebuild and record again",
+		    whole);
 }

@@ -13,6 +13,7 @@ const struct source_text *source_texts_get(struct source_texts *texts,
 	struct source_text *text = entry->pointer = calloc(1, sizeof(*text));
 	if (!text || source_file_read(modules, place, &text->file, &text->problem) < 0)
 		return text;
+	text->is_read = true;
 	for (char *line; (line = text_file_indented_line(&text->file));) {
 		while (text->lines.count <= text->file.line_number)
 			if (!vector_push(&text->lines, NULL))

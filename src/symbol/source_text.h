@@ -5,8 +5,10 @@
 
 struct source_text {
 	struct text_file file;
-	VECTOR(char *) lines;	      // by number; NULL for one that is blank
-	struct ptsight_error problem; // if it cannot be read, and so has no lines
+	VECTOR(char *) lines; // by number; NULL for one that is blank
+	struct ptsight_error
+		problem; // why it has no lines; or with lines, ESTALE if they may be wrong
+	bool is_read;
 };
 
 /** All zeros is empty. */

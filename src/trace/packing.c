@@ -87,7 +87,8 @@ static int add_modules(const struct modules *modules, struct pack_writer *writer
 	return add_image(writer, MODULE_KEY(kernel, PACK_KCORE), kernel->image, error);
 }
 
-/** A file that cannot be read is left out. Many units name the same headers, which are @tried once.
+/** A file that cannot be read, or has changed, is left out. Many units name the same headers, which
+ * are @tried once.
  */
 static int add_source(const struct modules *modules, const struct source_place *place,
 		      struct map *tried, struct pack_writer *writer, struct ptsight_error *error)
@@ -98,10 +99,13 @@ static int add_source(const struct modules *modules, const struct source_place *
 		return fail_no_memory(error);
 	struct ptsight_error ignored;
 	AUTO(text_file) struct text_file file = { 0 };
-	if (entry->number++ || source_file_read(modules, place, &file, &ignored) < 0)
+	int is_newer =
+		entry->number++ ? -EEXIST : source_file_read(modules, place, &file, &ignored);
+	if (is_newer < 0)
 		return 0;
-	return pack_writer_add(writer, (struct pack_key){ PACK_SOURCE, path }, file.text, file.size,
-			       error);
+	return pack_writer_add(
+		writer, (struct pack_key){ PACK_SOURCE, path, is_newer ? NEWER_SOURCE_ID : NULL },
+		file.text, file.size, error);
 }
 
 static int add_sources(const struct modules *modules, struct pack_writer *writer,

@@ -120,7 +120,7 @@ void calls_add(struct script *script, struct script_thread *thread, const struct
 {
 	struct call_view *view = &script->calls;
 	struct call_line line = { label_at(script, step->from), label_at(script, step->to),
-				  thread->calls.count - MIN(thread->calls.count, 1),
+				  thread->depth - MIN(thread->depth, 1),
 				  instructions - thread->instructions_at_call, script->time_ns };
 	if (!line.from->is_shown && !line.to->is_shown)
 		return;
@@ -149,7 +149,7 @@ void calls_remark(struct script *script, const struct script_thread *thread, con
 	turn_to(script, thread);
 	release(script);
 	script->calls.shown_count = 0;
-	put_columns(script, 0, NULL, thread->calls.count);
+	put_columns(script, 0, NULL, thread->depth);
 	put_string(&script->output, text);
 	if (label) {
 		put_place(&script->output, label, true);

@@ -13,6 +13,7 @@ static COLD struct script_thread *add_thread(const struct script *script, struct
 	if (!thread)
 		return NULL;
 	thread->thread = stepper->thread;
+	thread->stack = stepper->stack;
 	thread->is_chosen = selection_has(&script->study->selection, stepper->thread);
 	thread->branches = (struct last_branch *)(thread + 1);
 	return stepper->context = thread;
@@ -121,8 +122,21 @@ static void print_branch(struct script *script, struct script_thread *thread,
 		print_event_line(script, thread, &line);
 }
 
-static bool take_branch(struct script *script, struct script_thread *thread,
-			const struct stepper *stepper, const struct step *step)
+static void follow_calls(struct script *script, struct script_thread *thread,
+			 struct stepper *stepper, const struct step *step)
+{
+	// The stack follows a far branch only once it knows where the flow goes on.
+	bool is_far = !stepper->move && step->to;
+	size_t before = thread->stack->levels;
+	stepper_follow(stepper);
+	thread->depth = thread->stack->levels + (is_far && step->flags & BRANCH_CALL) -
+			(is_far && step->flags & BRANCH_RETURN && before);
+	if (unlikely(script->graph_functions != NULL))
+		graph_follow(script, thread, step);
+}
+
+static void take_branch(struct script *script, struct script_thread *thread,
+			struct stepper *stepper, const struct step *step)
 {
 	if (script->itrace.last_branches) {
 		uint64_t cycles = stepper->spent[SPENT_CYCLES];
@@ -131,8 +145,7 @@ static bool take_branch(struct script *script, struct script_thread *thread,
 					      cycles - thread->cycles_at_branch, step->flags };
 		thread->cycles_at_branch = cycles;
 	}
-	if (!nesting_follow(script, thread, step))
-		return false;
+	follow_calls(script, thread, stepper, step);
 
 	// Whatever enters a function of --graph-function stands for its call.
 	unsigned flags = step->flags | (thread->graph == GRAPH_ENTERING ? BRANCH_CALL : 0);
@@ -148,8 +161,7 @@ static bool take_branch(struct script *script, struct script_thread *thread,
 		 (step->to != step->next || thread->graph == GRAPH_ENTERING) &&
 		 is_shown(script, thread))
 		calls_add(script, thread, step, stepper->instructions + step->count);
-	nesting_pass(thread);
-	return true;
+	graph_pass(thread);
 }
 
 static bool on_step(void *context, struct stepper *stepper, const struct step *step)
@@ -169,8 +181,8 @@ static bool on_step(void *context, struct stepper *stepper, const struct step *s
 			      step->flags & BRANCH_TRACE_BEGIN ? CYCLES_AT_START
 			      : is_taken(step)		       ? CYCLES_AT_EVENT
 							       : CYCLES_UNSEEN);
-	if (is_taken(step) && !take_branch(script, thread, stepper, step))
-		return false;
+	if (is_taken(step))
+		take_branch(script, thread, stepper, step);
 	if (has_ipc)
 		cycles_pass(script, thread);
 
@@ -262,7 +274,9 @@ static bool on_note(void *context, struct stepper *stepper, const struct packet_
 
 static void forget_calls(struct script_thread *thread)
 {
-	nesting_forget(thread);
+	thread->depth = 0;
+	thread->graph = GRAPH_OUTSIDE;
+	thread->graph_root = (struct frame){ 0 };
 	thread->branch_count = 0;
 }
 
@@ -284,6 +298,7 @@ static void on_end(void *context, struct stepper *stepper, bool for_good)
 	struct script_thread *thread = stepper->context;
 	if (!thread)
 		return;
+	thread->depth = thread->stack->levels;
 	// The threads that are left after a window of time have not ended there.
 	bool is_cut_off = for_good && script->study->window.until_ns;
 	if (script->compact && script->output.out && is_shown(script, thread) && thread->has_run &&
@@ -292,10 +307,8 @@ static void on_end(void *context, struct stepper *stepper, bool for_good)
 			     thread->last_label);
 	thread->has_run = false;
 	forget_calls(thread);
-	if (!for_good)
-		return;
-	vector_fini(&thread->calls);
-	free(TAKE(stepper->context));
+	if (for_good)
+		free(TAKE(stepper->context));
 }
 
 struct step_sink script_sink(struct script *script)
@@ -306,7 +319,9 @@ struct step_sink script_sink(struct script *script)
 		wanted = ALL_STEPS;
 	else if (itrace->last_branches || (wants_branch(itrace, BRANCH) && !script->compact))
 		wanted = BRANCH;
-	return (struct step_sink){ script, on_step, on_note, on_gap, on_end, wanted };
+	return (struct step_sink){
+		script, on_step, on_note, on_gap, on_end, wanted, .wants_stack = true
+	};
 }
 
 bool script_take_sample(void *context, const struct trace_thread *traced, struct view *view,

@@ -128,8 +128,7 @@ static void put_call(struct script *script, const struct script_thread *thread,
 		: line->flags & (BRANCH_RETURN | BRANCH_TRACE_END) ? from
 								   : NULL;
 	if (named && named->vaddr) {
-		put_spaces(output,
-			   CALL_INDENT * (thread->calls.count + !!(line->flags & BRANCH_RETURN)));
+		put_spaces(output, CALL_INDENT * (thread->depth + !!(line->flags & BRANCH_RETURN)));
 		put_span(output, named->symbol.bytes ? named->symbol
 						     : (struct span){ named->text.bytes,
 								      MIN(named->text.size, 16) });
@@ -147,13 +146,16 @@ static void put_call_chain(struct script *script, const struct script_thread *th
 			   const struct label *ip)
 {
 	struct output *output = &script->output;
-	for (size_t i = 0; i < MIN(thread->calls.count + 1, script->itrace.call_chain); i++) {
+	put_string(output, "\n\t");
+	put_span(output, ip->text);
+	size_t left = thread->stack ? script->itrace.call_chain - 1 : 0;
+	for (const struct frame *frame = left ? thread->stack->top : NULL;
+	     left && frame->kind != FRAME_BASE; frame--) {
+		if (frame->kind == FRAME_TAIL || !frame->return_vaddr)
+			continue;
 		put_string(output, "\n\t");
-		put_span(output,
-			 (i ? label_at(script,
-				       thread->calls.items[thread->calls.count - i].return_vaddr)
-			    : ip)
-				 ->text);
+		put_span(output, label_at(script, frame->return_vaddr)->text);
+		left--;
 	}
 	put_string(output, "\n");
 }

@@ -92,11 +92,6 @@ struct last_branch {
 	unsigned flags;
 };
 
-struct open_call {
-	uint64_t return_vaddr;
-	uint32_t caller;
-};
-
 /** Where a thread is, as to the calls that --graph-function shows. */
 enum graph_state {
 	GRAPH_OUTSIDE,
@@ -114,9 +109,11 @@ struct script_thread {
 	uint32_t heading_cpu;
 	size_t heading_program; // plus one
 
-	VECTOR(struct open_call) calls;
+	const struct stack *stack; // NULL for a sample
+	size_t depth;		   // of calls, after the branch at hand
 	enum graph_state graph;
-	size_t graph_depth;	      // how many calls were open as it entered
+	size_t graph_depth;	      // as it entered
+	struct frame graph_root;      // of the stack that those two are about
 	struct last_branch *branches; // a ring, if they are wanted
 	uint64_t branch_count, cycles_at_branch;
 
@@ -240,14 +237,13 @@ void print_event_line(struct script *script, struct script_thread *thread,
 void print_gap_line(struct script *script, const struct script_thread *thread, uint64_t vaddr,
 		    enum gap_kind kind);
 
-// nesting.c
+// graph.c
 
-/** Follows a taken branch; false without memory. */
-bool nesting_follow(struct script *script, struct script_thread *thread, const struct step *step);
-void nesting_forget(struct script_thread *thread);
+/** Follows a taken branch, as the thread's stack just has. */
+void graph_follow(struct script *script, struct script_thread *thread, const struct step *step);
 
 /** Moves past the branch at hand. */
-static inline void nesting_pass(struct script_thread *thread)
+static inline void graph_pass(struct script_thread *thread)
 {
 	if (unlikely(thread->graph))
 		thread->graph = thread->graph == GRAPH_LEAVING ? GRAPH_OUTSIDE : GRAPH_WITHIN;

@@ -61,7 +61,7 @@ function listingOf(headings, rows) {
 	return element("div.scroll", parts);
 }
 
-function sourceFile({ path, problem, isShort, lines }, whole) {
+function sourceFile({ path, problem, doubt, isShort, lines }, whole) {
 	const hasInlined = lines.some(([, , , inlined]) => inlined);
 	const headings = [
 		element("th", "Share",
@@ -88,6 +88,7 @@ function sourceFile({ path, problem, isShort, lines }, whole) {
 	return [
 		element("h3", path),
 		problem && quietNote(`There is no text, only counts: ${problem}.`),
+		doubt && !isShort && quietNote(`${doubt}.`),
 		isShort && quietNote("The file ends before these lines do, so it has changed " +
 			"since it was compiled. Supply the old one with --symfs DIR."),
 		listingOf(headings, rows),

@@ -119,9 +119,12 @@ static void put_file(struct page *page, const struct source_place *place,
 	fputs("{\"path\":", page->out);
 	page_put_text(page, place->file);
 	fputs(",\"problem\":", page->out);
-	page_put_text(page, source->problem.code ? source->problem.message : NULL);
+	page_put_text(page, source->is_read ? NULL : source->problem.message);
+	fputs(",\"doubt\":", page->out);
+	page_put_text(page,
+		      source->is_read && source->problem.code ? source->problem.message : NULL);
 	fprintf(page->out, ",\"isShort\":%d,\"lines\":[",
-		!source->problem.code && lines[count - 1].number > source->file.line_number);
+		source->is_read && lines[count - 1].number > source->file.line_number);
 	const char *between = "";
 	for (size_t i = 0, next = 1; i < count; i++) {
 		size_t number = lines[i].number;
