@@ -192,6 +192,10 @@ static bool make_call(struct thread *thread, unsigned length)
 		thread->restart = restart;
 		return false;
 	}
+	if (result >= 0 && (call.number == __NR_openat || call.number == __NR_open))
+		perf_map_note_open(&call, (int)result);
+	else if (result >= 0 && (int)call.arguments[0] == perf_map_fd)
+		perf_map_note_use(&call, result);
 	if (result == -EINTR && may_be_needless(&call)) {
 		thread->restart = RESTART_WITHOUT_HANDLER;
 		result = GATE_REWOUND;

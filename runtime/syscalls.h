@@ -65,3 +65,11 @@ long call_with_wait_mask(struct call *call);
 
 // signal_frame.c
 long call_sigreturn(struct call *call);
+
+// perf_map.c
+
+extern int perf_map_fd; // while the program has it open for writing, or -1
+
+/** Take a call that has succeeded: an open that gave @fd, and any call on perf_map_fd. */
+void perf_map_note_open(const struct call *call, int fd);
+void perf_map_note_use(const struct call *call, long result);

@@ -152,7 +152,7 @@ def test_what_cannot_be_a_shard_is_explained(tangle):
     for share in ("0/2", "3/2", "1", "1/", "-1/2", "1/2/3", "1/99999"):
         assert "K/N" in ptsight("report", "--shard", share, status=2).stderr
     assert "not a pipe" in ptsight("report", "--shard", "1/2", "-i", "-", status=1).stderr
-    for path, message in [("ptsight.data", "not a shard"), ("/dev/full", "space")]:
+    for path, message in [("ptsight.data", "is an input"), ("/dev/full", "space")]:
         assert message in ptsight("report", "--shard", "1/1", "-o", path, status=1).stderr
     run("sh", "-c", '"$0" report --shard 1/1 >piped', PTSIGHT)
     ptsight("report", "--shard", "1/1", "-o", "piped", status=1,

@@ -80,6 +80,14 @@ def test_a_branch_in_no_statement_has_a_line():
     assert line_counts(covered()) == {1: 1, 2: 1, 7: 1}
 
 
+def test_nothing_that_ran_inlined_is_said_not_to_have_run():
+    Path("app.c").write_text(LOOP + "void unused(void)\n{\n    total = 0;\n}\n")
+    record("cc", "-g", "-O2", "app.c")
+    assert line_counts(covered())[4] == 100
+    assert [line for line in Path("lcov").read_text().split() if line.startswith("FNDA")] == [
+        "FNDA:1,main", "FNDA:0,unused"]
+
+
 def test_a_path_goes_up_from_where_a_link_leads():
     Path("tree/build").mkdir(parents=True)
     Path("tree/app.c").write_text(LOOP)

@@ -1,8 +1,8 @@
 """What `ptsight debug` has LLDB do first: load the commands, connect, and run the user's."""
 
+import contextlib
 import json
 import os
-import sys
 
 import lldb
 
@@ -21,11 +21,11 @@ def run(debugger: lldb.SBDebugger, command: str) -> lldb.SBCommandReturnObject:
     result = lldb.SBCommandReturnObject()
     result.SetImmediateOutputFile(lldb.SBFile(1, "w", False))
     result.SetImmediateErrorFile(lldb.SBFile(2, "w", False))
-    debugger.GetCommandInterpreter().HandleCommand(command, selection(debugger), result)
-    # What the command's Python has printed waits in these, and a batch ends without cleaning up.
-    for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
-        if stream and not stream.closed:
-            stream.flush()
+    # LLDB gives Python a pipe that a thread empties at leisure, so what a command printed there
+    # would come out of turn, or never.
+    with open(1, "w", closefd=False) as output, open(2, "w", closefd=False) as errors:
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+            debugger.GetCommandInterpreter().HandleCommand(command, selection(debugger), result)
     return result
 
 

@@ -27,8 +27,8 @@ static bool add_point(struct branches *branches, struct code_point point)
 uint32_t branches_point(struct branches *branches, struct graph *graph, struct view *view,
 			uint64_t vaddr)
 {
-	struct map_entry *seen =
-		find_point(branches, &branches->points_in_layout, view->layout, vaddr);
+	struct map_entry *seen = find_point(branches, &branches->points_by_naming,
+					    graph_naming(graph, view, vaddr), vaddr);
 	if (seen && !seen->number) {
 		struct code_point point = graph_locate(graph, view, vaddr);
 		struct map_entry *same =
@@ -61,7 +61,7 @@ void branches_fini(struct branches *branches)
 	vector_fini(&branches->sites);
 	map_fini(&branches->sites_by_place);
 	vector_fini(&branches->all);
-	map_fini(&branches->points_in_layout);
+	map_fini(&branches->points_by_naming);
 	map_fini(&branches->points_in_function);
 	map_fini(&branches->by_ends);
 }

@@ -37,7 +37,7 @@ struct branch {
 struct branches {
 	VECTOR(struct code_point) points;
 	VECTOR(uint32_t) sites; // by point: the first point at the same place in the same file
-	struct map points_in_layout, points_in_function, sites_by_place;
+	struct map points_by_naming, points_in_function, sites_by_place;
 	VECTOR(struct branch) all;
 	struct map by_ends;
 	bool has_prediction;

@@ -85,15 +85,26 @@ static inline bool in_stub(const struct stack *stack)
 static ALWAYS_INLINE bool stack_move_uncounted(struct stack *stack, const struct move *move)
 {
 	struct frame *top = stack->top, *real = real_top(stack);
-	if (move->kind == MOVE_CALL && top != stack->limit && move->to->flags & BLOCK_ENTRY) {
-		top[1] = (struct frame){ move->return_vaddr, .function = move->to->function,
+	const struct block *to = move->to;
+	if (move->kind == MOVE_CALL) {
+		if (top == stack->limit ||
+		    (to->function == top->function && !(to->flags & BLOCK_ENTRY)))
+			return false;
+		top[1] = (struct frame){ move->return_vaddr, .function = to->function,
 					 .kind = FRAME_CALL };
 		stack->top++;
 		stack->levels++;
 		return true;
 	}
-	if (move->kind != MOVE_RETURN || stack->has_hints || real->kind != FRAME_CALL ||
-	    real->return_vaddr != move->vaddr || real[-1].function != move->to->function)
+	if (stack->has_hints || real->kind != FRAME_CALL)
+		return false;
+	if (move->kind == MOVE_INDIRECT_JUMP && to->flags == BLOCK_ENTRY && top == real &&
+	    !top->lazy && in_stub(stack)) {
+		top->function = to->function; // a call through a bound PLT entry
+		return true;
+	}
+	if (move->kind != MOVE_RETURN || real->return_vaddr != move->vaddr ||
+	    real[-1].function != to->function)
 		return false;
 	stack->top = real - 1;
 	stack->levels--;

@@ -326,6 +326,12 @@ static bool on_mapped(void *context, const struct mapping *mapping)
 	       watches_resolve(&profile->watches, profile->trace->graph, mapping);
 }
 
+static bool on_named(void *context, const struct jit_name *name)
+{
+	struct profile *profile = context;
+	return watches_resolve_name(&profile->watches, profile->trace->graph, name);
+}
+
 static bool on_sampled(void *context, struct trace_thread *traced, struct view *view,
 		       const struct record *sample)
 {
@@ -364,6 +370,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
 		.mapped = on_mapped,
+		.named = on_named,
 		.sampled = on_sampled,
 		.absent = options->steps ? NULL : on_absent,
 	};

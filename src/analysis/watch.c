@@ -150,30 +150,35 @@ static bool find_implementations(const struct search *search, const struct symbo
 	       add_file_sites(search, &found);
 }
 
-static bool find_symbol(const struct search *search)
+/** Adds the site that the watch has in @symbol, if it names that. */
+static bool find_in_symbol(const struct search *search, const struct symbol *symbol)
 {
 	struct watch *watch = search->watch;
-	// A report calls unnamed code MODULE+0xSTART.
-	if (watch->number && !find_offset(search))
-		return false;
+	if (!symbol_has_name(symbol, watch->name))
+		return true;
+	if (symbol->is_resolver && !watch->number)
+		return find_implementations(search, symbol);
+	if (symbol->is_resolver)
+		error_set(&watch->problem, -ENOENT,
+			  "%s is an ifunc in %s; add the offset to the implementation that the "
+			  "report lists",
+			  watch->name, search->module->name);
+	else if (watch->number >= symbol->end - symbol->start)
+		error_set(&watch->problem, -ENOENT, "%s in %s is only 0x%lx bytes long",
+			  watch->name, search->module->name, symbol->end - symbol->start);
+	else
+		return add_file_site(search, symbol->start + watch->number);
+	return true;
+}
 
-	vector_each(symbol, &search->module->symbols.all) {
-		if (!symbol_has_name(symbol, watch->name))
-			continue;
-		if (symbol->is_resolver && !watch->number) {
-			if (!find_implementations(search, symbol))
-				return false;
-		} else if (symbol->is_resolver)
-			error_set(&watch->problem, -ENOENT,
-				  "%s is an ifunc in %s; add the offset to the implementation that "
-				  "the report lists",
-				  watch->name, search->module->name);
-		else if (watch->number >= symbol->end - symbol->start)
-			error_set(&watch->problem, -ENOENT, "%s in %s is only 0x%lx bytes long",
-				  watch->name, search->module->name, symbol->end - symbol->start);
-		else if (!add_file_site(search, symbol->start + watch->number))
+static bool find_symbol(const struct search *search)
+{
+	// A report calls unnamed code MODULE+0xSTART.
+	if (search->watch->number && !find_offset(search))
+		return false;
+	vector_each(symbol, &search->module->symbols.all)
+		if (!find_in_symbol(search, symbol))
 			return false;
-	}
 	return true;
 }
 
@@ -215,14 +220,27 @@ static bool find_in_module(const struct search *search)
 bool watches_resolve(struct watches *watches, struct graph *graph, const struct mapping *mapping)
 {
 	struct module *module = mapping->module;
-	bool is_new =
-		(module->image || module->jit_pid) && !map_find(&watches->searched, module->id);
+	bool is_new = module->image && !map_find(&watches->searched, module->id);
 	if (is_new && !map_add(&watches->searched, module->id))
 		return false;
 	vector_each(watch, &watches->all) {
 		struct search search = { watches, watch, graph, module };
 		if (watch->form == WATCH_ADDRESS ? !find_address(&search, mapping)
 						 : is_new && !find_in_module(&search))
+			return false;
+	}
+	return true;
+}
+
+bool watches_resolve_name(struct watches *watches, struct graph *graph, const struct jit_name *name)
+{
+	const struct symbol *symbol = module_jit_symbol(name->module, name->start);
+	vector_each(watch, &watches->all) {
+		struct search search = { watches, watch, graph, name->module };
+		// A JIT's name may end as a line or an offset does, as in "JS:*main app.js:1:14".
+		if (strcmp(name->text, watch->text) == 0
+			    ? !add_file_site(&search, name->start)
+			    : watch->form == WATCH_SYMBOL && !find_in_symbol(&search, symbol))
 			return false;
 	}
 	return true;

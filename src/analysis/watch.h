@@ -31,6 +31,10 @@ int watches_add(struct watches *watches, const char *text, struct ptsight_error 
 /** Finds sites in a new mapping, and has the graph start blocks there. False without memory. */
 bool watches_resolve(struct watches *watches, struct graph *graph, const struct mapping *mapping);
 
+/** Likewise for a new name of generated code. */
+bool watches_resolve_name(struct watches *watches, struct graph *graph,
+			  const struct jit_name *name);
+
 /** Says why @watch has no site, and suggests names that are near. */
 int watch_explain(const struct watch *watch, struct modules *modules, struct ptsight_error *error);
 

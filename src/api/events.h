@@ -29,7 +29,7 @@ static inline struct ptsight_event blank_event(enum ptsight_kind kind)
 #define PLACE_CACHE_ENTRIES 4096
 
 struct cached_place {
-	uint64_t layout;
+	uint64_t naming;
 	struct ptsight_place place;
 };
 

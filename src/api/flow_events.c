@@ -42,8 +42,9 @@ static struct ptsight_place place_at(struct flow_events *flow, uint64_t vaddr)
 	if (!vaddr || !view->space)
 		return (struct ptsight_place){ figure_if(vaddr, vaddr) };
 	struct cached_place *cached = &flow->places[hash_u64(vaddr) % PLACE_CACHE_ENTRIES];
-	if (unlikely(cached->place.vaddr != vaddr || cached->layout != view->layout))
-		*cached = (struct cached_place){ view->layout, locate(trace, view, vaddr) };
+	uint64_t naming = graph_naming(trace->graph, view, vaddr);
+	if (unlikely(cached->place.vaddr != vaddr || cached->naming != naming))
+		*cached = (struct cached_place){ naming, locate(trace, view, vaddr) };
 	return cached->place;
 }
 

@@ -64,11 +64,14 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	})
 
 /** Inserts an item before index @at; false if memory ran out. */
-#define vector_insert(vector, at, ...)                                    \
-	(vector_reserve(vector, (vector)->count + 1) &&                   \
-	 (memmove((vector)->items + (at) + 1, (vector)->items + (at),     \
-		  ((vector)->count++ - (at)) * vector_item_size(vector)), \
-	  (vector)->items[at] = (__VA_ARGS__), true))
+#define vector_insert(vector, at, ...)                                                  \
+	({                                                                              \
+		size_t at_ = (at);                                                      \
+		vector_reserve(vector, (vector)->count + 1) &&                          \
+			(memmove((vector)->items + at_ + 1, (vector)->items + at_,      \
+				 ((vector)->count++ - at_) * vector_item_size(vector)), \
+			 (vector)->items[at_] = (__VA_ARGS__), true);                   \
+	})
 
 #define vector_remove(vector, at)                                   \
 	memmove((vector)->items + (at), (vector)->items + (at) + 1, \

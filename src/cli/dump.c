@@ -113,7 +113,8 @@ static void print_events(const struct record *record, bool with_each)
 
 static void print_details(const struct record *record)
 {
-	if (record->kind == RECORD_MAP || record->kind == RECORD_CHANGING)
+	if (record->kind == RECORD_MAP || record->kind == RECORD_CHANGING ||
+	    record->kind == RECORD_JIT_NAME)
 		printf(" 0x%lx-0x%lx offset 0x%lx", record->map.start,
 		       record->map.start + record->map.size, record->map.file_offset);
 	else if (record->kind == RECORD_CODE)
@@ -152,6 +153,7 @@ static void print_record(struct file_survey *survey, const struct raw_record *ra
 		[RECORD_LOST] = "lost",		[RECORD_SWITCH] = "switch",
 		[RECORD_SPACE] = "process",	[RECORD_END] = "end",
 		[RECORD_OMISSION] = "omission", [RECORD_CRASH] = "crash",
+		[RECORD_JIT_NAME] = "jit name",
 	};
 	char name[16];
 	if (!raw && (!kinds[record->kind] ||

@@ -22,6 +22,7 @@ struct fact {
 		const char *symbol;
 		uint64_t taken;
 	};
+	bool is_left_out; // unless it has a count after all, with its other copies
 };
 
 struct lcov {
@@ -115,6 +116,39 @@ static bool add_functions(struct lcov *lcov)
 	return true;
 }
 
+static int compare_positions(const void *one, const void *other)
+{
+	const struct fact *a = one, *b = other;
+	int order = COMPARE(a->position.file, b->position.file);
+	return order ? order : COMPARE(a->position.line, b->position.line);
+}
+
+/**
+ * lcov 2 refuses a function without calls if a line up to the next function has run, as those of an
+ * inlined one do. It also refuses a line that has run without any of its branches.
+ */
+static void leave_out_contradictions(struct lcov *lcov)
+{
+	struct fact *first = lcov->facts.items, *end = first + lcov->facts.count;
+	qsort(first, lcov->facts.count, sizeof(*first), compare_positions);
+	bool function_has_run = false;
+	for (struct fact *start = end; end > first; end = start) {
+		bool has_run[FACT_KINDS] = { 0 };
+		function_has_run &= end <= vector_last(&lcov->facts) &&
+				    end->position.file == end[-1].position.file;
+		for (; start > first && !compare_positions(start - 1, end - 1); start--)
+			has_run[start[-1].kind] |=
+				start[-1].count ||
+				(start[-1].kind == FACT_BRANCH && start[-1].taken);
+		function_has_run =
+			(function_has_run || has_run[FACT_LINE]) && !has_run[FACT_FUNCTION];
+		for (struct fact *at = start; at < end; at++)
+			at->is_left_out = at->kind == FACT_FUNCTION
+						  ? function_has_run
+						  : has_run[FACT_LINE] && !has_run[FACT_BRANCH];
+	}
+}
+
 static int compare_facts(const void *one, const void *other, void *sources)
 {
 	const struct fact *a = one, *b = other;
@@ -156,7 +190,7 @@ static struct coverage put_functions(const struct lcov *lcov, FILE *out, const s
 		uint64_t calls = 0;
 		for (; at < end && strcmp(at->symbol, first->symbol) == 0; at++)
 			calls += at->count;
-		if (!calls && lcov->is_partial)
+		if (!calls && (lcov->is_partial || first->is_left_out))
 			continue;
 		put_symbol(out, "FN", first->position.line, first->symbol);
 		put_symbol(out, "FNDA", calls, first->symbol);
@@ -174,7 +208,7 @@ static struct coverage put_branches(const struct lcov *lcov, FILE *out, const st
 		block = at > first && at[-1].position.line == at->position.line ? block + 1 : 0;
 		for (unsigned way = 0; way < 2; way++) {
 			uint64_t count = way ? at->taken : at->count;
-			if (!count && lcov->is_partial)
+			if (!count && (lcov->is_partial || at->is_left_out))
 				continue;
 			fprintf(out, "BRDA:%u,%u,%u,", at->position.line, block, way);
 			fprintf(out, at->count || at->taken ? "%lu\n" : "-\n", count);
@@ -300,6 +334,7 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	if (!lcov.facts.count)
 		return fail(error, ENODATA, "the line tables of %s are empty; rebuild with -g",
 			    names);
+	leave_out_contradictions(&lcov);
 	qsort_r(lcov.facts.items, lcov.facts.count, sizeof(struct fact), compare_facts,
 		&lcov.sources);
 

@@ -164,18 +164,40 @@ bool build_missing_block(struct graph *graph)
 	       NULL;
 }
 
-/** Finds the function of @source, whose start is at @offset in @mapping, and bounds it by that. */
-static bool find_function(struct graph *graph, const struct mapping *mapping, uint64_t offset,
-			  struct source *source)
+bool locate_function(struct graph *graph, const struct view *view, const struct mapping *mapping,
+		     uint64_t vaddr, uint64_t *module_vaddr, struct extent *extent)
 {
-	struct module *module = mapping->module;
+	struct modules *modules = graph->modules;
+	struct jit_query query = { vaddr, 0, UINT64_MAX };
+	const struct jit_name *name =
+		mapping->module->jit_pid
+			? space_find_name(view->space, modules, view->time_ns, &query)
+			: NULL;
+	if (name) {
+		*module_vaddr = vaddr;
+		*extent = (struct extent){ module_function_at(modules, name->module, name->start),
+					   query.start, query.end };
+		return extent->function != FUNCTION_NONE;
+	}
+	if (!module_locate(modules, mapping->module, vaddr - mapping->bias, vaddr - mapping->start,
+			   module_vaddr, extent))
+		return false;
+	extent->start = MAX(extent->start, query.start);
+	extent->end = MIN(extent->end, query.end);
+	return true;
+}
+
+/** Finds the function of @source, whose start is at @offset in @mapping, and bounds it by that. */
+static bool find_function(struct graph *graph, const struct view *view,
+			  const struct mapping *mapping, uint64_t offset, struct source *source)
+{
 	uint64_t vaddr, mapped_before = offset + mapping->bias - mapping->start;
 	struct extent extent;
-	if (!module_locate(graph->modules, module, offset, mapped_before, &vaddr, &extent))
+	if (!locate_function(graph, view, mapping, offset + mapping->bias, &vaddr, &extent))
 		return false;
 
 	const struct function *function = &graph->modules->functions.items[extent.function];
-	source->module = module->id;
+	source->module = function->module->id;
 	source->function = extent.function;
 	source->from_entry = (int32_t)(vaddr - function->vaddr);
 	source->flags |=
@@ -197,7 +219,7 @@ struct block *build_file_block(struct graph *graph, enum x86_mode mode,
 				 .mode = (uint8_t)mode,
 				 .limit =
 					 offset + MIN(image->size - offset, mapping->end - vaddr) };
-	if (!find_function(graph, mapping, offset, &source))
+	if (!find_function(graph, NULL, mapping, offset, &source))
 		return NULL;
 	struct block_detail detail;
 	unsigned instructions = scan(graph, &source, &detail);
@@ -237,7 +259,7 @@ struct block *build_changing_block(struct graph *graph, const struct view *view,
 				 .limit = MAX(first + size, vaddr),
 				 .file_bias = mapping->bias,
 				 .flags = BLOCK_CHANGING };
-	if (!find_function(graph, mapping, vaddr - mapping->bias, &source))
+	if (!find_function(graph, view, mapping, vaddr - mapping->bias, &source))
 		return NULL;
 	struct block_detail detail;
 	unsigned instructions = scan(graph, &source, &detail);

@@ -3,6 +3,13 @@
 
 #include "flow/graph.h"
 
+/**
+ * Finds the function at @vaddr of @mapping, and the address that its module gives that place; false
+ * without memory. Only generated code needs the @view.
+ */
+bool locate_function(struct graph *graph, const struct view *view, const struct mapping *mapping,
+		     uint64_t vaddr, uint64_t *module_vaddr, struct extent *extent);
+
 /** Returns the block at @vaddr in the file of @mapping, or NULL without memory. */
 struct block *build_file_block(struct graph *graph, enum x86_mode mode,
 			       const struct mapping *mapping, uint64_t vaddr);

@@ -40,7 +40,7 @@ bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns)
 	graph->layout = layout;
 
 	if (time_ns != view->time_ns || layout != view->layout)
-		view->code_stamp = space_code_stamp(view->space, time_ns);
+		view->code_stamp = space_code_stamp(view->space, graph->modules, time_ns);
 	view->time_ns = time_ns;
 	if (layout == view->layout)
 		return false;
@@ -123,12 +123,19 @@ struct code_point graph_locate(struct graph *graph, struct view *view, uint64_t 
 	if (!mapping)
 		return point;
 	mapping->module->needed = true;
-	if (module_locate(graph->modules, mapping->module, vaddr - mapping->bias,
-			  vaddr - mapping->start, &point.module_vaddr, &extent))
+	if (locate_function(graph, view, mapping, vaddr, &point.module_vaddr, &extent))
 		point.function = extent.function;
 	else
 		graph->failed = true;
 	return point;
+}
+
+uint64_t graph_jit_naming(struct graph *graph, struct view *view, uint64_t vaddr)
+{
+	const struct mapping *mapping = find_mapping(graph, view, vaddr);
+	if (!mapping || !mapping->module->jit_pid)
+		return view->layout;
+	return hash_mix(hash_mix(0, view->layout), graph_locate(graph, view, vaddr).function);
 }
 
 /** Tells whether the one block will find the other at the same distance, wherever it is mapped. */

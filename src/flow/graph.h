@@ -117,7 +117,7 @@ struct view {
 struct graph {
 	struct modules *modules;
 	bool single_instructions; // one to a block, for the reference path
-	bool ends_at_branches;	  // no block goes on past one, and no fast walk takes a landing
+	bool ends_at_branches;	  // no block goes on past one
 	bool times_are_rough;	  // code may run before the time that its mapping has
 	bool failed;		  // memory ran out
 
@@ -198,6 +198,15 @@ struct code_point {
 };
 
 struct code_point graph_locate(struct graph *graph, struct view *view, uint64_t vaddr);
+
+uint64_t graph_jit_naming(struct graph *graph, struct view *view, uint64_t vaddr);
+
+/** Returns a number that is the same only where graph_locate() gives the same for @vaddr. */
+static inline uint64_t graph_naming(struct graph *graph, struct view *view, uint64_t vaddr)
+{
+	return graph->modules->jit_tables.count ? graph_jit_naming(graph, view, vaddr)
+						: view->layout;
+}
 
 /** As graph_find(), for a target of the indirect branch that ends @from; also stores its @link. */
 struct place graph_find_target(struct graph *graph, struct view *view, struct place from,

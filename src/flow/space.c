@@ -142,7 +142,29 @@ uint64_t space_layout(const struct space *space, uint64_t time_ns)
 	return after ? space->mappings.items[after - 1].layout : space->first_layout;
 }
 
-uint64_t space_code_stamp(const struct space *space, uint64_t time_ns)
+uint64_t space_code_stamp(const struct space *space, const struct modules *modules,
+			  uint64_t time_ns)
 {
-	return time_ns >= space->code_time_ns ? space->code_stamp : ++*space->stamps;
+	const struct jit_table *names = jit_table_of(modules, space->pid);
+	uint64_t stamp = time_ns >= space->code_time_ns ? space->code_stamp : ++*space->stamps;
+	return names ? hash_mix(hash_mix(0, stamp), jit_epoch(names, time_ns)) : stamp;
+}
+
+const struct jit_name *space_find_name(const struct space *space, const struct modules *modules,
+				       uint64_t time_ns, struct jit_query *query)
+{
+	for (int pass = 0; pass < 2; pass++) {
+		uint64_t until_ns = time_ns;
+		for (const struct space *at = space; at;
+		     until_ns = MIN(until_ns, at->fork_time_ns), at = at->parent) {
+			const struct jit_table *names = jit_table_of(modules, at->pid);
+			const struct jit_name *name =
+				!names ? NULL
+				: pass ? jit_find_next(names, query, until_ns)
+				       : jit_find_latest(names, query, at->start_ns, until_ns);
+			if (name)
+				return name;
+		}
+	}
+	return NULL;
 }

@@ -2,7 +2,7 @@
 // after another, each at a time of its own, and each sees what was there at that time.
 #pragma once
 
-#include "symbol/module.h"
+#include "symbol/jit.h"
 
 struct mapping {
 	uint64_t start, end;
@@ -16,7 +16,9 @@ struct mapping {
 struct space {
 	const struct space *parent; // what it was forked from
 	uint64_t fork_time_ns;
-	uint64_t *stamps; // the counter from which all layouts and code stamps come
+	uint32_t pid;
+	uint64_t start_ns; // of its program; names from before are an earlier one's
+	uint64_t *stamps;  // the counter from which all layouts and code stamps come
 
 	VECTOR(struct mapping) mappings; // by time
 	uint64_t first_layout;
@@ -53,8 +55,16 @@ struct module *space_find_data(const struct space *space, uint64_t vaddr, uint64
 /** Returns the line at the aligned @vaddr as it was at @time_ns, or NULL. */
 const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns);
 
+/**
+ * Returns what the generated code of @query is called at @time_ns, or NULL. Code that has had no
+ * name yet takes its next one, since a JIT may tell of code long after that has run.
+ */
+const struct jit_name *space_find_name(const struct space *space, const struct modules *modules,
+				       uint64_t time_ns, struct jit_query *query);
+
 /** Returns a number that is the same only where the space and its mappings are. */
 uint64_t space_layout(const struct space *space, uint64_t time_ns);
 
-/** Returns a number that is the same only where the lines are too. */
-uint64_t space_code_stamp(const struct space *space, uint64_t time_ns);
+/** Returns a number that is the same only where the lines and the names are too. */
+uint64_t space_code_stamp(const struct space *space, const struct modules *modules,
+			  uint64_t time_ns);

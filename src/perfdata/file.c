@@ -114,6 +114,9 @@ int perf_file_init(struct perf_file *file, struct input *input, struct ptsight_e
 	    header.data.offset < header.size || header.data.offset >= size)
 		return fail_head(file, error);
 	TRY(read_events(file, &header, error));
+	if (input->is_seekable && header.event_types.offset > header.data.offset &&
+	    header.event_types.offset < size)
+		file->names_offset = header.event_types.offset;
 	if (!header.data.size || header.data.size > UINT64_MAX - header.data.offset)
 		return 0; // the recorder was killed
 	file->data_end = header.data.offset + header.data.size;

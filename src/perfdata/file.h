@@ -49,6 +49,8 @@ struct perf_file {
 	bool is_own; // ptsight wrote it, so that a record of another type is damage
 	bool is_cut; // it has ended within a record, or before its header says
 	uint64_t data_start, data_end;
+	uint64_t names_offset; // of ptsight's first name of generated code, if it can seek there;
+			       // or 0
 	uint64_t next_offset;
 	struct unpacker *unpacker;
 };

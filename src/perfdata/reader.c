@@ -64,6 +64,11 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 		record->events.stream = (uint32_t)own.values[0];
 		record->events.ticks_per_ns = (uint32_t)own.values[1];
 		break;
+	case OWN_JIT_NAME:
+		record->kind = RECORD_JIT_NAME;
+		record->map.start = own.values[0];
+		record->map.size = own.values[1];
+		break;
 	case OWN_OMISSION:
 		record->kind = RECORD_OMISSION;
 		record->omission = own.values[0] <= LAST_STORED_OMISSION
@@ -187,6 +192,7 @@ static int next_sideband(struct reader *reader, struct record *record, struct pt
 		if (parsed == DAMAGED)
 			*record = (struct record){ RECORD_LOST, .text = "the file is damaged" };
 		if (parsed == SKIPPED ||
+		    (record->kind == RECORD_JIT_NAME && reader->has_read_names) ||
 		    (record->kind == RECORD_SAMPLE && !(record->size && reader->setup.has_pt)))
 			continue;
 		if (record->kind == RECORD_SAMPLE)
@@ -221,15 +227,37 @@ static int next_sample(struct reader *reader, struct record *record, struct ptsi
 	}
 }
 
+/** A name may come long after its code has run, so all are read before the first packet. */
+static int next_name(struct reader *reader, struct record *record, struct ptsight_error *error)
+{
+	struct raw_record raw;
+	for (int more; (more = perf_file_next(&reader->file, &raw, error));) {
+		TRY(more);
+		if (raw.header.type == PERF_RECORD_EVENT_UPDATE &&
+		    reader_parse(reader, &raw, record) == PARSED && record->kind == RECORD_JIT_NAME)
+			return 1;
+	}
+	perf_file_rewind(&reader->file);
+	reader->has_read_names = true;
+	reader->pass = PASS_SIDEBAND;
+	return reader_next(reader, record, error);
+}
+
 int reader_next(struct reader *reader, struct record *record, struct ptsight_error *error)
 {
 	const char *command = reader->file.facts.command;
 	if (reader->pass == PASS_HEADER) {
 		reader->pass = command && !reader->file.is_own ? PASS_COMMAND : PASS_SIDEBAND;
+		if (reader->file.is_own && reader->file.names_offset) {
+			perf_file_seek(&reader->file, reader->file.names_offset);
+			reader->pass = PASS_NAMES;
+		}
 		*record = (struct record){ RECORD_HEADER, .text = reader->backend,
 					   .setup = &reader->setup };
 		return 1;
 	}
+	if (reader->pass == PASS_NAMES)
+		return next_name(reader, record, error);
 	if (reader->pass == PASS_COMMAND) {
 		reader->pass = PASS_SIDEBAND;
 		*record = (struct record){ RECORD_COMMAND, .text = command };

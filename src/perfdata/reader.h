@@ -1,8 +1,9 @@
 // Reading a perf.data file as records.
 //
-// The software recorder's files are in order, so one pass is enough, and a pipe serves as well as a
-// file. Any other file is read once for what it is, once for its sideband and the places of its
-// packets, and, after a RECORD_ROUND, once more for its samples.
+// The software recorder's files are in order, so one pass is enough, and a pipe will do; in a
+// file, the names of generated code are read first. Any other file is read once for what it is,
+// once for its sideband and the places of its packets, and, after a RECORD_ROUND, once more for its
+// samples.
 #pragma once
 
 #include "perfdata/file.h"
@@ -11,6 +12,7 @@
 enum reader_pass {
 	PASS_HEADER,
 	PASS_COMMAND,
+	PASS_NAMES,
 	PASS_SIDEBAND,
 	PASS_SAMPLES,
 	PASS_DONE,
@@ -25,6 +27,7 @@ struct reader {
 	uint32_t other_trace; // the kind of an AUXTRACE_INFO that is not Intel PT's, or 0
 
 	enum reader_pass pass;
+	bool has_read_names; // of generated code, ahead of their places in the file
 	bool streams;	     // one pass gives everything, packets included
 	struct record trace; // of an ordered file: the AUXTRACE record whose bytes are being read
 	uint64_t trace_left;

@@ -30,6 +30,7 @@ enum record_kind {
 	RECORD_CHANGING, // `map`: from now on this range takes its bytes from RECORD_CODE
 	RECORD_CODE,	 // bytes: what is now at `map.start`
 	RECORD_IMAGE,	 // bytes: a `piece` of the file that the next RECORD_MAP names
+	RECORD_JIT_NAME, // text: what the process calls its code at `map` from now on
 	RECORD_TRACE,	 // bytes: PT packets; `trace`
 	RECORD_LOST,	 // text: why some of the recording is missing here; `loss`
 	RECORD_SWITCH,	 // the thread starts or ends a turn on a CPU; `turn`
@@ -61,7 +62,8 @@ struct setup {
 	bool is_snapshot; // it holds only the latest trace before some moments
 	bool may_overlap; // and each RECORD_TRACE is one of those, which may repeat earlier packets
 	bool is_foreign;  // another tool made it
-	bool is_attached; // by that tool, to processes that were running
+	bool has_jit_names; // all that the run gave, so no file of them is to be looked for
+	bool is_attached;   // by that tool, to processes that were running
 
 	bool has_pt;
 	struct trace_config pt;

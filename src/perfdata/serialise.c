@@ -187,7 +187,9 @@ static void put_header(struct bytes *out, const struct record *record)
 	const struct cpu_model *cpu = &record->setup->pt.cpu;
 	if (record->setup->has_pt)
 		put_pt_info(out, record->setup);
-	put_own(out, record, OWN_HEADER, FORMAT_VERSION, cpu_model_number(*cpu));
+	struct record header = *record;
+	header.pid = record->setup->has_jit_names ? HEADER_HAS_JIT_NAMES : 0;
+	put_own(out, &header, OWN_HEADER, FORMAT_VERSION, cpu_model_number(*cpu));
 }
 
 static void put_trace(struct bytes *out, const struct setup *setup, const struct record *record)
@@ -258,6 +260,9 @@ static void put_ours(struct bytes *out, const struct record *record)
 	case RECORD_EVENTS:
 		put_own(out, record, OWN_EVENTS, record->events.stream,
 			record->events.ticks_per_ns);
+		break;
+	case RECORD_JIT_NAME:
+		put_own(out, record, OWN_JIT_NAME, record->map.start, record->map.size);
 		break;
 	case RECORD_OMISSION:
 		put_own(out, record, OWN_OMISSION, record->omission, 0);

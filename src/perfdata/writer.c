@@ -24,7 +24,7 @@ struct writer {
 	uint64_t data_offset;  // 0 until the head has been written
 	uint64_t checked_size; // the disk has room for the file to grow to this
 	bool ended;	       // it takes no more records
-	bool ends_with_round;
+	bool ends_with_round, has_names;
 	struct setup setup; // without its filter
 	struct bytes pending;
 	struct features features;
@@ -165,6 +165,9 @@ static int add_within_limits(struct writer *writer, const struct record *record,
 			return fail(error, EFBIG, "%s has reached its size limit", writer->path);
 		return fail(error, ENOSPC, "the disk that holds %s is nearly full", writer->path);
 	}
+	if (record->kind == RECORD_JIT_NAME && !writer->has_names)
+		writer->has_names = patch_header(writer, offsetof(struct file_header, event_types),
+						 writer->size + before);
 	if (!tail && !exempt && writer->pending.data.count <= MAX_PENDING_BYTES)
 		return 0;
 	uint64_t offset = writer->size + before;

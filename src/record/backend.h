@@ -1,6 +1,7 @@
 // What each back end provides, and the state that they have in common.
 #pragma once
 
+#include "record/jit_files.h"
 #include "record/launch.h"
 #include "record/marks.h"
 #include "record/native/rings.h"
@@ -27,12 +28,14 @@ struct recorder {
 	struct recorder_options options;
 	char choice[sizeof(struct ptsight_error) + 64]; // it may quote a refusal
 	struct sideband sideband;			// has the sink
+	struct jit_files jit_files;
 	struct marks marks;
 	struct event_rings rings; // if the program runs natively
 	bool had_events;	  // at the last look
 
 	pid_t pid; // of the program, or of the process that was joined; 0 if there is neither
 	bool ended, was_stopped;
+	bool has_sent_end;
 	int wait_status;
 	bool has_crash, has_program_crash; // in the trace
 	uint32_t crashed_tid;		   // of the program, or else of the first child; or 0

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
@@ -34,6 +35,14 @@ const char *proc_program(pid_t tid, char path[PATH_MAX])
 	ssize_t length = readlink(link, path, PATH_MAX - 1);
 	path[MAX(length, 0)] = '\0';
 	return path;
+}
+
+uid_t proc_user(pid_t tid, uid_t otherwise)
+{
+	char path[32];
+	struct stat status;
+	snprintf(path, sizeof(path), "/proc/%d", tid);
+	return stat(path, &status) == 0 ? status.st_uid : otherwise;
 }
 
 bool proc_is_dead(pid_t pid)

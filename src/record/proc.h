@@ -20,6 +20,9 @@ const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES]);
 /** Stores the path of the program that @tid runs, or "", and returns @path. */
 const char *proc_program(pid_t tid, char path[PATH_MAX]);
 
+/** Returns the user that @tid runs as, or @otherwise if it is gone. */
+uid_t proc_user(pid_t tid, uid_t otherwise);
+
 /** Tells whether a process has ended, reaped or not. */
 bool proc_is_dead(pid_t pid);
 

@@ -151,7 +151,8 @@ const char *recorder_choice(const struct recorder *recorder)
 
 int recorder_start(struct recorder *recorder, struct sink sink, struct ptsight_error *error)
 {
-	recorder->sideband.sink = sink;
+	recorder->jit_files.next = sink;
+	recorder->sideband.sink = (struct sink){ jit_files_take, &recorder->jit_files };
 	return recorder->operations->start(recorder, error);
 }
 
@@ -203,7 +204,9 @@ int recorder_send_begin(struct recorder *recorder, const char *backend, const st
 			struct ptsight_error *error)
 {
 	const struct recorder_options *options = &recorder->options;
-	TRY(sideband_begin(&recorder->sideband, backend, setup,
+	struct setup own = *setup;
+	own.has_jit_names = true;
+	TRY(sideband_begin(&recorder->sideband, backend, &own,
 			   options->guest_argv ? options->guest_argv : options->argv, options->pid,
 			   error));
 	if (!options->argv || options->system_wide)
@@ -248,6 +251,8 @@ static int end_events(struct recorder *recorder, struct ptsight_error *error)
 int recorder_poll(struct recorder *recorder, unsigned timeout_ms, struct ptsight_error *error)
 {
 	TRY(recorder_drain_events(recorder, error));
+	if (!recorder->has_sent_end)
+		TRY(jit_files_poll(&recorder->jit_files, error));
 	// A thread waits while its ring is full, and wakes nobody.
 	if (recorder->rings.readers.count)
 		timeout_ms = MIN(timeout_ms, 2);
@@ -324,6 +329,7 @@ int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_
 	for (enum mark_kind kind = 0; kind < MARK_KINDS; kind++)
 		if (marks_check(&recorder->marks, kind, &problem) < 0)
 			recorder_warn(recorder, problem.message);
+	recorder->has_sent_end = true;
 	struct record end = { RECORD_END, .time_ns = time_ns,
 			      .end = { reason, has_status, status } };
 	return sink_take(&recorder->sideband.sink, &end, error);
@@ -366,6 +372,7 @@ void recorder_close(struct recorder *recorder)
 		recorder->operations->close(recorder);
 	event_rings_close(&recorder->rings);
 	sideband_fini(&recorder->sideband);
+	jit_files_fini(&recorder->jit_files);
 	marks_fini(&recorder->marks);
 	free(recorder);
 }

@@ -1,17 +1,16 @@
 // The registry of modules and functions.
 #include "symbol/module.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/io.h"
 #include "symbol/debug_file.h"
 #include "symbol/demangle.h"
+#include "symbol/jit.h"
 #include "symbol/lines.h"
 #include "symbol/packed.h"
 
-#define PERF_MAP_RECHECK_NS (100 * NS_PER_MS)
 #define MAX_LIST_BYTES (1ul << 30)
 
 bool modules_init(struct modules *modules, const char *symfs)
@@ -29,6 +28,7 @@ static void module_free(struct module *module)
 {
 	lines_close(module->lines);
 	map_fini(&module->function_ids);
+	map_fini(&module->jit_symbols);
 	symbols_fini(&module->symbols);
 	auto_image(&module->supplement);
 	auto_image(&module->debug);
@@ -51,6 +51,7 @@ void modules_fini(struct modules *modules)
 	if (modules->pack)
 		pack_release(TAKE(modules->pack));
 	map_fini(&modules->by_path);
+	jit_fini(modules);
 }
 
 static uint64_t hash_path(const char *path)
@@ -93,37 +94,12 @@ struct module *modules_get_file(struct modules *modules, const char *path,
 	return module;
 }
 
-/** Stores the path of the perf map, and returns its size; 0 if there is none. */
-static uint64_t find_perf_map(const struct modules *modules, const struct module *module,
-			      char path[PATH_MAX])
-{
-	snprintf(path, PATH_MAX, "%s/tmp/perf-%u.map", modules->symfs, module->jit_pid);
-	if (modules->pack) {
-		const struct file_part *part =
-			pack_find(modules->pack, MODULE_KEY(module, PACK_PERF_MAP));
-		return part ? part->size : 0;
-	}
-	struct stat status;
-	if (stat(path, &status) < 0) {
-		snprintf(path, PATH_MAX, "/tmp/perf-%u.map", module->jit_pid);
-		if (stat(path, &status) < 0)
-			return 0;
-	}
-	return S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-}
-
 int module_read_list(const struct modules *modules, const struct module *module,
 		     struct text_file *file, struct ptsight_error *error)
 {
-	char path[PATH_MAX];
 	*file = (struct text_file){ 0 };
-	if (module->is_kallsyms)
-		return modules_read_text(modules, MODULE_KEY(module, PACK_KALLSYMS),
-					 module->symbol_path, MAX_LIST_BYTES, file, error);
-	if (!find_perf_map(modules, module, path))
-		return fail(error, ENOENT, "there is no %s", path);
-	return modules_read_text(modules, MODULE_KEY(module, PACK_PERF_MAP), path, MAX_LIST_BYTES,
-				 file, error);
+	return modules_read_text(modules, MODULE_KEY(module, PACK_KALLSYMS), module->symbol_path,
+				 MAX_LIST_BYTES, file, error);
 }
 
 /** A list that cannot be read has no names. */
@@ -131,27 +107,8 @@ static bool load_list(const struct modules *modules, struct module *module)
 {
 	struct ptsight_error error;
 	AUTO(text_file) struct text_file file;
-	// Functions point at the old names, so those stay.
-	module->symbols.all.count = 0;
 	return module_read_list(modules, module, &file, &error) != -ENOMEM &&
-	       (module->is_kallsyms ? symbols_add_kallsyms : symbols_add_perf_map)(&module->symbols,
-										   &file) &&
-	       symbols_finish(&module->symbols);
-}
-
-/** Reads the perf map again if it has grown, as it does while the program runs. */
-static bool reload_perf_map(const struct modules *modules, struct module *module)
-{
-	if (monotonic_ns() - module->perf_map_time_ns < PERF_MAP_RECHECK_NS)
-		return true;
-	module->perf_map_time_ns = monotonic_ns();
-
-	char path[PATH_MAX];
-	uint64_t size = find_perf_map(modules, module, path);
-	if (!size || size == module->perf_map_size)
-		return true;
-	module->perf_map_size = size;
-	return load_list(modules, module);
+	       symbols_add_kallsyms(&module->symbols, &file) && symbols_finish(&module->symbols);
 }
 
 static const char *path_here(const struct module *module)
@@ -161,8 +118,6 @@ static const char *path_here(const struct module *module)
 
 bool module_load_symbols(const struct modules *modules, struct module *module)
 {
-	if (module->jit_pid)
-		return reload_perf_map(modules, module);
 	if (module->has_symbols || (!module->image && !module->is_kallsyms))
 		return true;
 	module->has_symbols = true;
@@ -271,7 +226,9 @@ static bool find_function(struct modules *modules, struct module *module, uint64
 			  uint64_t floor, struct extent *extent)
 {
 	struct range range = symbols_find(&module->symbols, vaddr);
-	if (!range.symbol) {
+	if (module->jit_pid) {
+		range.symbol = module_jit_symbol(module, vaddr);
+	} else if (!range.symbol) {
 		if (!module_load_symbols(modules, module))
 			return false;
 		range = symbols_find(&module->symbols, vaddr);

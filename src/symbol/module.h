@@ -5,6 +5,8 @@
 #include "symbol/symbols.h"
 #include "x86/insn.h"
 
+#define JIT_PATH "[jit]"
+
 /** Functions that every trace has. */
 enum {
 	FUNCTION_NONE,	  // the caller of an outermost function
@@ -47,8 +49,7 @@ struct module {
 	struct image *debug;
 	struct image *supplement; // the DWARF that dwz has moved out of that, or out of `image`
 	struct symbols symbols;
-	uint64_t perf_map_size;
-	uint64_t perf_map_time_ns;
+	struct map jit_symbols;	 // of generated code, the index of each symbol by its start
 	struct map function_ids; // by the address of the entry
 	struct lines *lines;
 };
@@ -59,11 +60,14 @@ struct modules {
 	const char *symfs;	     // "" for none
 	const char *const *supplied; // files that the user has named, up to a NULL; or NULL
 	const char *trace_folder;    // or NULL
+	const char *trace_path;	     // likewise
 	bool is_other_host;	     // the trace is known to be from another machine
 	bool is_same_kernel; // the trace is from the kernel that runs now, so its vdso is ours
 	VECTOR(struct module *) all;
 	struct map by_path;		   // the latest for each hash
 	VECTOR(struct function) functions; // by id
+	struct map jit_tables;		   // by pid; see jit.h
+	struct arena jit_texts;
 };
 
 /** The part of a function around some address. */
@@ -95,10 +99,16 @@ bool build_id_cache_path(const struct identity *identity, const char *kind, char
 /** Adds a module called @path that takes over @image, which may be NULL. */
 struct module *modules_add(struct modules *modules, const char *path, struct image *image);
 
-/** Reads the perf map of generated code, or the kernel's list of names, as text_file_read() does.
- */
+/** Reads the kernel's list of names, as text_file_read() does. */
 int module_read_list(const struct modules *modules, const struct module *module,
 		     struct text_file *file, struct ptsight_error *error);
+
+/** Returns the symbol of generated code that starts at @vaddr, or NULL. */
+static inline const struct symbol *module_jit_symbol(const struct module *module, uint64_t vaddr)
+{
+	const struct map_entry *entry = map_find(&module->jit_symbols, vaddr);
+	return entry ? &module->symbols.all.items[entry->number] : NULL;
+}
 
 /** Loads the module's symbols if that has not happened; false without memory. */
 bool module_load_symbols(const struct modules *modules, struct module *module);

@@ -40,8 +40,8 @@ bool symbols_add_elf(struct symbols *symbols, const struct image *image, const s
 /** Adds an unnamed function for each entry of the .eh_frame section. */
 bool symbols_add_unwind(struct symbols *symbols, const struct image *image);
 
-/** Adds the functions of a perf map: lines of START SIZE NAME. Other lines are skipped. */
-bool symbols_add_perf_map(struct symbols *symbols, struct text_file *file);
+/** Reads a hex number, with or without 0x, and the blanks that must follow it. */
+bool read_hex_word(const char **at, uint64_t *value);
 
 /** Adds the functions in a copy of /proc/kallsyms. */
 bool symbols_add_kallsyms(struct symbols *symbols, struct text_file *file);

@@ -1,13 +1,54 @@
 // The code in each process: mapped files, files that the trace itself holds, and generated code.
 #include "trace/parts.h"
 
+static bool add_name(struct trace *trace, uint32_t pid, struct jit_name name)
+{
+	int is_new = jit_add(&trace->modules, pid, &name);
+	return !is_new || (is_new > 0 && (!trace->observer.named ||
+					  trace->observer.named(trace->observer.context, &name)));
+}
+
+bool code_take_name(struct trace *trace, const struct record *record)
+{
+	struct jit_name name = { record->map.start, record->map.start + record->map.size,
+				 record->time_ns, record->text };
+	return name.end <= name.start || !*name.text || add_name(trace, record->pid, name);
+}
+
+/** A trace of another tool, or of the first release, has no names of its own. */
+static bool add_perf_map(struct trace *trace, struct module *module)
+{
+	struct ptsight_error problem;
+	AUTO(text_file) struct text_file file;
+	int status =
+		jit_read_map(&trace->modules, module, !trace->setup.has_jit_names, &file, &problem);
+	module->has_symbols = status == 0;
+	if (status == 0 && module->symbol_path && !module->is_supplied)
+		error_set(
+			&module->problem, -ENODATA,
+			"the trace does not hold the names of its generated code, so they are what "
+			"%s has now",
+			module->symbol_path);
+	else if (status == -EPERM)
+		error_set(&module->problem, -ENODATA, "%s", problem.message);
+	struct jit_name name = { 0 };
+	for (const char *line; status == 0 && (line = text_file_line(&file));)
+		if (jit_parse_line(line, &name) && !add_name(trace, module->jit_pid, name))
+			return false;
+	return status != -ENOMEM;
+}
+
 static struct module *jit_module(struct trace *trace, uint32_t pid)
 {
 	struct process *process = tasks_process(trace, pid);
-	if (process && !process->jit &&
-	    (process->jit = modules_add(&trace->modules, "[jit]", NULL)))
-		process->jit->jit_pid = pid;
-	return process ? process->jit : NULL;
+	if (!process || process->jit)
+		return process ? process->jit : NULL;
+	if (!(process->jit = modules_add(&trace->modules, JIT_PATH, NULL)))
+		return NULL;
+	process->jit->jit_pid = pid;
+	return jit_table_of(&trace->modules, pid) || add_perf_map(trace, process->jit)
+		       ? process->jit
+		       : NULL;
 }
 
 /** Makes the module of @record from the pieces that came before it, if those are a whole file. */

@@ -161,6 +161,7 @@ static int find_here(struct source *source, struct ptsight_error *error)
 	source->name = path;
 	source->path = has_input ? path : NULL;
 	source->sideband = sideband;
+	source->modules->trace_path = path;
 	source->modules->trace_folder = source_path_beside(source, path, ".");
 	if (!has_input)
 		return 0;

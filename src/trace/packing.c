@@ -2,6 +2,7 @@
 #include "trace/packing.h"
 
 #include "symbol/debug_file.h"
+#include "symbol/jit.h"
 #include "symbol/lines.h"
 #include "symbol/packed.h"
 #include "symbol/source_file.h"
@@ -55,28 +56,24 @@ static int add_code(const struct modules *modules, struct module *module,
 }
 
 /** Adds a list of names. That the kernel had one, even an empty one, makes a difference. */
-static int add_list(const struct modules *modules, const struct module *module, enum pack_role role,
+static int add_list(const struct modules *modules, struct module *module, enum pack_role role,
 		    struct pack_writer *writer, struct ptsight_error *error)
 {
 	AUTO(text_file) struct text_file file;
-	int status = module_read_list(modules, module, &file, error);
-	if (status == -ENOMEM)
-		return status;
-	return status < 0 && role == PACK_PERF_MAP
-		       ? 0
-		       : pack_writer_add(writer, MODULE_KEY(module, role), file.text, file.size,
-					 error);
+	TRY(role == PACK_PERF_MAP ? jit_read_map(modules, module, true, &file, error)
+				  : module_read_list(modules, module, &file, error));
+	return pack_writer_add(writer, MODULE_KEY(module, role), file.text, file.size, error);
 }
 
 static int add_modules(const struct modules *modules, struct pack_writer *writer,
 		       struct ptsight_error *error)
 {
-	const struct module *kernel = NULL; // earlier ones were tried, and did not fit
+	struct module *kernel = NULL; // earlier ones were tried, and did not fit
 	vector_each(each, &modules->all) {
 		struct module *module = *each;
 		if (module->is_kallsyms)
 			kernel = module;
-		else if (module->jit_pid)
+		else if (module->jit_pid && module->has_symbols)
 			TRY(add_list(modules, module, PACK_PERF_MAP, writer, error));
 		else if (module->image)
 			TRY(add_code(modules, module, writer, error));

@@ -106,6 +106,7 @@ bool code_apply(struct trace *trace, const struct news *news);
 
 bool code_map(struct trace *trace, uint32_t pid, struct mapping mapping);
 bool code_take_line(struct trace *trace, const struct record *record);
+bool code_take_name(struct trace *trace, const struct record *record);
 bool code_take_piece(struct trace *trace, const struct record *record);
 
 // kernel.c

@@ -16,6 +16,8 @@ static struct process *start_process(struct trace *trace, uint32_t pid,
 	process->space = &process->own_space;
 	space_init(process->space, &trace->stamps, parent ? parent->space : trace->kernel.space,
 		   parent ? time_ns : UINT64_MAX);
+	process->space->pid = pid;
+	process->space->start_ns = time_ns;
 	return map_put(&trace->processes_by_pid, pid, process) ? process : NULL;
 }
 
@@ -161,7 +163,7 @@ static bool apply_name(struct trace *trace, const struct news *news)
 	// Another thread's exec takes over the id of the leader, which has ended for it.
 	thread->end_ns = UINT64_MAX;
 	struct program program = { MAX(news->time_ns, vector_last(&thread->programs)->start_ns),
-				   start_process(trace, news->pid, NULL, 0) };
+				   start_process(trace, news->pid, NULL, news->time_ns) };
 	return program.process && vector_push(&thread->programs, program) &&
 	       (trace_defers(trace) || tasks_end_program(trace, thread, false));
 }

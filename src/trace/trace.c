@@ -152,6 +152,8 @@ static bool take_simple(struct trace *trace, const struct record *record)
 		return replace_text(&trace->command, record->text);
 	case RECORD_CODE:
 		return news_take_line(trace, record);
+	case RECORD_JIT_NAME:
+		return code_take_name(trace, record);
 	case RECORD_IMAGE:
 		return code_take_piece(trace, record);
 	case RECORD_TRACE:

@@ -92,6 +92,8 @@ struct observer {
 			const struct record *sample);
 	/** The thread is about to run again, with the stack that it had before. May be NULL. */
 	bool (*absent)(struct trace_thread *thread, const struct absence *absence);
+	/** Generated code has a new name, and none of it has been decoded by that. May be NULL. */
+	bool (*named)(void *context, const struct jit_name *name);
 };
 
 /** What may know the outcome of decoding some bytes, and so spare the decoder those. */

@@ -87,7 +87,7 @@ static bool take_of_thread(struct ptsight_tracer *tracer, const struct record *r
 static bool is_of_code(const struct record *record)
 {
 	return record->kind == RECORD_MAP || record->kind == RECORD_CHANGING ||
-	       record->kind == RECORD_CODE;
+	       record->kind == RECORD_CODE || record->kind == RECORD_JIT_NAME;
 }
 
 static int take_own(struct ptsight_tracer *tracer, const struct record *record,

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
-#include "symbol/symbols.h"
+#include "symbol/jit.h"
 
 TEST(map_agrees_with_an_array)
 {
@@ -127,6 +127,13 @@ TEST(each_address_gets_the_best_name)
 	symbols_fini(&symbols);
 }
 
+static const char *jit_name_at(const struct modules *modules, uint64_t vaddr)
+{
+	const struct jit_name *name = jit_find_latest(
+		jit_table_of(modules, 7), &(struct jit_query){ vaddr, 0, UINT64_MAX }, 0, 1);
+	return name ? name->text : "hole";
+}
+
 TEST(perf_maps_are_read_in_any_spelling)
 {
 	char text[] = "\xef\xbb\xbf"
@@ -136,16 +143,19 @@ TEST(perf_maps_are_read_in_any_spelling)
 	AUTO(file) FILE *file = tmpfile();
 	assert_true(fputs(text, file) >= 0 && fflush(file) == 0);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fileno(file));
-	struct symbols symbols = { 0 };
 	struct ptsight_error error;
 	AUTO(text_file) struct text_file map;
 	assert_int_equal(text_file_read(&map, path, sizeof(text), &error), 0);
-	assert_true(symbols_add_perf_map(&symbols, &map) && symbols_finish(&symbols));
-	assert_string_equal(name_at(&symbols, 0x1000), "replaced");
-	assert_string_equal(name_at(&symbols, 0x1008), "hole");
-	assert_string_equal(name_at(&symbols, 0x200f), "with prefix and spaces");
-	assert_string_equal(name_at(&symbols, 0x3000), "tabs");
-	symbols_fini(&symbols);
+	struct modules modules;
+	struct jit_name name = { 0 };
+	assert_true(modules_init(&modules, NULL));
+	for (const char *line; (line = text_file_line(&map));)
+		assert_true(!jit_parse_line(line, &name) || jit_add(&modules, 7, &name) > 0);
+	assert_string_equal(jit_name_at(&modules, 0x1000), "replaced");
+	assert_string_equal(jit_name_at(&modules, 0x1010), "hole");
+	assert_string_equal(jit_name_at(&modules, 0x200f), "with prefix and spaces");
+	assert_string_equal(jit_name_at(&modules, 0x3000), "tabs");
+	modules_fini(&modules);
 }
 
 int main(void)

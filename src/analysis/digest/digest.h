@@ -15,7 +15,7 @@
 #include "base/words.h"
 #include "symbol/module.h"
 
-#define DIGEST_VERSION 4
+#define DIGEST_VERSION 5
 #define FLOORS_CALLER FUNCTION_OMITTED // stands for whatever has called the floor
 
 enum item_kind {

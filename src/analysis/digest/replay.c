@@ -48,12 +48,12 @@ static void replay_free(struct replay *replay)
 }
 DEFINE_AUTO(replay, replay_free)
 
-static bool has_same_code(const struct view *view, uint64_t time_ns)
+static bool has_same_code(const struct view *view, const struct modules *modules, uint64_t time_ns)
 {
 	return !view->space ||
 	       (space_layout(view->space, time_ns) == space_layout(view->space, view->time_ns) &&
-		space_code_stamp(view->space, time_ns) ==
-			space_code_stamp(view->space, view->time_ns));
+		space_code_stamp(view->space, modules, time_ns) ==
+			space_code_stamp(view->space, modules, view->time_ns));
 }
 
 static bool starts_here(struct replay *replay, struct trace *trace, uint64_t offset)
@@ -67,7 +67,8 @@ static bool starts_here(struct replay *replay, struct trace *trace, uint64_t off
 	    has_hints != !!(start.subject & START_HAS_HINTS) ||
 	    (start.subject & START_IS_HINTED && !is_hinted) ||
 	    start.operands[0] != trace_program_key(trace) ||
-	    !has_same_code(&decoder->view, start.operands[1]) || start.operands[2] <= offset)
+	    !has_same_code(&decoder->view, decoder->graph->modules, start.operands[1]) ||
+	    start.operands[2] <= offset)
 		return false;
 	replay->end = start.operands[2];
 

@@ -112,7 +112,7 @@ static void turn_to(struct script *script, const struct script_thread *thread)
 static bool is_same(const struct call_line *a, const struct call_line *b)
 {
 	return a->from->vaddr == b->from->vaddr && a->to->vaddr == b->to->vaddr &&
-	       a->depth == b->depth;
+	       a->to->point.function == b->to->point.function && a->depth == b->depth;
 }
 
 void calls_add(struct script *script, struct script_thread *thread, const struct step *step,

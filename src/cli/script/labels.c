@@ -86,7 +86,7 @@ static void name_as_first(struct script *script, struct label *label)
 static COLD void describe(struct script *script, struct label *label, uint64_t vaddr)
 {
 	unsigned fields = script->fields;
-	*label = (struct label){ vaddr, script->view->layout,
+	*label = (struct label){ vaddr, naming_at(script, vaddr),
 				 .point = graph_locate(script->study->trace->graph, script->view,
 						       vaddr) };
 	name_as_first(script, label);
@@ -106,10 +106,10 @@ static COLD void describe(struct script *script, struct label *label, uint64_t v
 
 static struct label *search(struct script *script, uint64_t vaddr)
 {
-
-	for (uint64_t key = hash_mix(hash_mix(0, script->view->layout), vaddr);; key++) {
+	uint64_t naming = naming_at(script, vaddr);
+	for (uint64_t key = hash_mix(hash_mix(0, naming), vaddr);; key++) {
 		struct label *label = map_get(&script->labels, key);
-		if (likely(label && label->vaddr == vaddr && label->layout == script->view->layout))
+		if (likely(label && label->vaddr == vaddr && label->naming == naming))
 			return label;
 		if (label)
 			continue;

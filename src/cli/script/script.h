@@ -56,10 +56,10 @@ struct itrace {
 
 /** An address as text. The strings are escaped. */
 struct label {
-	uint64_t vaddr, layout;
-	struct label *next; // that was asked for after this one, the last time
-	struct span text;   // the address, with the chosen ones of its symbol, offset and file
-	struct span symbol; // without `bytes` if there is none
+	uint64_t vaddr, naming; // see graph_naming()
+	struct label *next;	// that was asked for after this one, the last time
+	struct span text;	// the address, with the chosen ones of its symbol, offset and file
+	struct span symbol;	// without `bytes` if there is none
 	struct span file;
 	bool is_shown;	 // by --symbol and --module
 	bool is_graphed; // --graph-function names it
@@ -191,11 +191,16 @@ int parse_itrace(struct itrace *itrace, const char *text, struct ptsight_error *
 /** Returns the label of @vaddr in the present view. Without memory the output has failed. */
 struct label *label_find(struct script *script, uint64_t vaddr);
 
+static inline uint64_t naming_at(const struct script *script, uint64_t vaddr)
+{
+	return graph_naming(script->study->trace->graph, script->view, vaddr);
+}
+
 /** As label_find(). The flow mostly repeats itself, which spares the search. */
 static inline struct label *label_at(struct script *script, uint64_t vaddr)
 {
 	struct label *label = script->last_label ? script->last_label->next : NULL;
-	if (label && label->vaddr == vaddr && label->layout == script->view->layout)
+	if (label && label->vaddr == vaddr && label->naming == naming_at(script, vaddr))
 		return script->last_label = label;
 	return label_find(script, vaddr);
 }

@@ -141,6 +141,11 @@ int sideband_note(struct recorder *recorder, struct slot *slot, struct record re
 	switch (note->kind) {
 	case NOTE_MAP:
 		return send_new_map(recorder, slot, &record, payload, error);
+	case NOTE_PERF_MAP:
+		return jit_files_note(&recorder->jit_files, record.pid,
+				      (struct perf_map_note){ note->time_ns, note->perf_map.size,
+							      note->perf_map.is_opened },
+				      error);
 	case NOTE_NAME:
 		record.kind = RECORD_NAME;
 		record.text = payload;

@@ -75,6 +75,7 @@ enum note_kind {
 	NOTE_PROBLEM,  // a message follows, on something that the recording lacks
 	NOTE_UNTRACED, // likewise, on a whole process
 	NOTE_EVENT,    // of a tracepoint; its payload follows
+	NOTE_PERF_MAP, // the process has opened that, or written to it; see `perf_map`
 	NOTE_TIME,     // a time_note follows
 };
 
@@ -90,6 +91,9 @@ struct note {
 			uint32_t parent_pid, parent_tid;
 			uint32_t shares_memory;
 		} start;
+		struct {
+			uint64_t size, is_opened;
+		} perf_map;
 		uint32_t event_id;
 	};
 };

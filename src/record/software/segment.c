@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/shm.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "record/proc.h"
 
 #define MIN_SLOTS 8
 
@@ -32,17 +33,9 @@ void segment_close(struct shared_segment *segment)
 	segment->session = NULL;
 }
 
-static uid_t user_of(pid_t tid)
-{
-	char path[64];
-	struct stat status;
-	snprintf(path, sizeof(path), "/proc/%d", tid);
-	return stat(path, &status) == 0 ? status.st_uid : geteuid();
-}
-
 void segment_admit(const struct shared_segment *segment, pid_t tid)
 {
-	uid_t user = user_of(tid);
+	uid_t user = proc_user(tid, geteuid());
 	struct shmid_ds status;
 	if (user == geteuid() || shmctl(segment->id, IPC_STAT, &status) < 0)
 		return;
