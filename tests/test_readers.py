@@ -262,6 +262,20 @@ def test_lldb_bundle_per_cpu(p):
     assert {t["tid"]: t["instructions"] for t in found["threads"]} == {9: 10, 7: 15}
 
 
+def test_a_ring_that_has_wrapped_is_not_damaged(p):
+    Path("saved/trace.json").write_text(bundle(p))
+    assert [each["kind"] for each in report("-i", "saved")["partial"]] == ["attached"]
+    Path("saved/0.pt").write_bytes(tip(p.main)[2:] + b"\x02\x02" + Path("saved/0.pt").read_bytes())
+    found = report("-i", "saved")
+    assert (found.calls("work"), found.gaps) == (5, 0)
+    assert [each["kind"] for each in found["partial"]] == ["attached", "snapshot"]
+
+    Path("saved/trace.json").write_text(bundle(p).replace("0x7000400000", "0x400000"))
+    Path("saved/0.pt").write_bytes(b"\x02\x02" + Path("saved/0.pt").read_bytes())
+    said = ptsight("report", "-i", "saved").stderr
+    assert "2 gaps, so counts are lower bounds: code is missing" in said and "damaged" not in said
+
+
 @pytest.mark.parametrize("wrong, message", [
     (('"type"', '"kind"'), '"type"'), (('"pid": 7', '"pid": "seven"'), '"pid"'),
     (("iptTrace", "trace"), "names no packets"),

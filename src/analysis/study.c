@@ -1,6 +1,7 @@
 // Decoding within the filters, and the checks on what a trace turned out to hold.
 #include "analysis/study.h"
 
+#include "analysis/vetting.h"
 #include "symbol/near.h"
 
 static int open_input(struct study *study, struct ptsight_error *error)
@@ -41,6 +42,15 @@ int study_open(struct study *study, struct ptsight_error *error)
 	TRY(trace_new(study->input.symfs, study->input.decoder, &study->trace, error));
 	if (input_is_named(&study->input))
 		TRY(open_input(study, error));
+	// Who shares the work can start anew, and so vets the files only after a gap.
+	int is_stale =
+		input_is_named(&study->input) && !study->shares_work ? vet_files(study, error) : 0;
+	TRY(is_stale);
+	if (is_stale) {
+		study_close(study);
+		TRY(trace_new(study->input.symfs, study->input.decoder, &study->trace, error));
+		TRY(open_input(study, error));
+	}
 	TRY(profile_new(study->trace, &study->profile_options, &study->profile, error));
 	study->profile->window = study->window;
 	study->profile->watches = study->watches;
@@ -156,6 +166,7 @@ int study_check(const struct study *study, const struct summary *summary,
 				    "%s; record again, put the old file under --symfs DIR, or use "
 				    "--force to decode the rest",
 				    (*module)->problem.message);
+	TRY(vet_afterwards(study, summary, error));
 	if (study->profile->watches.all.count && summary_is_sampled(summary))
 		return fail(error, ENODATA,
 			    "--watch needs a full trace, and this one has sampled branch stacks; "

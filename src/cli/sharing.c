@@ -43,7 +43,7 @@ int study_read_shards(struct study *study, struct shards *shards, struct summary
 	TRY(study_describe_digests(study, &study->profile->watches, &watches, &options, error));
 	TRY(check_shards(shards, &options, error));
 	struct progress progress = progress_begin();
-	int status = study_read_digests(study, shards_supply(shards), &watches,
+	int status = study_read_digests(study, shards_supply(shards),
 					(struct shard_progress){ progress_show, &progress },
 					&spared_bytes, error);
 	auto_progress(&progress);
@@ -53,7 +53,7 @@ int study_read_shards(struct study *study, struct shards *shards, struct summary
 		say("%s of the packets had to be decoded here, as the shards could not stand in "
 		    "for them; the result is the same",
 		    SIZE_TEXT(rest));
-	return summary_make(summary, study->profile, &study->selection, error);
+	return study_summarise_vetted(study, (struct shard_progress){ 0 }, summary, error);
 }
 
 int study_write_shard(const struct study *study, struct shard_choice choice, const char *path,

@@ -27,6 +27,7 @@ void graph_free(struct graph *graph)
 	map_fini(&graph->by_start);
 	map_fini(&graph->by_content);
 	map_fini(&graph->watched);
+	map_fini(&graph->mismatches);
 	map_fini(&graph->link_indexes);
 	free(graph);
 }

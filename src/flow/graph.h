@@ -127,6 +127,7 @@ struct graph {
 	struct map by_start;		     // see block_key()
 	struct map by_content;		     // of changing code
 	struct map watched;		     // see block_key(); to the number of a watch site
+	struct map mismatches; // how often the packets did not fit each block, by its index
 
 	VECTOR(struct link) links;
 	struct map link_indexes;

@@ -176,7 +176,7 @@ static enum progress run_return(struct decoder *d)
 	if (at_disable(d))
 		return leave_by_branch(d, (struct move){ MOVE_RETURN, .vaddr = d->token->value });
 	if (compressed && !d->returns.count)
-		return lose(d, d->underflow_kind);
+		return lose_return(d);
 
 	const struct noted_call *call = returns_top(&d->returns);
 	uint64_t vaddr = compressed && take_outcome(d) ? call->return_vaddr : take_token(d);

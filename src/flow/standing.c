@@ -73,7 +73,7 @@ bool take_aside(struct decoder *d)
 	return true;
 }
 
-enum progress lose(struct decoder *d, enum gap_kind kind)
+static enum progress enter_gap(struct decoder *d, enum gap_kind kind)
 {
 	if (d->state >= DECODER_RUNNING)
 		decoder_report_spent(d);
@@ -88,6 +88,18 @@ enum progress lose(struct decoder *d, enum gap_kind kind)
 	d->left = (struct departure){ 0, LEFT_UNSEEN };
 	d->calls_before = d->returns.count = 0;
 	return ADVANCED;
+}
+
+enum progress lose(struct decoder *d, enum gap_kind kind)
+{
+	if (kind == GAP_MISMATCH && d->state >= DECODER_RUNNING && d->place.block)
+		d->graph->failed |= !map_count(&d->graph->mismatches, d->place.block->index, 1);
+	return enter_gap(d, kind);
+}
+
+enum progress lose_return(struct decoder *d)
+{
+	return enter_gap(d, d->underflow_kind);
 }
 
 enum progress lose_at_token(struct decoder *d)

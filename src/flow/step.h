@@ -48,6 +48,9 @@ bool take_aside(struct decoder *d);
 
 enum progress lose(struct decoder *d, enum gap_kind kind);
 
+/** A return leads to a call that an earlier gap has hidden, which says nothing against the code. */
+enum progress lose_return(struct decoder *d);
+
 /** The next token does not fit. It may itself be the news of a loss. */
 enum progress lose_at_token(struct decoder *d);
 

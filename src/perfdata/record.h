@@ -61,6 +61,7 @@ struct setup {
 	bool with_kernel;
 	bool is_snapshot; // it holds only the latest trace before some moments
 	bool may_overlap; // and each RECORD_TRACE is one of those, which may repeat earlier packets
+	bool is_ring;	  // each stream is a copy of one, so it may start in the middle of a packet
 	bool is_foreign;  // another tool made it
 	bool has_jit_names; // all that the run gave, so no file of them is to be looked for
 	bool is_attached;   // by that tool, to processes that were running

@@ -68,8 +68,18 @@ bool build_id_cache_path(const struct identity *identity, const char *kind, char
 	return true;
 }
 
+static bool is_named_by_user(const struct modules *modules, const struct module *module)
+{
+	for (const char *const *path = modules->supplied; path && *path; path++)
+		if (strcmp(*path, module->path) == 0)
+			return true;
+	return false;
+}
+
 static bool try_supplied(const struct modules *modules, struct module *module)
 {
+	if (is_named_by_user(modules, module) && module_try_file(module, "%s", module->path))
+		return true;
 	for (const char *const *path = modules->supplied; path && *path; path++)
 		if ((module->identity.build_id_size ||
 		     !strcmp(path_basename(*path), module->name)) &&
@@ -78,15 +88,39 @@ static bool try_supplied(const struct modules *modules, struct module *module)
 	return false;
 }
 
-/** These places are worth a look only where a build ID can confirm the find. */
-static bool try_by_build_id(const struct modules *modules, struct module *module)
+static bool try_under_symfs(const struct modules *modules, struct module *module)
 {
+	return *modules->symfs && module_try_file(module, "%s%s", modules->symfs, module->path);
+}
+
+static bool try_in_symfs(const struct modules *modules, struct module *module)
+{
+	return *modules->symfs && module_try_file(module, "%s/%s", modules->symfs, module->name);
+}
+
+static bool try_own_path(const struct modules *modules, struct module *module)
+{
+	(void)modules;
+	if (*module->path != '[')
+		return module_try_file(module, "%s", module->path);
+	error_set(&module->problem, -ENOENT, "the trace does not hold the code of %s",
+		  module->path);
+	return false;
+}
+
+static bool try_cache(const struct modules *modules, struct module *module)
+{
+	(void)modules;
 	char cached[PATH_MAX];
-	if (build_id_cache_path(&module->identity, NULL, cached, sizeof(cached)) &&
-	    (module_try_file(module, "%s/elf", cached) ||
-	     module_try_file(module, "%s/vdso", cached) || module_try_file(module, "%s", cached)))
-		return true;
-	return module->identity.build_id_size && modules->trace_folder &&
+	return build_id_cache_path(&module->identity, NULL, cached, sizeof(cached)) &&
+	       (module_try_file(module, "%s/elf", cached) ||
+		module_try_file(module, "%s/vdso", cached) ||
+		module_try_file(module, "%s", cached));
+}
+
+static bool try_trace_folder(const struct modules *modules, struct module *module)
+{
+	return modules->trace_folder &&
 	       module_try_file(module, "%s/%s", modules->trace_folder, module->name);
 }
 
@@ -102,25 +136,72 @@ static bool try_own_vdso(const struct modules *modules, struct module *module)
 	       try_image(module, VDSO_PATH, image);
 }
 
+static bool (*const finders[FILE_PLACES])(const struct modules *modules, struct module *module) = {
+	[PLACE_SUPPLIED] = try_supplied, [PLACE_UNDER_SYMFS] = try_under_symfs,
+	[PLACE_IN_SYMFS] = try_in_symfs, [PLACE_OWN_PATH] = try_own_path,
+	[PLACE_CACHE] = try_cache,	 [PLACE_TRACE_FOLDER] = try_trace_folder,
+	[PLACE_OWN_VDSO] = try_own_vdso,
+};
+
+static void drop_file(struct module *module, const char *evidence)
+{
+	error_set(&module->problem, -ESTALE,
+		  "%s is not the file that was recorded (there is no build ID, and %s)",
+		  module_file_path(module), evidence);
+	image_close(TAKE(module->image));
+	free(TAKE(module->found_path));
+}
+
+/** Drops the file that has just been found if it is a known misfit, and tells whether it stays. */
+static bool keeps_file(const struct modules *modules, struct module *module)
+{
+	for (size_t i = 0; module_is_unverified(module) && i < modules->misfit_count; i++)
+		if (strcmp(modules->misfits[i], module_file_path(module)) == 0)
+			drop_file(module, "the packets do not fit its code");
+	return module->image != NULL;
+}
+
+/** Goes on from the module's place. The user hears what went wrong up to the recorded path. */
+static void search(const struct modules *modules, struct module *module)
+{
+	for (; module->place < FILE_PLACES; module->place++) {
+		struct ptsight_error problem = module->problem;
+		bool is_found = finders[module->place](modules, module);
+		if (is_found && keeps_file(modules, module))
+			return;
+		if (!is_found &&
+		    (module->place == PLACE_SUPPLIED || module->place > PLACE_OWN_PATH))
+			module->problem = problem;
+	}
+}
+
 void module_find_file(const struct modules *modules, struct module *module)
 {
-	const char *symfs = modules->symfs, *path = module->path;
-	if (modules->pack) {
-		module_try_packed(modules->pack, module, PACK_CODE);
-		return;
-	}
-	module->is_supplied = try_supplied(modules, module);
-	module->problem.code = 0;
-	if (module->is_supplied ||
-	    (*symfs && (module_try_file(module, "%s%s", symfs, path) ||
-			module_try_file(module, "%s/%s", symfs, module->name))) ||
-	    (*path != '[' && module_try_file(module, "%s", path)))
-		return;
+	if (!modules->pack)
+		search(modules, module);
+	else if (module_try_packed(modules->pack, module, PACK_CODE))
+		keeps_file(modules, module);
+}
 
-	// What went wrong in the expected place is what the user needs to hear.
-	struct ptsight_error problem = module->problem;
-	if (*path == '[')
-		error_set(&problem, -ENOENT, "the trace does not hold the code of %s", path);
-	if (!try_by_build_id(modules, module) && !try_own_vdso(modules, module))
-		module->problem = problem;
+static bool has_layout(const struct image *image, uint64_t file_offset, uint64_t mapped_bytes)
+{
+	vector_each(segment, &image->segments) {
+		uint64_t start = ALIGN_DOWN(segment->file_offset, PAGE_BYTES);
+		uint64_t size = ALIGN_UP(segment->file_offset + segment->size, PAGE_BYTES) - start;
+		// A loader first maps the whole of a file whose first segment is its code.
+		if (segment->executable && start == file_offset &&
+		    (size == mapped_bytes || (!start && size < mapped_bytes)))
+			return true;
+	}
+	return false;
+}
+
+void module_check_layout(const struct modules *modules, struct module *module, uint64_t file_offset,
+			 uint64_t size)
+{
+	while (module_is_guess(module) && !has_layout(module->image, file_offset, size)) {
+		drop_file(module, "its size differs");
+		module->place++;
+		search(modules, module);
+	}
 }

@@ -209,7 +209,7 @@ int jit_read_map(const struct modules *modules, struct module *module, bool with
 			      error));
 	if (!modules->pack && !module->symbol_path && !(module->symbol_path = strdup(path)))
 		return fail_no_memory(error);
-	module->is_supplied = is_supplied;
+	module->place = is_supplied ? PLACE_UNDER_SYMFS : PLACE_OWN_PATH;
 	return 0;
 }
 

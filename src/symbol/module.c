@@ -111,11 +111,6 @@ static bool load_list(const struct modules *modules, struct module *module)
 	       symbols_add_kallsyms(&module->symbols, &file) && symbols_finish(&module->symbols);
 }
 
-static const char *path_here(const struct module *module)
-{
-	return module->found_path ? module->found_path : module->path;
-}
-
 bool module_load_symbols(const struct modules *modules, struct module *module)
 {
 	if (module->has_symbols || (!module->image && !module->is_kallsyms))
@@ -128,7 +123,8 @@ bool module_load_symbols(const struct modules *modules, struct module *module)
 		module->debug = packed_image(modules->pack, MODULE_KEY(module, PACK_DEBUG));
 	else if (!module->symbol_path ||
 		 image_open(module->symbol_path, &module->debug, &ignored) < 0)
-		module->debug = debug_file_open(module->image, path_here(module), modules->symfs);
+		module->debug =
+			debug_file_open(module->image, module_file_path(module), modules->symfs);
 	return symbols_add_elf(&module->symbols, module->image, module->debug) &&
 	       symbols_finish(&module->symbols);
 }
@@ -144,7 +140,7 @@ bool module_load_debug_files(const struct modules *modules, struct module *modul
 		module->supplement =
 			modules->pack
 				? packed_image(modules->pack, supplement_key(&link.identity, id))
-				: supplement_open(&link, path_here(module), modules->symfs);
+				: supplement_open(&link, module_file_path(module), modules->symfs);
 	return true;
 }
 
@@ -152,7 +148,9 @@ bool module_load_debug_files(const struct modules *modules, struct module *modul
 static uint64_t built_ns(const struct modules *modules, const struct module *module)
 {
 	struct stat status;
-	return !modules->pack && stat(path_here(module), &status) == 0 ? ns_of(status.st_mtim) : 0;
+	return !modules->pack && stat(module_file_path(module), &status) == 0
+		       ? ns_of(status.st_mtim)
+		       : 0;
 }
 
 struct lines *module_lines(const struct modules *modules, struct module *module)

@@ -27,16 +27,28 @@ struct function {
 	bool is_stub;	       // a PLT or a retpoline: it only passes a call on
 };
 
+/** Where a recorded file is looked for, in order. */
+enum file_place {
+	PLACE_SUPPLIED,
+	PLACE_UNDER_SYMFS,
+	PLACE_IN_SYMFS,
+	PLACE_OWN_PATH, // from here on, the user has had no say
+	PLACE_CACHE,
+	PLACE_TRACE_FOLDER,
+	PLACE_OWN_VDSO,
+	FILE_PLACES,
+};
+
 struct module {
 	uint32_t id;
 	char *path;		// as recorded
 	const char *name;	// for people
 	struct module *homonym; // the latest before it whose path has the same hash
 	char *found_path;
-	bool is_supplied;  // the user has named that file
-	bool is_kept;	   // the trace itself holds it
-	char *symbol_path; // another file with its symbols, or NULL
-	bool is_kallsyms;  // that file is a list of the kernel's
+	enum file_place place; // of that file
+	bool is_kept;	       // the trace itself holds it
+	char *symbol_path;     // another file with its symbols, or NULL
+	bool is_kallsyms;      // that file is a list of the kernel's
 	struct identity identity;
 	uint32_t jit_pid; // if it stands for the anonymous code of that process
 
@@ -61,7 +73,9 @@ struct modules {
 	const char *const *supplied; // files that the user has named, up to a NULL; or NULL
 	const char *trace_folder;    // or NULL
 	const char *trace_path;	     // likewise
-	bool is_other_host;	     // the trace is known to be from another machine
+	char *const *misfits;	     // the paths of files that are known not to have run
+	size_t misfit_count;
+	bool is_other_host;  // the trace is known to be from another machine
 	bool is_same_kernel; // the trace is from the kernel that runs now, so its vdso is ours
 	VECTOR(struct module *) all;
 	struct map by_path;		   // the latest for each hash
@@ -88,6 +102,31 @@ struct module *modules_get_file(struct modules *modules, const char *path,
 
 /** Gives @module its file, or else says in its `problem` why not. */
 void module_find_file(const struct modules *modules, struct module *module);
+
+/**
+ * Takes a new module's first mapping, of @size bytes. An unverified file that the user has not
+ * chosen and that would not be mapped so is another build: it is dropped, and the search goes on.
+ */
+void module_check_layout(const struct modules *modules, struct module *module, uint64_t file_offset,
+			 uint64_t size);
+
+static inline const char *module_file_path(const struct module *module)
+{
+	return module->found_path ? module->found_path : module->path;
+}
+
+/** Tells whether the module has an ELF file that the trace has no means to tell from another. */
+static inline bool module_is_unverified(const struct module *module)
+{
+	return module->image && module->image->segments.count && !module->identity.build_id_size &&
+	       !module->identity.code_hash && !module->is_kept;
+}
+
+/** Tells whether that file has been found by its name alone, with no help from the user. */
+static inline bool module_is_guess(const struct module *module)
+{
+	return module_is_unverified(module) && module->place >= PLACE_OWN_PATH;
+}
 
 /** Gives @module the file at the formatted path, if that is the recorded one. */
 PRINTF(2) bool module_try_file(struct module *module, const char *format, ...);

@@ -237,6 +237,7 @@ static int read_setup(const struct bundle *bundle, const json_t *root)
 	TRY(get_number(bundle, cpu, "stepping", &stepping));
 	setup->pt.cpu = (struct cpu_model){ (uint16_t)family, (uint8_t)model, (uint8_t)stepping };
 
+	setup->is_attached = setup->is_ring = true;
 	const json_t *clock = json_object_get(root, "tscPerfZeroConversion");
 	setup->per_cpu = json_array_size(json_object_get(root, "cpus")) > 0;
 	if (!json_is_object(clock))

@@ -23,7 +23,7 @@ static bool add_perf_map(struct trace *trace, struct module *module)
 	int status =
 		jit_read_map(&trace->modules, module, !trace->setup.has_jit_names, &file, &problem);
 	module->has_symbols = status == 0;
-	if (status == 0 && module->symbol_path && !module->is_supplied)
+	if (status == 0 && module->symbol_path && module->place == PLACE_OWN_PATH)
 		error_set(
 			&module->problem, -ENODATA,
 			"the trace does not hold the names of its generated code, so they are what "
@@ -73,33 +73,6 @@ static int add_kept_file(struct trace *trace, const struct record *record,
 	return 0;
 }
 
-static bool has_layout_of(const struct image *image, const struct record *map)
-{
-	vector_each(segment, &image->segments) {
-		uint64_t start = ALIGN_DOWN(segment->file_offset, PAGE_BYTES);
-		uint64_t size = ALIGN_UP(segment->file_offset + segment->size, PAGE_BYTES) - start;
-		// A loader first maps the whole of a file whose first segment is its code.
-		if (segment->executable && start == map->map.file_offset &&
-		    (size == map->map.size || (!start && size < map->map.size)))
-			return true;
-	}
-	return false;
-}
-
-/** This machine's file of the same path is likely to be another build, and no build ID can tell. */
-static void doubt_file(const struct trace *trace, struct module *module, const struct record *map)
-{
-	if (!trace->modules.is_other_host || module->identity.build_id_size || !module->image ||
-	    module->is_supplied || !module->found_path ||
-	    strcmp(module->found_path, module->path) != 0 || has_layout_of(module->image, map))
-		return;
-	image_close(TAKE(module->image));
-	error_set(
-		&module->problem, -ESTALE,
-		"%s is not the file that was recorded (there is no build ID, and its size differs)",
-		module->path);
-}
-
 int code_find_module(struct trace *trace, const struct record *record, struct news *news,
 		     struct ptsight_error *error)
 {
@@ -115,8 +88,9 @@ int code_find_module(struct trace *trace, const struct record *record, struct ne
 	if (!module || (record->map.symbol_path && !module->symbol_path &&
 			!(module->symbol_path = strdup(record->map.symbol_path))))
 		return fail_no_memory(error);
-	if (module->id >= known)
-		doubt_file(trace, module, record);
+	if (module->id >= known && trace->modules.is_other_host)
+		module_check_layout(&trace->modules, module, record->map.file_offset,
+				    record->map.size);
 	news->map.module = module;
 	news->map.bias = record->map.start - record->map.file_offset;
 	return 1;

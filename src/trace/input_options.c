@@ -1,6 +1,7 @@
 // Telling a stored input from a pipe.
 #include "trace/input_options.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -25,8 +26,22 @@ void input_use_copy(struct input_options *input, int fd, const char *name)
 	input->source.name = name;
 }
 
+void input_keep_copy(struct input_options *input, const struct source *source)
+{
+	if (!is_pipe(input->source.path) || source->pack || !source->input.is_seekable)
+		return;
+	input->kept_copy = fcntl(source->input.fd, F_DUPFD_CLOEXEC, 0) + 1;
+	if (input->kept_copy)
+		input_use_copy(input, input->kept_copy - 1, source->name);
+}
+
 void auto_input_options(struct input_options *input)
 {
+	if (input->kept_copy)
+		close(input->kept_copy - 1);
+	vector_each(path, &input->source.misfits)
+		free(*path);
+	vector_fini(&input->source.misfits);
 	vector_each(code, &input->source.code)
 		free((char *)code->path);
 	vector_fini(&input->source.code);

@@ -11,7 +11,9 @@ struct input_options {
 	enum decoder_choice decoder;
 	uint64_t jobs, range_bytes; // 0 if they are left to us
 	bool force;
+	bool is_vetted;	    // see analysis/vetting.h
 	char copy_path[32]; // see input_use_copy()
+	int kept_copy;	    // see input_keep_copy(); one more than a descriptor, or 0
 };
 
 static inline bool input_is_named(const struct input_options *input)
@@ -24,5 +26,8 @@ bool input_is_stored(const struct input_options *input);
 
 /** Makes @input read @fd, a copy of the pipe called @name, which the caller keeps open. */
 void input_use_copy(struct input_options *input, int fd, const char *name);
+
+/** If @source is a pipe that has been copied to a file, makes @input own and read that copy. */
+void input_keep_copy(struct input_options *input, const struct source *source);
 
 void auto_input_options(struct input_options *input);

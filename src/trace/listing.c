@@ -68,6 +68,25 @@ int source_list(struct source *source, struct record record, struct ptsight_erro
 	return !lacks_path && vector_push(&source->listed, record) ? 0 : fail_no_memory(error);
 }
 
+/** A ring that has not wrapped starts with padding or a PSB. */
+static int list_ring(struct source *source, struct record record, struct ptsight_error *error)
+{
+	uint8_t head[4 * PSB_BYTES];
+	size_t size = MIN(record.size, sizeof(head)), first = 0;
+	TRY(stored_read(&record.trace.stored, 0, head, size, error));
+	while (first < size && !head[first])
+		first++;
+	if (size - first >= PSB_BYTES &&
+	    packet_find_psb(head + first, size - first) != head + first)
+		TRY(source_list(
+			source,
+			(struct record){ RECORD_OMISSION, .omission = OMISSION_SNAPSHOT,
+					 .text = "a ring of packets has wrapped, so what ran "
+						 "earlier is not in it" },
+			error));
+	return source_list(source, record, error);
+}
+
 int source_list_packets(struct source *source, struct record record, const char *path,
 			struct ptsight_error *error)
 {
@@ -80,11 +99,11 @@ int source_list_packets(struct source *source, struct record record, const char 
 			return fail_not_packed(source->pack, path, error);
 		record.size = part->size;
 		record.trace.stored = (struct stored){ part->fd, NULL, part->offset };
-		return source_list(source, record, error);
+		return list_ring(source, record, error);
 	}
 	TRY(measure_named_file(path, &record.size, error));
 	record.trace.stored = (struct stored){ -1, path, 0 };
-	return source_list(source, record, error);
+	return list_ring(source, record, error);
 }
 
 int source_list_segments(struct source *source, struct record map, const struct image *image,

@@ -33,8 +33,7 @@ static int list_code(struct source *source, const struct code_option *code,
 		return fail(error, ENOEXEC,
 			    "%s is not an ELF program or library; for bare code use --image",
 			    code->path);
-	if (code->is_elf && !code->has_address && source->kind != FROM_RAW &&
-	    !vector_push(&source->supplied, code->path))
+	if (code->is_elf && !vector_push(&source->supplied, code->path))
 		return fail_no_memory(error);
 	if (code->is_elf && !code->has_address)
 		map.map.start = linked_base(image);
@@ -249,6 +248,8 @@ int source_open(struct source *source, const struct source_options *options,
 	source->options = options;
 	source->modules = modules;
 	source->kernel = options->kernel;
+	modules->misfits = options->misfits.items;
+	modules->misfit_count = options->misfits.count;
 	TRY(open_kind(source, error));
 	if (source->pack) {
 		const struct pack_recipe *recipe = &source->pack->recipe;

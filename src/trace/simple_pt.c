@@ -164,25 +164,30 @@ static const struct segment *code_from(const struct image *image, uint64_t offse
 
 static int list_mapping(struct source *source, const struct line *line, struct ptsight_error *error)
 {
+	// The tool writes an old mapping's length, and a new one's offset, in decimal.
+	uint64_t offset = strtoull(line->offset, NULL, line->is_old ? 16 : 10);
+	uint64_t other = strtoull(line->offset, NULL, line->is_old ? 10 : 16);
+	uint64_t length = strtoull(line->length, NULL, line->is_old ? 10 : 16);
+	size_t known = source->modules->all.count;
 	struct module *module = find_module(source, line);
 	if (!module)
 		return fail_no_memory(error);
+	if (module->image && !code_from(module->image, offset) && code_from(module->image, other))
+		offset = other;
+	// A new mapping is as the loader made it; an old one may have been split since.
+	if (module->id >= known && !line->is_old && offset && length)
+		module_check_layout(source->modules, module, offset, ALIGN_UP(length, PAGE_BYTES));
+
 	const struct image *image = module->image;
 	struct record map = { RECORD_MAP, line->cr3 ? line->pid : KERNEL_PID, .text = module->path,
 			      .map = { line->address, .is_named = true } };
 	if (line->symbol_path)
 		map.map.symbol_path = source_format(source, "%s", line->symbol_path);
 
-	// The tool writes an old mapping's length, and a new one's offset, in decimal.
-	uint64_t offset = strtoull(line->offset, NULL, line->is_old ? 16 : 10);
-	uint64_t other = strtoull(line->offset, NULL, line->is_old ? 10 : 16);
-	uint64_t length = strtoull(line->length, NULL, line->is_old ? 10 : 16);
 	if (image && image->segments.count && !offset && !other) {
 		map.map.start = line->address ? line->address : linked_base(image);
 		return source_list_segments(source, map, image, error);
 	}
-	if (image && !code_from(image, offset) && code_from(image, other))
-		offset = other;
 	const struct segment *segment = image ? code_from(image, offset) : NULL;
 	length = segment ? segment->file_offset + segment->size - offset : length;
 	map.map.file_offset = offset;
@@ -274,7 +279,7 @@ int simple_pt_list(struct source *source, const char *path, const char *trace_pa
 	TRY(list_sideband(source, path, error));
 
 	uint32_t ratio = source->setup.pt.nonturbo_ratio;
-	source->setup.per_cpu = source->setup.system_wide = true;
+	source->setup.per_cpu = source->setup.system_wide = source->setup.is_ring = true;
 	if (ratio)
 		source->setup.clock =
 			(struct tsc_clock){ 0, ((uint64_t)BUS_CLOCK_NS << RATE_BITS) / ratio,

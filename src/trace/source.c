@@ -11,7 +11,38 @@ int source_fail_no_trace(const struct source *source, struct ptsight_error *erro
 		    source->name);
 }
 
-int source_next(struct source *source, struct record *record, struct ptsight_error *error)
+/** Every program that is not position-independent has about the same addresses. */
+static bool may_be_another_program(struct source *source, const struct record *named,
+				   const struct record *map)
+{
+	const struct module *own =
+		modules_get_file(source->modules, named->text, &named->map.identity);
+	if (!own || !own->image ||
+	    image_vaddr(own->image, named->map.file_offset) != named->map.start)
+		return false;
+	const struct module *other =
+		modules_get_file(source->modules, map->text, &map->map.identity);
+	return other && other->image;
+}
+
+/** Where the user has placed code, it takes the place of what the sideband has there. */
+static void prefer_named_code(struct source *source, struct record *record)
+{
+	if (record->kind != RECORD_MAP || record->pid == KERNEL_PID || !source->setup.is_foreign)
+		return;
+	for (size_t i = 0; i < source->named_maps; i++) {
+		const struct record *named = &source->listed.items[i];
+		if ((named->map.start - record->map.start < record->map.size ||
+		     record->map.start - named->map.start < named->map.size) &&
+		    !may_be_another_program(source, named, record)) {
+			record->text = named->text;
+			record->map = named->map;
+			return;
+		}
+	}
+}
+
+static int next_record(struct source *source, struct record *record, struct ptsight_error *error)
 {
 	if (!source->header_sent) {
 		source->header_sent = true;
@@ -39,6 +70,14 @@ int source_next(struct source *source, struct record *record, struct ptsight_err
 				   .trace.offset = input->offset };
 	input_consume(input, record->size);
 	return record->size > 0;
+}
+
+int source_next(struct source *source, struct record *record, struct ptsight_error *error)
+{
+	int status = next_record(source, record, error);
+	if (status > 0)
+		prefer_named_code(source, record);
+	return status;
 }
 
 static int fail_only_events(const struct source *source, struct ptsight_error *error)

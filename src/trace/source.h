@@ -26,6 +26,7 @@ struct source_options {
 	struct cpu_model cpu; // or zeros
 	const char *filter;   // or NULL
 	struct kernel_files kernel;
+	VECTOR(char *) misfits; // the paths of files that the packets have shown not to have run
 	struct pack
 		*pack;	// what `path` has been opened as before, or NULL; see source_share_pack()
 	bool must_seek; // so that packets are read only when they are wanted
@@ -129,7 +130,7 @@ int source_list(struct source *source, struct record record, struct ptsight_erro
 /** Refuses a device or a pipe, which an input may name, and which may never end. */
 int measure_named_file(const char *path, size_t *size, struct ptsight_error *error);
 
-/** Lists the whole file at @path, which must last, as the one piece of a stream; see @record. */
+/** Lists the ring at @path, which must last, as the one piece of a stream; see @record. */
 int source_list_packets(struct source *source, struct record record, const char *path,
 			struct ptsight_error *error);
 

@@ -127,7 +127,7 @@ void stream_seek(struct stream *stream, uint64_t offset)
 	stream->offset = offset;
 	pass_cuts(stream);
 	stream->decoder.tokeniser.offset = offset - stream->decoder.unparsed_count;
-	if ((is_snapshot || stream->is_tail) && !stream->has_begun)
+	if ((is_snapshot || stream->trace->setup.is_ring || stream->is_tail) && !stream->has_begun)
 		tokeniser_lose_sync(&stream->decoder.tokeniser); // what came before was not wanted
 	else if (!follows && (stream->has_begun || !stream->trace->setup.is_foreign))
 		stream_skip(stream, is_snapshot ? GAP_SNAPSHOT : GAP_LOST);

@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ WRAPPED(stat);
 WRAPPED(rename);
 WRAPPED(unlink);
 WRAPPED(glob);
+WRAPPED(mkostemp);
 
 bool is_confined;
 
@@ -69,6 +71,11 @@ int __wrap_rename(const char *from, const char *to)
 int __wrap_unlink(const char *path)
 {
 	return __real_unlink(confine(path));
+}
+
+int __wrap_mkostemp(char *pattern, int flags)
+{
+	return __real_mkostemp((char *)confine(pattern), flags);
 }
 
 /** A pattern could spell ".." in many ways, so it may not name a folder at all. */

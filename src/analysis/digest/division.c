@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "analysis/digest/crew.h"
+#include "analysis/vetting.h"
 
 #define BYTES_PER_THREAD (4ul << 20) // less would not pay for its cold start
 #define RANGES_PER_THREAD 64
@@ -61,23 +62,38 @@ static int read_to_end(struct study *study, const struct replayer *replayer,
 	return 1;
 }
 
+static int read_anew(struct study *study, struct shard_progress progress,
+		     struct ptsight_error *error)
+{
+	vector_each(watch, &study->profile->watches.all)
+		TRY(watches_add(&study->watches, watch->text, error));
+	study_close(study);
+	TRY(study_open(study, error));
+	return read_to_end(study, NULL, progress, error);
+}
+
 int study_read_digests(struct study *study, struct digest_supply supply,
-		       const struct names *watches, struct shard_progress progress,
-		       uint64_t *spared_bytes, struct ptsight_error *error)
+		       struct shard_progress progress, uint64_t *spared_bytes,
+		       struct ptsight_error *error)
 {
 	struct replayer replayer;
 	replayer_init(&replayer, study->profile, supply);
 	int status = read_to_end(study, &replayer, progress, error);
 	*spared_bytes = status > 0 ? replayer.spared_bytes : 0;
 	replayer_fini(&replayer);
-	if (status)
-		return status;
+	return status ? status : read_anew(study, progress, error);
+}
 
-	study_close(study);
-	vector_each(text, &watches->all)
-		TRY(watches_add(&study->watches, *text, error));
-	TRY(study_open(study, error));
-	return read_to_end(study, NULL, progress, error);
+int study_summarise_vetted(struct study *study, struct shard_progress progress,
+			   struct summary *summary, struct ptsight_error *error)
+{
+	TRY(summary_make(summary, study->profile, &study->selection, error));
+	int is_stale = summary_doubts_code(summary) ? vet_files(study, error) : 0;
+	if (is_stale <= 0)
+		return is_stale;
+	summary_fini(summary);
+	TRY(read_anew(study, progress, error));
+	return summary_make(summary, study->profile, &study->selection, error);
 }
 
 static uint64_t usable_cpus(void)
@@ -88,8 +104,8 @@ static uint64_t usable_cpus(void)
 				  : sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-int study_read_with_crew(struct study *study, struct shard_progress progress,
-			 struct summary *summary, struct ptsight_error *error)
+static int read_with_crew(struct study *study, struct shard_progress progress,
+			  struct ptsight_error *error)
 {
 	const struct input_options *input = &study->input;
 	uint64_t bytes = input_bytes_in_all(&study->source), spared_bytes;
@@ -97,10 +113,8 @@ int study_read_with_crew(struct study *study, struct shard_progress progress,
 		MIN(input->jobs ? input->jobs : usable_cpus(),
 		    bytes / (input->range_bytes ? input->range_bytes : BYTES_PER_THREAD));
 	if (threads < 2 || !study_can_divide(study) || !input_is_stored(input) ||
-	    !study->source.setup.has_pt) {
-		TRY(read_to_end(study, NULL, progress, error));
-		return summary_make(summary, study->profile, &study->selection, error);
-	}
+	    !study->source.setup.has_pt)
+		return read_to_end(study, NULL, progress, error);
 
 	AUTO(vector) struct names watches = { 0 };
 	struct digest_options options;
@@ -113,6 +127,12 @@ int study_read_with_crew(struct study *study, struct shard_progress progress,
 				       (unsigned)threads - 1);
 	if (!crew)
 		return fail_no_memory(error);
-	TRY(study_read_digests(study, crew_supply(crew), &watches, progress, &spared_bytes, error));
-	return summary_make(summary, study->profile, &study->selection, error);
+	return study_read_digests(study, crew_supply(crew), progress, &spared_bytes, error);
+}
+
+int study_read_with_crew(struct study *study, struct shard_progress progress,
+			 struct summary *summary, struct ptsight_error *error)
+{
+	TRY(read_with_crew(study, progress, error));
+	return study_summarise_vetted(study, progress, summary, error);
 }

@@ -1,6 +1,4 @@
 // Running a trace through the script's sink, and finding its last events without decoding it all.
-#include <fcntl.h>
-
 #include "base/text.h"
 #include "cli/print.h"
 #include "cli/script/script.h"
@@ -56,14 +54,10 @@ static bool tail_was_enough(const struct script *script)
 	return !trace->has_cut_tails || (since_ns && since_ns >= trace->tail_start_ns);
 }
 
-/** Drops everything, to start again. Standard input can be read again only from its copy. */
-static void start_over(struct script *script, int *copy)
+static void start_over(struct script *script)
 {
 	struct study *study = script->study;
-	if (*copy < 0 && study->input.source.path && strcmp(study->input.source.path, "-") == 0) {
-		*copy = fcntl(study->source.input.fd, F_DUPFD_CLOEXEC, 0);
-		input_use_copy(&study->input, *copy, "standard input");
-	}
+	input_keep_copy(&study->input, &study->source);
 	study_close(study);
 	labels_fini(script);
 	script->output.text.count = script->output.ends.count = 0;
@@ -113,7 +107,6 @@ int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_e
 	study->profile_options.steps = &sink;
 	study->profile_options.sampled = script_take_sample;
 
-	AUTO(fd) int copy = -1;
 	AUTO(summary) struct summary summary = { 0 };
 	bool needs_all = !last || study->window.until_ns || study->window.is_relative ||
 			 script->graph_functions;
@@ -122,7 +115,7 @@ int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_e
 	while ((status = decode(script, tail_bytes, &summary, error)) == 0 && tail_bytes &&
 	       !tail_was_enough(script)) {
 		summary_fini(&summary);
-		start_over(script, &copy);
+		start_over(script);
 		tail_bytes *= TAIL_GROWTH;
 	}
 	if (status == 0 && script->compact)
