@@ -30,8 +30,7 @@ static bool map_process(const struct boot *boot)
 
 	clock_init(boot->clock_gettime);
 	for (uint32_t i = 0; i < boot->region_count; i++)
-		regions_add_initial((struct span){ boot->regions[i].start, boot->regions[i].end },
-				    boot->regions[i].changing);
+		regions_add_initial(&boot->regions[i]);
 	waypoints_add(boot->waypoints, boot->waypoint_count);
 	cache_init(boot->regions[0].start, boot->cache_bytes);
 	return true;

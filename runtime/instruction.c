@@ -6,6 +6,7 @@
 
 #include "debug.h"
 #include "native.h"
+#include "regions.h"
 #include "switch.h"
 #include "tracepoint.h"
 #include "waypoints.h"
@@ -51,12 +52,6 @@ static void finish_entry(struct translation *t, enum log_kind kind)
 	emit_store_u8(&t->code, LOG_REGISTER, 0, (uint8_t)kind);
 }
 
-static void store_own_address(struct translation *t)
-{
-	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS, (int32_t)t->pc);
-	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS + 4, (int32_t)(t->pc >> 32));
-}
-
 /** Every loop has a direct branch backwards, or logs addresses anyway. */
 static void log_place(struct translation *t, const struct x86_insn *insn)
 {
@@ -71,12 +66,10 @@ static void log_place(struct translation *t, const struct x86_insn *insn)
 	advance_log(t, LOG_PLACE_BYTES);
 }
 
-/** Functions are not known here, so any jump may be a tail call. A direct one is done with this. */
-static void log_time(struct translation *t, const struct x86_insn *insn)
+/** Logs the time for the instruction at @vaddr, as the program stands before t->pc. */
+static void log_time(struct translation *t, enum log_kind kind, uint64_t vaddr,
+		     struct margins margins)
 {
-	if (insn->class == X86_CONDITIONAL || insn->class == X86_FAR ||
-	    (insn->class == X86_CALL && x86_is_call_to_next(insn)))
-		return;
 	mark(t, t->pc, 0);
 	spill(t, RAX);
 	spill(t, RDX);
@@ -86,9 +79,36 @@ static void log_time(struct translation *t, const struct x86_insn *insn)
 	emit_store_low_half(&t->code, LOG_REGISTER, ENTRY_EXTRA + 4, RDX);
 	unspill(t, RAX);
 	unspill(t, RDX);
-	store_own_address(t);
-	finish_entry(t, insn->class == X86_JUMP ? LOG_TIMED_JUMP : LOG_TIME);
+	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS, (int32_t)vaddr);
+	emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS + 4, (int32_t)(vaddr >> 32));
+	if (kind == LOG_TIMED_JUMP) {
+		finish_entry(t, kind);
+	} else {
+		emit_store_u32(&t->code, LOG_REGISTER, ENTRY_SP, margins.before);
+		emit_store_u32(&t->code, LOG_REGISTER, ENTRY_SP + 4, margins.after);
+		emit_store_u8(&t->code, LOG_REGISTER, 0, (uint8_t)kind);
+	}
 	advance_log(t, sizeof(struct log_entry));
+}
+
+/** Reads the clock at a branch that may lead to another function. A direct jump is done with this.
+ */
+static void time_branch(struct translation *t, const struct x86_insn *insn)
+{
+	if (insn->class == X86_FAR || (insn->class == X86_CALL && x86_is_call_to_next(insn)))
+		return;
+	struct margins margins = regions_margins(t->pc);
+	uint64_t target = x86_target(insn, t->pc);
+	const struct region *own = region_at(t->pc), *other = region_at(target);
+	bool leaves = margins.after ? target - t->pc + margins.before >=
+					      (uint64_t)margins.before + margins.after
+				    : own && other && own->mapping != other->mapping;
+	if (insn->class == X86_CONDITIONAL && (leaves || margins.after == insn->length))
+		log_time(t, LOG_TIMED_CONDITIONAL, t->pc, margins);
+	else if (insn->class == X86_JUMP && (leaves || !margins.after))
+		log_time(t, leaves ? LOG_TIMED_EXIT : LOG_TIMED_JUMP, t->pc, margins);
+	else if (insn->class != X86_CONDITIONAL && insn->class != X86_JUMP)
+		log_time(t, LOG_TIME, t->pc, margins);
 }
 
 /** loop and jrcxz have no SETcc and no long form. */
@@ -255,7 +275,7 @@ static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
 	if (boot_parameters.logs_places)
 		log_place(t, insn);
 	if (boot_parameters.logs_times)
-		log_time(t, insn);
+		time_branch(t, insn);
 	t->code_kind = insn->class == X86_CONDITIONAL ? CODE_CONDITIONAL
 		       : insn->class == X86_CALL      ? CODE_CALL
 		       : insn->class == X86_RETURN    ? CODE_RETURN
@@ -306,6 +326,12 @@ static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, 
 	if (!translate_plain(t, bytes, &insn))
 		return exit_here(t, EXIT_REFUSED, REFUSE_GS);
 	t->pc += insn.length;
+	if (boot_parameters.logs_times &&
+	    regions_has_bound(t->pc)) { // it runs on into another function
+		t->code_kind = CODE_ADDED;
+		return_log_register(t);
+		log_time(t, LOG_TIMED_EXIT, t->pc - insn.length, (struct margins){ 0 });
+	}
 	return SEQUEL_NEXT;
 }
 

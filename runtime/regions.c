@@ -4,6 +4,7 @@
 #include "changing.h"
 #include "native.h"
 #include "note.h"
+#include "session.h"
 #include "waypoints.h"
 
 static struct region *regions;
@@ -72,15 +73,51 @@ static size_t split_at(uint64_t vaddr)
 	return index + 1;
 }
 
-static void add(struct span span, bool changing)
+bool regions_has_bound(uint64_t vaddr)
 {
-	insert(first_after(span.start),
-	       (struct region){ span.start, span.end, ++mappings, true, changing, false });
+	const struct region *region = region_at(vaddr);
+	uint64_t at = region ? vaddr - region->bounds_start : 0;
+	return region && region->bounds && region->bounds[at / 64] >> at % 64 & 1;
 }
 
-void regions_add_initial(struct span span, bool changing)
+struct margins regions_margins(uint64_t vaddr)
 {
-	add(span, changing);
+	const struct region *region = region_at(vaddr);
+	if (!region || !region->bounds)
+		return (struct margins){ 0 };
+	uint64_t at = vaddr - region->bounds_start, size = region->end - region->bounds_start;
+	uint64_t low = at / 64, high = low, up_to_here = UINT64_MAX >> (63 - at % 64);
+	uint64_t before = region->bounds[low] & up_to_here,
+		 after = region->bounds[low] & ~up_to_here;
+	while (!before && low)
+		before = region->bounds[--low];
+	while (!after && (high + 1) * 64 < size)
+		after = region->bounds[++high];
+	uint64_t start = before ? low * 64 + 63 - (uint64_t)__builtin_clzl(before) : 0;
+	uint64_t end = after ? high * 64 + (uint64_t)__builtin_ctzl(after) : size;
+	return (struct margins){ (uint32_t)(at - start), (uint32_t)(end - at) };
+}
+
+static struct region *add(struct span span, bool changing)
+{
+	size_t index = first_after(span.start);
+	insert(index, (struct region){ span.start, span.end, ++mappings, true, changing,
+				       .bounds_start = span.start });
+	return &regions[index];
+}
+
+void regions_add_initial(const struct boot_region *region)
+{
+	add((struct span){ region->start, region->end }, region->changing)->bounds =
+		session_bounds_at(region->bounds);
+}
+
+/** Waits for the bounds of the mapping that the calling thread has just told the recorder of. */
+static const uint64_t *fetch_bounds(void)
+{
+	struct slot *slot = thread_current()->slot;
+	note_wait();
+	return slot ? session_bounds_at(atomic_exchange(&slot->bounds, 0)) : NULL;
 }
 
 static void send_range(enum note_kind kind, struct span span, const char *path, uint64_t offset)
@@ -139,12 +176,14 @@ void regions_map(struct span span, const char *path, uint64_t file_offset, bool 
 
 	// Every thread must log a later time before it runs this code: decoders go by that.
 	cache_stop_threads();
-	add(span, writable);
+	struct region *region = add(span, writable);
 	send_range(NOTE_MAP, span, path, file_offset);
 	if (writable)
 		send_range(NOTE_CHANGING, span, "", 0);
 	if (boot_parameters.has_waypoints)
 		waypoints_fetch();
+	if (boot_parameters.logs_times)
+		region->bounds = fetch_bounds();
 	cache_resume_threads(false);
 }
 

@@ -1,14 +1,17 @@
 // The program's memory that is, or once was, executable. All callers hold the lock.
 #pragma once
 
+#include "record/software/handover.h"
 #include "system.h"
 
 struct region {
 	uint64_t start, end;
 	uint32_t mapping; // the same in all pieces of one mmap
 	bool executable;
-	bool changing;	 // see changing.h; otherwise its bytes are those of its file
-	bool translated; // the cache may hold superblocks from it
+	bool changing;		// see changing.h; otherwise its bytes are those of its file
+	bool translated;	// the cache may hold superblocks from it
+	const uint64_t *bounds; // see session_bounds(); or null
+	uint64_t bounds_start;	// the address of their first bit
 };
 
 /** Returns the region that holds @vaddr, or null. Regions move at the next change. */
@@ -17,8 +20,14 @@ struct region *region_at(uint64_t vaddr);
 /** Returns the extent of unchanging code around @region, from which superblocks are now made. */
 struct span region_use_fixed(struct region *region);
 
+/** Returns how far the function at @vaddr extends, if the session is timed and that is known. */
+struct margins regions_margins(uint64_t vaddr);
+
+/** Tells whether a function is known to start or end at @vaddr. */
+bool regions_has_bound(uint64_t vaddr);
+
 /** Adds a region that the recorder already knows of. */
-void regions_add_initial(struct span span, bool changing);
+void regions_add_initial(const struct boot_region *region);
 
 /** Takes note of a new executable mapping: of the file at @path, or anonymous if that is null. */
 void regions_map(struct span span, const char *path, uint64_t file_offset, bool writable);

@@ -3,6 +3,7 @@
 
 #include <linux/futex.h>
 
+#include "native.h"
 #include "timekeeping.h"
 
 #define LIVENESS_CHECK_MS 50
@@ -23,7 +24,8 @@ static uint32_t slot_count;
 
 uint64_t session_bytes(void)
 {
-	return SESSION_HEADER_BYTES + slot_count * SLOT_BYTES;
+	return SESSION_HEADER_BYTES + slot_count * SLOT_BYTES +
+	       boot_parameters.logs_times * SESSION_BOUNDS_BYTES;
 }
 
 bool session_attach(const struct boot *boot)
@@ -39,6 +41,11 @@ bool session_attach(const struct boot *boot)
 	sys(madvise, session, session_bytes(), MADV_DONTDUMP);
 	system_note_mapping((uint64_t)session, session_bytes());
 	return true;
+}
+
+const uint64_t *session_bounds_at(uint32_t index)
+{
+	return session_bounds(session, slot_count, index);
 }
 
 struct slot *session_slot(uint32_t index)

@@ -7,6 +7,7 @@
 bool session_attach(const struct boot *boot);
 
 struct slot *session_slot(uint32_t index);
+const uint64_t *session_bounds_at(uint32_t index); // see session_bounds()
 struct debugging *session_debugging(void);
 
 /** Returns the size of the segment. */

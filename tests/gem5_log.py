@@ -41,6 +41,7 @@ class Core:
         self.cycle = cycle
         self.lines = []
         self.times = {}  # the cycle of each instruction that has one in a trace, by its count
+        self.branches = []  # the address and the cycle of each, and of each system call
         self.missed = []
         self.number = 0
         self.late = []  # Commit lines, which come after the next instruction's
@@ -64,6 +65,8 @@ class Core:
         if is_branch(text):
             self.predict(address, missed)
         self.missed += [address] * missed
+        if is_branch(text) or (text == "syscall" and self.model != "o3"):
+            self.branches.append((address, self.cycle))
         if has_packet(text) or (text == "syscall" and self.model != "o3"):
             self.times[count] = self.cycle
 

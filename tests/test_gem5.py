@@ -84,6 +84,22 @@ def test_flow_cycles_and_mispredicts(program, model, period):
                                    for count, cycle in core.times.items()}
 
 
+@pytest.mark.parametrize("model", ["simple", "o3"])
+@pytest.mark.parametrize("decoder", ["eager", "reference"])
+def test_each_function_has_its_own_cycles(program, model, decoder):
+    core = Core(program.code, program.steps, model)
+    import_log(core.lines, program.path)
+    found = report("--decoder", decoder, "--limit", 0)["symbols"]
+    names = {row["name"] for row in found}
+    starts = [(int(address, 16), name) for address, _, name in map(
+        str.split, run("nm", "-n", program.path).stdout.splitlines()) if name in names]
+    expected, last = Counter(), 0
+    for address, cycle in core.branches:
+        expected[max(start for start in starts if start[0] <= address)[1]] += cycle - last
+        last = cycle
+    assert len(expected) == 3 and {row["name"]: row["self_cycles"] for row in found} == expected
+
+
 @pytest.mark.parametrize("model", ["predicting", "o3"])
 @pytest.mark.parametrize("detail", ["micro", "micro-only"])
 def test_micro_ops_change_nothing(program, model, detail):

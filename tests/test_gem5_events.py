@@ -196,7 +196,7 @@ def test_cut_and_doubled_logs(stored):
 
     log.write_text(text[:text.rindex("\n", 0, len(text) // 2) + 1])
     assert "log ends before run/ptsight-" in import_run()
-    assert "later events are missing" in complaints()
+    assert "partial (ended early)" in complaints()
     log.write_text(text + text)
     assert "the time goes back" in import_run(status=1)
     log.write_text(text + re.sub(r"(?m)^ *(?=\d)", "1", text))

@@ -202,3 +202,39 @@ def test_the_tree_and_top_rank_by_the_times_of_calls(program):
     assert node["total_time_ns"] == found.symbol("request")["total_time_ns"] >= NAP_NS
     totals = [row["total_time_ns"] for row in found["symbols"]]
     assert totals == sorted(totals, reverse=True)
+
+
+WAYS_OUT = {
+    "conditional": "xor %eax, %eax; jz quick; ud2",
+    "not taken": "xor %eax, %eax; jnz slow",
+    "running on": "nop",
+    "padding": "nop; .size slow, . - slow; nop; nop",
+    "framed jump": "push %rax; jmp framed",
+    "framed indirect jump": "push %rax; lea framed(%rip), %rax; jmp *%rax",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_OUT)
+@pytest.mark.parametrize("is_library", [False, True])
+def test_time_stays_with_a_function_however_it_is_left(way, is_library):
+    size = "" if ".size" in WAYS_OUT[way] else ".size slow, . - slow"
+    Path("ways.s").write_text(f"""
+        .text; .globl begin; .type begin, @function; .type slow, @function
+        .type quick, @function; .type framed, @function
+        begin: call slow; ret; .size begin, . - begin
+        slow: mov $2000, %ecx
+        again: .rept 100; pause; .endr; dec %ecx; jnz again
+        {WAYS_OUT[way]}; {size}
+        quick: ret; .size quick, . - quick
+        framed: pop %rax; ret; .size framed, . - framed
+        .section .note.GNU-stack""")
+    Path("main.c").write_text("void begin(void); int main(void) { for (int i = 5; i--;) begin(); }")
+    if is_library:
+        run("cc", "-shared", "ways.s", "-o", "ways.so")
+    run("cc", "main.c", "./ways.so" if is_library else "ways.s", "-o", "ways")
+    record("./ways", "")
+    found = report("--timing")
+    target = found.symbol("framed" if "framed" in way else "quick")
+    assert found.gaps == 0 and found.symbol("slow")["self_time_ns"] > target["self_time_ns"]
+    assert target["call_min_ns"] < found.symbol("slow")["call_min_ns"] / 10
+    assert report("--timing", "--decoder", "reference") == found

@@ -40,10 +40,10 @@ static uint8_t *put_branch(struct packer *packer, uint8_t *out, const struct ste
 {
 	if (step->is_mispredicted && packer->knows_predictions)
 		out = write_mnt(out, prediction_pack(PREDICTION_MISSED, step->vaddr));
-	if (step->kind == STEP_DIRECT)
-		return out;
-
 	out = put_cycles(packer, out, tsc);
+	if (step->kind == STEP_DIRECT)
+		return write_mnt(out, hint_pack(HINT_DIRECT_BRANCH, step->vaddr));
+
 	out = step->kind == STEP_CONDITIONAL
 		      ? write_tnt(out, step->is_taken, 1)
 		      : write_ip(out, HEADER_TIP, step->target, &packer->last_ip);

@@ -4,7 +4,6 @@
 
 #include "packet/hint.h"
 #include "packet/write.h"
-#include "record/software/protocol.h"
 
 #define PSB_PERIOD_BYTES 16384
 #define MIN_PSBS_PER_RING 8
@@ -234,17 +233,30 @@ static ALWAYS_INLINE bool may_be_tail_call(const struct hot *h, uint64_t sp)
 	return h->calls_end == h->calls || h->calls_end[-1].sp - sp - 9 >= SMALL_FRAME_BYTES - 8;
 }
 
+static ALWAYS_INLINE bool may_leave_function(const struct encoder *encoder, const struct hot *h,
+					     uint64_t target, uint64_t sp)
+{
+	struct margins margins = encoder->branch_margins;
+	if (!margins.after)
+		return may_be_tail_call(h, sp);
+	return target - encoder->branch_vaddr + margins.before >=
+	       (uint64_t)margins.before + margins.after;
+}
+
 /** Adds the times of a timed log. Returns false if the entry is yet to be encoded as in any log. */
 static ALWAYS_INLINE bool add_timed(struct encoder *encoder, struct hot *h, enum log_kind kind,
 				    uint64_t address, uint64_t sp, const uint8_t *extra)
 {
-	if (kind == LOG_TIME || kind == LOG_TIMED_JUMP) {
+	if (kind >= LOG_TIME && kind <= LOG_TIMED_EXIT) {
 		encoder->branch_vaddr = address;
+		encoder->branch_margins = (struct margins){ (uint32_t)sp, (uint32_t)(sp >> 32) };
 		encoder->branch_tsc = load_u64(extra);
 		encoder->clock_readings++;
 		if (unlikely(h->out >= h->psb_due))
 			put_psb(encoder, h, address);
-		if (kind == LOG_TIMED_JUMP && may_be_tail_call(h, sp))
+		if (kind == LOG_TIMED_CONDITIONAL)
+			put_time(encoder, h);
+		if (kind == LOG_TIMED_EXIT || (kind == LOG_TIMED_JUMP && may_be_tail_call(h, sp)))
 			put_direct_branch(encoder, h);
 		return true;
 	}
@@ -254,7 +266,7 @@ static ALWAYS_INLINE bool add_timed(struct encoder *encoder, struct hot *h, enum
 		return true;
 	}
 	if (kind == LOG_RETURN || kind == LOG_CALL_INDIRECT ||
-	    (kind == LOG_JUMP && may_be_tail_call(h, sp)))
+	    (kind == LOG_JUMP && may_leave_function(encoder, h, address, sp)))
 		put_time(encoder, h);
 	return false;
 }

@@ -6,6 +6,7 @@
 
 #include "base/vector.h"
 #include "packet/hint.h"
+#include "record/software/protocol.h"
 #include "record/software/tsc.h"
 
 struct open_call {
@@ -38,6 +39,7 @@ struct encoder {
 
 	const struct tsc_scale *scale;	   // set by the caller if the log has LOG_TIME
 	uint64_t branch_vaddr, branch_tsc; // of the last one
+	struct margins branch_margins;	   // if that was a LOG_TIME
 	uint64_t clock_cost_ps;		   // of each, likewise set by the caller
 	unsigned clock_readings;	   // since the last TSC
 };

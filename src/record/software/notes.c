@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "record/software/bounds.h"
+#include "record/software/state.h"
 
 static uint64_t vdso_clock_offset(void)
 {
@@ -16,16 +18,20 @@ static uint64_t vdso_clock_offset(void)
 	return function ? (uint64_t)function - getauxval(AT_SYSINFO_EHDR) : 0;
 }
 
-/** Sends the mapping of @record, and adds the marked functions in it to @waypoints. */
+/** Sends the mapping of @record, adds its marked functions to @waypoints, and stores its @bounds.
+ */
 static int send_map(struct recorder *recorder, struct record *record, const char *path,
-		    struct waypoint_list *waypoints, struct ptsight_error *error)
+		    struct waypoint_list *waypoints, uint32_t *bounds, struct ptsight_error *error)
 {
 	static const uint8_t actions[MARK_KINDS] = { [MARK_TRIGGER] = WAYPOINT_TRIGGER,
 						     [MARK_START] = WAYPOINT_START,
 						     [MARK_STOP] = WAYPOINT_STOP };
 	TRY(sideband_send_map(&recorder->sideband, record, path, error));
 	struct mark_list marks = { 0 };
-	bool whole = marks_find(&recorder->marks, record, &marks);
+	struct software *soft = recorder->backend;
+	bool whole = marks_find(&recorder->marks, record, &marks) &&
+		     (!recorder->options.with_timing ||
+		      bounds_find(&soft->segment, &recorder->marks.modules, record, bounds));
 	vector_each(mark, &marks.all)
 		whole = whole && vector_push(&waypoints->all,
 					     (struct waypoint){ mark->vaddr, actions[mark->kind] });
@@ -81,7 +87,7 @@ static int send_mapping(struct recorder *recorder, struct record record, pid_t r
 
 	record.map = (__typeof__(record.map)){ start, end - start, maps->file_offset };
 	TRY(send_map(recorder, &record, is_file || is_vdso ? maps->path : "", &payload->waypoints,
-		     error));
+		     &vector_last(&payload->regions)->bounds, error));
 	record.kind = RECORD_CHANGING;
 	record.text = NULL;
 	return is_file && changing ? sink_take(&recorder->sideband.sink, &record, error) : 0;
@@ -106,7 +112,9 @@ static int send_new_map(struct recorder *recorder, struct slot *slot, struct rec
 			const char *path, struct ptsight_error *error)
 {
 	struct waypoint_list found = { 0 };
-	int status = send_map(recorder, record, path, &found, error);
+	uint32_t bounds = 0;
+	int status = send_map(recorder, record, path, &found, &bounds, error);
+	slot->bounds = bounds;
 	size_t count = MIN(found.all.count, MAX_WAYPOINTS_PER_MAPPING);
 	if (count) {
 		memcpy(slot->waypoints, found.all.items, count * sizeof(*slot->waypoints));

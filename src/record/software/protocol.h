@@ -43,9 +43,13 @@ enum log_kind {
 	LOG_SYSCALL,	   // it enters the kernel by the instruction that it has reached
 	LOG_INTERRUPT,	   // it stops before the instruction at address
 	LOG_POSITION,	   // it is about to run address; extra: the time
-	LOG_TIME,	   // it is about to run the branch at address; extra: the TSC
-	LOG_TIMED_JUMP,	   // it has run the direct jump at address; extra: the TSC
-	LOG_HINT,	   // address: an enum hint_kind; extra: its value
+	// In these four, `extra` is the TSC.
+	LOG_TIME, // it is about to run the call, return or indirect jump at address; sp: a
+		  // `margins`
+	LOG_TIMED_CONDITIONAL, // likewise a conditional branch that may leave its function
+	LOG_TIMED_JUMP, // it has run the direct jump at address, in code without known functions
+	LOG_TIMED_EXIT, // it has left its function by the jump or plain instruction at address
+	LOG_HINT,	// address: an enum hint_kind; extra: its value
 	LOG_END = 0xff,
 };
 
@@ -53,6 +57,11 @@ struct log_entry {
 	uint64_t kind_and_address; // the kind in the low byte, then a signed 56-bit address
 	uint64_t sp;
 	uint64_t extra;
+};
+
+/** How far a function extends around an instruction. All zeros: it is not known. */
+struct margins {
+	uint32_t before, after;
 };
 
 #define LOG_PLACE_BYTES 8
@@ -173,6 +182,7 @@ struct slot {
 	_Atomic uint32_t has_waiter;	 // set by a thread before it sleeps on either
 	_Atomic uint32_t waypoint_count; // in the file of the last NOTE_MAP
 	struct waypoint waypoints[MAX_WAYPOINTS_PER_MAPPING];
+	_Atomic uint32_t bounds; // of that mapping; see session_bounds()
 
 	struct slot_time time;
 	struct halt halt;
@@ -207,6 +217,16 @@ struct session {
 static inline uint8_t *slot_memory(struct session *session, const struct slot *slot)
 {
 	return (uint8_t *)session + SESSION_HEADER_BYTES + (slot - session->slots) * SLOT_BYTES;
+}
+
+// A timed session has bitmaps after its slots, with a bit for each byte of a mapping at which a
+// function starts or ends. The recorder writes each once, before the mapping's code can run.
+#define SESSION_BOUNDS_BYTES (128ul << 20)
+
+/** Returns the bitmap at the word @index, or NULL for 0. */
+static inline uint64_t *session_bounds(struct session *session, uint32_t slot_count, uint32_t index)
+{
+	return index ? (uint64_t *)slot_memory(session, session->slots + slot_count) + index : NULL;
 }
 
 static inline uint8_t *log_chunk(uint8_t *slot_memory, uint64_t number)

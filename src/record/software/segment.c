@@ -11,9 +11,10 @@
 
 #define MIN_SLOTS 8
 
-int segment_open(struct shared_segment *segment, struct ptsight_error *error)
+int segment_open(struct shared_segment *segment, bool is_timed, struct ptsight_error *error)
 {
-	struct shared_memory memory = { SESSION_HEADER_BYTES, SLOT_BYTES, MIN_SLOTS, MAX_SLOTS };
+	struct shared_memory memory = { SESSION_HEADER_BYTES + is_timed * SESSION_BOUNDS_BYTES,
+					SLOT_BYTES, MIN_SLOTS, MAX_SLOTS };
 	TRY(shared_memory_open(&memory, error));
 	*segment = (struct shared_segment){ memory.start, memory.id, memory.count };
 	segment->session->magic = SESSION_MAGIC;
@@ -30,6 +31,7 @@ void segment_close(struct shared_segment *segment)
 	segment->session->closed = true;
 	life_sign_drop(&segment->life);
 	shmdt(segment->session);
+	map_fini(&segment->bounds_by_mapping);
 	segment->session = NULL;
 }
 
@@ -77,6 +79,6 @@ void slot_recycle(struct slot *slot)
 	slot->is_process = false;
 	slot->runtime = 0;
 	slot->fatal = (struct fatal_signal){ 0 };
-	slot->waypoint_count = slot->halt.has_stayed = 0;
+	slot->waypoint_count = slot->bounds = slot->halt.has_stayed = 0;
 	slot->state = SLOT_FREE;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/map.h"
 #include "record/shared_memory.h"
 #include "record/software/protocol.h"
 
@@ -11,10 +12,12 @@ struct shared_segment {
 	int id;
 	uint32_t slot_count;
 	struct life_sign life;
+	struct map bounds_by_mapping; // see bounds.h
+	uint32_t bounds_words;	      // that are in use
 };
 
 /** Creates the segment. It vanishes with its last user, and tells them if this thread dies. */
-int segment_open(struct shared_segment *segment, struct ptsight_error *error);
+int segment_open(struct shared_segment *segment, bool is_timed, struct ptsight_error *error);
 void segment_close(struct shared_segment *segment);
 
 /** Lets the thread @tid attach, whatever user it now runs as. Only root can, or needs to. */

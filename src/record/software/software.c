@@ -303,5 +303,5 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	recorder->backend = soft;
 	recorder->operations = &operations;
 	TRY(options->argv ? launch(options, &recorder->pid, error) : check_target(soft, error));
-	return segment_open(&soft->segment, error);
+	return segment_open(&soft->segment, soft->recorder->options.with_timing, error);
 }
