@@ -1,4 +1,4 @@
-// A double of the kernel's perf interface, which refuses what Linux 6.1 refuses. It stands in for
+// A double of the kernel's perf interface, which behaves as Linux 6.12 does. It stands in for
 // src/record/hardware/kernel.c. tests/machine.py describes a machine to it, in the folder that
 // PTSIGHT_MACHINE names:
 //
@@ -17,6 +17,7 @@
 
 #define MAX_EVENTS 1024
 #define MAX_CPUS 63
+#define MAX_COPIES 16
 #define PT_FOLDER "/sys/bus/event_source/devices/intel_pt/"
 
 struct buffer {
@@ -31,13 +32,26 @@ struct buffer {
 	uint64_t published, written, limit; // running counts of packet bytes
 };
 
+/** A thread's own state of a PT event. One that is not inherited has a single copy. */
+struct copy {
+	uint32_t tid;
+	bool is_off;
+	bool is_marked; // for want of room: it goes off when it is next scheduled out
+};
+
 struct event {
 	bool is_open, is_enabled, is_pt;
-	bool is_running, has_started; // PT
 	struct perf_event_attr attr;
 	pid_t tid;
 	int cpu;
 	struct buffer own, *buffer;
+
+	// For PT.
+	bool is_active;	 // a copy is scheduled in
+	bool is_running; // and has room
+	bool has_started;
+	struct copy copies[MAX_COPIES];
+	size_t copy_count;
 };
 
 /** Who runs where, and when. */
@@ -76,6 +90,24 @@ void write_record(struct event *event, uint32_t type, uint16_t misc, struct task
 /** Returns who runs on the CPU of @event; or if that follows a thread, the thread while it runs. */
 struct task task_of(const struct event *event);
 
-void start_tracing(struct event *event);
-void stop_tracing(struct event *event);
+static inline uint64_t packets_tail(const struct buffer *buffer)
+{
+	return __atomic_load_n(&buffer->page->aux_tail, __ATOMIC_ACQUIRE);
+}
+
+/** Tells whether @event is on for the thread that runs. Only then does it write sideband. */
+bool is_on_now(struct event *event);
+
+void schedule_in(struct event *event);
+void schedule_out(struct event *event);
+
+/** The thread @tid takes over the running one's copy as it is, and leaves that its own. */
+void swap_copies(struct event *event, uint32_t tid);
+
+/** Enabling does nothing to a copy that is on, even if it has stopped. */
+void switch_copies(struct event *event, bool on);
+
+/** Stops and starts the output of an active event, with nothing untraced in between. */
+void restart_output(struct event *event);
+
 void write_packets(struct event *event, const uint8_t *bytes, size_t size);

@@ -235,8 +235,7 @@ static int set_filter(struct event *event, const char *text)
 			return refuse(reason ? reason : EOPNOTSUPP);
 	}
 	note("filter cpu=%d text=%s\n", event->cpu, text);
-	stop_tracing(event);
-	start_tracing(event);
+	restart_output(event);
 	return 0;
 }
 
@@ -244,11 +243,7 @@ static int switch_event(struct event *event, bool on)
 {
 	if (event->is_enabled != on && event->attr.type != PERF_TYPE_SOFTWARE)
 		note("%s cpu=%d\n", on ? "enable" : "disable", event->cpu);
-	event->is_enabled = on;
-	if (on)
-		start_tracing(event);
-	else
-		stop_tracing(event);
+	switch_copies(event, on);
 	return 0;
 }
 

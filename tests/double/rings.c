@@ -1,4 +1,4 @@
-// Mapping and filling the rings, as kernel/events/ring_buffer.c and the PT driver do.
+// Mapping the rings and writing records, as kernel/events/ring_buffer.c does.
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdlib.h>
@@ -164,73 +164,4 @@ void write_record(struct event *event, uint32_t type, uint16_t misc, struct task
 			  sizeof(lost));
 	buffer->lost = 0;
 	put_whole(event, (struct perf_event_header){ type, misc }, task, body, size);
-}
-
-struct task task_of(const struct event *event)
-{
-	for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-		if (event->cpu < 0 ? (pid_t)world.running[cpu].tid == event->tid
-				   : event->cpu == cpu)
-			return world.running[cpu];
-	return (struct task){ 0, 0 };
-}
-
-static void publish(struct event *event, uint64_t flags)
-{
-	struct buffer *buffer = event->buffer;
-	uint64_t body[] = { buffer->published, buffer->written - buffer->published, flags };
-	if (buffer->overwrites) {
-		body[0] = buffer->written % buffer->packets_size;
-		body[1] = buffer->packets_size;
-		body[2] |= PERF_AUX_FLAG_OVERWRITE;
-	}
-	if (body[1] || flags)
-		write_record(event, PERF_RECORD_AUX, 0, task_of(event), body, sizeof(body));
-	buffer->published = buffer->written;
-	buffer->page->aux_head = buffer->overwrites ? body[0] : buffer->written;
-	event->is_running = false;
-	event->is_enabled &= !(flags & PERF_AUX_FLAG_TRUNCATED);
-}
-
-void start_tracing(struct event *event)
-{
-	struct buffer *buffer = event->buffer;
-	struct task task = task_of(event);
-	if (!event->is_pt || !event->is_enabled || event->is_running || !buffer || !task.tid)
-		return;
-	if (!event->has_started)
-		write_record(event, PERF_RECORD_ITRACE_START, 0, task, &task, sizeof(task));
-	event->has_started = event->is_running = true;
-	if (buffer->overwrites)
-		return;
-
-	// The tail counts only now, and the CPU can be stopped only at the end of a page.
-	uint64_t end = buffer->page->aux_tail + buffer->packets_size;
-	buffer->limit = ALIGN_DOWN(end, PAGE_BYTES);
-	if (buffer->written + 1 >= end)
-		event->is_running = event->is_enabled = false; // with no record
-	else if (buffer->written >= buffer->limit)
-		publish(event, PERF_AUX_FLAG_TRUNCATED);
-}
-
-void stop_tracing(struct event *event)
-{
-	if (event->is_running)
-		publish(event, 0);
-}
-
-void write_packets(struct event *event, const uint8_t *bytes, size_t size)
-{
-	struct buffer *buffer = event->buffer;
-	for (size_t i = 0; i < size && event->is_running; i++) {
-		buffer->packets[buffer->written++ % buffer->packets_size] = bytes[i];
-		if (buffer->overwrites)
-			continue;
-		if (buffer->written == buffer->limit) {
-			publish(event, PERF_AUX_FLAG_TRUNCATED);
-		} else if (buffer->written % buffer->watermark == 0) {
-			publish(event, 0);
-			start_tracing(event);
-		}
-	}
 }

@@ -49,7 +49,7 @@ static bool wants(const struct perf_event_attr *attr, uint32_t type)
 static void write_switch(struct event *event, const struct step *step, uint16_t misc)
 {
 	const struct task idle = { 0, 0 };
-	if (!event->is_enabled || !event->attr.context_switch)
+	if (!event->attr.context_switch || !is_on_now(event))
 		return;
 	if (event->tid < 0)
 		write_record(event, PERF_RECORD_SWITCH_CPU_WIDE, misc, step->task, &idle,
@@ -92,7 +92,6 @@ static void act_on(struct event *event, const struct step *step, const uint8_t *
 				     bytes + sizeof(header), step->size - sizeof(header));
 		break;
 	case ACTION_ENTER:
-		start_tracing(event);
 		write_switch(event, step, 0);
 		break;
 	case ACTION_LEAVE:
@@ -115,7 +114,7 @@ static bool owes_packets(int cpu)
 {
 	event_each(event) {
 		if (event->is_pt && event->cpu == cpu &&
-		    event->buffer->page->aux_tail != event->buffer->written)
+		    packets_tail(event->buffer) != event->buffer->written)
 			return true;
 	}
 	return false;
@@ -127,21 +126,36 @@ static bool is_on(const struct event *event, int cpu)
 	return event->cpu == cpu || (event->cpu < 0 && tid && event->tid == (pid_t)tid);
 }
 
+/** Events are scheduled in before the records of the switch, and out after them. */
+static void enter(const struct step *step)
+{
+	event_each(event) {
+		if (event->is_pt && event->cpu == step->cpu && world.running[step->cpu].tid)
+			swap_copies(event, step->task.tid);
+	}
+	world.running[step->cpu] = step->task;
+	event_each(event) {
+		if (is_on(event, step->cpu))
+			schedule_in(event);
+	}
+}
+
 /** Returns false if the recorder is to run before the next step. */
 static bool take_step(const struct step *step, const uint8_t *bytes)
 {
 	world.tsc = MAX(world.tsc, step->tsc);
 	if (step->action == ACTION_ENTER)
-		world.running[step->cpu] = step->task;
+		enter(step);
 	event_each(event) {
-		event->is_enabled |= step->action == ACTION_EXEC && event->attr.enable_on_exec;
+		if (step->action == ACTION_EXEC && event->attr.enable_on_exec)
+			switch_copies(event, true);
 		if (is_on(event, step->cpu))
 			act_on(event, step, bytes);
 	}
 	event_each(event) {
 		if (step->action == ACTION_END ||
 		    (step->action == ACTION_LEAVE && is_on(event, step->cpu) && event->tid >= 0))
-			stop_tracing(event);
+			schedule_out(event);
 	}
 	if (step->action == ACTION_LEAVE)
 		world.running[step->cpu] = (struct task){ 0, 0 };
