@@ -4,7 +4,7 @@
 //
 //   sys/, proc/  the files that the recorder sees
 //   quirks/      conditions that no such file shows
-//   script       what the CPUs do; a piece is played each time that the recorder waits
+//   script       what the CPUs do; a piece is played each time that the recorder waits (waiting.c)
 //   log          written here: what the recorder has asked for
 //
 // With quirks/real, every event is also opened in the real kernel, PT as a dummy. The records then
@@ -58,6 +58,7 @@ struct event {
 struct world {
 	uint64_t tsc;
 	bool has_ended;
+	bool lags, races; // how the last piece of the script has ended
 	struct task {
 		uint32_t pid, tid; // 0 while the CPU runs nothing that is traced
 	} running[MAX_CPUS];
@@ -82,6 +83,9 @@ PRINTF(1) void note(const char *format, ...);
 int refuse(int reason);
 
 uint64_t now_ns(void);
+
+/** Plays the next piece of the script; false once that is over. */
+bool play(void);
 
 /** Writes a record, or counts it as lost. One that is no sample gets its trailer here. */
 void write_record(struct event *event, uint32_t type, uint16_t misc, struct task task,

@@ -244,6 +244,8 @@ static int switch_event(struct event *event, bool on)
 	if (event->is_enabled != on && event->attr.type != PERF_TYPE_SOFTWARE)
 		note("%s cpu=%d\n", on ? "enable" : "disable", event->cpu);
 	switch_copies(event, on);
+	if (!on && world.races)
+		play();
 	return 0;
 }
 

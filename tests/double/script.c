@@ -22,6 +22,8 @@ enum action {
 	ACTION_IDLE,	// time passes, until the recorder has all of this CPU's packets
 	ACTION_SIGNAL,	// the user asks for a snapshot
 	ACTION_END,	// all tasks end; the program is waiting to read the pipe `gate`
+	ACTION_LAG,	// only the thread that drains the rings gets to run
+	ACTION_RACE,	// as a yield, but the next piece is played once an event is disabled
 };
 
 struct step {
@@ -165,11 +167,13 @@ static bool take_step(const struct step *step, const uint8_t *bytes)
 		world.has_ended = true;
 		fclose(open_in_machine("/gate", "we"));
 	}
-	return step->action != ACTION_YIELD && step->action != ACTION_SIGNAL;
+	world.lags = step->action == ACTION_LAG;
+	world.races = step->action == ACTION_RACE;
+	return step->action != ACTION_YIELD && step->action != ACTION_SIGNAL && !world.lags &&
+	       !world.races;
 }
 
-/** Returns false once the script is over. */
-static bool play(void)
+bool play(void)
 {
 	static long position;
 	static unsigned idle_waits;
@@ -191,20 +195,4 @@ static bool play(void)
 			return true;
 	}
 	return false;
-}
-
-int kernel_poll(struct pollfd *fds, size_t count, unsigned timeout_ms)
-{
-	bool has_played = (timeout_ms || setting("/quirks/eager", 10)) && play();
-	if (setting("/quirks/real", 10))
-		return poll(fds, count, has_played ? 0 : (int)timeout_ms);
-	int ready = 0;
-	for (size_t i = 0; i < count; i++) {
-		bool hangs_up =
-			fds[i].fd >= 0 && ((world.has_ended && world.events[fds[i].fd].tid >= 0) ||
-					   !world.events[fds[i].fd].buffer);
-		fds[i].revents = hangs_up ? POLLHUP : 0;
-		ready += hangs_up;
-	}
-	return ready || has_played ? ready : poll(NULL, 0, (int)timeout_ms);
 }

@@ -1,4 +1,4 @@
-// Emptying the rings into the sink.
+// Passing what the drainer has taken from the rings on to the sink.
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "perfdata/parse.h"
@@ -7,13 +7,24 @@
 // A record is stamped a moment before it can be read, and a turn's packets follow its end.
 #define PUBLISHING_NS (10 * NS_PER_MS)
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
-#define FULL_ROOM_BYTES 1024ul // a ring with less may have refused a mapping or a branch stack
 #define MIN_BYTES_PER_SWITCH 8 // a turn has two switches, and some 16 bytes of packets at least
 
 uint64_t drain_now_ns(const struct hardware *hard)
 {
 	const struct setup *setup = &hard->plan.setup;
 	return setup->has_pt ? time_of_tsc(&setup->clock, kernel_tsc()) : monotonic_ns();
+}
+
+void drain_switch(struct hardware *hard, bool on)
+{
+	if (!on && hard->tracing)
+		hard->traced_until_ns = drain_now_ns(hard);
+	drainer_switch(&hard->drainer, on);
+	if (on) {
+		hard->traced_from_ns = drain_now_ns(hard);
+		hard->traced_until_ns = UINT64_MAX;
+	}
+	hard->tracing = on;
 }
 
 static bool follow_marks(struct hardware *hard, const struct record *record)
@@ -65,96 +76,119 @@ static int send_loss(struct hardware *hard, struct record *record, struct ptsigh
 	return drain_pass(hard, record, error);
 }
 
-static int take_record(struct hardware *hard, struct lane *lane, struct ptsight_error *error)
+/** No event has run on the CPU since packets were last published, so that is where the hole is. */
+static int check_witness(struct hardware *hard, struct lane *lane, uint64_t time_ns,
+			 struct ptsight_error *error)
 {
-	const struct sink *sink = &hard->recorder->sideband.sink;
-	struct record record;
-	enum parsed parsed = parse_kernel_record(&hard->plan.events.lead, hard->scratch, &record);
-	if (load_u32(hard->scratch) == PERF_RECORD_AUX && parsed != DAMAGED) {
-		lane->published = record.loss.offset;
-		lane->ended_ns = 0;
-		// In a ring that is overwritten, the offset cannot be traced to any packets.
-		hard->has_holes |= parsed == PARSED && hard->plan.setup.is_snapshot;
-		if (parsed == SKIPPED || hard->plan.setup.is_snapshot)
-			return 0;
-		lane->enables_due = 2;
-		return packet_stream_cut(&lane->stream, record.loss.offset, record.time_ns, sink,
-					 error);
-	}
-	if (parsed != PARSED)
+	return witness_take_absence(&lane->witness)
+		       ? packet_stream_cut(&lane->stream, lane->published, time_ns,
+					   &hard->recorder->sideband.sink, error)
+		       : 0;
+}
+
+/** The kernel switches off only an event that has met a full ring. */
+static bool needs_witness(const struct hardware *hard, const struct lane *lane, uint64_t time_ns)
+{
+	return lane->stream.cut_count && time_ns >= hard->traced_from_ns &&
+	       time_ns < hard->traced_until_ns;
+}
+
+static int take_publication(struct hardware *hard, struct lane *lane, const struct record *record,
+			    bool tells_of_loss, struct ptsight_error *error)
+{
+	lane->published = record->loss.offset;
+	lane->ended_ns = 0;
+	// In a ring that is overwritten, the offset cannot be traced to any packets.
+	hard->has_holes |= tells_of_loss && hard->plan.setup.is_snapshot;
+	if (!tells_of_loss || hard->plan.setup.is_snapshot)
 		return 0;
+	return packet_stream_cut(&lane->stream, record->loss.offset, record->time_ns,
+				 &hard->recorder->sideband.sink, error);
+}
+
+static int take_record(struct hardware *hard, struct lane *lane, const uint8_t *bytes,
+		       struct ptsight_error *error)
+{
+	struct record record;
+	enum parsed parsed = parse_kernel_record(&hard->plan.events.lead, bytes, &record);
+	uint32_t type = load_u32(bytes);
+	if (parsed == DAMAGED || (parsed != PARSED && type != PERF_RECORD_AUX))
+		return 0;
+	bool is_switch = type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+	if (is_switch && witness_confirm(&lane->witness, &record))
+		return 0;
+	if (type == PERF_RECORD_LOST) // the twin may be among them
+		lane->witness = (struct witness){ 0 };
+	TRY(check_witness(hard, lane, record.time_ns, error));
+	if (is_switch)
+		witness_expect(&lane->witness, &record, needs_witness(hard, lane, record.time_ns));
+
+	if (type == PERF_RECORD_AUX)
+		return take_publication(hard, lane, &record, parsed == PARSED, error);
 	if (record.kind == RECORD_SWITCH)
 		return take_switch(hard, lane, &record, error);
 	return record.kind == RECORD_LOST ? send_loss(hard, &record, error)
 					  : drain_pass(hard, &record, error);
 }
 
-static int drain_records(struct hardware *hard, size_t index, struct ptsight_error *error)
+static bool has_flowing_packets(const struct hardware *hard)
 {
-	struct ring *ring = &hard->events.channels.items[index].ring;
-	struct lane *lane = &hard->lanes[index];
-	uint64_t end = ring_records_end(ring);
-	size_t room = ring_records_room(ring, end);
-	while (ring_take_record(ring, end, hard->scratch)) {
-		lane->was_full = room < FULL_ROOM_BYTES;
-		TRY(take_record(hard, lane, error));
-	}
-	return 0;
+	return hard->plan.setup.has_pt && !hard->plan.setup.is_snapshot;
+}
+
+static int take_batch(struct hardware *hard, const struct batch *batch, uint64_t now_ns,
+		      struct ptsight_error *error)
+{
+	const struct sink *sink = &hard->recorder->sideband.sink;
+	struct lane *lane = &hard->lanes[batch->channel];
+	for (size_t at = 0; at < batch->record_bytes; at += kernel_record_size(batch->bytes + at))
+		TRY(take_record(hard, lane, batch->bytes + at, error));
+	lane->was_full = batch->record_bytes ? batch->were_records_full : lane->was_full;
+	if (!has_flowing_packets(hard))
+		return 0;
+	if (batch->cut != NO_CUT)
+		TRY(packet_stream_cut(&lane->stream, batch->cut, now_ns, sink, error));
+	lane->moved_ns = batch->packet_bytes ? now_ns : lane->moved_ns;
+	return packet_stream_add(&lane->stream, batch->bytes + batch->record_bytes,
+				 batch->packet_bytes, sink, error);
 }
 
 int drain_last_losses(struct hardware *hard, struct ptsight_error *error)
 {
 	// The kernel tells of a loss only with the next record, and gives no count without one.
 	for (size_t i = 0; i < hard->lane_count; i++) {
+		struct lane *lane = &hard->lanes[i];
 		struct record lost = { RECORD_LOST, NO_THREAD, NO_THREAD, drain_now_ns(hard),
-				       .loss = { LOSS_SIDEBAND, hard->lanes[i].stream.cpu } };
-		if (hard->lanes[i].was_full)
-			TRY(send_loss(hard, &lost, error));
+				       .loss = { LOSS_SIDEBAND, lane->stream.cpu } };
+		TRY(lane->was_full ? send_loss(hard, &lost, error)
+				   : check_witness(hard, lane, lost.time_ns, error));
 	}
 	return 0;
 }
 
-static void keep_packets_coming(struct hardware *hard, const struct channel *channel,
-				struct lane *lane, uint64_t now_ns)
+/**
+ * Setting the filter anew makes the kernel stop and restart the event within one interrupt. That
+ * publishes the packets and, unlike switching it off and on, lets nothing run untraced.
+ */
+static void keep_packets_coming(struct hardware *hard, size_t index, uint64_t now_ns)
 {
-	// The kernel switches off an event that has run out of room, and leaves it so. It does that
-	// a moment later, so once more than seems needed.
-	if (lane->enables_due && hard->tracing)
-		descriptors_control(&channel->leads, PERF_EVENT_IOC_ENABLE, 0);
-	lane->enables_due -= lane->enables_due > 0;
-
-	// Setting the filter anew makes the kernel stop and restart the event within one interrupt.
-	// That publishes the packets and, unlike switching it off and on, lets nothing run
-	// untraced.
+	struct lane *lane = &hard->lanes[index];
 	if (hard->plan.is_live && hard->plan.can_flush && hard->tracing && lane->is_busy &&
 	    now_ns - lane->moved_ns >= FLUSH_INTERVAL_NS) {
-		descriptors_control(&channel->leads, PERF_EVENT_IOC_SET_FILTER,
-				    (uintptr_t)hard->plan.filter);
+		descriptors_control(&hard->events.channels.items[index].leads,
+				    PERF_EVENT_IOC_SET_FILTER, (uintptr_t)hard->plan.filter);
 		lane->moved_ns = now_ns;
 	}
 }
 
-static int drain_packets(struct hardware *hard, size_t index, uint64_t now_ns,
-			 struct ptsight_error *error)
+/** Moves `complete_ns` on, once all that the rings held at @now_ns has been passed on. */
+static void settle(const struct hardware *hard, struct lane *lane, uint64_t now_ns)
 {
-	struct channel *channel = &hard->events.channels.items[index];
-	struct lane *lane = &hard->lanes[index];
-	uint64_t end = ring_packets_end(&channel->ring);
-	if (end != packet_stream_position(&lane->stream)) {
-		lane->enables_due = 2;
-		lane->moved_ns = now_ns;
-	}
-	TRY(drain_records(hard, index, error));
-	TRY(packet_stream_drain(&lane->stream, &channel->ring, end, now_ns,
-				&hard->recorder->sideband.sink, error));
-	keep_packets_coming(hard, channel, lane, now_ns);
-
 	// The event runs on from one thread to the next if both inherited it, or if it is the
 	// CPU's, and then the end of a turn publishes nothing.
 	bool is_owed = lane->ended_ns && lane->is_busy && hard->tracing;
-	if (end >= lane->published)
+	if (packet_stream_position(&lane->stream) >= lane->published)
 		lane->complete_ns = is_owed ? lane->ended_ns - 1 : now_ns;
-	return 0;
 }
 
 static int send_round(struct hardware *hard, uint64_t time_ns, struct ptsight_error *error)
@@ -171,24 +205,26 @@ static uint64_t settled_ns(uint64_t now_ns)
 
 int drain_rings(struct hardware *hard, struct ptsight_error *error)
 {
-	const struct setup *setup = &hard->plan.setup;
 	uint64_t now_ns = drain_now_ns(hard), complete_ns = settled_ns(now_ns);
 	TRY(recorder_drain_events(hard->recorder, error)); // a round must follow the patched code
-	for (size_t i = 0; i < hard->lane_count; i++) {
-		if (!setup->has_pt || setup->is_snapshot) {
-			TRY(drain_records(hard, i, error));
-			continue;
-		}
-		TRY(drain_packets(hard, i, now_ns, error));
+	size_t count;
+	TRY(drainer_collect(&hard->drainer, &count, error));
+	while (count--) {
+		AUTO(free) struct batch *batch = drainer_take(&hard->drainer);
+		TRY(take_batch(hard, batch, now_ns, error));
+	}
+	for (size_t i = 0; has_flowing_packets(hard) && i < hard->lane_count; i++) {
+		keep_packets_coming(hard, i, now_ns);
+		settle(hard, &hard->lanes[i], now_ns);
 		complete_ns = MIN(complete_ns, hard->lanes[i].complete_ns);
 	}
-	return setup->is_snapshot ? 0 : send_round(hard, complete_ns, error);
+	return hard->plan.setup.is_snapshot ? 0 : send_round(hard, complete_ns, error);
 }
 
 int drain_snapshot(struct hardware *hard, struct ptsight_error *error)
 {
 	const struct sink *sink = &hard->recorder->sideband.sink;
-	events_enable(&hard->events, false);
+	drainer_switch(&hard->drainer, false);
 	uint64_t now_ns = drain_now_ns(hard);
 	bool captured = true;
 	for (size_t i = 0; i < hard->lane_count; i++)
@@ -196,7 +232,7 @@ int drain_snapshot(struct hardware *hard, struct ptsight_error *error)
 						  &hard->events.channels.items[i].ring,
 						  hard->recorder->options.snapshot_bytes);
 	if (hard->tracing)
-		events_enable(&hard->events, true);
+		drainer_switch(&hard->drainer, true);
 	if (!captured)
 		return fail_no_memory(error);
 

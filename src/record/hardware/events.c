@@ -4,6 +4,7 @@
 
 #include <sys/resource.h>
 
+#include "base/cleanup.h"
 #include "record/hardware/refusal.h"
 
 static bool raise_descriptor_limit(void)
@@ -102,39 +103,24 @@ void events_enable_sideband(const struct events *events)
 		descriptors_control(&channel->sidebands, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-struct watches {
-	VECTOR(struct pollfd) all;
-};
-
-/** A ring wakes all of its events, so one is enough; but one that has ended never sleeps. */
-static bool add_watches(const struct events *events, struct watches *watches)
+bool events_wait(struct events *events, int fd, unsigned timeout_ms)
 {
-	vector_each(channel, &events->channels) {
-		bool is_left = channel->ended_leads < channel->leads.all.count;
-		int fd = is_left ? channel->leads.all.items[channel->ended_leads] : -1;
-		if (!vector_push(&watches->all, (struct pollfd){ fd, POLLIN, 0 }))
-			return false;
+	size_t count = events->channels.count;
+	AUTO(free) struct pollfd *watches = calloc(count + 1, sizeof(*watches));
+	if (!watches)
+		return false;
+	// A ring wakes all of its events, so one is enough; but one that has ended never sleeps.
+	for (size_t i = 0; i < count; i++) {
+		const struct channel *channel = &events->channels.items[i];
+		bool is_left = channel->watched_lead < channel->leads.all.count;
+		watches[i].fd = is_left ? channel->leads.all.items[channel->watched_lead] : -1;
+		watches[i].events = POLLIN;
 	}
+	watches[count] = (struct pollfd){ fd, POLLIN, 0 };
+	if (kernel_poll(watches, count + 1, timeout_ms) > 0)
+		for (size_t i = 0; i < count; i++)
+			events->channels.items[i].watched_lead += !!(watches[i].revents & POLLHUP);
 	return true;
-}
-
-static const struct pollfd *note_endings(struct events *events, const struct pollfd *watch)
-{
-	vector_each(channel, &events->channels)
-		if ((watch++)->revents & POLLHUP)
-			channel->ended_leads++;
-	return watch;
-}
-
-int events_wait(struct events *events, struct events *others, unsigned timeout_ms,
-		struct ptsight_error *error)
-{
-	AUTO(vector) struct watches watches = { 0 };
-	if (!add_watches(events, &watches) || !add_watches(others, &watches))
-		return fail_no_memory(error);
-	if (kernel_poll(watches.all.items, watches.all.count, timeout_ms) > 0 && watches.all.items)
-		note_endings(others, note_endings(events, watches.all.items));
-	return 0;
 }
 
 bool events_have_ended(struct events *events)

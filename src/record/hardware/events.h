@@ -25,7 +25,8 @@ struct channel {
 	int cpu;
 	struct ring ring; // of the first lead
 	struct descriptors leads, sidebands;
-	size_t ended_leads; // so many, from the first, have no thread or descendant left
+	size_t ended_leads;  // so many, from the first, have no thread or descendant left
+	size_t watched_lead; // the same, as events_wait() knows it, which another thread may call
 };
 
 struct events {
@@ -41,9 +42,9 @@ void events_close(struct events *events);
 void events_enable(const struct events *events, bool on);
 void events_enable_sideband(const struct events *events);
 
-/** Waits until a ring of @events or of @others wants reading, or a signal comes. */
-int events_wait(struct events *events, struct events *others, unsigned timeout_ms,
-		struct ptsight_error *error);
+/** Waits until a ring or @fd, unless that is -1, wants reading, or a signal comes; false without
+ * memory. */
+bool events_wait(struct events *events, int fd, unsigned timeout_ms);
 
 /** Tells whether every thread of the set has ended, and every descendant. */
 bool events_have_ended(struct events *events);

@@ -15,6 +15,7 @@
 static void let_go(struct hardware *hard)
 {
 	hard->recording = hard->tracing = false;
+	drainer_stop(&hard->drainer);
 	breakpoints_close(&hard->breakpoints);
 	events_close(&hard->events);
 	hold_end(&hard->hold, hard->recorder);
@@ -61,8 +62,7 @@ static void warn_of_losses(const struct hardware *hard)
 static int send_last_records(struct hardware *hard, enum end_reason reason,
 			     struct ptsight_error *error)
 {
-	hard->tracing = false;
-	events_enable(&hard->events, false); // which publishes the last packets
+	drain_switch(hard, false); // which publishes the last packets
 	TRY(hard->plan.setup.is_snapshot ? drain_snapshot(hard, error) : drain_rings(hard, error));
 	TRY(drain_last_losses(hard, error));
 	warn_of_losses(hard);
@@ -129,19 +129,21 @@ static int hardware_start(struct recorder *recorder, struct ptsight_error *error
 	if (options->with_kernel)
 		TRY(kernel_code_send(recorder, drain_now_ns(hard), error));
 
+	hard->tracing = hard->plan.events.lead.enable_on_exec;
+	hard->traced_until_ns = hard->tracing ? UINT64_MAX : 0;
+	TRY(drainer_start(&hard->drainer, &hard->events, hard->tracing, error));
+
 	// Sideband is on before /proc is read, so that no mapping falls between the two.
-	bool waits_for_exec = hard->plan.events.sideband.enable_on_exec;
 	uint64_t start_ns = drain_now_ns(hard);
-	if (!waits_for_exec)
+	if (!hard->plan.events.sideband.enable_on_exec)
 		events_enable_sideband(&hard->events);
 	hard->started = !options->argv; // what a child has mapped so far is ours, and has no marks
 	TRY(target_describe(hard, start_ns, error));
 	TRY(breakpoints_update(&hard->breakpoints, recorder, error));
 
 	hard->started = hard->recording = true;
-	hard->tracing = !options->marks[MARK_START];
-	if (hard->tracing && !waits_for_exec)
-		events_enable(&hard->events, true);
+	if (!hard->tracing && !options->marks[MARK_START])
+		drain_switch(hard, true);
 	if (options->argv)
 		release_child(hard);
 	return 0;
@@ -157,8 +159,7 @@ static void follow_bounds(struct hardware *hard, const struct hits *hits)
 	if (!hard->tracing && hits->counts[MARK_STOP])
 		hard->missed_starts += starts - wanted;
 	if (wanted != hard->tracing)
-		events_enable(&hard->events, wanted);
-	hard->tracing = wanted;
+		drain_switch(hard, wanted);
 }
 
 static int serve_hits(struct hardware *hard, struct ptsight_error *error)
@@ -214,10 +215,13 @@ static bool lingers(struct hardware *hard)
 	return recorder_may_linger(hard->recorder) && has_descendants(hard);
 }
 
-static bool expects_child(const struct hardware *hard)
+static int wait_for_news(struct hardware *hard, unsigned timeout_ms, struct ptsight_error *error)
 {
-	const struct channel *first = hard->events.channels.items;
-	return hard->hold.pid || (first && first->ended_leads == first->leads.all.count);
+	bool expects_child = hard->hold.pid || drainer_has_seen_end(&hard->drainer);
+	return events_wait(&hard->breakpoints.rings, drainer_news_fd(&hard->drainer),
+			   expects_child ? MIN(timeout_ms, EXPECTANT_MS) : timeout_ms)
+		       ? 0
+		       : fail_no_memory(error);
 }
 
 static int hardware_poll(struct recorder *recorder, unsigned timeout_ms,
@@ -226,9 +230,7 @@ static int hardware_poll(struct recorder *recorder, unsigned timeout_ms,
 	struct hardware *hard = recorder->backend;
 	if (!hard->recording && (recorder->ended || !recorder->options.argv))
 		return 0;
-	int status = events_wait(&hard->events, &hard->breakpoints.rings,
-				 expects_child(hard) ? MIN(timeout_ms, EXPECTANT_MS) : timeout_ms,
-				 error);
+	int status = wait_for_news(hard, timeout_ms, error);
 	bool was_running = !recorder->ended;
 	check_program(hard);
 	if (status == 0 && hard->recording)

@@ -71,6 +71,7 @@ static int plan_packets(struct plan *plan, const struct recorder_options *option
 	plan->events.lead.type = unit.type;
 	plan->events.lead.config = unit.config.control;
 	plan->events.sideband.context_switch = 1;
+	plan->events.lead.context_switch = !plan->setup.is_snapshot; // see witness.h
 
 	size_t share = power_of_two_from(DEFAULT_TOTAL_BYTES / MAX(plan->cpus.all.count, 1));
 	plan->wanted_bytes = MIN(MAX(share, MIN_DEFAULT_BYTES), MAX_DEFAULT_BYTES);

@@ -59,7 +59,7 @@ size_t ring_records_room(const struct ring *ring, uint64_t end)
 	return ring->sizes.records - (end - ring->page->data_tail);
 }
 
-bool ring_take_record(struct ring *ring, uint64_t end, uint8_t record[MAX_KERNEL_RECORD_BYTES])
+bool ring_take_record(struct ring *ring, uint64_t end, uint8_t *record)
 {
 	const uint8_t *records = (const uint8_t *)ring->page + PAGE_BYTES;
 	uint64_t tail = ring->page->data_tail;

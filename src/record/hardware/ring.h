@@ -40,8 +40,18 @@ uint64_t ring_records_end(const struct ring *ring);
 /** Returns how much room was left for records when they reached @end. */
 size_t ring_records_room(const struct ring *ring, uint64_t end);
 
-/** Moves the next record before @end to @record; false if there is none. */
-bool ring_take_record(struct ring *ring, uint64_t end, uint8_t record[MAX_KERNEL_RECORD_BYTES]);
+/**
+ * Moves the next record before @end to @record; false if there is none. That needs room for
+ * MAX_KERNEL_RECORD_BYTES, or for all that is left before @end.
+ */
+bool ring_take_record(struct ring *ring, uint64_t end, uint8_t *record);
+
+static inline size_t kernel_record_size(const uint8_t *record)
+{
+	struct perf_event_header header;
+	memcpy(&header, record, sizeof(header));
+	return header.size;
+}
 
 /** Returns where the packets end: a running count, or if they are overwritten, only a place. */
 uint64_t ring_packets_end(const struct ring *ring);

@@ -2,23 +2,25 @@
 #pragma once
 
 #include "record/hardware/breakpoints.h"
+#include "record/hardware/drainer.h"
 #include "record/hardware/hold.h"
 #include "record/hardware/plan.h"
 #include "record/hardware/stream.h"
 #include "record/hardware/turns.h"
+#include "record/hardware/witness.h"
 #include "record/launch.h"
 
 /** What is known of the CPU of one channel. */
 struct lane {
 	struct packet_stream stream;
 	struct turns turns;
+	struct witness witness;
 	bool is_busy;	      // a traced thread has its turn
 	uint64_t ended_ns;    // of the first turn since packets were last published, or 0
 	uint64_t published;   // how far the kernel has said that the packets reach
 	uint64_t complete_ns; // the packets of all turns up to here have been sent
 	uint64_t moved_ns;    // when packets last came, or were asked for
-	unsigned enables_due;
-	bool was_full; // its ring of records, when the last one came
+	bool was_full;	      // its ring of records, when the last one came
 };
 
 struct hardware {
@@ -26,6 +28,7 @@ struct hardware {
 	enum backend backend;
 	struct plan plan;
 	struct events events;
+	struct drainer drainer;
 	struct lane *lanes; // one for each channel
 	size_t lane_count;
 	struct breakpoints breakpoints;
@@ -35,6 +38,8 @@ struct hardware {
 
 	bool started, recording;
 	bool tracing; // not between --stop and --start
+	uint64_t traced_from_ns,
+		traced_until_ns; // the latest span in which the leads were surely on
 	bool has_threads;
 	bool has_lost_hits, has_lost_records, has_holes;
 	uint64_t round_ns;
@@ -57,6 +62,9 @@ uint64_t drain_now_ns(const struct hardware *hard);
 
 /** Passes on a record of the sideband, whether the kernel made it or not. */
 int drain_pass(struct hardware *hard, struct record *record, struct ptsight_error *error);
+
+/** Switches tracing. drain_rings() must follow before it is switched again. */
+void drain_switch(struct hardware *hard, bool on);
 
 /** Passes on what the rings hold; in a flight recording, only the sideband. */
 int drain_rings(struct hardware *hard, struct ptsight_error *error);

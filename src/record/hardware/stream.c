@@ -54,12 +54,14 @@ static int send_packets(struct packet_stream *stream, size_t size, bool is_cut,
 int packet_stream_cut(struct packet_stream *stream, uint64_t offset, uint64_t time_ns,
 		      const struct sink *sink, struct ptsight_error *error)
 {
-	// Each thread that meets the full ring tells of it.
-	if (offset < stream->after_cut)
+	// Each thread that meets the full ring tells of it, and the drainer may be ahead of them.
+	size_t at = stream->cuts.count;
+	while (at && stream->cuts.items[at - 1] > offset)
+		at--;
+	if (offset < stream->after_cut || (at && stream->cuts.items[at - 1] == offset))
 		return 0;
-	stream->after_cut = offset + 1;
 	stream->cut_count++;
-	if (!vector_push(&stream->cuts, offset))
+	if (!vector_insert(&stream->cuts, at, offset))
 		return fail_no_memory(error);
 	struct record lost = { RECORD_LOST,
 			       stream->pid,
@@ -70,42 +72,19 @@ int packet_stream_cut(struct packet_stream *stream, uint64_t offset, uint64_t ti
 	return sink_take(sink, &lost, error);
 }
 
-static bool take_packets(struct packet_stream *stream, const struct ring *ring, uint64_t position,
-			 size_t size)
+int packet_stream_add(struct packet_stream *stream, const uint8_t *bytes, size_t size,
+		      const struct sink *sink, struct ptsight_error *error)
 {
 	if (!vector_reserve(&stream->unsent, stream->unsent.count + size))
-		return false;
-	if (size)
-		ring_copy_packets(ring, position, size,
-				  stream->unsent.items + stream->unsent.count);
-	stream->unsent.count += size;
-	return true;
-}
-
-/** The kernel keeps one byte free, though the CPU may fill that too. */
-static bool is_full(const struct ring *ring, uint64_t used)
-{
-	return used == ring->sizes.packets || used == ring->sizes.packets - 1;
-}
-
-int packet_stream_drain(struct packet_stream *stream, struct ring *ring, uint64_t end,
-			uint64_t time_ns, const struct sink *sink, struct ptsight_error *error)
-{
-	uint64_t start = packet_stream_position(stream);
-	if (end - start > ring->sizes.packets)
-		return fail(error, EIO, "the kernel claims more packets than their ring holds");
-	if (!take_packets(stream, ring, start, end - start))
 		return fail_no_memory(error);
-	ring_release_packets(ring, end);
+	if (size)
+		memcpy(stream->unsent.items + stream->unsent.count, bytes, size);
+	stream->unsent.count += size;
 
-	// A thread that finds no room as its turn starts is switched off without any record. The
-	// ring may also have filled up while it was being read.
-	uint64_t latest = is_full(ring, end - start) ? end : ring_packets_end(ring);
-	if (is_full(ring, latest - start))
-		TRY(packet_stream_cut(stream, latest, time_ns, sink, error));
-
+	uint64_t end = packet_stream_position(stream);
 	while (stream->cuts.count && stream->cuts.items[0] <= end) {
 		uint64_t cut = MAX(stream->cuts.items[0], stream->offset);
+		stream->after_cut = stream->cuts.items[0] + 1;
 		vector_remove(&stream->cuts, 0);
 		TRY(send_packets(stream, cut - stream->offset, true, sink, error));
 	}
@@ -132,8 +111,9 @@ bool packet_stream_capture(struct packet_stream *stream, const struct ring *ring
 	if (!fresh)
 		return true;
 	size_t kept = MIN(fresh, max_bytes);
-	if (!take_packets(stream, ring, end - kept, kept))
+	if (!vector_reserve(&stream->unsent, kept))
 		return false;
+	ring_copy_packets(ring, end - kept, kept, stream->unsent.items);
 	memcpy(stream->before, ring->packets, size);
 	stream->end_before = end;
 

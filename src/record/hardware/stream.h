@@ -11,8 +11,8 @@ struct packet_stream {
 	uint64_t offset;	// of those bytes in the stream
 
 	// For a ring that waits for room. Its positions are the stream's offsets.
-	VECTOR(uint64_t) cuts; // reported, but not passed yet
-	uint64_t after_cut;    // one more than the last offset that was reported, or 0
+	VECTOR(uint64_t) cuts; // reported, but not passed yet; in order
+	uint64_t after_cut;    // one more than the last offset that was passed, or 0
 	uint64_t cut_count;
 
 	// For a ring that is overwritten: its state at the last snapshot.
@@ -32,12 +32,9 @@ static inline uint64_t packet_stream_position(const struct packet_stream *stream
 int packet_stream_cut(struct packet_stream *stream, uint64_t offset, uint64_t time_ns,
 		      const struct sink *sink, struct ptsight_error *error);
 
-/**
- * Sends the packets up to @end, and frees their room. The kernel's records, which tell of cuts,
- * must have been read after @end was.
- */
-int packet_stream_drain(struct packet_stream *stream, struct ring *ring, uint64_t end,
-			uint64_t time_ns, const struct sink *sink, struct ptsight_error *error);
+/** Sends the next @size bytes of the ring. Every cut among them must have been reported. */
+int packet_stream_add(struct packet_stream *stream, const uint8_t *bytes, size_t size,
+		      const struct sink *sink, struct ptsight_error *error);
 
 /**
  * Takes what is new in an overwritten ring, whose events must be off: at most @max_bytes, from a
