@@ -73,6 +73,11 @@ def end_reason():
     return struct.unpack_from("<Q", last.body, 40)[0]
 
 
+def omitted(kind):
+    """How often `report` counts that omission, and its reason."""
+    return [(each["count"], each["reason"]) for each in report()["partial"] if each["kind"] == kind]
+
+
 def perf(*arguments, path="ptsight.data"):
     done = run(find_perf(), arguments[0], "-i", path, *arguments[1:])
     assert "error" not in done.stdout + done.stderr and "out of order" not in done.stderr

@@ -20,7 +20,7 @@ BROADWELL = dict(cr3_filtering=1, psb_cyc=0, mtc=0)
 CLOCK = dict(time_zero=10**9, time_mult=1600, time_shift=4)
 STEP = "<IiIIQQ"
 (EXEC, RECORD, ENTER, LEAVE, HAND_ON, PACKETS, SAMPLE, YIELD, IDLE, SIGNAL, END, LAG,
- RACE) = range(13)
+ RACE, GUEST) = range(14)
 
 
 class Machine:

@@ -7,11 +7,11 @@ import pytest
 
 import foreign
 import perfdata
-from hardware_runs import TASK, cuts
+from hardware_runs import TASK, cuts, omitted
 from harness import report
-from machine import ENTER, HAND_ON, LAG, LEAVE, RACE, YIELD, Machine, Script
+from machine import ENTER, GUEST, HAND_ON, LAG, LEAVE, RACE, YIELD, Machine, Script
 from packets import Program, function, stop_at, sync, tnt, tsc
-from replay import FORK
+from replay import COMM, EXIT, FORK
 
 RING = 16384
 TASKS = [TASK, (77, 78), (77, 79)]
@@ -165,3 +165,38 @@ def test_a_consumer_that_falls_too_far_behind_gets_one_cut():
     script.visit(2, TASK, script.keep)
     script.check(1)
     assert 60 * RING < cuts()[0] < 66 * RING
+
+
+def test_a_hole_in_a_snapshot_is_stored():
+    script = Loops()
+    script.add(ENTER, 2, TASK)
+    script.keep(2)
+    script.add(GUEST, 2)
+    script.add(LEAVE, 2, TASK)
+    Machine().play(script, "--snapshot", RING)
+    (count, reason), = omitted("other")
+    assert count == 1 and "snapshots may have holes" in reason
+
+
+@pytest.mark.parametrize("between", [None, YIELD, LAG])
+@pytest.mark.parametrize("options, count", [([], 2), (["-a"], 0)])
+def test_an_exec_that_ends_before_it_maps_anything_is_an_untraced_process(between, options, count):
+    script = Loops()
+    script.visit(0, TASK, script.keep)
+    # Each exec moves to a CPU whose ring is read earlier, or later.
+    for pid, first, second, maps in [(90, 2, 0, False), (91, 2, 0, True), (92, 0, 2, True),
+                                     (93, 0, 2, False)]:
+        task, ids = (pid, pid), struct.pack("<IIIIQ", pid, 77, pid, 77, 0)
+        where = struct.pack("<IIQQQ24xII", *task, 0x10000, 0x1000, 0, 5, 2)
+        for cpu, *record in [
+            (first, FORK, 0, ids),
+            (first, COMM, 1 << 13, struct.pack("<II8s", *task, b"passwd")),
+            *[(second, perfdata.MMAP2, 2, where + foreign.padded("//anon"))] * maps,
+            (first if maps else second, EXIT, 0, ids),
+        ]:
+            script.record(cpu, task, *record)
+            if between:
+                script.add(between)
+    Machine(paranoid=0).play(script, *options)
+    assert [(found, reason.startswith("process 90 (passwd)"))
+            for found, reason in omitted("untraced_process")] == [(count, True)] * (count > 0)

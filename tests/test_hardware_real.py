@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import struct
 import subprocess
@@ -15,7 +16,7 @@ import foreign
 import perfdata
 from hardware_runs import (END_AS_ASKED, END_CHILDREN_LEFT, END_WHOLE, SAMPLE_RECORD, SWITCH, TASK,
                            chunks, diagnosis, end_reason, filler, flows_by_perf, mappings,
-                           packets_of, perf, records)
+                           omitted, packets_of, perf, records)
 from harness import REAL_PTSIGHT, TESTS, build_text, ptsight, report, run, wait_until
 from machine import ENTER, Machine, Script, real_cpus
 from packets import stop_at, sync, tsc
@@ -89,6 +90,24 @@ def test_tracepoints_are_recorded_with_the_code_that_their_sites_became(real):
     Path("ptsight.data").write_bytes(data)
     shown = ptsight("script", "--insn-trace", "-F", "ip,sym,insn", "--xed").stdout
     assert re.findall(r"site\s+(\w+)", shown) == ["mov", "lea", "jmp"]
+
+
+@pytest.mark.parametrize("backend", ["pt", "lbr"])
+def test_a_child_that_the_kernel_stops_tracing_is_stored_as_untraced(real, backend):
+    """To root it is another user's set-user-ID program, and to others an unreadable one."""
+    shutil.copy(shutil.which("true"), "guarded")
+    if os.geteuid() == 0:
+        if os.statvfs(".").f_flag & os.ST_NOSUID or "NoNewPrivs:\t1" in Path(
+                "/proc/self/status").read_text():
+            pytest.skip("set-user-ID has no effect here")
+        os.chown("guarded", 65534, -1)
+    os.chmod("guarded", 0o4111)
+    if Path("/proc/sys/fs/suid_dumpable").read_text() == "1\n":
+        pytest.skip("with fs.suid_dumpable at 1 the kernel traces on")
+    done = real.ptsight("record", "--backend", backend, "--", "sh", "-c",
+                        "for i in 1 2 3 4 5; do ./guarded; env true; done")
+    (count, reason), = omitted("untraced_process")
+    assert count == 5 and "(guarded)" in reason and reason in done.stderr
 
 
 def test_children_that_are_left_running_are_named(real):
@@ -168,6 +187,48 @@ def test_start_and_stop_switch_all_threads_again_and_again(real, puppet):
             pull(stop)
             wait_until(switched(real, "disable", times))
     assert end_reason() == END_WHOLE
+
+
+def while_the_recorder_sleeps(real, puppet, letters, *options):
+    """The puppet obeys while the recorder is stopped, so that it sees all calls at once."""
+    recorder = real.start("record", *options, "--", puppet, **PIPES)
+    with strings(recorder) as pull:
+        pull("q")
+        pull("q")
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+        for letter in letters:
+            pull(letter)
+        recorder.send_signal(signal.SIGCONT)
+
+
+def test_a_stretch_that_was_missed_is_stored(real, puppet):
+    while_the_recorder_sleeps(real, puppet, "bebe", "--start=begin", "--stop=end")
+    (count, reason), = omitted("other")
+    assert count == 1 and reason.startswith("2 of the 2 calls of the --start function")
+
+
+def test_calls_of_a_mark_that_were_lost_are_stored(real, puppet):
+    while_the_recorder_sleeps(real, puppet, "e" * 400 * len(real.cpus), "--stop=end")
+    (count, reason), = omitted("other")
+    assert count == 1 and "some calls went unnoticed" in reason
+
+
+def test_a_mark_that_gets_no_breakpoint_is_stored(real, puppet):
+    real.write({"quirks/no_debug_registers": 1})
+    real.ptsight("record", "--stop=end", "--", puppet, "e")
+    (count, reason), = omitted("other")
+    assert count == 1 and "calls of end" in reason and "debug registers" in reason
+
+
+def test_a_program_that_cannot_be_held_is_stored(real, puppet):
+    without_ptrace = build_text("""#include <errno.h>
+        long ptrace(int request, ...) { errno = EPERM; return -1; }""", "-shared", "-fPIC",
+                                out="without_ptrace.so")
+    real.environment.update(LD_PRELOAD=str(without_ptrace), ASAN_OPTIONS="verify_asan_link_order=0")
+    real.ptsight("record", "--stop=end", "--", puppet, "")
+    (count, reason), = omitted("other")
+    assert count == 1 and "ptrace is refused" in reason
 
 
 def test_a_crash_writes_the_snapshot_and_an_unknown_mark_is_named(real, puppet):

@@ -7,9 +7,9 @@
 //   script       what the CPUs do; a piece is played each time that the recorder waits (waiting.c)
 //   log          written here: what the recorder has asked for
 //
-// With quirks/real, every event is also opened in the real kernel, PT as a dummy. The records then
-// come from there, and only the packets from the script. With quirks/eager, the script is also
-// played when events are polled without waiting, as a debugger's tracer does.
+// With quirks/real, every event is also opened in the real kernel, PT and LBR as dummies. The
+// records then come from there, and only the packets from the script. With quirks/eager, the script
+// is also played when events are polled without waiting, as a debugger's tracer does.
 #pragma once
 
 #include "base/macros.h"
@@ -49,6 +49,7 @@ struct event {
 	// For PT.
 	bool is_active;	 // a copy is scheduled in
 	bool is_running; // and has room
+	bool is_partial; // what it has not published yet has a hole
 	bool has_started;
 	struct copy copies[MAX_COPIES];
 	size_t copy_count;

@@ -149,13 +149,16 @@ static int check_event(const struct perf_event_attr *attr, pid_t tid, int cpu, b
 		return EOPNOTSUPP;
 	if (is_pt)
 		return check_pt(attr, tid, cpu);
+	if (attr->type == PERF_TYPE_BREAKPOINT && setting("/quirks/no_debug_registers", 10))
+		return ENOSPC;
 	return attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_BREAKPOINT ? 0 : ENOENT;
 }
 
 static int open_real(const struct perf_event_attr *attr, pid_t tid, int cpu, bool is_pt)
 {
 	struct perf_event_attr real = *attr;
-	if (is_pt) {
+	if (is_pt || attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
+		real.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
 		real.type = PERF_TYPE_SOFTWARE;
 		real.config = PERF_COUNT_SW_DUMMY;
 	}

@@ -24,6 +24,7 @@ enum action {
 	ACTION_END,	// all tasks end; the program is waiting to read the pipe `gate`
 	ACTION_LAG,	// only the thread that drains the rings gets to run
 	ACTION_RACE,	// as a yield, but the next piece is played once an event is disabled
+	ACTION_GUEST,	// a virtual machine runs, on a CPU that cannot trace meanwhile
 };
 
 struct step {
@@ -102,6 +103,9 @@ static void act_on(struct event *event, const struct step *step, const uint8_t *
 		break;
 	case ACTION_PACKETS:
 		write_packets(event, bytes, step->size);
+		break;
+	case ACTION_GUEST:
+		event->is_partial = event->is_running;
 		break;
 	case ACTION_SAMPLE:
 		if (event->is_enabled && event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)

@@ -44,6 +44,8 @@ static void mark(struct event *event)
 static void publish(struct event *event, uint64_t flags)
 {
 	struct buffer *buffer = event->buffer;
+	flags |= event->is_partial ? PERF_AUX_FLAG_PARTIAL : 0;
+	event->is_partial = false;
 	uint64_t body[] = { buffer->published, buffer->written - buffer->published, flags };
 	if (buffer->overwrites) {
 		body[0] = buffer->written % buffer->packets_size;

@@ -6,6 +6,8 @@
 #include "base/bytes.h"
 #include "perfdata/parse.h"
 
+#define HIT_BYTES 48ul // a header, and the five fields of a sample
+
 int breakpoints_open(struct breakpoints *breakpoints, const struct perf_event_attr *model,
 		     const struct cpu_list *cpus, const struct id_list *threads,
 		     struct ptsight_error *error)
@@ -136,7 +138,7 @@ static int compare_changes(const void *left, const void *right)
 					: COMPARE(a->type, b->type);
 }
 
-int breakpoints_update(struct breakpoints *breakpoints, const struct recorder *recorder,
+int breakpoints_update(struct breakpoints *breakpoints, struct recorder *recorder,
 		       struct ptsight_error *error)
 {
 	vector_sort(&breakpoints->changes, compare_changes);
@@ -152,7 +154,8 @@ int breakpoints_update(struct breakpoints *breakpoints, const struct recorder *r
 			breakpoints->has_warned = true;
 			error_prepend(error, "calls of %s at %#lx go unnoticed",
 				      recorder->marks.names[change->kind], change->start);
-			recorder_warn(recorder, error->message);
+			const struct ptsight_error why = *error;
+			TRY(recorder_omit(recorder, OMISSION_OTHER, why.message, error));
 		}
 	}
 	breakpoints->changes.count = 0;
@@ -179,6 +182,8 @@ struct hits breakpoints_take_hits(struct breakpoints *breakpoints,
 	struct hits hits = { 0 };
 	vector_each(channel, &breakpoints->rings.channels) {
 		uint64_t end = ring_records_end(&channel->ring);
+		// The kernel tells of a loss only with the next record, which may never come.
+		hits.are_incomplete |= ring_records_room(&channel->ring, end) <= HIT_BYTES;
 		for (struct record record; ring_take_record(&channel->ring, end, scratch);) {
 			if (parse_kernel_record(&breakpoints->attr, scratch, &record) != PARSED)
 				continue;

@@ -54,8 +54,8 @@ void breakpoints_close(struct breakpoints *breakpoints);
 bool breakpoints_note(struct breakpoints *breakpoints, struct marks *marks,
 		      const struct record *record);
 
-/** Sets and removes breakpoints as the noted records ask. One that cannot be set is a warning. */
-int breakpoints_update(struct breakpoints *breakpoints, const struct recorder *recorder,
+/** Sets and removes breakpoints as the noted records ask. One that fails is an omission. */
+int breakpoints_update(struct breakpoints *breakpoints, struct recorder *recorder,
 		       struct ptsight_error *error);
 
 /** Empties the rings, with @scratch as room for a record. */

@@ -125,6 +125,9 @@ static int take_record(struct hardware *hard, struct lane *lane, const uint8_t *
 
 	if (type == PERF_RECORD_AUX)
 		return take_publication(hard, lane, &record, parsed == PARSED, error);
+	// The events of whole CPUs trace on through any exec.
+	if (!hard->plan.setup.system_wide && !execs_note(&hard->execs, &record))
+		return fail_no_memory(error);
 	if (record.kind == RECORD_SWITCH)
 		return take_switch(hard, lane, &record, error);
 	return record.kind == RECORD_LOST ? send_loss(hard, &record, error)
@@ -163,7 +166,7 @@ int drain_last_losses(struct hardware *hard, struct ptsight_error *error)
 		TRY(lane->was_full ? send_loss(hard, &lost, error)
 				   : check_witness(hard, lane, lost.time_ns, error));
 	}
-	return 0;
+	return execs_judge(&hard->execs, UINT64_MAX, hard->recorder, error);
 }
 
 /**
@@ -213,6 +216,8 @@ int drain_rings(struct hardware *hard, struct ptsight_error *error)
 		AUTO(free) struct batch *batch = drainer_take(&hard->drainer);
 		TRY(take_batch(hard, batch, now_ns, error));
 	}
+	// A thread's record can be read before its next one is stamped.
+	TRY(execs_judge(&hard->execs, now_ns, hard->recorder, error));
 	for (size_t i = 0; has_flowing_packets(hard) && i < hard->lane_count; i++) {
 		keep_packets_coming(hard, i, now_ns);
 		settle(hard, &hard->lanes[i], now_ns);

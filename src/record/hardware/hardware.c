@@ -40,23 +40,28 @@ static void warn_of_full_rings(const struct hardware *hard)
 	recorder_warn(hard->recorder, problem.message);
 }
 
-static void warn_of_losses(const struct hardware *hard)
+/** Stores the losses that leave no gap among the packets. */
+static int omit_losses(const struct hardware *hard, struct ptsight_error *error)
 {
-	warn_of_full_rings(hard);
+	struct recorder *recorder = hard->recorder;
 	if (hard->has_holes)
-		recorder_warn(hard->recorder,
-			      "the kernel stopped tracing at times, as older CPUs must while a "
-			      "virtual machine runs, so the snapshots may have holes");
+		TRY(recorder_omit(recorder, OMISSION_OTHER,
+				  "the kernel stopped tracing at times, as older CPUs must while a "
+				  "virtual machine runs, so the snapshots may have holes",
+				  error));
 	struct ptsight_error problem;
 	error_set(&problem, -ETIME,
 		  "%s%lu of the %lu calls of the --start function were followed by --stop before "
 		  "tracing was on; for stretches that short use --filter, or --backend soft",
 		  hard->has_lost_hits ? "at least " : "", hard->missed_starts, hard->starts);
 	if (hard->missed_starts)
-		recorder_warn(hard->recorder, problem.message);
+		TRY(recorder_omit(recorder, OMISSION_OTHER, problem.message, error));
 	if (hard->has_lost_hits)
-		recorder_warn(hard->recorder, "the marked functions were called so often that some "
-					      "calls went unnoticed; mark rarer ones");
+		TRY(recorder_omit(recorder, OMISSION_OTHER,
+				  "the marked functions were called so often that some calls went "
+				  "unnoticed; mark rarer ones",
+				  error));
+	return 0;
 }
 
 static int send_last_records(struct hardware *hard, enum end_reason reason,
@@ -65,7 +70,8 @@ static int send_last_records(struct hardware *hard, enum end_reason reason,
 	drain_switch(hard, false); // which publishes the last packets
 	TRY(hard->plan.setup.is_snapshot ? drain_snapshot(hard, error) : drain_rings(hard, error));
 	TRY(drain_last_losses(hard, error));
-	warn_of_losses(hard);
+	warn_of_full_rings(hard);
+	TRY(omit_losses(hard, error));
 	// No record says which thread a signal struck, so it is known only if there was just one.
 	if (!hard->has_threads && !hard->has_lost_records)
 		hard->recorder->only_tid = (uint32_t)hard->recorder->pid;
@@ -103,14 +109,16 @@ static int hardware_snapshot(struct recorder *recorder, struct ptsight_error *er
 	return status;
 }
 
-static void release_child(struct hardware *hard)
+static int hold_child(struct hardware *hard, struct ptsight_error *error)
 {
 	struct recorder *recorder = hard->recorder;
-	if (marks_any(&recorder->marks) && !hold_begin(&hard->hold, recorder->pid))
-		recorder_warn(recorder, "ptrace is refused, so the program cannot wait for its "
-					"breakpoints, and early calls may go unnoticed; see "
-					"ptsight doctor");
-	child_release(&hard->child);
+	if (!recorder->options.argv || !marks_any(&recorder->marks) ||
+	    hold_begin(&hard->hold, recorder->pid))
+		return 0;
+	return recorder_omit(recorder, OMISSION_OTHER,
+			     "ptrace is refused, so the program cannot wait for its breakpoints, "
+			     "and early calls may go unnoticed; see ptsight doctor",
+			     error);
 }
 
 static uint64_t read_clock(const void *hard)
@@ -126,6 +134,12 @@ static int hardware_start(struct recorder *recorder, struct ptsight_error *error
 	if (recorder->rings.segment)
 		TRY(event_rings_start(&recorder->rings, (struct trace_clock){ read_clock, hard },
 				      true, error));
+	if (hard->may_lack_threads)
+		TRY(recorder_omit(
+			recorder, OMISSION_OTHER,
+			"the process keeps starting threads, so one that started just now "
+			"may not be traced; -a traces them all",
+			error));
 	if (options->with_kernel)
 		TRY(kernel_code_send(recorder, drain_now_ns(hard), error));
 
@@ -140,12 +154,13 @@ static int hardware_start(struct recorder *recorder, struct ptsight_error *error
 	hard->started = !options->argv; // what a child has mapped so far is ours, and has no marks
 	TRY(target_describe(hard, start_ns, error));
 	TRY(breakpoints_update(&hard->breakpoints, recorder, error));
+	TRY(hold_child(hard, error));
 
 	hard->started = hard->recording = true;
 	if (!hard->tracing && !options->marks[MARK_START])
 		drain_switch(hard, true);
 	if (options->argv)
-		release_child(hard);
+		child_release(&hard->child);
 	return 0;
 }
 
@@ -256,6 +271,7 @@ static void hardware_close(struct recorder *recorder)
 	}
 	free(hard->lanes);
 	map_fini(&hard->family);
+	execs_fini(&hard->execs);
 	plan_fini(&hard->plan);
 	free(hard);
 }

@@ -3,6 +3,7 @@
 
 #include "record/hardware/breakpoints.h"
 #include "record/hardware/drainer.h"
+#include "record/hardware/execs.h"
 #include "record/hardware/hold.h"
 #include "record/hardware/plan.h"
 #include "record/hardware/stream.h"
@@ -33,6 +34,7 @@ struct hardware {
 	size_t lane_count;
 	struct breakpoints breakpoints;
 	struct map family; // when all is traced, the processes whose marks count
+	struct execs execs;
 	struct child child;
 	struct hold hold;
 
@@ -41,6 +43,7 @@ struct hardware {
 	uint64_t traced_from_ns,
 		traced_until_ns; // the latest span in which the leads were surely on
 	bool has_threads;
+	bool may_lack_threads; // some started while the events were being opened
 	bool has_lost_hits, has_lost_records, has_holes;
 	uint64_t round_ns;
 	uint64_t triggers, starts, missed_starts, lost_records;
@@ -69,7 +72,7 @@ void drain_switch(struct hardware *hard, bool on);
 /** Passes on what the rings hold; in a flight recording, only the sideband. */
 int drain_rings(struct hardware *hard, struct ptsight_error *error);
 
-/** Reports the records that were lost at the very end. */
+/** Reports what was lost at the very end. */
 int drain_last_losses(struct hardware *hard, struct ptsight_error *error);
 
 /** Passes on the latest packets of a flight recording. */

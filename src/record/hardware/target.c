@@ -96,8 +96,7 @@ static int join_threads(struct hardware *hard, struct ptsight_error *error)
 		if (!has_newcomer(&later, &threads))
 			return 0;
 	}
-	recorder_warn(hard->recorder, "the process keeps starting threads, so one that started "
-				      "just now may not be traced; -a traces them all");
+	hard->may_lack_threads = true;
 	return 0;
 }
 
