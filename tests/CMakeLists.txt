@@ -33,8 +33,8 @@ add_test(NAME library COMMAND test_library)
 
 # The command and the shared library again, with a double of the kernel. It defines all that
 # record/hardware/kernel.c does, so the linker never takes that file from the archive.
-set(DOUBLE_SOURCES double/events.c double/rings.c double/script.c double/tracing.c
-	double/waiting.c)
+set(DOUBLE_SOURCES double/events.c double/own_thread.c double/rings.c double/script.c
+	double/tracing.c double/waiting.c)
 add_shared_library(libptsight_double ${CMAKE_CURRENT_BINARY_DIR}/double ${DOUBLE_SOURCES})
 add_executable(ptsight_double $<TARGET_OBJECTS:ptsight> ${DOUBLE_SOURCES})
 target_compile_options(ptsight_double PRIVATE ${WARNINGS})

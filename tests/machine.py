@@ -24,9 +24,10 @@ STEP = "<IiIIQQ"
 
 
 class Machine:
-    """An Intel machine with PT and LBR, seen by a user without privileges."""
+    """An Intel machine with PT and LBR, seen by a user who may only lock more than is usual."""
 
-    def __init__(self, cpus=(0, 2), caps=SKYLAKE, paranoid=2, root=False, real=False, **quirks):
+    def __init__(self, cpus=(0, 2), caps=SKYLAKE, paranoid=2, root=False, real=False,
+                 mlock_kb=8192, **quirks):
         self.folder = Path("machine").resolve()
         self.cpus = sorted(real_cpus() if real else cpus)
         held = root << CAP_IPC_LOCK | root << CAP_SYS_ADMIN
@@ -36,7 +37,7 @@ class Machine:
                             "model name\t: A Xeon\nstepping\t: 4\nflags\t\t: fpu intel_pt\n",
             "proc/self/status": f"CapEff:\t{held:016x}\nSeccomp:\t{2 * quirks.get('seccomp', 0)}",
             "proc/sys/kernel/perf_event_paranoid": paranoid,
-            "proc/sys/kernel/perf_event_mlock_kb": 516,
+            "proc/sys/kernel/perf_event_mlock_kb": mlock_kb,
             f"{DEVICES}/cpu/caps/branches": 32,
             "log": "",
         })

@@ -2,14 +2,15 @@
 
 import random
 import struct
+import subprocess
 
 import pytest
 
 import foreign
 import perfdata
-from hardware_runs import TASK, cuts, omitted
+from hardware_runs import TASK, chunks, cuts, omitted
 from harness import report
-from machine import ENTER, GUEST, HAND_ON, LAG, LEAVE, RACE, YIELD, Machine, Script
+from machine import END, ENTER, GUEST, HAND_ON, LAG, LEAVE, RACE, SAMPLE, YIELD, Machine, Script
 from packets import Program, function, stop_at, sync, tnt, tsc
 from replay import COMM, EXIT, FORK
 
@@ -24,11 +25,14 @@ class Loops(Script):
         super().__init__()
         self.program = Program(function("kept", "nop; jz kept") + function("spare", "jz spare"))
         self.instructions = 0
-        path = self.program.path
-        where = struct.pack("<IIQQQ24xII", *TASK, *foreign.code_segment(path), 5, 2)
-        self.record(0, TASK, perfdata.MMAP2, 2, where + foreign.padded(str(path)))
+        self.map(TASK)
         for pid, tid in TASKS[1:]:
             self.record(0, TASK, FORK, 0, struct.pack("<IIIIQ", pid, pid, tid, pid, 0))
+
+    def map(self, task):
+        path = self.program.path
+        where = struct.pack("<IIQQQ24xII", *task, *foreign.code_segment(path), 5, 2)
+        self.record(0, task, perfdata.MMAP2, 2, where + foreign.padded(str(path)))
 
     def spin(self, cpu, at, size):
         """Writes exactly `size` bytes, and returns the turns of the loop."""
@@ -144,6 +148,37 @@ def test_what_runs_while_a_running_event_is_restarted_lies_in_a_gap():
     script.keep(2)
     script.check(2)
     assert cuts() == [RING, RING + 1500]
+
+
+def test_a_pause_after_a_cut_stays_a_pause_and_is_no_gap():
+    machine, script = Machine(), Loops()
+
+    def reach(address):
+        script.add(SAMPLE, 2, TASK, struct.pack("<Q", address))
+        script.add(YIELD)
+
+    with subprocess.Popen(["cat", machine.folder / "gate"]) as target:
+        script.map((target.pid, target.pid))
+        script.add(YIELD)
+        for _ in range(2):
+            reach(script.program.kept)
+            script.visit(2, TASK, script.spare, 2 * RING)
+            script.add(YIELD)
+            script.visit(2, TASK, script.keep)
+            reach(script.program.spare)
+            for _ in range(3):
+                script.visit(2, TASK, script.spare)
+                script.add(YIELD)
+        script.add(END)
+        machine.load(script)
+        try:
+            machine.ptsight("record", "-p", target.pid, "--buffer", RING, "--start=kept",
+                            "--stop=spare")
+        finally:
+            target.kill()
+    assert cuts() == [RING, 2 * RING] and report().gaps == 2
+    assert report().symbol("kept")["self_instructions"] == script.instructions
+    assert sum(len(data) for _, data in chunks(2)) < 2 * RING + 1000  # none of the last pause
 
 
 def test_a_consumer_that_falls_behind_loses_nothing():

@@ -248,6 +248,12 @@ def record_for_real(backend, *arguments):
     run(REAL_PTSIGHT, "record", "--backend", backend, *arguments)
 
 
+def test_real_pt_passes_its_self_test():
+    if not diagnosis()["pt"]["works"]:
+        pytest.skip(diagnosis()["pt"]["problem"])
+    assert "self-test" not in (diagnosis()["why_not_pt"] or "")
+
+
 def test_real_pt_counts_every_call(crew):
     record_for_real("pt", "--no-cycles", "--", crew.path.with_suffix(""))
     found = report()

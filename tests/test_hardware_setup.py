@@ -63,7 +63,7 @@ def test_filters_become_ranges_of_files(puppet):
 
 
 def test_the_rings_shrink_to_the_lock_limit():
-    machine = Machine(locked_kb=700)
+    machine = Machine(mlock_kb=516, locked_kb=700)
     done = machine.play(Script(), "--buffer", "4M", preexec_fn=LOW_LOCK_LIMIT)
     assert machine.log("ring")[-1]["size"] == str(128 << 10)
     assert "128 KiB instead of 4096" in done.stderr and "perf_event_mlock_kb is 516" in done.stderr
@@ -175,7 +175,8 @@ def test_amd_branch_sampling_counts_branches():
     (dict(other_user=1), [], ["is not the cause", "another user's", "sudo"]),
     (dict(seccomp=1), [], ["Operation not permitted", "seccomp", "--cap-add PERFMON"]),
     (dict(busy=1), [], ["it is in use", "pt_mode is 0", "end the other"]),
-    (dict(locked_kb=5000), [], ["mlock_kb is 516", "ulimit -l is 64", "sudo sysctl"]),
+    (dict(mlock_kb=516, locked_kb=5000), [],
+     ["mlock_kb is 516", "ulimit -l is 64", "sudo sysctl"]),
     (dict(time_mult=0), [], ["does not follow the TSC"]),
     (dict(caps=None), [], ["no Intel PT that the kernel offers", "--backend soft"]),
     (dict(caps=BROADWELL), ["--pt-terms=cyc"], ["cannot do cyc", "caps/psb_cyc is 0"]),
@@ -207,7 +208,8 @@ def test_a_refusal_gives_its_cause_and_runs_nothing(machine, options, words, pup
 
 @pytest.mark.parametrize("machine, options, reason", [
     (dict(paranoid=3), [], "perf_event_paranoid is 3"),
-    (dict(locked_kb=5000), [], "perf_event_mlock_kb is 516"),
+    (dict(mlock_kb=516, locked_kb=5000), [], "no room.*perf_event_mlock_kb is 516"),
+    (dict(), ["--snapshot=8M"], "rings of 4096 KiB, less than 8192"),
     (dict(), ["--no-hints"], "for --no-hints"),
 ])
 def test_auto_falls_back_to_software_and_says_why(machine, options, reason, puppet):
@@ -215,6 +217,48 @@ def test_auto_falls_back_to_software_and_says_why(machine, options, reason, pupp
                                       preexec_fn=LOW_LOCK_LIMIT)
     assert re.search(rf"using the software recorder \(soft\).*{reason}", done.stderr)
     assert done.stdout == "b\n" and report().calls("begin") == 1
+
+
+UNFIT = [
+    (dict(mlock_kb=516), "rings of 256 KiB, less than 4096.*sudo sysctl"),
+    (dict(mlock_kb=5000), "rings of 2048 KiB, less than 4096"),
+    (dict(locked_kb=9000), "rings of 2048 KiB, less than 4096"),  # by other recordings
+    (dict(lost_turns=1), "self-test.* 19999 times .* 19998 times.*--backend pt"),
+    (dict(lost_turns=-1), "self-test.* 20000 times"),
+    (dict(mute=1), "self-test.* 0 times"),
+]
+
+
+@pytest.mark.parametrize("settings, reason", UNFIT)
+def test_auto_and_the_doctor_pass_over_unfit_pt_alike(settings, reason, puppet):
+    machine = Machine(**settings)
+    done = machine.ptsight("record", "--", puppet, "b", preexec_fn=LOW_LOCK_LIMIT)
+    assert report()["backend"] == "soft" and report().calls("begin") == 1
+    found = json.loads(machine.ptsight("doctor", "--json", preexec_fn=LOW_LOCK_LIMIT).stdout)
+    why = found["why_not_pt"]
+    assert found["backend"] == "soft" and found["pt"]["works"] and re.search(reason, why)
+    assert f"(soft): {why}" in done.stderr
+    assert f"soft: {why}" in machine.ptsight("doctor", preexec_fn=LOW_LOCK_LIMIT).stdout
+
+
+@pytest.mark.parametrize("option", ["--backend=pt", "--no-cycles", "--buffer=64K"])
+def test_unfit_pt_serves_whoever_asks_for_it(option):
+    machine = Machine(mlock_kb=516, mute=1)
+    assert "using Intel PT" in machine.play(Script(), option, preexec_fn=LOW_LOCK_LIMIT).stderr
+    assert not machine.log("self-test")
+
+
+def test_auto_takes_pt_once_its_remedy_is_followed(puppet):
+    machine = Machine(mlock_kb=516)
+    done = machine.ptsight("record", "--", puppet, "", preexec_fn=LOW_LOCK_LIMIT)
+    needed, = re.findall(r"sysctl kernel.perf_event_mlock_kb=(\d+)", done.stderr)
+    for allowed, size in (needed, 32768), (5124, 4096):
+        machine.write({"proc/sys/kernel/perf_event_mlock_kb": allowed, "log": ""})
+        done = machine.play(Script(), preexec_fn=LOW_LOCK_LIMIT)
+        assert f"using Intel PT (pt), with cycle counts and {size} KiB" in done.stderr
+        assert [event["config"] for event in machine.log("self-test")] == ["0x300e603"]
+        found = json.loads(machine.ptsight("doctor", "--json", preexec_fn=LOW_LOCK_LIMIT).stdout)
+        assert (found["backend"], found["why_not_pt"]) == ("pt", None)
 
 
 @pytest.mark.parametrize("name, status, words", [
@@ -229,17 +273,16 @@ def test_a_program_that_cannot_run_is_told_from_a_refusal(name, status, words):
 
 
 def test_the_doctor_tells_what_works_and_what_would_allow_more():
-    machine = Machine()
+    machine = Machine(mlock_kb=516)
     machine.write({"proc/sys/kernel/yama/ptrace_scope": 1})
     found = json.loads(machine.ptsight("doctor", "--json", preexec_fn=LOW_LOCK_LIMIT).stdout)
-    assert (found["backend"], found["virtual"], found["ptrace_scope"]) == ("pt", False, 1)
+    assert (found["backend"], found["virtual"], found["ptrace_scope"]) == ("soft", False, 1)
     assert found["pt"]["capabilities"]["mtc_periods"] == [0, 3, 6, 9]
     assert found["pt"]["ring_bytes"] == 256 << 10 and found["lbr"]["depth"] == 32
     assert found["lock_limit_bytes"] == (2 * 516 + 64) << 10
     commands = [advice["command"].split(".")[-1] for advice in found["advice"]]
     assert commands[:2] == ["perf_event_paranoid=1", "perf_event_paranoid=0"]
     assert commands[2].startswith("perf_event_mlock_kb=")
-    assert machine.log("ring")[0]["cpu"] == "-1"  # it tries a ring that follows one thread
 
     machine.write({"proc/sys/kernel/perf_event_paranoid": 3})
     text = machine.ptsight("doctor").stdout

@@ -10,6 +10,7 @@
 #include "api/warnings.h"
 #include "base/sized.h"
 #include "record/run.h"
+#include "trace/taken.h"
 
 #define IDLE_MS 10
 
@@ -157,6 +158,7 @@ int ptsight_trace_record(const char *path, const char *const *argv,
 	run.options.argv = (char *const *)argv;
 	run.options.prepare = prepare_program;
 	run.options.warn = on_warning;
+	run.options.count_taken = count_taken_branches;
 	run.options.context = errand;
 	int status = record_in_child(&run, errand, error);
 	if (status == 0)

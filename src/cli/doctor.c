@@ -5,6 +5,7 @@
 #include "record/hardware/intel_pt.h"
 #include "record/hardware/lbr.h"
 #include "record/hardware/refusal.h"
+#include "trace/taken.h"
 
 #define JSON_FORMAT 1
 #define MAX_ADVICE 6
@@ -58,6 +59,8 @@ struct diagnosis {
 	struct intel_pt unit;
 	struct lbr stacks;
 	struct verdict pt, lbr;
+	bool takes_pt;			// --backend auto
+	struct ptsight_error objection; // if not
 	struct advice {
 		const char *gain;
 		char command[96];
@@ -114,12 +117,13 @@ static void examine(struct diagnosis *found)
 	found->pt.works = hardware_probe(BACKEND_PT, &found->pt.rings, &found->pt.problem) == 0;
 	found->lbr.is_present = lbr_find(&found->stacks, &with_stacks, &ignored) == 0;
 	found->lbr.works = hardware_probe(BACKEND_LBR, &found->lbr.rings, &found->lbr.problem) == 0;
+	found->takes_pt = hardware_probe_fitness(count_taken_branches, &found->objection) == 0;
 	advise(found);
 }
 
 static const char *backend_of(const struct diagnosis *found)
 {
-	return backend_name(found->pt.works ? BACKEND_PT : BACKEND_SOFT);
+	return backend_name(found->takes_pt ? BACKEND_PT : BACKEND_SOFT);
 }
 
 static void print_set_bits(uint64_t mask)
@@ -162,6 +166,18 @@ static void print_setting(const char *label, int64_t value, const char *note)
 		printf("%-22s%ld%s\n", label, value, note);
 }
 
+static void print_backend(const struct diagnosis *found)
+{
+	printf("%-22s%s", "Back end", backend_of(found));
+	if (found->takes_pt) {
+		fputs(", which has passed its self-test", stdout);
+	} else if (found->pt.works) { // or else the reason has been given
+		fputs(": ", stdout);
+		text_print(stdout, found->objection.message);
+	}
+	putchar('\n');
+}
+
 static void print_diagnosis(const struct diagnosis *found)
 {
 	const struct processor *cpu = &found->processor;
@@ -185,7 +201,7 @@ static void print_diagnosis(const struct diagnosis *found)
 	       found->lock_limit == NO_LIMIT ? "none for this user" : SIZE_TEXT(found->lock_limit));
 	print_setting("ptrace_scope", has->ptrace_scope,
 		      has->ptrace_scope >= 3 ? ", which forbids the software recorder" : "");
-	printf("%-22s%s\n", "Back end", backend_of(found));
+	print_backend(found);
 	for (size_t i = 0; i < found->advice_count; i++)
 		printf("%sTo %s:\n  %s\n", i ? "" : "\n", found->advice[i].gain,
 		       found->advice[i].command);
@@ -240,8 +256,10 @@ static void put_diagnosis(const struct diagnosis *found)
 {
 	const struct processor *cpu = &found->processor;
 	const struct permissions *has = &found->permissions;
-	printf("{\"format\": %d, \"backend\": \"%s\", \"cpu\": {\"vendor\": ", JSON_FORMAT,
+	printf("{\"format\": %d, \"backend\": \"%s\", \"why_not_pt\": ", JSON_FORMAT,
 	       backend_of(found));
+	text_print_json(stdout, found->takes_pt ? NULL : found->objection.message);
+	fputs(", \"cpu\": {\"vendor\": ", stdout);
 	text_print_json(stdout, cpu->vendor);
 	fputs(", \"name\": ", stdout);
 	text_print_json(stdout, cpu->name);

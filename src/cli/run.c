@@ -7,6 +7,7 @@
 #include "cli/job.h"
 #include "cli/script/script.h"
 #include "cli/spool.h"
+#include "trace/taken.h"
 
 // A signal to the whole process group reaches the program by itself, within this time.
 #define SIGNAL_GRACE_NS (50 * NS_PER_MS)
@@ -109,6 +110,7 @@ int run_failure_status(int code)
 int run_start(struct run *run, struct ptsight_error *error)
 {
 	run->options.warn = run->options.warn ? run->options.warn : sayer.take;
+	run->options.count_taken = count_taken_branches;
 	run->prepare_first = restore_sigchld;
 	run_catch_signals();
 	if (run->options.snapshot_bytes)

@@ -52,7 +52,7 @@ enum run_option {
 	"      --start FUNCTION   Trace only from when any thread calls this\n"                 \
 	"      --stop FUNCTION    Trace only until any thread calls this\n"                     \
 	"      --timing           Time each call; Intel PT hardware does so anyway\n"           \
-	"      --backend NAME     pt, lbr, soft, or auto (default): pt where it opens, else "   \
+	"      --backend NAME     pt, lbr, soft, or auto (default): pt if it suffices, else "   \
 	"soft;\n"                                                                               \
 	"                         for record also events: only tracepoints, at native speed;\n" \
 	"                         and qemu: only tracepoints, under QEMU\n"                     \

@@ -106,8 +106,9 @@ static int open_best(struct recorder *recorder, struct ptsight_error *error)
 	const char *option = foreign_option(&recorder->options, BACKEND_PT, &able);
 	if (option)
 		return open_software(recorder, ", for ", option, error);
-	int status = open_chosen(recorder, BACKEND_PT, error);
 	option = foreign_option(&recorder->options, BACKEND_SOFT, &able);
+	int status = option ? open_chosen(recorder, BACKEND_PT, error)
+			    : hardware_open_if_fit(recorder, error);
 	if (status == -ENODEV && option)
 		return add_remedy(error, "%s needs it, so leave that out; see ptsight doctor",
 				  option);

@@ -12,7 +12,7 @@
 #define MAX_FILTERS 8
 
 enum backend {
-	BACKEND_AUTO, // Intel PT where it opens, and otherwise software
+	BACKEND_AUTO, // Intel PT where it should lose nothing, and otherwise software
 	BACKEND_SOFT,
 	BACKEND_PT,
 	BACKEND_LBR,
@@ -28,6 +28,10 @@ enum mark_kind {
 	MARK_STOP,    // tracing stops before it, until the next start
 	MARK_KINDS,
 };
+
+/** Decodes the @count @records, and stores how often a conditional branch was taken in them. */
+typedef int branch_counter(const struct record *records, size_t count, uint64_t *taken,
+			   struct ptsight_error *error);
 
 struct recorder_options {
 	enum backend backend;
@@ -60,7 +64,8 @@ struct recorder_options {
 	const char *pt_terms;  // as in perf's intel_pt/TERMS/, or NULL
 	const char *filters[MAX_FILTERS];
 	size_t filter_count;
-	const char *kernel_folder; // where to keep the kernel's code and symbols, or NULL
+	const char *kernel_folder;   // where to keep the kernel's code and symbols, or NULL
+	branch_counter *count_taken; // which BACKEND_AUTO needs, as the decoder lies above us
 
 	/** Runs in the new process just before exec, to set its descriptors and signals. */
 	void (*prepare)(void *context);

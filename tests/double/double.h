@@ -92,6 +92,15 @@ bool play(void);
 void write_record(struct event *event, uint32_t type, uint16_t misc, struct task task,
 		  const void *body, size_t size);
 
+/** Tells whether @event is that of the recorder's self-test, which the log names only as such. */
+static inline bool is_self_test(const struct event *event)
+{
+	return event->is_pt && event->tid == 0 && event->cpu < 0;
+}
+
+/** Writes what the CPU would have since @event was enabled. */
+void trace_self_test(struct event *event);
+
 /** Returns who runs on the CPU of @event; or if that follows a thread, the thread while it runs. */
 struct task task_of(const struct event *event);
 

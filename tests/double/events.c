@@ -183,9 +183,10 @@ int kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int cpu)
 		abort();
 	world.events[fd] = (struct event){ true,	  !attr->disabled, is_pt,
 					   .attr = *attr, .tid = tid,	   .cpu = cpu };
-	note("open type=%u config=%#llx tid=%d cpu=%d inherit=%u user=%d kernel=%d period=%llu\n",
-	     attr->type, attr->config, tid, cpu, (unsigned)attr->inherit, !attr->exclude_user,
-	     !attr->exclude_kernel, attr->sample_period);
+	note("%s type=%u config=%#llx tid=%d cpu=%d inherit=%u user=%d kernel=%d period=%llu\n",
+	     is_self_test(&world.events[fd]) ? "self-test" : "open", attr->type, attr->config, tid,
+	     cpu, (unsigned)attr->inherit, !attr->exclude_user, !attr->exclude_kernel,
+	     attr->sample_period);
 	return fd;
 }
 
@@ -244,7 +245,10 @@ static int set_filter(struct event *event, const char *text)
 
 static int switch_event(struct event *event, bool on)
 {
-	if (event->is_enabled != on && event->attr.type != PERF_TYPE_SOFTWARE)
+	if (is_self_test(event) && !on)
+		trace_self_test(event);
+	if (!is_self_test(event) && event->is_enabled != on &&
+	    event->attr.type != PERF_TYPE_SOFTWARE)
 		note("%s cpu=%d\n", on ? "enable" : "disable", event->cpu);
 	switch_copies(event, on);
 	if (!on && world.races)

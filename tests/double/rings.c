@@ -89,7 +89,8 @@ static int map_packets(struct event *event, size_t size, size_t offset, bool wri
 	buffer->packets_size = size;
 	buffer->overwrites = !writable;
 	buffer->watermark = event->attr.aux_watermark ? event->attr.aux_watermark : size / 2;
-	note("ring cpu=%d size=%zu overwrites=%d\n", event->cpu, size, !writable);
+	if (!is_self_test(event))
+		note("ring cpu=%d size=%zu overwrites=%d\n", event->cpu, size, !writable);
 	return 0;
 }
 

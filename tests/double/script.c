@@ -17,7 +17,7 @@ enum action {
 	ACTION_LEAVE,	// it ends it
 	ACTION_HAND_ON, // it ends it, and the event runs on for the next
 	ACTION_PACKETS, // bytes
-	ACTION_SAMPLE,	// bytes: an address, and branches
+	ACTION_SAMPLE,	// bytes: an address, and branches unless it is a breakpoint's
 	ACTION_YIELD,	// the recorder gets to run
 	ACTION_IDLE,	// time passes, until the recorder has all of this CPU's packets
 	ACTION_SIGNAL,	// the user asks for a snapshot
@@ -108,7 +108,10 @@ static void act_on(struct event *event, const struct step *step, const uint8_t *
 		event->is_partial = event->is_running;
 		break;
 	case ACTION_SAMPLE:
-		if (event->is_enabled && event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+		if (event->is_enabled &&
+		    (event->attr.type == PERF_TYPE_BREAKPOINT
+			     ? event->attr.bp_addr == load_u64(bytes)
+			     : event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
 			write_sample(event, step, bytes);
 		break;
 	default:

@@ -6,6 +6,8 @@
 
 struct task task_of(const struct event *event)
 {
+	if (is_self_test(event))
+		return (struct task){ 1, 1 };
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++)
 		if (event->cpu < 0 ? (pid_t)world.running[cpu].tid == event->tid
 				   : event->cpu == cpu)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "record/hardware/kernel_code.h"
 #include "record/hardware/refusal.h"
+#include "record/hardware/self_test.h"
 #include "record/hardware/state.h"
 
 // SIGCHLD ends a wait, unless it comes just before; this is the most that then passes.
@@ -289,7 +290,21 @@ static void describe_choice(const struct plan *plan, char *text, size_t size)
 			 plan->counts_branches ? "taken branches" : "cycles");
 }
 
-int hardware_open(struct recorder *recorder, enum backend backend, struct ptsight_error *error)
+static void warn_of_small_rings(const struct hardware *hard)
+{
+	const struct plan *plan = &hard->plan;
+	const struct recorder_options *options = &hard->recorder->options;
+	if (plan->ring_bytes >= MAX(options->snapshot_bytes, options->buffer_bytes))
+		return;
+	struct ptsight_error problem;
+	error_set(&problem, -ENOBUFS, "each CPU's ring has %zu KiB instead of %zu",
+		  plan->ring_bytes >> 10, plan->wanted_bytes >> 10);
+	refusal_add_lock_limit(plan_wanted_lock_bytes(plan), &problem);
+	recorder_warn(hard->recorder, problem.message);
+}
+
+static int open_hardware(struct recorder *recorder, enum backend backend,
+			 struct ptsight_error *error)
 {
 	static const struct recorder_operations operations = {
 		.start = hardware_start,
@@ -317,4 +332,20 @@ int hardware_open(struct recorder *recorder, enum backend backend, struct ptsigh
 	}
 	describe_choice(&hard->plan, recorder->choice, sizeof(recorder->choice));
 	return 0;
+}
+
+int hardware_open(struct recorder *recorder, enum backend backend, struct ptsight_error *error)
+{
+	TRY(open_hardware(recorder, backend, error));
+	warn_of_small_rings(recorder->backend);
+	return 0;
+}
+
+int hardware_open_if_fit(struct recorder *recorder, struct ptsight_error *error)
+{
+	// First, since the rings may leave no room for its own.
+	TRY(self_test_run(recorder->options.count_taken, error));
+	TRY(open_hardware(recorder, BACKEND_PT, error));
+	const struct hardware *hard = recorder->backend;
+	return plan_check_rings(&hard->plan, error);
 }

@@ -4,10 +4,12 @@
 #include "record/hardware/breakpoints.h"
 #include "record/hardware/intel_pt.h"
 #include "record/hardware/lbr.h"
+#include "record/hardware/refusal.h"
 
 #define DEFAULT_PSB_PERIOD 3	 // every 16 KiB
 #define DEFAULT_PERIOD 1000003ul // a prime, so as not to keep step with a loop
 #define DEFAULT_TOTAL_BYTES (256ul << 20)
+// Even at 900 MB/s, such a ring lasts 3 ms from its first mark, about a scheduler's time slice.
 #define MIN_DEFAULT_BYTES (4ul << 20)
 #define MAX_DEFAULT_BYTES (32ul << 20)
 // The kernel learns of free room only at a mark, so a ring with fewer than four would run full.
@@ -141,6 +143,19 @@ size_t plan_wanted_lock_bytes(const struct plan *plan)
 {
 	struct ring_sizes sizes = sizes_for(plan, plan->wanted_bytes);
 	return ring_locked_bytes(&sizes) + PAGE_BYTES + HIT_RING_BYTES;
+}
+
+int plan_check_rings(const struct plan *plan, struct ptsight_error *error)
+{
+	size_t needed = plan->setup.is_snapshot ? plan->wanted_bytes : MIN_DEFAULT_BYTES;
+	if (plan->ring_bytes >= needed)
+		return 0;
+	error_set(error, -ENOBUFS,
+		  "Intel PT would lose packets with rings of %zu KiB, less than %zu (--backend pt "
+		  "uses it anyway)",
+		  plan->ring_bytes >> 10, needed >> 10);
+	refusal_add_lock_limit(plan_wanted_lock_bytes(plan), error);
+	return error_code(error);
 }
 
 int plan_make(struct plan *plan, enum backend backend, const struct recorder_options *options,

@@ -31,5 +31,8 @@ bool plan_shrink(struct plan *plan);
 /** Returns what each CPU would lock if it had the rings that are wanted. */
 size_t plan_wanted_lock_bytes(const struct plan *plan);
 
+/** Fails, with the remedy, if the rings of PT are too small to expect no loss. */
+int plan_check_rings(const struct plan *plan, struct ptsight_error *error);
+
 /** Stores the clock of the planned events' timestamps, which must be one that packets share. */
 int plan_read_clock(struct plan *plan, const struct events *events, struct ptsight_error *error);

@@ -1,19 +1,17 @@
 // Finding out what would open, without recording anything.
 #include "record/hardware/hardware.h"
 #include "record/hardware/plan.h"
+#include "record/hardware/self_test.h"
 
-static int try_plan(struct plan *plan, struct ptsight_error *error)
+/** The lock limit is shared, so only the rings of all CPUs together tell what fits. */
+static int try_plan(struct plan *plan, enum backend backend, struct ptsight_error *error)
 {
-	// One ring that follows this thread; on a hybrid CPU, on the first kind of core.
-	struct cpu anywhere = { -1, plan->cpus.all.items[0].config_bits };
-	const struct cpu_list cpus = { { &anywhere, 1, 1 } };
+	TRY(plan_make(plan, backend, &(struct recorder_options){ 0 }, "", error));
 	const struct id_list threads = { { &(pid_t){ 0 }, 1, 1 } };
-	plan->events.lead.inherit = plan->events.sideband.inherit = 0;
-
 	struct events events = { 0 };
 	int status;
 	do
-		status = events_open(&events, &plan->events, &cpus, &threads, error);
+		status = events_open(&events, &plan->events, &plan->cpus, &threads, error);
 	while (status == -ENOBUFS && plan_shrink(plan));
 	TRY(status);
 	status = plan_read_clock(plan, &events, error);
@@ -24,11 +22,20 @@ static int try_plan(struct plan *plan, struct ptsight_error *error)
 int hardware_probe(enum backend backend, struct ring_offer *offer, struct ptsight_error *error)
 {
 	struct plan plan = { 0 };
-	int status = plan_make(&plan, backend, &(struct recorder_options){ 0 }, "", error);
-	if (status == 0)
-		status = try_plan(&plan, error);
+	int status = try_plan(&plan, backend, error);
 	*offer = (struct ring_offer){ plan.wanted_bytes, plan.ring_bytes,
 				      plan_wanted_lock_bytes(&plan) };
+	plan_fini(&plan);
+	return status;
+}
+
+int hardware_probe_fitness(branch_counter *count, struct ptsight_error *error)
+{
+	TRY(self_test_run(count, error));
+	struct plan plan = { 0 };
+	int status = try_plan(&plan, BACKEND_PT, error);
+	if (status == 0)
+		status = plan_check_rings(&plan, error);
 	plan_fini(&plan);
 	return status;
 }

@@ -2,7 +2,6 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "record/hardware/refusal.h"
 #include "record/hardware/state.h"
 
 #define MAX_JOIN_ATTEMPTS 5
@@ -100,19 +99,6 @@ static int join_threads(struct hardware *hard, struct ptsight_error *error)
 	return 0;
 }
 
-static void warn_of_small_rings(const struct hardware *hard)
-{
-	const struct plan *plan = &hard->plan;
-	const struct recorder_options *options = &hard->recorder->options;
-	if (plan->ring_bytes >= MAX(options->snapshot_bytes, options->buffer_bytes))
-		return;
-	struct ptsight_error problem;
-	error_set(&problem, -ENOBUFS, "each CPU's ring has %zu KiB instead of %zu",
-		  plan->ring_bytes >> 10, plan->wanted_bytes >> 10);
-	refusal_add_lock_limit(plan_wanted_lock_bytes(plan), &problem);
-	recorder_warn(hard->recorder, problem.message);
-}
-
 /** A live view shows no events, and a snapshot would have to keep them all. */
 static bool takes_events(const struct hardware *hard)
 {
@@ -137,7 +123,6 @@ int target_open(struct hardware *hard, struct ptsight_error *error)
 	}
 	TRY(join_threads(hard, error));
 	TRY(plan_read_clock(&hard->plan, &hard->events, error));
-	warn_of_small_rings(hard);
 	return map_add(&hard->family, (uint64_t)recorder->pid) ? 0 : fail_no_memory(error);
 }
 
