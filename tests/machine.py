@@ -19,13 +19,15 @@ BROADWELL = dict(cr3_filtering=1, psb_cyc=0, mtc=0)
 # A slow TSC, so that a short trace spans many of the recorder's rounds.
 CLOCK = dict(time_zero=10**9, time_mult=1600, time_shift=4)
 STEP = "<IiIIQQ"
-EXEC, RECORD, ENTER, LEAVE, HAND_ON, PACKETS, SAMPLE, YIELD, IDLE, SIGNAL, END = range(11)
+(EXEC, RECORD, ENTER, LEAVE, HAND_ON, PACKETS, SAMPLE, YIELD, IDLE, SIGNAL, END, LAG,
+ RACE, GUEST) = range(14)
 
 
 class Machine:
-    """An Intel machine with PT and LBR, seen by a user without privileges."""
+    """An Intel machine with PT and LBR, seen by a user who may only lock more than is usual."""
 
-    def __init__(self, cpus=(0, 2), caps=SKYLAKE, paranoid=2, root=False, real=False, **quirks):
+    def __init__(self, cpus=(0, 2), caps=SKYLAKE, paranoid=2, root=False, real=False,
+                 mlock_kb=8192, **quirks):
         self.folder = Path("machine").resolve()
         self.cpus = sorted(real_cpus() if real else cpus)
         held = root << CAP_IPC_LOCK | root << CAP_SYS_ADMIN
@@ -35,7 +37,7 @@ class Machine:
                             "model name\t: A Xeon\nstepping\t: 4\nflags\t\t: fpu intel_pt\n",
             "proc/self/status": f"CapEff:\t{held:016x}\nSeccomp:\t{2 * quirks.get('seccomp', 0)}",
             "proc/sys/kernel/perf_event_paranoid": paranoid,
-            "proc/sys/kernel/perf_event_mlock_kb": 516,
+            "proc/sys/kernel/perf_event_mlock_kb": mlock_kb,
             f"{DEVICES}/cpu/caps/branches": 32,
             "log": "",
         })

@@ -149,13 +149,16 @@ static int check_event(const struct perf_event_attr *attr, pid_t tid, int cpu, b
 		return EOPNOTSUPP;
 	if (is_pt)
 		return check_pt(attr, tid, cpu);
+	if (attr->type == PERF_TYPE_BREAKPOINT && setting("/quirks/no_debug_registers", 10))
+		return ENOSPC;
 	return attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_BREAKPOINT ? 0 : ENOENT;
 }
 
 static int open_real(const struct perf_event_attr *attr, pid_t tid, int cpu, bool is_pt)
 {
 	struct perf_event_attr real = *attr;
-	if (is_pt) {
+	if (is_pt || attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
+		real.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
 		real.type = PERF_TYPE_SOFTWARE;
 		real.config = PERF_COUNT_SW_DUMMY;
 	}
@@ -180,9 +183,10 @@ int kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int cpu)
 		abort();
 	world.events[fd] = (struct event){ true,	  !attr->disabled, is_pt,
 					   .attr = *attr, .tid = tid,	   .cpu = cpu };
-	note("open type=%u config=%#llx tid=%d cpu=%d inherit=%u user=%d kernel=%d period=%llu\n",
-	     attr->type, attr->config, tid, cpu, (unsigned)attr->inherit, !attr->exclude_user,
-	     !attr->exclude_kernel, attr->sample_period);
+	note("%s type=%u config=%#llx tid=%d cpu=%d inherit=%u user=%d kernel=%d period=%llu\n",
+	     is_self_test(&world.events[fd]) ? "self-test" : "open", attr->type, attr->config, tid,
+	     cpu, (unsigned)attr->inherit, !attr->exclude_user, !attr->exclude_kernel,
+	     attr->sample_period);
 	return fd;
 }
 
@@ -235,20 +239,20 @@ static int set_filter(struct event *event, const char *text)
 			return refuse(reason ? reason : EOPNOTSUPP);
 	}
 	note("filter cpu=%d text=%s\n", event->cpu, text);
-	stop_tracing(event);
-	start_tracing(event);
+	restart_output(event);
 	return 0;
 }
 
 static int switch_event(struct event *event, bool on)
 {
-	if (event->is_enabled != on && event->attr.type != PERF_TYPE_SOFTWARE)
+	if (is_self_test(event) && !on)
+		trace_self_test(event);
+	if (!is_self_test(event) && event->is_enabled != on &&
+	    event->attr.type != PERF_TYPE_SOFTWARE)
 		note("%s cpu=%d\n", on ? "enable" : "disable", event->cpu);
-	event->is_enabled = on;
-	if (on)
-		start_tracing(event);
-	else
-		stop_tracing(event);
+	switch_copies(event, on);
+	if (!on && world.races)
+		play();
 	return 0;
 }
 

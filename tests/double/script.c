@@ -17,11 +17,14 @@ enum action {
 	ACTION_LEAVE,	// it ends it
 	ACTION_HAND_ON, // it ends it, and the event runs on for the next
 	ACTION_PACKETS, // bytes
-	ACTION_SAMPLE,	// bytes: an address, and branches
+	ACTION_SAMPLE,	// bytes: an address, and branches unless it is a breakpoint's
 	ACTION_YIELD,	// the recorder gets to run
 	ACTION_IDLE,	// time passes, until the recorder has all of this CPU's packets
 	ACTION_SIGNAL,	// the user asks for a snapshot
 	ACTION_END,	// all tasks end; the program is waiting to read the pipe `gate`
+	ACTION_LAG,	// only the thread that drains the rings gets to run
+	ACTION_RACE,	// as a yield, but the next piece is played once an event is disabled
+	ACTION_GUEST,	// a virtual machine runs, on a CPU that cannot trace meanwhile
 };
 
 struct step {
@@ -49,7 +52,7 @@ static bool wants(const struct perf_event_attr *attr, uint32_t type)
 static void write_switch(struct event *event, const struct step *step, uint16_t misc)
 {
 	const struct task idle = { 0, 0 };
-	if (!event->is_enabled || !event->attr.context_switch)
+	if (!event->attr.context_switch || !is_on_now(event))
 		return;
 	if (event->tid < 0)
 		write_record(event, PERF_RECORD_SWITCH_CPU_WIDE, misc, step->task, &idle,
@@ -92,7 +95,6 @@ static void act_on(struct event *event, const struct step *step, const uint8_t *
 				     bytes + sizeof(header), step->size - sizeof(header));
 		break;
 	case ACTION_ENTER:
-		start_tracing(event);
 		write_switch(event, step, 0);
 		break;
 	case ACTION_LEAVE:
@@ -102,8 +104,14 @@ static void act_on(struct event *event, const struct step *step, const uint8_t *
 	case ACTION_PACKETS:
 		write_packets(event, bytes, step->size);
 		break;
+	case ACTION_GUEST:
+		event->is_partial = event->is_running;
+		break;
 	case ACTION_SAMPLE:
-		if (event->is_enabled && event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+		if (event->is_enabled &&
+		    (event->attr.type == PERF_TYPE_BREAKPOINT
+			     ? event->attr.bp_addr == load_u64(bytes)
+			     : event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
 			write_sample(event, step, bytes);
 		break;
 	default:
@@ -115,7 +123,7 @@ static bool owes_packets(int cpu)
 {
 	event_each(event) {
 		if (event->is_pt && event->cpu == cpu &&
-		    event->buffer->page->aux_tail != event->buffer->written)
+		    packets_tail(event->buffer) != event->buffer->written)
 			return true;
 	}
 	return false;
@@ -127,21 +135,36 @@ static bool is_on(const struct event *event, int cpu)
 	return event->cpu == cpu || (event->cpu < 0 && tid && event->tid == (pid_t)tid);
 }
 
+/** Events are scheduled in before the records of the switch, and out after them. */
+static void enter(const struct step *step)
+{
+	event_each(event) {
+		if (event->is_pt && event->cpu == step->cpu && world.running[step->cpu].tid)
+			swap_copies(event, step->task.tid);
+	}
+	world.running[step->cpu] = step->task;
+	event_each(event) {
+		if (is_on(event, step->cpu))
+			schedule_in(event);
+	}
+}
+
 /** Returns false if the recorder is to run before the next step. */
 static bool take_step(const struct step *step, const uint8_t *bytes)
 {
 	world.tsc = MAX(world.tsc, step->tsc);
 	if (step->action == ACTION_ENTER)
-		world.running[step->cpu] = step->task;
+		enter(step);
 	event_each(event) {
-		event->is_enabled |= step->action == ACTION_EXEC && event->attr.enable_on_exec;
+		if (step->action == ACTION_EXEC && event->attr.enable_on_exec)
+			switch_copies(event, true);
 		if (is_on(event, step->cpu))
 			act_on(event, step, bytes);
 	}
 	event_each(event) {
 		if (step->action == ACTION_END ||
 		    (step->action == ACTION_LEAVE && is_on(event, step->cpu) && event->tid >= 0))
-			stop_tracing(event);
+			schedule_out(event);
 	}
 	if (step->action == ACTION_LEAVE)
 		world.running[step->cpu] = (struct task){ 0, 0 };
@@ -151,11 +174,13 @@ static bool take_step(const struct step *step, const uint8_t *bytes)
 		world.has_ended = true;
 		fclose(open_in_machine("/gate", "we"));
 	}
-	return step->action != ACTION_YIELD && step->action != ACTION_SIGNAL;
+	world.lags = step->action == ACTION_LAG;
+	world.races = step->action == ACTION_RACE;
+	return step->action != ACTION_YIELD && step->action != ACTION_SIGNAL && !world.lags &&
+	       !world.races;
 }
 
-/** Returns false once the script is over. */
-static bool play(void)
+bool play(void)
 {
 	static long position;
 	static unsigned idle_waits;
@@ -177,20 +202,4 @@ static bool play(void)
 			return true;
 	}
 	return false;
-}
-
-int kernel_poll(struct pollfd *fds, size_t count, unsigned timeout_ms)
-{
-	bool has_played = (timeout_ms || setting("/quirks/eager", 10)) && play();
-	if (setting("/quirks/real", 10))
-		return poll(fds, count, has_played ? 0 : (int)timeout_ms);
-	int ready = 0;
-	for (size_t i = 0; i < count; i++) {
-		bool hangs_up =
-			fds[i].fd >= 0 && ((world.has_ended && world.events[fds[i].fd].tid >= 0) ||
-					   !world.events[fds[i].fd].buffer);
-		fds[i].revents = hangs_up ? POLLHUP : 0;
-		ready += hangs_up;
-	}
-	return ready || has_played ? ready : poll(NULL, 0, (int)timeout_ms);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "record/hardware/kernel_code.h"
 #include "record/hardware/refusal.h"
+#include "record/hardware/self_test.h"
 #include "record/hardware/state.h"
 
 // SIGCHLD ends a wait, unless it comes just before; this is the most that then passes.
@@ -15,6 +16,7 @@
 static void let_go(struct hardware *hard)
 {
 	hard->recording = hard->tracing = false;
+	drainer_stop(&hard->drainer);
 	breakpoints_close(&hard->breakpoints);
 	events_close(&hard->events);
 	hold_end(&hard->hold, hard->recorder);
@@ -39,33 +41,38 @@ static void warn_of_full_rings(const struct hardware *hard)
 	recorder_warn(hard->recorder, problem.message);
 }
 
-static void warn_of_losses(const struct hardware *hard)
+/** Stores the losses that leave no gap among the packets. */
+static int omit_losses(const struct hardware *hard, struct ptsight_error *error)
 {
-	warn_of_full_rings(hard);
+	struct recorder *recorder = hard->recorder;
 	if (hard->has_holes)
-		recorder_warn(hard->recorder,
-			      "the kernel stopped tracing at times, as older CPUs must while a "
-			      "virtual machine runs, so the snapshots may have holes");
+		TRY(recorder_omit(recorder, OMISSION_OTHER,
+				  "the kernel stopped tracing at times, as older CPUs must while a "
+				  "virtual machine runs, so the snapshots may have holes",
+				  error));
 	struct ptsight_error problem;
 	error_set(&problem, -ETIME,
 		  "%s%lu of the %lu calls of the --start function were followed by --stop before "
 		  "tracing was on; for stretches that short use --filter, or --backend soft",
 		  hard->has_lost_hits ? "at least " : "", hard->missed_starts, hard->starts);
 	if (hard->missed_starts)
-		recorder_warn(hard->recorder, problem.message);
+		TRY(recorder_omit(recorder, OMISSION_OTHER, problem.message, error));
 	if (hard->has_lost_hits)
-		recorder_warn(hard->recorder, "the marked functions were called so often that some "
-					      "calls went unnoticed; mark rarer ones");
+		TRY(recorder_omit(recorder, OMISSION_OTHER,
+				  "the marked functions were called so often that some calls went "
+				  "unnoticed; mark rarer ones",
+				  error));
+	return 0;
 }
 
 static int send_last_records(struct hardware *hard, enum end_reason reason,
 			     struct ptsight_error *error)
 {
-	hard->tracing = false;
-	events_enable(&hard->events, false); // which publishes the last packets
+	drain_switch(hard, false); // which publishes the last packets
 	TRY(hard->plan.setup.is_snapshot ? drain_snapshot(hard, error) : drain_rings(hard, error));
 	TRY(drain_last_losses(hard, error));
-	warn_of_losses(hard);
+	warn_of_full_rings(hard);
+	TRY(omit_losses(hard, error));
 	// No record says which thread a signal struck, so it is known only if there was just one.
 	if (!hard->has_threads && !hard->has_lost_records)
 		hard->recorder->only_tid = (uint32_t)hard->recorder->pid;
@@ -103,14 +110,16 @@ static int hardware_snapshot(struct recorder *recorder, struct ptsight_error *er
 	return status;
 }
 
-static void release_child(struct hardware *hard)
+static int hold_child(struct hardware *hard, struct ptsight_error *error)
 {
 	struct recorder *recorder = hard->recorder;
-	if (marks_any(&recorder->marks) && !hold_begin(&hard->hold, recorder->pid))
-		recorder_warn(recorder, "ptrace is refused, so the program cannot wait for its "
-					"breakpoints, and early calls may go unnoticed; see "
-					"ptsight doctor");
-	child_release(&hard->child);
+	if (!recorder->options.argv || !marks_any(&recorder->marks) ||
+	    hold_begin(&hard->hold, recorder->pid))
+		return 0;
+	return recorder_omit(recorder, OMISSION_OTHER,
+			     "ptrace is refused, so the program cannot wait for its breakpoints, "
+			     "and early calls may go unnoticed; see ptsight doctor",
+			     error);
 }
 
 static uint64_t read_clock(const void *hard)
@@ -126,24 +135,33 @@ static int hardware_start(struct recorder *recorder, struct ptsight_error *error
 	if (recorder->rings.segment)
 		TRY(event_rings_start(&recorder->rings, (struct trace_clock){ read_clock, hard },
 				      true, error));
+	if (hard->may_lack_threads)
+		TRY(recorder_omit(
+			recorder, OMISSION_OTHER,
+			"the process keeps starting threads, so one that started just now "
+			"may not be traced; -a traces them all",
+			error));
 	if (options->with_kernel)
 		TRY(kernel_code_send(recorder, drain_now_ns(hard), error));
 
+	hard->tracing = hard->plan.events.lead.enable_on_exec;
+	hard->traced_until_ns = hard->tracing ? UINT64_MAX : 0;
+	TRY(drainer_start(&hard->drainer, &hard->events, hard->tracing, error));
+
 	// Sideband is on before /proc is read, so that no mapping falls between the two.
-	bool waits_for_exec = hard->plan.events.sideband.enable_on_exec;
 	uint64_t start_ns = drain_now_ns(hard);
-	if (!waits_for_exec)
+	if (!hard->plan.events.sideband.enable_on_exec)
 		events_enable_sideband(&hard->events);
 	hard->started = !options->argv; // what a child has mapped so far is ours, and has no marks
 	TRY(target_describe(hard, start_ns, error));
 	TRY(breakpoints_update(&hard->breakpoints, recorder, error));
+	TRY(hold_child(hard, error));
 
 	hard->started = hard->recording = true;
-	hard->tracing = !options->marks[MARK_START];
-	if (hard->tracing && !waits_for_exec)
-		events_enable(&hard->events, true);
+	if (!hard->tracing && !options->marks[MARK_START])
+		drain_switch(hard, true);
 	if (options->argv)
-		release_child(hard);
+		child_release(&hard->child);
 	return 0;
 }
 
@@ -157,8 +175,7 @@ static void follow_bounds(struct hardware *hard, const struct hits *hits)
 	if (!hard->tracing && hits->counts[MARK_STOP])
 		hard->missed_starts += starts - wanted;
 	if (wanted != hard->tracing)
-		events_enable(&hard->events, wanted);
-	hard->tracing = wanted;
+		drain_switch(hard, wanted);
 }
 
 static int serve_hits(struct hardware *hard, struct ptsight_error *error)
@@ -214,10 +231,13 @@ static bool lingers(struct hardware *hard)
 	return recorder_may_linger(hard->recorder) && has_descendants(hard);
 }
 
-static bool expects_child(const struct hardware *hard)
+static int wait_for_news(struct hardware *hard, unsigned timeout_ms, struct ptsight_error *error)
 {
-	const struct channel *first = hard->events.channels.items;
-	return hard->hold.pid || (first && first->ended_leads == first->leads.all.count);
+	bool expects_child = hard->hold.pid || drainer_has_seen_end(&hard->drainer);
+	return events_wait(&hard->breakpoints.rings, drainer_news_fd(&hard->drainer),
+			   expects_child ? MIN(timeout_ms, EXPECTANT_MS) : timeout_ms)
+		       ? 0
+		       : fail_no_memory(error);
 }
 
 static int hardware_poll(struct recorder *recorder, unsigned timeout_ms,
@@ -226,9 +246,7 @@ static int hardware_poll(struct recorder *recorder, unsigned timeout_ms,
 	struct hardware *hard = recorder->backend;
 	if (!hard->recording && (recorder->ended || !recorder->options.argv))
 		return 0;
-	int status = events_wait(&hard->events, &hard->breakpoints.rings,
-				 expects_child(hard) ? MIN(timeout_ms, EXPECTANT_MS) : timeout_ms,
-				 error);
+	int status = wait_for_news(hard, timeout_ms, error);
 	bool was_running = !recorder->ended;
 	check_program(hard);
 	if (status == 0 && hard->recording)
@@ -254,6 +272,7 @@ static void hardware_close(struct recorder *recorder)
 	}
 	free(hard->lanes);
 	map_fini(&hard->family);
+	execs_fini(&hard->execs);
 	plan_fini(&hard->plan);
 	free(hard);
 }
@@ -271,7 +290,21 @@ static void describe_choice(const struct plan *plan, char *text, size_t size)
 			 plan->counts_branches ? "taken branches" : "cycles");
 }
 
-int hardware_open(struct recorder *recorder, enum backend backend, struct ptsight_error *error)
+static void warn_of_small_rings(const struct hardware *hard)
+{
+	const struct plan *plan = &hard->plan;
+	const struct recorder_options *options = &hard->recorder->options;
+	if (plan->ring_bytes >= MAX(options->snapshot_bytes, options->buffer_bytes))
+		return;
+	struct ptsight_error problem;
+	error_set(&problem, -ENOBUFS, "each CPU's ring has %zu KiB instead of %zu",
+		  plan->ring_bytes >> 10, plan->wanted_bytes >> 10);
+	refusal_add_lock_limit(plan_wanted_lock_bytes(plan), &problem);
+	recorder_warn(hard->recorder, problem.message);
+}
+
+static int open_hardware(struct recorder *recorder, enum backend backend,
+			 struct ptsight_error *error)
 {
 	static const struct recorder_operations operations = {
 		.start = hardware_start,
@@ -299,4 +332,20 @@ int hardware_open(struct recorder *recorder, enum backend backend, struct ptsigh
 	}
 	describe_choice(&hard->plan, recorder->choice, sizeof(recorder->choice));
 	return 0;
+}
+
+int hardware_open(struct recorder *recorder, enum backend backend, struct ptsight_error *error)
+{
+	TRY(open_hardware(recorder, backend, error));
+	warn_of_small_rings(recorder->backend);
+	return 0;
+}
+
+int hardware_open_if_fit(struct recorder *recorder, struct ptsight_error *error)
+{
+	// First, since the rings may leave no room for its own.
+	TRY(self_test_run(recorder->options.count_taken, error));
+	TRY(open_hardware(recorder, BACKEND_PT, error));
+	const struct hardware *hard = recorder->backend;
+	return plan_check_rings(&hard->plan, error);
 }
