@@ -103,8 +103,10 @@ def test_each_function_has_its_own_cycles(program, model, decoder):
 @pytest.mark.parametrize("model", ["predicting", "o3"])
 @pytest.mark.parametrize("detail", ["micro", "micro-only"])
 def test_micro_ops_change_nothing(program, model, detail):
-    import_log(Core(program.code, program.end, model).lines, program.path, "-o", "macro.data")
-    import_log(Core(program.code, program.end, model, detail).lines, program.path)
+    start = "--start-tick", 500
+    import_log(Core(program.code, program.end, model).lines, program.path, *start, "-o",
+               "macro.data")
+    import_log(Core(program.code, program.end, model, detail).lines, program.path, *start)
     assert Path("ptsight.data").read_bytes() == Path("macro.data").read_bytes()
 
 
@@ -114,8 +116,13 @@ def test_each_core_is_a_thread(program):
     cores = [Core(program.code, steps, "o3", name="board.processor." + name)
              for name, steps in runs.items()]
     import_log([line or "" for turn in zip_longest(*(core.lines for core in cores))
-                for line in turn], program.path)
-    assert totals() == (sum(map(len, runs.values())), sum(core.cycles for core in cores), 0)
+                for line in turn], program.path, "--start-tick", 500)
+    assert totals() == (sum(map(len, runs.values())), sum(core.cycles - 1 for core in cores), 0)
+    first_ticks = [int(next(line for line in core.lines if "branchPred" not in line).split(":")[0])
+                   for core in cores]
+    for found in report(), report("-j", 2, "--range-size", 2048):
+        assert found.symbol("[idle]")["self_cycles"] == sum(
+            tick // 500 - 1 for tick in first_ticks[1:])
     assert decode_with_perf()[0] == runs
 
 
@@ -145,7 +152,10 @@ def test_a_log_of_two_runs_or_of_part_of_one(program):
     said = import_log(lines + lines, program.path, status=1)
     assert f"log:{len(lines) + 1}: the time goes back" in said
     tick = re.search(r"mid-run.*--start-tick (\d+)", import_log(lines, program.path))[1]
+    by_default = report()
+    assert [each["kind"] for each in by_default["partial"]] == ["attached"]
     assert "mid-run" not in import_log(lines, program.path, "--start-tick", tick)
+    assert report() == by_default
 
 
 def test_an_instruction_that_faults_counts_once(program):

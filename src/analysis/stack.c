@@ -164,9 +164,26 @@ void stack_move(struct stack *stack, const struct move *move)
 	stack->landing_sp = 0;
 }
 
+/** The thread's first frame is open already, but has not been charged. */
+static void charge_idle(struct stack *stack)
+{
+	struct frame first = *stack->top;
+	if (first.kind != FRAME_ROOT)
+		return;
+	frame_pop(stack);
+	frame_push(stack, (struct frame){ .function = FUNCTION_IDLE, .kind = FRAME_ROOT });
+	stack_charge(stack);
+	frame_pop(stack);
+	frame_push(stack, first);
+}
+
 void stack_hint(struct stack *stack, uint64_t payload)
 {
 	enum hint_kind kind = hint_kind(payload);
+	if (kind == HINT_IDLE) {
+		charge_idle(stack);
+		return;
+	}
 	if (kind == HINT_RESTART)
 		stack_reset(stack);
 	stack->is_hinted = stack->has_hints = true;

@@ -26,6 +26,8 @@ static void take_hint(struct decoder *d)
 	if (d->state == DECODER_SEEKING || !d->context)
 		return;
 	d->keeps_time &= kind != HINT_RESTART;
+	if (kind == HINT_IDLE)
+		decoder_report_spent(d);
 	if (kind == HINT_CALLS_BEFORE)
 		d->calls_before = hint_value(payload) % MAX_CALLS_BEFORE;
 	else if (hint_is_of_time(kind))

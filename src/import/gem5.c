@@ -32,6 +32,8 @@ struct import {
 	uint64_t tick;	       // the greatest so far
 	uint64_t tick_divisor; // of all so far
 	uint64_t first_line_number, first_vaddr, first_tick;
+	uint64_t start_tick; // from which cycles count
+	bool starts_late;
 	bool last_line_is_whole; // although it has no newline
 };
 
@@ -65,6 +67,21 @@ static int open_program(struct import *import, struct ptsight_error *error)
 						options->elf_bias, error);
 }
 
+/** A dynamically linked program starts in its loader. */
+static bool is_start(const struct guest *guest, uint64_t vaddr)
+{
+	GElf_Ehdr header;
+	return !gelf_getehdr(guest->image->elf, &header) || vaddr == header.e_entry + guest->bias ||
+	       guest_decode(guest, vaddr).class == GUEST_OUTSIDE;
+}
+
+/** Takes the log's first instruction. What came before it in a run is not known. */
+static void note_start(struct import *import, const struct gem5_event *event)
+{
+	import->starts_late = !is_start(&import->guest, event->vaddr);
+	import->start_tick = import->options->start_tick ?: import->starts_late ? event->tick : 0;
+}
+
 static struct core *find_core(struct import *import, const struct gem5_event *event,
 			      struct ptsight_error *error)
 {
@@ -83,7 +100,7 @@ static struct core *find_core(struct import *import, const struct gem5_event *ev
 	if (open_program(import, error) < 0)
 		return NULL;
 	struct core core = { strndup(event->core, event->core_length), event->core_length,
-			     .flow = { &import->guest, import->options->start_tick } };
+			     .flow = { &import->guest } };
 	if (core.name && vector_push(&import->cores, core))
 		return vector_last(&import->cores);
 	free(core.name);
@@ -157,6 +174,12 @@ static int take_event(struct import *import, const struct gem5_event *event,
 	if (event->thread)
 		error_set(error, -ENOTSUP, "a core with several threads (SMT) cannot be imported");
 	struct core *core = event->thread ? NULL : find_core(import, event, error);
+	if (core && unlikely(!core->flow.instructions)) {
+		if (!import->first_line_number)
+			note_start(import, event);
+		core->flow.start_tick = import->start_tick;
+		core->flow.may_have_idled = import->first_line_number != 0;
+	}
 	if (!core || note_tick(import, event->tick, error) < 0 ||
 	    gem5_flow_take(&core->flow, event, import->log.line_number, error) < 0)
 		return name_line(import, error);
@@ -267,30 +290,18 @@ static int check_log(const struct import *import, struct ptsight_error *error)
 	return is_cut && !import->options->allows_cut ? fail_cut(log, GEM5_FLAGS, error) : 0;
 }
 
-static bool starts_late(const struct import *import)
-{
-	const struct guest *guest = &import->guest;
-	GElf_Ehdr header;
-	return !import->options->start_tick && gelf_getehdr(guest->image->elf, &header) &&
-	       import->first_vaddr != header.e_entry + guest->bias &&
-	       guest_decode(guest, import->first_vaddr).class != GUEST_OUTSIDE;
-}
-
 static void give_warnings(const struct import *import, bool is_whole)
 {
 	struct gem5_flow sum = sum_flows(import);
 	if (!is_whole)
 		gem5_warn(import->options,
 			  "%s:%lu: the log ends before the program does: it is cut, or gem5 was "
-			  "stopped "
-			  "or lacked one of " GEM5_FLAGS,
+			  "stopped or lacked one of " GEM5_FLAGS,
 			  import->log.name, import->log.line_number);
-	if (starts_late(import))
+	if (import->starts_late && !import->options->start_tick)
 		gem5_warn(import->options,
-			  "%s:%lu: the log starts in mid-run, so its first branch gets all the "
-			  "cycles "
-			  "since "
-			  "tick 0; give --start-tick %lu to leave those out",
+			  "%s:%lu: the log starts in mid-run, so cycles count from its first "
+			  "instruction, as with --start-tick %lu",
 			  import->log.name, import->first_line_number, import->first_tick);
 	if (sum.outside)
 		gem5_warn(import->options, "left out the instructions that are not in %s: %s of %s",
@@ -359,6 +370,10 @@ static int finish(struct import *import, struct gem5_result *result, struct ptsi
 		result->predicting_cores += core->thread.packer.knows_predictions;
 	}
 	give_warnings(import, is_whole);
+	const struct record late = { RECORD_OMISSION, .omission = OMISSION_ATTACHED,
+				     .text = "the simulator's log starts in mid-run" };
+	if (import->starts_late)
+		TRY(sink_take(&import->simulation.sink, &late, error));
 	TRY(send_events(import, &is_whole, error));
 	vector_each(core, &import->cores)
 		if (core->thread.tid)

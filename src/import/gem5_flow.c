@@ -130,6 +130,8 @@ static int take_instruction(struct gem5_flow *flow, const struct gem5_event *eve
 	if (unlikely(!flow->instructions)) {
 		flow->last.class = GUEST_OUTSIDE;
 		TRY(leave_last(flow, insn, flow->start_tick, error));
+		if (flow->may_have_idled && flow->steps.count)
+			TRY(add_step(flow, STEP_IDLE, 0, event->tick, error));
 	} else if (likely(may_lead_to(flow->last, insn.vaddr))) {
 		TRY(leave_last(flow, insn, event->tick, error));
 	} else if (insn.vaddr == flow->last.vaddr) {
@@ -177,7 +179,7 @@ static struct step *find_uncommitted(struct gem5_flow *flow)
 		if (step_is_branch(step))
 			return step;
 		// The log does not say when any other instruction commits.
-		if (step->kind != STEP_START)
+		if (step->kind > STEP_IDLE)
 			step->tick = flow->commit_tick;
 	}
 	return NULL;

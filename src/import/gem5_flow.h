@@ -18,6 +18,7 @@ enum predictor {
 struct gem5_flow {
 	struct guest *guest;
 	uint64_t start_tick;
+	bool may_have_idled; // since then, as it is not the first core to run
 	enum predictor predictor;
 
 	// The latest instruction, which ends when the next one shows where it led.

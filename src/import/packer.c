@@ -19,20 +19,32 @@ static uint8_t *put_cycles(struct packer *packer, uint8_t *out, uint64_t tsc)
 	return out;
 }
 
-/** Puts a PSB+, and leaves tracing on at @vaddr, whether it @was_on or not. */
-static uint8_t *put_psb(struct packer *packer, uint8_t *out, uint64_t vaddr, bool was_on)
+/** Puts a PSB+. Tracing is on at @vaddr, or off for 0. */
+static uint8_t *put_psb(struct packer *packer, uint8_t *out, uint64_t vaddr)
 {
 	out = write_tsc(write_psb(out), packer->tsc);
 	out = write_mode_64_bit(write_cbr(out, packer->core_ratio));
 	// perf expands this address against the one from before the PSB, so it must stand alone.
-	if (was_on)
-		out = write_psbend(write_ip_as(out, HEADER_FUP, ip_form_alone(vaddr), vaddr));
-	else
-		out = write_ip_as(write_psbend(out), HEADER_TIP_PGE, ip_form_alone(vaddr), vaddr);
+	if (vaddr)
+		out = write_ip_as(out, HEADER_FUP, ip_form_alone(vaddr), vaddr);
 	packer->last_ip = vaddr;
 	packer->bytes_to_psb = PSB_PERIOD_BYTES;
+	return write_psbend(out);
+}
+
+static uint8_t *put_prediction_state(const struct packer *packer, uint8_t *out)
+{
 	return packer->knows_predictions ? write_mnt(out, prediction_pack(PREDICTIONS_KNOWN, 0))
 					 : out;
+}
+
+/** Starts tracing at @vaddr, by a PSB, which some decoders need after a gap. */
+static uint8_t *put_start(struct packer *packer, uint8_t *out, uint64_t vaddr, uint64_t tsc)
+{
+	packer->tsc = MAX(packer->tsc, tsc);
+	out = write_ip_as(put_psb(packer, out, 0), HEADER_TIP_PGE, ip_form_alone(vaddr), vaddr);
+	packer->last_ip = vaddr;
+	return put_prediction_state(packer, out);
 }
 
 static uint8_t *put_branch(struct packer *packer, uint8_t *out, const struct step *step,
@@ -50,16 +62,18 @@ static uint8_t *put_branch(struct packer *packer, uint8_t *out, const struct ste
 	// A decoder finds no code at the target, and so counts the gap that there is.
 	if (step->kind == STEP_LEAVING)
 		return write_disable(out);
-	return packer->bytes_to_psb ? out : put_psb(packer, out, step->target, true);
+	return packer->bytes_to_psb
+		       ? out
+		       : put_prediction_state(packer, put_psb(packer, out, step->target));
 }
 
 static uint8_t *put_step(struct packer *packer, uint8_t *out, const struct step *step, uint64_t tsc)
 {
 	switch (step->kind) {
+	case STEP_IDLE:
+		return write_mnt(put_cycles(packer, out, tsc), hint_pack(HINT_IDLE, 0));
 	case STEP_START:
-		// After a gap, some decoders need a PSB to go on.
-		packer->tsc = MAX(packer->tsc, tsc);
-		return put_psb(packer, out, step->vaddr, false);
+		return put_start(packer, out, step->vaddr, tsc);
 	case STEP_RESUME:
 		return write_ip(out, HEADER_TIP_PGE, step->vaddr, &packer->last_ip);
 	case STEP_SYSCALL:

@@ -6,6 +6,7 @@
 
 enum step_kind {
 	STEP_START,   // the flow starts, or comes back from code that cannot be decoded
+	STEP_IDLE,    // since that first start, the core has had no thread
 	STEP_RESUME,  // it goes on after a system call, with no time lost
 	STEP_SYSCALL, // it stops after this instruction
 	STEP_STOP,    // it stops before this instruction

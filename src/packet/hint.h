@@ -29,7 +29,8 @@ enum hint_kind {
 	// After each PSB: a TSC precedes every call and return, and time counts while tracing is
 	// off.
 	HINT_WALL_TIME = 9,
-	// The direct call or jump at this address has run. It stands in for a packet of its own.
+	// The direct call or jump at this address has run, or the instruction that runs on into
+	// another function. It stands in for a packet of its own.
 	HINT_DIRECT_BRANCH = 10,
 	// The flow has stopped after a tracepoint; the value is the low bits of its event's time.
 	HINT_EVENT = 11,
@@ -51,6 +52,9 @@ enum hint_kind {
 	// how much of the time up to a TSC was the recorder's.
 	HINT_CLOCK_COST = 21, // before each TSC from now on
 	HINT_DISCOUNT = 22,   // before the next one, beyond that
+
+	// After a simulated core's first TIP.PGE: it has had no thread for the cycles so far.
+	HINT_IDLE = 23,
 };
 
 static inline bool hint_is_of_time(enum hint_kind kind)

@@ -16,7 +16,7 @@
 bool modules_init(struct modules *modules, const char *symfs)
 {
 	static const char *const names[FIRST_REAL_FUNCTION] = { "[none]", "[unknown]", "[signal]",
-								"[...]", "[kernel]" };
+								"[...]",  "[kernel]",  "[idle]" };
 	*modules = (struct modules){ .symfs = symfs ? symfs : "" };
 	for (size_t i = 0; i < FIRST_REAL_FUNCTION; i++)
 		if (!vector_push(&modules->functions, (struct function){ .symbol = names[i] }))
@@ -298,7 +298,8 @@ int compare_functions(const struct modules *modules, uint32_t one, uint32_t othe
 const char *function_module_name(const struct modules *modules, uint32_t id)
 {
 	const struct module *module = modules->functions.items[id].module;
-	return module						? module->name
-	       : id == FUNCTION_SIGNAL || id == FUNCTION_KERNEL ? "[kernel]"
-								: "[unknown]";
+	return module ? module->name
+	       : id == FUNCTION_SIGNAL || id == FUNCTION_KERNEL || id == FUNCTION_IDLE
+		       ? "[kernel]"
+		       : "[unknown]";
 }

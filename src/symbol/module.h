@@ -14,6 +14,7 @@ enum {
 	FUNCTION_SIGNAL,  // stands between interrupted code and its signal handler
 	FUNCTION_OMITTED, // stands for frames that are left out
 	FUNCTION_KERNEL,  // stands between any code and the kernel entry that it causes or suffers
+	FUNCTION_IDLE,	  // has the cycles of a simulated core from before its thread started
 	FIRST_REAL_FUNCTION,
 };
 

@@ -92,7 +92,8 @@ static void on_hinted(void *context, uint64_t payload)
 		return;
 	if (begin_item(digester, stack->top->function))
 		spill_item(digester, ITEM_HINT, 0, payload);
-	stack->is_hinted = stack->has_hints = true;
+	if (hint_kind(payload) != HINT_IDLE)
+		stack->is_hinted = stack->has_hints = true;
 }
 
 static void on_reached(void *context, struct code_point point)
