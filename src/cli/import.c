@@ -26,7 +26,7 @@ static const char help[] =
 	"      --payloads FOLDER  Where the events' files are; by default with the log\n"
 	"  -o, --output FILE      Default " DEFAULT_TRACE "; an older one is kept as FILE.old\n"
 	"      --period TICKS     Of the cores' clock; by default it is found from the log\n"
-	"      --start-tick TICK  Count cycles from here, as after a checkpoint (0)\n"
+	"      --start-tick TICK  Count cycles from here (0, or where a late log starts)\n"
 	"      --partial          Import a log that is cut, as far as it goes\n"
 	"\n"
 	"Example:\n"

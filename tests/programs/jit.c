@@ -31,7 +31,8 @@ static void open_names(char path[64])
 	names = fopen(path, is("append") ? "a" : "w+");
 	if (!is("dump"))
 		return;
-	put(0x4a695444, 4), put(1, 4), put(40, 4), put(62, 8), put(getpid(), 4), put(0, 8), put(0, 8);
+	put(0x4a695444, 4), put(1, 4), put(40, 4), put(62, 8), put(getpid(), 4), put(0, 8),
+		put(0, 8);
 	fflush(names);
 	mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0);
 }
