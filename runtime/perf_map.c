@@ -37,7 +37,8 @@ void perf_map_note_open(const struct call *call, int fd)
 	    (!(arguments[1] & O_TRUNC) && sys(fstat, fd, &status) < 0))
 		return;
 	perf_map_fd = fd;
-	note_size(perf_map_bytes = (uint64_t)status.st_size, true);
+	perf_map_bytes = (uint64_t)status.st_size;
+	note_size((uint64_t)status.st_size, true);
 	note_wait(); // so that the recorder has the file, even if it is removed at once
 }
 
@@ -46,5 +47,6 @@ void perf_map_note_use(const struct call *call, long result)
 	if (call->number == __NR_close)
 		perf_map_fd = -1;
 	else if (call->number == __NR_write || call->number == __NR_writev)
-		note_size(perf_map_bytes += (uint64_t)result, false);
+		note_size(atomic_fetch_add(&perf_map_bytes, (uint64_t)result) + (uint64_t)result,
+			  false);
 }

@@ -96,7 +96,8 @@ def test_a_recording_that_cannot_start_leaves_both_older_traces(traced):
     shutil.copy("trace", "trace.old")
     before = {name: Path(name).read_bytes() for name in os.listdir()}
     for program in "./exit32", "./missing":
-        assert ptsight("record", "--backend", "soft", "-o", "trace", program, status=None).returncode
+        assert ptsight("record", "--backend", "soft", "-o", "trace", program,
+                       status=None).returncode
         assert {name: Path(name).read_bytes() for name in os.listdir()} == before
 
 

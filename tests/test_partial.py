@@ -224,7 +224,7 @@ def test_a_whole_run_has_no_mark():
     save_whole(chance)
     Path("profile").write_text(json.dumps(report()))
     for name, text in texts(chance):
-        assert "partial (" not in text and "partial:" not in text and "partial run" not in text, name
+        assert not any(mark in text for mark in ("partial (", "partial:", "partial run")), name
     for name, found in objects():
         assert (found["whole"], found["partial"], found["ending"]["status"]) == (True, [], 0), name
     source, = (record for path, record in coverage().items() if path.endswith("program.c"))

@@ -170,7 +170,7 @@ bool locate_function(struct graph *graph, const struct view *view, const struct 
 	struct modules *modules = graph->modules;
 	struct jit_query query = { vaddr, 0, UINT64_MAX };
 	const struct jit_name *name =
-		mapping->module->jit_pid
+		view && mapping->module->jit_pid
 			? space_find_name(view->space, modules, view->time_ns, &query)
 			: NULL;
 	if (name) {

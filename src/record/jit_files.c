@@ -123,9 +123,8 @@ static bool open_map(struct jit_process *process, struct stat *status)
 	// Only a JIT that appends leaves an earlier process's names in place.
 	if ((uint64_t)status->st_size < process->map_offset)
 		process->map_offset = 0;
-	process->map_fd = fd;
-	fd = -1;
-	return true;
+	process->map_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return process->map_fd >= 0;
 }
 
 /** Sends the whole lines of the perf map that end by @end, as named at @time_ns. */

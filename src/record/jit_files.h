@@ -13,7 +13,7 @@ struct jit_files {
 };
 
 /** The function of its sink. */
-int jit_files_take(void *files, const struct record *record, struct ptsight_error *error);
+int jit_files_take(void *context, const struct record *record, struct ptsight_error *error);
 
 /** A process has opened its perf map, or written to it. The file has no times; these are exact. */
 struct perf_map_note {

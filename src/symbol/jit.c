@@ -1,6 +1,7 @@
 // Names by page and by time, and the perf map of a trace that holds no names.
 #include "symbol/jit.h"
 
+#include <assert.h>
 #include <elf.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -51,18 +52,19 @@ static int add_function(struct modules *modules, struct jit_table *table, uint32
 			struct jit_name *name)
 {
 	size_t count = map_number(&table->counts, name->start);
+	if (count == table->modules.count) {
+		struct module *module = modules_add(modules, JIT_PATH, NULL);
+		if (!module || !vector_push(&table->modules, module))
+			return -ENOMEM;
+		module->jit_pid = pid;
+	}
+	assert(table->modules.items);
 	const struct symbol *last =
 		count ? module_jit_symbol(table->modules.items[count - 1], name->start) : NULL;
 	if (last && strcmp(last->name, name->text) == 0) {
 		name->module = table->modules.items[count - 1];
 		name->text = last->name;
 		return 0;
-	}
-	if (count == table->modules.count) {
-		struct module *module = modules_add(modules, JIT_PATH, NULL);
-		if (!module || !vector_push(&table->modules, module))
-			return -ENOMEM;
-		module->jit_pid = pid;
 	}
 	struct symbols *symbols = &(name->module = table->modules.items[count])->symbols;
 	name->text = arena_copy(&modules->jit_texts, name->text, strlen(name->text));

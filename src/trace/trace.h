@@ -96,6 +96,9 @@ struct observer {
 	bool (*named)(void *context, const struct jit_name *name);
 };
 
+/** Returns one that gives all threads @context. Of @listener, only ran() must be set. */
+struct observer bare_observer(void *context, struct listener listener);
+
 /** What may know the outcome of decoding some bytes, and so spare the decoder those. */
 struct stand_in {
 	void *context;

@@ -115,55 +115,12 @@ int replay_decode(void *trace, const struct record *record, struct ptsight_error
 	return more;
 }
 
-static bool on_thread_started(void *context, struct trace_thread *thread)
-{
-	thread->context = context;
-	return true;
-}
-
-static bool on_program_ended(void *context, struct trace_thread *thread, bool for_good)
-{
-	(void)context, (void)thread, (void)for_good;
-	return true;
-}
-
-static bool on_mapped(void *context, const struct mapping *mapping)
-{
-	(void)context, (void)mapping;
-	return true;
-}
-
-static void ignore_move(void *context, const struct move *move)
-{
-	(void)context, (void)move;
-}
-
-static void ignore_time(void *context, spent_t spent)
-{
-	(void)context, (void)spent;
-}
-
-static void ignore_hint(void *context, uint64_t payload)
-{
-	(void)context, (void)payload;
-}
-
-static void ignore_spin(void *context)
-{
-	(void)context;
-}
-
 int playback_open(struct playback *playback, const struct ptsight_tracer *tracer,
 		  const struct lifeline *thread, struct ring_view packets, struct listener listener,
 		  void *context, struct ptsight_error *error)
 {
 	TRY(trace_new("", DECODER_BEST, &playback->trace, error));
-	listener.moved = listener.moved ? listener.moved : ignore_move;
-	listener.hinted = listener.hinted ? listener.hinted : ignore_hint;
-	listener.spent = ignore_time;
-	listener.spun = ignore_spin;
-	playback->trace->observer = (struct observer){ context, listener, on_thread_started,
-						       on_program_ended, on_mapped };
+	playback->trace->observer = bare_observer(context, listener);
 	playback->rest = record_of(tracer, thread, packets, 0);
 	const struct sink sink = { replay_decode, playback->trace };
 	TRY(send_process(tracer, &sink, error));
