@@ -173,6 +173,26 @@ static bool may_be_needless(const struct call *call)
 	       fails_when_woken((uint64_t)call->number);
 }
 
+/** Only its parent learns of a signal that a child could not catch, or had blocked. */
+static void note_reaped(const struct call *call, long result)
+{
+	const uint64_t *arguments = call->arguments;
+	siginfo_t info = { 0 };
+	int status;
+	if (call->number == __NR_waitid)
+		copy_checked(&info, (const void *)arguments[2], sizeof(info));
+	else if (result > 0 && copy_checked(&status, (const void *)arguments[1], sizeof(status)) &&
+		 (status & 0x7f) && (status & 0x7f) != 0x7f) {
+		info.si_code = CLD_KILLED;
+		info.si_pid = (int)result;
+		info.si_status = status & 0x7f;
+	}
+	if (info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED)
+		note_send((struct note){ NOTE_KILLED, .killed = { (uint32_t)info.si_pid,
+								  (uint32_t)info.si_status } },
+			  "", 0);
+}
+
 /** Returns false if the call was skipped. */
 static bool make_call(struct thread *thread, unsigned length)
 {
@@ -185,6 +205,8 @@ static bool make_call(struct thread *thread, unsigned length)
 	};
 	int32_t restart = thread->restart;
 	thread->restart = RESTART_NONE;
+	if (unlikely(perf_map_is_unread))
+		perf_map_protect(&call);
 	time_begin_call(&call);
 	long result = route(&call);
 	time_note_result(&call, result);
@@ -194,6 +216,11 @@ static bool make_call(struct thread *thread, unsigned length)
 	}
 	if (result >= 0 && (call.number == __NR_openat || call.number == __NR_open))
 		perf_map_note_open(&call, (int)result);
+	else if (result >= 0 && (call.number == __NR_rename || call.number == __NR_renameat ||
+				 call.number == __NR_renameat2))
+		perf_map_note_rename(&call);
+	else if (result >= 0 && (call.number == __NR_wait4 || call.number == __NR_waitid))
+		note_reaped(&call, result);
 	else if (result >= 0 && (int)call.arguments[0] == perf_map_fd)
 		perf_map_note_use(&call, result);
 	if (result == -EINTR && may_be_needless(&call)) {

@@ -70,6 +70,12 @@ long call_sigreturn(struct call *call);
 
 extern int perf_map_fd; // while the program has it open for writing, or -1
 
-/** Take a call that has succeeded: an open that gave @fd, and any call on perf_map_fd. */
+extern bool perf_map_is_unread; // the recorder may not have read all that it has been told of
+
+/** Before a call that would empty the perf map, waits for the recorder to have read it. */
+void perf_map_protect(const struct call *call);
+
+/** Take a call that has succeeded: a rename, an open that gave @fd, and any call on perf_map_fd. */
+void perf_map_note_rename(const struct call *call);
 void perf_map_note_open(const struct call *call, int fd);
 void perf_map_note_use(const struct call *call, long result);

@@ -353,7 +353,7 @@ def test_gaps_are_in_or_beside_each_export():
     caveat = "partial run, so counts are lower bounds: gaps"
     assert caveat in annotate() and Pprof().comments[0] == caveat
     assert "(overflow)" in Pprof().comments[1]
-    assert Path("lcov").read_text().startswith(f"TN:partial\n# {caveat}\n")
+    assert Path("lcov").read_text().startswith(f"TN:partial\n# creator: ptsight\n# {caveat}\n")
     assert "(2 of 2 branches)" in tool("genhtml", "--branch-coverage", "-o", "out", "lcov").stdout
 
 

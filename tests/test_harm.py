@@ -1,5 +1,6 @@
 """ptsight destroys no file, and keeps no process waiting for its own sake."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -234,3 +235,47 @@ def test_tracepoints_that_cannot_reach_the_recorder_leave_a_mark():
     ptsight("record", "--backend", "events", "--", "sh", "-c", '"$0"; unshare -ri "$0"', program)
     assert "were not recorded" in ptsight("events", "--counts").stderr
     assert kinds(json.loads(ptsight("events", "--counts", "--json").stdout)) == ["lost_events"]
+
+
+def test_a_trace_that_the_program_cleans_away_is_put_back():
+    for clean in "rm trace", "rm trace; echo mine >trace":
+        said = ptsight("record", "-o", "trace", "--", "sh", "-c",
+                       f"until [ -e trace ]; do :; done; {clean}").stderr
+        assert "is put back" in said and report("-i", "trace")["whole"]
+        os.remove("trace")
+    assert Path("trace.old").read_text() == "mine\n"
+    said = ptsight("record", "-o", "trace", "--", "sh", "-c",
+                   "until [ -e trace ]; do :; done; echo mine >trace", status=None).stderr
+    assert "written to by something else" in said and "wrote" not in said
+
+
+def test_the_files_of_other_tools_are_kept(traced):
+    Path("coverage").write_text("TN:\nSF:a.c\nDA:1,1\nend_of_record\n")
+    for _ in range(2):
+        ptsight("export", "--format", "lcov", "-i", "trace", "-o", "coverage")
+    assert "SF:a.c" in Path("coverage.old").read_text()
+    Path("trace.kernel").write_text("mine")
+    ptsight("record", "-o", "trace", "true")
+    assert Path("trace.kernel").read_text() == "mine"
+
+
+def test_a_ptsight_that_is_stopped_within_an_exec_holds_up_no_process(processes):
+    """The first stop that finds a child under ptrace is the test."""
+    loop = "until [ -e go ]; do /bin/true; echo $((n += 1)) >rounds.new; mv rounds.new rounds; done"
+    recorder = processes.start(PTSIGHT, "record", "--backend", "soft", "--", "sh", "-c", loop)
+    assert_goes_on()
+    shell, = proc(recorder.pid, f"task/{recorder.pid}/children").split()
+
+    def stop_while_it_holds():
+        recorder.send_signal(signal.SIGSTOP)
+        wait_until(lambda: ") T " in proc(recorder.pid, "stat"))
+        with contextlib.suppress(OSError):
+            for child in proc(shell, f"task/{shell}/children").split():
+                if f"TracerPid:\t{recorder.pid}" in proc(child, "status"):
+                    return True
+        recorder.send_signal(signal.SIGCONT)
+
+    wait_until(stop_while_it_holds)
+    assert_goes_on()
+    Path("go").touch()
+    recorder.finish()

@@ -34,7 +34,7 @@ def named(found):
 
 @pytest.mark.parametrize("how, first, second", [
     ("map", 100, 30), ("same", 100, 30), ("removed", 100, 30), ("fork", 105, 30),
-    ("dump", 100, 37)])
+    ("rewritten", 100, 30), ("renamed", 100, 30), ("dump", 100, 37)])
 def test_each_name_holds_for_its_time(how, first, second, map_of):
     pids = ptsight(*RECORD, build("jit.c"), how).stdout.split()
     for pid in pids:

@@ -131,7 +131,7 @@ WAYS = {
     "stop": (lambda _: record(options=["--stop", "late"]), "paused", "paused"),
     "children": (lambda _: record("leave", options=["--linger", 0.01]), "children_left",
                  "children left running"),
-    "size limit": (lambda _: (make(200000), record(options=["--max-size", "400K"])),
+    "size limit": (lambda _: (make(200000), record(options=["--max-size", "64K"])),
                    "ended_early", "ended early"),
     "cut file": (cut_file, "gaps", "gap"),
 }
@@ -322,3 +322,41 @@ def test_a_baseline_without_an_ending_is_taken_not_to_have_crashed():
     ptsight("diff", "--fail-above", 1, "old", "ptsight.data")
     record("segv", status=139)
     assert "SIGSEGV" in ptsight("diff", "--fail-above", 1, "old", "ptsight.data", status=1).stderr
+
+
+@pytest.mark.parametrize("wait", ["wait(&status)", "waitid(P_ALL, 0, &info, WEXITED)"])
+@pytest.mark.parametrize("death, number", [
+    ("raise(SIGKILL)", signal.SIGKILL), ("raise(SIGXCPU)", signal.SIGXCPU),
+    ("sigprocmask(SIG_BLOCK, &all, 0), __builtin_trap()", signal.SIGILL),
+    ("*(volatile int *)8 = 0", signal.SIGSEGV), ("raise(SIGPIPE)", None)])
+def test_a_child_that_is_killed_counts_once(wait, death, number):
+    program = build_text(f"""
+        #include <signal.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) {{
+            int status; siginfo_t info; sigset_t all;
+            sigfillset(&all);
+            signal(SIGPIPE, SIG_DFL);
+            return fork() ? {wait} < 0 : ({death}, 0);
+        }}""")
+    ptsight("record", "--backend", "soft", program)
+    crashes = report()["child_crashes"]
+    assert (crashes and (crashes["count"], crashes["signal"])) == (number and (1, number))
+
+
+def test_a_thread_that_spins_to_the_end_is_not_counted_whole():
+    program = build_text("""
+        #include <pthread.h>
+        #include <time.h>
+        volatile long turns;
+        void *spin(void *unused) { for (;;) turns++; }
+        int main(void) {
+            pthread_t thread; clockid_t clock; struct timespec used = { 0 };
+            pthread_create(&thread, 0, spin, 0);
+            pthread_getcpuclockid(thread, &clock);
+            while (used.tv_nsec < 200000000 && !used.tv_sec)
+                nanosleep(&(struct timespec){ 0, 10000000 }, 0), clock_gettime(clock, &used);
+        }""", "-O1", "-pthread")
+    ptsight("record", "--backend", "soft", program)
+    assert kinds(report()) == kinds(report("-j", 2, "--range-size", 2048)) == ["uncounted_loop"]

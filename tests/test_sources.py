@@ -80,12 +80,15 @@ def test_a_branch_in_no_statement_has_a_line():
     assert line_counts(covered()) == {1: 1, 2: 1, 7: 1}
 
 
-def test_nothing_that_ran_inlined_is_said_not_to_have_run():
-    Path("app.c").write_text(LOOP + "void unused(void)\n{\n    total = 0;\n}\n")
-    record("cc", "-g", "-O2", "app.c")
-    assert line_counts(covered())[4] == 100
+@pytest.mark.parametrize("compiler", ["cc", "clang"])
+@pytest.mark.parametrize("linkage", ["", "static "])
+def test_a_function_that_ran_inlined_has_run_and_no_other(compiler, linkage):
+    unused = "void unused(void)\n{\n    total = 0;\n}\n"
+    Path("app.c").write_text(LOOP.replace("void used", f"{unused}{linkage}void used"))
+    record(compiler, "-g", "-O1" if linkage else "-O2", "-fno-unroll-loops", "app.c")
+    assert line_counts(covered())[8] == 100
     assert [line for line in Path("lcov").read_text().split() if line.startswith("FNDA")] == [
-        "FNDA:1,main", "FNDA:0,unused"]
+        "FNDA:1,main", "FNDA:0,unused", "FNDA:100,used"]
 
 
 def test_a_path_goes_up_from_where_a_link_leads():
@@ -113,7 +116,7 @@ def test_an_edited_source_is_named(compiler, words):
     if compiler == "clang":  # its checksum knows better than the clock
         os.utime("app.c", (later, later))
         assert "total += i" in views()[0] and "app.c is newer" not in views()[0]
-    Path("app.c").write_text("// one\n// two\n" + LOOP)
+    Path("app.c").write_text(LOOP.replace("+=", "-="))
     os.utime("app.c", (later, later))
     assert all(f"app.c {words}" in view for view in views())
     assert ("void used" in views()[0] + views()[1]) == (compiler == "cc")
@@ -121,3 +124,12 @@ def test_an_edited_source_is_named(compiler, words):
     ptsight("pack", "--sources", "-o", "pack")
     listing = views("-i", "pack")[0]
     assert f"app.c {words}" in listing if compiler == "cc" else "void used" not in listing
+
+
+def test_moved_lines_are_found_whatever_the_clock_says():
+    Path("app.c").write_text(LOOP)
+    record("cc", "-g", "app.c")
+    Path("app.c").write_text("// one\n// two\n" + LOOP)
+    os.utime("app.c", (1, 1))
+    listing = ptsight("annotate", "used").stdout
+    assert "app.c has changed since it was compiled" in listing and "void used" not in listing

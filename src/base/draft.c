@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -151,6 +152,34 @@ int draft_show(struct draft *draft, struct ptsight_error *error)
 		TRY(move_in(draft, error));
 	*draft->path = '\0';
 	return 0;
+}
+
+int draft_restore(struct draft *draft, struct ptsight_error *error)
+{
+	struct stat own;
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", draft->fd);
+	if (fstat(draft->fd, &own) < 0 || !S_ISREG(own.st_mode))
+		return 0;
+	if (own.st_size && !draft->kind->is_at(path))
+		return fail(
+			error, EEXIST,
+			"%s was written to by something else meanwhile, so the %s is lost; choose "
+			"another name",
+			draft->name, draft->kind->name);
+	if (own.st_nlink)
+		return 0;
+	AUTO(fd) int old = open(path, O_RDONLY | O_CLOEXEC);
+	snprintf(draft->path, sizeof(draft->path), "%s.XXXXXX", draft->target);
+	AUTO(fd) int copy = mkostemp(draft->path, O_CLOEXEC);
+	if (copy < 0)
+		*draft->path = '\0';
+	for (ssize_t size = 1; size;)
+		if (copy < 0 || (size = sendfile(copy, old, NULL, INT32_MAX)) < 0)
+			return fail_errno(error, "%s was removed meanwhile, and cannot be put back",
+					  draft->name);
+	TRY(draft_show(draft, error));
+	return 1;
 }
 
 int draft_publish(struct draft *draft, struct ptsight_error *error)

@@ -51,6 +51,12 @@ int draft_publish(struct draft *draft, struct ptsight_error *error);
  */
 int draft_show(struct draft *draft, struct ptsight_error *error);
 
+/**
+ * Checks on an output that has been shown, which a traced program may have cleaned away. Returns 1
+ * if it had to be put back, and fails if it has been overwritten.
+ */
+int draft_restore(struct draft *draft, struct ptsight_error *error);
+
 /** Says so if a file that was no such output has had to make way. */
 void draft_tell_kept(const struct draft *draft, const struct teller *teller);
 

@@ -35,6 +35,21 @@ static _Noreturn void watch(pid_t program, pid_t recorder)
 	_exit(0);
 }
 
+/** The recorder's own alarm, which comes once, must not end a stop of the whole job. */
+static void stop(void)
+{
+	sigset_t resumption, before;
+	siginfo_t info;
+	sigemptyset(&resumption);
+	sigaddset(&resumption, SIGCONT);
+	pthread_sigmask(SIG_BLOCK, &resumption, &before);
+	do
+		raise(SIGSTOP);
+	while (sigtimedwait(&resumption, &info, &(struct timespec){ 0 }) == SIGCONT &&
+	       info.si_code == SI_TIMER);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 void job_stop_with(pid_t pid)
 {
 	AUTO(fd) int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -44,7 +59,7 @@ void job_stop_with(pid_t pid)
 		watch(pid, self);
 	if (watcher < 0)
 		return;
-	raise(SIGSTOP);
+	stop();
 	kill(watcher, SIGKILL);
 	waitpid(watcher, NULL, 0);
 	if (is_stopped(pid))

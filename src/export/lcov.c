@@ -5,6 +5,9 @@
 #include "export/executed.h"
 #include "export/sources.h"
 
+#define SIGNATURE \
+	"# creator: ptsight\n" // so that gcov's coverage is not taken for an earlier export
+
 enum fact_kind {
 	FACT_FUNCTION,
 	FACT_BRANCH,
@@ -22,7 +25,7 @@ struct fact {
 		const char *symbol;
 		uint64_t taken;
 	};
-	bool is_left_out; // unless it has a count after all, with its other copies
+	bool is_left_out; // of a branch that never ran
 };
 
 struct lcov {
@@ -116,6 +119,16 @@ static bool add_functions(struct lcov *lcov)
 	return true;
 }
 
+static bool add_inlined(void *context, const struct inlined_copy *copy)
+{
+	struct lcov *lcov = context;
+	struct position position = sources_add(&lcov->sources, &copy->place);
+	uint64_t count = executed_at(lcov, copy->entry).count;
+	return vector_push(&lcov->facts, (struct fact){ position, FACT_FUNCTION, .count = count,
+							.symbol = copy->name }) &&
+	       add_line(lcov, position, copy->entry, count);
+}
+
 static int compare_positions(const void *one, const void *other)
 {
 	const struct fact *a = one, *b = other;
@@ -124,28 +137,33 @@ static int compare_positions(const void *one, const void *other)
 }
 
 /**
- * lcov 2 refuses a function without calls if a line up to the next function has run, as those of an
- * inlined one do. It also refuses a line that has run without any of its branches.
+ * Optimised code can run a line of a function without its entry, and a line without any of its
+ * branches. lcov 2 refuses both; it takes a function to reach up to the next one.
  */
-static void leave_out_contradictions(struct lcov *lcov)
+static void settle_contradictions(struct lcov *lcov)
 {
 	struct fact *first = lcov->facts.items, *end = first + lcov->facts.count;
 	qsort(first, lcov->facts.count, sizeof(*first), compare_positions);
-	bool function_has_run = false;
+	uint64_t next_count =
+		0; // of the first line from here on that ran, before the next function
 	for (struct fact *start = end; end > first; end = start) {
-		bool has_run[FACT_KINDS] = { 0 };
-		function_has_run &= end <= vector_last(&lcov->facts) &&
-				    end->position.file == end[-1].position.file;
-		for (; start > first && !compare_positions(start - 1, end - 1); start--)
-			has_run[start[-1].kind] |=
-				start[-1].count ||
-				(start[-1].kind == FACT_BRANCH && start[-1].taken);
-		function_has_run =
-			(function_has_run || has_run[FACT_LINE]) && !has_run[FACT_FUNCTION];
-		for (struct fact *at = start; at < end; at++)
-			at->is_left_out = at->kind == FACT_FUNCTION
-						  ? function_has_run
-						  : has_run[FACT_LINE] && !has_run[FACT_BRANCH];
+		uint64_t most[FACT_KINDS] = { 0 };
+		bool has_function = false;
+		if (end <= vector_last(&lcov->facts) && end->position.file != end[-1].position.file)
+			next_count = 0;
+		for (; start > first && !compare_positions(start - 1, end - 1); start--) {
+			const struct fact *at = start - 1;
+			uint64_t count = at->count + (at->kind == FACT_BRANCH ? at->taken : 0);
+			most[at->kind] = MAX(most[at->kind], count);
+			has_function |= at->kind == FACT_FUNCTION;
+		}
+		next_count = most[FACT_LINE] ?: next_count;
+		for (struct fact *at = start; at < end; at++) {
+			if (at->kind == FACT_FUNCTION && !most[FACT_FUNCTION])
+				at->count = most[FACT_FUNCTION] = next_count;
+			at->is_left_out = most[FACT_LINE] && !most[FACT_BRANCH];
+		}
+		next_count = has_function ? 0 : next_count;
 	}
 }
 
@@ -190,7 +208,7 @@ static struct coverage put_functions(const struct lcov *lcov, FILE *out, const s
 		uint64_t calls = 0;
 		for (; at < end && strcmp(at->symbol, first->symbol) == 0; at++)
 			calls += at->count;
-		if (!calls && (lcov->is_partial || first->is_left_out))
+		if (!calls && lcov->is_partial)
 			continue;
 		put_symbol(out, "FN", first->position.line, first->symbol);
 		put_symbol(out, "FNDA", calls, first->symbol);
@@ -313,7 +331,7 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	lcov.is_partial = completeness_set(&job->summary->completeness) & LOSSY_OMISSIONS &
 			  ~OMISSION_SET(OMISSION_SPINS);
 	TRY(choice_make(&choice, job, true, error));
-	fprintf(files[0], "TN:%s\n", lcov.is_partial ? "partial" : "");
+	fprintf(files[0], "TN:%s\n" SIGNATURE, lcov.is_partial ? "partial" : "");
 	const struct teller comments = { put_comment, files[0] };
 	export_tell_caveats(job, &comments);
 	if (lcov.is_partial)
@@ -326,6 +344,7 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 		lcov.module_number++;
 		if (!executed_in_module(&lcov.executed, job->profile, *module) ||
 		    !lines_each_row((*module)->lines, add_row, &lcov) || !add_functions(&lcov) ||
+		    !lines_each_inlined((*module)->lines, add_inlined, &lcov) ||
 		    lcov.sources.failed)
 			return fail_no_memory(error);
 	}
@@ -334,7 +353,7 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 	if (!lcov.facts.count)
 		return fail(error, ENODATA, "the line tables of %s are empty; rebuild with -g",
 			    names);
-	leave_out_contradictions(&lcov);
+	settle_contradictions(&lcov);
 	qsort_r(lcov.facts.items, lcov.facts.count, sizeof(struct fact), compare_facts,
 		&lcov.sources);
 
@@ -352,7 +371,8 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 
 static bool is_lcov(const char *path)
 {
-	return FILE_STARTS_WITH(path, "TN:");
+	return FILE_STARTS_WITH(path, "TN:\n" SIGNATURE) ||
+	       FILE_STARTS_WITH(path, "TN:partial\n" SIGNATURE);
 }
 
 const struct exporter lcov_exporter = { "lcov", .has_instructions = true, .write = write_lcov,

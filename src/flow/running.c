@@ -348,6 +348,8 @@ static enum progress run_to_place(struct decoder *d)
 	    (d->calls_before ||
 	     place_count_before(d->graph, d->place, hint_value(d->token->value)) < 0))
 		return run_block(d);
+	if (leads_silently_to(d, hint_value(d->token->value), false))
+		d->listener->spun(d->context);
 	take_aside(d);
 	return ADVANCED;
 }

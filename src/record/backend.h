@@ -39,8 +39,9 @@ struct recorder {
 	int wait_status;
 	bool has_crash, has_program_crash; // in the trace
 	uint32_t crashed_tid;		   // of the program, or else of the first child; or 0
-	uint32_t only_tid;		   // if the program is known to have had no other thread
-	uint64_t linger_end_ns;		   // 0 until the program has ended
+	struct map killed;	// the signal of each such child, or 0 once it is in the trace
+	uint32_t only_tid;	// if the program is known to have had no other thread
+	uint64_t linger_end_ns; // 0 until the program has ended
 };
 
 /** Each back end's start. After a failure, recorder_close() still calls its `close` if it is set.
@@ -84,3 +85,6 @@ int recorder_send_crash(struct recorder *recorder, struct record crash,
 /** Sends RECORD_END, and says what the user should know of how the recording ended. */
 int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_t time_ns,
 		      struct ptsight_error *error);
+
+/** Takes a parent's word that @signal has killed its child @pid. Returns false without memory. */
+bool recorder_note_killed(struct recorder *recorder, uint32_t pid, int signal);

@@ -225,9 +225,34 @@ int recorder_send_crash(struct recorder *recorder, struct record crash, struct p
 	crash.crash.is_of_program = crash.pid == (uint32_t)recorder->pid;
 	if (crash.crash.is_of_program || !recorder->has_crash)
 		recorder->crashed_tid = crash.tid;
+	struct map_entry *known = map_ensure(&recorder->killed, crash.pid);
+	if (!known)
+		return fail_no_memory(error);
+	known->number = 0;
 	recorder->has_crash = true;
 	recorder->has_program_crash |= crash.crash.is_of_program;
 	return sink_take(&recorder->sideband.sink, &crash, error);
+}
+
+bool recorder_note_killed(struct recorder *recorder, uint32_t pid, int signal)
+{
+	// SIGPIPE, SIGTERM and their like end children in any ordinary run.
+	bool counts = signal_is_crash(signal) || signal == SIGKILL || signal == SIGXCPU ||
+		      signal == SIGXFSZ;
+	return !counts || map_find(&recorder->killed, pid) ||
+	       map_count(&recorder->killed, pid, (uint64_t)signal);
+}
+
+/** A child's own word of its crash has more, and may come after its parent's. */
+static int send_killed(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)
+{
+	map_each(entry, &recorder->killed) {
+		struct record crash = { RECORD_CRASH, (uint32_t)entry->key, .time_ns = time_ns,
+					.crash.signal = (int)entry->number };
+		if (entry->number)
+			TRY(sink_take(&recorder->sideband.sink, &crash, error));
+	}
+	return 0;
 }
 
 static int end_events(struct recorder *recorder, struct ptsight_error *error)
@@ -311,6 +336,7 @@ int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_
 		      struct ptsight_error *error)
 {
 	TRY(end_events(recorder, error));
+	TRY(send_killed(recorder, time_ns, error));
 	// Of a whole machine, it would be the emulator's status.
 	bool has_status =
 		recorder->ended && recorder->options.argv && !recorder->options.guest_argv;
@@ -375,5 +401,6 @@ void recorder_close(struct recorder *recorder)
 	sideband_fini(&recorder->sideband);
 	jit_files_fini(&recorder->jit_files);
 	marks_fini(&recorder->marks);
+	map_fini(&recorder->killed);
 	free(recorder);
 }

@@ -103,10 +103,11 @@ static int open_trace(struct run *run, struct ptsight_error *error)
 /** Moves the copy of the kernel beside the trace @from, if there is one, to beside @to. */
 static bool move_kernel_folder(const char *from, const char *to)
 {
-	char source[PATH_MAX + 32], target[PATH_MAX + 32];
+	char source[PATH_MAX + 32], target[PATH_MAX + 32], names[PATH_MAX + 64];
 	snprintf(source, sizeof(source), "%s" KERNEL_FOLDER_SUFFIX, from);
 	snprintf(target, sizeof(target), "%s" KERNEL_FOLDER_SUFFIX, to);
-	if (access(source, F_OK) < 0)
+	snprintf(names, sizeof(names), "%s/kallsyms", source);
+	if (access(names, F_OK) < 0)
 		return false;
 	kernel_code_remove(target);
 	return rename(source, target) == 0;
@@ -224,8 +225,15 @@ int run_complete(struct run *run, struct ptsight_error *error)
 	run->written_bytes = run->writer ? writer_size(run->writer) : 0;
 	int status = run->writer ? writer_close(TAKE(run->writer), error) : 0;
 	// One that has not been published by now is withdrawn.
-	if (status == 0 && run->draft.file && !*run->draft.path)
-		status = draft_publish(&run->draft, error);
+	if (status == 0 && run->draft.file && !*run->draft.path) {
+		status = draft_restore(&run->draft, error);
+		if (status > 0) {
+			warn(run,
+			     "the trace was removed or replaced during the run, and is put back");
+			draft_tell_kept(&run->draft, &(struct teller){ pass_warning, run });
+		}
+		status = status < 0 ? status : draft_publish(&run->draft, error);
+	}
 	auto_draft(&run->draft);
 	return status;
 }

@@ -1,49 +1,13 @@
 // Queries on DWARF through libdw.
 #include "symbol/lines.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <gelf.h>
 
-#include "base/map.h"
-#include "symbol/line_table.h"
+#include "symbol/unit.h"
 
 #define COMPRESS_ZSTD 2
-#define MAX_NESTING 256
 // How libdw marks that it has looked for a supplement in vain. With NULL it would go and look.
 #define NO_SUPPLEMENT ((Dwarf *)-1)
-
-/** Addresses and the entry that describes them. */
-struct scope {
-	uint64_t start, end;
-	Dwarf_Die die;
-};
-
-struct scopes {
-	VECTOR(struct scope) all; // by address
-};
-
-/** What has been read of one unit. */
-struct unit {
-	const struct lines *lines;
-	Dwarf_Die die;
-	const char *folder;
-	Dwarf_Files *files; // or NULL
-	struct line_table table;
-	struct scopes functions;
-	bool has_functions;
-};
-
-struct lines {
-	Dwarf *dwarf, *supplement;
-	struct cursor line_section;
-	uint64_t built_ns;
-	const char *problem;
-	// libdw finds units only through .debug_aranges, which Clang leaves out.
-	struct scopes units;
-	VECTOR(Dwarf_Die) distinct_units; // each once, though it may have many ranges
-	struct map read_units; // those that were asked about, by the address of the entry
-};
 
 static int compare_scopes(const void *one, const void *other)
 {
@@ -160,8 +124,7 @@ static bool owns(const void *context, uint64_t vaddr)
 	return owner && owner->die.addr == unit->die.addr;
 }
 
-/** Returns the unit of @die, with its line table, or NULL without memory. */
-static struct unit *read_unit(struct lines *lines, Dwarf_Die *die)
+struct unit *unit_read(struct lines *lines, Dwarf_Die *die)
 {
 	struct unit *unit = map_get(&lines->read_units, (uintptr_t)die->addr);
 	if (unit)
@@ -185,14 +148,13 @@ static struct unit *read_unit(struct lines *lines, Dwarf_Die *die)
 	return line_table_read(&unit->table, section, owns, unit) ? unit : NULL;
 }
 
-static struct unit *unit_at(struct lines *lines, uint64_t vaddr)
+struct unit *unit_at(struct lines *lines, uint64_t vaddr)
 {
 	struct scope *scope = find_scope(&lines->units, vaddr);
-	return scope ? read_unit(lines, &scope->die) : NULL;
+	return scope ? unit_read(lines, &scope->die) : NULL;
 }
 
-/** Its `file` is NULL if the unit has none of that number. */
-static struct source_place place_in(const struct unit *unit, uint64_t file, unsigned line)
+struct source_place unit_place(struct unit *unit, uint64_t file, unsigned line)
 {
 	const struct line_table *table = &unit->table;
 	return (struct source_place){ unit->folder,
@@ -200,17 +162,17 @@ static struct source_place place_in(const struct unit *unit, uint64_t file, unsi
 				      line,
 				      { file < table->checksums.count ? table->checksums.items[file]
 								      : NULL,
-					unit->lines->built_ns } };
+					unit->lines->built_ns, unit, file } };
 }
 
 bool lines_list_files(struct lines *lines, struct source_paths *paths)
 {
 	vector_each(die, &lines->distinct_units) {
-		const struct unit *unit = read_unit(lines, die);
+		struct unit *unit = unit_read(lines, die);
 		struct source_place place;
 		if (!unit)
 			return false;
-		for (size_t i = 0; (place = place_in(unit, i, 0)).file; i++)
+		for (size_t i = 0; (place = unit_place(unit, i, 0)).file; i++)
 			if (!vector_push(&paths->all, place))
 				return false;
 	}
@@ -229,14 +191,19 @@ static bool add_functions(struct scopes *functions, Dwarf_Die *parent, unsigned 
 	return true;
 }
 
-static struct scope *function_at(struct unit *unit, uint64_t vaddr)
+const struct scopes *unit_functions(struct unit *unit)
 {
 	if (!unit->has_functions) {
 		unit->has_functions = true;
 		add_functions(&unit->functions, &unit->die, 0);
 		vector_sort(&unit->functions.all, compare_scopes);
 	}
-	return find_scope(&unit->functions, vaddr);
+	return &unit->functions;
+}
+
+struct scope *unit_function_at(struct unit *unit, uint64_t vaddr)
+{
+	return find_scope(unit_functions(unit), vaddr);
 }
 
 /** Finds the inlined call directly inside @parent, or in a block of it, that holds @vaddr. */
@@ -259,7 +226,7 @@ static bool find_inlined(Dwarf_Die *parent, uint64_t vaddr, unsigned depth, Dwar
 /** Stores the function at @vaddr and the calls inlined into it, outermost first. */
 static size_t find_chain(struct unit *unit, uint64_t vaddr, Dwarf_Die chain[MAX_INLINE_DEPTH])
 {
-	const struct scope *function = function_at(unit, vaddr);
+	const struct scope *function = unit_function_at(unit, vaddr);
 	if (!function)
 		return 0;
 	chain[0] = function->die;
@@ -269,7 +236,7 @@ static size_t find_chain(struct unit *unit, uint64_t vaddr, Dwarf_Die chain[MAX_
 	return count;
 }
 
-static const char *name_of(Dwarf_Die *die)
+const char *die_name(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
 	const char *name =
@@ -278,13 +245,13 @@ static const char *name_of(Dwarf_Die *die)
 }
 
 /** Returns where @inlined was called from. */
-static struct source_place find_call_site(const struct unit *unit, Dwarf_Die *inlined)
+static struct source_place find_call_site(struct unit *unit, Dwarf_Die *inlined)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word file = UINT64_MAX, line = 0;
 	dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file);
 	dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line);
-	return place_in(unit, file, (unsigned)line);
+	return unit_place(unit, file, (unsigned)line);
 }
 
 static struct source_frame frame_of_place(struct source_place place)
@@ -302,11 +269,11 @@ size_t lines_frames(struct lines *lines, uint64_t vaddr,
 	size_t count = find_chain(unit, vaddr, chain);
 	const struct table_row *row = line_table_find(&unit->table, vaddr);
 	frames[0] =
-		frame_of_place(place_in(unit, row ? row->file : UINT64_MAX, row ? row->line : 0));
+		frame_of_place(unit_place(unit, row ? row->file : UINT64_MAX, row ? row->line : 0));
 	for (size_t i = 0; i < count; i++) {
 		if (i > 0)
 			frames[i] = frame_of_place(find_call_site(unit, &chain[count - i]));
-		frames[i].function = name_of(&chain[count - 1 - i]);
+		frames[i].function = die_name(&chain[count - 1 - i]);
 	}
 	return count ? count : row != NULL;
 }
@@ -316,44 +283,22 @@ bool lines_are_empty(const struct lines *lines)
 	return !lines->units.all.count;
 }
 
-static bool place_of_row(const struct unit *unit, const struct table_row *row,
-			 struct source_place *place)
+static bool place_of_row(struct unit *unit, const struct table_row *row, struct source_place *place)
 {
 	if (!row || row->is_end || !row->line || row->line > INT32_MAX)
 		return false;
-	*place = place_in(unit, row->file, row->line);
+	*place = unit_place(unit, row->file, row->line);
 	return place->file != NULL;
 }
 
 bool lines_place(struct lines *lines, uint64_t vaddr, struct source_place *place)
 {
-	const struct unit *unit = unit_at(lines, vaddr);
+	struct unit *unit = unit_at(lines, vaddr);
 	return unit && place_of_row(unit, line_table_find(&unit->table, vaddr), place);
 }
 
-bool lines_declaration(struct lines *lines, uint64_t vaddr, struct source_place *place)
-{
-	struct unit *unit = unit_at(lines, vaddr);
-	struct scope *function = unit ? function_at(unit, vaddr) : NULL;
-
-	// dwarf_decl_file() refuses file 0, which is Clang's main file in DWARF 5.
-	Dwarf_Attribute attribute;
-	Dwarf_Word file;
-	Dwarf_Half version;
-	Dwarf_Die owner;
-	int line;
-	if (!function || dwarf_decl_line(&function->die, &line) != 0 || line <= 0 ||
-	    dwarf_formudata(dwarf_attr_integrate(&function->die, DW_AT_decl_file, &attribute),
-			    &file) != 0 ||
-	    !dwarf_cu_die(attribute.cu, &owner, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (!file && version < 5) || !(unit = read_unit(lines, &owner)))
-		return false;
-	*place = place_in(unit, file, (unsigned)line);
-	return place->file != NULL;
-}
-
-static bool each_row_of(const struct unit *unit,
-			bool (*take)(void *context, const struct line_row *row), void *context)
+static bool each_row_of(struct unit *unit, bool (*take)(void *context, const struct line_row *row),
+			void *context)
 {
 	struct line_row last = { 0 };
 	vector_each(raw, &unit->table.rows) {
@@ -374,7 +319,7 @@ bool lines_each_row(struct lines *lines, bool (*take)(void *context, const struc
 		    void *context)
 {
 	vector_each(die, &lines->distinct_units) {
-		const struct unit *unit = read_unit(lines, die);
+		struct unit *unit = unit_read(lines, die);
 		if (!unit || !each_row_of(unit, take, context))
 			return false;
 	}
@@ -415,7 +360,7 @@ static bool find_in_unit(struct unit *unit, const char *file, unsigned line,
 bool lines_find(struct lines *lines, const char *file, unsigned line, struct addresses *found)
 {
 	vector_each(die, &lines->distinct_units) {
-		struct unit *unit = read_unit(lines, die);
+		struct unit *unit = unit_read(lines, die);
 		if (!unit || !find_in_unit(unit, file, line, found))
 			return false;
 	}

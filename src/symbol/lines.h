@@ -11,6 +11,8 @@ struct lines;
 struct source_stamp {
 	const uint8_t *md5; // or NULL
 	uint64_t built_ns;  // when the binary was written, by the clock of files; 0 if unknown
+	struct unit *unit;  // that names the file, or NULL
+	uint64_t file;	    // its number there
 };
 
 /** One frame at an address. The strings last as long as the `lines`, and are NULL if unknown. */
@@ -78,6 +80,21 @@ bool lines_place(struct lines *lines, uint64_t vaddr, struct source_place *place
 
 /** Finds the line that names the function around @vaddr. */
 bool lines_declaration(struct lines *lines, uint64_t vaddr, struct source_place *place);
+
+/** A function's code within another. */
+struct inlined_copy {
+	const char *name; // mangled where DWARF has that form
+	uint64_t entry;
+	struct source_place place; // that names the function
+};
+
+/** Passes each to @take, and returns false as soon as that does, or without memory. */
+bool lines_each_inlined(struct lines *lines,
+			bool (*take)(void *context, const struct inlined_copy *copy),
+			void *context);
+
+/** Tells whether @text has a function of the file of @stamp on another line than DWARF does. */
+bool lines_have_moved(const struct source_stamp *stamp, const char *text);
 
 /** Passes each row that has a line to @take, and returns false as soon as that does. */
 bool lines_each_row(struct lines *lines, bool (*take)(void *context, const struct line_row *row),

@@ -91,20 +91,18 @@ int source_file_read(const struct modules *modules, const struct source_place *p
 			       ? read_packed(modules->pack, paths, file, error)
 			       : read_here(modules->symfs, paths, stamp->built_ns, file, error);
 	TRY(is_newer);
-	if (!stamp->md5 || memcmp(stamp->md5, no_md5, MD5_BYTES) == 0) {
-		if (is_newer)
-			error_set(error, -ESTALE,
-				  "%s is newer than its binary, and if it has changed, the counts "
-				  "are "
-				  "beside the wrong text; rebuild, and record again",
-				  whole);
-		return is_newer;
-	}
 	_Alignas(uint32_t) uint8_t md5[MD5_BYTES];
-	if (memcmp(md5_buffer(file->text, file->size, md5), stamp->md5, MD5_BYTES) == 0)
-		return 0;
-	return fail(error, ESTALE,
-		    "%s has changed since it was compiled; supply the old one with --symfs DIR, or "
-		    "rebuild and record again",
-		    whole);
+	bool has_md5 = stamp->md5 && memcmp(stamp->md5, no_md5, MD5_BYTES) != 0;
+	if (has_md5 ? memcmp(md5_buffer(file->text, file->size, md5), stamp->md5, MD5_BYTES) != 0
+		    : lines_have_moved(stamp, file->text))
+		return fail(error, ESTALE,
+			    "%s has changed since it was compiled; supply the old one with --symfs "
+			    "DIR, or rebuild and record again",
+			    whole);
+	if (is_newer && !has_md5)
+		error_set(error, -ESTALE,
+			  "%s is newer than its binary, and if it has changed, the counts are "
+			  "beside the wrong text; rebuild, and record again",
+			  whole);
+	return is_newer && !has_md5;
 }

@@ -1,7 +1,7 @@
 // A JIT that names its code in a perf map or a jitdump file. It runs "first" 100 times, and then at
 // the same address "second" 30 times.
 //
-// usage: jit map|append|same|late|removed|fork|dump|none [wait]
+// usage: jit map|append|same|late|removed|rewritten|renamed|fork|dump|none [wait]
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -34,7 +34,7 @@ static void open_names(char path[64])
 	put(0x4a695444, 4), put(1, 4), put(40, 4), put(62, 8), put(getpid(), 4), put(0, 8),
 		put(0, 8);
 	fflush(names);
-	mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0);
+	(void)mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0);
 }
 
 /** A jitdump's records stay in the buffer to the end, as V8's may. */
@@ -66,14 +66,14 @@ static void run(const char *at, int count)
 
 int main(int argc, char **argv)
 {
-	char path[64];
+	char path[64], other[80];
 	how = argv[1];
 	printf("%d\n", getpid());
 	fflush(stdout);
 	if (argc > 2)
 		getchar();
 	code = mmap((void *)0x10000000, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-	memcpy(code, "\x90\x90\xc3", 3);
+	strcpy(code, "\x90\x90\xc3");
 	if (is("late"))
 		run(code, 100);
 	if (!is("none"))
@@ -87,8 +87,14 @@ int main(int argc, char **argv)
 		return wait(NULL) < 0;
 	if (is("fork"))
 		run(code, 5), open_names(path), printf("%d\n", getpid());
+	if (is("rewritten"))
+		fclose(names), open_names(path);
+	if (is("renamed"))
+		snprintf(other, sizeof(other), "%s.new", path), names = fopen(other, "w");
 	memcpy(code, is("same") ? "\x90\x90\xc3" : "\x66\x90\xc3", 3);
 	give_name("JS:second app.js:1:14", 2);
+	if (is("renamed"))
+		rename(other, path);
 	run(code, 30);
 	if (is("dump")) {
 		memcpy(code + 512, code, 3);

@@ -163,6 +163,7 @@ int attach_process(struct software *soft, struct ptsight_error *error)
 	struct hold hold = { .pid = soft->recorder->pid };
 	if (soft->is_abandoned)
 		detach_abandoned(soft);
+	alarm_set(&soft->alarm);
 	int status = hold_all(&hold, error);
 	if (status == 0)
 		status = join_held(soft, &hold, error);

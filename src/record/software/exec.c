@@ -123,6 +123,7 @@ static int serve_exec(struct software *soft, struct stream *stream, struct ptsig
 	uint32_t request = slot->request;
 	if (request == REQUEST_ATTACH) {
 		struct ptsight_error why;
+		alarm_set(&soft->alarm);
 		stream->is_seized = tracee_seize((pid_t)stream->tid, &why) == 0;
 		if (!stream->is_seized) {
 			error_prepend(&why, "what process %u starts by exec runs untraced",
@@ -155,6 +156,10 @@ int serve_execs(struct software *soft, struct ptsight_error *error)
 		TRY(changed);
 		i = changed ? 0 : i + 1;
 	}
+	bool holds = false;
+	vector_each(stream, &soft->streams)
+		holds |= (*stream)->is_seized;
+	(holds ? alarm_set : alarm_clear)(&soft->alarm);
 	return 0;
 }
 

@@ -154,6 +154,10 @@ int sideband_note(struct recorder *recorder, struct slot *slot, struct record re
 				      (struct perf_map_note){ note->time_ns, note->perf_map.size,
 							      note->perf_map.is_opened },
 				      error);
+	case NOTE_KILLED:
+		return recorder_note_killed(recorder, note->killed.pid, (int)note->killed.signal)
+			       ? 0
+			       : fail_no_memory(error);
 	case NOTE_NAME:
 		record.kind = RECORD_NAME;
 		record.text = payload;

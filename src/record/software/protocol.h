@@ -85,6 +85,7 @@ enum note_kind {
 	NOTE_UNTRACED, // likewise, on a whole process
 	NOTE_EVENT,    // of a tracepoint; its payload follows
 	NOTE_PERF_MAP, // the process has opened that, or written to it; see `perf_map`
+	NOTE_KILLED,   // the thread has waited for a child that a signal killed; see `killed`
 	NOTE_TIME,     // a time_note follows
 };
 
@@ -103,6 +104,9 @@ struct note {
 		struct {
 			uint64_t size, is_opened;
 		} perf_map;
+		struct {
+			uint32_t pid, signal;
+		} killed;
 		uint32_t event_id;
 	};
 };

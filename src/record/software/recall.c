@@ -62,6 +62,7 @@ int recall_begin(struct recall *recall, struct software *soft, pid_t pid, uint64
 	*recall = (struct recall){
 		soft, { pid, serve_threads, recall }, .base = base, .header = runtime_header()
 	};
+	alarm_set(&soft->alarm);
 	TRY(hold_all(&recall->hold, error));
 	return remote_open(&recall->remote, &recall->hold)
 		       ? 0

@@ -268,6 +268,7 @@ static void software_close(struct recorder *recorder)
 		let_go(soft);
 	segment_close(&soft->segment);
 	flight_fini(&soft->flight);
+	alarm_fini(&soft->alarm);
 	free(soft);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/backend.h"
+#include "record/software/alarm.h"
 #include "record/software/flight.h"
 #include "record/software/recall.h"
 #include "record/software/sampler.h"
@@ -19,6 +20,7 @@ struct software {
 	bool has_left;	   // the runtime has been taken out of all processes where that can be done
 	struct ptsight_error failure; // of the reading, meanwhile
 
+	struct alarm alarm;
 	struct sampler sampler;
 	struct tsc_scale scale; // with --timing
 	uint64_t clock_cost_ps; // likewise
