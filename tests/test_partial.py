@@ -131,7 +131,7 @@ WAYS = {
     "stop": (lambda _: record(options=["--stop", "late"]), "paused", "paused"),
     "children": (lambda _: record("leave", options=["--linger", 0.01]), "children_left",
                  "children left running"),
-    "size limit": (lambda _: (make(200000), record(options=["--max-size", "64K"])),
+    "size limit": (lambda _: (make(1000000), record(options=["--max-size", "400K"])),
                    "ended_early", "ended early"),
     "cut file": (cut_file, "gaps", "gap"),
 }
