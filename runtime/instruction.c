@@ -16,6 +16,8 @@
 #define ENTRY_EXTRA ((int32_t)offsetof(struct log_entry, extra))
 #define LOOKUP_SPILLS (MARK_SPILLED(RAX) | MARK_SPILLED(RCX))
 
+#define OPCODE_CONDITIONAL_SHORT 0x70
+#define OPCODE_FIRST_COUNTED 0xe0 // loop and jrcxz
 #define OPCODE_JUMP_SHORT 0xeb
 #define SYSCALL_VECTOR 0x80
 
@@ -91,6 +93,22 @@ static void log_time(struct translation *t, enum log_kind kind, uint64_t vaddr,
 	advance_log(t, sizeof(struct log_entry));
 }
 
+/** Most such branches lead to cold code, so the clock is read only on a way that does leave. */
+static void time_conditional(struct translation *t, const struct x86_insn *insn, bool if_taken,
+			     bool if_not_taken)
+{
+	uint8_t *stays = NULL;
+	if (if_taken != if_not_taken && insn->opcode < OPCODE_FIRST_COUNTED) {
+		mark(t, t->pc, 0);
+		stays = emit_short_branch(&t->code, OPCODE_CONDITIONAL_SHORT |
+							    ((insn->opcode & 15) ^ if_taken));
+	}
+	if (if_taken || if_not_taken)
+		log_time(t, LOG_TIMED_CONDITIONAL, t->pc, (struct margins){ 0 });
+	if (stays)
+		land_short_branch(stays, t->code);
+}
+
 /** Reads the clock at a branch that may lead to another function. A direct jump is done with this.
  */
 static void time_branch(struct translation *t, const struct x86_insn *insn)
@@ -103,11 +121,11 @@ static void time_branch(struct translation *t, const struct x86_insn *insn)
 	bool leaves = margins.after ? target - t->pc + margins.before >=
 					      (uint64_t)margins.before + margins.after
 				    : own && other && own->mapping != other->mapping;
-	if (insn->class == X86_CONDITIONAL && (leaves || margins.after == insn->length))
-		log_time(t, LOG_TIMED_CONDITIONAL, t->pc, margins);
+	if (insn->class == X86_CONDITIONAL)
+		time_conditional(t, insn, leaves, margins.after == insn->length);
 	else if (insn->class == X86_JUMP && (leaves || !margins.after))
 		log_time(t, leaves ? LOG_TIMED_EXIT : LOG_TIMED_JUMP, t->pc, margins);
-	else if (insn->class != X86_CONDITIONAL && insn->class != X86_JUMP)
+	else if (insn->class != X86_JUMP)
 		log_time(t, LOG_TIME, t->pc, margins);
 }
 
@@ -134,7 +152,7 @@ static void translate_counted(struct translation *t, const struct x86_insn *insn
 
 static void translate_conditional(struct translation *t, const struct x86_insn *insn)
 {
-	if (insn->opcode >= 0xe0) {
+	if (insn->opcode >= OPCODE_FIRST_COUNTED) {
 		translate_counted(t, insn);
 		return;
 	}

@@ -98,6 +98,8 @@ static ALWAYS_INLINE bool stack_move_uncounted(struct stack *stack, const struct
 	}
 	if (stack->has_hints || real->kind != FRAME_CALL)
 		return false;
+	if (move->kind == MOVE_INDIRECT_JUMP && to->function == top->function && !to->flags)
+		return true; // as in a switch
 	if (move->kind == MOVE_INDIRECT_JUMP && to->flags == BLOCK_ENTRY && top == real &&
 	    !top->lazy && in_stub(stack)) {
 		top->function = to->function; // a call through a bound PLT entry
