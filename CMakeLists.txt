@@ -42,8 +42,8 @@ add_custom_command(OUTPUT ${RUNTIME_IMAGE} DEPENDS runtime VERBATIM
 set_source_files_properties(src/record/software/runtime_image.S PROPERTIES
 	OBJECT_DEPENDS ${RUNTIME_IMAGE} COMPILE_DEFINITIONS RUNTIME_IMAGE_PATH="${RUNTIME_IMAGE}")
 
-file(GLOB PAGE_FILES CONFIGURE_DEPENDS src/export/html/*.html src/export/html/*.css src/export/html/*.js)
-set_source_files_properties(src/export/html/assets.S PROPERTIES OBJECT_DEPENDS "${PAGE_FILES}")
+file(GLOB PAGE_FILES CONFIGURE_DEPENDS src/render/export/html/*.html src/render/export/html/*.css src/render/export/html/*.js)
+set_source_files_properties(src/render/export/html/assets.S PROPERTIES OBJECT_DEPENDS "${PAGE_FILES}")
 
 # The names of system calls, as the initialisers of an array.
 find_file(SYSCALL_HEADER asm/unistd_64.h)
@@ -84,14 +84,14 @@ target_link_libraries(libptsight PUBLIC hosted pthread dw elf iberty z zstd jans
 	${CMAKE_DL_LIBS})
 
 # A few compares predict better than one indirect jump: 5 to 15% on the benchmarks.
-set_source_files_properties(src/analysis/fast_walk.c PROPERTIES COMPILE_OPTIONS -fno-jump-tables)
+set_source_files_properties(src/walk/fast_walk.c PROPERTIES COMPILE_OPTIONS -fno-jump-tables)
 
 # Makes libptsight.so in FOLDER: the objects with the public API, any further sources, and what those
 # need from the archive. LLDB's script goes beside it.
 function(add_shared_library name folder)
 	set(exports ${PROJECT_SOURCE_DIR}/src/libptsight.map)
 	add_library(${name} SHARED ${ARGN}
-		"$<FILTER:$<TARGET_OBJECTS:libptsight>,INCLUDE,/src/((api|tracer)/[^/]*|base/version[^/]*)$>")
+		"$<FILTER:$<TARGET_OBJECTS:libptsight>,INCLUDE,/src/((api|debug/tracer)/[^/]*|base/version[^/]*)$>")
 	target_compile_options(${name} PRIVATE ${WARNINGS})
 	target_link_libraries(${name} PRIVATE libptsight)
 	target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--as-needed)

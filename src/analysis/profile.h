@@ -1,10 +1,10 @@
 // The profile of a trace: its observer, with counts for each thread.
 #pragma once
 
-#include "analysis/compiled/compiled.h"
+#include "walk/compiled/compiled.h"
 #include "analysis/history.h"
 #include "analysis/ranking.h"
-#include "analysis/steps.h"
+#include "walk/steps.h"
 #include "analysis/time_account.h"
 #include "analysis/watch.h"
 #include "trace/trace.h"

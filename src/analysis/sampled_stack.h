@@ -4,7 +4,7 @@
 // keeps the frames that are marked `is_sampled`, so the cost does not grow with the depth.
 #pragma once
 
-#include "analysis/stack.h"
+#include "stack/stack.h"
 
 struct sampled_frame {
 	uint32_t function;

@@ -1,7 +1,7 @@
 // Pairing each begin with its thread's next end, and how long those spans took.
 #pragma once
 
-#include "analysis/durations.h"
+#include "stack/durations.h"
 #include "analysis/event_filter.h"
 
 /** What the events of one definition do. */

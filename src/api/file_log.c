@@ -1,7 +1,7 @@
 // The log of a thread in a stored trace. The profile, which is the fastest way through the packets,
 // does the counting, and the second time also passes over all that comes before the wanted part.
 #include "api/reading.h"
-#include "tracer/log.h"
+#include "debug/tracer/log.h"
 
 #define NO_INDEX SIZE_MAX
 

@@ -1,7 +1,7 @@
 // A summary as public structs. What is known of each figure is as in cli/print_json.c.
 #include <ptsight/profile.h>
 
-#include "analysis/digest/division.h"
+#include "session/parallel/division.h"
 #include "api/reading.h"
 #include "api/warnings.h"
 #include "base/sized.h"

@@ -1,7 +1,7 @@
 // What the readers of a stored trace share: a study that is set up from the public options.
 #pragma once
 
-#include "analysis/study.h"
+#include "session/session.h"
 
 // Of packets at a time, where what they decode to waits in memory for the caller.
 #define STEP_BYTES 1024

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/teller.h"
+#include "base/warning_sink.h"
 #include "base/text.h"
 
 enum exit_status {

@@ -5,8 +5,8 @@
 #include "cli/debug/debugger.h"
 #include "cli/run.h"
 #include "record/proc.h"
-#include "stub/listener.h"
-#include "stub/stub.h"
+#include "debug/stub/listener.h"
+#include "debug/stub/stub.h"
 
 #define STEP_MS 50
 #define OWN_SIGINT_MS 100 // the terminal sends it to the program too, which may block or ignore it

@@ -1,6 +1,6 @@
 // ptsight dump: the records and packets of a trace, as they are.
 #include "base/text.h"
-#include "cli/survey.h"
+#include "cli/inventory.h"
 #include "event/catalogue.h"
 #include "event/payload.h"
 #include "packet/hint.h"

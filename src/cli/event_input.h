@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/event_filter.h"
-#include "cli/study.h"
+#include "cli/session_options.h"
 
 enum event_option {
 	OPTION_EXCLUDE = 0x280,

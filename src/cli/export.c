@@ -1,5 +1,5 @@
 // ptsight export: a trace in the format of another tool.
-#include "export/export.h"
+#include "render/export/export.h"
 
 #include "base/text.h"
 #include "cli/event_input.h"

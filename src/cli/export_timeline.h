@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/event_input.h"
-#include "export/export.h"
+#include "render/export/export.h"
 
 #define DEFAULT_MAX_SLICES 1000000
 

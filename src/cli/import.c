@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "cli/output.h"
-#include "import/gem5.h"
-#include "import/gem5_event.h"
-#include "import/gem5_m5ops.h"
-#include "import/simulation.h"
+#include "input/gem5/gem5.h"
+#include "input/gem5/event.h"
+#include "input/gem5/m5ops.h"
+#include "input/gem5/simulation.h"
 #include "perfdata/writer.h"
 
 static const char help[] =

@@ -1,7 +1,7 @@
 // ptsight info: what a trace holds, and which of the files that it names are at hand.
 #include "base/text.h"
 #include "cli/completeness_json.h"
-#include "cli/survey.h"
+#include "cli/inventory.h"
 #include "event/catalogue.h"
 
 static const char help[] =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "trace/input_options.h"
+#include "input/input_options.h"
 
 #define DEFAULT_TRACE "ptsight.data"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/annotation.h"
-#include "cli/study.h"
+#include "cli/session_options.h"
 #include "symbol/source_text.h"
 
 struct listing_line {

@@ -1,7 +1,7 @@
 // Adding up the JSON reports of many runs.
 #pragma once
 
-#include "cli/study.h"
+#include "cli/session_options.h"
 
 /** Opens @study, whose input is a saved report, and makes @summary of that. Always call
  * summary_fini(). */

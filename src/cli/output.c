@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "analysis/study.h"
+#include "session/session.h"
 #include "symbol/source_file.h"
 
 static char draft_path[sizeof(((struct draft *)NULL)->path)];

@@ -1,7 +1,7 @@
 // The file that a command writes.
 #pragma once
 
-#include "base/draft.h"
+#include "base/temp_file.h"
 #include "cli/input_options.h"
 
 struct study;

@@ -3,7 +3,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/sharing.h"
-#include "trace/packing.h"
+#include "input/packing.h"
 
 static const char help[] =
 	"usage: ptsight pack -o FILE [OPTION]...\n"

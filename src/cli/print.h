@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/study.h"
+#include "cli/session_options.h"
 
 #define DEFAULT_MAX_STACK 256
 #define TIME_COLUMNS 7 // that time_text() fills

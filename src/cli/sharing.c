@@ -1,7 +1,7 @@
 // Shards as files, and the progress bar.
 #include "cli/sharing.h"
 
-#include "analysis/digest/division.h"
+#include "session/parallel/division.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 

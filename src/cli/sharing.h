@@ -1,8 +1,8 @@
 // Decoding a whole stored trace: on several cores, or with shards that other machines have made.
 #pragma once
 
-#include "analysis/digest/shard.h"
-#include "cli/study.h"
+#include "session/parallel/shard.h"
+#include "cli/session_options.h"
 
 /** As study_read_all(), with a progress bar and the help of other cores. */
 int study_read_shared(struct study *study, struct summary *summary, struct ptsight_error *error);

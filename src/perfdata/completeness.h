@@ -2,7 +2,7 @@
 // gate takes its caveats from this one value.
 #pragma once
 
-#include "base/teller.h"
+#include "base/warning_sink.h"
 #include "perfdata/record.h"
 
 #define OMISSION_TEXT_BYTES 512

@@ -1,7 +1,7 @@
 // Writing a trace as a perf.data file that is readable at every moment.
 #pragma once
 
-#include "base/draft.h"
+#include "base/temp_file.h"
 #include "perfdata/record.h"
 
 struct writer;

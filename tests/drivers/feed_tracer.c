@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/vector.h"
 #include "perfdata/reader.h"
-#include "tracer/fed.h"
+#include "debug/tracer/fed.h"
 
 struct debugger {
 	struct input input;

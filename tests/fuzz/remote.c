@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "fuzz.h"
-#include "stub/parts.h"
+#include "debug/stub/parts.h"
 
 #define MAX_PACKETS 64
 #define HEX_QUOTE '`'

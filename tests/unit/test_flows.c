@@ -3,7 +3,7 @@
 
 #include <intel-pt.h>
 
-#include "analysis/summary.h"
+#include "result/summary.h"
 
 #define ROUNDS (6 * FLOW_FEATURES)
 

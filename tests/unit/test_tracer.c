@@ -2,9 +2,9 @@
 #include "testing.h"
 
 #include "packet/write.h"
-#include "tracer/fed.h"
-#include "tracer/log.h"
-#include "tracer/state.h"
+#include "debug/tracer/fed.h"
+#include "debug/tracer/log.h"
+#include "debug/tracer/state.h"
 
 #define PID 100
 #define CODE_VADDR 0x10000

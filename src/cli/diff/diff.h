@@ -1,7 +1,7 @@
 // The parts of ptsight diff.
 #pragma once
 
-#include "analysis/comparison.h"
+#include "result/comparison.h"
 #include "base/text.h"
 #include "cli/print.h"
 

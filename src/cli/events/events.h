@@ -1,7 +1,7 @@
 // What the files of the events command share.
 #pragma once
 
-#include "analysis/event_places.h"
+#include "session/event_places.h"
 #include "cli/event_input.h"
 #include "cli/script/output.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/script/output.h"
-#include "cli/study.h"
+#include "cli/session_options.h"
 
 #define MAX_LAST_BRANCHES 1024
 #define MAX_CALL_CHAIN 1024

@@ -8,7 +8,7 @@
 #include <stdarg.h>
 #include <sys/wait.h>
 
-#include "base/draft.h"
+#include "base/temp_file.h"
 #include "base/io.h"
 #include "image/image.h"
 

@@ -1,0 +1,17 @@
+// Formatting of warnings.
+#include "base/warning_sink.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define MAX_LINE_BYTES 2048
+
+void tell(const struct teller *teller, const char *format, ...)
+{
+	char line[MAX_LINE_BYTES];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	teller->take(teller->context, line);
+}

@@ -1,0 +1,123 @@
+// Parsing the filters.
+#include "cli/session_options.h"
+
+#include "base/text.h"
+#include "symbol/lines.h"
+
+#define MAX_SECONDS_DIGITS 10
+
+static int take_ids(struct selection *selection, const char *value, bool pids,
+		    struct ptsight_error *error)
+{
+	AUTO(free) char *list = strdup(value);
+	if (!list)
+		return fail_no_memory(error);
+	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
+		uint64_t id;
+		TRY(parse_count(item + strspn(item, " "), 0, UINT32_MAX, &id, error));
+		if (!(pids ? vector_push(&selection->pids, (uint32_t)id)
+			   : vector_push(&selection->tids, (uint32_t)id)))
+			return fail_no_memory(error);
+	}
+	return 0;
+}
+
+/** Reads seconds, to the nanosecond, up to a comma or the end. */
+static bool read_time(const char **at, uint64_t *time_ns, bool *is_relative)
+{
+	*at += strspn(*at, " ");
+	*is_relative |= **at == '+';
+	*at += **at == '+';
+	size_t whole = strspn(*at, "0123456789");
+	*time_ns = whole ? strtoull(*at, NULL, 10) * NS_PER_SECOND : 0;
+	*at += whole;
+	uint64_t unit = NS_PER_SECOND;
+	if (**at == '.')
+		while (*++*at >= '0' && **at <= '9')
+			*time_ns += (uint64_t)(**at - '0') * (unit /= 10);
+	*at += strspn(*at, " ");
+	return whole <= MAX_SECONDS_DIGITS;
+}
+
+static int take_window(struct time_window *window, const char *value, struct ptsight_error *error)
+{
+	const char *at = value;
+	bool is_valid = read_time(&at, &window->from_ns, &window->is_relative) && *at++ == ',';
+	bool has_end = is_valid && *at;
+	if (!is_valid || !read_time(&at, &window->until_ns, &window->is_relative) || *at)
+		return fail(error, EINVAL,
+			    "'%s' is not FROM,TO in seconds, such as 81.5,81.7 or +0.1,+0.2; "
+			    "either may be left out",
+			    value);
+	if (has_end && window->until_ns <= window->from_ns)
+		return fail(error, EINVAL, "'%s' ends before it starts", value);
+	return 0;
+}
+
+static int take_measure(struct ranking *ranking, const char *value, struct ptsight_error *error)
+{
+	for (ranking->measure = 0; ranking->measure < MEASURES; ranking->measure++)
+		if (measure_name(ranking->measure) &&
+		    strcmp(measure_name(ranking->measure), value) == 0)
+			return 0;
+	return fail(error, EINVAL, "'%s' is not cpu, wall or instructions", value);
+}
+
+static int take_order(struct ranking *ranking, const char *value, struct ptsight_error *error)
+{
+	ranking->has_order = true;
+	for (ranking->order = 0; ranking->order < SORT_ORDERS; ranking->order++)
+		if (strcmp(sort_order_name(ranking->order), value) == 0)
+			return 0;
+	return fail(error, EINVAL, "'%s' is not self, total, calls or name", value);
+}
+
+int study_take_option(struct study *study, int option, const char *value,
+		      struct ptsight_error *error)
+{
+	if (is_input_option(option))
+		return input_take_option(&study->input, option, value, error);
+	switch (option) {
+	case OPTION_TID:
+	case OPTION_PID:
+		return take_ids(&study->selection, value, option == OPTION_PID, error);
+	case OPTION_TIME:
+		return take_window(&study->window, value, error);
+	case OPTION_WATCH:
+		return watches_add(&study->watches, value, error);
+	case OPTION_BY:
+		return take_measure(&study->profile_options.ranking, value, error);
+	case OPTION_SORT:
+		return take_order(&study->profile_options.ranking, value, error);
+	case OPTION_JSON:
+		study->json = true;
+		return 0;
+	case OPTION_LIMIT:
+		return parse_count(value, 0, UINT32_MAX, &study->limit, error);
+	default: {
+		struct names *names = option == OPTION_MODULE ? &study->modules : &study->symbols;
+		return vector_push(&names->all, value) ? 0 : fail_no_memory(error);
+	}
+	}
+}
+
+void study_warn(const struct study *study, const struct summary *summary)
+{
+	study_explain(study, summary, &sayer);
+}
+
+void warn_of_contexts(const struct tree *tree)
+{
+	if (tree_has_overflowed(tree))
+		say("the trace has more than %s calling contexts, and the later ones are joined "
+		    "as [...]; raise --max-contexts",
+		    COUNT_TEXT(tree->limit));
+}
+
+void warn_of_lines(const struct modules *modules)
+{
+	vector_each(module, &modules->all)
+		if ((*module)->lines && lines_problem((*module)->lines))
+			say("%s has no source lines: %s", (*module)->path,
+			    lines_problem((*module)->lines));
+}

@@ -1,0 +1,56 @@
+// Making events of a log's m5ops, the payload files, and the definitions in the ELF files.
+#pragma once
+
+#include "base/arena.h"
+#include "input/gem5/gem5.h"
+#include "input/gem5/m5ops.h"
+#include "input/gem5/payloads.h"
+
+struct definition_text {
+	const char *text;
+	uint16_t size;
+	bool is_kernels; // it came in a payload file
+	bool is_sent;
+};
+
+/** What is known of a thread so far. */
+struct known_thread {
+	uint32_t pid;  // or NO_THREAD
+	uint16_t core; // or NO_CORE
+	bool is_named;
+};
+
+/** Some of the log's m5ops that could not be used. */
+struct misfits {
+	uint64_t count;
+	uint64_t line_number, value; // of the first
+};
+
+struct tracepoint_run {
+	const char *log_name;
+	struct m5ops *m5ops;
+	const uint32_t *core_tids; // with Exec lines, each core is a thread of the trace; or NULL
+};
+
+struct tracepoints {
+	const struct gem5_options *options;
+	struct tracepoint_run run;
+	struct arena memory;
+	VECTOR(struct image *) images;
+	struct payloads payloads;
+	struct map definitions;	  // struct definition_text, by id
+	struct map threads;	  // struct known_thread, by tid
+	struct map missing_files; // a set of the addresses of their names
+
+	uint64_t events, program_events; // with a definition, and with one from an ELF file
+	struct misfits unknown_ids, unknown_files, cut_payloads;
+};
+
+/** Reads the definitions of the ELF files. Always call tracepoints_fini(). */
+int tracepoints_init(struct tracepoints *tracepoints, const struct gem5_options *options,
+		     struct ptsight_error *error);
+void tracepoints_fini(struct tracepoints *tracepoints);
+
+/** Sends the events of @run, warns of the rest, and clears *@is_whole if the log ends early. */
+int tracepoints_send(struct tracepoints *tracepoints, const struct tracepoint_run *run,
+		     struct sink sink, bool *is_whole, struct ptsight_error *error);

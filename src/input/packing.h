@@ -1,0 +1,12 @@
+// Making a pack of a trace.
+#pragma once
+
+#include "pack/writer.h"
+#include "input/source.h"
+
+/**
+ * Writes the input and the files of all its modules, and finishes the pack. The source must have
+ * been opened to seek, and fed to its end, with no source lines looked up.
+ */
+int source_pack(struct source *source, bool with_sources, struct pack_writer *writer,
+		struct ptsight_error *error);

@@ -1,0 +1,59 @@
+// Listing the profile's counts of instructions.
+#include "render/export/executed.h"
+
+#include "analysis/instruction_times.h"
+
+static bool gather(struct executed_list *list, const struct profile *profile,
+		   const struct module *only)
+{
+	list->all.count = 0;
+	AUTO(instruction_times) struct instruction_times times = { 0 };
+	if (!vector_reserve(&list->all, 1) ||
+	    (!only && !instruction_times_make(&times, profile, FUNCTION_NONE, NULL)))
+		return false;
+	map_each(entry, &profile->instructions.executed) {
+		uint32_t id = (uint32_t)(entry->key >> 32);
+		const struct function *function = &profile->trace->modules.functions.items[id];
+		if (only && function->module != only)
+			continue;
+		const struct map_entry *taken = map_find(&profile->instructions.taken, entry->key);
+		if (!vector_push(&list->all,
+				 (struct executed){ instruction_vaddr(function, entry->key),
+						    entry->number, taken ? taken->number : 0, id,
+						    instruction_times_at(&times, entry->key) }))
+			return false;
+	}
+	return true;
+}
+
+static int compare_addresses(const void *one, const void *other)
+{
+	return COMPARE(((const struct executed *)one)->vaddr,
+		       ((const struct executed *)other)->vaddr);
+}
+
+static int compare_numbers(const void *one, const void *other, void *roster)
+{
+	uint32_t a = roster_number(roster, ((const struct executed *)one)->function),
+		 b = roster_number(roster, ((const struct executed *)other)->function);
+	return a != b ? COMPARE(a, b) : compare_addresses(one, other);
+}
+
+bool executed_by_function(struct executed_list *list, const struct profile *profile,
+			  const struct roster *roster)
+{
+	if (!gather(list, profile, NULL))
+		return false;
+	qsort_r(list->all.items, list->all.count, sizeof(struct executed), compare_numbers,
+		(void *)roster);
+	return true;
+}
+
+bool executed_in_module(struct executed_list *list, const struct profile *profile,
+			const struct module *module)
+{
+	if (!gather(list, profile, module))
+		return false;
+	vector_sort(&list->all, compare_addresses);
+	return true;
+}

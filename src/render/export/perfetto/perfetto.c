@@ -1,0 +1,239 @@
+// A timeline for Perfetto. The trace is decoded up to three times, and never held: quickly, to find
+// the axis and the names; to find how short a call may be; and to write.
+#include "render/export/perfetto/perfetto.h"
+
+#include "base/text.h"
+
+#define RATES 10000 // about, in all threads together
+#define NOTE_BYTES 512
+
+static void auto_perfetto(struct perfetto *perfetto)
+{
+	packets_fini(&perfetto->packets);
+	timeline_fini(&perfetto->timeline);
+	map_fini(&perfetto->tasks);
+	arena_fini(&perfetto->task_memory);
+	vector_fini(&perfetto->strings);
+	event_places_fini(&perfetto->places);
+	map_fini(&perfetto->spans);
+}
+
+static int check_unit(const struct perfetto *perfetto, struct ptsight_error *error)
+{
+	const struct timeline_options *options = &perfetto->job->timeline;
+	if (!options->min_duration || options->axis == perfetto->timeline.axis)
+		return 0;
+	if (options->axis == AXIS_TIME)
+		return fail(error, EINVAL,
+			    "%s has no times of calls, so its axis is instructions; give "
+			    "--min-duration as a number of those, such as 1000, or record with "
+			    "--timing",
+			    perfetto->job->trace_name);
+	return fail(error, EINVAL,
+		    "the axis of %s is time, so give --min-duration a unit: ns, us, ms or s",
+		    perfetto->job->trace_name);
+}
+
+/** Finds the axis, the threads' names, and when --time is. */
+static int explore(struct perfetto *perfetto, struct time_window *window,
+		   struct ptsight_error *error)
+{
+	struct study *study = perfetto->job->study;
+	AUTO(summary) struct summary summary = { 0 };
+	TRY(study_open(study, error));
+	if (!study->source.setup.has_pt)
+		return fail(error, ENODATA,
+			    "a timeline needs a full trace, and %s has sampled branch stacks; see "
+			    "--format html, or record with --backend soft or on Intel PT",
+			    perfetto->job->trace_name);
+	TRY(perfetto->job->read_all(study, &summary, error));
+	TRY(study_check(study, &summary, error));
+	const struct trace *trace = study->trace;
+	perfetto->timeline = (struct timeline){
+		trace->has_fine_time ? AXIS_TIME : AXIS_INSTRUCTIONS,
+		.rate_cycles = trace->has_cycles
+				       ? MAX(summary.spent[SPENT_CYCLES] / RATES, MIN_RATE_CYCLES)
+				       : 0,
+		.start_ns = trace->first_time_ns,
+	};
+	*window = study->profile->window;
+	return tasks_name_all(perfetto, &summary) ? check_unit(perfetto, error)
+						  : fail_no_memory(error);
+}
+
+static int start_again(struct perfetto *perfetto, struct ptsight_error *error)
+{
+	struct study *study = perfetto->job->study;
+	study_close(study);
+	timeline_fini(&perfetto->timeline);
+	study->profile_options.times_calls = true;
+	study->profile_options.timeline = &perfetto->timeline;
+	TRY(study_open(study, error));
+	perfetto->timeline.is_waiting = study->is_before_window;
+	return 0;
+}
+
+static int choose_min_duration(struct perfetto *perfetto, struct ptsight_error *error)
+{
+	const struct timeline_options *options = &perfetto->job->timeline;
+	perfetto->timeline.min_duration = options->min_duration;
+	if (!options->max_slices)
+		return 0;
+	AUTO(summary) struct summary summary = { 0 };
+	TRY(start_again(perfetto, error));
+	TRY(perfetto->job->read_all(perfetto->job->study, &summary, error));
+	perfetto->timeline.min_duration =
+		MAX(options->min_duration, timeline_fit(&perfetto->timeline, options->max_slices));
+	return 0;
+}
+
+static int write_flow(struct perfetto *perfetto, struct summary *summary,
+		      struct ptsight_error *error)
+{
+	struct export_job *job = perfetto->job;
+	struct event_filter filter = *job->filter;
+	TRY(explore(perfetto, &filter.window, error));
+	TRY(choose_min_duration(perfetto, error));
+	perfetto->timeline.sink = slices_sink(perfetto);
+	perfetto->wants_places = perfetto->timeline.axis == AXIS_INSTRUCTIONS;
+	job->study->profile_options.reached_event = points_note_place;
+	job->study->profile_options.context = perfetto;
+	TRY(start_again(perfetto, error));
+	if (job->events)
+		TRY(points_write(perfetto, &filter, error));
+	perfetto->wants_places = false;
+	return perfetto->places.has_ended
+		       ? summary_make(summary, job->study->profile, &job->study->selection, error)
+		       : job->read_all(job->study, summary, error);
+}
+
+/** The notes that both the command and the trace give. */
+struct notes {
+	struct perfetto *perfetto;
+	unsigned count;
+	bool is_quiet; // only the trace gives the next ones
+};
+
+static void put_note(void *context, const char *line)
+{
+	struct notes *notes = context;
+	char name[32];
+	snprintf(name, sizeof(name), "note_%u", ++notes->count);
+	packets_text(&notes->perfetto->packets, name, line);
+	if (!notes->is_quiet)
+		tell(notes->perfetto->job->teller, "%s", line);
+}
+
+static void explain_omissions(const struct perfetto *perfetto, const struct teller *teller)
+{
+	uint64_t least = perfetto->timeline.min_duration;
+	bool is_timed = perfetto->timeline.axis == AXIS_TIME;
+	if (perfetto->short_calls)
+		tell(teller, "%s call%s of less than %s%s %s summed up as [short calls]%s",
+		     COUNT_TEXT(perfetto->short_calls), plural(perfetto->short_calls),
+		     is_timed ? TIME_TEXT(MAX(least, 1)) : COUNT_TEXT(least),
+		     is_timed ? "" : " instructions", perfetto->short_calls == 1 ? "is" : "are",
+		     least > perfetto->job->timeline.min_duration
+			     ? ", so that the trace opens; narrow it with --time or --tid, or "
+			       "choose with --min-duration"
+			     : "");
+	if (perfetto->deep_calls)
+		tell(teller, "calls more than %d frames deep are summed up as [deeper calls]: %s",
+		     MAX_SLICE_DEPTH, COUNT_TEXT(perfetto->deep_calls));
+	if (perfetto->unplaced)
+		tell(teller,
+		     "tracepoint events that have no place in the flow are left out: %s; "
+		     "--format ctf has all",
+		     COUNT_TEXT(perfetto->unplaced));
+}
+
+static void put_totals(struct perfetto *perfetto, const struct summary *summary)
+{
+	struct packets *packets = &perfetto->packets;
+	packets_count(packets, "instructions", summary->instructions);
+	packets_count(packets, "calls", summary->calls);
+	if (summary->trace->has_cycles)
+		packets_count(packets, "cycles", summary->spent[SPENT_CYCLES]);
+	packets_count(packets, "gaps", summary->gap_count);
+	packets_count(packets, "min_duration", perfetto->timeline.min_duration);
+	packets_count(packets, "omitted_calls", perfetto->short_calls + perfetto->deep_calls);
+}
+
+/** One slice across the whole trace says what its axis is. @summary is NULL without flow. */
+static bool put_about(struct perfetto *perfetto, const struct summary *summary)
+{
+	const struct export_job *job = perfetto->job;
+	struct packets *packets = &perfetto->packets;
+	struct notes notes = { perfetto };
+	const struct teller teller = { put_note, &notes };
+	bool is_timed = perfetto->timeline.axis == AXIS_TIME;
+	const char *source = summary ? time_source(summary) : job->time_source;
+	const char *command = summary ? summary->trace->command : job->events->catalogue.command;
+	uint64_t lost = job->events ? job->events->catalogue.lost : 0;
+	struct completeness completeness =
+		summary ? summary->completeness
+			: event_filter_completeness(job->filter, &job->events->catalogue);
+	if (summary && job->events)
+		completeness.omissions[OMISSION_LOST_EVENTS] =
+			job->events->catalogue.completeness.omissions[OMISSION_LOST_EVENTS];
+	char axis[64], list[OMISSION_LIST_BYTES], title[NOTE_BYTES + OMISSION_LIST_BYTES];
+	completeness_list(&completeness, ALL_OMISSIONS, list);
+	snprintf(axis, sizeof(axis), is_timed ? "Axis: time (%s)" : "Axis: instructions", source);
+	snprintf(title, sizeof(title), "%s%s%s%s", axis,
+		 is_timed ? "" : ", not time. 1 ns is one instruction of its thread",
+		 *list ? ". The trace is partial: " : "", list);
+
+	uint64_t track = packets_add_track(packets, (struct track){ axis }), end = packets->last;
+	packets_open(packets, TYPE_SLICE_BEGIN, track, MIN(packets->first, end));
+	packets_name(packets, "about", packets_intern(packets, TABLE_NAMES, title));
+	packets_text(packets, "command", command ? command : job->trace_name);
+	packets_text(packets, "axis", is_timed ? "time" : "instructions");
+	if (source && (is_timed || perfetto->timeline.rate_cycles))
+		packets_text(packets, "time_source", source);
+	if (job->events)
+		packets_count(packets, "lost_events", lost);
+	if (is_timed)
+		tell(&teller, "the axis is time (%s)", source);
+	else
+		tell(&teller,
+		     "the axis is instructions, as the trace has no times of calls: 1 ns is "
+		     "one instruction, and each thread starts at 0; record with --timing "
+		     "for time");
+	explain_omissions(perfetto, &teller);
+	if (summary) {
+		put_totals(perfetto, summary);
+		study_explain(job->study, summary, job->teller);
+	}
+	notes.is_quiet = true;
+	if (summary)
+		study_explain_fully(job->study, summary, &teller);
+	else
+		completeness_tell(&completeness, &teller);
+	bool is_well = packets_close(packets);
+	packets_open(packets, TYPE_SLICE_END, track, end);
+	return packets_close(packets) && is_well;
+}
+
+static int write_perfetto(struct export_job *job, FILE *const *files, struct ptsight_error *error)
+{
+	AUTO(perfetto) struct perfetto perfetto = { job, { files[0] }, { AXIS_TIME } };
+	AUTO(summary) struct summary summary = { 0 };
+	packets_start(&perfetto.packets);
+	int status = job->has_flow ? write_flow(&perfetto, &summary, error)
+				   : points_write(&perfetto, job->filter, error);
+	if (!status && !(put_about(&perfetto, job->has_flow ? &summary : NULL) &&
+			 packets_flush(&perfetto.packets)))
+		status = fail_no_memory(error);
+	job->slice_count = perfetto.slices;
+	// A failed write stops the decoder too, and the file's owner knows its cause.
+	return ferror(files[0]) ? 0 : status;
+}
+
+/** Looks for the packet of packets_start(). */
+static bool is_perfetto(const char *path)
+{
+	return FILE_STARTS_WITH(path, "\x0a\x07\x50\x01\x68\x01\xb8\x05\x01");
+}
+
+const struct exporter perfetto_exporter = { "perfetto", .is_timeline = true,
+					    .write = write_perfetto, .is_at = is_perfetto };

@@ -1,0 +1,44 @@
+// Where in the flow each event happened. The decoder meets a HINT_EVENT with the event's time, and
+// the stack there waits in its thread's queue until the merge of events asks for it.
+#pragma once
+
+#include "session/session.h"
+#include "event/merge.h"
+
+/** A function on some stack, and where in it the flow stands. */
+struct event_frame {
+	uint32_t function;
+	bool has_point;		 // not if it has jumped away, or stands for a signal
+	bool is_after;		 // the point follows the instruction that matters, such as a call
+	struct code_point point; // whose function may be another
+};
+
+struct event_place {
+	uint64_t time;	       // its low bits
+	uint64_t instructions; // that the thread had run
+	uint32_t depth;
+	uint32_t omitted;  // outer frames beyond those
+	uint32_t frames[]; // the innermost first
+};
+
+/** Set the first field, and make event_places_note() the profile's `reached_event`. */
+struct event_places {
+	uint64_t max_depth;
+	VECTOR(struct event_frame) frames;
+	struct map frames_by_key;
+	struct map queues; // by tid
+	uint64_t wanted_time;
+	bool has_ended; // all of the flow has been decoded
+};
+
+bool event_places_note(void *places, const struct thread_profile *thread, uint64_t time);
+
+/**
+ * Decodes the flow of @study up to @event, which must be later than the one before. Stores its
+ * place until the next call, or NULL if the flow lacks it.
+ */
+int event_places_find(struct event_places *places, struct study *study,
+		      const struct merged_event *event, const struct event_place **place,
+		      struct ptsight_error *error);
+
+void event_places_fini(struct event_places *places);

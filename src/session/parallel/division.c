@@ -1,0 +1,138 @@
+// Whatever helps, the study's own decoder goes through the whole trace, and has the last word.
+#include "session/parallel/division.h"
+
+#include <sched.h>
+
+#include "session/parallel/pool.h"
+#include "session/vetting.h"
+
+#define BYTES_PER_THREAD (4ul << 20) // less would not pay for its cold start
+#define RANGES_PER_THREAD 64
+#define MIN_DEFAULT_RANGE_BYTES (256ul << 10)
+#define MAX_DEFAULT_RANGE_BYTES (4ul << 20)
+
+bool study_can_divide(const struct study *study)
+{
+	const struct profile_options *options = &study->profile_options;
+	return !options->with_branches && !options->history_depth && !options->times_calls &&
+	       !study->window.from_ns && !study->window.until_ns;
+}
+
+int study_describe_digests(const struct study *study, const struct watches *watches,
+			   struct names *texts, struct digest_options *options,
+			   struct ptsight_error *error)
+{
+	vector_each(watch, &watches->all)
+		if (!vector_push(&texts->all, watch->text))
+			return fail_no_memory(error);
+	const struct profile_options *wanted = &study->profile_options;
+	*options = (struct digest_options){ study->input.source,       study->input.symfs,
+					    study->input.decoder,      wanted->with_tree,
+					    wanted->with_instructions, wanted->max_contexts,
+					    texts->all.items,	       texts->all.count };
+	return 0;
+}
+
+/** Returns about how many bytes of packets the input has, or 0. */
+static uint64_t input_bytes_in_all(const struct source *source)
+{
+	uint64_t listed = 0;
+	vector_each(record, &source->listed)
+		listed += record->kind == RECORD_TRACE ? record->size : 0;
+	return listed ? listed : source->input.is_seekable ? source->input.size : 0;
+}
+
+/** Returns 1 at the end, or 0 once @replayer, which may be NULL, has failed. */
+static int read_to_end(struct study *study, const struct replayer *replayer,
+		       struct shard_progress progress, struct ptsight_error *error)
+{
+	uint64_t all_bytes = input_bytes_in_all(&study->source);
+	for (int more = 1; more;) {
+		more = study_read(study, error);
+		if (replayer && replayer->problem.code) {
+			*error = replayer->problem;
+			return error_code(error);
+		}
+		if (replayer && replayer_has_failed(replayer, !more))
+			return 0;
+		TRY(more);
+		if (progress.show)
+			progress.show(progress.context, study->trace->fed_bytes, all_bytes);
+	}
+	return 1;
+}
+
+static int read_anew(struct study *study, struct shard_progress progress,
+		     struct ptsight_error *error)
+{
+	vector_each(watch, &study->profile->watches.all)
+		TRY(watches_add(&study->watches, watch->text, error));
+	study_close(study);
+	TRY(study_open(study, error));
+	return read_to_end(study, NULL, progress, error);
+}
+
+int study_read_digests(struct study *study, struct digest_supply supply,
+		       struct shard_progress progress, uint64_t *spared_bytes,
+		       struct ptsight_error *error)
+{
+	struct replayer replayer;
+	replayer_init(&replayer, study->profile, supply);
+	int status = read_to_end(study, &replayer, progress, error);
+	*spared_bytes = status > 0 ? replayer.spared_bytes : 0;
+	replayer_fini(&replayer);
+	return status ? status : read_anew(study, progress, error);
+}
+
+int study_summarise_vetted(struct study *study, struct shard_progress progress,
+			   struct summary *summary, struct ptsight_error *error)
+{
+	TRY(summary_make(summary, study->profile, &study->selection, error));
+	int is_stale = summary_doubts_code(summary) ? vet_files(study, error) : 0;
+	if (is_stale <= 0)
+		return is_stale;
+	summary_fini(summary);
+	TRY(read_anew(study, progress, error));
+	return summary_make(summary, study->profile, &study->selection, error);
+}
+
+static uint64_t usable_cpus(void)
+{
+	cpu_set_t cpus;
+	return (uint64_t)(sched_getaffinity(0, sizeof(cpus), &cpus) == 0
+				  ? CPU_COUNT(&cpus)
+				  : sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+static int read_with_crew(struct study *study, struct shard_progress progress,
+			  struct ptsight_error *error)
+{
+	const struct input_options *input = &study->input;
+	uint64_t bytes = input_bytes_in_all(&study->source), spared_bytes;
+	uint64_t threads =
+		MIN(input->jobs ? input->jobs : usable_cpus(),
+		    bytes / (input->range_bytes ? input->range_bytes : BYTES_PER_THREAD));
+	if (threads < 2 || !study_can_divide(study) || !input_is_stored(input) ||
+	    !study->source.setup.has_pt)
+		return read_to_end(study, NULL, progress, error);
+
+	AUTO(vector) struct names watches = { 0 };
+	struct digest_options options;
+	TRY(study_describe_digests(study, &study->profile->watches, &watches, &options, error));
+	uint64_t unit = MIN(MAX(ALIGN_UP(bytes / threads / RANGES_PER_THREAD, PAGE_BYTES),
+				MIN_DEFAULT_RANGE_BYTES),
+			    MAX_DEFAULT_RANGE_BYTES);
+	AUTO(crew)
+	struct crew *crew = crew_start(&options, input->range_bytes ? input->range_bytes : unit,
+				       (unsigned)threads - 1);
+	if (!crew)
+		return fail_no_memory(error);
+	return study_read_digests(study, crew_supply(crew), progress, &spared_bytes, error);
+}
+
+int study_read_with_crew(struct study *study, struct shard_progress progress,
+			 struct summary *summary, struct ptsight_error *error)
+{
+	TRY(read_with_crew(study, progress, error));
+	return study_summarise_vetted(study, progress, summary, error);
+}

@@ -1,0 +1,79 @@
+// What makes digests: a reading of the trace of its own, which shares nothing with any other.
+#pragma once
+
+#include "session/parallel/range_profile.h"
+#include "analysis/profile.h"
+#include "trace/ranges.h"
+#include "input/source.h"
+
+/** What digests are to be of. All that it points at must last, and stay as it is. */
+struct digest_options {
+	struct source_options source; // of a file that can be opened again
+	const char *symfs;
+	enum decoder_choice decoder;
+	bool with_tree, with_instructions;
+	uint32_t max_contexts;
+	const char *const *watches;
+	size_t watch_count;
+};
+
+struct digester {
+	struct digest_options options;
+	struct source source;
+	struct trace *trace;
+	struct profile *profile;
+	struct trace_thread anybody;
+	struct thread_profile *thread; // has the counts, whichever thread runs
+
+	struct decoder_host host;    // that the trace gave the current decoder
+	bool has_new_turn;	     // and no move since
+	struct range_of_stream last; // that the current decoder has gone through, or zeros
+	struct words *words;	     // NULL while it leads in
+	uint64_t step_end, awaited;  // offsets: of the bytes at hand, and in the last ITEM_WAIT
+	uint64_t now;		     // at the last ITEM_CLOCK
+	spent_t spent;
+	uint32_t floor; // its function then
+	int64_t budget; // for going through counters; below 0, the digest is given up
+	uint32_t serial;
+	VECTOR(uint32_t) defined; // by function: the `serial` of the last digest that has named it
+};
+
+/** Reads the sideband. Always call digester_close(). */
+int digester_open(struct digester *digester, const struct digest_options *options,
+		  struct ptsight_error *error);
+void digester_close(struct digester *digester);
+
+static inline void auto_digester(struct digester *digester)
+{
+	digester_close(digester);
+}
+
+#define DIGESTER_CLOSED ((struct digester){ .source = SOURCE_CLOSED })
+
+/** Fills the empty @digest, or leaves it so if the range's stack changes too often for one to pay.
+ */
+int digester_make(struct digester *digester, const struct range_of_stream *range,
+		  struct words *digest, struct ptsight_error *error);
+
+// spill.c
+
+/** Returns @function, once the digest has said which it is. */
+uint32_t spill_function(struct digester *digester, uint32_t function);
+
+#define spill_item(digester, kind, subject, ...) \
+	words_put((digester)->words, item_head(kind, subject), __VA_ARGS__)
+
+/** Must come before an item that depends on sideband or on other threads. */
+void spill_wait(struct digester *digester);
+
+/** Passes on what belongs to the stack, and leaves it with only a floor, in @function. */
+void spill_stack(struct digester *digester, uint32_t function);
+
+/** Passes on the place of a sample, with the frames above the floor. */
+void spill_place(struct digester *digester, struct code_point point);
+
+/** Passes on all counts, as another thread may run next. */
+void spill_all(struct digester *digester);
+
+/** Forgets all counts, and the frames above the floor. */
+void spill_nothing(struct digester *digester);

@@ -1,0 +1,303 @@
+// Writing shards, and checking and reading them.
+#include "session/parallel/shard.h"
+
+#include <sys/stat.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/cleanup.h"
+
+#define RANGES_PER_SHARD 8
+#define MIN_UNIT (256ul << 10)
+#define MAX_UNIT (64ul << 20)
+#define FINGERPRINT_UNIT (1ul << 20)
+#define FINGERPRINT_PLACES 64
+#define MAX_DIGEST_BYTES (1ul << 31)
+
+static uint64_t version(void)
+{
+	return hash_text(DIGEST_VERSION, ptsight_version(), strlen(ptsight_version()));
+}
+
+static uint32_t check_of(const struct digest_head *head, const void *bytes, size_t size)
+{
+	return (uint32_t)crc32_z(
+		crc32_z(0, (const uint8_t *)head, offsetof(struct digest_head, check)), bytes,
+		size);
+}
+
+/** Reads a little at many places, as all of a long trace would take too long. */
+static int fingerprint(struct trace *trace, uint64_t *hash, struct ptsight_error *error)
+{
+	AUTO(vector) struct ranges ranges = { 0 };
+	if (!trace_list_ranges(trace, FINGERPRINT_UNIT, &ranges))
+		return fail_no_memory(error);
+	*hash = hash_mix(trace->trace_bytes, trace->threads.count);
+	for (size_t i = 0; i < ranges.all.count; i += 1 + ranges.all.count / FINGERPRINT_PLACES) {
+		const struct range_of_stream *range = &ranges.all.items[i];
+		uint8_t bytes[READ_BYTES];
+		trace_rewind(trace, range);
+		size_t size = trace_step_end(trace, range->start, range->end) - range->start;
+		TRY(trace_read_at(trace, range->start, bytes, size, error));
+		*hash = hash_text(*hash, (const char *)bytes, size);
+	}
+	return 0;
+}
+
+/** Fills in what does not depend on the share. */
+static int describe(const struct digester *digester, struct shard_header *header,
+		    struct ptsight_error *error)
+{
+	const struct digest_options *options = &digester->options;
+	*header = (struct shard_header){ .version = version(),
+					 .has_tree = options->with_tree,
+					 .has_instructions = options->with_instructions };
+	memcpy(header->magic, SHARD_MAGIC, sizeof(header->magic));
+	vector_each(module, &digester->trace->modules.all)
+		header->code =
+			hash_mix(header->code, (*module)->image ? (*module)->image->size : 0);
+	for (size_t i = 0; i < options->watch_count; i++)
+		header->watches = hash_text(header->watches + 1, options->watches[i],
+					    strlen(options->watches[i]));
+	if (!options->source.path || !realpath(options->source.path, header->path))
+		*header->path = '\0';
+	else
+		snprintf(header->typed_path, sizeof(header->typed_path), "%s",
+			 options->source.path);
+	return fingerprint(digester->trace, &header->trace, error);
+}
+
+static int write_digest(const struct range_of_stream *range, const struct words *digest, FILE *out,
+			struct ptsight_error *error)
+{
+	size_t room = ZSTD_compressBound(words_bytes(digest));
+	AUTO(free) void *packed = malloc(room);
+	size_t size =
+		packed ? ZSTD_compress(packed, room, digest->all.items, words_bytes(digest), 1) : 0;
+	if (!packed || ZSTD_isError(size))
+		return fail_no_memory(error);
+	struct digest_head head = { range->start, words_bytes(digest), size, range->stream };
+	head.check = check_of(&head, packed, size);
+	fwrite(&head, sizeof(head), 1, out);
+	fwrite(packed, 1, size, out);
+	return 0;
+}
+
+int shard_write(struct digester *digester, struct shard_choice choice,
+		struct shard_progress progress, FILE *out, struct ptsight_error *error)
+{
+	struct shard_header header;
+	TRY(describe(digester, &header, error));
+	uint64_t all_bytes = digester->trace->trace_bytes, share = all_bytes / choice.count + 1,
+		 passed = 0;
+	header.number = choice.number;
+	header.count = choice.count;
+	header.unit = choice.unit
+			      ? choice.unit
+			      : MIN(MAX(ALIGN_UP(share / RANGES_PER_SHARD, PAGE_BYTES), MIN_UNIT),
+				    MAX_UNIT);
+	AUTO(vector) struct ranges ranges = { 0 };
+	if (!trace_list_ranges(digester->trace, header.unit, &ranges))
+		return fail_no_memory(error);
+
+	fwrite(&header, sizeof(header), 1, out);
+	vector_each(range, &ranges.all) {
+		AUTO(vector) struct words digest = { 0 };
+		if (passed / share + 1 == choice.number && !ferror(out)) {
+			progress.show(progress.context, passed % share, share);
+			TRY(digester_make(digester, range, &digest, error));
+		}
+		if (digest.all.count && words_bytes(&digest) <= MAX_DIGEST_BYTES)
+			TRY(write_digest(range, &digest, out, error));
+		passed += range->end - range->start;
+	}
+	struct digest_head last = { 0 };
+	last.check = check_of(&last, &header, sizeof(header));
+	fwrite(&last, sizeof(last), 1, out);
+	return 0;
+}
+
+bool shard_is_at(const char *path)
+{
+	char magic[sizeof(SHARD_MAGIC)] = "";
+	struct stat status;
+	AUTO(file)
+	FILE *in = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+	return in && fread(magic, sizeof(magic) - 1, 1, in) == 1 && strcmp(magic, SHARD_MAGIC) == 0;
+}
+
+static int fail_damaged(const char *path, struct ptsight_error *error)
+{
+	return fail(error, EINVAL, "the shard %s is damaged or cut short; make it again", path);
+}
+
+static int check_company(const struct shards *shards, const struct shard_file *file,
+			 struct ptsight_error *error)
+{
+	const struct shard_header *header = &file->header;
+	vector_each(other, &shards->files) {
+		const struct shard_header *known = &other->header;
+		if (known->trace != header->trace)
+			return fail(error, EINVAL,
+				    "%s is a shard of another trace than %s is; merge the shards "
+				    "of each trace with --json first",
+				    file->path, other->path);
+		if (known->count != header->count || known->unit != header->unit)
+			return fail(error, EINVAL,
+				    "%s (shard %u/%u) and %s (%u/%u) divide the trace differently; "
+				    "make all with the same options",
+				    file->path, header->number, header->count, other->path,
+				    known->number, known->count);
+		if (known->number == header->number)
+			return fail(error, EINVAL, "%s and %s are both shard %u/%u; leave one out",
+				    other->path, file->path, header->number, header->count);
+	}
+	return 0;
+}
+
+/** Returns false if the file is damaged; the digests themselves are checked as they are used. */
+static bool list_digests(struct shards *shards, FILE *in, const struct shard_file *file)
+{
+	for (struct digest_head head; fread(&head, sizeof(head), 1, in) == 1;) {
+		if (!head.size)
+			return head.check == check_of(&head, &file->header, sizeof(file->header)) &&
+			       getc(in) == EOF;
+		struct shelved_digest digest = { file->path, (uint64_t)ftell(in) - sizeof(head),
+						 head };
+		if (head.size > MAX_DIGEST_BYTES || head.packed_size > MAX_DIGEST_BYTES ||
+		    head.size % sizeof(uint64_t) || !vector_push(&shards->digests, digest) ||
+		    !map_count(&shards->indexes,
+			       key_of_pair(head.stream, (uint32_t)(head.start / file->header.unit)),
+			       shards->digests.count) ||
+		    fseek(in, (long)head.packed_size, SEEK_CUR) < 0)
+			break;
+	}
+	return false;
+}
+
+int shards_add(struct shards *shards, const char *path, struct ptsight_error *error)
+{
+	struct shard_file file = { path };
+	struct shard_header *header = &file.header;
+	AUTO(file) FILE *in = fopen(path, "rbe");
+	if (!in)
+		return fail_errno(error, "cannot open %s", path);
+	size_t size = fread(header, 1, sizeof(*header), in);
+	if (memcmp(header->magic, SHARD_MAGIC, sizeof(header->magic)) != 0)
+		return fail(error, EINVAL,
+			    "%s is not a shard; make one with report --shard K/N, and merge shards "
+			    "and whole profiles apart",
+			    path);
+	if (size == sizeof(*header) && header->version != version())
+		return fail(error, ENOTSUP,
+			    "the shard %s is from another version of ptsight; make it again with "
+			    "this one",
+			    path);
+	if (size < sizeof(*header) || !header->unit || !header->number ||
+	    header->number > header->count || header->count > MAX_SHARDS ||
+	    header->path[PATH_MAX - 1] || header->typed_path[PATH_MAX - 1] ||
+	    !list_digests(shards, in, &file))
+		return fail_damaged(path, error);
+	TRY(check_company(shards, &file, error));
+	return vector_push(&shards->files, file) ? 0 : fail_no_memory(error);
+}
+
+static int check_whole(const struct shards *shards, struct ptsight_error *error)
+{
+	uint32_t count = shards->files.items->header.count, missing = 1;
+	AUTO(map) struct map present = { 0 };
+	vector_each(file, &shards->files)
+		if (!map_ensure(&present, file->header.number))
+			return fail_no_memory(error);
+	while (map_find(&present, missing))
+		missing++;
+	if (missing > count)
+		return 0;
+	return fail(error, ENOENT,
+		    "shard %u/%u is missing (%zu of the %u are here); make it with report --shard "
+		    "%u/%u",
+		    missing, count, shards->files.count, count, missing, count);
+}
+
+int shards_check(const struct shards *shards, const struct digester *digester,
+		 struct ptsight_error *error)
+{
+	struct shard_header wanted;
+	TRY(describe(digester, &wanted, error));
+	vector_each(file, &shards->files) {
+		const struct shard_header *header = &file->header;
+		const char *lacked = wanted.has_tree > header->has_tree ? "--tree"
+				     : wanted.has_instructions > header->has_instructions
+					     ? "--inline"
+				     : wanted.watches && wanted.watches != header->watches
+					     ? "the same --watch options"
+					     : NULL;
+		if (header->trace != wanted.trace)
+			return fail(error, EINVAL,
+				    "%s is a shard of another trace than %s; name its own with -i",
+				    file->path, digester->source.name);
+		if (header->code != wanted.code)
+			return fail(error, EINVAL,
+				    "%s was made with other files of code than are found here; "
+				    "give every machine the same, with --symfs DIR",
+				    file->path);
+		if (lacked)
+			return fail(error, EINVAL,
+				    "%s was not made with %s; make the shards again with that",
+				    file->path, lacked);
+	}
+	return check_whole(shards, error);
+}
+
+static int read_digest(const struct shelved_digest *shelved, struct words *digest,
+		       struct ptsight_error *error)
+{
+	const struct digest_head *head = &shelved->head;
+	AUTO(free) void *packed = malloc(head->packed_size + 1);
+	if (!packed)
+		return fail_no_memory(error);
+	TRY(stored_read(&(struct stored){ .path = shelved->path, .offset = shelved->offset },
+			sizeof(*head), packed, head->packed_size, error));
+	if (head->check != check_of(head, packed, head->packed_size))
+		return fail_damaged(shelved->path, error);
+	if (!vector_reserve(&digest->all, head->size / sizeof(uint64_t)))
+		return fail_no_memory(error);
+	if (ZSTD_decompress(digest->all.items, head->size, packed, head->packed_size) != head->size)
+		return fail_damaged(shelved->path, error);
+	digest->all.count = head->size / sizeof(uint64_t);
+	return 0;
+}
+
+static int take(void *context, uint32_t stream, uint64_t offset, struct words *digest,
+		struct ptsight_error *error)
+{
+	const struct shards *shards = context;
+	const struct map_entry *entry = map_find(
+		&shards->indexes,
+		key_of_pair(stream, (uint32_t)(offset / shards->files.items->header.unit)));
+	const struct shelved_digest *shelved = entry && entry->number <= shards->digests.count
+						       ? &shards->digests.items[entry->number - 1]
+						       : NULL;
+	return shelved && shelved->head.start == offset ? read_digest(shelved, digest, error) : 0;
+}
+
+const char *shards_trace_path(const struct shards *shards)
+{
+	const struct shard_header *header = &shards->files.items->header;
+	char path[PATH_MAX];
+	return realpath(header->typed_path, path) && strcmp(path, header->path) == 0
+		       ? header->typed_path
+		       : header->path;
+}
+
+struct digest_supply shards_supply(struct shards *shards)
+{
+	return (struct digest_supply){ shards, shards->files.items->header.unit, take };
+}
+
+void shards_fini(struct shards *shards)
+{
+	vector_fini(&shards->files);
+	vector_fini(&shards->digests);
+	map_fini(&shards->indexes);
+}

@@ -1,0 +1,87 @@
+// Shards: the digests of a share of one trace, in a file. docs/format.md has the layout.
+#pragma once
+
+#include <stdio.h>
+
+#include "session/parallel/range_worker.h"
+#include "session/parallel/replay.h"
+
+#define SHARD_MAGIC "PTSHARD\n"
+#define MAX_SHARDS 65536
+
+struct shard_header {
+	char magic[8];
+	uint64_t version; // of ptsight and of its digests
+	uint64_t trace;	  // a fingerprint of its packets
+	uint64_t code;	  // and one of the files that were found for it
+	uint64_t watches; // likewise, or 0
+	uint64_t unit;
+	uint32_t number, count; // from 1
+	uint32_t has_tree, has_instructions;
+	char path[PATH_MAX], typed_path[PATH_MAX]; // of the trace, or empty
+};
+
+/** A @unit of 0 suits the trace's size. */
+struct shard_choice {
+	uint32_t number, count;
+	uint64_t unit;
+};
+
+struct shard_progress {
+	void (*show)(void *context, uint64_t done_bytes, uint64_t all_bytes);
+	void *context;
+};
+
+/** It may stop early, and succeed, once a write has failed. */
+int shard_write(struct digester *digester, struct shard_choice choice,
+		struct shard_progress progress, FILE *out, struct ptsight_error *error);
+
+struct shard_file {
+	const char *path;
+	struct shard_header header;
+};
+
+/** Before each digest. The last one has a size of 0. */
+struct digest_head {
+	uint64_t start, size, packed_size;
+	uint32_t stream;
+	uint32_t check; // CRC-32 of the rest of this and of the packed digest; in the last, of the
+			// header
+};
+
+/** Where a digest is. */
+struct shelved_digest {
+	const char *path;
+	uint64_t offset;
+	struct digest_head head;
+};
+
+/** All zeros is empty. */
+struct shards {
+	VECTOR(struct shard_file) files;
+	VECTOR(struct shelved_digest) digests;
+	struct map indexes; // from 1, by key_of_pair(stream, units)
+};
+
+bool shard_is_at(const char *path);
+
+/** Adds the shard at @path, which must last. Fails if it is repeated, or does not go with the
+ * first. */
+int shards_add(struct shards *shards, const char *path, struct ptsight_error *error);
+
+/** Fails unless all are there, and have what @digester's options ask for, and are of its trace. */
+int shards_check(const struct shards *shards, const struct digester *digester,
+		 struct ptsight_error *error);
+
+/** Returns where the first shard found its trace: as the user wrote it, if that still leads there.
+ */
+const char *shards_trace_path(const struct shards *shards);
+
+struct digest_supply shards_supply(struct shards *shards);
+
+void shards_fini(struct shards *shards);
+
+static inline void auto_shards(struct shards *shards)
+{
+	shards_fini(shards);
+}

@@ -1,0 +1,100 @@
+// What the user must be told about the figures of a study.
+#include "session/session.h"
+#include "base/text.h"
+
+#define MAX_NAMED_FILES 8
+
+static void explain_files(const struct modules *modules, const struct teller *teller)
+{
+	size_t count = 0;
+	const char *said[MAX_NAMED_FILES];
+	vector_each(each, &modules->all) {
+		const struct ptsight_error *problem = &(*each)->problem;
+		bool is_news = (*each)->needed && problem->code;
+		for (size_t i = 0; is_news && i < MIN(count, MAX_NAMED_FILES); i++)
+			is_news = strcmp(said[i], problem->message) != 0;
+		if (!is_news || count++ >= MAX_NAMED_FILES)
+			continue;
+		said[count - 1] = problem->message;
+		tell(teller, "%s%s", problem->message,
+		     problem->code == -ENODATA
+			     ? ""
+			     : "; supply the recorded file with --symfs DIR or --elf FILE");
+	}
+	if (count > MAX_NAMED_FILES)
+		tell(teller, "%zu more files are missing; ptsight info lists them",
+		     count - MAX_NAMED_FILES);
+}
+
+static void explain_gaps(const struct study *study, const struct summary *summary,
+			 const struct teller *teller)
+{
+	const struct trace *trace = study->trace;
+	const char *const reasons[GAP_KINDS] = {
+		[GAP_OVERFLOW] = "the CPU dropped packets (overflow); record less, with --filter "
+				 "or --no-cycles",
+		[GAP_LOST] =
+			trace->loss_reason ? trace->loss_reason : "part of the trace is missing",
+		[GAP_BAD_PACKET] = "packets are damaged, or start in the middle of one",
+		[GAP_MISSING_CODE] = study->source.kind != FROM_PERF && study->source.name
+					     ? "code is missing; supply it with --elf or --image"
+					     : "code is missing",
+		[GAP_MISMATCH] = "the packets do not fit the code; one of them is damaged or wrong",
+		[GAP_TRUNCATED] = "the kernel's ring of packets was full (truncated); record with "
+				  "a larger --buffer",
+		[GAP_SIDEBAND] =
+			"the kernel lost records of mappings, threads or samples (lost sideband)",
+		[GAP_SNAPSHOT] = "what ran between the snapshots was not kept",
+		[GAP_SKIPPED] =
+			"decoding fell behind the program; record, and report afterwards, for all",
+	};
+	for (size_t kind = 0; kind < GAP_KINDS; kind++)
+		if (summary->gaps[kind])
+			tell(teller, "%s gap%s, so counts are lower bounds: %s",
+			     COUNT_TEXT(summary->gaps[kind]), plural(summary->gaps[kind]),
+			     reasons[kind]);
+}
+
+/** Tells of the input's problems, the gaps, and the other omissions that are in @set. */
+static void explain(const struct study *study, const struct summary *summary, unsigned set,
+		    const struct teller *teller)
+{
+	const struct trace *trace = study->trace;
+	if (source_ignores_files(&study->source))
+		tell(teller,
+		     "%s is a pack, and uses only its own files; give --symfs, --elf and their "
+		     "like to ptsight pack",
+		     study->source.name);
+	explain_files(&trace->modules, teller);
+	if ((study->window.from_ns || study->window.until_ns) && !summary->instructions &&
+	    !summary->samples && !summary->gap_count &&
+	    (!trace->setup.has_pt || config_traces_branches(&trace->setup.pt)))
+		tell(teller, "nothing ran within --time, which takes seconds as script --ns prints "
+			     "them, or with +FROM,+TO from the start of the trace");
+
+	// An end that nobody asked for is a gap too, and is told as that.
+	const char *early_end = completeness_reason(&summary->completeness, OMISSION_ENDED_EARLY);
+	if (trace->loss_reason && strcmp(trace->loss_reason, early_end) == 0)
+		set &= ~OMISSION_SET(OMISSION_ENDED_EARLY);
+	completeness_tell_omissions(&summary->completeness, set & ~OMISSION_SET(OMISSION_GAPS),
+				    teller);
+	explain_gaps(study, summary, teller);
+}
+
+void study_explain(const struct study *study, const struct summary *summary,
+		   const struct teller *teller)
+{
+	// Every view of branch stacks is labelled as sampled.
+	unsigned set = study->is_live ? OMISSION_SET(OMISSION_SPINS)
+				      : ~(CHOSEN_OMISSIONS | OMISSION_SET(OMISSION_SAMPLED));
+	explain(study, summary, set, teller);
+	if (!study->is_live)
+		completeness_tell_ending(&summary->completeness, false, teller);
+}
+
+void study_explain_fully(const struct study *study, const struct summary *summary,
+			 const struct teller *teller)
+{
+	explain(study, summary, ALL_OMISSIONS, teller);
+	completeness_tell_ending(&summary->completeness, true, teller);
+}

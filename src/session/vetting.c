@@ -1,0 +1,99 @@
+// Trials, and what they refute.
+#include "session/vetting.h"
+
+#include "flow/fit.h"
+
+#define MAX_TRIALS 16 // each takes the worst files, and then their next candidates
+
+/** A wrong file also leads the flow astray in others, so only the worst are refuted at once. */
+static int refute_worst(const struct trace *trace, struct source_options *options,
+			struct ptsight_error *error)
+{
+	AUTO(vector) struct fits fits = { 0 };
+	if (!fits_measure(&fits, trace->graph))
+		return fail_no_memory(error);
+	uint64_t worst = UINT32_MAX;
+	vector_each(fit, &fits.by_module)
+		worst = MIN(worst, fit_refutes(*fit) ?: worst);
+	vector_each(module, &trace->modules.all) {
+		uint64_t grade = fit_refutes(fits.by_module.items[(*module)->id]);
+		if (!grade || grade > 2 * worst)
+			continue;
+		AUTO(free) char *path = strdup(module_file_path(*module));
+		if (!path || !vector_push(&options->misfits, TAKE(path)))
+			return fail_no_memory(error);
+	}
+	return worst < UINT32_MAX;
+}
+
+/** The trial borrows what the options point to. */
+static void auto_trial(struct study *trial)
+{
+	study_close(trial);
+}
+
+static struct study make_trial(const struct study *study)
+{
+	struct study trial = STUDY_DEFAULTS;
+	trial.input = study->input;
+	trial.input.is_vetted = trial.shares_work = true;
+	return trial;
+}
+
+static int has_unverified_files(const struct study *study, struct ptsight_error *error)
+{
+	AUTO(trial) struct study trial = make_trial(study);
+	trial.merges = true;
+	TRY(study_open(&trial, error));
+	TRY(source_feed_sideband(&trial.source, trial.trace, error));
+	vector_each(module, &trial.trace->modules.all)
+		if (module_is_unverified(*module))
+			return 1;
+	return 0;
+}
+
+static int run_trial(struct study *study, struct ptsight_error *error)
+{
+	AUTO(trial) struct study trial = make_trial(study);
+	AUTO(summary) struct summary summary = { 0 };
+	TRY(study_open(&trial, error));
+	TRY(study_read_all(&trial, &summary, error));
+	return refute_worst(trial.trace, &study->input.source, error);
+}
+
+int vet_files(struct study *study, struct ptsight_error *error)
+{
+	const struct source *source = &study->source;
+	if (study->input.is_vetted || !source->setup.is_foreign || !source->setup.has_pt)
+		return 0;
+	input_keep_copy(&study->input, source);
+	if (!input_is_stored(&study->input) && !source->pack)
+		return 0;
+	study->input.is_vetted = true;
+	int status = has_unverified_files(study, error);
+	for (int trials = 0; status > 0 && trials < MAX_TRIALS; trials++)
+		status = run_trial(study, error);
+	TRY(status);
+	return study->input.source.misfits.count > 0;
+}
+
+int vet_afterwards(const struct study *study, const struct summary *summary,
+		   struct ptsight_error *error)
+{
+	const struct trace *trace = study->trace;
+	AUTO(vector) struct fits fits = { 0 };
+	if (study->input.is_vetted || !trace->setup.is_foreign || !summary_doubts_code(summary))
+		return 0;
+	if (!fits_measure(&fits, trace->graph))
+		return fail_no_memory(error);
+	vector_each(module, &trace->modules.all)
+		if (fit_refutes(fits.by_module.items[(*module)->id]))
+			return fail(
+				error, ESTALE,
+				"%s is not the file that was recorded, as the packets do not fit "
+				"its "
+				"code; name the right one, or save the trace and give it with -i "
+				"to decode the rest",
+				module_file_path(*module));
+	return 0;
+}
