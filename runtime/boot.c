@@ -8,7 +8,7 @@
 #include "native.h"
 #include "note.h"
 #include "regions.h"
-#include "session.h"
+#include "shmem.h"
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
@@ -25,7 +25,7 @@ static bool map_process(const struct boot *boot)
 	static struct thread nobody;
 	nobody.self = &nobody;
 	sys(arch_prctl, ARCH_SET_GS, &nobody);
-	if (!session_attach(boot))
+	if (!shmem_attach(boot))
 		return false;
 
 	clock_init(boot->clock_gettime);
@@ -58,7 +58,7 @@ void boot_main(void)
 
 	struct thread *thread = thread_new();
 	thread_adopt(thread);
-	log_open(thread, session_slot(boot->slot_index));
+	log_open(thread, shmem_slot(boot->slot_index));
 	thread->slot->state = SLOT_RUNNING;
 	thread->regs[RSP] = boot->program_sp;
 	thread->flags = boot->program_flags;
@@ -116,7 +116,7 @@ void boot_join(struct joiner *joiner)
 	thread->program_gs = joiner->gs_base;
 	sys(sigaltstack, 0, &thread->program_altstack);
 	thread_adopt(thread);
-	log_open(thread, session_slot(joiner->slot_index));
+	log_open(thread, shmem_slot(joiner->slot_index));
 
 	// The kernel then marks the area as having no CPU, so that no critical section commits.
 	thread->rseq = joiner->rseq;

@@ -8,7 +8,7 @@
 #include "log.h"
 #include "native.h"
 #include "regions.h"
-#include "session.h"
+#include "shmem.h"
 #include "signals.h"
 #include "switch.h"
 
@@ -16,12 +16,12 @@ _Static_assert(sizeof(siginfo_t) == SIGINFO_BYTES, "a halt holds a whole siginfo
 
 static bool is_debugged(const struct thread *thread)
 {
-	return thread->slot && !session_debugging()->is_over;
+	return thread->slot && !shmem_debugging()->is_over;
 }
 
 bool debug_breaks_at(uint64_t pc)
 {
-	const struct debugging *debugging = session_debugging();
+	const struct debugging *debugging = shmem_debugging();
 	uint32_t low = 0, high = MIN(debugging->breakpoint_count, MAX_BREAKPOINTS);
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
@@ -39,7 +39,7 @@ bool debug_breaks_at(uint64_t pc)
 static void follow_changes(void)
 {
 	static uint32_t generation;
-	const struct debugging *debugging = session_debugging();
+	const struct debugging *debugging = shmem_debugging();
 	process_lock();
 	if (generation != debugging->generation) {
 		generation = debugging->generation;
@@ -56,7 +56,7 @@ static void follow_changes(void)
 static void wait_for_action(struct slot *slot)
 {
 	slot->request = REQUEST_HALT;
-	session_ring();
+	shmem_ring();
 	do {
 		while (!control.order)
 			sys(futex, &control.order, FUTEX_WAIT_PRIVATE, ORDER_NONE, 0);
@@ -156,7 +156,7 @@ void debug_offer_signal(struct thread *thread)
 	bool is_approved = thread->is_signal_approved;
 	thread->is_signal_approved = false;
 	if (is_approved || !is_debugged(thread) ||
-	    session_debugging()->passed_signals & SIGNAL_BIT(number))
+	    shmem_debugging()->passed_signals & SIGNAL_BIT(number))
 		return;
 	int wanted = wait_for_debugger(thread, HALT_SIGNAL);
 	if (wanted == number)

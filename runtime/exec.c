@@ -6,7 +6,7 @@
 #include <linux/fcntl.h>
 
 #include "note.h"
-#include "session.h"
+#include "shmem.h"
 #include "signals.h"
 #include "switch.h"
 
@@ -31,7 +31,7 @@ static bool invite_recorder(const struct call *call)
 	const char *path = (const char *)call->arguments[relative];
 	struct slot *slot = call->thread->slot;
 	struct stat status = { 0 };
-	if (!slot || !session_is_recording() ||
+	if (!slot || !shmem_is_recording() ||
 	    sys(newfstatat, relative ? (int)call->arguments[0] : AT_FDCWD, path, &status,
 		relative ? call->arguments[4] & (AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) : 0) < 0)
 		return false;
@@ -41,7 +41,7 @@ static bool invite_recorder(const struct call *call)
 		return false;
 	}
 	limits_hand_over(slot);
-	return session_ask(slot, REQUEST_ATTACH);
+	return shmem_ask(slot, REQUEST_ATTACH);
 }
 
 long call_exec(struct call *call)
@@ -58,7 +58,7 @@ long call_exec(struct call *call)
 	if (takes_id)
 		gate_hold_all(false);
 	if (followed)
-		session_ask(call->thread->slot, REQUEST_DETACH);
+		shmem_ask(call->thread->slot, REQUEST_DETACH);
 	limits_tighten(NULL);
 	return result;
 }

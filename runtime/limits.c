@@ -4,7 +4,7 @@
 
 #include <linux/resource.h>
 
-#include "session.h"
+#include "shmem.h"
 #include "switch.h"
 
 #define GROWTH_BYTES (24ul << 20) // for the runtime's tables and threads
@@ -25,7 +25,7 @@ static int resource_of(unsigned kind)
 static long apply(unsigned kind, const struct memory_limit *limit, uint64_t own_bytes)
 {
 	int resource = resource_of(kind);
-	uint64_t shared = kind == LIMIT_DATA ? 0 : session_bytes();
+	uint64_t shared = kind == LIMIT_DATA ? 0 : shmem_bytes();
 	struct rlimit64 real = { 0 };
 	sys(prlimit64, 0, resource, 0, &real);
 	uint64_t ceiling = MAX(real.rlim_max, limit->hard);

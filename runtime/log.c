@@ -2,7 +2,7 @@
 #include "log.h"
 
 #include "note.h"
-#include "session.h"
+#include "shmem.h"
 
 // Waking the recorder costs an interrupt, and it soon wakes by itself for a sample. So it is left
 // asleep until this many chunks wait.
@@ -45,8 +45,8 @@ static bool wait_for_chunk(struct slot *slot, uint64_t number)
 	for (;;) {
 		uint32_t read = slot->chunks_read;
 		if ((uint32_t)number - read < LOG_CHUNKS)
-			return session_is_recording();
-		if (!session_wait(slot, &slot->chunks_read, read))
+			return shmem_is_recording();
+		if (!shmem_wait(slot, &slot->chunks_read, read))
 			return false;
 	}
 }
@@ -67,9 +67,9 @@ static void next_chunk(struct thread *thread)
 		(uint32_t)(thread->log - thread->chunk);
 	use_chunk(thread, next);
 	if ((uint32_t)next - slot->chunks_read >= CHUNKS_PER_WAKE)
-		session_ring();
+		shmem_ring();
 	else
-		session_leave_word();
+		shmem_leave_word();
 }
 
 static void add_entry(struct thread *thread, enum log_kind kind, uint64_t address, uint64_t extra)
@@ -92,7 +92,7 @@ void log_open(struct thread *thread, struct slot *slot)
 		use_discard_chunk(thread);
 		return;
 	}
-	thread->slot_memory = session_slot_memory(slot);
+	thread->slot_memory = shmem_slot_memory(slot);
 	use_chunk(thread, 0);
 }
 

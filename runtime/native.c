@@ -9,7 +9,7 @@
 #include "debug.h"
 #include "log.h"
 #include "note.h"
-#include "session.h"
+#include "shmem.h"
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
@@ -93,11 +93,11 @@ void native_refuse(struct thread *thread, const char *what)
 	log_interrupt(thread);
 	if (!boot_parameters.is_guest)
 		stop_at(thread->pc, what);
-	if (thread->slot && session_is_recording()) {
+	if (thread->slot && shmem_is_recording()) {
 		note_refusal(thread->pc, what);
-		session_ask(thread->slot, REQUEST_LEAVE);
+		shmem_ask(thread->slot, REQUEST_LEAVE);
 	}
-	if (!session_await_leaving())
+	if (!shmem_await_leaving())
 		stop_at(thread->pc, what);
 	dispatch_again();
 }

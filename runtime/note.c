@@ -3,7 +3,7 @@
 
 #include <linux/prctl.h>
 
-#include "session.h"
+#include "shmem.h"
 
 static void copy_to_ring(uint8_t *ring, uint32_t position, const void *bytes, size_t size)
 {
@@ -35,7 +35,7 @@ void note_send(struct note note, const void *payload, size_t size)
 	uint32_t head = slot->note_head;
 	uint32_t end = note_end(head, size);
 	for (uint32_t tail; end - (tail = slot->note_tail) > NOTE_RING_BYTES;)
-		if (!session_wait(slot, &slot->note_tail, tail))
+		if (!shmem_wait(slot, &slot->note_tail, tail))
 			return;
 
 	note.payload_size = (uint32_t)size;
@@ -48,7 +48,7 @@ void note_wait(void)
 {
 	struct slot *slot = thread_current()->slot;
 	for (uint32_t tail; slot && (tail = slot->note_tail) != slot->note_head;)
-		if (!session_wait(slot, &slot->note_tail, tail))
+		if (!shmem_wait(slot, &slot->note_tail, tail))
 			return;
 }
 
@@ -62,7 +62,7 @@ void note_name(void)
 
 static void note_message(enum note_kind kind, const struct message *message)
 {
-	if (session_is_recording() && thread_current()->slot) {
+	if (shmem_is_recording() && thread_current()->slot) {
 		note_send((struct note){ .kind = kind }, message->text, message->length);
 		return;
 	}

@@ -4,7 +4,7 @@
 #include "changing.h"
 #include "native.h"
 #include "note.h"
-#include "session.h"
+#include "shmem.h"
 #include "waypoints.h"
 
 static struct region *regions;
@@ -109,7 +109,7 @@ static struct region *add(struct span span, bool changing)
 void regions_add_initial(const struct boot_region *region)
 {
 	add((struct span){ region->start, region->end }, region->changing)->bounds =
-		session_bounds_at(region->bounds);
+		shmem_bounds_at(region->bounds);
 }
 
 /** Waits for the bounds of the mapping that the calling thread has just told the recorder of. */
@@ -117,7 +117,7 @@ static const uint64_t *fetch_bounds(void)
 {
 	struct slot *slot = thread_current()->slot;
 	note_wait();
-	return slot ? session_bounds_at(atomic_exchange(&slot->bounds, 0)) : NULL;
+	return slot ? shmem_bounds_at(atomic_exchange(&slot->bounds, 0)) : NULL;
 }
 
 static void send_range(enum note_kind kind, struct span span, const char *path, uint64_t offset)

@@ -10,7 +10,7 @@ struct region {
 	bool executable;
 	bool changing;		// see changing.h; otherwise its bytes are those of its file
 	bool translated;	// the cache may hold superblocks from it
-	const uint64_t *bounds; // see session_bounds(); or null
+	const uint64_t *bounds; // see shmem_bounds(); or null
 	uint64_t bounds_start;	// the address of their first bit
 };
 
@@ -20,7 +20,7 @@ struct region *region_at(uint64_t vaddr);
 /** Returns the extent of unchanging code around @region, from which superblocks are now made. */
 struct span region_use_fixed(struct region *region);
 
-/** Returns how far the function at @vaddr extends, if the session is timed and that is known. */
+/** Returns how far the function at @vaddr extends, if the recording is timed and that is known. */
 struct margins regions_margins(uint64_t vaddr);
 
 /** Tells whether a function is known to start or end at @vaddr. */

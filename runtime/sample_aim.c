@@ -6,7 +6,7 @@
 // thread whose call ends just before one holds still until a random moment after the signal is
 // sent, and so is hit within its first microseconds. That sample is weighted by the inverse of its
 // chance.
-#include "session.h"
+#include "shmem.h"
 #include "thread.h"
 
 #define AIM_CREDIT 32
@@ -17,7 +17,7 @@
 uint64_t aim_plan(struct thread *thread)
 {
 	struct aim *aim = &thread->time.aim;
-	const struct session_time *shared = session_time();
+	const struct shmem_time *shared = shmem_time();
 	uint64_t send_ns = shared->send_ns, reach_ns = shared->reach_ns;
 	if (likely(send_ns - aim->call_end_ns >= reach_ns) || aim->deadline_ns >= aim->call_end_ns)
 		return 0;
@@ -60,7 +60,7 @@ struct aim_result aim_take_result(struct aim *aim, uint64_t now_ns)
 	};
 	aim->percent = 0;
 
-	struct session_time *shared = session_time();
+	struct shmem_time *shared = shmem_time();
 	uint32_t credit = shared->aim_credit;
 	if (credit || !result.is_usual)
 		shared->aim_credit = result.is_usual ? credit - 1 : AIM_CREDIT;

@@ -1,6 +1,6 @@
 // The gate that keeps the sampler's signal away from system calls. See time_protocol.h.
 #include "native.h"
-#include "session.h"
+#include "shmem.h"
 #include "switch.h"
 #include "thread.h"
 
@@ -18,7 +18,7 @@ static uint32_t await_sampler(struct slot_time *shared)
 {
 	for (unsigned spins = 0;; spins++) {
 		uint32_t state = shared->gate;
-		if (state != GATE_SENDING || !session_recorder_lives())
+		if (state != GATE_SENDING || !shmem_recorder_lives())
 			return state;
 		if (spins < SPINS_BEFORE_SLEEP)
 			__builtin_ia32_pause();

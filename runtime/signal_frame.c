@@ -4,7 +4,7 @@
 #include "debug.h"
 #include "log.h"
 #include "native.h"
-#include "session.h"
+#include "shmem.h"
 #include "switch.h"
 #include "syscalls.h"
 
@@ -131,7 +131,7 @@ static void enter_handler(struct thread *thread, const struct sigaction *action)
 	thread->flags &= ~FLAGS_CLEARED_FOR_HANDLER;
 	thread->pc = (uint64_t)action->sa_handler;
 	log_hint(thread, HINT_SIGNAL, (uint64_t)number);
-	session_note_signal(number);
+	shmem_note_signal(number);
 
 	sigset_t mask = program_mask(thread, thread->arrival.mask_in_force) | action->sa_mask;
 	continue_with(thread, mask | (action->sa_flags & SA_NODEFER ? 0 : SIGNAL_BIT(number)),

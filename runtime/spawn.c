@@ -6,7 +6,7 @@
 #include "log.h"
 #include "native.h"
 #include "note.h"
-#include "session.h"
+#include "shmem.h"
 #include "signals.h"
 #include "switch.h"
 
@@ -29,7 +29,7 @@ static bool read_clone_flags(const struct call *call, uint64_t *flags)
 static bool find_slot(const struct thread *parent, uint64_t flags, struct slot **slot)
 {
 	*slot = NULL;
-	if (!parent->slot || !session_is_recording() ||
+	if (!parent->slot || !shmem_is_recording() ||
 	    (boot_parameters.is_debugged && !(flags & CLONE_THREAD)))
 		return true;
 	if (flags & CLONE_NEWPID || (children_leave_namespace && !(flags & CLONE_THREAD))) {
@@ -37,8 +37,8 @@ static bool find_slot(const struct thread *parent, uint64_t flags, struct slot *
 			      " runs unrecorded; start ptsight inside that namespace to record it");
 		return true;
 	}
-	*slot = session_claim_slot();
-	if (*slot || !session_is_recording())
+	*slot = shmem_claim_slot();
+	if (*slot || !shmem_is_recording())
 		return true;
 	note_text("refused a new thread or process: the recorder has no room for more at one time "
 		  "(4096, or fewer under ulimit -v)");
@@ -95,9 +95,9 @@ long call_clone(struct call *call)
 	}
 	if (slot)
 		describe_child(call->thread, flags, slot);
-	else if (!(flags & CLONE_VM) && !session_is_recording() && !session_is_deserted())
-		session_await_leaving(); // the recorder would not know to take the runtime out of
-					 // it
+	else if (!(flags & CLONE_VM) && !shmem_is_recording() && !shmem_is_deserted())
+		shmem_await_leaving(); // the recorder would not know to take the runtime out of
+				       // it
 
 	// A copy of this memory is made with the lock held, so that the child finds it in order.
 	process_lock();
@@ -141,7 +141,7 @@ void spawn_child(struct thread *thread)
 			"", 0);
 		if (!(flags & CLONE_THREAD))
 			log_hint(thread, HINT_FORK_CHILD, slot->serial);
-		session_start_slot(slot, thread->pid, thread->tid);
+		shmem_start_slot(slot, thread->pid, thread->tid);
 	}
 	signals_set_mask(thread->birth.mask);
 	dispatch_again();

@@ -14,7 +14,7 @@
 #include "log.h"
 #include "native.h"
 #include "note.h"
-#include "session.h"
+#include "shmem.h"
 #include "syscalls.h"
 
 #define SLOW_CALL_NS 5000 // a faster system call cannot have slept
@@ -181,7 +181,7 @@ bool time_take_sample(struct thread *thread, const siginfo_t *info,
 	_Atomic uint32_t *weight = thread->time.is_open ? &thread->slot->time.weight_ns : NULL;
 	// The kernel forgets the sender once the user has too many signals pending.
 	bool is_sample = info->si_code == SI_TKILL
-				 ? (uint32_t)info->si_pid == session_recorder_pid()
+				 ? (uint32_t)info->si_pid == shmem_recorder_pid()
 				 : info->si_code == SI_USER && !info->si_pid && weight && *weight;
 	if (!weight || !*weight)
 		return is_sample;

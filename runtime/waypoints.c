@@ -1,12 +1,12 @@
-// Acting at marked functions. Whether tracing is on is one flag in the session, at which a thread
-// looks whenever it enters the cache. Whoever changes it first brings the others of its process
-// out.
+// Acting at marked functions. Whether tracing is on is one flag in the shared memory, at which a
+// thread looks whenever it enters the cache. Whoever changes it first brings the others of its
+// process out.
 #include "waypoints.h"
 
 #include "cache.h"
 #include "log.h"
 #include "note.h"
-#include "session.h"
+#include "shmem.h"
 
 #define MAX_WAYPOINTS 1024
 
@@ -51,14 +51,14 @@ unsigned waypoints_at(uint64_t pc)
 
 void waypoints_follow(struct thread *thread)
 {
-	log_set_paused(thread, session_is_paused());
+	log_set_paused(thread, shmem_is_paused());
 }
 
 static void set_paused(struct thread *thread, bool paused)
 {
-	if (session_is_paused() != paused) {
+	if (shmem_is_paused() != paused) {
 		cache_stop_threads();
-		session_set_paused(paused);
+		shmem_set_paused(paused);
 		cache_resume_threads(false);
 	}
 	log_set_paused(thread, paused);
@@ -71,7 +71,7 @@ static void trigger(struct thread *thread)
 	log_interrupt(thread);
 	log_publish(thread);
 	if (thread->slot)
-		session_ask(thread->slot, REQUEST_SNAPSHOT);
+		shmem_ask(thread->slot, REQUEST_SNAPSHOT);
 	cache_resume_threads(false);
 }
 
@@ -81,7 +81,7 @@ void waypoints_reach(struct thread *thread)
 		return;
 	thread->passed_waypoint = true;
 	thread->passed_sp = thread->regs[RSP];
-	if (!session_is_recording())
+	if (!shmem_is_recording())
 		return;
 
 	process_lock();

@@ -74,22 +74,22 @@ static void on_spent(void *context, spent_t spent)
 	((struct thread_profile *)context)->counts.stack.spent += spent;
 }
 
-static struct shelf *shelf_of(struct map *shelves, uint64_t key)
+static struct suspended_stacks *suspended_of(struct map *fork_stacks, uint64_t key)
 {
-	struct map_entry *entry = map_ensure(shelves, key);
+	struct map_entry *entry = map_ensure(fork_stacks, key);
 	if (entry && !entry->pointer)
-		entry->pointer = calloc(1, sizeof(struct shelf));
+		entry->pointer = calloc(1, sizeof(struct suspended_stacks));
 	return entry ? entry->pointer : NULL;
 }
 
-static void free_shelves(struct map *shelves)
+static void free_fork_stacks(struct map *fork_stacks)
 {
-	map_each(entry, shelves) {
+	map_each(entry, fork_stacks) {
 		if (entry->pointer)
-			shelf_fini(entry->pointer);
+			suspended_fini(entry->pointer);
 		free(entry->pointer);
 	}
-	map_fini(shelves);
+	map_fini(fork_stacks);
 }
 
 static void on_hinted(void *context, uint64_t payload)
@@ -105,9 +105,9 @@ static void on_hinted(void *context, uint64_t payload)
 		counts->stack.failed |=
 			!options->reached_event(options->context, thread, hint_value(payload));
 
-	struct shelf *copy = map_get(forks, hint_value(payload));
+	struct suspended_stacks *copy = map_get(forks, hint_value(payload));
 	if (hint_kind(payload) == HINT_FORK && !copy) {
-		copy = shelf_of(forks, hint_value(payload));
+		copy = suspended_of(forks, hint_value(payload));
 		counts->stack.failed |= !copy;
 		if (copy)
 			stack_copy(&counts->stack, copy);
@@ -246,7 +246,7 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	traced->context = thread;
 	bool in_tree =
 		profile->options.with_tree && selection_has(profile->options.threads, traced);
-	struct shelf *sightings = shelf_of(&profile->sightings, traced->pid);
+	struct suspended_stacks *sightings = suspended_of(&profile->sightings, traced->pid);
 	if (!sightings || !stack_init(&thread->counts.stack, &profile->trace->modules,
 				      in_tree ? &profile->tree : NULL, sightings))
 		return false;
@@ -411,8 +411,8 @@ void profile_free(struct profile *profile)
 		free(*thread);
 	}
 	shared_times_fini(&profile->times);
-	free_shelves(&profile->forks);
-	free_shelves(&profile->sightings);
+	free_fork_stacks(&profile->forks);
+	free_fork_stacks(&profile->sightings);
 	auto_instruction_counts(&profile->instructions);
 	branches_fini(&profile->branches);
 	history_fini(&profile->history);

@@ -1,13 +1,13 @@
 // The profile of a trace: its observer, with counts for each thread.
 #pragma once
 
-#include "walk/compiled/compiled.h"
 #include "analysis/history.h"
 #include "analysis/ranking.h"
-#include "walk/steps.h"
 #include "analysis/time_account.h"
 #include "analysis/watch.h"
 #include "trace/trace.h"
+#include "walk/compiled/compiled.h"
+#include "walk/steps.h"
 
 /** Tells which threads a summary, or the tree, covers. All zeros is every thread. */
 struct selection {
@@ -106,8 +106,8 @@ struct profile {
 	struct compiled compiled;
 	VECTOR(struct thread_profile *) threads;
 	struct instruction_counts instructions; // of the threads that have ended
-	struct map sightings;			// a shelf for each pid
-	struct map forks; // a shelf of the stacks at each fork, until its child starts
+	struct map sightings;			// a struct suspended_stacks for each pid
+	struct map forks; // likewise the stacks at each fork, until its child starts
 	struct shared_times times;
 	struct crash_stack crash_stack; // of the program, once that thread has ended
 	bool failed;

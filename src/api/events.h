@@ -46,7 +46,7 @@ struct flow_events {
 	struct cached_place places[PLACE_CACHE_ENTRIES];
 };
 
-/** Opens the study of @reading, which must outlast @flow. */
+/** Opens the session of @reading, which must outlast @flow. */
 int flow_events_open(struct flow_events *flow, struct reading *reading, unsigned kinds,
 		     struct ptsight_error *error);
 

@@ -22,7 +22,7 @@ static struct ptsight_log *log_of(const struct thread_profile *thread)
 /** Returns the thread of the log, or NULL if it has not started yet. */
 static const struct thread_profile *own_thread(const struct file_log *file)
 {
-	const struct profile *profile = file->reading.study.profile;
+	const struct profile *profile = file->reading.session.profile;
 	return file->index < profile->threads.count ? profile->threads.items[file->index] : NULL;
 }
 
@@ -58,7 +58,7 @@ static void on_walk_fast(void *thread, struct decoder *decoder)
 static void start_listening(struct ptsight_log *log)
 {
 	struct file_log *file = log->context;
-	struct listener *listener = &file->reading.study.trace->observer.listener;
+	struct listener *listener = &file->reading.session.trace->observer.listener;
 	file->plain = *listener;
 	listener->ran = on_ran;
 	listener->lost = on_lost;
@@ -72,7 +72,7 @@ static int step(struct ptsight_log *log, struct ptsight_error *error)
 	if (!file->plain.ran && instructions_so_far(file) + file->leap >= log->first)
 		start_listening(log);
 	if (!file->has_ended) {
-		int more = study_read(&file->reading.study, error);
+		int more = session_read(&file->reading.session, error);
 		TRY(more);
 		file->has_ended = !more;
 		return 1;
@@ -94,29 +94,30 @@ static void close_file(void *context)
 static int rewind_file(struct ptsight_log *log, struct ptsight_error *error)
 {
 	struct file_log *file = log->context;
-	struct study *study = &file->reading.study;
-	study_close(study);
-	study->shares_work = true; // so that packets stay in the file until they are wanted
-	study->profile_options.context = log;
-	TRY(study_open(study, error));
-	study->trace->step_bytes = WINDOW_BYTES;
-	log->trace = study->trace;
+	struct session *session = &file->reading.session;
+	session_close(session);
+	session->shares_work = true; // so that packets stay in the file until they are wanted
+	session->profile_options.context = log;
+	TRY(session_open(session, error));
+	session->trace->step_bytes = WINDOW_BYTES;
+	log->trace = session->trace;
 	return reading_need_flow(&file->reading, error);
 }
 
 /** Finds the thread, which is the first that has its id, and the length of its log. */
 static int count_all(struct file_log *file, struct ptsight_error *error)
 {
-	struct study *study = &file->reading.study;
-	const struct profile *profile = study->profile;
+	struct session *session = &file->reading.session;
+	const struct profile *profile = session->profile;
 	size_t next = 0;
 	file->index = NO_INDEX;
 	for (int more = 1; more;) {
 		uint64_t before = instructions_so_far(file);
-		more = study_read(study, error);
+		more = session_read(session, error);
 		TRY(more);
 		for (; file->index == NO_INDEX && next < profile->threads.count; next++)
-			if (selection_has(&study->selection, profile->threads.items[next]->thread))
+			if (selection_has(&session->selection,
+					  profile->threads.items[next]->thread))
 				file->index = next;
 		file->leap = MAX(file->leap, instructions_so_far(file) - before);
 	}
@@ -127,7 +128,7 @@ static int count_all(struct file_log *file, struct ptsight_error *error)
 static const char *explain_end(const struct file_log *file)
 {
 	const struct thread_profile *thread = own_thread(file);
-	const struct trace *trace = file->reading.study.trace;
+	const struct trace *trace = file->reading.session.trace;
 	if (thread && thread->thread->end_ns != UINT64_MAX)
 		return NULL;
 	unsigned early =

@@ -37,7 +37,7 @@ static COLD struct ptsight_place locate(struct trace *trace, struct view *view, 
 
 static struct ptsight_place place_at(struct flow_events *flow, uint64_t vaddr)
 {
-	struct trace *trace = flow->reading->study.trace;
+	struct trace *trace = flow->reading->session.trace;
 	struct view *view = &trace_decoder(trace)->view;
 	if (!vaddr || !view->space)
 		return (struct ptsight_place){ figure_if(vaddr, vaddr) };
@@ -52,7 +52,7 @@ static struct ptsight_place place_at(struct flow_events *flow, uint64_t vaddr)
 static struct ptsight_event *add_event(struct flow_events *flow, const struct stepper *stepper,
 				       enum ptsight_kind kind)
 {
-	const struct trace *trace = flow->reading->study.trace;
+	const struct trace *trace = flow->reading->session.trace;
 	uint64_t now_ns = trace_now_ns(trace);
 	if (flow->time_ns == PTSIGHT_UNKNOWN || (now_ns != UINT64_MAX && now_ns > flow->time_ns))
 		flow->time_ns = now_ns;
@@ -69,7 +69,7 @@ static struct ptsight_event *add_event(struct flow_events *flow, const struct st
 
 static bool is_chosen(const struct flow_events *flow, const struct stepper *stepper)
 {
-	return selection_has(&flow->reading->study.selection, stepper->thread);
+	return selection_has(&flow->reading->session.selection, stepper->thread);
 }
 
 static bool on_step(void *context, struct stepper *stepper, const struct step *step)
@@ -98,7 +98,7 @@ static bool on_gap(void *context, struct stepper *stepper, enum gap_kind kind)
 	if (!event)
 		return false;
 	event->name = gap_key(kind);
-	event->reason = gap_explain(kind, trace_decoder(flow->reading->study.trace));
+	event->reason = gap_explain(kind, trace_decoder(flow->reading->session.trace));
 	event->from = place_at(flow, stepper->vaddr);
 	return true;
 }
@@ -106,7 +106,7 @@ static bool on_gap(void *context, struct stepper *stepper, enum gap_kind kind)
 int flow_events_open(struct flow_events *flow, struct reading *reading, unsigned kinds,
 		     struct ptsight_error *error)
 {
-	struct study *study = &reading->study;
+	struct session *session = &reading->session;
 	flow->reading = reading;
 	flow->kinds = kinds;
 	flow->time_ns = PTSIGHT_UNKNOWN;
@@ -114,11 +114,11 @@ int flow_events_open(struct flow_events *flow, struct reading *reading, unsigned
 					 .wanted = kinds & PTSIGHT_KIND_JUMP
 							   ? BRANCH
 							   : BRANCH_CALL | BRANCH_RETURN };
-	study->merges = true;
-	study->profile_options.steps = &flow->sink;
-	TRY(study_open(study, error));
+	session->merges = true;
+	session->profile_options.steps = &flow->sink;
+	TRY(session_open(session, error));
 	TRY(reading_need_flow(reading, error));
-	study->trace->step_bytes = STEP_BYTES;
+	session->trace->step_bytes = STEP_BYTES;
 	flow->has_more = true;
 	return 0;
 }
@@ -126,7 +126,7 @@ int flow_events_open(struct flow_events *flow, struct reading *reading, unsigned
 /** Adds the gaps that belong to no thread, and so to no place among the events. */
 static int add_last_gaps(struct flow_events *flow, struct ptsight_error *error)
 {
-	const struct trace *trace = flow->reading->study.trace;
+	const struct trace *trace = flow->reading->session.trace;
 	for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
 		struct ptsight_event event = blank_event(PTSIGHT_KIND_GAP);
 		event.name = gap_key(kind);
@@ -155,7 +155,7 @@ static int add_last_gaps(struct flow_events *flow, struct ptsight_error *error)
 
 static int decode_more(struct flow_events *flow, struct ptsight_error *error)
 {
-	int more = study_read(&flow->reading->study, error);
+	int more = session_read(&flow->reading->session, error);
 	flow->has_more = more > 0;
 	if (more)
 		return more;

@@ -7,7 +7,7 @@
 int point_events_open(struct point_events *points, struct reading *reading,
 		      struct ptsight_error *error)
 {
-	struct input_options *input = &reading->study.input;
+	struct input_options *input = &reading->session.input;
 	const struct catalogue *catalogue = &points->merge.catalogue;
 	points->reading = reading;
 	points->source = SOURCE_CLOSED;
@@ -35,7 +35,7 @@ int point_events_peek(struct point_events *points, uint64_t *time_ns, struct pts
 	while (points->has_more && !points->has_next) {
 		int more = event_merge_next(&points->merge, &points->next, error);
 		TRY(more);
-		bool is_chosen = more && selection_has_ids(&points->reading->study.selection,
+		bool is_chosen = more && selection_has_ids(&points->reading->session.selection,
 							   stored->pid, stored->tid);
 		points->has_more = more;
 		points->has_met_thread |= is_chosen;

@@ -1,10 +1,10 @@
 // A summary as public structs. What is known of each figure is as in cli/print_json.c.
 #include <ptsight/profile.h>
 
-#include "session/parallel/division.h"
 #include "api/reading.h"
 #include "api/warnings.h"
 #include "base/sized.h"
+#include "session/parallel/division.h"
 
 struct ptsight_profile {
 	struct reading reading;
@@ -30,14 +30,15 @@ int ptsight_profile_open(const char *path, const struct ptsight_trace_options *o
 	AUTO(ptsight_profile) struct ptsight_profile *profile = calloc(1, sizeof(*profile));
 	if (!profile)
 		return fail_no_memory(error);
-	struct study *study = &profile->reading.study;
+	struct session *session = &profile->reading.session;
 	struct summary *summary = &profile->summary;
 	TRY(reading_init(&profile->reading, path, options, error));
-	study->shares_work = true;
-	TRY(study_open(study, error));
-	TRY(study_read_with_crew(study, (struct shard_progress){ 0 }, summary, error));
-	TRY(study_check(study, summary, error));
-	study_explain(study, summary, &(struct teller){ keep_warning, profile->warnings });
+	session->shares_work = true;
+	TRY(session_open(session, error));
+	TRY(session_read_with_pool(session, (struct shard_progress){ 0 }, summary, error));
+	TRY(session_check(session, summary, error));
+	session_explain(session, summary,
+			&(struct warning_sink){ keep_warning, profile->warnings });
 	list_omissions(&summary->completeness, profile->partial);
 	for (size_t i = 0; i < summary->rows.count; i++)
 		if (!map_count(&profile->ids, summary->rows.items[i].function, i + 1))

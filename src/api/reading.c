@@ -1,4 +1,4 @@
-// From the public options to a study.
+// From the public options to a session.
 #include "api/reading.h"
 
 #include "base/sized.h"
@@ -18,16 +18,16 @@ int reading_init(struct reading *reading, const char *path,
 	if (!(reading->path = strdup(path)))
 		return fail_no_memory(error);
 
-	struct study *study = &reading->study;
-	*study = STUDY_DEFAULTS;
+	struct session *session = &reading->session;
+	*session = SESSION_DEFAULTS;
 	if ((taken.symfs && !(reading->symfs = strdup(taken.symfs))) ||
-	    (taken.tid && !vector_push(&study->selection.tids, taken.tid)))
+	    (taken.tid && !vector_push(&session->selection.tids, taken.tid)))
 		return fail_no_memory(error);
-	study->input = (struct input_options){ .source.path = reading->path,
-					       .symfs = reading->symfs,
-					       .jobs = taken.workers,
-					       .force = taken.force };
-	if (!input_is_stored(&study->input))
+	session->input = (struct input_options){ .source.path = reading->path,
+						 .symfs = reading->symfs,
+						 .jobs = taken.workers,
+						 .force = taken.force };
+	if (!input_is_stored(&session->input))
 		return fail(
 			error, ESPIPE,
 			"%s is a pipe or a device, and the library needs a file; copy it to one",
@@ -37,15 +37,15 @@ int reading_init(struct reading *reading, const char *path,
 
 int reading_check(const struct reading *reading, struct ptsight_error *error)
 {
-	const struct study *study = &reading->study;
+	const struct session *session = &reading->session;
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(summary_make(&summary, study->profile, &study->selection, error));
-	return study_check(study, &summary, error);
+	TRY(summary_make(&summary, session->profile, &session->selection, error));
+	return session_check(session, &summary, error);
 }
 
 int reading_need_flow(const struct reading *reading, struct ptsight_error *error)
 {
-	if (reading->study.source.setup.has_pt)
+	if (reading->session.source.setup.has_pt)
 		return 0;
 	return fail(error, ENODATA,
 		    "%s has sampled branch stacks, and no flow; open its profile, or record with "
@@ -56,7 +56,7 @@ int reading_need_flow(const struct reading *reading, struct ptsight_error *error
 void reading_fini(struct reading *reading)
 {
 	if (reading->path)
-		auto_study(&reading->study);
+		auto_session(&reading->session);
 	free(reading->path);
 	free(reading->symfs);
 }

@@ -1,4 +1,4 @@
-// What the readers of a stored trace share: a study that is set up from the public options.
+// What the readers of a stored trace share: a session that is set up from the public options.
 #pragma once
 
 #include "session/session.h"
@@ -8,18 +8,18 @@
 
 /** All zeros may be released. */
 struct reading {
-	struct study study;
-	char *path, *symfs; // copies, which the study points at
+	struct session session;
+	char *path, *symfs; // copies, which the session points at
 };
 
-/** Checks the options and the path, and leaves the study to be opened. */
+/** Checks the options and the path, and leaves the session to be opened. */
 int reading_init(struct reading *reading, const char *path,
 		 const struct ptsight_trace_options *options, struct ptsight_error *error);
 
 /** Once all is read, fails as the commands do: for a rebuilt file, or an unknown thread. */
 int reading_check(const struct reading *reading, struct ptsight_error *error);
 
-/** Fails if the study, which is open, has only samples of the flow. */
+/** Fails if the session, which is open, has only samples of the flow. */
 int reading_need_flow(const struct reading *reading, struct ptsight_error *error);
 
 void reading_fini(struct reading *reading);

@@ -51,10 +51,10 @@ int ptsight_trace_open(const char *path, uint32_t kinds,
 	return 0;
 }
 
-/** With a flow, it is the study that knows all threads. */
+/** With a flow, it is the session that knows all threads. */
 static int check_thread(const struct ptsight_trace *trace, struct ptsight_error *error)
 {
-	const struct selection *selection = &trace->reading.study.selection;
+	const struct selection *selection = &trace->reading.session.selection;
 	if (trace->has_flow || trace->points.has_met_thread || !selection->tids.count)
 		return 0;
 	return fail(error, ENOENT, "%s has no events of thread %u; leave tid 0 to see all threads",

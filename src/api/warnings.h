@@ -8,7 +8,9 @@
 
 #define WARNINGS_BYTES 4096
 
-/** The function of a teller whose context is such a text. Only whole lines are kept, escaped. */
+/**
+ * The function of a warning sink whose context is such a text. Only whole lines are kept, escaped.
+ */
 static inline void keep_warning(void *text, const char *line)
 {
 	static const char more[] = "further warnings are left out\n";

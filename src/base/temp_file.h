@@ -21,7 +21,7 @@ struct output_kind {
 };
 
 /** All zeros is closed. An open one must not be moved. */
-struct draft {
+struct temp_file {
 	FILE *file; // has no descriptor of its own
 	int fd;
 	int write_error; // the errno of the first write that failed, which stdio would forget
@@ -38,30 +38,30 @@ struct draft {
  * Starts the output @name, unless what is there must not be replaced. A device, a pipe and this
  * process's standard output are written as they are. Without a @kind, any file is replaced.
  */
-int draft_open(struct draft *draft, const char *name, const struct output_kind *kind,
-	       struct ptsight_error *error);
+int temp_file_open(struct temp_file *temp, const char *name, const struct output_kind *kind,
+		   struct ptsight_error *error);
 
 /** Fails if the output @name would take the place of the file @input, which may be NULL. */
 int output_spare(const char *name, const char *input, struct ptsight_error *error);
 
 /** Fails if anything could not be written, and otherwise puts it in place. */
-int draft_publish(struct draft *draft, struct ptsight_error *error);
+int temp_file_publish(struct temp_file *temp, struct ptsight_error *error);
 
 /** Likewise, but leaves the file open, for an output that is read while it grows. Flush it first.
  */
-int draft_show(struct draft *draft, struct ptsight_error *error);
+int temp_file_show(struct temp_file *temp, struct ptsight_error *error);
 
 /**
  * Checks on an output that has been shown, which a traced program may have cleaned away. Returns 1
  * if it had to be put back, and fails if it has been overwritten.
  */
-int draft_restore(struct draft *draft, struct ptsight_error *error);
+int temp_file_restore(struct temp_file *temp, struct ptsight_error *error);
 
 /** Says so if a file that was no such output has had to make way. */
-void draft_tell_kept(const struct draft *draft, const struct teller *teller);
+void temp_file_warn_kept(const struct temp_file *temp, const struct warning_sink *warnings);
 
 /** Removes what has not been published. */
-void auto_draft(struct draft *draft);
+void auto_temp_file(struct temp_file *temp);
 
 /** Tells whether both paths lead to one file. Either may be NULL. */
 bool is_same_file(const char *one, const char *other);

@@ -6,12 +6,12 @@
 
 #define MAX_LINE_BYTES 2048
 
-void tell(const struct teller *teller, const char *format, ...)
+void send_warning(const struct warning_sink *warnings, const char *format, ...)
 {
 	char line[MAX_LINE_BYTES];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	teller->take(teller->context, line);
+	warnings->take(warnings->context, line);
 }

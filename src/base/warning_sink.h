@@ -3,9 +3,9 @@
 
 #include "base/macros.h"
 
-struct teller {
+struct warning_sink {
 	void (*take)(void *context, const char *line); // which may quote any bytes
 	void *context;
 };
 
-PRINTF(2) void tell(const struct teller *teller, const char *format, ...);
+PRINTF(2) void send_warning(const struct warning_sink *warnings, const char *format, ...);

@@ -42,15 +42,15 @@ static const struct option options[] = {
 
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
-	struct study *study = context;
-	study->profile_options.predicts |= option == OPTION_PREDICT;
-	return option == OPTION_PREDICT ? 0 : study_take_option(study, option, value, error);
+	struct session *session = context;
+	session->profile_options.predicts |= option == OPTION_PREDICT;
+	return option == OPTION_PREDICT ? 0 : session_take_option(session, option, value, error);
 }
 
-static void put_instruction(const struct study *study, const struct summary *summary,
+static void put_instruction(const struct session *session, const struct summary *summary,
 			    uint32_t function, const struct annotated *annotated)
 {
-	struct modules *modules = &study->trace->modules;
+	struct modules *modules = &session->trace->modules;
 	char text[TEXT_BYTES];
 	bool is_branch = annotated->insn.class != X86_PLAIN;
 	printf("{\"address\": \"0x%lx\", \"text\": ", annotated->vaddr);
@@ -62,9 +62,9 @@ static void put_instruction(const struct study *study, const struct summary *sum
 	text_print_json(stdout, has_line ? text : NULL);
 	put_count(stdout, "count", true, annotated->count);
 	put_count(stdout, "taken", annotated->insn.class == X86_CONDITIONAL, annotated->taken);
-	put_count(stdout, "mispredicted_count", is_branch && study->profile->prediction_source,
+	put_count(stdout, "mispredicted_count", is_branch && session->profile->prediction_source,
 		  annotated->branch.mispredicted);
-	put_count(stdout, "cycles_count", is_branch && study->trace->has_cycles,
+	put_count(stdout, "cycles_count", is_branch && session->trace->has_cycles,
 		  annotated->branch.cycles);
 	put_count(stdout, "cpu_ns", summary->has_cpu_time, annotated->time.cpu_ns);
 	put_count(stdout, "wait_ns", summary->has_cpu_time, annotated->time.wait_ns);
@@ -75,31 +75,31 @@ static void put_instruction(const struct study *study, const struct summary *sum
 	fputs("}", stdout);
 }
 
-static bool put_function(const struct study *study, const struct summary *summary,
+static bool put_function(const struct session *session, const struct summary *summary,
 			 uint32_t function)
 {
 	AUTO(vector) struct annotation annotation = { 0 };
-	if (!annotation_make(&annotation, study->profile, function) ||
-	    !annotation_add_up_lines(&annotation, &study->trace->modules, function))
+	if (!annotation_make(&annotation, session->profile, function) ||
+	    !annotation_add_up_lines(&annotation, &session->trace->modules, function))
 		return false;
 	fputs("{\"name\": ", stdout);
-	text_print_json(stdout, function_name(&study->trace->modules, function));
+	text_print_json(stdout, function_name(&session->trace->modules, function));
 	fputs(", \"module\": ", stdout);
-	text_print_json(stdout, function_module_name(&study->trace->modules, function));
+	text_print_json(stdout, function_module_name(&session->trace->modules, function));
 	fputs(", \"instructions\": [", stdout);
 	vector_each(annotated, &annotation.all) {
 		fputs(annotated == annotation.all.items ? "" : ", ", stdout);
-		put_instruction(study, summary, function, annotated);
+		put_instruction(session, summary, function, annotated);
 	}
 	fputs("]}", stdout);
 	return true;
 }
 
-static bool print_function(const struct study *study, const struct summary *summary,
+static bool print_function(const struct session *session, const struct summary *summary,
 			   const struct row *row)
 {
 	AUTO(listing) struct listing listing = { 0 };
-	if (!listing_make(&listing, study, summary, row->function))
+	if (!listing_make(&listing, session, summary, row->function))
 		return false;
 	putchar('\n');
 	text_print(stdout, function_name(summary->modules, row->function));
@@ -118,70 +118,70 @@ static bool print_function(const struct study *study, const struct summary *summ
 	return true;
 }
 
-static int print_all(const struct study *study, const struct summary *summary,
+static int print_all(const struct session *session, const struct summary *summary,
 		     struct ptsight_error *error)
 {
-	if (study->json) {
+	if (session->json) {
 		fputs("{\"format\": 1, \"prediction_source\": ", stdout);
-		text_print_json(stdout, prediction_source(study->profile));
+		text_print_json(stdout, prediction_source(session->profile));
 		fputs(", \"time_source\": ", stdout);
 		text_print_json(stdout, time_source(summary));
 		completeness_print_json(stdout, &summary->completeness);
 		fputs(", \"functions\": [", stdout);
 	} else {
-		print_heading(stdout, study, summary);
-		print_prediction_line(stdout, study);
+		print_heading(stdout, session, summary);
+		print_prediction_line(stdout, session);
 		if (weight_is_sampled(summary))
 			puts("A source line's time is that of all its instructions in the "
 			     "function.");
-		if (study->trace->has_cycles)
+		if (session->trace->has_cycles)
 			puts("A branch's cycles are those since the last branch that was timed.");
 	}
 	const char *between = "";
 	vector_each(row, &summary->rows) {
-		if (!study_shows(study, row->function))
+		if (!session_shows(session, row->function))
 			continue;
-		fputs(study->json ? between : "", stdout);
+		fputs(session->json ? between : "", stdout);
 		between = ", ";
-		if (!(study->json ? put_function(study, summary, row->function)
-				  : print_function(study, summary, row)))
+		if (!(session->json ? put_function(session, summary, row->function)
+				    : print_function(session, summary, row)))
 			return fail_no_memory(error);
 	}
-	fputs(study->json ? "]}\n" : "", stdout);
+	fputs(session->json ? "]}\n" : "", stdout);
 	return finish_output(stdout, error);
 }
 
-static int run_annotate(struct study *study, struct ptsight_error *error)
+static int run_annotate(struct session *session, struct ptsight_error *error)
 {
 	AUTO(summary) struct summary summary = { 0 };
-	study->profile_options.with_instructions = study->wants_branch_costs = study->shares_work =
-		true;
-	input_use_default(&study->input);
-	TRY(study_open(study, error));
-	TRY(study_read_shared(study, &summary, error));
-	int status = study_check(study, &summary, error);
-	status = status < 0 ? status : print_all(study, &summary, error);
+	session->profile_options.with_instructions = session->wants_branch_costs =
+		session->shares_work = true;
+	input_use_default(&session->input);
+	TRY(session_open(session, error));
+	TRY(session_read_shared(session, &summary, error));
+	int status = session_check(session, &summary, error);
+	status = status < 0 ? status : print_all(session, &summary, error);
 	if (status != -ESTALE)
-		study_warn(study, &summary);
+		session_warn(session, &summary);
 	return status;
 }
 
 int command_annotate(int argc, char **argv)
 {
-	AUTO(study) struct study study = STUDY_DEFAULTS;
+	AUTO(session) struct session session = SESSION_DEFAULTS;
 	struct ptsight_error error;
 	for (;; optind++) {
 		int status =
 			parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
-				      &study, argc, argv);
+				      &session, argc, argv);
 		if (status >= 0)
 			return status;
 		if (optind == argc)
 			break;
-		if (study_take_option(&study, OPTION_SYMBOL, argv[optind], &error) < 0)
+		if (session_take_option(&session, OPTION_SYMBOL, argv[optind], &error) < 0)
 			return say_failure(&error);
 	}
-	if (!study.symbols.all.count)
+	if (!session.symbols.all.count)
 		return say_usage(argv[0], "name a function; ptsight report lists them");
-	return run_annotate(&study, &error) < 0 ? say_failure(&error) : EXIT_OK;
+	return run_annotate(&session, &error) < 0 ? say_failure(&error) : EXIT_OK;
 }

@@ -29,7 +29,7 @@ static void say_line(void *context, const char *line)
 	say("%s", line);
 }
 
-const struct teller sayer = { say_line };
+const struct warning_sink stderr_warnings = { say_line };
 
 int say_failure(const struct ptsight_error *error)
 {

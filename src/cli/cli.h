@@ -7,8 +7,8 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/warning_sink.h"
 #include "base/text.h"
+#include "base/warning_sink.h"
 
 enum exit_status {
 	EXIT_OK = 0,
@@ -40,7 +40,7 @@ int command_vm(int argc, char **argv);
 PRINTF(1) void say(const char *format, ...);
 
 /** Gives each line to say(). */
-extern const struct teller sayer;
+extern const struct warning_sink stderr_warnings;
 
 /** Says what @error holds, and returns EXIT_FAILED. */
 int say_failure(const struct ptsight_error *error);

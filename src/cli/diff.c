@@ -81,7 +81,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		diff->gate.allows_gaps = true;
 		return 0;
 	default:
-		return study_take_option(&diff->study, option, value, error);
+		return session_take_option(&diff->session, option, value, error);
 	}
 }
 
@@ -94,7 +94,7 @@ static void auto_diff(struct diff *diff)
 	vector_fini(&diff->gate.checks);
 	auto_comparison(&diff->comparison);
 	map_fini(&diff->found_ids);
-	auto_study(&diff->study);
+	auto_session(&diff->session);
 }
 
 /** Returns -1, or the status to exit with. */
@@ -122,7 +122,7 @@ static int parse_arguments(struct diff *diff, int argc, char **argv)
 				 "--allow-gaps is for --fail-above and --fail-function-above");
 	if (gate->min_percent < 0)
 		gate->min_percent = DEFAULT_MIN_PERCENT;
-	struct ranking *ranking = &diff->study.profile_options.ranking;
+	struct ranking *ranking = &diff->session.profile_options.ranking;
 	if (gate_is_set(gate) && !ranking->measure) // the table then shows what the gate judges
 		ranking->measure = MEASURE_INSTRUCTIONS;
 	return -1;
@@ -130,7 +130,7 @@ static int parse_arguments(struct diff *diff, int argc, char **argv)
 
 int command_diff(int argc, char **argv)
 {
-	AUTO(diff) struct diff diff = { STUDY_DEFAULTS, .gate = { -1, -1, -1 } };
+	AUTO(diff) struct diff diff = { SESSION_DEFAULTS, .gate = { -1, -1, -1 } };
 	int status = parse_arguments(&diff, argc, argv);
 	if (status >= 0)
 		return status;
@@ -141,7 +141,7 @@ int command_diff(int argc, char **argv)
 		return say_failure(&error);
 	if (has_gate) // the verdict stands even if nobody reads the table
 		signal(SIGPIPE, SIG_IGN);
-	(diff.study.json ? diff_print_json : diff_print_text)(stdout, &diff);
+	(diff.session.json ? diff_print_json : diff_print_text)(stdout, &diff);
 	status = finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
 	if (has_gate)
 		diff_tell_verdict(&diff);

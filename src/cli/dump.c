@@ -36,7 +36,7 @@ static const struct option options[] = {
 };
 
 struct dump {
-	struct file_survey *survey;
+	struct inventory *inventory;
 	bool stats, without_packets, with_pad;
 };
 
@@ -44,11 +44,11 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 {
 	struct dump *dump = context;
 	dump->stats |= option == OPTION_STATS;
-	dump->survey->json |= option == OPTION_JSON;
+	dump->inventory->json |= option == OPTION_JSON;
 	dump->without_packets |= option == OPTION_NO_PACKETS;
 	dump->with_pad |= option == OPTION_PAD;
 	return is_input_option(option)
-		       ? input_take_option(&dump->survey->input, option, value, error)
+		       ? input_take_option(&dump->inventory->input, option, value, error)
 		       : 0;
 }
 
@@ -141,7 +141,7 @@ static void print_details(const struct record *record)
 		print_sample(record);
 }
 
-static void print_record(struct file_survey *survey, const struct raw_record *raw,
+static void print_record(struct inventory *inventory, const struct raw_record *raw,
 			 const struct record *record)
 {
 	static const char *const kinds[RECORD_END + 1] = {
@@ -157,10 +157,10 @@ static void print_record(struct file_survey *survey, const struct raw_record *ra
 	};
 	char name[16];
 	if (!raw && (!kinds[record->kind] ||
-		     (survey->source.kind == FROM_RAW && record->kind == RECORD_TRACE)))
+		     (inventory->source.kind == FROM_RAW && record->kind == RECORD_TRACE)))
 		return;
 	if (raw)
-		printf("%08lx %s", raw->offset, survey_type_name(raw->header.type, name));
+		printf("%08lx %s", raw->offset, inventory_type_name(raw->header.type, name));
 	if (record && kinds[record->kind])
 		printf("%s%s", raw ? " " : "", kinds[record->kind]);
 	if (record && (record->pid || record->tid))
@@ -171,7 +171,7 @@ static void print_record(struct file_survey *survey, const struct raw_record *ra
 	if (record)
 		print_details(record);
 	if (record && record->kind == RECORD_EVENTS)
-		print_events(record, survey->on_packet);
+		print_events(record, inventory->on_packet);
 	if (record && record->text && record->kind != RECORD_CODE &&
 	    record->kind != RECORD_EVENTS && record->kind != RECORD_IMAGE && *record->text) {
 		putchar(' ');
@@ -247,10 +247,10 @@ static void print_payload(const struct packet_stream *stream, const struct packe
 	}
 }
 
-static void print_packet(struct file_survey *survey, const struct packet_stream *stream,
+static void print_packet(struct inventory *inventory, const struct packet_stream *stream,
 			 const struct packet *packet, const uint8_t *bytes)
 {
-	if (packet->type == PACKET_PAD && !((const struct dump *)survey->context)->with_pad)
+	if (packet->type == PACKET_PAD && !((const struct dump *)inventory->context)->with_pad)
 		return;
 	printf("  %08lx  %s", stream->offset, packet_name(packet->type));
 	print_payload(stream, packet, bytes);
@@ -259,58 +259,59 @@ static void print_packet(struct file_survey *survey, const struct packet_stream 
 	puts(says_fup ? ", at the next fup" : "");
 }
 
-static void print_stats(const struct file_survey *survey)
+static void print_stats(const struct inventory *inventory)
 {
 	char name[16];
 	const char *between = "";
-	fputs(survey->json ? "{\"packets\": {" : "Packets\n", stdout);
+	fputs(inventory->json ? "{\"packets\": {" : "Packets\n", stdout);
 	for (enum packet_type type = 0; type < PACKET_TYPES; type++)
-		if (survey->json)
+		if (inventory->json)
 			printf("%s\"%s\": %lu", type ? ", " : "", packet_name(type),
-			       survey->packets[type]);
-		else if (survey->packets[type])
-			printf("%15s  %s\n", COUNT_TEXT(survey->packets[type]), packet_name(type));
+			       inventory->packets[type]);
+		else if (inventory->packets[type])
+			printf("%15s  %s\n", COUNT_TEXT(inventory->packets[type]),
+			       packet_name(type));
 
-	fputs(survey->json ? "}, \"records\": {" : "Records\n", stdout);
+	fputs(inventory->json ? "}, \"records\": {" : "Records\n", stdout);
 	for (uint32_t type = 0; type <= MAX_RECORD_TYPE; type++) {
-		if (survey->json && (survey->records[type] || record_type_name(type))) {
-			printf("%s\"%s\": %lu", between, survey_type_name(type, name),
-			       survey->records[type]);
+		if (inventory->json && (inventory->records[type] || record_type_name(type))) {
+			printf("%s\"%s\": %lu", between, inventory_type_name(type, name),
+			       inventory->records[type]);
 			between = ", ";
-		} else if (survey->records[type]) {
-			printf("%15s  %s\n", COUNT_TEXT(survey->records[type]),
-			       survey_type_name(type, name));
+		} else if (inventory->records[type]) {
+			printf("%15s  %s\n", COUNT_TEXT(inventory->records[type]),
+			       inventory_type_name(type, name));
 		}
 	}
-	if (survey->json)
-		printf("}, \"unsynchronised_bytes\": %lu}\n", survey->unsynchronised_bytes);
-	else if (survey->unsynchronised_bytes)
+	if (inventory->json)
+		printf("}, \"unsynchronised_bytes\": %lu}\n", inventory->unsynchronised_bytes);
+	else if (inventory->unsynchronised_bytes)
 		printf("%s bytes came before a psb, and were skipped\n",
-		       COUNT_TEXT(survey->unsynchronised_bytes));
+		       COUNT_TEXT(inventory->unsynchronised_bytes));
 }
 
 int command_dump(int argc, char **argv)
 {
-	AUTO(file_survey) struct file_survey survey = FILE_SURVEY_DEFAULTS;
-	struct dump dump = { &survey };
+	AUTO(inventory) struct inventory inventory = INVENTORY_DEFAULTS;
+	struct dump dump = { &inventory };
 	int status = parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
 				   &dump, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
-	if (survey.json && !dump.stats)
+	if (inventory.json && !dump.stats)
 		return say_usage(argv[0], "--json needs --stats");
 
-	survey.context = &dump;
-	survey.on_record = dump.stats ? NULL : print_record;
-	survey.on_packet = dump.stats || dump.without_packets ? NULL : print_packet;
+	inventory.context = &dump;
+	inventory.on_record = dump.stats ? NULL : print_record;
+	inventory.on_packet = dump.stats || dump.without_packets ? NULL : print_packet;
 	struct ptsight_error error;
-	if (survey_run(&survey, &error) < 0)
+	if (inventory_run(&inventory, &error) < 0)
 		return say_failure(&error);
 	if (dump.stats)
-		print_stats(&survey);
-	if (survey.source.reader.file.is_cut)
-		say("%s is cut short", survey.source.name);
+		print_stats(&inventory);
+	if (inventory.source.reader.file.is_cut)
+		say("%s is cut short", inventory.source.name);
 	return finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
 }

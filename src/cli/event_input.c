@@ -51,7 +51,7 @@ int event_input_take_option(struct event_input *input, int option, const char *v
 		return take_patterns(filter, option == 'e' ? &filter->wanted : &filter->unwanted,
 				     value, error);
 	if (option != OPTION_WHERE)
-		return study_take_option(&input->study, option, value, error);
+		return session_take_option(&input->session, option, value, error);
 	struct condition condition;
 	TRY(condition_parse(&condition, value, &filter->memory, error));
 	return vector_push(&filter->conditions, condition) ? 0 : fail_no_memory(error);
@@ -80,7 +80,7 @@ static int check_content(const struct event_input *input, struct ptsight_error *
 
 static int open_input(struct event_input *input, bool flow_will_do, struct ptsight_error *error)
 {
-	struct input_options *options = &input->study.input;
+	struct input_options *options = &input->session.input;
 	struct source *source = &input->source;
 	if (!modules_init(&input->modules, options->symfs))
 		return fail_no_memory(error);
@@ -96,8 +96,8 @@ static int open_input(struct event_input *input, bool flow_will_do, struct ptsig
 	if (flow_will_do && source_has_flow(source) && catalogue_is_empty(&input->merge.catalogue))
 		return 0;
 	TRY(check_content(input, error));
-	input->filter.threads = &input->study.selection;
-	input->filter.window = input->study.window;
+	input->filter.threads = &input->session.selection;
+	input->filter.window = input->session.window;
 	return event_filter_prepare(&input->filter, &input->merge.catalogue, error);
 }
 
@@ -111,9 +111,9 @@ int event_input_open_any(struct event_input *input, struct ptsight_error *error)
 	return open_input(input, event_filter_passes_all(&input->filter), error);
 }
 
-void event_input_share_with_study(struct event_input *input)
+void event_input_share_with_session(struct event_input *input)
 {
-	struct input_options *options = &input->study.input;
+	struct input_options *options = &input->session.input;
 	if (!input_is_stored(options) && input->source.input.fd >= 0)
 		input_use_copy(options, input->source.input.fd, input->source.name);
 }
@@ -198,12 +198,13 @@ void event_input_warn(const struct event_input *input, bool with_flow)
 				 ? 0
 				 : OMISSION_SET(OMISSION_LOST_EVENTS));
 	if (with_flow) {
-		completeness_tell_omissions(&catalogue->completeness,
-					    OMISSION_SET(OMISSION_LOST_EVENTS) & ~told, &sayer);
+		completeness_explain_omissions(&catalogue->completeness,
+					       OMISSION_SET(OMISSION_LOST_EVENTS) & ~told,
+					       &stderr_warnings);
 		return;
 	}
-	completeness_tell_omissions(&catalogue->completeness, ~told, &sayer);
-	completeness_tell_ending(&catalogue->completeness, false, &sayer);
+	completeness_explain_omissions(&catalogue->completeness, ~told, &stderr_warnings);
+	completeness_explain_ending(&catalogue->completeness, false, &stderr_warnings);
 }
 
 void auto_event_input(struct event_input *input)
@@ -212,5 +213,5 @@ void auto_event_input(struct event_input *input)
 	event_filter_fini(&input->filter);
 	source_close(&input->source);
 	modules_fini(&input->modules);
-	auto_study(&input->study);
+	auto_session(&input->session);
 }

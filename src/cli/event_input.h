@@ -40,7 +40,7 @@ enum event_option {
 // clang-format on
 
 struct event_input {
-	struct study study; // has the options; it is opened only if the flow is wanted too
+	struct session session; // has the options; it is opened only if the flow is wanted too
 	struct event_filter filter;
 
 	struct modules modules;
@@ -48,9 +48,9 @@ struct event_input {
 	struct event_merge merge;
 };
 
-#define EVENT_INPUT_DEFAULTS ((struct event_input){ STUDY_DEFAULTS, .source = SOURCE_CLOSED })
+#define EVENT_INPUT_DEFAULTS ((struct event_input){ SESSION_DEFAULTS, .source = SOURCE_CLOSED })
 
-/** Takes one of EVENT_OPTIONS, or of STUDY_OPTIONS. */
+/** Takes one of EVENT_OPTIONS, or of SESSION_OPTIONS. */
 int event_input_take_option(struct event_input *input, int option, const char *value,
 			    struct ptsight_error *error);
 
@@ -60,13 +60,13 @@ int event_input_open(struct event_input *input, struct ptsight_error *error);
 /** The same, but a trace of flow alone will do, unless the filter has something to choose. */
 int event_input_open_any(struct event_input *input, struct ptsight_error *error);
 
-/** Lets the study read the flow apart from the events, even if the trace came through a pipe. */
-void event_input_share_with_study(struct event_input *input);
+/** Lets the session read the flow apart from the events, even if the trace came through a pipe. */
+void event_input_share_with_session(struct event_input *input);
 
 /** Returns where the events' times come from, such as "simulated". */
 const char *event_time_source(const struct event_input *input);
 
-/** Says on stderr what the events lack, and why; @with_flow, only what study_warn() does not. */
+/** Says on stderr what the events lack, and why; @with_flow, only what session_warn() does not. */
 void event_input_warn(const struct event_input *input, bool with_flow);
 
 void auto_event_input(struct event_input *input);

@@ -116,7 +116,7 @@ int command_events(int argc, char **argv)
 	AUTO(events_command)
 	struct events_command command = { EVENT_INPUT_DEFAULTS,
 					  .stacks.places.max_depth = DEFAULT_MAX_STACK };
-	command.input.study.limit = 0;
+	command.input.session.limit = 0;
 	int status = parse_options(&(struct syntax){ help, EVENT_LETTERS, options, take_option },
 				   &command, argc, argv);
 	if (status >= 0)

@@ -107,64 +107,64 @@ static int export_events(const struct arguments *arguments, struct ptsight_error
 	return 0;
 }
 
-static int check_input(const struct exporter *exporter, const struct study *study,
+static int check_input(const struct exporter *exporter, const struct session *session,
 		       struct ptsight_error *error)
 {
-	if (study->source.setup.has_pt || exporter->takes_samples)
+	if (session->source.setup.has_pt || exporter->takes_samples)
 		return 0;
 	return fail(error, ENODATA,
 		    "the %s export needs a full trace, and %s has sampled branch stacks; record "
 		    "with --backend pt or soft, or export to html, sqlite or llvm-profile",
-		    exporter->name, study->source.name);
+		    exporter->name, session->source.name);
 }
 
-static void say_written(const struct export_job *job, const struct study *study)
+static void say_written(const struct export_job *job, const struct session *session)
 {
 	say("wrote %s%s%s%s", job->path, *job->remark ? " (" : "", job->remark,
 	    *job->remark ? ")" : "");
-	study_warn(study, job->summary);
-	warn_of_contexts(&study->profile->tree);
+	session_warn(session, job->summary);
+	warn_of_contexts(&session->profile->tree);
 	warn_of_lines(job->summary->modules);
 }
 
 static int export_flow(const struct arguments *arguments, struct ptsight_error *error)
 {
-	struct study *study = &arguments->input->study;
+	struct session *session = &arguments->input->session;
 	struct export_job job = { .path = arguments->path,
-				  .modules = study->modules.all.items,
-				  .module_count = study->modules.all.count,
-				  .teller = &sayer };
-	study->profile_options.max_contexts =
+				  .modules = session->modules.all.items,
+				  .module_count = session->modules.all.count,
+				  .warnings = &stderr_warnings };
+	session->profile_options.max_contexts =
 		arguments->max_contexts ? (uint32_t)arguments->max_contexts : DEFAULT_MAX_CONTEXTS;
-	study->profile_options.with_tree = arguments->exporter->has_contexts;
-	study->profile_options.with_instructions = arguments->exporter->has_instructions;
-	study->shares_work = true;
-	AUTO(draft) struct draft draft = { 0 };
-	TRY(output_open(&draft, arguments->path, &export_kind, &study->input, error));
-	TRY(study_open(study, error));
-	TRY(check_input(arguments->exporter, study, error));
+	session->profile_options.with_tree = arguments->exporter->has_contexts;
+	session->profile_options.with_instructions = arguments->exporter->has_instructions;
+	session->shares_work = true;
+	AUTO(temp_file) struct temp_file temp = { 0 };
+	TRY(output_open(&temp, arguments->path, &export_kind, &session->input, error));
+	TRY(session_open(session, error));
+	TRY(check_input(arguments->exporter, session, error));
 
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(study_read_shared(study, &summary, error));
-	TRY(study_check(study, &summary, error));
-	TRY(output_spare_study(&draft, study, error));
-	job.trace_name = study->source.name;
-	job.backend = study->trace->backend;
+	TRY(session_read_shared(session, &summary, error));
+	TRY(session_check(session, &summary, error));
+	TRY(output_spare_session(&temp, session, error));
+	job.trace_name = session->source.name;
+	job.backend = session->trace->backend;
 	job.time_source = time_source(&summary);
-	job.study = study;
-	job.profile = study->profile;
+	job.session = session;
+	job.profile = session->profile;
 	job.summary = &summary;
-	job.file_path = *draft.path ? draft.path : NULL;
-	TRY(arguments->exporter->write(&job, &draft.file, error));
-	TRY(output_publish(&draft, error));
-	say_written(&job, study);
+	job.file_path = *temp.path ? temp.path : NULL;
+	TRY(arguments->exporter->write(&job, &temp.file, error));
+	TRY(output_publish(&temp, error));
+	say_written(&job, session);
 	return 0;
 }
 
 static int run_export(const struct arguments *arguments, struct ptsight_error *error)
 {
 	const struct exporter *exporter = arguments->exporter;
-	struct input_options *input = &arguments->input->study.input;
+	struct input_options *input = &arguments->input->session.input;
 	input_use_default(input);
 	TRY(output_spare(arguments->path, input->source.path, error));
 	if (trace_is_at(arguments->path))
@@ -199,7 +199,7 @@ static int check_usage(const struct arguments *arguments, const char *command)
 				 "the %s export has no tracepoint events to filter; leave out "
 				 "-e, --exclude, --where and -C",
 				 exporter->name);
-	if (input->study.modules.all.count && !exporter->takes_modules)
+	if (input->session.modules.all.count && !exporter->takes_modules)
 		return say_usage(command, "the %s export has every module; leave out --module",
 				 exporter->name);
 	if (arguments->max_contexts && !exporter->has_contexts)

@@ -36,14 +36,14 @@ int parse_min_duration(const char *text, struct timeline_options *options,
 int export_timeline(const struct exporter *exporter, struct event_input *input,
 		    struct timeline_options options, const char *path, struct ptsight_error *error)
 {
-	struct study *study = &input->study;
+	struct session *session = &input->session;
 	TRY(event_input_open_any(input, error));
-	event_input_share_with_study(input);
-	study->shares_work = true;
+	event_input_share_with_session(input);
+	session->shares_work = true;
 	struct export_job job = { input->source.name,
 				  input->source.reader.backend,
 				  event_time_source(input),
-				  .study = study,
+				  .session = session,
 				  .path = path,
 				  .events = catalogue_is_empty(&input->merge.catalogue)
 						    ? NULL
@@ -51,14 +51,14 @@ int export_timeline(const struct exporter *exporter, struct event_input *input,
 				  .filter = &input->filter,
 				  .timeline = options,
 				  .has_flow = source_has_flow(&input->source),
-				  .read_all = study_read_shared,
-				  .teller = &sayer };
+				  .read_all = session_read_shared,
+				  .warnings = &stderr_warnings };
 
-	AUTO(draft) struct draft draft = { 0 };
-	TRY(output_open(&draft, path, &export_kind, &study->input, error));
-	TRY(exporter->write(&job, &draft.file, error));
-	TRY(output_spare_study(&draft, study, error));
-	TRY(output_publish(&draft, error));
+	AUTO(temp_file) struct temp_file temp = { 0 };
+	TRY(output_open(&temp, path, &export_kind, &session->input, error));
+	TRY(exporter->write(&job, &temp.file, error));
+	TRY(output_spare_session(&temp, session, error));
+	TRY(output_publish(&temp, error));
 	if (job.events)
 		event_input_warn(input, job.has_flow);
 	say("wrote %s (%s slice%s, %s event%s); open it at ui.perfetto.dev", path,

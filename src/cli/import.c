@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "cli/output.h"
-#include "input/gem5/gem5.h"
 #include "input/gem5/event.h"
+#include "input/gem5/gem5.h"
 #include "input/gem5/m5ops.h"
 #include "input/gem5/simulation.h"
 #include "perfdata/writer.h"
@@ -132,11 +132,11 @@ static int take_record(void *writer, const struct record *record, struct ptsight
 	return writer_add(writer, record, error);
 }
 
-static int write_trace(const struct request *request, const struct draft *draft,
+static int write_trace(const struct request *request, const struct temp_file *temp,
 		       struct gem5_result *result, struct ptsight_error *error)
 {
 	struct writer *writer;
-	TRY(writer_open(draft, UINT64_MAX, &writer, error));
+	TRY(writer_open(temp, UINT64_MAX, &writer, error));
 	int status =
 		gem5_import(&request->gem5, (struct sink){ take_record, writer }, result, error);
 	struct ptsight_error ignored;
@@ -147,14 +147,14 @@ static int write_trace(const struct request *request, const struct draft *draft,
 static int import_to_file(const struct request *request, struct gem5_result *result,
 			  struct ptsight_error *error)
 {
-	AUTO(draft) struct draft draft = { 0 };
+	AUTO(temp_file) struct temp_file temp = { 0 };
 	vector_each(path, &request->elf_paths)
 		TRY(output_spare(request->path, *path, error));
 	TRY(output_spare(request->path, request->gem5.log_path, error));
-	TRY(writer_open_draft(&draft, request->path, error));
-	output_guard(&draft);
-	TRY(write_trace(request, &draft, result, error));
-	return output_publish(&draft, error);
+	TRY(writer_open_temp_file(&temp, request->path, error));
+	output_guard(&temp);
+	TRY(write_trace(request, &temp, result, error));
+	return output_publish(&temp, error);
 }
 
 static void say_result(const struct request *request, const struct gem5_result *result)

@@ -38,20 +38,20 @@ struct info {
 
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
-	struct file_survey *survey = context;
-	survey->json |= option == OPTION_JSON;
-	return is_input_option(option) ? input_take_option(&survey->input, option, value, error)
+	struct inventory *inventory = context;
+	inventory->json |= option == OPTION_JSON;
+	return is_input_option(option) ? input_take_option(&inventory->input, option, value, error)
 				       : 0;
 }
 
-static bool note_file(struct file_survey *survey, struct info *info, const struct record *map)
+static bool note_file(struct inventory *inventory, struct info *info, const struct record *map)
 {
 	bool is_held = info->holds_next_file;
 	info->holds_next_file = false;
 	if ((map->pid == KERNEL_PID && !map->map.is_named) || is_anonymous_path(map->text))
 		return true;
 	const struct module *module =
-		modules_get_file(&survey->modules, map->text, &map->map.identity);
+		modules_get_file(&inventory->modules, map->text, &map->map.identity);
 	return module && map_count(&info->files, module->id, is_held);
 }
 
@@ -65,16 +65,16 @@ static bool note_threads(struct info *info, const struct record *events)
 	return true;
 }
 
-static void note_record(struct file_survey *survey, const struct raw_record *raw,
+static void note_record(struct inventory *inventory, const struct raw_record *raw,
 			const struct record *record)
 {
-	struct info *info = survey->context;
+	struct info *info = inventory->context;
 	if (!record)
 		return;
 	if (record->kind == RECORD_COMMAND && !info->command)
 		info->failed |= !(info->command = strdup(record->text));
 	if (record->kind == RECORD_MAP)
-		info->failed |= !note_file(survey, info, record);
+		info->failed |= !note_file(inventory, info, record);
 	if (record->kind == RECORD_EVENTS)
 		info->failed |= !catalogue_take(&info->tracepoints, raw, record) ||
 				!note_threads(info, record);
@@ -137,11 +137,11 @@ static void put_flag(struct info *info, const char *key, bool flag)
 	fputs(info->json ? flag ? "true" : "false" : flag ? "yes\n" : "no\n", stdout);
 }
 
-static void print_origin(const struct file_survey *survey, struct info *info)
+static void print_origin(const struct inventory *inventory, struct info *info)
 {
 	static const char *const kinds[] = { "raw Intel PT", "perf.data", "simple-pt",
 					     "LLDB bundle" };
-	const struct source *source = &survey->source;
+	const struct source *source = &inventory->source;
 	const struct perf_facts *facts = &source->reader.file.facts;
 	const struct cpu_model *cpu = &source->setup.pt.cpu;
 	char model[32];
@@ -170,32 +170,33 @@ static void print_origin(const struct file_survey *survey, struct info *info)
 	put_text(info, "events", *events ? events : NULL);
 }
 
-static uint64_t count_damage(const struct file_survey *survey, const struct info *info)
+static uint64_t count_damage(const struct inventory *inventory, const struct info *info)
 {
-	return survey->records[0] + survey->packets[PACKET_INVALID] +
+	return inventory->records[0] + inventory->packets[PACKET_INVALID] +
 	       info->tracepoints.damaged_places;
 }
 
-static void print_content(const struct file_survey *survey, struct info *info)
+static void print_content(const struct inventory *inventory, struct info *info)
 {
-	const struct setup *setup = &survey->source.setup;
+	const struct setup *setup = &inventory->source.setup;
 	uint64_t bytes = 0;
-	map_each(entry, &survey->streams)
+	map_each(entry, &inventory->streams)
 		bytes += ((const struct packet_stream *)entry->pointer)->bytes;
 	put_text(info, "trace",
 		 setup->has_pt ? setup->per_cpu ? "Intel PT per CPU" : "Intel PT per thread"
-		 : survey->source.reader.other_trace ? "not Intel PT"
-						     : "none");
+		 : inventory->source.reader.other_trace ? "not Intel PT"
+							: "none");
 	put_number(info, "trace_bytes", bytes);
-	put_number(info, "streams", survey->streams.count);
+	put_number(info, "streams", inventory->streams.count);
 	if (setup->has_pt || info->json) {
 		put_flag(info, "has_branches", setup->has_pt && config_traces_branches(&setup->pt));
-		put_flag(info, "has_time", setup->clock.multiplier && survey->packets[PACKET_TSC]);
-		put_flag(info, "has_cycles", survey->packets[PACKET_CYC]);
+		put_flag(info, "has_time",
+			 setup->clock.multiplier && inventory->packets[PACKET_TSC]);
+		put_flag(info, "has_cycles", inventory->packets[PACKET_CYC]);
 		put_flag(info, "snapshots", setup->is_snapshot);
 	}
 	put_text(info, "filter", setup->filter);
-	put_number(info, "ptw_packets", survey->packets[PACKET_PTW]);
+	put_number(info, "ptw_packets", inventory->packets[PACKET_PTW]);
 	put_number(info, "samples", info->samples);
 	put_number(info, "branch_stacks", info->branch_stacks);
 	put_number(info, "tracepoints", info->tracepoints.definitions.count);
@@ -203,10 +204,10 @@ static void print_content(const struct file_survey *survey, struct info *info)
 	put_number(info, "lost_events", info->tracepoints.lost);
 	put_number(info, "processes", info->processes.count);
 	put_number(info, "threads", info->threads.count);
-	put_number(info, "overflows", survey->packets[PACKET_OVF]);
+	put_number(info, "overflows", inventory->packets[PACKET_OVF]);
 	put_number(info, "truncations", info->truncations);
 	put_number(info, "lost_records", info->lost_records);
-	put_number(info, "damaged_places", count_damage(survey, info));
+	put_number(info, "damaged_places", count_damage(inventory, info));
 }
 
 static void put_partial(void *info, const char *line)
@@ -220,9 +221,9 @@ static void put_ending(void *info, const char *line)
 }
 
 /** Gaps that only the decoder can find, such as missing code, are not among these. */
-static void print_completeness(const struct file_survey *survey, struct info *info)
+static void print_completeness(const struct inventory *inventory, struct info *info)
 {
-	const struct source *source = &survey->source;
+	const struct source *source = &inventory->source;
 	const struct perf_file *file = &source->reader.file;
 	struct completeness *completeness = &info->completeness;
 	completeness_take(completeness, &(struct record){ RECORD_HEADER, .setup = &source->setup });
@@ -230,8 +231,8 @@ static void print_completeness(const struct file_survey *survey, struct info *in
 			 file->is_own ? !info->has_end : file->is_cut, CUT_SHORT_TEXT);
 	completeness_add(completeness, OMISSION_LOST_EVENTS, info->tracepoints.lost, NULL);
 	completeness_add(completeness, OMISSION_GAPS,
-			 survey->packets[PACKET_OVF] + info->truncations + info->other_losses +
-				 count_damage(survey, info),
+			 inventory->packets[PACKET_OVF] + info->truncations + info->other_losses +
+				 count_damage(inventory, info),
 			 NULL);
 	// Bare packets do not say whether they are all that there were.
 	if (source->kind != FROM_PERF && !completeness_set(completeness))
@@ -241,18 +242,18 @@ static void print_completeness(const struct file_survey *survey, struct info *in
 		return;
 	}
 	put_flag(info, "whole", !completeness_set(completeness));
-	completeness_tell_omissions(completeness, ALL_OMISSIONS,
-				    &(struct teller){ put_partial, info });
+	completeness_explain_omissions(completeness, ALL_OMISSIONS,
+				       &(struct warning_sink){ put_partial, info });
 	if (completeness->ending.is_known && !ending_is_failure(&completeness->ending))
 		put_ending(info, "the program exited with status 0");
-	completeness_tell_ending(completeness, true, &(struct teller){ put_ending, info });
+	completeness_explain_ending(completeness, true, &(struct warning_sink){ put_ending, info });
 }
 
-static void print_files(const struct file_survey *survey, struct info *info)
+static void print_files(const struct inventory *inventory, struct info *info)
 {
 	const char *between = "";
 	fputs(info->json ? ", \"files\": [" : info->files.count ? "files:\n" : "", stdout);
-	vector_each(each, &survey->modules.all) {
+	vector_each(each, &inventory->modules.all) {
 		const struct module *module = *each;
 		const struct map_entry *is_held = map_find(&info->files, module->id);
 		if (!is_held)
@@ -288,23 +289,23 @@ static void auto_info(struct info *info)
 
 int command_info(int argc, char **argv)
 {
-	AUTO(file_survey) struct file_survey survey = FILE_SURVEY_DEFAULTS;
+	AUTO(inventory) struct inventory inventory = INVENTORY_DEFAULTS;
 	int status = parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
-				   &survey, argc, argv);
+				   &inventory, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)
 		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
 
-	AUTO(info) struct info info = { .json = survey.json };
+	AUTO(info) struct info info = { .json = inventory.json };
 	struct ptsight_error error;
-	survey.context = &info;
-	survey.on_record = note_record;
-	if (survey_run(&survey, &error) < 0 || (info.failed && fail_no_memory(&error)))
+	inventory.context = &info;
+	inventory.on_record = note_record;
+	if (inventory_run(&inventory, &error) < 0 || (info.failed && fail_no_memory(&error)))
 		return say_failure(&error);
-	print_origin(&survey, &info);
-	print_content(&survey, &info);
-	print_completeness(&survey, &info);
-	print_files(&survey, &info);
+	print_origin(&inventory, &info);
+	print_content(&inventory, &info);
+	print_completeness(&inventory, &info);
+	print_files(&inventory, &info);
 	return finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
 }

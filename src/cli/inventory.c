@@ -5,7 +5,7 @@
 
 #define STEP_BYTES 65536
 
-const char *survey_type_name(uint32_t type, char buffer[16])
+const char *inventory_type_name(uint32_t type, char buffer[16])
 {
 	const char *name = type ? record_type_name(type) : "DAMAGED";
 	snprintf(buffer, 16, "TYPE_%u", type);
@@ -13,25 +13,25 @@ const char *survey_type_name(uint32_t type, char buffer[16])
 }
 
 /** Skips towards the next PSB, and returns how many bytes that took. */
-static size_t synchronise(struct file_survey *survey, struct packet_stream *stream,
+static size_t synchronise(struct inventory *inventory, struct packet_stream *stream,
 			  const uint8_t *bytes, size_t size, bool is_last)
 {
 	const uint8_t *psb = packet_find_psb(bytes, size);
 	size_t skipped = psb ? (size_t)(psb - bytes) : is_last ? size : size - MIN(size, PSB_BYTES);
 	stream->synchronised = psb && (is_last || skipped + PSB_BYTES + 2 <= size);
 	stream->offset += skipped;
-	survey->unsynchronised_bytes += skipped;
+	inventory->unsynchronised_bytes += skipped;
 	return skipped;
 }
 
 /** Takes whole packets from @bytes, and returns how many bytes they were. */
-static size_t take_packets(struct file_survey *survey, struct packet_stream *stream,
+static size_t take_packets(struct inventory *inventory, struct packet_stream *stream,
 			   const uint8_t *bytes, size_t size, bool is_last)
 {
 	for (size_t at = 0;;) {
 		struct packet packet;
 		if (!stream->synchronised)
-			at += synchronise(survey, stream, bytes + at, size - at, is_last);
+			at += synchronise(inventory, stream, bytes + at, size - at, is_last);
 		if (!stream->synchronised ||
 		    !packet_parse_in(&stream->context, bytes + at, size - at, &packet))
 			return at;
@@ -44,18 +44,18 @@ static size_t take_packets(struct file_survey *survey, struct packet_stream *str
 			packet.size = 1;
 			stream->synchronised = false;
 		}
-		survey->packets[packet.type]++;
-		if (survey->on_packet)
-			survey->on_packet(survey, stream, &packet, bytes + at);
+		inventory->packets[packet.type]++;
+		if (inventory->on_packet)
+			inventory->on_packet(inventory, stream, &packet, bytes + at);
 		at += packet.size;
 		stream->offset += packet.size;
 	}
 }
 
-static struct packet_stream *find_stream(struct file_survey *survey, const struct record *record)
+static struct packet_stream *find_stream(struct inventory *inventory, const struct record *record)
 {
-	const struct setup *setup = &survey->source.setup;
-	struct map_entry *entry = map_ensure(&survey->streams, record->trace.stream);
+	const struct setup *setup = &inventory->source.setup;
+	struct map_entry *entry = map_ensure(&inventory->streams, record->trace.stream);
 	if (entry && !entry->pointer && (entry->pointer = malloc(sizeof(struct packet_stream))))
 		*(struct packet_stream *)entry->pointer =
 			(struct packet_stream){ record->trace.stream, record->tid,
@@ -66,10 +66,10 @@ static struct packet_stream *find_stream(struct file_survey *survey, const struc
 }
 
 /** Makes the stream ready for bytes from @offset on. */
-static void seek(const struct file_survey *survey, struct packet_stream *stream, uint64_t offset)
+static void seek(const struct inventory *inventory, struct packet_stream *stream, uint64_t offset)
 {
 	uint64_t padding = stream->offset + stream->unparsed_count - offset;
-	if (padding >= PADDING_BYTES || survey->source.setup.may_overlap) {
+	if (padding >= PADDING_BYTES || inventory->source.setup.may_overlap) {
 		stream->synchronised = false;
 		stream->unparsed_count = 0;
 	}
@@ -77,13 +77,13 @@ static void seek(const struct file_survey *survey, struct packet_stream *stream,
 	stream->offset = offset - stream->unparsed_count;
 }
 
-static int take_trace(struct file_survey *survey, const struct record *record,
+static int take_trace(struct inventory *inventory, const struct record *record,
 		      struct ptsight_error *error)
 {
-	struct packet_stream *stream = find_stream(survey, record);
+	struct packet_stream *stream = find_stream(inventory, record);
 	if (!stream)
 		return fail_no_memory(error);
-	seek(survey, stream, record->trace.offset);
+	seek(inventory, stream, record->trace.offset);
 	stream->bytes += record->size;
 	for (size_t done = 0, size; done < record->size && !ferror(stdout); done += size) {
 		uint8_t bytes[sizeof(stream->unparsed) + STEP_BYTES];
@@ -94,73 +94,75 @@ static int take_trace(struct file_survey *survey, const struct record *record,
 		else
 			TRY(stored_read(&record->trace.stored, done, fresh, size, error));
 		size_t available = stream->unparsed_count + size;
-		bool is_last = done + size == record->size && survey->source.setup.may_overlap;
-		size_t taken = take_packets(survey, stream, bytes, available, is_last);
+		bool is_last = done + size == record->size && inventory->source.setup.may_overlap;
+		size_t taken = take_packets(inventory, stream, bytes, available, is_last);
 		stream->unparsed_count = available - taken;
 		memcpy(stream->unparsed, bytes + taken, stream->unparsed_count);
 	}
 	return 0;
 }
 
-static int take_record(struct file_survey *survey, const struct raw_record *raw,
+static int take_record(struct inventory *inventory, const struct raw_record *raw,
 		       struct record *record, struct ptsight_error *error)
 {
-	if (survey->on_record)
-		survey->on_record(survey, raw, record);
-	if (record && record->kind == RECORD_SAMPLE && record->size && survey->source.setup.has_pt)
-		reader_take_sampled_packets(&survey->source.reader, raw, record);
-	return record && record->kind == RECORD_TRACE ? take_trace(survey, record, error) : 0;
+	if (inventory->on_record)
+		inventory->on_record(inventory, raw, record);
+	if (record && record->kind == RECORD_SAMPLE && record->size &&
+	    inventory->source.setup.has_pt)
+		reader_take_sampled_packets(&inventory->source.reader, raw, record);
+	return record && record->kind == RECORD_TRACE ? take_trace(inventory, record, error) : 0;
 }
 
-static int survey_perf(struct file_survey *survey, struct ptsight_error *error)
+static int list_perf(struct inventory *inventory, struct ptsight_error *error)
 {
-	struct reader *reader = &survey->source.reader;
+	struct reader *reader = &inventory->source.reader;
 	struct raw_record raw;
 	perf_file_rewind(&reader->file);
 	for (int more; !ferror(stdout) && (more = perf_file_next(&reader->file, &raw, error));) {
 		TRY(more);
 		struct record record;
 		enum parsed parsed = reader_parse(reader, &raw, &record);
-		survey->records[parsed == DAMAGED ? 0 : raw.header.type]++;
-		TRY(take_record(survey, &raw, parsed == PARSED ? &record : NULL, error));
+		inventory->records[parsed == DAMAGED ? 0 : raw.header.type]++;
+		TRY(take_record(inventory, &raw, parsed == PARSED ? &record : NULL, error));
 	}
 	return 0;
 }
 
-static int survey_others(struct file_survey *survey, struct ptsight_error *error)
+static int list_others(struct inventory *inventory, struct ptsight_error *error)
 {
 	struct record record;
-	for (int more; !ferror(stdout) && (more = source_next(&survey->source, &record, error));) {
+	for (int more;
+	     !ferror(stdout) && (more = source_next(&inventory->source, &record, error));) {
 		TRY(more);
-		TRY(take_record(survey, NULL, &record, error));
+		TRY(take_record(inventory, NULL, &record, error));
 	}
 	return 0;
 }
 
-int survey_run(struct file_survey *survey, struct ptsight_error *error)
+int inventory_run(struct inventory *inventory, struct ptsight_error *error)
 {
-	struct source *source = &survey->source;
-	if (!modules_init(&survey->modules, survey->input.symfs))
+	struct source *source = &inventory->source;
+	if (!modules_init(&inventory->modules, inventory->input.symfs))
 		return fail_no_memory(error);
-	input_use_default(&survey->input);
-	survey->input.source.must_seek = true;
-	TRY(source_open(source, &survey->input.source, &survey->modules, error));
-	TRY((source->kind == FROM_PERF ? survey_perf : survey_others)(survey, error));
-	map_each(entry, &survey->streams) {
+	input_use_default(&inventory->input);
+	inventory->input.source.must_seek = true;
+	TRY(source_open(source, &inventory->input.source, &inventory->modules, error));
+	TRY((source->kind == FROM_PERF ? list_perf : list_others)(inventory, error));
+	map_each(entry, &inventory->streams) {
 		struct packet_stream *stream = entry->pointer;
-		take_packets(survey, stream, stream->unparsed, stream->unparsed_count, true);
+		take_packets(inventory, stream, stream->unparsed, stream->unparsed_count, true);
 	}
-	return source->kind == FROM_RAW && !survey->packets[PACKET_PSB]
+	return source->kind == FROM_RAW && !inventory->packets[PACKET_PSB]
 		       ? source_fail_no_trace(source, error)
 		       : 0;
 }
 
-void auto_file_survey(struct file_survey *survey)
+void auto_inventory(struct inventory *inventory)
 {
-	map_each(entry, &survey->streams)
+	map_each(entry, &inventory->streams)
 		free(entry->pointer);
-	map_fini(&survey->streams);
-	modules_fini(&survey->modules);
-	source_close(&survey->source);
-	auto_input_options(&survey->input);
+	map_fini(&inventory->streams);
+	modules_fini(&inventory->modules);
+	source_close(&inventory->source);
+	auto_input_options(&inventory->input);
 }

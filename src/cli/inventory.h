@@ -14,11 +14,11 @@ struct packet_stream {
 	size_t unparsed_count;
 };
 
-struct file_survey {
+struct inventory {
 	// Optional, and set by the command.
-	void (*on_record)(struct file_survey *survey, const struct raw_record *raw,
+	void (*on_record)(struct inventory *inventory, const struct raw_record *raw,
 			  const struct record *record);
-	void (*on_packet)(struct file_survey *survey, const struct packet_stream *stream,
+	void (*on_packet)(struct inventory *inventory, const struct packet_stream *stream,
 			  const struct packet *packet, const uint8_t *bytes);
 	void *context;
 
@@ -33,15 +33,15 @@ struct file_survey {
 	struct map streams;
 };
 
-#define FILE_SURVEY_DEFAULTS ((struct file_survey){ .source = SOURCE_CLOSED })
+#define INVENTORY_DEFAULTS ((struct inventory){ .source = SOURCE_CLOSED })
 
 /**
  * Reads all of the input. For on_record(), `raw` is NULL unless the input is perf.data, and
  * `record` is NULL if the raw one means nothing to ptsight.
  */
-int survey_run(struct file_survey *survey, struct ptsight_error *error);
+int inventory_run(struct inventory *inventory, struct ptsight_error *error);
 
 /** Returns the name of a type of record, known or not. */
-const char *survey_type_name(uint32_t type, char buffer[16]);
+const char *inventory_type_name(uint32_t type, char buffer[16]);
 
-void auto_file_survey(struct file_survey *survey);
+void auto_inventory(struct inventory *inventory);

@@ -19,13 +19,13 @@ static bool add_line(struct listing *listing, const char *text, uint64_t heat, b
 }
 
 /** The columns of figures are @indent wide, and a source line has only @time in the first. */
-static bool add_source(struct listing *listing, const struct study *study,
+static bool add_source(struct listing *listing, const struct session *session,
 		       const struct source_frame *frames, size_t depth, const char *time,
 		       int indent)
 {
 	struct source_place place = place_of_frame(frames);
 	const struct source_text *source =
-		source_texts_get(&listing->sources, &study->trace->modules, &place);
+		source_texts_get(&listing->sources, &session->trace->modules, &place);
 	if (!source)
 		return false;
 	// It is said once, before the first of the file's lines.
@@ -70,8 +70,9 @@ static int put_figures(char *text, const struct layout *layout, const char *time
 	return used + (layout->cycles ? sprintf(text + used, "%*s  ", layout->cycles, cycles) : 0);
 }
 
-static bool add_instruction(struct listing *listing, const struct study *study, uint32_t function,
-			    const struct layout *layout, const struct annotated *annotated)
+static bool add_instruction(struct listing *listing, const struct session *session,
+			    uint32_t function, const struct layout *layout,
+			    const struct annotated *annotated)
 {
 	const struct branch_counts *branch = &annotated->branch;
 	char text[LINE_BYTES_SHOWN], taken[16] = "";
@@ -84,12 +85,12 @@ static bool add_instruction(struct listing *listing, const struct study *study, 
 			       branch->mispredicted ? COUNT_TEXT(branch->mispredicted) : "",
 			       branch->cycles ? COUNT_TEXT(branch->cycles) : "");
 	used += sprintf(text + used, "  %8lx  ", annotated->vaddr);
-	describe_instruction(&study->trace->modules, function, annotated, text + used,
+	describe_instruction(&session->trace->modules, function, annotated, text + used,
 			     sizeof(text) - (size_t)used);
 	return add_line(listing, text, layout->time ? ns : annotated->count, false);
 }
 
-static struct layout measure(const struct study *study, const struct summary *summary,
+static struct layout measure(const struct session *session, const struct summary *summary,
 			     const struct annotation *annotation)
 {
 	struct branch_counts sums = { 0 };
@@ -100,7 +101,7 @@ static struct layout measure(const struct study *study, const struct summary *su
 	}
 	return (struct layout){ summary, weight_is_sampled(summary) ? TIME_COLUMNS : 0,
 				count_columns(most, "Count"),
-				study->profile->prediction_source
+				session->profile->prediction_source
 					? count_columns(sums.mispredicted, "Mispredicted")
 					: 0,
 				sums.cycles ? count_columns(sums.cycles, "Cycles") : 0 };
@@ -114,16 +115,16 @@ static void clear_lines(struct listing *listing)
 	map_fini(&listing->doubted);
 }
 
-bool listing_make(struct listing *listing, const struct study *study, const struct summary *summary,
-		  uint32_t function)
+bool listing_make(struct listing *listing, const struct session *session,
+		  const struct summary *summary, uint32_t function)
 {
-	struct modules *modules = &study->trace->modules;
+	struct modules *modules = &session->trace->modules;
 	AUTO(vector) struct annotation annotation = { 0 };
 	clear_lines(listing);
-	if (!annotation_make(&annotation, study->profile, function) ||
+	if (!annotation_make(&annotation, session->profile, function) ||
 	    !annotation_add_up_lines(&annotation, modules, function))
 		return false;
-	struct layout layout = measure(study, summary, &annotation);
+	struct layout layout = measure(session, summary, &annotation);
 	int indent = put_figures(listing->heading, &layout,
 				 summary->weight == WEIGHT_WALL_TIME ? "Wall" : "CPU", "Count",
 				 "Taken", "Mispredicted", "Cycles");
@@ -140,10 +141,10 @@ bool listing_make(struct listing *listing, const struct study *study, const stru
 			char time[COUNT_TEXT_BYTES];
 			uint64_t ns = time_shown(&layout, annotated->line_time);
 			put_time(time, &layout, ns ? TIME_TEXT(ns) : "");
-			if (!add_source(listing, study, frames, depth, time, indent))
+			if (!add_source(listing, session, frames, depth, time, indent))
 				return false;
 		}
-		if (!add_instruction(listing, study, function, &layout, annotated))
+		if (!add_instruction(listing, session, function, &layout, annotated))
 			return false;
 	}
 	return true;

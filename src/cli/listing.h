@@ -20,7 +20,7 @@ struct listing {
 };
 
 /** Replaces the lines with those of @function; false without memory. */
-bool listing_make(struct listing *listing, const struct study *study, const struct summary *summary,
-		  uint32_t function);
+bool listing_make(struct listing *listing, const struct session *session,
+		  const struct summary *summary, uint32_t function);
 
 void auto_listing(struct listing *listing);

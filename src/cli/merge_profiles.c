@@ -15,7 +15,7 @@ struct sum {
 	struct summary summary; // its rows are by function until the end
 	struct merged_functions functions;
 	struct map edges, files;
-	struct map *lock_names; // the study's profile owns them
+	struct map *lock_names; // the session's profile owns them
 	size_t count;
 
 	// Of the profile at hand.
@@ -331,20 +331,20 @@ static bool conclude(struct sum *sum)
 			plural(sum->count)) >= 0;
 }
 
-/** @study names no input. Messages have @name for the file, unless that is NULL. */
-static int read_profiles(struct study *study, const struct names *paths, const char *name,
+/** @session names no input. Messages have @name for the file, unless that is NULL. */
+static int read_profiles(struct session *session, const struct names *paths, const char *name,
 			 struct summary *summary, struct ptsight_error *error)
 {
-	TRY(study_open(study, error));
-	struct trace *trace = study->trace;
+	TRY(session_open(session, error));
+	struct trace *trace = session->trace;
 	trace->has_cycles = trace->has_fine_time = true;
 	trace->setup.clock.multiplier = 1;
 	AUTO(sum)
 	struct sum sum = { trace,
-			   { trace, &trace->modules, study->profile_options.ranking, .seconds = -1,
-			     .has_cpu_time = true, .has_waits = true },
+			   { trace, &trace->modules, session->profile_options.ranking,
+			     .seconds = -1, .has_cpu_time = true, .has_waits = true },
 			   { &trace->modules, json_object(), json_object() },
-			   .lock_names = &study->profile->times.lock_names };
+			   .lock_names = &session->profile->times.lock_names };
 	vector_each(path, &paths->all)
 		TRY(add_profile(&sum, *path, name ? name : *path, error));
 	if (!conclude(&sum))
@@ -354,29 +354,29 @@ static int read_profiles(struct study *study, const struct names *paths, const c
 	return 0;
 }
 
-int read_profile(struct study *study, struct summary *summary, struct ptsight_error *error)
+int read_profile(struct session *session, struct summary *summary, struct ptsight_error *error)
 {
-	struct source_options *source = &study->input.source;
+	struct source_options *source = &session->input.source;
 	const char *path = TAKE(source->path), *sideband = TAKE(source->sideband);
-	int status =
-		read_profiles(study, &(struct names){ { &path, 1 } }, source->name, summary, error);
+	int status = read_profiles(session, &(struct names){ { &path, 1 } }, source->name, summary,
+				   error);
 	source->path = path;
 	source->sideband = sideband;
 	return status;
 }
 
-int merge_profiles(struct study *study, const struct names *paths, struct ptsight_error *error)
+int merge_profiles(struct session *session, const struct names *paths, struct ptsight_error *error)
 {
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(read_profiles(study, paths, NULL, &summary, error));
-	TRY(study_check(study, &summary, error));
-	if (study->json) {
-		print_json_report(stdout, study, &summary);
+	TRY(read_profiles(session, paths, NULL, &summary, error));
+	TRY(session_check(session, &summary, error));
+	if (session->json) {
+		print_json_report(stdout, session, &summary);
 		fputs("}\n", stdout);
 	} else {
-		print_heading(stdout, study, &summary);
-		print_profile(stdout, study, &summary);
+		print_heading(stdout, session, &summary);
+		print_profile(stdout, session, &summary);
 	}
-	study_warn(study, &summary);
+	session_warn(session, &summary);
 	return finish_output(stdout, error);
 }

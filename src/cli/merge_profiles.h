@@ -3,9 +3,11 @@
 
 #include "cli/session_options.h"
 
-/** Opens @study, whose input is a saved report, and makes @summary of that. Always call
- * summary_fini(). */
-int read_profile(struct study *study, struct summary *summary, struct ptsight_error *error);
+/**
+ * Opens @session, whose input is a saved report, and makes @summary of that. Always call
+ * summary_fini().
+ */
+int read_profile(struct session *session, struct summary *summary, struct ptsight_error *error);
 
-/** Prints the sum of the reports at @paths, as @study, which has not been opened, asks. */
-int merge_profiles(struct study *study, const struct names *paths, struct ptsight_error *error);
+/** Prints the sum of the reports at @paths, as @session, which has not been opened, asks. */
+int merge_profiles(struct session *session, const struct names *paths, struct ptsight_error *error);

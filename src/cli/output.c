@@ -7,11 +7,11 @@
 #include "session/session.h"
 #include "symbol/source_file.h"
 
-static char draft_path[sizeof(((struct draft *)NULL)->path)];
+static char temp_file_path[sizeof(((struct temp_file *)NULL)->path)];
 
-static void remove_draft(int number)
+static void remove_temp_file(int number)
 {
-	unlink(draft_path);
+	unlink(temp_file_path);
 	signal(number, SIG_DFL);
 	raise(number);
 }
@@ -30,11 +30,11 @@ void output_catch_endings(void (*handler)(int))
 	signal(SIGXFSZ, SIG_IGN); // so that the write fails, and says why
 }
 
-void output_guard(const struct draft *draft)
+void output_guard(const struct temp_file *temp)
 {
-	memcpy(draft_path, draft->path, sizeof(draft_path));
-	output_catch_endings(remove_draft);
-	catch_unless_ignored(SIGPIPE, remove_draft);
+	memcpy(temp_file_path, temp->path, sizeof(temp_file_path));
+	output_catch_endings(remove_temp_file);
+	catch_unless_ignored(SIGPIPE, remove_temp_file);
 }
 
 static int spare_named(const char *name, const struct input_options *input,
@@ -49,14 +49,14 @@ static int spare_named(const char *name, const struct input_options *input,
 	return 0;
 }
 
-int output_open(struct draft *draft, const char *name, const struct output_kind *kind,
+int output_open(struct temp_file *temp, const char *name, const struct output_kind *kind,
 		const struct input_options *input, struct ptsight_error *error)
 {
 	TRY(spare_named(name, input, error));
-	if (draft_open(draft, name, kind, error) < 0)
+	if (temp_file_open(temp, name, kind, error) < 0)
 		return error_code(error) == -EISDIR ? add_remedy(error, "name a file in it")
 						    : error_code(error);
-	output_guard(draft);
+	output_guard(temp);
 	return 0;
 }
 
@@ -76,30 +76,30 @@ static int spare_sources(const char *name, const struct modules *modules,
 	return 0;
 }
 
-int output_spare_study(const struct draft *draft, const struct study *study,
-		       struct ptsight_error *error)
+int output_spare_session(const struct temp_file *temp, const struct session *session,
+			 struct ptsight_error *error)
 {
 	// Line tables are slow to read, and an earlier output is nobody's input.
 	struct stat status;
-	if (stat(draft->name, &status) < 0 || !status.st_size || draft->kind->is_at(draft->name))
+	if (stat(temp->name, &status) < 0 || !status.st_size || temp->kind->is_at(temp->name))
 		return 0;
-	const struct source *source = &study->source;
-	TRY(output_spare(draft->name, source->path, error));
-	TRY(output_spare(draft->name, source->sideband, error));
+	const struct source *source = &session->source;
+	TRY(output_spare(temp->name, source->path, error));
+	TRY(output_spare(temp->name, source->sideband, error));
 	vector_each(path, &source->files)
-		TRY(output_spare(draft->name, *path, error));
-	if (!study->trace)
+		TRY(output_spare(temp->name, *path, error));
+	if (!session->trace)
 		return 0;
-	vector_each(module, &study->trace->modules.all) {
-		TRY(output_spare(draft->name, (*module)->found_path, error));
-		TRY(output_spare(draft->name, (*module)->symbol_path, error));
+	vector_each(module, &session->trace->modules.all) {
+		TRY(output_spare(temp->name, (*module)->found_path, error));
+		TRY(output_spare(temp->name, (*module)->symbol_path, error));
 	}
-	return spare_sources(draft->name, &study->trace->modules, error);
+	return spare_sources(temp->name, &session->trace->modules, error);
 }
 
-int output_publish(struct draft *draft, struct ptsight_error *error)
+int output_publish(struct temp_file *temp, struct ptsight_error *error)
 {
-	TRY(draft_publish(draft, error));
-	draft_tell_kept(draft, &sayer);
+	TRY(temp_file_publish(temp, error));
+	temp_file_warn_kept(temp, &stderr_warnings);
 	return 0;
 }

@@ -30,7 +30,7 @@ static const struct option options[] = {
 };
 
 struct packing {
-	struct study *study;
+	struct session *session;
 	const char *path;
 	bool with_sources;
 };
@@ -41,22 +41,22 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	packing->with_sources |= option == OPTION_SOURCES;
 	if (option == 'o')
 		packing->path = value;
-	return is_input_option(option) ? study_take_option(packing->study, option, value, error)
+	return is_input_option(option) ? session_take_option(packing->session, option, value, error)
 				       : 0;
 }
 
 /** Only decoding tells which files are needed. Leaves @summary empty for tracepoints alone. */
-static int read_input(struct study *study, struct summary *summary, struct ptsight_error *error)
+static int read_input(struct session *session, struct summary *summary, struct ptsight_error *error)
 {
-	study->shares_work = true;
-	study->input.source.must_seek = study->input.source.notes_will_do = true;
-	int status = study_open(study, error);
+	session->shares_work = true;
+	session->input.source.must_seek = session->input.source.notes_will_do = true;
+	int status = session_open(session, error);
 	if (status == 0)
-		status = study_read_shared(study, summary, error);
-	if (status == -ENODATA && study->source.reader.file.is_own &&
-	    (!source_has_flow(&study->source) || study->trace->has_events))
+		status = session_read_shared(session, summary, error);
+	if (status == -ENODATA && session->source.reader.file.is_own &&
+	    (!source_has_flow(&session->source) || session->trace->has_events))
 		return 0;
-	return status < 0 ? status : study_check(study, summary, error);
+	return status < 0 ? status : session_check(session, summary, error);
 }
 
 static int write_pack(const struct packing *packing, FILE *out, const char *name,
@@ -65,7 +65,7 @@ static int write_pack(const struct packing *packing, FILE *out, const char *name
 	AUTO(progress) struct progress progress = progress_begin();
 	TRY(pack_writer_open(writer, out, name, (struct pack_progress){ progress_show, &progress },
 			     error));
-	return source_pack(&packing->study->source, packing->with_sources, writer, error);
+	return source_pack(&packing->session->source, packing->with_sources, writer, error);
 }
 
 static void tell_content(const struct packing *packing, const struct pack_writer *writer)
@@ -85,27 +85,27 @@ static void tell_content(const struct packing *packing, const struct pack_writer
 
 static int run_pack(const struct packing *packing, struct ptsight_error *error)
 {
-	struct study *study = packing->study;
+	struct session *session = packing->session;
 	AUTO(summary) struct summary summary = { 0 };
-	AUTO(draft) struct draft draft = { 0 };
+	AUTO(temp_file) struct temp_file temp = { 0 };
 	AUTO(pack_writer) struct pack_writer writer = { 0 };
 	static const struct output_kind packs = { "pack", pack_is_at };
 	if (strcmp(packing->path, "-") != 0)
-		TRY(output_open(&draft, packing->path, &packs, &study->input, error));
-	TRY(read_input(study, &summary, error));
-	TRY(write_pack(packing, draft.file ? draft.file : stdout,
-		       draft.file ? packing->path : "standard output", &writer, error));
-	TRY(draft.file ? draft_publish(&draft, error) : finish_output(stdout, error));
+		TRY(output_open(&temp, packing->path, &packs, &session->input, error));
+	TRY(read_input(session, &summary, error));
+	TRY(write_pack(packing, temp.file ? temp.file : stdout,
+		       temp.file ? packing->path : "standard output", &writer, error));
+	TRY(temp.file ? temp_file_publish(&temp, error) : finish_output(stdout, error));
 	tell_content(packing, &writer);
 	if (summary.trace)
-		study_warn(study, &summary);
+		session_warn(session, &summary);
 	return 0;
 }
 
 int command_pack(int argc, char **argv)
 {
-	AUTO(study) struct study study = STUDY_DEFAULTS;
-	struct packing packing = { &study };
+	AUTO(session) struct session session = SESSION_DEFAULTS;
+	struct packing packing = { &session };
 	int status =
 		parse_options(&(struct syntax){ help, "o:" INPUT_LETTERS, options, take_option },
 			      &packing, argc, argv);
@@ -121,6 +121,6 @@ int command_pack(int argc, char **argv)
 		return say_usage(argv[0], "a pack is no text, so name its file with -o");
 
 	struct ptsight_error error;
-	input_use_default(&study.input);
+	input_use_default(&session.input);
 	return run_pack(&packing, &error) < 0 ? say_failure(&error) : EXIT_OK;
 }

@@ -40,18 +40,18 @@ int count_columns(uint64_t largest, const char *title);
  * Prints the table of functions, or with --symbol the callers and callees of those, and the waits
  * that matter.
  */
-void print_profile(FILE *out, const struct study *study, const struct summary *summary);
+void print_profile(FILE *out, const struct session *session, const struct summary *summary);
 
 /** Says how many of @count things called @what the limit has left out, if any. */
-void print_rest(FILE *out, const struct study *study, size_t count, const char *what);
+void print_rest(FILE *out, const struct session *session, size_t count, const char *what);
 
-void print_watches(FILE *out, const struct study *study, const struct summary *summary);
+void print_watches(FILE *out, const struct session *session, const struct summary *summary);
 
 // print_heading.c
 
 #define TOTALS_BYTES 512
 
-/** The function of a teller whose context is a FILE: prints the line as a sentence. */
+/** The function of a warning sink whose context is a FILE: prints the line as a sentence. */
 void print_sentence(void *out, const char *line);
 
 /** Writes the totals in one line, without its end, to @buffer. */
@@ -64,7 +64,7 @@ const char *describe_weight(const struct summary *summary, char *buffer, size_t 
 const char *describe_time(const struct summary *summary, char *buffer, size_t size);
 
 /** Prints the command and the totals. */
-void print_heading(FILE *out, const struct study *study, const struct summary *summary);
+void print_heading(FILE *out, const struct session *session, const struct summary *summary);
 
 // print_waits.c
 
@@ -76,17 +76,17 @@ const char *describe_stall(const struct summary *summary, char *buffer, size_t s
 /** Tells whether the waits are worth showing unasked. */
 bool waits_matter(const struct summary *summary);
 
-bool wait_passes_filters(const struct study *study, const struct wait_row *row);
+bool wait_passes_filters(const struct session *session, const struct wait_row *row);
 
 /** Tells whether @row passes the filters, and is not dwarfed by the longest. */
-bool wait_is_shown(const struct study *study, const struct summary *summary,
+bool wait_is_shown(const struct session *session, const struct summary *summary,
 		   const struct wait_row *row);
 
 /** Writes the line of @row, or the titles for NULL. It may hold any bytes. */
-const char *describe_wait(const struct study *study, const struct summary *summary,
+const char *describe_wait(const struct session *session, const struct summary *summary,
 			  const struct wait_row *row, char line[WAIT_LINE_BYTES]);
 
-void print_waits(FILE *out, const struct study *study, const struct summary *summary);
+void print_waits(FILE *out, const struct session *session, const struct summary *summary);
 
 // print_threads.c
 
@@ -125,7 +125,7 @@ void put_own_and_total_times(FILE *out, const struct summary *summary, struct ti
 			     struct times total);
 
 /** Prints the report's object without its closing brace, so that more keys may follow. */
-void print_json_report(FILE *out, const struct study *study, const struct summary *summary);
+void print_json_report(FILE *out, const struct session *session, const struct summary *summary);
 
 // print_tree.c
 
@@ -134,11 +134,11 @@ struct tree_style {
 	double min_percent;
 };
 
-int print_tree(FILE *out, const struct study *study, const struct summary *summary,
+int print_tree(FILE *out, const struct session *session, const struct summary *summary,
 	       const struct tree_style *style, struct ptsight_error *error);
-int print_json_tree(FILE *out, const struct study *study, const struct summary *summary,
+int print_json_tree(FILE *out, const struct session *session, const struct summary *summary,
 		    const struct tree_style *style, struct ptsight_error *error);
-int print_folded(FILE *out, const struct study *study, const struct summary *summary,
+int print_folded(FILE *out, const struct session *session, const struct summary *summary,
 		 const struct tree_style *style, struct ptsight_error *error);
 
 // print_branches.c
@@ -155,7 +155,7 @@ bool describe_source_line(struct modules *modules, const struct code_point *poin
 const char *prediction_source(const struct profile *profile);
 
 /** Says where the predictions come from, or how to get some. */
-void print_prediction_line(FILE *out, const struct study *study);
+void print_prediction_line(FILE *out, const struct session *session);
 
 /** Prints a comma and the counters as JSON keys, each after @prefix. */
 void put_branch_counts(FILE *out, const struct profile *profile, const char *prefix,
@@ -168,13 +168,13 @@ enum branch_order {
 };
 
 /** Prints the table of branches: as text, or as a JSON key. */
-int print_branches(FILE *out, const struct study *study, enum branch_order order,
+int print_branches(FILE *out, const struct session *session, enum branch_order order,
 		   struct ptsight_error *error);
 
 // print_history.c
 
 /** Prints the branch history: as text, or as a JSON key. */
-int print_history(FILE *out, const struct study *study, double min_percent,
+int print_history(FILE *out, const struct session *session, double min_percent,
 		  struct ptsight_error *error);
 
 // print_timing.c
@@ -188,17 +188,17 @@ void put_call_times(FILE *out, const struct call_times *times);
 /** Makes @ranking that of --timing, or fails if --by has chosen another. */
 int rank_by_call_times(struct ranking *ranking, struct ptsight_error *error);
 
-void print_timing(FILE *out, const struct study *study, const struct summary *summary);
+void print_timing(FILE *out, const struct session *session, const struct summary *summary);
 
 // print_slowest.c
 
 /** Prints the slowest calls: as text, or as a JSON key. */
-int print_slowest(FILE *out, const struct study *study, const struct summary *summary,
+int print_slowest(FILE *out, const struct session *session, const struct summary *summary,
 		  struct ptsight_error *error);
 
 // print_inline.c
 
 /** Prints where the instructions ran, by source line and inlined frames: as text, or as a JSON key.
  */
-int print_inline(FILE *out, const struct study *study, const struct summary *summary,
+int print_inline(FILE *out, const struct session *session, const struct summary *summary,
 		 struct ptsight_error *error);

@@ -47,7 +47,7 @@ const char *prediction_source(const struct profile *profile)
 	return names[profile->prediction_source];
 }
 
-void print_prediction_line(FILE *out, const struct study *study)
+void print_prediction_line(FILE *out, const struct session *session)
 {
 	static const char *const lines[] = {
 		"The trace has no predictions; --predict models them.",
@@ -55,10 +55,10 @@ void print_prediction_line(FILE *out, const struct study *study)
 		"Predictions are simulated.",
 		"Predictions are modelled, by a TAGE predictor; a real CPU's will differ.",
 	};
-	enum prediction_source source = study->profile->prediction_source;
+	enum prediction_source source = session->profile->prediction_source;
 	fprintf(out, "%s\n",
-		source || study->trace->setup.has_pt ? lines[source]
-						     : "The samples have no predictions.");
+		source || session->trace->setup.has_pt ? lines[source]
+						       : "The samples have no predictions.");
 }
 
 void put_branch_counts(FILE *out, const struct profile *profile, const char *prefix,
@@ -106,9 +106,9 @@ static int compare_rows(const void *one, const void *other, void *context)
 	return order ? order : COMPARE(a->to->vaddr, b->to->vaddr);
 }
 
-static bool list_rows(const struct study *study, struct branch_rows *rows)
+static bool list_rows(const struct session *session, struct branch_rows *rows)
 {
-	const struct branches *table = &study->profile->branches;
+	const struct branches *table = &session->profile->branches;
 	const uint32_t *sites = table->sites.items;
 	AUTO(map) struct map places = { 0 }, two_way = { 0 };
 	vector_each(branch, &table->all)
@@ -117,14 +117,14 @@ static bool list_rows(const struct study *study, struct branch_rows *rows)
 	vector_each(branch, &table->all) {
 		const struct code_point *from = &table->points.items[branch->from],
 					*to = &table->points.items[branch->to];
-		if (!study_shows(study, from->function))
+		if (!session_shows(session, from->function))
 			continue;
 		uint32_t target = map_find(&two_way, sites[branch->from]) && !branch->counts.aborts
 					  ? NO_POINT
 					  : sites[branch->to];
-		struct map_entry *place =
-			map_ensure(&places, study->json ? rows->all.count
-							: key_of_pair(sites[branch->from], target));
+		struct map_entry *place = map_ensure(
+			&places,
+			session->json ? rows->all.count : key_of_pair(sites[branch->from], target));
 		if (place && !place->number &&
 		    vector_push(&rows->all, (struct branch_row){ from, to }))
 			place->number = rows->all.count;
@@ -139,9 +139,9 @@ static bool list_rows(const struct study *study, struct branch_rows *rows)
 	return true;
 }
 
-static void put_row(FILE *out, const struct study *study, const struct branch_row *row)
+static void put_row(FILE *out, const struct session *session, const struct branch_row *row)
 {
-	struct modules *modules = &study->trace->modules;
+	struct modules *modules = &session->trace->modules;
 	char text[POINT_TEXT_BYTES];
 	fprintf(out, "{\"from\": \"0x%lx\", \"to\": \"0x%lx\", \"from_symbol\": ", row->from->vaddr,
 		row->to->vaddr);
@@ -149,22 +149,22 @@ static void put_row(FILE *out, const struct study *study, const struct branch_ro
 	fputs(", \"to_symbol\": ", out);
 	text_print_json(out, describe_point(modules, row->to, text, sizeof(text)));
 	put_count(out, "taken", true, row->taken);
-	put_branch_counts(out, study->profile, "", &row->counts);
+	put_branch_counts(out, session->profile, "", &row->counts);
 	fputs("}", out);
 }
 
-static void print_row(FILE *out, const struct study *study, const struct branch_row *row)
+static void print_row(FILE *out, const struct session *session, const struct branch_row *row)
 {
-	struct modules *modules = &study->trace->modules;
+	struct modules *modules = &session->trace->modules;
 	const struct branch_counts *counts = &row->counts;
 	char text[POINT_TEXT_BYTES];
 	fprintf(out, "%13s  ", COUNT_TEXT(counts->count));
-	if (study->trace->setup.has_pt)
+	if (session->trace->setup.has_pt)
 		fprintf(out, "%5.1f%%  ", percent(row->taken, counts->count));
-	if (study->profile->prediction_source)
+	if (session->profile->prediction_source)
 		fprintf(out, "%12s  %5.1f%%  ", COUNT_TEXT(counts->mispredicted),
 			percent(counts->mispredicted, counts->count));
-	if (study->trace->has_cycles)
+	if (session->trace->has_cycles)
 		fprintf(out, "%13s  ", COUNT_TEXT(counts->cycles));
 	text_print(out, describe_point(modules, row->from, text, sizeof(text)));
 	fputs(" -> ", out);
@@ -176,31 +176,31 @@ static void print_row(FILE *out, const struct study *study, const struct branch_
 	putc('\n', out);
 }
 
-int print_branches(FILE *out, const struct study *study, enum branch_order order,
+int print_branches(FILE *out, const struct session *session, enum branch_order order,
 		   struct ptsight_error *error)
 {
 	AUTO(vector) struct branch_rows rows = { 0 };
-	if (!list_rows(study, &rows))
+	if (!list_rows(session, &rows))
 		return fail_no_memory(error);
 	if (rows.all.count)
 		qsort_r(rows.all.items, rows.all.count, sizeof(struct branch_row), compare_rows,
 			&order);
 
-	if (study->json) {
+	if (session->json) {
 		fputs(", \"branches\": [", out);
 		vector_each(row, &rows.all) {
 			fputs(row == rows.all.items ? "" : ", ", out);
-			put_row(out, study, row);
+			put_row(out, session, row);
 		}
 		fputs("]", out);
 		return 0;
 	}
 	fprintf(out, "\n%13s  %s%s%sBranch\n", "Count",
-		study->trace->setup.has_pt ? " Taken  " : "",
-		study->profile->prediction_source ? "Mispredicted    Rate  " : "",
-		study->trace->has_cycles ? "       Cycles  " : "");
-	for (size_t i = 0; i < rows.all.count && (i < study->limit || !study->limit); i++)
-		print_row(out, study, &rows.all.items[i]);
-	print_rest(out, study, rows.all.count, "row");
+		session->trace->setup.has_pt ? " Taken  " : "",
+		session->profile->prediction_source ? "Mispredicted    Rate  " : "",
+		session->trace->has_cycles ? "       Cycles  " : "");
+	for (size_t i = 0; i < rows.all.count && (i < session->limit || !session->limit); i++)
+		print_row(out, session, &rows.all.items[i]);
+	print_rest(out, session, rows.all.count, "row");
 	return 0;
 }

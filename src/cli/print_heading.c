@@ -112,10 +112,10 @@ static void print_crash_stack(FILE *out, const struct summary *summary)
 		fputs(stack->depth > CRASH_STACK_FRAMES ? " <- ...\n" : "\n", out);
 }
 
-void print_heading(FILE *out, const struct study *study, const struct summary *summary)
+void print_heading(FILE *out, const struct session *session, const struct summary *summary)
 {
 	char text[TOTALS_BYTES];
-	text_print(out, study->trace->command ? study->trace->command : study->source.name);
+	text_print(out, session->trace->command ? session->trace->command : session->source.name);
 	fprintf(out, "\n%s\n", describe_totals(summary, text, sizeof(text)));
 	fprintf(out, "Overhead is the share of %s.", describe_weight(summary, text, sizeof(text)));
 	if (summary->seconds >= 0)
@@ -131,8 +131,8 @@ void print_heading(FILE *out, const struct study *study, const struct summary *s
 	if (completeness->omissions[OMISSION_SNAPSHOT].count)
 		fputs("\nSnapshots: every figure counts only the latest trace before each.", out);
 	fputs("\n", out);
-	const struct teller teller = { print_sentence, out };
-	completeness_tell_omissions(completeness, CHOSEN_OMISSIONS, &teller);
-	completeness_tell_ending(completeness, true, &teller);
+	const struct warning_sink warnings = { print_sentence, out };
+	completeness_explain_omissions(completeness, CHOSEN_OMISSIONS, &warnings);
+	completeness_explain_ending(completeness, true, &warnings);
 	print_crash_stack(out, summary);
 }

@@ -7,7 +7,7 @@
 
 struct history_view {
 	FILE *out;
-	const struct study *study;
+	const struct session *session;
 	const struct history_node *nodes;
 	double min_percent;
 	uint32_t *children;	    // of each node in turn, the heaviest first
@@ -61,21 +61,21 @@ static double share(const struct history_view *view, uint32_t index)
 
 static const struct code_point *point_of(const struct history_view *view, uint32_t site)
 {
-	return &view->study->profile->branches.points.items[site];
+	return &view->session->profile->branches.points.items[site];
 }
 
 static bool is_shown(const struct history_view *view, uint32_t index)
 {
 	const struct history_node *node = &view->nodes[index];
 	return share(view, index) >= view->min_percent &&
-	       (node->parent || study_shows(view->study, point_of(view, node->from)->function));
+	       (node->parent || session_shows(view->session, point_of(view, node->from)->function));
 }
 
 static void put_children(const struct history_view *view, uint32_t parent);
 
 static void put_point(const struct history_view *view, const char *prefix, uint32_t site)
 {
-	struct modules *modules = &view->study->trace->modules;
+	struct modules *modules = &view->session->trace->modules;
 	const struct code_point *point = point_of(view, site);
 	char text[TEXT_BYTES];
 	fprintf(view->out, "\"%ssymbol\": ", prefix);
@@ -90,7 +90,7 @@ static void put_node(const struct history_view *view, uint32_t index)
 {
 	FILE *out = view->out;
 	const struct history_node *node = &view->nodes[index];
-	const struct profile *profile = view->study->profile;
+	const struct profile *profile = view->session->profile;
 	fputs("{", out);
 	put_point(view, "", node->from);
 	if (node->to != NO_POINT) {
@@ -125,7 +125,7 @@ static void put_children(const struct history_view *view, uint32_t parent)
 static void print_counts(const struct history_view *view, const struct branch_counts *counts,
 			 const struct history_node *loop)
 {
-	const struct profile *profile = view->study->profile;
+	const struct profile *profile = view->session->profile;
 	char text[160] = "", *at = text;
 	if (profile->prediction_source && (counts->predicted < counts->count || counts->aborts))
 		at += sprintf(at, ", predicted:%.1f%%", percent(counts->predicted, counts->count));
@@ -143,7 +143,7 @@ static void print_counts(const struct history_view *view, const struct branch_co
 
 static void print_point(const struct history_view *view, uint32_t site)
 {
-	struct modules *modules = &view->study->trace->modules;
+	struct modules *modules = &view->session->trace->modules;
 	const struct code_point *point = point_of(view, site);
 	char text[TEXT_BYTES];
 	if (describe_source_line(modules, point, text, sizeof(text))) {
@@ -195,10 +195,11 @@ static void print_roots(struct history_view *view)
 	fprintf(view->out,
 		"\nWhere the samples fell, and beneath each the branches before it, the %s "
 		"first.\n",
-		view->study->profile->history.is_inverted ? "oldest" : "newest");
+		view->session->profile->history.is_inverted ? "oldest" : "newest");
 	for (uint32_t i = 0; i < view->starts[1]; i++) {
 		uint32_t root = view->children[i];
-		if (!is_shown(view, root) || (count++ >= view->study->limit && view->study->limit))
+		if (!is_shown(view, root) ||
+		    (count++ >= view->session->limit && view->session->limit))
 			continue;
 		fprintf(view->out, "\n%7.2f%%  ", share(view, root));
 		print_point(view, view->nodes[root].from);
@@ -211,18 +212,18 @@ static void print_roots(struct history_view *view)
 		putc('\n', view->out);
 		print_children(view, root, (size_t)sprintf(view->margin, "%10s", ""));
 	}
-	print_rest(view->out, view->study, count, "place");
+	print_rest(view->out, view->session, count, "place");
 }
 
-int print_history(FILE *out, const struct study *study, double min_percent,
+int print_history(FILE *out, const struct session *session, double min_percent,
 		  struct ptsight_error *error)
 {
-	const struct history *history = &study->profile->history;
+	const struct history *history = &session->profile->history;
 	AUTO(history_view)
-	struct history_view view = { out, study, history->nodes.items, min_percent };
+	struct history_view view = { out, session, history->nodes.items, min_percent };
 	if (!arrange(&view, history->nodes.count))
 		return fail_no_memory(error);
-	if (study->json) {
+	if (session->json) {
 		fputs(", \"history\": ", out);
 		put_children(&view, 0);
 	} else {

@@ -20,10 +20,10 @@ struct spots {
 };
 
 /** Stores the frames of @spot, innermost first. There is always one, if only for the function. */
-static size_t frames_of(const struct study *study, const struct spot *spot,
+static size_t frames_of(const struct session *session, const struct spot *spot,
 			struct source_frame frames[MAX_INLINE_DEPTH])
 {
-	struct modules *modules = &study->trace->modules;
+	struct modules *modules = &session->trace->modules;
 	struct module *module = modules->functions.items[spot->function].module;
 	struct lines *lines = module ? module_lines(modules, module) : NULL;
 	size_t count = lines ? lines_frames(lines, spot->vaddr, frames) : 0;
@@ -34,11 +34,11 @@ static size_t frames_of(const struct study *study, const struct spot *spot,
 	return count;
 }
 
-static uint64_t chain_key(const struct study *study, const struct spot *spot)
+static uint64_t chain_key(const struct session *session, const struct spot *spot)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	uint64_t key = spot->function;
-	for (size_t i = frames_of(study, spot, frames); i--;) {
+	for (size_t i = frames_of(session, spot, frames); i--;) {
 		key = hash_mix(key, frames[i].line);
 		if (frames[i].file)
 			key = hash_text(key, frames[i].file, strlen(frames[i].file));
@@ -69,39 +69,39 @@ static int compare_spots(const void *one, const void *other, void *modules)
 				      : compare_functions(modules, a->function, b->function);
 }
 
-static bool collect_spots(struct spots *spots, const struct study *study,
+static bool collect_spots(struct spots *spots, const struct session *session,
 			  const struct summary *summary)
 {
 	AUTO(instruction_times) struct instruction_times times = { 0 };
-	if (!instruction_times_make(&times, study->profile, FUNCTION_NONE, NULL))
+	if (!instruction_times_make(&times, session->profile, FUNCTION_NONE, NULL))
 		return false;
 	AUTO(map) struct map places = { 0 };
-	map_each(entry, &study->profile->instructions.executed) {
+	map_each(entry, &session->profile->instructions.executed) {
 		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
 		spot.time = instruction_times_at(&times, entry->key);
 		spot.weight = weight_is_sampled(summary)
 				      ? cost_weight(summary, (struct cost){ .time = spot.time })
 				      : spot.instructions;
 		spot.vaddr = instruction_vaddr(
-			&study->trace->modules.functions.items[spot.function], entry->key);
-		if (study_shows(study, spot.function) &&
-		    !add_spot(spots, &places, study->json ? entry->key : chain_key(study, &spot),
-			      spot))
+			&session->trace->modules.functions.items[spot.function], entry->key);
+		if (session_shows(session, spot.function) &&
+		    !add_spot(spots, &places,
+			      session->json ? entry->key : chain_key(session, &spot), spot))
 			return false;
 	}
 	if (spots->all.count)
 		qsort_r(spots->all.items, spots->all.count, sizeof(struct spot), compare_spots,
-			&study->trace->modules);
+			&session->trace->modules);
 	return true;
 }
 
-static void print_spot_json(FILE *out, const struct study *study, const struct summary *summary,
+static void print_spot_json(FILE *out, const struct session *session, const struct summary *summary,
 			    const struct spot *spot)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
-	size_t count = frames_of(study, spot, frames);
+	size_t count = frames_of(session, spot, frames);
 	fputs("{\"module\": ", out);
-	text_print_json(out, function_module_name(&study->trace->modules, spot->function));
+	text_print_json(out, function_module_name(&session->trace->modules, spot->function));
 	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu", spot->vaddr,
 		spot->instructions);
 	put_count(out, "cpu_ns", summary->has_cpu_time, spot->time.cpu_ns);
@@ -121,11 +121,11 @@ static void print_spot_json(FILE *out, const struct study *study, const struct s
 	fputs("]}", out);
 }
 
-static void print_spot_text(FILE *out, const struct study *study, const struct summary *summary,
+static void print_spot_text(FILE *out, const struct session *session, const struct summary *summary,
 			    const struct spot *spot, int width)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
-	size_t count = frames_of(study, spot, frames);
+	size_t count = frames_of(session, spot, frames);
 	int used = weight_is_sampled(summary)
 			   ? fprintf(out, "%8s  %*s  ", SHARE_TEXT(summary, spot->weight),
 				     TIME_COLUMNS, SOME_TIME_TEXT(spot->weight))
@@ -146,16 +146,16 @@ static void print_spot_text(FILE *out, const struct study *study, const struct s
 	}
 }
 
-int print_inline(FILE *out, const struct study *study, const struct summary *summary,
+int print_inline(FILE *out, const struct session *session, const struct summary *summary,
 		 struct ptsight_error *error)
 {
 	AUTO(vector) struct spots spots = { 0 };
-	if (!collect_spots(&spots, study, summary))
+	if (!collect_spots(&spots, session, summary))
 		return fail_no_memory(error);
-	warn_of_lines(&study->trace->modules);
+	warn_of_lines(&session->trace->modules);
 
 	int width = count_columns(summary->instructions, "Self");
-	if (study->json)
+	if (session->json)
 		fputs(", \"instructions\": [", out);
 	else
 		fprintf(out, "\n   Share  %s%*s  Function and source line%s\n",
@@ -163,18 +163,18 @@ int print_inline(FILE *out, const struct study *study, const struct summary *sum
 			weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS
 				? ""
 				: " (shares of instructions)");
-	size_t shown =
-		study->json || !study->limit ? spots.all.count : MIN(spots.all.count, study->limit);
+	size_t shown = session->json || !session->limit ? spots.all.count
+							: MIN(spots.all.count, session->limit);
 	for (size_t i = 0; i < shown; i++) {
-		fputs(i && study->json ? ", " : "", out);
-		if (study->json)
-			print_spot_json(out, study, summary, &spots.all.items[i]);
+		fputs(i && session->json ? ", " : "", out);
+		if (session->json)
+			print_spot_json(out, session, summary, &spots.all.items[i]);
 		else
-			print_spot_text(out, study, summary, &spots.all.items[i], width);
+			print_spot_text(out, session, summary, &spots.all.items[i], width);
 	}
-	if (study->json)
+	if (session->json)
 		fputs("]", out);
 	else
-		print_rest(out, study, spots.all.count, "line");
+		print_rest(out, session, spots.all.count, "line");
 	return 0;
 }

@@ -142,13 +142,13 @@ static void put_id(FILE *out, const char *key, const struct map *ids, uint32_t f
 	put_count(out, key, entry != NULL, entry ? entry->number : 0);
 }
 
-static void put_symbols(FILE *out, const struct study *study, const struct summary *summary)
+static void put_symbols(FILE *out, const struct session *session, const struct summary *summary)
 {
 	const struct modules *modules = summary->modules;
 	bool any = false;
 	fputs(", \"symbols\": [", out);
 	vector_each(row, &summary->rows) {
-		if (!study_shows(study, row->function))
+		if (!session_shows(session, row->function))
 			continue;
 		const struct function *function = &modules->functions.items[row->function];
 		open_item(out, &any, "name", function_name(modules, row->function));
@@ -174,21 +174,21 @@ static void put_symbols(FILE *out, const struct study *study, const struct summa
 		put_number(out, "ipc", row_has_ipc(row), row_ipc(row));
 		if (summary_is_sampled(summary))
 			put_count(out, "sampled_branches", true, row->branches);
-		if (study->profile_options.times_calls)
+		if (session->profile_options.times_calls)
 			put_call_times(out, call_times_find(&summary->call_times, row->function));
 		fputs("}", out);
 	}
 	fputs("]", out);
 }
 
-static void put_edges(FILE *out, const struct study *study, const struct summary *summary,
+static void put_edges(FILE *out, const struct session *session, const struct summary *summary,
 		      const struct map *ids)
 {
 	const struct modules *modules = summary->modules;
 	bool any = false;
 	fputs(", \"edges\": [", out);
 	vector_each(edge, &summary->edges.all) {
-		if (!study_shows(study, edge->caller) && !study_shows(study, edge->callee))
+		if (!session_shows(session, edge->caller) && !session_shows(session, edge->callee))
 			continue;
 		open_item(out, &any, "caller", function_name(modules, edge->caller));
 		put_text(out, "callee", function_name(modules, edge->callee));
@@ -230,13 +230,13 @@ static void put_locks(FILE *out, const struct summary *summary, const struct map
 	fputs("]", out);
 }
 
-static void put_waits(FILE *out, const struct study *study, const struct summary *summary,
+static void put_waits(FILE *out, const struct session *session, const struct summary *summary,
 		      const struct map *ids)
 {
 	bool any = false;
 	fputs(summary->has_waits ? ", \"waits\": [" : ", \"waits\": null", out);
 	vector_each(row, &summary->waits.rows) {
-		if (!wait_passes_filters(study, row))
+		if (!wait_passes_filters(session, row))
 			continue;
 		open_item(out, &any, "syscall",
 			  wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 }));
@@ -299,23 +299,23 @@ static void put_threads(FILE *out, const struct summary *summary)
 	fputs("]", out);
 }
 
-void print_json_report(FILE *out, const struct study *study, const struct summary *summary)
+void print_json_report(FILE *out, const struct session *session, const struct summary *summary)
 {
 	fprintf(out, "{\"format\": %d", JSON_FORMAT);
-	put_text(out, "backend", study->trace->backend);
-	put_text(out, "command", study->trace->command);
+	put_text(out, "backend", session->trace->backend);
+	put_text(out, "command", session->trace->command);
 	const struct completeness *completeness = &summary->completeness;
 	fprintf(out, ", \"children_left\": %s, \"snapshot\": %s",
 		completeness->omissions[OMISSION_CHILDREN_LEFT].count ? "true" : "false",
 		completeness->omissions[OMISSION_SNAPSHOT].count ? "true" : "false");
 	completeness_print_json(out, completeness);
 	put_totals(out, summary);
-	put_symbols(out, study, summary);
+	put_symbols(out, session, summary);
 	AUTO(map) struct map ids = { 0 };
 	vector_each(row, &summary->rows)
 		map_count(&ids, row->function, id_of(summary, row));
-	put_edges(out, study, summary, &ids);
-	put_waits(out, study, summary, &ids);
+	put_edges(out, session, summary, &ids);
+	put_waits(out, session, summary, &ids);
 	put_watches(out, summary);
 	put_threads(out, summary);
 }

@@ -20,7 +20,7 @@ static void put_shell_word(FILE *out, const char *word)
 }
 
 /** Returns the command that shows all of @call, to be freed; NULL without memory. */
-static char *script_command(const struct study *study, const struct slow_call *call)
+static char *script_command(const struct session *session, const struct slow_call *call)
 {
 	char *text = NULL;
 	size_t size;
@@ -28,14 +28,14 @@ static char *script_command(const struct study *study, const struct slow_call *c
 	if (!out)
 		return NULL;
 	fputs("ptsight script", out);
-	const char *path = study->input.source.path;
+	const char *path = session->input.source.path;
 	if (path && strcmp(path, DEFAULT_TRACE) != 0) {
 		fputs(" -i ", out);
 		put_shell_word(out, path);
 	}
-	if (study->input.symfs) {
+	if (session->input.symfs) {
 		fputs(" --symfs ", out);
-		put_shell_word(out, study->input.symfs);
+		put_shell_word(out, session->input.symfs);
 	}
 	fprintf(out, " --calls --time " SECONDS_FORMAT "," SECONDS_FORMAT, SECONDS(call->start_ns),
 		SECONDS(MAX(call->end_ns, call->start_ns + 1)));
@@ -180,22 +180,22 @@ static void print_introduction(FILE *out, const struct slowest *slowest,
 		fputs(" is in the trace from its start to its end, so none is timed.\n", out);
 }
 
-int print_slowest(FILE *out, const struct study *study, const struct summary *summary,
+int print_slowest(FILE *out, const struct session *session, const struct summary *summary,
 		  struct ptsight_error *error)
 {
-	struct slowest *slowest = &study->profile->slowest;
+	struct slowest *slowest = &session->profile->slowest;
 	slowest_settle(slowest);
-	if (study->json)
+	if (session->json)
 		fputs(", \"slowest\": [", out);
 	else
 		print_introduction(out, slowest, summary);
 	vector_each(call, &slowest->calls) {
-		AUTO(free) char *command = script_command(study, call);
+		AUTO(free) char *command = script_command(session, call);
 		if (!command)
 			return fail_no_memory(error);
-		fputs(study->json && call != slowest->calls.items ? ", " : "", out);
-		(study->json ? put_call : print_call)(out, summary, call, command);
+		fputs(session->json && call != slowest->calls.items ? ", " : "", out);
+		(session->json ? put_call : print_call)(out, summary, call, command);
 	}
-	fputs(study->json ? "]" : "", out);
+	fputs(session->json ? "]" : "", out);
 	return 0;
 }

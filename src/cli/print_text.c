@@ -158,13 +158,15 @@ static size_t drop_columns(struct columns *columns, size_t lacking)
 	return freed;
 }
 
-static struct columns measure(FILE *out, const struct study *study, const struct summary *summary)
+static struct columns measure(FILE *out, const struct session *session,
+			      const struct summary *summary)
 {
 	struct columns columns = { .name = strlen("Function") };
 	size_t module = strlen("Module"), shown = 0;
 	char buffer[COUNT_TEXT_BYTES];
 	vector_each(row, &summary->rows) {
-		if (!study_shows(study, row->function) || (study->limit && shown++ >= study->limit))
+		if (!session_shows(session, row->function) ||
+		    (session->limit && shown++ >= session->limit))
 			continue;
 		for (enum column i = 0; i < COLUMNS; i++)
 			if (has_column(summary, i))
@@ -219,11 +221,11 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 	putc('\n', out);
 }
 
-void print_rest(FILE *out, const struct study *study, size_t count, const char *what)
+void print_rest(FILE *out, const struct session *session, size_t count, const char *what)
 {
-	if (study->limit && count > study->limit)
+	if (session->limit && count > session->limit)
 		fprintf(out, "%8s  %s more %s%s; --limit 0 shows all\n", "...",
-			COUNT_TEXT(count - study->limit), what, plural(count - study->limit));
+			COUNT_TEXT(count - session->limit), what, plural(count - session->limit));
 }
 
 enum side {
@@ -233,10 +235,10 @@ enum side {
 };
 
 /** Prints the edges that have @function at one end, with their shares of all those. */
-static void print_edges(FILE *out, const struct study *study, const struct edges *edges,
+static void print_edges(FILE *out, const struct session *session, const struct edges *edges,
 			enum side side, uint32_t function)
 {
-	const struct modules *modules = &study->trace->modules;
+	const struct modules *modules = &session->trace->modules;
 	uint64_t sum = 0;
 	size_t count = 0;
 	for (int printing = 0; printing < 2; printing++) {
@@ -245,7 +247,7 @@ static void print_edges(FILE *out, const struct study *study, const struct edges
 			    (side == CALLERS ? edge->callee : edge->caller) != function)
 				continue;
 			sum += printing ? 0 : edge->count;
-			if (!printing || (count++ >= study->limit && study->limit))
+			if (!printing || (count++ >= session->limit && session->limit))
 				continue;
 			fprintf(out, "%7.2f%%  %*s  ", percent(edge->count, sum),
 				count_columns(sum, ""), COUNT_TEXT(edge->count));
@@ -256,16 +258,17 @@ static void print_edges(FILE *out, const struct study *study, const struct edges
 	}
 	if (!count && side != ANY_CALLERS)
 		fputs("    none\n", out);
-	print_rest(out, study, count, side == CALLEES ? "callee" : "caller");
+	print_rest(out, session, count, side == CALLEES ? "callee" : "caller");
 }
 
-static void print_functions(FILE *out, const struct study *study, const struct summary *summary)
+static void print_functions(FILE *out, const struct session *session, const struct summary *summary)
 {
-	struct columns columns = measure(out, study, summary);
-	bool detailed = study->symbols.all.count > 0;
+	struct columns columns = measure(out, session, summary);
+	bool detailed = session->symbols.all.count > 0;
 	size_t count = 0;
 	vector_each(row, &summary->rows) {
-		if (!study_shows(study, row->function) || (count++ >= study->limit && study->limit))
+		if (!session_shows(session, row->function) ||
+		    (count++ >= session->limit && session->limit))
 			continue;
 		if (count == 1 || detailed)
 			print_titles(out, &columns);
@@ -273,24 +276,24 @@ static void print_functions(FILE *out, const struct study *study, const struct s
 		if (!detailed)
 			continue;
 		fputs("\nCallers\n", out);
-		print_edges(out, study, &summary->edges, CALLERS, row->function);
+		print_edges(out, session, &summary->edges, CALLERS, row->function);
 		fputs("\nCallees\n", out);
-		print_edges(out, study, &summary->edges, CALLEES, row->function);
+		print_edges(out, session, &summary->edges, CALLEES, row->function);
 	}
-	print_rest(out, study, count, "function");
+	print_rest(out, session, count, "function");
 }
 
-void print_profile(FILE *out, const struct study *study, const struct summary *summary)
+void print_profile(FILE *out, const struct session *session, const struct summary *summary)
 {
 	bool waits_lead = summary_mostly_waits(summary);
 	if (waits_lead)
-		print_waits(out, study, summary);
-	print_functions(out, study, summary);
+		print_waits(out, session, summary);
+	print_functions(out, session, summary);
 	if (!waits_lead && waits_matter(summary))
-		print_waits(out, study, summary);
+		print_waits(out, session, summary);
 }
 
-void print_watches(FILE *out, const struct study *study, const struct summary *summary)
+void print_watches(FILE *out, const struct session *session, const struct summary *summary)
 {
 	vector_each(watch, &summary->watches) {
 		fputs("\nWatch ", out);
@@ -301,6 +304,6 @@ void print_watches(FILE *out, const struct study *study, const struct summary *s
 		}
 		fprintf(out, ": %s hit%s%s\n", COUNT_TEXT(watch->hits), plural(watch->hits),
 			watch->hits ? ", by caller" : "");
-		print_edges(out, study, &watch->callers, ANY_CALLERS, FUNCTION_NONE);
+		print_edges(out, session, &watch->callers, ANY_CALLERS, FUNCTION_NONE);
 	}
 }

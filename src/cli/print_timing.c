@@ -55,12 +55,12 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 	putc('\n', out);
 }
 
-void print_timing(FILE *out, const struct study *study, const struct summary *summary)
+void print_timing(FILE *out, const struct session *session, const struct summary *summary)
 {
 	size_t count = 0;
 	uint64_t most_calls = 0;
 	vector_each(row, &summary->rows)
-		if (study_shows(study, row->function))
+		if (session_shows(session, row->function))
 			most_calls = MAX(most_calls, row->calls);
 
 	int columns = count_columns(most_calls, "Calls");
@@ -70,7 +70,8 @@ void print_timing(FILE *out, const struct study *study, const struct summary *su
 		"Function\n",
 		time_source(summary), columns, "Calls", columns, "Timed");
 	vector_each(row, &summary->rows)
-		if (study_shows(study, row->function) && (count++ < study->limit || !study->limit))
+		if (session_shows(session, row->function) &&
+		    (count++ < session->limit || !session->limit))
 			print_row(out, summary, row, columns);
-	print_rest(out, study, count, "function");
+	print_rest(out, session, count, "function");
 }

@@ -37,11 +37,11 @@ static struct times total_times(const struct outline *outline, uint32_t node)
 	return outline->times ? outline->times[node] : (struct times){ 0 };
 }
 
-static int outline_make(struct outline *outline, const struct study *study,
+static int outline_make(struct outline *outline, const struct session *session,
 			const struct summary *summary, struct ptsight_error *error)
 {
-	const struct tree *tree = &study->profile->tree;
-	size_t functions = study->trace->modules.functions.count;
+	const struct tree *tree = &session->profile->tree;
+	size_t functions = session->trace->modules.functions.count;
 	*outline = (struct outline){ tree,
 				     tree->nodes,
 				     tree->count,
@@ -53,7 +53,7 @@ static int outline_make(struct outline *outline, const struct study *study,
 	if (!outline->twigs || !shown || (summary->has_waits && !outline->times))
 		return fail_no_memory(error);
 	for (uint32_t id = 0; id < functions; id++)
-		shown[id] = study_shows(study, id);
+		shown[id] = session_shows(session, id);
 
 	struct twig *twigs = outline->twigs;
 	for (uint32_t i = 1; i < tree->count; i++) {
@@ -143,12 +143,12 @@ static bool order_make(struct order *order, const struct outline *outline,
 	}
 }
 
-int print_tree(FILE *out, const struct study *study, const struct summary *summary,
+int print_tree(FILE *out, const struct session *session, const struct summary *summary,
 	       const struct tree_style *style, struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
-	TRY(outline_make(&outline, study, summary, error));
+	TRY(outline_make(&outline, session, summary, error));
 	if (!order_make(&order, &outline, style))
 		return fail_no_memory(error);
 
@@ -172,7 +172,7 @@ int print_tree(FILE *out, const struct study *study, const struct summary *summa
 		if (twig->depth - 1 > MAX_INDENT_LEVELS)
 			fprintf(out, "(%u) ", twig->depth);
 		text_print(out,
-			   function_name(&study->trace->modules, outline.nodes[*index].function));
+			   function_name(&session->trace->modules, outline.nodes[*index].function));
 		putc('\n', out);
 	}
 	if (style->min_percent > 0)
@@ -181,12 +181,12 @@ int print_tree(FILE *out, const struct study *study, const struct summary *summa
 	return 0;
 }
 
-int print_json_tree(FILE *out, const struct study *study, const struct summary *summary,
+int print_json_tree(FILE *out, const struct session *session, const struct summary *summary,
 		    const struct tree_style *style, struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
-	TRY(outline_make(&outline, study, summary, error));
+	TRY(outline_make(&outline, session, summary, error));
 	if (!order_make(&order, &outline, &(struct tree_style){ UINT64_MAX, style->min_percent }))
 		return fail_no_memory(error);
 
@@ -195,9 +195,10 @@ int print_json_tree(FILE *out, const struct study *study, const struct summary *
 		const struct node *node = &outline.nodes[*index];
 		fprintf(out, "%s{\"depth\": %u, \"name\": ", index == order.nodes.items ? "" : ", ",
 			outline.twigs[*index].depth);
-		text_print_json(out, function_name(&study->trace->modules, node->function));
+		text_print_json(out, function_name(&session->trace->modules, node->function));
 		fputs(", \"module\": ", out);
-		text_print_json(out, function_module_name(&study->trace->modules, node->function));
+		text_print_json(out,
+				function_module_name(&session->trace->modules, node->function));
 		struct cost self = own_cost(&outline, *index);
 		put_count(out, "calls", true, node->calls);
 		put_count(out, "self_instructions", true, self.instructions);
@@ -281,11 +282,11 @@ static void print_frame(FILE *out, const char *name)
 	text_print(out, copy ? copy : name);
 }
 
-int print_folded(FILE *out, const struct study *study, const struct summary *summary,
+int print_folded(FILE *out, const struct session *session, const struct summary *summary,
 		 const struct tree_style *style, struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
-	TRY(outline_make(&outline, study, summary, error));
+	TRY(outline_make(&outline, session, summary, error));
 	AUTO(vector) struct order order = { 0 };
 	size_t longest = MIN(style->max_stack, (size_t)outline.count + 2);
 	AUTO(folding)
@@ -302,7 +303,8 @@ int print_folded(FILE *out, const struct study *study, const struct summary *sum
 		if (!outline.twigs[i].self)
 			continue;
 		for (size_t k = fold(&folding, i); k--;) {
-			print_frame(out, function_name(&study->trace->modules, folding.frames[k]));
+			print_frame(out,
+				    function_name(&session->trace->modules, folding.frames[k]));
 			putc(k ? ';' : ' ', out);
 		}
 		fprintf(out, "%lu\n", outline.twigs[i].self);

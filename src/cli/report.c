@@ -39,7 +39,7 @@ static const char help[] =
 	"Where the program mostly waited, it shows where.\n"
 	"\n" VIEW_HELP
 	"      --shard K/N        Decode only the Kth of N shares, for ptsight merge\n"
-	"  -o, --output FILE      Where that shard goes, if not to standard output\n" STUDY_HELP
+	"  -o, --output FILE      Where that shard goes, if not to standard output\n" SESSION_HELP
 	"\n"
 	"Example:\n"
 	"  ptsight report --symbol malloc --watch parser.c:42\n";
@@ -54,7 +54,7 @@ static const char merge_help[] =
 	"Or adds up the profiles of many runs and hosts, from report --json or merge --json,\n"
 	"and matches their functions by build ID. Then it takes only --symbol, --module,\n"
 	"--by, --sort, --limit and --json.\n"
-	"\n" VIEW_HELP STUDY_HELP "\n"
+	"\n" VIEW_HELP SESSION_HELP "\n"
 	"Example:\n"
 	"  ptsight report --shard 1/2 -o a; ptsight report --shard 2/2 -o b; ptsight merge a b\n";
 
@@ -96,7 +96,7 @@ enum {
 	{ "slowest", required_argument, NULL, OPTION_SLOWEST }, \
 	{ "stdio", no_argument, NULL, OPTION_AS_IN_PERF }, \
 	{ "no-children", no_argument, NULL, OPTION_AS_IN_PERF }, \
-	STUDY_OPTIONS
+	SESSION_OPTIONS
 // clang-format on
 
 static const struct option options[] = {
@@ -109,7 +109,7 @@ static const struct option options[] = {
 static const struct option merge_options[] = { VIEW_OPTIONS, { 0 } };
 
 struct report {
-	struct study *study;
+	struct session *session;
 	bool tree, folded, threads, inlined, branches, history, timing;
 	bool has_order, has_itrace;
 	enum branch_order order;
@@ -134,7 +134,7 @@ static int take_order(struct report *report, const char *value, struct ptsight_e
 			return 0;
 		}
 	}
-	int status = study_take_option(report->study, OPTION_SORT, value, error);
+	int status = session_take_option(report->session, OPTION_SORT, value, error);
 	return status < 0 ? add_remedy(error, "for --branches, take mispredicts, cycles or count")
 			  : 0;
 }
@@ -174,11 +174,11 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	report->inlined |= option == OPTION_INLINE;
 	report->branches |= option == OPTION_BRANCHES;
 	report->history |= option == OPTION_BRANCH_HISTORY;
-	report->study->profile_options.predicts |= option == OPTION_PREDICT;
-	report->study->profile_options.history_is_inverted |= option == OPTION_INVERTED;
+	report->session->profile_options.predicts |= option == OPTION_PREDICT;
+	report->session->profile_options.history_is_inverted |= option == OPTION_INVERTED;
 	report->has_itrace |= option == OPTION_ITRACE;
 	report->timing |= option == OPTION_CALL_TIMES;
-	report->study->profile_options.times_calls |=
+	report->session->profile_options.times_calls |=
 		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
 	report->needs_trace |= option != OPTION_SYMBOL && option != OPTION_MODULE &&
 			       option != OPTION_LIMIT && option != OPTION_JSON &&
@@ -190,7 +190,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	if (option == OPTION_SHARD)
 		return take_shard(&report->shard, value, error);
 	if (option == OPTION_SLOWEST)
-		report->study->profile_options.slowest = value;
+		report->session->profile_options.slowest = value;
 	if (option == OPTION_SORT)
 		return take_order(report, value, error);
 	if (option == OPTION_ITRACE)
@@ -201,27 +201,28 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		return parse_count(value, MIN_STACK, UINT32_MAX, &report->style.max_stack, error);
 	if (option == OPTION_MAX_CONTEXTS)
 		return parse_count(value, 2, INT32_MAX, &report->max_contexts, error);
-	return option < OPTION_TREE ? study_take_option(report->study, option, value, error) : 0;
+	return option < OPTION_TREE ? session_take_option(report->session, option, value, error)
+				    : 0;
 }
 
 static int print_as_json(const struct report *report, const struct summary *summary,
 			 struct ptsight_error *error)
 {
-	print_json_report(stdout, report->study, summary);
+	print_json_report(stdout, report->session, summary);
 	if (report->tree)
-		TRY(print_json_tree(stdout, report->study, summary, &report->style, error));
+		TRY(print_json_tree(stdout, report->session, summary, &report->style, error));
 	if (report->inlined)
-		TRY(print_inline(stdout, report->study, summary, error));
+		TRY(print_inline(stdout, report->session, summary, error));
 	if (report->branches || report->history) {
 		fputs(", \"prediction_source\": ", stdout);
-		text_print_json(stdout, prediction_source(report->study->profile));
+		text_print_json(stdout, prediction_source(report->session->profile));
 	}
 	if (report->branches)
-		TRY(print_branches(stdout, report->study, report->order, error));
+		TRY(print_branches(stdout, report->session, report->order, error));
 	if (report->history)
-		TRY(print_history(stdout, report->study, report->history_percent, error));
-	if (report->study->profile_options.slowest)
-		TRY(print_slowest(stdout, report->study, summary, error));
+		TRY(print_history(stdout, report->session, report->history_percent, error));
+	if (report->session->profile_options.slowest)
+		TRY(print_slowest(stdout, report->session, summary, error));
 	fputs("}\n", stdout);
 	return 0;
 }
@@ -229,65 +230,65 @@ static int print_as_json(const struct report *report, const struct summary *summ
 static int print_as_text(const struct report *report, const struct summary *summary,
 			 struct ptsight_error *error)
 {
-	const struct study *study = report->study;
-	print_heading(stdout, study, summary);
+	const struct session *session = report->session;
+	print_heading(stdout, session, summary);
 	if (report->branches || report->history)
-		print_prediction_line(stdout, study);
+		print_prediction_line(stdout, session);
 	if (report->threads)
 		TRY(print_threads(stdout, summary, error));
 	if (report->tree)
-		TRY(print_tree(stdout, study, summary, &report->style, error));
+		TRY(print_tree(stdout, session, summary, &report->style, error));
 	if (report->inlined)
-		TRY(print_inline(stdout, study, summary, error));
+		TRY(print_inline(stdout, session, summary, error));
 	if (report->branches)
-		TRY(print_branches(stdout, study, report->order, error));
+		TRY(print_branches(stdout, session, report->order, error));
 	if (report->history)
-		TRY(print_history(stdout, study, report->history_percent, error));
+		TRY(print_history(stdout, session, report->history_percent, error));
 	if (report->timing)
-		print_timing(stdout, study, summary);
-	if (study->profile_options.slowest)
-		TRY(print_slowest(stdout, study, summary, error));
+		print_timing(stdout, session, summary);
+	if (session->profile_options.slowest)
+		TRY(print_slowest(stdout, session, summary, error));
 	if (!report->threads && !report->tree && !report->inlined && !report->branches &&
-	    !report->history && !study->profile_options.times_calls)
-		print_profile(stdout, study, summary);
-	print_watches(stdout, study, summary);
+	    !report->history && !session->profile_options.times_calls)
+		print_profile(stdout, session, summary);
+	print_watches(stdout, session, summary);
 	return 0;
 }
 
 static int run_report(const struct report *report, struct ptsight_error *error)
 {
-	struct study *study = report->study;
-	TRY(study_open(study, error));
-	if (!study->source.setup.has_pt && (report->tree || report->folded || report->inlined))
+	struct session *session = report->session;
+	TRY(session_open(session, error));
+	if (!session->source.setup.has_pt && (report->tree || report->folded || report->inlined))
 		return fail(error, ENODATA,
 			    "--tree, --folded and --inline need a full trace, and %s "
 			    "has sampled branch stacks; see report --branches",
-			    study->source.name);
+			    session->source.name);
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(report->shards ? study_read_shards(study, report->shards, &summary, error)
-			   : study_read_shared(study, &summary, error));
-	int status = study_check(study, &summary, error);
-	if (status == 0 && study->profile_options.times_calls)
-		status = check_fine_time(study->trace, error);
+	TRY(report->shards ? session_read_shards(session, report->shards, &summary, error)
+			   : session_read_shared(session, &summary, error));
+	int status = session_check(session, &summary, error);
+	if (status == 0 && session->profile_options.times_calls)
+		status = check_fine_time(session->trace, error);
 	if (status == 0 && report->folded)
-		status = print_folded(stdout, study, &summary, &report->style, error);
+		status = print_folded(stdout, session, &summary, &report->style, error);
 	else if (status == 0)
-		status = (study->json ? print_as_json : print_as_text)(report, &summary, error);
+		status = (session->json ? print_as_json : print_as_text)(report, &summary, error);
 	status = status < 0 ? status : finish_output(stdout, error);
 	if (status != -ESTALE)
-		study_warn(study, &summary);
-	if (status == 0 && report->order == BY_CYCLES && !study->trace->has_cycles)
-		say("the branches are ranked by count: %s", why_no_cycles(study->trace));
+		session_warn(session, &summary);
+	if (status == 0 && report->order == BY_CYCLES && !session->trace->has_cycles)
+		say("the branches are ranked by count: %s", why_no_cycles(session->trace));
 	return status;
 }
 
 /** Fails if --by or --sort would have nothing to rank. */
 static int settle_ranking(const struct report *report, struct ptsight_error *error)
 {
-	const struct profile_options *chosen = &report->study->profile_options;
-	struct ranking *ranking = &report->study->profile_options.ranking;
+	const struct profile_options *chosen = &report->session->profile_options;
+	struct ranking *ranking = &report->session->profile_options.ranking;
 	bool has_table =
-		report->tree || report->threads || report->timing || report->study->json ||
+		report->tree || report->threads || report->timing || report->session->json ||
 		!(report->inlined || report->branches || report->history || chosen->slowest);
 	if (ranking->has_order && !has_table)
 		return fail(
@@ -308,54 +309,55 @@ static int settle_ranking(const struct report *report, struct ptsight_error *err
 	return 0;
 }
 
-/** Works out what the options ask of the study. Returns -1, or the status to exit with. */
+/** Works out what the options ask of the session. Returns -1, or the status to exit with. */
 static int settle(struct report *report, const char *command)
 {
-	struct study *study = report->study;
-	if (report->folded && (study->json || report->tree || report->threads || report->inlined ||
-			       report->branches || report->history || study->watches.all.count ||
-			       study->profile_options.times_calls))
+	struct session *session = report->session;
+	if (report->folded && (session->json || report->tree || report->threads ||
+			       report->inlined || report->branches || report->history ||
+			       session->watches.all.count || session->profile_options.times_calls))
 		return say_usage(command,
 				 "--folded prints only stacks; ask for the rest separately");
 
-	report->branches |= study->profile_options.predicts && !report->history;
+	report->branches |= session->profile_options.predicts && !report->history;
 	if (report->has_order && !report->branches)
 		return say_usage(command, "that key of --sort ranks branches, so add --branches");
 	struct ptsight_error error;
 	if (settle_ranking(report, &error) < 0)
 		return say_usage(command, "%s", error.message);
-	if ((report->has_itrace || study->profile_options.history_is_inverted) && !report->history)
+	if ((report->has_itrace || session->profile_options.history_is_inverted) &&
+	    !report->history)
 		return say_usage(command, "--itrace and --inverted are for --branch-history");
 
-	study->profile_options.with_branches = report->branches;
-	study->profile_options.history_period = report->itrace.period;
+	session->profile_options.with_branches = report->branches;
+	session->profile_options.history_period = report->itrace.period;
 	if (report->history)
-		study->profile_options.history_depth = report->itrace.last_branches
-							       ? report->itrace.last_branches
-							       : DEFAULT_HISTORY_DEPTH;
+		session->profile_options.history_depth = report->itrace.last_branches
+								 ? report->itrace.last_branches
+								 : DEFAULT_HISTORY_DEPTH;
 	report->history_percent = report->style.min_percent >= 0 ? report->style.min_percent
-				  : study->json			 ? 0
+				  : session->json		 ? 0
 								 : DEFAULT_HISTORY_PERCENT;
 	if (report->style.min_percent < 0)
-		report->style.min_percent = study->json ? 0 : DEFAULT_MIN_PERCENT;
-	study->profile_options.with_tree = report->tree || report->folded;
-	study->profile_options.max_contexts = (uint32_t)report->max_contexts;
-	study->profile_options.slowest_limit = study->limit;
-	study->profile_options.with_instructions = report->inlined;
-	study->shares_work = true;
+		report->style.min_percent = session->json ? 0 : DEFAULT_MIN_PERCENT;
+	session->profile_options.with_tree = report->tree || report->folded;
+	session->profile_options.max_contexts = (uint32_t)report->max_contexts;
+	session->profile_options.slowest_limit = session->limit;
+	session->profile_options.with_instructions = report->inlined;
+	session->shares_work = true;
 	return -1;
 }
 
-#define REPORT_DEFAULTS(of_study)                                       \
-	((struct report){ of_study, .style = { DEFAULT_MAX_STACK, -1 }, \
+#define REPORT_DEFAULTS(of_session)                                       \
+	((struct report){ of_session, .style = { DEFAULT_MAX_STACK, -1 }, \
 			  .max_contexts = DEFAULT_MAX_CONTEXTS })
 
 int command_report(int argc, char **argv)
 {
-	AUTO(study) struct study study = STUDY_DEFAULTS;
-	struct report report = REPORT_DEFAULTS(&study);
+	AUTO(session) struct session session = SESSION_DEFAULTS;
+	struct report report = REPORT_DEFAULTS(&session);
 	int status =
-		parse_options(&(struct syntax){ help, STUDY_LETTERS "o:", options, take_option },
+		parse_options(&(struct syntax){ help, SESSION_LETTERS "o:", options, take_option },
 			      &report, argc, argv);
 	if (status >= 0)
 		return status;
@@ -369,10 +371,10 @@ int command_report(int argc, char **argv)
 		return status;
 
 	struct ptsight_error error;
-	input_use_default(&study.input);
-	report.shard.unit = study.input.range_bytes;
+	input_use_default(&session.input);
+	report.shard.unit = session.input.range_bytes;
 	status = report.shard.count
-			 ? study_write_shard(&study, report.shard, report.shard_path, &error)
+			 ? session_write_shard(&session, report.shard, report.shard_path, &error)
 			 : run_report(&report, &error);
 	return status < 0 ? say_failure(&error) : EXIT_OK;
 }
@@ -383,7 +385,7 @@ static int merge_shards(struct report report, const struct names *paths,
 	AUTO(shards) struct shards shards = { 0 };
 	vector_each(path, &paths->all)
 		TRY(shards_add(&shards, *path, error));
-	struct input_options *input = &report.study->input;
+	struct input_options *input = &report.session->input;
 	const char *trace = shards_trace_path(&shards);
 	if (!input_is_named(input) && access(trace, R_OK) < 0)
 		return fail(error, ENOENT,
@@ -397,13 +399,13 @@ static int merge_shards(struct report report, const struct names *paths,
 
 int command_merge(int argc, char **argv)
 {
-	AUTO(study) struct study study = STUDY_DEFAULTS;
+	AUTO(session) struct session session = SESSION_DEFAULTS;
 	AUTO(vector) struct names paths = { 0 };
-	struct report report = REPORT_DEFAULTS(&study);
+	struct report report = REPORT_DEFAULTS(&session);
 	struct ptsight_error error;
 	int status;
 	while ((status = parse_options(
-			&(struct syntax){ merge_help, STUDY_LETTERS, merge_options, take_option },
+			&(struct syntax){ merge_help, SESSION_LETTERS, merge_options, take_option },
 			&report, argc, argv)) < 0 &&
 	       optind < argc)
 		if (!vector_push(&paths.all, argv[optind++]) && fail_no_memory(&error))
@@ -422,6 +424,6 @@ int command_merge(int argc, char **argv)
 				 "--by, --sort, --limit and --json",
 				 *paths.all.items);
 	status = has_shards ? merge_shards(report, &paths, &error)
-			    : merge_profiles(&study, &paths, &error);
+			    : merge_profiles(&session, &paths, &error);
 	return status < 0 ? say_failure(&error) : EXIT_OK;
 }

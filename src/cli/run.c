@@ -109,7 +109,7 @@ int run_failure_status(int code)
 
 int run_start(struct run *run, struct ptsight_error *error)
 {
-	run->options.warn = run->options.warn ? run->options.warn : sayer.take;
+	run->options.warn = run->options.warn ? run->options.warn : stderr_warnings.take;
 	run->options.count_taken = count_taken_branches;
 	run->prepare_first = restore_sigchld;
 	run_catch_signals();

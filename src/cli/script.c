@@ -108,7 +108,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	script->compact |= option == OPTION_CALLS;
 	script->nanoseconds |= option == OPTION_NS;
 	arguments->xed |= option == OPTION_XED;
-	script->study->profile_options.predicts |= option == OPTION_PREDICT;
+	script->session->profile_options.predicts |= option == OPTION_PREDICT;
 	switch (option) {
 	case OPTION_INSN_TRACE:
 	case OPTION_CALL_TRACE:
@@ -126,7 +126,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		return *value ? 0 : fail(error, EINVAL, "name a function");
 	default:
 		return option < OPTION_INSN_TRACE && option != 'f'
-			       ? study_take_option(script->study, option, value, error)
+			       ? session_take_option(script->session, option, value, error)
 			       : 0;
 	}
 }
@@ -153,8 +153,8 @@ static void settle(const struct arguments *arguments, struct ptsight_error *erro
 
 int command_script(int argc, char **argv)
 {
-	AUTO(study) struct study study = STUDY_DEFAULTS;
-	struct script script = { &study, .fields = USUAL_FIELDS };
+	AUTO(session) struct session session = SESSION_DEFAULTS;
+	struct script script = { &session, .fields = USUAL_FIELDS };
 	struct arguments arguments = { &script, .usual_itrace = "cew" };
 	int status =
 		parse_options(&(struct syntax){ help, "F:f" INPUT_LETTERS, options, take_option },
@@ -172,7 +172,7 @@ int command_script(int argc, char **argv)
 	settle(&arguments, &error);
 	if (check_fields(&arguments.fields, script.fields, &error) < 0)
 		return say_usage(argv[0], "--fields: %s", error.message);
-	input_use_default(&study.input);
+	input_use_default(&session.input);
 	signal(SIGPIPE, SIG_IGN);
 	status = script_run(&script, arguments.last, stdout, &error);
 	return status == 0 || status == -EPIPE ? EXIT_OK : say_failure(&error);

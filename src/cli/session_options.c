@@ -72,38 +72,39 @@ static int take_order(struct ranking *ranking, const char *value, struct ptsight
 	return fail(error, EINVAL, "'%s' is not self, total, calls or name", value);
 }
 
-int study_take_option(struct study *study, int option, const char *value,
-		      struct ptsight_error *error)
+int session_take_option(struct session *session, int option, const char *value,
+			struct ptsight_error *error)
 {
 	if (is_input_option(option))
-		return input_take_option(&study->input, option, value, error);
+		return input_take_option(&session->input, option, value, error);
 	switch (option) {
 	case OPTION_TID:
 	case OPTION_PID:
-		return take_ids(&study->selection, value, option == OPTION_PID, error);
+		return take_ids(&session->selection, value, option == OPTION_PID, error);
 	case OPTION_TIME:
-		return take_window(&study->window, value, error);
+		return take_window(&session->window, value, error);
 	case OPTION_WATCH:
-		return watches_add(&study->watches, value, error);
+		return watches_add(&session->watches, value, error);
 	case OPTION_BY:
-		return take_measure(&study->profile_options.ranking, value, error);
+		return take_measure(&session->profile_options.ranking, value, error);
 	case OPTION_SORT:
-		return take_order(&study->profile_options.ranking, value, error);
+		return take_order(&session->profile_options.ranking, value, error);
 	case OPTION_JSON:
-		study->json = true;
+		session->json = true;
 		return 0;
 	case OPTION_LIMIT:
-		return parse_count(value, 0, UINT32_MAX, &study->limit, error);
+		return parse_count(value, 0, UINT32_MAX, &session->limit, error);
 	default: {
-		struct names *names = option == OPTION_MODULE ? &study->modules : &study->symbols;
+		struct names *names =
+			option == OPTION_MODULE ? &session->modules : &session->symbols;
 		return vector_push(&names->all, value) ? 0 : fail_no_memory(error);
 	}
 	}
 }
 
-void study_warn(const struct study *study, const struct summary *summary)
+void session_warn(const struct session *session, const struct summary *summary)
 {
-	study_explain(study, summary, &sayer);
+	session_explain(session, summary, &stderr_warnings);
 }
 
 void warn_of_contexts(const struct tree *tree)

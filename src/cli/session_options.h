@@ -1,10 +1,10 @@
-// What the commands that read a trace share: the options of a study, and its warnings.
+// What the commands that read a trace share: the options of a session, and its warnings.
 #pragma once
 
-#include "session/session.h"
 #include "cli/input_options.h"
+#include "session/session.h"
 
-enum study_option {
+enum session_option {
 	OPTION_TID = 0x200,
 	OPTION_PID,
 	OPTION_TIME,
@@ -17,14 +17,14 @@ enum study_option {
 	OPTION_SORT,
 };
 
-#define STUDY_LETTERS INPUT_LETTERS
+#define SESSION_LETTERS INPUT_LETTERS
 
 // clang-format off
 #define RANKING_OPTIONS \
 	{ "by", required_argument, NULL, OPTION_BY }, \
 	{ "sort", required_argument, NULL, OPTION_SORT }
 
-#define STUDY_OPTIONS \
+#define SESSION_OPTIONS \
 	INPUT_OPTIONS, \
 	RANKING_OPTIONS, \
 	{ "tid", required_argument, NULL, OPTION_TID }, \
@@ -42,7 +42,7 @@ enum study_option {
 	"                         waiting) or instructions\n"                                    \
 	"      --sort KEY         The order: self, total, calls or name\n"
 
-#define STUDY_HELP                                                                              \
+#define SESSION_HELP                                                                            \
 	RANKING_HELP                                                                            \
 	"      --watch W          Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"  \
 	"                         MODULE:0xOFFSET or 0xADDRESS; may be repeated\n"              \
@@ -55,12 +55,12 @@ enum study_option {
 	"      --json             Every row, as JSON\n"                                         \
 	"\n" INPUT_HELP
 
-/** Takes one of STUDY_OPTIONS. */
-int study_take_option(struct study *study, int option, const char *value,
-		      struct ptsight_error *error);
+/** Takes one of SESSION_OPTIONS. */
+int session_take_option(struct session *session, int option, const char *value,
+			struct ptsight_error *error);
 
 /** Says on stderr what is missing from the figures, and why. */
-void study_warn(const struct study *study, const struct summary *summary);
+void session_warn(const struct session *session, const struct summary *summary);
 
 /** Say so if the tree has met its limit, or the lines of a module were wanted and are damaged. */
 void warn_of_contexts(const struct tree *tree);

@@ -24,7 +24,8 @@ static const char help[] =
 	"\n"
 	"  -o, --output FILE      Write the snapshots here, apart from the program's output\n"
 	"      --interval SECONDS Between refreshes (0.25) or snapshots (0.5)\n"
-	"      --save FILE        Also store the trace\n" RUN_HELP STUDY_HELP "\n" BACKEND_HELP "\n"
+	"      --save FILE        Also store the trace\n" RUN_HELP SESSION_HELP "\n" BACKEND_HELP
+	"\n"
 	"Example:\n"
 	"  ptsight top --watch malloc -- gzip -k big.txt\n";
 
@@ -39,7 +40,7 @@ static const struct option options[] = {
 	{ "interval", required_argument, NULL, OPTION_INTERVAL },
 	{ "save", required_argument, NULL, OPTION_SAVE },
 	RUN_OPTIONS,
-	STUDY_OPTIONS,
+	SESSION_OPTIONS,
 	{ 0 },
 };
 
@@ -64,7 +65,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 	default:
 		if (is_run_option(option))
 			return run_take_option(&top->run, option, value, error);
-		return study_take_option(&top->study, option, value, error);
+		return session_take_option(&top->session, option, value, error);
 	}
 }
 
@@ -72,11 +73,11 @@ int top_start(struct top *top)
 {
 	if (!top->is_live)
 		return 0;
-	top->study.is_live = true;
-	top->run.live = (struct sink){ trace_take, top->study.trace };
-	top->study.trace->max_queued_bytes = MAX_QUEUED_BYTES;
-	top->study.trace->kernel_files = top->study.input.source.kernel;
-	top->study.trace->kernel_files.fresh_folder = top->run.kernel_folder;
+	top->session.is_live = true;
+	top->run.live = (struct sink){ trace_take, top->session.trace };
+	top->session.trace->max_queued_bytes = MAX_QUEUED_BYTES;
+	top->session.trace->kernel_files = top->session.input.source.kernel;
+	top->session.trace->kernel_files.fresh_folder = top->run.kernel_folder;
 	int status = run_start(&top->run, &top->error);
 	if (status)
 		say_failure(&top->error);
@@ -88,7 +89,7 @@ static int decode_queued(struct top *top)
 	int status;
 	uint64_t end_ns = monotonic_ns() + DECODE_SLICE_NS;
 	do
-		status = trace_work(top->study.trace, &top->error);
+		status = trace_work(top->session.trace, &top->error);
 	while (status > 0 && monotonic_ns() < end_ns);
 	top->is_behind = status > 0;
 	return status;
@@ -101,11 +102,11 @@ void top_step(struct top *top, unsigned timeout_ms)
 	int status;
 	if (top->is_live) {
 		top->finished = !run_step(&top->run, top->is_behind ? 0 : timeout_ms);
-		status = top->finished ? trace_finish(top->study.trace, &top->error)
+		status = top->finished ? trace_finish(top->session.trace, &top->error)
 			 : top->failed ? 0
 				       : decode_queued(top);
 	} else {
-		status = study_read(&top->study, &top->error);
+		status = session_read(&top->session, &top->error);
 		top->finished = status <= 0;
 	}
 	top->failed |= status < 0;
@@ -114,7 +115,7 @@ void top_step(struct top *top, unsigned timeout_ms)
 bool top_summarise(struct top *top, const struct selection *selection, struct summary *summary)
 {
 	summary_fini(summary);
-	int status = summary_make(summary, top->study.profile, selection, &top->error);
+	int status = summary_make(summary, top->session.profile, selection, &top->error);
 	completeness_add(&summary->completeness, OMISSION_RUNNING, !top->finished, NULL);
 	top->failed |= status < 0;
 	return status == 0;
@@ -122,15 +123,15 @@ bool top_summarise(struct top *top, const struct selection *selection, struct su
 
 void top_print(FILE *out, const struct top *top, const struct summary *summary)
 {
-	if (top->study.json) {
-		print_json_report(out, &top->study, summary);
+	if (top->session.json) {
+		print_json_report(out, &top->session, summary);
 		fprintf(out, ", \"final\": %s}\n", top->finished ? "true" : "false");
 	} else {
 		fputs(top->finished ? "Final: " : "So far: ", out);
-		print_heading(out, &top->study, summary);
-		(top->study.profile_options.times_calls ? print_timing
-							: print_profile)(out, &top->study, summary);
-		print_watches(out, &top->study, summary);
+		print_heading(out, &top->session, summary);
+		(top->session.profile_options.times_calls ? print_timing : print_profile)(
+			out, &top->session, summary);
+		print_watches(out, &top->session, summary);
 		fputs(top->finished ? "" : "\n", out);
 	}
 }
@@ -139,10 +140,10 @@ int top_finish(struct top *top, const struct summary *summary)
 {
 	struct ptsight_error error;
 	bool checked = top->failed || !top->finished ||
-		       (study_check(&top->study, summary, &error) == 0 &&
-			(!top->study.profile_options.times_calls ||
-			 check_fine_time(top->study.trace, &error) == 0));
-	study_warn(&top->study, summary);
+		       (session_check(&top->session, summary, &error) == 0 &&
+			(!top->session.profile_options.times_calls ||
+			 check_fine_time(top->session.trace, &error) == 0));
+	session_warn(&top->session, summary);
 	int status = top->is_live ? run_finish(&top->run) : EXIT_OK;
 	if (top->failed)
 		return say_failure(&top->error);
@@ -162,11 +163,11 @@ static FILE *open_keyboard(void)
 
 static int run_top(struct top *top, const char *output)
 {
-	FILE *keyboard = output || top->study.json ? NULL : open_keyboard();
+	FILE *keyboard = output || top->session.json ? NULL : open_keyboard();
 	AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
-	top->study.profile_options.with_instructions = keyboard != NULL;
-	top->study.wants_simulated_costs = keyboard != NULL;
-	if (study_open(&top->study, &top->error) < 0)
+	top->session.profile_options.with_instructions = keyboard != NULL;
+	top->session.wants_simulated_costs = keyboard != NULL;
+	if (session_open(&top->session, &top->error) < 0)
 		return say_failure(&top->error);
 	if (!top->interval_ns)
 		top->interval_ns = keyboard ? SCREEN_INTERVAL_NS : STREAM_INTERVAL_NS;
@@ -177,33 +178,34 @@ static int run_top(struct top *top, const char *output)
 
 int command_top(int argc, char **argv)
 {
-	struct top top = { .study = STUDY_DEFAULTS, .run = RUN_DEFAULTS };
+	struct top top = { .session = SESSION_DEFAULTS, .run = RUN_DEFAULTS };
 	struct arguments arguments = { .top = &top };
 	int status = parse_options(
-		&(struct syntax){ help, "o:" RUN_LETTERS STUDY_LETTERS, options, take_option },
+		&(struct syntax){ help, "o:" RUN_LETTERS SESSION_LETTERS, options, take_option },
 		&arguments, argc, argv);
 	top.is_live = run_set_program(&top.run, argv + optind);
-	struct profile_options *chosen = &top.study.profile_options;
+	struct profile_options *chosen = &top.session.profile_options;
 	chosen->times_calls = top.run.options.with_timing;
 	top.run.options.with_timing &= top.is_live;
 	if (status < 0 &&
 	    (run_check_options(&top.run, &top.error) < 0 ||
 	     (chosen->times_calls && rank_by_call_times(&chosen->ranking, &top.error) < 0)))
 		status = say_usage(argv[0], "%s", top.error.message);
-	if (status < 0 && top.is_live == input_is_named(&top.study.input))
+	if (status < 0 && top.is_live == input_is_named(&top.session.input))
 		status = say_usage(
 			argv[0],
 			"name one of a program, after --, a process, with -p, or a trace, with -i");
-	if (status < 0 && top.is_live && (top.study.window.from_ns || top.study.window.until_ns))
+	if (status < 0 && top.is_live &&
+	    (top.session.window.from_ns || top.session.window.until_ns))
 		status = say_usage(
 			argv[0], "--time is for a stored trace; for a program there is --duration");
 	if (status < 0 && !top.is_live && top.run.path)
 		status = say_usage(argv[0],
 				   "--save stores the trace of a program, and -i has one already");
-	if (status < 0 && top.is_live && top.study.input.source.code.count)
+	if (status < 0 && top.is_live && top.session.input.source.code.count)
 		status = say_usage(argv[0], "--elf and --image are for raw PT, given with -i");
 	if (status < 0)
 		status = run_top(&top, arguments.output);
-	auto_study(&top.study);
+	auto_session(&top.session);
 	return status;
 }

@@ -5,9 +5,9 @@
 #include "cli/run.h"
 
 struct top {
-	struct study study;
+	struct session session;
 	struct run run;
-	bool is_live; // it runs a program; otherwise it reads study.input
+	bool is_live; // it runs a program; otherwise it reads session.input
 	uint64_t interval_ns;
 	bool is_behind; // packets wait to be decoded
 	bool finished;	// no more trace will come

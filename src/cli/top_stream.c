@@ -9,15 +9,15 @@
 /** While the spool is busy, all of it is the spool's. */
 struct snapshot_stream {
 	FILE *out;
-	struct draft draft; // of `out`, unless that is stdout
-	char *text;	    // of the snapshot that is being written
+	struct temp_file temp; // of `out`, unless that is stdout
+	char *text;	       // of the snapshot that is being written
 	size_t size;
 	struct ptsight_error failure; // if its code is not 0
 };
 
 static void auto_snapshot_stream(struct snapshot_stream *stream)
 {
-	auto_draft(&stream->draft);
+	auto_temp_file(&stream->temp);
 	free(stream->text);
 }
 
@@ -38,8 +38,8 @@ static void write_snapshot(void *context)
 	struct snapshot_stream *stream = context;
 	fwrite(stream->text, 1, stream->size, stream->out);
 	// The first one replaces an older file.
-	if (finish_output(stream->out, &stream->failure) == 0 && stream->draft.file)
-		draft_show(&stream->draft, &stream->failure);
+	if (finish_output(stream->out, &stream->failure) == 0 && stream->temp.file)
+		temp_file_show(&stream->temp, &stream->failure);
 }
 
 static int send_snapshot(struct top *top, struct snapshot_stream *stream,
@@ -84,7 +84,7 @@ static int run_stream(struct top *top, struct snapshot_stream *stream)
 		if (top->finished)
 			run_await_output(&top->run);
 		if (is_ready(top, stream) && (top->finished || monotonic_ns() >= due_ns)) {
-			top->failed = !top_summarise(top, &top->study.selection, &summary) ||
+			top->failed = !top_summarise(top, &top->session.selection, &summary) ||
 				      send_snapshot(top, stream, &summary) < 0;
 			due_ns = monotonic_ns() + top->interval_ns;
 		}
@@ -98,16 +98,16 @@ static int run_stream(struct top *top, struct snapshot_stream *stream)
 	return top_finish(top, &summary);
 }
 
-static int open_file(struct top *top, struct draft *draft, const char *name)
+static int open_file(struct top *top, struct temp_file *temp, const char *name)
 {
 	static const struct output_kind snapshots = { "file of snapshots", has_snapshots,
 						      .is_read_early = true };
 	if (!top->is_live)
-		return output_open(draft, name, &snapshots, &top->study.input, &top->error);
+		return output_open(temp, name, &snapshots, &top->session.input, &top->error);
 	// A program must not inherit what output_open() does to signals, and gets them in our
 	// stead.
 	TRY(run_spare_inputs(&top->run, name, &top->error));
-	return draft_open(draft, name, &snapshots, &top->error);
+	return temp_file_open(temp, name, &snapshots, &top->error);
 }
 
 int top_as_stream(struct top *top, const char *name)
@@ -116,9 +116,9 @@ int top_as_stream(struct top *top, const char *name)
 	if (name && top->run.path &&
 	    (strcmp(name, top->run.path) == 0 || is_same_file(name, top->run.path)))
 		return say_usage("top", "-o and --save name the same file; give each its own");
-	if (name && open_file(top, &stream.draft, name) < 0)
+	if (name && open_file(top, &stream.temp, name) < 0)
 		return say_failure(&top->error);
 	if (name)
-		stream.out = stream.draft.file;
+		stream.out = stream.temp.file;
 	return run_stream(top, &stream);
 }

@@ -207,7 +207,7 @@ static int record_guest(struct vm *vm)
 	struct ptsight_error error;
 	vm->ending = GUEST_DIED;
 	vm->run.amend_end = take_guest_ending;
-	vm->run.keeps_draft = true; // a mistake in the name of an event costs no trace its name
+	vm->run.keeps_temp_file = true; // a mistake in the name of an event costs no trace its name
 	if (run_start(&vm->run, &error))
 		return say_failure(&error);
 	bool is_in_time = follow_guest(vm), has_booted = console_has_booted(&vm->work);

@@ -70,7 +70,7 @@ static enum progress walk(struct decoder *d)
 			unlikely(is_fenced) ? walk_fast_to(d, fence) : walk_fast(d);
 		if (unlikely(is_fenced) && must_wait(d))
 			return PAUSED;
-		progress = d->state == DECODER_RUNNING ? step_running(d) : step_standing(d);
+		progress = d->state == DECODER_RUNNING ? step_running(d) : step_stopped_flow(d);
 	}
 	return progress;
 }

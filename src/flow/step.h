@@ -35,13 +35,13 @@ static inline void report_departure(struct decoder *d, bool ends_trace)
 		d->listener->departed(d->context, d->left, d->target, ends_trace);
 }
 
-// standing.c
+// stopped.c
 
 /** Reports the note that waits, if there is one, as being at @vaddr. */
 void report_note(struct decoder *d, uint64_t vaddr, bool is_exact);
 
 /** Takes one token, or one step, while the flow is not running. */
-enum progress step_standing(struct decoder *d);
+enum progress step_stopped_flow(struct decoder *d);
 
 /** Takes the next token if it says nothing about the flow itself. */
 bool take_aside(struct decoder *d);
@@ -51,7 +51,7 @@ enum progress lose(struct decoder *d, enum gap_kind kind);
 /** A return leads to a call that an earlier gap has hidden, which says nothing against the code. */
 enum progress lose_return(struct decoder *d);
 
-/** The next token does not fit. It may itself be the news of a loss. */
+/** The next token does not fit. It may itself report a loss. */
 enum progress lose_at_token(struct decoder *d);
 
 /** No return is compressed against a call from before a PSB, so earlier gaps no longer matter. */

@@ -269,7 +269,7 @@ static enum progress step_interrupted(struct decoder *d)
 	return ADVANCED;
 }
 
-enum progress step_standing(struct decoder *d)
+enum progress step_stopped_flow(struct decoder *d)
 {
 	switch (d->state) {
 	case DECODER_SYNCED:

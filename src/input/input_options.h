@@ -11,7 +11,7 @@ struct input_options {
 	enum decoder_choice decoder;
 	uint64_t jobs, range_bytes; // 0 if they are left to us
 	bool force;
-	bool is_vetted;	    // see analysis/vetting.h
+	bool is_vetted;	    // see session/vetting.h
 	char copy_path[32]; // see input_use_copy()
 	int kept_copy;	    // see input_keep_copy(); one more than a descriptor, or 0
 };

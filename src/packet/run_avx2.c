@@ -3,9 +3,9 @@
 // Where a packet starts depends on all packets before it, which makes a plain loop wait for two
 // loads a packet and mispredict at each change of kind. So vectors first work out a step for every
 // byte, true start or not. One step then takes up to eight PADs and short TNTs, and one other.
-#include "packet/survey.h"
+#include "packet/byte_classes.h"
 
-AVX2 static inline void classify(struct survey *survey, const uint8_t *bytes, size_t at)
+AVX2 static inline void classify(struct byte_classes *classes, const uint8_t *bytes, size_t at)
 {
 	__m256i header = load(bytes + at);
 	__m256i next = load(bytes + at + 1);
@@ -17,24 +17,24 @@ AVX2 static inline void classify(struct survey *survey, const uint8_t *bytes, si
 	__m256i tip_length =
 		_mm256_shuffle_epi8(TABLE(0, 0, 3, 0, 5, 0, 7, 0, 7, 0, 0, 0, 9, 0, 0, 0), high);
 	__m256i two_bytes = matches(header, 0xff, HEADER_MTC) | are_short_cycs(bytes + at);
-	store(survey->singles + at, pad_or_tnt & all(1));
-	store(survey->steps + at, (one_byte & all(1)) | (two_bytes & all(2)) |
-					  (matches(header, 15, HEADER_TIP) & tip_length) |
-					  (extended & matches(next, 0xff, EXTENDED_TNT) & all(8)));
+	store(classes->singles + at, pad_or_tnt & all(1));
+	store(classes->steps + at, (one_byte & all(1)) | (two_bytes & all(2)) |
+					   (matches(header, 15, HEADER_TIP) & tip_length) |
+					   (extended & matches(next, 0xff, EXTENDED_TNT) & all(8)));
 
 	// The bits between the stop bit and bit 0.
 	__m256i below_high = _mm256_shuffle_epi8(
 		TABLE(0, 14, 30, 30, 62, 62, 62, 62, 126, 126, 126, 126, 126, 126, 126, 126), high);
 	__m256i below_low = _mm256_shuffle_epi8(
 		TABLE(0, 0, 0, 0, 2, 2, 2, 2, 6, 6, 6, 6, 6, 6, 6, 6), header & all(15));
-	store(survey->masks + at, (below_high | below_low) & pad_or_tnt);
+	store(classes->masks + at, (below_high | below_low) & pad_or_tnt);
 }
 
-AVX2 void survey_avx2(struct survey *survey, const uint8_t *bytes, size_t size)
+AVX2 void classify_avx2(struct byte_classes *classes, const uint8_t *bytes, size_t size)
 {
 	for (size_t at = 0; at < size + 32; at += 32)
-		classify(survey, bytes, at);
-	join_singles(survey, size, false);
+		classify(classes, bytes, at);
+	join_singles(classes, size, false);
 }
 
 /** Stores the low @count (at most 48) of @bits as bytes, the highest first. */
@@ -51,8 +51,8 @@ AVX2 static inline void store_outcomes(uint8_t *outcomes, uint64_t bits, unsigne
 	store(outcomes + 32, _mm256_min_epu8(second & one_bit_each, all(1)));
 }
 
-AVX2 size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t at, size_t size,
-		     struct tokeniser *tokeniser, struct batch *batch)
+AVX2 size_t run_avx2(const struct byte_classes *classes, const uint8_t *bytes, size_t at,
+		     size_t size, struct tokeniser *tokeniser, struct batch *batch)
 {
 	uint8_t *outcomes = batch->outcomes;
 	struct token *token = batch->tokens + batch->token_count;
@@ -60,8 +60,8 @@ AVX2 size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t a
 	uint64_t ip = tokeniser->last_ip;
 
 	while (at + RUN_MARGIN_BYTES <= size) {
-		unsigned singles = survey->singles[at], step = survey->steps[at];
-		uint64_t mask = _bzhi_u64(load_u64(survey->masks + at), 8 * (uint64_t)singles);
+		unsigned singles = classes->singles[at], step = classes->steps[at];
+		uint64_t mask = _bzhi_u64(load_u64(classes->masks + at), 8 * (uint64_t)singles);
 		unsigned count = (unsigned)_mm_popcnt_u64(mask);
 		store_outcomes(
 			outcomes + position,

@@ -2,7 +2,7 @@
 //
 // Such packets come in no order that could be predicted. So a step writes a stamp, outcomes and a
 // token whether it has them or not, and a table says how far each array moves on.
-#include "packet/survey.h"
+#include "packet/byte_classes.h"
 
 #define CYCLE_BITS 0xfef8 // of the two bytes of a CYC
 
@@ -50,7 +50,7 @@ AVX2 static inline __m256i flow_lengths(const uint8_t *at)
 	return (is_tnt & all(1)) | (matches(header, 15, HEADER_TIP) & tip_length);
 }
 
-AVX2 void survey_cycles_avx2(struct survey *survey, const uint8_t *bytes, size_t size)
+AVX2 void classify_cycles_avx2(struct byte_classes *classes, const uint8_t *bytes, size_t size)
 {
 	for (size_t at = 0; at < size + 32; at += 32) {
 		const uint8_t *from = bytes + at;
@@ -59,11 +59,11 @@ AVX2 void survey_cycles_avx2(struct survey *survey, const uint8_t *bytes, size_t
 		__m256i before = pad | (one & all(1)) | (two & all(2));
 		__m256i flow = flow_lengths(from) | (one & flow_lengths(from + 1)) |
 			       (two & flow_lengths(from + 2));
-		store(survey->singles + at, pad);
-		store(survey->flows + at, before);
-		store(survey->steps + at, _mm256_add_epi8(before, flow));
+		store(classes->singles + at, pad);
+		store(classes->flows + at, before);
+		store(classes->steps + at, _mm256_add_epi8(before, flow));
 	}
-	join_singles(survey, size, true);
+	join_singles(classes, size, true);
 }
 
 /** The rest of each stamp follows from its cycles, as in timing_take_cyc(). */
@@ -88,7 +88,7 @@ AVX2 static inline void complete_stamps(struct timing *timing, struct stamp *sta
 }
 
 /** Takes steps up to a packet of another kind. */
-AVX2 static size_t take_steps(const struct survey *survey, const uint8_t *bytes, size_t at,
+AVX2 static size_t take_steps(const struct byte_classes *classes, const uint8_t *bytes, size_t at,
 			      size_t end, struct tokeniser *tokeniser, struct batch *batch)
 {
 	struct timing *timing = &tokeniser->timing;
@@ -97,15 +97,15 @@ AVX2 static size_t take_steps(const struct survey *survey, const uint8_t *bytes,
 	uint8_t *outcomes = batch->outcomes;
 	uint64_t position = batch->outcome_count, tokens = batch->token_count;
 	uint64_t ip = tokeniser->last_ip, cycles = timing->spent[SPENT_CYCLES];
-	for (; at < end && survey->steps[at] != survey->singles[at]; at += survey->steps[at]) {
-		size_t pads = survey->singles[at], cyc_bytes = survey->flows[at] - pads;
+	for (; at < end && classes->steps[at] != classes->singles[at]; at += classes->steps[at]) {
+		size_t pads = classes->singles[at], cyc_bytes = classes->flows[at] - pads;
 		cycles += _pext_u32(load_u32(bytes + at + pads),
 				    _bzhi_u32(CYCLE_BITS, 8 * (unsigned)cyc_bytes));
 		stamp->spent[SPENT_CYCLES] = cycles;
 		stamp->event = (uint32_t)(position + tokens);
 		stamp += cyc_bytes != 0;
 
-		const uint8_t *flow = bytes + at + survey->flows[at];
+		const uint8_t *flow = bytes + at + classes->flows[at];
 		size_t header = *flow;
 		ip ^= (ip ^ sign_extend(load_u64(flow + 1), 48)) & meaning.ip_bits[header];
 		batch_tokens[tokens].value = ip;
@@ -122,13 +122,13 @@ AVX2 static size_t take_steps(const struct survey *survey, const uint8_t *bytes,
 	return at;
 }
 
-AVX2 size_t run_cycles_avx2(const struct survey *survey, const uint8_t *bytes, size_t at,
+AVX2 size_t run_cycles_avx2(const struct byte_classes *classes, const uint8_t *bytes, size_t at,
 			    size_t size, struct tokeniser *tokeniser, struct batch *batch)
 {
 	const size_t end = size - MIN(size, RUN_MARGIN_BYTES);
-	while ((at = take_steps(survey, bytes, at, end, tokeniser, batch)) < end) {
-		if (survey->singles[at]) {
-			at += survey->singles[at];
+	while ((at = take_steps(classes, bytes, at, end, tokeniser, batch)) < end) {
+		if (classes->singles[at]) {
+			at += classes->singles[at];
 		} else if (bytes[at] == HEADER_MTC) {
 			run_take_time(&tokeniser->timing, bytes + at, batch,
 				      batch->outcome_count + batch->token_count);

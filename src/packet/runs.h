@@ -39,7 +39,7 @@ size_t run_avx512(const uint8_t *bytes, size_t at, size_t size, struct tokeniser
 		  struct batch *batch);
 
 /** What a step would do if a packet started at each byte of a window. */
-struct survey {
+struct byte_classes {
 	// How many PADs and short TNTs follow, up to 8.
 	uint8_t singles[WINDOW_BYTES + WINDOW_SLACK_BYTES];
 	// Their length and that of the common packet after them, if there is one.
@@ -52,12 +52,12 @@ struct survey {
 	};
 };
 
-void survey_avx2(struct survey *survey, const uint8_t *bytes, size_t size);
-size_t run_avx2(const struct survey *survey, const uint8_t *bytes, size_t at, size_t size,
+void classify_avx2(struct byte_classes *classes, const uint8_t *bytes, size_t size);
+size_t run_avx2(const struct byte_classes *classes, const uint8_t *bytes, size_t at, size_t size,
 		struct tokeniser *tokeniser, struct batch *batch);
 
 // The same for a window in which most packets follow a CYC. There the singles are only PADs, a step
 // takes a CYC and a short TNT or a TIP after those.
-void survey_cycles_avx2(struct survey *survey, const uint8_t *bytes, size_t size);
-size_t run_cycles_avx2(const struct survey *survey, const uint8_t *bytes, size_t at, size_t size,
-		       struct tokeniser *tokeniser, struct batch *batch);
+void classify_cycles_avx2(struct byte_classes *classes, const uint8_t *bytes, size_t size);
+size_t run_cycles_avx2(const struct byte_classes *classes, const uint8_t *bytes, size_t at,
+		       size_t size, struct tokeniser *tokeniser, struct batch *batch);

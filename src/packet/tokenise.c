@@ -240,26 +240,26 @@ static size_t skip_to_psb(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 	return end;
 }
 
-static size_t take_run(struct tokeniser *tokeniser, const struct survey *survey,
+static size_t take_run(struct tokeniser *tokeniser, const struct byte_classes *classes,
 		       const uint8_t *bytes, size_t at, size_t size, struct batch *batch)
 {
 	if (tokeniser->kind == TOKENISER_SCALAR)
 		return run_scalar(bytes, at, size, tokeniser, batch);
 	if (!tokeniser->is_dense)
-		return run_avx2(survey, bytes, at, size, tokeniser, batch);
+		return run_avx2(classes, bytes, at, size, tokeniser, batch);
 	return tokeniser->kind == TOKENISER_AVX512
 		       ? run_avx512(bytes, at, size, tokeniser, batch)
-		       : run_cycles_avx2(survey, bytes, at, size, tokeniser, batch);
+		       : run_cycles_avx2(classes, bytes, at, size, tokeniser, batch);
 }
 
 static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, size_t size,
 			  struct batch *batch)
 {
-	struct survey survey;
+	struct byte_classes classes;
 	if (tokeniser->kind >= TOKENISER_AVX2 && !tokeniser->is_dense)
-		survey_avx2(&survey, bytes, size);
+		classify_avx2(&classes, bytes, size);
 	else if (tokeniser->kind == TOKENISER_AVX2)
-		survey_cycles_avx2(&survey, bytes, size);
+		classify_cycles_avx2(&classes, bytes, size);
 
 	for (size_t at = 0;;) {
 		if (!tokeniser->synchronised) {
@@ -269,7 +269,7 @@ static size_t take_window(struct tokeniser *tokeniser, const uint8_t *bytes, siz
 		} else if (tokeniser->kind != TOKENISER_PLAIN && !tokeniser->in_psb &&
 			   tokeniser->fup_kind == TOKEN_INTERRUPT &&
 			   !tokeniser->context.item_bytes) {
-			at = take_run(tokeniser, &survey, bytes, at, size, batch);
+			at = take_run(tokeniser, &classes, bytes, at, size, batch);
 		}
 
 		struct packet packet;

@@ -178,43 +178,45 @@ const char *completeness_list(const struct completeness *completeness, unsigned 
 	return text;
 }
 
-void completeness_tell_omissions(const struct completeness *completeness, unsigned set,
-				 const struct teller *teller)
+void completeness_explain_omissions(const struct completeness *completeness, unsigned set,
+				    const struct warning_sink *warnings)
 {
 	for (set &= completeness_set(completeness); set; set &= set - 1) {
 		enum omission kind = (enum omission)__builtin_ctz(set);
 		uint64_t count = completeness->omissions[kind].count;
 		const char *reason = completeness_reason(completeness, kind);
 		if (kind == OMISSION_UNTRACED && count > 1)
-			tell(teller, "partial (%s untraced processes), the first: %s",
-			     COUNT_TEXT(count), reason);
+			send_warning(warnings, "partial (%s untraced processes), the first: %s",
+				     COUNT_TEXT(count), reason);
 		else
-			tell(teller, "partial (%s): %s", kinds[kind].words, reason);
+			send_warning(warnings, "partial (%s): %s", kinds[kind].words, reason);
 	}
 }
 
-void completeness_tell_ending(const struct completeness *completeness, bool with_status,
-			      const struct teller *teller)
+void completeness_explain_ending(const struct completeness *completeness, bool with_status,
+				 const struct warning_sink *warnings)
 {
 	const struct ending *ending = &completeness->ending;
 	const struct ending *child = &completeness->first_child_crash;
 	bool is_told = ending->signal || (with_status && ending->status);
 	if (is_told && completeness->failed_runs > 1)
-		tell(teller, "%s runs failed, and the worst %s",
-		     COUNT_TEXT(completeness->failed_runs), ENDING_TEXT(ending));
+		send_warning(warnings, "%s runs failed, and the worst %s",
+			     COUNT_TEXT(completeness->failed_runs), ENDING_TEXT(ending));
 	else if (is_told)
-		tell(teller, "the program %s", ENDING_TEXT(ending));
+		send_warning(warnings, "the program %s", ENDING_TEXT(ending));
 	if (completeness->child_crashes > 1)
-		tell(teller, "%s child processes crashed, and the first (%u) %s",
-		     COUNT_TEXT(completeness->child_crashes), child->pid, ENDING_TEXT(child));
+		send_warning(warnings, "%s child processes crashed, and the first (%u) %s",
+			     COUNT_TEXT(completeness->child_crashes), child->pid,
+			     ENDING_TEXT(child));
 	else if (completeness->child_crashes)
-		tell(teller, "a child process (%u) %s", child->pid, ENDING_TEXT(child));
+		send_warning(warnings, "a child process (%u) %s", child->pid, ENDING_TEXT(child));
 }
 
-void completeness_tell(const struct completeness *completeness, const struct teller *teller)
+void completeness_explain(const struct completeness *completeness,
+			  const struct warning_sink *warnings)
 {
-	completeness_tell_omissions(completeness, ALL_OMISSIONS, teller);
-	completeness_tell_ending(completeness, true, teller);
+	completeness_explain_omissions(completeness, ALL_OMISSIONS, warnings);
+	completeness_explain_ending(completeness, true, warnings);
 }
 
 bool signal_is_crash(int number)

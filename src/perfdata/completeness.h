@@ -77,16 +77,17 @@ const char *completeness_list(const struct completeness *completeness, unsigned 
 			      char text[OMISSION_LIST_BYTES]);
 
 /** Tells a line for each of its omissions that is in @set. */
-void completeness_tell_omissions(const struct completeness *completeness, unsigned set,
-				 const struct teller *teller);
+void completeness_explain_omissions(const struct completeness *completeness, unsigned set,
+				    const struct warning_sink *warnings);
 
 /** Tells of each process that a signal killed, and @with_status of a status that is not 0. */
-void completeness_tell_ending(const struct completeness *completeness, bool with_status,
-			      const struct teller *teller);
+void completeness_explain_ending(const struct completeness *completeness, bool with_status,
+				 const struct warning_sink *warnings);
 
 /** Tells all of it, for a file that must speak for itself. A whole run that exits with 0 has none.
  */
-void completeness_tell(const struct completeness *completeness, const struct teller *teller);
+void completeness_explain(const struct completeness *completeness,
+			  const struct warning_sink *warnings);
 
 static inline bool ending_is_failure(const struct ending *ending)
 {

@@ -224,7 +224,7 @@ static int start_unpacking(struct perf_file *file, const struct raw_record *reco
 	return 0;
 }
 
-/** Returns true with a record, or with the news of damage. */
+/** Returns true with a record, or with a report of damage. */
 static bool next_unpacked(struct unpacker *unpacker, struct raw_record *record)
 {
 	for (;;) {

@@ -17,7 +17,7 @@
 #define MAX_PENDING_BYTES (64ul << 10)
 
 struct writer {
-	int fd; // the draft's, as is the path
+	int fd; // the temporary file's, as is the path
 	const char *path;
 	uint64_t max_bytes;
 	uint64_t size;	       // written and counted in the header
@@ -45,7 +45,7 @@ static bool is_trace(const char *path)
 	return FILE_STARTS_WITH(path, PERF_MAGIC);
 }
 
-int writer_open_draft(struct draft *draft, const char *name, struct ptsight_error *error)
+int writer_open_temp_file(struct temp_file *temp, const char *name, struct ptsight_error *error)
 {
 	static const struct output_kind traces = { "trace", is_trace, .keeps_earlier = true,
 						   .keeps_others = true, .is_read_early = true };
@@ -57,8 +57,8 @@ int writer_open_draft(struct draft *draft, const char *name, struct ptsight_erro
 	if (is_shared)
 		return fail(error, EINVAL, "%s takes the standard output or error too", name);
 	if (!exists || !S_ISFIFO(status.st_mode))
-		TRY(draft_open(draft, name, &traces, error));
-	if (!draft->file || lseek(draft->fd, 0, SEEK_SET) < 0)
+		TRY(temp_file_open(temp, name, &traces, error));
+	if (!temp->file || lseek(temp->fd, 0, SEEK_SET) < 0)
 		return fail(error, ESPIPE, "%s is a pipe or a terminal, and a trace needs a file",
 			    name);
 	return 0;
@@ -100,12 +100,12 @@ static int append_data(struct writer *writer, const void *tail, size_t tail_size
 	return 0;
 }
 
-int writer_open(const struct draft *draft, uint64_t max_bytes, struct writer **out,
+int writer_open(const struct temp_file *temp, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error)
 {
 	if (!(*out = malloc(sizeof(**out))))
 		return fail_no_memory(error);
-	**out = (struct writer){ .fd = draft->fd, .path = draft->name, .max_bytes = max_bytes };
+	**out = (struct writer){ .fd = temp->fd, .path = temp->name, .max_bytes = max_bytes };
 	return 0;
 }
 

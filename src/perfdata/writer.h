@@ -6,11 +6,14 @@
 
 struct writer;
 
-/** Opens @draft for a trace at @name. Whatever has that name is later kept as NAME.old. */
-int writer_open_draft(struct draft *draft, const char *name, struct ptsight_error *error);
+/** Opens @temp for a trace at @name. Whatever has that name is later kept as NAME.old. */
+int writer_open_temp_file(struct temp_file *temp, const char *name, struct ptsight_error *error);
 
-/** Writes to @draft, which must outlast it, up to @max_bytes. The caller publishes the draft. */
-int writer_open(const struct draft *draft, uint64_t max_bytes, struct writer **out,
+/**
+ * Writes to @temp, which must outlast it, up to @max_bytes. The caller publishes the temporary
+ * file.
+ */
+int writer_open(const struct temp_file *temp, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error);
 
 /**

@@ -91,13 +91,13 @@ int run_spare_inputs(const struct run *run, const char *name, struct ptsight_err
 static int open_trace(struct run *run, struct ptsight_error *error)
 {
 	TRY(run_spare_inputs(run, run->path, error));
-	int status = writer_open_draft(&run->draft, run->path, error);
+	int status = writer_open_temp_file(&run->temp, run->path, error);
 	if (status < 0 && status != -EEXIST)
 		return add_remedy(error, "%s",
 				  status == -ENOSPC ? "free some space, or choose another file"
 						    : "choose another file");
 	TRY(status);
-	return writer_open(&run->draft, run->max_bytes, &run->writer, error);
+	return writer_open(&run->temp, run->max_bytes, &run->writer, error);
 }
 
 /** Moves the copy of the kernel beside the trace @from, if there is one, to beside @to. */
@@ -115,7 +115,7 @@ static bool move_kernel_folder(const char *from, const char *to)
 
 static int start_recording(struct run *run, struct ptsight_error *error)
 {
-	const char *kept = run->draft.kept;
+	const char *kept = run->temp.kept;
 	if (run->path)
 		TRY(open_trace(run, error));
 	// An older trace takes its kernel along, before the recorder puts the new one there.
@@ -125,19 +125,19 @@ static int start_recording(struct run *run, struct ptsight_error *error)
 		move_kernel_folder(kept, run->path);
 	TRY(status);
 	// Only now, so that a program that cannot be traced costs nobody an older trace.
-	if (run->path && !run->keeps_draft)
+	if (run->path && !run->keeps_temp_file)
 		run_publish(run);
 	return 0;
 }
 
 void run_publish(struct run *run)
 {
-	if (draft_show(&run->draft, &run->failure) < 0) {
-		error_append(&run->failure, "the trace is in %s", run->draft.path);
-		*run->draft.path = '\0';
+	if (temp_file_show(&run->temp, &run->failure) < 0) {
+		error_append(&run->failure, "the trace is in %s", run->temp.path);
+		*run->temp.path = '\0';
 		warn(run, run->failure.message);
 	}
-	draft_tell_kept(&run->draft, &(struct teller){ pass_warning, run });
+	temp_file_warn_kept(&run->temp, &(struct warning_sink){ pass_warning, run });
 }
 
 /** Without a trace file to lie beside, the copy of the kernel lasts only for the run. */
@@ -225,15 +225,16 @@ int run_complete(struct run *run, struct ptsight_error *error)
 	run->written_bytes = run->writer ? writer_size(run->writer) : 0;
 	int status = run->writer ? writer_close(TAKE(run->writer), error) : 0;
 	// One that has not been published by now is withdrawn.
-	if (status == 0 && run->draft.file && !*run->draft.path) {
-		status = draft_restore(&run->draft, error);
+	if (status == 0 && run->temp.file && !*run->temp.path) {
+		status = temp_file_restore(&run->temp, error);
 		if (status > 0) {
 			warn(run,
 			     "the trace was removed or replaced during the run, and is put back");
-			draft_tell_kept(&run->draft, &(struct teller){ pass_warning, run });
+			temp_file_warn_kept(&run->temp,
+					    &(struct warning_sink){ pass_warning, run });
 		}
-		status = status < 0 ? status : draft_publish(&run->draft, error);
+		status = status < 0 ? status : temp_file_publish(&run->temp, error);
 	}
-	auto_draft(&run->draft);
+	auto_temp_file(&run->temp);
 	return status;
 }

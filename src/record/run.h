@@ -18,12 +18,12 @@ struct run {
 	struct sink live;      // gets every record too, if it has a function
 	bool signals_to_group; // the program has a terminal of its own, which sends it no signals
 	void (*prepare_first)(void); // before the options' own, or NULL
-	bool keeps_draft; // until run_publish(), which may never come, rather than only to the
-			  // start
+	bool keeps_temp_file; // until run_publish(), which may never come, rather than only to the
+			      // start
 	void (*amend_end)(void *context, struct record *end); // with the options' context; or NULL
 
 	struct recorder *recorder;
-	struct draft draft; // of the trace file
+	struct temp_file temp; // of the trace file
 	struct writer *writer;
 	char kernel_folder[PATH_MAX];
 	uint64_t deadline_ns;

@@ -137,7 +137,7 @@ static bool take(struct event_places *places, uint32_t tid, uint64_t time,
 	return first != NULL;
 }
 
-int event_places_find(struct event_places *places, struct study *study,
+int event_places_find(struct event_places *places, struct session *session,
 		      const struct merged_event *event, const struct event_place **place,
 		      struct ptsight_error *error)
 {
@@ -148,7 +148,7 @@ int event_places_find(struct event_places *places, struct study *study,
 	    (event->state == EVENT_LOST && event->loss.cause != PTSIGHT_LOST_TOO_LARGE))
 		return 0;
 	while (!take(places, event->stored.tid, event->stored.time, place) && !places->has_ended) {
-		int more = study_read(study, error);
+		int more = session_read(session, error);
 		TRY(more);
 		places->has_ended = !more;
 	}

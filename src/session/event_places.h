@@ -2,8 +2,8 @@
 // the stack there waits in its thread's queue until the merge of events asks for it.
 #pragma once
 
-#include "session/session.h"
 #include "event/merge.h"
+#include "session/session.h"
 
 /** A function on some stack, and where in it the flow stands. */
 struct event_frame {
@@ -34,10 +34,10 @@ struct event_places {
 bool event_places_note(void *places, const struct thread_profile *thread, uint64_t time);
 
 /**
- * Decodes the flow of @study up to @event, which must be later than the one before. Stores its
+ * Decodes the flow of @session up to @event, which must be later than the one before. Stores its
  * place until the next call, or NULL if the flow lacks it.
  */
-int event_places_find(struct event_places *places, struct study *study,
+int event_places_find(struct event_places *places, struct session *session,
 		      const struct merged_event *event, const struct event_place **place,
 		      struct ptsight_error *error);
 

@@ -1,15 +1,15 @@
 // A trace with its profile: the input and filters, the decoding, and the checks on what it held.
 #pragma once
 
-#include "result/summary.h"
 #include "base/warning_sink.h"
 #include "input/input_options.h"
+#include "result/summary.h"
 
 struct names {
 	VECTOR(const char *) all;
 };
 
-struct study {
+struct session {
 	// From the options.
 	struct input_options input;
 	bool json;	// for whoever shows the result
@@ -18,7 +18,7 @@ struct study {
 	struct time_window window;
 	bool is_live;		    // the recorder tells the user of its own omissions
 	bool merges;		    // the threads are decoded in the order of time
-	bool shares_work;	    // see digest/division.h
+	bool shares_work;	    // see parallel/division.h
 	bool wants_branch_costs;    // mispredicts and cycles, if the input may have any
 	bool wants_simulated_costs; // the same, only of a simulator's short traces
 	struct names modules, symbols;
@@ -31,37 +31,37 @@ struct study {
 	bool is_before_window;
 };
 
-#define STUDY_DEFAULTS                                                         \
-	((struct study){ .limit = 16,                                          \
-			 .profile_options.max_contexts = DEFAULT_MAX_CONTEXTS, \
-			 .source = SOURCE_CLOSED })
+#define SESSION_DEFAULTS                                                         \
+	((struct session){ .limit = 16,                                          \
+			   .profile_options.max_contexts = DEFAULT_MAX_CONTEXTS, \
+			   .source = SOURCE_CLOSED })
 
 /** Makes the trace and its profile, and opens the input if one is set. */
-int study_open(struct study *study, struct ptsight_error *error);
+int session_open(struct session *session, struct ptsight_error *error);
 
 /** Decodes the next piece of the input. Returns 1, or 0 at its end. */
-int study_read(struct study *study, struct ptsight_error *error);
+int session_read(struct session *session, struct ptsight_error *error);
 
 /** Decodes all of the input, and summarises it. Always call summary_fini(). */
-int study_read_all(struct study *study, struct summary *summary, struct ptsight_error *error);
+int session_read_all(struct session *session, struct summary *summary, struct ptsight_error *error);
 
 /** Tells whether the function passes --symbol and --module. */
-bool study_shows(const struct study *study, uint32_t function);
+bool session_shows(const struct session *session, uint32_t function);
 
 /** Fails if a rebuilt file was needed, or a watch or filter means nothing in the whole trace. */
-int study_check(const struct study *study, const struct summary *summary,
-		struct ptsight_error *error);
+int session_check(const struct session *session, const struct summary *summary,
+		  struct ptsight_error *error);
 
 /** Tells what is missing from the figures and why, but not what the user has chosen to leave out.
  */
-void study_explain(const struct study *study, const struct summary *summary,
-		   const struct teller *teller);
+void session_explain(const struct session *session, const struct summary *summary,
+		     const struct warning_sink *warnings);
 
 /** Tells that too, and any exit status but 0: for a file, whose reader has chosen nothing. */
-void study_explain_fully(const struct study *study, const struct summary *summary,
-			 const struct teller *teller);
+void session_explain_fully(const struct session *session, const struct summary *summary,
+			   const struct warning_sink *warnings);
 
-/** Forgets the trace, so that study_open() can start anew. */
-void study_close(struct study *study);
+/** Forgets the trace, so that session_open() can start anew. */
+void session_close(struct session *session);
 
-void auto_study(struct study *study);
+void auto_session(struct session *session);

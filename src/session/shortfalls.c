@@ -1,10 +1,10 @@
-// What the user must be told about the figures of a study.
-#include "session/session.h"
+// What the user must be told about the figures of a session.
 #include "base/text.h"
+#include "session/session.h"
 
 #define MAX_NAMED_FILES 8
 
-static void explain_files(const struct modules *modules, const struct teller *teller)
+static void explain_files(const struct modules *modules, const struct warning_sink *warnings)
 {
 	size_t count = 0;
 	const char *said[MAX_NAMED_FILES];
@@ -16,27 +16,27 @@ static void explain_files(const struct modules *modules, const struct teller *te
 		if (!is_news || count++ >= MAX_NAMED_FILES)
 			continue;
 		said[count - 1] = problem->message;
-		tell(teller, "%s%s", problem->message,
-		     problem->code == -ENODATA
-			     ? ""
-			     : "; supply the recorded file with --symfs DIR or --elf FILE");
+		send_warning(warnings, "%s%s", problem->message,
+			     problem->code == -ENODATA
+				     ? ""
+				     : "; supply the recorded file with --symfs DIR or --elf FILE");
 	}
 	if (count > MAX_NAMED_FILES)
-		tell(teller, "%zu more files are missing; ptsight info lists them",
-		     count - MAX_NAMED_FILES);
+		send_warning(warnings, "%zu more files are missing; ptsight info lists them",
+			     count - MAX_NAMED_FILES);
 }
 
-static void explain_gaps(const struct study *study, const struct summary *summary,
-			 const struct teller *teller)
+static void explain_gaps(const struct session *session, const struct summary *summary,
+			 const struct warning_sink *warnings)
 {
-	const struct trace *trace = study->trace;
+	const struct trace *trace = session->trace;
 	const char *const reasons[GAP_KINDS] = {
 		[GAP_OVERFLOW] = "the CPU dropped packets (overflow); record less, with --filter "
 				 "or --no-cycles",
 		[GAP_LOST] =
 			trace->loss_reason ? trace->loss_reason : "part of the trace is missing",
 		[GAP_BAD_PACKET] = "packets are damaged, or start in the middle of one",
-		[GAP_MISSING_CODE] = study->source.kind != FROM_PERF && study->source.name
+		[GAP_MISSING_CODE] = session->source.kind != FROM_PERF && session->source.name
 					     ? "code is missing; supply it with --elf or --image"
 					     : "code is missing",
 		[GAP_MISMATCH] = "the packets do not fit the code; one of them is damaged or wrong",
@@ -50,51 +50,53 @@ static void explain_gaps(const struct study *study, const struct summary *summar
 	};
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
 		if (summary->gaps[kind])
-			tell(teller, "%s gap%s, so counts are lower bounds: %s",
-			     COUNT_TEXT(summary->gaps[kind]), plural(summary->gaps[kind]),
-			     reasons[kind]);
+			send_warning(warnings, "%s gap%s, so counts are lower bounds: %s",
+				     COUNT_TEXT(summary->gaps[kind]), plural(summary->gaps[kind]),
+				     reasons[kind]);
 }
 
 /** Tells of the input's problems, the gaps, and the other omissions that are in @set. */
-static void explain(const struct study *study, const struct summary *summary, unsigned set,
-		    const struct teller *teller)
+static void explain(const struct session *session, const struct summary *summary, unsigned set,
+		    const struct warning_sink *warnings)
 {
-	const struct trace *trace = study->trace;
-	if (source_ignores_files(&study->source))
-		tell(teller,
-		     "%s is a pack, and uses only its own files; give --symfs, --elf and their "
-		     "like to ptsight pack",
-		     study->source.name);
-	explain_files(&trace->modules, teller);
-	if ((study->window.from_ns || study->window.until_ns) && !summary->instructions &&
+	const struct trace *trace = session->trace;
+	if (source_ignores_files(&session->source))
+		send_warning(
+			warnings,
+			"%s is a pack, and uses only its own files; give --symfs, --elf and their "
+			"like to ptsight pack",
+			session->source.name);
+	explain_files(&trace->modules, warnings);
+	if ((session->window.from_ns || session->window.until_ns) && !summary->instructions &&
 	    !summary->samples && !summary->gap_count &&
 	    (!trace->setup.has_pt || config_traces_branches(&trace->setup.pt)))
-		tell(teller, "nothing ran within --time, which takes seconds as script --ns prints "
+		send_warning(warnings,
+			     "nothing ran within --time, which takes seconds as script --ns prints "
 			     "them, or with +FROM,+TO from the start of the trace");
 
 	// An end that nobody asked for is a gap too, and is told as that.
 	const char *early_end = completeness_reason(&summary->completeness, OMISSION_ENDED_EARLY);
 	if (trace->loss_reason && strcmp(trace->loss_reason, early_end) == 0)
 		set &= ~OMISSION_SET(OMISSION_ENDED_EARLY);
-	completeness_tell_omissions(&summary->completeness, set & ~OMISSION_SET(OMISSION_GAPS),
-				    teller);
-	explain_gaps(study, summary, teller);
+	completeness_explain_omissions(&summary->completeness, set & ~OMISSION_SET(OMISSION_GAPS),
+				       warnings);
+	explain_gaps(session, summary, warnings);
 }
 
-void study_explain(const struct study *study, const struct summary *summary,
-		   const struct teller *teller)
+void session_explain(const struct session *session, const struct summary *summary,
+		     const struct warning_sink *warnings)
 {
 	// Every view of branch stacks is labelled as sampled.
-	unsigned set = study->is_live ? OMISSION_SET(OMISSION_SPINS)
-				      : ~(CHOSEN_OMISSIONS | OMISSION_SET(OMISSION_SAMPLED));
-	explain(study, summary, set, teller);
-	if (!study->is_live)
-		completeness_tell_ending(&summary->completeness, false, teller);
+	unsigned set = session->is_live ? OMISSION_SET(OMISSION_SPINS)
+					: ~(CHOSEN_OMISSIONS | OMISSION_SET(OMISSION_SAMPLED));
+	explain(session, summary, set, warnings);
+	if (!session->is_live)
+		completeness_explain_ending(&summary->completeness, false, warnings);
 }
 
-void study_explain_fully(const struct study *study, const struct summary *summary,
-			 const struct teller *teller)
+void session_explain_fully(const struct session *session, const struct summary *summary,
+			   const struct warning_sink *warnings)
 {
-	explain(study, summary, ALL_OMISSIONS, teller);
-	completeness_tell_ending(&summary->completeness, true, teller);
+	explain(session, summary, ALL_OMISSIONS, warnings);
+	completeness_explain_ending(&summary->completeness, true, warnings);
 }

@@ -27,24 +27,24 @@ static int refute_worst(const struct trace *trace, struct source_options *option
 }
 
 /** The trial borrows what the options point to. */
-static void auto_trial(struct study *trial)
+static void auto_trial(struct session *trial)
 {
-	study_close(trial);
+	session_close(trial);
 }
 
-static struct study make_trial(const struct study *study)
+static struct session make_trial(const struct session *session)
 {
-	struct study trial = STUDY_DEFAULTS;
-	trial.input = study->input;
+	struct session trial = SESSION_DEFAULTS;
+	trial.input = session->input;
 	trial.input.is_vetted = trial.shares_work = true;
 	return trial;
 }
 
-static int has_unverified_files(const struct study *study, struct ptsight_error *error)
+static int has_unverified_files(const struct session *session, struct ptsight_error *error)
 {
-	AUTO(trial) struct study trial = make_trial(study);
+	AUTO(trial) struct session trial = make_trial(session);
 	trial.merges = true;
-	TRY(study_open(&trial, error));
+	TRY(session_open(&trial, error));
 	TRY(source_feed_sideband(&trial.source, trial.trace, error));
 	vector_each(module, &trial.trace->modules.all)
 		if (module_is_unverified(*module))
@@ -52,37 +52,37 @@ static int has_unverified_files(const struct study *study, struct ptsight_error 
 	return 0;
 }
 
-static int run_trial(struct study *study, struct ptsight_error *error)
+static int run_trial(struct session *session, struct ptsight_error *error)
 {
-	AUTO(trial) struct study trial = make_trial(study);
+	AUTO(trial) struct session trial = make_trial(session);
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(study_open(&trial, error));
-	TRY(study_read_all(&trial, &summary, error));
-	return refute_worst(trial.trace, &study->input.source, error);
+	TRY(session_open(&trial, error));
+	TRY(session_read_all(&trial, &summary, error));
+	return refute_worst(trial.trace, &session->input.source, error);
 }
 
-int vet_files(struct study *study, struct ptsight_error *error)
+int vet_files(struct session *session, struct ptsight_error *error)
 {
-	const struct source *source = &study->source;
-	if (study->input.is_vetted || !source->setup.is_foreign || !source->setup.has_pt)
+	const struct source *source = &session->source;
+	if (session->input.is_vetted || !source->setup.is_foreign || !source->setup.has_pt)
 		return 0;
-	input_keep_copy(&study->input, source);
-	if (!input_is_stored(&study->input) && !source->pack)
+	input_keep_copy(&session->input, source);
+	if (!input_is_stored(&session->input) && !source->pack)
 		return 0;
-	study->input.is_vetted = true;
-	int status = has_unverified_files(study, error);
+	session->input.is_vetted = true;
+	int status = has_unverified_files(session, error);
 	for (int trials = 0; status > 0 && trials < MAX_TRIALS; trials++)
-		status = run_trial(study, error);
+		status = run_trial(session, error);
 	TRY(status);
-	return study->input.source.misfits.count > 0;
+	return session->input.source.misfits.count > 0;
 }
 
-int vet_afterwards(const struct study *study, const struct summary *summary,
+int vet_afterwards(const struct session *session, const struct summary *summary,
 		   struct ptsight_error *error)
 {
-	const struct trace *trace = study->trace;
+	const struct trace *trace = session->trace;
 	AUTO(vector) struct fits fits = { 0 };
-	if (study->input.is_vetted || !trace->setup.is_foreign || !summary_doubts_code(summary))
+	if (session->input.is_vetted || !trace->setup.is_foreign || !summary_doubts_code(summary))
 		return 0;
 	if (!fits_measure(&fits, trace->graph))
 		return fail_no_memory(error);

@@ -13,11 +13,11 @@ static inline bool summary_doubts_code(const struct summary *summary)
 }
 
 /**
- * Runs the trials for the input of @study, which is open, unless they have been run or the input
- * cannot be read again. Returns 1 if a file has been refuted: the study must then start anew.
+ * Runs the trials for the input of @session, which is open, unless they have been run or the input
+ * cannot be read again. Returns 1 if a file has been refuted: the session must then start anew.
  */
-int vet_files(struct study *study, struct ptsight_error *error);
+int vet_files(struct session *session, struct ptsight_error *error);
 
 /** Fails if the packets refute a file that was decoded, as no trial could be run. */
-int vet_afterwards(const struct study *study, const struct summary *summary,
+int vet_afterwards(const struct session *session, const struct summary *summary,
 		   struct ptsight_error *error);

@@ -14,7 +14,7 @@ enum frame_kind {
 	FRAME_SIGNAL, // FUNCTION_SIGNAL or FUNCTION_KERNEL; it "returns" to where the flow left off
 	FRAME_HANDLER, // above FRAME_SIGNAL
 	FRAME_BASE,    // beneath all others
-	FRAME_FLOOR,   // in a digest, the top one of frames that are not known; it is `lazy`
+	FRAME_FLOOR,   // in a range profile, the top one of frames that are not known; it is `lazy`
 };
 
 struct frame {

@@ -1,7 +1,7 @@
 // Where a return or jump lands when one pop per return is wrong: longjmp, exceptions, retpolines,
 // and switches between stacks. It goes by addresses and stack pointers, never by names.
-#include "stack/frames.h"
 #include "packet/hint.h"
+#include "stack/frames.h"
 
 #define MAX_GUESSED_STACKS 256 // searched without a stack pointer to go by
 
@@ -40,10 +40,10 @@ static void suspend(struct stack *stack, const struct frame *first)
 	if (first > stack->top)
 		return;
 	size_t depth = (size_t)(stack->top - first + 1);
-	stack->failed |= !shelf_add(&stack->suspended, first, depth);
+	stack->failed |= !suspended_add(&stack->suspended, first, depth);
 	if (first->is_outermost && first->sp) {
-		shelf_drop_root(stack->sightings, first->sp);
-		stack->failed |= !shelf_add(stack->sightings, first, depth);
+		suspended_drop_root(stack->sightings, first->sp);
+		stack->failed |= !suspended_add(stack->sightings, first, depth);
 	}
 	stopwatch_abandon(stack->stopwatch, (size_t)(first - stack->frames));
 	frames_unwind(stack, first - 1);
@@ -95,15 +95,15 @@ static void search(const struct landing *landing, const struct frame *frames, si
 }
 
 /** Tries the stacks with a frame near the landing's stack pointer, the likeliest places first. */
-static void search_by_sp(const struct landing *landing, const struct shelf *shelf,
+static void search_by_sp(const struct landing *landing, const struct suspended_stacks *stacks,
 			 struct match *best)
 {
 	const struct waiting *previous = NULL;
 	const uint64_t span = SMALL_FRAME_BYTES + ARGUMENT_BYTES;
-	for (uint64_t step = 0; shelf->count && step <= span && best->fit != FIT_EXACT;
-	     step += SHELF_STEP_BYTES) {
+	for (uint64_t step = 0; stacks->count && step <= span && best->fit != FIT_EXACT;
+	     step += SUSPENDED_STEP_BYTES) {
 		uint64_t offset = step <= SMALL_FRAME_BYTES ? step : SMALL_FRAME_BYTES - step;
-		struct waiting *other = shelf_near(shelf, landing->sp + offset);
+		struct waiting *other = suspended_near(stacks, landing->sp + offset);
 		if (other && other != previous)
 			search(landing, other->frames, other->depth, other, FIT_EXTENT, best);
 		previous = other ? other : previous;
@@ -140,13 +140,13 @@ static void go_to_match(struct stack *stack, const struct landing *landing, stru
 	uint64_t moved_by = match.fit == FIT_MOVED ? landing->sp - frames[match.index + 1].sp : 0;
 	if (match.waiting) {
 		AUTO(free)
-		struct waiting *resumed = shelf_take(
+		struct waiting *resumed = suspended_take(
 			match.is_sighting ? stack->sightings : &stack->suspended, match.waiting);
 		suspend(stack, stack->frames + 1);
 		frames_reopen(stack, resumed->frames, match.index);
 		if (match.is_sighting)
-			stack->failed |=
-				!shelf_add(stack->sightings, resumed->frames + 1, resumed->depth);
+			stack->failed |= !suspended_add(stack->sightings, resumed->frames + 1,
+							resumed->depth);
 	} else if (!landing->sp && match.fit == FIT_ADDRESS) {
 		// These frames may be those of a fiber that was entered by what looked like a tail
 		// jump.
@@ -165,7 +165,7 @@ static void start_new_stack(struct stack *stack, const struct landing *landing)
 	suspend(stack, stack->frames + 1);
 	// A stack that starts where an earlier one did has taken over its memory.
 	if (landing->sp)
-		shelf_drop_root(&stack->suspended, landing->sp + 8);
+		suspended_drop_root(&stack->suspended, landing->sp + 8);
 	frame_push_root(stack, landing->to, from, landing->sp);
 }
 

@@ -1,13 +1,13 @@
 // The ordinary moves of a call stack: calls, returns, tail jumps and stubs.
 #include "stack/stack.h"
 
-#include "stack/frames.h"
 #include "packet/hint.h"
+#include "stack/frames.h"
 
 #define FIRST_FRAMES 64
 
 bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,
-		struct shelf *sightings)
+		struct suspended_stacks *sightings)
 {
 	struct frame *frames = calloc(FIRST_FRAMES, sizeof(*frames));
 	if (!frames)
@@ -24,7 +24,7 @@ bool stack_init(struct stack *stack, const struct modules *modules, struct tree 
 
 void stack_fini(struct stack *stack)
 {
-	shelf_fini(&stack->suspended);
+	suspended_fini(&stack->suspended);
 	vector_fini(&stack->frame_hints);
 	map_fini(&stack->edges);
 	free(TAKE(stack->frames));
@@ -201,25 +201,27 @@ void stack_reset(struct stack *stack)
 	stack_charge(stack);
 	stopwatch_abandon(stack->stopwatch, 0);
 	frames_unwind(stack, stack->frames);
-	shelf_fini(&stack->suspended);
+	suspended_fini(&stack->suspended);
 	stack->frame_hints.count = 0;
 	stack->has_hints = stack->enters_handler = stack->leaves_handler = false;
 	stack->landing_sp = 0;
 }
 
-void stack_copy(struct stack *stack, struct shelf *copy)
+void stack_copy(struct stack *stack, struct suspended_stacks *copy)
 {
 	apply_frame_hints(stack);
-	stack->failed |= !shelf_add_all(copy, &stack->suspended) ||
-			 !shelf_add(copy, stack->frames + 1, (size_t)(stack->top - stack->frames));
+	stack->failed |=
+		!suspended_add_all(copy, &stack->suspended) ||
+		!suspended_add(copy, stack->frames + 1, (size_t)(stack->top - stack->frames));
 }
 
-void stack_adopt(struct stack *stack, struct shelf *copy)
+void stack_adopt(struct stack *stack, struct suspended_stacks *copy)
 {
 	stack_reset(stack);
 	stack->suspended = *copy;
-	*copy = (struct shelf){ 0 };
-	AUTO(free) struct waiting *current = shelf_take(&stack->suspended, stack->suspended.newest);
+	*copy = (struct suspended_stacks){ 0 };
+	AUTO(free)
+	struct waiting *current = suspended_take(&stack->suspended, stack->suspended.newest);
 	frames_reopen(stack, current->frames, current->depth);
 }
 

@@ -3,10 +3,10 @@
 // The top frame's function is always the one that runs. docs/stacks.md gives the rules.
 #pragma once
 
-#include "stack/suspended.h"
-#include "stack/stopwatch.h"
-#include "stack/tree.h"
 #include "flow/decoder.h"
+#include "stack/stopwatch.h"
+#include "stack/suspended.h"
+#include "stack/tree.h"
 
 #define MAX_STACK_FRAMES (16u << 20)
 
@@ -34,9 +34,9 @@ struct stack {
 	const struct modules *modules;
 	bool failed; // memory ran out, or the stack outgrew MAX_STACK_FRAMES
 
-	struct shelf suspended;
+	struct suspended_stacks suspended;
 	// Each stack that any thread of the process has suspended, as it was last seen.
-	struct shelf *sightings;
+	struct suspended_stacks *sightings;
 
 	// Hints for the next move that a packet decides.
 	bool is_hinted; // the stream has hints, so their absence means something too
@@ -55,7 +55,7 @@ struct stack {
 };
 
 bool stack_init(struct stack *stack, const struct modules *modules, struct tree *tree,
-		struct shelf *sightings);
+		struct suspended_stacks *sightings);
 void stack_fini(struct stack *stack);
 
 /** Follows a move of the decoder's. */
@@ -70,10 +70,10 @@ void stack_hint(struct stack *stack, uint64_t payload);
 void stack_reset(struct stack *stack);
 
 /** Adds the waiting stacks, and then the current one, to @copy, for the child of a fork. */
-void stack_copy(struct stack *stack, struct shelf *copy);
+void stack_copy(struct stack *stack, struct suspended_stacks *copy);
 
 /** Takes over what stack_copy() made, and leaves @copy empty. */
-void stack_adopt(struct stack *stack, struct shelf *copy);
+void stack_adopt(struct stack *stack, struct suspended_stacks *copy);
 
 /** Turns @tallies, a copy of the stack's own, into what they would be if all frames closed now. */
 void stack_settle(const struct stack *stack, struct tally *tallies);

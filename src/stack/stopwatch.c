@@ -35,10 +35,11 @@ void stopwatch_account(struct stopwatch *stopwatch, uint64_t ns)
 		ns -= part_ns;
 		slowest_mark_preempted(stopwatch->slowest, stopwatch->thread, lull->start_ns,
 				       part_ns);
-		struct lap *laps = stopwatch->laps.items;
-		for (size_t i = stopwatch->laps.count; i && laps[i - 1].start_ns > lull->start_ns;
-		     i--)
-			laps[i - 1].hindrance.preempted_ns += part_ns; // so that it is not theirs
+		struct timed_call *timed_calls = stopwatch->timed_calls.items;
+		for (size_t i = stopwatch->timed_calls.count;
+		     i && timed_calls[i - 1].start_ns > lull->start_ns; i--)
+			timed_calls[i - 1].hindrance.preempted_ns +=
+				part_ns; // so that it is not theirs
 	}
 	memset(stopwatch->lulls, 0, sizeof(stopwatch->lulls));
 	stopwatch->is_accounted = true;
@@ -49,11 +50,12 @@ static uint32_t top_depth(const struct stack *stack)
 	return (uint32_t)(stack->top - stack->frames);
 }
 
-static struct lap *top_lap(const struct stack *stack)
+static struct timed_call *top_timed_call(const struct stack *stack)
 {
 	struct stopwatch *stopwatch = stack->stopwatch;
-	struct lap *lap = stopwatch->laps.count ? vector_last(&stopwatch->laps) : NULL;
-	return lap && lap->depth == top_depth(stack) ? lap : NULL;
+	struct timed_call *timed =
+		stopwatch->timed_calls.count ? vector_last(&stopwatch->timed_calls) : NULL;
+	return timed && timed->depth == top_depth(stack) ? timed : NULL;
 }
 
 static void advance_lane(struct stack *stack)
@@ -67,10 +69,10 @@ void stopwatch_open(struct stack *stack)
 	const struct frame *top = stack->top;
 	if (top->kind == FRAME_LOCAL || stack->modules->functions.items[top->function].is_stub)
 		return;
-	struct lap lap = { top_depth(stack),	     top->function,
-			   frame_caller(top),	     .start_ns = stack->stopwatch->now_ns,
-			   stack->stopwatch->net_ns, stack->stopwatch->hindrance };
-	stack->failed |= !vector_push(&stack->stopwatch->laps, lap);
+	struct timed_call timed = { top_depth(stack),	      top->function,
+				    frame_caller(top),	      .start_ns = stack->stopwatch->now_ns,
+				    stack->stopwatch->net_ns, stack->stopwatch->hindrance };
+	stack->failed |= !vector_push(&stack->stopwatch->timed_calls, timed);
 	if (stack->stopwatch->lane && !stack->failed) {
 		advance_lane(stack);
 		stack->failed |= !lane_open(stack->stopwatch->lane, top->function);
@@ -79,24 +81,25 @@ void stopwatch_open(struct stack *stack)
 
 void stopwatch_start(struct stack *stack)
 {
-	struct lap *lap = top_lap(stack);
-	if (!lap)
+	struct timed_call *timed = top_timed_call(stack);
+	if (!timed)
 		return;
 	if (stack->stopwatch->lane && !stack->failed)
 		lane_call(stack->stopwatch->lane);
-	lap->is_call = true;
-	lap->is_timed = lap->start_ns != UNKNOWN_TIME;
-	lap->is_wanted = slowest_wants(stack->stopwatch->slowest, stack->modules, lap->function);
+	timed->is_call = true;
+	timed->is_timed = timed->start_ns != UNKNOWN_TIME;
+	timed->is_wanted =
+		slowest_wants(stack->stopwatch->slowest, stack->modules, timed->function);
 }
 
-/** Adds the last lap to the tree of each wanted call that is near enough beneath it. */
+/** Adds the last timed call to the tree of each wanted call that is near enough beneath it. */
 static bool add_to_callers(struct stopwatch *stopwatch, uint64_t time_ns)
 {
-	struct lap *last = vector_last(&stopwatch->laps);
+	struct timed_call *last = vector_last(&stopwatch->timed_calls);
 	uint32_t path[CALLEE_LEVELS];
-	for (size_t length = 1; length <= CALLEE_LEVELS && length < stopwatch->laps.count;
+	for (size_t length = 1; length <= CALLEE_LEVELS && length < stopwatch->timed_calls.count;
 	     length++) {
-		struct lap *caller = last - length;
+		struct timed_call *caller = last - length;
 		uint32_t *start = path + CALLEE_LEVELS - length;
 		*start = caller[1].function;
 		if (caller->is_wanted &&
@@ -106,65 +109,66 @@ static bool add_to_callers(struct stopwatch *stopwatch, uint64_t time_ns)
 	return true;
 }
 
-static bool offer(const struct stopwatch *stopwatch, const struct lap *lap, uint64_t duration_ns)
+static bool offer(const struct stopwatch *stopwatch, const struct timed_call *timed,
+		  uint64_t duration_ns)
 {
 	struct hindrance hindrance = {
-		MIN(stopwatch->hindrance.preempted_ns - lap->hindrance.preempted_ns, duration_ns),
-		stopwatch->hindrance.recorder_ns - lap->hindrance.recorder_ns
+		MIN(stopwatch->hindrance.preempted_ns - timed->hindrance.preempted_ns, duration_ns),
+		stopwatch->hindrance.recorder_ns - timed->hindrance.recorder_ns
 	};
 	return slowest_offer(stopwatch->slowest,
-			     (struct slow_call){ stopwatch->thread, lap->function, lap->caller,
-						 lap->start_ns, stopwatch->now_ns, duration_ns,
-						 hindrance, lap->callees });
+			     (struct slow_call){ stopwatch->thread, timed->function, timed->caller,
+						 timed->start_ns, stopwatch->now_ns, duration_ns,
+						 hindrance, timed->callees });
 }
 
 void stopwatch_close(struct stack *stack)
 {
 	struct stopwatch *stopwatch = stack->stopwatch;
-	struct lap *lap = top_lap(stack);
-	if (!lap)
+	struct timed_call *timed = top_timed_call(stack);
+	if (!timed)
 		return;
 	if (stopwatch->lane) {
 		advance_lane(stack);
-		stack->failed = stack->failed || !lane_close(stopwatch->lane, lap->is_cut);
-		stopwatch->laps.count--;
+		stack->failed = stack->failed || !lane_close(stopwatch->lane, timed->is_cut);
+		stopwatch->timed_calls.count--;
 		return;
 	}
 	// Time goes back where the clocks of two CPUs differ.
-	bool is_known = stopwatch->now_ns != UNKNOWN_TIME && stopwatch->now_ns >= lap->start_ns;
-	bool is_timed = is_known && lap->is_timed;
-	uint64_t time_ns = is_known ? stopwatch->net_ns - lap->start_net_ns : 0;
+	bool is_known = stopwatch->now_ns != UNKNOWN_TIME && stopwatch->now_ns >= timed->start_ns;
+	bool is_timed = is_known && timed->is_timed;
+	uint64_t time_ns = is_known ? stopwatch->net_ns - timed->start_net_ns : 0;
 	if (stopwatch->slowest->name)
 		stack->failed |= !add_to_callers(stopwatch, time_ns);
 	if (is_timed)
-		stack->failed |= !durations_add(stopwatch->durations, lap->function, time_ns);
-	if (is_timed && lap->is_wanted)
-		stack->failed |= !offer(stopwatch, lap, time_ns);
+		stack->failed |= !durations_add(stopwatch->durations, timed->function, time_ns);
+	if (is_timed && timed->is_wanted)
+		stack->failed |= !offer(stopwatch, timed, time_ns);
 	else
-		vector_fini(&lap->callees.all);
-	stopwatch->laps.count--;
+		vector_fini(&timed->callees.all);
+	stopwatch->timed_calls.count--;
 }
 
 void stopwatch_abandon(struct stopwatch *stopwatch, size_t depth)
 {
 	if (!stopwatch)
 		return;
-	struct lap *laps = stopwatch->laps.items;
-	for (size_t i = stopwatch->laps.count; i && laps[i - 1].depth >= depth; i--) {
-		laps[i - 1].is_timed = laps[i - 1].is_wanted = false;
-		laps[i - 1].is_cut = true;
+	struct timed_call *timed_calls = stopwatch->timed_calls.items;
+	for (size_t i = stopwatch->timed_calls.count; i && timed_calls[i - 1].depth >= depth; i--) {
+		timed_calls[i - 1].is_timed = timed_calls[i - 1].is_wanted = false;
+		timed_calls[i - 1].is_cut = true;
 	}
 }
 
 void stopwatch_restart(struct stopwatch *stopwatch)
 {
-	vector_each(lap, &stopwatch->laps)
-		lap->is_timed = lap->is_wanted = false;
+	vector_each(timed, &stopwatch->timed_calls)
+		timed->is_timed = timed->is_wanted = false;
 }
 
 void stopwatch_fini(struct stopwatch *stopwatch)
 {
-	vector_each(lap, &stopwatch->laps)
-		vector_fini(&lap->callees.all);
-	vector_fini(&stopwatch->laps);
+	vector_each(timed, &stopwatch->timed_calls)
+		vector_fini(&timed->callees.all);
+	vector_fini(&stopwatch->timed_calls);
 }

@@ -8,7 +8,7 @@
 #define UNKNOWN_TIME UINT64_MAX
 
 /** A frame of the stack, other than a stub's or one within a function. */
-struct lap {
+struct timed_call {
 	uint32_t depth; // its index in the stack
 	uint32_t function, caller;
 	bool is_call;
@@ -39,8 +39,8 @@ struct stopwatch {
 	// preemption.
 	struct lull lulls[MAX_LULLS];
 	bool is_accounted; // it has read that clock since the last move
-	VECTOR(struct lap) laps;
-	struct lane *lane; // or NULL; it gets the laps instead
+	VECTOR(struct timed_call) timed_calls;
+	struct lane *lane; // or NULL; it gets the timed calls instead
 };
 
 struct stack;

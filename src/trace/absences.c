@@ -7,29 +7,30 @@ struct absences {
 	uint64_t turn_start_ns; // of the thread's latest turn, or 0
 };
 
-bool absences_apply(struct trace *trace, const struct news *news)
+bool absences_apply(struct trace *trace, const struct sideband_event *event)
 {
-	if (!trace->observer.absent || !news->tid || news->tid == NO_THREAD)
+	if (!trace->observer.absent || !event->tid || event->tid == NO_THREAD)
 		return true;
-	struct map_entry *entry = map_ensure(&trace->absences, news->tid);
+	struct map_entry *entry = map_ensure(&trace->absences, event->tid);
 	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct absences)))))
 		return false;
 	struct absences *list = entry->pointer;
 	bool is_absent = list->all.count && !vector_last(&list->all)->end_ns;
-	if (!news->turn.ends) {
+	if (!event->turn.ends) {
 		if (is_absent) {
 			struct absence *last = vector_last(&list->all);
-			last->end_ns = MAX(news->time_ns, last->start_ns);
+			last->end_ns = MAX(event->time_ns, last->start_ns);
 		}
-		list->turn_start_ns = news->time_ns;
+		list->turn_start_ns = event->time_ns;
 		return true;
 	}
 	list->all.count -= is_absent; // the start of this turn was lost
 	uint64_t turn_ns =
-		list->turn_start_ns ? news->time_ns - MIN(list->turn_start_ns, news->time_ns) : 0;
+		list->turn_start_ns ? event->time_ns - MIN(list->turn_start_ns, event->time_ns) : 0;
 	list->turn_start_ns = 0;
-	return vector_push(&list->all, (struct absence){ news->time_ns, .turn_ns = turn_ns,
-							 .is_preempted = news->turn.is_preempted });
+	return vector_push(&list->all,
+			   (struct absence){ event->time_ns, .turn_ns = turn_ns,
+					     .is_preempted = event->turn.is_preempted });
 }
 
 bool absences_report(struct trace *trace, struct trace_thread *thread, struct departure left,

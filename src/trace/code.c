@@ -73,11 +73,11 @@ static int add_kept_file(struct trace *trace, const struct record *record,
 	return 0;
 }
 
-int code_find_module(struct trace *trace, const struct record *record, struct news *news,
+int code_find_module(struct trace *trace, const struct record *record, struct sideband_event *event,
 		     struct ptsight_error *error)
 {
 	if (record->pid == KERNEL_PID && !record->map.is_named)
-		return kernel_find_module(trace, record, news, error);
+		return kernel_find_module(trace, record, event, error);
 	if (trace->setup.is_ordered ? strcmp(record->text, ANONYMOUS_PATH) == 0
 				    : is_anonymous_path(record->text))
 		return 1;
@@ -91,8 +91,8 @@ int code_find_module(struct trace *trace, const struct record *record, struct ne
 	if (module->id >= known && trace->modules.is_other_host)
 		module_check_layout(&trace->modules, module, record->map.file_offset,
 				    record->map.size);
-	news->map.module = module;
-	news->map.bias = record->map.start - record->map.file_offset;
+	event->map.module = module;
+	event->map.bias = record->map.start - record->map.file_offset;
 	return 1;
 }
 
@@ -103,21 +103,20 @@ bool code_map(struct trace *trace, uint32_t pid, struct mapping mapping)
 	       (!mapping.module || trace->observer.mapped(trace->observer.context, &mapping));
 }
 
-bool code_apply(struct trace *trace, const struct news *news)
+bool code_apply(struct trace *trace, const struct sideband_event *event)
 {
-	struct mapping mapping = {
-		news->map.start,  news->map.end,  news->time_ns,
-		news->map.module, news->map.bias, .changing = !news->map.module
-	};
-	if (news->kind == RECORD_MAP && !mapping.module &&
-	    !(mapping.module = jit_module(trace, news->pid)))
+	struct mapping mapping = { event->map.start, event->map.end,
+				   event->time_ns,   event->map.module,
+				   event->map.bias,  .changing = !event->map.module };
+	if (event->kind == RECORD_MAP && !mapping.module &&
+	    !(mapping.module = jit_module(trace, event->pid)))
 		return false;
 	if (mapping.changing && mapping.module && !trace->setup.is_ordered && trace->setup.has_pt)
 		error_set(&mapping.module->problem, -ENODATA,
 			  "process %u ran generated code, which only the software recorder keeps; "
 			  "record with --backend soft",
-			  news->pid);
-	return code_map(trace, news->pid, mapping);
+			  event->pid);
+	return code_map(trace, event->pid, mapping);
 }
 
 bool code_take_line(struct trace *trace, const struct record *record)

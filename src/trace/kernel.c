@@ -119,8 +119,8 @@ static uint64_t relocation(const struct module *module, const struct record *rec
 	return linked && record->map.file_offset ? record->map.file_offset - linked : 0;
 }
 
-static int find_kernel(struct trace *trace, const struct record *record, struct news *news,
-		       struct ptsight_error *error)
+static int find_kernel(struct trace *trace, const struct record *record,
+		       struct sideband_event *event, struct ptsight_error *error)
 {
 	const char *anchor = record->text + strlen(KERNEL_PATH);
 	if (!trace->kernel_files.vmlinux)
@@ -153,13 +153,13 @@ static int find_kernel(struct trace *trace, const struct record *record, struct 
 		return fail_no_memory(error);
 	error_set(&module->problem, -ENODATA,
 		  "the kernel's code is missing; supply it with --kcore DIR or --vmlinux FILE");
-	news->map.module = module;
-	news->map.bias = relocation(module, record, anchor);
+	event->map.module = module;
+	event->map.bias = relocation(module, record, anchor);
 	return 1;
 }
 
-int kernel_find_module(struct trace *trace, const struct record *record, struct news *news,
-		       struct ptsight_error *error)
+int kernel_find_module(struct trace *trace, const struct record *record,
+		       struct sideband_event *event, struct ptsight_error *error)
 {
 	const char *fresh = TAKE(trace->kernel_files.fresh_folder);
 	if (fresh && *fresh && !trace->has_kcore && !trace->kernel_files.vmlinux) {
@@ -171,15 +171,15 @@ int kernel_find_module(struct trace *trace, const struct record *record, struct 
 	if (trace->has_kcore)
 		return 0;
 	if (strncmp(record->text, KERNEL_PATH, strlen(KERNEL_PATH)) == 0)
-		return find_kernel(trace, record, news, error);
+		return find_kernel(trace, record, event, error);
 
 	// A module's file has its code before relocation, with every call to the wrong place.
-	news->map.module = modules_add(&trace->modules, record->text, NULL);
-	if (!news->map.module)
+	event->map.module = modules_add(&trace->modules, record->text, NULL);
+	if (!event->map.module)
 		return fail_no_memory(error);
-	news->map.bias = record->map.start;
-	error_set(&news->map.module->problem, -ENODATA,
+	event->map.bias = record->map.start;
+	error_set(&event->map.module->problem, -ENODATA,
 		  "the code of the kernel module %s is missing; supply it with --kcore DIR",
-		  news->map.module->name);
+		  event->map.module->name);
 	return 1;
 }

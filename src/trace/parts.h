@@ -5,7 +5,7 @@
 #include "trace/trace.h"
 
 /** Sideband, reduced to what applying it takes. */
-struct news {
+struct sideband_event {
 	uint64_t time_ns, serial;
 	enum record_kind kind;
 	uint32_t pid, tid;
@@ -86,8 +86,8 @@ struct trace_thread *tasks_thread(struct trace *trace, uint32_t pid, uint32_t ti
 /** Adds a thread that no id leads to. */
 struct trace_thread *tasks_add_thread(struct trace *trace, struct process *process, uint32_t tid);
 
-/** Applies the news of a thread or a process. */
-bool tasks_apply(struct trace *trace, const struct news *news);
+/** Applies the sideband event of a thread or a process. */
+bool tasks_apply(struct trace *trace, const struct sideband_event *event);
 
 /** Tells the observer of the thread's start, if that has not happened. */
 bool tasks_observe(struct trace *trace, struct trace_thread *thread);
@@ -97,12 +97,12 @@ void tasks_fini(struct trace *trace);
 
 // code.c
 
-/** Finds the module of a RECORD_MAP, for @news. Returns 1, or 0 if there is nothing to map. */
-int code_find_module(struct trace *trace, const struct record *record, struct news *news,
+/** Finds the module of a RECORD_MAP, for @event. Returns 1, or 0 if there is nothing to map. */
+int code_find_module(struct trace *trace, const struct record *record, struct sideband_event *event,
 		     struct ptsight_error *error);
 
-/** Applies the news of a RECORD_MAP or RECORD_CHANGING. */
-bool code_apply(struct trace *trace, const struct news *news);
+/** Applies the sideband event of a RECORD_MAP or RECORD_CHANGING. */
+bool code_apply(struct trace *trace, const struct sideband_event *event);
 
 bool code_map(struct trace *trace, uint32_t pid, struct mapping mapping);
 bool code_take_line(struct trace *trace, const struct record *record);
@@ -115,21 +115,22 @@ bool code_take_piece(struct trace *trace, const struct record *record);
 int kernel_map_named(struct trace *trace, struct ptsight_error *error);
 
 /** As code_find_module(), for the kernel or one of its modules. */
-int kernel_find_module(struct trace *trace, const struct record *record, struct news *news,
-		       struct ptsight_error *error);
+int kernel_find_module(struct trace *trace, const struct record *record,
+		       struct sideband_event *event, struct ptsight_error *error);
 
-// news.c
+// sideband.c
 
 /** Takes sideband: applies it, or keeps it for its round. */
-int news_take(struct trace *trace, const struct record *record, struct ptsight_error *error);
+int sideband_queue_record(struct trace *trace, const struct record *record,
+			  struct ptsight_error *error);
 
 /** Passes a sample on to the observer, once the sideband up to its time is applied. */
-bool news_take_sample(struct trace *trace, const struct record *record);
-bool news_take_line(struct trace *trace, const struct record *record);
+bool sideband_queue_sample(struct trace *trace, const struct record *record);
+bool sideband_queue_line(struct trace *trace, const struct record *record);
 
-bool news_end_round(struct trace *trace, uint64_t time_ns);
+bool sideband_queue_end_round(struct trace *trace, uint64_t time_ns);
 
-void news_fini(struct trace *trace);
+void sideband_queue_fini(struct trace *trace);
 
 // streams.c
 
@@ -171,7 +172,7 @@ void queue_fini(struct stream *stream);
 
 // turns.c
 
-bool turns_apply(struct trace *trace, const struct news *news);
+bool turns_apply(struct trace *trace, const struct sideband_event *event);
 
 /** The decoder's host function: see decoder.h. */
 bool turns_enter(void *stream, struct decoder *decoder);
@@ -180,8 +181,8 @@ void turns_fini(struct trace *trace);
 
 // absences.c
 
-/** Applies the news of a RECORD_SWITCH. */
-bool absences_apply(struct trace *trace, const struct news *news);
+/** Applies the sideband event of a RECORD_SWITCH. */
+bool absences_apply(struct trace *trace, const struct sideband_event *event);
 
 /** Tells the observer of the absences of @thread, which has @left, up to its turn at @time_ns. */
 bool absences_report(struct trace *trace, struct trace_thread *thread, struct departure left,

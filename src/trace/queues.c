@@ -179,10 +179,10 @@ static int step(struct stream *stream, struct ptsight_error *error)
 		return begin_piece(stream, piece, error);
 
 	uint8_t buffer[READ_BYTES];
-	const struct stand_in *stand_in = &stream->trace->stand_in;
-	uint64_t spared = stand_in->spares ? stand_in->spares(stand_in->context, stream->number,
-							      stream->offset)
-					   : 0;
+	const struct bypass *bypass = &stream->trace->bypass;
+	uint64_t spared = bypass->spares
+				  ? bypass->spares(bypass->context, stream->number, stream->offset)
+				  : 0;
 	size_t most = stream->trace->step_bytes ? stream->trace->step_bytes : READ_BYTES;
 	size_t size = MIN(piece->size - piece->done, spared ? spared : most);
 	if (!piece->bytes && !spared)

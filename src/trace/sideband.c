@@ -20,69 +20,73 @@ static bool take_sample(struct trace *trace, const struct record *record)
 				       record);
 }
 
-static bool has_copy(const struct news *news)
+static bool has_copy(const struct sideband_event *event)
 {
-	return news->kind == RECORD_SAMPLE || news->kind == RECORD_CODE;
+	return event->kind == RECORD_SAMPLE || event->kind == RECORD_CODE;
 }
 
-static bool apply(struct trace *trace, struct news *news)
+static bool apply(struct trace *trace, struct sideband_event *event)
 {
-	AUTO(free) struct record *copy = has_copy(news) ? TAKE(news->copy) : NULL;
+	AUTO(free) struct record *copy = has_copy(event) ? TAKE(event->copy) : NULL;
 	if (copy)
-		return news->kind == RECORD_SAMPLE ? take_sample(trace, copy)
-						   : code_take_line(trace, copy);
-	if (news->kind == RECORD_MAP || news->kind == RECORD_CHANGING)
-		return code_apply(trace, news);
-	if (news->kind == RECORD_SWITCH)
-		return turns_apply(trace, news) && absences_apply(trace, news);
-	return tasks_apply(trace, news);
+		return event->kind == RECORD_SAMPLE ? take_sample(trace, copy)
+						    : code_take_line(trace, copy);
+	if (event->kind == RECORD_MAP || event->kind == RECORD_CHANGING)
+		return code_apply(trace, event);
+	if (event->kind == RECORD_SWITCH)
+		return turns_apply(trace, event) && absences_apply(trace, event);
+	return tasks_apply(trace, event);
 }
 
-static bool add(struct trace *trace, struct news *news)
+static bool add(struct trace *trace, struct sideband_event *event)
 {
-	news->serial = trace->news_count++;
-	return trace->setup.is_ordered ? apply(trace, news) : vector_push(&trace->news, *news);
+	event->serial = trace->sideband_count++;
+	return trace->setup.is_ordered ? apply(trace, event)
+				       : vector_push(&trace->sideband, *event);
 }
 
-int news_take(struct trace *trace, const struct record *record, struct ptsight_error *error)
+int sideband_queue_record(struct trace *trace, const struct record *record,
+			  struct ptsight_error *error)
 {
-	struct news news = { record->time_ns, .kind = record->kind, record->pid, record->tid };
+	struct sideband_event event = { record->time_ns, .kind = record->kind, record->pid,
+					record->tid };
 	if (record->kind == RECORD_MAP || record->kind == RECORD_CHANGING) {
-		news.map.start = record->map.start;
-		news.map.end = record->map.start + record->map.size;
+		event.map.start = record->map.start;
+		event.map.end = record->map.start + record->map.size;
 		int found = record->kind == RECORD_MAP
-				    ? code_find_module(trace, record, &news, error)
+				    ? code_find_module(trace, record, &event, error)
 				    : 1;
 		if (found <= 0)
 			return found;
 	} else if (record->kind == RECORD_EXEC || record->kind == RECORD_NAME) {
-		snprintf(news.name, sizeof(news.name), "%s", record->text);
+		snprintf(event.name, sizeof(event.name), "%s", record->text);
 	} else if (record->kind == RECORD_SWITCH) {
 		if (!trace->setup.per_cpu)
 			return 0;
-		news.turn.cpu = record->turn.cpu;
-		news.turn.ends = record->turn.ends;
-		news.turn.is_preempted = record->turn.is_preempted;
+		event.turn.cpu = record->turn.cpu;
+		event.turn.ends = record->turn.ends;
+		event.turn.is_preempted = record->turn.is_preempted;
 	} else if (record->kind == RECORD_SPACE) {
-		news.cr3 = record->cr3;
+		event.cr3 = record->cr3;
 	} else {
-		news.parent.pid = record->parent.pid;
-		news.parent.tid = record->parent.tid;
+		event.parent.pid = record->parent.pid;
+		event.parent.tid = record->parent.tid;
 	}
-	return add(trace, &news) ? 0 : fail_no_memory(error);
+	return add(trace, &event) ? 0 : fail_no_memory(error);
 }
 
 /** Takes @copy over. */
 static bool add_copy(struct trace *trace, struct record *copy)
 {
-	if (vector_push(&trace->news, (struct news){ copy->time_ns, trace->news_count++, copy->kind,
-						     .copy = copy }))
+	if (vector_push(&trace->sideband,
+			(struct sideband_event){ copy->time_ns, trace->sideband_count++, copy->kind,
+						 .copy = copy }))
 		return true;
 	free(copy);
 	return false;
 }
 
-bool news_take_sample(struct trace *trace, const struct record *record)
+bool sideband_queue_sample(struct trace *trace, const struct record *record)
 {
 	if (record->time_ns <= trace->round_ns && !(trace->merges && record->time_ns))
 		return take_sample(trace, record);
@@ -99,7 +103,7 @@ bool news_take_sample(struct trace *trace, const struct record *record)
 	return add_copy(trace, copy);
 }
 
-bool news_take_line(struct trace *trace, const struct record *record)
+bool sideband_queue_line(struct trace *trace, const struct record *record)
 {
 	if (trace->setup.is_ordered)
 		return code_take_line(trace, record);
@@ -111,36 +115,36 @@ bool news_take_line(struct trace *trace, const struct record *record)
 	return add_copy(trace, copy);
 }
 
-static int compare_news(const void *one, const void *other)
+static int compare_events(const void *one, const void *other)
 {
-	const struct news *a = one, *b = other;
+	const struct sideband_event *a = one, *b = other;
 	return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
 					: COMPARE(a->serial, b->serial);
 }
 
-bool news_end_round(struct trace *trace, uint64_t time_ns)
+bool sideband_queue_end_round(struct trace *trace, uint64_t time_ns)
 {
 	trace->round_ns = MAX(trace->round_ns, time_ns);
 	// A file's samples come after all its sideband, and have their rounds anew.
 	uint64_t until_ns = trace->merges ? time_ns : trace->round_ns;
-	vector_sort(&trace->news, compare_news);
-	size_t count = vector_upper_bound(&trace->news, time_ns, until_ns);
+	vector_sort(&trace->sideband, compare_events);
+	size_t count = vector_upper_bound(&trace->sideband, time_ns, until_ns);
 	bool applied = true;
 	for (size_t i = 0; i < count; i++)
-		applied &= apply(trace, &trace->news.items[i]);
-	trace->news.count -= count;
+		applied &= apply(trace, &trace->sideband.items[i]);
+	trace->sideband.count -= count;
 	if (count)
-		memmove(trace->news.items, trace->news.items + count,
-			trace->news.count * sizeof(struct news));
+		memmove(trace->sideband.items, trace->sideband.items + count,
+			trace->sideband.count * sizeof(struct sideband_event));
 	if (until_ns == UINT64_MAX)
-		news_fini(trace);
+		sideband_queue_fini(trace);
 	return applied;
 }
 
-void news_fini(struct trace *trace)
+void sideband_queue_fini(struct trace *trace)
 {
-	vector_each(news, &trace->news)
-		if (has_copy(news))
-			free(news->copy);
-	vector_fini(&trace->news);
+	vector_each(event, &trace->sideband)
+		if (has_copy(event))
+			free(event->copy);
+	vector_fini(&trace->sideband);
 }

@@ -149,10 +149,10 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	struct decoder *decoder = &stream->decoder;
 	make_current(stream);
 	size = size ? MIN(size, pass_cuts(stream)) : 0;
-	const struct stand_in *stand_in = &trace->stand_in;
-	size_t taken = stand_in->feed ? stand_in->feed(stand_in->context, stream->number,
-						       stream->offset, bytes, size)
-				      : decoder_feed(decoder, bytes, size);
+	const struct bypass *bypass = &trace->bypass;
+	size_t taken = bypass->feed ? bypass->feed(bypass->context, stream->number, stream->offset,
+						   bytes, size)
+				    : decoder_feed(decoder, bytes, size);
 	trace->fed_bytes += taken;
 	stream->offset += taken;
 	stream->is_after_gap &= !taken;

@@ -106,79 +106,79 @@ bool tasks_end_program(struct trace *trace, struct trace_thread *thread, bool fo
 	       trace->observer.program_ended(trace->observer.context, thread, for_good);
 }
 
-static bool apply_exit(struct trace *trace, const struct news *news)
+static bool apply_exit(struct trace *trace, const struct sideband_event *event)
 {
-	struct trace_thread *thread = map_get(&trace->threads_by_tid, news->tid);
+	struct trace_thread *thread = map_get(&trace->threads_by_tid, event->tid);
 	if (thread)
-		thread->end_ns = MIN(thread->end_ns, news->time_ns ? news->time_ns : UINT64_MAX);
+		thread->end_ns = MIN(thread->end_ns, event->time_ns ? event->time_ns : UINT64_MAX);
 	return !thread || trace_defers(trace) || tasks_end_program(trace, thread, true);
 }
 
-static bool apply_fork(struct trace *trace, const struct news *news)
+static bool apply_fork(struct trace *trace, const struct sideband_event *event)
 {
 	// perf describes what ran before it as forks at time 0, after the names and mappings or
 	// not.
-	if (!news->time_ns && !trace->setup.is_ordered &&
-	    map_get(&trace->threads_by_tid, news->tid))
+	if (!event->time_ns && !trace->setup.is_ordered &&
+	    map_get(&trace->threads_by_tid, event->tid))
 		return true;
-	const struct process *parent_process = map_get(&trace->processes_by_pid, news->parent.pid);
-	if (news->pid != news->parent.pid && news->pid == news->tid &&
-	    !start_process(trace, news->pid, parent_process, news->time_ns))
+	const struct process *parent_process = map_get(&trace->processes_by_pid, event->parent.pid);
+	if (event->pid != event->parent.pid && event->pid == event->tid &&
+	    !start_process(trace, event->pid, parent_process, event->time_ns))
 		return false;
-	const struct trace_thread *parent = map_get(&trace->threads_by_tid, news->parent.tid);
+	const struct trace_thread *parent = map_get(&trace->threads_by_tid, event->parent.tid);
 	struct trace_thread *thread =
-		apply_exit(trace, news) ? start_thread(trace, news->pid, news->tid) : NULL;
+		apply_exit(trace, event) ? start_thread(trace, event->pid, event->tid) : NULL;
 	if (thread)
-		thread->start_ns = news->time_ns;
+		thread->start_ns = event->time_ns;
 	if (thread && parent)
 		memcpy(thread->name, parent->name, sizeof(thread->name));
 	return thread != NULL;
 }
 
-static bool apply_share(struct trace *trace, const struct news *news)
+static bool apply_share(struct trace *trace, const struct sideband_event *event)
 {
-	struct process *process = tasks_process(trace, news->pid);
-	const struct process *parent = tasks_process(trace, news->parent.pid);
+	struct process *process = tasks_process(trace, event->pid);
+	const struct process *parent = tasks_process(trace, event->parent.pid);
 	if (process && parent && process != &trace->kernel)
 		process->space = parent->space;
 	return process && parent;
 }
 
-static bool apply_name(struct trace *trace, const struct news *news)
+static bool apply_name(struct trace *trace, const struct sideband_event *event)
 {
-	struct trace_thread *thread = tasks_thread(trace, news->pid, news->tid, UINT64_MAX);
+	struct trace_thread *thread = tasks_thread(trace, event->pid, event->tid, UINT64_MAX);
 	if (!thread)
 		return false;
-	struct former_name former = { news->time_ns, (uint32_t)thread->programs.count - 1 };
+	struct former_name former = { event->time_ns, (uint32_t)thread->programs.count - 1 };
 	memcpy(former.name, thread->name, sizeof(former.name));
-	if (news->kind == RECORD_NAME && news->time_ns && *former.name &&
-	    strcmp(former.name, news->name) != 0 && !vector_push(&thread->former_names, former))
+	if (event->kind == RECORD_NAME && event->time_ns && *former.name &&
+	    strcmp(former.name, event->name) != 0 && !vector_push(&thread->former_names, former))
 		return false;
-	if (news->kind == RECORD_EXEC)
+	if (event->kind == RECORD_EXEC)
 		memcpy(vector_last(&thread->programs)->name, thread->name, sizeof(thread->name));
-	memcpy(thread->name, news->name, sizeof(thread->name));
-	if (news->kind == RECORD_NAME)
+	memcpy(thread->name, event->name, sizeof(thread->name));
+	if (event->kind == RECORD_NAME)
 		return true;
 
 	// Another thread's exec takes over the id of the leader, which has ended for it.
 	thread->end_ns = UINT64_MAX;
-	struct program program = { MAX(news->time_ns, vector_last(&thread->programs)->start_ns),
-				   start_process(trace, news->pid, NULL, news->time_ns) };
+	struct program program = { MAX(event->time_ns, vector_last(&thread->programs)->start_ns),
+				   start_process(trace, event->pid, NULL, event->time_ns) };
 	return program.process && vector_push(&thread->programs, program) &&
 	       (trace_defers(trace) || tasks_end_program(trace, thread, false));
 }
 
-bool tasks_apply(struct trace *trace, const struct news *news)
+bool tasks_apply(struct trace *trace, const struct sideband_event *event)
 {
-	if (news->kind == RECORD_SPACE) {
-		struct process *process = start_process(trace, news->pid, NULL, 0);
-		return process && map_put(&trace->processes_by_cr3, news->cr3, process);
+	if (event->kind == RECORD_SPACE) {
+		struct process *process = start_process(trace, event->pid, NULL, 0);
+		return process && map_put(&trace->processes_by_cr3, event->cr3, process);
 	}
-	if (news->kind == RECORD_EXEC || news->kind == RECORD_NAME)
-		return apply_name(trace, news);
-	if (news->kind == RECORD_FORK)
-		return apply_fork(trace, news);
-	return news->kind == RECORD_SHARE ? apply_share(trace, news) : apply_exit(trace, news);
+	if (event->kind == RECORD_EXEC || event->kind == RECORD_NAME)
+		return apply_name(trace, event);
+	if (event->kind == RECORD_FORK)
+		return apply_fork(trace, event);
+	return event->kind == RECORD_SHARE ? apply_share(trace, event) : apply_exit(trace, event);
 }
 
 void tasks_fini(struct trace *trace)

@@ -34,7 +34,7 @@ void trace_free(struct trace *trace)
 	absences_fini(trace);
 	filter_fini(trace);
 	vector_fini(&trace->cuts);
-	news_fini(trace);
+	sideband_queue_fini(trace);
 	vector_fini(&trace->kept_file);
 	if (trace->graph)
 		graph_free(trace->graph);
@@ -151,7 +151,7 @@ static bool take_simple(struct trace *trace, const struct record *record)
 	case RECORD_COMMAND:
 		return replace_text(&trace->command, record->text);
 	case RECORD_CODE:
-		return news_take_line(trace, record);
+		return sideband_queue_line(trace, record);
 	case RECORD_JIT_NAME:
 		return code_take_name(trace, record);
 	case RECORD_IMAGE:
@@ -159,13 +159,13 @@ static bool take_simple(struct trace *trace, const struct record *record)
 	case RECORD_TRACE:
 		return take_packets(trace, record);
 	case RECORD_SAMPLE:
-		return news_take_sample(trace, record);
+		return sideband_queue_sample(trace, record);
 	case RECORD_LOST:
 		return take_loss(trace, record);
 	case RECORD_EVENTS:
 		return trace->has_events = true;
 	case RECORD_ROUND:
-		return news_end_round(trace, record->time_ns);
+		return sideband_queue_end_round(trace, record->time_ns);
 	case RECORD_END:
 		take_end(trace, record->end.reason);
 		return true;
@@ -189,7 +189,7 @@ int trace_take(void *trace, const struct record *record, struct ptsight_error *e
 	case RECORD_CHANGING:
 	case RECORD_SWITCH:
 	case RECORD_SPACE:
-		return news_take(trace, record, error);
+		return sideband_queue_record(trace, record, error);
 	default:
 		return take_simple(trace, record) ? 0 : fail_no_memory(error);
 	}
@@ -197,7 +197,7 @@ int trace_take(void *trace, const struct record *record, struct ptsight_error *e
 
 int trace_finish(struct trace *trace, struct ptsight_error *error)
 {
-	if (!news_end_round(trace, UINT64_MAX))
+	if (!sideband_queue_end_round(trace, UINT64_MAX))
 		return fail_no_memory(error);
 	for (int more = 1; more;) {
 		more = trace_work(trace, error);

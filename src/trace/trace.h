@@ -100,7 +100,7 @@ struct observer {
 struct observer bare_observer(void *context, struct listener listener);
 
 /** What may know the outcome of decoding some bytes, and so spare the decoder those. */
-struct stand_in {
+struct bypass {
 	void *context;
 	/** Returns how many bytes from @offset on need not even be read. */
 	uint64_t (*spares)(void *context, uint32_t stream, uint64_t offset);
@@ -123,7 +123,7 @@ struct trace {
 	enum decoder_choice choice;
 	struct graph *graph;
 	struct observer observer;
-	struct stand_in stand_in; // or zeros
+	struct bypass bypass; // or zeros
 	struct kernel_files kernel_files;
 	// Nobody looks before the end. Its time then does not depend on where the bytes were cut.
 	bool is_read_whole;
@@ -162,9 +162,9 @@ struct trace {
 	uint64_t kept_file_size;
 	uint64_t stamps;
 
-	// news.c
-	VECTOR(struct news) news;
-	uint64_t news_count;
+	// sideband.c
+	VECTOR(struct sideband_event) sideband;
+	uint64_t sideband_count;
 	uint64_t round_ns; // all sideband up to this time has been applied
 
 	// streams.c, queues.c, turns.c and filter.c

@@ -15,16 +15,16 @@ struct cpu {
 	VECTOR(struct turn) turns;
 };
 
-bool turns_apply(struct trace *trace, const struct news *news)
+bool turns_apply(struct trace *trace, const struct sideband_event *event)
 {
-	struct map_entry *entry = map_ensure(&trace->cpus, news->turn.cpu);
+	struct map_entry *entry = map_ensure(&trace->cpus, event->turn.cpu);
 	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct cpu)))))
 		return false;
 	struct cpu *cpu = entry->pointer;
-	uint32_t tid = news->turn.ends ? NO_THREAD : news->tid;
+	uint32_t tid = event->turn.ends ? NO_THREAD : event->tid;
 	if (cpu->turns.count && vector_last(&cpu->turns)->tid == tid)
 		return true;
-	return vector_push(&cpu->turns, (struct turn){ news->time_ns, news->pid, tid });
+	return vector_push(&cpu->turns, (struct turn){ event->time_ns, event->pid, tid });
 }
 
 void turns_fini(struct trace *trace)

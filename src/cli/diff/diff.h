@@ -1,9 +1,9 @@
 // The parts of ptsight diff.
 #pragma once
 
-#include "result/comparison.h"
 #include "base/text.h"
 #include "cli/print.h"
+#include "result/comparison.h"
 
 #define SIDE_LETTERS "AB"
 
@@ -54,7 +54,7 @@ struct gate {
 };
 
 struct diff {
-	struct study study; // reads each input in turn, and has the filters
+	struct session session; // reads each input in turn, and has the filters
 	struct run_facts runs[SIDES];
 	struct map found_ids; // of --tid and --pid, by key_of_pair(is_pid, id)
 	struct comparison comparison;

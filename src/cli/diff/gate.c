@@ -95,10 +95,11 @@ static bool check_named(struct diff *diff, enum check_kind kind, const char *nam
 
 static bool check_sums(struct diff *diff)
 {
-	const struct study *study = &diff->study;
-	const struct names *names = study->symbols.all.count ? &study->symbols : &study->modules;
+	const struct session *session = &diff->session;
+	const struct names *names =
+		session->symbols.all.count ? &session->symbols : &session->modules;
 	vector_each(name, &names->all)
-		if (!check_named(diff, study->symbols.all.count ? CHECK_TOTAL : CHECK_MODULE,
+		if (!check_named(diff, session->symbols.all.count ? CHECK_TOTAL : CHECK_MODULE,
 				 *name))
 			return false;
 	return names->all.count ||
@@ -118,7 +119,7 @@ static bool check_functions(struct diff *diff)
 		const struct alias *alias = compared_alias(function);
 		// A function that the user has named counts however small it is.
 		bool counts =
-			diff->study.symbols.all.count ||
+			diff->session.symbols.all.count ||
 			percent(change_size(function->self),
 				diff->comparison.instructions.of[BEFORE]) >= gate->min_percent;
 		if (counts &&
@@ -169,7 +170,7 @@ static void tell_check(const struct check *check)
 void diff_tell_verdict(const struct diff *diff)
 {
 	const struct gate *gate = &diff->gate;
-	uint64_t functions = 0, limit = diff->study.limit;
+	uint64_t functions = 0, limit = diff->session.limit;
 	vector_each(check, &gate->checks)
 		if (check->kind != CHECK_FUNCTION || functions++ < limit || !limit)
 			tell_check(check);

@@ -34,31 +34,31 @@ static int peek(struct input_options *options, struct input *input, struct ptsig
 	return input_fill(input, INPUT_BUFFER_BYTES, error);
 }
 
-static int read_saved(struct study *study, struct summary *summary, struct ptsight_error *error)
+static int read_saved(struct session *session, struct summary *summary, struct ptsight_error *error)
 {
-	if (study->selection.tids.count || study->selection.pids.count || study->window.from_ns ||
-	    study->window.until_ns)
+	if (session->selection.tids.count || session->selection.pids.count ||
+	    session->window.from_ns || session->window.until_ns)
 		return fail(error, EINVAL,
 			    "--tid, --pid and --time need a trace; give them to the report that "
 			    "makes this profile");
-	return read_profile(study, summary, error);
+	return read_profile(session, summary, error);
 }
 
-static int read_trace(struct study *study, struct summary *summary, struct ptsight_error *error)
+static int read_trace(struct session *session, struct summary *summary, struct ptsight_error *error)
 {
-	study->shares_work = true;
-	TRY(study_open(study, error));
-	if (!study->source.setup.has_pt)
+	session->shares_work = true;
+	TRY(session_open(session, error));
+	if (!session->source.setup.has_pt)
 		return fail(error, ENODATA,
 			    "it has sampled branch stacks, and diff compares exact counts; record "
 			    "with --backend soft or pt");
-	TRY(study_read_shared(study, summary, error));
+	TRY(session_read_shared(session, summary, error));
 
 	// The filters may mean something in the other run alone.
-	struct study unfiltered = *study;
+	struct session unfiltered = *session;
 	unfiltered.modules = unfiltered.symbols = (struct names){ 0 };
 	unfiltered.selection = (struct selection){ 0 };
-	if (study_check(&unfiltered, summary, error) < 0)
+	if (session_check(&unfiltered, summary, error) < 0)
 		return add_remedy(error,
 				  "next time keep a run with ptsight pack before you rebuild");
 	return 0;
@@ -72,15 +72,16 @@ static void warn(void *side, const char *line)
 static int take_run(struct diff *diff, int side, const struct summary *summary,
 		    struct ptsight_error *error)
 {
-	struct trace *trace = diff->study.trace;
+	struct trace *trace = diff->session.trace;
 	struct run_facts *run = &diff->runs[side];
-	study_explain(&diff->study, summary, &(struct teller){ warn, (char *)&SIDE_LETTERS[side] });
+	session_explain(&diff->session, summary,
+			&(struct warning_sink){ warn, (char *)&SIDE_LETTERS[side] });
 	describe_totals(summary, run->totals, sizeof(run->totals));
-	run->command = diff->study.source.name ? TAKE(trace->command) : NULL;
+	run->command = diff->session.source.name ? TAKE(trace->command) : NULL;
 	run->backend = TAKE(trace->backend);
 	run->completeness = summary->completeness;
 
-	const struct selection *selection = &diff->study.selection;
+	const struct selection *selection = &diff->session.selection;
 	if ((selection->tids.count || selection->pids.count) && !summary->threads.count)
 		return fail(
 			error, ENOENT,
@@ -95,23 +96,23 @@ static int take_run(struct diff *diff, int side, const struct summary *summary,
 
 static int read_run(struct diff *diff, int side, struct ptsight_error *error)
 {
-	struct study *study = &diff->study;
+	struct session *session = &diff->session;
 	struct summary summary = { 0 };
 	struct input input = { .fd = -1 };
-	struct source_options *source = &study->input.source;
+	struct source_options *source = &session->input.source;
 	const char *path = source->path = diff->runs[side].path;
-	int status = peek(&study->input, &input, error);
+	int status = peek(&session->input, &input, error);
 	bool was_opened = input.buffer;
 	if (status == 0)
 		status = (was_opened && is_profile(&input) ? read_saved
-							   : read_trace)(study, &summary, error);
+							   : read_trace)(session, &summary, error);
 	if (status == 0)
 		status = summary_check_measure(&summary, error);
 	if (status == 0)
 		status = take_run(diff, side, &summary, error);
-	bool is_prefix = study->source.sideband; // of simple-pt's files
+	bool is_prefix = session->source.sideband; // of simple-pt's files
 	summary_fini(&summary);
-	study_close(study);
+	session_close(session);
 	input_close(&input);
 	auto_pack(&source->pack);
 	source->pack = NULL;
@@ -149,10 +150,10 @@ static int check_id(const struct diff *diff, uint32_t id, bool is_pid, struct pt
 
 int diff_read(struct diff *diff, struct ptsight_error *error)
 {
-	const struct study *study = &diff->study;
+	const struct session *session = &diff->session;
 	TRY(read_run(diff, BEFORE, error));
 	TRY(read_run(diff, AFTER, error));
-	enum measure measure = study->profile_options.ranking.measure;
+	enum measure measure = session->profile_options.ranking.measure;
 	if (measure && diff->comparison.weights[BEFORE] != diff->comparison.weights[AFTER])
 		return fail(
 			error, EINVAL,
@@ -161,34 +162,34 @@ int diff_read(struct diff *diff, struct ptsight_error *error)
 			measure_name(measure));
 	if (!comparison_match(&diff->comparison))
 		return fail_no_memory(error);
-	vector_each(tid, &study->selection.tids)
+	vector_each(tid, &session->selection.tids)
 		TRY(check_id(diff, *tid, false, error));
-	vector_each(pid, &study->selection.pids)
+	vector_each(pid, &session->selection.pids)
 		TRY(check_id(diff, *pid, true, error));
-	vector_each(name, &study->modules.all)
+	vector_each(name, &session->modules.all)
 		TRY(check_name(&diff->comparison, *name, true, error));
-	vector_each(name, &study->symbols.all)
+	vector_each(name, &session->symbols.all)
 		TRY(check_name(&diff->comparison, *name, false, error));
 	vector_each(function, &diff->comparison.functions)
 		if (diff_shows(diff, function))
 			return 0;
-	return study->symbols.all.count
+	return session->symbols.all.count
 		       ? fail(error, ENOENT, "no function of --symbol is in a module of --module")
 		       : 0;
 }
 
 bool diff_has_module_of(const struct diff *diff, const struct compared *function)
 {
-	vector_each(name, &diff->study.modules.all)
+	vector_each(name, &diff->session.modules.all)
 		if (compared_is_in(&diff->comparison, function, *name))
 			return true;
-	return !diff->study.modules.all.count;
+	return !diff->session.modules.all.count;
 }
 
 bool diff_shows(const struct diff *diff, const struct compared *function)
 {
-	bool is_named = !diff->study.symbols.all.count;
-	vector_each(name, &diff->study.symbols.all)
+	bool is_named = !diff->session.symbols.all.count;
+	vector_each(name, &diff->session.symbols.all)
 		is_named |= compared_is_named(function, *name);
 	return is_named && diff_has_module_of(diff, function);
 }

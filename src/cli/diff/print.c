@@ -110,9 +110,10 @@ static void print_run(FILE *out, const struct run_facts *run, char letter)
 		text_print(out, run->command);
 	}
 	fprintf(out, "\n   %s\n", run->totals);
-	const struct teller teller = { print_indented, out };
-	completeness_tell_omissions(&run->completeness, ALL_OMISSIONS & ~LOSSY_OMISSIONS, &teller);
-	completeness_tell_ending(&run->completeness, true, &teller);
+	const struct warning_sink warnings = { print_indented, out };
+	completeness_explain_omissions(&run->completeness, ALL_OMISSIONS & ~LOSSY_OMISSIONS,
+				       &warnings);
+	completeness_explain_ending(&run->completeness, true, &warnings);
 }
 
 static void print_runs(FILE *out, const struct diff *diff)
@@ -151,7 +152,7 @@ static bool has_row(const struct diff *diff, const struct compared *function)
 	return diff_shows(diff, function) &&
 	       (compared_has_changed(function) ||
 		compared_weight_has_changed(&diff->comparison, function) ||
-		diff->study.symbols.all.count);
+		diff->session.symbols.all.count);
 }
 
 /** The last width is that of the names. */
@@ -162,7 +163,8 @@ static void measure(const struct diff *diff, size_t widths[COLUMNS + 1])
 	for (enum column i = 0; i <= COLUMNS; i++)
 		widths[i] = strlen(i < COLUMNS ? titles[i] : "Function");
 	vector_each(function, &diff->comparison.functions) {
-		if (!has_row(diff, function) || (diff->study.limit && count++ >= diff->study.limit))
+		if (!has_row(diff, function) ||
+		    (diff->session.limit && count++ >= diff->session.limit))
 			continue;
 		for (enum column i = 0; i < COLUMNS; i++)
 			widths[i] = MAX(widths[i],
@@ -203,10 +205,10 @@ void diff_print_text(FILE *out, const struct diff *diff)
 		}
 		if (!count)
 			print_row(out, &diff->comparison, NULL, widths);
-		if (count++ < diff->study.limit || !diff->study.limit)
+		if (count++ < diff->session.limit || !diff->session.limit)
 			print_row(out, &diff->comparison, function, widths);
 	}
-	print_rest(out, &diff->study, count, "changed function");
+	print_rest(out, &diff->session, count, "changed function");
 	if (same)
 		fprintf(out, "%s%s function%s the same%s.\n",
 			count ? "" : "No change: ", COUNT_TEXT(same), same == 1 ? " is" : "s are",

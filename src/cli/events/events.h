@@ -1,9 +1,9 @@
 // What the files of the events command share.
 #pragma once
 
-#include "session/event_places.h"
 #include "cli/event_input.h"
 #include "cli/script/output.h"
+#include "session/event_places.h"
 
 enum events_view {
 	VIEW_LINES,
@@ -61,7 +61,7 @@ int print_event_spans(struct events_command *command, struct ptsight_error *erro
 /** Returns how many of @count rows of plain text --limit leaves. */
 static inline size_t shown_rows(const struct event_input *input, size_t count)
 {
-	return input->study.limit ? MIN(input->study.limit, count) : count;
+	return input->session.limit ? MIN(input->session.limit, count) : count;
 }
 
 /** Prints the keys that the object of every table starts with. */

@@ -110,7 +110,7 @@ static void print_text(const struct event_input *input, const struct span_table 
 		text_print(stdout, line->name);
 		putchar('\n');
 	}
-	print_rest(stdout, &input->study, table->lines.count, "span");
+	print_rest(stdout, &input->session, table->lines.count, "span");
 }
 
 static bool has_span_events(const struct catalogue *catalogue)
@@ -143,7 +143,7 @@ int print_event_spans(struct events_command *command, struct ptsight_error *erro
 	TRY(spans_measure(&table.spans, &input->filter, &input->merge, error));
 	if (!list_lines(&table, pair))
 		return fail_no_memory(error);
-	(input->study.json ? print_json : print_text)(input, &table);
+	(input->session.json ? print_json : print_text)(input, &table);
 	command->has_matched = table.lines.count;
 	return 0;
 }

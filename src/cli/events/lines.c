@@ -147,8 +147,8 @@ static int put_lines(struct events_command *command, struct output *output,
 {
 	struct event_input *input = &command->input;
 	const struct catalogue *catalogue = &input->merge.catalogue;
-	bool json = input->study.json;
-	uint64_t left = input->study.limit ? input->study.limit : UINT64_MAX;
+	bool json = input->session.json;
+	uint64_t left = input->session.limit ? input->session.limit : UINT64_MAX;
 	while (left && !output->error) {
 		struct merged_event event;
 		int more = event_filter_next(&input->filter, &input->merge, &event, error);

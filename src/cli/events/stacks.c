@@ -8,17 +8,17 @@ int stacks_open(struct events_command *command, struct ptsight_error *error)
 {
 	struct event_input *input = &command->input;
 	struct event_stacks *stacks = &command->stacks;
-	struct study *study = &input->study;
+	struct session *session = &input->session;
 	if (!source_has_flow(&input->source))
 		return fail(error, ENODATA,
 			    "%s has no flow, and so no call stacks; record with --backend soft",
 			    input->source.name);
 
-	event_input_share_with_study(input);
-	study->window = (struct time_window){ 0 }; // a stack depends on all that came before
-	study->profile_options.reached_event = event_places_note;
-	study->profile_options.context = &stacks->places;
-	return study_open(study, error);
+	event_input_share_with_session(input);
+	session->window = (struct time_window){ 0 }; // a stack depends on all that came before
+	session->profile_options.reached_event = event_places_note;
+	session->profile_options.context = &stacks->places;
+	return session_open(session, error);
 }
 
 static void put_name(struct output *output, const char *before, const char *name, bool json)
@@ -67,10 +67,10 @@ static void put_frame(struct output *output, struct modules *modules,
 static int label_frames(struct events_command *command, struct ptsight_error *error)
 {
 	struct event_stacks *stacks = &command->stacks;
-	struct study *study = &command->input.study;
+	struct session *session = &command->input.session;
 	while (stacks->label_ends.count < stacks->places.frames.count) {
-		put_frame(&stacks->labels, &study->trace->modules,
-			  &stacks->places.frames.items[stacks->label_ends.count], study->json);
+		put_frame(&stacks->labels, &session->trace->modules,
+			  &stacks->places.frames.items[stacks->label_ends.count], session->json);
 		if (stacks->labels.error ||
 		    !vector_push(&stacks->label_ends, stacks->labels.text.count))
 			return fail_no_memory(error);
@@ -102,9 +102,9 @@ static void put_place(struct output *output, const struct event_stacks *stacks,
 int stacks_put(struct events_command *command, struct output *output,
 	       const struct merged_event *event, struct ptsight_error *error)
 {
-	bool json = command->input.study.json, is_loss = event->state == EVENT_LOST;
+	bool json = command->input.session.json, is_loss = event->state == EVENT_LOST;
 	const struct event_place *place = NULL;
-	TRY(event_places_find(&command->stacks.places, &command->input.study, event, &place,
+	TRY(event_places_find(&command->stacks.places, &command->input.session, event, &place,
 			      error));
 	TRY(label_frames(command, error));
 	command->stacks.unplaced += !place && !is_loss;
@@ -120,15 +120,15 @@ int stacks_put(struct events_command *command, struct output *output,
 
 int stacks_warn(const struct events_command *command, struct ptsight_error *error)
 {
-	const struct study *study = &command->input.study;
+	const struct session *session = &command->input.session;
 	uint64_t unplaced = command->stacks.unplaced;
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(summary_make(&summary, study->profile, &study->selection, error));
-	study_warn(study, &summary);
+	TRY(summary_make(&summary, session->profile, &session->selection, error));
+	session_warn(session, &summary);
 	if (unplaced)
 		say("%s event%s no stack: %s", COUNT_TEXT(unplaced),
 		    unplaced == 1 ? " has" : "s have",
-		    strcmp(study->source.reader.backend, "soft") == 0
+		    strcmp(session->source.reader.backend, "soft") == 0
 			    ? "that part of the flow was not kept, or could not be decoded"
 			    : "the flow does not mark their places; record with --backend soft");
 	return 0;

@@ -142,7 +142,7 @@ static void print_text_counts(const struct event_input *input, const struct even
 		printf("%*s         [unknown]\n", columns, COUNT_TEXT(counts->unknown));
 	if (counts->lost)
 		printf("%*s         [lost]\n", columns, COUNT_TEXT(counts->lost));
-	print_rest(stdout, &input->study, counts->rows.count, "event");
+	print_rest(stdout, &input->session, counts->rows.count, "event");
 }
 
 int print_event_counts(struct events_command *command, struct ptsight_error *error)
@@ -150,8 +150,8 @@ int print_event_counts(struct events_command *command, struct ptsight_error *err
 	AUTO(event_counts) struct event_counts counts = { 0 };
 	TRY(count_events(command, &counts, error));
 	join_rows(&counts);
-	(command->input.study.json ? print_json_counts : print_text_counts)(&command->input,
-									    &counts);
+	(command->input.session.json ? print_json_counts : print_text_counts)(&command->input,
+									      &counts);
 	return 0;
 }
 
@@ -198,7 +198,7 @@ static void print_text_list(const struct event_input *input, const struct event_
 		text_print(stdout, definition->place);
 		putchar('\n');
 	}
-	print_rest(stdout, &input->study, counts->rows.count, "definition");
+	print_rest(stdout, &input->session, counts->rows.count, "definition");
 }
 
 int print_event_list(struct events_command *command, struct ptsight_error *error)
@@ -206,7 +206,7 @@ int print_event_list(struct events_command *command, struct ptsight_error *error
 	AUTO(event_counts) struct event_counts counts = { 0 };
 	TRY(count_events(command, &counts, error));
 	vector_sort(&counts.rows, compare_names);
-	(command->input.study.json ? print_json_list : print_text_list)(&command->input, &counts);
+	(command->input.session.json ? print_json_list : print_text_list)(&command->input, &counts);
 	command->has_matched = true;
 	return 0;
 }

@@ -29,7 +29,7 @@ static void put_columns(struct script *script, uint64_t time_ns, const uint64_t 
 		put_format(output, "%6lu.%09lu %9s  ", time_ns / NS_PER_SECOND,
 			   time_ns % NS_PER_SECOND,
 			   view->time_ns ? TIME_TEXT(time_ns - view->time_ns) : "");
-	else if (script->study->trace->setup.clock.multiplier)
+	else if (script->session->trace->setup.clock.multiplier)
 		put_spaces(output, 28);
 	view->time_ns = MAX(view->time_ns, time_ns);
 	if (instructions) {
@@ -86,14 +86,14 @@ static void release(struct script *script)
 static bool describe_thread(const struct script *script, const struct trace_thread *thread,
 			    uint64_t time_ns, char text[HEADING_BYTES])
 {
-	const struct trace *trace = script->study->trace;
+	const struct trace *trace = script->session->trace;
 	char name[4 * THREAD_NAME_BYTES + 1];
 	size_t program = time_ns ? MIN(thread_program_at(thread, time_ns), thread->program)
 				 : thread->program;
 	text_escape(name, sizeof(name), thread_name_at(thread, program, time_ns, NULL));
 	snprintf(text, HEADING_BYTES, HEADING "%d%s%s\n", (int)thread->tid, *name ? " " : "", name);
 	return MAX(trace->threads.count, trace->streams.count) > 1 &&
-	       script->study->selection.tids.count != 1;
+	       script->session->selection.tids.count != 1;
 }
 
 static void turn_to(struct script *script, const struct script_thread *thread)

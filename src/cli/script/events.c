@@ -4,7 +4,7 @@
 
 #define BUS_CLOCK_MHZ 100
 
-#define EVENT_NAME(script, name) ((script)->study->trace->setup.with_kernel ? name : name ":u")
+#define EVENT_NAME(script, name) ((script)->session->trace->setup.with_kernel ? name : name ":u")
 
 static COLD struct script_thread *add_thread(const struct script *script, struct stepper *stepper)
 {
@@ -14,25 +14,25 @@ static COLD struct script_thread *add_thread(const struct script *script, struct
 		return NULL;
 	thread->thread = stepper->thread;
 	thread->stack = stepper->stack;
-	thread->is_chosen = selection_has(&script->study->selection, stepper->thread);
+	thread->is_chosen = selection_has(&script->session->selection, stepper->thread);
 	thread->branches = (struct last_branch *)(thread + 1);
 	return stepper->context = thread;
 }
 
 static void read_time(struct script *script, struct decoder *decoder)
 {
-	uint64_t time_ns = trace_now_ns(script->study->trace);
+	uint64_t time_ns = trace_now_ns(script->session->trace);
 	script->time_ns = MAX(script->time_ns, time_ns == UINT64_MAX ? 0 : time_ns);
 	script->has_time |= time_ns != UINT64_MAX;
 	script->tsc = decoder->stamp->tsc;
 	script->view = &decoder->view;
-	script->cpu = trace_cpu(script->study->trace);
+	script->cpu = trace_cpu(script->session->trace);
 }
 
 /** Also brings the script's time and view up to the event at hand. */
 static ALWAYS_INLINE struct script_thread *thread_of(struct script *script, struct stepper *stepper)
 {
-	struct decoder *decoder = trace_decoder(script->study->trace);
+	struct decoder *decoder = trace_decoder(script->session->trace);
 	if (decoder->stamp->tsc != script->tsc || script->view != &decoder->view)
 		read_time(script, decoder);
 	return likely(stepper->context) ? stepper->context : add_thread(script, stepper);
@@ -40,7 +40,7 @@ static ALWAYS_INLINE struct script_thread *thread_of(struct script *script, stru
 
 static bool is_shown(const struct script *script, const struct script_thread *thread)
 {
-	return thread->is_chosen && !script->study->is_before_window &&
+	return thread->is_chosen && !script->session->is_before_window &&
 	       (!script->graph_functions || thread->graph);
 }
 
@@ -69,7 +69,7 @@ static bool sample_instructions(struct script *script, struct script_thread *thr
 	if (!itrace->period_is_ns &&
 	    !is_sampled(script, thread, stepper->instructions + step->count))
 		return false;
-	struct block_cursor next = block_first(script->study->trace->graph, step->place.block);
+	struct block_cursor next = block_first(script->session->trace->graph, step->place.block);
 	bool sampled = false;
 	for (unsigned i = 1; i <= step->count; i++) {
 		struct block_cursor code = next;
@@ -111,7 +111,7 @@ static void print_branch(struct script *script, struct script_thread *thread,
 		EVENT_NAME(script, "branches"), 1, step->from, step->to, step->flags, true
 	};
 	if (step->count && script->fields & CODE_FIELDS) {
-		code = block_first(script->study->trace->graph, step->place.block);
+		code = block_first(script->session->trace->graph, step->place.block);
 		code.offset = step->from - step->place.bias;
 		line.code = &code;
 	}
@@ -200,7 +200,7 @@ static const char *describe_note(const struct script *script, const struct packe
 				 char *text, size_t size)
 {
 	uint64_t payload = note->payload;
-	uint32_t nonturbo = script->study->trace->setup.pt.nonturbo_ratio;
+	uint32_t nonturbo = script->session->trace->setup.pt.nonturbo_ratio;
 	switch (note->type) {
 	case PACKET_PTW:
 		snprintf(text, size, " IP: %d payload: %#lx ", note->is_exact, payload);
@@ -251,7 +251,7 @@ static bool on_note(void *context, struct stepper *stepper, const struct packet_
 		note->type != PACKET_PSB && (note->type != PACKET_MODE_TSX || note->is_exact);
 	if (script->fields & FIELD_IPC && is_event) {
 		cycles_update(script, thread, stepper,
-			      trace_decoder(script->study->trace)->state < DECODER_RUNNING
+			      trace_decoder(script->session->trace)->state < DECODER_RUNNING
 				      ? CYCLES_AT_START
 				      : CYCLES_AT_EVENT);
 		if (note->type == PACKET_CBR)
@@ -287,7 +287,7 @@ static bool on_gap(void *context, struct stepper *stepper, enum gap_kind kind)
 	if (!thread)
 		return false;
 	forget_calls(thread);
-	if (script->itrace.errors && thread->is_chosen && !script->study->is_before_window)
+	if (script->itrace.errors && thread->is_chosen && !script->session->is_before_window)
 		print_gap_line(script, thread, stepper->vaddr, kind);
 	return !script->output.error;
 }
@@ -300,7 +300,7 @@ static void on_end(void *context, struct stepper *stepper, bool for_good)
 		return;
 	thread->depth = thread->stack->levels;
 	// The threads that are left after a window of time have not ended there.
-	bool is_cut_off = for_good && script->study->window.until_ns;
+	bool is_cut_off = for_good && script->session->window.until_ns;
 	if (script->compact && script->output.out && is_shown(script, thread) && thread->has_run &&
 	    !is_cut_off && stepper->vaddr)
 		calls_remark(script, thread, thread->last_label ? "ends at " : "ends",
@@ -328,7 +328,7 @@ bool script_take_sample(void *context, const struct trace_thread *traced, struct
 			const struct record *sample)
 {
 	struct script *script = context;
-	if (!selection_has(&script->study->selection, traced))
+	if (!selection_has(&script->session->selection, traced))
 		return true;
 	struct last_branch branches[MAX_LAST_BRANCHES];
 	size_t count = MIN(sample->sample.branch_count, MAX_LAST_BRANCHES);

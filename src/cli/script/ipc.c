@@ -20,7 +20,7 @@ static void estimate(struct cycle_count *count, uint64_t tsc, bool begins_trace)
 void cycles_update(struct script *script, struct script_thread *thread,
 		   const struct stepper *stepper, enum cycles_place place)
 {
-	const struct decoder *decoder = trace_decoder(script->study->trace);
+	const struct decoder *decoder = trace_decoder(script->session->trace);
 	const struct timing *timing = &decoder->tokeniser.timing;
 	struct cycle_count *count = &thread->count;
 	if (!timing->has_cycles) {
@@ -47,12 +47,12 @@ void cycles_pass(const struct script *script, struct script_thread *thread)
 {
 	if (thread->count.is_exact)
 		thread->count.is_exact =
-			!trace_decoder(script->study->trace)->tokeniser.timing.has_cycles;
+			!trace_decoder(script->session->trace)->tokeniser.timing.has_cycles;
 }
 
 void cycles_take_ratio(struct script *script, struct script_thread *thread, unsigned ratio)
 {
-	const struct decoder *decoder = trace_decoder(script->study->trace);
+	const struct decoder *decoder = trace_decoder(script->session->trace);
 	uint32_t nonturbo = decoder->tokeniser.timing.config.nonturbo_ratio;
 	struct cycle_count *count = &thread->count;
 	count->cycles_per_tick = nonturbo ? ratio / (double)nonturbo : 0;

@@ -28,7 +28,7 @@ static struct span keep_escaped(struct script *script, const char *text, const c
 
 static void name(struct script *script, struct label *label)
 {
-	const struct modules *modules = &script->study->trace->modules;
+	const struct modules *modules = &script->session->trace->modules;
 	const struct function *function = &modules->functions.items[label->point.function];
 	const char *target = function->is_stub
 				     ? module_plt_name(function->module, label->point.module_vaddr)
@@ -46,7 +46,7 @@ static void name(struct script *script, struct label *label)
 
 static bool is_graphed(const struct script *script, const struct label *label)
 {
-	const struct modules *modules = &script->study->trace->modules;
+	const struct modules *modules = &script->session->trace->modules;
 	for (const char *at = script->graph_functions; at && label->symbol.bytes && *at;
 	     at += *at == ',') {
 		char typed[NAME_BYTES];
@@ -75,10 +75,10 @@ static void name_as_first(struct script *script, struct label *label)
 				(int64_t)(label->point.module_vaddr - first->point.module_vaddr);
 		return;
 	}
-	label->is_shown = study_shows(script->study, function);
+	label->is_shown = session_shows(script->session, function);
 	name(script, label);
 	label->is_graphed = is_graphed(script, label);
-	if (!script->study->trace->modules.functions.items[function].is_stub &&
+	if (!script->session->trace->modules.functions.items[function].is_stub &&
 	    label->symbol.bytes && !map_put(&script->first_labels, function, label))
 		script->output.error = ENOMEM;
 }
@@ -87,7 +87,7 @@ static COLD void describe(struct script *script, struct label *label, uint64_t v
 {
 	unsigned fields = script->fields;
 	*label = (struct label){ vaddr, naming_at(script, vaddr),
-				 .point = graph_locate(script->study->trace->graph, script->view,
+				 .point = graph_locate(script->session->trace->graph, script->view,
 						       vaddr) };
 	name_as_first(script, label);
 
@@ -140,7 +140,7 @@ struct span label_source_line(struct script *script, struct label *label)
 	if (!label->source_line.bytes)
 		label->source_line =
 			keep_escaped(script,
-				     describe_source_line(&script->study->trace->modules,
+				     describe_source_line(&script->session->trace->modules,
 							  &label->point, text, sizeof(text))
 					     ? text
 					     : "",

@@ -8,7 +8,7 @@
 
 static void name_events(struct script *script)
 {
-	const struct source *source = &script->study->source;
+	const struct source *source = &script->session->source;
 	const char *name = "branches";
 	vector_each(event, &source->reader.file.facts.events)
 		if (event->name && event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
@@ -25,23 +25,23 @@ static void name_events(struct script *script)
 static int decode(struct script *script, uint64_t tail_bytes, struct summary *summary,
 		  struct ptsight_error *error)
 {
-	struct study *study = script->study;
-	TRY(study_open(study, error));
+	struct session *session = script->session;
+	TRY(session_open(session, error));
 	const struct itrace *itrace = &script->itrace;
-	if (!study->source.setup.has_pt &&
+	if (!session->source.setup.has_pt &&
 	    (script->compact || script->wants_flow || script->graph_functions))
 		return fail(error, ENODATA,
 			    "%s has sampled branch stacks, and no flow; try script -F "
 			    "ip,sym,brstack, or report --branch-history",
-			    study->source.name);
-	if (!config_traces_branches(&study->source.setup.pt) && script->wants_flow &&
+			    session->source.name);
+	if (!config_traces_branches(&session->source.setup.pt) && script->wants_flow &&
 	    !itrace->ptwrites && !itrace->power) {
-		study->input.source.notes_will_do = false;
-		return source_check_flow(&study->source, error);
+		session->input.source.notes_will_do = false;
+		return source_check_flow(&session->source, error);
 	}
 	name_events(script);
-	study->trace->tail_bytes = tail_bytes;
-	int status = study_read_all(study, summary, error);
+	session->trace->tail_bytes = tail_bytes;
+	int status = session_read_all(session, summary, error);
 	errno = script->output.error;
 	return errno ? fail_errno(error, "cannot write the output") : status;
 }
@@ -49,16 +49,16 @@ static int decode(struct script *script, uint64_t tail_bytes, struct summary *su
 /** Tells whether the events that are kept are the last ones of the whole trace. */
 static bool tail_was_enough(const struct script *script)
 {
-	const struct trace *trace = script->study->trace;
+	const struct trace *trace = script->session->trace;
 	uint64_t since_ns = output_kept_since(&script->output);
 	return !trace->has_cut_tails || (since_ns && since_ns >= trace->tail_start_ns);
 }
 
 static void start_over(struct script *script)
 {
-	struct study *study = script->study;
-	input_keep_copy(&study->input, &study->source);
-	study_close(study);
+	struct session *session = script->session;
+	input_keep_copy(&session->input, &session->source);
+	session_close(session);
 	labels_fini(script);
 	script->output.text.count = script->output.ends.count = 0;
 	script->calls = (struct call_view){ 0 };
@@ -81,8 +81,8 @@ static void explain_itrace(const struct script *script)
 
 static void explain(const struct script *script, const struct summary *summary)
 {
-	const struct trace *trace = script->study->trace;
-	study_warn(script->study, summary);
+	const struct trace *trace = script->session->trace;
+	session_warn(script->session, summary);
 	if (trace->setup.has_pt)
 		explain_itrace(script);
 	if (script->fields & FIELD_IPC && !trace->setup.has_pt)
@@ -100,15 +100,15 @@ static void explain(const struct script *script, const struct summary *summary)
 
 int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_error *error)
 {
-	struct study *study = script->study;
+	struct session *session = script->session;
 	struct step_sink sink = script_sink(script);
 	script->output = (struct output){ out, .last = last };
-	study->merges = study->input.source.notes_will_do = true;
-	study->profile_options.steps = &sink;
-	study->profile_options.sampled = script_take_sample;
+	session->merges = session->input.source.notes_will_do = true;
+	session->profile_options.steps = &sink;
+	session->profile_options.sampled = script_take_sample;
 
 	AUTO(summary) struct summary summary = { 0 };
-	bool needs_all = !last || study->window.until_ns || study->window.is_relative ||
+	bool needs_all = !last || session->window.until_ns || session->window.is_relative ||
 			 script->graph_functions;
 	uint64_t tail_bytes = needs_all ? 0 : FIRST_TAIL_BYTES;
 	int status;
@@ -124,11 +124,11 @@ int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_e
 		output_flush(&script->output);
 	if (status == 0 && (errno = script->output.error))
 		status = fail_errno(error, "cannot write the output");
-	if (status == 0 && (status = study_check(study, &summary, error)) == 0 && out == stdout)
+	if (status == 0 && (status = session_check(session, &summary, error)) == 0 && out == stdout)
 		explain(script, &summary);
 
 	script->output.out = NULL;
-	study_close(study);
+	session_close(session);
 	labels_fini(script);
 	output_fini(&script->output);
 	return status;
@@ -138,10 +138,10 @@ void script_show_last_calls(const char *path, uint32_t tid)
 {
 	const uint64_t count = 16;
 	struct ptsight_error error;
-	AUTO(study) struct study study = STUDY_DEFAULTS;
-	struct script script = { &study, .itrace.errors = true, .compact = true };
-	study.input.source.path = path;
-	if (tid && !vector_push(&study.selection.tids, tid))
+	AUTO(session) struct session session = SESSION_DEFAULTS;
+	struct script script = { &session, .itrace.errors = true, .compact = true };
+	session.input.source.path = path;
+	if (tid && !vector_push(&session.selection.tids, tid))
 		return;
 	say(tid ? "the last calls of thread %u (ptsight script --calls --last N shows more):"
 		: "the last calls (ptsight script --calls --last N shows more):",

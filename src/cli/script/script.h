@@ -143,7 +143,7 @@ struct call_view {
 };
 
 struct script {
-	struct study *study;
+	struct session *session;
 	struct itrace itrace;
 	unsigned fields;
 	bool nanoseconds, pads_files, compact;
@@ -193,7 +193,7 @@ struct label *label_find(struct script *script, uint64_t vaddr);
 
 static inline uint64_t naming_at(const struct script *script, uint64_t vaddr)
 {
-	return graph_naming(script->study->trace->graph, script->view, vaddr);
+	return graph_naming(script->session->trace->graph, script->view, vaddr);
 }
 
 /** As label_find(). The flow mostly repeats itself, which spares the search. */
@@ -272,7 +272,7 @@ bool script_take_sample(void *script, const struct trace_thread *thread, struct 
 
 // run.c
 
-/** Prints the events of the study's input to @out: all, or only the @last so many. */
+/** Prints the events of the session's input to @out: all, or only the @last so many. */
 int script_run(struct script *script, uint64_t last, FILE *out, struct ptsight_error *error);
 
 /** Prints to stderr how the trace at @path ends: in the thread @tid, or for 0 in any. */

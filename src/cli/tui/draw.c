@@ -35,7 +35,7 @@ static int take_lines(struct area *area, int lines)
 static int draw_title(const struct screen *screen)
 {
 	const struct top *top = screen->top;
-	const struct trace *trace = top->study.trace;
+	const struct trace *trace = top->session.trace;
 	const struct ending *ending = &screen->whole.completeness.ending;
 	char outcome[128], state[256];
 	if (top->is_live)
@@ -56,7 +56,7 @@ static int draw_title(const struct screen *screen)
 				  screen->whole.seconds, time_source(&screen->whole));
 	width = MIN(width + 1, COLS * 2 / 3);
 	paint(0, 0, COLS - width, STYLE_TITLE, " ptsight top: %s",
-	      trace->command ? trace->command : top->study.source.name);
+	      trace->command ? trace->command : top->session.source.name);
 	paint(0, COLS - width, width, STYLE_TITLE, "%s", state);
 
 	char totals[TOTALS_BYTES], who[32] = "";
@@ -221,22 +221,22 @@ static void draw_warning(const char *message, struct area *area)
 static void draw_waits(const struct screen *screen, struct area area, size_t first, size_t cursor)
 {
 	const struct summary *summary = screen_summary(screen);
-	const struct study *study = &screen->top->study;
+	const struct session *session = &screen->top->session;
 	char line[WAIT_LINE_BYTES], title[256];
 	bool is_stalled = describe_stall(summary, line, sizeof(line));
 	snprintf(title, sizeof(title), " %.200s (w %s)", is_stalled ? line : "Waiting",
 		 screen->page == PAGE_WAITS ? "returns" : "shows all");
 	paint_rule(area.top++, 0, COLS, title);
 	paint(area.top++, 0, COLS, is_stalled ? STYLE_WARNING : STYLE_STRONG, "%s",
-	      summary->waits.rows.count ? describe_wait(study, summary, NULL, line)
+	      summary->waits.rows.count ? describe_wait(session, summary, NULL, line)
 	      : summary->has_waits	? "  No thread has waited."
 					: "  The trace does not tell of waits.");
 	for (size_t i = first; i < summary->waits.rows.count && area.top < area.bottom; i++) {
 		const struct wait_row *row = &summary->waits.rows.items[i];
-		if (screen->page == PAGE_WAITS ? wait_passes_filters(study, row)
-					       : wait_is_shown(study, summary, row))
+		if (screen->page == PAGE_WAITS ? wait_passes_filters(session, row)
+					       : wait_is_shown(session, summary, row))
 			paint(area.top++, 0, COLS, i == cursor ? STYLE_SELECTED : STYLE_PLAIN, "%s",
-			      describe_wait(study, summary, row, line));
+			      describe_wait(session, summary, row, line));
 	}
 }
 
@@ -255,7 +255,7 @@ static void draw_longest_waits(const struct screen *screen, struct area *area)
 	if (!summary_mostly_waits(summary))
 		return;
 	vector_each(row, &summary->waits.rows)
-		lines += wait_is_shown(&screen->top->study, summary, row);
+		lines += wait_is_shown(&screen->top->session, summary, row);
 	lines = MIN(MIN(lines, MAX_WAIT_LINES) + 2, height(area) - MIN_TABLE_LINES);
 	if (lines <= 2)
 		return;

@@ -8,7 +8,7 @@
 static bool is_listed(const struct screen *screen, uint32_t function)
 {
 	const struct modules *modules = screen->whole.modules;
-	return study_shows(&screen->top->study, function) &&
+	return session_shows(&screen->top->session, function) &&
 	       (!*screen->search || strcasestr(function_name(modules, function), screen->search) ||
 		strcasestr(function_module_name(modules, function), screen->search));
 }
@@ -30,20 +30,20 @@ void screen_list_rows(struct screen *screen)
  */
 static void check_watches(struct screen *screen)
 {
-	struct study *study = &screen->top->study;
-	if (screen->watched_modules == study->trace->modules.all.count)
+	struct session *session = &screen->top->session;
+	if (screen->watched_modules == session->trace->modules.all.count)
 		return;
-	screen->watched_modules = study->trace->modules.all.count;
+	screen->watched_modules = session->trace->modules.all.count;
 	screen->watch_problem.code = 0;
-	vector_each(watch, &study->profile->watches.all)
+	vector_each(watch, &session->profile->watches.all)
 		if (!watch->sites.count && !screen->watch_problem.code)
-			watch_explain(watch, &study->trace->modules, &screen->watch_problem);
+			watch_explain(watch, &session->trace->modules, &screen->watch_problem);
 }
 
 static void list_code(struct screen *screen)
 {
 	struct top *top = screen->top;
-	if (!listing_make(&screen->listing, &top->study, &screen->whole, screen->annotated))
+	if (!listing_make(&screen->listing, &top->session, &screen->whole, screen->annotated))
 		top->failed = fail_no_memory(&top->error) < 0;
 }
 
@@ -76,7 +76,7 @@ static void list_all(struct screen *screen)
 
 void screen_rank(struct screen *screen, struct ranking ranking)
 {
-	screen->top->study.profile->options.ranking = ranking;
+	screen->top->session.profile->options.ranking = ranking;
 	summary_rank(&screen->whole, ranking);
 	if (screen->everything.trace)
 		summary_rank(&screen->everything, ranking);
@@ -91,9 +91,9 @@ void screen_refresh(struct screen *screen)
 	summary_fini(&screen->previous);
 	screen->previous = screen->whole;
 	screen->whole = (struct summary){ 0 };
-	top_summarise(top, has_choice ? &screen->chosen : &top->study.selection, &screen->whole);
+	top_summarise(top, has_choice ? &screen->chosen : &top->session.selection, &screen->whole);
 	if (has_choice)
-		top_summarise(top, &top->study.selection, &screen->everything);
+		top_summarise(top, &top->session.selection, &screen->everything);
 
 	summary_fini(&screen->recent);
 	top->failed |= summary_between(&screen->recent, &screen->previous, &screen->whole,

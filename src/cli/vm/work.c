@@ -8,8 +8,8 @@
 #include <stdarg.h>
 #include <sys/wait.h>
 
-#include "base/temp_file.h"
 #include "base/io.h"
+#include "base/temp_file.h"
 #include "image/image.h"
 
 #define MAX_OUTPUT_BYTES (64ul << 20)
@@ -82,10 +82,10 @@ int work_run(const struct work *work, char *const *argv, struct text_file *outpu
 
 int save_file(const char *path, const void *bytes, size_t size, struct ptsight_error *error)
 {
-	AUTO(draft) struct draft draft = { 0 };
-	TRY(draft_open(&draft, path, NULL, error));
-	fwrite(bytes, 1, size, draft.file);
-	return draft_publish(&draft, error);
+	AUTO(temp_file) struct temp_file temp = { 0 };
+	TRY(temp_file_open(&temp, path, NULL, error));
+	fwrite(bytes, 1, size, temp.file);
+	return temp_file_publish(&temp, error);
 }
 
 int copy_file(const char *from, const char *to, struct ptsight_error *error)

@@ -2,13 +2,13 @@
 // depth of its shadow stack.
 #include <assert.h>
 
-#include "walk/counts.h"
-#include "stack/frames.h"
 #include "base/io.h"
 #include "base/text.h"
-#include "symbol/lines.h"
 #include "debug/tracer/replay.h"
 #include "debug/tracer/request.h"
+#include "stack/frames.h"
+#include "symbol/lines.h"
+#include "walk/counts.h"
 
 #define MAX_INDENTS 32
 #define CALL_COLUMNS 48
@@ -24,7 +24,7 @@ struct stretch {
 struct calls {
 	struct playback playback;
 	struct counts counts;
-	struct shelf sightings;
+	struct suspended_stacks sightings;
 	int64_t root_level; // falls with each return to a caller that is older than the packets
 
 	VECTOR(struct stretch) latest; // a ring, once it has `limit` of them
@@ -34,7 +34,7 @@ struct calls {
 static void auto_calls(struct calls *calls)
 {
 	counts_fini(&calls->counts);
-	shelf_fini(&calls->sightings);
+	suspended_fini(&calls->sightings);
 	playback_close(&calls->playback);
 	vector_fini(&calls->latest);
 }

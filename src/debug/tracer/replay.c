@@ -96,14 +96,14 @@ int ptsight_tracer_save(struct ptsight_tracer *tracer, const char *path,
 	TRY(ptsight_tracer_update(tracer, error));
 	TRY(tracer_check_active(tracer, error));
 	struct writer *writer;
-	AUTO(draft) struct draft draft = { 0 };
-	TRY(writer_open_draft(&draft, path, error));
-	TRY(writer_open(&draft, UINT64_MAX, &writer, error));
+	AUTO(temp_file) struct temp_file temp = { 0 };
+	TRY(writer_open_temp_file(&temp, path, error));
+	TRY(writer_open(&temp, UINT64_MAX, &writer, error));
 	int status = replay_all(tracer, NULL, &(struct sink){ write_record, writer }, error);
 	struct ptsight_error later;
 	int closed = writer_close(writer, status < 0 ? &later : error);
 	TRY(status);
-	return closed < 0 ? closed : draft_publish(&draft, error);
+	return closed < 0 ? closed : temp_file_publish(&temp, error);
 }
 
 int replay_decode(void *trace, const struct record *record, struct ptsight_error *error)

@@ -5,8 +5,8 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "event/event.h"
-#include "input/gem5/sites.h"
 #include "input/gem5/simulation.h"
+#include "input/gem5/sites.h"
 
 #define MAX_NAME_BYTES 15
 
@@ -80,8 +80,8 @@ static struct known_thread *find_thread(struct tracepoints *tracepoints, uint32_
 }
 
 /** Learns the kernel's definitions, which may precede the log, and the process of a thread. */
-static int survey_file(struct tracepoints *tracepoints, const struct payload_file *file,
-		       struct ptsight_error *error)
+static int inventory_take(struct tracepoints *tracepoints, const struct payload_file *file,
+			  struct ptsight_error *error)
 {
 	struct known_thread *thread = find_thread(tracepoints, (uint32_t)file->stamp);
 	if (!thread)
@@ -324,7 +324,7 @@ int tracepoints_send(struct tracepoints *tracepoints, const struct tracepoint_ru
 	TRY(payloads_open(&tracepoints->payloads, options->payload_folder, options->allows_cut,
 			  error));
 	map_each(entry, &tracepoints->payloads.files)
-		TRY(survey_file(tracepoints, entry->pointer, error));
+		TRY(inventory_take(tracepoints, entry->pointer, error));
 
 	// gem5 logs the m5ops of all cores in the order of their ticks, so they are one stream.
 	AUTO(event_batch) struct event_batch batch = { sink, 0, TICKS_PER_NS };

@@ -66,7 +66,7 @@ static int enrol_threads(struct software *soft, const struct remote *remote,
 		TRY(read_joiner(remote, thread, &joiner, error));
 		struct stream *stream;
 		TRY(open_stream(soft, pid, thread->tid, &stream, error));
-		joiner.slot_index = (uint32_t)(stream->slot - soft->segment.session->slots);
+		joiner.slot_index = (uint32_t)(stream->slot - soft->segment.shmem->slots);
 		if (!vector_push(&payload->joiners, joiner))
 			return fail_no_memory(error);
 		if (thread->tid != pid)

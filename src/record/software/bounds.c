@@ -30,11 +30,11 @@ bool bounds_find(struct shared_segment *segment, struct modules *modules, const 
 
 	uint64_t words = ALIGN_UP(map->map.size, PAGE_BYTES) / WORD_BITS;
 	if (!known->number && module->symbols.ranges.count &&
-	    segment->bounds_words + words < SESSION_BOUNDS_BYTES / sizeof(uint64_t)) {
+	    segment->bounds_words + words < SHMEM_BOUNDS_BYTES / sizeof(uint64_t)) {
 		known->number = segment->bounds_words + 1;
 		segment->bounds_words += (uint32_t)words;
-		uint64_t *bits = session_bounds(segment->session, segment->slot_count,
-						(uint32_t)known->number);
+		uint64_t *bits =
+			shmem_bounds(segment->shmem, segment->slot_count, (uint32_t)known->number);
 		vector_each(range, &module->symbols.ranges) {
 			mark_bound(bits, module->image, range->start, map);
 			mark_bound(bits, module->image, range->end, map);

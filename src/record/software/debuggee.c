@@ -11,7 +11,7 @@ pid_t debuggee_pid(const struct recorder *recorder)
 struct debugging *debuggee_settings(const struct recorder *recorder)
 {
 	const struct software *soft = recorder->backend;
-	return &soft->segment.session->debugging;
+	return &soft->segment.shmem->debugging;
 }
 
 bool debuggee_wants_halt(const struct recorder *recorder)

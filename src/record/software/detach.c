@@ -105,9 +105,9 @@ static const struct stream *next_to_detach(const struct software *soft, const st
 /** Tells whether a process has been forked, and has not got as far as starting its slot. */
 static bool awaits_birth(const struct software *soft)
 {
-	const struct session *session = soft->segment.session;
-	for (uint32_t i = 0; i < MIN(session->slots_used, soft->segment.slot_count); i++)
-		if (session->slots[i].state != SLOT_FREE && session->slots[i].is_process &&
+	const struct shmem *shmem = soft->segment.shmem;
+	for (uint32_t i = 0; i < MIN(shmem->slots_used, soft->segment.slot_count); i++)
+		if (shmem->slots[i].state != SLOT_FREE && shmem->slots[i].is_process &&
 		    !soft->has_stream[i])
 			return true;
 	return false;

@@ -57,7 +57,7 @@ int start_program(struct software *soft, pid_t pid, const struct memory_limits *
 		return 0;
 	payload.boot.limits = *limits;
 	payload.boot.is_confined = status_check_seccomp(pid, &(struct ptsight_error){ 0 }) < 0;
-	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.session->slots);
+	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.shmem->slots);
 	segment_admit(&soft->segment, pid);
 	struct hold hold = { .pid = pid };
 	stream->is_at_exec = enter_runtime(&hold, &payload, &stream->slot->runtime, untraced) == 0;

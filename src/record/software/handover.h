@@ -67,7 +67,7 @@ struct joiner {
 struct boot_region {
 	uint64_t start, end;
 	uint32_t changing; // its bytes are not those of a file
-	uint32_t bounds;   // see session_bounds()
+	uint32_t bounds;   // see shmem_bounds()
 };
 
 /** What the recorder tells a runtime that it has just injected. */

@@ -1,6 +1,6 @@
 // What the runtime inside a traced process and the recorder outside it share. Freestanding.
 //
-// All traced threads and the recorder map one System V segment: a `struct session`, then the memory
+// All traced threads and the recorder map one System V segment: a `struct shmem`, then the memory
 // of each slot. A thread owns one slot, with two single-producer rings: the branch log, and notes
 // on everything else. The program can scribble on all of it, so the recorder trusts none of it.
 #pragma once
@@ -186,15 +186,15 @@ struct slot {
 	_Atomic uint32_t has_waiter;	 // set by a thread before it sleeps on either
 	_Atomic uint32_t waypoint_count; // in the file of the last NOTE_MAP
 	struct waypoint waypoints[MAX_WAYPOINTS_PER_MAPPING];
-	_Atomic uint32_t bounds; // of that mapping; see session_bounds()
+	_Atomic uint32_t bounds; // of that mapping; see shmem_bounds()
 
 	struct slot_time time;
 	struct halt halt;
 };
 
-#define SESSION_MAGIC UINT64_C(0x0074686769737470) // "ptsight"
+#define SHMEM_MAGIC UINT64_C(0x0074686769737470) // "ptsight"
 
-struct session {
+struct shmem {
 	uint64_t magic; // tells another recorder that the process is taken
 	// A robust futex that the recorder holds: the kernel sets FUTEX_OWNER_DIED in it when the
 	// recorder dies, however that happens.
@@ -211,26 +211,26 @@ struct session {
 	_Atomic uint32_t doorbell;	// the recorder sleeps on it
 	_Atomic uint32_t recorder_asleep;
 	_Atomic uint64_t handled_ns[STANDARD_SIGNALS]; // when a handler last ran, by signal
-	struct session_time time;
+	struct shmem_time time;
 	struct slot slots[MAX_SLOTS];
 	struct debugging debugging;
 };
 
-#define SESSION_HEADER_BYTES ALIGN_UP(sizeof(struct session), PAGE_BYTES)
+#define SHMEM_HEADER_BYTES ALIGN_UP(sizeof(struct shmem), PAGE_BYTES)
 
-static inline uint8_t *slot_memory(struct session *session, const struct slot *slot)
+static inline uint8_t *slot_memory(struct shmem *shmem, const struct slot *slot)
 {
-	return (uint8_t *)session + SESSION_HEADER_BYTES + (slot - session->slots) * SLOT_BYTES;
+	return (uint8_t *)shmem + SHMEM_HEADER_BYTES + (slot - shmem->slots) * SLOT_BYTES;
 }
 
-// A timed session has bitmaps after its slots, with a bit for each byte of a mapping at which a
+// A timed recording has bitmaps after its slots, with a bit for each byte of a mapping at which a
 // function starts or ends. The recorder writes each once, before the mapping's code can run.
-#define SESSION_BOUNDS_BYTES (128ul << 20)
+#define SHMEM_BOUNDS_BYTES (128ul << 20)
 
 /** Returns the bitmap at the word @index, or NULL for 0. */
-static inline uint64_t *session_bounds(struct session *session, uint32_t slot_count, uint32_t index)
+static inline uint64_t *shmem_bounds(struct shmem *shmem, uint32_t slot_count, uint32_t index)
 {
-	return index ? (uint64_t *)slot_memory(session, session->slots + slot_count) + index : NULL;
+	return index ? (uint64_t *)slot_memory(shmem, shmem->slots + slot_count) + index : NULL;
 }
 
 static inline uint8_t *log_chunk(uint8_t *slot_memory, uint64_t number)
@@ -239,16 +239,16 @@ static inline uint8_t *log_chunk(uint8_t *slot_memory, uint64_t number)
 }
 
 /** Returns a free slot as SLOT_CLAIMED, or a null pointer. */
-static inline struct slot *slot_claim(struct session *session, uint32_t slot_count)
+static inline struct slot *slot_claim(struct shmem *shmem, uint32_t slot_count)
 {
 	for (uint32_t i = 0; i < slot_count; i++) {
-		struct slot *slot = &session->slots[i];
+		struct slot *slot = &shmem->slots[i];
 		uint32_t expected = SLOT_FREE;
 		if (slot->state == SLOT_FREE &&
 		    atomic_compare_exchange_strong(&slot->state, &expected, SLOT_CLAIMED)) {
-			slot->serial = session->next_serial++;
+			slot->serial = shmem->next_serial++;
 			for (uint32_t used = 0; used <= i;)
-				if (atomic_compare_exchange_strong(&session->slots_used, &used,
+				if (atomic_compare_exchange_strong(&shmem->slots_used, &used,
 								   i + 1))
 					break;
 			return slot;
@@ -258,11 +258,10 @@ static inline struct slot *slot_claim(struct session *session, uint32_t slot_cou
 }
 
 /** Publishes a claimed slot as that of a running thread. */
-static inline void slot_start(struct session *session, struct slot *slot, uint32_t pid,
-			      uint32_t tid)
+static inline void slot_start(struct shmem *shmem, struct slot *slot, uint32_t pid, uint32_t tid)
 {
 	slot->pid = pid;
 	slot->tid = tid;
 	slot->state = SLOT_RUNNING;
-	session->slots_started++;
+	shmem->slots_started++;
 }

@@ -22,7 +22,7 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 	if (!stream)
 		return NULL;
 	*stream = (struct stream){ .slot = slot,
-				   .memory = slot_memory(soft->segment.session, slot),
+				   .memory = slot_memory(soft->segment.shmem, slot),
 				   .serial = slot->serial,
 				   .pid = slot->pid,
 				   .tid = slot->tid,
@@ -40,21 +40,21 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 		free(stream);
 		return NULL;
 	}
-	soft->has_stream[slot - soft->segment.session->slots] = true;
+	soft->has_stream[slot - soft->segment.shmem->slots] = true;
 	return stream;
 }
 
 int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out,
 		struct ptsight_error *error)
 {
-	struct session *session = soft->segment.session;
-	struct slot *slot = slot_claim(session, soft->segment.slot_count);
+	struct shmem *shmem = soft->segment.shmem;
+	struct slot *slot = slot_claim(shmem, soft->segment.slot_count);
 	if (!slot)
 		return fail(error, EAGAIN, "the recorder has room for only %u threads at one time",
 			    soft->segment.slot_count);
 	slot->pid = (uint32_t)pid;
 	slot->tid = (uint32_t)tid;
-	*log_chunk(slot_memory(session, slot), 0) = LOG_END;
+	*log_chunk(slot_memory(shmem, slot), 0) = LOG_END;
 	*out = add_stream(soft, slot);
 	if (!*out)
 		return fail_no_memory(error);
@@ -73,16 +73,16 @@ void free_stream(struct stream *stream)
 
 int adopt_new_threads(struct software *soft, struct ptsight_error *error)
 {
-	struct session *session = soft->segment.session;
+	struct shmem *shmem = soft->segment.shmem;
 	int count = 0;
-	for (int pass = 0; pass < MAX_SLOTS && soft->slots_started != session->slots_started;
+	for (int pass = 0; pass < MAX_SLOTS && soft->slots_started != shmem->slots_started;
 	     pass++) {
-		soft->slots_started = session->slots_started;
-		uint32_t used = MIN(session->slots_used, soft->segment.slot_count);
+		soft->slots_started = shmem->slots_started;
+		uint32_t used = MIN(shmem->slots_used, soft->segment.slot_count);
 		for (uint32_t i = 0; i < used; i++) {
-			if (soft->has_stream[i] || session->slots[i].state < SLOT_RUNNING)
+			if (soft->has_stream[i] || shmem->slots[i].state < SLOT_RUNNING)
 				continue;
-			if (!add_stream(soft, &session->slots[i]))
+			if (!add_stream(soft, &shmem->slots[i]))
 				return fail_no_memory(error);
 			count++;
 		}
@@ -142,7 +142,7 @@ static int finish_stream(struct software *soft, const struct stream *stream,
 		     : stream->slot->state == SLOT_CLAIMED && stream->is_at_exec
 			     ? omit_unreached(soft, stream, error)
 			     : 0;
-	soft->has_stream[stream->slot - soft->segment.session->slots] = false;
+	soft->has_stream[stream->slot - soft->segment.shmem->slots] = false;
 	slot_recycle(stream->slot);
 	TRY(status);
 	return stream->is_replaced ? 0 : sink_take(&soft->recorder->sideband.sink, &record, error);
@@ -201,7 +201,7 @@ int run_round(struct software *soft, enum reach reach, struct ptsight_error *err
 			stream_look_ahead(stream);
 	}
 	// Its threads may have dropped notes since, and what they logged would be misread without.
-	if (soft->segment.session->deserted) {
+	if (soft->segment.shmem->deserted) {
 		vector_each(stream, &soft->streams)
 			TRY(stream_flush(*stream, &soft->recorder->sideband.sink, error));
 		return 0;

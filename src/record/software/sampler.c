@@ -47,7 +47,7 @@ static void signal_thread(struct sampler *sampler, const struct slot *slot)
 /** Gives threads the time to aim the samples, if they have asked for it. */
 static void announce(const struct sampler *sampler)
 {
-	struct session_time *shared = &sampler->segment->session->time;
+	struct shmem_time *shared = &sampler->segment->shmem->time;
 	if (!shared->aim_credit)
 		return;
 	uint64_t reach_ns = sampler->send_ns + ARRIVAL_NS, send_ns = monotonic_ns() + reach_ns;
@@ -91,13 +91,13 @@ static void watch_confined(struct slot *slot)
 static bool tick(struct sampler *sampler, uint64_t now_ns)
 {
 	const struct shared_segment *segment = sampler->segment;
-	struct session *session = segment->session;
+	struct shmem *shmem = segment->shmem;
 	uint64_t last_ns = sampler->last_ns;
 	uint32_t weight_ns = (uint32_t)MIN(sampler->period_ns + sampler->delay_ns, MAX_WEIGHT_NS);
 	bool is_busy = false;
 	announce(sampler);
-	for (uint32_t i = 0; i < MIN(session->slots_used, segment->slot_count); i++) {
-		struct slot *slot = &session->slots[i];
+	for (uint32_t i = 0; i < MIN(shmem->slots_used, segment->slot_count); i++) {
+		struct slot *slot = &shmem->slots[i];
 		is_busy |= send_sample(sampler, slot, weight_ns, now_ns - last_ns > LATE_NS) ||
 			   slot->time.call_start_ns > last_ns;
 		if (slot->time.is_confined)

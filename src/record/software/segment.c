@@ -1,4 +1,4 @@
-// The session: its making, and the sleeping and waking on it.
+// The shared memory: its making, and the sleeping and waking on it.
 #include "record/software/segment.h"
 
 #include <stdio.h>
@@ -13,26 +13,26 @@
 
 int segment_open(struct shared_segment *segment, bool is_timed, struct ptsight_error *error)
 {
-	struct shared_memory memory = { SESSION_HEADER_BYTES + is_timed * SESSION_BOUNDS_BYTES,
+	struct shared_memory memory = { SHMEM_HEADER_BYTES + is_timed * SHMEM_BOUNDS_BYTES,
 					SLOT_BYTES, MIN_SLOTS, MAX_SLOTS };
 	TRY(shared_memory_open(&memory, error));
 	*segment = (struct shared_segment){ memory.start, memory.id, memory.count };
-	segment->session->magic = SESSION_MAGIC;
-	segment->session->recorder_pid = (uint32_t)getpid();
-	life_sign_hold(&segment->life, (uint32_t *)&segment->session->recorder_futex);
+	segment->shmem->magic = SHMEM_MAGIC;
+	segment->shmem->recorder_pid = (uint32_t)getpid();
+	life_sign_hold(&segment->life, (uint32_t *)&segment->shmem->recorder_futex);
 	return 0;
 }
 
 void segment_close(struct shared_segment *segment)
 {
-	if (!segment->session)
+	if (!segment->shmem)
 		return;
-	segment->session->stopped = true;
-	segment->session->closed = true;
+	segment->shmem->stopped = true;
+	segment->shmem->closed = true;
 	life_sign_drop(&segment->life);
-	shmdt(segment->session);
+	shmdt(segment->shmem);
 	map_fini(&segment->bounds_by_mapping);
-	segment->session = NULL;
+	segment->shmem = NULL;
 }
 
 void segment_admit(const struct shared_segment *segment, pid_t tid)
@@ -49,9 +49,9 @@ bool segment_sleep(const struct shared_segment *segment, uint32_t rings, uint64_
 {
 	struct timespec timeout = { (time_t)(timeout_ns / NS_PER_SECOND),
 				    (long)(timeout_ns % NS_PER_SECOND) };
-	segment->session->recorder_asleep = true;
-	long result = syscall(SYS_futex, &segment->session->doorbell, FUTEX_WAIT, rings, &timeout);
-	segment->session->recorder_asleep = false;
+	segment->shmem->recorder_asleep = true;
+	long result = syscall(SYS_futex, &segment->shmem->doorbell, FUTEX_WAIT, rings, &timeout);
+	segment->shmem->recorder_asleep = false;
 	return result < 0 && errno == ETIMEDOUT;
 }
 

@@ -8,7 +8,7 @@
 #include "record/software/protocol.h"
 
 struct shared_segment {
-	struct session *session; // NULL if it is not open
+	struct shmem *shmem; // NULL if it is not open
 	int id;
 	uint32_t slot_count;
 	struct life_sign life;

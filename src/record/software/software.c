@@ -10,7 +10,7 @@ void stop_reading(struct software *soft)
 {
 	soft->sampler = (struct sampler){ 0 };
 	soft->recording = false;
-	soft->segment.session->stopped = true;
+	soft->segment.shmem->stopped = true;
 	vector_each(stream, &soft->streams)
 		slot_wake((*stream)->slot);
 }
@@ -34,7 +34,7 @@ static void let_go(struct software *soft)
 	stop_reading(soft);
 	recall_end(&soft->halted);
 	leave_processes(soft);
-	soft->segment.session->closed = true;
+	soft->segment.shmem->closed = true;
 	vector_each(stream, &soft->streams)
 		free_stream(*stream);
 	vector_fini(&soft->streams);
@@ -59,7 +59,7 @@ static int send_last_records(struct software *soft, enum end_reason reason,
 		return error_code(error);
 	}
 	TRY(run_round(soft, REACH_END, error));
-	if (soft->segment.session->deserted) {
+	if (soft->segment.shmem->deserted) {
 		reason = END_STOPPED;
 		TRY(recorder_omit(recorder, OMISSION_OTHER,
 				  "ptsight was stopped, and the program went on unrecorded rather "
@@ -113,7 +113,7 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so times may be wrong "
 			      "where a thread changes CPU; pin the program with taskset");
-	soft->segment.session->paused = options->marks[MARK_START] != NULL;
+	soft->segment.shmem->paused = options->marks[MARK_START] != NULL;
 	TRY(recorder_send_begin(recorder, "soft", &setup, error));
 	if (options->argv)
 		TRY(start_launched(soft, error));
@@ -121,7 +121,7 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 		return add_context(error, "cannot attach to process %d", recorder->pid);
 	soft->started = soft->recording = true;
 	if (!options->is_debugged) // where the program is meant to wait
-		life_sign_beat(&soft->segment.life, (uint32_t *)&soft->segment.session->pulse);
+		life_sign_beat(&soft->segment.life, (uint32_t *)&soft->segment.shmem->pulse);
 	if (!options->is_debugged && !options->without_hints)
 		sampler_start(&soft->sampler, &soft->segment, options->is_live);
 	return 0;
@@ -185,7 +185,7 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT);
 	if (slot)
 		TRY(serve_trigger(soft, slot, error));
-	if (find_request(soft, REQUEST_LEAVE) || soft->segment.session->deserted)
+	if (find_request(soft, REQUEST_LEAVE) || soft->segment.shmem->deserted)
 		TRY(software_stop(soft->recorder, END_STOPPED, error));
 	return work || slot || find_request(soft, REQUEST_HALT);
 }
@@ -202,10 +202,10 @@ static bool lingers(struct software *soft)
 		return false;
 
 	// A child may not have got as far as starting its slot.
-	const struct session *session = soft->segment.session;
-	for (uint32_t i = 0; i < MIN(session->slots_used, soft->segment.slot_count); i++)
-		if (session->slots[i].state != SLOT_FREE &&
-		    (soft->has_stream[i] || session->slots[i].is_process))
+	const struct shmem *shmem = soft->segment.shmem;
+	for (uint32_t i = 0; i < MIN(shmem->slots_used, soft->segment.slot_count); i++)
+		if (shmem->slots[i].state != SLOT_FREE &&
+		    (soft->has_stream[i] || shmem->slots[i].is_process))
 			return true;
 	return false;
 }
@@ -225,7 +225,7 @@ static int software_poll(struct recorder *recorder, unsigned timeout_ms,
 			 struct ptsight_error *error)
 {
 	struct software *soft = recorder->backend;
-	uint32_t rings = soft->segment.session->doorbell;
+	uint32_t rings = soft->segment.shmem->doorbell;
 	int work = soft->recording ? record_once(soft, error) : 0;
 	if (work < 0) {
 		let_go(soft);
@@ -255,7 +255,7 @@ static void software_keep_time(struct recorder *recorder)
 static bool software_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns)
 {
 	const struct software *soft = recorder->backend;
-	return soft->segment.session->handled_ns[number] >= time_ns;
+	return soft->segment.shmem->handled_ns[number] >= time_ns;
 }
 
 static void software_close(struct recorder *recorder)
@@ -264,7 +264,7 @@ static void software_close(struct recorder *recorder)
 	soft->has_left |= !soft->started;
 	if (recorder->options.argv && recorder->pid && !soft->started)
 		launch_cancel(recorder->pid);
-	if (soft->segment.session)
+	if (soft->segment.shmem)
 		let_go(soft);
 	segment_close(&soft->segment);
 	flight_fini(&soft->flight);

@@ -155,14 +155,14 @@ static enum occupation find_recorder(pid_t tid, int memory)
 	AUTO(file) FILE *maps = proc_open(tid, "maps");
 	AUTO(free) char *line = NULL;
 	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-		uint8_t head[offsetof(struct session, slots)];
+		uint8_t head[offsetof(struct shmem, slots)];
 		if (!strstr(line, " /SYSV00000000 ") ||
 		    !memory_read(memory, strtoull(line, NULL, 16), head, sizeof(head)) ||
-		    load_u64(head) != SESSION_MAGIC)
+		    load_u64(head) != SHMEM_MAGIC)
 			continue;
-		bool is_gone = load_u32(head + offsetof(struct session, closed)) ||
-			       load_u32(head + offsetof(struct session, recorder_futex)) &
-				       FUTEX_OWNER_DIED;
+		bool is_gone =
+			load_u32(head + offsetof(struct shmem, closed)) ||
+			load_u32(head + offsetof(struct shmem, recorder_futex)) & FUTEX_OWNER_DIED;
 		return is_gone ? ABANDONED : TAKEN;
 	}
 	return FREE;

@@ -43,7 +43,7 @@ struct slot_time {
 };
 
 /** What the threads and the sampler share in order to aim samples. See runtime/sample_aim.c. */
-struct session_time {
+struct shmem_time {
 	_Alignas(64) _Atomic uint64_t send_ns; // of the last tick that was announced
 	_Atomic uint32_t
 		reach_ns; // a signal takes less time to arrive; the announcement is so early

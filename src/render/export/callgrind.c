@@ -301,7 +301,7 @@ static void put_header(FILE *out, const struct export_job *job)
 		text_print(out, trace->command);
 		putc('\n', out);
 	}
-	export_tell_caveats(job, &(struct teller){ put_caveat, out });
+	export_send_caveats(job, &(struct warning_sink){ put_caveat, out });
 	if (tree_has_overflowed(&job->profile->tree))
 		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);
 	if (trace->has_cycles && job->time_source)

@@ -89,8 +89,8 @@ static void print_prologue(const struct ctf *ctf, const struct export_job *job)
 	if (ctf->catalogue->command)
 		print_setting(out, "command", ctf->catalogue->command, "");
 	struct completeness completeness = event_filter_completeness(job->filter, ctf->catalogue);
-	completeness_tell(&completeness,
-			  &(struct teller){ print_caveat, &(struct caveats){ out } });
+	completeness_explain(&completeness,
+			     &(struct warning_sink){ print_caveat, &(struct caveats){ out } });
 	fprintf(out, "};\n\nclock {\n\tname = trace_clock;\n\tfreq = %lu;\n};\n\n",
 		NS_PER_SECOND * (ctf->is_in_ps ? PS_PER_NS : 1));
 	for (const char *letter = "iux"; *letter; letter++)

@@ -4,8 +4,8 @@
 #include <signal.h>
 
 #include "analysis/event_filter.h"
-#include "session/session.h"
 #include "base/temp_file.h"
+#include "session/session.h"
 
 #define MAX_EXPORT_FILES 2
 
@@ -18,8 +18,8 @@ struct timeline_options {
 struct export_job {
 	const char *trace_name;
 	const char *backend, *time_source; // NULL if they are not known
-	struct study *study;
-	const struct teller *teller; // for the user
+	struct session *session;
+	const struct warning_sink *warnings; // for the user
 
 	// For a format of the flow, once all of it has been read.
 	const struct profile *profile;
@@ -36,10 +36,11 @@ struct export_job {
 	const volatile sig_atomic_t *is_cancelled;
 	uint64_t event_count; // that have been written
 
-	// For a timeline, which opens and decodes the study itself. It may have no `events`.
+	// For a timeline, which opens and decodes the session itself. It may have no `events`.
 	struct timeline_options timeline;
 	bool has_flow;
-	int (*read_all)(struct study *study, struct summary *summary, struct ptsight_error *error);
+	int (*read_all)(struct session *session, struct summary *summary,
+			struct ptsight_error *error);
 	uint64_t slice_count; // that have been written
 };
 
@@ -71,12 +72,13 @@ extern const struct exporter llvm_profile_exporter, html_exporter, perfetto_expo
 
 /** Tells, for the file itself, all that its figures lack. A whole run that exits with 0 has none.
  */
-static inline void export_tell_caveats(const struct export_job *job, const struct teller *teller)
+static inline void export_send_caveats(const struct export_job *job,
+				       const struct warning_sink *warnings)
 {
 	char list[OMISSION_LIST_BYTES];
 	if (*completeness_list(&job->summary->completeness, LOSSY_OMISSIONS, list))
-		tell(teller, "partial run, so counts are lower bounds: %s", list);
-	study_explain_fully(job->study, job->summary, teller);
+		send_warning(warnings, "partial run, so counts are lower bounds: %s", list);
+	session_explain_fully(job->session, job->summary, warnings);
 }
 
 /** An export that is a file replaces one of any format, and keeps anything else as NAME.old. */

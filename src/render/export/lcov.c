@@ -313,7 +313,7 @@ static void put_comment(void *out, const char *line)
 
 struct doubts {
 	FILE *out;
-	const struct teller *user;
+	const struct warning_sink *user;
 };
 
 /** genhtml will show a source file as it is then. */
@@ -321,7 +321,7 @@ static void put_doubt(void *context, const char *line)
 {
 	const struct doubts *doubts = context;
 	put_comment(doubts->out, line);
-	tell(doubts->user, "%s", line);
+	send_warning(doubts->user, "%s", line);
 }
 
 static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight_error *error)
@@ -332,13 +332,13 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 			  ~OMISSION_SET(OMISSION_SPINS);
 	TRY(choice_make(&choice, job, true, error));
 	fprintf(files[0], "TN:%s\n" SIGNATURE, lcov.is_partial ? "partial" : "");
-	const struct teller comments = { put_comment, files[0] };
-	export_tell_caveats(job, &comments);
+	const struct warning_sink comments = { put_comment, files[0] };
+	export_send_caveats(job, &comments);
 	if (lcov.is_partial)
-		tell(&comments,
-		     "only what is known to have run is listed, as the rest may have too");
+		send_warning(&comments,
+			     "only what is known to have run is listed, as the rest may have too");
 	lcov.sources.doubts =
-		&(struct teller){ put_doubt, &(struct doubts){ files[0], job->teller } };
+		&(struct warning_sink){ put_doubt, &(struct doubts){ files[0], job->warnings } };
 	vector_each(module, &choice.modules) {
 		lcov.module = *module;
 		lcov.module_number++;

@@ -46,7 +46,7 @@ static void check_source(const struct sources *sources, const struct source_plac
 	struct ptsight_error problem = { 0 };
 	AUTO(text_file) struct text_file file;
 	if (source_file_read(sources->modules, place, &file, &problem) && problem.code == -ESTALE)
-		tell(sources->doubts, "%s", problem.message);
+		send_warning(sources->doubts, "%s", problem.message);
 }
 
 /** Returns 0 without memory. */

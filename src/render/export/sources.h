@@ -12,8 +12,8 @@ struct position {
 
 struct sources {
 	const struct modules *modules;
-	const struct teller *doubts; // is told of each file that may have changed; or NULL
-	VECTOR(char *) paths;	     // by number, less one
+	const struct warning_sink *doubts; // is told of each file that may have changed; or NULL
+	VECTOR(char *) paths;		   // by number, less one
 	struct map by_spelling, by_path;
 	bool failed; // memory ran out
 };

@@ -10,7 +10,8 @@
 
 #define MAX_COLUMNS 32
 
-// The file is a draft until it is whole, so it needs no journal. Its application is "ptsi".
+// The file is a temporary file until it is whole, so it needs no journal. Its application is
+// "ptsi".
 static const char schema[] =
 	"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY;\n"
 	"PRAGMA application_id = 0x70747369; PRAGMA user_version = 1;\n"
@@ -193,7 +194,7 @@ static void put_omissions(struct database *database)
 		end_row(database);
 	}
 	begin_table(database, "caveats", 1);
-	export_tell_caveats(database->job, &(struct teller){ put_caveat, database });
+	export_send_caveats(database->job, &(struct warning_sink){ put_caveat, database });
 }
 
 static void put_totals(struct database *database)

@@ -1,4 +1,4 @@
-// Whatever helps, the study's own decoder goes through the whole trace, and has the last word.
+// Whatever helps, the session's own decoder goes through the whole trace, and has the last word.
 #include "session/parallel/division.h"
 
 #include <sched.h>
@@ -11,25 +11,25 @@
 #define MIN_DEFAULT_RANGE_BYTES (256ul << 10)
 #define MAX_DEFAULT_RANGE_BYTES (4ul << 20)
 
-bool study_can_divide(const struct study *study)
+bool session_can_divide(const struct session *session)
 {
-	const struct profile_options *options = &study->profile_options;
+	const struct profile_options *options = &session->profile_options;
 	return !options->with_branches && !options->history_depth && !options->times_calls &&
-	       !study->window.from_ns && !study->window.until_ns;
+	       !session->window.from_ns && !session->window.until_ns;
 }
 
-int study_describe_digests(const struct study *study, const struct watches *watches,
-			   struct names *texts, struct digest_options *options,
-			   struct ptsight_error *error)
+int session_describe_range_profiles(const struct session *session, const struct watches *watches,
+				    struct names *texts, struct range_profile_options *options,
+				    struct ptsight_error *error)
 {
 	vector_each(watch, &watches->all)
 		if (!vector_push(&texts->all, watch->text))
 			return fail_no_memory(error);
-	const struct profile_options *wanted = &study->profile_options;
-	*options = (struct digest_options){ study->input.source,       study->input.symfs,
-					    study->input.decoder,      wanted->with_tree,
-					    wanted->with_instructions, wanted->max_contexts,
-					    texts->all.items,	       texts->all.count };
+	const struct profile_options *wanted = &session->profile_options;
+	*options = (struct range_profile_options){ session->input.source,     session->input.symfs,
+						   session->input.decoder,    wanted->with_tree,
+						   wanted->with_instructions, wanted->max_contexts,
+						   texts->all.items,	      texts->all.count };
 	return 0;
 }
 
@@ -43,12 +43,12 @@ static uint64_t input_bytes_in_all(const struct source *source)
 }
 
 /** Returns 1 at the end, or 0 once @replayer, which may be NULL, has failed. */
-static int read_to_end(struct study *study, const struct replayer *replayer,
+static int read_to_end(struct session *session, const struct replayer *replayer,
 		       struct shard_progress progress, struct ptsight_error *error)
 {
-	uint64_t all_bytes = input_bytes_in_all(&study->source);
+	uint64_t all_bytes = input_bytes_in_all(&session->source);
 	for (int more = 1; more;) {
-		more = study_read(study, error);
+		more = session_read(session, error);
 		if (replayer && replayer->problem.code) {
 			*error = replayer->problem;
 			return error_code(error);
@@ -57,43 +57,43 @@ static int read_to_end(struct study *study, const struct replayer *replayer,
 			return 0;
 		TRY(more);
 		if (progress.show)
-			progress.show(progress.context, study->trace->fed_bytes, all_bytes);
+			progress.show(progress.context, session->trace->fed_bytes, all_bytes);
 	}
 	return 1;
 }
 
-static int read_anew(struct study *study, struct shard_progress progress,
+static int read_anew(struct session *session, struct shard_progress progress,
 		     struct ptsight_error *error)
 {
-	vector_each(watch, &study->profile->watches.all)
-		TRY(watches_add(&study->watches, watch->text, error));
-	study_close(study);
-	TRY(study_open(study, error));
-	return read_to_end(study, NULL, progress, error);
+	vector_each(watch, &session->profile->watches.all)
+		TRY(watches_add(&session->watches, watch->text, error));
+	session_close(session);
+	TRY(session_open(session, error));
+	return read_to_end(session, NULL, progress, error);
 }
 
-int study_read_digests(struct study *study, struct digest_supply supply,
-		       struct shard_progress progress, uint64_t *spared_bytes,
-		       struct ptsight_error *error)
+int session_read_range_profiles(struct session *session, struct range_profile_supply supply,
+				struct shard_progress progress, uint64_t *spared_bytes,
+				struct ptsight_error *error)
 {
 	struct replayer replayer;
-	replayer_init(&replayer, study->profile, supply);
-	int status = read_to_end(study, &replayer, progress, error);
+	replayer_init(&replayer, session->profile, supply);
+	int status = read_to_end(session, &replayer, progress, error);
 	*spared_bytes = status > 0 ? replayer.spared_bytes : 0;
 	replayer_fini(&replayer);
-	return status ? status : read_anew(study, progress, error);
+	return status ? status : read_anew(session, progress, error);
 }
 
-int study_summarise_vetted(struct study *study, struct shard_progress progress,
-			   struct summary *summary, struct ptsight_error *error)
+int session_summarise_vetted(struct session *session, struct shard_progress progress,
+			     struct summary *summary, struct ptsight_error *error)
 {
-	TRY(summary_make(summary, study->profile, &study->selection, error));
-	int is_stale = summary_doubts_code(summary) ? vet_files(study, error) : 0;
+	TRY(summary_make(summary, session->profile, &session->selection, error));
+	int is_stale = summary_doubts_code(summary) ? vet_files(session, error) : 0;
 	if (is_stale <= 0)
 		return is_stale;
 	summary_fini(summary);
-	TRY(read_anew(study, progress, error));
-	return summary_make(summary, study->profile, &study->selection, error);
+	TRY(read_anew(session, progress, error));
+	return summary_make(summary, session->profile, &session->selection, error);
 }
 
 static uint64_t usable_cpus(void)
@@ -104,35 +104,37 @@ static uint64_t usable_cpus(void)
 				  : sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-static int read_with_crew(struct study *study, struct shard_progress progress,
+static int read_with_pool(struct session *session, struct shard_progress progress,
 			  struct ptsight_error *error)
 {
-	const struct input_options *input = &study->input;
-	uint64_t bytes = input_bytes_in_all(&study->source), spared_bytes;
+	const struct input_options *input = &session->input;
+	uint64_t bytes = input_bytes_in_all(&session->source), spared_bytes;
 	uint64_t threads =
 		MIN(input->jobs ? input->jobs : usable_cpus(),
 		    bytes / (input->range_bytes ? input->range_bytes : BYTES_PER_THREAD));
-	if (threads < 2 || !study_can_divide(study) || !input_is_stored(input) ||
-	    !study->source.setup.has_pt)
-		return read_to_end(study, NULL, progress, error);
+	if (threads < 2 || !session_can_divide(session) || !input_is_stored(input) ||
+	    !session->source.setup.has_pt)
+		return read_to_end(session, NULL, progress, error);
 
 	AUTO(vector) struct names watches = { 0 };
-	struct digest_options options;
-	TRY(study_describe_digests(study, &study->profile->watches, &watches, &options, error));
+	struct range_profile_options options;
+	TRY(session_describe_range_profiles(session, &session->profile->watches, &watches, &options,
+					    error));
 	uint64_t unit = MIN(MAX(ALIGN_UP(bytes / threads / RANGES_PER_THREAD, PAGE_BYTES),
 				MIN_DEFAULT_RANGE_BYTES),
 			    MAX_DEFAULT_RANGE_BYTES);
-	AUTO(crew)
-	struct crew *crew = crew_start(&options, input->range_bytes ? input->range_bytes : unit,
+	AUTO(pool)
+	struct pool *pool = pool_start(&options, input->range_bytes ? input->range_bytes : unit,
 				       (unsigned)threads - 1);
-	if (!crew)
+	if (!pool)
 		return fail_no_memory(error);
-	return study_read_digests(study, crew_supply(crew), progress, &spared_bytes, error);
+	return session_read_range_profiles(session, pool_supply(pool), progress, &spared_bytes,
+					   error);
 }
 
-int study_read_with_crew(struct study *study, struct shard_progress progress,
-			 struct summary *summary, struct ptsight_error *error)
+int session_read_with_pool(struct session *session, struct shard_progress progress,
+			   struct summary *summary, struct ptsight_error *error)
 {
-	TRY(read_with_crew(study, progress, error));
-	return study_summarise_vetted(study, progress, summary, error);
+	TRY(read_with_pool(session, progress, error));
+	return session_summarise_vetted(session, progress, summary, error);
 }

@@ -1,4 +1,4 @@
-// Adding a digest's counts and frames to a thread's true stack.
+// Adding a range profile's counts and frames to a thread's true stack.
 #include "session/parallel/replay.h"
 #include "stack/frames.h"
 
@@ -22,7 +22,7 @@ static bool graft_hit(struct counts *counts, uint32_t caller, const uint64_t *op
 	return map_count(&counts->watch_hits, key, operands[1]);
 }
 
-/** What the floor had not been charged before the digest's first charge was part of that. */
+/** What the floor had not been charged before the range profile's first charge was part of that. */
 static bool graft_floor(struct replay *replay, struct stack *stack, uint32_t function,
 			const uint64_t *operands)
 {

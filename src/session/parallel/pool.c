@@ -1,5 +1,6 @@
 // The leader decodes each range that no worker has claimed, and waits for one that is under way.
-// Workers claim ranges a little ahead of it, so it seldom waits, and few digests are held at once.
+// Workers claim ranges a little ahead of it, so it seldom waits, and few range profiles are held at
+// once.
 #include "session/parallel/pool.h"
 
 #include <pthread.h>
@@ -18,11 +19,11 @@ enum job_state {
 
 struct job {
 	enum job_state state;
-	struct words digest;
+	struct words range_profile;
 };
 
-struct crew {
-	struct digest_options options;
+struct pool {
+	struct range_profile_options options;
 	uint64_t unit;
 	unsigned workers;
 	VECTOR(pthread_t) threads;
@@ -37,134 +38,135 @@ struct crew {
 	bool is_over;
 };
 
-static uint64_t key_of(const struct crew *crew, uint32_t stream, uint64_t offset)
+static uint64_t key_of(const struct pool *pool, uint32_t stream, uint64_t offset)
 {
-	return key_of_pair(stream, (uint32_t)(offset / crew->unit));
+	return key_of_pair(stream, (uint32_t)(offset / pool->unit));
 }
 
-static bool publish(struct crew *crew, struct ranges *ranges)
+static bool publish(struct pool *pool, struct ranges *ranges)
 {
 	for (size_t i = 0; i < ranges->all.count; i++) {
 		const struct range_of_stream *range = &ranges->all.items[i];
 		struct map_entry *entry =
-			map_ensure(&crew->indexes, key_of(crew, range->stream, range->start));
+			map_ensure(&pool->indexes, key_of(pool, range->stream, range->start));
 		if (!entry)
 			return false;
 		entry->number = i;
 	}
-	if (!(crew->jobs = calloc(ranges->all.count + 1, sizeof(*crew->jobs))))
+	if (!(pool->jobs = calloc(ranges->all.count + 1, sizeof(*pool->jobs))))
 		return false;
-	crew->ranges = *ranges;
+	pool->ranges = *ranges;
 	*ranges = (struct ranges){ 0 };
 	return true;
 }
 
 /** Returns the job to do next, or NULL at the end. Towards that the lead shrinks, for all to end
  * together. */
-static struct job *claim(struct crew *crew)
+static struct job *claim(struct pool *pool)
 {
-	size_t count = crew->ranges.all.count;
-	while (!crew->is_over) {
-		size_t first = crew->reached +
-			       MIN(LEAD_RANGES, (count - crew->reached) / (crew->workers + 1));
-		crew->next = MAX(crew->next, first);
-		while (crew->next < count && crew->jobs[crew->next].state != JOB_FREE)
-			crew->next++;
-		if (crew->next >= count)
+	size_t count = pool->ranges.all.count;
+	while (!pool->is_over) {
+		size_t first = pool->reached +
+			       MIN(LEAD_RANGES, (count - pool->reached) / (pool->workers + 1));
+		pool->next = MAX(pool->next, first);
+		while (pool->next < count && pool->jobs[pool->next].state != JOB_FREE)
+			pool->next++;
+		if (pool->next >= count)
 			break;
-		if (crew->next < first + (size_t)WINDOW_RANGES * crew->workers) {
-			crew->jobs[crew->next].state = JOB_CLAIMED;
-			return &crew->jobs[crew->next];
+		if (pool->next < first + (size_t)WINDOW_RANGES * pool->workers) {
+			pool->jobs[pool->next].state = JOB_CLAIMED;
+			return &pool->jobs[pool->next];
 		}
-		pthread_cond_wait(&crew->changed, &crew->lock);
+		pthread_cond_wait(&pool->changed, &pool->lock);
 	}
 	return NULL;
 }
 
 static void *work(void *context)
 {
-	struct crew *crew = context;
+	struct pool *pool = context;
 	struct ptsight_error ignored;
-	AUTO(digester) struct digester digester = DIGESTER_CLOSED;
+	AUTO(range_worker) struct range_worker worker = RANGE_WORKER_CLOSED;
 	AUTO(vector) struct ranges ranges = { 0 };
-	bool works = digester_open(&digester, &crew->options, &ignored) == 0 &&
-		     trace_list_ranges(digester.trace, crew->unit, &ranges);
+	bool works = range_worker_open(&worker, &pool->options, &ignored) == 0 &&
+		     trace_list_ranges(worker.trace, pool->unit, &ranges);
 
-	pthread_mutex_lock(&crew->lock);
+	pthread_mutex_lock(&pool->lock);
 	// A file that is still being written may have looked different to another worker.
 	works = works &&
-		(crew->jobs ? ranges.all.count == crew->ranges.all.count : publish(crew, &ranges));
+		(pool->jobs ? ranges.all.count == pool->ranges.all.count : publish(pool, &ranges));
 	const struct range_of_stream *own =
-		ranges.all.items ? ranges.all.items : crew->ranges.all.items;
-	for (struct job *job; works && (job = claim(crew));) {
-		const struct range_of_stream *range = &own[job - crew->jobs],
-					     *meant = &crew->ranges.all.items[job - crew->jobs];
-		pthread_mutex_unlock(&crew->lock);
+		ranges.all.items ? ranges.all.items : pool->ranges.all.items;
+	for (struct job *job; works && (job = claim(pool));) {
+		const struct range_of_stream *range = &own[job - pool->jobs],
+					     *meant = &pool->ranges.all.items[job - pool->jobs];
+		pthread_mutex_unlock(&pool->lock);
 		works = range->stream == meant->stream && range->start == meant->start &&
-			digester_make(&digester, range, &job->digest, &ignored) == 0;
+			range_worker_make(&worker, range, &job->range_profile, &ignored) == 0;
 		if (!works)
-			job->digest.all.count = 0;
-		pthread_mutex_lock(&crew->lock);
+			job->range_profile.all.count = 0;
+		pthread_mutex_lock(&pool->lock);
 		job->state = JOB_DONE;
-		pthread_cond_broadcast(&crew->changed);
+		pthread_cond_broadcast(&pool->changed);
 	}
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return NULL;
 }
 
-static int take(void *context, uint32_t stream, uint64_t offset, struct words *digest,
+static int take(void *context, uint32_t stream, uint64_t offset, struct words *range_profile,
 		struct ptsight_error *error)
 {
 	(void)error;
-	struct crew *crew = context;
-	pthread_mutex_lock(&crew->lock);
+	struct pool *pool = context;
+	pthread_mutex_lock(&pool->lock);
 	const struct map_entry *entry =
-		crew->jobs ? map_find(&crew->indexes, key_of(crew, stream, offset)) : NULL;
-	if (entry && crew->ranges.all.items[entry->number].start == offset) {
-		struct job *job = &crew->jobs[entry->number];
-		crew->reached = MAX(crew->reached, entry->number + 1);
-		pthread_cond_broadcast(&crew->changed);
+		pool->jobs ? map_find(&pool->indexes, key_of(pool, stream, offset)) : NULL;
+	if (entry && pool->ranges.all.items[entry->number].start == offset) {
+		struct job *job = &pool->jobs[entry->number];
+		pool->reached = MAX(pool->reached, entry->number + 1);
+		pthread_cond_broadcast(&pool->changed);
 		while (job->state == JOB_CLAIMED)
-			pthread_cond_wait(&crew->changed, &crew->lock);
-		*digest = job->digest;
+			pthread_cond_wait(&pool->changed, &pool->lock);
+		*range_profile = job->range_profile;
 		*job = (struct job){ JOB_DONE };
 	}
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return 0;
 }
 
-struct crew *crew_start(const struct digest_options *options, uint64_t unit, unsigned workers)
+struct pool *pool_start(const struct range_profile_options *options, uint64_t unit,
+			unsigned workers)
 {
-	struct crew *crew = malloc(sizeof(*crew));
-	if (!crew)
+	struct pool *pool = malloc(sizeof(*pool));
+	if (!pool)
 		return NULL;
-	*crew = (struct crew){ *options, unit, workers, .lock = PTHREAD_MUTEX_INITIALIZER,
+	*pool = (struct pool){ *options, unit, workers, .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .changed = PTHREAD_COND_INITIALIZER };
 
-	while (crew->threads.count < workers && vector_reserve(&crew->threads, workers) &&
-	       thread_start(&crew->threads.items[crew->threads.count], work, crew, 0))
-		crew->threads.count++;
-	return crew;
+	while (pool->threads.count < workers && vector_reserve(&pool->threads, workers) &&
+	       thread_start(&pool->threads.items[pool->threads.count], work, pool, 0))
+		pool->threads.count++;
+	return pool;
 }
 
-struct digest_supply crew_supply(struct crew *crew)
+struct range_profile_supply pool_supply(struct pool *pool)
 {
-	return (struct digest_supply){ crew, crew->unit, take };
+	return (struct range_profile_supply){ pool, pool->unit, take };
 }
 
-void crew_free(struct crew *crew)
+void pool_free(struct pool *pool)
 {
-	pthread_mutex_lock(&crew->lock);
-	crew->is_over = true;
-	pthread_cond_broadcast(&crew->changed);
-	pthread_mutex_unlock(&crew->lock);
-	vector_each(thread, &crew->threads)
+	pthread_mutex_lock(&pool->lock);
+	pool->is_over = true;
+	pthread_cond_broadcast(&pool->changed);
+	pthread_mutex_unlock(&pool->lock);
+	vector_each(thread, &pool->threads)
 		pthread_join(*thread, NULL);
-	for (size_t i = 0; i < crew->ranges.all.count; i++)
-		vector_fini(&crew->jobs[i].digest.all);
-	free(crew->jobs);
-	map_fini(&crew->indexes);
-	vector_fini(&crew->ranges.all);
-	vector_fini(&crew->threads);
-	free(crew);
+	for (size_t i = 0; i < pool->ranges.all.count; i++)
+		vector_fini(&pool->jobs[i].range_profile.all);
+	free(pool->jobs);
+	map_fini(&pool->indexes);
+	vector_fini(&pool->ranges.all);
+	vector_fini(&pool->threads);
+	free(pool);
 }

@@ -1,15 +1,16 @@
-// Threads that make digests ahead of the one that decodes the trace from its start.
+// Threads that make range profiles ahead of the one that decodes the trace from its start.
 #pragma once
 
 #include "session/parallel/range_worker.h"
 #include "session/parallel/replay.h"
 
-struct crew;
+struct pool;
 
 /** Starts up to @workers threads. Returns NULL without memory. A worker that fails just stops. */
-struct crew *crew_start(const struct digest_options *options, uint64_t unit, unsigned workers);
+struct pool *pool_start(const struct range_profile_options *options, uint64_t unit,
+			unsigned workers);
 
-struct digest_supply crew_supply(struct crew *crew);
+struct range_profile_supply pool_supply(struct pool *pool);
 
-void crew_free(struct crew *crew);
-DEFINE_AUTO(crew, crew_free)
+void pool_free(struct pool *pool);
+DEFINE_AUTO(pool, pool_free)

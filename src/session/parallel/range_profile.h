@@ -1,4 +1,5 @@
-// A digest: what decoding one range of a stream does to a profile, worked out without the rest.
+// A range profile: what decoding one range of a stream does to a profile, worked out without the
+// rest.
 //
 // Its maker does not know the call stack at the start, only the function on top: the *floor*. Calls
 // that come and go above the floor just add to counters. Any other change of the stack becomes an
@@ -7,15 +8,15 @@
 // with the code that decoding itself uses. That is why the result is the same.
 //
 // It is a series of items, each a word of kind | subject << 32 and then its operands. A subject
-// that is a function is the maker's number for it. Shards store digests, so raise DIGEST_VERSION
-// with any change here or in bookmarks.
+// that is a function is the maker's number for it. Shards store range profiles, so raise
+// RANGE_PROFILE_VERSION with any change here or in bookmarks.
 #pragma once
 
-#include "stack/frame.h"
 #include "base/words.h"
+#include "stack/frame.h"
 #include "symbol/module.h"
 
-#define DIGEST_VERSION 5
+#define RANGE_PROFILE_VERSION 5
 #define FLOORS_CALLER FUNCTION_OMITTED // stands for whatever has called the floor
 
 enum item_kind {

@@ -1,13 +1,14 @@
-// What makes digests: a reading of the trace of its own, which shares nothing with any other.
+// What makes range profiles: a reading of the trace of its own, which shares nothing with any
+// other.
 #pragma once
 
-#include "session/parallel/range_profile.h"
 #include "analysis/profile.h"
-#include "trace/ranges.h"
 #include "input/source.h"
+#include "session/parallel/range_profile.h"
+#include "trace/ranges.h"
 
-/** What digests are to be of. All that it points at must last, and stay as it is. */
-struct digest_options {
+/** What range profiles are to be of. All that it points at must last, and stay as it is. */
+struct range_profile_options {
 	struct source_options source; // of a file that can be opened again
 	const char *symfs;
 	enum decoder_choice decoder;
@@ -17,8 +18,8 @@ struct digest_options {
 	size_t watch_count;
 };
 
-struct digester {
-	struct digest_options options;
+struct range_worker {
+	struct range_profile_options options;
 	struct source source;
 	struct trace *trace;
 	struct profile *profile;
@@ -33,47 +34,50 @@ struct digester {
 	uint64_t now;		     // at the last ITEM_CLOCK
 	spent_t spent;
 	uint32_t floor; // its function then
-	int64_t budget; // for going through counters; below 0, the digest is given up
+	int64_t budget; // for going through counters; below 0, the range profile is given up
 	uint32_t serial;
-	VECTOR(uint32_t) defined; // by function: the `serial` of the last digest that has named it
+	VECTOR(uint32_t)
+	defined; // by function: the `serial` of the last range profile that has named it
 };
 
-/** Reads the sideband. Always call digester_close(). */
-int digester_open(struct digester *digester, const struct digest_options *options,
-		  struct ptsight_error *error);
-void digester_close(struct digester *digester);
+/** Reads the sideband. Always call range_worker_close(). */
+int range_worker_open(struct range_worker *worker, const struct range_profile_options *options,
+		      struct ptsight_error *error);
+void range_worker_close(struct range_worker *worker);
 
-static inline void auto_digester(struct digester *digester)
+static inline void auto_range_worker(struct range_worker *worker)
 {
-	digester_close(digester);
+	range_worker_close(worker);
 }
 
-#define DIGESTER_CLOSED ((struct digester){ .source = SOURCE_CLOSED })
+#define RANGE_WORKER_CLOSED ((struct range_worker){ .source = SOURCE_CLOSED })
 
-/** Fills the empty @digest, or leaves it so if the range's stack changes too often for one to pay.
+/**
+ * Fills the empty @range_profile, or leaves it so if the range's stack changes too often for one to
+ * pay.
  */
-int digester_make(struct digester *digester, const struct range_of_stream *range,
-		  struct words *digest, struct ptsight_error *error);
+int range_worker_make(struct range_worker *worker, const struct range_of_stream *range,
+		      struct words *range_profile, struct ptsight_error *error);
 
 // spill.c
 
-/** Returns @function, once the digest has said which it is. */
-uint32_t spill_function(struct digester *digester, uint32_t function);
+/** Returns @function, once the range profile has said which it is. */
+uint32_t spill_function(struct range_worker *worker, uint32_t function);
 
-#define spill_item(digester, kind, subject, ...) \
-	words_put((digester)->words, item_head(kind, subject), __VA_ARGS__)
+#define spill_item(worker, kind, subject, ...) \
+	words_put((worker)->words, item_head(kind, subject), __VA_ARGS__)
 
 /** Must come before an item that depends on sideband or on other threads. */
-void spill_wait(struct digester *digester);
+void spill_wait(struct range_worker *worker);
 
 /** Passes on what belongs to the stack, and leaves it with only a floor, in @function. */
-void spill_stack(struct digester *digester, uint32_t function);
+void spill_stack(struct range_worker *worker, uint32_t function);
 
 /** Passes on the place of a sample, with the frames above the floor. */
-void spill_place(struct digester *digester, struct code_point point);
+void spill_place(struct range_worker *worker, struct code_point point);
 
 /** Passes on all counts, as another thread may run next. */
-void spill_all(struct digester *digester);
+void spill_all(struct range_worker *worker);
 
 /** Forgets all counts, and the frames above the floor. */
-void spill_nothing(struct digester *digester);
+void spill_nothing(struct range_worker *worker);

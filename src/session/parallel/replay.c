@@ -1,5 +1,5 @@
-// A digest is used only if the decoder is in the very state in which its maker's was. Its items
-// take effect as the stream reaches them, so threads and sideband keep their order.
+// A range profile is used only if the decoder is in the very state in which its maker's was. Its
+// items take effect as the stream reaches them, so threads and sideband keep their order.
 #include "session/parallel/replay.h"
 
 #include "flow/bookmark.h"
@@ -41,7 +41,7 @@ static bool read_item(struct cursor *cursor, struct item *item)
 
 static void replay_free(struct replay *replay)
 {
-	vector_fini(&replay->digest.all);
+	vector_fini(&replay->range_profile.all);
 	vector_fini(&replay->functions);
 	vector_fini(&replay->nodes);
 	free(replay);
@@ -83,10 +83,11 @@ static struct replay *begin(struct replayer *replayer, uint32_t stream, uint64_t
 	AUTO(replay) struct replay *replay = calloc(1, sizeof(*replay));
 	if (!replay)
 		return NULL;
-	if (replayer->supply.take(replayer->supply.context, stream, offset, &replay->digest,
+	if (replayer->supply.take(replayer->supply.context, stream, offset, &replay->range_profile,
 				  &replayer->problem) < 0)
 		return NULL;
-	replay->cursor = cursor_of(replay->digest.all.items, words_bytes(&replay->digest));
+	replay->cursor =
+		cursor_of(replay->range_profile.all.items, words_bytes(&replay->range_profile));
 	if (!starts_here(replay, replayer->profile->trace, offset) ||
 	    !map_put(&replayer->replays, stream, replay))
 		return NULL;
@@ -261,10 +262,11 @@ static size_t feed(void *context, uint32_t stream, uint64_t offset, const uint8_
 	return size;
 }
 
-void replayer_init(struct replayer *replayer, struct profile *profile, struct digest_supply supply)
+void replayer_init(struct replayer *replayer, struct profile *profile,
+		   struct range_profile_supply supply)
 {
 	*replayer = (struct replayer){ profile, supply };
-	profile->trace->stand_in = (struct stand_in){ replayer, spares, feed };
+	profile->trace->bypass = (struct bypass){ replayer, spares, feed };
 }
 
 void replayer_fini(struct replayer *replayer)
@@ -272,7 +274,7 @@ void replayer_fini(struct replayer *replayer)
 	map_each(entry, &replayer->replays)
 		replay_free(entry->pointer);
 	map_fini(&replayer->replays);
-	replayer->profile->trace->stand_in = (struct stand_in){ 0 };
+	replayer->profile->trace->bypass = (struct bypass){ 0 };
 }
 
 bool replayer_has_failed(const struct replayer *replayer, bool is_final)

@@ -1,45 +1,49 @@
-// Putting digests in the place of decoding.
+// Putting range profiles in the place of decoding.
 #pragma once
 
-#include "session/parallel/range_profile.h"
 #include "analysis/profile.h"
 #include "base/cursor.h"
+#include "session/parallel/range_profile.h"
 
-/** Where digests come from. */
-struct digest_supply {
+/** Where range profiles come from. */
+struct range_profile_supply {
 	void *context;
 	uint64_t unit; // each starts at a multiple of this
 
-	/** Stores the digest that starts there in the empty @digest, if there is one; it may wait.
+	/**
+	 * Stores the range profile that starts there in the empty @range_profile, if there is one;
+	 * it may wait.
 	 */
-	int (*take)(void *context, uint32_t stream, uint64_t offset, struct words *digest,
+	int (*take)(void *context, uint32_t stream, uint64_t offset, struct words *range_profile,
 		    struct ptsight_error *error);
 };
 
 struct replayer {
 	struct profile *profile;
-	struct digest_supply supply;
+	struct range_profile_supply supply;
 	struct map replays; // by stream
 	uint64_t spared_bytes;
 	struct ptsight_error problem; // of the supply; its code is 0 if there is none
-	bool is_spoilt; // a digest has turned out not to fit, after it had changed the profile
+	bool is_spoilt; // a range profile has turned out not to fit, after it had changed the
+			// profile
 };
 
-/** Becomes the stand-in of the profile's trace, whose source must seek. */
-void replayer_init(struct replayer *replayer, struct profile *profile, struct digest_supply supply);
+/** Becomes the bypass of the profile's trace, whose source must seek. */
+void replayer_init(struct replayer *replayer, struct profile *profile,
+		   struct range_profile_supply supply);
 void replayer_fini(struct replayer *replayer);
 
 /**
  * Tells whether the profile may differ from that of plain decoding, and must be made anew without
- * digests. After the end of the trace, @is_final.
+ * range profiles. After the end of the trace, @is_final.
  */
 bool replayer_has_failed(const struct replayer *replayer, bool is_final);
 
 // graft.c
 
-/** One digest, on its way into the profile. */
+/** One range profile, on its way into the profile. */
 struct replay {
-	struct words digest;
+	struct words range_profile;
 	struct cursor cursor;
 	uint64_t end;
 	struct stamp clock;	    // for the host to read

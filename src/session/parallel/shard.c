@@ -12,18 +12,18 @@
 #define MAX_UNIT (64ul << 20)
 #define FINGERPRINT_UNIT (1ul << 20)
 #define FINGERPRINT_PLACES 64
-#define MAX_DIGEST_BYTES (1ul << 31)
+#define MAX_RANGE_PROFILE_BYTES (1ul << 31)
 
 static uint64_t version(void)
 {
-	return hash_text(DIGEST_VERSION, ptsight_version(), strlen(ptsight_version()));
+	return hash_text(RANGE_PROFILE_VERSION, ptsight_version(), strlen(ptsight_version()));
 }
 
-static uint32_t check_of(const struct digest_head *head, const void *bytes, size_t size)
+static uint32_t check_of(const struct range_profile_head *head, const void *bytes, size_t size)
 {
 	return (uint32_t)crc32_z(
-		crc32_z(0, (const uint8_t *)head, offsetof(struct digest_head, check)), bytes,
-		size);
+		crc32_z(0, (const uint8_t *)head, offsetof(struct range_profile_head, check)),
+		bytes, size);
 }
 
 /** Reads a little at many places, as all of a long trace would take too long. */
@@ -45,15 +45,15 @@ static int fingerprint(struct trace *trace, uint64_t *hash, struct ptsight_error
 }
 
 /** Fills in what does not depend on the share. */
-static int describe(const struct digester *digester, struct shard_header *header,
+static int describe(const struct range_worker *worker, struct shard_header *header,
 		    struct ptsight_error *error)
 {
-	const struct digest_options *options = &digester->options;
+	const struct range_profile_options *options = &worker->options;
 	*header = (struct shard_header){ .version = version(),
 					 .has_tree = options->with_tree,
 					 .has_instructions = options->with_instructions };
 	memcpy(header->magic, SHARD_MAGIC, sizeof(header->magic));
-	vector_each(module, &digester->trace->modules.all)
+	vector_each(module, &worker->trace->modules.all)
 		header->code =
 			hash_mix(header->code, (*module)->image ? (*module)->image->size : 0);
 	for (size_t i = 0; i < options->watch_count; i++)
@@ -64,31 +64,34 @@ static int describe(const struct digester *digester, struct shard_header *header
 	else
 		snprintf(header->typed_path, sizeof(header->typed_path), "%s",
 			 options->source.path);
-	return fingerprint(digester->trace, &header->trace, error);
+	return fingerprint(worker->trace, &header->trace, error);
 }
 
-static int write_digest(const struct range_of_stream *range, const struct words *digest, FILE *out,
-			struct ptsight_error *error)
+static int write_range_profile(const struct range_of_stream *range,
+			       const struct words *range_profile, FILE *out,
+			       struct ptsight_error *error)
 {
-	size_t room = ZSTD_compressBound(words_bytes(digest));
+	size_t room = ZSTD_compressBound(words_bytes(range_profile));
 	AUTO(free) void *packed = malloc(room);
-	size_t size =
-		packed ? ZSTD_compress(packed, room, digest->all.items, words_bytes(digest), 1) : 0;
+	size_t size = packed ? ZSTD_compress(packed, room, range_profile->all.items,
+					     words_bytes(range_profile), 1)
+			     : 0;
 	if (!packed || ZSTD_isError(size))
 		return fail_no_memory(error);
-	struct digest_head head = { range->start, words_bytes(digest), size, range->stream };
+	struct range_profile_head head = { range->start, words_bytes(range_profile), size,
+					   range->stream };
 	head.check = check_of(&head, packed, size);
 	fwrite(&head, sizeof(head), 1, out);
 	fwrite(packed, 1, size, out);
 	return 0;
 }
 
-int shard_write(struct digester *digester, struct shard_choice choice,
+int shard_write(struct range_worker *worker, struct shard_choice choice,
 		struct shard_progress progress, FILE *out, struct ptsight_error *error)
 {
 	struct shard_header header;
-	TRY(describe(digester, &header, error));
-	uint64_t all_bytes = digester->trace->trace_bytes, share = all_bytes / choice.count + 1,
+	TRY(describe(worker, &header, error));
+	uint64_t all_bytes = worker->trace->trace_bytes, share = all_bytes / choice.count + 1,
 		 passed = 0;
 	header.number = choice.number;
 	header.count = choice.count;
@@ -97,21 +100,22 @@ int shard_write(struct digester *digester, struct shard_choice choice,
 			      : MIN(MAX(ALIGN_UP(share / RANGES_PER_SHARD, PAGE_BYTES), MIN_UNIT),
 				    MAX_UNIT);
 	AUTO(vector) struct ranges ranges = { 0 };
-	if (!trace_list_ranges(digester->trace, header.unit, &ranges))
+	if (!trace_list_ranges(worker->trace, header.unit, &ranges))
 		return fail_no_memory(error);
 
 	fwrite(&header, sizeof(header), 1, out);
 	vector_each(range, &ranges.all) {
-		AUTO(vector) struct words digest = { 0 };
+		AUTO(vector) struct words range_profile = { 0 };
 		if (passed / share + 1 == choice.number && !ferror(out)) {
 			progress.show(progress.context, passed % share, share);
-			TRY(digester_make(digester, range, &digest, error));
+			TRY(range_worker_make(worker, range, &range_profile, error));
 		}
-		if (digest.all.count && words_bytes(&digest) <= MAX_DIGEST_BYTES)
-			TRY(write_digest(range, &digest, out, error));
+		if (range_profile.all.count &&
+		    words_bytes(&range_profile) <= MAX_RANGE_PROFILE_BYTES)
+			TRY(write_range_profile(range, &range_profile, out, error));
 		passed += range->end - range->start;
 	}
-	struct digest_head last = { 0 };
+	struct range_profile_head last = { 0 };
 	last.check = check_of(&last, &header, sizeof(header));
 	fwrite(&last, sizeof(last), 1, out);
 	return 0;
@@ -155,20 +159,24 @@ static int check_company(const struct shards *shards, const struct shard_file *f
 	return 0;
 }
 
-/** Returns false if the file is damaged; the digests themselves are checked as they are used. */
-static bool list_digests(struct shards *shards, FILE *in, const struct shard_file *file)
+/**
+ * Returns false if the file is damaged; the range profiles themselves are checked as they are used.
+ */
+static bool list_range_profiles(struct shards *shards, FILE *in, const struct shard_file *file)
 {
-	for (struct digest_head head; fread(&head, sizeof(head), 1, in) == 1;) {
+	for (struct range_profile_head head; fread(&head, sizeof(head), 1, in) == 1;) {
 		if (!head.size)
 			return head.check == check_of(&head, &file->header, sizeof(file->header)) &&
 			       getc(in) == EOF;
-		struct shelved_digest digest = { file->path, (uint64_t)ftell(in) - sizeof(head),
-						 head };
-		if (head.size > MAX_DIGEST_BYTES || head.packed_size > MAX_DIGEST_BYTES ||
-		    head.size % sizeof(uint64_t) || !vector_push(&shards->digests, digest) ||
+		struct stored_range_profile range_profile = { file->path,
+							      (uint64_t)ftell(in) - sizeof(head),
+							      head };
+		if (head.size > MAX_RANGE_PROFILE_BYTES ||
+		    head.packed_size > MAX_RANGE_PROFILE_BYTES || head.size % sizeof(uint64_t) ||
+		    !vector_push(&shards->range_profiles, range_profile) ||
 		    !map_count(&shards->indexes,
 			       key_of_pair(head.stream, (uint32_t)(head.start / file->header.unit)),
-			       shards->digests.count) ||
+			       shards->range_profiles.count) ||
 		    fseek(in, (long)head.packed_size, SEEK_CUR) < 0)
 			break;
 	}
@@ -196,7 +204,7 @@ int shards_add(struct shards *shards, const char *path, struct ptsight_error *er
 	if (size < sizeof(*header) || !header->unit || !header->number ||
 	    header->number > header->count || header->count > MAX_SHARDS ||
 	    header->path[PATH_MAX - 1] || header->typed_path[PATH_MAX - 1] ||
-	    !list_digests(shards, in, &file))
+	    !list_range_profiles(shards, in, &file))
 		return fail_damaged(path, error);
 	TRY(check_company(shards, &file, error));
 	return vector_push(&shards->files, file) ? 0 : fail_no_memory(error);
@@ -219,11 +227,11 @@ static int check_whole(const struct shards *shards, struct ptsight_error *error)
 		    missing, count, shards->files.count, count, missing, count);
 }
 
-int shards_check(const struct shards *shards, const struct digester *digester,
+int shards_check(const struct shards *shards, const struct range_worker *worker,
 		 struct ptsight_error *error)
 {
 	struct shard_header wanted;
-	TRY(describe(digester, &wanted, error));
+	TRY(describe(worker, &wanted, error));
 	vector_each(file, &shards->files) {
 		const struct shard_header *header = &file->header;
 		const char *lacked = wanted.has_tree > header->has_tree ? "--tree"
@@ -235,7 +243,7 @@ int shards_check(const struct shards *shards, const struct digester *digester,
 		if (header->trace != wanted.trace)
 			return fail(error, EINVAL,
 				    "%s is a shard of another trace than %s; name its own with -i",
-				    file->path, digester->source.name);
+				    file->path, worker->source.name);
 		if (header->code != wanted.code)
 			return fail(error, EINVAL,
 				    "%s was made with other files of code than are found here; "
@@ -249,36 +257,40 @@ int shards_check(const struct shards *shards, const struct digester *digester,
 	return check_whole(shards, error);
 }
 
-static int read_digest(const struct shelved_digest *shelved, struct words *digest,
-		       struct ptsight_error *error)
+static int read_range_profile(const struct stored_range_profile *waiting,
+			      struct words *range_profile, struct ptsight_error *error)
 {
-	const struct digest_head *head = &shelved->head;
+	const struct range_profile_head *head = &waiting->head;
 	AUTO(free) void *packed = malloc(head->packed_size + 1);
 	if (!packed)
 		return fail_no_memory(error);
-	TRY(stored_read(&(struct stored){ .path = shelved->path, .offset = shelved->offset },
+	TRY(stored_read(&(struct stored){ .path = waiting->path, .offset = waiting->offset },
 			sizeof(*head), packed, head->packed_size, error));
 	if (head->check != check_of(head, packed, head->packed_size))
-		return fail_damaged(shelved->path, error);
-	if (!vector_reserve(&digest->all, head->size / sizeof(uint64_t)))
+		return fail_damaged(waiting->path, error);
+	if (!vector_reserve(&range_profile->all, head->size / sizeof(uint64_t)))
 		return fail_no_memory(error);
-	if (ZSTD_decompress(digest->all.items, head->size, packed, head->packed_size) != head->size)
-		return fail_damaged(shelved->path, error);
-	digest->all.count = head->size / sizeof(uint64_t);
+	if (ZSTD_decompress(range_profile->all.items, head->size, packed, head->packed_size) !=
+	    head->size)
+		return fail_damaged(waiting->path, error);
+	range_profile->all.count = head->size / sizeof(uint64_t);
 	return 0;
 }
 
-static int take(void *context, uint32_t stream, uint64_t offset, struct words *digest,
+static int take(void *context, uint32_t stream, uint64_t offset, struct words *range_profile,
 		struct ptsight_error *error)
 {
 	const struct shards *shards = context;
 	const struct map_entry *entry = map_find(
 		&shards->indexes,
 		key_of_pair(stream, (uint32_t)(offset / shards->files.items->header.unit)));
-	const struct shelved_digest *shelved = entry && entry->number <= shards->digests.count
-						       ? &shards->digests.items[entry->number - 1]
-						       : NULL;
-	return shelved && shelved->head.start == offset ? read_digest(shelved, digest, error) : 0;
+	const struct stored_range_profile *waiting =
+		entry && entry->number <= shards->range_profiles.count
+			? &shards->range_profiles.items[entry->number - 1]
+			: NULL;
+	return waiting && waiting->head.start == offset
+		       ? read_range_profile(waiting, range_profile, error)
+		       : 0;
 }
 
 const char *shards_trace_path(const struct shards *shards)
@@ -290,14 +302,14 @@ const char *shards_trace_path(const struct shards *shards)
 		       : header->path;
 }
 
-struct digest_supply shards_supply(struct shards *shards)
+struct range_profile_supply shards_supply(struct shards *shards)
 {
-	return (struct digest_supply){ shards, shards->files.items->header.unit, take };
+	return (struct range_profile_supply){ shards, shards->files.items->header.unit, take };
 }
 
 void shards_fini(struct shards *shards)
 {
 	vector_fini(&shards->files);
-	vector_fini(&shards->digests);
+	vector_fini(&shards->range_profiles);
 	map_fini(&shards->indexes);
 }

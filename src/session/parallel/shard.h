@@ -1,4 +1,4 @@
-// Shards: the digests of a share of one trace, in a file. docs/format.md has the layout.
+// Shards: the range profiles of a share of one trace, in a file. docs/format.md has the layout.
 #pragma once
 
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 struct shard_header {
 	char magic[8];
-	uint64_t version; // of ptsight and of its digests
+	uint64_t version; // of ptsight and of its range profiles
 	uint64_t trace;	  // a fingerprint of its packets
 	uint64_t code;	  // and one of the files that were found for it
 	uint64_t watches; // likewise, or 0
@@ -33,7 +33,7 @@ struct shard_progress {
 };
 
 /** It may stop early, and succeed, once a write has failed. */
-int shard_write(struct digester *digester, struct shard_choice choice,
+int shard_write(struct range_worker *worker, struct shard_choice choice,
 		struct shard_progress progress, FILE *out, struct ptsight_error *error);
 
 struct shard_file {
@@ -41,25 +41,25 @@ struct shard_file {
 	struct shard_header header;
 };
 
-/** Before each digest. The last one has a size of 0. */
-struct digest_head {
+/** Before each range profile. The last one has a size of 0. */
+struct range_profile_head {
 	uint64_t start, size, packed_size;
 	uint32_t stream;
-	uint32_t check; // CRC-32 of the rest of this and of the packed digest; in the last, of the
-			// header
+	uint32_t check; // CRC-32 of the rest of this and of the packed range profile; in the last,
+			// of the header
 };
 
-/** Where a digest is. */
-struct shelved_digest {
+/** Where a range profile is. */
+struct stored_range_profile {
 	const char *path;
 	uint64_t offset;
-	struct digest_head head;
+	struct range_profile_head head;
 };
 
 /** All zeros is empty. */
 struct shards {
 	VECTOR(struct shard_file) files;
-	VECTOR(struct shelved_digest) digests;
+	VECTOR(struct stored_range_profile) range_profiles;
 	struct map indexes; // from 1, by key_of_pair(stream, units)
 };
 
@@ -69,15 +69,15 @@ bool shard_is_at(const char *path);
  * first. */
 int shards_add(struct shards *shards, const char *path, struct ptsight_error *error);
 
-/** Fails unless all are there, and have what @digester's options ask for, and are of its trace. */
-int shards_check(const struct shards *shards, const struct digester *digester,
+/** Fails unless all are there, and have what @worker's options ask for, and are of its trace. */
+int shards_check(const struct shards *shards, const struct range_worker *worker,
 		 struct ptsight_error *error);
 
 /** Returns where the first shard found its trace: as the user wrote it, if that still leads there.
  */
 const char *shards_trace_path(const struct shards *shards);
 
-struct digest_supply shards_supply(struct shards *shards);
+struct range_profile_supply shards_supply(struct shards *shards);
 
 void shards_fini(struct shards *shards);
 

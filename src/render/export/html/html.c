@@ -21,7 +21,7 @@ static void put_totals(struct page *page)
 	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
 	fputs("{\"command\":", page->out);
-	page_put_text(page, trace->command ? trace->command : page->study->source.name);
+	page_put_text(page, trace->command ? trace->command : page->session->source.name);
 	fputs(",\"timeSource\":", page->out);
 	page_put_text(page, time_source(summary));
 	fprintf(page->out, ",\"overheadOf\":\"%s\"", weight_words(summary->weight));
@@ -58,7 +58,8 @@ static void put_warning(void *context, const char *line)
 static void put_warnings(struct page *page)
 {
 	fputs(",\n\"warnings\":[", page->out);
-	study_explain_fully(page->study, page->summary, &(struct teller){ put_warning, page });
+	session_explain_fully(page->session, page->summary,
+			      &(struct warning_sink){ put_warning, page });
 	fputs("null]", page->out);
 }
 
@@ -120,7 +121,7 @@ static const char *put_up_to(FILE *out, const char *at, const char *mark)
 
 static int write_html(struct export_job *job, FILE *const *files, struct ptsight_error *error)
 {
-	AUTO(page) struct page page = { files[0], job->study, job->summary };
+	AUTO(page) struct page page = { files[0], job->session, job->summary };
 	if (!roster_make(&page.roster, job->profile, job->summary))
 		return fail_no_memory(error);
 	const char *rest = put_up_to(page.out, html_page, STYLE_MARK);

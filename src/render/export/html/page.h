@@ -9,7 +9,7 @@
 
 struct page {
 	FILE *out;
-	const struct study *study;
+	const struct session *session;
 	const struct summary *summary;
 	bool failed; // memory ran out
 

@@ -38,17 +38,17 @@ static int check_unit(const struct perfetto *perfetto, struct ptsight_error *err
 static int explore(struct perfetto *perfetto, struct time_window *window,
 		   struct ptsight_error *error)
 {
-	struct study *study = perfetto->job->study;
+	struct session *session = perfetto->job->session;
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(study_open(study, error));
-	if (!study->source.setup.has_pt)
+	TRY(session_open(session, error));
+	if (!session->source.setup.has_pt)
 		return fail(error, ENODATA,
 			    "a timeline needs a full trace, and %s has sampled branch stacks; see "
 			    "--format html, or record with --backend soft or on Intel PT",
 			    perfetto->job->trace_name);
-	TRY(perfetto->job->read_all(study, &summary, error));
-	TRY(study_check(study, &summary, error));
-	const struct trace *trace = study->trace;
+	TRY(perfetto->job->read_all(session, &summary, error));
+	TRY(session_check(session, &summary, error));
+	const struct trace *trace = session->trace;
 	perfetto->timeline = (struct timeline){
 		trace->has_fine_time ? AXIS_TIME : AXIS_INSTRUCTIONS,
 		.rate_cycles = trace->has_cycles
@@ -56,20 +56,20 @@ static int explore(struct perfetto *perfetto, struct time_window *window,
 				       : 0,
 		.start_ns = trace->first_time_ns,
 	};
-	*window = study->profile->window;
+	*window = session->profile->window;
 	return tasks_name_all(perfetto, &summary) ? check_unit(perfetto, error)
 						  : fail_no_memory(error);
 }
 
 static int start_again(struct perfetto *perfetto, struct ptsight_error *error)
 {
-	struct study *study = perfetto->job->study;
-	study_close(study);
+	struct session *session = perfetto->job->session;
+	session_close(session);
 	timeline_fini(&perfetto->timeline);
-	study->profile_options.times_calls = true;
-	study->profile_options.timeline = &perfetto->timeline;
-	TRY(study_open(study, error));
-	perfetto->timeline.is_waiting = study->is_before_window;
+	session->profile_options.times_calls = true;
+	session->profile_options.timeline = &perfetto->timeline;
+	TRY(session_open(session, error));
+	perfetto->timeline.is_waiting = session->is_before_window;
 	return 0;
 }
 
@@ -81,7 +81,7 @@ static int choose_min_duration(struct perfetto *perfetto, struct ptsight_error *
 		return 0;
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(start_again(perfetto, error));
-	TRY(perfetto->job->read_all(perfetto->job->study, &summary, error));
+	TRY(perfetto->job->read_all(perfetto->job->session, &summary, error));
 	perfetto->timeline.min_duration =
 		MAX(options->min_duration, timeline_fit(&perfetto->timeline, options->max_slices));
 	return 0;
@@ -96,15 +96,15 @@ static int write_flow(struct perfetto *perfetto, struct summary *summary,
 	TRY(choose_min_duration(perfetto, error));
 	perfetto->timeline.sink = slices_sink(perfetto);
 	perfetto->wants_places = perfetto->timeline.axis == AXIS_INSTRUCTIONS;
-	job->study->profile_options.reached_event = points_note_place;
-	job->study->profile_options.context = perfetto;
+	job->session->profile_options.reached_event = points_note_place;
+	job->session->profile_options.context = perfetto;
 	TRY(start_again(perfetto, error));
 	if (job->events)
 		TRY(points_write(perfetto, &filter, error));
 	perfetto->wants_places = false;
-	return perfetto->places.has_ended
-		       ? summary_make(summary, job->study->profile, &job->study->selection, error)
-		       : job->read_all(job->study, summary, error);
+	return perfetto->places.has_ended ? summary_make(summary, job->session->profile,
+							 &job->session->selection, error)
+					  : job->read_all(job->session, summary, error);
 }
 
 /** The notes that both the command and the trace give. */
@@ -121,30 +121,32 @@ static void put_note(void *context, const char *line)
 	snprintf(name, sizeof(name), "note_%u", ++notes->count);
 	packets_text(&notes->perfetto->packets, name, line);
 	if (!notes->is_quiet)
-		tell(notes->perfetto->job->teller, "%s", line);
+		send_warning(notes->perfetto->job->warnings, "%s", line);
 }
 
-static void explain_omissions(const struct perfetto *perfetto, const struct teller *teller)
+static void explain_omissions(const struct perfetto *perfetto, const struct warning_sink *warnings)
 {
 	uint64_t least = perfetto->timeline.min_duration;
 	bool is_timed = perfetto->timeline.axis == AXIS_TIME;
 	if (perfetto->short_calls)
-		tell(teller, "%s call%s of less than %s%s %s summed up as [short calls]%s",
-		     COUNT_TEXT(perfetto->short_calls), plural(perfetto->short_calls),
-		     is_timed ? TIME_TEXT(MAX(least, 1)) : COUNT_TEXT(least),
-		     is_timed ? "" : " instructions", perfetto->short_calls == 1 ? "is" : "are",
-		     least > perfetto->job->timeline.min_duration
-			     ? ", so that the trace opens; narrow it with --time or --tid, or "
-			       "choose with --min-duration"
-			     : "");
+		send_warning(
+			warnings, "%s call%s of less than %s%s %s summed up as [short calls]%s",
+			COUNT_TEXT(perfetto->short_calls), plural(perfetto->short_calls),
+			is_timed ? TIME_TEXT(MAX(least, 1)) : COUNT_TEXT(least),
+			is_timed ? "" : " instructions", perfetto->short_calls == 1 ? "is" : "are",
+			least > perfetto->job->timeline.min_duration
+				? ", so that the trace opens; narrow it with --time or --tid, or "
+				  "choose with --min-duration"
+				: "");
 	if (perfetto->deep_calls)
-		tell(teller, "calls more than %d frames deep are summed up as [deeper calls]: %s",
-		     MAX_SLICE_DEPTH, COUNT_TEXT(perfetto->deep_calls));
+		send_warning(warnings,
+			     "calls more than %d frames deep are summed up as [deeper calls]: %s",
+			     MAX_SLICE_DEPTH, COUNT_TEXT(perfetto->deep_calls));
 	if (perfetto->unplaced)
-		tell(teller,
-		     "tracepoint events that have no place in the flow are left out: %s; "
-		     "--format ctf has all",
-		     COUNT_TEXT(perfetto->unplaced));
+		send_warning(warnings,
+			     "tracepoint events that have no place in the flow are left out: %s; "
+			     "--format ctf has all",
+			     COUNT_TEXT(perfetto->unplaced));
 }
 
 static void put_totals(struct perfetto *perfetto, const struct summary *summary)
@@ -165,7 +167,7 @@ static bool put_about(struct perfetto *perfetto, const struct summary *summary)
 	const struct export_job *job = perfetto->job;
 	struct packets *packets = &perfetto->packets;
 	struct notes notes = { perfetto };
-	const struct teller teller = { put_note, &notes };
+	const struct warning_sink warnings = { put_note, &notes };
 	bool is_timed = perfetto->timeline.axis == AXIS_TIME;
 	const char *source = summary ? time_source(summary) : job->time_source;
 	const char *command = summary ? summary->trace->command : job->events->catalogue.command;
@@ -193,22 +195,23 @@ static bool put_about(struct perfetto *perfetto, const struct summary *summary)
 	if (job->events)
 		packets_count(packets, "lost_events", lost);
 	if (is_timed)
-		tell(&teller, "the axis is time (%s)", source);
+		send_warning(&warnings, "the axis is time (%s)", source);
 	else
-		tell(&teller,
-		     "the axis is instructions, as the trace has no times of calls: 1 ns is "
-		     "one instruction, and each thread starts at 0; record with --timing "
-		     "for time");
-	explain_omissions(perfetto, &teller);
+		send_warning(
+			&warnings,
+			"the axis is instructions, as the trace has no times of calls: 1 ns is "
+			"one instruction, and each thread starts at 0; record with --timing "
+			"for time");
+	explain_omissions(perfetto, &warnings);
 	if (summary) {
 		put_totals(perfetto, summary);
-		study_explain(job->study, summary, job->teller);
+		session_explain(job->session, summary, job->warnings);
 	}
 	notes.is_quiet = true;
 	if (summary)
-		study_explain_fully(job->study, summary, &teller);
+		session_explain_fully(job->session, summary, &warnings);
 	else
-		completeness_tell(&completeness, &teller);
+		completeness_explain(&completeness, &warnings);
 	bool is_well = packets_close(packets);
 	packets_open(packets, TYPE_SLICE_END, track, end);
 	return packets_close(packets) && is_well;

@@ -133,7 +133,7 @@ static int locate(struct perfetto *perfetto, const struct merged_event *event, u
 	*at = event->time.ns;
 	if (!perfetto->wants_places)
 		return 1;
-	TRY(event_places_find(&perfetto->places, perfetto->job->study, event, &place, error));
+	TRY(event_places_find(&perfetto->places, perfetto->job->session, event, &place, error));
 	*at = place ? place->instructions : 0;
 	return place != NULL;
 }

@@ -18,7 +18,7 @@ static const struct {
 
 static bool name_function(struct perfetto *perfetto, const struct slice *slice)
 {
-	const struct modules *modules = &perfetto->job->study->trace->modules;
+	const struct modules *modules = &perfetto->job->session->trace->modules;
 	struct packets *packets = &perfetto->packets;
 	if (!vector_extend(&perfetto->strings, (size_t)slice->function + 1))
 		return false;
@@ -58,8 +58,9 @@ static void put_cost(struct perfetto *perfetto, const struct slice *slice)
 		*(slice->kind == SLICE_SHORT ? &perfetto->short_calls : &perfetto->deep_calls) +=
 			slice->calls;
 		packets_count(packets, "calls", slice->calls);
-		packets_text(packets, "longest",
-			     function_name(&perfetto->job->study->trace->modules, slice->function));
+		packets_text(
+			packets, "longest",
+			function_name(&perfetto->job->session->trace->modules, slice->function));
 	}
 	if (is_row && is_timed)
 		packets_count(packets, "time_ns", slice->cost.at);

@@ -41,18 +41,19 @@ AVX2 static inline __m256i are_short_cycs(const uint8_t *at)
 		 matches(load(at + 2), 0xff, EXTENDED_OVF));
 }
 
-/** Turns steps of one single into steps of all that follow each other, and what comes after them.
+/**
+ * Turns steps of one single into steps of all that follow each other, and what comes after them.
  */
-AVX2 static inline void join_singles(struct survey *survey, size_t size, bool with_flows)
+AVX2 static inline void join_singles(struct byte_classes *classes, size_t size, bool with_flows)
 {
 	// Each pass doubles the longest run: one that is still whole takes on the step after it.
 	for (unsigned run = 1; run < MAX_SINGLES; run *= 2) {
 		for (size_t at = 0; at < size; at += 32) {
-			uint8_t *singles = survey->singles + at, *steps = survey->steps + at;
+			uint8_t *singles = classes->singles + at, *steps = classes->steps + at;
 			__m256i whole = _mm256_cmpeq_epi8(load(singles), all(run));
 			store(singles, _mm256_add_epi8(load(singles), whole & load(singles + run)));
 			store(steps, _mm256_add_epi8(load(steps), whole & load(steps + run)));
-			uint8_t *flows = survey->flows + at;
+			uint8_t *flows = classes->flows + at;
 			if (with_flows)
 				store(flows,
 				      _mm256_add_epi8(load(flows), whole & load(flows + run)));

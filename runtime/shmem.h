@@ -4,49 +4,49 @@
 #include "thread.h"
 
 /** Maps the segment. Returns false if it is out of reach. */
-bool session_attach(const struct boot *boot);
+bool shmem_attach(const struct boot *boot);
 
-struct slot *session_slot(uint32_t index);
-const uint64_t *session_bounds_at(uint32_t index); // see session_bounds()
-struct debugging *session_debugging(void);
+struct slot *shmem_slot(uint32_t index);
+const uint64_t *shmem_bounds_at(uint32_t index); // see shmem_bounds()
+struct debugging *shmem_debugging(void);
 
 /** Returns the size of the segment. */
-uint64_t session_bytes(void);
+uint64_t shmem_bytes(void);
 
 /** Tells whether the recorder is alive and still reads. */
-bool session_is_recording(void);
+bool shmem_is_recording(void);
 
-bool session_recorder_lives(void);
+bool shmem_recorder_lives(void);
 
 /** Tells whether the recording has ended because the recorder was stopped. */
-bool session_is_deserted(void);
-uint32_t session_recorder_pid(void);
-struct session_time *session_time(void);
+bool shmem_is_deserted(void);
+uint32_t shmem_recorder_pid(void);
+struct shmem_time *shmem_time(void);
 
 /** Tells whether tracing is off by the user's wish. */
-bool session_is_paused(void);
-void session_set_paused(bool paused);
+bool shmem_is_paused(void);
+void shmem_set_paused(bool paused);
 
 /** Waits a while for the recorder to give ORDER_LEAVE; false if it does not. */
-bool session_await_leaving(void);
+bool shmem_await_leaving(void);
 
 /** Returns a slot for a new thread, or null if all are taken or nobody records. */
-struct slot *session_claim_slot(void);
+struct slot *shmem_claim_slot(void);
 
-uint8_t *session_slot_memory(const struct slot *slot);
-void session_start_slot(struct slot *slot, uint32_t pid, uint32_t tid);
+uint8_t *shmem_slot_memory(const struct slot *slot);
+void shmem_start_slot(struct slot *slot, uint32_t pid, uint32_t tid);
 
 /** Lets the recorder know that the program has had a signal, and needs no copy of it. */
-void session_note_signal(int number);
+void shmem_note_signal(int number);
 
 /** Wakes the recorder if it sleeps. */
-void session_ring(void);
+void shmem_ring(void);
 
 /** Has it start a round when it next wakes. */
-void session_leave_word(void);
+void shmem_leave_word(void);
 
 /** Waits until the recorder moves @word of @slot on from @seen; false if it never will. */
-bool session_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t seen);
+bool shmem_wait(struct slot *slot, _Atomic uint32_t *word, uint32_t seen);
 
 /** Makes a request of the recorder, and tells whether it was granted. */
-bool session_ask(struct slot *slot, enum slot_request request);
+bool shmem_ask(struct slot *slot, enum slot_request request);
