@@ -35,7 +35,7 @@ int ptsight_profile_open(const char *path, const struct ptsight_trace_options *o
 	TRY(reading_init(&profile->reading, path, options, error));
 	session->shares_work = true;
 	TRY(session_open(session, error));
-	TRY(session_read_with_pool(session, (struct shard_progress){ 0 }, summary, error));
+	TRY(session_read_with_pool(session, summary, error));
 	TRY(session_check(session, summary, error));
 	session_explain(session, summary,
 			&(struct warning_sink){ keep_warning, profile->warnings });

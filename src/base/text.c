@@ -193,3 +193,13 @@ const char *time_text(char buffer[COUNT_TEXT_BYTES], uint64_t ns)
 		 amount, units[unit]);
 	return buffer;
 }
+
+const char *size_text(char buffer[SIZE_TEXT_BYTES], uint64_t bytes)
+{
+	double amount = (double)bytes / 1024;
+	const char *unit = SIZE_UNITS;
+	for (; amount >= 1024 && unit[1]; unit++)
+		amount /= 1024;
+	snprintf(buffer, SIZE_TEXT_BYTES, "%.1f %ciB", amount, *unit);
+	return buffer;
+}

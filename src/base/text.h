@@ -53,3 +53,11 @@ static inline bool starts_with(const char *text, const char *start)
 {
 	return strncmp(text, start, strlen(start)) == 0;
 }
+
+#define SIZE_UNITS "KMGT"
+#define SIZE_TEXT_BYTES 16
+
+/** Writes @bytes for people, such as "1.5 MiB", and returns @buffer. */
+const char *size_text(char buffer[SIZE_TEXT_BYTES], uint64_t bytes);
+
+#define SIZE_TEXT(bytes) size_text((char[SIZE_TEXT_BYTES]){ 0 }, bytes)

@@ -13,5 +13,6 @@ void send_warning(const struct warning_sink *warnings, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	warnings->take(warnings->context, line);
+	if (warnings)
+		warnings->take(warnings->context, line);
 }

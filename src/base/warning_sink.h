@@ -8,4 +8,5 @@ struct warning_sink {
 	void *context;
 };
 
+/** @warnings may be NULL, for nobody. */
 PRINTF(2) void send_warning(const struct warning_sink *warnings, const char *format, ...);

@@ -1,8 +1,9 @@
 // ptsight annotate: one function's source and instructions, with exact counts.
-#include "cli/completeness_json.h"
-#include "cli/listing.h"
-#include "cli/print.h"
-#include "cli/sharing.h"
+#include "cli/session_options.h"
+#include "render/listing.h"
+#include "render/report/print.h"
+#include "result/completeness_json.h"
+#include "session/parallel/division.h"
 
 #define TEXT_BYTES 4096
 
@@ -158,7 +159,7 @@ static int run_annotate(struct session *session, struct ptsight_error *error)
 		session->shares_work = true;
 	input_use_default(&session->input);
 	TRY(session_open(session, error));
-	TRY(session_read_shared(session, &summary, error));
+	TRY(session_read_with_pool(session, &summary, error));
 	int status = session_check(session, &summary, error);
 	status = status < 0 ? status : print_all(session, &summary, error);
 	if (status != -ESTALE)
@@ -168,7 +169,7 @@ static int run_annotate(struct session *session, struct ptsight_error *error)
 
 int command_annotate(int argc, char **argv)
 {
-	AUTO(session) struct session session = SESSION_DEFAULTS;
+	AUTO(session) struct session session = command_session();
 	struct ptsight_error error;
 	for (;; optind++) {
 		int status =

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "cli/spool.h"
 
-#define SIZE_UNITS "KMGT"
 #define MAX_SECONDS 1e9
 
 void say(const char *format, ...)
@@ -150,14 +149,4 @@ int parse_seconds(const char *text, double least, uint64_t *time_ns, struct ptsi
 	TRY(parse_decimal(text, least, MAX_SECONDS, &seconds, error));
 	*time_ns = (uint64_t)(seconds * NS_PER_SECOND);
 	return 0;
-}
-
-const char *size_text(char buffer[SIZE_TEXT_BYTES], uint64_t bytes)
-{
-	double amount = (double)bytes / 1024;
-	const char *unit = SIZE_UNITS;
-	for (; amount >= 1024 && unit[1]; unit++)
-		amount /= 1024;
-	snprintf(buffer, SIZE_TEXT_BYTES, "%.1f %ciB", amount, *unit);
-	return buffer;
 }

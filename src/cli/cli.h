@@ -92,10 +92,3 @@ int parse_decimal(const char *text, double least, double most, double *value,
 
 /** Reads a time of at least @least seconds. */
 int parse_seconds(const char *text, double least, uint64_t *time_ns, struct ptsight_error *error);
-
-#define SIZE_TEXT_BYTES 16
-
-/** Writes @bytes for people, such as "1.5 MiB", and returns @buffer. */
-const char *size_text(char buffer[SIZE_TEXT_BYTES], uint64_t bytes);
-
-#define SIZE_TEXT(bytes) size_text((char[SIZE_TEXT_BYTES]){ 0 }, bytes)

@@ -1,5 +1,7 @@
 // ptsight diff: what changed between two runs, and a gate for CI.
-#include "cli/diff/diff.h"
+#include "cli/session_options.h"
+#include "render/diff/view.h"
+#include "session/diff_inputs.h"
 
 #include <signal.h>
 
@@ -60,6 +62,11 @@ static const struct option options[] = {
 	{ 0 },
 };
 
+struct diff_command {
+	struct session *session;
+	struct diff *diff;
+};
+
 static int parse_percent(const char *text, double most, double *value, struct ptsight_error *error)
 {
 	size_t length = strlen(text);
@@ -69,7 +76,8 @@ static int parse_percent(const char *text, double most, double *value, struct pt
 
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
-	struct diff *diff = context;
+	const struct diff_command *command = context;
+	struct diff *diff = command->diff;
 	switch (option) {
 	case OPTION_FAIL_ABOVE:
 		return parse_percent(value, MAX_PERCENT, &diff->gate.limit, error);
@@ -81,29 +89,19 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 		diff->gate.allows_gaps = true;
 		return 0;
 	default:
-		return session_take_option(&diff->session, option, value, error);
+		return session_take_option(command->session, option, value, error);
 	}
-}
-
-static void auto_diff(struct diff *diff)
-{
-	for (int side = 0; side < SIDES; side++) {
-		free(diff->runs[side].command);
-		free(diff->runs[side].backend);
-	}
-	vector_fini(&diff->gate.checks);
-	auto_comparison(&diff->comparison);
-	map_fini(&diff->found_ids);
-	auto_session(&diff->session);
 }
 
 /** Returns -1, or the status to exit with. */
-static int parse_arguments(struct diff *diff, int argc, char **argv)
+static int parse_arguments(struct session *session, struct diff *diff, int argc, char **argv)
 {
 	const struct syntax syntax = { help, "j:", options, take_option };
 	struct gate *gate = &diff->gate;
 	int status, count = 0;
-	while ((status = parse_options(&syntax, diff, argc, argv)) < 0 && optind < argc) {
+	while ((status = parse_options(&syntax, &(struct diff_command){ session, diff }, argc,
+				       argv)) < 0 &&
+	       optind < argc) {
 		if (count == SIDES)
 			return say_usage(argv[0], "unexpected '%s'; compare two runs",
 					 argv[optind]);
@@ -122,7 +120,7 @@ static int parse_arguments(struct diff *diff, int argc, char **argv)
 				 "--allow-gaps is for --fail-above and --fail-function-above");
 	if (gate->min_percent < 0)
 		gate->min_percent = DEFAULT_MIN_PERCENT;
-	struct ranking *ranking = &diff->session.profile_options.ranking;
+	struct ranking *ranking = &session->profile_options.ranking;
 	if (gate_is_set(gate) && !ranking->measure) // the table then shows what the gate judges
 		ranking->measure = MEASURE_INSTRUCTIONS;
 	return -1;
@@ -130,20 +128,24 @@ static int parse_arguments(struct diff *diff, int argc, char **argv)
 
 int command_diff(int argc, char **argv)
 {
-	AUTO(diff) struct diff diff = { SESSION_DEFAULTS, .gate = { -1, -1, -1 } };
-	int status = parse_arguments(&diff, argc, argv);
+	AUTO(session) struct session session = command_session();
+	AUTO(diff) struct diff diff = { .gate = { -1, -1, -1 } };
+	int status = parse_arguments(&session, &diff, argc, argv);
 	if (status >= 0)
 		return status;
 
 	struct ptsight_error error;
 	bool has_gate = gate_is_set(&diff.gate);
-	if (diff_read(&diff, &error) < 0 || (has_gate && diff_judge(&diff, &error) < 0))
+	if (diff_read(&session, &diff, &error) < 0 || (has_gate && diff_judge(&diff, &error) < 0))
 		return say_failure(&error);
 	if (has_gate) // the verdict stands even if nobody reads the table
 		signal(SIGPIPE, SIG_IGN);
-	(diff.session.json ? diff_print_json : diff_print_text)(stdout, &diff);
+	if (session.json)
+		diff_print_json(stdout, &diff);
+	else
+		diff_print_text(stdout, &session, &diff);
 	status = finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
 	if (has_gate)
-		diff_tell_verdict(&diff);
+		diff_explain_verdict(&session, &diff);
 	return diff.gate.verdict == VERDICT_PASS ? status : EXIT_FAILED;
 }

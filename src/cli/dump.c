@@ -1,8 +1,9 @@
 // ptsight dump: the records and packets of a trace, as they are.
 #include "base/text.h"
-#include "cli/inventory.h"
+#include "cli/input_options.h"
 #include "event/catalogue.h"
 #include "event/payload.h"
+#include "input/inventory.h"
 #include "packet/hint.h"
 
 static const char help[] =
@@ -304,6 +305,7 @@ int command_dump(int argc, char **argv)
 		return say_usage(argv[0], "--json needs --stats");
 
 	inventory.context = &dump;
+	inventory.out = stdout;
 	inventory.on_record = dump.stats ? NULL : print_record;
 	inventory.on_packet = dump.stats || dump.without_packets ? NULL : print_packet;
 	struct ptsight_error error;

@@ -1,9 +1,10 @@
 // ptsight events: the tracepoint events of a trace, merged in the order of time.
-#include "cli/events/events.h"
+#include "render/events/events.h"
 
 #include <signal.h>
 
-#include "cli/print.h"
+#include "cli/event_options.h"
+#include "render/report/print.h"
 
 static const char help[] =
 	"usage: ptsight events [OPTION]...\n"
@@ -86,7 +87,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 
 static int run(struct events_command *command, struct ptsight_error *error)
 {
-	static int (*const printers[])(struct events_command *, struct ptsight_error *) = {
+	static int (*const printers[])(FILE *, struct events_command *, struct ptsight_error *) = {
 		[VIEW_LINES] = print_event_lines, [VIEW_STACKS] = print_event_lines,
 		[VIEW_SPANS] = print_event_spans, [VIEW_COUNTS] = print_event_counts,
 		[VIEW_LIST] = print_event_list,
@@ -94,7 +95,7 @@ static int run(struct events_command *command, struct ptsight_error *error)
 	TRY(event_input_open(&command->input, error));
 	if (command->view == VIEW_STACKS)
 		TRY(stacks_open(command, error));
-	TRY(printers[command->view](command, error));
+	TRY(printers[command->view](stdout, command, error));
 	TRY(finish_output(stdout, error));
 	if (!command->has_matched && command->input.merge.catalogue.events)
 		say("no event passes the filters; --counts and --list without them show what there "

@@ -2,11 +2,12 @@
 #include "render/export/export.h"
 
 #include "base/text.h"
-#include "cli/event_input.h"
+#include "cli/event_options.h"
 #include "cli/export_timeline.h"
 #include "cli/output.h"
-#include "cli/print.h"
-#include "cli/sharing.h"
+#include "render/report/print.h"
+#include "session/event_input.h"
+#include "session/parallel/division.h"
 
 static const char help[] =
 	"usage: ptsight export --format FORMAT -o PATH [OPTION]...\n"
@@ -123,8 +124,8 @@ static void say_written(const struct export_job *job, const struct session *sess
 	say("wrote %s%s%s%s", job->path, *job->remark ? " (" : "", job->remark,
 	    *job->remark ? ")" : "");
 	session_warn(session, job->summary);
-	warn_of_contexts(&session->profile->tree);
-	warn_of_lines(job->summary->modules);
+	warn_of_contexts(session, &session->profile->tree);
+	warn_of_lines(session);
 }
 
 static int export_flow(const struct arguments *arguments, struct ptsight_error *error)
@@ -145,7 +146,7 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	TRY(check_input(arguments->exporter, session, error));
 
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(session_read_shared(session, &summary, error));
+	TRY(session_read_with_pool(session, &summary, error));
 	TRY(session_check(session, &summary, error));
 	TRY(output_spare_session(&temp, session, error));
 	job.trace_name = session->source.name;

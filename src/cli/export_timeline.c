@@ -3,7 +3,8 @@
 
 #include "base/text.h"
 #include "cli/output.h"
-#include "cli/sharing.h"
+#include "cli/session_options.h"
+#include "session/parallel/division.h"
 
 #define MAX_DURATION 1e18
 
@@ -51,7 +52,6 @@ int export_timeline(const struct exporter *exporter, struct event_input *input,
 				  .filter = &input->filter,
 				  .timeline = options,
 				  .has_flow = source_has_flow(&input->source),
-				  .read_all = session_read_shared,
 				  .warnings = &stderr_warnings };
 
 	AUTO(temp_file) struct temp_file temp = { 0 };

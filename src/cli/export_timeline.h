@@ -1,8 +1,8 @@
 // The part of ptsight export for a timeline, which is written while the trace is decoded.
 #pragma once
 
-#include "cli/event_input.h"
 #include "render/export/export.h"
+#include "session/event_input.h"
 
 #define DEFAULT_MAX_SLICES 1000000
 

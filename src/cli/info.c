@@ -1,8 +1,9 @@
 // ptsight info: what a trace holds, and which of the files that it names are at hand.
 #include "base/text.h"
-#include "cli/completeness_json.h"
-#include "cli/inventory.h"
+#include "cli/input_options.h"
 #include "event/catalogue.h"
+#include "input/inventory.h"
+#include "result/completeness_json.h"
 
 static const char help[] =
 	"usage: ptsight info [OPTION]...\n"

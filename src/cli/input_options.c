@@ -5,7 +5,6 @@
 
 #define MIN_RANGE_BYTES 256
 #define MAX_RANGE_BYTES (1ul << 30)
-#define PERF_TRACE "perf.data"
 
 /** Cuts a trailing ":NUMBER" off @path, in hex after 0x and otherwise in decimal. */
 static bool cut_number(char *path, uint64_t *number)
@@ -114,13 +113,4 @@ int input_take_option(struct input_options *input, int option, const char *value
 	default:
 		return take_decoder(input, value, error);
 	}
-}
-
-void input_use_default(struct input_options *input)
-{
-	if (!input_is_named(input))
-		input->source.path =
-			access(DEFAULT_TRACE, F_OK) < 0 && access(PERF_TRACE, F_OK) == 0
-				? PERF_TRACE
-				: DEFAULT_TRACE;
 }

@@ -4,8 +4,6 @@
 #include "cli/cli.h"
 #include "input/input_options.h"
 
-#define DEFAULT_TRACE "ptsight.data"
-
 enum input_option {
 	OPTION_ELF = 0x180,
 	OPTION_IMAGE,
@@ -74,6 +72,3 @@ static inline bool is_input_option(int option)
 /** Takes one of INPUT_OPTIONS. */
 int input_take_option(struct input_options *input, int option, const char *value,
 		      struct ptsight_error *error);
-
-/** Falls back on ptsight.data, or on perf.data if only that is there. */
-void input_use_default(struct input_options *input);

@@ -2,8 +2,9 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "cli/sharing.h"
+#include "cli/session_options.h"
 #include "input/packing.h"
+#include "session/parallel/division.h"
 
 static const char help[] =
 	"usage: ptsight pack -o FILE [OPTION]...\n"
@@ -52,7 +53,7 @@ static int read_input(struct session *session, struct summary *summary, struct p
 	session->input.source.must_seek = session->input.source.notes_will_do = true;
 	int status = session_open(session, error);
 	if (status == 0)
-		status = session_read_shared(session, summary, error);
+		status = session_read_with_pool(session, summary, error);
 	if (status == -ENODATA && session->source.reader.file.is_own &&
 	    (!source_has_flow(&session->source) || session->trace->has_events))
 		return 0;
@@ -62,10 +63,12 @@ static int read_input(struct session *session, struct summary *summary, struct p
 static int write_pack(const struct packing *packing, FILE *out, const char *name,
 		      struct pack_writer *writer, struct ptsight_error *error)
 {
-	AUTO(progress) struct progress progress = progress_begin();
-	TRY(pack_writer_open(writer, out, name, (struct pack_progress){ progress_show, &progress },
-			     error));
-	return source_pack(&packing->session->source, packing->with_sources, writer, error);
+	int status = pack_writer_open(writer, out, name, &progress_bar, error);
+	status = status < 0 ? status
+			    : source_pack(&packing->session->source, packing->with_sources, writer,
+					  error);
+	progress_end(&progress_bar);
+	return status;
 }
 
 static void tell_content(const struct packing *packing, const struct pack_writer *writer)
@@ -104,7 +107,7 @@ static int run_pack(const struct packing *packing, struct ptsight_error *error)
 
 int command_pack(int argc, char **argv)
 {
-	AUTO(session) struct session session = SESSION_DEFAULTS;
+	AUTO(session) struct session session = command_session();
 	struct packing packing = { &session };
 	int status =
 		parse_options(&(struct syntax){ help, "o:" INPUT_LETTERS, options, take_option },

@@ -13,29 +13,35 @@
 #define PERIOD_NS (100 * NS_PER_MS)
 #define ERASE_LINE "\r\033[K"
 
-struct progress progress_begin(void)
+static struct bar {
+	uint64_t start_ns; // 0 while there is no work
+	uint64_t due_ns;   // of the next drawing; all ones if it is never due
+	bool is_shown;
+} bar;
+
+static struct bar begin(void)
 {
 	const char *terminal = getenv("TERM");
 	bool is_seen = tcgetpgrp(STDERR_FILENO) == getpgrp() &&
 		       !(terminal && strcmp(terminal, "dumb") == 0);
 	uint64_t now_ns = monotonic_ns();
-	return (struct progress){ now_ns, is_seen ? now_ns + PATIENCE_NS : UINT64_MAX };
+	return (struct bar){ now_ns, is_seen ? now_ns + PATIENCE_NS : UINT64_MAX };
 }
 
-void progress_show(void *context, uint64_t done_bytes, uint64_t all_bytes)
+static void show(uint64_t done_bytes, uint64_t all_bytes)
 {
 	static const char full[] = "####################";
-	struct progress *progress = context;
-	uint64_t now_ns = progress->due_ns == UINT64_MAX ? 0 : monotonic_ns();
-	if (now_ns < progress->due_ns)
+	if (!bar.start_ns)
+		bar = begin();
+	uint64_t now_ns = bar.due_ns == UINT64_MAX ? 0 : monotonic_ns();
+	if (now_ns < bar.due_ns)
 		return;
-	progress->due_ns = now_ns + PERIOD_NS;
-	progress->is_shown = true;
+	bar.due_ns = now_ns + PERIOD_NS;
+	bar.is_shown = true;
 	if (all_bytes && done_bytes) {
 		const int width = sizeof(full) - 1;
 		double share = MIN((double)done_bytes / (double)all_bytes, 1);
-		double left =
-			(double)(now_ns - progress->start_ns) / NS_PER_SECOND * (1 - share) / share;
+		double left = (double)(now_ns - bar.start_ns) / NS_PER_SECOND * (1 - share) / share;
 		fprintf(stderr, ERASE_LINE "decoding [%-*.*s] %3d%%, about %.0f s left", width,
 			(int)(share * width), full, (int)(share * 100), left + 0.5);
 	} else {
@@ -44,11 +50,13 @@ void progress_show(void *context, uint64_t done_bytes, uint64_t all_bytes)
 	fflush(stderr);
 }
 
-void auto_progress(struct progress *progress)
+static void end(void)
 {
-	if (progress->is_shown) {
+	if (bar.is_shown) {
 		fputs(ERASE_LINE, stderr);
 		fflush(stderr);
 	}
-	progress->is_shown = false;
+	bar = (struct bar){ 0 };
 }
+
+const struct progress_sink progress_bar = { show, end };

@@ -1,10 +1,12 @@
 // ptsight report and merge: the profile of a stored trace, or of its shards.
 #include <ctype.h>
 
-#include "cli/merge_profiles.h"
-#include "cli/print.h"
-#include "cli/script/script.h"
-#include "cli/sharing.h"
+#include "cli/output.h"
+#include "cli/session_options.h"
+#include "render/report/print.h"
+#include "render/script/script.h"
+#include "session/parallel/division.h"
+#include "session/saved_profiles.h"
 
 #define DEFAULT_MIN_PERCENT 0.1
 #define DEFAULT_HISTORY_PERCENT 0.5
@@ -255,6 +257,41 @@ static int print_as_text(const struct report *report, const struct summary *summ
 	return 0;
 }
 
+/** Writes a shard to @path, or else to stdout. */
+static int write_shard(const struct session *session, struct shard_choice choice, const char *path,
+		       struct ptsight_error *error)
+{
+	static const struct output_kind shards = { "shard", shard_is_at };
+	AUTO(vector) struct names watches = { 0 };
+	AUTO(range_worker) struct range_worker worker = RANGE_WORKER_CLOSED;
+	AUTO(temp_file) struct temp_file temp = { 0 };
+	TRY(session_open_worker(session, &watches, &worker, error));
+	if (path)
+		TRY(output_open(&temp, path, &shards, &session->input, error));
+	int status =
+		shard_write(&worker, choice, session->progress, path ? temp.file : stdout, error);
+	progress_end(session->progress);
+	TRY(status);
+	return path ? temp_file_publish(&temp, error) : finish_output(stdout, error);
+}
+
+static int merge_profiles(struct session *session, const struct names *paths,
+			  struct ptsight_error *error)
+{
+	AUTO(summary) struct summary summary = { 0 };
+	TRY(read_profiles(session, paths, NULL, &summary, error));
+	TRY(session_check(session, &summary, error));
+	if (session->json) {
+		print_json_report(stdout, session, &summary);
+		fputs("}\n", stdout);
+	} else {
+		print_heading(stdout, session, &summary);
+		print_profile(stdout, session, &summary);
+	}
+	session_warn(session, &summary);
+	return finish_output(stdout, error);
+}
+
 static int run_report(const struct report *report, struct ptsight_error *error)
 {
 	struct session *session = report->session;
@@ -266,7 +303,7 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 			    session->source.name);
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(report->shards ? session_read_shards(session, report->shards, &summary, error)
-			   : session_read_shared(session, &summary, error));
+			   : session_read_with_pool(session, &summary, error));
 	int status = session_check(session, &summary, error);
 	if (status == 0 && session->profile_options.times_calls)
 		status = check_fine_time(session->trace, error);
@@ -354,7 +391,7 @@ static int settle(struct report *report, const char *command)
 
 int command_report(int argc, char **argv)
 {
-	AUTO(session) struct session session = SESSION_DEFAULTS;
+	AUTO(session) struct session session = command_session();
 	struct report report = REPORT_DEFAULTS(&session);
 	int status =
 		parse_options(&(struct syntax){ help, SESSION_LETTERS "o:", options, take_option },
@@ -373,9 +410,8 @@ int command_report(int argc, char **argv)
 	struct ptsight_error error;
 	input_use_default(&session.input);
 	report.shard.unit = session.input.range_bytes;
-	status = report.shard.count
-			 ? session_write_shard(&session, report.shard, report.shard_path, &error)
-			 : run_report(&report, &error);
+	status = report.shard.count ? write_shard(&session, report.shard, report.shard_path, &error)
+				    : run_report(&report, &error);
 	return status < 0 ? say_failure(&error) : EXIT_OK;
 }
 
@@ -399,7 +435,7 @@ static int merge_shards(struct report report, const struct names *paths,
 
 int command_merge(int argc, char **argv)
 {
-	AUTO(session) struct session session = SESSION_DEFAULTS;
+	AUTO(session) struct session session = command_session();
 	AUTO(vector) struct names paths = { 0 };
 	struct report report = REPORT_DEFAULTS(&session);
 	struct ptsight_error error;

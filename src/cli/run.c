@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "cli/job.h"
-#include "cli/script/script.h"
 #include "cli/spool.h"
+#include "render/script/script.h"
 #include "trace/taken.h"
 
 // A signal to the whole process group reaches the program by itself, within this time.
@@ -178,6 +178,23 @@ void run_await_output(struct run *run)
 	}
 }
 
+/** Prints the last calls of thread @tid in the trace at @path, or for 0 of any, on stderr. */
+static void show_last_calls(const char *path, uint32_t tid)
+{
+	const uint64_t count = 16;
+	struct ptsight_error error;
+	AUTO(session) struct session session = SESSION_DEFAULTS; // its warnings have been given
+	struct script script = { &session, .itrace.errors = true, .compact = true };
+	session.input.source.path = path;
+	if (tid && !vector_push(&session.selection.tids, tid))
+		return;
+	say(tid ? "the last calls of thread %u (ptsight script --calls --last N shows more):"
+		: "the last calls (ptsight script --calls --last N shows more):",
+	    tid);
+	if (script_run(&script, count, stderr, &error) < 0)
+		say_failure(&error);
+}
+
 int run_finish(struct run *run)
 {
 	char outcome[128];
@@ -202,7 +219,7 @@ int run_finish(struct run *run)
 	if (!is_complete)
 		return EXIT_FAILED;
 	if (shows_calls)
-		script_show_last_calls(run->path, crashed_tid);
+		show_last_calls(run->path, crashed_tid);
 	if (run->failure.code)
 		return EXIT_FAILED;
 	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);

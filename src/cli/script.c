@@ -1,7 +1,9 @@
 // ptsight script: the events of a trace in order, with perf's options.
-#include "cli/script/script.h"
+#include "render/script/script.h"
 
 #include <signal.h>
+
+#include "cli/session_options.h"
 
 static const char help[] =
 	"usage: ptsight script [OPTION]...\n"
@@ -153,7 +155,7 @@ static void settle(const struct arguments *arguments, struct ptsight_error *erro
 
 int command_script(int argc, char **argv)
 {
-	AUTO(session) struct session session = SESSION_DEFAULTS;
+	AUTO(session) struct session session = command_session();
 	struct script script = { &session, .fields = USUAL_FIELDS };
 	struct arguments arguments = { &script, .usual_itrace = "cew" };
 	int status =

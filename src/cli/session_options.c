@@ -2,7 +2,7 @@
 #include "cli/session_options.h"
 
 #include "base/text.h"
-#include "symbol/lines.h"
+#include "cli/progress.h"
 
 #define MAX_SECONDS_DIGITS 10
 
@@ -102,23 +102,10 @@ int session_take_option(struct session *session, int option, const char *value,
 	}
 }
 
-void session_warn(const struct session *session, const struct summary *summary)
+struct session command_session(void)
 {
-	session_explain(session, summary, &stderr_warnings);
-}
-
-void warn_of_contexts(const struct tree *tree)
-{
-	if (tree_has_overflowed(tree))
-		say("the trace has more than %s calling contexts, and the later ones are joined "
-		    "as [...]; raise --max-contexts",
-		    COUNT_TEXT(tree->limit));
-}
-
-void warn_of_lines(const struct modules *modules)
-{
-	vector_each(module, &modules->all)
-		if ((*module)->lines && lines_problem((*module)->lines))
-			say("%s has no source lines: %s", (*module)->path,
-			    lines_problem((*module)->lines));
+	struct session session = SESSION_DEFAULTS;
+	session.warnings = &stderr_warnings;
+	session.progress = &progress_bar;
+	return session;
 }

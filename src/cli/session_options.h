@@ -59,9 +59,5 @@ enum session_option {
 int session_take_option(struct session *session, int option, const char *value,
 			struct ptsight_error *error);
 
-/** Says on stderr what is missing from the figures, and why. */
-void session_warn(const struct session *session, const struct summary *summary);
-
-/** Say so if the tree has met its limit, or the lines of a module were wanted and are damaged. */
-void warn_of_contexts(const struct tree *tree);
-void warn_of_lines(const struct modules *modules);
+/** Returns a session with the defaults, which shows its warnings and its progress on stderr. */
+struct session command_session(void);

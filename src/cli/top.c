@@ -178,7 +178,7 @@ static int run_top(struct top *top, const char *output)
 
 int command_top(int argc, char **argv)
 {
-	struct top top = { .session = SESSION_DEFAULTS, .run = RUN_DEFAULTS };
+	struct top top = { .session = command_session(), .run = RUN_DEFAULTS };
 	struct arguments arguments = { .top = &top };
 	int status = parse_options(
 		&(struct syntax){ help, "o:" RUN_LETTERS SESSION_LETTERS, options, take_option },

@@ -1,8 +1,9 @@
 // What the two faces of top share: the full-screen view, and the stream of snapshots.
 #pragma once
 
-#include "cli/print.h"
 #include "cli/run.h"
+#include "cli/session_options.h"
+#include "render/report/print.h"
 
 struct top {
 	struct session session;

@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "cli/input_options.h"
 #include "cli/run_options.h"
-#include "cli/vm/console.h"
-#include "cli/vm/guest.h"
 #include "record/launch.h"
 #include "record/qemu/command.h"
+#include "record/vm/console.h"
+#include "record/vm/guest.h"
 
 #define IDLE_MS 50
 #define MAX_CPUS 64
@@ -148,6 +148,7 @@ static int prepare_guest(struct vm *vm, struct ptsight_error *error)
 	uint64_t size;
 	TRY(qemu_check_installed(SYSTEM_QEMU, error));
 	TRY(kernel_find(&vm->kernel, vm->image, vm->headers, error));
+	vm->work.warnings = &stderr_warnings;
 	TRY(work_open(&vm->work, error));
 	TRY(guest_build(&vm->job, &vm->kernel, &vm->work, &size, error));
 	// The archive and its files are in memory together, and those may take only half of it.

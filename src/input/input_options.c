@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#define PERF_TRACE "perf.data"
+
 /** A path that is not there may be the prefix of simple-pt's files. */
 static bool is_pipe(const char *path)
 {
@@ -46,4 +48,13 @@ void auto_input_options(struct input_options *input)
 		free((char *)code->path);
 	vector_fini(&input->source.code);
 	auto_pack(&input->source.pack);
+}
+
+void input_use_default(struct input_options *input)
+{
+	if (!input_is_named(input))
+		input->source.path =
+			access(DEFAULT_TRACE, F_OK) < 0 && access(PERF_TRACE, F_OK) == 0
+				? PERF_TRACE
+				: DEFAULT_TRACE;
 }

@@ -3,6 +3,7 @@
 
 #include "input/source.h"
 
+#define DEFAULT_TRACE "ptsight.data"
 #define MAX_JOBS 4096
 
 struct input_options {
@@ -29,5 +30,8 @@ void input_use_copy(struct input_options *input, int fd, const char *name);
 
 /** If @source is a pipe that has been copied to a file, makes @input own and read that copy. */
 void input_keep_copy(struct input_options *input, const struct source *source);
+
+/** Falls back on ptsight.data, or on perf.data if only that is there. */
+void input_use_default(struct input_options *input);
 
 void auto_input_options(struct input_options *input);

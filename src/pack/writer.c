@@ -85,7 +85,7 @@ static int put_text(struct pack_writer *writer, struct tar_member member, const 
 }
 
 int pack_writer_open(struct pack_writer *writer, FILE *out, const char *name,
-		     struct pack_progress progress, struct ptsight_error *error)
+		     const struct progress_sink *progress, struct ptsight_error *error)
 {
 	*writer = (struct pack_writer){ .out = out,
 					.name = name,
@@ -159,7 +159,7 @@ int pack_writer_add_input(struct pack_writer *writer, struct pack_key key, struc
 			return fail(error, EIO, "%s has been cut short while it was being read",
 				    input->name);
 		TRY(put(writer, input_bytes(input), size, error));
-		writer->progress.show(writer->progress.context, input->offset, input->size);
+		progress_show(writer->progress, input->offset, input->size);
 	}
 	return 0;
 }

@@ -4,13 +4,8 @@
 #include <zstd.h>
 
 #include "base/json.h"
+#include "base/progress.h"
 #include "pack/pack.h"
-
-/** Is told how much of the file at hand has been packed. */
-struct pack_progress {
-	void (*show)(void *context, uint64_t done_bytes, uint64_t all_bytes);
-	void *context;
-};
 
 /** All zeros is closed. */
 struct pack_writer {
@@ -19,7 +14,7 @@ struct pack_writer {
 
 	FILE *out;
 	const char *name; // of that
-	struct pack_progress progress;
+	const struct progress_sink *progress;
 	ZSTD_CCtx *stream;
 	uint64_t frame_start; // in `bytes`
 	json_t *entries;
@@ -27,7 +22,7 @@ struct pack_writer {
 };
 
 int pack_writer_open(struct pack_writer *writer, FILE *out, const char *name,
-		     struct pack_progress progress, struct ptsight_error *error);
+		     const struct progress_sink *progress, struct ptsight_error *error);
 
 /** These add a file, unless there is one with that @key already. @input must be able to seek. */
 int pack_writer_add(struct pack_writer *writer, struct pack_key key, const void *bytes, size_t size,

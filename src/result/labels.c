@@ -1,6 +1,8 @@
 // The names of sources and kinds, which scripts and programs depend on: never change one.
 #include "result/summary.h"
 
+#include "base/text.h"
+
 const char *weight_key(enum weight weight)
 {
 	static const char *const names[] = {
@@ -62,4 +64,45 @@ const char *gap_key(enum gap_kind kind)
 		[GAP_SKIPPED] = "skipped",
 	};
 	return gap_keys[kind];
+}
+
+static const char *describe_omissions(const struct summary *summary, char text[TOTALS_BYTES])
+{
+	// Samples are named among the totals, and a live view says that it is running.
+	const unsigned named =
+		LOSSY_OMISSIONS & ~OMISSION_SET(OMISSION_GAPS) & ~OMISSION_SET(OMISSION_SAMPLED);
+	char list[OMISSION_LIST_BYTES], gaps[64] = "";
+	completeness_list(&summary->completeness, named, list);
+	if (summary->gap_count)
+		snprintf(gaps, sizeof(gaps), "%s gap%s (lower bounds)%s",
+			 COUNT_TEXT(summary->gap_count), plural(summary->gap_count),
+			 *list ? ", " : "");
+	snprintf(text, TOTALS_BYTES, *list ? "%spartial (%s)" : "%s", gaps, list);
+	return *text ? text : "no gaps";
+}
+
+const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
+{
+	const struct trace *trace = summary->trace;
+	char cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
+	if (trace->has_cycles)
+		snprintf(cycles, sizeof(cycles), " %s cycles,",
+			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
+	if (summary_knows_calls(summary))
+		snprintf(calls, sizeof(calls), " %s call%s,", COUNT_TEXT(summary->calls),
+			 plural(summary->calls));
+	if (trace->skipped_bytes)
+		snprintf(share, sizeof(share), "%.0f%% decoded: ",
+			 MIN(100 - percent(trace->skipped_bytes, trace->trace_bytes), 99));
+	if (summary_is_sampled(summary))
+		snprintf(amount, sizeof(amount), "%s sample%s with %s branches",
+			 COUNT_TEXT(summary->samples), plural(summary->samples),
+			 COUNT_TEXT(summary->branches));
+	else
+		snprintf(amount, sizeof(amount), "%s instructions",
+			 COUNT_TEXT(summary->instructions));
+	snprintf(buffer, size, "%s%s,%s%s %s thread%s, %s", share, amount, cycles, calls,
+		 COUNT_TEXT(summary->threads.count), plural(summary->threads.count),
+		 describe_omissions(summary, (char[TOTALS_BYTES]){ 0 }));
+	return buffer;
 }

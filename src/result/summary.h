@@ -305,3 +305,12 @@ static inline void auto_summary(struct summary *summary)
 {
 	summary_fini(summary);
 }
+
+struct names {
+	VECTOR(const char *) all;
+};
+
+#define TOTALS_BYTES 512
+
+/** Writes the totals in one line, without its end, to @buffer. */
+const char *describe_totals(const struct summary *summary, char *buffer, size_t size);

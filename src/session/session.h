@@ -1,13 +1,10 @@
 // A trace with its profile: the input and filters, the decoding, and the checks on what it held.
 #pragma once
 
+#include "base/progress.h"
 #include "base/warning_sink.h"
 #include "input/input_options.h"
 #include "result/summary.h"
-
-struct names {
-	VECTOR(const char *) all;
-};
 
 struct session {
 	// From the options.
@@ -24,6 +21,8 @@ struct session {
 	struct names modules, symbols;
 	struct watches watches; // until the profile takes them over
 	struct profile_options profile_options;
+	const struct warning_sink *warnings;  // or NULL
+	const struct progress_sink *progress; // likewise
 
 	struct trace *trace;
 	struct profile *profile;
@@ -60,6 +59,16 @@ void session_explain(const struct session *session, const struct summary *summar
 /** Tells that too, and any exit status but 0: for a file, whose reader has chosen nothing. */
 void session_explain_fully(const struct session *session, const struct summary *summary,
 			   const struct warning_sink *warnings);
+
+/** Gives session_explain()'s lines to the session's own sink. */
+void session_warn(const struct session *session, const struct summary *summary);
+
+/**
+ * These warn if @tree has met its limit, and of each module whose lines were wanted and are
+ * damaged.
+ */
+void warn_of_contexts(const struct session *session, const struct tree *tree);
+void warn_of_lines(const struct session *session);
 
 /** Forgets the trace, so that session_open() can start anew. */
 void session_close(struct session *session);

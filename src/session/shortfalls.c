@@ -1,6 +1,7 @@
 // What the user must be told about the figures of a session.
 #include "base/text.h"
 #include "session/session.h"
+#include "symbol/lines.h"
 
 #define MAX_NAMED_FILES 8
 
@@ -99,4 +100,27 @@ void session_explain_fully(const struct session *session, const struct summary *
 {
 	explain(session, summary, ALL_OMISSIONS, warnings);
 	completeness_explain_ending(&summary->completeness, true, warnings);
+}
+
+void session_warn(const struct session *session, const struct summary *summary)
+{
+	session_explain(session, summary, session->warnings);
+}
+
+void warn_of_contexts(const struct session *session, const struct tree *tree)
+{
+	if (tree_has_overflowed(tree))
+		send_warning(session->warnings,
+			     "the trace has more than %s calling contexts, and the later ones are "
+			     "joined "
+			     "as [...]; raise --max-contexts",
+			     COUNT_TEXT(tree->limit));
+}
+
+void warn_of_lines(const struct session *session)
+{
+	vector_each(module, &session->trace->modules.all)
+		if ((*module)->lines && lines_problem((*module)->lines))
+			send_warning(session->warnings, "%s has no source lines: %s",
+				     (*module)->path, lines_problem((*module)->lines));
 }

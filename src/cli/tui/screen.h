@@ -1,9 +1,9 @@
 // The state of top's full-screen view.
 #pragma once
 
-#include "cli/listing.h"
 #include "cli/top.h"
 #include "cli/tui/console.h"
+#include "render/listing.h"
 
 #define LINE_EDIT_BYTES 256
 

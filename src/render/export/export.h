@@ -39,8 +39,6 @@ struct export_job {
 	// For a timeline, which opens and decodes the session itself. It may have no `events`.
 	struct timeline_options timeline;
 	bool has_flow;
-	int (*read_all)(struct session *session, struct summary *summary,
-			struct ptsight_error *error);
 	uint64_t slice_count; // that have been written
 };
 

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "base/text.h"
 #include "session/parallel/pool.h"
 #include "session/vetting.h"
 
@@ -11,16 +12,18 @@
 #define MIN_DEFAULT_RANGE_BYTES (256ul << 10)
 #define MAX_DEFAULT_RANGE_BYTES (4ul << 20)
 
-bool session_can_divide(const struct session *session)
+/** Only some counts add up from parts; the others follow the flow in order. */
+static bool can_divide(const struct session *session)
 {
 	const struct profile_options *options = &session->profile_options;
 	return !options->with_branches && !options->history_depth && !options->times_calls &&
 	       !session->window.from_ns && !session->window.until_ns;
 }
 
-int session_describe_range_profiles(const struct session *session, const struct watches *watches,
-				    struct names *texts, struct range_profile_options *options,
-				    struct ptsight_error *error)
+/** Fills in @options, which point into @texts for the @watches. */
+static int describe_work(const struct session *session, const struct watches *watches,
+			 struct names *texts, struct range_profile_options *options,
+			 struct ptsight_error *error)
 {
 	vector_each(watch, &watches->all)
 		if (!vector_push(&texts->all, watch->text))
@@ -44,7 +47,7 @@ static uint64_t input_bytes_in_all(const struct source *source)
 
 /** Returns 1 at the end, or 0 once @replayer, which may be NULL, has failed. */
 static int read_to_end(struct session *session, const struct replayer *replayer,
-		       struct shard_progress progress, struct ptsight_error *error)
+		       struct ptsight_error *error)
 {
 	uint64_t all_bytes = input_bytes_in_all(&session->source);
 	for (int more = 1; more;) {
@@ -56,43 +59,42 @@ static int read_to_end(struct session *session, const struct replayer *replayer,
 		if (replayer && replayer_has_failed(replayer, !more))
 			return 0;
 		TRY(more);
-		if (progress.show)
-			progress.show(progress.context, session->trace->fed_bytes, all_bytes);
+		progress_show(session->progress, session->trace->fed_bytes, all_bytes);
 	}
 	return 1;
 }
 
-static int read_anew(struct session *session, struct shard_progress progress,
-		     struct ptsight_error *error)
+static int read_anew(struct session *session, struct ptsight_error *error)
 {
 	vector_each(watch, &session->profile->watches.all)
 		TRY(watches_add(&session->watches, watch->text, error));
 	session_close(session);
 	TRY(session_open(session, error));
-	return read_to_end(session, NULL, progress, error);
+	return read_to_end(session, NULL, error);
 }
 
-int session_read_range_profiles(struct session *session, struct range_profile_supply supply,
-				struct shard_progress progress, uint64_t *spared_bytes,
-				struct ptsight_error *error)
+/** Decodes all of the input, and stores how many bytes @supply has spared the decoder. */
+static int read_with_supply(struct session *session, struct range_profile_supply supply,
+			    uint64_t *spared_bytes, struct ptsight_error *error)
 {
 	struct replayer replayer;
 	replayer_init(&replayer, session->profile, supply);
-	int status = read_to_end(session, &replayer, progress, error);
+	int status = read_to_end(session, &replayer, error);
 	*spared_bytes = status > 0 ? replayer.spared_bytes : 0;
 	replayer_fini(&replayer);
-	return status ? status : read_anew(session, progress, error);
+	return status ? status : read_anew(session, error);
 }
 
-int session_summarise_vetted(struct session *session, struct shard_progress progress,
-			     struct summary *summary, struct ptsight_error *error)
+/** Summarises what has been decoded, after decoding it anew if the packets refute a file. */
+static int summarise_vetted(struct session *session, struct summary *summary,
+			    struct ptsight_error *error)
 {
 	TRY(summary_make(summary, session->profile, &session->selection, error));
 	int is_stale = summary_doubts_code(summary) ? vet_files(session, error) : 0;
 	if (is_stale <= 0)
 		return is_stale;
 	summary_fini(summary);
-	TRY(read_anew(session, progress, error));
+	TRY(read_anew(session, error));
 	return summary_make(summary, session->profile, &session->selection, error);
 }
 
@@ -104,22 +106,20 @@ static uint64_t usable_cpus(void)
 				  : sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-static int read_with_pool(struct session *session, struct shard_progress progress,
-			  struct ptsight_error *error)
+static int read_with_pool(struct session *session, struct ptsight_error *error)
 {
 	const struct input_options *input = &session->input;
 	uint64_t bytes = input_bytes_in_all(&session->source), spared_bytes;
 	uint64_t threads =
 		MIN(input->jobs ? input->jobs : usable_cpus(),
 		    bytes / (input->range_bytes ? input->range_bytes : BYTES_PER_THREAD));
-	if (threads < 2 || !session_can_divide(session) || !input_is_stored(input) ||
+	if (threads < 2 || !can_divide(session) || !input_is_stored(input) ||
 	    !session->source.setup.has_pt)
-		return read_to_end(session, NULL, progress, error);
+		return read_to_end(session, NULL, error);
 
 	AUTO(vector) struct names watches = { 0 };
 	struct range_profile_options options;
-	TRY(session_describe_range_profiles(session, &session->profile->watches, &watches, &options,
-					    error));
+	TRY(describe_work(session, &session->profile->watches, &watches, &options, error));
 	uint64_t unit = MIN(MAX(ALIGN_UP(bytes / threads / RANGES_PER_THREAD, PAGE_BYTES),
 				MIN_DEFAULT_RANGE_BYTES),
 			    MAX_DEFAULT_RANGE_BYTES);
@@ -128,13 +128,69 @@ static int read_with_pool(struct session *session, struct shard_progress progres
 				       (unsigned)threads - 1);
 	if (!pool)
 		return fail_no_memory(error);
-	return session_read_range_profiles(session, pool_supply(pool), progress, &spared_bytes,
-					   error);
+	return read_with_supply(session, pool_supply(pool), &spared_bytes, error);
 }
 
-int session_read_with_pool(struct session *session, struct shard_progress progress,
-			   struct summary *summary, struct ptsight_error *error)
+int session_read_with_pool(struct session *session, struct summary *summary,
+			   struct ptsight_error *error)
 {
-	TRY(read_with_pool(session, progress, error));
-	return session_summarise_vetted(session, progress, summary, error);
+	int status = read_with_pool(session, error);
+	status = status < 0 ? status : summarise_vetted(session, summary, error);
+	progress_end(session->progress);
+	return status;
+}
+
+static int check_divisible(const struct session *session, struct ptsight_error *error)
+{
+	if (!can_divide(session))
+		return fail(error, EINVAL,
+			    "shards hold only functions, the tree, lines and watches; for --time, "
+			    "branches and the times of calls use report on the whole trace");
+	if (!input_is_stored(&session->input))
+		return fail(
+			error, ESPIPE,
+			"shards need a trace that is in a file, and not a pipe; name one with -i");
+	return 0;
+}
+
+static int check_shards(const struct shards *shards, const struct range_profile_options *options,
+			struct ptsight_error *error)
+{
+	AUTO(range_worker) struct range_worker worker = RANGE_WORKER_CLOSED;
+	TRY(range_worker_open(&worker, options, error));
+	return shards_check(shards, &worker, error);
+}
+
+int session_read_shards(struct session *session, struct shards *shards, struct summary *summary,
+			struct ptsight_error *error)
+{
+	AUTO(vector) struct names watches = { 0 };
+	struct range_profile_options options;
+	uint64_t spared_bytes;
+	TRY(check_divisible(session, error));
+	TRY(describe_work(session, &session->profile->watches, &watches, &options, error));
+	TRY(check_shards(shards, &options, error));
+	int status = read_with_supply(session, shards_supply(shards), &spared_bytes, error);
+	progress_end(session->progress);
+	TRY(status);
+	uint64_t rest =
+		session->trace->trace_bytes - MIN(spared_bytes, session->trace->trace_bytes);
+	if (rest > session->trace->trace_bytes / 10)
+		send_warning(session->warnings,
+			     "%s of the packets had to be decoded here, as the shards could not "
+			     "stand in "
+			     "for them; the result is the same",
+			     SIZE_TEXT(rest));
+	status = summarise_vetted(session, summary, error);
+	progress_end(session->progress);
+	return status;
+}
+
+int session_open_worker(const struct session *session, struct names *watches,
+			struct range_worker *worker, struct ptsight_error *error)
+{
+	struct range_profile_options options;
+	TRY(check_divisible(session, error));
+	TRY(describe_work(session, &session->watches, watches, &options, error));
+	return range_worker_open(worker, &options, error);
 }

@@ -87,7 +87,7 @@ static int write_range_profile(const struct range_of_stream *range,
 }
 
 int shard_write(struct range_worker *worker, struct shard_choice choice,
-		struct shard_progress progress, FILE *out, struct ptsight_error *error)
+		const struct progress_sink *progress, FILE *out, struct ptsight_error *error)
 {
 	struct shard_header header;
 	TRY(describe(worker, &header, error));
@@ -107,7 +107,7 @@ int shard_write(struct range_worker *worker, struct shard_choice choice,
 	vector_each(range, &ranges.all) {
 		AUTO(vector) struct words range_profile = { 0 };
 		if (passed / share + 1 == choice.number && !ferror(out)) {
-			progress.show(progress.context, passed % share, share);
+			progress_show(progress, passed % share, share);
 			TRY(range_worker_make(worker, range, &range_profile, error));
 		}
 		if (range_profile.all.count &&

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/progress.h"
 #include "session/parallel/range_worker.h"
 #include "session/parallel/replay.h"
 
@@ -27,14 +28,9 @@ struct shard_choice {
 	uint64_t unit;
 };
 
-struct shard_progress {
-	void (*show)(void *context, uint64_t done_bytes, uint64_t all_bytes);
-	void *context;
-};
-
 /** It may stop early, and succeed, once a write has failed. */
 int shard_write(struct range_worker *worker, struct shard_choice choice,
-		struct shard_progress progress, FILE *out, struct ptsight_error *error);
+		const struct progress_sink *progress, FILE *out, struct ptsight_error *error);
 
 struct shard_file {
 	const char *path;

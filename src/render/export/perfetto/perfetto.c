@@ -3,6 +3,7 @@
 #include "render/export/perfetto/perfetto.h"
 
 #include "base/text.h"
+#include "session/parallel/division.h"
 
 #define RATES 10000 // about, in all threads together
 #define NOTE_BYTES 512
@@ -46,7 +47,7 @@ static int explore(struct perfetto *perfetto, struct time_window *window,
 			    "a timeline needs a full trace, and %s has sampled branch stacks; see "
 			    "--format html, or record with --backend soft or on Intel PT",
 			    perfetto->job->trace_name);
-	TRY(perfetto->job->read_all(session, &summary, error));
+	TRY(session_read_with_pool(session, &summary, error));
 	TRY(session_check(session, &summary, error));
 	const struct trace *trace = session->trace;
 	perfetto->timeline = (struct timeline){
@@ -81,7 +82,7 @@ static int choose_min_duration(struct perfetto *perfetto, struct ptsight_error *
 		return 0;
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(start_again(perfetto, error));
-	TRY(perfetto->job->read_all(perfetto->job->session, &summary, error));
+	TRY(session_read_with_pool(perfetto->job->session, &summary, error));
 	perfetto->timeline.min_duration =
 		MAX(options->min_duration, timeline_fit(&perfetto->timeline, options->max_slices));
 	return 0;
@@ -104,7 +105,7 @@ static int write_flow(struct perfetto *perfetto, struct summary *summary,
 	perfetto->wants_places = false;
 	return perfetto->places.has_ended ? summary_make(summary, job->session->profile,
 							 &job->session->selection, error)
-					  : job->read_all(job->session, summary, error);
+					  : session_read_with_pool(job->session, summary, error);
 }
 
 /** The notes that both the command and the trace give. */

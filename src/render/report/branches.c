@@ -1,0 +1,206 @@
+// The table of branches.
+#include "base/io.h"
+#include <assert.h>
+
+#include "render/report/print.h"
+#include "symbol/demangle.h"
+#include "symbol/lines.h"
+#include "symbol/lookup.h"
+
+#define POINT_TEXT_BYTES 4096
+
+const char *describe_point(const struct modules *modules, const struct code_point *point,
+			   char *buffer, size_t size)
+{
+	const struct function *function = &modules->functions.items[point->function];
+	int64_t offset = (int64_t)(point->module_vaddr - function->vaddr);
+	const char *target =
+		function->is_stub ? module_plt_name(function->module, point->module_vaddr) : NULL;
+	AUTO(free) char *plain = target ? demangle(target) : NULL;
+	if (plain)
+		snprintf(buffer, size, "%s@plt", plain);
+	else if (!function->module)
+		snprintf(buffer, size, "0x%lx", point->vaddr);
+	else if (!function->symbol)
+		snprintf(buffer, size, "%s+0x%lx", function->module->name, point->module_vaddr);
+	else
+		snprintf(buffer, size, "%s%c0x%lx", function_name(modules, point->function),
+			 offset < 0 ? '-' : '+', labs(offset));
+	return buffer;
+}
+
+bool describe_source_line(struct modules *modules, const struct code_point *point, char *buffer,
+			  size_t size)
+{
+	struct module *module = modules->functions.items[point->function].module;
+	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	if (!lines || !lines_frames(lines, point->module_vaddr, frames) || !frames->file)
+		return false;
+	snprintf(buffer, size, "%s:%u", path_basename(frames->file), frames->line);
+	return true;
+}
+
+const char *prediction_source(const struct profile *profile)
+{
+	static const char *const names[] = { NULL, "hardware", "simulated", "modelled" };
+	return names[profile->prediction_source];
+}
+
+void print_prediction_line(FILE *out, const struct session *session)
+{
+	static const char *const lines[] = {
+		"The trace has no predictions; --predict models them.",
+		"Predictions are the hardware's.",
+		"Predictions are simulated.",
+		"Predictions are modelled, by a TAGE predictor; a real CPU's will differ.",
+	};
+	enum prediction_source source = session->profile->prediction_source;
+	fprintf(out, "%s\n",
+		source || session->trace->setup.has_pt ? lines[source]
+						       : "The samples have no predictions.");
+}
+
+void put_branch_counts(FILE *out, const struct profile *profile, const char *prefix,
+		       const struct branch_counts *counts)
+{
+	bool predicts = profile->prediction_source != PREDICTION_NONE;
+	const struct {
+		const char *name;
+		bool is_known;
+		uint64_t count;
+	} keys[] = {
+		{ "branch", true, counts->count },
+		{ "predicted", predicts, counts->predicted },
+		{ "mispredicted", predicts, counts->mispredicted },
+		{ "abort", true, counts->aborts },
+		{ "cycles", profile->trace->has_cycles, counts->cycles },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		char key[64];
+		snprintf(key, sizeof(key), "%s%s_count", prefix, keys[i].name);
+		put_count(out, key, keys[i].is_known, keys[i].count);
+	}
+}
+
+/** A row: in JSON one way of a branch in one process; in text all of a branch to one target. */
+struct branch_row {
+	const struct code_point *from, *to;
+	uint64_t taken;
+	struct branch_counts counts;
+};
+
+struct branch_rows {
+	VECTOR(struct branch_row) all;
+};
+
+static int compare_rows(const void *one, const void *other, void *context)
+{
+	enum branch_order by = *(const enum branch_order *)context;
+	const struct branch_row *a = one, *b = other;
+	int order =
+		by == BY_MISPREDICTS ? COMPARE(b->counts.mispredicted, a->counts.mispredicted) : 0;
+	order = order || by == BY_COUNT ? order : COMPARE(b->counts.cycles, a->counts.cycles);
+	order = order ? order : COMPARE(b->counts.count, a->counts.count);
+	order = order ? order : COMPARE(a->from->vaddr, b->from->vaddr);
+	return order ? order : COMPARE(a->to->vaddr, b->to->vaddr);
+}
+
+static bool list_rows(const struct session *session, struct branch_rows *rows)
+{
+	const struct branches *table = &session->profile->branches;
+	const uint32_t *sites = table->sites.items;
+	AUTO(map) struct map places = { 0 }, two_way = { 0 };
+	vector_each(branch, &table->all)
+		if (!branch->is_taken && !map_ensure(&two_way, sites[branch->from]))
+			return false;
+	vector_each(branch, &table->all) {
+		const struct code_point *from = &table->points.items[branch->from],
+					*to = &table->points.items[branch->to];
+		if (!session_shows(session, from->function))
+			continue;
+		uint32_t target = map_find(&two_way, sites[branch->from]) && !branch->counts.aborts
+					  ? NO_POINT
+					  : sites[branch->to];
+		struct map_entry *place = map_ensure(
+			&places,
+			session->json ? rows->all.count : key_of_pair(sites[branch->from], target));
+		if (place && !place->number &&
+		    vector_push(&rows->all, (struct branch_row){ from, to }))
+			place->number = rows->all.count;
+		if (!place || !place->number)
+			return false;
+		assert(rows->all.items);
+		struct branch_row *row = &rows->all.items[place->number - 1];
+		row->to = branch->is_taken ? to : row->to;
+		row->taken += branch->is_taken ? branch->counts.count : 0;
+		branch_counts_merge(&row->counts, &branch->counts);
+	}
+	return true;
+}
+
+static void put_row(FILE *out, const struct session *session, const struct branch_row *row)
+{
+	struct modules *modules = &session->trace->modules;
+	char text[POINT_TEXT_BYTES];
+	fprintf(out, "{\"from\": \"0x%lx\", \"to\": \"0x%lx\", \"from_symbol\": ", row->from->vaddr,
+		row->to->vaddr);
+	text_print_json(out, describe_point(modules, row->from, text, sizeof(text)));
+	fputs(", \"to_symbol\": ", out);
+	text_print_json(out, describe_point(modules, row->to, text, sizeof(text)));
+	put_count(out, "taken", true, row->taken);
+	put_branch_counts(out, session->profile, "", &row->counts);
+	fputs("}", out);
+}
+
+static void print_row(FILE *out, const struct session *session, const struct branch_row *row)
+{
+	struct modules *modules = &session->trace->modules;
+	const struct branch_counts *counts = &row->counts;
+	char text[POINT_TEXT_BYTES];
+	fprintf(out, "%13s  ", COUNT_TEXT(counts->count));
+	if (session->trace->setup.has_pt)
+		fprintf(out, "%5.1f%%  ", percent(row->taken, counts->count));
+	if (session->profile->prediction_source)
+		fprintf(out, "%12s  %5.1f%%  ", COUNT_TEXT(counts->mispredicted),
+			percent(counts->mispredicted, counts->count));
+	if (session->trace->has_cycles)
+		fprintf(out, "%13s  ", COUNT_TEXT(counts->cycles));
+	text_print(out, describe_point(modules, row->from, text, sizeof(text)));
+	fputs(" -> ", out);
+	text_print(out, describe_point(modules, row->to, text, sizeof(text)));
+	if (describe_source_line(modules, row->from, text, sizeof(text))) {
+		fputs("  ", out);
+		text_print(out, text);
+	}
+	putc('\n', out);
+}
+
+int print_branches(FILE *out, const struct session *session, enum branch_order order,
+		   struct ptsight_error *error)
+{
+	AUTO(vector) struct branch_rows rows = { 0 };
+	if (!list_rows(session, &rows))
+		return fail_no_memory(error);
+	if (rows.all.count)
+		qsort_r(rows.all.items, rows.all.count, sizeof(struct branch_row), compare_rows,
+			&order);
+
+	if (session->json) {
+		fputs(", \"branches\": [", out);
+		vector_each(row, &rows.all) {
+			fputs(row == rows.all.items ? "" : ", ", out);
+			put_row(out, session, row);
+		}
+		fputs("]", out);
+		return 0;
+	}
+	fprintf(out, "\n%13s  %s%s%sBranch\n", "Count",
+		session->trace->setup.has_pt ? " Taken  " : "",
+		session->profile->prediction_source ? "Mispredicted    Rate  " : "",
+		session->trace->has_cycles ? "       Cycles  " : "");
+	for (size_t i = 0; i < rows.all.count && (i < session->limit || !session->limit); i++)
+		print_row(out, session, &rows.all.items[i]);
+	print_rest(out, session, rows.all.count, "row");
+	return 0;
+}

@@ -1,0 +1,180 @@
+// Instructions by source line, with the frames that were inlined there.
+#include "render/report/print.h"
+
+#include "analysis/instruction_times.h"
+#include "base/text.h"
+#include "symbol/demangle.h"
+#include "symbol/lines.h"
+
+/** The instructions that share one chain of frames, or in JSON one instruction. */
+struct spot {
+	uint32_t function;
+	uint64_t vaddr; // the lowest
+	uint64_t instructions;
+	struct times time;
+	uint64_t weight; // its time if the functions are ranked by that, or its instructions
+};
+
+struct spots {
+	VECTOR(struct spot) all;
+};
+
+/** Stores the frames of @spot, innermost first. There is always one, if only for the function. */
+static size_t frames_of(const struct session *session, const struct spot *spot,
+			struct source_frame frames[MAX_INLINE_DEPTH])
+{
+	struct modules *modules = &session->trace->modules;
+	struct module *module = modules->functions.items[spot->function].module;
+	struct lines *lines = module ? module_lines(modules, module) : NULL;
+	size_t count = lines ? lines_frames(lines, spot->vaddr, frames) : 0;
+	if (!count)
+		frames[count++] = (struct source_frame){ 0 };
+	// The outermost frame is named as everywhere else in the report.
+	frames[count - 1].function = function_name(modules, spot->function);
+	return count;
+}
+
+static uint64_t chain_key(const struct session *session, const struct spot *spot)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	uint64_t key = spot->function;
+	for (size_t i = frames_of(session, spot, frames); i--;) {
+		key = hash_mix(key, frames[i].line);
+		if (frames[i].file)
+			key = hash_text(key, frames[i].file, strlen(frames[i].file));
+	}
+	return key;
+}
+
+static bool add_spot(struct spots *spots, struct map *places, uint64_t key, struct spot spot)
+{
+	const struct map_entry *place = spots->all.count ? map_find(places, key) : NULL;
+	if (!place)
+		return map_count(places, key, spots->all.count) && vector_push(&spots->all, spot);
+	struct spot *known = &spots->all.items[place->number];
+	known->instructions += spot.instructions;
+	known->weight += spot.weight;
+	times_add(&known->time, spot.time);
+	known->vaddr = MIN(known->vaddr, spot.vaddr);
+	return true;
+}
+
+static int compare_spots(const void *one, const void *other, void *modules)
+{
+	const struct spot *a = one, *b = other;
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return a->instructions != b->instructions ? COMPARE(b->instructions, a->instructions)
+	       : a->vaddr != b->vaddr		  ? COMPARE(a->vaddr, b->vaddr)
+				      : compare_functions(modules, a->function, b->function);
+}
+
+static bool collect_spots(struct spots *spots, const struct session *session,
+			  const struct summary *summary)
+{
+	AUTO(instruction_times) struct instruction_times times = { 0 };
+	if (!instruction_times_make(&times, session->profile, FUNCTION_NONE, NULL))
+		return false;
+	AUTO(map) struct map places = { 0 };
+	map_each(entry, &session->profile->instructions.executed) {
+		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
+		spot.time = instruction_times_at(&times, entry->key);
+		spot.weight = weight_is_sampled(summary)
+				      ? cost_weight(summary, (struct cost){ .time = spot.time })
+				      : spot.instructions;
+		spot.vaddr = instruction_vaddr(
+			&session->trace->modules.functions.items[spot.function], entry->key);
+		if (session_shows(session, spot.function) &&
+		    !add_spot(spots, &places,
+			      session->json ? entry->key : chain_key(session, &spot), spot))
+			return false;
+	}
+	if (spots->all.count)
+		qsort_r(spots->all.items, spots->all.count, sizeof(struct spot), compare_spots,
+			&session->trace->modules);
+	return true;
+}
+
+static void print_spot_json(FILE *out, const struct session *session, const struct summary *summary,
+			    const struct spot *spot)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	size_t count = frames_of(session, spot, frames);
+	fputs("{\"module\": ", out);
+	text_print_json(out, function_module_name(&session->trace->modules, spot->function));
+	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu", spot->vaddr,
+		spot->instructions);
+	put_count(out, "cpu_ns", summary->has_cpu_time, spot->time.cpu_ns);
+	put_count(out, "wait_ns", summary->has_cpu_time, spot->time.wait_ns);
+	fputs(", \"frames\": [", out);
+	for (size_t i = 0; i < count; i++) {
+		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
+		fputs(i ? ", {\"name\": " : "{\"name\": ", out);
+		text_print_json(out, name);
+		fputs(", \"file\": ", out);
+		text_print_json(out, frames[i].file);
+		if (frames[i].line)
+			fprintf(out, ", \"line\": %u}", frames[i].line);
+		else
+			fputs(", \"line\": null}", out);
+	}
+	fputs("]}", out);
+}
+
+static void print_spot_text(FILE *out, const struct session *session, const struct summary *summary,
+			    const struct spot *spot, int width)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	size_t count = frames_of(session, spot, frames);
+	int used = weight_is_sampled(summary)
+			   ? fprintf(out, "%8s  %*s  ", SHARE_TEXT(summary, spot->weight),
+				     TIME_COLUMNS, SOME_TIME_TEXT(spot->weight))
+			   : fprintf(out, "%7.2f%%  ",
+				     percent(spot->instructions, summary->instructions));
+	used += fprintf(out, "%*s  ", width, COUNT_TEXT(spot->instructions));
+	for (size_t i = 0; i < count; i++) {
+		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
+		if (i)
+			fprintf(out, "%*s  inlined in ", used, "");
+		text_print(out, name ? name : "?");
+		if (frames[i].file) {
+			putc(' ', out);
+			text_print(out, frames[i].file);
+			fprintf(out, frames[i].line ? ":%u" : ":?", frames[i].line);
+		}
+		putc('\n', out);
+	}
+}
+
+int print_inline(FILE *out, const struct session *session, const struct summary *summary,
+		 struct ptsight_error *error)
+{
+	AUTO(vector) struct spots spots = { 0 };
+	if (!collect_spots(&spots, session, summary))
+		return fail_no_memory(error);
+	warn_of_lines(session);
+
+	int width = count_columns(summary->instructions, "Self");
+	if (session->json)
+		fputs(", \"instructions\": [", out);
+	else
+		fprintf(out, "\n   Share  %s%*s  Function and source line%s\n",
+			weight_is_sampled(summary) ? "   Time  " : "", width, "Self",
+			weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS
+				? ""
+				: " (shares of instructions)");
+	size_t shown = session->json || !session->limit ? spots.all.count
+							: MIN(spots.all.count, session->limit);
+	for (size_t i = 0; i < shown; i++) {
+		fputs(i && session->json ? ", " : "", out);
+		if (session->json)
+			print_spot_json(out, session, summary, &spots.all.items[i]);
+		else
+			print_spot_text(out, session, summary, &spots.all.items[i], width);
+	}
+	if (session->json)
+		fputs("]", out);
+	else
+		print_rest(out, session, spots.all.count, "line");
+	return 0;
+}

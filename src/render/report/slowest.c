@@ -1,0 +1,201 @@
+// The slowest calls of a function, and what each of them did.
+#include "render/report/print.h"
+
+#define MAX_CALLEES_SHOWN 6 // of one caller, in text
+#define SECONDS_FORMAT "%lu.%09lu"
+#define SECONDS(ns) (uint64_t)((ns) / NS_PER_SECOND), (uint64_t)((ns) % NS_PER_SECOND)
+
+static void put_shell_word(FILE *out, const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789+,-./:=@_";
+	const char *quote = word[strspn(word, plain)] ? "'" : "";
+	fputs(quote, out);
+	for (; *word; word++) {
+		if (*word == '\'')
+			fputs("'\\'", out);
+		putc(*word, out);
+	}
+	fputs(quote, out);
+}
+
+/** Returns the command that shows all of @call, to be freed; NULL without memory. */
+static char *script_command(const struct session *session, const struct slow_call *call)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return NULL;
+	fputs("ptsight script", out);
+	const char *path = session->input.source.path;
+	if (path && strcmp(path, DEFAULT_TRACE) != 0) {
+		fputs(" -i ", out);
+		put_shell_word(out, path);
+	}
+	if (session->input.symfs) {
+		fputs(" --symfs ", out);
+		put_shell_word(out, session->input.symfs);
+	}
+	fprintf(out, " --calls --time " SECONDS_FORMAT "," SECONDS_FORMAT, SECONDS(call->start_ns),
+		SECONDS(MAX(call->end_ns, call->start_ns + 1)));
+	if (call->thread->tid != NO_THREAD)
+		fprintf(out, " --tid %u", call->thread->tid);
+	if (fclose(out) == 0)
+		return text;
+	free(text);
+	return NULL;
+}
+
+static void put_function(FILE *out, const struct modules *modules, uint32_t function)
+{
+	fputs("{\"name\": ", out);
+	text_print_json(out, function_name(modules, function));
+	fputs(", \"module\": ", out);
+	text_print_json(out, function_module_name(modules, function));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): to a depth of CALLEE_LEVELS
+static void put_callees(FILE *out, const struct modules *modules, const struct callee *all,
+			uint32_t link)
+{
+	fputs(", \"callees\": [", out);
+	while (link) {
+		const struct callee *callee = &all[link - 1];
+		put_function(out, modules, callee->function);
+		put_count(out, "calls", true, callee->calls);
+		put_count(out, "time_ns", true, callee->time_ns);
+		put_callees(out, modules, all, callee->first_child);
+		link = callee->next_sibling;
+		fputs(link ? "}, " : "}", out);
+	}
+	fputs("]", out);
+}
+
+static const char *thread_name(const struct slow_call *call)
+{
+	return thread_name_at(call->thread, thread_program_at(call->thread, call->start_ns),
+			      call->start_ns, NULL);
+}
+
+static void put_call(FILE *out, const struct summary *summary, const struct slow_call *call,
+		     const char *command)
+{
+	const struct modules *modules = summary->modules;
+	put_function(out, modules, call->function);
+	put_count(out, "pid", call->thread->pid != NO_THREAD, call->thread->pid);
+	put_count(out, "tid", call->thread->tid != NO_THREAD, call->thread->tid);
+	fputs(", \"thread\": ", out);
+	text_print_json(out, thread_name(call));
+	put_count(out, "start_ns", true, call->start_ns);
+	put_count(out, "duration_ns", true, call->duration_ns);
+	put_count(out, "self_ns", true, slow_call_self_ns(call));
+	put_count(out, "descheduled_ns", summary->has_waits, call->hindrance.preempted_ns);
+	put_count(out, "recorder_ns", summary->has_cpu_time, call->hindrance.recorder_ns);
+	fputs(", \"caller\": ", out);
+	text_print_json(out, call->caller ? function_name(modules, call->caller) : NULL);
+	put_callees(out, modules, call->callees.all.items, call->callees.first);
+	fputs(", \"command\": ", out);
+	text_print_json(out, command);
+	fputs("}", out);
+}
+
+static void print_share(FILE *out, const struct slow_call *call, uint64_t time_ns,
+			const char *calls, int level)
+{
+	fprintf(out, "%10s  %5.1f%%  %11s  %*s", TIME_TEXT(time_ns),
+		percent(time_ns, call->duration_ns), calls, 2 * level, "");
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): to a depth of CALLEE_LEVELS
+static void print_callees(FILE *out, const struct modules *modules, const struct slow_call *call,
+			  uint32_t link, int level)
+{
+	struct callee rest = { 0 };
+	size_t count = 0;
+	while (link) {
+		const struct callee *callee = &call->callees.all.items[link - 1];
+		link = callee->next_sibling;
+		if (++count > MAX_CALLEES_SHOWN) {
+			rest.calls += callee->calls;
+			rest.time_ns += callee->time_ns;
+			continue;
+		}
+		print_share(out, call, callee->time_ns, COUNT_TEXT(callee->calls), level);
+		text_print(out, function_name(modules, callee->function));
+		putc('\n', out);
+		print_callees(out, modules, call, callee->first_child, level + 1);
+	}
+	if (count > MAX_CALLEES_SHOWN) {
+		print_share(out, call, rest.time_ns, COUNT_TEXT(rest.calls), level);
+		fprintf(out, "(%zu more)\n", count - MAX_CALLEES_SHOWN);
+	}
+}
+
+static void print_hindrance(FILE *out, const struct slow_call *call)
+{
+	if (call->hindrance.preempted_ns)
+		fprintf(out,
+			"  Descheduled: for %s of this, the thread was runnable and had no CPU.\n",
+			TIME_TEXT(call->hindrance.preempted_ns));
+	if (call->hindrance.recorder_ns)
+		fprintf(out, "  Recorder: it stalled the call for %s more, which is left out.\n",
+			TIME_TEXT(call->hindrance.recorder_ns));
+}
+
+static void print_call(FILE *out, const struct summary *summary, const struct slow_call *call,
+		       const char *command)
+{
+	const struct modules *modules = summary->modules;
+	fprintf(out, "\n%s in ", TIME_TEXT(call->duration_ns));
+	text_print(out, function_name(modules, call->function));
+	if (call->caller) {
+		fputs(", called by ", out);
+		text_print(out, function_name(modules, call->caller));
+	}
+	fprintf(out, ", at " SECONDS_FORMAT, SECONDS(call->start_ns));
+	if (call->thread->tid != NO_THREAD) {
+		fprintf(out, " in thread %u ", call->thread->tid);
+		text_print(out, thread_name(call));
+	}
+	fprintf(out, "\n%10s  %6s  %11s  Callee\n", "Time", "Share", "Calls");
+	print_share(out, call, slow_call_self_ns(call), "", 0);
+	fputs("(own time)\n", out);
+	print_callees(out, modules, call, call->callees.first, 0);
+	print_hindrance(out, call);
+	fputs("  In full: ", out);
+	text_print(out, command);
+	putc('\n', out);
+}
+
+static void print_introduction(FILE *out, const struct slowest *slowest,
+			       const struct summary *summary)
+{
+	fputs(slowest->offered ? "\nThe slowest calls of " : "\nNo call of ", out);
+	text_print(out, slowest->name);
+	if (slowest->offered)
+		fprintf(out, ": %zu of %s timed, by wall time (%s).\n", slowest->calls.count,
+			COUNT_TEXT(slowest->offered), time_source(summary));
+	else
+		fputs(" is in the trace from its start to its end, so none is timed.\n", out);
+}
+
+int print_slowest(FILE *out, const struct session *session, const struct summary *summary,
+		  struct ptsight_error *error)
+{
+	struct slowest *slowest = &session->profile->slowest;
+	slowest_settle(slowest);
+	if (session->json)
+		fputs(", \"slowest\": [", out);
+	else
+		print_introduction(out, slowest, summary);
+	vector_each(call, &slowest->calls) {
+		AUTO(free) char *command = script_command(session, call);
+		if (!command)
+			return fail_no_memory(error);
+		fputs(session->json && call != slowest->calls.items ? ", " : "", out);
+		(session->json ? put_call : print_call)(out, summary, call, command);
+	}
+	fputs(session->json ? "]" : "", out);
+	return 0;
+}

@@ -1,0 +1,77 @@
+// How long each function's calls took.
+#include "render/report/print.h"
+
+int check_fine_time(const struct trace *trace, struct ptsight_error *error)
+{
+	if (trace->has_fine_time && trace->setup.has_pt)
+		return 0;
+	const char *reason = trace_is_of_software(trace)
+				     ? "it was recorded without --timing; record again with "
+				       "ptsight record --timing"
+			     : !trace->setup.has_pt ? "it has sampled branch stacks; record with "
+						      "--backend soft --timing, or on Intel PT"
+			     : !trace->setup.clock.multiplier
+				     ? "it does not give the rate of its clock; record with "
+				       "ptsight record --timing"
+				     : "it has no MTC or CYC packets; record with ptsight record "
+				       "--timing, or with perf record -e intel_pt/cyc/u";
+	return fail(error, ENODATA, "the trace has no times of calls, as %s", reason);
+}
+
+void put_call_times(FILE *out, const struct call_times *times)
+{
+	const struct call_times *shown = times ? times : &(struct call_times){ 0 };
+	put_count(out, "timed_calls", true, shown->calls);
+	put_count(out, "call_sum_ns", times, shown->sum_ns);
+	put_count(out, "call_min_ns", times, shown->min_ns);
+	put_count(out, "call_median_ns", times, shown->median_ns);
+	put_count(out, "call_p99_ns", times, shown->p99_ns);
+	put_count(out, "call_max_ns", times, shown->max_ns);
+}
+
+int rank_by_call_times(struct ranking *ranking, struct ptsight_error *error)
+{
+	if (ranking->measure)
+		return fail(error, EINVAL, "--timing ranks by its own times, so leave out --by");
+	ranking->measure = MEASURE_CALL_TIME;
+	ranking->order = ranking->has_order ? ranking->order : SORT_TOTAL;
+	return 0;
+}
+
+static void print_row(FILE *out, const struct summary *summary, const struct row *row, int columns)
+{
+	const struct call_times *times = call_times_find(&summary->call_times, row->function);
+	const struct call_times *shown = times ? times : &(struct call_times){ 0 };
+	const uint64_t figures[] = { shown->min_ns, shown->median_ns, shown->p99_ns,
+				     shown->max_ns };
+	fprintf(out, "%*s  %*s  %*s  %*s  ", TIME_COLUMNS,
+		TIME_TEXT(trace_ticks_ns(summary->trace, row->total_spent[SPENT_TICKS])),
+		TIME_COLUMNS,
+		TIME_TEXT(trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS])), columns,
+		COUNT_TEXT(row->calls), columns, COUNT_TEXT(shown->calls));
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		fprintf(out, "%*s  ", TIME_COLUMNS, times ? TIME_TEXT(figures[i]) : "-");
+	text_print(out, function_name(summary->modules, row->function));
+	putc('\n', out);
+}
+
+void print_timing(FILE *out, const struct session *session, const struct summary *summary)
+{
+	size_t count = 0;
+	uint64_t most_calls = 0;
+	vector_each(row, &summary->rows)
+		if (session_shows(session, row->function))
+			most_calls = MAX(most_calls, row->calls);
+
+	int columns = count_columns(most_calls, "Calls");
+	fprintf(out,
+		"\nTime per function, and wall time per call (%s). A call is timed if all of it is "
+		"traced.\n\n  Total     Self  %*s  %*s      Min   Median      P99      Max  "
+		"Function\n",
+		time_source(summary), columns, "Calls", columns, "Timed");
+	vector_each(row, &summary->rows)
+		if (session_shows(session, row->function) &&
+		    (count++ < session->limit || !session->limit))
+			print_row(out, summary, row, columns);
+	print_rest(out, session, count, "function");
+}

@@ -1,0 +1,75 @@
+// Two runs side by side, and the gate that judges their difference.
+#pragma once
+
+#include "result/comparison.h"
+
+#define SIDE_LETTERS "AB"
+
+/** What remains of one of the two inputs, besides its functions. */
+struct run_facts {
+	const char *path; // as the user gave it
+	char *command, *backend;
+	char totals[TOTALS_BYTES]; // in words
+	struct completeness completeness;
+};
+
+static inline bool run_has_lower_bounds(const struct run_facts *run)
+{
+	return completeness_set(&run->completeness) & LOSSY_OMISSIONS;
+}
+
+enum check_kind {
+	CHECK_RUN,	// all instructions
+	CHECK_MODULE,	// those in a module
+	CHECK_TOTAL,	// those in a function and its callees
+	CHECK_FUNCTION, // a function's own, for --fail-function-above
+};
+
+/** From the best to the worst. */
+enum verdict {
+	VERDICT_PASS,
+	VERDICT_FAIL,
+	VERDICT_UNKNOWN,
+};
+
+struct check {
+	enum check_kind kind;
+	const char *name, *module; // or NULL
+	struct change instructions;
+	double limit;
+	enum verdict verdict;
+};
+
+struct gate {
+	// From the options. A negative limit is none.
+	double limit, function_limit;
+	double min_percent; // of all instructions before: less growth of a function does not count
+	bool allows_gaps;
+
+	VECTOR(struct check) checks; // of the functions, only those that fail
+	enum verdict verdict;
+	struct ptsight_error doubt; // why it is unknown
+};
+
+struct diff {
+	struct names symbols, modules;	     // the filters; it does not own them
+	const struct warning_sink *warnings; // or NULL
+	struct run_facts runs[SIDES];
+	struct map found_ids; // of --tid and --pid, by key_of_pair(is_pid, id)
+	struct comparison comparison;
+	struct gate gate;
+};
+
+static inline bool gate_is_set(const struct gate *gate)
+{
+	return gate->limit >= 0 || gate->function_limit >= 0;
+}
+
+/** These tell whether the function passes --module, and --symbol too. */
+bool diff_has_module_of(const struct diff *diff, const struct compared *function);
+bool diff_shows(const struct diff *diff, const struct compared *function);
+
+/** Fills in the gate's checks and its verdict. It passes only on figures that are known. */
+int diff_judge(struct diff *diff, struct ptsight_error *error);
+
+void auto_diff(struct diff *diff);
