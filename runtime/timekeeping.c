@@ -375,6 +375,7 @@ void time_end_own_wait(struct own_wait wait)
 	// blame.
 	int64_t unsampled_ns = MAX(time->unassigned_ns - MAX_UNSAMPLED_NS, 0);
 	time->owed.recorder_ns += (uint64_t)unsampled_ns;
+	time->owed.unsampled_ns += (uint64_t)unsampled_ns;
 	time->unassigned_ns -= unsampled_ns;
 	if (time->call_start_ns) {
 		time->call_start_ns += length_ns;

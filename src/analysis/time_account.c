@@ -200,6 +200,9 @@ bool time_account_take_hint(struct thread_profile *thread, uint64_t payload)
 	case HINT_KERNEL_TIME: // the time of a system call's place is that of its start
 		return charge(thread, (struct times){ value, value }) &&
 		       add_busy(thread, now_ns + MIN(value, UINT64_MAX - now_ns), value);
+	case HINT_UNSAMPLED:
+		totals->unsampled_ns += value;
+		return true;
 	case HINT_RECORDER_TIME:
 		totals->recorder_ns += value;
 		return add_busy(thread, now_ns, value);

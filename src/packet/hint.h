@@ -55,11 +55,15 @@ enum hint_kind {
 
 	// After a simulated core's first TIP.PGE: it has had no thread for the cycles so far.
 	HINT_IDLE = 23,
+
+	// After a HINT_PLACE: so much of the recorder's time was the thread's running while the
+	// recorder had no CPU to take samples with.
+	HINT_UNSAMPLED = 24,
 };
 
 static inline bool hint_is_of_time(enum hint_kind kind)
 {
-	return kind >= HINT_PLACE && kind <= HINT_WAKE;
+	return (kind >= HINT_PLACE && kind <= HINT_WAKE) || kind == HINT_UNSAMPLED;
 }
 
 #define SAMPLE_PERIOD_NS 200000ul // between two samples of CPU time, on average

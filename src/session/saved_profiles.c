@@ -67,7 +67,9 @@ static struct time_totals time_totals_of(struct sum *sum, const json_t *object)
 	struct time_totals totals = { times_of(sum, object, "cpu_ns", "kernel_ns", "wait_ns"),
 				      count_of(sum, object, "recorder_ns", true),
 				      count_of(sum, object, "descheduled_ns", true),
-				      count_of(sum, object, "time_samples", true) };
+				      count_of(sum, object, "time_samples", true),
+				      (uint64_t)json_integer_value(
+					      json_object_get(object, "unsampled_ns")) };
 	totals.user_samples -= MIN(totals.user_samples, totals.own.kernel_ns / SAMPLE_PERIOD_NS);
 	return totals;
 }

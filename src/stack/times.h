@@ -35,12 +35,14 @@ struct time_totals {
 	uint64_t recorder_ns;  // the threads ran the recorder's code, or waited for it to catch up
 	uint64_t preempted_ns; // they were runnable and had no CPU
 	uint64_t user_samples;
+	uint64_t unsampled_ns; // of the recorder's, what the threads ran while it could not sample
 };
 
 static inline void time_totals_add_scaled(struct time_totals *sum, const struct time_totals *amount,
 					  uint64_t factor)
 {
 	times_add_scaled(&sum->own, amount->own, factor);
+	sum->unsampled_ns += factor * amount->unsampled_ns;
 	sum->recorder_ns += factor * amount->recorder_ns;
 	sum->preempted_ns += factor * amount->preempted_ns;
 	sum->user_samples += factor * amount->user_samples;

@@ -126,6 +126,7 @@ void thread_time_encode_next(struct thread_time *time, struct encoder *encoder)
 	put_amount(encoder, HINT_USER_TIME, own_ns);
 	put_amount(encoder, HINT_KERNEL_TIME, note->kernel_ns);
 	put_amount(encoder, HINT_RECORDER_TIME, note->recorder_ns + note->user_ns - own_ns);
+	put_amount(encoder, HINT_UNSAMPLED, note->unsampled_ns);
 	put_amount(encoder, HINT_STALL, note->stall_ns);
 	put_wait(encoder, dated);
 	if (note->has_woken)

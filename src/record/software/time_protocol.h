@@ -71,6 +71,7 @@ struct time_note {
 
 	uint64_t user_ns, kernel_ns; // CPU time that goes to that place
 	uint64_t recorder_ns;	     // in the runtime, or waiting for the recorder
+	uint64_t unsampled_ns;	     // of that, what it ran while no sample came
 
 	// Off the CPU.
 	uint64_t wait_ns;      // asleep in the kernel, from the note's time on, and then runnable

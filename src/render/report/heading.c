@@ -41,13 +41,18 @@ const char *describe_weight(const struct summary *summary, char *buffer, size_t 
 const char *describe_time(const struct summary *summary, char *buffer, size_t size)
 {
 	const struct time_totals *time = &summary->time;
-	char cpu[96] = "", recorder[48] = "";
+	char cpu[96] = "", recorder[96] = "";
+	bool is_starved = time->unsampled_ns > time->own.cpu_ns / 4;
 	if (summary->has_cpu_time &&
 	    (weight_is_sampled(summary) || summary_time_samples(summary) >= MIN_TIME_SAMPLES))
-		snprintf(cpu, sizeof(cpu), "CPU time %s (kernel %s), ", TIME_TEXT(time->own.cpu_ns),
+		snprintf(cpu, sizeof(cpu), "CPU time %s%s (kernel %s), ",
+			 is_starved ? "at least " : "", TIME_TEXT(time->own.cpu_ns),
 			 TIME_TEXT(time->own.kernel_ns));
 	if (summary->has_cpu_time)
-		snprintf(recorder, sizeof(recorder), "recorder %s, ", TIME_TEXT(time->recorder_ns));
+		snprintf(recorder, sizeof(recorder),
+			 is_starved ? "recorder %s (it had no CPU to sample %s of the run), "
+				    : "recorder %s, ",
+			 TIME_TEXT(time->recorder_ns), TIME_TEXT(time->unsampled_ns));
 	snprintf(buffer, size, "%s%saiting %s; left out: %sdescheduled %s", cpu, *cpu ? "w" : "W",
 		 TIME_TEXT(time->own.wait_ns), recorder, TIME_TEXT(time->preempted_ns));
 	return summary->has_waits ? buffer : "";

@@ -80,6 +80,8 @@ static void put_time_totals(FILE *out, const struct summary *summary,
 {
 	put_times(out, summary, totals->own);
 	put_count(out, "recorder_ns", summary->has_cpu_time, totals->recorder_ns);
+	if (totals->unsampled_ns)
+		put_count(out, "unsampled_ns", true, totals->unsampled_ns);
 	put_count(out, "descheduled_ns", summary->has_waits, totals->preempted_ns);
 }
 
