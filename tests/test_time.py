@@ -2,6 +2,7 @@
 so the bounds hold on a busy machine too."""
 
 import json
+import os
 import re
 import signal
 import sys
@@ -373,3 +374,17 @@ def test_a_hardware_trace_waits_between_its_switches(preempted):
         assert (nap["self_wait_ns"], main["total_wait_ns"], main["self_wait_ns"]) == (
             waited, waited, 0)
         assert (found["totals"]["descheduled_ns"], nap["self_cpu_ns"]) == (4000 - waited, None)
+
+
+def test_running_that_got_no_samples_is_said():
+    """With one CPU for both, the recorder mostly runs only while the program waits for it."""
+    cpu = min(os.sched_getaffinity(0))
+    run("taskset", "-c", cpu, PTSIGHT, "record", "--backend", "soft", "--",
+        build("tangle.c", "-O1"), 1, 300000, 0)
+    found = report()
+    totals = found["totals"]
+    assert totals.get("unsampled_ns") or totals["time_samples"] >= 50
+    for unsampled_ns, is_said in (totals["cpu_ns"], True), (totals["cpu_ns"] // 5, False):
+        totals["unsampled_ns"] = unsampled_ns
+        Path("profile").write_text(json.dumps(found))
+        assert ("CPU time at least" in ptsight("merge", "--by", "cpu", "profile").stdout) == is_said
