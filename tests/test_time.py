@@ -380,7 +380,7 @@ def test_running_that_got_no_samples_is_said():
     """With one CPU for both, the recorder mostly runs only while the program waits for it."""
     cpu = min(os.sched_getaffinity(0))
     run("taskset", "-c", cpu, PTSIGHT, "record", "--backend", "soft", "--",
-        build("tangle.c", "-O1"), 1, 300000, 0)
+        build("tangle.c", "-O1"), 1, 100000, 1)
     found = report()
     totals = found["totals"]
     assert totals.get("unsampled_ns") or totals["time_samples"] >= 50

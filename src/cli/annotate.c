@@ -7,37 +7,31 @@
 
 #define TEXT_BYTES 4096
 
-static const char help[] =
-	"usage: ptsight annotate [OPTION]... FUNCTION\n"
-	"\n"
-	"Shows a function's source and instructions, with how often each ran and each branch\n"
-	"was taken, and with CPU time, mispredicts and cycles where the trace has them.\n"
-	"\n" RANKING_HELP "      --predict          Mispredicts by a model of a branch predictor\n"
-	"      --symbol NAME      The same as FUNCTION\n"
-	"      --module NAME      The function of this module\n"
-	"      --tid N[,N]...     Only these threads\n"
-	"      --pid N[,N]...     Only these processes\n"
-	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from the start\n"
-	"      --json             As JSON\n"
-	"\n" INPUT_HELP "\n"
-	"Example:\n"
-	"  ptsight annotate --predict parse_line\n";
-
 enum {
 	OPTION_PREDICT = 0x300
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "predict", no_argument, NULL, OPTION_PREDICT },
-	{ "symbol", required_argument, NULL, OPTION_SYMBOL },
-	{ "module", required_argument, NULL, OPTION_MODULE },
-	{ "tid", required_argument, NULL, OPTION_TID },
-	{ "pid", required_argument, NULL, OPTION_PID },
-	{ "time", required_argument, NULL, OPTION_TIME },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	RANKING_OPTIONS,
-	INPUT_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight annotate [OPTION]... FUNCTION\n"
+		  "\n"
+		  "Shows a function's source and instructions, with how often each ran and each "
+		  "branch\n"
+		  "was taken, and with CPU time, mispredicts and cycles where the trace has them.\n"
+		  "\n" },
+	{ .group = ranking_rows },
+	{ "--predict", OPTION_PREDICT, "Mispredicts by a model of a branch predictor" },
+	{ "--symbol NAME", OPTION_SYMBOL, "The same as FUNCTION" },
+	{ "--module NAME", OPTION_MODULE, "The function of this module" },
+	{ "--tid N[,N]...", OPTION_TID, "Only these threads" },
+	{ "--pid N[,N]...", OPTION_PID, "Only these processes" },
+	{ "--time FROM,TO", OPTION_TIME,
+	  "Only between these seconds; +FROM,+TO count from the start" },
+	{ "--json", OPTION_JSON, "As JSON" },
+	{ .text = "\n" },
+	{ .group = input_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight annotate --predict parse_line\n" },
 	{ 0 },
 };
 
@@ -173,8 +167,7 @@ int command_annotate(int argc, char **argv)
 	struct ptsight_error error;
 	for (;; optind++) {
 		int status =
-			parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
-				      &session, argc, argv);
+			parse_options(&(struct syntax){ rows, take_option }, &session, argc, argv);
 		if (status >= 0)
 			return status;
 		if (optind == argc)

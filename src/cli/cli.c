@@ -54,53 +54,6 @@ int finish_output(FILE *out, struct ptsight_error *error)
 	return fflush(out) != 0 || ferror(out) ? fail_errno(error, "cannot write the output") : 0;
 }
 
-static const char *option_name(const struct syntax *syntax, int code)
-{
-	const struct option *option = syntax->options;
-	while (option->name && option->val != code)
-		option++;
-	return option->name;
-}
-
-static syntax_reader *help_reader; // only within command_describe()
-static void *help_listener;
-
-void command_describe(const struct command *command, syntax_reader *reader, void *listener)
-{
-	help_reader = reader;
-	help_listener = listener;
-	command->run(2, (char *[]){ (char *)command->name, "--help", NULL });
-	help_reader = NULL;
-}
-
-int parse_options(const struct syntax *syntax, void *context, int argc, char **argv)
-{
-	if (help_reader) {
-		help_reader(help_listener, syntax, context);
-		return EXIT_OK;
-	}
-	char letters[32];
-	snprintf(letters, sizeof(letters), "+:h%s", syntax->letters);
-	for (;;) {
-		struct ptsight_error error;
-		const char *word = argv[optind];
-		int code = getopt_long(argc, argv, letters, syntax->options, NULL);
-		if (code == -1)
-			return -1;
-		if (code == 'h') {
-			fputs(syntax->help, stdout);
-			return EXIT_OK;
-		}
-		if (code == ':')
-			return say_usage(argv[0], "%s needs a value", word);
-		if (code == '?')
-			return say_usage(argv[0], "unknown option %s", word);
-		if (syntax->take(context, code, optarg, &error) < 0)
-			return say_usage(argv[0], "--%s: %s", option_name(syntax, code),
-					 error.message);
-	}
-}
-
 int parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *value,
 		struct ptsight_error *error)
 {

@@ -1,7 +1,6 @@
 // What all commands share: exit statuses, messages and the parsing of option values.
 #pragma once
 
-#include <getopt.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -9,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/warning_sink.h"
+#include "cli/syntax.h"
 
 enum exit_status {
 	EXIT_OK = 0,
@@ -47,34 +47,6 @@ int say_failure(const struct ptsight_error *error);
 
 /** Flushes @out, and fails if anything could not be written to it. */
 int finish_output(FILE *out, struct ptsight_error *error);
-
-/** A command's options. */
-struct syntax {
-	const char *help;
-	const char *letters; // for getopt
-	const struct option *options;
-
-	/** Takes one option. Returns 0, or an error about its value. */
-	int (*take)(void *context, int option, const char *value, struct ptsight_error *error);
-};
-
-/**
- * Parses options up to the first word that is none, where it leaves `optind`. Returns -1 to go on,
- * or else the status to exit with, after printing the help or the mistake.
- */
-int parse_options(const struct syntax *syntax, void *context, int argc, char **argv);
-
-struct command {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *job;
-};
-
-/** It may call the syntax's `take` with @context, which the command then drops. */
-typedef void syntax_reader(void *listener, const struct syntax *syntax, void *context);
-
-/** Runs @command as for --help, but hands its syntax to @reader and prints nothing. */
-void command_describe(const struct command *command, syntax_reader *reader, void *listener);
 
 /** Says what is wrong with the use of @command, and returns EXIT_USAGE. */
 PRINTF(2) int say_usage(const char *command, const char *format, ...);

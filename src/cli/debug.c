@@ -4,27 +4,12 @@
 
 #include "cli/debug/debugger.h"
 #include "cli/run.h"
-#include "record/proc.h"
 #include "debug/stub/listener.h"
 #include "debug/stub/stub.h"
+#include "record/proc.h"
 
 #define STEP_MS 50
 #define OWN_SIGINT_MS 100 // the terminal sends it to the program too, which may block or ignore it
-
-static const char help[] =
-	"usage: ptsight debug [OPTION]... -- PROGRAM [ARGUMENT]...\n"
-	"\n"
-	"Runs a program under the software recorder, stopped at its start, and opens a\n"
-	"debugger on it that can show how the program got where it is: LLDB with\n"
-	"processor-trace, or GDB with record btrace pt.\n"
-	"\n"
-	"      --lldb, --gdb      Which debugger; by default LLDB, if it is installed\n"
-	"      --command C        Run this debugger command first; may be repeated\n"
-	"      --batch            End after the last command, with status 0 if all succeeded\n"
-	"      --listen PATH      Start no debugger, and wait for one at this socket\n"
-	"\n"
-	"Example:\n"
-	"  ptsight debug --command 'processor-trace start all' --command continue -- ./crashes\n";
 
 enum {
 	OPTION_LLDB = 0x300,
@@ -34,13 +19,22 @@ enum {
 	OPTION_LISTEN,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "lldb", no_argument, NULL, OPTION_LLDB },
-	{ "gdb", no_argument, NULL, OPTION_GDB },
-	{ "command", required_argument, NULL, OPTION_COMMAND },
-	{ "batch", no_argument, NULL, OPTION_BATCH },
-	{ "listen", required_argument, NULL, OPTION_LISTEN },
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight debug [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+		  "\n"
+		  "Runs a program under the software recorder, stopped at its start, and opens a\n"
+		  "debugger on it that can show how the program got where it is: LLDB with\n"
+		  "processor-trace, or GDB with record btrace pt.\n"
+		  "\n" },
+	{ "--lldb", OPTION_LLDB },
+	{ "--gdb", OPTION_GDB, "Which debugger; by default LLDB, if it is installed" },
+	{ "--command C", OPTION_COMMAND, "Run this debugger command first; may be repeated" },
+	{ "--batch", OPTION_BATCH, "End after the last command, with status 0 if all succeeded" },
+	{ "--listen PATH", OPTION_LISTEN, "Start no debugger, and wait for one at this socket" },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight debug --command 'processor-trace start all' --command continue -- "
+		  "./crashes\n" },
 	{ 0 },
 };
 
@@ -204,8 +198,7 @@ int command_debug(int argc, char **argv)
 {
 	struct debug debug = { 0 };
 	const struct debugger *debugger = &debug.debugger;
-	int status = parse_options(&(struct syntax){ help, "", options, take_option }, &debug, argc,
-				   argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &debug, argc, argv);
 	if (status < 0 && optind == argc)
 		status = say_usage(argv[0], "name a program, as in ptsight debug -- ./program");
 	if (status < 0 && debug.listen_path &&

@@ -8,35 +8,6 @@
 #define DEFAULT_MIN_PERCENT 0.1
 #define MAX_PERCENT 1e9
 
-static const char help[] =
-	"usage: ptsight diff [OPTION]... A B\n"
-	"\n"
-	"Shows how the time, calls and instructions of each function changed from run A to run B.\n"
-	"Each is a trace of any kind, a pack, or a profile from report --json; - is standard "
-	"input.\n"
-	"The exit status is 1 if growth exceeds a limit, or the counts are too incomplete to "
-	"tell.\n"
-	"\n"
-	"      --fail-above PERCENT\n"
-	"                         Fail if the run's instructions grew by more; with --module "
-	"those\n"
-	"                         in it, and with --symbol those of it and its callees\n"
-	"      --fail-function-above PERCENT\n"
-	"                         Fail if any function's own instructions grew by more\n"
-	"      --min-percent P    For that, let growth below P% of all of A pass (0.1)\n"
-	"      --allow-gaps       Judge even runs that are partial, or did not end "
-	"alike\n" RANKING_HELP "      --symbol NAME      Only this function\n"
-	"      --module NAME      Only the functions of this module\n"
-	"      --tid N[,N]...     Only these threads; give those of both runs\n"
-	"      --pid N[,N]...     Only these processes, likewise\n"
-	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from each start\n"
-	"      --limit N          Rows of plain text; 0 for all\n"
-	"      --json             Every row, as JSON\n"
-	"\n"
-	"Input, for both:\n" FINDING_HELP "\n"
-	"Example:\n"
-	"  ptsight diff --fail-above 2 main.pack ptsight.data\n";
-
 enum {
 	OPTION_FAIL_ABOVE = 0x300,
 	OPTION_FAIL_FUNCTION_ABOVE,
@@ -44,21 +15,40 @@ enum {
 	OPTION_ALLOW_GAPS,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
-	{ "fail-function-above", required_argument, NULL, OPTION_FAIL_FUNCTION_ABOVE },
-	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
-	{ "allow-gaps", no_argument, NULL, OPTION_ALLOW_GAPS },
-	{ "symbol", required_argument, NULL, OPTION_SYMBOL },
-	{ "module", required_argument, NULL, OPTION_MODULE },
-	{ "tid", required_argument, NULL, OPTION_TID },
-	{ "pid", required_argument, NULL, OPTION_PID },
-	{ "time", required_argument, NULL, OPTION_TIME },
-	{ "limit", required_argument, NULL, OPTION_LIMIT },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	RANKING_OPTIONS,
-	FINDING_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight diff [OPTION]... A B\n"
+		  "\n"
+		  "Shows how the time, calls and instructions of each function changed from run A "
+		  "to run B.\n"
+		  "Each is a trace of any kind, a pack, or a profile from report --json; - is "
+		  "standard input.\n"
+		  "The exit status is 1 if growth exceeds a limit, or the counts are too "
+		  "incomplete to tell.\n"
+		  "\n" },
+	{ "--fail-above PERCENT", OPTION_FAIL_ABOVE,
+	  "Fail if the run's instructions grew by more; with --module those\n"
+	  "in it, and with --symbol those of it and its callees" },
+	{ "--fail-function-above PERCENT", OPTION_FAIL_FUNCTION_ABOVE,
+	  "Fail if any function's own instructions grew by more" },
+	{ "--min-percent P", OPTION_MIN_PERCENT,
+	  "For that, let growth below P% of all of A pass (0.1)" },
+	{ "--allow-gaps", OPTION_ALLOW_GAPS,
+	  "Judge even runs that are partial, or did not end alike" },
+	{ .group = ranking_rows },
+	{ "--symbol NAME", OPTION_SYMBOL, "Only this function" },
+	{ "--module NAME", OPTION_MODULE, "Only the functions of this module" },
+	{ "--tid N[,N]...", OPTION_TID, "Only these threads; give those of both runs" },
+	{ "--pid N[,N]...", OPTION_PID, "Only these processes, likewise" },
+	{ "--time FROM,TO", OPTION_TIME,
+	  "Only between these seconds; +FROM,+TO count from each start" },
+	{ "--limit N", OPTION_LIMIT, "Rows of plain text; 0 for all" },
+	{ "--json", OPTION_JSON, "Every row, as JSON" },
+	{ .text = "\n"
+		  "Input, for both:\n" },
+	{ .group = finding_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight diff --fail-above 2 main.pack ptsight.data\n" },
 	{ 0 },
 };
 
@@ -96,7 +86,7 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 /** Returns -1, or the status to exit with. */
 static int parse_arguments(struct session *session, struct diff *diff, int argc, char **argv)
 {
-	const struct syntax syntax = { help, "j:", options, take_option };
+	const struct syntax syntax = { rows, take_option };
 	struct gate *gate = &diff->gate;
 	int status, count = 0;
 	while ((status = parse_options(&syntax, &(struct diff_command){ session, diff }, argc,

@@ -10,20 +10,16 @@
 #define JSON_FORMAT 1
 #define MAX_ADVICE 6
 
-static const char help[] =
-	"usage: ptsight doctor [--json]\n"
-	"\n"
-	"Tells what this machine can record with, which back end would run, and the\n"
-	"commands that would allow more. It changes nothing.\n"
-	"\n"
-	"      --json             For scripts\n"
-	"\n"
-	"Example:\n"
-	"  ptsight doctor\n";
-
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "json", no_argument, NULL, 'j' },
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight doctor [--json]\n"
+		  "\n"
+		  "Tells what this machine can record with, which back end would run, and the\n"
+		  "commands that would allow more. It changes nothing.\n"
+		  "\n" },
+	{ "--json", 'j', "For scripts" },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight doctor\n" },
 	{ 0 },
 };
 
@@ -281,8 +277,7 @@ static void put_diagnosis(const struct diagnosis *found)
 int command_doctor(int argc, char **argv)
 {
 	bool json = false;
-	int status = parse_options(&(struct syntax){ help, "", options, take_option }, &json, argc,
-				   argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &json, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)

@@ -6,19 +6,6 @@
 #include "input/inventory.h"
 #include "packet/hint.h"
 
-static const char help[] =
-	"usage: ptsight dump [OPTION]...\n"
-	"\n"
-	"Lists the records, Intel PT packets and tracepoint events of a trace. It needs no code.\n"
-	"\n"
-	"      --stats            Only count each kind\n"
-	"      --json             With --stats: as JSON\n"
-	"      --no-packets       Only the records, without their packets or events\n"
-	"      --pad              PAD packets too\n"
-	"\n" INPUT_HELP "\n"
-	"Example:\n"
-	"  ptsight dump --stats -i perf.data\n";
-
 enum {
 	OPTION_STATS = 0x300,
 	OPTION_JSON,
@@ -26,13 +13,21 @@ enum {
 	OPTION_PAD,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "stats", no_argument, NULL, OPTION_STATS },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	{ "no-packets", no_argument, NULL, OPTION_NO_PACKETS },
-	{ "pad", no_argument, NULL, OPTION_PAD },
-	INPUT_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight dump [OPTION]...\n"
+		  "\n"
+		  "Lists the records, Intel PT packets and tracepoint events of a trace. It needs "
+		  "no code.\n"
+		  "\n" },
+	{ "--stats", OPTION_STATS, "Only count each kind" },
+	{ "--json", OPTION_JSON, "With --stats: as JSON" },
+	{ "--no-packets", OPTION_NO_PACKETS, "Only the records, without their packets or events" },
+	{ "--pad", OPTION_PAD, "PAD packets too" },
+	{ .text = "\n" },
+	{ .group = input_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight dump --stats -i perf.data\n" },
 	{ 0 },
 };
 
@@ -295,8 +290,7 @@ int command_dump(int argc, char **argv)
 {
 	AUTO(inventory) struct inventory inventory = INVENTORY_DEFAULTS;
 	struct dump dump = { &inventory };
-	int status = parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
-				   &dump, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &dump, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)

@@ -1,6 +1,23 @@
 // Parsing the filters of events.
 #include "cli/event_options.h"
 
+const struct option_row event_rows[] = {
+	{ .text = "Filters:\n" },
+	{ "-e, --event NAME[,NAME]...", 'e', "Only these events; * ? and [] as in the shell" },
+	{ "--exclude NAME[,NAME]...", OPTION_EXCLUDE, "Not these" },
+	{ "--where 'FIELD OP VALUE'", OPTION_WHERE,
+	  "Only if this holds; may be repeated. OP is == != < <= > >=,\n"
+	  "~ for a pattern or & for bits. A point has arg0 to arg3" },
+	{ "--tid N[,N]...", OPTION_TID, "Only these threads" },
+	{ "--pid N[,N]...", OPTION_PID, "Only these processes" },
+	{ "-C, --cpus LIST", 'C', "Only these CPUs, such as 0,2-3" },
+	{ "--time FROM,TO", OPTION_TIME,
+	  "Only between these seconds; +FROM,+TO from the first event" },
+	{ .text = "\n" },
+	{ .group = input_rows },
+	{ 0 },
+};
+
 static int take_patterns(struct event_filter *filter, struct name_patterns *patterns,
 			 const char *value, struct ptsight_error *error)
 {

@@ -9,37 +9,10 @@ enum event_option {
 	OPTION_WHERE,
 };
 
-#define EVENT_LETTERS "e:C:" INPUT_LETTERS
-
-// clang-format off
-#define EVENT_OPTIONS \
-	INPUT_OPTIONS, \
-	{ "event", required_argument, NULL, 'e' }, \
-	{ "exclude", required_argument, NULL, OPTION_EXCLUDE }, \
-	{ "where", required_argument, NULL, OPTION_WHERE }, \
-	{ "cpus", required_argument, NULL, 'C' }, \
-	{ "tid", required_argument, NULL, OPTION_TID }, \
-	{ "pid", required_argument, NULL, OPTION_PID }, \
-	{ "time", required_argument, NULL, OPTION_TIME }
-
-#define EVENT_HELP \
-	"Filters:\n" \
-	"  -e, --event NAME[,NAME]...\n" \
-	"                         Only these events; * ? and [] as in the shell\n" \
-	"      --exclude NAME[,NAME]...\n" \
-	"                         Not these\n" \
-	"      --where 'FIELD OP VALUE'\n" \
-	"                         Only if this holds; may be repeated. OP is == != < <= > >=,\n" \
-	"                         ~ for a pattern or & for bits. A point has arg0 to arg3\n" \
-	"      --tid N[,N]...     Only these threads\n" \
-	"      --pid N[,N]...     Only these processes\n" \
-	"  -C, --cpus LIST        Only these CPUs, such as 0,2-3\n" \
-	"      --time FROM,TO     Only between these seconds; +FROM,+TO from the first event\n" \
-	"\n" INPUT_HELP
-// clang-format on
+extern const struct option_row event_rows[];
 
 #define EVENT_INPUT_DEFAULTS ((struct event_input){ command_session(), .source = SOURCE_CLOSED })
 
-/** Takes one of EVENT_OPTIONS, or of SESSION_OPTIONS. */
+/** Takes one of `event_rows`, or of `session_rows`. */
 int event_input_take_option(struct event_input *input, int option, const char *value,
 			    struct ptsight_error *error);

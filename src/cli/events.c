@@ -6,24 +6,6 @@
 #include "cli/event_options.h"
 #include "render/report/print.h"
 
-static const char help[] =
-	"usage: ptsight events [OPTION]...\n"
-	"\n"
-	"Prints the tracepoint events of a trace in the order of time, as ftrace does.\n"
-	"\n"
-	"      --json             One object for each line; for a table, one in all\n"
-	"      --stack            With its place in the flow and its call stack, if the trace\n"
-	"                         has flow\n"
-	"      --max-stack N      Frames of that stack (256)\n"
-	"      --spans[=BEGIN,END]\n"
-	"                         How long each span took, or each pair of these two events\n"
-	"      --counts           How often each event came\n"
-	"      --list             Each definition, with its fields and its place in the source\n"
-	"      --limit N          Only the first N events, or rows of plain text\n"
-	"\n" EVENT_HELP "\n"
-	"Example:\n"
-	"  ptsight events -e 'sched_*' --where 'next_pid != 0'\n";
-
 enum {
 	OPTION_COUNTS = 0x300,
 	OPTION_LIST,
@@ -32,16 +14,26 @@ enum {
 	OPTION_MAX_STACK,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	{ "counts", no_argument, NULL, OPTION_COUNTS },
-	{ "list", no_argument, NULL, OPTION_LIST },
-	{ "spans", optional_argument, NULL, OPTION_SPANS },
-	{ "stack", no_argument, NULL, OPTION_STACK },
-	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK },
-	{ "limit", required_argument, NULL, OPTION_LIMIT },
-	EVENT_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight events [OPTION]...\n"
+		  "\n"
+		  "Prints the tracepoint events of a trace in the order of time, as ftrace does.\n"
+		  "\n" },
+	{ "--json", OPTION_JSON, "One object for each line; for a table, one in all" },
+	{ "--stack", OPTION_STACK,
+	  "With its place in the flow and its call stack, if the trace\n"
+	  "has flow" },
+	{ "--max-stack N", OPTION_MAX_STACK, "Frames of that stack (256)" },
+	{ "--spans[=BEGIN,END]", OPTION_SPANS,
+	  "How long each span took, or each pair of these two events" },
+	{ "--counts", OPTION_COUNTS, "How often each event came" },
+	{ "--list", OPTION_LIST, "Each definition, with its fields and its place in the source" },
+	{ "--limit N", OPTION_LIMIT, "Only the first N events, or rows of plain text" },
+	{ .text = "\n" },
+	{ .group = event_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight events -e 'sched_*' --where 'next_pid != 0'\n" },
 	{ 0 },
 };
 
@@ -118,8 +110,7 @@ int command_events(int argc, char **argv)
 	struct events_command command = { EVENT_INPUT_DEFAULTS,
 					  .stacks.places.max_depth = DEFAULT_MAX_STACK };
 	command.input.session.limit = 0;
-	int status = parse_options(&(struct syntax){ help, EVENT_LETTERS, options, take_option },
-				   &command, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &command, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc && command.view == VIEW_SPANS && strchr(argv[optind], ','))

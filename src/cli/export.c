@@ -9,32 +9,6 @@
 #include "session/event_input.h"
 #include "session/parallel/division.h"
 
-static const char help[] =
-	"usage: ptsight export --format FORMAT -o PATH [OPTION]...\n"
-	"\n"
-	"Writes a trace for another tool. An earlier export is replaced only by a whole one.\n"
-	"\n"
-	"      --format FORMAT    One of these:\n"
-	"          callgrind      Costs of functions, lines and calls, for KCachegrind\n"
-	"          ctf            Tracepoint events as a folder, for babeltrace2\n"
-	"          html           One page with a flame graph, functions and source\n"
-	"          lcov           Coverage of lines, functions and branches, for genhtml\n"
-	"          llvm-profile   For llvm-profgen, and so for clang -fprofile-sample-use\n"
-	"          perfetto       A timeline of calls and tracepoints, for ui.perfetto.dev\n"
-	"          pprof          Call stacks, for go tool pprof\n"
-	"          sqlite         A database of functions, calls, stacks and instructions\n"
-	"  -o, --output PATH      Where it goes\n"
-	"      --module NAME      For lcov and llvm-profile: the program or library to cover;\n"
-	"                         may be repeated (all but the system's)\n"
-	"      --max-contexts N   Call stacks to tell apart (2097152)\n"
-	"      --min-duration D   For perfetto: sum up shorter calls. D is a time such as 10us, "
-	"or\n"
-	"                         instructions if the trace has no times of calls; 0 for none\n"
-	"      --max-slices N     Raise that until N slices are left (1000000 if it is not given)\n"
-	"\n" EVENT_HELP "\n"
-	"Example:\n"
-	"  ptsight export --format lcov -o app.info && genhtml -o coverage app.info\n";
-
 enum {
 	OPTION_FORMAT = 0x300,
 	OPTION_MAX_CONTEXTS,
@@ -42,15 +16,40 @@ enum {
 	OPTION_MAX_SLICES,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "format", required_argument, NULL, OPTION_FORMAT },
-	{ "output", required_argument, NULL, 'o' },
-	{ "module", required_argument, NULL, OPTION_MODULE },
-	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS },
-	EVENT_OPTIONS,
-	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
-	{ "max-slices", required_argument, NULL, OPTION_MAX_SLICES },
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight export --format FORMAT -o PATH [OPTION]...\n"
+		  "\n"
+		  "Writes a trace for another tool. An earlier export is replaced only by a whole "
+		  "one.\n"
+		  "\n" },
+	{ "--format FORMAT", OPTION_FORMAT, "One of these:" },
+	{ .text = "          callgrind      Costs of functions, lines and calls, for KCachegrind\n"
+		  "          ctf            Tracepoint events as a folder, for babeltrace2\n"
+		  "          html           One page with a flame graph, functions and source\n"
+		  "          lcov           Coverage of lines, functions and branches, for "
+		  "genhtml\n"
+		  "          llvm-profile   For llvm-profgen, and so for clang "
+		  "-fprofile-sample-use\n"
+		  "          perfetto       A timeline of calls and tracepoints, for "
+		  "ui.perfetto.dev\n"
+		  "          pprof          Call stacks, for go tool pprof\n"
+		  "          sqlite         A database of functions, calls, stacks and "
+		  "instructions\n" },
+	{ "-o, --output PATH", 'o', "Where it goes" },
+	{ "--module NAME", OPTION_MODULE,
+	  "For lcov and llvm-profile: the program or library to cover;\n"
+	  "may be repeated (all but the system's)" },
+	{ "--max-contexts N", OPTION_MAX_CONTEXTS, "Call stacks to tell apart (2097152)" },
+	{ "--min-duration D", OPTION_MIN_DURATION,
+	  "For perfetto: sum up shorter calls. D is a time such as 10us, or\n"
+	  "instructions if the trace has no times of calls; 0 for none" },
+	{ "--max-slices N", OPTION_MAX_SLICES,
+	  "Raise that until N slices are left (1000000 if it is not given)" },
+	{ .text = "\n" },
+	{ .group = event_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight export --format lcov -o app.info && genhtml -o coverage app.info\n" },
 	{ 0 },
 };
 
@@ -215,9 +214,7 @@ int command_export(int argc, char **argv)
 {
 	AUTO(event_input) struct event_input input = EVENT_INPUT_DEFAULTS;
 	struct arguments arguments = { &input };
-	int status =
-		parse_options(&(struct syntax){ help, "o:" EVENT_LETTERS, options, take_option },
-			      &arguments, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &arguments, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)

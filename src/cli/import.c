@@ -10,28 +10,6 @@
 #include "input/gem5/simulation.h"
 #include "perfdata/writer.h"
 
-static const char help[] =
-	"usage: ptsight import gem5 --log FILE [--elf FILE]... [OPTION]...\n"
-	"\n"
-	"Turns the log of a gem5 run into a trace, with the simulator's cycles and\n"
-	"mispredicts. Run gem5 with\n"
-	"  " GEM5_FLAGS "\n"
-	"or, for the events of tracepoints, with\n"
-	"  " GEM5_TRACEPOINT_FLAGS "\n"
-	"or with both.\n"
-	"\n"
-	"      --log FILE         The log, plain or gzip; - is stdin\n"
-	"      --elf FILE[:BASE]  The program that gem5 ran, and how far it moved it;\n"
-	"                         then again for each library that has tracepoints\n"
-	"      --payloads FOLDER  Where the events' files are; by default with the log\n"
-	"  -o, --output FILE      Default " DEFAULT_TRACE "; an older one is kept as FILE.old\n"
-	"      --period TICKS     Of the cores' clock; by default it is found from the log\n"
-	"      --start-tick TICK  Count cycles from here (0, or where a late log starts)\n"
-	"      --partial          Import a log that is cut, as far as it goes\n"
-	"\n"
-	"Example:\n"
-	"  ptsight import gem5 --log m5out/trace.log.gz --elf ./program && ptsight report\n";
-
 enum {
 	IMPORT_LOG = 0x300,
 	IMPORT_ELF,
@@ -41,15 +19,32 @@ enum {
 	IMPORT_PARTIAL,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "log", required_argument, NULL, IMPORT_LOG },
-	{ "elf", required_argument, NULL, IMPORT_ELF },
-	{ "payloads", required_argument, NULL, IMPORT_PAYLOADS },
-	{ "period", required_argument, NULL, IMPORT_PERIOD },
-	{ "start-tick", required_argument, NULL, IMPORT_START_TICK },
-	{ "partial", no_argument, NULL, IMPORT_PARTIAL },
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight import gem5 --log FILE [--elf FILE]... [OPTION]...\n"
+		  "\n"
+		  "Turns the log of a gem5 run into a trace, with the simulator's cycles and\n"
+		  "mispredicts. Run gem5 with\n"
+		  "  " GEM5_FLAGS "\n"
+		  "or, for the events of tracepoints, with\n"
+		  "  " GEM5_TRACEPOINT_FLAGS "\n"
+		  "or with both.\n"
+		  "\n" },
+	{ "--log FILE", IMPORT_LOG, "The log, plain or gzip; - is stdin" },
+	{ "--elf FILE[:BASE]", IMPORT_ELF,
+	  "The program that gem5 ran, and how far it moved it;\n"
+	  "then again for each library that has tracepoints" },
+	{ "--payloads FOLDER", IMPORT_PAYLOADS,
+	  "Where the events' files are; by default with the log" },
+	{ "-o, --output FILE", 'o', "Default " DEFAULT_TRACE "; an older one is kept as FILE.old" },
+	{ "--period TICKS", IMPORT_PERIOD,
+	  "Of the cores' clock; by default it is found from the log" },
+	{ "--start-tick TICK", IMPORT_START_TICK,
+	  "Count cycles from here (0, or where a late log starts)" },
+	{ "--partial", IMPORT_PARTIAL, "Import a log that is cut, as far as it goes" },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight import gem5 --log m5out/trace.log.gz --elf ./program && ptsight "
+		  "report\n" },
 	{ 0 },
 };
 
@@ -177,7 +172,7 @@ static void say_result(const struct request *request, const struct gem5_result *
 int command_import(int argc, char **argv)
 {
 	AUTO(request) struct request request = { .gem5.warn = give_warning, .path = DEFAULT_TRACE };
-	const struct syntax syntax = { help, "o:", options, take_option };
+	const struct syntax syntax = { rows, take_option };
 	int status = parse_options(&syntax, &request, argc, argv);
 	if (status >= 0)
 		return status;

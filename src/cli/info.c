@@ -5,24 +5,22 @@
 #include "input/inventory.h"
 #include "result/completeness_json.h"
 
-static const char help[] =
-	"usage: ptsight info [OPTION]...\n"
-	"\n"
-	"Shows what a trace holds, how it was recorded, and which of its files are missing.\n"
-	"\n"
-	"      --json             As JSON\n"
-	"\n" INPUT_HELP "\n"
-	"Example:\n"
-	"  ptsight info -i perf.data\n";
-
 enum {
 	OPTION_JSON = 0x300
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	INPUT_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight info [OPTION]...\n"
+		  "\n"
+		  "Shows what a trace holds, how it was recorded, and which of its files are "
+		  "missing.\n"
+		  "\n" },
+	{ "--json", OPTION_JSON, "As JSON" },
+	{ .text = "\n" },
+	{ .group = input_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight info -i perf.data\n" },
 	{ 0 },
 };
 
@@ -291,8 +289,7 @@ static void auto_info(struct info *info)
 int command_info(int argc, char **argv)
 {
 	AUTO(inventory) struct inventory inventory = INVENTORY_DEFAULTS;
-	int status = parse_options(&(struct syntax){ help, INPUT_LETTERS, options, take_option },
-				   &inventory, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &inventory, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)

@@ -6,6 +6,36 @@
 #define MIN_RANGE_BYTES 256
 #define MAX_RANGE_BYTES (1ul << 30)
 
+const struct option_row finding_rows[] = {
+	{ "--symfs DIR", OPTION_SYMFS, "Look for the recorded files under DIR" },
+	{ "--elf FILE[:BASE]", OPTION_ELF,
+	  "Code and symbols for raw PT, or a recorded file that has moved" },
+	{ "--image FILE:ADDR[:OFFSET:SIZE]", OPTION_IMAGE, "Bytes of FILE at ADDR" },
+	{ "--sideband FILE", OPTION_SIDEBAND, "simple-pt's sideband" },
+	{ "--vmlinux FILE", OPTION_VMLINUX, "The kernel's code; --kcore is better" },
+	{ "--kcore DIR", OPTION_KCORE, "The kernel as it ran: a folder with kcore and kallsyms" },
+	{ "--cpu F/M/S", OPTION_CPU,
+	  "The recording CPU's family, model and stepping, for its errata" },
+	{ "--recorded-filter 'filter 0xSTART/0xSIZE'", OPTION_RECORDED_FILTER,
+	  "The address filter of a trace that does not name it" },
+	{ "--force", OPTION_FORCE, "Go on, with gaps, if a file has been rebuilt" },
+	{ "--decoder NAME", OPTION_DECODER,
+	  "best (default); to check it: eager, scalar or reference" },
+	{ "-j, --jobs N", 'j', "The most threads for report and annotate (one for each CPU)" },
+	{ "--range-size SIZE", OPTION_RANGE_SIZE,
+	  "How much of the packets a thread or a shard takes at a time" },
+	{ 0 },
+};
+
+const struct option_row input_rows[] = {
+	{ .text = "Input:\n" },
+	{ "-i, --input FILE", 'i',
+	  "perf.data, a pack, an LLDB bundle, simple-pt's files or raw\n"
+	  "Intel PT; - is standard input" },
+	{ .group = finding_rows },
+	{ 0 },
+};
+
 /** Cuts a trailing ":NUMBER" off @path, in hex after 0x and otherwise in decimal. */
 static bool cut_number(char *path, uint64_t *number)
 {

@@ -6,27 +6,24 @@
 #include "input/packing.h"
 #include "session/parallel/division.h"
 
-static const char help[] =
-	"usage: ptsight pack -o FILE [OPTION]...\n"
-	"\n"
-	"Puts a trace, its programs and libraries, and their symbols and debug information into\n"
-	"one compressed file. Every command reads that with -i, on any machine.\n"
-	"\n"
-	"  -o, --output FILE      Where it goes; - is standard output\n"
-	"      --sources          Add the source files too, for annotate and exports\n"
-	"\n" INPUT_HELP "\n"
-	"Example:\n"
-	"  ptsight pack -o run.pack && ptsight report -i run.pack\n";
-
 enum {
 	OPTION_SOURCES = 0x300
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "sources", no_argument, NULL, OPTION_SOURCES },
-	INPUT_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight pack -o FILE [OPTION]...\n"
+		  "\n"
+		  "Puts a trace, its programs and libraries, and their symbols and debug "
+		  "information into\n"
+		  "one compressed file. Every command reads that with -i, on any machine.\n"
+		  "\n" },
+	{ "-o, --output FILE", 'o', "Where it goes; - is standard output" },
+	{ "--sources", OPTION_SOURCES, "Add the source files too, for annotate and exports" },
+	{ .text = "\n" },
+	{ .group = input_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight pack -o run.pack && ptsight report -i run.pack\n" },
 	{ 0 },
 };
 
@@ -109,9 +106,7 @@ int command_pack(int argc, char **argv)
 {
 	AUTO(session) struct session session = command_session();
 	struct packing packing = { &session };
-	int status =
-		parse_options(&(struct syntax){ help, "o:" INPUT_LETTERS, options, take_option },
-			      &packing, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &packing, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)

@@ -7,40 +7,35 @@
 #define DEFAULT_SNAPSHOT_BYTES (4ul << 20)
 #define MAX_SNAPSHOT_BYTES (1ul << 30)
 
-static const char help[] =
-	"usage: ptsight record [OPTION]... -- PROGRAM [ARGUMENT]...\n"
-	"       ptsight record [OPTION]... -p PID\n"
-	"\n"
-	"Runs a program, with its threads and children, and writes every branch that it\n"
-	"takes to a perf.data file. Exits as the program did.\n"
-	"\n"
-	"  -o, --output FILE      Default " DEFAULT_TRACE
-	"; an older one is kept as FILE.old\n" RUN_HELP
-	"      --pid PID          For perf's users: the same as --attach\n"
-	"\n"
-	"Flight recorder:\n"
-	"      --snapshot SIZE    Keep only the latest trace, this much a thread or CPU, and\n"
-	"                         write it at SIGUSR2, a crash or the end\n"
-	"      --trigger FUNCTION Write it, and stop recording, when any thread calls this\n"
-	"      --triggers N       Stop only after this many (1)\n"
-	"\n" BACKEND_HELP "\n"
-	"Example:\n"
-	"  ptsight record -- gzip -k big.txt && ptsight report\n";
-
 enum {
 	OPTION_SNAPSHOT = 0x300,
 	OPTION_TRIGGER,
 	OPTION_TRIGGERS,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "pid", required_argument, NULL, 'p' },
-	{ "snapshot", required_argument, NULL, OPTION_SNAPSHOT },
-	{ "trigger", required_argument, NULL, OPTION_TRIGGER },
-	{ "triggers", required_argument, NULL, OPTION_TRIGGERS },
-	RUN_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight record [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+		  "       ptsight record [OPTION]... -p PID\n"
+		  "\n"
+		  "Runs a program, with its threads and children, and writes every branch that it\n"
+		  "takes to a perf.data file. Exits as the program did.\n"
+		  "\n" },
+	{ "-o, --output FILE", 'o', "Default " DEFAULT_TRACE "; an older one is kept as FILE.old" },
+	{ .group = run_rows },
+	{ "--pid PID", 'p', "For perf's users: the same as --attach" },
+	{ .text = "\n"
+		  "Flight recorder:\n" },
+	{ "--snapshot SIZE", OPTION_SNAPSHOT,
+	  "Keep only the latest trace, this much a thread or CPU, and\n"
+	  "write it at SIGUSR2, a crash or the end" },
+	{ "--trigger FUNCTION", OPTION_TRIGGER,
+	  "Write it, and stop recording, when any thread calls this" },
+	{ "--triggers N", OPTION_TRIGGERS, "Stop only after this many (1)" },
+	{ .text = "\n" },
+	{ .group = backend_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight record -- gzip -k big.txt && ptsight report\n" },
 	{ 0 },
 };
 
@@ -70,8 +65,7 @@ int command_record(int argc, char **argv)
 {
 	struct run run = RUN_DEFAULTS;
 	run.path = DEFAULT_TRACE;
-	int status = parse_options(&(struct syntax){ help, "o:" RUN_LETTERS, options, take_option },
-				   &run, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &run, argc, argv);
 	if (status >= 0)
 		return status;
 	struct ptsight_error error;

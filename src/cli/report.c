@@ -13,53 +13,6 @@
 #define DEFAULT_HISTORY_DEPTH 32
 #define MIN_STACK 3 // one frame at each end of [...]
 
-#define VIEW_HELP                                                                                  \
-	"      --tree             The call tree\n"                                                 \
-	"      --min-percent P    Leave out smaller parts of the tree (0.1)\n"                     \
-	"      --folded           One line for each call stack, for flame graphs\n"                \
-	"      --max-stack N      Frames to a stack; the middle becomes [...] (256)\n"             \
-	"      --max-contexts N   Call stacks to tell apart, at up to 100 bytes each (2097152)\n"  \
-	"      --branches         Each branch, with its count, mispredicts and cycles; --sort "    \
-	"then\n"                                                                                   \
-	"                         takes mispredicts (the default), cycles or count\n"              \
-	"      --branch-history   The branches that lead to each place, merged into chains\n"      \
-	"      --inverted         In those chains, the oldest branch first\n"                      \
-	"      --itrace=iNilM     For that, of a full trace: M branches every N instructions\n"    \
-	"      --predict          Predictions by a model, for a trace that has none\n"             \
-	"      --timing           Wall time per call: minimum, median, 99th percentile, maximum\n" \
-	"      --slowest NAME     The slowest calls of this function, and what each did\n"         \
-	"      --threads          Figures for each process and thread\n"                           \
-	"      --inline           Figures for each source line, with its inlined frames\n"         \
-	"      --stdio, --no-children\n"                                                           \
-	"                         For perf's users: they are implied\n"
-
-static const char help[] =
-	"usage: ptsight report [OPTION]...\n"
-	"\n"
-	"Shows the exact profile of a trace, by default " DEFAULT_TRACE ": functions by\n"
-	"overhead, with their sampled CPU time, their calls and their own and total instructions.\n"
-	"Where the program mostly waited, it shows where.\n"
-	"\n" VIEW_HELP
-	"      --shard K/N        Decode only the Kth of N shares, for ptsight merge\n"
-	"  -o, --output FILE      Where that shard goes, if not to standard output\n" SESSION_HELP
-	"\n"
-	"Example:\n"
-	"  ptsight report --symbol malloc --watch parser.c:42\n";
-
-static const char merge_help[] =
-	"usage: ptsight merge [OPTION]... FILE...\n"
-	"\n"
-	"Joins the shards of one trace, from report --shard K/N, into its exact report.\n"
-	"It reads the trace where the shards found it, or at -i.\n"
-	"For --tree, --folded, --inline or --watch, the shards must be made with the same.\n"
-	"\n"
-	"Or adds up the profiles of many runs and hosts, from report --json or merge --json,\n"
-	"and matches their functions by build ID. Then it takes only --symbol, --module,\n"
-	"--by, --sort, --limit and --json.\n"
-	"\n" VIEW_HELP SESSION_HELP "\n"
-	"Example:\n"
-	"  ptsight report --shard 1/2 -o a; ptsight report --shard 2/2 -o b; ptsight merge a b\n";
-
 enum {
 	OPTION_TREE = 0x300,
 	OPTION_MIN_PERCENT,
@@ -79,36 +32,73 @@ enum {
 	OPTION_AS_IN_PERF, // what perf's users type, and what is so anyway
 };
 
-// clang-format off
-#define VIEW_OPTIONS \
-	{ "help", no_argument, NULL, 'h' }, \
-	{ "tree", no_argument, NULL, OPTION_TREE }, \
-	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT }, \
-	{ "folded", no_argument, NULL, OPTION_FOLDED }, \
-	{ "max-stack", required_argument, NULL, OPTION_MAX_STACK }, \
-	{ "max-contexts", required_argument, NULL, OPTION_MAX_CONTEXTS }, \
-	{ "threads", no_argument, NULL, OPTION_THREADS }, \
-	{ "inline", no_argument, NULL, OPTION_INLINE }, \
-	{ "branches", no_argument, NULL, OPTION_BRANCHES }, \
-	{ "branch-history", no_argument, NULL, OPTION_BRANCH_HISTORY }, \
-	{ "inverted", no_argument, NULL, OPTION_INVERTED }, \
-	{ "itrace", required_argument, NULL, OPTION_ITRACE }, \
-	{ "predict", no_argument, NULL, OPTION_PREDICT }, \
-	{ "timing", no_argument, NULL, OPTION_CALL_TIMES }, \
-	{ "slowest", required_argument, NULL, OPTION_SLOWEST }, \
-	{ "stdio", no_argument, NULL, OPTION_AS_IN_PERF }, \
-	{ "no-children", no_argument, NULL, OPTION_AS_IN_PERF }, \
-	SESSION_OPTIONS
-// clang-format on
-
-static const struct option options[] = {
-	VIEW_OPTIONS,
-	{ "shard", required_argument, NULL, OPTION_SHARD },
-	{ "output", required_argument, NULL, 'o' },
+static const struct option_row view_rows[] = {
+	{ "--tree", OPTION_TREE, "The call tree" },
+	{ "--min-percent P", OPTION_MIN_PERCENT, "Leave out smaller parts of the tree (0.1)" },
+	{ "--folded", OPTION_FOLDED, "One line for each call stack, for flame graphs" },
+	{ "--max-stack N", OPTION_MAX_STACK, "Frames to a stack; the middle becomes [...] (256)" },
+	{ "--max-contexts N", OPTION_MAX_CONTEXTS,
+	  "Call stacks to tell apart, at up to 100 bytes each (2097152)" },
+	{ "--branches", OPTION_BRANCHES,
+	  "Each branch, with its count, mispredicts and cycles; --sort then\n"
+	  "takes mispredicts (the default), cycles or count" },
+	{ "--branch-history", OPTION_BRANCH_HISTORY,
+	  "The branches that lead to each place, merged into chains" },
+	{ "--inverted", OPTION_INVERTED, "In those chains, the oldest branch first" },
+	{ "--itrace=iNilM", OPTION_ITRACE,
+	  "For that, of a full trace: M branches every N instructions" },
+	{ "--predict", OPTION_PREDICT, "Predictions by a model, for a trace that has none" },
+	{ "--timing", OPTION_CALL_TIMES,
+	  "Wall time per call: minimum, median, 99th percentile, maximum" },
+	{ "--slowest NAME", OPTION_SLOWEST,
+	  "The slowest calls of this function, and what each did" },
+	{ "--threads", OPTION_THREADS, "Figures for each process and thread" },
+	{ "--inline", OPTION_INLINE, "Figures for each source line, with its inlined frames" },
+	{ "--stdio", OPTION_AS_IN_PERF },
+	{ "--no-children", OPTION_AS_IN_PERF, "For perf's users: they are implied" },
 	{ 0 },
 };
 
-static const struct option merge_options[] = { VIEW_OPTIONS, { 0 } };
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight report [OPTION]...\n"
+		  "\n"
+		  "Shows the exact profile of a trace, by default " DEFAULT_TRACE ": functions by\n"
+		  "overhead, with their sampled CPU time, their calls and their own and total "
+		  "instructions.\n"
+		  "Where the program mostly waited, it shows where.\n"
+		  "\n" },
+	{ .group = view_rows },
+	{ "--shard K/N", OPTION_SHARD, "Decode only the Kth of N shares, for ptsight merge" },
+	{ "-o, --output FILE", 'o', "Where that shard goes, if not to standard output" },
+	{ .group = session_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight report --symbol malloc --watch parser.c:42\n" },
+	{ 0 },
+};
+
+static const struct option_row merge_rows[] = {
+	{ .text = "usage: ptsight merge [OPTION]... FILE...\n"
+		  "\n"
+		  "Joins the shards of one trace, from report --shard K/N, into its exact report.\n"
+		  "It reads the trace where the shards found it, or at -i.\n"
+		  "For --tree, --folded, --inline or --watch, the shards must be made with the "
+		  "same.\n"
+		  "\n"
+		  "Or adds up the profiles of many runs and hosts, from report --json or merge "
+		  "--json,\n"
+		  "and matches their functions by build ID. Then it takes only --symbol, "
+		  "--module,\n"
+		  "--by, --sort, --limit and --json.\n"
+		  "\n" },
+	{ .group = view_rows },
+	{ .group = session_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight report --shard 1/2 -o a; ptsight report --shard 2/2 -o b; ptsight "
+		  "merge a b\n" },
+	{ 0 },
+};
 
 struct report {
 	struct session *session;
@@ -393,9 +383,7 @@ int command_report(int argc, char **argv)
 {
 	AUTO(session) struct session session = command_session();
 	struct report report = REPORT_DEFAULTS(&session);
-	int status =
-		parse_options(&(struct syntax){ help, SESSION_LETTERS "o:", options, take_option },
-			      &report, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &report, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)
@@ -440,9 +428,8 @@ int command_merge(int argc, char **argv)
 	struct report report = REPORT_DEFAULTS(&session);
 	struct ptsight_error error;
 	int status;
-	while ((status = parse_options(
-			&(struct syntax){ merge_help, SESSION_LETTERS, merge_options, take_option },
-			&report, argc, argv)) < 0 &&
+	while ((status = parse_options(&(struct syntax){ merge_rows, take_option }, &report, argc,
+				       argv)) < 0 &&
 	       optind < argc)
 		if (!vector_push(&paths.all, argv[optind++]) && fail_no_memory(&error))
 			return say_failure(&error);

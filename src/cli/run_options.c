@@ -5,6 +5,40 @@
 #define MAX_PID (1 << 22)
 #define MIN_PERIOD_CYCLES 1000
 
+const struct option_row run_rows[] = {
+	{ "-p, --attach PID", 'p', "Join a running process; Ctrl-C leaves it running" },
+	{ "--duration SECONDS", OPTION_DURATION, "Stop recording after this long" },
+	{ "--start FUNCTION", OPTION_START, "Trace only from when any thread calls this" },
+	{ "--stop FUNCTION", OPTION_STOP, "Trace only until any thread calls this" },
+	{ "--timing", OPTION_TIMING, "Time each call; Intel PT hardware does so anyway" },
+	{ "--backend NAME", OPTION_BACKEND,
+	  "pt, lbr, soft, or auto (default): pt if it suffices, else soft;\n"
+	  "for record also events: only tracepoints, at native speed;\n"
+	  "and qemu: only tracepoints, under QEMU" },
+	{ "--max-size SIZE", OPTION_MAX_SIZE,
+	  "Stop writing at this size; the program runs on (8G)" },
+	{ "--linger SECONDS", OPTION_LINGER, "Wait this long for children that outlive it (2)" },
+	{ 0 },
+};
+
+const struct option_row backend_rows[] = {
+	{ .text = "With the software recorder:\n" },
+	{ "--code-cache SIZE", OPTION_CODE_CACHE, "Room for translated code (256M)" },
+	{ "--no-hints", OPTION_NO_HINTS, "Leave out stack pointers, as PT hardware does" },
+	{ .text = "\n"
+		  "With hardware (ptsight doctor tells what this machine has):\n" },
+	{ "-a, --all-cpus", 'a', "Every process" },
+	{ "--kernel", OPTION_KERNEL, "The kernel too" },
+	{ "--no-user", OPTION_NO_USER, "With --kernel: only the kernel" },
+	{ "--filter RANGE", OPTION_FILTER,
+	  "Only FUNCTION[@FILE] or START/SIZE[@FILE]; may be repeated" },
+	{ "--no-cycles", OPTION_NO_CYCLES, "Leave out cycle counts, for a smaller trace" },
+	{ "--pt-terms TERMS", OPTION_PT_TERMS, "As in perf, such as ptw,psb_period=0" },
+	{ "--buffer SIZE", OPTION_BUFFER, "Of each CPU's ring of packets" },
+	{ "--period CYCLES", OPTION_PERIOD, "Between the branch stacks of --backend lbr" },
+	{ 0 },
+};
+
 static int take_pid(struct recorder_options *options, const char *value,
 		    struct ptsight_error *error)
 {

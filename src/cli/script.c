@@ -5,39 +5,6 @@
 
 #include "cli/session_options.h"
 
-static const char help[] =
-	"usage: ptsight script [OPTION]...\n"
-	"\n"
-	"Prints the events of a trace in the order of time, as perf script does. By default\n"
-	"these are the calls; of sampled branch stacks, the samples.\n"
-	"\n"
-	"      --insn-trace[=raw] Every instruction, disassembled or as bytes\n"
-	"      --xed              For perf's users: it is implied\n"
-	"      --call-trace       Calls, indented\n"
-	"      --call-ret-trace   Calls and returns, indented\n"
-	"      --calls            Calls, compactly: with instruction counts, and loops folded\n"
-	"      --itrace=LETTERS   i[N[i|ms|us|ns]] instructions, b branches, c calls, r returns,\n"
-	"                         x transactions, w ptwrite, p power, e errors,\n"
-	"                         g[N] call chains, l[N] last branches\n"
-	"  -F, --fields LIST      Only these, or with + and - more and fewer: comm, pid, tid, "
-	"cpu,\n"
-	"                         time, period, event, flags, callindent, ip, sym, symoff, dso,\n"
-	"                         addr, synth, brstack, brstacksym, insnlen, insn, disasm, ipc,\n"
-	"                         srcline\n"
-	"      --ns               Times in nanoseconds\n"
-	"      --last N           Only the last N events, without decoding all before them\n"
-	"      --graph-function F[,F]...\n"
-	"                         Only what happens within calls of these\n"
-	"      --symbol NAME      Only events in this function\n"
-	"      --module NAME      Only events in this module\n"
-	"      --tid N[,N]...     Only these threads\n"
-	"      --pid N[,N]...     Only these processes\n"
-	"      --time FROM,TO     Only between these seconds; +FROM,+TO count from the start\n"
-	"      --predict          Mark brstack entries by a model of a branch predictor\n"
-	"\n" INPUT_HELP "\n"
-	"Example:\n"
-	"  ptsight script --insn-trace -F+ipc,-dso,-cpu,-tid --last 40\n";
-
 enum {
 	OPTION_INSN_TRACE = 0x300,
 	OPTION_CALL_TRACE,
@@ -51,25 +18,45 @@ enum {
 	OPTION_PREDICT,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "insn-trace", optional_argument, NULL, OPTION_INSN_TRACE },
-	{ "call-trace", no_argument, NULL, OPTION_CALL_TRACE },
-	{ "call-ret-trace", no_argument, NULL, OPTION_CALL_RET_TRACE },
-	{ "calls", no_argument, NULL, OPTION_CALLS },
-	{ "itrace", optional_argument, NULL, OPTION_ITRACE },
-	{ "fields", required_argument, NULL, 'F' },
-	{ "xed", no_argument, NULL, OPTION_XED },
-	{ "ns", no_argument, NULL, OPTION_NS },
-	{ "last", required_argument, NULL, OPTION_LAST },
-	{ "graph-function", required_argument, NULL, OPTION_GRAPH_FUNCTION },
-	{ "predict", no_argument, NULL, OPTION_PREDICT },
-	{ "symbol", required_argument, NULL, OPTION_SYMBOL },
-	{ "module", required_argument, NULL, OPTION_MODULE },
-	{ "tid", required_argument, NULL, OPTION_TID },
-	{ "pid", required_argument, NULL, OPTION_PID },
-	{ "time", required_argument, NULL, OPTION_TIME },
-	INPUT_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight script [OPTION]...\n"
+		  "\n"
+		  "Prints the events of a trace in the order of time, as perf script does. By "
+		  "default\n"
+		  "these are the calls; of sampled branch stacks, the samples.\n"
+		  "\n" },
+	{ "--insn-trace[=raw]", OPTION_INSN_TRACE, "Every instruction, disassembled or as bytes" },
+	{ "--xed", OPTION_XED, "For perf's users: it is implied" },
+	{ "--call-trace", OPTION_CALL_TRACE, "Calls, indented" },
+	{ "--call-ret-trace", OPTION_CALL_RET_TRACE, "Calls and returns, indented" },
+	{ "--calls", OPTION_CALLS, "Calls, compactly: with instruction counts, and loops folded" },
+	{ "--itrace=LETTERS", OPTION_ITRACE,
+	  "i[N[i|ms|us|ns]] instructions, b branches, c calls, r returns,\n"
+	  "x transactions, w ptwrite, p power, e errors,\n"
+	  "g[N] call chains, l[N] last branches",
+	  .may_lack_value = true },
+	{ "-F, --fields LIST", 'F',
+	  "Only these, or with + and - more and fewer: comm, pid, tid, cpu,\n"
+	  "time, period, event, flags, callindent, ip, sym, symoff, dso,\n"
+	  "addr, synth, brstack, brstacksym, insnlen, insn, disasm, ipc,\n"
+	  "srcline" },
+	{ "--ns", OPTION_NS, "Times in nanoseconds" },
+	{ "--last N", OPTION_LAST, "Only the last N events, without decoding all before them" },
+	{ "--graph-function F[,F]...", OPTION_GRAPH_FUNCTION,
+	  "Only what happens within calls of these" },
+	{ "--symbol NAME", OPTION_SYMBOL, "Only events in this function" },
+	{ "--module NAME", OPTION_MODULE, "Only events in this module" },
+	{ "--tid N[,N]...", OPTION_TID, "Only these threads" },
+	{ "--pid N[,N]...", OPTION_PID, "Only these processes" },
+	{ "--time FROM,TO", OPTION_TIME,
+	  "Only between these seconds; +FROM,+TO count from the start" },
+	{ "--predict", OPTION_PREDICT, "Mark brstack entries by a model of a branch predictor" },
+	{ .text = "\n" },
+	{ .group = input_rows },
+	{ "-f", 'f', .is_hidden = true }, // perf's --force
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight script --insn-trace -F+ipc,-dso,-cpu,-tid --last 40\n" },
 	{ 0 },
 };
 
@@ -158,9 +145,7 @@ int command_script(int argc, char **argv)
 	AUTO(session) struct session session = command_session();
 	struct script script = { &session, .fields = USUAL_FIELDS };
 	struct arguments arguments = { &script, .usual_itrace = "cew" };
-	int status =
-		parse_options(&(struct syntax){ help, "F:f" INPUT_LETTERS, options, take_option },
-			      &arguments, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &arguments, argc, argv);
 	if (status >= 0)
 		return status;
 	if (optind < argc)

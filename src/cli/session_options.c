@@ -6,6 +6,32 @@
 
 #define MAX_SECONDS_DIGITS 10
 
+const struct option_row ranking_rows[] = {
+	{ "--by MEASURE", OPTION_BY,
+	  "cpu (the default, given samples enough), wall (CPU time and\n"
+	  "waiting) or instructions" },
+	{ "--sort KEY", OPTION_SORT, "The order: self, total, calls or name" },
+	{ 0 },
+};
+
+const struct option_row session_rows[] = {
+	{ .group = ranking_rows },
+	{ "--watch W", OPTION_WATCH,
+	  "Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"
+	  "MODULE:0xOFFSET or 0xADDRESS; may be repeated" },
+	{ "--symbol NAME", OPTION_SYMBOL, "Only this function, with its callers and callees" },
+	{ "--module NAME", OPTION_MODULE, "Only the functions of this module" },
+	{ "--tid N[,N]...", OPTION_TID, "Only these threads" },
+	{ "--pid N[,N]...", OPTION_PID, "Only these processes" },
+	{ "--time FROM,TO", OPTION_TIME,
+	  "Only between these seconds; +FROM,+TO count from the start" },
+	{ "--limit N", OPTION_LIMIT, "Rows of plain text; 0 for all" },
+	{ "--json", OPTION_JSON, "Every row, as JSON" },
+	{ .text = "\n" },
+	{ .group = input_rows },
+	{ 0 },
+};
+
 static int take_ids(struct selection *selection, const char *value, bool pids,
 		    struct ptsight_error *error)
 {

@@ -13,34 +13,32 @@
 #define DECODE_SLICE_NS (2 * NS_PER_MS)
 #define MAX_QUEUED_BYTES (32ul << 20)
 
-static const char help[] =
-	"usage: ptsight top [OPTION]... -- PROGRAM [ARGUMENT]...\n"
-	"       ptsight top [OPTION]... -p PID\n"
-	"       ptsight top [OPTION]... -i FILE\n"
-	"\n"
-	"Shows where the time goes, and exactly which functions run, how often and who calls\n"
-	"them, while the program runs. Press h in the view for its keys. Without a terminal, or\n"
-	"with -o or --json, it prints snapshots instead. Exits as the program did.\n"
-	"\n"
-	"  -o, --output FILE      Write the snapshots here, apart from the program's output\n"
-	"      --interval SECONDS Between refreshes (0.25) or snapshots (0.5)\n"
-	"      --save FILE        Also store the trace\n" RUN_HELP SESSION_HELP "\n" BACKEND_HELP
-	"\n"
-	"Example:\n"
-	"  ptsight top --watch malloc -- gzip -k big.txt\n";
-
 enum {
 	OPTION_INTERVAL = 0x300,
 	OPTION_SAVE
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "interval", required_argument, NULL, OPTION_INTERVAL },
-	{ "save", required_argument, NULL, OPTION_SAVE },
-	RUN_OPTIONS,
-	SESSION_OPTIONS,
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight top [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+		  "       ptsight top [OPTION]... -p PID\n"
+		  "       ptsight top [OPTION]... -i FILE\n"
+		  "\n"
+		  "Shows where the time goes, and exactly which functions run, how often and who "
+		  "calls\n"
+		  "them, while the program runs. Press h in the view for its keys. Without a "
+		  "terminal, or\n"
+		  "with -o or --json, it prints snapshots instead. Exits as the program did.\n"
+		  "\n" },
+	{ "-o, --output FILE", 'o', "Write the snapshots here, apart from the program's output" },
+	{ "--interval SECONDS", OPTION_INTERVAL, "Between refreshes (0.25) or snapshots (0.5)" },
+	{ "--save FILE", OPTION_SAVE, "Also store the trace" },
+	{ .group = run_rows },
+	{ .group = session_rows },
+	{ .text = "\n" },
+	{ .group = backend_rows },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight top --watch malloc -- gzip -k big.txt\n" },
 	{ 0 },
 };
 
@@ -180,9 +178,7 @@ int command_top(int argc, char **argv)
 {
 	struct top top = { .session = command_session(), .run = RUN_DEFAULTS };
 	struct arguments arguments = { .top = &top };
-	int status = parse_options(
-		&(struct syntax){ help, "o:" RUN_LETTERS SESSION_LETTERS, options, take_option },
-		&arguments, argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &arguments, argc, argv);
 	top.is_live = run_set_program(&top.run, argv + optind);
 	struct profile_options *chosen = &top.session.profile_options;
 	chosen->times_calls = top.run.options.with_timing;

@@ -24,31 +24,6 @@
 	"no_timer_check "                                                            \
 	"cryptomgr.notests rdinit=" GUEST_FOLDER "/init"
 
-static const char help[] =
-	"usage: ptsight vm [OPTION]... -- PROGRAM [ARGUMENT]...\n"
-	"\n"
-	"Boots Linux under QEMU, runs a program there, and writes one trace with the\n"
-	"kernel's events and the program's tracepoints. Exits as the program did.\n"
-	"\n"
-	"  -e, --events LIST      Of the kernel: NAME, GROUP or GROUP:NAME, with commas\n"
-	"                         between; a NAME may have * and ?. '' is none, and the\n"
-	"                         default is " DEFAULT_EVENTS "\n"
-	"  -o, --output FILE      Default " DEFAULT_TRACE "; an older one is kept as FILE.old\n"
-	"      --file PATH        Give the guest this file, folder or program too\n"
-	"      --module FILE      Load this module too; FILE.c is built first\n"
-	"      --instructions     Let time be the guest's instructions, one a nanosecond\n"
-	"      --cpus N           Of the guest (2)\n"
-	"      --memory SIZE      Of the guest (512M more than its files need)\n"
-	"      --kernel FILE      A vmlinuz; by default the newest that has headers\n"
-	"      --headers FOLDER   That kernel's headers or built tree\n"
-	"      --append TEXT      More for the kernel's command line\n"
-	"      --boot-timeout SECONDS\n"
-	"                         Give up on a kernel that has not started init by then (180)\n"
-	"      --max-size SIZE    Stop writing at this size; the program runs on (8G)\n"
-	"\n"
-	"Example:\n"
-	"  ptsight vm -e sched_switch,raw_syscalls -- sleep 0.1 && ptsight events\n";
-
 enum {
 	VM_FILE = 0x300,
 	VM_MODULE,
@@ -61,20 +36,33 @@ enum {
 	VM_BOOT_TIMEOUT,
 };
 
-static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },
-	{ "events", required_argument, NULL, 'e' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "file", required_argument, NULL, VM_FILE },
-	{ "module", required_argument, NULL, VM_MODULE },
-	{ "instructions", no_argument, NULL, VM_INSTRUCTIONS },
-	{ "cpus", required_argument, NULL, VM_CPUS },
-	{ "memory", required_argument, NULL, VM_MEMORY },
-	{ "kernel", required_argument, NULL, VM_KERNEL },
-	{ "headers", required_argument, NULL, VM_HEADERS },
-	{ "append", required_argument, NULL, VM_APPEND },
-	{ "boot-timeout", required_argument, NULL, VM_BOOT_TIMEOUT },
-	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight vm [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+		  "\n"
+		  "Boots Linux under QEMU, runs a program there, and writes one trace with the\n"
+		  "kernel's events and the program's tracepoints. Exits as the program did.\n"
+		  "\n" },
+	{ "-e, --events LIST", 'e',
+	  "Of the kernel: NAME, GROUP or GROUP:NAME, with commas\n"
+	  "between; a NAME may have * and ?. '' is none, and the\n"
+	  "default is " DEFAULT_EVENTS },
+	{ "-o, --output FILE", 'o', "Default " DEFAULT_TRACE "; an older one is kept as FILE.old" },
+	{ "--file PATH", VM_FILE, "Give the guest this file, folder or program too" },
+	{ "--module FILE", VM_MODULE, "Load this module too; FILE.c is built first" },
+	{ "--instructions", VM_INSTRUCTIONS,
+	  "Let time be the guest's instructions, one a nanosecond" },
+	{ "--cpus N", VM_CPUS, "Of the guest (2)" },
+	{ "--memory SIZE", VM_MEMORY, "Of the guest (512M more than its files need)" },
+	{ "--kernel FILE", VM_KERNEL, "A vmlinuz; by default the newest that has headers" },
+	{ "--headers FOLDER", VM_HEADERS, "That kernel's headers or built tree" },
+	{ "--append TEXT", VM_APPEND, "More for the kernel's command line" },
+	{ "--boot-timeout SECONDS", VM_BOOT_TIMEOUT,
+	  "Give up on a kernel that has not started init by then (180)" },
+	{ "--max-size SIZE", OPTION_MAX_SIZE,
+	  "Stop writing at this size; the program runs on (8G)" },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight vm -e sched_switch,raw_syscalls -- sleep 0.1 && ptsight events\n" },
 	{ 0 },
 };
 
@@ -275,8 +263,7 @@ int command_vm(int argc, char **argv)
 	struct vm vm = { RUN_DEFAULTS, .more_options = "", .cpus = 2,
 			 .boot_ns = 180 * NS_PER_SECOND };
 	vm.run.path = DEFAULT_TRACE;
-	int status = parse_options(&(struct syntax){ help, "e:o:", options, take_option }, &vm,
-				   argc, argv);
+	int status = parse_options(&(struct syntax){ rows, take_option }, &vm, argc, argv);
 	if (status >= 0)
 		return status;
 	vm.job.argv = argv + optind;

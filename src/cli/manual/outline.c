@@ -1,9 +1,10 @@
-// Reading a command's help. docs/install.md has the layout that this relies on.
+// From a command's table to the parts of its page. CONTRIBUTING.md has the layout of the prose.
 #include "cli/manual/outline.h"
 
 #include <ctype.h>
 #include <stdarg.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -37,38 +38,20 @@ static bool has_word(const char *text, const char *word)
 }
 
 /** Tells whether @flag, which is "-x" or "--name" and then anything, takes the next word. */
-static bool needs_value(const struct syntax *syntax, const char *flag)
+static bool needs_value(const struct outline *outline, const char *flag)
 {
 	size_t length = strspn(flag, NAME_LETTERS UPPER);
-	for (const struct option *option = syntax->options; option->name; option++)
-		if (flag[1] != '-' ? option->val == flag[1]
+	vector_each(option, &outline->options)
+		if (flag[1] != '-' ? option->letter == flag[1]
 				   : strlen(option->name) + 2 == length &&
 					     starts_with(flag + 2, option->name))
 			return option->has_arg == required_argument;
 	return false;
 }
 
-/** Two spaces end a term, but a long one leaves room for only one, as there is before a value. */
-static struct help_part read_option_row(struct outline *outline, const struct syntax *syntax,
-					const char *line)
-{
-	const char *flag = line, *value;
-	while (value = flag + strspn(flag, NAME_LETTERS UPPER), starts_with(value, ", -"))
-		flag = value + strlen(", ");
-	const char *end = value;
-	if (*end == ' ' && end[1] != ' ' && needs_value(syntax, flag))
-		end++;
-	if (*end == '\'')
-		end = strchrnul(end + 1, '\'');
-	end += strcspn(end, " ");
-	return (struct help_part){ PART_ROW, end + strspn(end, " "),
-				   keep(outline, "%.*s", (int)(value - line), line),
-				   keep(outline, "%.*s", (int)(end - value), value) };
-}
-
 /** @previous is the part before @line, and @rest is the help after it. */
-static struct help_part read_line(struct outline *outline, const struct syntax *syntax,
-				  enum part_kind previous, char *line, const char *rest)
+static struct help_part read_line(struct outline *outline, enum part_kind previous, char *line,
+				  const char *rest)
 {
 	char *text = line + strspn(line, " "), *gap = strstr(text, "  ");
 	if (!*text)
@@ -80,33 +63,54 @@ static struct help_part read_line(struct outline *outline, const struct syntax *
 					   keep(outline, "%.*s", (int)strlen(text) - 1, text) };
 	if (text == line)
 		return (struct help_part){ PART_PROSE, text };
-	if (*text == '-' && previous != PART_PROSE)
-		return read_option_row(outline, syntax, text);
 	if (gap && !starts_with(text, "ptsight "))
 		return (struct help_part){ PART_ROW, gap + strspn(gap, " "),
 					   keep(outline, "%.*s", (int)(gap - text), text), "" };
 	return (struct help_part){ PART_LITERAL, text };
 }
 
-static void read_parts(struct outline *outline, const struct syntax *syntax)
+/** Adds the lines of @text. With @is_below they follow an option's first line. */
+static void read_lines(struct outline *outline, const char *text, bool is_below, const char *next)
 {
-	enum part_kind previous = PART_USAGE;
-	for (char *rest = keep(outline, "%s", syntax->help); rest && *rest && !outline->failed;) {
+	for (char *rest = keep(outline, "%s", text); rest && *rest && !outline->failed;) {
 		char *line = strsep(&rest, "\n");
+		struct help_part *last = outline->parts.count ? vector_last(&outline->parts) : NULL;
+		enum part_kind previous = last ? last->kind : PART_USAGE;
 		size_t indent = strspn(line, " ");
-		bool is_below = (previous == PART_ROW || previous == PART_CHOICE) &&
-				indent > LONG_OPTION_INDENT;
-		if (is_below && !strstr(line + indent, "  ")) {
-			struct help_part *row = vector_last(&outline->parts);
-			row->text = keep(outline, "%s%s%s", row->text, *row->text ? " " : "",
-					 line + indent);
+		bool goes_on = (previous == PART_ROW || previous == PART_CHOICE) &&
+			       (is_below || indent > LONG_OPTION_INDENT);
+		if (goes_on && !strstr(line + indent, "  ")) {
+			last->text = keep(outline, "%s%s%s", last->text, *last->text ? " " : "",
+					  line + indent);
 			continue;
 		}
-		struct help_part part = read_line(outline, syntax, previous, line, rest ?: "");
-		if (is_below && part.kind == PART_ROW)
+		struct help_part part =
+			read_line(outline, previous, is_below ? keep(outline, " %s", line) : line,
+				  rest && *rest ? rest : next);
+		if (goes_on && part.kind == PART_ROW)
 			part.kind = PART_CHOICE;
 		outline->failed |= !vector_push(&outline->parts, part);
-		previous = part.kind;
+	}
+}
+
+static void read_parts(struct outline *outline, const struct syntax_entries *entries)
+{
+	const char *shared = ""; // the terms that share this row's text
+	for (size_t i = 0; i < entries->count; i++) {
+		const struct syntax_entry *entry = &entries->items[i];
+		const struct option_row *row = entry->row;
+		if (!row->term)
+			read_lines(outline, row->text, false, i + 1 < entries->count ? " " : "");
+		if (!*entry->name)
+			continue;
+		const char *term =
+			keep(outline, "%s%.*s", shared, (int)(entry->value - row->term), row->term);
+		shared = row->text ? "" : keep(outline, "%s, ", term);
+		if (!row->text)
+			continue;
+		outline->failed |= !vector_push(
+			&outline->parts, (struct help_part){ PART_ROW, "", term, entry->value });
+		read_lines(outline, row->text, true, "");
 	}
 }
 
@@ -129,13 +133,13 @@ static enum value_kind kind_of_name(const char *name)
 /** If the option does not take just anything, its values are the words of the help that it takes.
  */
 static struct value try_words(struct outline *outline, const struct syntax *syntax, void *context,
-			      int code)
+			      int code, const char *help)
 {
 	struct ptsight_error refusal;
 	const char *words = "";
 	if (syntax->take(context, code, "no-such-word", &refusal) >= 0)
 		return (struct value){ VALUE_ANY };
-	for (const char *at = syntax->help; *(at += strcspn(at, LOWER UPPER));) {
+	for (const char *at = help; *(at += strcspn(at, LOWER UPPER));) {
 		size_t length = strspn(at, NAME_LETTERS UPPER);
 		const char *word = keep(outline, "%.*s", (int)length, at);
 		at += length;
@@ -150,30 +154,23 @@ static struct value try_words(struct outline *outline, const struct syntax *synt
 }
 
 static void add_option(struct outline *outline, const struct syntax *syntax, void *context,
-		       const struct option *from)
+		       const struct syntax_entry *entry, const char *help)
 {
-	bool is_help = from->val == 'h';
-	bool has_letter = is_help || (from->val < 0x80 && isalnum(from->val) &&
-				      strchr(syntax->letters, from->val));
-	struct outline_option option = { from->name, has_letter ? (char)from->val : '\0',
-					 from->has_arg, is_help ? "Print the help" : "", "VALUE" };
-	const char *flag = keep(outline, "--%s", from->name);
-	vector_each(row, &outline->parts) {
-		if (row->kind != PART_ROW || !has_word(row->term, flag))
-			continue;
-		option.text = row->text;
-		option.value_name = row->value + strspn(row->value, " [='");
-		break;
-	}
-	if (from->has_arg != no_argument &&
+	struct outline_option option = { keep(outline, "%s", entry->name), entry->letter,
+					 entry->has_arg, "",
+					 entry->value + strspn(entry->value, " [='") };
+	const char *flag = keep(outline, "--%s", entry->name);
+	vector_each(row, &outline->parts)
+		if (!*option.text && row->kind == PART_ROW && has_word(row->term, flag))
+			option.text = row->text;
+	if (entry->has_arg != no_argument &&
 	    (option.value.kind = kind_of_name(option.value_name)) == VALUE_ANY)
-		option.value = try_words(outline, syntax, context, from->val);
+		option.value = try_words(outline, syntax, context, entry->row->code, help);
 	outline->failed |= !vector_push(&outline->options, option);
 }
 
 /** Finds the first word of a usage line that is neither optional nor part of an option. */
-static struct value read_operand(struct outline *outline, const struct syntax *syntax,
-				 const char *usage)
+static struct value read_operand(struct outline *outline, const char *usage)
 {
 	char *rest = keep(outline, "%s", usage);
 	strsep(&rest, " "); // ptsight
@@ -182,7 +179,7 @@ static struct value read_operand(struct outline *outline, const struct syntax *s
 		if (strcmp(word, "--") == 0)
 			return (struct value){ VALUE_PROGRAM };
 		const char *flag = word + (*word == '[');
-		if (*flag == '-' && needs_value(syntax, flag))
+		if (*flag == '-' && needs_value(outline, flag))
 			strsep(&rest, " ");
 		else if (islower((unsigned char)*word))
 			return (struct value){ VALUE_WORDS, word };
@@ -195,11 +192,23 @@ static struct value read_operand(struct outline *outline, const struct syntax *s
 static void describe(void *listener, const struct syntax *syntax, void *context)
 {
 	struct outline *outline = listener;
-	read_parts(outline, syntax);
-	for (const struct option *option = syntax->options; option->name; option++)
-		add_option(outline, syntax, context, option);
+	struct syntax_entries entries;
+	syntax_list(syntax, &entries);
+	read_parts(outline, &entries);
+	AUTO(free) char *help = NULL;
+	size_t size;
+	FILE *text = open_memstream(&help, &size);
+	if (text)
+		syntax_print_help(text, &entries);
+	outline->failed |= !text || fclose(text) != 0 ||
+			   !vector_push(&outline->options,
+					(struct outline_option){ "help", 'h', no_argument,
+								 "Print the help", "VALUE" });
+	for (size_t i = 0; i < entries.count && !outline->failed; i++)
+		if (*entries.items[i].name)
+			add_option(outline, syntax, context, &entries.items[i], help);
 	if (outline->parts.count && outline->parts.items->kind == PART_USAGE)
-		outline->operand = read_operand(outline, syntax, outline->parts.items->text);
+		outline->operand = read_operand(outline, outline->parts.items->text);
 }
 
 int outline_init(struct outline *outline, const struct command *command,

@@ -1,4 +1,4 @@
-// What a command says of itself, taken from its help and its table of options.
+// What a command says of itself, taken from its table.
 #pragma once
 
 #include "base/arena.h"
