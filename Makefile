@@ -58,16 +58,18 @@ lint:
 FUZZ_SECONDS := 600
 FUZZ_TARGETS :=
 FUZZ_OPTIONS := -DPTSIGHT_FUZZ=ON -DPTSIGHT_SANITIZE=ON -DCMAKE_C_COMPILER=clang
+# The seeds come from the generators of these tests.
+SEED_PATH := tests/support:tests/event:tests/flow:tests/input:tests/pack
 fuzz:
 	@scripts/install-packages build test fuzz
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
 	@$(call compile,build/fuzz,$(FUZZ_OPTIONS)) --target fuzz
-	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+	PYTHONPATH=$(SEED_PATH) $(PYTHON) tests/fuzz/run.py build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench:
 	@scripts/install-packages build test bench
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
-	PYTHONPATH=tests $(PYTHON) bench/bench.py build
+	PYTHONPATH=tests/support $(PYTHON) bench/bench.py build
 
 clean:
 	rm -rf build

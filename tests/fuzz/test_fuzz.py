@@ -9,8 +9,8 @@ import pytest
 
 import foreign
 import perfdata
+import seeds
 import test_readers
-from fuzz import seeds
 from harness import BUILD, TESTS, ptsight, report, run
 from packets import PAD, Program, stop_at, sync, tip, tnt
 from test_pack import zstd

@@ -207,7 +207,7 @@ def lldb(program, *commands, folder=BUILD / "tests/double", env=os.environ):
         f"command script import {folder}/processor_trace.py",
         f"command script import {TESTS}/drivers/lldb_cpu.py", "script from lldb_cpu import *",
         *commands]) + "\n")
-    env = {**env, "PYTHONPATH": str(TESTS), "PYTHONDONTWRITEBYTECODE": "1"}
+    env = {**env, "PYTHONPATH": str(TESTS / "support"), "PYTHONDONTWRITEBYTECODE": "1"}
     output = subprocess.run(["lldb-19", "-x", "-b", "-o", "command source -e false commands",
                              program], env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                             stderr=subprocess.STDOUT, encoding="utf-8", timeout=120).stdout

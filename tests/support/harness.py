@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-TESTS = Path(__file__).resolve().parent
+TESTS = Path(__file__).resolve().parents[1]
 BUILD = TESTS.parent / os.environ.get("PTSIGHT_BUILD", "build")
 REAL_PTSIGHT = str(BUILD / "ptsight")
 DOUBLED_PTSIGHT = str(BUILD / "tests/double/ptsight")  # sees no hardware unless it is given some
