@@ -8,7 +8,7 @@ PYTEST := $(PYTHON) -m pytest -q -rs -p no:cacheprovider
 configure = cmake -S . -B $(1) -G Ninja $(2) >/dev/null
 compile = $(configure) && cmake --build $(1) -j $(JOBS)
 
-.PHONY: all demo test test-programs lint fuzz bench clean
+.PHONY: all demo test test-programs conformance lint fuzz bench clean
 
 all:
 	@scripts/install-packages build
@@ -48,6 +48,13 @@ test-programs:
 	@scripts/install-packages build test programs
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
 	$(PYTEST) tests -m programs
+
+# It takes LIBIPT, a checkout of intel/libipt.
+conformance:
+	$(if $(LIBIPT),,$(error name a checkout of intel/libipt: make conformance LIBIPT=FOLDER))
+	@scripts/install-packages build conformance
+	@$(call compile,build)
+	$(PYTHON) tests/conformance/run.py build/ptsight "$(LIBIPT)" build/conformance
 
 lint:
 	@scripts/install-packages build test lint
