@@ -8,7 +8,7 @@ PYTEST := $(PYTHON) -m pytest -q -rs -p no:cacheprovider
 configure = cmake -S . -B $(1) -G Ninja $(2) >/dev/null
 compile = $(configure) && cmake --build $(1) -j $(JOBS)
 
-.PHONY: all demo test test-programs conformance lint fuzz bench clean
+.PHONY: all demo check test test-programs conformance lint fuzz bench clean
 
 all:
 	@scripts/install-packages build
@@ -34,6 +34,13 @@ deb: all
 test-install:
 	@scripts/install-packages debootstrap
 	scripts/test-install $(if $(WITH_TESTS),--with-tests) "$(or $(FOLDER),/var/tmp/ptsight-roots)"
+
+# The quick tier: the unit tests in C, and a few tests of each folder.
+check:
+	@scripts/install-packages build check
+	@$(call compile,build,-DPTSIGHT_TESTS=ON)
+	ctest --test-dir build --output-on-failure -j $(JOBS)
+	$(PYTEST) -n $(JOBS) tests -m quick
 
 test:
 	@scripts/install-packages build test

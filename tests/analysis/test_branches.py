@@ -45,6 +45,7 @@ def sampled():
     return p
 
 
+@pytest.mark.quick
 def test_the_history_of_samples(sampled):
     lines = ptsight("report", "--branch-history").stdout.splitlines()
     assert [line.strip() for line in lines[-4:]] == [
@@ -61,6 +62,7 @@ def test_the_history_of_samples(sampled):
     assert [root["children"][0][key] for key in KEYS] == [24, 24, 0, 3, 48]
 
 
+@pytest.mark.quick
 def test_a_profile_of_samples(sampled):
     found = report()
     assert (found["backend"], found["totals"]["samples"], found.edge("main", "work")) == (
@@ -73,6 +75,7 @@ def test_a_profile_of_samples(sampled):
     assert re.search(r"72 +66.7% +2 +336 +401008 +jz", ptsight("annotate", "work").stdout)
 
 
+@pytest.mark.quick
 def test_branches_are_ranked(sampled):
     for key, first in [("mispredicts", sampled.loops), ("count", sampled.loops)]:
         assert report("--branches", "--sort", key)["branches"][0]["from"] == hex(first)
@@ -132,6 +135,7 @@ def test_the_hottest_real_chain_is_perf_s(ours, perf_s):
     assert len(theirs) > 8
 
 
+@pytest.mark.quick
 def test_a_full_trace_counts_every_branch():
     Run(1, foreign.CYC).write()
     flags = ptsight("script", "--itrace=i1ib", "-F", "event,flags").stdout
@@ -176,6 +180,7 @@ def annotation(name, *options):
     return found["functions"][0]["instructions"], found["prediction_source"]
 
 
+@pytest.mark.quick
 def test_the_model_and_annotate():
     ptsight("record", build_text(BRANCHES, "-O0"))
     misses = {}
@@ -208,6 +213,7 @@ def test_a_simulator_s_mispredicts_and_ipc(name, mispredicts):
         assert ptsight(*options).stdout == run(find_perf(), *options).stdout
 
 
+@pytest.mark.quick
 def test_the_threads_of_samples(sampled):
     assert re.search(r"100.00% +\d+ +24 +7 +7  program", ptsight("report", "--threads").stdout)
 

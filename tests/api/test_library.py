@@ -178,6 +178,7 @@ def test_events_are_script_s_and_gaps_the_report_s(make):
             each for each in events if each["kind"] & (kinds | GAP)]
 
 
+@pytest.mark.quick
 def test_what_each_branch_is():
     ptsight("record", small())
     events = use("events", kinds=FLOW)
@@ -214,6 +215,7 @@ def test_any_part_of_a_long_log():
     assert "ERANGE: offset" in attempt("log", offset=len(ran), status=1).stderr
 
 
+@pytest.mark.quick
 def test_gaps_in_a_log():
     gaps = [(at, each["gap"]) for at, each in enumerate(use("log", write_gaps())) if each["gap"]]
     assert [reason for _, reason in gaps] == [
@@ -222,6 +224,7 @@ def test_gaps_in_a_log():
     assert "size limit" in use("log", record_cut(), count=1)[-1]["gap"]
 
 
+@pytest.mark.quick
 def test_one_thread():
     record_threads()
     tid = report()["threads"][1]["tid"]
@@ -288,6 +291,7 @@ def test_a_trace_that_lacks_what_is_asked_for():
         assert "only tracepoints" in attempt(what, kinds=CALL, status=1).stderr
 
 
+@pytest.mark.quick
 def test_a_rebuilt_program():
     ptsight("record", program := small())
     old = Path("old", *program.parts[1:])
@@ -322,6 +326,7 @@ def test_damage_is_a_gap_or_an_error():
     assert True in outcomes
 
 
+@pytest.mark.quick
 def test_the_examples():
     done = run(BUILD / "library_profile", small())
     found = report()
@@ -350,6 +355,7 @@ def declared_functions():
             for name in re.findall(r"^\w.*\b(ptsight_\w+)\(", header.read_text(), re.M)}
 
 
+@pytest.mark.quick
 def test_the_headers_the_exports_and_the_manual_agree():
     exported = run("nm", "-D", "--defined-only", BUILD / "libptsight.so.0").stdout
     assert set(re.findall(r" [B-Z] (\S+)", exported)) == {

@@ -85,6 +85,7 @@ def test_no_output_costs_a_file(writer, traced):
     assert Path("output.old").exists() == (writer[0] == "record" or "--save" in writer)
 
 
+@pytest.mark.quick
 def test_snapshots_do_not_replace_a_saved_profile(traced):
     Path("profile").write_text(text := json.dumps(report("-i", "trace")))
     ptsight("top", "--json", "-o", "profile", "--", "./program", status=1)

@@ -42,6 +42,7 @@ def test_snapshots_are_cumulative_and_end_on_the_report():
     assert lines[-1] == report("-i", "saved", "--watch", "often")
 
 
+@pytest.mark.quick
 def test_top_counts_as_record_does_and_stores_nothing():
     program = build("shapes.c", "-static")
     ptsight("top", "--json", "-o", "lines", program)
@@ -77,6 +78,7 @@ def test_plain_snapshots_without_a_terminal():
     assert len(re.findall(r"^round \d+$", text, re.M)) == 30
 
 
+@pytest.mark.quick
 def test_an_unknown_watch_is_explained():
     done = ptsight("top", "--watch", "oftn", build("ticker.c"), "1", status=1)
     assert "did you mean often?" in done.stderr

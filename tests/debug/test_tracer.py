@@ -79,6 +79,7 @@ def test_a_wrapped_ring_shows_what_it_holds_of_each_thread():
         assert 10000 < len(held) < len(whole) and held == whole[-len(held):]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("commands, message", [
     (["start 4"], "there is no thread #4"),
     (["start -1"], "'-1' is neither"),
@@ -137,6 +138,7 @@ int main(void) {
 """
 
 
+@pytest.mark.quick
 def test_the_log_and_the_calls_end_with_a_jump_to_null():
     record(build_text(CRASH))
     _, last, calls = fed("start -b 64K", "run", "show-instr-log -c 2", "show-calls -c 5")

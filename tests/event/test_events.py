@@ -80,6 +80,7 @@ def write_hostile_text():
     trace.write()
 
 
+@pytest.mark.quick
 def test_every_type_as_json_and_as_text():
     write_every_type()
     assert events() == [
@@ -107,6 +108,7 @@ def test_numbers_that_json_lacks_are_strings():
     assert events()[0]["args"] == {"x": ["inf", "-inf", "nan", 1 / 3]}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("streams, per_record", [(3, 1500), (200, 5)])
 def test_streams_are_merged_however_they_were_written(streams, per_record):
     write_numbers(30000, streams, per_record)
@@ -150,6 +152,7 @@ def mixed():
               event(read_too, 9 * second, b"3\0", 3, 3)).write()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("options, seconds", [
     (["-e", "tick"], [7, 8]), (["-e", "read"], [5, 6, 9]), (["-e", "fs:*,t?ck"], [5, 6, 7, 8, 9]),
     (["--exclude", "r*"], [7, 8]), (["--tid", "2,3"], [6, 7, 8, 9]), (["--pid", "1"], [5, 6]),
@@ -197,6 +200,7 @@ def spans(*options):
     return {row["name"]: [row[key] for key in keys] for row in table(*options)["spans"]}
 
 
+@pytest.mark.quick
 def test_spans_nest_within_each_thread():
     trace = EventTrace()
     begin, end = trace.define("begin", "job", ":i64"), trace.define("end", "job")
@@ -320,6 +324,7 @@ def test_an_id_of_two_definitions_is_not_guessed_at():
     assert events()[0]["kind"] == "unknown" and "rename" in ptsight("events").stderr
 
 
+@pytest.mark.quick
 def test_damaged_records_cost_only_their_own_events():
     trace = EventTrace()
     point = trace.define("point", "p")
@@ -369,6 +374,7 @@ def test_each_command_says_what_kind_of_trace_it_needs():
     assert "not a trace" in ptsight("events", "-i", __file__, status=1).stderr
 
 
+@pytest.mark.quick
 def test_the_stored_trace_still_opens():
     found = events("-i", STORED)
     assert [(each["kind"], each["name"]) for each in found] == [

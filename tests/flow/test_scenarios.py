@@ -90,6 +90,7 @@ def flow(program, *options):
     return "".join(program.names[int(line, 16)] for line in lines)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(name):
     code, packets, expected, gaps, options = (*SCENARIOS[name], {}, [])[:5]
@@ -131,6 +132,7 @@ def test_a_tip_is_deferred_only_so_far(late, instructions, gaps, padding):
         assert (found["totals"]["instructions"] - 9 * 20 * 3, found.gaps) == (instructions, gaps)
 
 
+@pytest.mark.quick
 def test_dump_names_every_packet():
     Path("raw").write_bytes(
         b"cut" + sync(1, tsc(5), tma(6, 7), cbr(8), pip(0x9000), VMCS) + tnt("tn") + tip(2) + PAD
@@ -156,6 +158,7 @@ def timed(program, packets, config, **options):
                    for name in ("outer", "inner")]
 
 
+@pytest.mark.quick
 def test_cycles_and_time_are_charged_to_functions():
     p = Program(CALLS)
     found, figures = timed(p, sync(None, tsc(1000), cbr(20)) + cyc(900) + pge(p.outer) + cyc(10)
@@ -168,6 +171,7 @@ def test_cycles_and_time_are_charged_to_functions():
     assert "share of cycles" in ptsight("report").stdout
 
 
+@pytest.mark.quick
 def test_time_from_the_crystal_clock():
     """An MTC comes every 8 ticks of a crystal that runs at a fiftieth of the TSC."""
     p = Program(CALLS)
@@ -198,6 +202,7 @@ def test_calls_through_code_that_a_filter_leaves_out():
         (["caller"], 2), (["caller", "library", "[unknown]", "callback"], 1)]
 
 
+@pytest.mark.quick
 def test_an_abort_is_no_signal():
     p = Program(function("main", "call retry; hlt") + function("retry", "nop; call work; hlt")
                 + function("work", "nop; fails: hlt"))

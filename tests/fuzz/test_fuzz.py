@@ -44,6 +44,7 @@ def test_no_input_reaches_beyond_the_scratch_folder(monkeypatch):
     assert report("-i", "one")["totals"]["instructions"] > 400
 
 
+@pytest.mark.quick
 def test_a_gap_before_a_thread_s_first_packets():
     """Neither the time nor the code of the gap may be another thread's, or nobody's."""
     whole = (TESTS / "stored/format-1.data").read_bytes()
@@ -79,6 +80,7 @@ def test_a_tip_that_is_deferred_too_far(deferred, gaps, start):
     assert script.count("Trace doesn't match") == gaps
 
 
+@pytest.mark.quick
 def test_a_trace_that_spans_all_of_time(p):
     file = foreign.File(config=0, sample_type=foreign.BRANCH_STACK).start(7, p.path)
     for time in 5, 2**64 - 2:
@@ -106,6 +108,7 @@ def test_a_bundle_with_many_modules(p):
     assert report("-i", "saved")["totals"]["instructions"] == 25
 
 
+@pytest.mark.quick
 def test_only_underscores_are_wild_in_a_sideband(p):
     p.path.rename("my [one]")
     Path("ptout.0").write_bytes(rounds(p, 3))

@@ -84,6 +84,7 @@ def test_flow_cycles_and_mispredicts(program, model, period):
                                    for count, cycle in core.times.items()}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("model", ["simple", "o3"])
 @pytest.mark.parametrize("decoder", ["eager", "reference"])
 def test_each_function_has_its_own_cycles(program, model, decoder):

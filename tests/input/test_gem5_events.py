@@ -74,6 +74,7 @@ def assert_cores_are_threads(rounds):
     assert report().calls("take_turn") == report().calls("ptsight_take_1") == 4 * rounds
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("folder", ["run", "o3"])
 def test_four_cores(stored, folder):
     said = import_run(folder=folder)

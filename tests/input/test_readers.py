@@ -36,6 +36,7 @@ def info(*arguments, **options):
     return json.loads(ptsight("info", "--json", *arguments, **options).stdout)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("pipe", [False, True])
 @pytest.mark.parametrize("compressed", [0, 81, 83])
 def test_every_form_of_perf_data(p, pipe, compressed):
@@ -56,6 +57,7 @@ def test_every_form_of_perf_data(p, pipe, compressed):
         30, 41, 1]
 
 
+@pytest.mark.quick
 def test_threads_move_between_cpus(p):
     """Each is stopped inside work, on one CPU, and returns from it on the other."""
     file = foreign.File(per_cpu=True)
@@ -117,6 +119,7 @@ def test_three_losses_are_three_kinds_of_gap(p):
     assert all(word in warnings for word in ("overflow", "truncated", "lost sideband"))
 
 
+@pytest.mark.quick
 def test_a_missing_file_is_named_and_then_found(p):
     library = Program(function("helper", "nop; last: hlt"), "-Wl,-Ttext=0x900000", out="library")
     file = foreign.File().start(7, p.path)
@@ -154,6 +157,7 @@ def write_kcore(folder, kernel, shift):
         "".join(f"{at + shift:x} T {name}\n" for at, name in kernel.names.items()))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("source", ["vmlinux", "kcore", "folder", "cache"])
 def test_kernel_code(source):
     """The kernel has moved, and switches from one thread to another and back."""
@@ -203,6 +207,7 @@ def test_a_file_without_flow_says_so(p):
 SPELLINGS = [lambda text: text, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n")]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("spell", SPELLINGS)
 def test_simple_pt(spell):
     """The tool writes a new mapping's offset in decimal, and an old one's length."""
@@ -242,6 +247,7 @@ def bundle(p, **more):
             "vendor": "GenuineIntel", "family": 6, "model": 85, "stepping": 4}, **more}, indent=1)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("spell", SPELLINGS)
 def test_lldb_bundle(p, spell):
     Path("saved/trace.json").write_text(spell(bundle(p)))

@@ -187,6 +187,7 @@ def test_members_are_never_extracted():
     assert "TMPDIR" in ptsight("report", "-i", STORED, env={"TMPDIR": "gone"}, status=1).stderr
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("pipe, compressed", [(False, 0), (True, 83)])
 def test_perf_data(p, pipe, compressed):
     file = foreign.File().start(7, p.path).packets(7, rounds(p, 30))
@@ -210,6 +211,7 @@ def test_samples(p):
     assert assert_travels().calls("work") == 10
 
 
+@pytest.mark.quick
 def test_raw_pt_keeps_its_options(p):
     Path("code").write_bytes(b"junk\x90\x90\xf4")
     Path("raw").write_bytes(rounds(p, 4, shift=2**32) + sync(0x9000) + stop_at(0x9002))
@@ -234,6 +236,7 @@ def test_simple_pt(options, calls):
     assert assert_travels(*options).calls("work") == calls
 
 
+@pytest.mark.quick
 def test_lldb_bundle(p):
     cpus = [{"id": n, "iptTrace": f"{n}.pt", "contextSwitchTrace": f"{n}.sw"} for n in (0, 1)]
     clock = {"timeMult": 1, "timeShift": 0, "timeZero": 0}
@@ -315,6 +318,7 @@ def test_a_failure_leaves_the_old_file():
     assert piped.stdout == ptsight("report").stdout
 
 
+@pytest.mark.quick
 def test_a_pack_of_format_1_still_opens():
     """It is of programs/packed.c."""
     found = report("-i", STORED)

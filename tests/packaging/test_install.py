@@ -99,6 +99,7 @@ def test_the_package():
     use(Path("root/usr").resolve(), "top", "library")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("culprit, status", [("linux-headers-cloud-amd64", 0), ("gdb", 1)])
 def test_set_up_installs_nothing_that_changes_the_boot(culprit, status):
     """As on Debian 13, where the headers' package depends on the kernel's."""

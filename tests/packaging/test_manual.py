@@ -36,6 +36,7 @@ def accepted(helps, tmp_path_factory):
     return found
 
 
+@pytest.mark.quick
 def test_each_help_ends_in_an_example_of_its_command(helps, accepted):
     for name, text in helps.items():
         example = re.search(r"\nExamples?:\n((  .*\n)+)\Z", text)
@@ -45,6 +46,7 @@ def test_each_help_ends_in_an_example_of_its_command(helps, accepted):
             assert flags_in(words) <= accepted[command], name
 
 
+@pytest.mark.quick
 def test_each_option_has_a_row_in_the_help(helps, accepted):
     for name, options in accepted.items():
         terms = re.findall(r"^ {2,6}(?:-\w, )?(--[\w-]+(?:, --[\w-]+)*)", helps[name], re.M)

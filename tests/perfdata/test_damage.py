@@ -16,6 +16,7 @@ def whole():
     return Path("ptsight.data").read_bytes()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("content", [b"", b"some text\n" * 100, b"\x7fELF" + b"\x02\x82" * 30])
 def test_a_file_that_is_no_trace(content):
     Path("file").write_bytes(content)
@@ -30,6 +31,7 @@ def test_a_missing_trace():
     assert "directory" in ptsight("report", "-i", ".", status=1).stderr
 
 
+@pytest.mark.quick
 def test_a_cut_trace_gives_what_is_there(whole):
     instructions = [0]
     for size in [len(whole) * share // 7 + 3 for share in range(1, 7)]:
@@ -83,6 +85,7 @@ def test_no_damage_crashes_the_reader():
         )
 
 
+@pytest.mark.quick
 def test_a_newer_format_asks_for_an_upgrade(whole):
     header = next(
         r for r in perfdata.records(whole) if perfdata.own_subtype(r) == perfdata.OWN_HEADER
@@ -94,6 +97,7 @@ def test_a_newer_format_asks_for_an_upgrade(whole):
     assert "version 99" in message and "upgrade" in message
 
 
+@pytest.mark.quick
 def test_a_trace_of_format_1_still_opens():
     """The stored trace is of stored/sample.S, all of whose code is in the trace itself."""
     found = report("-i", TESTS / "stored/format-1.data")

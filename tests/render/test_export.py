@@ -273,6 +273,7 @@ def examples(language):
     return re.findall(rf"```{language}\n(.*?)```", MANUAL, re.S)
 
 
+@pytest.mark.quick
 def test_the_manual_s_schema_and_queries(small):
     export("sqlite")
     assert query("PRAGMA user_version") == [(1,)]
@@ -357,6 +358,7 @@ def test_gaps_are_in_or_beside_each_export():
     assert "(2 of 2 branches)" in tool("genhtml", "--branch-coverage", "-o", "out", "lcov").stdout
 
 
+@pytest.mark.quick
 def test_the_kernel_s_addresses_keep_their_bits_in_sqlite():
     p = Program(function("main", "nop\nend: hlt"), "-Wl,-Ttext=0xffffffff81000000")
     Path("raw.pt").write_bytes(sync() + pge(p.main) + stop_at(p.end))

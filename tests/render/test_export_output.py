@@ -18,6 +18,7 @@ from test_export import FORMATS
 small = test_export.small
 
 
+@pytest.mark.quick
 def test_a_failed_export_leaves_the_earlier_file(small):
     Path("cut").write_bytes(Path("ptsight.data").read_bytes()[:200])
     forms = [*FORMATS, "html", "perfetto"]

@@ -26,6 +26,7 @@ def line_of(mark):
     return 1 + next(number for number, line in enumerate(lines) if f"watch: {mark}" in line)
 
 
+@pytest.mark.quick
 def test_json_keeps_the_contract(shapes):
     found = report()
     assert (found["format"], found["backend"], found["time_source"]) == (1, "soft", "instrumented")
@@ -48,6 +49,7 @@ def test_json_keeps_the_contract(shapes):
     assert report("-j", "2", "--decoder", "scalar") == found
 
 
+@pytest.mark.quick
 def test_the_default_report_is_one_screen(shapes):
     lines = ptsight("report").stdout.splitlines()
     assert len(lines) <= 24 and "share of instructions" in lines[2]
@@ -57,6 +59,7 @@ def test_the_default_report_is_one_screen(shapes):
     )
 
 
+@pytest.mark.quick
 def test_symbol_shows_callers_and_callees(shapes):
     text = ptsight("report", "--symbol", "leaf").stdout
     assert re.search(
@@ -68,6 +71,7 @@ def test_symbol_shows_callers_and_callees(shapes):
     assert "did you mean leaf" in ptsight("report", "--symbol", "laef", status=1).stderr
 
 
+@pytest.mark.quick
 def test_tree_nests_callees(shapes):
     text = ptsight("report", "--tree").stdout
     rows = re.findall(r"([\d,]+)  ( *)(main|left|right|leaf)\n", text)
@@ -102,6 +106,7 @@ def test_deep_stacks_lose_their_middle():
     )
 
 
+@pytest.mark.quick
 def test_every_form_of_watch(shapes):
     leaf = address_of(shapes, "leaf")
     second = int(
@@ -218,6 +223,7 @@ def test_appended_recordings_share_their_stacks(shapes):
     assert stacks("-i", "twice.pt", *images) == [(stack, 2 * count) for stack, count in stacks()]
 
 
+@pytest.mark.quick
 def test_stripped_code_has_one_row_for_each_function(shapes):
     leaf = address_of(shapes, "leaf")
     run("strip", shapes)
@@ -280,6 +286,7 @@ def test_a_jit_is_named_by_its_perf_map():
     assert found["watches"][0]["hits"] == 9
 
 
+@pytest.mark.quick
 def test_hostile_names_stay_text():
     Path("a földer; 目录").mkdir()
     program = build("shapes.c", out="a földer; 目录/pro\033[2Jgram\n\udcff")

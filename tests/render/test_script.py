@@ -60,6 +60,7 @@ def test_the_layout_is_perf_s(options):
     assert ours == theirs and len(ours) > 10
 
 
+@pytest.mark.quick
 def test_instructions_are_disassembled():
     p = Program(function("f", "add $42, %rax; end: hlt"))
     Path("raw").write_bytes(sync(p.f) + stop_at(p.end))
@@ -69,6 +70,7 @@ def test_instructions_are_disassembled():
     assert "no CYC packets" in ptsight("script", *common, "-F+ipc").stderr
 
 
+@pytest.mark.quick
 def test_packets_that_are_events():
     p = Program(function("f", "nop; write: ptwrite %rax; end: hlt"))
     Path("raw").write_bytes(sync(p.f, cbr(24)) + ptw(0xABC, True) + fup(p.write) + OVF
@@ -142,6 +144,7 @@ def test_a_window_of_time():
     assert "FROM,TO" in ptsight("script", "--time", "soon", status=2).stderr
 
 
+@pytest.mark.quick
 def test_the_compact_view_folds_loops():
     ptsight("record", build_text("""
         #include <stdio.h>

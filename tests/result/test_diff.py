@@ -53,6 +53,7 @@ def save(path, functions, **more):
     Path(path).write_text(json.dumps(found, indent=1, sort_keys=True))
 
 
+@pytest.mark.quick
 def test_the_figures_are_those_of_the_two_reports():
     before = record(100, "older", trace="old.data")
     ptsight("pack", "-i", "old.data", "-o", "old.pack")
@@ -130,6 +131,7 @@ def test_renamed_modules_clones_and_namesakes():
     assert len(diff("a", "b", "--module", "lib.so.1")["symbols"]) == 2
 
 
+@pytest.mark.quick
 def test_what_the_gate_judges():
     save("a", [("big", 79_990), ("hot", 10_000), ("tiny", 10), ("puts", 10_000, "libc", None),
                ("idle", 0)])
@@ -163,6 +165,7 @@ def test_what_the_gate_judges():
     os.close(writer)
 
 
+@pytest.mark.quick
 def test_the_gate_never_passes_on_unknown_figures():
     p = Program(CODE)
     Path("whole").write_bytes(rounds(p, 30))

@@ -219,6 +219,7 @@ def test_every_view_and_export_says_what_is_missing(way, processes):
         assert "partial (" in Path("ctf/metadata").read_text()
 
 
+@pytest.mark.quick
 def test_a_whole_run_has_no_mark():
     chance = random.Random(1)
     save_whole(chance)
@@ -270,6 +271,7 @@ def test_what_perf_says_of_its_own_recording():
     assert "attached" in kinds(report("-i", file.write()))
 
 
+@pytest.mark.quick
 def test_stored_traces_have_no_ending_and_are_whole():
     found = json.loads(ptsight("info", "--json", "-i", TESTS / "stored/format-1.pack").stdout)
     assert (found["whole"], found["ending"]) == (True, None)

@@ -61,6 +61,7 @@ def test_every_reader_refutes_it(dump):
         assert found["symbols"] and not rows(found, "app")
 
 
+@pytest.mark.quick
 def test_raw_packets_with_the_wrong_file(dump):
     rebuild("-O0")
     named = perfdata.ptsight_arguments(dump.images)

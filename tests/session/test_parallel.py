@@ -115,6 +115,7 @@ def test_code_is_never_writable_and_executable_and_can_be_done_without(tangle):
     assert run(guard, 2, PTSIGHT, "report", status=None).returncode < 0
 
 
+@pytest.mark.quick
 def test_merge_refuses_shards_that_do_not_go_together(tangle):
     def refusal(*arguments):
         return ptsight("merge", *arguments, status=1).stderr
@@ -160,6 +161,7 @@ def test_what_cannot_be_a_shard_is_explained(tangle):
     assert ptsight("merge", "piped").stdout == plain() and not list(Path().glob("piped.*"))
 
 
+@pytest.mark.quick
 def test_profiles_add_up_by_build_id(tangle):
     shutil.copy(tangle, "renamed")
     rebuilt = build("tangle.c", "-O0")

@@ -21,6 +21,8 @@ import pytest
 from harness import TESTS, assert_runs_as_untraced, in_shards, ptsight, report, stacks
 
 CASES = TESTS / "cases"
+QUICK = {"coroutines.c", "generated_code.c", "longjmp.c", "recursion.c", "signals.c",
+         "tail_calls.c"}
 KEYS = ("build", "calls", "edge", "stack", "never", "depth", "threads", "module", "needs-hints",
         "large")
 
@@ -35,6 +37,7 @@ def variants():
     for source in sorted([*CASES.glob("*.c"), *CASES.glob("*.cc")]):
         builds = [value for key, value in directives(source) if key == "build"]
         marks = [pytest.mark.large] * ("large" in dict(directives(source)))
+        marks += [pytest.mark.quick] * (source.name in QUICK)
         for number, command in enumerate(builds):
             yield pytest.param(source, command, id=f"{source.name}-{number}", marks=marks)
 

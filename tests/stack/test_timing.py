@@ -152,6 +152,7 @@ void _start(void)
 """
 
 
+@pytest.mark.quick
 def test_simulated_time_is_exact():
     path = build_text(SIMULATED, "-nostdlib", "-static")
     code, steps = disassemble(path), single_step(path)

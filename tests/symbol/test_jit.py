@@ -64,6 +64,7 @@ def test_names_and_watches_are_live(map_of):
     assert [watch["hits"] for watch in found["watches"]] == [100, 30]
 
 
+@pytest.mark.quick
 def test_a_name_that_comes_after_its_code_reaches_back(map_of):
     map_of(ptsight(*RECORD, build("jit.c"), "late").stdout)
     assert named(report()) == {"first": 100}

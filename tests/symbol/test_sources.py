@@ -69,6 +69,7 @@ def test_every_instruction_has_the_line_that_llvm_gives_it(compiler):
         assert counts[int(line)] >= int(count.replace("-", "0"))
 
 
+@pytest.mark.quick
 def test_a_branch_in_no_statement_has_a_line():
     Path("app.s").write_text("""
         .file 1 "app.c"; .globl main; .type main, @function
@@ -91,6 +92,7 @@ def test_a_function_that_ran_inlined_has_run_and_no_other(compiler, linkage):
         "FNDA:1,main", "FNDA:0,unused", "FNDA:100,used"]
 
 
+@pytest.mark.quick
 def test_a_path_goes_up_from_where_a_link_leads():
     Path("tree/build").mkdir(parents=True)
     Path("tree/app.c").write_text(LOOP)

@@ -131,6 +131,7 @@ def test_a_ring_found_full_without_a_record_is_a_cut_too():
     assert struct.unpack_from("<I", records(AUX)[0].body, 48) == (2,)
 
 
+@pytest.mark.quick
 def test_a_cut_is_one_gap_in_the_report(crew):
     machine = Machine(cpus=[0])
     script = crew.begin([0])

@@ -206,6 +206,7 @@ def test_a_refusal_gives_its_cause_and_runs_nothing(machine, options, words, pup
     assert not done.stdout and not Path("ptsight.data").exists()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("machine, options, reason", [
     (dict(paranoid=3), [], "perf_event_paranoid is 3"),
     (dict(mlock_kb=516, locked_kb=5000), [], "no room.*perf_event_mlock_kb is 516"),

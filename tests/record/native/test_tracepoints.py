@@ -56,6 +56,7 @@ def test_every_kind_of_field(backend, compiler, flags):
     assert lost() == 1
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("backend, rounds", [("events", 250000), ("soft", 20000)])
 def test_a_numbered_sequence_is_complete_and_in_order(traced, backend, rounds):
     record(backend, traced, "threads", 4, rounds)
@@ -95,6 +96,7 @@ def test_events_that_are_nested_too_deep_are_counted():
     assert (len(events()), lost()) == (4, 1)
 
 
+@pytest.mark.quick
 @BACKENDS
 def test_children_and_later_programs(traced, backend):
     record(backend, traced, "children")

@@ -73,6 +73,7 @@ def test_a_ring_that_never_fills_loses_nothing(case):
     assert own[0] == own[1]
 
 
+@pytest.mark.quick
 def test_a_trigger_ends_the_trace_and_the_program_goes_native(processes):
     recorder = processes.obedient(PTSIGHT, *RECORD, "--trigger", "end")
     recorder.ask("work 1000", "begin", "end")

@@ -62,6 +62,7 @@ def assert_libipt_agrees(found):
     assert (bare["totals"]["instructions"], bare.gaps) == (found["totals"]["instructions"], 0)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("case", ["signals.c", "fault_recovery.c", "longjmp.c", "recursion.c"])
 def test_libipt_counts_the_same_instructions(case):
     assert_libipt_agrees(assert_runs_as_untraced(build(TESTS / "cases" / case)))

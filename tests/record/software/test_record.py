@@ -52,6 +52,7 @@ def default_sigint():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+@pytest.mark.quick
 def test_says_which_back_end_ran_and_exits_as_the_program_did():
     done = ptsight("record", "--", build("shapes.c"), "a", "b", "c", status=3)
     assert done.stdout == "done\n"
@@ -204,6 +205,7 @@ def test_a_killed_program_loses_nothing_that_it_logged():
     assert report().calls("step") == 1234
 
 
+@pytest.mark.quick
 def test_a_crash_is_traced_to_the_faulting_instruction():
     program = build_text(
         r"""
@@ -236,6 +238,7 @@ def test_the_program_sees_its_own_surroundings():
     )
 
 
+@pytest.mark.quick
 def test_a_pipeline_and_a_script_are_followed():
     Path("script").write_text("#!/bin/sh\nseq 2000 | sort -r | head -n 3\n")
     Path("script").chmod(0o755)
@@ -288,6 +291,7 @@ def test_a_loop_that_makes_no_packets_is_named():
     assert "loop of direct jumps" in ptsight("report").stderr
 
 
+@pytest.mark.quick
 def test_a_forked_child_inherits_the_stack():
     assert_runs_as_untraced(build(TESTS / "cases/family.c"))
     (child,) = (stack for stack, _ in stacks() if stack[-1] == "child_work")
