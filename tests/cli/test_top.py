@@ -18,26 +18,24 @@ def snapshots(path):
     return [Report(json.loads(line)) for line in Path(path).read_text().splitlines()]
 
 
-def test_snapshots_are_cumulative_and_end_on_the_report():
-    done = ptsight(
-        "top",
-        "--json",
-        "-o",
-        "lines",
-        "--interval",
-        "0.05",
-        "--save",
-        "saved",
-        "--watch",
-        "often",
-        "--",
-        build("ticker.c"),
-        "40",
-    )
-    assert done.stdout.endswith("round 40\n")
-    lines = snapshots("lines")
-    hits = [line["watches"][0]["hits"] for line in lines]
-    assert hits == sorted(hits) and len(set(hits)) > 3 and hits[-1] == 40000
+def interrupt(top):
+    """End the program as Ctrl-C does, and return the output."""
+    os.killpg(top.pid, signal.SIGINT)
+    return top.finish()
+
+
+def hits_so_far(path):
+    lines = Path(path).read_text().split("\n")[:-1] if Path(path).exists() else []
+    return [json.loads(line)["watches"][0]["hits"] for line in lines]
+
+
+def test_snapshots_are_cumulative_and_end_on_the_report(processes):
+    top = processes.start(PTSIGHT, "top", "--json", "-o", "lines", "--interval", "0.05", "--save",
+                          "saved", "--watch", "often", "--", build("ticker.c"), "catch")
+    wait_until(lambda: len(set(hits_so_far("lines"))) > 3)
+    rounds = int(re.findall(r"^round (\d+)$", interrupt(top), re.M)[-1])
+    lines, hits = snapshots("lines"), hits_so_far("lines")
+    assert hits == sorted(hits) and hits[-1] == 1000 * rounds
     assert [line.pop("final") for line in lines] == [False] * (len(lines) - 1) + [True]
     assert lines[-1] == report("-i", "saved", "--watch", "often")
 
@@ -71,11 +69,17 @@ def test_a_live_decode_equals_a_stored_one(case):
     assert snapshots("lines")[-1].counts() == report().counts()
 
 
-def test_plain_snapshots_without_a_terminal():
-    text = ptsight("top", "--interval", "0.05", "--watch", "often", build("ticker.c"), "30").stdout
-    assert text.count("So far: ") >= 2 and "\033" not in text
-    assert re.search(r"Final: .*\n(.*\n)+Watch often: 30,000 hits", text)
-    assert len(re.findall(r"^round \d+$", text, re.M)) == 30
+def test_plain_snapshots_without_a_terminal(processes):
+    top = processes.start("sh", "-c", 'exec "$@" >text', "sh", PTSIGHT, "top", "--interval", "0.05",
+                          "--watch", "often", build("ticker.c"), "catch")
+    output = Path("text")
+    wait_until(lambda: output.exists() and "round 2\n" in output.read_text()
+               and output.read_text().count("So far: ") >= 2)
+    interrupt(top)
+    text = output.read_text()
+    rounds = [int(number) for number in re.findall(r"^round (\d+)$", text, re.M)]
+    assert rounds == list(range(1, len(rounds) + 1)) and "\033" not in text
+    assert re.search(rf"Final: .*\n(.*\n)+Watch often: {1000 * len(rounds):,} hits", text)
 
 
 @pytest.mark.quick

@@ -46,7 +46,7 @@ SOURCE = """
         if (!strcmp(how, "kill"))
             raise(SIGKILL);
         if (!strcmp(how, "leave") && !fork())
-            return close(1), close(2), sleep(1);
+            return read(0, &(char){ 0 }, 1);
         if (!strcmp(how, "run") && !fork())
             execvp(argv[2], argv + 2);
         if (strcmp(how, "leave"))
@@ -91,6 +91,13 @@ def with_child_under(*wrapper):
     return way
 
 
+def with_child_left_running(processes):
+    recorder = processes.start(PTSIGHT, "record", "--backend", "soft", "--linger", 0.01, "--",
+                               "./program", "leave")
+    recorder.wait(60)
+    recorder.finish()  # closes the input that the child waits on
+
+
 def cut_by_duration(processes):
     recorder = processes.start(PTSIGHT, "record", "--backend", "soft", "--duration", 0.2, "--",
                                "./program", "wait")
@@ -129,8 +136,7 @@ WAYS = {
     "snapshot": (lambda _: record(options=["--snapshot", "8K"]), "snapshot", "only snapshots"),
     "start": (lambda _: record(options=["--start", "step"]), "paused", "paused"),
     "stop": (lambda _: record(options=["--stop", "late"]), "paused", "paused"),
-    "children": (lambda _: record("leave", options=["--linger", 0.01]), "children_left",
-                 "children left running"),
+    "children": (with_child_left_running, "children_left", "children left running"),
     "size limit": (lambda _: (make(1000000), record(options=["--max-size", "400K"])),
                    "ended_early", "ended early"),
     "cut file": (cut_file, "gaps", "gap"),

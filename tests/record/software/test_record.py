@@ -283,9 +283,15 @@ def test_a_loop_that_makes_no_packets_is_named():
     program = build_text(
         r"""
         #include <signal.h>
+        #include <sys/time.h>
         #include <unistd.h>
         volatile long turns;
-        int main(void) { signal(SIGALRM, _exit); ualarm(50000, 0); for (;;) turns++; }"""
+        int main(void) {
+            // A timer of CPU time cannot expire while the program waits for its turn.
+            signal(SIGVTALRM, _exit);
+            setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 50000 }, 0);
+            for (;;) turns++;
+        }"""
     )
     assert assert_runs_as_untraced(program)["totals"]["lower_bounds"]
     assert "loop of direct jumps" in ptsight("report").stderr
@@ -304,9 +310,13 @@ def test_children_that_outlive_the_program_are_waited_for():
     assert (found.calls("leaf"), found["children_left"]) == (5000, False)
 
 
-def test_children_that_are_left_running_are_named():
-    done = ptsight("record", "--linger", "0.1", "sh", "-c", "(sleep 2; echo late) &")
-    assert done.stdout == "late\n" and "left children running" in done.stderr
+def test_children_that_are_left_running_are_named(processes):
+    """The child lives until its input is closed, which is after the recorder has ended."""
+    recorder = processes.start(PTSIGHT, "record", "--linger", "0.1", "sh", "-c",
+                               "exec 3<&0; (read line <&3; echo late) &")
+    recorder.wait(60)
+    said = recorder.finish()
+    assert said.startswith("late\n") and "left children running" in said
     assert report()["children_left"] and "--linger" in ptsight("report").stderr
 
 
