@@ -114,7 +114,11 @@ class Terminal:
         Path("command").write_text(
             "trap : INT; stty -g >before\n"
             f"sh -c 'echo $$ >pid; exec \"$@\"' sh {command}\n"
-            "status=$?; sleep 0.2; stty -g >after; echo top gave $status\n"
+            "status=$?\n"
+            # The terminal of a killed top is restored only after its death.
+            'while [ $status = 137 ] && { [ ! -e left ] || [ "$(stty -g)" != "$(cat before)" ]; }\n'
+            "do sleep 0.05; done\n"
+            "stty -g >after; echo top gave $status\n"
         )
         self.keys("sh command", "Enter")
 
@@ -131,8 +135,11 @@ class Terminal:
         """Wait for top to exit, and return all that the terminal has shown outside the view."""
         wait_until(lambda: f"top gave {status}\n" in self.history())
         assert Path("before").read_text() == Path("after").read_text()
-        assert self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
+        assert self.has_left_the_view()
         return self.history()
+
+    def has_left_the_view(self):
+        return self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
 
     def history(self):
         return self.tmux("capture-pane", "-p", "-J", "-S", "-")
@@ -242,6 +249,8 @@ def test_a_killed_top_loses_neither_the_terminal_nor_the_output(terminal):
     terminal.start(build("ticker.c"), "200")
     terminal.expect(r"round \d\d")
     os.kill(int(Path("pid").read_text()), signal.SIGKILL)
+    wait_until(terminal.has_left_the_view)
+    Path("left").touch()
     terminal.expect_end(137)
     terminal.expect("finished after 0 interrupts")
     assert len(re.findall(r"round \d+$", terminal.history(), re.M)) == 200
