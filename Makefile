@@ -8,7 +8,7 @@ PYTEST := $(PYTHON) -m pytest -q -rs -p no:cacheprovider
 configure = cmake -S . -B $(1) -G Ninja $(2) >/dev/null
 compile = $(configure) && cmake --build $(1) -j $(JOBS)
 
-.PHONY: all demo test test-programs lint fuzz bench clean
+.PHONY: all demo check test test-programs conformance lint fuzz bench clean
 
 all:
 	@scripts/install-packages build
@@ -35,6 +35,13 @@ test-install:
 	@scripts/install-packages debootstrap
 	scripts/test-install $(if $(WITH_TESTS),--with-tests) "$(or $(FOLDER),/var/tmp/ptsight-roots)"
 
+# The quick tier: the unit tests in C, and a few tests of each folder.
+check:
+	@scripts/install-packages build check
+	@$(call compile,build,-DPTSIGHT_TESTS=ON)
+	ctest --test-dir build --output-on-failure -j $(JOBS)
+	$(PYTEST) -n $(JOBS) tests -m quick
+
 test:
 	@scripts/install-packages build test
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
@@ -49,6 +56,13 @@ test-programs:
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
 	$(PYTEST) tests -m programs
 
+# It takes LIBIPT, a checkout of intel/libipt.
+conformance:
+	$(if $(LIBIPT),,$(error name a checkout of intel/libipt: make conformance LIBIPT=FOLDER))
+	@scripts/install-packages build conformance
+	@$(call compile,build)
+	$(PYTHON) tests/conformance/run.py build/ptsight "$(LIBIPT)" build/conformance
+
 lint:
 	@scripts/install-packages build test lint
 	@$(call compile,build,-DPTSIGHT_TESTS=ON -DPTSIGHT_WERROR=ON)
@@ -58,16 +72,18 @@ lint:
 FUZZ_SECONDS := 600
 FUZZ_TARGETS :=
 FUZZ_OPTIONS := -DPTSIGHT_FUZZ=ON -DPTSIGHT_SANITIZE=ON -DCMAKE_C_COMPILER=clang
+# The seeds come from the generators of these tests.
+SEED_PATH := tests/support:tests/event:tests/flow:tests/input:tests/pack
 fuzz:
 	@scripts/install-packages build test fuzz
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
 	@$(call compile,build/fuzz,$(FUZZ_OPTIONS)) --target fuzz
-	PYTHONPATH=tests $(PYTHON) tests/fuzz/run.py build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+	PYTHONPATH=$(SEED_PATH) $(PYTHON) tests/fuzz/run.py build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench:
 	@scripts/install-packages build test bench
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
-	PYTHONPATH=tests $(PYTHON) bench/bench.py build
+	PYTHONPATH=tests/support $(PYTHON) bench/bench.py build
 
 clean:
 	rm -rf build
