@@ -200,22 +200,22 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 static int print_as_json(const struct report *report, const struct summary *summary,
 			 struct ptsight_error *error)
 {
-	print_json_report(stdout, report->session, summary);
+	struct json_writer json = { stdout };
+	print_json_report(&json, report->session, summary);
 	if (report->tree)
-		TRY(print_json_tree(stdout, report->session, summary, &report->style, error));
+		TRY(print_json_tree(&json, report->session, summary, &report->style, error));
 	if (report->inlined)
 		TRY(print_inline(stdout, report->session, summary, error));
-	if (report->branches || report->history) {
-		fputs(", \"prediction_source\": ", stdout);
-		text_print_json(stdout, prediction_source(report->session->profile));
-	}
+	if (report->branches || report->history)
+		json_put_text(&json, "prediction_source",
+			      prediction_source(report->session->profile));
 	if (report->branches)
 		TRY(print_branches(stdout, report->session, report->order, error));
 	if (report->history)
 		TRY(print_history(stdout, report->session, report->history_percent, error));
 	if (report->session->profile_options.slowest)
 		TRY(print_slowest(stdout, report->session, summary, error));
-	fputs("}\n", stdout);
+	json_end_document(&json);
 	return 0;
 }
 
@@ -272,8 +272,9 @@ static int merge_profiles(struct session *session, const struct names *paths,
 	TRY(read_profiles(session, paths, NULL, &summary, error));
 	TRY(session_check(session, &summary, error));
 	if (session->json) {
-		print_json_report(stdout, session, &summary);
-		fputs("}\n", stdout);
+		struct json_writer json = { stdout };
+		print_json_report(&json, session, &summary);
+		json_end_document(&json);
 	} else {
 		print_heading(stdout, session, &summary);
 		print_profile(stdout, session, &summary);

@@ -122,8 +122,10 @@ bool top_summarise(struct top *top, const struct selection *selection, struct su
 void top_print(FILE *out, const struct top *top, const struct summary *summary)
 {
 	if (top->session.json) {
-		print_json_report(out, &top->session, summary);
-		fprintf(out, ", \"final\": %s}\n", top->finished ? "true" : "false");
+		struct json_writer json = { out };
+		print_json_report(&json, &top->session, summary);
+		json_put_flag(&json, "final", top->finished);
+		json_end_document(&json);
 	} else {
 		fputs(top->finished ? "Final: " : "So far: ", out);
 		print_heading(out, &top->session, summary);

@@ -3,48 +3,50 @@
 
 #include "base/text.h"
 
-/** Puts the keys that the program's ending and a child's crash share, and closes the object. */
-static void put_signal(FILE *out, const struct ending *ending)
+/** Puts the keys that the program's ending and a child's crash share. */
+static void put_signal(struct json_writer *json, const struct ending *ending)
 {
 	char name[ENDING_TEXT_BYTES];
-	if (ending->signal)
-		fprintf(out, ", \"signal\": %d, \"signal_name\": \"%s\"", ending->signal,
-			signal_name(ending->signal, name));
-	else
-		fputs(", \"signal\": null, \"signal_name\": null", out);
-	fprintf(out, ending->has_address ? ", \"address\": \"0x%lx\"}" : ", \"address\": null}",
-		ending->address);
+	json_put_format(json, "signal", ending->signal, "%d", ending->signal);
+	json_put_text(json, "signal_name",
+		      ending->signal ? signal_name(ending->signal, name) : NULL);
+	json_put_address(json, "address", ending->has_address, ending->address);
 }
 
-void completeness_print_json(FILE *out, const struct completeness *completeness)
+void completeness_put_json(struct json_writer *json, const struct completeness *completeness)
 {
 	unsigned set = completeness_set(completeness);
-	fprintf(out, ", \"whole\": %s, \"partial\": [", set ? "false" : "true");
+	json_put_flag(json, "whole", !set);
+	json_begin_list(json, "partial");
 	for (unsigned left = set; left; left &= left - 1) {
 		enum omission kind = (enum omission)__builtin_ctz(left);
-		fprintf(out, "%s{\"kind\": \"%s\", \"count\": %lu, \"reason\": ",
-			left == set ? "" : ", ", omission_key(kind),
-			completeness->omissions[kind].count);
-		text_print_json(out, completeness_reason(completeness, kind));
-		putc('}', out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "kind", omission_key(kind));
+		json_put_count(json, "count", true, completeness->omissions[kind].count);
+		json_put_text(json, "reason", completeness_reason(completeness, kind));
+		json_end_object(json);
 	}
+	json_end_list(json);
 
 	const struct ending *ending = &completeness->ending;
-	fputs(ending->is_known ? "], \"ending\": {" : "], \"ending\": null", out);
 	if (ending->is_known) {
-		fprintf(out, "\"failed_runs\": %lu", completeness->failed_runs);
-		fprintf(out, ending->signal ? ", \"status\": null" : ", \"status\": %d",
-			ending->status);
-		put_signal(out, ending);
+		json_begin_object(json, "ending");
+		json_put_count(json, "failed_runs", true, completeness->failed_runs);
+		json_put_format(json, "status", !ending->signal, "%d", ending->status);
+		put_signal(json, ending);
+		json_end_object(json);
+	} else {
+		json_put_null(json, "ending");
 	}
-	fputs(", \"child_crashes\": ", out);
 	if (!completeness->child_crashes) {
-		fputs("null", out);
+		json_put_null(json, "child_crashes");
 		return;
 	}
-	fprintf(out, "{\"count\": %lu, \"pid\": %u", completeness->child_crashes,
-		completeness->first_child_crash.pid);
-	put_signal(out, &completeness->first_child_crash);
+	json_begin_object(json, "child_crashes");
+	json_put_count(json, "count", true, completeness->child_crashes);
+	json_put_count(json, "pid", true, completeness->first_child_crash.pid);
+	put_signal(json, &completeness->first_child_crash);
+	json_end_object(json);
 }
 
 static uint64_t number_of(const json_t *object, const char *key)

@@ -1,6 +1,6 @@
 // A double of the kernel's perf interface, which behaves as Linux 6.12 does. It stands in for
-// src/record/hardware/kernel.c. tests/machine.py describes a machine to it, in the folder that
-// PTSIGHT_MACHINE names:
+// src/record/hardware/kernel.c. tests/support/machine.py describes a machine to it, in the folder
+// that PTSIGHT_MACHINE names:
 //
 //   sys/, proc/  the files that the recorder sees
 //   quirks/      conditions that no such file shows

@@ -7,127 +7,113 @@
 
 static const char *const verdicts[] = { "pass", "fail", "unknown" };
 
-/** @before is all up to the value. */
-static void put_text(FILE *out, const char *before, const char *text)
+/** Puts null unless the change @is_known. */
+static void put_change(struct json_writer *json, const char *key, bool is_known,
+		       struct change change)
 {
-	fputs(before, out);
-	text_print_json(out, text);
-}
-
-static void put_flag(FILE *out, const char *key, bool flag)
-{
-	fprintf(out, ", \"%s\": %s", key, flag ? "true" : "false");
-}
-
-static void put_change(FILE *out, const char *before, struct change change)
-{
+	if (!is_known) {
+		json_put_null(json, key);
+		return;
+	}
 	double share = change_percent(change);
-	fprintf(out, "%s{\"a\": %lu, \"b\": %lu, \"change\": %s%lu, \"percent\": ", before,
-		change.of[BEFORE], change.of[AFTER], share < 0 ? "-" : "", change_size(change));
-	if (isinf(share))
-		fputs("null}", out);
-	else
-		fprintf(out, "%.9g}", share);
+	json_begin_object(json, key);
+	json_put_count(json, "a", true, change.of[BEFORE]);
+	json_put_count(json, "b", true, change.of[AFTER]);
+	json_put_format(json, "change", true, "%s%lu", share < 0 ? "-" : "", change_size(change));
+	json_put_format(json, "percent", !isinf(share), "%.9g", share);
+	json_end_object(json);
 }
 
-static void put_run(FILE *out, const char *before, const struct run_facts *run)
+static void put_run(struct json_writer *json, const char *key, const struct run_facts *run)
 {
-	fputs(before, out);
-	put_text(out, "{\"file\": ", run->path);
-	put_text(out, ", \"command\": ", run->command);
-	put_text(out, ", \"backend\": ", run->backend);
+	json_begin_object(json, key);
+	json_put_text(json, "file", run->path);
+	json_put_text(json, "command", run->command);
+	json_put_text(json, "backend", run->backend);
 	const struct completeness *completeness = &run->completeness;
-	put_count(out, "gaps", true, completeness->omissions[OMISSION_GAPS].count);
-	put_flag(out, "lower_bounds", run_has_lower_bounds(run));
-	put_flag(out, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);
-	put_flag(out, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
-	completeness_print_json(out, completeness);
-	putc('}', out);
+	json_put_count(json, "gaps", true, completeness->omissions[OMISSION_GAPS].count);
+	json_put_flag(json, "lower_bounds", run_has_lower_bounds(run));
+	json_put_flag(json, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);
+	json_put_flag(json, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
+	completeness_put_json(json, completeness);
+	json_end_object(json);
 }
 
-/** Puts the changes of PREFIXcpu_ns and PREFIXwait_ns. @times is NULL if they mean nothing. */
-static void put_times(FILE *out, const struct comparison *comparison, const char *prefix,
-		      const struct times *times)
+/** Puts the changes of PREFIXcpu_ns and PREFIXwait_ns, which are null unless they @are_known. */
+static void put_times(struct json_writer *json, const struct comparison *comparison,
+		      const char *prefix, bool are_known, const struct times *times)
 {
-	fprintf(out, ", \"%scpu_ns\": ", prefix);
-	if (times && !comparison->lacks_cpu_time)
-		put_change(out, "",
-			   (struct change){ { times[BEFORE].cpu_ns, times[AFTER].cpu_ns } });
-	else
-		fputs("null", out);
-	fprintf(out, ", \"%swait_ns\": ", prefix);
-	if (times && !comparison->lacks_waits)
-		put_change(out, "",
-			   (struct change){ { times[BEFORE].wait_ns, times[AFTER].wait_ns } });
-	else
-		fputs("null", out);
+	put_change(json, JSON_KEY(prefix, "cpu_ns"), are_known && !comparison->lacks_cpu_time,
+		   (struct change){ { times[BEFORE].cpu_ns, times[AFTER].cpu_ns } });
+	put_change(json, JSON_KEY(prefix, "wait_ns"), are_known && !comparison->lacks_waits,
+		   (struct change){ { times[BEFORE].wait_ns, times[AFTER].wait_ns } });
 }
 
-static void put_function(FILE *out, const struct comparison *comparison,
+static void put_function(struct json_writer *json, const struct comparison *comparison,
 			 const struct compared *function)
 {
 	const struct alias *earlier = &function->as[BEFORE];
-	put_text(out, "{\"name\": ", compared_alias(function)->name);
-	put_text(out, ", \"module\": ", compared_alias(function)->module);
-	put_text(out, ", \"a_name\": ", earlier->name);
-	put_text(out, ", \"a_module\": ", earlier->module);
-	put_text(out, ", \"state\": ",
-		 !earlier->name			  ? "added"
-		 : !function->as[AFTER].name	  ? "removed"
-		 : compared_has_changed(function) ? "changed"
-						  : "same");
-	put_change(out, ", \"calls\": ", function->calls);
-	put_change(out, ", \"self_instructions\": ", function->self);
-	if (function->lacks_total)
-		fputs(", \"total_instructions\": null", out);
-	else
-		put_change(out, ", \"total_instructions\": ", function->total);
-	put_times(out, comparison, "self_", function->self_time);
-	put_times(out, comparison, "total_", function->lacks_total ? NULL : function->total_time);
-	putc('}', out);
+	json_begin_object(json, NULL);
+	json_put_text(json, "name", compared_alias(function)->name);
+	json_put_text(json, "module", compared_alias(function)->module);
+	json_put_text(json, "a_name", earlier->name);
+	json_put_text(json, "a_module", earlier->module);
+	json_put_text(json, "state",
+		      !earlier->name		       ? "added"
+		      : !function->as[AFTER].name      ? "removed"
+		      : compared_has_changed(function) ? "changed"
+						       : "same");
+	put_change(json, "calls", true, function->calls);
+	put_change(json, "self_instructions", true, function->self);
+	put_change(json, "total_instructions", !function->lacks_total, function->total);
+	put_times(json, comparison, "self_", true, function->self_time);
+	put_times(json, comparison, "total_", !function->lacks_total, function->total_time);
+	json_end_object(json);
 }
 
-static void put_gate(FILE *out, const struct gate *gate)
+static void put_gate(struct json_writer *json, const struct gate *gate)
 {
 	static const char *const kinds[] = { "run", "module", "total", "self" };
-	put_text(out, "{\"verdict\": ", verdicts[gate->verdict]);
-	put_text(out, ", \"reason\": ", gate->doubt.code ? gate->doubt.message : NULL);
-	fputs(", \"checks\": [", out);
+	json_begin_object(json, "gate");
+	json_put_text(json, "verdict", verdicts[gate->verdict]);
+	json_put_text(json, "reason", gate->doubt.code ? gate->doubt.message : NULL);
+	json_begin_list(json, "checks");
 	vector_each(check, &gate->checks) {
-		fputs(check > gate->checks.items ? ", " : "", out);
-		put_text(out, "{\"of\": ", kinds[check->kind]);
-		put_text(out, ", \"name\": ", check->name);
-		put_text(out, ", \"module\": ", check->module);
-		put_change(out, ", \"instructions\": ", check->instructions);
-		fprintf(out, ", \"limit\": %.9g", check->limit);
-		put_text(out, ", \"verdict\": ", verdicts[check->verdict]);
-		putc('}', out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "of", kinds[check->kind]);
+		json_put_text(json, "name", check->name);
+		json_put_text(json, "module", check->module);
+		put_change(json, "instructions", true, check->instructions);
+		json_put_format(json, "limit", true, "%.9g", check->limit);
+		json_put_text(json, "verdict", verdicts[check->verdict]);
+		json_end_object(json);
 	}
-	fputs("]}", out);
+	json_end_list(json);
+	json_end_object(json);
 }
 
 void diff_print_json(FILE *out, const struct diff *diff)
 {
 	const struct comparison *comparison = &diff->comparison;
-	fprintf(out, "{\"format\": %d", JSON_FORMAT);
-	put_run(out, ", \"a\": ", &diff->runs[BEFORE]);
-	put_run(out, ", \"b\": ", &diff->runs[AFTER]);
-	put_change(out, ", \"totals\": {\"instructions\": ", comparison->instructions);
-	put_change(out, ", \"calls\": ", comparison->calls);
-	put_times(out, comparison, "", comparison->time);
-	put_text(out, "}, \"ranked_by\": ", weight_key(comparison->weights[AFTER]));
-	fputs(", \"symbols\": [", out);
-	size_t count = 0;
-	vector_each(function, &comparison->functions) {
-		if (!diff_shows(diff, function))
-			continue;
-		fputs(count++ ? ", " : "", out);
-		put_function(out, comparison, function);
-	}
-	fputs("], \"gate\": ", out);
+	struct json_writer *json = &(struct json_writer){ out };
+	json_begin_object(json, NULL);
+	json_put_count(json, "format", true, JSON_FORMAT);
+	put_run(json, "a", &diff->runs[BEFORE]);
+	put_run(json, "b", &diff->runs[AFTER]);
+	json_begin_object(json, "totals");
+	put_change(json, "instructions", true, comparison->instructions);
+	put_change(json, "calls", true, comparison->calls);
+	put_times(json, comparison, "", true, comparison->time);
+	json_end_object(json);
+	json_put_text(json, "ranked_by", weight_key(comparison->weights[AFTER]));
+	json_begin_list(json, "symbols");
+	vector_each(function, &comparison->functions)
+		if (diff_shows(diff, function))
+			put_function(json, comparison, function);
+	json_end_list(json);
 	if (gate_is_set(&diff->gate))
-		put_gate(out, &diff->gate);
+		put_gate(json, &diff->gate);
 	else
-		fputs("null", out);
-	fputs("}\n", out);
+		json_put_null(json, "gate");
+	json_end_document(json);
 }

@@ -1,6 +1,7 @@
 // What the files of the events command share.
 #pragma once
 
+#include "base/json_writer.h"
 #include "render/script/output.h"
 #include "session/event_input.h"
 #include "session/event_places.h"
@@ -65,7 +66,7 @@ static inline size_t shown_rows(const struct event_input *input, size_t count)
 }
 
 /** Prints the keys that the object of every table starts with. */
-void print_events_json_start(FILE *out, const struct event_input *input);
+void print_events_json_start(struct json_writer *json, const struct event_input *input);
 
 int print_event_counts(FILE *out, struct events_command *command, struct ptsight_error *error);
 int print_event_list(FILE *out, struct events_command *command, struct ptsight_error *error);

@@ -57,26 +57,27 @@ static bool list_lines(struct span_table *table, const char *pair)
 
 static void print_json(FILE *out, const struct event_input *input, const struct span_table *table)
 {
+	struct json_writer *json = &(struct json_writer){ out };
 	static const char *const keys[FIGURES] = { "sum_ns", "min_ns", "median_ns", "p99_ns",
 						   "max_ns" };
 	uint32_t unit = table->spans.units_per_ns;
-	print_events_json_start(out, input);
-	fputs(", \"spans\": [", out);
+	print_events_json_start(json, input);
+	json_begin_list(json, "spans");
 	vector_each(line, &table->lines) {
-		fprintf(out, "%s{\"name\": ", line == table->lines.items ? "" : ", ");
-		text_print_json(out, line->name);
-		put_count(out, "count", true, line->count);
-		for (size_t i = 0; i < FIGURES; i++) {
-			put_count(out, keys[i], line->count, line->figures[i] / unit);
-			if (line->figures[i] % unit)
-				fprintf(out, ".%03lu", line->figures[i] % unit);
-		}
-		put_count(out, "without_end", true, line->row->without_end);
-		put_count(out, "without_begin", true, line->row->without_begin);
-		put_count(out, "across_losses", true, line->row->across_losses);
-		putc('}', out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", line->name);
+		json_put_count(json, "count", true, line->count);
+		for (size_t i = 0; i < FIGURES; i++)
+			json_put_format(json, keys[i], line->count,
+					line->figures[i] % unit ? "%lu.%03lu" : "%lu",
+					line->figures[i] / unit, line->figures[i] % unit);
+		json_put_count(json, "without_end", true, line->row->without_end);
+		json_put_count(json, "without_begin", true, line->row->without_begin);
+		json_put_count(json, "across_losses", true, line->row->across_losses);
+		json_end_object(json);
 	}
-	fputs("]}\n", out);
+	json_end_list(json);
+	json_end_document(json);
 }
 
 static const char *figure_text(char buffer[COUNT_TEXT_BYTES], uint64_t figure, uint32_t unit)

@@ -87,42 +87,44 @@ static void join_rows(struct event_counts *counts)
 	vector_sort(&counts->rows, compare_counts);
 }
 
-void print_events_json_start(FILE *out, const struct event_input *input)
+void print_events_json_start(struct json_writer *json, const struct event_input *input)
 {
-	fputs("{\"format\": 1, \"backend\": ", out);
-	text_print_json(out, input->source.reader.backend);
-	fprintf(out, ", \"time_source\": \"%s\"", event_time_source(input));
+	json_begin_object(json, NULL);
+	json_put_count(json, "format", true, JSON_FORMAT);
+	json_put_text(json, "backend", input->source.reader.backend);
+	json_put_text(json, "time_source", event_time_source(input));
 	struct completeness completeness =
 		event_filter_completeness(&input->filter, &input->merge.catalogue);
-	completeness_print_json(out, &completeness);
+	completeness_put_json(json, &completeness);
 }
 
-/** Prints a row's object without its closing brace. */
-static void print_json_row(FILE *out, const struct event_counts *counts,
-			   const struct count_row *row)
+/** Puts a row's object, and leaves it open. */
+static void print_json_row(struct json_writer *json, const struct count_row *row)
 {
-	fprintf(out, "%s{\"name\": ", row == counts->rows.items ? "" : ", ");
-	text_print_json(out, row->definition->name);
-	fprintf(out, ", \"kind\": \"%s\", \"count\": %lu", event_kind_name(row->definition->kind),
-		row->count);
+	json_begin_object(json, NULL);
+	json_put_text(json, "name", row->definition->name);
+	json_put_text(json, "kind", event_kind_name(row->definition->kind));
+	json_put_count(json, "count", true, row->count);
 }
 
 static void print_json_counts(FILE *out, const struct event_input *input,
 			      const struct event_counts *counts)
 {
-	print_events_json_start(out, input);
-	put_count(out, "events", true, counts->events);
-	put_count(out, "lost", true, counts->lost);
-	put_count(out, "unknown", true, counts->unknown);
-	put_count(out, "damaged", true, counts->damaged);
-	put_count(out, "first_time", counts->events, counts->first_ns);
-	put_count(out, "last_time", counts->events, counts->last_ns);
-	fputs(", \"counts\": [", out);
+	struct json_writer *json = &(struct json_writer){ out };
+	print_events_json_start(json, input);
+	json_put_count(json, "events", true, counts->events);
+	json_put_count(json, "lost", true, counts->lost);
+	json_put_count(json, "unknown", true, counts->unknown);
+	json_put_count(json, "damaged", true, counts->damaged);
+	json_put_count(json, "first_time", counts->events, counts->first_ns);
+	json_put_count(json, "last_time", counts->events, counts->last_ns);
+	json_begin_list(json, "counts");
 	vector_each(row, &counts->rows) {
-		print_json_row(out, counts, row);
-		putc('}', out);
+		print_json_row(json, row);
+		json_end_object(json);
 	}
-	fputs("]}\n", out);
+	json_end_list(json);
+	json_end_document(json);
 }
 
 static void print_text_counts(FILE *out, const struct event_input *input,
@@ -161,24 +163,28 @@ int print_event_counts(FILE *out, struct events_command *command, struct ptsight
 static void print_json_list(FILE *out, const struct event_input *input,
 			    const struct event_counts *counts)
 {
-	print_events_json_start(out, input);
-	fputs(", \"definitions\": [", out);
+	struct json_writer *json = &(struct json_writer){ out };
+	print_events_json_start(json, input);
+	json_begin_list(json, "definitions");
 	vector_each(row, &counts->rows) {
 		const struct definition *definition = row->definition;
-		print_json_row(out, counts, row);
-		fprintf(out, ", \"id\": \"0x%08x\", \"place\": ", definition->id);
-		text_print_json(out, *definition->place ? definition->place : NULL);
-		fputs(", \"fields\": [", out);
+		print_json_row(json, row);
+		json_put_format(json, "id", true, "\"0x%08x\"", definition->id);
+		json_put_text(json, "place", *definition->place ? definition->place : NULL);
+		json_begin_list(json, "fields");
 		for (uint32_t i = 0; i < definition->field_count; i++) {
 			const struct event_field *field = &definition->fields[i];
-			fprintf(out, "%s{\"name\": ", i ? ", " : "");
-			text_print_json(out, field->name);
-			fprintf(out, ", \"type\": \"%.*s\"}", (int)strcspn(field->type, "@"),
-				field->type);
+			json_begin_object(json, NULL);
+			json_put_text(json, "name", field->name);
+			json_put_format(json, "type", true, "\"%.*s\"",
+					(int)strcspn(field->type, "@"), field->type);
+			json_end_object(json);
 		}
-		fputs("]}", out);
+		json_end_list(json);
+		json_end_object(json);
 	}
-	fputs("]}\n", out);
+	json_end_list(json);
+	json_end_document(json);
 }
 
 static void print_text_list(FILE *out, const struct event_input *input,

@@ -61,26 +61,17 @@ void print_prediction_line(FILE *out, const struct session *session)
 						       : "The samples have no predictions.");
 }
 
-void put_branch_counts(FILE *out, const struct profile *profile, const char *prefix,
+void put_branch_counts(struct json_writer *json, const struct profile *profile, const char *prefix,
 		       const struct branch_counts *counts)
 {
 	bool predicts = profile->prediction_source != PREDICTION_NONE;
-	const struct {
-		const char *name;
-		bool is_known;
-		uint64_t count;
-	} keys[] = {
-		{ "branch", true, counts->count },
-		{ "predicted", predicts, counts->predicted },
-		{ "mispredicted", predicts, counts->mispredicted },
-		{ "abort", true, counts->aborts },
-		{ "cycles", profile->trace->has_cycles, counts->cycles },
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		char key[64];
-		snprintf(key, sizeof(key), "%s%s_count", prefix, keys[i].name);
-		put_count(out, key, keys[i].is_known, keys[i].count);
-	}
+	json_put_count(json, JSON_KEY(prefix, "branch_count"), true, counts->count);
+	json_put_count(json, JSON_KEY(prefix, "predicted_count"), predicts, counts->predicted);
+	json_put_count(json, JSON_KEY(prefix, "mispredicted_count"), predicts,
+		       counts->mispredicted);
+	json_put_count(json, JSON_KEY(prefix, "abort_count"), true, counts->aborts);
+	json_put_count(json, JSON_KEY(prefix, "cycles_count"), profile->trace->has_cycles,
+		       counts->cycles);
 }
 
 /** A row: in JSON one way of a branch in one process; in text all of a branch to one target. */
@@ -139,18 +130,19 @@ static bool list_rows(const struct session *session, struct branch_rows *rows)
 	return true;
 }
 
-static void put_row(FILE *out, const struct session *session, const struct branch_row *row)
+static void put_row(struct json_writer *json, const struct session *session,
+		    const struct branch_row *row)
 {
 	struct modules *modules = &session->trace->modules;
 	char text[POINT_TEXT_BYTES];
-	fprintf(out, "{\"from\": \"0x%lx\", \"to\": \"0x%lx\", \"from_symbol\": ", row->from->vaddr,
-		row->to->vaddr);
-	text_print_json(out, describe_point(modules, row->from, text, sizeof(text)));
-	fputs(", \"to_symbol\": ", out);
-	text_print_json(out, describe_point(modules, row->to, text, sizeof(text)));
-	put_count(out, "taken", true, row->taken);
-	put_branch_counts(out, session->profile, "", &row->counts);
-	fputs("}", out);
+	json_begin_object(json, NULL);
+	json_put_address(json, "from", true, row->from->vaddr);
+	json_put_address(json, "to", true, row->to->vaddr);
+	json_put_text(json, "from_symbol", describe_point(modules, row->from, text, sizeof(text)));
+	json_put_text(json, "to_symbol", describe_point(modules, row->to, text, sizeof(text)));
+	json_put_count(json, "taken", true, row->taken);
+	put_branch_counts(json, session->profile, "", &row->counts);
+	json_end_object(json);
 }
 
 static void print_row(FILE *out, const struct session *session, const struct branch_row *row)
@@ -187,12 +179,11 @@ int print_branches(FILE *out, const struct session *session, enum branch_order o
 			&order);
 
 	if (session->json) {
-		fputs(", \"branches\": [", out);
-		vector_each(row, &rows.all) {
-			fputs(row == rows.all.items ? "" : ", ", out);
-			put_row(out, session, row);
-		}
-		fputs("]", out);
+		struct json_writer json = json_resume(out);
+		json_begin_list(&json, "branches");
+		vector_each(row, &rows.all)
+			put_row(&json, session, row);
+		json_end_list(&json);
 		return 0;
 	}
 	fprintf(out, "\n%13s  %s%s%sBranch\n", "Count",

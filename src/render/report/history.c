@@ -71,54 +71,47 @@ static bool is_shown(const struct history_view *view, uint32_t index)
 	       (node->parent || session_shows(view->session, point_of(view, node->from)->function));
 }
 
-static void put_children(const struct history_view *view, uint32_t parent);
+static void put_children(struct json_writer *json, const char *key, const struct history_view *view,
+			 uint32_t parent);
 
-static void put_point(const struct history_view *view, const char *prefix, uint32_t site)
+static void put_point(struct json_writer *json, const struct history_view *view, const char *prefix,
+		      uint32_t site)
 {
 	struct modules *modules = &view->session->trace->modules;
 	const struct code_point *point = point_of(view, site);
 	char text[TEXT_BYTES];
-	fprintf(view->out, "\"%ssymbol\": ", prefix);
-	text_print_json(view->out, function_name(modules, point->function));
-	fprintf(view->out, ", \"%saddress\": \"0x%lx\", \"%ssrcline\": ", prefix, point->vaddr,
-		prefix);
-	text_print_json(view->out,
-			describe_source_line(modules, point, text, sizeof(text)) ? text : NULL);
+	json_put_text(json, JSON_KEY(prefix, "symbol"), function_name(modules, point->function));
+	json_put_address(json, JSON_KEY(prefix, "address"), true, point->vaddr);
+	json_put_text(json, JSON_KEY(prefix, "srcline"),
+		      describe_source_line(modules, point, text, sizeof(text)) ? text : NULL);
 }
 
-static void put_node(const struct history_view *view, uint32_t index)
+static void put_node(struct json_writer *json, const struct history_view *view, uint32_t index)
 {
-	FILE *out = view->out;
 	const struct history_node *node = &view->nodes[index];
 	const struct profile *profile = view->session->profile;
-	fputs("{", out);
-	put_point(view, "", node->from);
-	if (node->to != NO_POINT) {
-		fputs(", ", out);
-		put_point(view, "to_", node->to);
-	}
-	fprintf(out, ", \"samples\": %lu, \"overhead\": %.6f", node->samples, share(view, index));
-	put_branch_counts(out, profile, "", &node->counts);
-	put_branch_counts(out, profile, "total_", &view->sums[index]);
-	put_count(out, "iterations", true, node->repeats);
-	put_count(out, "iteration_cycles", profile->trace->has_cycles, node->repeat_cycles);
-	fputs(", \"children\": ", out);
-	put_children(view, index);
-	fputs("}", out);
+	json_begin_object(json, NULL);
+	put_point(json, view, "", node->from);
+	if (node->to != NO_POINT)
+		put_point(json, view, "to_", node->to);
+	json_put_count(json, "samples", true, node->samples);
+	json_put_format(json, "overhead", true, "%.6f", share(view, index));
+	put_branch_counts(json, profile, "", &node->counts);
+	put_branch_counts(json, profile, "total_", &view->sums[index]);
+	json_put_count(json, "iterations", true, node->repeats);
+	json_put_count(json, "iteration_cycles", profile->trace->has_cycles, node->repeat_cycles);
+	put_children(json, "children", view, index);
+	json_end_object(json);
 }
 
-static void put_children(const struct history_view *view, uint32_t parent)
+static void put_children(struct json_writer *json, const char *key, const struct history_view *view,
+			 uint32_t parent)
 {
-	const char *between = "";
-	fputs("[", view->out);
-	for (uint32_t i = view->starts[parent]; i < view->starts[parent + 1]; i++) {
-		if (!is_shown(view, view->children[i]))
-			continue;
-		fputs(between, view->out);
-		put_node(view, view->children[i]);
-		between = ", ";
-	}
-	fputs("]", view->out);
+	json_begin_list(json, key);
+	for (uint32_t i = view->starts[parent]; i < view->starts[parent + 1]; i++)
+		if (is_shown(view, view->children[i]))
+			put_node(json, view, view->children[i]);
+	json_end_list(json);
 }
 
 /** Prints the counters, in the shortest form that loses nothing. */
@@ -224,8 +217,8 @@ int print_history(FILE *out, const struct session *session, double min_percent,
 	if (!arrange(&view, history->nodes.count))
 		return fail_no_memory(error);
 	if (session->json) {
-		fputs(", \"history\": ", out);
-		put_children(&view, 0);
+		struct json_writer json = json_resume(out);
+		put_children(&json, "history", &view, 0);
 	} else {
 		print_roots(&view);
 	}

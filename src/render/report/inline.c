@@ -95,30 +95,29 @@ static bool collect_spots(struct spots *spots, const struct session *session,
 	return true;
 }
 
-static void print_spot_json(FILE *out, const struct session *session, const struct summary *summary,
-			    const struct spot *spot)
+static void print_spot_json(struct json_writer *json, const struct session *session,
+			    const struct summary *summary, const struct spot *spot)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	size_t count = frames_of(session, spot, frames);
-	fputs("{\"module\": ", out);
-	text_print_json(out, function_module_name(&session->trace->modules, spot->function));
-	fprintf(out, ", \"address\": \"0x%lx\", \"instructions\": %lu", spot->vaddr,
-		spot->instructions);
-	put_count(out, "cpu_ns", summary->has_cpu_time, spot->time.cpu_ns);
-	put_count(out, "wait_ns", summary->has_cpu_time, spot->time.wait_ns);
-	fputs(", \"frames\": [", out);
+	json_begin_object(json, NULL);
+	json_put_text(json, "module",
+		      function_module_name(&session->trace->modules, spot->function));
+	json_put_address(json, "address", true, spot->vaddr);
+	json_put_count(json, "instructions", true, spot->instructions);
+	json_put_count(json, "cpu_ns", summary->has_cpu_time, spot->time.cpu_ns);
+	json_put_count(json, "wait_ns", summary->has_cpu_time, spot->time.wait_ns);
+	json_begin_list(json, "frames");
 	for (size_t i = 0; i < count; i++) {
 		AUTO(free) char *name = frames[i].function ? demangle(frames[i].function) : NULL;
-		fputs(i ? ", {\"name\": " : "{\"name\": ", out);
-		text_print_json(out, name);
-		fputs(", \"file\": ", out);
-		text_print_json(out, frames[i].file);
-		if (frames[i].line)
-			fprintf(out, ", \"line\": %u}", frames[i].line);
-		else
-			fputs(", \"line\": null}", out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", name);
+		json_put_text(json, "file", frames[i].file);
+		json_put_count(json, "line", frames[i].line, frames[i].line);
+		json_end_object(json);
 	}
-	fputs("]}", out);
+	json_end_list(json);
+	json_end_object(json);
 }
 
 static void print_spot_text(FILE *out, const struct session *session, const struct summary *summary,
@@ -154,27 +153,22 @@ int print_inline(FILE *out, const struct session *session, const struct summary 
 		return fail_no_memory(error);
 	warn_of_lines(session);
 
-	int width = count_columns(summary->instructions, "Self");
-	if (session->json)
-		fputs(", \"instructions\": [", out);
-	else
-		fprintf(out, "\n   Share  %s%*s  Function and source line%s\n",
-			weight_is_sampled(summary) ? "   Time  " : "", width, "Self",
-			weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS
-				? ""
-				: " (shares of instructions)");
-	size_t shown = session->json || !session->limit ? spots.all.count
-							: MIN(spots.all.count, session->limit);
-	for (size_t i = 0; i < shown; i++) {
-		fputs(i && session->json ? ", " : "", out);
-		if (session->json)
-			print_spot_json(out, session, summary, &spots.all.items[i]);
-		else
-			print_spot_text(out, session, summary, &spots.all.items[i], width);
+	if (session->json) {
+		struct json_writer json = json_resume(out);
+		json_begin_list(&json, "instructions");
+		vector_each(spot, &spots.all)
+			print_spot_json(&json, session, summary, spot);
+		json_end_list(&json);
+		return 0;
 	}
-	if (session->json)
-		fputs("]", out);
-	else
-		print_rest(out, session, spots.all.count, "line");
+	int width = count_columns(summary->instructions, "Self");
+	fprintf(out, "\n   Share  %s%*s  Function and source line%s\n",
+		weight_is_sampled(summary) ? "   Time  " : "", width, "Self",
+		weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS
+			? ""
+			: " (shares of instructions)");
+	for (size_t i = 0; i < spots.all.count && (i < session->limit || !session->limit); i++)
+		print_spot_text(out, session, summary, &spots.all.items[i], width);
+	print_rest(out, session, spots.all.count, "line");
 	return 0;
 }

@@ -3,133 +3,90 @@
 
 #include "result/completeness_json.h"
 
-#define MAX_KEY_BYTES 64
-
-/** Prints the comma before any item but the first, and `{"KEY": "TEXT"`. */
-static void open_item(FILE *out, bool *any, const char *key, const char *text)
+static void put_number(struct json_writer *json, const char *key, bool known, double value)
 {
-	fputs_unlocked(*any ? ", {\"" : "{\"", out);
-	fputs_unlocked(key, out);
-	fputs_unlocked("\": ", out);
-	text_print_json(out, text);
-	*any = true;
+	json_put_format(json, key, known, "%.*f", value < 1 ? 9 : 6, value);
 }
 
-/** A live view prints megabytes of these each second, which printf() would slow. */
-static void put_key(FILE *out, const char *key)
+static void put_instructions(struct json_writer *json, const char *key,
+			     const struct summary *summary, uint64_t count)
 {
-	char text[MAX_KEY_BYTES + 8];
-	char *end = stpcpy(mempcpy(stpcpy(text, ", \""), key, strnlen(key, MAX_KEY_BYTES)), "\": ");
-	fwrite_unlocked(text, 1, (size_t)(end - text), out);
-}
-
-static void put_text(FILE *out, const char *key, const char *text)
-{
-	put_key(out, key);
-	text_print_json(out, text);
-}
-
-static void put_number(FILE *out, const char *key, bool known, double value)
-{
-	if (known)
-		fprintf(out, ", \"%s\": %.*f", key, value < 1 ? 9 : 6, value);
-	else
-		put_text(out, key, NULL);
-}
-
-void put_count(FILE *out, const char *key, bool known, uint64_t count)
-{
-	char digits[COUNT_TEXT_BYTES], *end = digits + sizeof(digits), *start = end;
-	do
-		*--start = (char)('0' + count % 10);
-	while (count /= 10);
-	put_key(out, key);
-	if (known)
-		fwrite_unlocked(start, 1, (size_t)(end - start), out);
-	else
-		fputs_unlocked("null", out);
-}
-
-static void put_instructions(FILE *out, const char *key, const struct summary *summary,
-			     uint64_t count)
-{
-	put_count(out, key, knows_instructions(summary, count), count);
+	json_put_count(json, key, knows_instructions(summary, count), count);
 }
 
 /** Puts PREFIXcycles and PREFIXtime_ns. */
-static void put_spent(FILE *out, const char *prefix, bool known, const struct trace *trace,
-		      spent_t spent)
+static void put_spent(struct json_writer *json, const char *prefix, bool known,
+		      const struct trace *trace, spent_t spent)
 {
-	char key[32];
-	snprintf(key, sizeof(key), "%scycles", prefix);
-	put_count(out, key, known && trace->has_cycles, spent[SPENT_CYCLES]);
-	snprintf(key, sizeof(key), "%stime_ns", prefix);
-	put_count(out, key, known && trace->has_fine_time,
-		  trace_ticks_ns(trace, spent[SPENT_TICKS]));
+	json_put_count(json, JSON_KEY(prefix, "cycles"), known && trace->has_cycles,
+		       spent[SPENT_CYCLES]);
+	json_put_count(json, JSON_KEY(prefix, "time_ns"), known && trace->has_fine_time,
+		       trace_ticks_ns(trace, spent[SPENT_TICKS]));
 }
 
-static void put_times(FILE *out, const struct summary *summary, struct times time)
+static void put_times(struct json_writer *json, const struct summary *summary, struct times time)
 {
-	put_count(out, "cpu_ns", summary->has_cpu_time, time.cpu_ns);
-	put_count(out, "kernel_ns", summary->has_cpu_time, time.kernel_ns);
-	put_count(out, "wait_ns", summary->has_waits, time.wait_ns);
+	json_put_count(json, "cpu_ns", summary->has_cpu_time, time.cpu_ns);
+	json_put_count(json, "kernel_ns", summary->has_cpu_time, time.kernel_ns);
+	json_put_count(json, "wait_ns", summary->has_waits, time.wait_ns);
 }
 
-static void put_time_totals(FILE *out, const struct summary *summary,
+static void put_time_totals(struct json_writer *json, const struct summary *summary,
 			    const struct time_totals *totals)
 {
-	put_times(out, summary, totals->own);
-	put_count(out, "recorder_ns", summary->has_cpu_time, totals->recorder_ns);
+	put_times(json, summary, totals->own);
+	json_put_count(json, "recorder_ns", summary->has_cpu_time, totals->recorder_ns);
 	if (totals->unsampled_ns)
-		put_count(out, "unsampled_ns", true, totals->unsampled_ns);
-	put_count(out, "descheduled_ns", summary->has_waits, totals->preempted_ns);
+		json_put_count(json, "unsampled_ns", true, totals->unsampled_ns);
+	json_put_count(json, "descheduled_ns", summary->has_waits, totals->preempted_ns);
 }
 
-void put_own_and_total_times(FILE *out, const struct summary *summary, struct times self,
-			     struct times total)
+void put_own_and_total_times(struct json_writer *json, const struct summary *summary,
+			     struct times self, struct times total)
 {
-	put_count(out, "self_cpu_ns", summary->has_cpu_time, self.cpu_ns);
-	put_count(out, "total_cpu_ns", summary->has_cpu_time, total.cpu_ns);
-	put_count(out, "self_kernel_ns", summary->has_cpu_time, self.kernel_ns);
-	put_count(out, "self_wait_ns", summary->has_waits, self.wait_ns);
-	put_count(out, "total_wait_ns", summary->has_waits, total.wait_ns);
+	json_put_count(json, "self_cpu_ns", summary->has_cpu_time, self.cpu_ns);
+	json_put_count(json, "total_cpu_ns", summary->has_cpu_time, total.cpu_ns);
+	json_put_count(json, "self_kernel_ns", summary->has_cpu_time, self.kernel_ns);
+	json_put_count(json, "self_wait_ns", summary->has_waits, self.wait_ns);
+	json_put_count(json, "total_wait_ns", summary->has_waits, total.wait_ns);
 }
 
-static void put_totals(FILE *out, const struct summary *summary)
+static void put_totals(struct json_writer *json, const struct summary *summary)
 {
 	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
-	fprintf(out, ", \"totals\": {\"threads\": %zu", summary->threads.count);
-	put_count(out, "calls", summary_knows_calls(summary), summary->calls);
-	put_instructions(out, "instructions", summary, summary->instructions);
-	put_spent(out, "", true, trace, summary->spent);
-	put_time_totals(out, summary, &summary->time);
-	put_count(out, "time_samples", summary->has_cpu_time, summary_time_samples(summary));
-	put_count(out, "samples", is_sampled, summary->samples);
-	put_count(out, "sampled_branches", is_sampled, summary->branches);
-	put_number(out, "decoded_percent", !is_sampled,
+	json_begin_object(json, "totals");
+	json_put_count(json, "threads", true, summary->threads.count);
+	json_put_count(json, "calls", summary_knows_calls(summary), summary->calls);
+	put_instructions(json, "instructions", summary, summary->instructions);
+	put_spent(json, "", true, trace, summary->spent);
+	put_time_totals(json, summary, &summary->time);
+	json_put_count(json, "time_samples", summary->has_cpu_time, summary_time_samples(summary));
+	json_put_count(json, "samples", is_sampled, summary->samples);
+	json_put_count(json, "sampled_branches", is_sampled, summary->branches);
+	put_number(json, "decoded_percent", !is_sampled,
 		   100 - percent(trace->skipped_bytes, trace->trace_bytes));
-	put_number(out, "seconds", summary->seconds >= 0, summary->seconds);
-	fprintf(out, ", \"trace_bytes\": %lu, \"gaps\": %lu, \"lower_bounds\": %s}",
-		summary->trace_bytes, summary->gap_count,
-		summary_has_lower_bounds(summary) ? "true" : "false");
-	put_text(out, "time_source", time_source(summary));
-	put_text(out, "overhead_of", weight_key(summary->weight));
-	put_key(out, "mostly_waiting");
-	fputs(!summary_knows_stalls(summary)  ? "null"
-	      : summary_mostly_waits(summary) ? "true"
-					      : "false",
-	      out);
+	put_number(json, "seconds", summary->seconds >= 0, summary->seconds);
+	json_put_count(json, "trace_bytes", true, summary->trace_bytes);
+	json_put_count(json, "gaps", true, summary->gap_count);
+	json_put_flag(json, "lower_bounds", summary_has_lower_bounds(summary));
+	json_end_object(json);
+	json_put_text(json, "time_source", time_source(summary));
+	json_put_text(json, "overhead_of", weight_key(summary->weight));
+	if (summary_knows_stalls(summary))
+		json_put_flag(json, "mostly_waiting", summary_mostly_waits(summary));
+	else
+		json_put_null(json, "mostly_waiting");
+	json_begin_object(json, "gaps");
 	for (size_t kind = 0; kind < GAP_KINDS; kind++)
-		fprintf(out, "%s\"%s\": %lu", kind ? ", " : ", \"gaps\": {", gap_key(kind),
-			summary->gaps[kind]);
-	fputs("}", out);
+		json_put_count(json, gap_key(kind), true, summary->gaps[kind]);
+	json_end_object(json);
 }
 
-static void put_build_id(FILE *out, const struct module *module)
+static void put_build_id(struct json_writer *json, const struct module *module)
 {
 	char text[2 * MAX_BUILD_ID_BYTES + 1];
-	put_text(out, "build_id", module ? module_build_id(module, text) : NULL);
+	json_put_text(json, "build_id", module ? module_build_id(module, text) : NULL);
 }
 
 /** A function's id in a report is its rank, which does not depend on the order of decoding. */
@@ -138,186 +95,194 @@ static uint64_t id_of(const struct summary *summary, const struct row *row)
 	return (uint64_t)(row - summary->rows.items) + 1;
 }
 
-static void put_id(FILE *out, const char *key, const struct map *ids, uint32_t function)
+static void put_id(struct json_writer *json, const char *key, const struct map *ids,
+		   uint32_t function)
 {
 	const struct map_entry *entry = map_find(ids, function);
-	put_count(out, key, entry != NULL, entry ? entry->number : 0);
+	json_put_count(json, key, entry != NULL, entry ? entry->number : 0);
 }
 
-static void put_symbols(FILE *out, const struct session *session, const struct summary *summary)
+static void put_symbols(struct json_writer *json, const struct session *session,
+			const struct summary *summary)
 {
 	const struct modules *modules = summary->modules;
-	bool any = false;
-	fputs(", \"symbols\": [", out);
+	json_begin_list(json, "symbols");
 	vector_each(row, &summary->rows) {
 		if (!session_shows(session, row->function))
 			continue;
 		const struct function *function = &modules->functions.items[row->function];
-		open_item(out, &any, "name", function_name(modules, row->function));
-		put_text(out, "module", function_module_name(modules, row->function));
-		if (function->module)
-			fprintf(out, ", \"address\": \"0x%lx\"", function->vaddr);
-		else
-			put_text(out, "address", NULL);
-		put_build_id(out, function->module);
-		put_count(out, "id", true, id_of(summary, row));
-		put_count(out, "calls", row_knows_calls(summary, row), row->calls);
-		put_number(out, "calls_per_second",
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", function_name(modules, row->function));
+		json_put_text(json, "module", function_module_name(modules, row->function));
+		json_put_address(json, "address", function->module, function->vaddr);
+		put_build_id(json, function->module);
+		json_put_count(json, "id", true, id_of(summary, row));
+		json_put_count(json, "calls", row_knows_calls(summary, row), row->calls);
+		put_number(json, "calls_per_second",
 			   summary->seconds > 0 && !summary_is_sampled(summary),
 			   summary->seconds > 0 ? (double)row->calls / summary->seconds : 0);
-		put_number(out, "overhead", true, overhead(summary, row));
-		put_instructions(out, "self_instructions", summary, row->self);
-		put_count(out, "total_instructions", !summary_is_sampled(summary), row->total);
-		put_spent(out, "self_", true, summary->trace, row->self_spent);
-		put_spent(out, "total_", !summary_is_sampled(summary), summary->trace,
+		put_number(json, "overhead", true, overhead(summary, row));
+		put_instructions(json, "self_instructions", summary, row->self);
+		json_put_count(json, "total_instructions", !summary_is_sampled(summary),
+			       row->total);
+		put_spent(json, "self_", true, summary->trace, row->self_spent);
+		put_spent(json, "total_", !summary_is_sampled(summary), summary->trace,
 			  row->total_spent);
-		put_own_and_total_times(out, summary, row->self_time, row->total_time);
-		put_number(out, "instructions_per_ns", row_has_rate(row), row_rate(row));
-		put_number(out, "ipc", row_has_ipc(row), row_ipc(row));
+		put_own_and_total_times(json, summary, row->self_time, row->total_time);
+		put_number(json, "instructions_per_ns", row_has_rate(row), row_rate(row));
+		put_number(json, "ipc", row_has_ipc(row), row_ipc(row));
 		if (summary_is_sampled(summary))
-			put_count(out, "sampled_branches", true, row->branches);
+			json_put_count(json, "sampled_branches", true, row->branches);
 		if (session->profile_options.times_calls)
-			put_call_times(out, call_times_find(&summary->call_times, row->function));
-		fputs("}", out);
+			put_call_times(json, call_times_find(&summary->call_times, row->function));
+		json_end_object(json);
 	}
-	fputs("]", out);
+	json_end_list(json);
 }
 
-static void put_edges(FILE *out, const struct session *session, const struct summary *summary,
-		      const struct map *ids)
+static void put_edges(struct json_writer *json, const struct session *session,
+		      const struct summary *summary, const struct map *ids)
 {
 	const struct modules *modules = summary->modules;
-	bool any = false;
-	fputs(", \"edges\": [", out);
+	json_begin_list(json, "edges");
 	vector_each(edge, &summary->edges.all) {
 		if (!session_shows(session, edge->caller) && !session_shows(session, edge->callee))
 			continue;
-		open_item(out, &any, "caller", function_name(modules, edge->caller));
-		put_text(out, "callee", function_name(modules, edge->callee));
-		put_text(out, "caller_module", function_module_name(modules, edge->caller));
-		put_text(out, "callee_module", function_module_name(modules, edge->callee));
-		put_id(out, "caller_id", ids, edge->caller);
-		put_id(out, "callee_id", ids, edge->callee);
-		put_count(out, "calls", true, edge->count);
-		putc_unlocked('}', out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "caller", function_name(modules, edge->caller));
+		json_put_text(json, "callee", function_name(modules, edge->callee));
+		json_put_text(json, "caller_module", function_module_name(modules, edge->caller));
+		json_put_text(json, "callee_module", function_module_name(modules, edge->callee));
+		put_id(json, "caller_id", ids, edge->caller);
+		put_id(json, "callee_id", ids, edge->callee);
+		json_put_count(json, "calls", true, edge->count);
+		json_end_object(json);
 	}
-	fputs("]", out);
+	json_end_list(json);
 }
 
 /** Puts KEY with the function's name, and KEY_id. */
-static void put_function(FILE *out, const char *key, const struct summary *summary,
+static void put_function(struct json_writer *json, const char *key, const struct summary *summary,
 			 const struct map *ids, uint32_t function)
 {
-	char id_key[MAX_KEY_BYTES];
-	snprintf(id_key, sizeof(id_key), "%s_id", key);
-	put_text(out, key, function ? function_name(summary->modules, function) : NULL);
-	put_id(out, id_key, ids, function);
+	json_put_text(json, key, function ? function_name(summary->modules, function) : NULL);
+	put_id(json, JSON_KEY(key, "_id"), ids, function);
 }
 
-static void put_locks(FILE *out, const struct summary *summary, const struct map *ids,
-		      const struct wait_row *row)
+static void put_locks(struct json_writer *json, const struct summary *summary,
+		      const struct map *ids, const struct wait_row *row)
 {
-	bool any = false;
-	fputs(", \"locks\": [", out);
+	json_begin_list(json, "locks");
 	for (size_t i = 0; i < row->lock_count; i++) {
 		const struct lock_row *lock = &summary->waits.locks.items[row->first_lock + i];
-		open_item(out, &any, "name", lock->name);
-		fprintf(out, ", \"address\": \"0x%lx\"", lock->place.lock);
-		put_count(out, "pid", true, lock->place.pid);
-		put_count(out, "wait_ns", true, lock->ns);
-		put_count(out, "count", true, lock->count);
-		put_function(out, "released_by", summary, ids, lock->releaser);
-		fputs("}", out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", lock->name);
+		json_put_address(json, "address", true, lock->place.lock);
+		json_put_count(json, "pid", true, lock->place.pid);
+		json_put_count(json, "wait_ns", true, lock->ns);
+		json_put_count(json, "count", true, lock->count);
+		put_function(json, "released_by", summary, ids, lock->releaser);
+		json_end_object(json);
 	}
-	fputs("]", out);
+	json_end_list(json);
 }
 
-static void put_waits(FILE *out, const struct session *session, const struct summary *summary,
-		      const struct map *ids)
+static void put_waits(struct json_writer *json, const struct session *session,
+		      const struct summary *summary, const struct map *ids)
 {
-	bool any = false;
-	fputs(summary->has_waits ? ", \"waits\": [" : ", \"waits\": null", out);
+	if (!summary->has_waits) {
+		json_put_null(json, "waits");
+		return;
+	}
+	json_begin_list(json, "waits");
 	vector_each(row, &summary->waits.rows) {
 		if (!wait_passes_filters(session, row))
 			continue;
-		open_item(out, &any, "syscall",
-			  wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 }));
-		put_function(out, "function", summary, ids, row->call.function);
-		put_function(out, "callee", summary, ids, row->call.callee);
-		put_count(out, "wait_ns", true, row->ns);
-		put_count(out, "count", true, row->count);
-		put_count(out, "threads", true, row->threads);
-		fprintf(out, ", \"idle\": %s", row->is_idle ? "true" : "false");
-		put_locks(out, summary, ids, row);
-		fputs("}", out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "syscall",
+			      wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 }));
+		put_function(json, "function", summary, ids, row->call.function);
+		put_function(json, "callee", summary, ids, row->call.callee);
+		json_put_count(json, "wait_ns", true, row->ns);
+		json_put_count(json, "count", true, row->count);
+		json_put_count(json, "threads", true, row->threads);
+		json_put_flag(json, "idle", row->is_idle);
+		put_locks(json, summary, ids, row);
+		json_end_object(json);
 	}
-	fputs(summary->has_waits ? "]" : "", out);
+	json_end_list(json);
 }
 
-static void put_watches(FILE *out, const struct summary *summary)
+static void put_watches(struct json_writer *json, const struct summary *summary)
 {
-	bool any = false;
-	fputs(", \"watches\": [", out);
+	json_begin_list(json, "watches");
 	vector_each(watch, &summary->watches) {
-		open_item(out, &any, "watch", watch->watch->text);
-		fprintf(out, ", \"sites\": %zu, \"hits\": %lu, \"callers\": [",
-			watch->watch->sites.count, watch->hits);
-		bool any_caller = false;
+		json_begin_object(json, NULL);
+		json_put_text(json, "watch", watch->watch->text);
+		json_put_count(json, "sites", true, watch->watch->sites.count);
+		json_put_count(json, "hits", true, watch->hits);
+		json_begin_list(json, "callers");
 		vector_each(caller, &watch->callers.all) {
-			open_item(out, &any_caller, "name",
-				  function_name(summary->modules, caller->caller));
-			fprintf(out, ", \"hits\": %lu}", caller->count);
+			json_begin_object(json, NULL);
+			json_put_text(json, "name",
+				      function_name(summary->modules, caller->caller));
+			json_put_count(json, "hits", true, caller->count);
+			json_end_object(json);
 		}
-		fputs("]}", out);
+		json_end_list(json);
+		json_end_object(json);
 	}
-	fputs("]", out);
+	json_end_list(json);
 }
 
-static void put_threads(FILE *out, const struct summary *summary)
+static void put_threads(struct json_writer *json, const struct summary *summary)
 {
-	bool any = false, knows_calls = summary_knows_calls(summary);
-	fputs(", \"threads\": [", out);
+	bool knows_calls = summary_knows_calls(summary);
+	json_begin_list(json, "threads");
 	vector_each(thread, &summary->threads) {
-		open_item(out, &any, "name", thread->thread->name);
-		put_count(out, "pid", thread->thread->pid != NO_THREAD, thread->thread->pid);
-		put_count(out, "tid", thread->thread->tid != NO_THREAD, thread->thread->tid);
-		put_instructions(out, "instructions", summary, thread->instructions);
-		put_count(out, "calls", knows_calls, thread->calls);
-		put_spent(out, "", true, summary->trace, thread->spent);
-		put_time_totals(out, summary, &thread->time);
-		fputs("}", out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", thread->thread->name);
+		json_put_count(json, "pid", thread->thread->pid != NO_THREAD, thread->thread->pid);
+		json_put_count(json, "tid", thread->thread->tid != NO_THREAD, thread->thread->tid);
+		put_instructions(json, "instructions", summary, thread->instructions);
+		json_put_count(json, "calls", knows_calls, thread->calls);
+		put_spent(json, "", true, summary->trace, thread->spent);
+		put_time_totals(json, summary, &thread->time);
+		json_end_object(json);
 	}
-	any = false;
-	fputs("], \"processes\": [", out);
+	json_end_list(json);
+	json_begin_list(json, "processes");
 	vector_each(process, &summary->processes) {
-		open_item(out, &any, "name", process->first->name);
-		put_count(out, "pid", process->first->pid != NO_THREAD, process->first->pid);
-		put_instructions(out, "instructions", summary, process->instructions);
-		put_count(out, "threads", true, process->threads);
-		put_count(out, "calls", knows_calls, process->calls);
-		put_times(out, summary, process->time);
-		fputs("}", out);
+		json_begin_object(json, NULL);
+		json_put_text(json, "name", process->first->name);
+		json_put_count(json, "pid", process->first->pid != NO_THREAD, process->first->pid);
+		put_instructions(json, "instructions", summary, process->instructions);
+		json_put_count(json, "threads", true, process->threads);
+		json_put_count(json, "calls", knows_calls, process->calls);
+		put_times(json, summary, process->time);
+		json_end_object(json);
 	}
-	fputs("]", out);
+	json_end_list(json);
 }
 
-void print_json_report(FILE *out, const struct session *session, const struct summary *summary)
+void print_json_report(struct json_writer *json, const struct session *session,
+		       const struct summary *summary)
 {
-	fprintf(out, "{\"format\": %d", JSON_FORMAT);
-	put_text(out, "backend", session->trace->backend);
-	put_text(out, "command", session->trace->command);
+	json_begin_object(json, NULL);
+	json_put_count(json, "format", true, JSON_FORMAT);
+	json_put_text(json, "backend", session->trace->backend);
+	json_put_text(json, "command", session->trace->command);
 	const struct completeness *completeness = &summary->completeness;
-	fprintf(out, ", \"children_left\": %s, \"snapshot\": %s",
-		completeness->omissions[OMISSION_CHILDREN_LEFT].count ? "true" : "false",
-		completeness->omissions[OMISSION_SNAPSHOT].count ? "true" : "false");
-	completeness_print_json(out, completeness);
-	put_totals(out, summary);
-	put_symbols(out, session, summary);
+	json_put_flag(json, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
+	json_put_flag(json, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);
+	completeness_put_json(json, completeness);
+	put_totals(json, summary);
+	put_symbols(json, session, summary);
 	AUTO(map) struct map ids = { 0 };
 	vector_each(row, &summary->rows)
 		map_count(&ids, row->function, id_of(summary, row));
-	put_edges(out, session, summary, &ids);
-	put_waits(out, session, summary, &ids);
-	put_watches(out, summary);
-	put_threads(out, summary);
+	put_edges(json, session, summary, &ids);
+	put_waits(json, session, summary, &ids);
+	put_watches(json, summary);
+	put_threads(json, summary);
 }

@@ -111,15 +111,13 @@ int print_threads(FILE *out, const struct summary *summary, struct ptsight_error
 
 // json.c
 
-/** Prints a comma and the key, with @count or else null. */
-void put_count(FILE *out, const char *key, bool known, uint64_t count);
+/** Puts the keys of the times of a function or a context. */
+void put_own_and_total_times(struct json_writer *json, const struct summary *summary,
+			     struct times self, struct times total);
 
-/** Puts the keys of the times of a function or a context, each after a comma. */
-void put_own_and_total_times(FILE *out, const struct summary *summary, struct times self,
-			     struct times total);
-
-/** Prints the report's object without its closing brace, so that more keys may follow. */
-void print_json_report(FILE *out, const struct session *session, const struct summary *summary);
+/** Puts the report's object and leaves it open, so that more keys may follow. */
+void print_json_report(struct json_writer *json, const struct session *session,
+		       const struct summary *summary);
 
 // tree.c
 
@@ -130,8 +128,9 @@ struct tree_style {
 
 int print_tree(FILE *out, const struct session *session, const struct summary *summary,
 	       const struct tree_style *style, struct ptsight_error *error);
-int print_json_tree(FILE *out, const struct session *session, const struct summary *summary,
-		    const struct tree_style *style, struct ptsight_error *error);
+int print_json_tree(struct json_writer *json, const struct session *session,
+		    const struct summary *summary, const struct tree_style *style,
+		    struct ptsight_error *error);
 int print_folded(FILE *out, const struct session *session, const struct summary *summary,
 		 const struct tree_style *style, struct ptsight_error *error);
 
@@ -151,8 +150,8 @@ const char *prediction_source(const struct profile *profile);
 /** Says where the predictions come from, or how to get some. */
 void print_prediction_line(FILE *out, const struct session *session);
 
-/** Prints a comma and the counters as JSON keys, each after @prefix. */
-void put_branch_counts(FILE *out, const struct profile *profile, const char *prefix,
+/** Puts the counters as JSON keys, each after @prefix. */
+void put_branch_counts(struct json_writer *json, const struct profile *profile, const char *prefix,
 		       const struct branch_counts *counts);
 
 enum branch_order {
@@ -161,13 +160,13 @@ enum branch_order {
 	BY_COUNT,
 };
 
-/** Prints the table of branches: as text, or as a JSON key. */
+/** Prints the table of branches: as text, or as a key of the open JSON object. */
 int print_branches(FILE *out, const struct session *session, enum branch_order order,
 		   struct ptsight_error *error);
 
 // history.c
 
-/** Prints the branch history: as text, or as a JSON key. */
+/** Prints the branch history: as text, or as a key of the open JSON object. */
 int print_history(FILE *out, const struct session *session, double min_percent,
 		  struct ptsight_error *error);
 
@@ -176,8 +175,8 @@ int print_history(FILE *out, const struct session *session, double min_percent,
 /** Fails, with the reason and the remedy, unless @trace has the times of calls. */
 int check_fine_time(const struct trace *trace, struct ptsight_error *error);
 
-/** Prints a comma and @times as JSON keys; NULL stands for no timed calls. */
-void put_call_times(FILE *out, const struct call_times *times);
+/** Puts @times as JSON keys; NULL stands for no timed calls. */
+void put_call_times(struct json_writer *json, const struct call_times *times);
 
 /** Makes @ranking that of --timing, or fails if --by has chosen another. */
 int rank_by_call_times(struct ranking *ranking, struct ptsight_error *error);
@@ -186,14 +185,20 @@ void print_timing(FILE *out, const struct session *session, const struct summary
 
 // slowest.c
 
-/** Prints the slowest calls: as text, or as a JSON key. */
+/** Prints the slowest calls: as text, or as a key of the open JSON object. */
 int print_slowest(FILE *out, const struct session *session, const struct summary *summary,
 		  struct ptsight_error *error);
 
 // inline.c
 
 /**
- * Prints where the instructions ran, by source line and inlined frames: as text, or as a JSON key.
+ * Prints where the instructions ran, by source line and inlined frames: as text, or as a key of the
+ * open JSON object.
  */
 int print_inline(FILE *out, const struct session *session, const struct summary *summary,
 		 struct ptsight_error *error);
+
+// annotations.c
+
+/** Prints the functions that the session shows, as text or JSON. Returns false without memory. */
+bool print_annotations(FILE *out, const struct session *session, const struct summary *summary);

@@ -47,29 +47,28 @@ static char *script_command(const struct session *session, const struct slow_cal
 	return NULL;
 }
 
-static void put_function(FILE *out, const struct modules *modules, uint32_t function)
+static void put_function(struct json_writer *json, const struct modules *modules, uint32_t function)
 {
-	fputs("{\"name\": ", out);
-	text_print_json(out, function_name(modules, function));
-	fputs(", \"module\": ", out);
-	text_print_json(out, function_module_name(modules, function));
+	json_begin_object(json, NULL);
+	json_put_text(json, "name", function_name(modules, function));
+	json_put_text(json, "module", function_module_name(modules, function));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): to a depth of CALLEE_LEVELS
-static void put_callees(FILE *out, const struct modules *modules, const struct callee *all,
-			uint32_t link)
+static void put_callees(struct json_writer *json, const struct modules *modules,
+			const struct callee *all, uint32_t link)
 {
-	fputs(", \"callees\": [", out);
+	json_begin_list(json, "callees");
 	while (link) {
 		const struct callee *callee = &all[link - 1];
-		put_function(out, modules, callee->function);
-		put_count(out, "calls", true, callee->calls);
-		put_count(out, "time_ns", true, callee->time_ns);
-		put_callees(out, modules, all, callee->first_child);
+		put_function(json, modules, callee->function);
+		json_put_count(json, "calls", true, callee->calls);
+		json_put_count(json, "time_ns", true, callee->time_ns);
+		put_callees(json, modules, all, callee->first_child);
 		link = callee->next_sibling;
-		fputs(link ? "}, " : "}", out);
+		json_end_object(json);
 	}
-	fputs("]", out);
+	json_end_list(json);
 }
 
 static const char *thread_name(const struct slow_call *call)
@@ -78,26 +77,23 @@ static const char *thread_name(const struct slow_call *call)
 			      call->start_ns, NULL);
 }
 
-static void put_call(FILE *out, const struct summary *summary, const struct slow_call *call,
-		     const char *command)
+static void put_call(struct json_writer *json, const struct summary *summary,
+		     const struct slow_call *call, const char *command)
 {
 	const struct modules *modules = summary->modules;
-	put_function(out, modules, call->function);
-	put_count(out, "pid", call->thread->pid != NO_THREAD, call->thread->pid);
-	put_count(out, "tid", call->thread->tid != NO_THREAD, call->thread->tid);
-	fputs(", \"thread\": ", out);
-	text_print_json(out, thread_name(call));
-	put_count(out, "start_ns", true, call->start_ns);
-	put_count(out, "duration_ns", true, call->duration_ns);
-	put_count(out, "self_ns", true, slow_call_self_ns(call));
-	put_count(out, "descheduled_ns", summary->has_waits, call->hindrance.preempted_ns);
-	put_count(out, "recorder_ns", summary->has_cpu_time, call->hindrance.recorder_ns);
-	fputs(", \"caller\": ", out);
-	text_print_json(out, call->caller ? function_name(modules, call->caller) : NULL);
-	put_callees(out, modules, call->callees.all.items, call->callees.first);
-	fputs(", \"command\": ", out);
-	text_print_json(out, command);
-	fputs("}", out);
+	put_function(json, modules, call->function);
+	json_put_count(json, "pid", call->thread->pid != NO_THREAD, call->thread->pid);
+	json_put_count(json, "tid", call->thread->tid != NO_THREAD, call->thread->tid);
+	json_put_text(json, "thread", thread_name(call));
+	json_put_count(json, "start_ns", true, call->start_ns);
+	json_put_count(json, "duration_ns", true, call->duration_ns);
+	json_put_count(json, "self_ns", true, slow_call_self_ns(call));
+	json_put_count(json, "descheduled_ns", summary->has_waits, call->hindrance.preempted_ns);
+	json_put_count(json, "recorder_ns", summary->has_cpu_time, call->hindrance.recorder_ns);
+	json_put_text(json, "caller", call->caller ? function_name(modules, call->caller) : NULL);
+	put_callees(json, modules, call->callees.all.items, call->callees.first);
+	json_put_text(json, "command", command);
+	json_end_object(json);
 }
 
 static void print_share(FILE *out, const struct slow_call *call, uint64_t time_ns,
@@ -185,17 +181,21 @@ int print_slowest(FILE *out, const struct session *session, const struct summary
 {
 	struct slowest *slowest = &session->profile->slowest;
 	slowest_settle(slowest);
+	struct json_writer json = json_resume(out);
 	if (session->json)
-		fputs(", \"slowest\": [", out);
+		json_begin_list(&json, "slowest");
 	else
 		print_introduction(out, slowest, summary);
 	vector_each(call, &slowest->calls) {
 		AUTO(free) char *command = script_command(session, call);
 		if (!command)
 			return fail_no_memory(error);
-		fputs(session->json && call != slowest->calls.items ? ", " : "", out);
-		(session->json ? put_call : print_call)(out, summary, call, command);
+		if (session->json)
+			put_call(&json, summary, call, command);
+		else
+			print_call(out, summary, call, command);
 	}
-	fputs(session->json ? "]" : "", out);
+	if (session->json)
+		json_end_list(&json);
 	return 0;
 }

@@ -18,15 +18,15 @@ int check_fine_time(const struct trace *trace, struct ptsight_error *error)
 	return fail(error, ENODATA, "the trace has no times of calls, as %s", reason);
 }
 
-void put_call_times(FILE *out, const struct call_times *times)
+void put_call_times(struct json_writer *json, const struct call_times *times)
 {
 	const struct call_times *shown = times ? times : &(struct call_times){ 0 };
-	put_count(out, "timed_calls", true, shown->calls);
-	put_count(out, "call_sum_ns", times, shown->sum_ns);
-	put_count(out, "call_min_ns", times, shown->min_ns);
-	put_count(out, "call_median_ns", times, shown->median_ns);
-	put_count(out, "call_p99_ns", times, shown->p99_ns);
-	put_count(out, "call_max_ns", times, shown->max_ns);
+	json_put_count(json, "timed_calls", true, shown->calls);
+	json_put_count(json, "call_sum_ns", times, shown->sum_ns);
+	json_put_count(json, "call_min_ns", times, shown->min_ns);
+	json_put_count(json, "call_median_ns", times, shown->median_ns);
+	json_put_count(json, "call_p99_ns", times, shown->p99_ns);
+	json_put_count(json, "call_max_ns", times, shown->max_ns);
 }
 
 int rank_by_call_times(struct ranking *ranking, struct ptsight_error *error)

@@ -182,8 +182,9 @@ int print_tree(FILE *out, const struct session *session, const struct summary *s
 	return 0;
 }
 
-int print_json_tree(FILE *out, const struct session *session, const struct summary *summary,
-		    const struct tree_style *style, struct ptsight_error *error)
+int print_json_tree(struct json_writer *json, const struct session *session,
+		    const struct summary *summary, const struct tree_style *style,
+		    struct ptsight_error *error)
 {
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
@@ -191,27 +192,28 @@ int print_json_tree(FILE *out, const struct session *session, const struct summa
 	if (!order_make(&order, &outline, &(struct tree_style){ UINT64_MAX, style->min_percent }))
 		return fail_no_memory(error);
 
-	fputs(", \"tree\": [", out);
+	json_begin_list(json, "tree");
 	vector_each(index, &order.nodes) {
 		const struct node *node = &outline.nodes[*index];
-		fprintf(out, "%s{\"depth\": %u, \"name\": ", index == order.nodes.items ? "" : ", ",
-			outline.twigs[*index].depth);
-		text_print_json(out, function_name(&session->trace->modules, node->function));
-		fputs(", \"module\": ", out);
-		text_print_json(out,
-				function_module_name(&session->trace->modules, node->function));
+		json_begin_object(json, NULL);
+		json_put_count(json, "depth", true, outline.twigs[*index].depth);
+		json_put_text(json, "name",
+			      function_name(&session->trace->modules, node->function));
+		json_put_text(json, "module",
+			      function_module_name(&session->trace->modules, node->function));
 		struct cost self = own_cost(&outline, *index);
-		put_count(out, "calls", true, node->calls);
-		put_count(out, "self_instructions", true, self.instructions);
-		put_count(out, "total_instructions", true, outline.twigs[*index].instructions);
-		put_own_and_total_times(out, summary, self.time, total_times(&outline, *index));
+		json_put_count(json, "calls", true, node->calls);
+		json_put_count(json, "self_instructions", true, self.instructions);
+		json_put_count(json, "total_instructions", true,
+			       outline.twigs[*index].instructions);
+		put_own_and_total_times(json, summary, self.time, total_times(&outline, *index));
 		if (summary->weight == WEIGHT_CALL_TIME) {
-			put_count(out, "self_time_ns", true, outline.twigs[*index].self);
-			put_count(out, "total_time_ns", true, outline.twigs[*index].total);
+			json_put_count(json, "self_time_ns", true, outline.twigs[*index].self);
+			json_put_count(json, "total_time_ns", true, outline.twigs[*index].total);
 		}
-		putc('}', out);
+		json_end_object(json);
 	}
-	fputs("]", out);
+	json_end_list(json);
 	return 0;
 }
 
