@@ -1,8 +1,8 @@
 // Pairing each begin with its thread's next end, and how long those spans took.
 #pragma once
 
-#include "stack/durations.h"
 #include "analysis/event_filter.h"
+#include "stack/durations.h"
 
 /** What the events of one definition do. */
 struct span_role {

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
-#include "symbol/packed.h"
 #include "input/source.h"
+#include "symbol/packed.h"
 
 const char *source_format(struct source *source, const char *format, ...)
 {

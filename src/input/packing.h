@@ -1,8 +1,8 @@
 // Making a pack of a trace.
 #pragma once
 
-#include "pack/writer.h"
 #include "input/source.h"
+#include "pack/writer.h"
 
 /**
  * Writes the input and the files of all its modules, and finishes the pack. The source must have

@@ -1,6 +1,6 @@
 // What overhead is a share of, and the order of the rows.
-#include "result/summary.h"
 #include "base/saturate.h"
+#include "result/summary.h"
 
 uint64_t cost_weight(const struct summary *summary, struct cost cost)
 {

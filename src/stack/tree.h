@@ -1,10 +1,10 @@
 // The calling-context tree: one node for each distinct call stack.
 #pragma once
 
-#include "stack/times.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "packet/timing.h"
+#include "stack/times.h"
 #include "symbol/module.h"
 
 #define TREE_ROOT 0

@@ -1,8 +1,8 @@
 // Joining the decoder's reports of a block, and of where it led, into one step.
 #include "walk/steps.h"
 
-#include "walk/predictor.h"
 #include "packet/prediction.h"
+#include "walk/predictor.h"
 
 #define NEVER_PREDICTED (BRANCH_SYSTEM | BRANCH_INTERRUPT | BRANCH_VM_ENTRY | BRANCH_TRACE_END)
 

@@ -2,8 +2,8 @@
 // nothing before it knows that its block is ordinary, and otherwise returns false.
 #pragma once
 
-#include "walk/counts.h"
 #include "stack/frames.h"
+#include "walk/counts.h"
 
 /** The state of a walk, for the compiler to keep in registers. */
 struct walk {

@@ -6,8 +6,8 @@
 // Each answer is "out:" or "err:", its text, and a form feed.
 #include "base/cleanup.h"
 #include "base/vector.h"
-#include "perfdata/reader.h"
 #include "debug/tracer/fed.h"
+#include "perfdata/reader.h"
 
 struct debugger {
 	struct input input;

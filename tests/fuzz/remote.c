@@ -1,8 +1,8 @@
 // A debugger's side of the remote protocol. Its stub has the mock of debuggee.c for a program.
 #include <sys/socket.h>
 
-#include "fuzz.h"
 #include "debug/stub/parts.h"
+#include "fuzz.h"
 
 #define MAX_PACKETS 64
 #define HEX_QUOTE '`'

@@ -1,10 +1,10 @@
 // The tracer's API, fed with made-up records of generated code.
 #include "testing.h"
 
-#include "packet/write.h"
 #include "debug/tracer/fed.h"
 #include "debug/tracer/log.h"
 #include "debug/tracer/state.h"
+#include "packet/write.h"
 
 #define PID 100
 #define CODE_VADDR 0x10000

@@ -1,9 +1,9 @@
 // The program's memory, and breakpoints, which leave that as it is.
 #include <sys/uio.h>
 
+#include "debug/stub/parts.h"
 #include "record/proc.h"
 #include "record/software/payload.h"
-#include "debug/stub/parts.h"
 
 bool read_memory(struct stub *stub, struct request *request, struct reply *reply)
 {

@@ -1,8 +1,8 @@
 // Which packet means what, and those that only describe the stub and the process.
 #include <limits.h>
 
-#include "record/proc.h"
 #include "debug/stub/parts.h"
+#include "record/proc.h"
 
 static bool tell_features(struct stub *stub, struct request *request, struct reply *reply)
 {

@@ -3,10 +3,10 @@
 
 #include "base/bytes.h"
 #include "base/map.h"
-#include "record/debuggee.h"
 #include "debug/stub/stub.h"
 #include "debug/stub/wire.h"
 #include "debug/tracer/fed.h"
+#include "record/debuggee.h"
 
 #define EVERY_THREAD (-1)
 #define NEVER UINT64_MAX

@@ -1,7 +1,7 @@
 // One run of the program: its start, its halts and its end.
 #include "base/clock.h"
-#include "record/software/payload.h"
 #include "debug/stub/parts.h"
+#include "record/software/payload.h"
 
 #define WAIT_MS 10
 

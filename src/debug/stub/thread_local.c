@@ -3,8 +3,8 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-#include "record/software/payload.h"
 #include "debug/stub/parts.h"
+#include "record/software/payload.h"
 
 #define MODULE_ID_SYMBOL "_thread_db_link_map_l_tls_modid"
 #define VECTOR_ENTRY_BYTES 16

@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "record/proc.h"
 #include "debug/stub/parts.h"
+#include "record/proc.h"
 
 struct halted_thread *find_thread(const struct stub *stub, pid_t tid)
 {

@@ -1,9 +1,9 @@
 // A tracer with Intel PT. Each traced thread has events of its own, which nothing inherits: the
 // kernel allows a thread only one PT event, and an inherited one needs a ring for each CPU, in
 // which a busy thread would overwrite the past of one that has stopped.
+#include "debug/tracer/state.h"
 #include "packet/packet.h"
 #include "record/hardware/follower.h"
-#include "debug/tracer/state.h"
 
 #define DELETED_SUFFIX " (deleted)"
 

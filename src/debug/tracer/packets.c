@@ -1,8 +1,8 @@
 // Which packets of a ring can be decoded, and which of the journal's records those still need.
 #include "base/bytes.h"
+#include "debug/tracer/state.h"
 #include "packet/packet.h"
 #include "record/hardware/ring.h"
-#include "debug/tracer/state.h"
 
 #define TSC_PACKET_BITS 56
 #define MIN_COMPACTED_BYTES (4ul << 20)

@@ -1,8 +1,8 @@
 // show-profile: the functions that ran in all of a ring, or of every ring.
-#include "result/summary.h"
 #include "base/text.h"
 #include "debug/tracer/replay.h"
 #include "debug/tracer/request.h"
+#include "result/summary.h"
 
 static void print_count(FILE *out, const char *before, uint64_t count, const char *noun)
 {

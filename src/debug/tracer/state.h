@@ -4,9 +4,9 @@
 #include <ptsight/tracer.h>
 
 #include "base/cleanup.h"
+#include "debug/tracer/journal.h"
 #include "record/software/ring.h"
 #include "trace/trace.h"
-#include "debug/tracer/journal.h"
 
 #define MIN_RING_BYTES PAGE_BYTES
 #define MAX_RING_BYTES (1ul << 30)

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "input/gem5/flow.h"
-#include "input/gem5/tracepoints.h"
 #include "input/gem5/simulation.h"
+#include "input/gem5/tracepoints.h"
 
 #define MAX_CORES 4096
 #define MIN_FOUND_PERIOD_TICKS 100 // less is the common divisor of several clocks

@@ -1,9 +1,9 @@
 // When code is made, for which blocks, in which order, and where.
 #include <sys/mman.h>
 
+#include "base/pages.h"
 #include "walk/compiled/translate.h"
 #include "walk/walk.h"
-#include "base/pages.h"
 
 #define CODE_BYTES (64u << 20) // when they are used up, all blocks start cold again
 #define STEPS_PER_REFRESH 2048

@@ -1,8 +1,8 @@
 // Filling the tables of strides as they are needed, and walking by them.
 #include "walk/compiled/strides.h"
 
-#include "walk/walk.h"
 #include "base/bytes.h"
+#include "walk/walk.h"
 
 #define TABLE_STRIDES (1u << STRIDE_OUTCOMES)
 #define MAX_TABLES 256 // more would not stay in the caches

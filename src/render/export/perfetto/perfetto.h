@@ -1,9 +1,9 @@
 // What the files of the perfetto export share.
 #pragma once
 
-#include "session/event_places.h"
 #include "render/export/export.h"
 #include "render/export/perfetto/packets.h"
+#include "session/event_places.h"
 
 struct perfetto {
 	struct export_job *job;
