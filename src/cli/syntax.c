@@ -106,10 +106,11 @@ static const struct syntax_entry *find_entry(const struct syntax_entries *entrie
 {
 	if (code >= FIRST_LONG_CODE)
 		return &entries->items[code - FIRST_LONG_CODE];
-	const struct syntax_entry *entry = entries->items;
-	while (entry->letter != code)
-		entry++;
-	return entry;
+	for (size_t i = 0; i < entries->count; i++) {
+		if (entries->items[i].letter == code)
+			return &entries->items[i];
+	}
+	return NULL;
 }
 
 static syntax_reader *help_reader; // only within command_describe()
@@ -145,9 +146,9 @@ int parse_options(const struct syntax *syntax, void *context, int argc, char **a
 		}
 		if (code == ':')
 			return say_usage(argv[0], "%s needs a value", word);
-		if (code == '?')
-			return say_usage(argv[0], "unknown option %s", word);
 		const struct syntax_entry *entry = find_entry(&entries, code);
+		if (!entry)
+			return say_usage(argv[0], "unknown option %s", word);
 		if (syntax->take(context, entry->row->code, optarg, &error) < 0)
 			return say_usage(argv[0], "--%s: %s", entry->name, error.message);
 	}
