@@ -123,11 +123,11 @@ static struct label *search(struct script *script, uint64_t vaddr)
 
 struct label *label_find(struct script *script, uint64_t vaddr)
 {
-	static struct label none = { .text = { "", 0 }, .file = { "", 0 } };
 	struct label *label = search(script, vaddr);
 	if (!label) {
 		script->output.error = ENOMEM;
-		return &none;
+		script->empty_label = (struct label){ .text = { "", 0 }, .file = { "", 0 } };
+		return &script->empty_label;
 	}
 	if (script->last_label)
 		script->last_label->next = label;

@@ -123,7 +123,8 @@ struct script_thread {
 
 	// Only in the compact view.
 	struct label *last_label;
-	bool has_run; // since it last ended
+	struct label empty_label; // stands for one that there was no memory for
+	bool has_run;		  // since it last ended
 };
 
 /** One line of the compact view. */
@@ -161,6 +162,7 @@ struct script {
 
 	struct map labels, first_labels; // by address, and by function
 	struct label *last_label;
+	struct label empty_label; // stands for one that there was no memory for
 	struct arena label_memory;
 	struct call_view calls;
 	char sample_name[64];
