@@ -62,20 +62,20 @@ void json_put_text(struct json_writer *json, const char *key, const char *text)
 
 void json_put_null(struct json_writer *json, const char *key)
 {
-	json_put_text(json, key, NULL);
+	put_key(json, key);
+	fputs_unlocked("null", json->out);
 }
 
 void json_put_count(struct json_writer *json, const char *key, bool is_known, uint64_t count)
 {
-	char digits[COUNT_TEXT_BYTES], *limit = digits + sizeof(digits), *start = limit;
-	do
-		*--start = (char)('0' + count % 10);
-	while (count /= 10);
+	if (!is_known) {
+		json_put_null(json, key);
+		return;
+	}
+	char digits[COUNT_TEXT_BYTES], *limit = digits + sizeof(digits);
+	const char *start = decimal_before(limit, count);
 	put_key(json, key);
-	if (is_known)
-		fwrite_unlocked(start, 1, (size_t)(limit - start), json->out);
-	else
-		fputs_unlocked("null", json->out);
+	fwrite_unlocked(start, 1, (size_t)(limit - start), json->out);
 }
 
 void json_put_format(struct json_writer *json, const char *key, bool is_known, const char *format,

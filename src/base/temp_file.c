@@ -60,6 +60,16 @@ static int shared_stream(const struct temp_file *temp, bool is_empty)
 							 : -1;
 }
 
+/** Makes the file at `path`, beside the target. Returns its descriptor, or -1 with errno set. */
+static int create_beside_target(struct temp_file *temp)
+{
+	snprintf(temp->path, sizeof(temp->path), "%s.XXXXXX", temp->target);
+	int fd = mkostemp(temp->path, O_CLOEXEC);
+	if (fd < 0)
+		*temp->path = '\0';
+	return fd;
+}
+
 /** Returns the descriptor, or a negative error code. */
 static int create(struct temp_file *temp, struct ptsight_error *error)
 {
@@ -81,9 +91,7 @@ static int create(struct temp_file *temp, struct ptsight_error *error)
 			fchmod(fd, 0600);
 	} else {
 		TRY(judge_target(temp, error));
-		snprintf(temp->path, sizeof(temp->path), "%s.XXXXXX", temp->target);
-		if ((fd = mkostemp(temp->path, O_CLOEXEC)) < 0)
-			*temp->path = '\0';
+		fd = create_beside_target(temp);
 	}
 	return fd < 0 ? fail_errno(error, "cannot create %s", name) : fd;
 }
@@ -170,10 +178,7 @@ int temp_file_restore(struct temp_file *temp, struct ptsight_error *error)
 	if (own.st_nlink)
 		return 0;
 	AUTO(fd) int old = open(path, O_RDONLY | O_CLOEXEC);
-	snprintf(temp->path, sizeof(temp->path), "%s.XXXXXX", temp->target);
-	AUTO(fd) int copy = mkostemp(temp->path, O_CLOEXEC);
-	if (copy < 0)
-		*temp->path = '\0';
+	AUTO(fd) int copy = create_beside_target(temp);
 	for (ssize_t size = 1; size;)
 		if (copy < 0 || (size = sendfile(copy, old, NULL, INT32_MAX)) < 0)
 			return fail_errno(error, "%s was removed meanwhile, and cannot be put back",

@@ -8,11 +8,12 @@
 
 void send_warning(const struct warning_sink *warnings, const char *format, ...)
 {
+	if (!warnings)
+		return;
 	char line[MAX_LINE_BYTES];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	if (warnings)
-		warnings->take(warnings->context, line);
+	warnings->take(warnings->context, line);
 }

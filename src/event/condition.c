@@ -1,6 +1,8 @@
 // Parsing and testing conditions, whose operators are those of ftrace's filters.
 #include "event/condition.h"
 
+#include "base/text.h"
+
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
@@ -47,7 +49,7 @@ int condition_parse(struct condition *condition, const char *text, struct arena 
 	size_t length = *sign == '='; // which alone is as good as two
 	*condition = (struct condition){ .relation = RELATION_EQUAL };
 	for (size_t i = 0; i < ARRAY_SIZE(operators); i++) {
-		if (strncmp(sign, operators[i], strlen(operators[i])) == 0) {
+		if (starts_with(sign, operators[i])) {
 			condition->relation = (enum relation)i;
 			length = strlen(operators[i]);
 			break;

@@ -1,6 +1,8 @@
 // Parsing the text of a definition.
 #include "event/definition.h"
 
+#include "base/text.h"
+
 #include <ptsight/tracepoint_format.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +16,7 @@ const char *event_kind_name(enum event_kind kind)
 
 static bool skip(const char **at, const char *word)
 {
-	bool is_there = strncmp(*at, word, strlen(word)) == 0;
+	bool is_there = starts_with(*at, word);
 	*at += is_there ? strlen(word) : 0;
 	return is_there;
 }

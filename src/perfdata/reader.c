@@ -1,6 +1,7 @@
 // The passes over a perf.data file, and the meaning of the records that are not the kernel's.
 #include "perfdata/reader.h"
 
+#include "base/text.h"
 #include "perfdata/types.h"
 
 int reader_init(struct reader *reader, struct input *input, bool must_seek,
@@ -117,7 +118,7 @@ static void parse_auxtrace(const struct reader *reader, const struct raw_record 
 /** perf names the build IDs of the files that it needs at the end, and not with each mapping. */
 static void identify(const struct perf_facts *facts, struct record *map)
 {
-	bool is_kernel = strncmp(map->text, KERNEL_PATH, strlen(KERNEL_PATH)) == 0;
+	bool is_kernel = starts_with(map->text, KERNEL_PATH);
 	const struct identity *identity =
 		facts_identity_of(facts, is_kernel ? KERNEL_PATH : map->text);
 	if (identity && !map->map.identity.build_id_size)

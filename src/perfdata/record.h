@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "image/image.h"
 #include "packet/config.h"
 
@@ -203,7 +204,7 @@ static inline bool is_anonymous_path(const char *path)
 		"/dev/zero",	"/anon_hugepage", "/memfd:", "/SYSV"
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+		if (starts_with(path, starts[i]))
 			return true;
 	return !*path;
 }

@@ -1,5 +1,6 @@
 // What a perf.data file holds, and how it was recorded.
 #include "base/bytes.h"
+#include "base/text.h"
 #include "perfdata/reader.h"
 #include "perfdata/types.h"
 
@@ -81,7 +82,7 @@ static bool take_own_header(struct reader *reader, const struct raw_record *raw)
 static void take_cpuid(const char *text, struct cpu_model *cpu)
 {
 	const char vendor[] = "GenuineIntel";
-	if (!text || strncmp(text, vendor, strlen(vendor)) != 0)
+	if (!text || !starts_with(text, vendor))
 		return;
 	char *at = (char *)text + strlen(vendor);
 	int base = *at == '-' ? 16 : 10;
@@ -119,7 +120,7 @@ static bool has_only_events(const struct reader *reader)
 {
 	const char *backend = reader->backend;
 	return reader->file.is_own &&
-	       (strcmp(backend, "events") == 0 || strncmp(backend, "qemu", strlen("qemu")) == 0 ||
+	       (strcmp(backend, "events") == 0 || starts_with(backend, "qemu") ||
 		(!reader->setup.has_pt && !is_hardware(backend)));
 }
 

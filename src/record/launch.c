@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "record/proc.h"
 
 #define INSTALLED_FOLDER "lib/ptsight/" // under the prefix, as in cmake/install.cmake
@@ -79,7 +80,7 @@ static size_t find_own_folder(char path[PATH_MAX])
 	char program[PATH_MAX];
 	int length = (int)(path_basename(proc_program(getpid(), program)) - program);
 	int prefix = length - (int)strlen("bin/");
-	if (prefix > 0 && strncmp(program + prefix - 1, "/bin/", strlen("/bin/")) == 0) {
+	if (prefix > 0 && starts_with(program + prefix - 1, "/bin/")) {
 		snprintf(path, PATH_MAX, "%.*s" INSTALLED_FOLDER, prefix, program);
 		if (access(path, F_OK) == 0)
 			return strlen(path);

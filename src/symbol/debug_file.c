@@ -8,6 +8,7 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
+#include "base/text.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define LONGEST_BUILD_ID 64
@@ -64,7 +65,7 @@ static struct image *by_link(struct wanted *wanted, const char *path, const char
 	wanted->crc = cursor_u32(&link);
 
 	int folder = (int)(path_basename(path) - path);
-	int root = strncmp(path, symfs, strlen(symfs)) == 0 ? (int)strlen(symfs) : 0;
+	int root = starts_with(path, symfs) ? (int)strlen(symfs) : 0;
 	struct image *debug = try_path(wanted, "%.*s%s", folder, path, name);
 	debug = debug ? debug : try_path(wanted, "%.*s.debug/%s", folder, path, name);
 	return debug ? debug

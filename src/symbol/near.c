@@ -1,6 +1,8 @@
 // Edit distances between names.
 #include "symbol/near.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -31,7 +33,7 @@ static bool starts_with_name(const char *name, const char *typed)
 	if (strncmp(name, typed, length) != 0)
 		return false;
 	const char *rest = name + length;
-	if (length && strncmp(rest, "[abi:", strlen("[abi:")) == 0)
+	if (length && starts_with(rest, "[abi:"))
 		rest = skip_brackets(rest, "]");
 	if (length && *rest == '<')
 		rest = skip_brackets(rest, ">");

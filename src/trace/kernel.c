@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <limits.h>
 
+#include "base/text.h"
 #include "symbol/packed.h"
 #include "trace/parts.h"
 
@@ -170,7 +171,7 @@ int kernel_find_module(struct trace *trace, const struct record *record,
 	}
 	if (trace->has_kcore)
 		return 0;
-	if (strncmp(record->text, KERNEL_PATH, strlen(KERNEL_PATH)) == 0)
+	if (starts_with(record->text, KERNEL_PATH))
 		return find_kernel(trace, record, event, error);
 
 	// A module's file has its code before relocation, with every call to the wrong place.

@@ -1,6 +1,7 @@
 // A command's man page, in the macros of man(7).
 #include <ctype.h>
 
+#include "base/text.h"
 #include "cli/manual/writers.h"
 
 /** Writes @character so that it is printed as it would be typed. */
@@ -90,7 +91,7 @@ static void put_row(struct page *page, const struct help_part *row)
 
 static void put_heading(struct page *page, const char *text)
 {
-	bool is_example = strncmp(text, "Example", strlen("Example")) == 0;
+	bool is_example = starts_with(text, "Example");
 	enter_section(page, is_example ? "EXAMPLES" : "OPTIONS");
 	if (!is_example)
 		put_line(page->out, ".SS ", text, "");

@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "input/gem5/m5ops.h"
 #include "symbol/symbols.h"
 #include "x86/emit.h"
@@ -95,7 +96,7 @@ static void emit_lea_ahead(uint8_t **code, unsigned reg, uint32_t distance)
 
 static bool is_event(const struct site *site)
 {
-	return strncmp(site->text, "event", strlen("event")) == 0;
+	return starts_with(site->text, "event");
 }
 
 static void emit_site(uint8_t *code, const struct site *site, uint64_t handler_vaddr)

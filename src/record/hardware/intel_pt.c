@@ -2,6 +2,7 @@
 #include "record/hardware/intel_pt.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #define FOLDER PMU_FOLDER "intel_pt/"
 #define DEFAULT_MTC_PERIOD 3
@@ -73,7 +74,7 @@ static uint64_t bits_of(const char *name)
 	static const char prefix[] = "config:";
 	char format[SETTING_BYTES], *end;
 	if (strchr(name, '/') || !machine_text(format, FOLDER "format/%s", name) ||
-	    strncmp(format, prefix, strlen(prefix)) != 0)
+	    !starts_with(format, prefix))
 		return 0;
 	unsigned long low = strtoul(format + strlen(prefix), &end, 10);
 	unsigned long high = *end == '-' ? strtoul(end + 1, NULL, 10) : low;

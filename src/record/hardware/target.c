@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "record/hardware/state.h"
 
 #define MAX_JOIN_ATTEMPTS 5
@@ -25,7 +26,7 @@ static int find_process(pid_t tid, pid_t *pid, char program[PATH_MAX], struct pt
 	static const char key[] = "Tgid:";
 	AUTO(file) FILE *status = proc_open(tid, "status");
 	for (char line[256]; status && !*pid && fgets(line, sizeof(line), status);)
-		if (strncmp(line, key, strlen(key)) == 0)
+		if (starts_with(line, key))
 			*pid = (pid_t)strtol(line + strlen(key), NULL, 10);
 	if (!*pid)
 		return fail(error, ESRCH, "there is no process %d; find its id with pgrep", tid);

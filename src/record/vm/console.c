@@ -55,7 +55,7 @@ static const char *after(const char *line, const char *prefix)
 	// The user's options for the kernel may put a time first.
 	const char *bracket = *line == '[' ? strstr(line, "] ") : NULL;
 	line = bracket ? bracket + 2 : line;
-	return strncmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
+	return starts_with(line, prefix) ? line + strlen(prefix) : NULL;
 }
 
 int console_report(const struct work *work, bool was_interrupted)

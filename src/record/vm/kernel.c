@@ -84,7 +84,7 @@ int kernel_find(struct kernel *kernel, const char *image, const char *headers,
 				      "; give --headers a kernel's headers, or its built tree",
 				      headers);
 	const char *name = path_basename(kernel->image), *release = name + strlen(IMAGE_PREFIX);
-	if (strncmp(name, IMAGE_PREFIX, strlen(IMAGE_PREFIX)) != 0)
+	if (!starts_with(name, IMAGE_PREFIX))
 		return fail(error, EINVAL, "the name of %s tells no release; add --headers", image);
 	if (find_headers(release, kernel->headers))
 		return 0;

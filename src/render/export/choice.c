@@ -1,6 +1,7 @@
 // Telling the user's modules from the system's.
 #include "render/export/choice.h"
 
+#include "base/text.h"
 #include "symbol/lines.h"
 
 static bool is_the_system_s(const struct module *module)
@@ -10,7 +11,7 @@ static bool is_the_system_s(const struct module *module)
 					       "/lib32/",    "/lib64/",	 "/usr/bin/",
 					       "/usr/sbin/", "/usr/lib", "[" };
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (strncmp(module->path, folders[i], strlen(folders[i])) == 0)
+		if (starts_with(module->path, folders[i]))
 			return true;
 	return false;
 }

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "render/export/export.h"
 
 #define MAX_SIGNATURE_BYTES 128
@@ -20,7 +21,7 @@ static bool is_own_file(const struct exporter *exporter, int folder, const char 
 	char start[MAX_SIGNATURE_BYTES] = "";
 	AUTO(fd) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return fd >= 0 && read_fully(fd, start, sizeof(start) - 1) > 0 &&
-	       strncmp(start, exporter->signature, strlen(exporter->signature)) == 0;
+	       starts_with(start, exporter->signature);
 }
 
 /** Only an empty folder or an earlier export may be replaced. */

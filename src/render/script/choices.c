@@ -1,6 +1,7 @@
 // The values of -F and --itrace, as perf spells them.
 #include <ctype.h>
 
+#include "base/text.h"
 #include "render/script/script.h"
 
 #define DEFAULT_PERIOD_NS 100000
@@ -70,7 +71,7 @@ static void parse_period(struct itrace *itrace, const char **text)
 		return;
 	uint64_t count = strtoull(*text, (char **)text, 10);
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		if (strncmp(*text, units[i].name, strlen(units[i].name)) == 0) {
+		if (starts_with(*text, units[i].name)) {
 			*text += strlen(units[i].name);
 			itrace->period = count ? count * units[i].ns : 1;
 			itrace->period_is_ns = count > 0;

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "base/text.h"
+
 char *output_grow(struct output *output, size_t size)
 {
 	if (vector_reserve(&output->text, output->text.count + size + 1))
@@ -14,10 +16,8 @@ char *output_grow(struct output *output, size_t size)
 
 void put_decimal(struct output *output, uint64_t number, size_t width)
 {
-	char digits[] = "                    ", *end = digits + strlen(digits), *at = end;
-	do
-		*--at = (char)('0' + number % 10);
-	while (number /= 10);
+	char digits[] = "                    ", *end = digits + strlen(digits);
+	char *at = decimal_before(end, number);
 	at = MIN(at, end - width);
 	put_bytes(output, at, (size_t)(end - at));
 }
