@@ -3,19 +3,6 @@
 
 #include "packet/prediction.h"
 
-bool selection_has_ids(const struct selection *selection, uint32_t pid, uint32_t tid)
-{
-	if (!selection || (!selection->tids.count && !selection->pids.count))
-		return true;
-	vector_each(chosen, &selection->tids)
-		if (*chosen == tid)
-			return true;
-	vector_each(chosen, &selection->pids)
-		if (*chosen == pid)
-			return true;
-	return false;
-}
-
 struct counts *fitted_counts(struct thread_profile *thread)
 {
 	struct counts *counts = &thread->counts;
@@ -341,7 +328,7 @@ static bool on_sampled(void *context, struct trace_thread *traced, struct view *
 	if (sample->time_ns < window->from_ns ||
 	    (window->until_ns && sample->time_ns > window->until_ns))
 		return true;
-	profile->trace->samples++;
+	profile->trace->facts.samples++;
 	((struct thread_profile *)traced->context)->samples++;
 	trace_note_time(profile->trace, sample->time_ns ? sample->time_ns : UINT64_MAX);
 	if (profile->options.sampled)
@@ -448,7 +435,7 @@ void profile_clear(struct profile *profile)
 	history_fini(&profile->history);
 	map_fini(&profile->times.busy_by_period);
 	profile->times.busy_ns = 0;
-	profile->trace->has_time = false;
+	profile->trace->facts.has_time = false;
 	vector_each(thread, &profile->threads)
 		time_account_clear(*thread, profile->window.from_ns);
 }

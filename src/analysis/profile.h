@@ -9,12 +9,6 @@
 #include "walk/compiled/compiled.h"
 #include "walk/steps.h"
 
-/** Tells which threads a summary, or the tree, covers. All zeros is every thread. */
-struct selection {
-	VECTOR(uint32_t) tids;
-	VECTOR(uint32_t) pids;
-};
-
 struct function_tally {
 	uint32_t function;
 	struct tally tally;
@@ -36,30 +30,6 @@ struct thread_profile {
 	struct counts counts;
 	VECTOR(struct function_tally) final_tallies;
 };
-
-/** All zeros is the whole trace. */
-struct time_window {
-	uint64_t from_ns, until_ns; // the end is 0 if there is none
-	bool is_relative;	    // to the start of the trace
-};
-
-static inline void window_anchor(struct time_window *window, uint64_t start_ns)
-{
-	if (window->is_relative)
-		*window =
-			(struct time_window){ start_ns + window->from_ns,
-					      window->until_ns ? start_ns + window->until_ns : 0 };
-}
-
-/** Adds what @selection, which may be NULL, and @window leave out. */
-static inline void completeness_add_choices(struct completeness *completeness,
-					    const struct selection *selection,
-					    const struct time_window *window)
-{
-	completeness_add(completeness, OMISSION_THREADS,
-			 selection && (selection->tids.count || selection->pids.count), NULL);
-	completeness_add(completeness, OMISSION_WINDOW, window->from_ns || window->until_ns, NULL);
-}
 
 #define CRASH_STACK_FRAMES 8
 
@@ -148,11 +118,3 @@ struct step_sink flow_branches_sink(struct profile *profile);
 /** Counts the branch stack of a RECORD_SAMPLE; false without memory. */
 bool profile_add_sample(struct thread_profile *thread, struct view *view,
 			const struct record *sample);
-
-bool selection_has_ids(const struct selection *selection, uint32_t pid, uint32_t tid);
-
-static inline bool selection_has(const struct selection *selection,
-				 const struct trace_thread *thread)
-{
-	return selection_has_ids(selection, thread->pid, thread->tid);
-}

@@ -146,7 +146,7 @@ bool profile_add_sample(struct thread_profile *thread, struct view *view,
 		struct branch_run run = read_entry(profile, view, &entry);
 		if (run.from == NO_POINT || run.to == NO_POINT || !vector_push(&profile->runs, run))
 			return false;
-		profile->trace->has_cycles |= run.cycles > 0;
+		profile->trace->facts.has_cycles |= run.cycles > 0;
 	}
 
 	if (!counts_fit(&thread->counts, profile->trace->graph))

@@ -99,7 +99,7 @@ static int rewind_file(struct ptsight_log *log, struct ptsight_error *error)
 	session->shares_work = true; // so that packets stay in the file until they are wanted
 	session->profile_options.context = log;
 	TRY(session_open(session, error));
-	session->trace->step_bytes = WINDOW_BYTES;
+	session->trace->plan.step_bytes = WINDOW_BYTES;
 	log->trace = session->trace;
 	return reading_need_flow(&file->reading, error);
 }
@@ -134,8 +134,8 @@ static const char *explain_end(const struct file_log *file)
 	unsigned early =
 		completeness_set(&trace->completeness) &
 		(OMISSION_SET(OMISSION_ENDED_EARLY) | OMISSION_SET(OMISSION_CHILDREN_LEFT));
-	return trace->loss_reason || !early
-		       ? trace->loss_reason
+	return trace->facts.loss_reason || !early
+		       ? trace->facts.loss_reason
 		       : completeness_reason(&trace->completeness,
 					     (enum omission)__builtin_ctz(early));
 }

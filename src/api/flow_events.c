@@ -118,7 +118,7 @@ int flow_events_open(struct flow_events *flow, struct reading *reading, unsigned
 	session->profile_options.steps = &flow->sink;
 	TRY(session_open(session, error));
 	TRY(reading_need_flow(reading, error));
-	session->trace->step_bytes = STEP_BYTES;
+	session->trace->plan.step_bytes = STEP_BYTES;
 	flow->has_more = true;
 	return 0;
 }
@@ -130,8 +130,9 @@ static int add_last_gaps(struct flow_events *flow, struct ptsight_error *error)
 	for (enum gap_kind kind = 0; kind < GAP_KINDS; kind++) {
 		struct ptsight_event event = blank_event(PTSIGHT_KIND_GAP);
 		event.name = gap_key(kind);
-		event.reason = kind == GAP_LOST && trace->loss_reason ? trace->loss_reason
-								      : gap_explain(kind, NULL);
+		event.reason = kind == GAP_LOST && trace->facts.loss_reason
+				       ? trace->facts.loss_reason
+				       : gap_explain(kind, NULL);
 		for (uint64_t i = 0; i < trace->gaps[kind]; i++)
 			if (!vector_push(&flow->queue, event))
 				return fail_no_memory(error);

@@ -64,12 +64,13 @@ static uint64_t instructions_of(const struct summary *summary, uint64_t count)
 
 static uint64_t cycles_of(const struct trace *trace, spent_t spent)
 {
-	return figure_if(trace->has_cycles, spent[SPENT_CYCLES]);
+	return figure_if(trace->facts.has_cycles, spent[SPENT_CYCLES]);
 }
 
 static uint64_t time_of(const struct trace *trace, spent_t spent)
 {
-	return figure_if(trace->has_fine_time, trace_ticks_ns(trace, spent[SPENT_TICKS]));
+	return figure_if(trace->facts.has_fine_time,
+			 clock_ticks_ns(&trace->setup.clock, spent[SPENT_TICKS]));
 }
 
 int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_totals *totals,
@@ -90,10 +91,10 @@ int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_t
 		.cycles = cycles_of(trace, summary->spent),
 		.time_ns = time_of(trace, summary->spent),
 		.elapsed_ns = figure_if(summary->seconds >= 0,
-					trace->last_time_ns - trace->first_time_ns),
+					trace->facts.last_time_ns - trace->facts.first_time_ns),
 		.gaps = summary->gap_count,
-		.backend = trace->backend,
-		.command = trace->command,
+		.backend = trace->facts.backend,
+		.command = trace->facts.command,
 		.time_source = time_source(summary),
 		.overhead_of = weight_key(summary->weight),
 		.warnings = profile->warnings,

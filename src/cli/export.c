@@ -149,7 +149,7 @@ static int export_flow(const struct arguments *arguments, struct ptsight_error *
 	TRY(session_check(session, &summary, error));
 	TRY(output_spare_session(&temp, session, error));
 	job.trace_name = session->source.name;
-	job.backend = session->trace->backend;
+	job.backend = session->trace->facts.backend;
 	job.time_source = time_source(&summary);
 	job.session = session;
 	job.profile = session->profile;

@@ -52,7 +52,7 @@ static int read_input(struct session *session, struct summary *summary, struct p
 	if (status == 0)
 		status = session_read_with_pool(session, summary, error);
 	if (status == -ENODATA && session->source.reader.file.is_own &&
-	    (!source_has_flow(&session->source) || session->trace->has_events))
+	    (!source_has_flow(&session->source) || session->trace->facts.has_events))
 		return 0;
 	return status < 0 ? status : session_check(session, summary, error);
 }

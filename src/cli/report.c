@@ -305,7 +305,7 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 	status = status < 0 ? status : finish_output(stdout, error);
 	if (status != -ESTALE)
 		session_warn(session, &summary);
-	if (status == 0 && report->order == BY_CYCLES && !session->trace->has_cycles)
+	if (status == 0 && report->order == BY_CYCLES && !session->trace->facts.has_cycles)
 		say("the branches are ranked by count: %s", why_no_cycles(session->trace));
 	return status;
 }

@@ -73,9 +73,9 @@ int top_start(struct top *top)
 		return 0;
 	top->session.is_live = true;
 	top->run.live = (struct sink){ trace_take, top->session.trace };
-	top->session.trace->max_queued_bytes = MAX_QUEUED_BYTES;
-	top->session.trace->kernel_files = top->session.input.source.kernel;
-	top->session.trace->kernel_files.fresh_folder = top->run.kernel_folder;
+	top->session.trace->plan.max_queued_bytes = MAX_QUEUED_BYTES;
+	top->session.trace->plan.kernel_files = top->session.input.source.kernel;
+	top->session.trace->plan.kernel_files.fresh_folder = top->run.kernel_folder;
 	int status = run_start(&top->run, &top->error);
 	if (status)
 		say_failure(&top->error);
@@ -193,8 +193,7 @@ int command_top(int argc, char **argv)
 		status = say_usage(
 			argv[0],
 			"name one of a program, after --, a process, with -p, or a trace, with -i");
-	if (status < 0 && top.is_live &&
-	    (top.session.window.from_ns || top.session.window.until_ns))
+	if (status < 0 && top.is_live && window_is_set(&top.session.window))
 		status = say_usage(
 			argv[0], "--time is for a stored trace; for a program there is --duration");
 	if (status < 0 && !top.is_live && top.run.path)

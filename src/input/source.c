@@ -124,15 +124,18 @@ int source_check_flow(const struct source *source, struct ptsight_error *error)
 
 static int finish(struct source *source, struct trace *trace, struct ptsight_error *error)
 {
-	const struct stream *raw = source->kind == FROM_RAW ? map_get(&trace->streams, 0) : NULL;
+	const struct stream *raw =
+		source->kind == FROM_RAW ? map_get(&trace->streams.by_number, 0) : NULL;
 	if (raw && !raw->decoder.tokeniser.saw_psb)
 		return source_fail_no_trace(source, error);
 	if (raw && decoder_is_midway(&raw->decoder))
 		trace_note_loss(trace, "the trace ends while the program was still running");
 	const struct perf_file *file = &source->reader.file;
-	if (trace->has_events && trace->ended && !trace->trace_bytes && !trace->samples)
+	if (trace->facts.has_events && trace->ended && !trace->facts.trace_bytes &&
+	    !trace->facts.samples)
 		return fail_only_events(source, error);
-	if (source->kind == FROM_PERF && file->is_cut && !trace->trace_bytes && !trace->samples)
+	if (source->kind == FROM_PERF && file->is_cut && !trace->facts.trace_bytes &&
+	    !trace->facts.samples)
 		return fail(error, EINVAL, "%s is cut before its first packets; record again",
 			    source->name);
 	if (source->kind == FROM_PERF && (file->is_own ? !trace->ended : file->is_cut))
@@ -145,20 +148,20 @@ int source_feed(struct source *source, struct trace *trace, struct ptsight_error
 	int status = trace_work(trace, error);
 	if (status)
 		return status;
-	if (trace->round_ns && trace->until_ns && trace_next_ns(trace) != UINT64_MAX)
+	if (trace->sideband.round_ns && trace->plan.until_ns && trace_next_ns(trace) != UINT64_MAX)
 		return 1;
 	struct record record;
 	status = source_next(source, &record, error);
 	if (status <= 0)
 		return status < 0 ? status : finish(source, trace, error);
-	trace->kernel_files = source->kernel;
+	trace->plan.kernel_files = source->kernel;
 	TRY(trace_take(trace, &record, error));
 	return 1;
 }
 
 int source_feed_sideband(struct source *source, struct trace *trace, struct ptsight_error *error)
 {
-	trace->kernel_files = source->kernel;
+	trace->plan.kernel_files = source->kernel;
 	for (;;) {
 		struct record record;
 		int more = source_next(source, &record, error);

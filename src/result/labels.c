@@ -49,9 +49,9 @@ const char *backend_time_source(const char *backend)
 
 const char *time_source(const struct summary *summary)
 {
-	bool has_any = summary->seconds >= 0 || summary->trace->has_cycles ||
-		       summary->trace->has_fine_time;
-	return has_any ? backend_time_source(summary->trace->backend) : NULL;
+	bool has_any = summary->seconds >= 0 || summary->trace->facts.has_cycles ||
+		       summary->trace->facts.has_fine_time;
+	return has_any ? backend_time_source(summary->trace->facts.backend) : NULL;
 }
 
 const char *gap_key(enum gap_kind kind)
@@ -85,15 +85,16 @@ const char *describe_totals(const struct summary *summary, char *buffer, size_t 
 {
 	const struct trace *trace = summary->trace;
 	char cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
-	if (trace->has_cycles)
+	if (trace->facts.has_cycles)
 		snprintf(cycles, sizeof(cycles), " %s cycles,",
 			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
 	if (summary_knows_calls(summary))
 		snprintf(calls, sizeof(calls), " %s call%s,", COUNT_TEXT(summary->calls),
 			 plural(summary->calls));
-	if (trace->skipped_bytes)
+	if (trace->facts.skipped_bytes)
 		snprintf(share, sizeof(share), "%.0f%% decoded: ",
-			 MIN(100 - percent(trace->skipped_bytes, trace->trace_bytes), 99));
+			 MIN(100 - percent(trace->facts.skipped_bytes, trace->facts.trace_bytes),
+			     99));
 	if (summary_is_sampled(summary))
 		snprintf(amount, sizeof(amount), "%s sample%s with %s branches",
 			 COUNT_TEXT(summary->samples), plural(summary->samples),

@@ -207,14 +207,15 @@ int summary_make(struct summary *summary, const struct profile *profile,
 		.modules = &trace->modules,
 		.ranking = profile->options.ranking,
 		.lacks_instructions = profile->lacks_sampled_code ||
-				      (trace->samples && !profile->stretches.count),
+				      (trace->facts.samples && !profile->stretches.count),
 		.has_cpu_time = profile->times.has_samples,
 		.has_waits = profile->times.has_waits,
 		.busy_ns = profile->times.busy_ns,
-		.seconds = trace->has_time ? (double)(trace->last_time_ns - trace->first_time_ns) /
-						     NS_PER_SECOND
-					   : -1,
-		.trace_bytes = trace->trace_bytes,
+		.seconds = trace->facts.has_time ? (double)(trace->facts.last_time_ns -
+							    trace->facts.first_time_ns) /
+							   NS_PER_SECOND
+						 : -1,
+		.trace_bytes = trace->facts.trace_bytes,
 		.completeness = trace->completeness,
 		.crash_stack = profile->crash_stack,
 	};
@@ -227,9 +228,10 @@ int summary_make(struct summary *summary, const struct profile *profile,
 	vector_each(watch, &profile->watches.all)
 		whole = whole &&
 			vector_push(&summary->watches, (struct watch_summary){ .watch = watch });
-	whole = whole &&
-		waits_make(&summary->waits, profile, selection,
-			   trace->has_time ? trace->last_time_ns - trace->first_time_ns : 0);
+	whole = whole && waits_make(&summary->waits, profile, selection,
+				    trace->facts.has_time
+					    ? trace->facts.last_time_ns - trace->facts.first_time_ns
+					    : 0);
 	whole = whole && durations_list(&profile->durations, &summary->call_times);
 	vector_each(thread, &profile->threads)
 		if (selection_has(selection, (*thread)->thread))

@@ -36,8 +36,7 @@ static int peek(struct input_options *options, struct input *input, struct ptsig
 
 static int read_saved(struct session *session, struct summary *summary, struct ptsight_error *error)
 {
-	if (session->selection.tids.count || session->selection.pids.count ||
-	    session->window.from_ns || session->window.until_ns)
+	if (selection_is_set(&session->selection) || window_is_set(&session->window))
 		return fail(error, EINVAL,
 			    "--tid, --pid and --time need a trace; give them to the report that "
 			    "makes this profile");
@@ -85,12 +84,12 @@ static int take_run(struct session *session, struct diff *diff, int side,
 		&(struct warning_sink){
 			warn, &(struct side_warnings){ session->warnings, SIDE_LETTERS[side] } });
 	describe_totals(summary, run->totals, sizeof(run->totals));
-	run->command = session->source.name ? TAKE(trace->command) : NULL;
-	run->backend = TAKE(trace->backend);
+	run->command = session->source.name ? TAKE(trace->facts.command) : NULL;
+	run->backend = TAKE(trace->facts.backend);
 	run->completeness = summary->completeness;
 
 	const struct selection *selection = &session->selection;
-	if ((selection->tids.count || selection->pids.count) && !summary->threads.count)
+	if (selection_is_set(selection) && !summary->threads.count)
 		return fail(
 			error, ENOENT,
 			"it has none of those threads; ids differ between runs, so give those of "

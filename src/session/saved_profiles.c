@@ -170,7 +170,7 @@ static bool add_waits(struct sum *sum, const json_t *waits)
 static const struct trace_thread *add_name(struct sum *sum, const json_t *task)
 {
 	struct trace_thread *thread = calloc(1, sizeof(*thread));
-	if (!thread || !vector_push(&sum->trace->threads, thread)) {
+	if (!thread || !vector_push(&sum->trace->tasks.threads, thread)) {
 		free(thread);
 		return NULL;
 	}
@@ -212,14 +212,14 @@ static bool add_totals(struct sum *sum, const json_t *profile, const json_t *tot
 	struct trace *trace = sum->trace;
 	struct summary *summary = &sum->summary;
 	const char *backend = text_of(profile, "backend");
-	if (!sum->count++ && backend && !(trace->backend = strdup(backend)))
+	if (!sum->count++ && backend && !(trace->facts.backend = strdup(backend)))
 		return false;
-	bool is_alike = backend && trace->backend ? strcmp(backend, trace->backend) == 0
-						  : backend == trace->backend;
+	bool is_alike = backend && trace->facts.backend ? strcmp(backend, trace->facts.backend) == 0
+							: backend == trace->facts.backend;
 	if (!is_alike)
-		free(TAKE(trace->backend));
-	trace->has_cycles &= is_alike && has(totals, "cycles");
-	trace->has_fine_time &= is_alike && has(totals, "time_ns");
+		free(TAKE(trace->facts.backend));
+	trace->facts.has_cycles &= is_alike && has(totals, "cycles");
+	trace->facts.has_fine_time &= is_alike && has(totals, "time_ns");
 	summary->has_cpu_time &= has(totals, "cpu_ns");
 	summary->has_waits &= has(totals, "wait_ns");
 	struct time_totals time = time_totals_of(sum, totals);
@@ -230,7 +230,8 @@ static bool add_totals(struct sum *sum, const json_t *profile, const json_t *tot
 	summary->instructions += count_of(sum, totals, "instructions", false);
 	summary->calls += count_of(sum, totals, "calls", false);
 	summary->spent += spent_of(sum, totals, "cycles", "time_ns");
-	trace->trace_bytes = summary->trace_bytes += count_of(sum, totals, "trace_bytes", false);
+	trace->facts.trace_bytes = summary->trace_bytes +=
+		count_of(sum, totals, "trace_bytes", false);
 	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
 		uint64_t gaps =
 			count_of(sum, json_object_get(profile, "gaps"), gap_key(kind), false);
@@ -322,7 +323,7 @@ static bool conclude(struct sum *sum)
 	size_t count = 0;
 	vector_each(row, &summary->rows)
 		if (row->function) {
-			row->self_spent[SPENT_CYCLES] *= sum->trace->has_cycles;
+			row->self_spent[SPENT_CYCLES] *= sum->trace->facts.has_cycles;
 			row->self_time.cpu_ns *= summary->has_cpu_time;
 			summary->rows.items[count++] = *row;
 		}
@@ -330,7 +331,7 @@ static bool conclude(struct sum *sum)
 	waits_put_in_order(&summary->waits, summary->modules);
 	summary->waits.rows.count *= summary->has_waits;
 	return summary_put_in_order(summary, &sum->edges) &&
-	       asprintf(&sum->trace->command, "the sum of %zu profile%s", sum->count,
+	       asprintf(&sum->trace->facts.command, "the sum of %zu profile%s", sum->count,
 			plural(sum->count)) >= 0;
 }
 
@@ -339,7 +340,7 @@ int read_profiles(struct session *session, const struct names *paths, const char
 {
 	TRY(session_open(session, error));
 	struct trace *trace = session->trace;
-	trace->has_cycles = trace->has_fine_time = true;
+	trace->facts.has_cycles = trace->facts.has_fine_time = true;
 	trace->setup.clock.multiplier = 1;
 	AUTO(sum)
 	struct sum sum = { trace,

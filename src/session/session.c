@@ -8,11 +8,11 @@ static int open_input(struct session *session, struct ptsight_error *error)
 {
 	struct source *source = &session->source;
 	const struct setup *setup = &source->setup;
-	bool has_window = session->window.from_ns || session->window.until_ns;
-	session->trace->merges = session->merges || has_window;
-	session->trace->is_read_whole = session->shares_work && !session->trace->merges;
+	bool has_window = window_is_set(&session->window);
+	session->trace->plan.merges = session->merges || has_window;
+	session->trace->plan.is_read_whole = session->shares_work && !session->trace->plan.merges;
 	session->input.source.must_seek |=
-		session->trace->merges ||
+		session->trace->plan.merges ||
 		(session->shares_work && input_is_stored(&session->input));
 	TRY(source_open(source, &session->input.source, &session->trace->modules, error));
 	source_share_pack(source, &session->input.source);
@@ -22,7 +22,7 @@ static int open_input(struct session *session, struct ptsight_error *error)
 			    source->name);
 
 	// To begin with, each stream goes only as far as its first time.
-	session->trace->until_ns = session->is_before_window = has_window && setup->has_pt;
+	session->trace->plan.until_ns = session->is_before_window = has_window && setup->has_pt;
 	const char *backend = source->reader.backend;
 	if (session->wants_branch_costs ||
 	    (session->wants_simulated_costs && backend && strcmp(backend, "gem5") == 0))
@@ -67,28 +67,29 @@ static void pass_time_limit(struct session *session)
 	struct trace *trace = session->trace;
 	struct time_window *window = &session->profile->window;
 	uint64_t next_ns = trace_next_ns(trace);
-	if (next_ns <= trace->until_ns)
+	if (next_ns <= trace->plan.until_ns)
 		return;
 	window_anchor(window, next_ns);
 	if (!session->is_before_window || next_ns == UINT64_MAX) {
 		if (session->is_before_window)
 			profile_clear(session->profile);
 		trace_drop_rest(trace);
-		trace->until_ns = 0;
-	} else if (trace->until_ns + 1 < window->from_ns) {
-		trace->until_ns = window->from_ns - 1;
+		trace->plan.until_ns = 0;
+	} else if (trace->plan.until_ns + 1 < window->from_ns) {
+		trace->plan.until_ns = window->from_ns - 1;
 	} else {
 		profile_clear(session->profile);
 		if (!window->until_ns || next_ns <= window->until_ns)
 			trace_note_time(trace, next_ns);
-		trace->until_ns = window->until_ns;
+		trace->plan.until_ns = window->until_ns;
 		session->is_before_window = false;
 	}
 }
 
 int session_read(struct session *session, struct ptsight_error *error)
 {
-	if (session->trace->until_ns && session->trace->round_ns && session->trace->setup.has_pt)
+	if (session->trace->plan.until_ns && session->trace->sideband.round_ns &&
+	    session->trace->setup.has_pt)
 		pass_time_limit(session);
 	int status = source_feed(&session->source, session->trace, error);
 	TRY(profile_check(session->profile, error));
@@ -182,7 +183,7 @@ int session_check(const struct session *session, const struct summary *summary,
 		TRY(check_id(summary, *tid, false, error));
 	vector_each(pid, &session->selection.pids)
 		TRY(check_id(summary, *pid, true, error));
-	if (session->trace->has_cut_tails) // the name may be in what was not decoded
+	if (session->trace->streams.has_cut_tails) // the name may be in what was not decoded
 		return 0;
 	vector_each(name, &session->modules.all)
 		TRY(check_name(session, summary, *name, true, error));
@@ -207,8 +208,7 @@ void auto_session(struct session *session)
 	session_close(session);
 	auto_input_options(&session->input);
 	watches_fini(&session->watches);
-	vector_fini(&session->selection.tids);
-	vector_fini(&session->selection.pids);
+	selection_fini(&session->selection);
 	vector_fini(&session->modules.all);
 	vector_fini(&session->symbols.all);
 }

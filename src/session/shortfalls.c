@@ -34,8 +34,8 @@ static void explain_gaps(const struct session *session, const struct summary *su
 	const char *const reasons[GAP_KINDS] = {
 		[GAP_OVERFLOW] = "the CPU dropped packets (overflow); record less, with --filter "
 				 "or --no-cycles",
-		[GAP_LOST] =
-			trace->loss_reason ? trace->loss_reason : "part of the trace is missing",
+		[GAP_LOST] = trace->facts.loss_reason ? trace->facts.loss_reason
+						      : "part of the trace is missing",
 		[GAP_BAD_PACKET] = "packets are damaged, or start in the middle of one",
 		[GAP_MISSING_CODE] = session->source.kind != FROM_PERF && session->source.name
 					     ? "code is missing; supply it with --elf or --image"
@@ -68,8 +68,8 @@ static void explain(const struct session *session, const struct summary *summary
 			"like to ptsight pack",
 			session->source.name);
 	explain_files(&trace->modules, warnings);
-	if ((session->window.from_ns || session->window.until_ns) && !summary->instructions &&
-	    !summary->samples && !summary->gap_count &&
+	if (window_is_set(&session->window) && !summary->instructions && !summary->samples &&
+	    !summary->gap_count &&
 	    (!trace->setup.has_pt || config_traces_branches(&trace->setup.pt)))
 		send_warning(warnings,
 			     "nothing ran within --time, which takes seconds as script --ns prints "
@@ -77,7 +77,7 @@ static void explain(const struct session *session, const struct summary *summary
 
 	// An end that nobody asked for is a gap too, and is told as that.
 	const char *early_end = completeness_reason(&summary->completeness, OMISSION_ENDED_EARLY);
-	if (trace->loss_reason && strcmp(trace->loss_reason, early_end) == 0)
+	if (trace->facts.loss_reason && strcmp(trace->facts.loss_reason, early_end) == 0)
 		set &= ~OMISSION_SET(OMISSION_ENDED_EARLY);
 	completeness_explain_omissions(&summary->completeness, set & ~OMISSION_SET(OMISSION_GAPS),
 				       warnings);

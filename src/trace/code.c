@@ -55,12 +55,12 @@ static struct module *jit_module(struct trace *trace, uint32_t pid)
 static int add_kept_file(struct trace *trace, const struct record *record,
 			 struct ptsight_error *error)
 {
-	size_t size = trace->kept_file.count;
+	size_t size = trace->embedded.bytes.count;
 	struct image *image;
-	trace->kept_file.count = 0;
-	if (!size || size != trace->kept_file_size)
+	trace->embedded.bytes.count = 0;
+	if (!size || size != trace->embedded.size)
 		return 0;
-	TRY(image_from_bytes(trace->kept_file.items, size, &image, error));
+	TRY(image_from_bytes(trace->embedded.bytes.items, size, &image, error));
 	if (!image_matches(image, &record->map.identity)) {
 		image_close(image);
 		return 0;
@@ -132,14 +132,15 @@ bool code_take_line(struct trace *trace, const struct record *record)
 
 bool code_take_piece(struct trace *trace, const struct record *record)
 {
-	if (record->piece.offset != trace->kept_file.count)
-		trace->kept_file.count = 0;
-	if (record->piece.offset != trace->kept_file.count || !record->size)
+	if (record->piece.offset != trace->embedded.bytes.count)
+		trace->embedded.bytes.count = 0;
+	if (record->piece.offset != trace->embedded.bytes.count || !record->size)
 		return true; // a piece is lost, and the file will be looked for by its path
-	if (!vector_reserve(&trace->kept_file, trace->kept_file.count + record->size))
+	if (!vector_reserve(&trace->embedded.bytes, trace->embedded.bytes.count + record->size))
 		return false;
-	memcpy(trace->kept_file.items + trace->kept_file.count, record->bytes, record->size);
-	trace->kept_file.count += record->size;
-	trace->kept_file_size = record->piece.whole_size;
+	memcpy(trace->embedded.bytes.items + trace->embedded.bytes.count, record->bytes,
+	       record->size);
+	trace->embedded.bytes.count += record->size;
+	trace->embedded.size = record->piece.whole_size;
 	return true;
 }

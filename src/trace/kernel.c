@@ -56,7 +56,7 @@ static int map_kcore(struct trace *trace, struct module *module, const char *fol
 
 int kernel_map_named(struct trace *trace, struct ptsight_error *error)
 {
-	const struct kernel_files *files = &trace->kernel_files;
+	const struct kernel_files *files = &trace->plan.kernel_files;
 	if (files->vmlinux || !files->folder)
 		return 0;
 	struct module *module = add_named(trace, files->folder);
@@ -94,7 +94,7 @@ static bool find_vmlinux(const struct trace *trace, struct module *module)
 		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
 		{ "/lib/modules/", "/build/vmlinux" },
 	};
-	const struct kernel_files *files = &trace->kernel_files;
+	const struct kernel_files *files = &trace->plan.kernel_files;
 	char cached[PATH_MAX];
 	if (trace->modules.pack)
 		return module_try_packed(trace->modules.pack, module, PACK_CODE);
@@ -124,7 +124,7 @@ static int find_kernel(struct trace *trace, const struct record *record,
 		       struct sideband_event *event, struct ptsight_error *error)
 {
 	const char *anchor = record->text + strlen(KERNEL_PATH);
-	if (!trace->kernel_files.vmlinux)
+	if (!trace->plan.kernel_files.vmlinux)
 		TRY(try_cached_kcore(trace, record, anchor, error));
 	if (trace->has_kcore)
 		return 0;
@@ -139,7 +139,7 @@ static int find_kernel(struct trace *trace, const struct record *record,
 						    relocation(module, record, anchor))
 			       ? 0
 			       : fail_no_memory(error);
-	if (trace->kernel_files.vmlinux) {
+	if (trace->plan.kernel_files.vmlinux) {
 		*error = module->problem;
 		return add_remedy(error,
 				  "--vmlinux needs the uncompressed kernel that was recorded");
@@ -162,8 +162,8 @@ static int find_kernel(struct trace *trace, const struct record *record,
 int kernel_find_module(struct trace *trace, const struct record *record,
 		       struct sideband_event *event, struct ptsight_error *error)
 {
-	const char *fresh = TAKE(trace->kernel_files.fresh_folder);
-	if (fresh && *fresh && !trace->has_kcore && !trace->kernel_files.vmlinux) {
+	const char *fresh = TAKE(trace->plan.kernel_files.fresh_folder);
+	if (fresh && *fresh && !trace->has_kcore && !trace->plan.kernel_files.vmlinux) {
 		struct ptsight_error ignored; // the recorder has said why there is no copy
 		struct module *module = add_named(trace, fresh);
 		if (!module || map_kcore(trace, module, fresh, &ignored) == -ENOMEM)

@@ -19,7 +19,7 @@ static void advance(struct stream *stream, uint64_t size)
 	struct piece *piece = &stream->pieces.items[stream->first_piece];
 	uint64_t held = piece->bytes ? size : 0;
 	stream->queued_bytes -= held;
-	stream->trace->queued_bytes -= held;
+	stream->trace->streams.queued_bytes -= held;
 	piece->done += size;
 	if (piece->done < piece->size)
 		return;
@@ -34,9 +34,9 @@ static void advance(struct stream *stream, uint64_t size)
 /** Drops the oldest pieces of the longest queues, down to half of the limit. */
 static void catch_up(struct trace *trace)
 {
-	while (trace->queued_bytes > trace->max_queued_bytes / 2) {
+	while (trace->streams.queued_bytes > trace->plan.max_queued_bytes / 2) {
 		struct stream *longest = NULL;
-		map_each(entry, &trace->streams) {
+		map_each(entry, &trace->streams.by_number) {
 			struct stream *stream = entry->pointer;
 			if (!longest || stream->queued_bytes > longest->queued_bytes)
 				longest = stream;
@@ -44,7 +44,7 @@ static void catch_up(struct trace *trace)
 		if (!longest || !has_pieces(longest))
 			return;
 		const struct piece *piece = &longest->pieces.items[longest->first_piece];
-		trace->skipped_bytes += piece->size - piece->done;
+		trace->facts.skipped_bytes += piece->size - piece->done;
 		longest->has_dropped = true;
 		advance(longest, piece->size - piece->done);
 	}
@@ -81,8 +81,9 @@ bool queue_add(struct stream *stream, const struct record *record)
 		return true;
 	memcpy(piece.bytes, record->bytes, piece.size);
 	stream->queued_bytes += piece.size;
-	trace->queued_bytes += piece.size;
-	if (trace->max_queued_bytes && trace->queued_bytes > trace->max_queued_bytes)
+	trace->streams.queued_bytes += piece.size;
+	if (trace->plan.max_queued_bytes &&
+	    trace->streams.queued_bytes > trace->plan.max_queued_bytes)
 		catch_up(trace);
 	return true;
 }
@@ -148,7 +149,7 @@ static int begin_snapshot(struct stream *stream, struct piece *piece, struct pts
 	stream->last_snapshot =
 		(__typeof__(stream->last_snapshot)){ TAKE(bytes), piece->size, piece->size };
 
-	stream->trace->trace_bytes -= repeated;
+	stream->trace->facts.trace_bytes -= repeated;
 	stream_seek(stream, stream->offset + (repeated ? 0 : PADDING_BYTES));
 	advance(stream, repeated);
 	return 0;
@@ -183,7 +184,7 @@ static int step(struct stream *stream, struct ptsight_error *error)
 	uint64_t spared = bypass->spares
 				  ? bypass->spares(bypass->context, stream->number, stream->offset)
 				  : 0;
-	size_t most = stream->trace->step_bytes ? stream->trace->step_bytes : READ_BYTES;
+	size_t most = stream->trace->plan.step_bytes ? stream->trace->plan.step_bytes : READ_BYTES;
 	size_t size = MIN(piece->size - piece->done, spared ? spared : most);
 	if (!piece->bytes && !spared)
 		TRY(stored_read(&piece->stored, piece->done, buffer, size, error));
@@ -212,21 +213,22 @@ static void cut_to_tail(struct stream *stream)
 	uint64_t size = 0;
 	vector_each(piece, &stream->pieces)
 		size += piece->size;
-	while (size > trace->tail_bytes &&
+	while (size > trace->plan.tail_bytes &&
 	       stream->first_piece + trace->setup.may_overlap < stream->pieces.count) {
 		struct piece *piece = &stream->pieces.items[stream->first_piece];
-		uint64_t skipped = MIN(piece->size, size - trace->tail_bytes);
+		uint64_t skipped = MIN(piece->size, size - trace->plan.tail_bytes);
 		if (skipped < piece->size && trace->setup.may_overlap)
 			break;
 		piece->offset += skipped;
 		advance(stream, skipped);
 		size -= skipped;
-		stream->is_tail = trace->has_cut_tails = true;
+		stream->is_tail = trace->streams.has_cut_tails = true;
 	}
-	for (size_t i = trace->cuts.count; stream->is_tail && i--;)
-		if (stream_owns(stream, &trace->cuts.items[i]) &&
-		    trace->cuts.items[i].offset <= stream->pieces.items[stream->first_piece].offset)
-			vector_remove(&trace->cuts, i);
+	for (size_t i = trace->streams.cuts.count; stream->is_tail && i--;)
+		if (stream_owns(stream, &trace->streams.cuts.items[i]) &&
+		    trace->streams.cuts.items[i].offset <=
+			    stream->pieces.items[stream->first_piece].offset)
+			vector_remove(&trace->streams.cuts, i);
 }
 
 /** Returns the stream to go on with, or NULL, and stores when the next one is due. */
@@ -234,7 +236,7 @@ static struct stream *pick(const struct trace *trace, uint64_t *next_ns)
 {
 	struct stream *earliest = NULL, *running = NULL;
 	*next_ns = UINT64_MAX;
-	map_each(entry, &trace->streams) {
+	map_each(entry, &trace->streams.by_number) {
 		struct stream *stream = entry->pointer;
 		if (!stream->decoder.is_paused) {
 			running = running ? running : has_pieces(stream) ? stream : NULL;
@@ -257,7 +259,7 @@ uint64_t trace_next_ns(const struct trace *trace)
 
 void trace_drop_rest(struct trace *trace)
 {
-	map_each(entry, &trace->streams) {
+	map_each(entry, &trace->streams.by_number) {
 		struct stream *stream = entry->pointer;
 		queue_fini(stream);
 		stream->first_piece = stream->queued_bytes = 0;
@@ -265,7 +267,7 @@ void trace_drop_rest(struct trace *trace)
 		stream->decoder.state = DECODER_OFF;
 		stream->decoder.unparsed_count = 0;
 	}
-	trace->queued_bytes = trace->cuts.count = 0;
+	trace->streams.queued_bytes = trace->streams.cuts.count = 0;
 }
 
 /** Where threads are merged, one whose own stream has run out ends there and not with the trace. */
@@ -273,7 +275,7 @@ static bool end_if_drained(struct stream *stream)
 {
 	struct trace *trace = stream->trace;
 	struct trace_thread *thread = stream->thread;
-	if (!trace->merges || stream->cpu != NO_CPU || stream->decoder.is_paused ||
+	if (!trace->plan.merges || stream->cpu != NO_CPU || stream->decoder.is_paused ||
 	    has_pieces(stream) || !thread ||
 	    (trace->setup.is_ordered && stream->program != thread->program))
 		return true;
@@ -294,20 +296,21 @@ static int take_steps(struct stream *stream, struct ptsight_error *error)
 
 int trace_work(struct trace *trace, struct ptsight_error *error)
 {
-	if (trace->unfinished && has_pieces(trace->unfinished)) {
-		TRY(take_steps(trace->unfinished, error));
+	if (trace->streams.unfinished && has_pieces(trace->streams.unfinished)) {
+		TRY(take_steps(trace->streams.unfinished, error));
 		return 1;
 	}
-	trace->unfinished = NULL;
-	uint64_t next_ns, until_ns = trace->until_ns ? MIN(trace->until_ns, trace->round_ns)
-						     : trace->round_ns;
+	trace->streams.unfinished = NULL;
+	uint64_t next_ns, until_ns = trace->plan.until_ns
+					     ? MIN(trace->plan.until_ns, trace->sideband.round_ns)
+					     : trace->sideband.round_ns;
 	struct stream *stream =
-		trace->round_ns && trace_defers(trace) ? pick(trace, &next_ns) : NULL;
+		trace->sideband.round_ns && trace_defers(trace) ? pick(trace, &next_ns) : NULL;
 	if (!stream || (stream->decoder.is_paused && stream->due_ns > until_ns))
 		return 0;
 	if (stream->decoder.is_paused)
 		stream->limit_ns = MIN(next_ns, until_ns);
-	if (trace->tail_bytes && !stream->has_begun && !stream->is_tail)
+	if (trace->plan.tail_bytes && !stream->has_begun && !stream->is_tail)
 		cut_to_tail(stream);
 	TRY(take_steps(stream, error));
 	return end_if_drained(stream) ? 1 : fail_no_memory(error);

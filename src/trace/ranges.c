@@ -38,7 +38,7 @@ static uint64_t before_padding(const struct stream *stream, uint64_t offset)
 
 static void avoid_cuts(const struct stream *stream, struct range_of_stream *range)
 {
-	vector_each(cut, &stream->trace->cuts) {
+	vector_each(cut, &stream->trace->streams.cuts) {
 		if (!stream_owns(stream, cut))
 			continue;
 		if (cut->offset < range->start)
@@ -80,7 +80,7 @@ static int compare_ranges(const void *one, const void *other)
 
 bool trace_list_ranges(const struct trace *trace, uint64_t unit, struct ranges *ranges)
 {
-	map_each(entry, &trace->streams) {
+	map_each(entry, &trace->streams.by_number) {
 		const struct stream *stream = entry->pointer;
 		const struct piece *pieces = stream->pieces.items;
 		size_t count =
@@ -100,12 +100,13 @@ bool trace_list_ranges(const struct trace *trace, uint64_t unit, struct ranges *
 
 struct decoder *trace_rewind(struct trace *trace, const struct range_of_stream *range)
 {
-	vector_each(each, &trace->threads) {
+	vector_each(each, &trace->tasks.threads) {
 		struct trace_thread *thread = *each;
 		thread->program = 0;
 		thread->is_over = thread->is_stale = false;
 	}
-	struct stream *stream = trace->current = map_get(&trace->streams, range->stream);
+	struct stream *stream = trace->streams.current =
+		map_get(&trace->streams.by_number, range->stream);
 	assert(stream); // the range was listed from it
 	stream_make_decoder(stream);
 	stream->turn = 0;
@@ -116,19 +117,19 @@ struct decoder *trace_rewind(struct trace *trace, const struct range_of_stream *
 	if (range->lead_in < range->start)
 		tokeniser_lose_sync(&stream->decoder.tokeniser);
 	stream->decoder.host.waits = NULL;
-	return trace->decoder = &stream->decoder;
+	return trace->streams.decoder = &stream->decoder;
 }
 
 uint64_t trace_step_end(const struct trace *trace, uint64_t offset, uint64_t end)
 {
-	return MIN(MIN(end, offset + READ_BYTES), end_of(piece_at(trace->current, offset)));
+	return MIN(MIN(end, offset + READ_BYTES), end_of(piece_at(trace->streams.current, offset)));
 }
 
 int trace_read_at(struct trace *trace, uint64_t offset, uint8_t *bytes, size_t size,
 		  struct ptsight_error *error)
 {
-	const struct piece *piece = piece_at(trace->current, offset);
-	trace->current->reference_tsc = piece->reference;
+	const struct piece *piece = piece_at(trace->streams.current, offset);
+	trace->streams.current->reference_tsc = piece->reference;
 	if (!piece->bytes)
 		return stored_read(&piece->stored, offset - piece->offset, bytes, size, error);
 	memcpy(bytes, piece->bytes + (offset - piece->offset), size);
@@ -137,25 +138,25 @@ int trace_read_at(struct trace *trace, uint64_t offset, uint8_t *bytes, size_t s
 
 bool trace_enter_now(struct trace *trace)
 {
-	trace->current->may_enter = true;
-	return turns_enter(trace->current, trace->decoder);
+	trace->streams.current->may_enter = true;
+	return turns_enter(trace->streams.current, trace->streams.decoder);
 }
 
 uint64_t trace_turn_key(const struct trace *trace)
 {
-	const struct stream *stream = trace->current;
+	const struct stream *stream = trace->streams.current;
 	return hash_mix(hash_mix(hash_mix(0, stream->turn), (uintptr_t)stream->thread),
 			(uintptr_t)stream->decoder.view.space);
 }
 
 uint64_t trace_program_key(const struct trace *trace)
 {
-	const struct trace_thread *thread = trace->current->thread;
-	const struct space *space = trace->decoder->view.space;
+	const struct trace_thread *thread = trace->streams.current->thread;
+	const struct space *space = trace->streams.decoder->view.space;
 	if (!thread || !space)
 		return 0;
 	const struct program *program =
-		&thread->programs.items[trace->setup.is_ordered ? trace->current->program
+		&thread->programs.items[trace->setup.is_ordered ? trace->streams.current->program
 								: thread->program];
 	// Where sideband comes first, each reading numbers the spaces that it names alike.
 	bool is_numbered = !trace->setup.is_ordered && space->mappings.count;

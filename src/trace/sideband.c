@@ -14,10 +14,10 @@ static bool take_sample(struct trace *trace, const struct record *record)
 		return true;
 	uint64_t time_ns = record->time_ns ? record->time_ns : UINT64_MAX;
 	thread->program = thread_program_at(thread, time_ns);
-	trace->sample_view.space = thread->programs.items[thread->program].process->space;
-	graph_enter_view(trace->graph, &trace->sample_view, time_ns);
-	return trace->observer.sampled(trace->observer.context, thread, &trace->sample_view,
-				       record);
+	trace->sideband.sample_view.space = thread->programs.items[thread->program].process->space;
+	graph_enter_view(trace->graph, &trace->sideband.sample_view, time_ns);
+	return trace->observer.sampled(trace->observer.context, thread,
+				       &trace->sideband.sample_view, record);
 }
 
 static bool has_copy(const struct sideband_event *event)
@@ -40,9 +40,9 @@ static bool apply(struct trace *trace, struct sideband_event *event)
 
 static bool add(struct trace *trace, struct sideband_event *event)
 {
-	event->serial = trace->sideband_count++;
+	event->serial = trace->sideband.count++;
 	return trace->setup.is_ordered ? apply(trace, event)
-				       : vector_push(&trace->sideband, *event);
+				       : vector_push(&trace->sideband.events, *event);
 }
 
 int sideband_queue_record(struct trace *trace, const struct record *record,
@@ -78,8 +78,8 @@ int sideband_queue_record(struct trace *trace, const struct record *record,
 /** Takes @copy over. */
 static bool add_copy(struct trace *trace, struct record *copy)
 {
-	if (vector_push(&trace->sideband,
-			(struct sideband_event){ copy->time_ns, trace->sideband_count++, copy->kind,
+	if (vector_push(&trace->sideband.events,
+			(struct sideband_event){ copy->time_ns, trace->sideband.count++, copy->kind,
 						 .copy = copy }))
 		return true;
 	free(copy);
@@ -88,7 +88,7 @@ static bool add_copy(struct trace *trace, struct record *copy)
 
 bool sideband_queue_sample(struct trace *trace, const struct record *record)
 {
-	if (record->time_ns <= trace->round_ns && !(trace->merges && record->time_ns))
+	if (record->time_ns <= trace->sideband.round_ns && !(trace->plan.merges && record->time_ns))
 		return take_sample(trace, record);
 	size_t size = record->sample.branch_count * sizeof(struct perf_branch_entry);
 	size_t callers_size = record->sample.caller_count * sizeof(uint64_t);
@@ -124,18 +124,18 @@ static int compare_events(const void *one, const void *other)
 
 bool sideband_queue_end_round(struct trace *trace, uint64_t time_ns)
 {
-	trace->round_ns = MAX(trace->round_ns, time_ns);
+	trace->sideband.round_ns = MAX(trace->sideband.round_ns, time_ns);
 	// A file's samples come after all its sideband, and have their rounds anew.
-	uint64_t until_ns = trace->merges ? time_ns : trace->round_ns;
-	vector_sort(&trace->sideband, compare_events);
-	size_t count = vector_upper_bound(&trace->sideband, time_ns, until_ns);
+	uint64_t until_ns = trace->plan.merges ? time_ns : trace->sideband.round_ns;
+	vector_sort(&trace->sideband.events, compare_events);
+	size_t count = vector_upper_bound(&trace->sideband.events, time_ns, until_ns);
 	bool applied = true;
 	for (size_t i = 0; i < count; i++)
-		applied &= apply(trace, &trace->sideband.items[i]);
-	trace->sideband.count -= count;
+		applied &= apply(trace, &trace->sideband.events.items[i]);
+	trace->sideband.events.count -= count;
 	if (count)
-		memmove(trace->sideband.items, trace->sideband.items + count,
-			trace->sideband.count * sizeof(struct sideband_event));
+		memmove(trace->sideband.events.items, trace->sideband.events.items + count,
+			trace->sideband.events.count * sizeof(struct sideband_event));
 	if (until_ns == UINT64_MAX)
 		sideband_queue_fini(trace);
 	return applied;
@@ -143,8 +143,8 @@ bool sideband_queue_end_round(struct trace *trace, uint64_t time_ns)
 
 void sideband_queue_fini(struct trace *trace)
 {
-	vector_each(event, &trace->sideband)
+	vector_each(event, &trace->sideband.events)
 		if (has_copy(event))
 			free(event->copy);
-	vector_fini(&trace->sideband);
+	vector_fini(&trace->sideband.events);
 }

@@ -12,7 +12,7 @@ static void count_gap(void *stream, enum gap_kind kind)
 /** A decoder that pauses within a window needs buffers of its own. */
 static bool may_pause(const struct trace *trace)
 {
-	return trace->merges || (trace->setup.per_cpu && !trace->setup.is_ordered);
+	return trace->plan.merges || (trace->setup.per_cpu && !trace->setup.is_ordered);
 }
 
 void stream_make_decoder(struct stream *stream)
@@ -20,12 +20,13 @@ void stream_make_decoder(struct stream *stream)
 	struct trace *trace = stream->trace;
 	stream->decoder = (struct decoder){
 		.graph = trace->graph,
-		.workspace = may_pause(trace) ? (struct workspace *)(stream + 1) : trace->workspace,
+		.workspace = may_pause(trace) ? (struct workspace *)(stream + 1)
+					      : trace->streams.workspace,
 		.listener = &trace->observer.listener,
-		.host = { turns_enter, trace->merges ? queue_waits : NULL, queue_wait, count_gap,
-			  trace->filter.count ? filter_leaves_out : NULL },
+		.host = { turns_enter, trace->plan.merges ? queue_waits : NULL, queue_wait,
+			  count_gap, trace->filter.count ? filter_leaves_out : NULL },
 		.host_context = stream,
-		.tokeniser = tokeniser_make(trace->tokeniser, &trace->setup.pt),
+		.tokeniser = tokeniser_make(trace->streams.tokeniser, &trace->setup.pt),
 	};
 	stream->decoder.tokeniser.takes_notes = trace->observer.listener.noted != NULL;
 }
@@ -34,7 +35,7 @@ static struct stream *add_stream(struct trace *trace, const struct record *recor
 {
 	struct stream *stream =
 		calloc(1, sizeof(*stream) + (may_pause(trace) ? sizeof(struct workspace) : 0));
-	if (!stream || !map_put(&trace->streams, record->trace.stream, stream)) {
+	if (!stream || !map_put(&trace->streams.by_number, record->trace.stream, stream)) {
 		free(stream);
 		return NULL;
 	}
@@ -49,7 +50,7 @@ static struct stream *add_stream(struct trace *trace, const struct record *recor
 
 struct stream *stream_of(struct trace *trace, const struct record *record)
 {
-	struct stream *stream = map_get(&trace->streams, record->trace.stream);
+	struct stream *stream = map_get(&trace->streams.by_number, record->trace.stream);
 	if (stream || !trace->setup.is_ordered)
 		return stream ? stream : add_stream(trace, record);
 
@@ -58,7 +59,7 @@ struct stream *stream_of(struct trace *trace, const struct record *record)
 	if (!thread || (thread->stream && !tasks_end_program(trace, thread, false)) ||
 	    !tasks_observe(trace, thread) || !(stream = add_stream(trace, record)))
 		return NULL;
-	thread->stream = trace->merges ? NULL : stream;
+	thread->stream = trace->plan.merges ? NULL : stream;
 	thread->users = 1;
 	stream->program = thread->programs.count - 1;
 	stream->thread = thread;
@@ -83,14 +84,14 @@ uint64_t stream_time_ns(const struct stream *stream, uint64_t packet_tsc)
 	// The packet lacks the top byte; the nearest value to the reference supplies it.
 	uint64_t reference = stream->reference_tsc > 1 ? stream->reference_tsc : packet_tsc;
 	uint64_t tsc = reference + sign_extend(packet_tsc - reference, TSC_PACKET_BITS);
-	return trace->setup.clock.zero + trace_ticks_ns(trace, tsc);
+	return trace->setup.clock.zero + clock_ticks_ns(&trace->setup.clock, tsc);
 }
 
 /** A listener asks the trace for the time and the code of whatever it is told. */
 static void make_current(struct stream *stream)
 {
-	stream->trace->current = stream;
-	stream->trace->decoder = &stream->decoder;
+	stream->trace->streams.current = stream;
+	stream->trace->streams.decoder = &stream->decoder;
 }
 
 void stream_skip(struct stream *stream, enum gap_kind kind)
@@ -106,8 +107,8 @@ static uint64_t pass_cuts(struct stream *stream)
 {
 	struct trace *trace = stream->trace;
 	uint64_t distance = UINT64_MAX;
-	for (size_t i = trace->cuts.count; i--;) {
-		const struct cut *cut = &trace->cuts.items[i];
+	for (size_t i = trace->streams.cuts.count; i--;) {
+		const struct cut *cut = &trace->streams.cuts.items[i];
 		if (!stream_owns(stream, cut))
 			continue;
 		if (cut->offset > stream->offset) {
@@ -115,7 +116,7 @@ static uint64_t pass_cuts(struct stream *stream)
 			continue;
 		}
 		stream_skip(stream, GAP_TRUNCATED);
-		vector_remove(&trace->cuts, i);
+		vector_remove(&trace->streams.cuts, i);
 	}
 	return distance;
 }
@@ -139,7 +140,7 @@ void stream_note_time(const struct stream *stream)
 	const struct decoder *decoder = &stream->decoder;
 	if (decoder->context && !decoder->is_paused)
 		trace_note_time(stream->trace, stream_time_ns(stream, decoder->clocks[0].tsc));
-	else if (decoder->context && stream->trace->until_ns)
+	else if (decoder->context && stream->trace->plan.until_ns)
 		trace_note_time(stream->trace, stream_time_ns(stream, decoder->stamp->tsc));
 }
 
@@ -153,24 +154,24 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	size_t taken = bypass->feed ? bypass->feed(bypass->context, stream->number, stream->offset,
 						   bytes, size)
 				    : decoder_feed(decoder, bytes, size);
-	trace->fed_bytes += taken;
+	trace->streams.fed_bytes += taken;
 	stream->offset += taken;
 	stream->is_after_gap &= !taken;
 
 	const struct timing *timing = &decoder->tokeniser.timing;
-	trace->has_cycles |= timing->has_cycles;
-	trace->has_fine_time |= timing_is_fine(timing) && trace->setup.clock.multiplier;
-	if (!trace->is_read_whole)
+	trace->facts.has_cycles |= timing->has_cycles;
+	trace->facts.has_fine_time |= timing_is_fine(timing) && trace->setup.clock.multiplier;
+	if (!trace->plan.is_read_whole)
 		stream_note_time(stream);
 	return taken;
 }
 
 uint64_t trace_now_ns(const struct trace *trace)
 {
-	return stream_time_ns(trace->current, trace->current->decoder.stamp->tsc);
+	return stream_time_ns(trace->streams.current, trace->streams.current->decoder.stamp->tsc);
 }
 
 uint32_t trace_cpu(const struct trace *trace)
 {
-	return trace->current->cpu;
+	return trace->streams.current->cpu;
 }

@@ -8,32 +8,33 @@ static struct process *start_process(struct trace *trace, uint32_t pid,
 				     const struct process *parent, uint64_t time_ns)
 {
 	struct process *process = calloc(1, sizeof(*process));
-	if (!process || !vector_push(&trace->processes, process)) {
+	if (!process || !vector_push(&trace->tasks.processes, process)) {
 		free(process);
 		return NULL;
 	}
 	process->pid = pid;
 	process->space = &process->own_space;
-	space_init(process->space, &trace->stamps, parent ? parent->space : trace->kernel.space,
+	space_init(process->space, &trace->tasks.stamps,
+		   parent ? parent->space : trace->tasks.kernel.space,
 		   parent ? time_ns : UINT64_MAX);
 	process->space->pid = pid;
 	process->space->start_ns = time_ns;
-	return map_put(&trace->processes_by_pid, pid, process) ? process : NULL;
+	return map_put(&trace->tasks.processes_by_pid, pid, process) ? process : NULL;
 }
 
 /** A process whose start is lost has no code, so that its trace shows as a gap. */
 struct process *tasks_process(struct trace *trace, uint32_t pid)
 {
 	if (pid == KERNEL_PID)
-		return &trace->kernel;
-	struct process *process = map_get(&trace->processes_by_pid, pid);
+		return &trace->tasks.kernel;
+	struct process *process = map_get(&trace->tasks.processes_by_pid, pid);
 	return process ? process : start_process(trace, pid, NULL, 0);
 }
 
 struct trace_thread *tasks_add_thread(struct trace *trace, struct process *process, uint32_t tid)
 {
 	struct trace_thread *thread = process ? calloc(1, sizeof(*thread)) : NULL;
-	if (!thread || !vector_push(&trace->threads, thread)) {
+	if (!thread || !vector_push(&trace->tasks.threads, thread)) {
 		free(thread);
 		return NULL;
 	}
@@ -47,13 +48,13 @@ static struct trace_thread *start_thread(struct trace *trace, uint32_t pid, uint
 {
 	struct trace_thread *thread = tasks_add_thread(trace, tasks_process(trace, pid), tid);
 	if (thread)
-		thread->namesake = map_get(&trace->threads_by_tid, tid);
-	return thread && map_put(&trace->threads_by_tid, tid, thread) ? thread : NULL;
+		thread->namesake = map_get(&trace->tasks.threads_by_tid, tid);
+	return thread && map_put(&trace->tasks.threads_by_tid, tid, thread) ? thread : NULL;
 }
 
 struct trace_thread *tasks_thread(struct trace *trace, uint32_t pid, uint32_t tid, uint64_t time_ns)
 {
-	struct trace_thread *thread = map_get(&trace->threads_by_tid, tid);
+	struct trace_thread *thread = map_get(&trace->tasks.threads_by_tid, tid);
 	while (thread && thread->namesake && thread->start_ns > time_ns)
 		thread = thread->namesake;
 	return thread && !(thread->is_over && trace->setup.is_ordered)
@@ -93,9 +94,9 @@ bool tasks_end_program(struct trace *trace, struct trace_thread *thread, bool fo
 	if (thread->is_over)
 		return true;
 	if (thread->stream) {
-		if (trace->is_read_whole)
+		if (trace->plan.is_read_whole)
 			stream_note_time(thread->stream);
-		map_remove(&trace->streams, thread->stream->number);
+		map_remove(&trace->streams.by_number, thread->stream->number);
 		stream_free(TAKE(thread->stream));
 		thread->users = 0;
 	}
@@ -108,7 +109,7 @@ bool tasks_end_program(struct trace *trace, struct trace_thread *thread, bool fo
 
 static bool apply_exit(struct trace *trace, const struct sideband_event *event)
 {
-	struct trace_thread *thread = map_get(&trace->threads_by_tid, event->tid);
+	struct trace_thread *thread = map_get(&trace->tasks.threads_by_tid, event->tid);
 	if (thread)
 		thread->end_ns = MIN(thread->end_ns, event->time_ns ? event->time_ns : UINT64_MAX);
 	return !thread || trace_defers(trace) || tasks_end_program(trace, thread, true);
@@ -119,13 +120,15 @@ static bool apply_fork(struct trace *trace, const struct sideband_event *event)
 	// perf describes what ran before it as forks at time 0, after the names and mappings or
 	// not.
 	if (!event->time_ns && !trace->setup.is_ordered &&
-	    map_get(&trace->threads_by_tid, event->tid))
+	    map_get(&trace->tasks.threads_by_tid, event->tid))
 		return true;
-	const struct process *parent_process = map_get(&trace->processes_by_pid, event->parent.pid);
+	const struct process *parent_process =
+		map_get(&trace->tasks.processes_by_pid, event->parent.pid);
 	if (event->pid != event->parent.pid && event->pid == event->tid &&
 	    !start_process(trace, event->pid, parent_process, event->time_ns))
 		return false;
-	const struct trace_thread *parent = map_get(&trace->threads_by_tid, event->parent.tid);
+	const struct trace_thread *parent =
+		map_get(&trace->tasks.threads_by_tid, event->parent.tid);
 	struct trace_thread *thread =
 		apply_exit(trace, event) ? start_thread(trace, event->pid, event->tid) : NULL;
 	if (thread)
@@ -139,7 +142,7 @@ static bool apply_share(struct trace *trace, const struct sideband_event *event)
 {
 	struct process *process = tasks_process(trace, event->pid);
 	const struct process *parent = tasks_process(trace, event->parent.pid);
-	if (process && parent && process != &trace->kernel)
+	if (process && parent && process != &trace->tasks.kernel)
 		process->space = parent->space;
 	return process && parent;
 }
@@ -172,7 +175,7 @@ bool tasks_apply(struct trace *trace, const struct sideband_event *event)
 {
 	if (event->kind == RECORD_SPACE) {
 		struct process *process = start_process(trace, event->pid, NULL, 0);
-		return process && map_put(&trace->processes_by_cr3, event->cr3, process);
+		return process && map_put(&trace->tasks.processes_by_cr3, event->cr3, process);
 	}
 	if (event->kind == RECORD_EXEC || event->kind == RECORD_NAME)
 		return apply_name(trace, event);
@@ -183,19 +186,19 @@ bool tasks_apply(struct trace *trace, const struct sideband_event *event)
 
 void tasks_fini(struct trace *trace)
 {
-	vector_each(thread, &trace->threads) {
+	vector_each(thread, &trace->tasks.threads) {
 		vector_fini(&(*thread)->programs);
 		vector_fini(&(*thread)->former_names);
 		free(*thread);
 	}
-	vector_each(process, &trace->processes) {
+	vector_each(process, &trace->tasks.processes) {
 		space_fini(&(*process)->own_space);
 		free(*process);
 	}
-	space_fini(&trace->kernel.own_space);
-	vector_fini(&trace->threads);
-	vector_fini(&trace->processes);
-	map_fini(&trace->threads_by_tid);
-	map_fini(&trace->processes_by_pid);
-	map_fini(&trace->processes_by_cr3);
+	space_fini(&trace->tasks.kernel.own_space);
+	vector_fini(&trace->tasks.threads);
+	vector_fini(&trace->tasks.processes);
+	map_fini(&trace->tasks.threads_by_tid);
+	map_fini(&trace->tasks.processes_by_pid);
+	map_fini(&trace->tasks.processes_by_cr3);
 }

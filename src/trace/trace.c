@@ -10,15 +10,16 @@ int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
 	if (!trace || !modules_init(&trace->modules, symfs))
 		return fail_no_memory(error);
 	trace->setup = (struct setup){ .is_ordered = true, .has_pt = true };
-	trace->kernel = (struct process){ KERNEL_PID, .space = &trace->kernel.own_space };
-	space_init(trace->kernel.space, &trace->stamps, NULL, 0);
+	trace->tasks.kernel =
+		(struct process){ KERNEL_PID, .space = &trace->tasks.kernel.own_space };
+	space_init(trace->tasks.kernel.space, &trace->tasks.stamps, NULL, 0);
 	trace->choice = choice;
-	trace->tokeniser = choice <= DECODER_EAGER    ? tokeniser_best_kind()
-			   : choice == DECODER_SCALAR ? TOKENISER_SCALAR
-						      : TOKENISER_PLAIN;
+	trace->streams.tokeniser = choice <= DECODER_EAGER    ? tokeniser_best_kind()
+				   : choice == DECODER_SCALAR ? TOKENISER_SCALAR
+							      : TOKENISER_PLAIN;
 	trace->graph = graph_new(&trace->modules, choice == DECODER_REFERENCE);
-	trace->workspace = calloc(1, sizeof(*trace->workspace));
-	if (!trace->graph || !trace->workspace)
+	trace->streams.workspace = calloc(1, sizeof(*trace->streams.workspace));
+	if (!trace->graph || !trace->streams.workspace)
 		return fail_no_memory(error);
 	*out = TAKE(trace);
 	return 0;
@@ -26,22 +27,22 @@ int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
 
 void trace_free(struct trace *trace)
 {
-	map_each(stream, &trace->streams)
+	map_each(stream, &trace->streams.by_number)
 		stream_free(stream->pointer);
-	map_fini(&trace->streams);
+	map_fini(&trace->streams.by_number);
 	tasks_fini(trace);
 	turns_fini(trace);
 	absences_fini(trace);
 	filter_fini(trace);
-	vector_fini(&trace->cuts);
+	vector_fini(&trace->streams.cuts);
 	sideband_queue_fini(trace);
-	vector_fini(&trace->kept_file);
+	vector_fini(&trace->embedded.bytes);
 	if (trace->graph)
 		graph_free(trace->graph);
 	modules_fini(&trace->modules);
-	free(trace->workspace);
-	free(trace->backend);
-	free(trace->command);
+	free(trace->streams.workspace);
+	free(trace->facts.backend);
+	free(trace->facts.command);
 	free(trace);
 }
 
@@ -54,16 +55,17 @@ int trace_map_module(struct trace *trace, uint32_t pid, struct mapping mapping,
 void trace_note_loss(struct trace *trace, const char *reason)
 {
 	trace->gaps[GAP_LOST]++;
-	trace->loss_reason = reason;
+	trace->facts.loss_reason = reason;
 }
 
 void trace_note_time(struct trace *trace, uint64_t time_ns)
 {
 	if (time_ns == UINT64_MAX)
 		return;
-	trace->first_time_ns = trace->has_time ? MIN(trace->first_time_ns, time_ns) : time_ns;
-	trace->has_time = true;
-	trace->last_time_ns = MAX(trace->last_time_ns, time_ns);
+	trace->facts.first_time_ns =
+		trace->facts.has_time ? MIN(trace->facts.first_time_ns, time_ns) : time_ns;
+	trace->facts.has_time = true;
+	trace->facts.last_time_ns = MAX(trace->facts.last_time_ns, time_ns);
 }
 
 int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t size,
@@ -107,7 +109,7 @@ static int take_header(struct trace *trace, const struct record *record,
 	trace->setup = *record->setup;
 	trace->setup.filter = NULL;
 	trace->graph->times_are_rough = !trace->setup.is_ordered;
-	if (!replace_text(&trace->backend, record->text))
+	if (!replace_text(&trace->facts.backend, record->text))
 		return fail_no_memory(error);
 	if (record->setup->filter)
 		TRY(filter_parse(trace, record->setup->filter, error));
@@ -118,7 +120,7 @@ static bool take_loss(struct trace *trace, const struct record *record)
 {
 	if (record->loss.kind == LOSS_TRUNCATED && trace->setup.has_pt)
 		return vector_push(
-			&trace->cuts,
+			&trace->streams.cuts,
 			(struct cut){ trace->setup.per_cpu ? record->loss.cpu : record->tid,
 				      record->loss.offset });
 	if (record->loss.kind == LOSS_SIDEBAND)
@@ -133,9 +135,9 @@ static bool take_packets(struct trace *trace, const struct record *record)
 	struct stream *stream = stream_of(trace, record);
 	if (!stream)
 		return false;
-	trace->trace_bytes += record->size;
+	trace->facts.trace_bytes += record->size;
 	if (!trace_defers(trace) && !record->bytes)
-		trace->unfinished = stream;
+		trace->streams.unfinished = stream;
 	if (trace_defers(trace) || !record->bytes)
 		return queue_add(stream, record);
 	stream->reference_tsc = record->trace.reference;
@@ -149,7 +151,7 @@ static bool take_simple(struct trace *trace, const struct record *record)
 {
 	switch (record->kind) {
 	case RECORD_COMMAND:
-		return replace_text(&trace->command, record->text);
+		return replace_text(&trace->facts.command, record->text);
 	case RECORD_CODE:
 		return sideband_queue_line(trace, record);
 	case RECORD_JIT_NAME:
@@ -163,7 +165,7 @@ static bool take_simple(struct trace *trace, const struct record *record)
 	case RECORD_LOST:
 		return take_loss(trace, record);
 	case RECORD_EVENTS:
-		return trace->has_events = true;
+		return trace->facts.has_events = true;
 	case RECORD_ROUND:
 		return sideband_queue_end_round(trace, record->time_ns);
 	case RECORD_END:
@@ -203,18 +205,18 @@ int trace_finish(struct trace *trace, struct ptsight_error *error)
 		more = trace_work(trace, error);
 		TRY(more);
 	}
-	trace->gaps[GAP_TRUNCATED] += trace->cuts.count;
-	trace->cuts.count = 0;
-	map_each(entry, &trace->streams) {
+	trace->gaps[GAP_TRUNCATED] += trace->streams.cuts.count;
+	trace->streams.cuts.count = 0;
+	map_each(entry, &trace->streams.by_number) {
 		const struct stream *stream = entry->pointer;
-		if (trace->is_read_whole)
+		if (trace->plan.is_read_whole)
 			stream_note_time(stream);
 		trace->gaps[GAP_SKIPPED] += stream->has_dropped;
 		// What was cut off a tail that has told no time may be later than all the others.
-		if (stream->is_tail && trace->streams.count > 1)
-			trace->tail_start_ns = UINT64_MAX;
+		if (stream->is_tail && trace->streams.by_number.count > 1)
+			trace->streams.tail_start_ns = UINT64_MAX;
 	}
-	vector_each(thread, &trace->threads)
+	vector_each(thread, &trace->tasks.threads)
 		if (!tasks_end_program(trace, *thread, true))
 			return fail_no_memory(error);
 	return 0;

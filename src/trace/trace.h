@@ -6,7 +6,8 @@
 #pragma once
 
 #include "flow/decoder.h"
-#include "perfdata/completeness.h"
+#include "perfdata/selection.h"
+#include "trace/facts.h"
 
 #define THREAD_NAME_BYTES 16
 // Of stored packets, at once. What windows leave unparsed must not add a tiny one at the end.
@@ -58,6 +59,12 @@ struct trace_thread {
 	bool is_stale;		    // some of its trace is missing, so its stack is unknown
 	bool is_over;		    // the observer has been told of its end
 };
+
+static inline bool selection_has(const struct selection *selection,
+				 const struct trace_thread *thread)
+{
+	return selection_has_ids(selection, thread->pid, thread->tid);
+}
 
 /** Returns the index of the program that @thread ran at @time_ns. */
 size_t thread_program_at(const struct trace_thread *thread, uint64_t time_ns);
@@ -118,68 +125,83 @@ struct kernel_files {
 	const char *release;	  // of the kernel that was recorded
 };
 
-struct trace {
-	struct modules modules;
-	enum decoder_choice choice;
-	struct graph *graph;
-	struct observer observer;
-	struct bypass bypass; // or zeros
+/** How its reader wants a trace decoded. It is set before the first record; all zeros will do. */
+struct trace_plan {
 	struct kernel_files kernel_files;
 	// Nobody looks before the end. Its time then does not depend on where the bytes were cut.
 	bool is_read_whole;
 	size_t step_bytes; // if not 0, queued packets are read in this size rather than READ_BYTES
 	uint64_t max_queued_bytes; // beyond which the oldest packets are dropped; 0 for no limit
 
-	// With these set before the first record, all packets wait until the last one has come.
+	// With these, all packets wait until the last record has come.
 	bool merges;	     // the threads are decoded in the order of time
-	uint64_t until_ns;   // and no further than this for now; 0 for no limit
+	uint64_t until_ns;   // and no further than this, which the reader may move; 0 for no limit
 	uint64_t tail_bytes; // if not 0, only about this much of the end of each stream is decoded
-	uint64_t tail_start_ns; // the latest time at which a stream that was cut so begins
-	bool has_cut_tails;
+};
 
-	struct setup setup; // without its filter
-	char *backend;	    // NULL for raw PT
-	char *command;	    // or NULL
+/** The threads and processes, which tasks.c owns. They last as long as the trace. */
+struct tasks {
 	VECTOR(struct trace_thread *) threads;
-	uint64_t trace_bytes, skipped_bytes, samples;
-	uint64_t fed_bytes;		      // of `trace_bytes`, those that have been decoded
-	uint64_t first_time_ns, last_time_ns; // if it has time
-	bool has_time, has_cycles, has_fine_time, has_events;
-
-	// Gaps that belong to no thread; the others go to the listener.
-	uint64_t gaps[GAP_KINDS];
-	const char *loss_reason;	  // of the latest GAP_LOST
-	bool ended;			  // the end marker has come
-	struct completeness completeness; // as far as the records tell it
-
-	// tasks.c and code.c
 	struct map threads_by_tid; // the latest of each id
-	struct map processes_by_pid, processes_by_cr3;
 	VECTOR(struct process *) processes;
+	struct map processes_by_pid, processes_by_cr3;
 	struct process kernel; // the code that every process has
-	bool has_kcore;
-	VECTOR(uint8_t) kept_file; // the pieces so far
-	uint64_t kept_file_size;
-	uint64_t stamps;
+	uint64_t stamps;       // the counter that numbers the changes of all address spaces
+};
 
-	// sideband.c
-	VECTOR(struct sideband_event) sideband;
-	uint64_t sideband_count;
+/** The records that wait for their round, which sideband.c owns. */
+struct sideband_queue {
+	VECTOR(struct sideband_event) events;
+	uint64_t count;	   // of all so far, which orders those of one time
 	uint64_t round_ns; // all sideband up to this time has been applied
+	struct view sample_view;
+};
 
-	// streams.c, queues.c, turns.c and filter.c
+/** The streams of packets, which streams.c owns, and what waits in their queues. */
+struct streams {
+	struct map by_number;
 	enum tokeniser_kind tokeniser;
-	struct workspace *workspace;
-	struct stream *current;	 // the one that is being decoded
-	struct decoder *decoder; // its
-	struct map streams;	 // by number
-	struct map cpus;
-	struct map absences; // by tid
+	struct workspace *workspace; // for the decoders that never pause
+	struct stream *current;	     // the one that is being decoded
+	struct decoder *decoder;     // that stream's
 	VECTOR(struct cut) cuts;
 	struct stream *unfinished; // in a trace that is in order, the one that has a piece queued
-	uint64_t queued_bytes;
-	VECTOR(struct filter_range) filter;
-	struct view sample_view;
+	uint64_t queued_bytes, fed_bytes;
+	bool has_cut_tails;	// by the plan's `tail_bytes`
+	uint64_t tail_start_ns; // the latest time at which a stream that was cut so begins
+};
+
+/** A file of code that the trace itself holds, while its pieces come in. */
+struct embedded_file {
+	VECTOR(uint8_t) bytes;
+	uint64_t size; // once it is whole
+};
+
+struct trace {
+	// The reader sets these.
+	struct trace_plan plan;
+	enum decoder_choice choice;
+	struct observer observer;
+	struct bypass bypass; // or zeros
+
+	// The records tell these, and anybody may read them.
+	struct setup setup; // without its filter
+	struct trace_facts facts;
+	struct completeness completeness;
+	uint64_t gaps[GAP_KINDS]; // that belong to no thread; the others go to the listener
+	bool ended;		  // the end marker has come
+	struct modules modules;
+	struct graph *graph;
+
+	// Each of these has one owner, and only this folder changes them.
+	struct tasks tasks;
+	struct sideband_queue sideband;
+	struct streams streams;
+	struct embedded_file embedded;	    // code.c
+	bool has_kcore;			    // kernel.c
+	struct map cpus;		    // turns.c
+	struct map absences;		    // absences.c, by tid
+	VECTOR(struct filter_range) filter; // filter.c
 };
 
 int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
@@ -212,7 +234,7 @@ int trace_finish(struct trace *trace, struct ptsight_error *error);
 /** Tells whether packets wait in queues. */
 static inline bool trace_defers(const struct trace *trace)
 {
-	return !trace->setup.is_ordered || trace->merges;
+	return !trace->setup.is_ordered || trace->plan.merges;
 }
 
 /** Returns the time of the packets that are next in line, or UINT64_MAX if there are none. */
@@ -224,24 +246,12 @@ void trace_drop_rest(struct trace *trace);
 // For a listener, while it is being called.
 static inline struct decoder *trace_decoder(const struct trace *trace)
 {
-	return trace->decoder;
+	return trace->streams.decoder;
 }
 
 uint64_t trace_now_ns(const struct trace *trace); // or UINT64_MAX
 uint32_t trace_cpu(const struct trace *trace);	  // or NO_CPU
 
-/** Returns how many nanoseconds @ticks of the TSC are. */
-static inline uint64_t trace_ticks_ns(const struct trace *trace, uint64_t ticks)
-{
-	const struct tsc_clock *clock = &trace->setup.clock;
-	return (uint64_t)((unsigned __int128)ticks * clock->multiplier >> clock->shift);
-}
-
 /** Reads @size bytes from @at on of what is @stored. */
 int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t size,
 		struct ptsight_error *error);
-
-static inline bool trace_is_of_software(const struct trace *trace)
-{
-	return trace->backend && strcmp(trace->backend, "soft") == 0;
-}

@@ -61,7 +61,7 @@ static void spoil_skipped_turns(const struct stream *stream, const struct cpu *c
 {
 	for (size_t i = stream->turn; i < begun; i++) {
 		struct trace_thread *thread =
-			map_get(&stream->trace->threads_by_tid, cpu->turns.items[i].tid);
+			map_get(&stream->trace->tasks.threads_by_tid, cpu->turns.items[i].tid);
 		if (thread)
 			thread->is_stale = true;
 	}
@@ -91,16 +91,16 @@ static struct process *process_by_space(const struct stream *stream)
 	struct trace *trace = stream->trace;
 	const struct decoder *decoder = &stream->decoder;
 	uint64_t cr3 = decoder->cr3 & ~(uint64_t)CR3_TAG_BITS;
-	struct process *process = map_get(&trace->processes_by_cr3, cr3);
-	process = process ? process : map_get(&trace->processes_by_cr3, cr3 ^ CR3_USER_COPY);
+	struct process *process = map_get(&trace->tasks.processes_by_cr3, cr3);
+	process = process ? process : map_get(&trace->tasks.processes_by_cr3, cr3 ^ CR3_USER_COPY);
 	if (cr3)
-		return process ? process : &trace->kernel;
+		return process ? process : &trace->tasks.kernel;
 
-	process = stream->thread ? stream->thread->programs.items[0].process : &trace->kernel;
-	for (size_t i = trace->processes.count;
+	process = stream->thread ? stream->thread->programs.items[0].process : &trace->tasks.kernel;
+	for (size_t i = trace->tasks.processes.count;
 	     i-- && !has_code_at(process, decoder->target, UINT64_MAX);)
-		if (has_code_at(trace->processes.items[i], decoder->target, UINT64_MAX))
-			return trace->processes.items[i];
+		if (has_code_at(trace->tasks.processes.items[i], decoder->target, UINT64_MAX))
+			return trace->tasks.processes.items[i];
 	return process;
 }
 
@@ -179,7 +179,7 @@ static bool take_turn(struct stream *stream, uint64_t time_ns, struct turn *turn
 {
 	const struct cpu *cpu = map_get(&stream->trace->cpus, stream->cpu);
 	size_t begun = cpu ? find_turn(stream, cpu, time_ns) : 0;
-	bool is_early = time_ns != UINT64_MAX && time_ns > stream->trace->round_ns;
+	bool is_early = time_ns != UINT64_MAX && time_ns > stream->trace->sideband.round_ns;
 	if (!stream->may_enter && (begun != stream->turn || is_early)) {
 		stream->due_ns = is_early || !begun ? time_ns : cpu->turns.items[begun - 1].time_ns;
 		return false;
@@ -214,7 +214,7 @@ bool turns_enter(void *host, struct decoder *decoder)
 	decoder->time_ns = time_ns;
 	trace_note_time(trace, time_ns);
 	if (stream->is_tail && time_ns != UINT64_MAX) {
-		trace->tail_start_ns = MAX(trace->tail_start_ns, time_ns);
+		trace->streams.tail_start_ns = MAX(trace->streams.tail_start_ns, time_ns);
 		stream->is_tail = false;
 	}
 	return true;

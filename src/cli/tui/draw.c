@@ -56,7 +56,7 @@ static int draw_title(const struct screen *screen)
 				  screen->whole.seconds, time_source(&screen->whole));
 	width = MIN(width + 1, COLS * 2 / 3);
 	paint(0, 0, COLS - width, STYLE_TITLE, " ptsight top: %s",
-	      trace->command ? trace->command : top->session.source.name);
+	      trace->facts.command ? trace->facts.command : top->session.source.name);
 	paint(0, COLS - width, width, STYLE_TITLE, "%s", state);
 
 	char totals[TOTALS_BYTES], who[32] = "";

@@ -64,7 +64,7 @@ void screen_annotate(struct screen *screen)
 /** An interval has too few samples to choose its own weight by, and takes that of the whole run. */
 static void list_all(struct screen *screen)
 {
-	bool has_choice = screen->chosen.tids.count || screen->chosen.pids.count;
+	bool has_choice = selection_is_set(&screen->chosen);
 	screen->recent.ranking = screen->whole.ranking;
 	screen->recent.weight = screen->whole.weight;
 	summary_sort(&screen->recent);
@@ -87,7 +87,7 @@ void screen_rank(struct screen *screen, struct ranking ranking)
 void screen_refresh(struct screen *screen)
 {
 	struct top *top = screen->top;
-	bool has_choice = screen->chosen.tids.count || screen->chosen.pids.count;
+	bool has_choice = selection_is_set(&screen->chosen);
 	summary_fini(&screen->previous);
 	screen->previous = screen->whole;
 	screen->whole = (struct summary){ 0 };
@@ -129,8 +129,7 @@ void screen_fini(struct screen *screen)
 	summary_fini(&screen->whole);
 	summary_fini(&screen->previous);
 	summary_fini(&screen->recent);
-	vector_fini(&screen->chosen.tids);
-	vector_fini(&screen->chosen.pids);
+	selection_fini(&screen->chosen);
 	vector_fini(&screen->rows);
 	auto_listing(&screen->listing);
 	vector_fini(&screen->threads.all);

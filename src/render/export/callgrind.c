@@ -296,15 +296,15 @@ static void put_header(FILE *out, const struct export_job *job)
 	static const char *const events[METRICS] = { "Ir", "Cycles", "CpuNs", "WaitNs" };
 	const struct trace *trace = job->summary->trace;
 	fprintf(out, SIGNATURE " %s\n", ptsight_version());
-	if (trace->command && *trace->command) {
+	if (trace->facts.command && *trace->facts.command) {
 		fputs("cmd: ", out);
-		text_print(out, trace->command);
+		text_print(out, trace->facts.command);
 		putc('\n', out);
 	}
 	export_send_caveats(job, &(struct warning_sink){ put_caveat, out });
 	if (tree_has_overflowed(&job->profile->tree))
 		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);
-	if (trace->has_cycles && job->time_source)
+	if (trace->facts.has_cycles && job->time_source)
 		fprintf(out, "desc: Source of cycles: %s\n", job->time_source);
 	if (summary_has_metric(job->summary, METRIC_CPU_NS))
 		fputs("desc: Time: " CPU_TIME_CAVEAT "\n", out);

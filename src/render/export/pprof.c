@@ -117,7 +117,7 @@ static void put_header(struct pprof *pprof, const struct export_job *job)
 	put_comment(pprof, summary_has_metric(summary, METRIC_CPU_NS) ? CPU_TIME_CAVEAT : NULL);
 	export_send_caveats(job, &(struct warning_sink){ put_comment, pprof });
 	put_comment(pprof, tree_has_overflowed(&job->profile->tree) ? OVERFLOW_CAVEAT : NULL);
-	if (summary->trace->has_cycles && job->time_source) {
+	if (summary->trace->facts.has_cycles && job->time_source) {
 		snprintf(text, sizeof(text), "source of cycles: %s", job->time_source);
 		put_comment(pprof, text);
 	}

@@ -155,9 +155,9 @@ static void put_instructions(struct database *database, uint64_t count)
 static void put_spent(struct database *database, bool is_known, spent_t spent)
 {
 	const struct trace *trace = database->summary->trace;
-	put_count(database, is_known && trace->has_cycles, spent[SPENT_CYCLES]);
-	put_count(database, is_known && trace->has_fine_time,
-		  trace_ticks_ns(trace, spent[SPENT_TICKS]));
+	put_count(database, is_known && trace->facts.has_cycles, spent[SPENT_CYCLES]);
+	put_count(database, is_known && trace->facts.has_fine_time,
+		  clock_ticks_ns(&trace->setup.clock, spent[SPENT_TICKS]));
 }
 
 static void put_times(struct database *database, struct times time, bool with_kernel)
@@ -201,7 +201,7 @@ static void put_totals(struct database *database)
 {
 	const struct summary *summary = database->summary;
 	begin_table(database, "trace", 21);
-	put_text(database, summary->trace->command);
+	put_text(database, summary->trace->facts.command);
 	put_text(database, database->job->backend);
 	put_text(database, database->job->time_source);
 	put_instructions(database, summary->instructions);
@@ -302,7 +302,7 @@ static void put_edges(struct database *database)
 
 static void put_contexts(struct database *database)
 {
-	bool has_cycles = database->summary->trace->has_cycles;
+	bool has_cycles = database->summary->trace->facts.has_cycles;
 	AUTO(vector) struct contexts contexts = { 0 };
 	if (!contexts_make(&contexts, &database->job->profile->tree, &database->roster))
 		check(database, SQLITE_NOMEM);

@@ -22,7 +22,7 @@ static void put_instruction(struct json_writer *json, const struct session *sess
 	json_put_count(json, "taken", annotated->insn.class == X86_CONDITIONAL, annotated->taken);
 	json_put_count(json, "mispredicted_count", is_branch && session->profile->prediction_source,
 		       annotated->branch.mispredicted);
-	json_put_count(json, "cycles_count", is_branch && session->trace->has_cycles,
+	json_put_count(json, "cycles_count", is_branch && session->trace->facts.has_cycles,
 		       annotated->branch.cycles);
 	json_put_count(json, "cpu_ns", summary->has_cpu_time, annotated->time.cpu_ns);
 	json_put_count(json, "wait_ns", summary->has_cpu_time, annotated->time.wait_ns);
@@ -102,7 +102,7 @@ bool print_annotations(FILE *out, const struct session *session, const struct su
 	if (weight_is_sampled(summary))
 		fputs("A source line's time is that of all its instructions in the function.\n",
 		      out);
-	if (session->trace->has_cycles)
+	if (session->trace->facts.has_cycles)
 		fputs("A branch's cycles are those since the last branch that was timed.\n", out);
 	vector_each(row, &summary->rows)
 		if (session_shows(session, row->function) &&

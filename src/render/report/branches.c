@@ -70,7 +70,7 @@ void put_branch_counts(struct json_writer *json, const struct profile *profile, 
 	json_put_count(json, JSON_KEY(prefix, "mispredicted_count"), predicts,
 		       counts->mispredicted);
 	json_put_count(json, JSON_KEY(prefix, "abort_count"), true, counts->aborts);
-	json_put_count(json, JSON_KEY(prefix, "cycles_count"), profile->trace->has_cycles,
+	json_put_count(json, JSON_KEY(prefix, "cycles_count"), profile->trace->facts.has_cycles,
 		       counts->cycles);
 }
 
@@ -156,7 +156,7 @@ static void print_row(FILE *out, const struct session *session, const struct bra
 	if (session->profile->prediction_source)
 		fprintf(out, "%12s  %5.1f%%  ", COUNT_TEXT(counts->mispredicted),
 			percent(counts->mispredicted, counts->count));
-	if (session->trace->has_cycles)
+	if (session->trace->facts.has_cycles)
 		fprintf(out, "%13s  ", COUNT_TEXT(counts->cycles));
 	text_print(out, describe_point(modules, row->from, text, sizeof(text)));
 	fputs(" -> ", out);
@@ -189,7 +189,7 @@ int print_branches(FILE *out, const struct session *session, enum branch_order o
 	fprintf(out, "\n%13s  %s%s%sBranch\n", "Count",
 		session->trace->setup.has_pt ? " Taken  " : "",
 		session->profile->prediction_source ? "Mispredicted    Rate  " : "",
-		session->trace->has_cycles ? "       Cycles  " : "");
+		session->trace->facts.has_cycles ? "       Cycles  " : "");
 	for (size_t i = 0; i < rows.all.count && (i < session->limit || !session->limit); i++)
 		print_row(out, session, &rows.all.items[i]);
 	print_rest(out, session, rows.all.count, "row");

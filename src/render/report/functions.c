@@ -46,7 +46,7 @@ const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summ
 
 const char *why_no_cycles(const struct trace *trace)
 {
-	if (trace_is_of_software(trace))
+	if (facts_are_of_software(&trace->facts))
 		return "there are no cycles and no IPC, as software cannot count cycles; record on "
 		       "Intel PT (see ptsight doctor), or simulate with gem5 and use ptsight "
 		       "import";
@@ -105,9 +105,9 @@ static bool has_column(const struct summary *summary, enum column column)
 		return summary_is_sampled(summary) == (column == COLUMN_BRANCHES);
 	case COLUMN_CYCLES:
 	case COLUMN_IPC:
-		return summary->trace->has_cycles;
+		return summary->trace->facts.has_cycles;
 	case COLUMN_TIME:
-		return summary->trace->has_fine_time;
+		return summary->trace->facts.has_fine_time;
 	default:
 		return true;
 	}
@@ -140,8 +140,8 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 	case COLUMN_IPC:
 		return ipc_text(buffer, row);
 	default:
-		return time_text(buffer,
-				 trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS]));
+		return time_text(buffer, clock_ticks_ns(&summary->trace->setup.clock,
+							row->self_spent[SPENT_TICKS]));
 	}
 }
 

@@ -99,7 +99,8 @@ static void put_node(struct json_writer *json, const struct history_view *view, 
 	put_branch_counts(json, profile, "", &node->counts);
 	put_branch_counts(json, profile, "total_", &view->sums[index]);
 	json_put_count(json, "iterations", true, node->repeats);
-	json_put_count(json, "iteration_cycles", profile->trace->has_cycles, node->repeat_cycles);
+	json_put_count(json, "iteration_cycles", profile->trace->facts.has_cycles,
+		       node->repeat_cycles);
 	put_children(json, "children", view, index);
 	json_end_object(json);
 }
@@ -124,11 +125,11 @@ static void print_counts(const struct history_view *view, const struct branch_co
 		at += sprintf(at, ", predicted:%.1f%%", percent(counts->predicted, counts->count));
 	if (counts->aborts)
 		at += sprintf(at, ", abort:%.1f%%", percent(counts->aborts, counts->count));
-	if (profile->trace->has_cycles)
+	if (profile->trace->facts.has_cycles)
 		at += sprintf(at, ", cycles:%lu", counts->cycles / counts->count);
 	if (loop && loop->repeats >= counts->count)
 		at += sprintf(at, ", iter:%lu", loop->repeats / counts->count);
-	if (loop && loop->repeats >= counts->count && profile->trace->has_cycles)
+	if (loop && loop->repeats >= counts->count && profile->trace->facts.has_cycles)
 		sprintf(at, ", avg_cycles:%lu", loop->repeat_cycles / loop->repeats);
 	if (*text)
 		fprintf(view->out, " (%s)", text + 2);

@@ -18,10 +18,10 @@ static void put_instructions(struct json_writer *json, const char *key,
 static void put_spent(struct json_writer *json, const char *prefix, bool known,
 		      const struct trace *trace, spent_t spent)
 {
-	json_put_count(json, JSON_KEY(prefix, "cycles"), known && trace->has_cycles,
+	json_put_count(json, JSON_KEY(prefix, "cycles"), known && trace->facts.has_cycles,
 		       spent[SPENT_CYCLES]);
-	json_put_count(json, JSON_KEY(prefix, "time_ns"), known && trace->has_fine_time,
-		       trace_ticks_ns(trace, spent[SPENT_TICKS]));
+	json_put_count(json, JSON_KEY(prefix, "time_ns"), known && trace->facts.has_fine_time,
+		       clock_ticks_ns(&trace->setup.clock, spent[SPENT_TICKS]));
 }
 
 static void put_times(struct json_writer *json, const struct summary *summary, struct times time)
@@ -65,7 +65,7 @@ static void put_totals(struct json_writer *json, const struct summary *summary)
 	json_put_count(json, "samples", is_sampled, summary->samples);
 	json_put_count(json, "sampled_branches", is_sampled, summary->branches);
 	put_number(json, "decoded_percent", !is_sampled,
-		   100 - percent(trace->skipped_bytes, trace->trace_bytes));
+		   100 - percent(trace->facts.skipped_bytes, trace->facts.trace_bytes));
 	put_number(json, "seconds", summary->seconds >= 0, summary->seconds);
 	json_put_count(json, "trace_bytes", true, summary->trace_bytes);
 	json_put_count(json, "gaps", true, summary->gap_count);
@@ -270,8 +270,8 @@ void print_json_report(struct json_writer *json, const struct session *session,
 {
 	json_begin_object(json, NULL);
 	json_put_count(json, "format", true, JSON_FORMAT);
-	json_put_text(json, "backend", session->trace->backend);
-	json_put_text(json, "command", session->trace->command);
+	json_put_text(json, "backend", session->trace->facts.backend);
+	json_put_text(json, "command", session->trace->facts.command);
 	const struct completeness *completeness = &summary->completeness;
 	json_put_flag(json, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
 	json_put_flag(json, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);

@@ -3,9 +3,9 @@
 
 int check_fine_time(const struct trace *trace, struct ptsight_error *error)
 {
-	if (trace->has_fine_time && trace->setup.has_pt)
+	if (trace->facts.has_fine_time && trace->setup.has_pt)
 		return 0;
-	const char *reason = trace_is_of_software(trace)
+	const char *reason = facts_are_of_software(&trace->facts)
 				     ? "it was recorded without --timing; record again with "
 				       "ptsight record --timing"
 			     : !trace->setup.has_pt ? "it has sampled branch stacks; record with "
@@ -45,10 +45,12 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 	const uint64_t figures[] = { shown->min_ns, shown->median_ns, shown->p99_ns,
 				     shown->max_ns };
 	fprintf(out, "%*s  %*s  %*s  %*s  ", TIME_COLUMNS,
-		TIME_TEXT(trace_ticks_ns(summary->trace, row->total_spent[SPENT_TICKS])),
+		TIME_TEXT(clock_ticks_ns(&summary->trace->setup.clock,
+					 row->total_spent[SPENT_TICKS])),
 		TIME_COLUMNS,
-		TIME_TEXT(trace_ticks_ns(summary->trace, row->self_spent[SPENT_TICKS])), columns,
-		COUNT_TEXT(row->calls), columns, COUNT_TEXT(shown->calls));
+		TIME_TEXT(
+			clock_ticks_ns(&summary->trace->setup.clock, row->self_spent[SPENT_TICKS])),
+		columns, COUNT_TEXT(row->calls), columns, COUNT_TEXT(shown->calls));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		fprintf(out, "%*s  ", TIME_COLUMNS, times ? TIME_TEXT(figures[i]) : "-");
 	text_print(out, function_name(summary->modules, row->function));

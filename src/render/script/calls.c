@@ -92,7 +92,7 @@ static bool describe_thread(const struct script *script, const struct trace_thre
 				 : thread->program;
 	text_escape(name, sizeof(name), thread_name_at(thread, program, time_ns, NULL));
 	snprintf(text, HEADING_BYTES, HEADING "%d%s%s\n", (int)thread->tid, *name ? " " : "", name);
-	return MAX(trace->threads.count, trace->streams.count) > 1 &&
+	return MAX(trace->tasks.threads.count, trace->streams.by_number.count) > 1 &&
 	       script->session->selection.tids.count != 1;
 }
 

@@ -40,7 +40,7 @@ static int decode(struct script *script, uint64_t tail_bytes, struct summary *su
 		return source_check_flow(&session->source, error);
 	}
 	name_events(script);
-	session->trace->tail_bytes = tail_bytes;
+	session->trace->plan.tail_bytes = tail_bytes;
 	int status = session_read_all(session, summary, error);
 	errno = script->output.error;
 	return errno ? fail_errno(error, "cannot write the output") : status;
@@ -51,7 +51,8 @@ static bool tail_was_enough(const struct script *script)
 {
 	const struct trace *trace = script->session->trace;
 	uint64_t since_ns = output_kept_since(&script->output);
-	return !trace->has_cut_tails || (since_ns && since_ns >= trace->tail_start_ns);
+	return !trace->streams.has_cut_tails ||
+	       (since_ns && since_ns >= trace->streams.tail_start_ns);
 }
 
 static void start_over(struct script *script)
@@ -96,7 +97,7 @@ static void explain(const struct script *script, const struct summary *summary)
 			script->session->warnings,
 			"the cycles are estimated from the time, as the trace has no CYC packets; "
 			"record with cyc for true ones");
-	else if (script->fields & FIELD_IPC && !trace->has_cycles)
+	else if (script->fields & FIELD_IPC && !trace->facts.has_cycles)
 		send_warning(script->session->warnings, "%s", why_no_cycles(trace));
 	if (script->graph_functions && !script->has_graphed)
 		send_warning(script->session->warnings,

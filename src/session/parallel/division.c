@@ -59,7 +59,7 @@ static int read_to_end(struct session *session, const struct replayer *replayer,
 		if (replayer && replayer_has_failed(replayer, !more))
 			return 0;
 		TRY(more);
-		progress_show(session->progress, session->trace->fed_bytes, all_bytes);
+		progress_show(session->progress, session->trace->streams.fed_bytes, all_bytes);
 	}
 	return 1;
 }
@@ -173,9 +173,9 @@ int session_read_shards(struct session *session, struct shards *shards, struct s
 	int status = read_with_supply(session, shards_supply(shards), &spared_bytes, error);
 	progress_end(session->progress);
 	TRY(status);
-	uint64_t rest =
-		session->trace->trace_bytes - MIN(spared_bytes, session->trace->trace_bytes);
-	if (rest > session->trace->trace_bytes / 10)
+	uint64_t rest = session->trace->facts.trace_bytes -
+			MIN(spared_bytes, session->trace->facts.trace_bytes);
+	if (rest > session->trace->facts.trace_bytes / 10)
 		send_warning(session->warnings,
 			     "%s of the packets had to be decoded here, as the shards could not "
 			     "stand in "

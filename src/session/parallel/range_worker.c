@@ -164,7 +164,7 @@ static bool enter(void *context, struct decoder *d)
 static bool leaves_out(void *context, struct decoder *decoder, uint64_t vaddr)
 {
 	const struct range_worker *worker = range_worker_of(context);
-	return worker->host.leaves_out(worker->trace->current, decoder, vaddr);
+	return worker->host.leaves_out(worker->trace->streams.current, decoder, vaddr);
 }
 
 static bool on_thread_started(void *profile, struct trace_thread *thread)
@@ -208,7 +208,7 @@ int range_worker_open(struct range_worker *worker, const struct range_profile_op
 	worker->options.source.must_seek = true;
 	TRY(trace_new(options->symfs, options->decoder, &worker->trace, error));
 	struct trace *trace = worker->trace;
-	trace->merges = true;
+	trace->plan.merges = true;
 	TRY(source_open(&worker->source, &worker->options.source, &trace->modules, error));
 	TRY(source_check_flow(&worker->source, error));
 	if (!worker->source.setup.has_pt)

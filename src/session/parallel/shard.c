@@ -32,7 +32,7 @@ static int fingerprint(struct trace *trace, uint64_t *hash, struct ptsight_error
 	AUTO(vector) struct ranges ranges = { 0 };
 	if (!trace_list_ranges(trace, FINGERPRINT_UNIT, &ranges))
 		return fail_no_memory(error);
-	*hash = hash_mix(trace->trace_bytes, trace->threads.count);
+	*hash = hash_mix(trace->facts.trace_bytes, trace->tasks.threads.count);
 	for (size_t i = 0; i < ranges.all.count; i += 1 + ranges.all.count / FINGERPRINT_PLACES) {
 		const struct range_of_stream *range = &ranges.all.items[i];
 		uint8_t bytes[READ_BYTES];
@@ -91,7 +91,7 @@ int shard_write(struct range_worker *worker, struct shard_choice choice,
 {
 	struct shard_header header;
 	TRY(describe(worker, &header, error));
-	uint64_t all_bytes = worker->trace->trace_bytes, share = all_bytes / choice.count + 1,
+	uint64_t all_bytes = worker->trace->facts.trace_bytes, share = all_bytes / choice.count + 1,
 		 passed = 0;
 	header.number = choice.number;
 	header.count = choice.count;

@@ -21,7 +21,8 @@ static void put_totals(struct page *page)
 	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
 	fputs("{\"command\":", page->out);
-	page_put_text(page, trace->command ? trace->command : page->session->source.name);
+	page_put_text(page,
+		      trace->facts.command ? trace->facts.command : page->session->source.name);
 	fputs(",\"timeSource\":", page->out);
 	page_put_text(page, time_source(summary));
 	fprintf(page->out, ",\"overheadOf\":\"%s\"", weight_words(summary->weight));
@@ -31,7 +32,7 @@ static void put_totals(struct page *page)
 	page_put_count(page,
 		       ",\"instructions\":", knows_instructions(summary, summary->instructions),
 		       summary->instructions);
-	page_put_count(page, ",\"cycles\":", trace->has_cycles, summary->spent[SPENT_CYCLES]);
+	page_put_count(page, ",\"cycles\":", trace->facts.has_cycles, summary->spent[SPENT_CYCLES]);
 	page_put_count(page, ",\"cpuTime\":", summary_has_metric(summary, METRIC_CPU_NS),
 		       summary->time.own.cpu_ns);
 	page_put_count(page, ",\"waitTime\":", summary_has_metric(summary, METRIC_WAIT_NS),
@@ -76,13 +77,13 @@ static void put_rows(struct page *page)
 		page_put_count(page, ",", row_knows_calls(summary, row), row->calls);
 		page_put_count(page, ",", knows_instructions(summary, row->self), row->self);
 		page_put_count(page, ",", has_totals, row->total);
-		page_put_count(page, ",", trace->has_cycles, row->self_spent[SPENT_CYCLES]);
-		page_put_count(page, ",", trace->has_cycles && has_totals,
+		page_put_count(page, ",", trace->facts.has_cycles, row->self_spent[SPENT_CYCLES]);
+		page_put_count(page, ",", trace->facts.has_cycles && has_totals,
 			       row->total_spent[SPENT_CYCLES]);
-		page_put_count(page, ",", trace->has_fine_time,
-			       trace_ticks_ns(trace, row->self_spent[SPENT_TICKS]));
-		page_put_count(page, ",", trace->has_fine_time && has_totals,
-			       trace_ticks_ns(trace, row->total_spent[SPENT_TICKS]));
+		page_put_count(page, ",", trace->facts.has_fine_time,
+			       clock_ticks_ns(&trace->setup.clock, row->self_spent[SPENT_TICKS]));
+		page_put_count(page, ",", trace->facts.has_fine_time && has_totals,
+			       clock_ticks_ns(&trace->setup.clock, row->total_spent[SPENT_TICKS]));
 		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.cpu_ns);
 		page_put_count(page, ",", weight_is_sampled(summary), row->total_time.cpu_ns);
 		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.kernel_ns);

@@ -51,11 +51,11 @@ static int explore(struct perfetto *perfetto, struct time_window *window,
 	TRY(session_check(session, &summary, error));
 	const struct trace *trace = session->trace;
 	perfetto->timeline = (struct timeline){
-		trace->has_fine_time ? AXIS_TIME : AXIS_INSTRUCTIONS,
-		.rate_cycles = trace->has_cycles
+		trace->facts.has_fine_time ? AXIS_TIME : AXIS_INSTRUCTIONS,
+		.rate_cycles = trace->facts.has_cycles
 				       ? MAX(summary.spent[SPENT_CYCLES] / RATES, MIN_RATE_CYCLES)
 				       : 0,
-		.start_ns = trace->first_time_ns,
+		.start_ns = trace->facts.first_time_ns,
 	};
 	*window = session->profile->window;
 	return tasks_name_all(perfetto, &summary) ? check_unit(perfetto, error)
@@ -155,7 +155,7 @@ static void put_totals(struct perfetto *perfetto, const struct summary *summary)
 	struct packets *packets = &perfetto->packets;
 	packets_count(packets, "instructions", summary->instructions);
 	packets_count(packets, "calls", summary->calls);
-	if (summary->trace->has_cycles)
+	if (summary->trace->facts.has_cycles)
 		packets_count(packets, "cycles", summary->spent[SPENT_CYCLES]);
 	packets_count(packets, "gaps", summary->gap_count);
 	packets_count(packets, "min_duration", perfetto->timeline.min_duration);
@@ -171,7 +171,8 @@ static bool put_about(struct perfetto *perfetto, const struct summary *summary)
 	const struct warning_sink warnings = { put_note, &notes };
 	bool is_timed = perfetto->timeline.axis == AXIS_TIME;
 	const char *source = summary ? time_source(summary) : job->time_source;
-	const char *command = summary ? summary->trace->command : job->events->catalogue.command;
+	const char *command =
+		summary ? summary->trace->facts.command : job->events->catalogue.command;
 	uint64_t lost = job->events ? job->events->catalogue.lost : 0;
 	struct completeness completeness =
 		summary ? summary->completeness

@@ -1,0 +1,64 @@
+// The part of a run that its reader chooses: some threads, and a window of time.
+#pragma once
+
+#include "base/vector.h"
+#include "perfdata/completeness.h"
+
+/** All zeros is every thread. */
+struct selection {
+	VECTOR(uint32_t) tids;
+	VECTOR(uint32_t) pids;
+};
+
+/** Tells whether @selection, which may be NULL, leaves any thread out. */
+static inline bool selection_is_set(const struct selection *selection)
+{
+	return selection && (selection->tids.count || selection->pids.count);
+}
+
+static inline bool selection_has_ids(const struct selection *selection, uint32_t pid, uint32_t tid)
+{
+	if (!selection_is_set(selection))
+		return true;
+	vector_each(chosen, &selection->tids)
+		if (*chosen == tid)
+			return true;
+	vector_each(chosen, &selection->pids)
+		if (*chosen == pid)
+			return true;
+	return false;
+}
+
+static inline void selection_fini(struct selection *selection)
+{
+	vector_fini(&selection->tids);
+	vector_fini(&selection->pids);
+}
+
+/** All zeros is the whole trace. */
+struct time_window {
+	uint64_t from_ns, until_ns; // the end is 0 if there is none
+	bool is_relative;	    // to the start of the trace
+};
+
+static inline bool window_is_set(const struct time_window *window)
+{
+	return window->from_ns || window->until_ns;
+}
+
+static inline void window_anchor(struct time_window *window, uint64_t start_ns)
+{
+	if (window->is_relative)
+		*window =
+			(struct time_window){ start_ns + window->from_ns,
+					      window->until_ns ? start_ns + window->until_ns : 0 };
+}
+
+/** Adds what @selection, which may be NULL, and @window leave out. */
+static inline void completeness_add_choices(struct completeness *completeness,
+					    const struct selection *selection,
+					    const struct time_window *window)
+{
+	completeness_add(completeness, OMISSION_THREADS, selection_is_set(selection), NULL);
+	completeness_add(completeness, OMISSION_WINDOW, window_is_set(window), NULL);
+}
