@@ -41,3 +41,17 @@ target_compile_options(ptsight_double PRIVATE ${WARNINGS})
 target_link_libraries(ptsight_double PRIVATE $<TARGET_PROPERTY:ptsight,LINK_LIBRARIES>)
 set_target_properties(ptsight_double PROPERTIES OUTPUT_NAME ptsight
 	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/double)
+
+# The command again, with the analysis that CONTRIBUTING.md adds: its file, and its line in the table.
+set(table ${PROJECT_SOURCE_DIR}/src/analysis/analyses.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+file(READ ${table} text)
+string(REPLACE "X(slowest)" "X(slowest) X(taken)" text "${text}")
+file(GENERATE OUTPUT example/analysis/analyses.h CONTENT "${text}")
+add_executable(ptsight_example $<TARGET_OBJECTS:ptsight> ../examples/analysis.c
+	../src/analysis/analyses.c)
+target_include_directories(ptsight_example BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/example)
+target_compile_options(ptsight_example PRIVATE ${WARNINGS})
+target_link_libraries(ptsight_example PRIVATE $<TARGET_PROPERTY:ptsight,LINK_LIBRARIES>)
+set_target_properties(ptsight_example PROPERTIES OUTPUT_NAME ptsight
+	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/example)

@@ -1,67 +1,137 @@
-// The table of branches, and of the addresses at their ends.
-#include "analysis/branches.h"
+// The table of branches: how often each went to each target, and at what cost.
+#include "analysis/analyses.h"
+#include "render/report/print.h"
 
-/** Returns the entry for @vaddr under @scope, with 0 or else one more than the point's index. */
-static struct map_entry *find_point(const struct branches *branches, struct map *map,
-				    uint64_t scope, uint64_t vaddr)
-{
-	for (uint64_t key = hash_mix(hash_mix(0, scope), vaddr);; key++) {
-		struct map_entry *entry = map_ensure(map, key);
-		if (!entry || !entry->number ||
-		    branches->points.items[entry->number - 1].vaddr == vaddr)
-			return entry;
-	}
-}
+/** A thread's cycles are those of the branch that ends them. */
+struct since_branch {
+	uint64_t cycles; // the stepper's, at the last branch
+};
 
-static bool add_point(struct branches *branches, struct code_point point)
+/** Returns the counts of a branch, new ones if need be, or NULL without memory. */
+static struct branch_counts *counts_of(struct branches *table, uint32_t from, uint32_t to,
+				       bool is_taken)
 {
-	struct map_entry *site =
-		map_ensure(&branches->sites_by_place,
-			   hash_mix(hash_mix(0, point.function), point.module_vaddr));
-	if (site && !site->number)
-		site->number = branches->points.count + 1;
-	return site && vector_push(&branches->sites, (uint32_t)site->number - 1) &&
-	       vector_push(&branches->points, point);
-}
-
-uint32_t branches_point(struct branches *branches, struct graph *graph, struct view *view,
-			uint64_t vaddr)
-{
-	struct map_entry *seen = find_point(branches, &branches->points_by_naming,
-					    graph_naming(graph, view, vaddr), vaddr);
-	if (seen && !seen->number) {
-		struct code_point point = graph_locate(graph, view, vaddr);
-		struct map_entry *same =
-			find_point(branches, &branches->points_in_function, point.function, vaddr);
-		if (same && !same->number && add_point(branches, point))
-			same->number = branches->points.count;
-		seen->number = same ? same->number : 0;
-	}
-	return seen ? (uint32_t)seen->number - 1 : NO_POINT;
-}
-
-bool branches_add(struct branches *branches, const struct branch_run *run)
-{
-	bool is_taken = !(run->flags & BRANCH_NOT_TAKEN);
 	struct map_entry *entry =
-		map_ensure(&branches->by_ends, key_of_pair(run->from, 2 * run->to + is_taken));
+		from == NO_POINT || to == NO_POINT
+			? NULL
+			: map_ensure(&table->by_ends, key_of_pair(from, 2 * to + is_taken));
 	if (entry && !entry->number &&
-	    vector_push(&branches->all, (struct branch){ run->from, run->to, is_taken }))
-		entry->number = branches->all.count;
-	if (!entry || !entry->number)
-		return false;
-	branch_counts_add(&branches->all.items[entry->number - 1].counts, run);
-	branches->has_prediction |= run->flags & (BRANCH_PREDICTED | BRANCH_MISPREDICTED);
+	    vector_push(&table->all, (struct branch){ from, to, is_taken }))
+		entry->number = table->all.count;
+	return entry && entry->number ? &table->all.items[entry->number - 1].counts : NULL;
+}
+
+static bool add_run(struct branches *table, const struct branch_run *run)
+{
+	struct branch_counts *counts =
+		counts_of(table, run->from, run->to, !(run->flags & BRANCH_NOT_TAKEN));
+	if (counts)
+		branch_counts_add(counts, run);
+	return counts != NULL;
+}
+
+static uint64_t take_cycles(struct analyser *analyser)
+{
+	struct since_branch *since = analyser->own;
+	uint64_t cycles = analyser->thread->stepper.spent[SPENT_CYCLES] - since->cycles;
+	since->cycles += cycles;
+	return cycles;
+}
+
+static bool take_step(struct analyser *analyser, const struct step *step)
+{
+	if (!step_is_branch(step))
+		return true;
+	uint32_t from = profile_point(analyser->profile, step->from);
+	struct branch_run run = { from, profile_point(analyser->profile, step->to), step->flags,
+				  take_cycles(analyser) };
+	return add_run(analyser->figures, &run);
+}
+
+static bool take_sample(struct analyser *analyser, const struct branch_sample *sample)
+{
+	bool whole = true;
+	for (size_t i = 0; i < sample->count; i++)
+		whole = whole && add_run(analyser->figures, &sample->runs[i]);
+	return whole;
+}
+
+// The words of a partial. One that has no count has the cycles after the last branch. A worker
+// meets no predictions: see stepper_is_at_rest().
+enum {
+	FROM,
+	FROM_IN_MODULE,
+	TO,
+	TO_IN_MODULE,
+	IS_TAKEN,
+	COUNT,
+	ABORTS,
+	CYCLES
+};
+
+static bool spill(struct analyser *analyser, struct partials *partials)
+{
+	const struct code_point *points = analyser->profile->tables.points.all.items;
+	vector_each(branch, &((struct branches *)analyser->figures)->all) {
+		const struct code_point *from = &points[branch->from], *to = &points[branch->to];
+		const struct branch_counts *counts = &branch->counts;
+		struct partial partial = { { from->function, to->function },
+					   { from->vaddr, from->module_vaddr, to->vaddr,
+					     to->module_vaddr, branch->is_taken, counts->count,
+					     counts->aborts, counts->cycles } };
+		if (!vector_push(&partials->all, partial))
+			return false;
+	}
+	struct partial rest = { .words[CYCLES] = take_cycles(analyser) };
+	return !rest.words[CYCLES] || vector_push(&partials->all, rest);
+}
+
+/** The first partial is the first branch that ran, so it also gets the cycles from before. */
+static bool join(struct analyser *analyser, const struct partial *partial)
+{
+	const uint64_t *words = partial->words;
+	if (!words[COUNT]) {
+		((struct since_branch *)analyser->own)->cycles -= words[CYCLES];
+		return true;
+	}
+	struct points *points = &analyser->profile->tables.points;
+	uint32_t from = points_find(points, (struct code_point){ words[FROM], words[FROM_IN_MODULE],
+								 partial->functions[0] });
+	uint32_t to = points_find(points, (struct code_point){ words[TO], words[TO_IN_MODULE],
+							       partial->functions[1] });
+	struct branch_counts *counts = counts_of(analyser->figures, from, to, words[IS_TAKEN]);
+	if (counts)
+		branch_counts_merge(
+			counts, &(struct branch_counts){ words[COUNT], .aborts = words[ABORTS],
+							 words[CYCLES] + take_cycles(analyser) });
+	return counts != NULL;
+}
+
+static bool summarise(void *table, struct summary *summary)
+{
+	summary->branch_table = table;
 	return true;
 }
 
-void branches_fini(struct branches *branches)
+static void fini(void *table)
 {
-	vector_fini(&branches->points);
-	vector_fini(&branches->sites);
-	map_fini(&branches->sites_by_place);
-	vector_fini(&branches->all);
-	map_fini(&branches->points_by_naming);
-	map_fini(&branches->points_in_function);
-	map_fini(&branches->by_ends);
+	vector_fini(&((struct branches *)table)->all);
+	map_fini(&((struct branches *)table)->by_ends);
 }
+
+const struct analysis branches_analysis = {
+	.option = "--branches",
+	.help = "Each branch, with its count, mispredicts and cycles; --sort then\n"
+		"takes mispredicts (the default), cycles or count",
+	.needs = NEEDS_STEPS,
+	.shows_predictions = true,
+	.size = sizeof(struct branches),
+	.thread_size = sizeof(struct since_branch),
+	.fini = fini,
+	.step = take_step,
+	.sample = take_sample,
+	.spill = spill,
+	.join = join,
+	.summarise = summarise,
+	.print = print_branches,
+};

@@ -1,6 +1,6 @@
 // From the merge of tracepoints to public events. It reads the file apart from the flow.
-#include "analysis/event_filter.h"
 #include "api/events.h"
+#include "event/filter.h"
 
 #define LOST_NAME "lost_tracepoints"
 

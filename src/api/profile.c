@@ -1,4 +1,4 @@
-// A summary as public structs. What is known of each figure is as in cli/print_json.c.
+// A summary as public structs. What is known of each figure is as in render/report/json.c.
 #include <ptsight/profile.h>
 
 #include "api/reading.h"
@@ -37,8 +37,7 @@ int ptsight_profile_open(const char *path, const struct ptsight_trace_options *o
 	TRY(session_open(session, error));
 	TRY(session_read_with_pool(session, summary, error));
 	TRY(session_check(session, summary, error));
-	session_explain(session, summary,
-			&(struct warning_sink){ keep_warning, profile->warnings });
+	summary_explain(summary, &(struct warning_sink){ keep_warning, profile->warnings });
 	list_omissions(&summary->completeness, profile->partial);
 	for (size_t i = 0; i < summary->rows.count; i++)
 		if (!map_count(&profile->ids, summary->rows.items[i].function, i + 1))
@@ -62,22 +61,20 @@ static uint64_t instructions_of(const struct summary *summary, uint64_t count)
 	return figure_if(knows_instructions(summary, count), count);
 }
 
-static uint64_t cycles_of(const struct trace *trace, spent_t spent)
+static uint64_t cycles_of(const struct summary *summary, spent_t spent)
 {
-	return figure_if(trace->facts.has_cycles, spent[SPENT_CYCLES]);
+	return figure_if(summary->facts.has_cycles, spent[SPENT_CYCLES]);
 }
 
-static uint64_t time_of(const struct trace *trace, spent_t spent)
+static uint64_t time_of(const struct summary *summary, spent_t spent)
 {
-	return figure_if(trace->facts.has_fine_time,
-			 clock_ticks_ns(&trace->setup.clock, spent[SPENT_TICKS]));
+	return figure_if(summary->facts.has_fine_time, summary_spent_ns(summary, spent));
 }
 
 int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_totals *totals,
 			       struct ptsight_error *error)
 {
 	const struct summary *summary = &profile->summary;
-	const struct trace *trace = summary->trace;
 	TRY(sized_check(totals->size, offsetof(struct ptsight_totals, cpu_ns), "ptsight_totals",
 			error));
 	const struct ending *ending = &summary->completeness.ending;
@@ -88,13 +85,13 @@ int ptsight_profile_get_totals(struct ptsight_profile *profile, struct ptsight_t
 		.lower_bounds = summary_has_lower_bounds(summary),
 		.instructions = instructions_of(summary, summary->instructions),
 		.calls = figure_if(summary_knows_calls(summary), summary->calls),
-		.cycles = cycles_of(trace, summary->spent),
-		.time_ns = time_of(trace, summary->spent),
+		.cycles = cycles_of(summary, summary->spent),
+		.time_ns = time_of(summary, summary->spent),
 		.elapsed_ns = figure_if(summary->seconds >= 0,
-					trace->facts.last_time_ns - trace->facts.first_time_ns),
+					summary->facts.last_time_ns - summary->facts.first_time_ns),
 		.gaps = summary->gap_count,
-		.backend = trace->facts.backend,
-		.command = trace->facts.command,
+		.backend = summary->facts.backend,
+		.command = summary->facts.command,
 		.time_source = time_source(summary),
 		.overhead_of = weight_key(summary->weight),
 		.warnings = profile->warnings,
@@ -128,7 +125,6 @@ int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
 				 struct ptsight_function *function, struct ptsight_error *error)
 {
 	const struct summary *summary = &profile->summary;
-	const struct trace *trace = summary->trace;
 	TRY(sized_check(function->size, offsetof(struct ptsight_function, self_cpu_ns),
 			"ptsight_function", error));
 	TRY(check_id(profile, id, 1, error));
@@ -145,10 +141,10 @@ int ptsight_profile_get_function(struct ptsight_profile *profile, uint32_t id,
 		.calls = figure_if(row_knows_calls(summary, row), row->calls),
 		.self_instructions = instructions_of(summary, row->self),
 		.total_instructions = figure_if(has_totals, row->total),
-		.self_cycles = cycles_of(trace, row->self_spent),
-		.total_cycles = figure_if(has_totals, cycles_of(trace, row->total_spent)),
-		.self_time_ns = time_of(trace, row->self_spent),
-		.total_time_ns = figure_if(has_totals, time_of(trace, row->total_spent)),
+		.self_cycles = cycles_of(summary, row->self_spent),
+		.total_cycles = figure_if(has_totals, cycles_of(summary, row->total_spent)),
+		.self_time_ns = time_of(summary, row->self_spent),
+		.total_time_ns = figure_if(has_totals, time_of(summary, row->total_spent)),
 		.self_cpu_ns = figure_if(summary->has_cpu_time, row->self_time.cpu_ns),
 		.total_cpu_ns = figure_if(summary->has_cpu_time, row->total_time.cpu_ns),
 		.self_kernel_ns = figure_if(summary->has_cpu_time, row->self_time.kernel_ns),

@@ -35,11 +35,11 @@ int reading_init(struct reading *reading, const char *path,
 	return 0;
 }
 
-int reading_check(const struct reading *reading, struct ptsight_error *error)
+int reading_check(struct reading *reading, struct ptsight_error *error)
 {
-	const struct session *session = &reading->session;
+	struct session *session = &reading->session;
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(summary_make(&summary, session->profile, &session->selection, error));
+	TRY(session_summarise(session, NULL, &summary, error));
 	return session_check(session, &summary, error);
 }
 

@@ -17,7 +17,7 @@ int reading_init(struct reading *reading, const char *path,
 		 const struct ptsight_trace_options *options, struct ptsight_error *error);
 
 /** Once all is read, fails as the commands do: for a rebuilt file, or an unknown thread. */
-int reading_check(const struct reading *reading, struct ptsight_error *error);
+int reading_check(struct reading *reading, struct ptsight_error *error);
 
 /** Fails if the session, which is open, has only samples of the flow. */
 int reading_need_flow(const struct reading *reading, struct ptsight_error *error);

@@ -49,6 +49,14 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 			      compare);                                                   \
 	} while (0)
 
+/** As vector_sort(), for a comparison that also takes @context. */
+#define vector_sort_with(vector, compare, context)                                          \
+	do {                                                                                \
+		if ((vector)->items)                                                        \
+			qsort_r((vector)->items, (vector)->count, vector_item_size(vector), \
+				compare, (void *)(context));                                \
+	} while (0)
+
 /** Yields how many items have @field <= @key, in a vector that is sorted by that field. */
 #define vector_upper_bound(vector, field, key)                       \
 	({                                                           \

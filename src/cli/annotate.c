@@ -41,15 +41,16 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 static int run_annotate(struct session *session, struct ptsight_error *error)
 {
 	AUTO(summary) struct summary summary = { 0 };
-	session->profile_options.with_instructions = session->wants_branch_costs =
-		session->shares_work = true;
+	session->profile_options.needs = NEEDS_INSTRUCTIONS;
+	session->wants_branch_costs = session->shares_work = true;
 	input_use_default(&session->input);
 	TRY(session_open(session, error));
 	TRY(session_read_with_pool(session, &summary, error));
 	int status = session_check(session, &summary, error);
-	status = status < 0					? status
-		 : print_annotations(stdout, session, &summary) ? finish_output(stdout, error)
-								: fail_no_memory(error);
+	status = status < 0 ? status
+		 : print_annotations(stdout, &session->display, &summary)
+			 ? finish_output(stdout, error)
+			 : fail_no_memory(error);
 	if (status != -ESTALE)
 		session_warn(session, &summary);
 	return status;
@@ -69,7 +70,7 @@ int command_annotate(int argc, char **argv)
 		if (session_take_option(&session, OPTION_SYMBOL, argv[optind], &error) < 0)
 			return say_failure(&error);
 	}
-	if (!session.symbols.all.count)
+	if (!session.display.symbols.all.count)
 		return say_usage(argv[0], "name a function; ptsight report lists them");
 	return run_annotate(&session, &error) < 0 ? say_failure(&error) : EXIT_OK;
 }

@@ -110,7 +110,7 @@ static int parse_arguments(struct session *session, struct diff *diff, int argc,
 				 "--allow-gaps is for --fail-above and --fail-function-above");
 	if (gate->min_percent < 0)
 		gate->min_percent = DEFAULT_MIN_PERCENT;
-	struct ranking *ranking = &session->profile_options.ranking;
+	struct ranking *ranking = &session->display.ranking;
 	if (gate_is_set(gate) && !ranking->measure) // the table then shows what the gate judges
 		ranking->measure = MEASURE_INSTRUCTIONS;
 	return -1;
@@ -130,12 +130,12 @@ int command_diff(int argc, char **argv)
 		return say_failure(&error);
 	if (has_gate) // the verdict stands even if nobody reads the table
 		signal(SIGPIPE, SIG_IGN);
-	if (session.json)
+	if (session.display.json)
 		diff_print_json(stdout, &diff);
 	else
-		diff_print_text(stdout, &session, &diff);
+		diff_print_text(stdout, &session.display, &diff);
 	status = finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
 	if (has_gate)
-		diff_explain_verdict(&session, &diff);
+		diff_explain_verdict(&session.display, &diff);
 	return diff.gate.verdict == VERDICT_PASS ? status : EXIT_FAILED;
 }

@@ -1,5 +1,5 @@
 // ptsight doctor: what this machine can record, and how to allow more.
-#include "render/doctor.h"
+#include "doctor/doctor.h"
 #include "cli/cli.h"
 
 static const struct option_row rows[] = {

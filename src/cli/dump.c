@@ -1,5 +1,5 @@
 // ptsight dump: the records and packets of a trace, as they are.
-#include "render/dump.h"
+#include "script/dump.h"
 #include "cli/input_options.h"
 
 enum {

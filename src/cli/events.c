@@ -1,5 +1,5 @@
 // ptsight events: the tracepoint events of a trace, merged in the order of time.
-#include "render/events/events.h"
+#include "script/events/events.h"
 
 #include <signal.h>
 
@@ -109,7 +109,7 @@ int command_events(int argc, char **argv)
 	AUTO(events_command)
 	struct events_command command = { EVENT_INPUT_DEFAULTS,
 					  .stacks.places.max_depth = DEFAULT_MAX_STACK };
-	command.input.session.limit = 0;
+	command.input.session.display.limit = 0;
 	int status = parse_options(&(struct syntax){ rows, take_option }, &command, argc, argv);
 	if (status >= 0)
 		return status;

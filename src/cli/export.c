@@ -3,11 +3,13 @@
 
 #include "base/text.h"
 #include "cli/event_options.h"
-#include "cli/export_timeline.h"
 #include "cli/output.h"
-#include "render/report/print.h"
-#include "session/event_input.h"
+#include "script/ctf/ctf.h"
+#include "script/perfetto/timeline_job.h"
 #include "session/parallel/division.h"
+
+#define DEFAULT_MAX_SLICES 1000000
+#define MAX_DURATION 1e18
 
 enum {
 	OPTION_FORMAT = 0x300,
@@ -53,6 +55,40 @@ static const struct option_row rows[] = {
 	{ 0 },
 };
 
+// These two are written as the trace is read, and not from its summary.
+static const struct exporter ctf = { "ctf" }, perfetto = { "perfetto", perfetto_is_at };
+
+static const struct exporter *const exporters[] = {
+	&callgrind_exporter,	&ctf,	   &html_exporter,  &lcov_exporter,
+	&llvm_profile_exporter, &perfetto, &pprof_exporter, &sqlite_exporter,
+};
+
+static int find_exporter(const char *name, const struct exporter **exporter,
+			 struct ptsight_error *error)
+{
+	char names[128] = "";
+	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++) {
+		*exporter = exporters[i];
+		if (strcmp(name, exporters[i]->name) == 0)
+			return 0;
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
+			 i ? ", " : "", exporters[i]->name);
+	}
+	return fail(error, EINVAL, "there is no format '%s'; use %s", name, names);
+}
+
+static bool is_export(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++)
+		if (exporters[i]->is_at && exporters[i]->is_at(path))
+			return true;
+	return false;
+}
+
+/** An export that is a file replaces one of any format, and keeps anything else as NAME.old. */
+static const struct output_kind export_kind = { "file of an export", is_export,
+						.keeps_others = true };
+
 struct arguments {
 	struct event_input *input;
 	const struct exporter *exporter;
@@ -70,11 +106,37 @@ static void note_signal(int number)
 	caught_signal = number;
 }
 
+static int parse_min_duration(const char *text, struct timeline_options *options,
+			      struct ptsight_error *error)
+{
+	static const struct {
+		const char *name;
+		double size;
+	} units[] = { { "", 1 },     { "ns", 1 },   { "us", 1e3 },
+		      { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 } };
+	char *unit;
+	double amount = strtod(text, &unit);
+	for (size_t i = 0; unit != text && amount >= 0 && i < ARRAY_SIZE(units); i++) {
+		double duration = amount * units[i].size;
+		if (strcmp(unit + strspn(unit, " "), units[i].name) != 0 || duration > MAX_DURATION)
+			continue;
+		options->axis = i ? AXIS_TIME : AXIS_INSTRUCTIONS;
+		options->min_duration = (uint64_t)(duration + 0.5);
+		if (i || (double)options->min_duration == duration)
+			return 0;
+	}
+	return fail(
+		error, EINVAL,
+		"'%s' is neither a time in ns, us, ms or s, such as 10us, nor a whole number of "
+		"instructions",
+		text);
+}
+
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
 	struct arguments *arguments = context;
 	if (option == OPTION_FORMAT)
-		return exporter_find(value, &arguments->exporter, error);
+		return find_exporter(value, &arguments->exporter, error);
 	if (option == OPTION_MAX_CONTEXTS)
 		return parse_count(value, 2, INT32_MAX, &arguments->max_contexts, error);
 	arguments->filters_events |= option == 'e' || option == 'C' || option == OPTION_EXCLUDE ||
@@ -94,23 +156,43 @@ static int take_option(void *context, int option, const char *value, struct ptsi
 
 static int export_events(const struct arguments *arguments, struct ptsight_error *error)
 {
-	struct event_input *input = arguments->input;
-	TRY(event_input_open(input, error));
-	struct export_job job = { input->source.name,	    input->source.reader.backend,
-				  event_time_source(input), .events = &input->merge,
-				  .filter = &input->filter, .is_cancelled = &caught_signal };
+	struct ctf_job job = { arguments->input, &caught_signal };
+	TRY(event_input_open(job.input, error));
 	output_catch_endings(note_signal); // so that nothing half written stays behind
-	TRY(export_write_folder(arguments->exporter, &job, arguments->path, error));
+	TRY(ctf_export(&job, arguments->path, error));
 	say("wrote %s (%s event%s)", arguments->path, COUNT_TEXT(job.event_count),
 	    plural(job.event_count));
-	event_input_warn(input, false);
+	event_input_warn(job.input, false);
+	return 0;
+}
+
+static int export_timeline(const struct arguments *arguments, struct ptsight_error *error)
+{
+	struct event_input *input = arguments->input;
+	struct timeline_job job = { input, arguments->timeline };
+	if (!job.options.max_slices && !arguments->has_min_duration)
+		job.options.max_slices = DEFAULT_MAX_SLICES;
+	TRY(event_input_open_any(input, error));
+	event_input_share_with_session(input);
+	input->session.shares_work = true;
+
+	AUTO(temp_file) struct temp_file temp = { 0 };
+	TRY(output_open(&temp, arguments->path, &export_kind, &input->session.input, error));
+	TRY(perfetto_write(&job, temp.file, error));
+	TRY(output_spare_session(&temp, &input->session, error));
+	TRY(output_publish(&temp, error));
+	if (!catalogue_is_empty(&input->merge.catalogue))
+		event_input_warn(input, source_has_flow(&input->source));
+	say("wrote %s (%s slice%s, %s event%s); open it at ui.perfetto.dev", arguments->path,
+	    COUNT_TEXT(job.slice_count), plural(job.slice_count), COUNT_TEXT(job.event_count),
+	    plural(job.event_count));
 	return 0;
 }
 
 static int check_input(const struct exporter *exporter, const struct session *session,
 		       struct ptsight_error *error)
 {
-	if (session->source.setup.has_pt || exporter->takes_samples)
+	if (session->source.setup.has_pt || session_is_of_saved(session) || exporter->takes_samples)
 		return 0;
 	return fail(error, ENODATA,
 		    "the %s export needs a full trace, and %s has sampled branch stacks; record "
@@ -118,52 +200,40 @@ static int check_input(const struct exporter *exporter, const struct session *se
 		    exporter->name, session->source.name);
 }
 
-static void say_written(const struct export_job *job, const struct session *session)
+static int export_summary(const struct arguments *arguments, struct ptsight_error *error)
 {
-	say("wrote %s%s%s%s", job->path, *job->remark ? " (" : "", job->remark,
-	    *job->remark ? ")" : "");
-	session_warn(session, job->summary);
-	warn_of_contexts(session, &session->profile->tree);
-	warn_of_lines(session);
-}
-
-static int export_flow(const struct arguments *arguments, struct ptsight_error *error)
-{
+	const struct exporter *exporter = arguments->exporter;
 	struct session *session = &arguments->input->session;
-	struct export_job job = { .path = arguments->path,
-				  .modules = session->modules.all.items,
-				  .module_count = session->modules.all.count,
-				  .warnings = &stderr_warnings };
-	session->profile_options.max_contexts =
-		arguments->max_contexts ? (uint32_t)arguments->max_contexts : DEFAULT_MAX_CONTEXTS;
-	session->profile_options.with_tree = arguments->exporter->has_contexts;
-	session->profile_options.with_instructions = arguments->exporter->has_instructions;
+	if (arguments->max_contexts)
+		session->profile_options.max_contexts = (uint32_t)arguments->max_contexts;
+	session->profile_options.needs = (exporter->has_contexts ? NEEDS_TREE : 0) |
+					 (exporter->has_instructions ? NEEDS_INSTRUCTIONS : 0);
 	session->shares_work = true;
+	session->input.source.takes_profile = exporter->has_contexts;
 	AUTO(temp_file) struct temp_file temp = { 0 };
 	TRY(output_open(&temp, arguments->path, &export_kind, &session->input, error));
 	TRY(session_open(session, error));
-	TRY(check_input(arguments->exporter, session, error));
+	TRY(check_input(exporter, session, error));
 
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(session_read_with_pool(session, &summary, error));
 	TRY(session_check(session, &summary, error));
+	if (!exporter->takes_rows && exporter->has_contexts)
+		TRY(summary_check_tree(&summary, error));
 	TRY(output_spare_session(&temp, session, error));
-	job.trace_name = session->source.name;
-	job.backend = session->trace->facts.backend;
-	job.time_source = time_source(&summary);
-	job.session = session;
-	job.profile = session->profile;
-	job.summary = &summary;
-	job.file_path = *temp.path ? temp.path : NULL;
-	TRY(arguments->exporter->write(&job, &temp.file, error));
+	struct export_job job = { &summary, &session->display, temp.file,
+				  *temp.path ? temp.path : NULL, arguments->path };
+	TRY(exporter->write(&job, error));
 	TRY(output_publish(&temp, error));
-	say_written(&job, session);
+	say(*job.remark ? "wrote %s (%s)" : "wrote %s", job.path, job.remark);
+	session_warn(session, &summary);
+	warn_of_contexts(&summary, &stderr_warnings);
+	warn_of_lines(&summary, &stderr_warnings);
 	return 0;
 }
 
 static int run_export(const struct arguments *arguments, struct ptsight_error *error)
 {
-	const struct exporter *exporter = arguments->exporter;
 	struct input_options *input = &arguments->input->session.input;
 	input_use_default(input);
 	TRY(output_spare(arguments->path, input->source.path, error));
@@ -171,13 +241,9 @@ static int run_export(const struct arguments *arguments, struct ptsight_error *e
 		return fail(error, EEXIST,
 			    "%s is a trace; to export it name it with -i, and give -o another name",
 			    arguments->path);
-	if (!exporter->is_timeline)
-		return (exporter_is_of_profile(exporter) ? export_flow : export_events)(arguments,
-											error);
-	struct timeline_options timeline = arguments->timeline;
-	if (!timeline.max_slices && !arguments->has_min_duration)
-		timeline.max_slices = DEFAULT_MAX_SLICES;
-	return export_timeline(exporter, arguments->input, timeline, arguments->path, error);
+	return arguments->exporter == &ctf	  ? export_events(arguments, error)
+	       : arguments->exporter == &perfetto ? export_timeline(arguments, error)
+						  : export_summary(arguments, error);
 }
 
 /** Returns -1 if the options suit the format, or else the status to exit with. */
@@ -190,16 +256,15 @@ static int check_usage(const struct arguments *arguments, const char *command)
 	if (!arguments->path)
 		return say_usage(command, "name the path of the %s export with -o", exporter->name);
 	if ((arguments->has_min_duration || arguments->timeline.max_slices) &&
-	    !exporter->is_timeline)
+	    exporter != &perfetto)
 		return say_usage(command,
 				 "--min-duration and --max-slices are for --format perfetto");
-	if (exporter_is_of_profile(exporter) &&
-	    (arguments->filters_events || input->filter.cpus.count))
+	if (exporter->write && (arguments->filters_events || input->filter.cpus.count))
 		return say_usage(command,
 				 "the %s export has no tracepoint events to filter; leave out "
 				 "-e, --exclude, --where and -C",
 				 exporter->name);
-	if (input->session.modules.all.count && !exporter->takes_modules)
+	if (input->session.display.modules.all.count && !exporter->takes_modules)
 		return say_usage(command, "the %s export has every module; leave out --module",
 				 exporter->name);
 	if (arguments->max_contexts && !exporter->has_contexts)

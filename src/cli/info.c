@@ -1,5 +1,5 @@
 // ptsight info: what a trace holds, and which of the files that it names are at hand.
-#include "render/info.h"
+#include "script/info.h"
 #include "cli/input_options.h"
 
 enum {

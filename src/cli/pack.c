@@ -97,7 +97,7 @@ static int run_pack(const struct packing *packing, struct ptsight_error *error)
 		       temp.file ? packing->path : "standard output", &writer, error));
 	TRY(temp.file ? temp_file_publish(&temp, error) : finish_output(stdout, error));
 	tell_content(packing, &writer);
-	if (summary.trace)
+	if (summary.modules)
 		session_warn(session, &summary);
 	return 0;
 }

@@ -1,59 +1,41 @@
 // ptsight report and merge: the profile of a stored trace, or of its shards.
 #include <ctype.h>
 
+#include "analysis/analyses.h"
 #include "cli/output.h"
 #include "cli/session_options.h"
 #include "render/report/print.h"
-#include "render/script/script.h"
+#include "result/history.h"
+#include "result/saved_profiles.h"
+#include "script/flow/script.h"
 #include "session/parallel/division.h"
-#include "session/saved_profiles.h"
 
-#define DEFAULT_MIN_PERCENT 0.1
-#define DEFAULT_HISTORY_PERCENT 0.5
-#define DEFAULT_HISTORY_DEPTH 32
 #define MIN_STACK 3 // one frame at each end of [...]
 
 enum {
-	OPTION_TREE = 0x300,
-	OPTION_MIN_PERCENT,
-	OPTION_FOLDED,
+	OPTION_MIN_PERCENT = 0x300,
 	OPTION_MAX_STACK,
 	OPTION_MAX_CONTEXTS,
-	OPTION_THREADS,
-	OPTION_INLINE,
-	OPTION_BRANCHES,
-	OPTION_BRANCH_HISTORY,
 	OPTION_INVERTED,
 	OPTION_ITRACE,
 	OPTION_PREDICT,
-	OPTION_CALL_TIMES,
-	OPTION_SLOWEST,
 	OPTION_SHARD,
 	OPTION_AS_IN_PERF, // what perf's users type, and what is so anyway
+	OPTION_ANALYSIS,   // and on, by the index in their table
 };
 
+static struct option_row analysis_rows[MAX_ANALYSES]; // see make_report()
+
 static const struct option_row view_rows[] = {
-	{ "--tree", OPTION_TREE, "The call tree" },
+	{ .group = analysis_rows },
 	{ "--min-percent P", OPTION_MIN_PERCENT, "Leave out smaller parts of the tree (0.1)" },
-	{ "--folded", OPTION_FOLDED, "One line for each call stack, for flame graphs" },
 	{ "--max-stack N", OPTION_MAX_STACK, "Frames to a stack; the middle becomes [...] (256)" },
 	{ "--max-contexts N", OPTION_MAX_CONTEXTS,
 	  "Call stacks to tell apart, at up to 100 bytes each (2097152)" },
-	{ "--branches", OPTION_BRANCHES,
-	  "Each branch, with its count, mispredicts and cycles; --sort then\n"
-	  "takes mispredicts (the default), cycles or count" },
-	{ "--branch-history", OPTION_BRANCH_HISTORY,
-	  "The branches that lead to each place, merged into chains" },
-	{ "--inverted", OPTION_INVERTED, "In those chains, the oldest branch first" },
+	{ "--inverted", OPTION_INVERTED, "In the branch history, the oldest branch first" },
 	{ "--itrace=iNilM", OPTION_ITRACE,
 	  "For that, of a full trace: M branches every N instructions" },
 	{ "--predict", OPTION_PREDICT, "Predictions by a model, for a trace that has none" },
-	{ "--timing", OPTION_CALL_TIMES,
-	  "Wall time per call: minimum, median, 99th percentile, maximum" },
-	{ "--slowest NAME", OPTION_SLOWEST,
-	  "The slowest calls of this function, and what each did" },
-	{ "--threads", OPTION_THREADS, "Figures for each process and thread" },
-	{ "--inline", OPTION_INLINE, "Figures for each source line, with its inlined frames" },
 	{ "--stdio", OPTION_AS_IN_PERF },
 	{ "--no-children", OPTION_AS_IN_PERF, "For perf's users: they are implied" },
 	{ 0 },
@@ -65,7 +47,8 @@ static const struct option_row rows[] = {
 		  "Shows the exact profile of a trace, by default " DEFAULT_TRACE ": functions by\n"
 		  "overhead, with their sampled CPU time, their calls and their own and total "
 		  "instructions.\n"
-		  "Where the program mostly waited, it shows where.\n"
+		  "Where the program mostly waited, it shows where. -i also takes its own saved "
+		  "JSON.\n"
 		  "\n" },
 	{ .group = view_rows },
 	{ "--shard K/N", OPTION_SHARD, "Decode only the Kth of N shares, for ptsight merge" },
@@ -102,13 +85,8 @@ static const struct option_row merge_rows[] = {
 
 struct report {
 	struct session *session;
-	bool tree, folded, threads, inlined, branches, history, timing;
-	bool has_order, has_itrace;
-	enum branch_order order;
-	struct itrace itrace;
-	double history_percent;
-	struct tree_style style;
-	uint64_t max_contexts;
+	struct history_settings history;
+	bool orders_branches, has_itrace;
 	struct shard_choice shard; // to write, or zeros
 	const char *shard_path;
 	struct shards *shards; // to join, or NULL
@@ -121,8 +99,8 @@ static int take_order(struct report *report, const char *value, struct ptsight_e
 	static const char *const names[] = { "mispredicts", "cycles", "count" };
 	for (enum branch_order order = 0; order < ARRAY_SIZE(names); order++) {
 		if (*value && strncmp(value, names[order], MAX(strlen(value), 3)) == 0) {
-			report->order = order;
-			report->has_order = true;
+			report->session->display.branch_order = order;
+			report->orders_branches = true;
 			return 0;
 		}
 	}
@@ -131,10 +109,14 @@ static int take_order(struct report *report, const char *value, struct ptsight_e
 			  : 0;
 }
 
-static int take_itrace(struct itrace *itrace, const char *value, struct ptsight_error *error)
+static int take_itrace(struct history_settings *history, const char *value,
+		       struct ptsight_error *error)
 {
-	TRY(parse_itrace(itrace, value, error));
-	if (itrace->period_is_ns || itrace->last_branches > MAX_HISTORY_BRANCHES)
+	struct itrace itrace = { .period = history->period, .last_branches = history->depth };
+	TRY(parse_itrace(&itrace, value, error));
+	history->period = itrace.period;
+	history->depth = itrace.last_branches;
+	if (itrace.period_is_ns || itrace.last_branches > MAX_HISTORY_BRANCHES)
 		return fail(error, EINVAL,
 			    "a report needs a period in instructions and at most %d branches, as "
 			    "in i1000il32",
@@ -157,94 +139,67 @@ static int take_shard(struct shard_choice *shard, const char *value, struct ptsi
 	return 0;
 }
 
+static void show(struct report *report, const struct analysis *analysis, const char *value)
+{
+	*profile_options_choose(&report->session->profile_options, analysis) =
+		(struct analysis_choice){ analysis, value,
+					  analysis == &history_analysis ? &report->history : NULL,
+					  true };
+}
+
+static bool shows(const struct report *report, const struct analysis *analysis)
+{
+	return choices_show(&report->session->profile_options.analyses, analysis);
+}
+
 static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
 {
 	struct report *report = context;
-	report->tree |= option == OPTION_TREE;
-	report->folded |= option == OPTION_FOLDED;
-	report->threads |= option == OPTION_THREADS;
-	report->inlined |= option == OPTION_INLINE;
-	report->branches |= option == OPTION_BRANCHES;
-	report->history |= option == OPTION_BRANCH_HISTORY;
-	report->session->profile_options.predicts |= option == OPTION_PREDICT;
-	report->session->profile_options.history_is_inverted |= option == OPTION_INVERTED;
+	struct session *session = report->session;
+	uint64_t count;
+	session->profile_options.predicts |= option == OPTION_PREDICT;
+	report->history.is_inverted |= option == OPTION_INVERTED;
 	report->has_itrace |= option == OPTION_ITRACE;
-	report->timing |= option == OPTION_CALL_TIMES;
-	report->session->profile_options.times_calls |=
-		option == OPTION_CALL_TIMES || option == OPTION_SLOWEST;
 	report->needs_trace |= option != OPTION_SYMBOL && option != OPTION_MODULE &&
 			       option != OPTION_LIMIT && option != OPTION_JSON &&
 			       option != OPTION_BY && option != OPTION_SORT;
-	if (option == 'o') {
+	switch (option) {
+	case 'o':
 		report->shard_path = value;
 		return 0;
-	}
-	if (option == OPTION_SHARD)
+	case OPTION_SHARD:
 		return take_shard(&report->shard, value, error);
-	if (option == OPTION_SLOWEST)
-		report->session->profile_options.slowest = value;
-	if (option == OPTION_SORT)
+	case OPTION_SORT:
 		return take_order(report, value, error);
-	if (option == OPTION_ITRACE)
-		return take_itrace(&report->itrace, value, error);
-	if (option == OPTION_MIN_PERCENT)
-		return parse_decimal(value, 0, 100, &report->style.min_percent, error);
-	if (option == OPTION_MAX_STACK)
-		return parse_count(value, MIN_STACK, UINT32_MAX, &report->style.max_stack, error);
-	if (option == OPTION_MAX_CONTEXTS)
-		return parse_count(value, 2, INT32_MAX, &report->max_contexts, error);
-	return option < OPTION_TREE ? session_take_option(report->session, option, value, error)
-				    : 0;
+	case OPTION_ITRACE:
+		return take_itrace(&report->history, value, error);
+	case OPTION_MIN_PERCENT:
+		return parse_decimal(value, 0, 100, &session->display.min_percent, error);
+	case OPTION_MAX_STACK:
+		return parse_count(value, MIN_STACK, UINT32_MAX, &session->display.max_stack,
+				   error);
+	case OPTION_MAX_CONTEXTS:
+		TRY(parse_count(value, 2, INT32_MAX, &count, error));
+		session->profile_options.max_contexts = (uint32_t)count;
+		return 0;
+	default:
+		if (option >= OPTION_ANALYSIS)
+			show(report, analyses[option - OPTION_ANALYSIS], value);
+		return option < OPTION_MIN_PERCENT
+			       ? session_take_option(session, option, value, error)
+			       : 0;
+	}
 }
 
-static int print_as_json(const struct report *report, const struct summary *summary,
-			 struct ptsight_error *error)
+static int print_report(const struct session *session, const struct summary *summary,
+			struct ptsight_error *error)
 {
-	struct json_writer json = { stdout };
-	print_json_report(&json, report->session, summary);
-	if (report->tree)
-		TRY(print_json_tree(&json, report->session, summary, &report->style, error));
-	if (report->inlined)
-		TRY(print_inline(stdout, report->session, summary, error));
-	if (report->branches || report->history)
-		json_put_text(&json, "prediction_source",
-			      prediction_source(report->session->profile));
-	if (report->branches)
-		TRY(print_branches(stdout, report->session, report->order, error));
-	if (report->history)
-		TRY(print_history(stdout, report->session, report->history_percent, error));
-	if (report->session->profile_options.slowest)
-		TRY(print_slowest(stdout, report->session, summary, error));
-	json_end_document(&json);
-	return 0;
-}
-
-static int print_as_text(const struct report *report, const struct summary *summary,
-			 struct ptsight_error *error)
-{
-	const struct session *session = report->session;
-	print_heading(stdout, session, summary);
-	if (report->branches || report->history)
-		print_prediction_line(stdout, session);
-	if (report->threads)
-		TRY(print_threads(stdout, summary, error));
-	if (report->tree)
-		TRY(print_tree(stdout, session, summary, &report->style, error));
-	if (report->inlined)
-		TRY(print_inline(stdout, session, summary, error));
-	if (report->branches)
-		TRY(print_branches(stdout, session, report->order, error));
-	if (report->history)
-		TRY(print_history(stdout, session, report->history_percent, error));
-	if (report->timing)
-		print_timing(stdout, session, summary);
-	if (session->profile_options.slowest)
-		TRY(print_slowest(stdout, session, summary, error));
-	if (!report->threads && !report->tree && !report->inlined && !report->branches &&
-	    !report->history && !session->profile_options.times_calls)
-		print_profile(stdout, session, summary);
-	print_watches(stdout, session, summary);
-	return 0;
+	TRY(session_check(session, summary, error));
+	TRY(report_print(stdout, &session->display, &session->profile_options.analyses, summary,
+			 error));
+	if (session->display.json)
+		json_end_document(&(struct json_writer){ stdout });
+	return finish_output(stdout, error);
 }
 
 /** Writes a shard to @path, or else to stdout. */
@@ -265,125 +220,104 @@ static int write_shard(const struct session *session, struct shard_choice choice
 	return path ? temp_file_publish(&temp, error) : finish_output(stdout, error);
 }
 
-static int merge_profiles(struct session *session, const struct names *paths,
+static int merge_profiles(const struct session *session, const struct names *paths,
 			  struct ptsight_error *error)
 {
+	vector_each(path, &paths->all)
+		if (trace_is_at(*path))
+			return fail(
+				error, EINVAL,
+				"%s is a trace; first make a profile of it with report --json, or "
+				"shards with report --shard K/N",
+				*path);
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(read_profiles(session, paths, NULL, &summary, error));
-	TRY(session_check(session, &summary, error));
-	if (session->json) {
-		struct json_writer json = { stdout };
-		print_json_report(&json, session, &summary);
-		json_end_document(&json);
-	} else {
-		print_heading(stdout, session, &summary);
-		print_profile(stdout, session, &summary);
-	}
+	TRY(saved_profiles_add_up(&summary, paths, session->display.ranking,
+				  session->display.warnings, error));
+	TRY(print_report(session, &summary, error));
 	session_warn(session, &summary);
-	return finish_output(stdout, error);
+	return 0;
 }
 
 static int run_report(const struct report *report, struct ptsight_error *error)
 {
 	struct session *session = report->session;
 	TRY(session_open(session, error));
-	if (!session->source.setup.has_pt && (report->tree || report->folded || report->inlined))
-		return fail(error, ENODATA,
-			    "--tree, --folded and --inline need a full trace, and %s "
-			    "has sampled branch stacks; see report --branches",
-			    session->source.name);
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(report->shards ? session_read_shards(session, report->shards, &summary, error)
 			   : session_read_with_pool(session, &summary, error));
-	int status = session_check(session, &summary, error);
-	if (status == 0 && session->profile_options.times_calls)
-		status = check_fine_time(session->trace, error);
-	if (status == 0 && report->folded)
-		status = print_folded(stdout, session, &summary, &report->style, error);
-	else if (status == 0)
-		status = (session->json ? print_as_json : print_as_text)(report, &summary, error);
-	status = status < 0 ? status : finish_output(stdout, error);
+	int status = print_report(session, &summary, error);
 	if (status != -ESTALE)
 		session_warn(session, &summary);
-	if (status == 0 && report->order == BY_CYCLES && !session->trace->facts.has_cycles)
-		say("the branches are ranked by count: %s", why_no_cycles(session->trace));
+	if (status == 0 && session->display.branch_order == BY_CYCLES && !summary.facts.has_cycles)
+		say("the branches are ranked by count: %s", why_no_cycles(&summary));
 	return status;
 }
 
 /** Fails if --by or --sort would have nothing to rank. */
 static int settle_ranking(const struct report *report, struct ptsight_error *error)
 {
-	const struct profile_options *chosen = &report->session->profile_options;
-	struct ranking *ranking = &report->session->profile_options.ranking;
-	bool has_table =
-		report->tree || report->threads || report->timing || report->session->json ||
-		!(report->inlined || report->branches || report->history || chosen->slowest);
-	if (ranking->has_order && !has_table)
+	const struct analysis_choices *choices = &report->session->profile_options.analyses;
+	struct ranking *ranking = &report->session->display.ranking;
+	enum ranked ranked =
+		report->session->display.json || !choices->count ? RANKED_FULLY : RANKED_OTHERWISE;
+	choices_each(choice, choices) if (choice->is_shown) ranked =
+		MAX(ranked, choice->analysis->ranked);
+	if (ranking->has_order && ranked != RANKED_FULLY)
 		return fail(
 			error, EINVAL,
 			"--sort %s orders functions, threads or the tree, and this report has none",
 			sort_order_name(ranking->order));
-	if (ranking->measure && !has_table && !report->inlined)
+	if (ranking->measure && ranked == RANKED_OTHERWISE)
 		return fail(error, EINVAL,
 			    "--by ranks functions, threads, lines or the tree, and this report has "
 			    "none");
-	if (report->timing && report->inlined)
+	if (shows(report, &timing_analysis) && shows(report, &inline_analysis))
 		return fail(error, EINVAL,
 			    "--timing times calls and not lines; ask for --inline separately");
-	if (report->timing || (chosen->slowest && !has_table && !report->inlined))
+	if (shows(report, &timing_analysis) ||
+	    (shows(report, &slowest_analysis) && ranked == RANKED_OTHERWISE))
 		return rank_by_call_times(ranking, error);
-	if (report->folded && !ranking->measure)
+	if (shows(report, &folded_analysis) && !ranking->measure)
 		ranking->measure = MEASURE_INSTRUCTIONS;
 	return 0;
 }
 
-/** Works out what the options ask of the session. Returns -1, or the status to exit with. */
+/** Refuses options that do not go together. Returns -1, or the status to exit with. */
 static int settle(struct report *report, const char *command)
 {
 	struct session *session = report->session;
-	if (report->folded && (session->json || report->tree || report->threads ||
-			       report->inlined || report->branches || report->history ||
-			       session->watches.all.count || session->profile_options.times_calls))
+	if (session->profile_options.predicts && !shows(report, &history_analysis))
+		show(report, &branches_analysis, NULL);
+	if (shows(report, &folded_analysis) &&
+	    (session->display.json || session->watches.all.count ||
+	     session->profile_options.analyses.count > 1))
 		return say_usage(command,
 				 "--folded prints only stacks; ask for the rest separately");
-
-	report->branches |= session->profile_options.predicts && !report->history;
-	if (report->has_order && !report->branches)
+	if (report->orders_branches && !shows(report, &branches_analysis))
 		return say_usage(command, "that key of --sort ranks branches, so add --branches");
 	struct ptsight_error error;
 	if (settle_ranking(report, &error) < 0)
 		return say_usage(command, "%s", error.message);
-	if ((report->has_itrace || session->profile_options.history_is_inverted) &&
-	    !report->history)
+	if ((report->has_itrace || report->history.is_inverted) &&
+	    !shows(report, &history_analysis))
 		return say_usage(command, "--itrace and --inverted are for --branch-history");
-
-	session->profile_options.with_branches = report->branches;
-	session->profile_options.history_period = report->itrace.period;
-	if (report->history)
-		session->profile_options.history_depth = report->itrace.last_branches
-								 ? report->itrace.last_branches
-								 : DEFAULT_HISTORY_DEPTH;
-	report->history_percent = report->style.min_percent >= 0 ? report->style.min_percent
-				  : session->json		 ? 0
-								 : DEFAULT_HISTORY_PERCENT;
-	if (report->style.min_percent < 0)
-		report->style.min_percent = session->json ? 0 : DEFAULT_MIN_PERCENT;
-	session->profile_options.with_tree = report->tree || report->folded;
-	session->profile_options.max_contexts = (uint32_t)report->max_contexts;
-	session->profile_options.slowest_limit = session->limit;
-	session->profile_options.with_instructions = report->inlined;
-	session->shares_work = true;
 	return -1;
 }
 
-#define REPORT_DEFAULTS(of_session)                                       \
-	((struct report){ of_session, .style = { DEFAULT_MAX_STACK, -1 }, \
-			  .max_contexts = DEFAULT_MAX_CONTEXTS })
+/** Also gives each analysis its option. */
+static struct report make_report(struct session *session)
+{
+	for (int i = 0; analyses[i]; i++)
+		analysis_rows[i] = (struct option_row){ analyses[i]->option, OPTION_ANALYSIS + i,
+							analyses[i]->help };
+	session->shares_work = true;
+	return (struct report){ session };
+}
 
 int command_report(int argc, char **argv)
 {
 	AUTO(session) struct session session = command_session();
-	struct report report = REPORT_DEFAULTS(&session);
+	struct report report = make_report(&session);
 	int status = parse_options(&(struct syntax){ rows, take_option }, &report, argc, argv);
 	if (status >= 0)
 		return status;
@@ -398,6 +332,7 @@ int command_report(int argc, char **argv)
 
 	struct ptsight_error error;
 	input_use_default(&session.input);
+	session.input.source.takes_profile = !report.shard.count;
 	report.shard.unit = session.input.range_bytes;
 	status = report.shard.count ? write_shard(&session, report.shard, report.shard_path, &error)
 				    : run_report(&report, &error);
@@ -426,7 +361,7 @@ int command_merge(int argc, char **argv)
 {
 	AUTO(session) struct session session = command_session();
 	AUTO(vector) struct names paths = { 0 };
-	struct report report = REPORT_DEFAULTS(&session);
+	struct report report = make_report(&session);
 	struct ptsight_error error;
 	int status;
 	while ((status = parse_options(&(struct syntax){ merge_rows, take_option }, &report, argc,

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "cli/job.h"
 #include "cli/spool.h"
-#include "render/script/script.h"
+#include "script/flow/script.h"
 #include "trace/taken.h"
 
 // A signal to the whole process group reaches the program by itself, within this time.

@@ -1,5 +1,5 @@
 // ptsight script: the events of a trace in order, with perf's options.
-#include "render/script/script.h"
+#include "script/flow/script.h"
 
 #include <signal.h>
 

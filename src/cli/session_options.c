@@ -112,17 +112,17 @@ int session_take_option(struct session *session, int option, const char *value,
 	case OPTION_WATCH:
 		return watches_add(&session->watches, value, error);
 	case OPTION_BY:
-		return take_measure(&session->profile_options.ranking, value, error);
+		return take_measure(&session->display.ranking, value, error);
 	case OPTION_SORT:
-		return take_order(&session->profile_options.ranking, value, error);
+		return take_order(&session->display.ranking, value, error);
 	case OPTION_JSON:
-		session->json = true;
+		session->display.json = true;
 		return 0;
 	case OPTION_LIMIT:
-		return parse_count(value, 0, UINT32_MAX, &session->limit, error);
+		return parse_count(value, 0, UINT32_MAX, &session->display.limit, error);
 	default: {
-		struct names *names =
-			option == OPTION_MODULE ? &session->modules : &session->symbols;
+		struct names *names = option == OPTION_MODULE ? &session->display.modules
+							      : &session->display.symbols;
 		return vector_push(&names->all, value) ? 0 : fail_no_memory(error);
 	}
 	}
@@ -131,7 +131,7 @@ int session_take_option(struct session *session, int option, const char *value,
 struct session command_session(void)
 {
 	struct session session = SESSION_DEFAULTS;
-	session.warnings = &stderr_warnings;
+	session.display.warnings = &stderr_warnings;
 	session.progress = &progress_bar;
 	return session;
 }

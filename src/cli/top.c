@@ -1,6 +1,7 @@
 // ptsight top: the profile while the program runs.
 #include "cli/top.h"
 
+#include "analysis/analyses.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/run_options.h"
@@ -113,36 +114,33 @@ void top_step(struct top *top, unsigned timeout_ms)
 bool top_summarise(struct top *top, const struct selection *selection, struct summary *summary)
 {
 	summary_fini(summary);
-	int status = summary_make(summary, top->session.profile, selection, &top->error);
+	int status = session_summarise(&top->session, selection, summary, &top->error);
 	completeness_add(&summary->completeness, OMISSION_RUNNING, !top->finished, NULL);
 	top->failed |= status < 0;
 	return status == 0;
 }
 
-void top_print(FILE *out, const struct top *top, const struct summary *summary)
+void top_print(FILE *out, struct top *top, const struct summary *summary)
 {
-	if (top->session.json) {
-		struct json_writer json = { out };
-		print_json_report(&json, &top->session, summary);
+	const struct display *display = &top->session.display;
+	struct json_writer json = json_resume(out);
+	if (!display->json)
+		fputs(top->finished ? "Final: " : "So far: ", out);
+	top->failed |= report_print(out, display, &top->session.profile_options.analyses, summary,
+				    &top->error) < 0;
+	if (display->json) {
 		json_put_flag(&json, "final", top->finished);
 		json_end_document(&json);
-	} else {
-		fputs(top->finished ? "Final: " : "So far: ", out);
-		print_heading(out, &top->session, summary);
-		(top->session.profile_options.times_calls ? print_timing : print_profile)(
-			out, &top->session, summary);
-		print_watches(out, &top->session, summary);
-		fputs(top->finished ? "" : "\n", out);
+	} else if (!top->finished) {
+		putc('\n', out);
 	}
 }
 
 int top_finish(struct top *top, const struct summary *summary)
 {
 	struct ptsight_error error;
-	bool checked = top->failed || !top->finished ||
-		       (session_check(&top->session, summary, &error) == 0 &&
-			(!top->session.profile_options.times_calls ||
-			 check_fine_time(top->session.trace, &error) == 0));
+	bool checked =
+		top->failed || !top->finished || session_check(&top->session, summary, &error) == 0;
 	session_warn(&top->session, summary);
 	int status = top->is_live ? run_finish(&top->run) : EXIT_OK;
 	if (top->failed)
@@ -163,14 +161,16 @@ static FILE *open_keyboard(void)
 
 static int run_top(struct top *top, const char *output)
 {
-	FILE *keyboard = output || top->session.json ? NULL : open_keyboard();
+	FILE *keyboard = output || top->session.display.json ? NULL : open_keyboard();
 	AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
-	top->session.profile_options.with_instructions = keyboard != NULL;
+	top->session.profile_options.needs |= keyboard ? NEEDS_INSTRUCTIONS : 0;
+	top->session.input.source.takes_profile = true;
 	top->session.wants_simulated_costs = keyboard != NULL;
 	if (session_open(&top->session, &top->error) < 0)
 		return say_failure(&top->error);
 	if (!top->interval_ns)
 		top->interval_ns = keyboard ? SCREEN_INTERVAL_NS : STREAM_INTERVAL_NS;
+	top->finished = keyboard && session_is_of_saved(&top->session);
 	if (keyboard)
 		return top_on_screen(top, opened ? opened : stdin);
 	return top_as_stream(top, output && strcmp(output, "-") != 0 ? output : NULL);
@@ -182,12 +182,14 @@ int command_top(int argc, char **argv)
 	struct arguments arguments = { .top = &top };
 	int status = parse_options(&(struct syntax){ rows, take_option }, &arguments, argc, argv);
 	top.is_live = run_set_program(&top.run, argv + optind);
-	struct profile_options *chosen = &top.session.profile_options;
-	chosen->times_calls = top.run.options.with_timing;
+	bool times_calls = top.run.options.with_timing;
+	if (times_calls)
+		profile_options_choose(&top.session.profile_options, &timing_analysis)->is_shown =
+			true;
 	top.run.options.with_timing &= top.is_live;
 	if (status < 0 &&
 	    (run_check_options(&top.run, &top.error) < 0 ||
-	     (chosen->times_calls && rank_by_call_times(&chosen->ranking, &top.error) < 0)))
+	     (times_calls && rank_by_call_times(&top.session.display.ranking, &top.error) < 0)))
 		status = say_usage(argv[0], "%s", top.error.message);
 	if (status < 0 && top.is_live == input_is_named(&top.session.input))
 		status = say_usage(

@@ -26,7 +26,7 @@ void top_step(struct top *top, unsigned timeout_ms);
 bool top_summarise(struct top *top, const struct selection *selection, struct summary *summary);
 
 /** Prints one snapshot, as text or JSON. */
-void top_print(FILE *out, const struct top *top, const struct summary *summary);
+void top_print(FILE *out, struct top *top, const struct summary *summary);
 
 /** Says what there is to say at the end, and returns the status to exit with. */
 int top_finish(struct top *top, const struct summary *summary);

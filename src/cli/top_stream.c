@@ -84,8 +84,9 @@ static int run_stream(struct top *top, struct snapshot_stream *stream)
 		if (top->finished)
 			run_await_output(&top->run);
 		if (is_ready(top, stream) && (top->finished || monotonic_ns() >= due_ns)) {
-			top->failed = !top_summarise(top, &top->session.selection, &summary) ||
-				      send_snapshot(top, stream, &summary) < 0;
+			if (top_summarise(top, NULL, &summary) &&
+			    send_snapshot(top, stream, &summary) < 0)
+				top->failed = true;
 			due_ns = monotonic_ns() + top->interval_ns;
 		}
 		if (top->failed && !has_stopped) {

@@ -262,9 +262,6 @@ int bundle_list(struct source *source, const char *path, struct ptsight_error *e
 	if (!root)
 		return fail(error, EINVAL, "%s:%d is not valid JSON: %s; save the trace again",
 			    path, problem.line, problem.text);
-	if (json_object_get(root, "totals") && json_object_get(root, "symbols"))
-		return fail(error, EINVAL,
-			    "%s is a saved report, not a trace; only diff and merge read it", path);
 	TRY(read_setup(&bundle, root));
 
 	const json_t *processes = json_object_get(root, "processes");

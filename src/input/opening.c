@@ -104,6 +104,16 @@ static bool is_json(const struct input *input)
 	       !packet_find_psb(input_bytes(input), input_available(input));
 }
 
+/** An LLDB bundle is JSON too. A tool may have sorted the keys of a profile. */
+static bool is_profile(const struct input *input)
+{
+	const char *bytes = (const char *)input_bytes(input);
+	size_t size = input_available(input);
+	return !memchr(bytes, 0, size) &&
+	       (memmem(bytes, size, "\"totals\"", strlen("\"totals\"")) ||
+		memmem(bytes, size, "\"edges\"", strlen("\"edges\"")));
+}
+
 /** Notes what lies beside a perf.data file, and how this machine differs from the one it is of. */
 static int look_around(struct source *source, struct ptsight_error *error)
 {
@@ -194,6 +204,7 @@ static int tell_kind(struct source *source, struct ptsight_error *error)
 	const struct input *input = &source->input;
 	source->kind = !source->path		     ? FROM_RAW
 		       : perf_file_recognises(input) ? FROM_PERF
+		       : is_profile(input)	     ? FROM_PROFILE
 		       : is_json(input)		     ? FROM_BUNDLE
 						     : FROM_RAW;
 
@@ -221,6 +232,13 @@ static int open_kind(struct source *source, struct ptsight_error *error)
 	if (source->pack)
 		TRY(find_in_pack(source, error));
 	TRY(tell_kind(source, error));
+	if (source->kind == FROM_PROFILE)
+		return source->options->takes_profile && !source->pack
+			       ? input_make_seekable(&source->input, error)
+			       : fail(error, ENODATA,
+				      "%s is a saved profile, which only report, top, diff, merge "
+				      "and some exports take; name its trace with -i",
+				      source->name);
 	if (!source->pack)
 		TRY(list_named_code(source, error));
 	source->named_maps = source->listed.count;

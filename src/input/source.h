@@ -31,6 +31,7 @@ struct source_options {
 		*pack;	// what `path` has been opened as before, or NULL; see source_share_pack()
 	bool must_seek; // so that packets are read only when they are wanted
 	bool notes_will_do; // even a trace without branches is of use
+	bool takes_profile; // and so is a saved report
 };
 
 enum source_kind {
@@ -38,6 +39,7 @@ enum source_kind {
 	FROM_PERF,
 	FROM_SIMPLE_PT,
 	FROM_BUNDLE,
+	FROM_PROFILE, // a saved report, which has no records
 };
 
 struct source {

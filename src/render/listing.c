@@ -19,13 +19,13 @@ static bool add_line(struct listing *listing, const char *text, uint64_t heat, b
 }
 
 /** The columns of figures are @indent wide, and a source line has only @time in the first. */
-static bool add_source(struct listing *listing, const struct session *session,
+static bool add_source(struct listing *listing, const struct summary *summary,
 		       const struct source_frame *frames, size_t depth, const char *time,
 		       int indent)
 {
 	struct source_place place = place_of_frame(frames);
 	const struct source_text *source =
-		source_texts_get(&listing->sources, &session->trace->modules, &place);
+		source_texts_get(&listing->sources, summary->modules, &place);
 	if (!source)
 		return false;
 	// It is said once, before the first of the file's lines.
@@ -70,7 +70,7 @@ static int put_figures(char *text, const struct layout *layout, const char *time
 	return used + (layout->cycles ? sprintf(text + used, "%*s  ", layout->cycles, cycles) : 0);
 }
 
-static bool add_instruction(struct listing *listing, const struct session *session,
+static bool add_instruction(struct listing *listing, const struct summary *summary,
 			    uint32_t function, const struct layout *layout,
 			    const struct annotated *annotated)
 {
@@ -85,13 +85,12 @@ static bool add_instruction(struct listing *listing, const struct session *sessi
 			       branch->mispredicted ? COUNT_TEXT(branch->mispredicted) : "",
 			       branch->cycles ? COUNT_TEXT(branch->cycles) : "");
 	used += sprintf(text + used, "  %8lx  ", annotated->vaddr);
-	describe_instruction(&session->trace->modules, function, annotated, text + used,
+	describe_instruction(summary->modules, function, annotated, text + used,
 			     sizeof(text) - (size_t)used);
 	return add_line(listing, text, layout->time ? ns : annotated->count, false);
 }
 
-static struct layout measure(const struct session *session, const struct summary *summary,
-			     const struct annotation *annotation)
+static struct layout measure(const struct summary *summary, const struct annotation *annotation)
 {
 	struct branch_counts sums = { 0 };
 	uint64_t most = 0;
@@ -101,7 +100,7 @@ static struct layout measure(const struct session *session, const struct summary
 	}
 	return (struct layout){ summary, weight_is_sampled(summary) ? TIME_COLUMNS : 0,
 				count_columns(most, "Count"),
-				session->profile->prediction_source
+				summary->prediction_source
 					? count_columns(sums.mispredicted, "Mispredicted")
 					: 0,
 				sums.cycles ? count_columns(sums.cycles, "Cycles") : 0 };
@@ -115,16 +114,15 @@ static void clear_lines(struct listing *listing)
 	map_fini(&listing->doubted);
 }
 
-bool listing_make(struct listing *listing, const struct session *session,
-		  const struct summary *summary, uint32_t function)
+bool listing_make(struct listing *listing, const struct summary *summary, uint32_t function)
 {
-	struct modules *modules = &session->trace->modules;
+	struct modules *modules = summary->modules;
 	AUTO(vector) struct annotation annotation = { 0 };
 	clear_lines(listing);
-	if (!annotation_make(&annotation, session->profile, function) ||
+	if (!annotation_make(&annotation, summary, function) ||
 	    !annotation_add_up_lines(&annotation, modules, function))
 		return false;
-	struct layout layout = measure(session, summary, &annotation);
+	struct layout layout = measure(summary, &annotation);
 	int indent = put_figures(listing->heading, &layout,
 				 summary->weight == WEIGHT_WALL_TIME ? "Wall" : "CPU", "Count",
 				 "Taken", "Mispredicted", "Cycles");
@@ -141,10 +139,10 @@ bool listing_make(struct listing *listing, const struct session *session,
 			char time[COUNT_TEXT_BYTES];
 			uint64_t ns = time_shown(&layout, annotated->line_time);
 			put_time(time, &layout, ns ? TIME_TEXT(ns) : "");
-			if (!add_source(listing, session, frames, depth, time, indent))
+			if (!add_source(listing, summary, frames, depth, time, indent))
 				return false;
 		}
-		if (!add_instruction(listing, session, function, &layout, annotated))
+		if (!add_instruction(listing, summary, function, &layout, annotated))
 			return false;
 	}
 	return true;

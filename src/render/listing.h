@@ -1,8 +1,7 @@
 // An annotated function as lines of text, for annotate and for top.
 #pragma once
 
-#include "analysis/annotation.h"
-#include "session/session.h"
+#include "result/annotation.h"
 #include "symbol/source_text.h"
 
 struct listing_line {
@@ -20,7 +19,6 @@ struct listing {
 };
 
 /** Replaces the lines with those of @function; false without memory. */
-bool listing_make(struct listing *listing, const struct session *session,
-		  const struct summary *summary, uint32_t function);
+bool listing_make(struct listing *listing, const struct summary *summary, uint32_t function);
 
 void auto_listing(struct listing *listing);

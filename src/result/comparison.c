@@ -299,9 +299,7 @@ bool comparison_match(struct comparison *comparison)
 	join_functions(comparison, true);
 	if (comparison->weights[BEFORE] != comparison->weights[AFTER])
 		weigh_instructions(comparison);
-	if (comparison->functions.count)
-		qsort_r(comparison->functions.items, comparison->functions.count,
-			sizeof(struct compared), compare_changes, comparison);
+	vector_sort_with(&comparison->functions, compare_changes, comparison);
 	return true;
 }
 

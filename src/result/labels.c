@@ -49,9 +49,9 @@ const char *backend_time_source(const char *backend)
 
 const char *time_source(const struct summary *summary)
 {
-	bool has_any = summary->seconds >= 0 || summary->trace->facts.has_cycles ||
-		       summary->trace->facts.has_fine_time;
-	return has_any ? backend_time_source(summary->trace->facts.backend) : NULL;
+	bool has_any =
+		summary->seconds >= 0 || summary->facts.has_cycles || summary->facts.has_fine_time;
+	return has_any ? backend_time_source(summary->facts.backend) : NULL;
 }
 
 const char *gap_key(enum gap_kind kind)
@@ -83,18 +83,18 @@ static const char *describe_omissions(const struct summary *summary, char text[T
 
 const char *describe_totals(const struct summary *summary, char *buffer, size_t size)
 {
-	const struct trace *trace = summary->trace;
 	char cycles[48] = "", calls[48] = "", share[32] = "", amount[96];
-	if (trace->facts.has_cycles)
+	if (summary->facts.has_cycles)
 		snprintf(cycles, sizeof(cycles), " %s cycles,",
 			 COUNT_TEXT(summary->spent[SPENT_CYCLES]));
 	if (summary_knows_calls(summary))
 		snprintf(calls, sizeof(calls), " %s call%s,", COUNT_TEXT(summary->calls),
 			 plural(summary->calls));
-	if (trace->facts.skipped_bytes)
-		snprintf(share, sizeof(share), "%.0f%% decoded: ",
-			 MIN(100 - percent(trace->facts.skipped_bytes, trace->facts.trace_bytes),
-			     99));
+	if (summary->facts.skipped_bytes)
+		snprintf(
+			share, sizeof(share), "%.0f%% decoded: ",
+			MIN(100 - percent(summary->facts.skipped_bytes, summary->facts.trace_bytes),
+			    99));
 	if (summary_is_sampled(summary))
 		snprintf(amount, sizeof(amount), "%s sample%s with %s branches",
 			 COUNT_TEXT(summary->samples), plural(summary->samples),

@@ -14,10 +14,9 @@ uint64_t cost_weight(const struct summary *summary, struct cost cost)
 	case WEIGHT_WALL_TIME: // a hardware trace's clock runs only while the thread does
 		return cost.time.wait_ns + (summary->has_cpu_time
 						    ? cost.time.cpu_ns
-						    : clock_ticks_ns(&summary->trace->setup.clock,
-								     cost.spent[SPENT_TICKS]));
+						    : summary_spent_ns(summary, cost.spent));
 	case WEIGHT_CALL_TIME:
-		return clock_ticks_ns(&summary->trace->setup.clock, cost.spent[SPENT_TICKS]);
+		return summary_spent_ns(summary, cost.spent);
 	case WEIGHT_INSTRUCTIONS:
 		break;
 	}
@@ -27,22 +26,22 @@ uint64_t cost_weight(const struct summary *summary, struct cost cost)
 /** Tells whether the trace's own clock tells for how long each function was on a CPU. */
 static bool has_running_time(const struct summary *summary)
 {
-	return summary->trace->facts.has_fine_time &&
-	       !facts_are_of_software(&summary->trace->facts) && !summary_is_sampled(summary);
+	return summary->facts.has_fine_time && !facts_are_of_software(&summary->facts) &&
+	       !summary_is_sampled(summary);
 }
 
 bool summary_has_measure(const struct summary *summary, enum measure measure)
 {
 	switch (measure) {
 	case MEASURE_CPU:
-		return summary->has_cpu_time || summary->trace->facts.has_cycles ||
+		return summary->has_cpu_time || summary->facts.has_cycles ||
 		       has_running_time(summary);
 	case MEASURE_WALL:
 		return summary->has_cpu_time || (summary->has_waits && has_running_time(summary));
 	case MEASURE_INSTRUCTIONS:
 		return !summary->lacks_instructions;
 	case MEASURE_CALL_TIME:
-		return summary->trace->facts.has_fine_time && !summary_is_sampled(summary);
+		return summary->facts.has_fine_time && !summary_is_sampled(summary);
 	default:
 		return true;
 	}
@@ -60,7 +59,7 @@ int summary_check_measure(const struct summary *summary, struct ptsight_error *e
 	return fail(
 		error, ENODATA, "--by %s needs %s, and %s; record again, or use --by instructions",
 		measure_name(measure), measure == MEASURE_CPU ? "CPU time" : "CPU and waiting time",
-		facts_are_of_software(&summary->trace->facts)
+		facts_are_of_software(&summary->facts)
 			? "the trace has no samples, as it is from an earlier ptsight or was "
 			  "recorded with --no-hints"
 		: has_running_time(summary) ? "the trace has no records of context switches"
@@ -69,7 +68,7 @@ int summary_check_measure(const struct summary *summary, struct ptsight_error *e
 
 static enum weight choose_weight(const struct summary *summary, enum measure measure)
 {
-	bool has_cycles = summary->trace->facts.has_cycles;
+	bool has_cycles = summary->facts.has_cycles;
 	switch (summary_has_measure(summary, measure) ? measure : MEASURE_BEST) {
 	case MEASURE_CPU:
 		return has_cycles	       ? WEIGHT_CYCLES
@@ -113,9 +112,7 @@ static int compare_rows(const void *one, const void *other, void *context)
 
 void summary_sort(struct summary *summary)
 {
-	if (summary->rows.count)
-		qsort_r(summary->rows.items, summary->rows.count, sizeof(struct row), compare_rows,
-			summary);
+	vector_sort_with(&summary->rows, compare_rows, summary);
 }
 
 void summary_rank(struct summary *summary, struct ranking ranking)
@@ -127,7 +124,9 @@ void summary_rank(struct summary *summary, struct ranking ranking)
 
 bool summary_knows_stalls(const struct summary *summary)
 {
-	return summary->seconds >= 0 && summary_has_measure(summary, MEASURE_WALL);
+	// A saved report does not say when all of its threads were waiting at once.
+	return summary->seconds >= 0 && !summary->origin.is_saved &&
+	       summary_has_measure(summary, MEASURE_WALL);
 }
 
 uint64_t summary_stalled_ns(const struct summary *summary)
@@ -138,8 +137,7 @@ uint64_t summary_stalled_ns(const struct summary *summary)
 	uint64_t busy_ns = summary->busy_ns;
 	vector_each(thread, &summary->threads)
 		if (!summary->has_cpu_time)
-			busy_ns = MAX(busy_ns, clock_ticks_ns(&summary->trace->setup.clock,
-							      thread->spent[SPENT_TICKS]));
+			busy_ns = MAX(busy_ns, summary_spent_ns(summary, thread->spent));
 	uint64_t elapsed_ns = saturate_u64(summary->seconds * NS_PER_SECOND);
 	return MIN(elapsed_ns - MIN(elapsed_ns, busy_ns), summary->time.own.wait_ns);
 }

@@ -1,9 +1,15 @@
-// The figures of a profile at one moment, for reports and the live view. Making one changes nothing
-// in the profile, so the last of many is the same as the only one.
+// The one result: the figures of a run at one moment, with what they are measured in and what they
+// lack. A profile makes it without changing, and so does a saved report. Renderers read only this.
 #pragma once
 
-#include "analysis/waits.h"
+#include "result/branches.h"
+#include "result/ranking.h"
+#include "result/waits.h"
+#include "walk/counts.h"
+#include "walk/steps.h"
 
+#define MAX_ANALYSES 16
+#define CRASH_STACK_FRAMES 8
 #define MIN_TIME_SAMPLES 50 // with fewer, instructions say more
 #define MIN_NOTABLE_WAIT_NS (10 * NS_PER_MS)
 
@@ -26,13 +32,19 @@ struct edges {
 };
 
 struct watch_summary {
-	const struct watch *watch;
-	uint64_t hits;
+	const char *text; // as the user wrote it
+	uint64_t sites, hits;
 	struct edges callers;
 };
 
+/** A thread; or a process, by its first thread. */
+struct task_name {
+	uint32_t pid, tid; // NO_THREAD where the trace does not tell
+	char name[THREAD_NAME_BYTES + 1];
+};
+
 struct thread_summary {
-	const struct trace_thread *thread;
+	struct task_name thread;
 	uint64_t instructions, calls;
 	spent_t spent;
 	uint64_t branches; // in samples
@@ -40,7 +52,7 @@ struct thread_summary {
 };
 
 struct process_summary {
-	const struct trace_thread *first; // gives the pid and the name
+	struct task_name first;
 	uint64_t instructions, calls, threads;
 	struct times time;
 };
@@ -87,9 +99,48 @@ static inline struct cost row_total_cost(const struct row *row)
 	return (struct cost){ row->total, row->total_spent, row->total_time };
 }
 
+/** Where the thread was that a crash struck. */
+struct crash_stack {
+	uint32_t functions[CRASH_STACK_FRAMES]; // the innermost first
+	size_t depth;				// which may be more than those
+};
+
+/** Where the figures were read from, for messages. */
+struct origin {
+	const char *name;	  // NULL for a program that is being recorded
+	const char *path, *symfs; // as the user gave them; NULL for the defaults
+	bool is_live;		  // the recorder tells the user of its own omissions
+	bool is_saved;		  // they come from reports, and not from a trace
+	bool lacks_mappings;	  // the input does not name its code as perf.data does
+	bool ignores_files;	  // it is a pack, and the user has named other files
+};
+
+/** The figures that grow with the code that ran. Each is empty unless it has been asked for. */
+struct tables {
+	struct tree tree;
+	struct instruction_counts instructions; // of the threads that have ended
+	struct points points;
+	struct map stretch_runs; // in samples: from a pair of points to how often all between ran
+	struct map lock_names;	 // owns the names in `waits`, by a hash
+};
+
+void tables_fini(struct tables *tables);
+
 struct summary {
-	const struct trace *trace;
-	const struct modules *modules;
+	// A live view makes several summaries a second, so these are borrowed from the profile,
+	// which must outlast the summary. One of saved reports has its own, in `store`.
+	struct modules *modules; // which load their symbols and lines on first use
+	const struct tables *tables;
+	const struct branches *branch_table;   // or NULL
+	const struct graph *graph;	       // has the bytes of generated code; or NULL
+	VECTOR(const struct counts *) running; // of the threads that `tables` lacks so far
+	void *figures[MAX_ANALYSES];	       // of each analysis, in the order of their choice
+	struct saved_store *store;
+
+	struct origin origin;
+	struct setup setup;
+	struct trace_facts facts; // with strings of its own
+	enum prediction_source prediction_source;
 	struct ranking ranking;
 	enum weight weight;
 	bool lacks_instructions; // see WEIGHT_BRANCHES
@@ -97,7 +148,6 @@ struct summary {
 	spent_t spent;
 	uint64_t samples, branches;
 	double seconds; // negative if the trace has no clock
-	uint64_t trace_bytes;
 	uint64_t gaps[GAP_KINDS];
 	uint64_t gap_count;
 	struct completeness completeness;
@@ -110,15 +160,40 @@ struct summary {
 
 	VECTOR(struct row) rows; // of the functions that ran or were called, as ranked
 	struct edges edges;
-	struct call_times_list call_times; // if the profile times calls
+	bool has_call_times;
+	struct call_times_list call_times;
 	VECTOR(struct watch_summary) watches;
 	VECTOR(struct thread_summary) threads;	  // in the order of their start
 	VECTOR(struct process_summary) processes; // likewise
 };
 
+/** What a summary of saved reports owns in the place of a profile. */
+struct saved_store {
+	struct modules modules;
+	struct tables tables;
+};
+
+/** Returns what the run is called: its command, or else its file. */
+static inline const char *summary_title(const struct summary *summary)
+{
+	return summary->facts.command ? summary->facts.command : summary->origin.name;
+}
+
+/** Returns the time of the trace's clock that is in @spent. */
+static inline uint64_t summary_spent_ns(const struct summary *summary, spent_t spent)
+{
+	return clock_ticks_ns(&summary->setup.clock, spent[SPENT_TICKS]);
+}
+
+/** Tells whether there are call stacks, which samples and most saved reports lack. */
+static inline bool summary_has_tree(const struct summary *summary)
+{
+	return summary->setup.has_pt && summary->tables->tree.nodes;
+}
+
 static inline bool summary_is_sampled(const struct summary *summary)
 {
-	return !summary->trace->setup.has_pt;
+	return !summary->setup.has_pt;
 }
 
 /** Samples tell how many instructions ran only where the code is at hand. */
@@ -266,10 +341,6 @@ const char *backend_time_source(const char *backend);
 /** Returns the name of a kind of gap, such as "overflow". */
 const char *gap_key(enum gap_kind kind);
 
-/** Summarises the threads of @selection, which may be NULL. Always call summary_fini(). */
-int summary_make(struct summary *summary, const struct profile *profile,
-		 const struct selection *selection, struct ptsight_error *error);
-
 /** Makes the figures of the time between two summaries of one selection. */
 int summary_between(struct summary *summary, const struct summary *earlier,
 		    const struct summary *later, struct ptsight_error *error);
@@ -278,6 +349,24 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 bool summary_put_in_order(struct summary *summary, const struct map *edges);
 
 void summary_fini(struct summary *summary);
+
+// caveats.c
+
+/** Tells what is missing from the figures and why, but not what the user has chosen to leave out.
+ */
+void summary_explain(const struct summary *summary, const struct warning_sink *warnings);
+
+/** Tells that too, and any exit status but 0: for a file, whose reader has chosen nothing. */
+void summary_explain_fully(const struct summary *summary, const struct warning_sink *warnings);
+
+/** Fails if it is of a saved report that lacks the tree. */
+int summary_check_tree(const struct summary *summary, struct ptsight_error *error);
+
+/** Warns if the tree has met its limit. */
+void warn_of_contexts(const struct summary *summary, const struct warning_sink *warnings);
+
+/** Warns of each module whose lines were wanted and are damaged. */
+void warn_of_lines(const struct summary *summary, const struct warning_sink *warnings);
 
 // ranking.c
 

@@ -4,18 +4,7 @@
 
 #include "session/diff_inputs.h"
 #include "session/parallel/division.h"
-#include "session/saved_profiles.h"
 #include "symbol/near.h"
-
-/** An LLDB bundle is JSON too. A tool may have sorted the keys of a profile. */
-static bool is_profile(const struct input *input)
-{
-	const char *bytes = (const char *)input_bytes(input);
-	size_t size = input_available(input);
-	return !memchr(bytes, 0, size) &&
-	       (memmem(bytes, size, "\"totals\"", strlen("\"totals\"")) ||
-		memmem(bytes, size, "\"edges\"", strlen("\"edges\"")));
-}
 
 /**
  * Opens the input unless it is a folder or a prefix. A pipe is copied, as it will be read again.
@@ -34,28 +23,23 @@ static int peek(struct input_options *options, struct input *input, struct ptsig
 	return input_fill(input, INPUT_BUFFER_BYTES, error);
 }
 
-static int read_saved(struct session *session, struct summary *summary, struct ptsight_error *error)
+static int summarise_run(struct session *session, struct summary *summary,
+			 struct ptsight_error *error)
 {
-	if (selection_is_set(&session->selection) || window_is_set(&session->window))
-		return fail(error, EINVAL,
-			    "--tid, --pid and --time need a trace; give them to the report that "
-			    "makes this profile");
-	return read_profile(session, summary, error);
-}
-
-static int read_trace(struct session *session, struct summary *summary, struct ptsight_error *error)
-{
-	session->shares_work = true;
+	session->shares_work = session->input.source.takes_profile = true;
 	TRY(session_open(session, error));
-	if (!session->source.setup.has_pt)
+	if (!session->source.setup.has_pt && !session_is_of_saved(session))
 		return fail(error, ENODATA,
 			    "it has sampled branch stacks, and diff compares exact counts; record "
 			    "with --backend soft or pt");
 	TRY(session_read_with_pool(session, summary, error));
 
+	if (summary->origin.is_saved)
+		return summary_check_measure(summary, error);
+
 	// The filters may mean something in the other run alone.
 	struct session unfiltered = *session;
-	unfiltered.modules = unfiltered.symbols = (struct names){ 0 };
+	unfiltered.display.modules = unfiltered.display.symbols = (struct names){ 0 };
 	unfiltered.selection = (struct selection){ 0 };
 	if (session_check(&unfiltered, summary, error) < 0)
 		return add_remedy(error,
@@ -74,18 +58,16 @@ static void warn(void *context, const char *line)
 	send_warning(side->next, "%c: %s", side->letter, line);
 }
 
-static int take_run(struct session *session, struct diff *diff, int side,
-		    const struct summary *summary, struct ptsight_error *error)
+static int take_run(struct session *session, struct diff *diff, int side, struct summary *summary,
+		    struct ptsight_error *error)
 {
-	struct trace *trace = session->trace;
 	struct run_facts *run = &diff->runs[side];
-	session_explain(
-		session, summary,
-		&(struct warning_sink){
-			warn, &(struct side_warnings){ session->warnings, SIDE_LETTERS[side] } });
+	summary_explain(summary, &(struct warning_sink){
+					 warn, &(struct side_warnings){ session->display.warnings,
+									SIDE_LETTERS[side] } });
 	describe_totals(summary, run->totals, sizeof(run->totals));
-	run->command = session->source.name ? TAKE(trace->facts.command) : NULL;
-	run->backend = TAKE(trace->facts.backend);
+	run->command = summary->origin.is_saved ? NULL : TAKE(summary->facts.command);
+	run->backend = TAKE(summary->facts.backend);
 	run->completeness = summary->completeness;
 
 	const struct selection *selection = &session->selection;
@@ -95,8 +77,8 @@ static int take_run(struct session *session, struct diff *diff, int side,
 			"it has none of those threads; ids differ between runs, so give those of "
 			"both, which report --threads lists");
 	vector_each(each, &summary->threads)
-		if (!map_ensure(&diff->found_ids, key_of_pair(false, each->thread->tid)) ||
-		    !map_ensure(&diff->found_ids, key_of_pair(true, each->thread->pid)))
+		if (!map_ensure(&diff->found_ids, key_of_pair(false, each->thread.tid)) ||
+		    !map_ensure(&diff->found_ids, key_of_pair(true, each->thread.pid)))
 			return fail_no_memory(error);
 	return comparison_take(&diff->comparison, side, summary) ? 0 : fail_no_memory(error);
 }
@@ -111,10 +93,7 @@ static int read_run(struct session *session, struct diff *diff, int side,
 	int status = peek(&session->input, &input, error);
 	bool was_opened = input.buffer;
 	if (status == 0)
-		status = (was_opened && is_profile(&input) ? read_saved
-							   : read_trace)(session, &summary, error);
-	if (status == 0)
-		status = summary_check_measure(&summary, error);
+		status = summarise_run(session, &summary, error);
 	if (status == 0)
 		status = take_run(session, diff, side, &summary, error);
 	bool is_prefix = session->source.sideband; // of simple-pt's files
@@ -157,12 +136,12 @@ static int check_id(const struct diff *diff, uint32_t id, bool is_pid, struct pt
 
 int diff_read(struct session *session, struct diff *diff, struct ptsight_error *error)
 {
-	diff->symbols = session->symbols;
-	diff->modules = session->modules;
-	diff->warnings = session->warnings;
+	diff->symbols = session->display.symbols;
+	diff->modules = session->display.modules;
+	diff->warnings = session->display.warnings;
 	TRY(read_run(session, diff, BEFORE, error));
 	TRY(read_run(session, diff, AFTER, error));
-	enum measure measure = session->profile_options.ranking.measure;
+	enum measure measure = session->display.ranking.measure;
 	if (measure && diff->comparison.weights[BEFORE] != diff->comparison.weights[AFTER])
 		return fail(
 			error, EINVAL,
@@ -175,14 +154,14 @@ int diff_read(struct session *session, struct diff *diff, struct ptsight_error *
 		TRY(check_id(diff, *tid, false, error));
 	vector_each(pid, &session->selection.pids)
 		TRY(check_id(diff, *pid, true, error));
-	vector_each(name, &session->modules.all)
+	vector_each(name, &session->display.modules.all)
 		TRY(check_name(&diff->comparison, *name, true, error));
-	vector_each(name, &session->symbols.all)
+	vector_each(name, &session->display.symbols.all)
 		TRY(check_name(&diff->comparison, *name, false, error));
 	vector_each(function, &diff->comparison.functions)
 		if (diff_shows(diff, function))
 			return 0;
-	return session->symbols.all.count
+	return session->display.symbols.all.count
 		       ? fail(error, ENOENT, "no function of --symbol is in a module of --module")
 		       : 0;
 }

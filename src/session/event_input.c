@@ -146,7 +146,7 @@ static void warn_of_troubles(const struct warning_sink *warnings, const struct e
 
 void event_input_warn(const struct event_input *input, bool with_flow)
 {
-	const struct warning_sink *warnings = input->session.warnings;
+	const struct warning_sink *warnings = input->session.display.warnings;
 	const struct catalogue *catalogue = &input->merge.catalogue;
 	warn_of_losses(warnings, catalogue);
 	warn_of_troubles(warnings, &input->merge);

@@ -1,7 +1,7 @@
 // The merged tracepoint events of a trace, and what the user must be told about them.
 #pragma once
 
-#include "analysis/event_filter.h"
+#include "event/filter.h"
 #include "session/session.h"
 
 struct event_input {

@@ -97,15 +97,17 @@ static bool copy_stack(struct event_places *places, struct decoder *decoder,
 	return true;
 }
 
-bool event_places_note(void *context, const struct thread_profile *thread, uint64_t time)
+static bool take_hint(struct analyser *analyser, uint64_t payload)
 {
-	struct event_places *places = context;
-	const struct profile *profile = thread->profile;
+	struct event_places *places = analyser->choice->context;
+	const struct thread_profile *thread = analyser->thread;
+	uint64_t time = hint_value(payload);
 	const struct stack *stack = &thread->counts.stack;
-	struct decoder *decoder = trace_decoder(profile->trace);
+	struct decoder *decoder = trace_decoder(analyser->profile->trace);
 	// Until tracing stops, the decoder may be behind the flow, and its stack another.
-	if (decoder->state != DECODER_OFF || time_between(places->wanted_time, time) < 0 ||
-	    !selection_has(profile->options.threads, thread->thread))
+	if (hint_kind(payload) != HINT_EVENT || decoder->state != DECODER_OFF ||
+	    time_between(places->wanted_time, time) < 0 ||
+	    (places->is_paused && *places->is_paused))
 		return true;
 	struct map_entry *entry = map_ensure(&places->queues, thread->thread->tid);
 	if (!entry ||
@@ -122,6 +124,13 @@ bool event_places_note(void *context, const struct thread_profile *thread, uint6
 		return false;
 	queue->words.count += place_words(place->depth);
 	return true;
+}
+
+void event_places_choose(struct event_places *places, struct session *session)
+{
+	// It cannot use threads, as it needs the whole stack at each event.
+	static const struct analysis analysis = { "--stack", .hint = take_hint };
+	profile_options_choose(&session->profile_options, &analysis)->context = places;
 }
 
 /** Returns false if more of the flow must be decoded. */

@@ -21,9 +21,10 @@ struct event_place {
 	uint32_t frames[]; // the innermost first
 };
 
-/** Set the first field, and make event_places_note() the profile's `reached_event`. */
+/** Set the first field, and give it to event_places_choose(). */
 struct event_places {
 	uint64_t max_depth;
+	const bool *is_paused; // while this is true, no places are kept; or NULL
 	VECTOR(struct event_frame) frames;
 	struct map frames_by_key;
 	struct map queues; // by tid
@@ -31,7 +32,8 @@ struct event_places {
 	bool has_ended; // all of the flow has been decoded
 };
 
-bool event_places_note(void *places, const struct thread_profile *thread, uint64_t time);
+/** Has @session fill @places once it is opened. */
+void event_places_choose(struct event_places *places, struct session *session);
 
 /**
  * Decodes the flow of @session up to @event, which must be later than the one before. Stores its

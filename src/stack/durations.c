@@ -11,23 +11,18 @@ static uint32_t range_of(uint64_t duration_ns)
 	return (uint32_t)dropped << SIGNIFICANT_BITS | (uint32_t)(duration_ns >> dropped);
 }
 
-bool durations_add(struct durations *durations, uint32_t function, uint64_t duration_ns)
+bool durations_join(struct durations *durations, const struct duration_bucket *more)
 {
 	struct map_entry *place =
-		map_ensure(&durations->places, key_of_pair(function, range_of(duration_ns)));
-	if (!place)
-		return false;
-	if (!place->number) {
-		if (!vector_push(&durations->buckets,
-				 (struct duration_bucket){ function, .min_ns = UINT64_MAX }))
-			return false;
-		place->number = durations->buckets.count;
-	}
+		map_ensure(&durations->places, key_of_pair(more->function, range_of(more->min_ns)));
+	if (!place || !place->number)
+		return place && vector_push(&durations->buckets, *more) &&
+		       (place->number = durations->buckets.count);
 	struct duration_bucket *bucket = &durations->buckets.items[place->number - 1];
-	bucket->calls++;
-	bucket->sum_ns += duration_ns;
-	bucket->min_ns = MIN(bucket->min_ns, duration_ns);
-	bucket->max_ns = MAX(bucket->max_ns, duration_ns);
+	bucket->calls += more->calls;
+	bucket->sum_ns += more->sum_ns;
+	bucket->min_ns = MIN(bucket->min_ns, more->min_ns);
+	bucket->max_ns = MAX(bucket->max_ns, more->max_ns);
 	return true;
 }
 

@@ -24,8 +24,13 @@ struct call_times_list {
 	VECTOR(struct call_times) all; // by function
 };
 
-/** Returns false without memory. */
-bool durations_add(struct durations *durations, uint32_t function, uint64_t duration_ns);
+/** Adds the calls of a bucket. This and the next return false without memory. */
+bool durations_join(struct durations *durations, const struct duration_bucket *more);
+
+static inline bool durations_add(struct durations *durations, uint32_t function, uint64_t ns)
+{
+	return durations_join(durations, &(struct duration_bucket){ function, 1, ns, ns, ns });
+}
 
 /** Fills the empty @list; false without memory. */
 bool durations_list(const struct durations *durations, struct call_times_list *list);

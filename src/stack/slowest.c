@@ -38,8 +38,6 @@ uint64_t slow_call_self_ns(const struct slow_call *call)
 
 bool slowest_wants(struct slowest *slowest, const struct modules *modules, uint32_t function)
 {
-	if (!slowest->name)
-		return false;
 	const struct map_entry *verdict = map_find(&slowest->verdicts, function);
 	if (verdict)
 		return verdict->number;

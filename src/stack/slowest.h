@@ -33,7 +33,7 @@ struct slow_call {
 };
 
 struct slowest {
-	const char *name; // as typed, or NULL
+	const char *name; // as typed
 	size_t limit;	  // 0 for none
 	uint64_t offered;
 	VECTOR(struct slow_call) calls;

@@ -33,8 +33,9 @@ void stopwatch_account(struct stopwatch *stopwatch, uint64_t ns)
 	     lull->net_ns = 0) {
 		uint64_t part_ns = MIN(ns, lull->net_ns);
 		ns -= part_ns;
-		slowest_mark_preempted(stopwatch->slowest, stopwatch->thread, lull->start_ns,
-				       part_ns);
+		if (stopwatch->slowest)
+			slowest_mark_preempted(stopwatch->slowest, stopwatch->thread,
+					       lull->start_ns, part_ns);
 		struct timed_call *timed_calls = stopwatch->timed_calls.items;
 		for (size_t i = stopwatch->timed_calls.count;
 		     i && timed_calls[i - 1].start_ns > lull->start_ns; i--)
@@ -89,6 +90,7 @@ void stopwatch_start(struct stack *stack)
 	timed->is_call = true;
 	timed->is_timed = timed->start_ns != UNKNOWN_TIME;
 	timed->is_wanted =
+		stack->stopwatch->slowest &&
 		slowest_wants(stack->stopwatch->slowest, stack->modules, timed->function);
 }
 
@@ -138,7 +140,7 @@ void stopwatch_close(struct stack *stack)
 	bool is_known = stopwatch->now_ns != UNKNOWN_TIME && stopwatch->now_ns >= timed->start_ns;
 	bool is_timed = is_known && timed->is_timed;
 	uint64_t time_ns = is_known ? stopwatch->net_ns - timed->start_net_ns : 0;
-	if (stopwatch->slowest->name)
+	if (stopwatch->slowest)
 		stack->failed |= !add_to_callers(stopwatch, time_ns);
 	if (is_timed)
 		stack->failed |= !durations_add(stopwatch->durations, timed->function, time_ns);

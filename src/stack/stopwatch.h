@@ -29,8 +29,11 @@ struct lull {
 
 struct stopwatch {
 	const struct trace_thread *thread;
+	// An analysis sets the one that it fills. With a lane, the others get nothing.
 	struct durations *durations;
 	struct slowest *slowest;
+	struct lane *lane;
+
 	uint64_t now_ns; // of the move at hand, or UNKNOWN_TIME
 	uint64_t net_ns; // likewise, on a clock that stands still for the recorder's cost
 	struct hindrance hindrance; // so far
@@ -40,7 +43,6 @@ struct stopwatch {
 	struct lull lulls[MAX_LULLS];
 	bool is_accounted; // it has read that clock since the last move
 	VECTOR(struct timed_call) timed_calls;
-	struct lane *lane; // or NULL; it gets the timed calls instead
 };
 
 struct stack;

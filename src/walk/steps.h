@@ -25,6 +25,12 @@ struct step {
 	bool took_packet;  // so the clock, as it is now, is the branch's own
 };
 
+/** Tells whether @step ends in a branch, taken or not, whose target is known. */
+static inline bool step_is_branch(const struct step *step)
+{
+	return step->flags & BRANCH && step->to && (step->count || step->flags & BRANCH_ABORT);
+}
+
 /** One thread's side. */
 struct stepper {
 	const struct trace_thread *thread;
@@ -66,6 +72,12 @@ static inline void stepper_follow(struct stepper *stepper)
 	const struct move *move = TAKE(stepper->move);
 	if (move && stepper->stack && !stack_move_uncounted(stepper->stack, move))
 		stack_move(stepper->stack, move);
+}
+
+/** Tells whether the next steps will be the same as those of a stepper that has just been made. */
+static inline bool stepper_is_at_rest(const struct stepper *stepper)
+{
+	return !stepper->pending.count && !stepper->in_transaction && !stepper->knows_predictions;
 }
 
 // These follow the listener's functions, and return false without memory.

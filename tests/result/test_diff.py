@@ -227,7 +227,7 @@ def test_a_file_of_the_wrong_kind_is_named_for_what_it_is():
     save("a", [("f", 1)])
     Path("compared").write_text(ptsight("diff", "--json", "a", "a").stdout)
     assert "no profile as report --json" in ptsight("diff", "compared", "a", status=1).stderr
-    assert "only diff and merge" in ptsight("report", "-i", "a", status=1).stderr
+    assert "a is a saved profile" in ptsight("script", "-i", "a", status=1).stderr
     assert "is a trace" in ptsight("merge", TESTS / "stored/format-1.pack", status=1).stderr
     for text, message in [("hello", "standard input is not a trace"),
                           ('{"totals":\n,', "standard input is no whole profile, as line 2")]:

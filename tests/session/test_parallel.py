@@ -133,7 +133,8 @@ def test_merge_refuses_shards_that_do_not_go_together(tangle):
     assert "half (shard 2/2) and a (1/3)" in refusal("a", "half")
     assert "a was not made with --tree" in refusal("--folded", "a", "b", "c")
     assert "the same --watch" in refusal("--watch", "leaf", "a", "b", "c")
-    assert "use report on the whole trace" in refusal("--branches", "a", "b", "c")
+    assert "a was not made with --branches" in refusal("--branches", "a", "b", "c")
+    assert "use report on the whole trace" in refusal("--branch-history", "a", "b", "c")
     assert "other is not a shard" in refusal("a", "other")
     assert "cannot open absent" in refusal("a", "absent")
 

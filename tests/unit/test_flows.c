@@ -3,7 +3,7 @@
 
 #include <intel-pt.h>
 
-#include "result/summary.h"
+#include "profile/profile.h"
 
 #define ROUNDS (6 * FLOW_FEATURES)
 
@@ -89,9 +89,11 @@ static void decode(struct decoded *decoded, enum decoder_choice choice, const ch
 		   uint64_t seed)
 {
 	struct ptsight_error error;
-	struct profile_options options = { .with_tree = seed % 2 || choice == DECODER_REFERENCE,
-					   .max_contexts = 1 << 15,
-					   .with_instructions = seed % 3 };
+	struct profile_options options = {
+		.needs = (seed % 2 || choice == DECODER_REFERENCE ? NEEDS_TREE : 0) |
+			 (seed % 3 ? NEEDS_INSTRUCTIONS : 0),
+		.max_contexts = 1 << 15
+	};
 	assert_int_equal(trace_new(NULL, choice, &decoded->trace, &error), 0);
 	assert_int_equal(profile_new(decoded->trace, &options, &decoded->profile, &error), 0);
 	assert_int_equal(watches_add(&decoded->profile->watches, watch, &error), 0);
@@ -108,7 +110,9 @@ static void decode(struct decoded *decoded, enum decoder_choice choice, const ch
 		assert_int_equal(trace_take(decoded->trace, &record, &error), 0);
 	}
 	assert_int_equal(trace_finish(decoded->trace, &error), 0);
-	assert_int_equal(summary_make(&decoded->summary, decoded->profile, NULL, &error), 0);
+	assert_int_equal(profile_summarise(decoded->profile, NULL, (struct ranking){ 0 },
+					   &decoded->summary, &error),
+			 0);
 }
 
 static void assert_same_sequence(const struct sequence *found, const struct sequence *expected)
@@ -122,7 +126,7 @@ static void assert_counts(const struct decoded *decoded, const uint64_t expected
 {
 	static uint64_t found[FLOW_CODE_BYTES];
 	memset(found, 0, sizeof(found));
-	map_each(entry, &decoded->profile->instructions.executed)
+	map_each(entry, &decoded->profile->tables.instructions.executed)
 		found[decoded->trace->modules.functions.items[entry->key >> 32].vaddr +
 		      (uint64_t)(int32_t)entry->key] += entry->number;
 	assert_memory_equal(found, expected, sizeof(found));
@@ -166,7 +170,7 @@ static void assert_same_profile(const struct summary *a, const struct summary *b
 /** The tree and the running totals are kept apart, and must tell the same story. */
 static void assert_tree_agrees(const struct decoded *decoded)
 {
-	const struct tree *tree = &decoded->profile->tree;
+	const struct tree *tree = &decoded->profile->tables.tree;
 	struct row sums[FIRST_REAL_FUNCTION + FLOW_FUNCTIONS + 1] = { { 0 } };
 	uint32_t counted_for[ARRAY_SIZE(sums)] = { 0 };
 	for (uint32_t i = 1; i < tree->count; i++) {
@@ -211,7 +215,7 @@ static void check_flow(uint64_t seed)
 	for (enum decoder_choice choice = DECODER_BEST; choice <= DECODER_SCALAR; choice++) {
 		AUTO(decoded) struct decoded fast = { 0 };
 		decode(&fast, choice, watch, seed + choice);
-		if (fast.profile->options.with_instructions)
+		if (fast.profile->options.needs & NEEDS_INSTRUCTIONS)
 			assert_counts(&fast, counts);
 		assert_true(choice == DECODER_BEST ||
 			    (choice == DECODER_EAGER) == (fast.profile->compiled.size > 0));
@@ -219,7 +223,7 @@ static void check_flow(uint64_t seed)
 		assert_int_equal(fast.summary.gaps[GAP_OVERFLOW], flow.overflows);
 		assert_int_equal(fast.summary.gap_count, flow.overflows);
 		assert_same_profile(&fast.summary, &reference.summary);
-		if (fast.profile->options.with_tree)
+		if (fast.profile->options.needs & NEEDS_TREE)
 			assert_tree_agrees(&fast);
 	}
 }

@@ -35,13 +35,13 @@ static int take_lines(struct area *area, int lines)
 static int draw_title(const struct screen *screen)
 {
 	const struct top *top = screen->top;
-	const struct trace *trace = top->session.trace;
 	const struct ending *ending = &screen->whole.completeness.ending;
 	char outcome[128], state[256];
 	if (top->is_live)
 		run_outcome(&top->run, outcome, sizeof(outcome));
 	else
-		snprintf(outcome, sizeof(outcome), "stored trace%s%s",
+		snprintf(outcome, sizeof(outcome), "%s%s%s",
+			 screen->whole.origin.is_saved ? "saved profile" : "stored trace",
 			 ending_is_failure(ending) ? ", " : "",
 			 ending_is_failure(ending) ? ENDING_TEXT(ending) : "");
 	const char *doing = screen->is_final ? outcome : top->is_live ? "running" : "reading";
@@ -55,8 +55,7 @@ static int draw_title(const struct screen *screen)
 		width += snprintf(state + width, sizeof(state) - (size_t)width, ", %.1f s %s",
 				  screen->whole.seconds, time_source(&screen->whole));
 	width = MIN(width + 1, COLS * 2 / 3);
-	paint(0, 0, COLS - width, STYLE_TITLE, " ptsight top: %s",
-	      trace->facts.command ? trace->facts.command : top->session.source.name);
+	paint(0, 0, COLS - width, STYLE_TITLE, " ptsight top: %s", summary_title(&screen->whole));
 	paint(0, COLS - width, width, STYLE_TITLE, "%s", state);
 
 	char totals[TOTALS_BYTES], who[32] = "";
@@ -150,8 +149,8 @@ static void draw_watch(const struct summary *summary, int y, const struct watch_
 										    : ",",
 						 function_name(summary->modules, caller->caller),
 						 COUNT_TEXT(caller->count));
-	paint(y, 0, COLS, watch->watch->sites.count ? STYLE_PLAIN : STYLE_WARNING, " %s: %s",
-	      watch->watch->text, watch->watch->sites.count ? line : "not found so far");
+	paint(y, 0, COLS, watch->sites ? STYLE_PLAIN : STYLE_WARNING, " %s: %s", watch->text,
+	      watch->sites ? line : "not found so far");
 }
 
 static void draw_watches(const struct screen *screen, struct area *area)
@@ -221,22 +220,22 @@ static void draw_warning(const char *message, struct area *area)
 static void draw_waits(const struct screen *screen, struct area area, size_t first, size_t cursor)
 {
 	const struct summary *summary = screen_summary(screen);
-	const struct session *session = &screen->top->session;
+	const struct display *display = &screen->top->session.display;
 	char line[WAIT_LINE_BYTES], title[256];
 	bool is_stalled = describe_stall(summary, line, sizeof(line));
 	snprintf(title, sizeof(title), " %.200s (w %s)", is_stalled ? line : "Waiting",
 		 screen->page == PAGE_WAITS ? "returns" : "shows all");
 	paint_rule(area.top++, 0, COLS, title);
 	paint(area.top++, 0, COLS, is_stalled ? STYLE_WARNING : STYLE_STRONG, "%s",
-	      summary->waits.rows.count ? describe_wait(session, summary, NULL, line)
+	      summary->waits.rows.count ? describe_wait(display, summary, NULL, line)
 	      : summary->has_waits	? "  No thread has waited."
 					: "  The trace does not tell of waits.");
 	for (size_t i = first; i < summary->waits.rows.count && area.top < area.bottom; i++) {
 		const struct wait_row *row = &summary->waits.rows.items[i];
-		if (screen->page == PAGE_WAITS ? wait_passes_filters(session, row)
-					       : wait_is_shown(session, summary, row))
+		if (screen->page == PAGE_WAITS ? wait_passes_filters(display, summary, row)
+					       : wait_is_shown(display, summary, row))
 			paint(area.top++, 0, COLS, i == cursor ? STYLE_SELECTED : STYLE_PLAIN, "%s",
-			      describe_wait(session, summary, row, line));
+			      describe_wait(display, summary, row, line));
 	}
 }
 
@@ -255,7 +254,7 @@ static void draw_longest_waits(const struct screen *screen, struct area *area)
 	if (!summary_mostly_waits(summary))
 		return;
 	vector_each(row, &summary->waits.rows)
-		lines += wait_is_shown(&screen->top->session, summary, row);
+		lines += wait_is_shown(&screen->top->session.display, summary, row);
 	lines = MIN(MIN(lines, MAX_WAIT_LINES) + 2, height(area) - MIN_TABLE_LINES);
 	if (lines <= 2)
 		return;
@@ -352,7 +351,7 @@ static void draw_help(const struct screen *screen, struct area area)
 	paint(area.top + 2, 0, COLS, STYLE_PLAIN, " %s",
 	      summary_is_sampled(&screen->whole)
 		      ? "Figures count only what lies within the samples."
-	      : screen->whole.trace->setup.is_ordered
+	      : screen->whole.setup.is_ordered
 		      ? "Counts are exact, and CPU time is sampled. Calls/s is with the recorder's "
 			"cost."
 		      : "Counts are exact for all that is decoded.");

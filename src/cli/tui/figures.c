@@ -8,7 +8,7 @@
 static bool is_listed(const struct screen *screen, uint32_t function)
 {
 	const struct modules *modules = screen->whole.modules;
-	return session_shows(&screen->top->session, function) &&
+	return display_shows(&screen->top->session.display, modules, function) &&
 	       (!*screen->search || strcasestr(function_name(modules, function), screen->search) ||
 		strcasestr(function_module_name(modules, function), screen->search));
 }
@@ -43,7 +43,7 @@ static void check_watches(struct screen *screen)
 static void list_code(struct screen *screen)
 {
 	struct top *top = screen->top;
-	if (!listing_make(&screen->listing, &top->session, &screen->whole, screen->annotated))
+	if (!listing_make(&screen->listing, &screen->whole, screen->annotated))
 		top->failed = fail_no_memory(&top->error) < 0;
 }
 
@@ -76,9 +76,9 @@ static void list_all(struct screen *screen)
 
 void screen_rank(struct screen *screen, struct ranking ranking)
 {
-	screen->top->session.profile->options.ranking = ranking;
+	screen->top->session.display.ranking = ranking;
 	summary_rank(&screen->whole, ranking);
-	if (screen->everything.trace)
+	if (screen->everything.modules)
 		summary_rank(&screen->everything, ranking);
 	screen->selected = FUNCTION_NONE;
 	list_all(screen);
@@ -91,9 +91,9 @@ void screen_refresh(struct screen *screen)
 	summary_fini(&screen->previous);
 	screen->previous = screen->whole;
 	screen->whole = (struct summary){ 0 };
-	top_summarise(top, has_choice ? &screen->chosen : &top->session.selection, &screen->whole);
+	top_summarise(top, has_choice ? &screen->chosen : NULL, &screen->whole);
 	if (has_choice)
-		top_summarise(top, &top->session.selection, &screen->everything);
+		top_summarise(top, NULL, &screen->everything);
 
 	summary_fini(&screen->recent);
 	top->failed |= summary_between(&screen->recent, &screen->previous, &screen->whole,
@@ -112,6 +112,8 @@ void screen_refresh(struct screen *screen)
 void screen_choose(struct screen *screen, const struct thread_line *line)
 {
 	struct selection *chosen = &screen->chosen;
+	if (screen->whole.origin.is_saved) // it has the functions of all threads together
+		return;
 	chosen->tids.count = chosen->pids.count = 0;
 	if (line->thread && !(line->is_process ? vector_push(&chosen->pids, line->thread->pid)
 					       : vector_push(&chosen->tids, line->thread->tid)))

@@ -242,7 +242,7 @@ static int run_screen(struct screen *screen, FILE *keyboard)
 	run_await_output(&top->run);
 
 	// The figures stay in the terminal's history.
-	if (top_summarise(top, &top->session.selection, &screen->whole) && top->is_live)
+	if (top_summarise(top, NULL, &screen->whole) && top->is_live)
 		top_print(stdout, top, &screen->whole);
 	fflush(stdout);
 	return top_finish(top, &screen->whole);

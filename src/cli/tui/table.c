@@ -70,11 +70,11 @@ static int width_of(const struct summary *summary, enum column column)
 	case COLUMN_RATE:
 		return weight_is_sampled(summary) ? least : 0;
 	case COLUMN_CYCLES:
-		return summary->trace->facts.has_cycles && is_wide
+		return summary->facts.has_cycles && is_wide
 			       ? count_columns(summary->spent[SPENT_CYCLES], "Cycles")
 			       : 0;
 	case COLUMN_IPC:
-		return summary->trace->facts.has_cycles ? 5 : 0;
+		return summary->facts.has_cycles ? 5 : 0;
 	default:
 		return least;
 	}

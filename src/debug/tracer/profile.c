@@ -1,8 +1,8 @@
 // show-profile: the functions that ran in all of a ring, or of every ring.
+#include "profile/profile.h"
 #include "base/text.h"
 #include "debug/tracer/replay.h"
 #include "debug/tracer/request.h"
-#include "result/summary.h"
 
 static void print_count(FILE *out, const char *before, uint64_t count, const char *noun)
 {
@@ -45,7 +45,7 @@ int show_profile(const struct request *request, struct lifeline *thread,
 	TRY(replay_all(request->tracer, thread, &(struct sink){ replay_decode, trace }, error));
 	TRY(trace_finish(trace, error));
 	TRY(profile_check(profile, error));
-	TRY(summary_make(&summary, profile, NULL, error));
+	TRY(profile_summarise(profile, NULL, (struct ranking){ 0 }, &summary, error));
 	if (summary.instructions)
 		print_summary(request->out, &summary, request->count);
 	else

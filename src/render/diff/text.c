@@ -191,11 +191,11 @@ static void print_row(FILE *out, const struct comparison *comparison,
 	putc('\n', out);
 }
 
-void diff_print_text(FILE *out, const struct session *session, const struct diff *diff)
+void diff_print_text(FILE *out, const struct display *display, const struct diff *diff)
 {
 	size_t widths[COLUMNS + 1], count = 0, same = 0;
 	print_runs(out, diff);
-	measure(diff, session->limit, widths);
+	measure(diff, display->limit, widths);
 	putc('\n', out);
 	vector_each(function, &diff->comparison.functions) {
 		if (!has_row(diff, function)) {
@@ -204,17 +204,17 @@ void diff_print_text(FILE *out, const struct session *session, const struct diff
 		}
 		if (!count)
 			print_row(out, &diff->comparison, NULL, widths);
-		if (count++ < session->limit || !session->limit)
+		if (display_has_room(display, count++))
 			print_row(out, &diff->comparison, function, widths);
 	}
-	print_rest(out, session, count, "changed function");
+	print_rest(out, display, count, "changed function");
 	if (same)
 		fprintf(out, "%s%s function%s the same%s.\n",
 			count ? "" : "No change: ", COUNT_TEXT(same), same == 1 ? " is" : "s are",
 			diff->comparison.is_sampled ? ", as far as samples tell" : "");
 }
 
-static void explain_check(const struct session *session, const struct check *check)
+static void explain_check(const struct display *display, const struct check *check)
 {
 	static const char *const subjects[] = {
 		[CHECK_RUN] = "instructions",
@@ -222,7 +222,7 @@ static void explain_check(const struct session *session, const struct check *che
 		[CHECK_TOTAL] = "total instructions of ",
 		[CHECK_FUNCTION] = "self instructions of ",
 	};
-	send_warning(session->warnings,
+	send_warning(display->warnings,
 		     "%s: %s%.*s went from %s to %s (%s), and the limit is +%g%%",
 		     check->verdict == VERDICT_PASS ? "passed" : "FAILED", subjects[check->kind],
 		     MAX_NAME_BYTES, check->name ? check->name : "",
@@ -231,21 +231,21 @@ static void explain_check(const struct session *session, const struct check *che
 		     CHANGE_PERCENT_TEXT(check->instructions), check->limit);
 }
 
-void diff_explain_verdict(const struct session *session, const struct diff *diff)
+void diff_explain_verdict(const struct display *display, const struct diff *diff)
 {
 	const struct gate *gate = &diff->gate;
-	uint64_t functions = 0, limit = session->limit;
+	uint64_t functions = 0, limit = display->limit;
 	vector_each(check, &gate->checks)
 		if (check->kind != CHECK_FUNCTION || functions++ < limit || !limit)
-			explain_check(session, check);
+			explain_check(display, check);
 	if (limit && functions > limit)
-		send_warning(session->warnings, "FAILED: %s more function%s; --limit 0 shows all",
+		send_warning(display->warnings, "FAILED: %s more function%s; --limit 0 shows all",
 			     COUNT_TEXT(functions - limit), plural(functions - limit));
 	if (gate->verdict == VERDICT_UNKNOWN)
-		send_warning(session->warnings, "FAILED: the gate cannot decide, as %s",
+		send_warning(display->warnings, "FAILED: the gate cannot decide, as %s",
 			     gate->doubt.message);
 	else if (gate->function_limit >= 0 && !functions)
-		send_warning(session->warnings,
+		send_warning(display->warnings,
 			     "passed: no function that counts has grown by more than %g%%",
 			     gate->function_limit);
 }

@@ -11,9 +11,9 @@ const char *change_percent_text(char buffer[COUNT_TEXT_BYTES + 1], struct change
 #define CHANGE_TEXT(change) change_text((char[COUNT_TEXT_BYTES + 1]){ 0 }, change)
 #define CHANGE_PERCENT_TEXT(change) change_percent_text((char[COUNT_TEXT_BYTES + 1]){ 0 }, change)
 
-void diff_print_text(FILE *out, const struct session *session, const struct diff *diff);
+void diff_print_text(FILE *out, const struct display *display, const struct diff *diff);
 
 void diff_print_json(FILE *out, const struct diff *diff);
 
-/** Sends how the gate has decided to the session's warnings. */
-void diff_explain_verdict(const struct session *session, const struct diff *diff);
+/** Sends how the gate has decided to the display's warnings. */
+void diff_explain_verdict(const struct display *display, const struct diff *diff);

@@ -294,18 +294,18 @@ static void put_caveat(void *out, const char *line)
 static void put_header(FILE *out, const struct export_job *job)
 {
 	static const char *const events[METRICS] = { "Ir", "Cycles", "CpuNs", "WaitNs" };
-	const struct trace *trace = job->summary->trace;
+	const struct summary *summary = job->summary;
 	fprintf(out, SIGNATURE " %s\n", ptsight_version());
-	if (trace->facts.command && *trace->facts.command) {
+	if (summary->facts.command && *summary->facts.command) {
 		fputs("cmd: ", out);
-		text_print(out, trace->facts.command);
+		text_print(out, summary->facts.command);
 		putc('\n', out);
 	}
 	export_send_caveats(job, &(struct warning_sink){ put_caveat, out });
-	if (tree_has_overflowed(&job->profile->tree))
+	if (tree_has_overflowed(&job->summary->tables->tree))
 		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);
-	if (trace->facts.has_cycles && job->time_source)
-		fprintf(out, "desc: Source of cycles: %s\n", job->time_source);
+	if (summary->facts.has_cycles && time_source(job->summary))
+		fprintf(out, "desc: Source of cycles: %s\n", time_source(job->summary));
 	if (summary_has_metric(job->summary, METRIC_CPU_NS))
 		fputs("desc: Time: " CPU_TIME_CAVEAT "\n", out);
 	fputs("positions: instr line\nevents:", out);
@@ -316,19 +316,19 @@ static void put_header(FILE *out, const struct export_job *job)
 	put_totals(out, "summary", job->summary);
 }
 
-static int write_callgrind(struct export_job *job, FILE *const *files, struct ptsight_error *error)
+static int write_callgrind(struct export_job *job, struct ptsight_error *error)
 {
 	AUTO(callgrind)
-	struct callgrind callgrind = { files[0], job->summary,
+	struct callgrind callgrind = { job->out, job->summary,
 				       .sources.modules = job->summary->modules };
 	struct cost frameless;
-	if (!roster_make(&callgrind.roster, job->profile, job->summary) ||
-	    !gather_calls(&callgrind, &job->profile->tree, &frameless) ||
-	    !executed_by_function(&callgrind.executed, job->profile, &callgrind.roster))
+	if (!roster_make(&callgrind.roster, job->summary) ||
+	    !gather_calls(&callgrind, &job->summary->tables->tree, &frameless) ||
+	    !executed_by_function(&callgrind.executed, job->summary, &callgrind.roster))
 		return fail_no_memory(error);
-	put_header(files[0], job);
+	put_header(job->out, job);
 	put_functions(&callgrind, frameless);
-	put_totals(files[0], "\ntotals", job->summary);
+	put_totals(job->out, "\ntotals", job->summary);
 	return callgrind.failed || callgrind.sources.failed ? fail_no_memory(error) : 0;
 }
 

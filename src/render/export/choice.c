@@ -35,8 +35,8 @@ static int check_module(const struct modules *modules, struct module *module, bo
 
 static bool is_named(const struct export_job *job, const struct module *module)
 {
-	for (size_t i = 0; i < job->module_count; i++)
-		if (module_is_named(module, job->modules[i]))
+	vector_each(name, &job->display->modules.all)
+		if (module_is_named(module, *name))
 			return true;
 	return false;
 }
@@ -48,11 +48,11 @@ int choice_make(struct choice *choice, const struct export_job *job, bool needs_
 	int refusal = 0;
 	vector_each(each, &modules->all) {
 		struct module *module = *each;
-		if (job->module_count ? !is_named(job, module)
-				      : module->jit_pid || is_the_system_s(module))
+		if (job->display->modules.all.count ? !is_named(job, module)
+						    : module->jit_pid || is_the_system_s(module))
 			continue;
 		int status = check_module(modules, module, needs_lines, error);
-		if (status == -ENOMEM || (status && job->module_count))
+		if (status == -ENOMEM || (status && job->display->modules.all.count))
 			return status;
 		if (status)
 			refusal = status;
@@ -62,8 +62,9 @@ int choice_make(struct choice *choice, const struct export_job *job, bool needs_
 	if (choice->modules.count || refusal)
 		return choice->modules.count ? 0 : refusal;
 	return fail(error, ENOENT, "%s; name a program or library with --module",
-		    job->module_count ? "that module is no file"
-				      : "only the system's own files ran in this trace");
+		    job->display->modules.all.count
+			    ? "that module is no file"
+			    : "only the system's own files ran in this trace");
 }
 
 const char *choice_names(const struct choice *choice, char *text, size_t size)

@@ -1,22 +1,23 @@
-// Listing the profile's counts of instructions.
+// Listing the summary's counts of instructions.
 #include "render/export/executed.h"
 
-#include "analysis/instruction_times.h"
+#include "result/instruction_times.h"
 
-static bool gather(struct executed_list *list, const struct profile *profile,
+static bool gather(struct executed_list *list, const struct summary *summary,
 		   const struct module *only)
 {
 	list->all.count = 0;
 	AUTO(instruction_times) struct instruction_times times = { 0 };
 	if (!vector_reserve(&list->all, 1) ||
-	    (!only && !instruction_times_make(&times, profile, FUNCTION_NONE, NULL)))
+	    (!only && !instruction_times_make(&times, summary, FUNCTION_NONE, NULL)))
 		return false;
-	map_each(entry, &profile->instructions.executed) {
+	map_each(entry, &summary->tables->instructions.executed) {
 		uint32_t id = (uint32_t)(entry->key >> 32);
-		const struct function *function = &profile->trace->modules.functions.items[id];
+		const struct function *function = &summary->modules->functions.items[id];
 		if (only && function->module != only)
 			continue;
-		const struct map_entry *taken = map_find(&profile->instructions.taken, entry->key);
+		const struct map_entry *taken =
+			map_find(&summary->tables->instructions.taken, entry->key);
 		if (!vector_push(&list->all,
 				 (struct executed){ instruction_vaddr(function, entry->key),
 						    entry->number, taken ? taken->number : 0, id,
@@ -39,20 +40,20 @@ static int compare_numbers(const void *one, const void *other, void *roster)
 	return a != b ? COMPARE(a, b) : compare_addresses(one, other);
 }
 
-bool executed_by_function(struct executed_list *list, const struct profile *profile,
+bool executed_by_function(struct executed_list *list, const struct summary *summary,
 			  const struct roster *roster)
 {
-	if (!gather(list, profile, NULL))
+	if (!gather(list, summary, NULL))
 		return false;
 	qsort_r(list->all.items, list->all.count, sizeof(struct executed), compare_numbers,
 		(void *)roster);
 	return true;
 }
 
-bool executed_in_module(struct executed_list *list, const struct profile *profile,
+bool executed_in_module(struct executed_list *list, const struct summary *summary,
 			const struct module *module)
 {
-	if (!gather(list, profile, module))
+	if (!gather(list, summary, module))
 		return false;
 	vector_sort(&list->all, compare_addresses);
 	return true;

@@ -16,9 +16,9 @@ struct executed_list {
 };
 
 /** Lists all by the numbers of their functions, and then by address; false without memory. */
-bool executed_by_function(struct executed_list *list, const struct profile *profile,
+bool executed_by_function(struct executed_list *list, const struct summary *summary,
 			  const struct roster *roster);
 
 /** Replaces @list with those of @module, by address and without times; false without memory. */
-bool executed_in_module(struct executed_list *list, const struct profile *profile,
+bool executed_in_module(struct executed_list *list, const struct summary *summary,
 			const struct module *module);

@@ -324,25 +324,26 @@ static void put_doubt(void *context, const char *line)
 	send_warning(doubts->user, "%s", line);
 }
 
-static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight_error *error)
+static int write_lcov(struct export_job *job, struct ptsight_error *error)
 {
 	AUTO(vector) struct choice choice = { 0 };
 	AUTO(lcov) struct lcov lcov = { job->summary, .sources = { job->summary->modules } };
 	lcov.is_partial = completeness_set(&job->summary->completeness) & LOSSY_OMISSIONS &
 			  ~OMISSION_SET(OMISSION_SPINS);
 	TRY(choice_make(&choice, job, true, error));
-	fprintf(files[0], "TN:%s\n" SIGNATURE, lcov.is_partial ? "partial" : "");
-	const struct warning_sink comments = { put_comment, files[0] };
+	fprintf(job->out, "TN:%s\n" SIGNATURE, lcov.is_partial ? "partial" : "");
+	const struct warning_sink comments = { put_comment, job->out };
 	export_send_caveats(job, &comments);
 	if (lcov.is_partial)
 		send_warning(&comments,
 			     "only what is known to have run is listed, as the rest may have too");
 	lcov.sources.doubts =
-		&(struct warning_sink){ put_doubt, &(struct doubts){ files[0], job->warnings } };
+		&(struct warning_sink){ put_doubt,
+					&(struct doubts){ job->out, job->display->warnings } };
 	vector_each(module, &choice.modules) {
 		lcov.module = *module;
 		lcov.module_number++;
-		if (!executed_in_module(&lcov.executed, job->profile, *module) ||
+		if (!executed_in_module(&lcov.executed, job->summary, *module) ||
 		    !lines_each_row((*module)->lines, add_row, &lcov) || !add_functions(&lcov) ||
 		    !lines_each_inlined((*module)->lines, add_inlined, &lcov) ||
 		    lcov.sources.failed)
@@ -358,7 +359,7 @@ static int write_lcov(struct export_job *job, FILE *const *files, struct ptsight
 		&lcov.sources);
 
 	for (const struct fact *at = lcov.facts.items; at <= vector_last(&lcov.facts);)
-		at = put_record(&lcov, files[0], at);
+		at = put_record(&lcov, job->out, at);
 	if (lcov.is_partial)
 		snprintf(job->remark, sizeof(job->remark),
 			 "%s lines are known to have run in %s, and the others are left out",

@@ -14,16 +14,16 @@ struct pairs {
 	VECTOR(struct pair) all;
 };
 
-struct tables {
-	const struct profile *profile;
+struct binary {
+	const struct summary *summary;
 	const struct module *module;
 	struct pairs ranges, branches;
 };
 
-static void auto_tables(struct tables *tables)
+static void auto_binary(struct binary *binary)
 {
-	vector_fini(&tables->ranges.all);
-	vector_fini(&tables->branches.all);
+	vector_fini(&binary->ranges.all);
+	vector_fini(&binary->branches.all);
 }
 
 /** Adds @pair unless it leads out of the binary; false without memory. */
@@ -32,83 +32,83 @@ static bool add_pair(struct pairs *pairs, struct pair pair)
 	return pair.to == OUTSIDE || !pair.count || vector_push(&pairs->all, pair);
 }
 
-static const struct function *function_of(const struct tables *tables, uint32_t id)
+static const struct function *function_of(const struct binary *binary, uint32_t id)
 {
-	return &tables->profile->trace->modules.functions.items[id];
+	return &binary->summary->modules->functions.items[id];
 }
 
-static uint64_t address_in(const struct tables *tables, uint32_t function, uint64_t vaddr)
+static uint64_t address_in(const struct binary *binary, uint32_t function, uint64_t vaddr)
 {
-	return function_of(tables, function)->module == tables->module ? vaddr : OUTSIDE;
+	return function_of(binary, function)->module == binary->module ? vaddr : OUTSIDE;
 }
 
-static bool add_direct_branch(struct tables *tables, const struct executed *at,
+static bool add_direct_branch(struct binary *binary, const struct executed *at,
 			      const struct x86_insn *insn)
 {
 	uint64_t target = x86_target(insn, at->vaddr);
 	uint64_t count = insn->class == X86_CALL || insn->class == X86_JUMP ? at->count : at->taken;
-	return !image_segment_at_vaddr(tables->module->image, target) ||
-	       add_pair(&tables->branches, (struct pair){ at->vaddr, target, count });
+	return !image_segment_at_vaddr(binary->module->image, target) ||
+	       add_pair(&binary->branches, (struct pair){ at->vaddr, target, count });
 }
 
 /** llvm-profgen adds ranges up by instruction, so any that give the true counts will do. */
-static bool add_executed(struct tables *tables)
+static bool add_executed(struct binary *binary)
 {
 	AUTO(vector) struct executed_list executed = { 0 };
-	if (!executed_in_module(&executed, tables->profile, tables->module))
+	if (!executed_in_module(&executed, binary->summary, binary->module))
 		return false;
 	uint64_t next = 0; // where the last range may go on
 	vector_each(at, &executed.all) {
 		struct x86_insn insn;
-		if (!module_decode(tables->module, at->vaddr, &insn))
+		if (!module_decode(binary->module, at->vaddr, &insn))
 			continue;
 		if (next && at->vaddr == next && at[-1].count == at->count &&
 		    at[-1].function == at->function)
-			vector_last(&tables->ranges.all)->to = at->vaddr;
-		else if (!vector_push(&tables->ranges.all,
+			vector_last(&binary->ranges.all)->to = at->vaddr;
+		else if (!vector_push(&binary->ranges.all,
 				      (struct pair){ at->vaddr, at->vaddr, at->count }))
 			return false;
-		if (!add_direct_branch(tables, at, &insn))
+		if (!add_direct_branch(binary, at, &insn))
 			return false;
 		next = at->vaddr + insn.length;
 	}
 	return true;
 }
 
-static bool add_indirect_calls(struct tables *tables)
+static bool add_indirect_calls(struct binary *binary)
 {
-	vector_each(call, &tables->profile->instructions.indirect_calls) {
+	vector_each(call, &binary->summary->tables->instructions.indirect_calls) {
 		uint32_t caller = (uint32_t)(call->site >> 32);
-		uint64_t site = instruction_vaddr(function_of(tables, caller), call->site);
-		struct pair pair = { address_in(tables, caller, site),
-				     address_in(tables, call->callee,
-						function_of(tables, call->callee)->vaddr),
+		uint64_t site = instruction_vaddr(function_of(binary, caller), call->site);
+		struct pair pair = { address_in(binary, caller, site),
+				     address_in(binary, call->callee,
+						function_of(binary, call->callee)->vaddr),
 				     call->count };
-		if (!add_pair(&tables->branches, pair))
+		if (!add_pair(&binary->branches, pair))
 			return false;
 	}
 	return true;
 }
 
-static struct pair between_points(const struct tables *tables, uint32_t from, uint32_t to,
+static struct pair between_points(const struct binary *binary, uint32_t from, uint32_t to,
 				  uint64_t count)
 {
-	const struct code_point *points = tables->profile->branches.points.items;
-	return (struct pair){ address_in(tables, points[from].function, points[from].module_vaddr),
-			      address_in(tables, points[to].function, points[to].module_vaddr),
+	const struct code_point *points = binary->summary->tables->points.all.items;
+	return (struct pair){ address_in(binary, points[from].function, points[from].module_vaddr),
+			      address_in(binary, points[to].function, points[to].module_vaddr),
 			      count };
 }
 
-static bool add_samples(struct tables *tables)
+static bool add_samples(struct binary *binary)
 {
-	map_each(stretch, &tables->profile->stretch_runs) {
-		struct pair range = between_points(tables, (uint32_t)(stretch->key >> 32),
+	map_each(stretch, &binary->summary->tables->stretch_runs) {
+		struct pair range = between_points(binary, (uint32_t)(stretch->key >> 32),
 						   (uint32_t)stretch->key, stretch->number);
-		if (range.from != OUTSIDE && !add_pair(&tables->ranges, range))
+		if (range.from != OUTSIDE && !add_pair(&binary->ranges, range))
 			return false;
 	}
-	vector_each(branch, &tables->profile->branches.all)
-		if (!add_pair(&tables->branches, between_points(tables, branch->from, branch->to,
+	vector_each(branch, &binary->summary->branch_table->all)
+		if (!add_pair(&binary->branches, between_points(binary, branch->from, branch->to,
 								branch->counts.count)))
 			return false;
 	return true;
@@ -138,8 +138,7 @@ static void put_pairs(FILE *out, struct pairs *pairs, const char *sign, uint64_t
 			pair->count);
 }
 
-static int write_llvm_profile(struct export_job *job, FILE *const *files,
-			      struct ptsight_error *error)
+static int write_llvm_profile(struct export_job *job, struct ptsight_error *error)
 {
 	AUTO(vector) struct choice choice = { 0 };
 	char names[128];
@@ -152,16 +151,17 @@ static int write_llvm_profile(struct export_job *job, FILE *const *files,
 
 	const struct module *module = choice.modules.items[0];
 	const struct segment *code = image_first_code(module->image);
-	AUTO(tables) struct tables tables = { job->profile, module };
-	if (!add_executed(&tables) || !add_indirect_calls(&tables) || !add_samples(&tables))
+	AUTO(binary) struct binary binary = { job->summary, module };
+	if (!add_executed(&binary) || !add_indirect_calls(&binary) ||
+	    (summary_is_sampled(job->summary) && !add_samples(&binary)))
 		return fail_no_memory(error);
-	if (!code || !tables.ranges.all.count)
+	if (!code || !binary.ranges.all.count)
 		return fail(error, ENODATA, "the trace shows no instruction of %s; %s", names,
 			    summary_is_sampled(job->summary)
 				    ? "sample all kinds of branches, as perf record -b does"
 				    : "choose another with --module, or widen --tid and --time");
-	put_pairs(files[0], &tables.ranges, "-", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
-	put_pairs(files[0], &tables.branches, "->", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
+	put_pairs(job->out, &binary.ranges, "-", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
+	put_pairs(job->out, &binary.branches, "->", ALIGN_DOWN(code->vaddr, PAGE_BYTES));
 	snprintf(job->remark, sizeof(job->remark), "for %s", module->path);
 	return 0;
 }

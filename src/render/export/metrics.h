@@ -16,7 +16,7 @@ enum metric {
 static inline bool summary_has_metric(const struct summary *summary, enum metric metric)
 {
 	bool has_time = summary_has_notable_time(summary);
-	const bool has[METRICS] = { true, summary->trace->facts.has_cycles,
+	const bool has[METRICS] = { true, summary->facts.has_cycles,
 				    has_time && summary->has_cpu_time,
 				    has_time && summary->has_waits };
 	return has[metric];

@@ -116,9 +116,10 @@ static void put_header(struct pprof *pprof, const struct export_job *job)
 	}
 	put_comment(pprof, summary_has_metric(summary, METRIC_CPU_NS) ? CPU_TIME_CAVEAT : NULL);
 	export_send_caveats(job, &(struct warning_sink){ put_comment, pprof });
-	put_comment(pprof, tree_has_overflowed(&job->profile->tree) ? OVERFLOW_CAVEAT : NULL);
-	if (summary->trace->facts.has_cycles && job->time_source) {
-		snprintf(text, sizeof(text), "source of cycles: %s", job->time_source);
+	put_comment(pprof,
+		    tree_has_overflowed(&job->summary->tables->tree) ? OVERFLOW_CAVEAT : NULL);
+	if (summary->facts.has_cycles && time_source(job->summary)) {
+		snprintf(text, sizeof(text), "source of cycles: %s", time_source(job->summary));
 		put_comment(pprof, text);
 	}
 }
@@ -238,15 +239,15 @@ static void put_functions(struct pprof *pprof)
 		put_function(pprof, pprof->omitted = count + 2, FUNCTION_OMITTED);
 }
 
-static int write_pprof(struct export_job *job, FILE *const *files, struct ptsight_error *error)
+static int write_pprof(struct export_job *job, struct ptsight_error *error)
 {
 	const struct summary *summary = job->summary;
 	AUTO(pprof)
-	struct pprof pprof = { files[0], .summary = summary, .sources.modules = summary->modules };
+	struct pprof pprof = { job->out, .summary = summary, .sources.modules = summary->modules };
 	if (deflateInit2(&pprof.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, ZLIB_MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK ||
-	    !roster_make(&pprof.roster, job->profile, summary) ||
-	    !contexts_make(&pprof.contexts, &job->profile->tree, &pprof.roster))
+	    !roster_make(&pprof.roster, summary) ||
+	    !contexts_make(&pprof.contexts, &job->summary->tables->tree, &pprof.roster))
 		return fail_no_memory(error);
 	put_header(&pprof, job);
 	vector_each(module, &summary->modules->all)

@@ -30,17 +30,16 @@ static int compare_rows(const void *one, const void *other, void *modules)
 				 ((const struct row *)other)->function);
 }
 
-bool roster_make(struct roster *roster, const struct profile *profile,
-		 const struct summary *summary)
+bool roster_make(struct roster *roster, const struct summary *summary)
 {
 	bool whole = vector_extend(&roster->numbers, summary->modules->functions.count);
 	vector_each(row, &summary->rows)
 		whole = whole && add(roster, *row);
 	vector_each(edge, &summary->edges.all)
 		whole = whole && add(roster, (struct row){ edge->caller });
-	map_each(entry, &profile->instructions.executed)
+	map_each(entry, &summary->tables->instructions.executed)
 		whole = whole && add(roster, (struct row){ (uint32_t)(entry->key >> 32) });
-	if (!whole || !add_contexts(roster, &profile->tree))
+	if (!whole || !add_contexts(roster, &summary->tables->tree))
 		return false;
 
 	size_t first = summary->rows.count;

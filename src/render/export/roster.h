@@ -13,8 +13,7 @@ struct roster {
 };
 
 /** Numbers every function of the summary, the tree and the instructions; false without memory. */
-bool roster_make(struct roster *roster, const struct profile *profile,
-		 const struct summary *summary);
+bool roster_make(struct roster *roster, const struct summary *summary);
 
 static inline uint32_t roster_number(const struct roster *roster, uint32_t function)
 {

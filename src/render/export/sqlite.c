@@ -154,10 +154,10 @@ static void put_instructions(struct database *database, uint64_t count)
 
 static void put_spent(struct database *database, bool is_known, spent_t spent)
 {
-	const struct trace *trace = database->summary->trace;
-	put_count(database, is_known && trace->facts.has_cycles, spent[SPENT_CYCLES]);
-	put_count(database, is_known && trace->facts.has_fine_time,
-		  clock_ticks_ns(&trace->setup.clock, spent[SPENT_TICKS]));
+	const struct summary *summary = database->summary;
+	put_count(database, is_known && summary->facts.has_cycles, spent[SPENT_CYCLES]);
+	put_count(database, is_known && summary->facts.has_fine_time,
+		  summary_spent_ns(summary, spent));
 }
 
 static void put_times(struct database *database, struct times time, bool with_kernel)
@@ -201,16 +201,16 @@ static void put_totals(struct database *database)
 {
 	const struct summary *summary = database->summary;
 	begin_table(database, "trace", 21);
-	put_text(database, summary->trace->facts.command);
-	put_text(database, database->job->backend);
-	put_text(database, database->job->time_source);
+	put_text(database, summary->facts.command);
+	put_text(database, summary->facts.backend);
+	put_text(database, time_source(summary));
 	put_instructions(database, summary->instructions);
 	put_count(database, summary_knows_calls(summary), summary->calls);
 	put_spent(database, true, summary->spent);
 	put_count(database, summary_is_sampled(summary), summary->samples);
 	put_count(database, true, summary->gap_count);
 	put_count(database, true, summary_has_lower_bounds(summary));
-	put_count(database, true, tree_has_overflowed(&database->job->profile->tree));
+	put_count(database, true, tree_has_overflowed(&database->job->summary->tables->tree));
 	put_times(database, summary->time.own, true);
 	put_count(database, summary->has_cpu_time, summary->time.recorder_ns);
 	put_count(database, summary->has_cpu_time, summary_time_samples(summary));
@@ -238,9 +238,9 @@ static void put_threads(struct database *database)
 	begin_table(database, "threads", 11);
 	vector_each(thread, &summary->threads) {
 		put_id(database, (uint64_t)(thread - summary->threads.items) + 1);
-		put_count(database, thread->thread->pid != NO_THREAD, thread->thread->pid);
-		put_count(database, thread->thread->tid != NO_THREAD, thread->thread->tid);
-		put_text(database, *thread->thread->name ? thread->thread->name : NULL);
+		put_count(database, thread->thread.pid != NO_THREAD, thread->thread.pid);
+		put_count(database, thread->thread.tid != NO_THREAD, thread->thread.tid);
+		put_text(database, *thread->thread.name ? thread->thread.name : NULL);
 		put_instructions(database, thread->instructions);
 		put_count(database, knows_calls, thread->calls);
 		put_spent(database, true, thread->spent);
@@ -302,9 +302,10 @@ static void put_edges(struct database *database)
 
 static void put_contexts(struct database *database)
 {
-	bool has_cycles = database->summary->trace->facts.has_cycles;
+	bool has_cycles = database->summary->facts.has_cycles;
 	AUTO(vector) struct contexts contexts = { 0 };
-	if (!contexts_make(&contexts, &database->job->profile->tree, &database->roster))
+	if (database->summary->tables->tree.nodes &&
+	    !contexts_make(&contexts, &database->job->summary->tables->tree, &database->roster))
 		check(database, SQLITE_NOMEM);
 	begin_table(database, "contexts", 15);
 	for (size_t i = 1; i < contexts.all.count && !database->status; i++) {
@@ -328,7 +329,7 @@ static void put_contexts(struct database *database)
 static void put_executed(struct database *database)
 {
 	AUTO(vector) struct executed_list executed = { 0 };
-	if (!executed_by_function(&executed, database->job->profile, &database->roster))
+	if (!executed_by_function(&executed, database->job->summary, &database->roster))
 		check(database, SQLITE_NOMEM);
 	begin_table(database, "instructions", 8);
 	for (size_t i = 0; i < executed.all.count && !database->status; i++) {
@@ -405,9 +406,8 @@ static int explain(const struct database *database, struct ptsight_error *error)
 			      sqlite3_errstr(database->status));
 }
 
-static int write_sqlite(struct export_job *job, FILE *const *files, struct ptsight_error *error)
+static int write_sqlite(struct export_job *job, struct ptsight_error *error)
 {
-	(void)files;
 	if (!job->file_path)
 		return fail(error, ESPIPE,
 			    "a database must be a file, and %s is not; name another with -o",
@@ -418,7 +418,7 @@ static int write_sqlite(struct export_job *job, FILE *const *files, struct ptsig
 	AUTO(free) char *path = realpath(job->file_path, NULL);
 	if (!path)
 		return fail_errno(error, "cannot write %s", job->path);
-	if (!roster_make(&database.roster, job->profile, job->summary))
+	if (!roster_make(&database.roster, job->summary))
 		return fail_no_memory(error);
 	check(&database, sqlite3_open_v2(path, &database.handle,
 					 SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
@@ -447,4 +447,5 @@ const struct exporter sqlite_exporter = { "sqlite",
 					  .has_instructions = true,
 					  .write = write_sqlite,
 					  .takes_samples = true,
+					  .takes_rows = true,
 					  .is_at = is_sqlite };

@@ -41,36 +41,36 @@ bool describe_source_line(struct modules *modules, const struct code_point *poin
 	return true;
 }
 
-const char *prediction_source(const struct profile *profile)
+void print_prediction_source(FILE *out, const struct display *display,
+			     const struct summary *summary)
 {
 	static const char *const names[] = { NULL, "hardware", "simulated", "modelled" };
-	return names[profile->prediction_source];
-}
-
-void print_prediction_line(FILE *out, const struct session *session)
-{
 	static const char *const lines[] = {
 		"The trace has no predictions; --predict models them.",
 		"Predictions are the hardware's.",
 		"Predictions are simulated.",
 		"Predictions are modelled, by a TAGE predictor; a real CPU's will differ.",
 	};
-	enum prediction_source source = session->profile->prediction_source;
-	fprintf(out, "%s\n",
-		source || session->trace->setup.has_pt ? lines[source]
-						       : "The samples have no predictions.");
+	enum prediction_source source = summary->prediction_source;
+	struct json_writer json = json_resume(out);
+	if (display->json)
+		json_put_text(&json, "prediction_source", names[source]);
+	else
+		fprintf(out, "%s\n",
+			source || summary->setup.has_pt ? lines[source]
+							: "The samples have no predictions.");
 }
 
-void put_branch_counts(struct json_writer *json, const struct profile *profile, const char *prefix,
+void put_branch_counts(struct json_writer *json, const struct summary *summary, const char *prefix,
 		       const struct branch_counts *counts)
 {
-	bool predicts = profile->prediction_source != PREDICTION_NONE;
+	bool predicts = summary->prediction_source != PREDICTION_NONE;
 	json_put_count(json, JSON_KEY(prefix, "branch_count"), true, counts->count);
 	json_put_count(json, JSON_KEY(prefix, "predicted_count"), predicts, counts->predicted);
 	json_put_count(json, JSON_KEY(prefix, "mispredicted_count"), predicts,
 		       counts->mispredicted);
 	json_put_count(json, JSON_KEY(prefix, "abort_count"), true, counts->aborts);
-	json_put_count(json, JSON_KEY(prefix, "cycles_count"), profile->trace->facts.has_cycles,
+	json_put_count(json, JSON_KEY(prefix, "cycles_count"), summary->facts.has_cycles,
 		       counts->cycles);
 }
 
@@ -97,25 +97,26 @@ static int compare_rows(const void *one, const void *other, void *context)
 	return order ? order : COMPARE(a->to->vaddr, b->to->vaddr);
 }
 
-static bool list_rows(const struct session *session, struct branch_rows *rows)
+static bool list_rows(const struct display *display, const struct summary *summary,
+		      struct branch_rows *rows)
 {
-	const struct branches *table = &session->profile->branches;
-	const uint32_t *sites = table->sites.items;
+	const struct branches *table = summary->branch_table;
+	const uint32_t *sites = summary->tables->points.sites.items;
+	const struct code_point *points = summary->tables->points.all.items;
 	AUTO(map) struct map places = { 0 }, two_way = { 0 };
 	vector_each(branch, &table->all)
 		if (!branch->is_taken && !map_ensure(&two_way, sites[branch->from]))
 			return false;
 	vector_each(branch, &table->all) {
-		const struct code_point *from = &table->points.items[branch->from],
-					*to = &table->points.items[branch->to];
-		if (!session_shows(session, from->function))
+		const struct code_point *from = &points[branch->from], *to = &points[branch->to];
+		if (!display_shows(display, summary->modules, from->function))
 			continue;
 		uint32_t target = map_find(&two_way, sites[branch->from]) && !branch->counts.aborts
 					  ? NO_POINT
 					  : sites[branch->to];
 		struct map_entry *place = map_ensure(
 			&places,
-			session->json ? rows->all.count : key_of_pair(sites[branch->from], target));
+			display->json ? rows->all.count : key_of_pair(sites[branch->from], target));
 		if (place && !place->number &&
 		    vector_push(&rows->all, (struct branch_row){ from, to }))
 			place->number = rows->all.count;
@@ -130,10 +131,10 @@ static bool list_rows(const struct session *session, struct branch_rows *rows)
 	return true;
 }
 
-static void put_row(struct json_writer *json, const struct session *session,
+static void put_row(struct json_writer *json, const struct summary *summary,
 		    const struct branch_row *row)
 {
-	struct modules *modules = &session->trace->modules;
+	struct modules *modules = summary->modules;
 	char text[POINT_TEXT_BYTES];
 	json_begin_object(json, NULL);
 	json_put_address(json, "from", true, row->from->vaddr);
@@ -141,22 +142,22 @@ static void put_row(struct json_writer *json, const struct session *session,
 	json_put_text(json, "from_symbol", describe_point(modules, row->from, text, sizeof(text)));
 	json_put_text(json, "to_symbol", describe_point(modules, row->to, text, sizeof(text)));
 	json_put_count(json, "taken", true, row->taken);
-	put_branch_counts(json, session->profile, "", &row->counts);
+	put_branch_counts(json, summary, "", &row->counts);
 	json_end_object(json);
 }
 
-static void print_row(FILE *out, const struct session *session, const struct branch_row *row)
+static void print_row(FILE *out, const struct summary *summary, const struct branch_row *row)
 {
-	struct modules *modules = &session->trace->modules;
+	struct modules *modules = summary->modules;
 	const struct branch_counts *counts = &row->counts;
 	char text[POINT_TEXT_BYTES];
 	fprintf(out, "%13s  ", COUNT_TEXT(counts->count));
-	if (session->trace->setup.has_pt)
+	if (summary->setup.has_pt)
 		fprintf(out, "%5.1f%%  ", percent(row->taken, counts->count));
-	if (session->profile->prediction_source)
+	if (summary->prediction_source)
 		fprintf(out, "%12s  %5.1f%%  ", COUNT_TEXT(counts->mispredicted),
 			percent(counts->mispredicted, counts->count));
-	if (session->trace->facts.has_cycles)
+	if (summary->facts.has_cycles)
 		fprintf(out, "%13s  ", COUNT_TEXT(counts->cycles));
 	text_print(out, describe_point(modules, row->from, text, sizeof(text)));
 	fputs(" -> ", out);
@@ -168,30 +169,29 @@ static void print_row(FILE *out, const struct session *session, const struct bra
 	putc('\n', out);
 }
 
-int print_branches(FILE *out, const struct session *session, enum branch_order order,
-		   struct ptsight_error *error)
+int print_branches(const struct section *section, struct ptsight_error *error)
 {
+	FILE *out = section->out;
+	const struct display *display = section->display;
+	const struct summary *summary = section->summary;
 	AUTO(vector) struct branch_rows rows = { 0 };
-	if (!list_rows(session, &rows))
+	if (!list_rows(display, summary, &rows))
 		return fail_no_memory(error);
-	if (rows.all.count)
-		qsort_r(rows.all.items, rows.all.count, sizeof(struct branch_row), compare_rows,
-			&order);
+	vector_sort_with(&rows.all, compare_rows, &display->branch_order);
 
-	if (session->json) {
+	if (display->json) {
 		struct json_writer json = json_resume(out);
 		json_begin_list(&json, "branches");
 		vector_each(row, &rows.all)
-			put_row(&json, session, row);
+			put_row(&json, summary, row);
 		json_end_list(&json);
 		return 0;
 	}
-	fprintf(out, "\n%13s  %s%s%sBranch\n", "Count",
-		session->trace->setup.has_pt ? " Taken  " : "",
-		session->profile->prediction_source ? "Mispredicted    Rate  " : "",
-		session->trace->facts.has_cycles ? "       Cycles  " : "");
-	for (size_t i = 0; i < rows.all.count && (i < session->limit || !session->limit); i++)
-		print_row(out, session, &rows.all.items[i]);
-	print_rest(out, session, rows.all.count, "row");
+	fprintf(out, "\n%13s  %s%s%sBranch\n", "Count", summary->setup.has_pt ? " Taken  " : "",
+		summary->prediction_source ? "Mispredicted    Rate  " : "",
+		summary->facts.has_cycles ? "       Cycles  " : "");
+	for (size_t i = 0; i < rows.all.count && display_has_room(display, i); i++)
+		print_row(out, summary, &rows.all.items[i]);
+	print_rest(out, display, rows.all.count, "row");
 	return 0;
 }

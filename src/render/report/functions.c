@@ -44,13 +44,13 @@ const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summ
 	return buffer;
 }
 
-const char *why_no_cycles(const struct trace *trace)
+const char *why_no_cycles(const struct summary *summary)
 {
-	if (facts_are_of_software(&trace->facts))
+	if (facts_are_of_software(&summary->facts))
 		return "there are no cycles and no IPC, as software cannot count cycles; record on "
 		       "Intel PT (see ptsight doctor), or simulate with gem5 and use ptsight "
 		       "import";
-	if (!trace->setup.has_pt)
+	if (!summary->setup.has_pt)
 		return "there are no cycles and no IPC, as this CPU's branch stacks have no cycle "
 		       "counts; record on Intel Skylake or later";
 	return "there are no cycles and no IPC, as the trace has no CYC packets; record without "
@@ -105,9 +105,9 @@ static bool has_column(const struct summary *summary, enum column column)
 		return summary_is_sampled(summary) == (column == COLUMN_BRANCHES);
 	case COLUMN_CYCLES:
 	case COLUMN_IPC:
-		return summary->trace->facts.has_cycles;
+		return summary->facts.has_cycles;
 	case COLUMN_TIME:
-		return summary->trace->facts.has_fine_time;
+		return summary->facts.has_fine_time;
 	default:
 		return true;
 	}
@@ -140,8 +140,7 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 	case COLUMN_IPC:
 		return ipc_text(buffer, row);
 	default:
-		return time_text(buffer, clock_ticks_ns(&summary->trace->setup.clock,
-							row->self_spent[SPENT_TICKS]));
+		return time_text(buffer, summary_spent_ns(summary, row->self_spent));
 	}
 }
 
@@ -158,15 +157,15 @@ static size_t drop_columns(struct columns *columns, size_t lacking)
 	return freed;
 }
 
-static struct columns measure(FILE *out, const struct session *session,
+static struct columns measure(FILE *out, const struct display *display,
 			      const struct summary *summary)
 {
 	struct columns columns = { .name = strlen("Function") };
 	size_t module = strlen("Module"), shown = 0;
 	char buffer[COUNT_TEXT_BYTES];
 	vector_each(row, &summary->rows) {
-		if (!session_shows(session, row->function) ||
-		    (session->limit && shown++ >= session->limit))
+		if (!display_shows(display, summary->modules, row->function) ||
+		    !display_has_room(display, shown++))
 			continue;
 		for (enum column i = 0; i < COLUMNS; i++)
 			if (has_column(summary, i))
@@ -221,11 +220,11 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 	putc('\n', out);
 }
 
-void print_rest(FILE *out, const struct session *session, size_t count, const char *what)
+void print_rest(FILE *out, const struct display *display, size_t count, const char *what)
 {
-	if (session->limit && count > session->limit)
+	if (display->limit && count > display->limit)
 		fprintf(out, "%8s  %s more %s%s; --limit 0 shows all\n", "...",
-			COUNT_TEXT(count - session->limit), what, plural(count - session->limit));
+			COUNT_TEXT(count - display->limit), what, plural(count - display->limit));
 }
 
 enum side {
@@ -235,10 +234,9 @@ enum side {
 };
 
 /** Prints the edges that have @function at one end, with their shares of all those. */
-static void print_edges(FILE *out, const struct session *session, const struct edges *edges,
-			enum side side, uint32_t function)
+static void print_edges(FILE *out, const struct display *display, const struct modules *modules,
+			const struct edges *edges, enum side side, uint32_t function)
 {
-	const struct modules *modules = &session->trace->modules;
 	uint64_t sum = 0;
 	size_t count = 0;
 	for (int printing = 0; printing < 2; printing++) {
@@ -247,7 +245,7 @@ static void print_edges(FILE *out, const struct session *session, const struct e
 			    (side == CALLERS ? edge->callee : edge->caller) != function)
 				continue;
 			sum += printing ? 0 : edge->count;
-			if (!printing || (count++ >= session->limit && session->limit))
+			if (!printing || !display_has_room(display, count++))
 				continue;
 			fprintf(out, "%7.2f%%  %*s  ", percent(edge->count, sum),
 				count_columns(sum, ""), COUNT_TEXT(edge->count));
@@ -258,17 +256,17 @@ static void print_edges(FILE *out, const struct session *session, const struct e
 	}
 	if (!count && side != ANY_CALLERS)
 		fputs("    none\n", out);
-	print_rest(out, session, count, side == CALLEES ? "callee" : "caller");
+	print_rest(out, display, count, side == CALLEES ? "callee" : "caller");
 }
 
-static void print_functions(FILE *out, const struct session *session, const struct summary *summary)
+static void print_functions(FILE *out, const struct display *display, const struct summary *summary)
 {
-	struct columns columns = measure(out, session, summary);
-	bool detailed = session->symbols.all.count > 0;
+	struct columns columns = measure(out, display, summary);
+	bool detailed = display->symbols.all.count > 0;
 	size_t count = 0;
 	vector_each(row, &summary->rows) {
-		if (!session_shows(session, row->function) ||
-		    (count++ >= session->limit && session->limit))
+		if (!display_shows(display, summary->modules, row->function) ||
+		    !display_has_room(display, count++))
 			continue;
 		if (count == 1 || detailed)
 			print_titles(out, &columns);
@@ -276,34 +274,37 @@ static void print_functions(FILE *out, const struct session *session, const stru
 		if (!detailed)
 			continue;
 		fputs("\nCallers\n", out);
-		print_edges(out, session, &summary->edges, CALLERS, row->function);
+		print_edges(out, display, summary->modules, &summary->edges, CALLERS,
+			    row->function);
 		fputs("\nCallees\n", out);
-		print_edges(out, session, &summary->edges, CALLEES, row->function);
+		print_edges(out, display, summary->modules, &summary->edges, CALLEES,
+			    row->function);
 	}
-	print_rest(out, session, count, "function");
+	print_rest(out, display, count, "function");
 }
 
-void print_profile(FILE *out, const struct session *session, const struct summary *summary)
+void print_profile(FILE *out, const struct display *display, const struct summary *summary)
 {
 	bool waits_lead = summary_mostly_waits(summary);
 	if (waits_lead)
-		print_waits(out, session, summary);
-	print_functions(out, session, summary);
+		print_waits(out, display, summary);
+	print_functions(out, display, summary);
 	if (!waits_lead && waits_matter(summary))
-		print_waits(out, session, summary);
+		print_waits(out, display, summary);
 }
 
-void print_watches(FILE *out, const struct session *session, const struct summary *summary)
+void print_watches(FILE *out, const struct display *display, const struct summary *summary)
 {
 	vector_each(watch, &summary->watches) {
 		fputs("\nWatch ", out);
-		text_print(out, watch->watch->text);
-		if (!watch->watch->sites.count) {
+		text_print(out, watch->text);
+		if (!watch->sites) {
 			fputs(": not found so far\n", out);
 			continue;
 		}
 		fprintf(out, ": %s hit%s%s\n", COUNT_TEXT(watch->hits), plural(watch->hits),
 			watch->hits ? ", by caller" : "");
-		print_edges(out, session, &watch->callers, ANY_CALLERS, FUNCTION_NONE);
+		print_edges(out, display, summary->modules, &watch->callers, ANY_CALLERS,
+			    FUNCTION_NONE);
 	}
 }

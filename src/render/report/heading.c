@@ -28,7 +28,7 @@ const char *describe_weight(const struct summary *summary, char *buffer, size_t 
 	else if (wants_time && summary->has_cpu_time)
 		snprintf(buffer, size, "instructions, as CPU time has too few samples (%s of %d)",
 			 COUNT_TEXT(samples), MIN_TIME_SAMPLES);
-	else if (wants_time && facts_are_of_software(&summary->trace->facts))
+	else if (wants_time && facts_are_of_software(&summary->facts))
 		snprintf(buffer, size, "instructions, as there are no samples of CPU time");
 	else if (weight_is_time(summary))
 		snprintf(buffer, size, "%s (%s)", weight_words(summary->weight),
@@ -76,11 +76,10 @@ static void print_crash_stack(FILE *out, const struct summary *summary)
 		fputs(stack->depth > CRASH_STACK_FRAMES ? " <- ...\n" : "\n", out);
 }
 
-void print_heading(FILE *out, const struct session *session, const struct summary *summary)
+void print_heading(FILE *out, const struct summary *summary)
 {
 	char text[TOTALS_BYTES];
-	text_print(out, session->trace->facts.command ? session->trace->facts.command
-						      : session->source.name);
+	text_print(out, summary_title(summary));
 	fprintf(out, "\n%s\n", describe_totals(summary, text, sizeof(text)));
 	fprintf(out, "Overhead is the share of %s.", describe_weight(summary, text, sizeof(text)));
 	if (summary->seconds >= 0)

@@ -1,13 +1,17 @@
 // The tree of the branch history.
+#include "result/history.h"
 #include "render/report/print.h"
 
+#define USUAL_MIN_PERCENT 0.5
 #define TEXT_BYTES 4096
 #define MAX_DEPTH (1 + MAX_HISTORY_BRANCHES + MAX_HISTORY_CALLERS)
 #define FORK_COLUMNS 11
 
 struct history_view {
 	FILE *out;
-	const struct session *session;
+	const struct display *display;
+	const struct summary *summary;
+	bool is_inverted;
 	const struct history_node *nodes;
 	double min_percent;
 	uint32_t *children;	    // of each node in turn, the heaviest first
@@ -61,14 +65,15 @@ static double share(const struct history_view *view, uint32_t index)
 
 static const struct code_point *point_of(const struct history_view *view, uint32_t site)
 {
-	return &view->session->profile->branches.points.items[site];
+	return &view->summary->tables->points.all.items[site];
 }
 
 static bool is_shown(const struct history_view *view, uint32_t index)
 {
 	const struct history_node *node = &view->nodes[index];
 	return share(view, index) >= view->min_percent &&
-	       (node->parent || session_shows(view->session, point_of(view, node->from)->function));
+	       (node->parent || display_shows(view->display, view->summary->modules,
+					      point_of(view, node->from)->function));
 }
 
 static void put_children(struct json_writer *json, const char *key, const struct history_view *view,
@@ -77,7 +82,7 @@ static void put_children(struct json_writer *json, const char *key, const struct
 static void put_point(struct json_writer *json, const struct history_view *view, const char *prefix,
 		      uint32_t site)
 {
-	struct modules *modules = &view->session->trace->modules;
+	struct modules *modules = view->summary->modules;
 	const struct code_point *point = point_of(view, site);
 	char text[TEXT_BYTES];
 	json_put_text(json, JSON_KEY(prefix, "symbol"), function_name(modules, point->function));
@@ -89,18 +94,17 @@ static void put_point(struct json_writer *json, const struct history_view *view,
 static void put_node(struct json_writer *json, const struct history_view *view, uint32_t index)
 {
 	const struct history_node *node = &view->nodes[index];
-	const struct profile *profile = view->session->profile;
+	const struct summary *summary = view->summary;
 	json_begin_object(json, NULL);
 	put_point(json, view, "", node->from);
 	if (node->to != NO_POINT)
 		put_point(json, view, "to_", node->to);
 	json_put_count(json, "samples", true, node->samples);
 	json_put_format(json, "overhead", true, "%.6f", share(view, index));
-	put_branch_counts(json, profile, "", &node->counts);
-	put_branch_counts(json, profile, "total_", &view->sums[index]);
+	put_branch_counts(json, summary, "", &node->counts);
+	put_branch_counts(json, summary, "total_", &view->sums[index]);
 	json_put_count(json, "iterations", true, node->repeats);
-	json_put_count(json, "iteration_cycles", profile->trace->facts.has_cycles,
-		       node->repeat_cycles);
+	json_put_count(json, "iteration_cycles", summary->facts.has_cycles, node->repeat_cycles);
 	put_children(json, "children", view, index);
 	json_end_object(json);
 }
@@ -119,17 +123,17 @@ static void put_children(struct json_writer *json, const char *key, const struct
 static void print_counts(const struct history_view *view, const struct branch_counts *counts,
 			 const struct history_node *loop)
 {
-	const struct profile *profile = view->session->profile;
+	const struct summary *summary = view->summary;
 	char text[160] = "", *at = text;
-	if (profile->prediction_source && (counts->predicted < counts->count || counts->aborts))
+	if (summary->prediction_source && (counts->predicted < counts->count || counts->aborts))
 		at += sprintf(at, ", predicted:%.1f%%", percent(counts->predicted, counts->count));
 	if (counts->aborts)
 		at += sprintf(at, ", abort:%.1f%%", percent(counts->aborts, counts->count));
-	if (profile->trace->facts.has_cycles)
+	if (summary->facts.has_cycles)
 		at += sprintf(at, ", cycles:%lu", counts->cycles / counts->count);
 	if (loop && loop->repeats >= counts->count)
 		at += sprintf(at, ", iter:%lu", loop->repeats / counts->count);
-	if (loop && loop->repeats >= counts->count && profile->trace->facts.has_cycles)
+	if (loop && loop->repeats >= counts->count && summary->facts.has_cycles)
 		sprintf(at, ", avg_cycles:%lu", loop->repeat_cycles / loop->repeats);
 	if (*text)
 		fprintf(view->out, " (%s)", text + 2);
@@ -137,7 +141,7 @@ static void print_counts(const struct history_view *view, const struct branch_co
 
 static void print_point(const struct history_view *view, uint32_t site)
 {
-	struct modules *modules = &view->session->trace->modules;
+	struct modules *modules = view->summary->modules;
 	const struct code_point *point = point_of(view, site);
 	char text[TEXT_BYTES];
 	if (describe_source_line(modules, point, text, sizeof(text))) {
@@ -189,11 +193,10 @@ static void print_roots(struct history_view *view)
 	fprintf(view->out,
 		"\nWhere the samples fell, and beneath each the branches before it, the %s "
 		"first.\n",
-		view->session->profile->history.is_inverted ? "oldest" : "newest");
+		view->is_inverted ? "oldest" : "newest");
 	for (uint32_t i = 0; i < view->starts[1]; i++) {
 		uint32_t root = view->children[i];
-		if (!is_shown(view, root) ||
-		    (count++ >= view->session->limit && view->session->limit))
+		if (!is_shown(view, root) || !display_has_room(view->display, count++))
 			continue;
 		fprintf(view->out, "\n%7.2f%%  ", share(view, root));
 		print_point(view, view->nodes[root].from);
@@ -206,18 +209,25 @@ static void print_roots(struct history_view *view)
 		putc('\n', view->out);
 		print_children(view, root, (size_t)sprintf(view->margin, "%10s", ""));
 	}
-	print_rest(view->out, view->session, count, "place");
+	print_rest(view->out, view->display, count, "place");
 }
 
-int print_history(FILE *out, const struct session *session, double min_percent,
-		  struct ptsight_error *error)
+int print_history(const struct section *section, struct ptsight_error *error)
 {
-	const struct history *history = &session->profile->history;
+	FILE *out = section->out;
+	const struct display *display = section->display;
+	const struct summary *summary = section->summary;
+	const struct history *history = section->figures;
 	AUTO(history_view)
-	struct history_view view = { out, session, history->nodes.items, min_percent };
+	struct history_view view = { out,
+				     display,
+				     summary,
+				     history->is_inverted,
+				     history->nodes.items,
+				     display_min_percent(display, USUAL_MIN_PERCENT) };
 	if (!arrange(&view, history->nodes.count))
 		return fail_no_memory(error);
-	if (session->json) {
+	if (display->json) {
 		struct json_writer json = json_resume(out);
 		put_children(&json, "history", &view, 0);
 	} else {
@@ -225,7 +235,7 @@ int print_history(FILE *out, const struct session *session, double min_percent,
 	}
 	if (history->is_full)
 		send_warning(
-			session->warnings,
+			display->warnings,
 			"the history is full, so later chains end early; raise --max-contexts, or "
 			"sample less with --itrace=i100000il");
 	return 0;

@@ -1,8 +1,8 @@
 // Instructions by source line, with the frames that were inlined there.
 #include "render/report/print.h"
 
-#include "analysis/instruction_times.h"
 #include "base/text.h"
+#include "result/instruction_times.h"
 #include "symbol/demangle.h"
 #include "symbol/lines.h"
 
@@ -20,10 +20,10 @@ struct spots {
 };
 
 /** Stores the frames of @spot, innermost first. There is always one, if only for the function. */
-static size_t frames_of(const struct session *session, const struct spot *spot,
+static size_t frames_of(const struct summary *summary, const struct spot *spot,
 			struct source_frame frames[MAX_INLINE_DEPTH])
 {
-	struct modules *modules = &session->trace->modules;
+	struct modules *modules = summary->modules;
 	struct module *module = modules->functions.items[spot->function].module;
 	struct lines *lines = module ? module_lines(modules, module) : NULL;
 	size_t count = lines ? lines_frames(lines, spot->vaddr, frames) : 0;
@@ -34,11 +34,11 @@ static size_t frames_of(const struct session *session, const struct spot *spot,
 	return count;
 }
 
-static uint64_t chain_key(const struct session *session, const struct spot *spot)
+static uint64_t chain_key(const struct summary *summary, const struct spot *spot)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	uint64_t key = spot->function;
-	for (size_t i = frames_of(session, spot, frames); i--;) {
+	for (size_t i = frames_of(summary, spot, frames); i--;) {
 		key = hash_mix(key, frames[i].line);
 		if (frames[i].file)
 			key = hash_text(key, frames[i].file, strlen(frames[i].file));
@@ -69,40 +69,37 @@ static int compare_spots(const void *one, const void *other, void *modules)
 				      : compare_functions(modules, a->function, b->function);
 }
 
-static bool collect_spots(struct spots *spots, const struct session *session,
+static bool collect_spots(struct spots *spots, const struct display *display,
 			  const struct summary *summary)
 {
 	AUTO(instruction_times) struct instruction_times times = { 0 };
-	if (!instruction_times_make(&times, session->profile, FUNCTION_NONE, NULL))
+	if (!instruction_times_make(&times, summary, FUNCTION_NONE, NULL))
 		return false;
 	AUTO(map) struct map places = { 0 };
-	map_each(entry, &session->profile->instructions.executed) {
+	map_each(entry, &summary->tables->instructions.executed) {
 		struct spot spot = { (uint32_t)(entry->key >> 32), .instructions = entry->number };
 		spot.time = instruction_times_at(&times, entry->key);
 		spot.weight = weight_is_sampled(summary)
 				      ? cost_weight(summary, (struct cost){ .time = spot.time })
 				      : spot.instructions;
-		spot.vaddr = instruction_vaddr(
-			&session->trace->modules.functions.items[spot.function], entry->key);
-		if (session_shows(session, spot.function) &&
+		spot.vaddr = instruction_vaddr(&summary->modules->functions.items[spot.function],
+					       entry->key);
+		if (display_shows(display, summary->modules, spot.function) &&
 		    !add_spot(spots, &places,
-			      session->json ? entry->key : chain_key(session, &spot), spot))
+			      display->json ? entry->key : chain_key(summary, &spot), spot))
 			return false;
 	}
-	if (spots->all.count)
-		qsort_r(spots->all.items, spots->all.count, sizeof(struct spot), compare_spots,
-			&session->trace->modules);
+	vector_sort_with(&spots->all, compare_spots, summary->modules);
 	return true;
 }
 
-static void print_spot_json(struct json_writer *json, const struct session *session,
-			    const struct summary *summary, const struct spot *spot)
+static void print_spot_json(struct json_writer *json, const struct summary *summary,
+			    const struct spot *spot)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
-	size_t count = frames_of(session, spot, frames);
+	size_t count = frames_of(summary, spot, frames);
 	json_begin_object(json, NULL);
-	json_put_text(json, "module",
-		      function_module_name(&session->trace->modules, spot->function));
+	json_put_text(json, "module", function_module_name(summary->modules, spot->function));
 	json_put_address(json, "address", true, spot->vaddr);
 	json_put_count(json, "instructions", true, spot->instructions);
 	json_put_count(json, "cpu_ns", summary->has_cpu_time, spot->time.cpu_ns);
@@ -120,11 +117,11 @@ static void print_spot_json(struct json_writer *json, const struct session *sess
 	json_end_object(json);
 }
 
-static void print_spot_text(FILE *out, const struct session *session, const struct summary *summary,
-			    const struct spot *spot, int width)
+static void print_spot_text(FILE *out, const struct summary *summary, const struct spot *spot,
+			    int width)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
-	size_t count = frames_of(session, spot, frames);
+	size_t count = frames_of(summary, spot, frames);
 	int used = weight_is_sampled(summary)
 			   ? fprintf(out, "%8s  %*s  ", SHARE_TEXT(summary, spot->weight),
 				     TIME_COLUMNS, SOME_TIME_TEXT(spot->weight))
@@ -145,19 +142,21 @@ static void print_spot_text(FILE *out, const struct session *session, const stru
 	}
 }
 
-int print_inline(FILE *out, const struct session *session, const struct summary *summary,
-		 struct ptsight_error *error)
+int print_inline(const struct section *section, struct ptsight_error *error)
 {
+	FILE *out = section->out;
+	const struct display *display = section->display;
+	const struct summary *summary = section->summary;
 	AUTO(vector) struct spots spots = { 0 };
-	if (!collect_spots(&spots, session, summary))
+	if (!collect_spots(&spots, display, summary))
 		return fail_no_memory(error);
-	warn_of_lines(session);
+	warn_of_lines(summary, display->warnings);
 
-	if (session->json) {
+	if (display->json) {
 		struct json_writer json = json_resume(out);
 		json_begin_list(&json, "instructions");
 		vector_each(spot, &spots.all)
-			print_spot_json(&json, session, summary, spot);
+			print_spot_json(&json, summary, spot);
 		json_end_list(&json);
 		return 0;
 	}
@@ -167,8 +166,8 @@ int print_inline(FILE *out, const struct session *session, const struct summary 
 		weight_is_sampled(summary) || summary->weight == WEIGHT_INSTRUCTIONS
 			? ""
 			: " (shares of instructions)");
-	for (size_t i = 0; i < spots.all.count && (i < session->limit || !session->limit); i++)
-		print_spot_text(out, session, summary, &spots.all.items[i], width);
-	print_rest(out, session, spots.all.count, "line");
+	for (size_t i = 0; i < spots.all.count && display_has_room(display, i); i++)
+		print_spot_text(out, summary, &spots.all.items[i], width);
+	print_rest(out, display, spots.all.count, "line");
 	return 0;
 }

@@ -16,12 +16,12 @@ static void put_instructions(struct json_writer *json, const char *key,
 
 /** Puts PREFIXcycles and PREFIXtime_ns. */
 static void put_spent(struct json_writer *json, const char *prefix, bool known,
-		      const struct trace *trace, spent_t spent)
+		      const struct summary *summary, spent_t spent)
 {
-	json_put_count(json, JSON_KEY(prefix, "cycles"), known && trace->facts.has_cycles,
+	json_put_count(json, JSON_KEY(prefix, "cycles"), known && summary->facts.has_cycles,
 		       spent[SPENT_CYCLES]);
-	json_put_count(json, JSON_KEY(prefix, "time_ns"), known && trace->facts.has_fine_time,
-		       clock_ticks_ns(&trace->setup.clock, spent[SPENT_TICKS]));
+	json_put_count(json, JSON_KEY(prefix, "time_ns"), known && summary->facts.has_fine_time,
+		       summary_spent_ns(summary, spent));
 }
 
 static void put_times(struct json_writer *json, const struct summary *summary, struct times time)
@@ -53,21 +53,20 @@ void put_own_and_total_times(struct json_writer *json, const struct summary *sum
 
 static void put_totals(struct json_writer *json, const struct summary *summary)
 {
-	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
 	json_begin_object(json, "totals");
 	json_put_count(json, "threads", true, summary->threads.count);
 	json_put_count(json, "calls", summary_knows_calls(summary), summary->calls);
 	put_instructions(json, "instructions", summary, summary->instructions);
-	put_spent(json, "", true, trace, summary->spent);
+	put_spent(json, "", true, summary, summary->spent);
 	put_time_totals(json, summary, &summary->time);
 	json_put_count(json, "time_samples", summary->has_cpu_time, summary_time_samples(summary));
 	json_put_count(json, "samples", is_sampled, summary->samples);
 	json_put_count(json, "sampled_branches", is_sampled, summary->branches);
 	put_number(json, "decoded_percent", !is_sampled,
-		   100 - percent(trace->facts.skipped_bytes, trace->facts.trace_bytes));
+		   100 - percent(summary->facts.skipped_bytes, summary->facts.trace_bytes));
 	put_number(json, "seconds", summary->seconds >= 0, summary->seconds);
-	json_put_count(json, "trace_bytes", true, summary->trace_bytes);
+	json_put_count(json, "trace_bytes", true, summary->facts.trace_bytes);
 	json_put_count(json, "gaps", true, summary->gap_count);
 	json_put_flag(json, "lower_bounds", summary_has_lower_bounds(summary));
 	json_end_object(json);
@@ -102,13 +101,13 @@ static void put_id(struct json_writer *json, const char *key, const struct map *
 	json_put_count(json, key, entry != NULL, entry ? entry->number : 0);
 }
 
-static void put_symbols(struct json_writer *json, const struct session *session,
+static void put_symbols(struct json_writer *json, const struct display *display,
 			const struct summary *summary)
 {
 	const struct modules *modules = summary->modules;
 	json_begin_list(json, "symbols");
 	vector_each(row, &summary->rows) {
-		if (!session_shows(session, row->function))
+		if (!display_shows(display, summary->modules, row->function))
 			continue;
 		const struct function *function = &modules->functions.items[row->function];
 		json_begin_object(json, NULL);
@@ -125,28 +124,28 @@ static void put_symbols(struct json_writer *json, const struct session *session,
 		put_instructions(json, "self_instructions", summary, row->self);
 		json_put_count(json, "total_instructions", !summary_is_sampled(summary),
 			       row->total);
-		put_spent(json, "self_", true, summary->trace, row->self_spent);
-		put_spent(json, "total_", !summary_is_sampled(summary), summary->trace,
-			  row->total_spent);
+		put_spent(json, "self_", true, summary, row->self_spent);
+		put_spent(json, "total_", !summary_is_sampled(summary), summary, row->total_spent);
 		put_own_and_total_times(json, summary, row->self_time, row->total_time);
 		put_number(json, "instructions_per_ns", row_has_rate(row), row_rate(row));
 		put_number(json, "ipc", row_has_ipc(row), row_ipc(row));
 		if (summary_is_sampled(summary))
 			json_put_count(json, "sampled_branches", true, row->branches);
-		if (session->profile_options.times_calls)
+		if (summary->has_call_times)
 			put_call_times(json, call_times_find(&summary->call_times, row->function));
 		json_end_object(json);
 	}
 	json_end_list(json);
 }
 
-static void put_edges(struct json_writer *json, const struct session *session,
+static void put_edges(struct json_writer *json, const struct display *display,
 		      const struct summary *summary, const struct map *ids)
 {
 	const struct modules *modules = summary->modules;
 	json_begin_list(json, "edges");
 	vector_each(edge, &summary->edges.all) {
-		if (!session_shows(session, edge->caller) && !session_shows(session, edge->callee))
+		if (!display_shows(display, summary->modules, edge->caller) &&
+		    !display_shows(display, summary->modules, edge->callee))
 			continue;
 		json_begin_object(json, NULL);
 		json_put_text(json, "caller", function_name(modules, edge->caller));
@@ -187,7 +186,7 @@ static void put_locks(struct json_writer *json, const struct summary *summary,
 	json_end_list(json);
 }
 
-static void put_waits(struct json_writer *json, const struct session *session,
+static void put_waits(struct json_writer *json, const struct display *display,
 		      const struct summary *summary, const struct map *ids)
 {
 	if (!summary->has_waits) {
@@ -196,7 +195,7 @@ static void put_waits(struct json_writer *json, const struct session *session,
 	}
 	json_begin_list(json, "waits");
 	vector_each(row, &summary->waits.rows) {
-		if (!wait_passes_filters(session, row))
+		if (!wait_passes_filters(display, summary, row))
 			continue;
 		json_begin_object(json, NULL);
 		json_put_text(json, "syscall",
@@ -218,8 +217,8 @@ static void put_watches(struct json_writer *json, const struct summary *summary)
 	json_begin_list(json, "watches");
 	vector_each(watch, &summary->watches) {
 		json_begin_object(json, NULL);
-		json_put_text(json, "watch", watch->watch->text);
-		json_put_count(json, "sites", true, watch->watch->sites.count);
+		json_put_text(json, "watch", watch->text);
+		json_put_count(json, "sites", true, watch->sites);
 		json_put_count(json, "hits", true, watch->hits);
 		json_begin_list(json, "callers");
 		vector_each(caller, &watch->callers.all) {
@@ -241,12 +240,12 @@ static void put_threads(struct json_writer *json, const struct summary *summary)
 	json_begin_list(json, "threads");
 	vector_each(thread, &summary->threads) {
 		json_begin_object(json, NULL);
-		json_put_text(json, "name", thread->thread->name);
-		json_put_count(json, "pid", thread->thread->pid != NO_THREAD, thread->thread->pid);
-		json_put_count(json, "tid", thread->thread->tid != NO_THREAD, thread->thread->tid);
+		json_put_text(json, "name", thread->thread.name);
+		json_put_count(json, "pid", thread->thread.pid != NO_THREAD, thread->thread.pid);
+		json_put_count(json, "tid", thread->thread.tid != NO_THREAD, thread->thread.tid);
 		put_instructions(json, "instructions", summary, thread->instructions);
 		json_put_count(json, "calls", knows_calls, thread->calls);
-		put_spent(json, "", true, summary->trace, thread->spent);
+		put_spent(json, "", true, summary, thread->spent);
 		put_time_totals(json, summary, &thread->time);
 		json_end_object(json);
 	}
@@ -254,8 +253,8 @@ static void put_threads(struct json_writer *json, const struct summary *summary)
 	json_begin_list(json, "processes");
 	vector_each(process, &summary->processes) {
 		json_begin_object(json, NULL);
-		json_put_text(json, "name", process->first->name);
-		json_put_count(json, "pid", process->first->pid != NO_THREAD, process->first->pid);
+		json_put_text(json, "name", process->first.name);
+		json_put_count(json, "pid", process->first.pid != NO_THREAD, process->first.pid);
 		put_instructions(json, "instructions", summary, process->instructions);
 		json_put_count(json, "threads", true, process->threads);
 		json_put_count(json, "calls", knows_calls, process->calls);
@@ -265,24 +264,24 @@ static void put_threads(struct json_writer *json, const struct summary *summary)
 	json_end_list(json);
 }
 
-void print_json_report(struct json_writer *json, const struct session *session,
+void print_json_report(struct json_writer *json, const struct display *display,
 		       const struct summary *summary)
 {
 	json_begin_object(json, NULL);
 	json_put_count(json, "format", true, JSON_FORMAT);
-	json_put_text(json, "backend", session->trace->facts.backend);
-	json_put_text(json, "command", session->trace->facts.command);
+	json_put_text(json, "backend", summary->facts.backend);
+	json_put_text(json, "command", summary->facts.command);
 	const struct completeness *completeness = &summary->completeness;
 	json_put_flag(json, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
 	json_put_flag(json, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);
 	completeness_put_json(json, completeness);
 	put_totals(json, summary);
-	put_symbols(json, session, summary);
+	put_symbols(json, display, summary);
 	AUTO(map) struct map ids = { 0 };
 	vector_each(row, &summary->rows)
 		map_count(&ids, row->function, id_of(summary, row));
-	put_edges(json, session, summary, &ids);
-	put_waits(json, session, summary, &ids);
+	put_edges(json, display, summary, &ids);
+	put_waits(json, display, summary, &ids);
 	put_watches(json, summary);
 	put_threads(json, summary);
 }

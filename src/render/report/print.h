@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/text.h"
+#include "render/display.h"
 #include "result/completeness_json.h"
-#include "session/session.h"
 
-#define DEFAULT_MAX_STACK 256
 #define TIME_COLUMNS 7 // that time_text() fills
 
 // functions.c
@@ -31,8 +30,8 @@ const char *share_text(char buffer[COUNT_TEXT_BYTES], const struct summary *summ
 #define WEIGHT_TEXT(summary, weight) weight_text((char[COUNT_TEXT_BYTES]){ 0 }, summary, weight)
 #define SHARE_TEXT(summary, weight) share_text((char[COUNT_TEXT_BYTES]){ 0 }, summary, weight)
 
-/** Says why @trace has no cycles, and how to get them. */
-const char *why_no_cycles(const struct trace *trace);
+/** Says why the trace has no cycles, and how to get them. */
+const char *why_no_cycles(const struct summary *summary);
 
 /** Returns the width of a column of counts up to @largest, under @title. */
 int count_columns(uint64_t largest, const char *title);
@@ -41,12 +40,12 @@ int count_columns(uint64_t largest, const char *title);
  * Prints the table of functions, or with --symbol the callers and callees of those, and the waits
  * that matter.
  */
-void print_profile(FILE *out, const struct session *session, const struct summary *summary);
+void print_profile(FILE *out, const struct display *display, const struct summary *summary);
 
 /** Says how many of @count things called @what the limit has left out, if any. */
-void print_rest(FILE *out, const struct session *session, size_t count, const char *what);
+void print_rest(FILE *out, const struct display *display, size_t count, const char *what);
 
-void print_watches(FILE *out, const struct session *session, const struct summary *summary);
+void print_watches(FILE *out, const struct display *display, const struct summary *summary);
 
 // heading.c
 
@@ -60,7 +59,7 @@ const char *describe_weight(const struct summary *summary, char *buffer, size_t 
 const char *describe_time(const struct summary *summary, char *buffer, size_t size);
 
 /** Prints the command and the totals. */
-void print_heading(FILE *out, const struct session *session, const struct summary *summary);
+void print_heading(FILE *out, const struct summary *summary);
 
 // waits.c
 
@@ -72,23 +71,24 @@ const char *describe_stall(const struct summary *summary, char *buffer, size_t s
 /** Tells whether the waits are worth showing unasked. */
 bool waits_matter(const struct summary *summary);
 
-bool wait_passes_filters(const struct session *session, const struct wait_row *row);
+bool wait_passes_filters(const struct display *display, const struct summary *summary,
+			 const struct wait_row *row);
 
 /** Tells whether @row passes the filters, and is not dwarfed by the longest. */
-bool wait_is_shown(const struct session *session, const struct summary *summary,
+bool wait_is_shown(const struct display *display, const struct summary *summary,
 		   const struct wait_row *row);
 
 /** Writes the line of @row, or the titles for NULL. It may hold any bytes. */
-const char *describe_wait(const struct session *session, const struct summary *summary,
+const char *describe_wait(const struct display *display, const struct summary *summary,
 			  const struct wait_row *row, char line[WAIT_LINE_BYTES]);
 
-void print_waits(FILE *out, const struct session *session, const struct summary *summary);
+void print_waits(FILE *out, const struct display *display, const struct summary *summary);
 
 // threads.c
 
 /** A line of the table of threads: everything, a process with several threads, or a thread. */
 struct thread_line {
-	const struct trace_thread *thread; // NULL for everything
+	const struct task_name *thread; // NULL for everything
 	bool is_process;
 	uint64_t instructions, calls, weight;
 	struct times time;
@@ -107,8 +107,6 @@ bool list_thread_lines(struct thread_lines *lines, const struct summary *summary
 const char *describe_thread_line(const struct thread_lines *lines, const struct thread_line *line,
 				 char *buffer, size_t size);
 
-int print_threads(FILE *out, const struct summary *summary, struct ptsight_error *error);
-
 // json.c
 
 /** Puts the keys of the times of a function or a context. */
@@ -116,23 +114,14 @@ void put_own_and_total_times(struct json_writer *json, const struct summary *sum
 			     struct times self, struct times total);
 
 /** Puts the report's object and leaves it open, so that more keys may follow. */
-void print_json_report(struct json_writer *json, const struct session *session,
+void print_json_report(struct json_writer *json, const struct display *display,
 		       const struct summary *summary);
 
-// tree.c
+// The sections of analyses, each in the file of its name; see struct analysis.
 
-struct tree_style {
-	uint64_t max_stack;
-	double min_percent;
-};
-
-int print_tree(FILE *out, const struct session *session, const struct summary *summary,
-	       const struct tree_style *style, struct ptsight_error *error);
-int print_json_tree(struct json_writer *json, const struct session *session,
-		    const struct summary *summary, const struct tree_style *style,
-		    struct ptsight_error *error);
-int print_folded(FILE *out, const struct session *session, const struct summary *summary,
-		 const struct tree_style *style, struct ptsight_error *error);
+typedef int section_printer(const struct section *section, struct ptsight_error *error);
+section_printer print_threads, print_tree, print_folded, print_inline, print_branches,
+	print_history, print_timing, print_slowest;
 
 // branches.c
 
@@ -144,36 +133,15 @@ const char *describe_point(const struct modules *modules, const struct code_poin
 bool describe_source_line(struct modules *modules, const struct code_point *point, char *buffer,
 			  size_t size);
 
-/** Returns where the predictions come from, such as "modelled", or NULL if there are none. */
-const char *prediction_source(const struct profile *profile);
-
-/** Says where the predictions come from, or how to get some. */
-void print_prediction_line(FILE *out, const struct session *session);
+/** Says where the predictions come from, or how to get some: as text, or as a key in JSON. */
+void print_prediction_source(FILE *out, const struct display *display,
+			     const struct summary *summary);
 
 /** Puts the counters as JSON keys, each after @prefix. */
-void put_branch_counts(struct json_writer *json, const struct profile *profile, const char *prefix,
+void put_branch_counts(struct json_writer *json, const struct summary *summary, const char *prefix,
 		       const struct branch_counts *counts);
 
-enum branch_order {
-	BY_MISPREDICTS, // then by cycles, then by count
-	BY_CYCLES,
-	BY_COUNT,
-};
-
-/** Prints the table of branches: as text, or as a key of the open JSON object. */
-int print_branches(FILE *out, const struct session *session, enum branch_order order,
-		   struct ptsight_error *error);
-
-// history.c
-
-/** Prints the branch history: as text, or as a key of the open JSON object. */
-int print_history(FILE *out, const struct session *session, double min_percent,
-		  struct ptsight_error *error);
-
 // timing.c
-
-/** Fails, with the reason and the remedy, unless @trace has the times of calls. */
-int check_fine_time(const struct trace *trace, struct ptsight_error *error);
 
 /** Puts @times as JSON keys; NULL stands for no timed calls. */
 void put_call_times(struct json_writer *json, const struct call_times *times);
@@ -181,24 +149,7 @@ void put_call_times(struct json_writer *json, const struct call_times *times);
 /** Makes @ranking that of --timing, or fails if --by has chosen another. */
 int rank_by_call_times(struct ranking *ranking, struct ptsight_error *error);
 
-void print_timing(FILE *out, const struct session *session, const struct summary *summary);
-
-// slowest.c
-
-/** Prints the slowest calls: as text, or as a key of the open JSON object. */
-int print_slowest(FILE *out, const struct session *session, const struct summary *summary,
-		  struct ptsight_error *error);
-
-// inline.c
-
-/**
- * Prints where the instructions ran, by source line and inlined frames: as text, or as a key of the
- * open JSON object.
- */
-int print_inline(FILE *out, const struct session *session, const struct summary *summary,
-		 struct ptsight_error *error);
-
 // annotations.c
 
-/** Prints the functions that the session shows, as text or JSON. Returns false without memory. */
-bool print_annotations(FILE *out, const struct session *session, const struct summary *summary);
+/** Prints the functions that pass the filters, as text or JSON. Returns false without memory. */
+bool print_annotations(FILE *out, const struct display *display, const struct summary *summary);

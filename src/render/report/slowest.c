@@ -20,7 +20,7 @@ static void put_shell_word(FILE *out, const char *word)
 }
 
 /** Returns the command that shows all of @call, to be freed; NULL without memory. */
-static char *script_command(const struct session *session, const struct slow_call *call)
+static char *script_command(const struct origin *origin, const struct slow_call *call)
 {
 	char *text = NULL;
 	size_t size;
@@ -28,14 +28,13 @@ static char *script_command(const struct session *session, const struct slow_cal
 	if (!out)
 		return NULL;
 	fputs("ptsight script", out);
-	const char *path = session->input.source.path;
-	if (path && strcmp(path, DEFAULT_TRACE) != 0) {
+	if (origin->path) {
 		fputs(" -i ", out);
-		put_shell_word(out, path);
+		put_shell_word(out, origin->path);
 	}
-	if (session->input.symfs) {
+	if (origin->symfs) {
 		fputs(" --symfs ", out);
-		put_shell_word(out, session->input.symfs);
+		put_shell_word(out, origin->symfs);
 	}
 	fprintf(out, " --calls --time " SECONDS_FORMAT "," SECONDS_FORMAT, SECONDS(call->start_ns),
 		SECONDS(MAX(call->end_ns, call->start_ns + 1)));
@@ -176,26 +175,28 @@ static void print_introduction(FILE *out, const struct slowest *slowest,
 		fputs(" is in the trace from its start to its end, so none is timed.\n", out);
 }
 
-int print_slowest(FILE *out, const struct session *session, const struct summary *summary,
-		  struct ptsight_error *error)
+int print_slowest(const struct section *section, struct ptsight_error *error)
 {
-	struct slowest *slowest = &session->profile->slowest;
+	FILE *out = section->out;
+	const struct display *display = section->display;
+	const struct summary *summary = section->summary;
+	struct slowest *slowest = section->figures;
 	slowest_settle(slowest);
 	struct json_writer json = json_resume(out);
-	if (session->json)
+	if (display->json)
 		json_begin_list(&json, "slowest");
 	else
 		print_introduction(out, slowest, summary);
 	vector_each(call, &slowest->calls) {
-		AUTO(free) char *command = script_command(session, call);
+		AUTO(free) char *command = script_command(&summary->origin, call);
 		if (!command)
 			return fail_no_memory(error);
-		if (session->json)
+		if (display->json)
 			put_call(&json, summary, call, command);
 		else
 			print_call(out, summary, call, command);
 	}
-	if (session->json)
+	if (display->json)
 		json_end_list(&json);
 	return 0;
 }

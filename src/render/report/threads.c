@@ -39,21 +39,21 @@ static bool gather_lines(struct ranked_lines *lines, const struct summary *summa
 	bool whole = true;
 	vector_each(thread, &summary->threads)
 		whole = whole &&
-			map_count(&weights, thread->thread->pid, thread_weight(summary, thread));
+			map_count(&weights, thread->thread.pid, thread_weight(summary, thread));
 	vector_each(process, &summary->processes) {
-		struct thread_line line = { process->first,
+		struct thread_line line = { &process->first,
 					    true,
 					    process->instructions,
 					    process->calls,
-					    map_number(&weights, process->first->pid),
+					    map_number(&weights, process->first.pid),
 					    process->time };
 		size_t index = lines->all.count;
-		whole = whole && map_count(&indexes, process->first->pid, index) &&
+		whole = whole && map_count(&indexes, process->first.pid, index) &&
 			vector_push(&lines->all, (struct ranked_line){ line, line, index });
 	}
 	vector_each(thread, &summary->threads) {
-		size_t process = map_number(&indexes, thread->thread->pid);
-		struct thread_line line = { thread->thread,
+		size_t process = map_number(&indexes, thread->thread.pid);
+		struct thread_line line = { &thread->thread,
 					    false,
 					    thread->instructions,
 					    thread->calls,
@@ -82,9 +82,7 @@ bool list_thread_lines(struct thread_lines *lines, const struct summary *summary
 			 (struct thread_line){ NULL, false, summary->instructions, summary->calls,
 					       summary_weight(summary), summary->time.own }))
 		return false;
-	if (ranked.all.count)
-		qsort_r(ranked.all.items, ranked.all.count, sizeof(struct ranked_line),
-			compare_lines, (void *)&summary->ranking);
+	vector_sort_with(&ranked.all, compare_lines, &summary->ranking);
 	vector_each(each, &ranked.all)
 		if ((!each->line.is_process ||
 		     summary->processes.items[each->process_index].threads > 1) &&
@@ -127,11 +125,14 @@ const char *describe_thread_line(const struct thread_lines *lines, const struct 
 	return buffer;
 }
 
-int print_threads(FILE *out, const struct summary *summary, struct ptsight_error *error)
+int print_threads(const struct section *section, struct ptsight_error *error)
 {
+	if (section->display->json) // which always has them
+		return 0;
+	FILE *out = section->out;
 	AUTO(vector) struct thread_lines lines = { 0 };
 	char figures[256];
-	if (!list_thread_lines(&lines, summary))
+	if (!list_thread_lines(&lines, section->summary))
 		return fail_no_memory(error);
 	fprintf(out, "\n%sName\n", describe_thread_line(&lines, NULL, figures, sizeof(figures)));
 	vector_each(line, &lines.all) {

@@ -1,23 +1,6 @@
 // How long each function's calls took.
 #include "render/report/print.h"
 
-int check_fine_time(const struct trace *trace, struct ptsight_error *error)
-{
-	if (trace->facts.has_fine_time && trace->setup.has_pt)
-		return 0;
-	const char *reason = facts_are_of_software(&trace->facts)
-				     ? "it was recorded without --timing; record again with "
-				       "ptsight record --timing"
-			     : !trace->setup.has_pt ? "it has sampled branch stacks; record with "
-						      "--backend soft --timing, or on Intel PT"
-			     : !trace->setup.clock.multiplier
-				     ? "it does not give the rate of its clock; record with "
-				       "ptsight record --timing"
-				     : "it has no MTC or CYC packets; record with ptsight record "
-				       "--timing, or with perf record -e intel_pt/cyc/u";
-	return fail(error, ENODATA, "the trace has no times of calls, as %s", reason);
-}
-
 void put_call_times(struct json_writer *json, const struct call_times *times)
 {
 	const struct call_times *shown = times ? times : &(struct call_times){ 0 };
@@ -45,24 +28,27 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 	const uint64_t figures[] = { shown->min_ns, shown->median_ns, shown->p99_ns,
 				     shown->max_ns };
 	fprintf(out, "%*s  %*s  %*s  %*s  ", TIME_COLUMNS,
-		TIME_TEXT(clock_ticks_ns(&summary->trace->setup.clock,
-					 row->total_spent[SPENT_TICKS])),
-		TIME_COLUMNS,
-		TIME_TEXT(
-			clock_ticks_ns(&summary->trace->setup.clock, row->self_spent[SPENT_TICKS])),
-		columns, COUNT_TEXT(row->calls), columns, COUNT_TEXT(shown->calls));
+		TIME_TEXT(summary_spent_ns(summary, row->total_spent)), TIME_COLUMNS,
+		TIME_TEXT(summary_spent_ns(summary, row->self_spent)), columns,
+		COUNT_TEXT(row->calls), columns, COUNT_TEXT(shown->calls));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		fprintf(out, "%*s  ", TIME_COLUMNS, times ? TIME_TEXT(figures[i]) : "-");
 	text_print(out, function_name(summary->modules, row->function));
 	putc('\n', out);
 }
 
-void print_timing(FILE *out, const struct session *session, const struct summary *summary)
+int print_timing(const struct section *section, struct ptsight_error *error)
 {
+	FILE *out = section->out;
+	const struct display *display = section->display;
+	const struct summary *summary = section->summary;
+	(void)error;
+	if (display->json) // each function has its keys
+		return 0;
 	size_t count = 0;
 	uint64_t most_calls = 0;
 	vector_each(row, &summary->rows)
-		if (session_shows(session, row->function))
+		if (display_shows(display, summary->modules, row->function))
 			most_calls = MAX(most_calls, row->calls);
 
 	int columns = count_columns(most_calls, "Calls");
@@ -72,8 +58,9 @@ void print_timing(FILE *out, const struct session *session, const struct summary
 		"Function\n",
 		time_source(summary), columns, "Calls", columns, "Timed");
 	vector_each(row, &summary->rows)
-		if (session_shows(session, row->function) &&
-		    (count++ < session->limit || !session->limit))
+		if (display_shows(display, summary->modules, row->function) &&
+		    display_has_room(display, count++))
 			print_row(out, summary, row, columns);
-	print_rest(out, session, count, "function");
+	print_rest(out, display, count, "function");
+	return 0;
 }

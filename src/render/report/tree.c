@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+#define USUAL_MIN_PERCENT 0.1
 #define MAX_INDENT_LEVELS 40
 
 /** The tree, with what the filters leave of it. */
@@ -37,11 +38,11 @@ static struct times total_times(const struct outline *outline, uint32_t node)
 	return outline->times ? outline->times[node] : (struct times){ 0 };
 }
 
-static int outline_make(struct outline *outline, const struct session *session,
+static int outline_make(struct outline *outline, const struct display *display,
 			const struct summary *summary, struct ptsight_error *error)
 {
-	const struct tree *tree = &session->profile->tree;
-	size_t functions = session->trace->modules.functions.count;
+	const struct tree *tree = &summary->tables->tree;
+	size_t functions = summary->modules->functions.count;
 	*outline = (struct outline){ tree,
 				     tree->nodes,
 				     tree->count,
@@ -53,7 +54,7 @@ static int outline_make(struct outline *outline, const struct session *session,
 	if (!outline->twigs || !shown || (summary->has_waits && !outline->times))
 		return fail_no_memory(error);
 	for (uint32_t id = 0; id < functions; id++)
-		shown[id] = session_shows(session, id);
+		shown[id] = display_shows(display, summary->modules, id);
 
 	struct twig *twigs = outline->twigs;
 	for (uint32_t i = 1; i < tree->count; i++) {
@@ -74,7 +75,7 @@ static int outline_make(struct outline *outline, const struct session *session,
 			times_add(&outline->times[parent], outline->times[i]);
 	}
 
-	warn_of_contexts(session, tree);
+	warn_of_contexts(summary, display->warnings);
 	return 0;
 }
 
@@ -108,8 +109,8 @@ static int compare_siblings(const void *one, const void *other, void *context)
 	return order ? order : compare_functions(modules, nodes[a].function, nodes[b].function);
 }
 
-static bool order_make(struct order *order, const struct outline *outline,
-		       const struct tree_style *style)
+static bool order_make(struct order *order, const struct outline *outline, uint64_t max_stack,
+		       double min_percent)
 {
 	AUTO(vector) struct order sorted = { 0 }, pending = { 0 };
 	AUTO(free) uint32_t *children_end = calloc(outline->count, sizeof(*children_end));
@@ -119,8 +120,8 @@ static bool order_make(struct order *order, const struct outline *outline,
 		const struct twig *twig = &outline->twigs[i];
 		bool has_figures = twig->total || twig->instructions ||
 				   !times_are_zero(total_times(outline, i));
-		if (has_figures && twig->depth <= style->max_stack &&
-		    percent(twig->total, outline->twigs[TREE_ROOT].total) >= style->min_percent &&
+		if (has_figures && twig->depth <= max_stack &&
+		    percent(twig->total, outline->twigs[TREE_ROOT].total) >= min_percent &&
 		    !vector_push(&sorted.nodes, i))
 			return false;
 	}
@@ -144,17 +145,12 @@ static bool order_make(struct order *order, const struct outline *outline,
 	}
 }
 
-int print_tree(FILE *out, const struct session *session, const struct summary *summary,
-	       const struct tree_style *style, struct ptsight_error *error)
+static void print_nodes(FILE *out, const struct outline *outline, const struct order *order,
+			double min_percent)
 {
-	AUTO(outline) struct outline outline = { 0 };
-	AUTO(vector) struct order order = { 0 };
-	TRY(outline_make(&outline, session, summary, error));
-	if (!order_make(&order, &outline, style))
-		return fail_no_memory(error);
-
+	const struct summary *summary = outline->summary;
 	// Beside another weight, the instructions have a column of their own.
-	const struct twig *root = &outline.twigs[TREE_ROOT];
+	const struct twig *root = &outline->twigs[TREE_ROOT];
 	int calls = count_columns(root->instructions, "Calls");
 	int width = weight_is_time(summary) ? TIME_COLUMNS : count_columns(root->total, "Calls");
 	int extra = summary->weight == WEIGHT_INSTRUCTIONS
@@ -162,58 +158,66 @@ int print_tree(FILE *out, const struct session *session, const struct summary *s
 			    : count_columns(root->instructions, "Instructions") + 2;
 	fprintf(out, "\n   Share  %*s  %*s  %*s%*s  Function\n", width, "Total", width, "Self",
 		calls, "Calls", extra, extra ? "Instructions" : "");
-	vector_each(index, &order.nodes) {
-		const struct twig *twig = &outline.twigs[*index];
+	vector_each(index, &order->nodes) {
+		const struct twig *twig = &outline->twigs[*index];
 		fprintf(out, "%7.*f%%  %*s  %*s  %*s%*s  %*s", share_decimals(summary),
 			percent(twig->total, root->total), width, WEIGHT_TEXT(summary, twig->total),
 			width, WEIGHT_TEXT(summary, twig->self), calls,
-			COUNT_TEXT(outline.nodes[*index].calls), extra,
+			COUNT_TEXT(outline->nodes[*index].calls), extra,
 			extra ? COUNT_TEXT(twig->instructions) : "",
 			2 * (int)MIN(twig->depth - 1, MAX_INDENT_LEVELS), "");
 		if (twig->depth - 1 > MAX_INDENT_LEVELS)
 			fprintf(out, "(%u) ", twig->depth);
-		text_print(out,
-			   function_name(&session->trace->modules, outline.nodes[*index].function));
+		text_print(out, function_name(summary->modules, outline->nodes[*index].function));
 		putc('\n', out);
 	}
-	if (style->min_percent > 0)
+	if (min_percent > 0)
 		fprintf(out, "%8s  contexts under %g%% are left out; --min-percent 0 shows all\n",
-			"...", style->min_percent);
-	return 0;
+			"...", min_percent);
 }
 
-int print_json_tree(struct json_writer *json, const struct session *session,
-		    const struct summary *summary, const struct tree_style *style,
-		    struct ptsight_error *error)
+static void put_nodes(struct json_writer *json, const struct outline *outline,
+		      const struct order *order)
 {
-	AUTO(outline) struct outline outline = { 0 };
-	AUTO(vector) struct order order = { 0 };
-	TRY(outline_make(&outline, session, summary, error));
-	if (!order_make(&order, &outline, &(struct tree_style){ UINT64_MAX, style->min_percent }))
-		return fail_no_memory(error);
-
+	const struct summary *summary = outline->summary;
 	json_begin_list(json, "tree");
-	vector_each(index, &order.nodes) {
-		const struct node *node = &outline.nodes[*index];
+	vector_each(index, &order->nodes) {
+		const struct node *node = &outline->nodes[*index];
 		json_begin_object(json, NULL);
-		json_put_count(json, "depth", true, outline.twigs[*index].depth);
-		json_put_text(json, "name",
-			      function_name(&session->trace->modules, node->function));
+		json_put_count(json, "depth", true, outline->twigs[*index].depth);
+		json_put_text(json, "name", function_name(summary->modules, node->function));
 		json_put_text(json, "module",
-			      function_module_name(&session->trace->modules, node->function));
-		struct cost self = own_cost(&outline, *index);
+			      function_module_name(summary->modules, node->function));
+		struct cost self = own_cost(outline, *index);
 		json_put_count(json, "calls", true, node->calls);
 		json_put_count(json, "self_instructions", true, self.instructions);
 		json_put_count(json, "total_instructions", true,
-			       outline.twigs[*index].instructions);
-		put_own_and_total_times(json, summary, self.time, total_times(&outline, *index));
+			       outline->twigs[*index].instructions);
+		put_own_and_total_times(json, summary, self.time, total_times(outline, *index));
 		if (summary->weight == WEIGHT_CALL_TIME) {
-			json_put_count(json, "self_time_ns", true, outline.twigs[*index].self);
-			json_put_count(json, "total_time_ns", true, outline.twigs[*index].total);
+			json_put_count(json, "self_time_ns", true, outline->twigs[*index].self);
+			json_put_count(json, "total_time_ns", true, outline->twigs[*index].total);
 		}
 		json_end_object(json);
 	}
 	json_end_list(json);
+}
+
+int print_tree(const struct section *section, struct ptsight_error *error)
+{
+	const struct display *display = section->display;
+	double min_percent = display_min_percent(display, USUAL_MIN_PERCENT);
+	struct json_writer json = json_resume(section->out);
+	AUTO(outline) struct outline outline = { 0 };
+	AUTO(vector) struct order order = { 0 };
+	TRY(outline_make(&outline, display, section->summary, error));
+	if (!order_make(&order, &outline, display->json ? UINT64_MAX : display->max_stack,
+			min_percent))
+		return fail_no_memory(error);
+	if (display->json)
+		put_nodes(&json, &outline, &order);
+	else
+		print_nodes(section->out, &outline, &order, min_percent);
 	return 0;
 }
 
@@ -285,20 +289,21 @@ static void print_frame(FILE *out, const char *name)
 	text_print(out, copy ? copy : name);
 }
 
-int print_folded(FILE *out, const struct session *session, const struct summary *summary,
-		 const struct tree_style *style, struct ptsight_error *error)
+int print_folded(const struct section *section, struct ptsight_error *error)
 {
+	FILE *out = section->out;
+	const struct display *display = section->display;
+	const struct summary *summary = section->summary;
 	AUTO(outline) struct outline outline = { 0 };
-	TRY(outline_make(&outline, session, summary, error));
+	TRY(outline_make(&outline, display, summary, error));
 	AUTO(vector) struct order order = { 0 };
-	size_t longest = MIN(style->max_stack, (size_t)outline.count + 2);
+	size_t longest = MIN(display->max_stack, (size_t)outline.count + 2);
 	AUTO(folding)
 	struct folding folding = { &outline, calloc(outline.count, sizeof(uint32_t)),
 				   calloc(longest, sizeof(uint32_t)), (longest - 1) / 2,
 				   longest / 2 };
 	if (!folding.outer_ends || !folding.frames ||
-	    !order_make(&order, &outline, &(struct tree_style){ UINT64_MAX }) ||
-	    !join_alike(&folding, &order))
+	    !order_make(&order, &outline, UINT64_MAX, 0) || !join_alike(&folding, &order))
 		return fail_no_memory(error);
 
 	vector_each(index, &order.nodes) {
@@ -306,8 +311,7 @@ int print_folded(FILE *out, const struct session *session, const struct summary 
 		if (!outline.twigs[i].self)
 			continue;
 		for (size_t k = fold(&folding, i); k--;) {
-			print_frame(out,
-				    function_name(&session->trace->modules, folding.frames[k]));
+			print_frame(out, function_name(summary->modules, folding.frames[k]));
 			putc(k ? ';' : ' ', out);
 		}
 		fprintf(out, "%lu\n", outline.twigs[i].self);

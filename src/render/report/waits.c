@@ -26,32 +26,33 @@ bool waits_matter(const struct summary *summary)
 			    (double)longest->ns >= whole_ns / 10));
 }
 
-static bool shows_all(const struct session *session, const struct summary *summary)
+static bool shows_all(const struct display *display, const struct summary *summary)
 {
-	return summary->weight == WEIGHT_WALL_TIME || !session->limit;
+	return summary->weight == WEIGHT_WALL_TIME || !display->limit;
 }
 
-bool wait_passes_filters(const struct session *session, const struct wait_row *row)
+bool wait_passes_filters(const struct display *display, const struct summary *summary,
+			 const struct wait_row *row)
 {
-	return session_shows(session, row->call.function) ||
-	       (row->call.callee && session_shows(session, row->call.callee));
+	return display_shows(display, summary->modules, row->call.function) ||
+	       (row->call.callee && display_shows(display, summary->modules, row->call.callee));
 }
 
-bool wait_is_shown(const struct session *session, const struct summary *summary,
+bool wait_is_shown(const struct display *display, const struct summary *summary,
 		   const struct wait_row *row)
 {
-	return (shows_all(session, summary) || row->ns >= summary->waits.rows.items->ns / 100) &&
-	       wait_passes_filters(session, row);
+	return (shows_all(display, summary) || row->ns >= summary->waits.rows.items->ns / 100) &&
+	       wait_passes_filters(display, summary, row);
 }
 
 /** Returns the width of the names in the first few lines. */
-static size_t name_columns(const struct session *session, const struct summary *summary)
+static size_t name_columns(const struct display *display, const struct summary *summary)
 {
 	size_t columns = strlen("Function"), count = 0;
 	vector_each(row, &summary->waits.rows) {
 		if (count == 2 * MAX_UNASKED_WAITS)
 			break;
-		if (!wait_is_shown(session, summary, row))
+		if (!wait_is_shown(display, summary, row))
 			continue;
 		columns = MAX(columns,
 			      text_columns(function_name(summary->modules, row->call.function)));
@@ -74,11 +75,11 @@ static void describe_locks(const struct summary *summary, const struct wait_row 
 		 lock->releaser ? function_name(summary->modules, lock->releaser) : "", others);
 }
 
-const char *describe_wait(const struct session *session, const struct summary *summary,
+const char *describe_wait(const struct display *display, const struct summary *summary,
 			  const struct wait_row *row, char line[WAIT_LINE_BYTES])
 {
 	const char *name = row ? function_name(summary->modules, row->call.function) : "Function";
-	size_t columns = name_columns(session, summary);
+	size_t columns = name_columns(display, summary);
 	int used = snprintf(line, WAIT_LINE_BYTES, "%8s  %9s  %7s  %.*s%*s  ",
 			    row ? TIME_TEXT(row->ns) : "Waiting",
 			    row ? COUNT_TEXT(row->count) : "Times",
@@ -101,11 +102,11 @@ const char *describe_wait(const struct session *session, const struct summary *s
 	return line;
 }
 
-void print_waits(FILE *out, const struct session *session, const struct summary *summary)
+void print_waits(FILE *out, const struct display *display, const struct summary *summary)
 {
 	char line[WAIT_LINE_BYTES];
-	uint64_t limit = shows_all(session, summary) ? session->limit
-						     : MIN(session->limit, MAX_UNASKED_WAITS);
+	uint64_t limit = shows_all(display, summary) ? display->limit
+						     : MIN(display->limit, MAX_UNASKED_WAITS);
 	size_t count = 0;
 	if (describe_stall(summary, line, sizeof(line)))
 		fprintf(out, "\n%s.%s\n", line,
@@ -113,11 +114,11 @@ void print_waits(FILE *out, const struct session *session, const struct summary 
 				? ""
 				: " --by wall ranks functions by that too.");
 	vector_each(row, &summary->waits.rows) {
-		if (!wait_is_shown(session, summary, row) || (count++ >= limit && limit))
+		if (!wait_is_shown(display, summary, row) || (count++ >= limit && limit))
 			continue;
 		if (count == 1)
-			fprintf(out, "\n%s\n", describe_wait(session, summary, NULL, line));
-		text_print(out, describe_wait(session, summary, row, line));
+			fprintf(out, "\n%s\n", describe_wait(display, summary, NULL, line));
+		text_print(out, describe_wait(display, summary, row, line));
 		putc('\n', out);
 	}
 	if (limit && count > limit)

@@ -12,12 +12,18 @@
 #define MIN_DEFAULT_RANGE_BYTES (256ul << 10)
 #define MAX_DEFAULT_RANGE_BYTES (4ul << 20)
 
-/** Only some counts add up from parts; the others follow the flow in order. */
-static bool can_divide(const struct session *session)
+/** Returns the option for whose sake one thread must follow all of the flow, or NULL. */
+static const char *serial_option(const struct session *session)
 {
-	const struct profile_options *options = &session->profile_options;
-	return !options->with_branches && !options->history_depth && !options->times_calls &&
-	       !session->window.from_ns && !session->window.until_ns;
+	choices_each(
+		choice,
+		&session->profile_options.analyses) if (analysis_follows_flow(choice->analysis) &&
+							!choice->analysis->spill) return choice
+		->analysis->option;
+	// A predictor's state comes from every branch before.
+	return session->profile_options.predicts ? "--predict"
+	       : window_is_set(&session->window) ? "--time"
+						 : NULL;
 }
 
 /** Fills in @options, which point into @texts for the @watches. */
@@ -28,11 +34,14 @@ static int describe_work(const struct session *session, const struct watches *wa
 	vector_each(watch, &watches->all)
 		if (!vector_push(&texts->all, watch->text))
 			return fail_no_memory(error);
-	const struct profile_options *wanted = &session->profile_options;
-	*options = (struct range_profile_options){ session->input.source,     session->input.symfs,
-						   session->input.decoder,    wanted->with_tree,
-						   wanted->with_instructions, wanted->max_contexts,
-						   texts->all.items,	      texts->all.count };
+	*options = (struct range_profile_options){ session->input.source,  session->input.symfs,
+						   session->input.decoder, session->profile_options,
+						   texts->all.items,	   texts->all.count };
+	// The others have their figures from what the walk keeps.
+	struct analysis_choices *spilling = &options->profile.analyses;
+	spilling->count = 0;
+	choices_each(choice, &session->profile_options.analyses) if (choice->analysis->spill)
+		spilling->all[spilling->count++] = *choice;
 	return 0;
 }
 
@@ -89,13 +98,13 @@ static int read_with_supply(struct session *session, struct range_profile_supply
 static int summarise_vetted(struct session *session, struct summary *summary,
 			    struct ptsight_error *error)
 {
-	TRY(summary_make(summary, session->profile, &session->selection, error));
+	TRY(session_summarise(session, NULL, summary, error));
 	int is_stale = summary_doubts_code(summary) ? vet_files(session, error) : 0;
 	if (is_stale <= 0)
 		return is_stale;
 	summary_fini(summary);
 	TRY(read_anew(session, error));
-	return summary_make(summary, session->profile, &session->selection, error);
+	return session_summarise(session, NULL, summary, error);
 }
 
 static uint64_t usable_cpus(void)
@@ -113,7 +122,7 @@ static int read_with_pool(struct session *session, struct ptsight_error *error)
 	uint64_t threads =
 		MIN(input->jobs ? input->jobs : usable_cpus(),
 		    bytes / (input->range_bytes ? input->range_bytes : BYTES_PER_THREAD));
-	if (threads < 2 || !can_divide(session) || !input_is_stored(input) ||
+	if (threads < 2 || serial_option(session) || !input_is_stored(input) ||
 	    !session->source.setup.has_pt)
 		return read_to_end(session, NULL, error);
 
@@ -142,10 +151,12 @@ int session_read_with_pool(struct session *session, struct summary *summary,
 
 static int check_divisible(const struct session *session, struct ptsight_error *error)
 {
-	if (!can_divide(session))
+	const char *option = serial_option(session);
+	if (option)
 		return fail(error, EINVAL,
-			    "shards hold only functions, the tree, lines and watches; for --time, "
-			    "branches and the times of calls use report on the whole trace");
+			    "%.*s follows the flow in order, so shards cannot hold it; use report "
+			    "on the whole trace",
+			    (int)strcspn(option, " "), option);
 	if (!input_is_stored(&session->input))
 		return fail(
 			error, ESPIPE,
@@ -176,7 +187,7 @@ int session_read_shards(struct session *session, struct shards *shards, struct s
 	uint64_t rest = session->trace->facts.trace_bytes -
 			MIN(spared_bytes, session->trace->facts.trace_bytes);
 	if (rest > session->trace->facts.trace_bytes / 10)
-		send_warning(session->warnings,
+		send_warning(session->display.warnings,
 			     "%s of the packets had to be decoded here, as the shards could not "
 			     "stand in "
 			     "for them; the result is the same",

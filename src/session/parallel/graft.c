@@ -91,12 +91,6 @@ static void graft_clock(struct stack *stack, bool is_charged, const uint64_t *op
 	}
 }
 
-static bool keeps_instructions(const struct thread_profile *thread)
-{
-	const struct profile_options *options = &thread->profile->options;
-	return options->with_instructions && selection_has(options->threads, thread->thread);
-}
-
 static bool graft_instruction(struct instruction_counts *counts, uint32_t function,
 			      const uint64_t *operands)
 {
@@ -141,11 +135,12 @@ bool graft_counts(struct replay *replay, struct thread_profile *thread, enum ite
 				 key_of_pair(graft_function(replay, operands[0]), function),
 				 operands[1]);
 	case ITEM_INDIRECT:
-		return !keeps_instructions(thread) ||
-		       graft_indirect(replay, &thread->profile->instructions, function, operands);
+		return !thread_keeps_instructions(thread) ||
+		       graft_indirect(replay, &thread->profile->tables.instructions, function,
+				      operands);
 	default:
-		return !keeps_instructions(thread) ||
-		       graft_instruction(&thread->profile->instructions, function, operands);
+		return !thread_keeps_instructions(thread) ||
+		       graft_instruction(&thread->profile->tables.instructions, function, operands);
 	}
 }
 
@@ -172,4 +167,18 @@ bool graft_sample(const struct replay *replay, struct thread_profile *thread, en
 	return time_account_reach(
 		thread, (struct code_point){ .module_vaddr = operands[0], .function = function },
 		operands[1]);
+}
+
+bool graft_partial(const struct replay *replay, struct thread_profile *thread, uint32_t key,
+		   const uint64_t *operands)
+{
+	struct partial partial;
+	memcpy(partial.words, operands + ARRAY_SIZE(partial.functions), sizeof(partial.words));
+	for (size_t i = 0; i < ARRAY_SIZE(partial.functions); i++)
+		if (!(partial.functions[i] = graft_function(replay, operands[i])) && operands[i])
+			return false;
+	vector_each(analyser, &thread->analysers)
+		if (analyser->analysis->join && analysis_key(analyser->analysis) == key)
+			return analyser->analysis->join(analyser, &partial);
+	return true;
 }

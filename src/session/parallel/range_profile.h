@@ -16,7 +16,7 @@
 #include "stack/frame.h"
 #include "symbol/module.h"
 
-#define RANGE_PROFILE_VERSION 5
+#define RANGE_PROFILE_VERSION 6
 #define FLOORS_CALLER FUNCTION_OMITTED // stands for whatever has called the floor
 
 enum item_kind {
@@ -34,6 +34,8 @@ enum item_kind {
 	ITEM_TALLY, // self, total, and both as spent
 	ITEM_CLOCK, // subject: whether any is charged; instructions and spent, then the uncharged
 		    // ones
+
+	ITEM_PARTIAL, // subject: an analysis_key(); a struct partial, whose ids are the maker's
 
 	// Counts since the thread's turn began.
 	ITEM_EDGE,	  // subject: the callee; the caller, the calls

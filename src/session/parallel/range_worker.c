@@ -73,6 +73,8 @@ static void on_moved(void *context, const struct move *move)
 		       move->left.vaddr == move->vaddr &&
 		       move->to->function == stack->top->function;
 	worker->has_new_turn = false;
+	if (stack->stopwatch)
+		thread_set_stopwatch(context);
 	counts_add_link(counts, move);
 	if (stays_above_floor(stack, move)) {
 		stack_move(stack, move);
@@ -127,6 +129,13 @@ static void on_spun(void *context)
 		words_put(worker->words, item_head(ITEM_SPUN, 0));
 }
 
+/** Gives up the range profile if the stepper has state that the true thread's would need. */
+static void require_rest(struct range_worker *worker)
+{
+	if (worker->words && !stepper_is_at_rest(&worker->thread->stepper))
+		worker->budget = -1;
+}
+
 static bool enter(void *context, struct decoder *d)
 {
 	struct range_worker *worker = range_worker_of(context);
@@ -149,6 +158,7 @@ static bool enter(void *context, struct decoder *d)
 		      d->left.kind != entering[ENTERING_LEFT_KIND] ||
 		      d->left.vaddr != entering[ENTERING_LEFT_VADDR];
 	if (is_new) {
+		require_rest(worker);
 		spill_all(worker);
 		stack_of(worker)->is_hinted &= trace->setup.is_ordered;
 		worker->has_new_turn = true;
@@ -188,12 +198,14 @@ static int take_over_profile(struct range_worker *worker, struct ptsight_error *
 	stack_of(worker)->jump_from_floor = jump_from_floor;
 	observer->thread_started = on_thread_started;
 	observer->program_ended = on_program_ended;
-	observer->listener.moved = on_moved;
-	observer->listener.hinted = on_hinted;
-	observer->listener.lost = on_lost;
-	observer->listener.spun = on_spun;
-	observer->listener.reached = on_reached;
-	observer->listener.timed = on_timed;
+	struct listener counting = profile_listener(worker->profile);
+	counting.moved = on_moved;
+	counting.hinted = on_hinted;
+	counting.lost = on_lost;
+	counting.spun = on_spun;
+	counting.reached = on_reached;
+	counting.timed = on_timed;
+	profile_listen(worker->profile, counting);
 	observer->absent = NULL;
 	for (size_t i = 0; i < worker->options.watch_count; i++)
 		TRY(watches_add(&worker->profile->watches, worker->options.watches[i], error));
@@ -215,12 +227,9 @@ int range_worker_open(struct range_worker *worker, const struct range_profile_op
 		return fail(error, ENODATA,
 			    "%s has sampled branch stacks, and only a full trace has parts",
 			    worker->source.name);
-	TRY(profile_new(trace,
-			&(struct profile_options){ .with_tree = options->with_tree,
-						   .max_contexts = options->max_contexts,
-						   .with_instructions = options->with_instructions,
-						   .context = worker },
-			&worker->profile, error));
+	worker->options.profile.threads = NULL;
+	worker->options.profile.context = worker;
+	TRY(profile_new(trace, &worker->options.profile, &worker->profile, error));
 	TRY(take_over_profile(worker, error));
 	return source_feed_sideband(&worker->source, trace, error);
 }
@@ -231,6 +240,7 @@ void range_worker_close(struct range_worker *worker)
 	auto_trace(&worker->trace);
 	source_close(&worker->source);
 	vector_fini(&worker->defined);
+	vector_fini(&worker->partials.all);
 }
 
 static int decode(struct range_worker *worker, uint64_t offset, uint64_t end,
@@ -244,6 +254,9 @@ static int decode(struct range_worker *worker, uint64_t offset, uint64_t end,
 		decoder_feed(trace_decoder(trace), bytes, worker->step_end - offset);
 		if (!fitted_counts(worker->thread))
 			return fail_no_memory(error);
+		// Another stream may come next, and analyses are joined in the order of the flow.
+		if (worker->thread->analysers.count)
+			spill_stack(worker, stack_of(worker)->top->function);
 	}
 	return 0;
 }
@@ -258,6 +271,7 @@ static int lead_in(struct range_worker *worker, const struct range_of_stream *ra
 				       .leaves_out = worker->host.leaves_out ? leaves_out : NULL };
 	decoder->host_context = worker->thread;
 	stack_of(worker)->is_hinted = stack_of(worker)->has_hints = false;
+	worker->thread->stepper = (struct stepper){ &worker->anybody, &worker->profile->sink };
 	spill_stack(worker, FUNCTION_UNKNOWN);
 	TRY(decode(worker, range->lead_in, range->start, error));
 	spill_nothing(worker);
@@ -282,7 +296,9 @@ int range_worker_make(struct range_worker *worker, const struct range_of_stream 
 			   (stack->is_hinted ? START_IS_HINTED : 0),
 		   trace_program_key(trace), trace_decoder(trace)->view.time_ns, range->end);
 	bookmark_take(trace_decoder(trace), range_profile);
+	require_rest(worker);
 	int status = decode(worker, range->start, range->end, error);
+	require_rest(worker);
 	bool is_whole = status == 0 && worker->budget >= 0;
 	if (is_whole) {
 		spill_all(worker);

@@ -2,8 +2,8 @@
 // other.
 #pragma once
 
-#include "analysis/profile.h"
 #include "input/source.h"
+#include "profile/profile.h"
 #include "session/parallel/range_profile.h"
 #include "trace/ranges.h"
 
@@ -12,8 +12,7 @@ struct range_profile_options {
 	struct source_options source; // of a file that can be opened again
 	const char *symfs;
 	enum decoder_choice decoder;
-	bool with_tree, with_instructions;
-	uint32_t max_contexts;
+	struct profile_options profile; // for every thread
 	const char *const *watches;
 	size_t watch_count;
 };
@@ -35,6 +34,7 @@ struct range_worker {
 	spent_t spent;
 	uint32_t floor; // its function then
 	int64_t budget; // for going through counters; below 0, the range profile is given up
+	struct partials partials; // room for those of one analysis
 	uint32_t serial;
 	VECTOR(uint32_t)
 	defined; // by function: the `serial` of the last range profile that has named it

@@ -15,7 +15,7 @@ static const uint8_t operand_counts[ITEM_KINDS] = {
 	[ITEM_EDGE] = 2,     [ITEM_INSTRUCTION] = 3, [ITEM_MOVE] = 4,
 	[ITEM_JUMP] = 2,     [ITEM_HINT] = 1,	     [ITEM_ENTER] = MAX_OPERANDS,
 	[ITEM_INDIRECT] = 3, [ITEM_SAMPLE] = 1,	     [ITEM_SAMPLE_FRAME] = 1,
-	[ITEM_PLACE] = 2,    [ITEM_TIME] = 1,
+	[ITEM_PLACE] = 2,    [ITEM_TIME] = 1,	     [ITEM_PARTIAL] = 10,
 };
 
 struct item {
@@ -56,6 +56,13 @@ static bool has_same_code(const struct view *view, const struct modules *modules
 			space_code_stamp(view->space, modules, view->time_ns));
 }
 
+/** A range profile's steps begin from nothing, at its start and in each thread that it enters. */
+static bool is_at_rest(const struct decoder *decoder)
+{
+	const struct thread_profile *thread = decoder->context;
+	return !thread || stepper_is_at_rest(&thread->stepper);
+}
+
 static bool starts_here(struct replay *replay, struct trace *trace, uint64_t offset)
 {
 	const struct decoder *decoder = trace_decoder(trace);
@@ -66,7 +73,7 @@ static bool starts_here(struct replay *replay, struct trace *trace, uint64_t off
 	if (!read_item(&replay->cursor, &start) || start.kind != ITEM_START ||
 	    has_hints != !!(start.subject & START_HAS_HINTS) ||
 	    (start.subject & START_IS_HINTED && !is_hinted) ||
-	    start.operands[0] != trace_program_key(trace) ||
+	    start.operands[0] != trace_program_key(trace) || !is_at_rest(decoder) ||
 	    !has_same_code(&decoder->view, decoder->graph->modules, start.operands[1]) ||
 	    start.operands[2] <= offset)
 		return false;
@@ -136,7 +143,8 @@ static enum outcome enter(struct replay *replay, struct trace *trace, const stru
 	decoder_enter_view(d, d->time_ns);
 	bool is_same = turn == trace_turn_key(trace) && d->left.kind == left.kind &&
 		       d->left.vaddr == left.vaddr;
-	return (is_same || item->subject) && item->operands[0] == trace_program_key(trace)
+	return (is_same || item->subject) && is_at_rest(d) &&
+			       item->operands[0] == trace_program_key(trace)
 		       ? FOLLOWED
 		       : MISFIT;
 }
@@ -178,6 +186,8 @@ static bool follow_in_thread(struct replay *replay, struct decoder *d, const str
 		d->listener->timed(d->context, item->operands[0]);
 	else if (item->kind >= ITEM_SAMPLE && item->kind <= ITEM_PLACE)
 		return graft_sample(replay, d->context, item->kind, item->subject, item->operands);
+	else if (item->kind == ITEM_PARTIAL)
+		return graft_partial(replay, d->context, item->subject, item->operands);
 	else if (item->kind == ITEM_SPUN)
 		d->listener->spun(d->context);
 	else
@@ -280,7 +290,7 @@ void replayer_fini(struct replayer *replayer)
 bool replayer_has_failed(const struct replayer *replayer, bool is_final)
 {
 	// Which contexts a full tree leaves out depends on the order in which they came.
-	const struct tree *tree = &replayer->profile->tree;
+	const struct tree *tree = &replayer->profile->tables.tree;
 	return replayer->is_spoilt || (is_final && replayer->replays.count) ||
 	       (replayer->spared_bytes && tree->nodes && tree->count == tree->limit);
 }

@@ -1,8 +1,8 @@
 // Putting range profiles in the place of decoding.
 #pragma once
 
-#include "analysis/profile.h"
 #include "base/cursor.h"
+#include "profile/profile.h"
 #include "session/parallel/range_profile.h"
 
 /** Where range profiles come from. */
@@ -61,3 +61,7 @@ bool graft_counts(struct replay *replay, struct thread_profile *thread, enum ite
 /** Likewise, for the items that give the stack and the place of a sample. */
 bool graft_sample(const struct replay *replay, struct thread_profile *thread, enum item_kind kind,
 		  uint32_t subject, const uint64_t *operands);
+
+/** Likewise, for an ITEM_PARTIAL. It passes over one of an analysis that does not run. */
+bool graft_partial(const struct replay *replay, struct thread_profile *thread, uint32_t key,
+		   const uint64_t *operands);

@@ -49,9 +49,9 @@ static int describe(const struct range_worker *worker, struct shard_header *head
 		    struct ptsight_error *error)
 {
 	const struct range_profile_options *options = &worker->options;
-	*header = (struct shard_header){ .version = version(),
-					 .has_tree = options->with_tree,
-					 .has_instructions = options->with_instructions };
+	*header = (struct shard_header){ .version = version(), .needs = options->profile.needs };
+	for (size_t i = 0; i < options->profile.analyses.count; i++)
+		header->analyses[i] = analysis_key(options->profile.analyses.all[i].analysis);
 	memcpy(header->magic, SHARD_MAGIC, sizeof(header->magic));
 	vector_each(module, &worker->trace->modules.all)
 		header->code =
@@ -227,6 +227,25 @@ static int check_whole(const struct shards *shards, struct ptsight_error *error)
 		    missing, count, shards->files.count, count, missing, count);
 }
 
+static const char *lacked_option(const struct shard_header *header,
+				 const struct shard_header *wanted,
+				 const struct analysis_choices *choices)
+{
+	choices_each(choice, choices)
+	{
+		bool is_there = false;
+		for (size_t i = 0; i < MAX_ANALYSES; i++)
+			is_there |= header->analyses[i] == analysis_key(choice->analysis);
+		if (!is_there)
+			return choice->analysis->option;
+	}
+	unsigned lacked = wanted->needs & ~header->needs;
+	return lacked & NEEDS_TREE				       ? "--tree"
+	       : lacked & NEEDS_INSTRUCTIONS			       ? "--inline"
+	       : wanted->watches && wanted->watches != header->watches ? "the same --watch options"
+								       : NULL;
+}
+
 int shards_check(const struct shards *shards, const struct range_worker *worker,
 		 struct ptsight_error *error)
 {
@@ -234,12 +253,8 @@ int shards_check(const struct shards *shards, const struct range_worker *worker,
 	TRY(describe(worker, &wanted, error));
 	vector_each(file, &shards->files) {
 		const struct shard_header *header = &file->header;
-		const char *lacked = wanted.has_tree > header->has_tree ? "--tree"
-				     : wanted.has_instructions > header->has_instructions
-					     ? "--inline"
-				     : wanted.watches && wanted.watches != header->watches
-					     ? "the same --watch options"
-					     : NULL;
+		const char *lacked =
+			lacked_option(header, &wanted, &worker->options.profile.analyses);
 		if (header->trace != wanted.trace)
 			return fail(error, EINVAL,
 				    "%s is a shard of another trace than %s; name its own with -i",

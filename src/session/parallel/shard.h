@@ -18,7 +18,8 @@ struct shard_header {
 	uint64_t watches; // likewise, or 0
 	uint64_t unit;
 	uint32_t number, count; // from 1
-	uint32_t has_tree, has_instructions;
+	uint32_t needs;
+	uint32_t analyses[MAX_ANALYSES + 1]; // the analysis_key() of each that it has partials of
 	char path[PATH_MAX], typed_path[PATH_MAX]; // of the trace, or empty
 };
 

@@ -2,6 +2,7 @@
 #include "session/parallel/range_worker.h"
 #include "stack/frames.h"
 
+#define PARTIAL_COST 4
 #define ITEM_COST 16 // in the budget, against one for a counter that is looked at
 
 uint32_t spill_function(struct range_worker *worker, uint32_t function)
@@ -96,6 +97,33 @@ static void spill_counts(struct range_worker *worker, struct counts *counts)
 		   stack->now - stack->charged, uncharged[0], uncharged[1]);
 }
 
+static void spill_partial(struct range_worker *worker, uint32_t key, const struct partial *partial)
+{
+	uint32_t first = spill_function(worker, partial->functions[0]),
+		 second = spill_function(worker, partial->functions[1]);
+	spill_item(worker, ITEM_PARTIAL, key, first, second);
+	words_add(worker->words, partial->words, ARRAY_SIZE(partial->words));
+	worker->budget -= PARTIAL_COST;
+}
+
+/** Passes on what the analyses have found, unless the worker is leading in, and restarts them. */
+static void spill_analyses(struct range_worker *worker)
+{
+	vector_each(analyser, &worker->thread->analysers) {
+		const struct analysis *analysis = analyser->analysis;
+		worker->partials.all.count = 0;
+		bool has_memory = analysis->spill(analyser, &worker->partials);
+		memset(analyser->own, 0, analysis->thread_size);
+		if (!worker->words)
+			continue;
+		worker->words->failed |= !has_memory;
+		vector_each(partial, &worker->partials.all)
+			spill_partial(worker, analysis_key(analysis), partial);
+	}
+	analysers_restart(&worker->profile->analysers);
+	worker->thread->stepper.spent = (spent_t){ 0 };
+}
+
 static void lay_floor(struct range_worker *worker, uint32_t function)
 {
 	struct counts *counts = &worker->thread->counts;
@@ -115,6 +143,7 @@ void spill_stack(struct range_worker *worker, uint32_t function)
 {
 	if (worker->words)
 		spill_counts(worker, &worker->thread->counts);
+	spill_analyses(worker);
 	lay_floor(worker, function);
 }
 
@@ -169,7 +198,7 @@ void spill_all(struct range_worker *worker)
 		uint32_t callee = spill_function(worker, (uint32_t)edge->key);
 		spill_item(worker, ITEM_EDGE, callee, caller, edge->number);
 	}
-	if (worker->options.with_instructions)
+	if (worker->options.profile.needs & NEEDS_INSTRUCTIONS)
 		spill_instructions(worker, counts);
 	spill_nothing(worker);
 }
@@ -177,6 +206,7 @@ void spill_all(struct range_worker *worker)
 void spill_nothing(struct range_worker *worker)
 {
 	struct counts *counts = &worker->thread->counts;
+	spill_analyses(worker);
 	counts_clear(counts);
 	lay_floor(worker, counts->stack.top->function);
 }

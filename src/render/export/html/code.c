@@ -9,7 +9,7 @@
 
 static void put_instruction(struct page *page, uint32_t function, const struct annotated *annotated)
 {
-	struct modules *modules = &page->session->trace->modules;
+	struct modules *modules = page->summary->modules;
 	struct module *module = modules->functions.items[function].module;
 	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
 	struct source_frame frames[MAX_INLINE_DEPTH];
@@ -53,7 +53,7 @@ void page_put_code(struct page *page)
 	for (size_t i = 0; i < MIN(page->summary->rows.count, MAX_FUNCTIONS) && !page->failed;
 	     i++) {
 		uint32_t function = page->summary->rows.items[i].function;
-		page->failed |= !annotation_make(&annotation, page->session->profile, function);
+		page->failed |= !annotation_make(&annotation, page->summary, function);
 		uint64_t count = 0, reached = 0;
 		vector_each(annotated, &annotation.all) {
 			count += annotated->count;

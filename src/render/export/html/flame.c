@@ -44,9 +44,9 @@ static void put_context(struct page *page, const struct context *context)
 
 void page_put_flame(struct page *page)
 {
-	const struct tree *tree = &page->session->profile->tree;
+	const struct tree *tree = &page->summary->tables->tree;
 	AUTO(vector) struct contexts contexts = { 0 };
-	if (summary_is_sampled(page->summary)) {
+	if (!summary_has_tree(page->summary)) {
 		fputs(",\n\"flame\":null", page->out);
 		return;
 	}

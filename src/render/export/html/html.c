@@ -18,11 +18,9 @@ static void auto_page(struct page *page)
 static void put_totals(struct page *page)
 {
 	const struct summary *summary = page->summary;
-	const struct trace *trace = summary->trace;
 	bool is_sampled = summary_is_sampled(summary);
 	fputs("{\"command\":", page->out);
-	page_put_text(page,
-		      trace->facts.command ? trace->facts.command : page->session->source.name);
+	page_put_text(page, summary_title(summary));
 	fputs(",\"timeSource\":", page->out);
 	page_put_text(page, time_source(summary));
 	fprintf(page->out, ",\"overheadOf\":\"%s\"", weight_words(summary->weight));
@@ -32,7 +30,8 @@ static void put_totals(struct page *page)
 	page_put_count(page,
 		       ",\"instructions\":", knows_instructions(summary, summary->instructions),
 		       summary->instructions);
-	page_put_count(page, ",\"cycles\":", trace->facts.has_cycles, summary->spent[SPENT_CYCLES]);
+	page_put_count(page, ",\"cycles\":", summary->facts.has_cycles,
+		       summary->spent[SPENT_CYCLES]);
 	page_put_count(page, ",\"cpuTime\":", summary_has_metric(summary, METRIC_CPU_NS),
 		       summary->time.own.cpu_ns);
 	page_put_count(page, ",\"waitTime\":", summary_has_metric(summary, METRIC_WAIT_NS),
@@ -59,15 +58,13 @@ static void put_warning(void *context, const char *line)
 static void put_warnings(struct page *page)
 {
 	fputs(",\n\"warnings\":[", page->out);
-	session_explain_fully(page->session, page->summary,
-			      &(struct warning_sink){ put_warning, page });
+	summary_explain_fully(page->summary, &(struct warning_sink){ put_warning, page });
 	fputs("null]", page->out);
 }
 
 static void put_rows(struct page *page)
 {
 	const struct summary *summary = page->summary;
-	const struct trace *trace = summary->trace;
 	bool has_totals = !summary_is_sampled(summary);
 	bool has_waits = summary_has_metric(summary, METRIC_WAIT_NS) && summary->time.own.wait_ns;
 	fputs(",\n\"rows\":[", page->out);
@@ -77,13 +74,13 @@ static void put_rows(struct page *page)
 		page_put_count(page, ",", row_knows_calls(summary, row), row->calls);
 		page_put_count(page, ",", knows_instructions(summary, row->self), row->self);
 		page_put_count(page, ",", has_totals, row->total);
-		page_put_count(page, ",", trace->facts.has_cycles, row->self_spent[SPENT_CYCLES]);
-		page_put_count(page, ",", trace->facts.has_cycles && has_totals,
+		page_put_count(page, ",", summary->facts.has_cycles, row->self_spent[SPENT_CYCLES]);
+		page_put_count(page, ",", summary->facts.has_cycles && has_totals,
 			       row->total_spent[SPENT_CYCLES]);
-		page_put_count(page, ",", trace->facts.has_fine_time,
-			       clock_ticks_ns(&trace->setup.clock, row->self_spent[SPENT_TICKS]));
-		page_put_count(page, ",", trace->facts.has_fine_time && has_totals,
-			       clock_ticks_ns(&trace->setup.clock, row->total_spent[SPENT_TICKS]));
+		page_put_count(page, ",", summary->facts.has_fine_time,
+			       summary_spent_ns(summary, row->self_spent));
+		page_put_count(page, ",", summary->facts.has_fine_time && has_totals,
+			       summary_spent_ns(summary, row->total_spent));
 		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.cpu_ns);
 		page_put_count(page, ",", weight_is_sampled(summary), row->total_time.cpu_ns);
 		page_put_count(page, ",", weight_is_sampled(summary), row->self_time.kernel_ns);
@@ -120,10 +117,10 @@ static const char *put_up_to(FILE *out, const char *at, const char *mark)
 	return end + strlen(mark);
 }
 
-static int write_html(struct export_job *job, FILE *const *files, struct ptsight_error *error)
+static int write_html(struct export_job *job, struct ptsight_error *error)
 {
-	AUTO(page) struct page page = { files[0], job->session, job->summary };
-	if (!roster_make(&page.roster, job->profile, job->summary))
+	AUTO(page) struct page page = { job->out, job->summary };
+	if (!roster_make(&page.roster, job->summary))
 		return fail_no_memory(error);
 	const char *rest = put_up_to(page.out, html_page, STYLE_MARK);
 	fputs(html_style, page.out);
@@ -151,4 +148,5 @@ const struct exporter html_exporter = { "html",
 					.has_instructions = true,
 					.write = write_html,
 					.takes_samples = true,
+					.takes_rows = true,
 					.is_at = is_html };

@@ -142,7 +142,7 @@ static void put_file(struct page *page, const struct source_place *place,
 
 void page_put_lines(struct page *page, uint32_t function, const struct annotation *annotation)
 {
-	struct modules *modules = &page->session->trace->modules;
+	struct modules *modules = page->summary->modules;
 	struct module *module = modules->functions.items[function].module;
 	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
 	AUTO(tallying) struct tallying tallying = { 0 };

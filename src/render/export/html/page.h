@@ -2,14 +2,13 @@
 // only its own scripts read.
 #pragma once
 
-#include "analysis/annotation.h"
 #include "render/export/export.h"
 #include "render/export/roster.h"
+#include "result/annotation.h"
 #include "symbol/source_text.h"
 
 struct page {
 	FILE *out;
-	const struct session *session;
 	const struct summary *summary;
 	bool failed; // memory ran out
 

@@ -1,0 +1,162 @@
+// Adding up the counts of a profile's threads into a summary.
+#include "profile/profile.h"
+#include "result/sums.h"
+
+static bool add_tallies(struct sums *sums, const struct thread_profile *thread)
+{
+	vector_each(final, &thread->final_tallies)
+		sums_add_tally(sums, final->function, final->tally);
+	size_t count = thread->counts.tallies.count;
+	if (!count)
+		return true;
+
+	AUTO(free) struct tally *tallies = malloc(count * sizeof(*tallies));
+	if (!tallies)
+		return false;
+	memcpy(tallies, thread->counts.tallies.items, count * sizeof(*tallies));
+	stack_settle(&thread->counts.stack, tallies);
+	for (uint32_t id = 0; id < MIN(count, sums->row_count); id++)
+		sums_add_tally(sums, id, tallies[id]);
+	return true;
+}
+
+static void add_times(struct sums *sums, const struct sampled_stack *sampled)
+{
+	vector_each(tally, &sampled->tallies) {
+		times_add(&sums->rows[tally->function].self_time, tally->self);
+		times_add(&sums->rows[tally->function].total_time,
+			  sampled_stack_total(sampled, tally));
+	}
+}
+
+static bool add_edges(struct sums *sums, const struct map *edges, uint64_t *calls)
+{
+	map_each(edge, edges) {
+		*calls += edge->number;
+		sums->rows[(uint32_t)edge->key].calls += edge->number;
+		if (edge->key >> 32 != FUNCTION_NONE &&
+		    !map_count(&sums->edges, edge->key, edge->number))
+			return false;
+	}
+	return true;
+}
+
+static bool add_hits(struct sums *sums, const struct watches *watches, const struct map *hits)
+{
+	map_each(hit, hits)
+		for (size_t i = 0; i < watches->all.count; i++)
+			vector_each(site, &watches->all.items[i].sites)
+				if (*site == hit->key >> 32 &&
+				    !map_count(&sums->watches[i], hit->key << 32, hit->number))
+					return false;
+	return true;
+}
+
+static bool add_thread(struct summary *summary, struct sums *sums,
+		       const struct thread_profile *thread)
+{
+	const struct profile *profile = thread->profile;
+	const struct counts *counts = &thread->counts;
+	struct thread_summary own = { { thread->thread->pid, thread->thread->tid },
+				      counts->stack.now,
+				      .spent = counts->stack.spent,
+				      .time = thread->time.totals };
+	memcpy(own.thread.name, thread->thread->name, sizeof(own.thread.name));
+	AUTO(map) struct map fast_edges = { 0 };
+	if (!add_tallies(sums, thread) || !add_edges(sums, &counts->stack.edges, &own.calls) ||
+	    !counts_add_fast_edges(counts, profile->trace->graph, &fast_edges) ||
+	    !add_edges(sums, &fast_edges, &own.calls) ||
+	    !add_hits(sums, &profile->watches, &counts->watch_hits))
+		return false;
+
+	summary->instructions += own.instructions;
+	summary->calls += own.calls;
+	summary->spent += own.spent;
+	add_times(sums, &thread->time.stack);
+	time_totals_add_scaled(&summary->time, &own.time, 1);
+	map_each(entry, &thread->sampled_branches) {
+		sums->rows[entry->key].branches += entry->number;
+		own.branches += entry->number;
+	}
+	summary->branches += own.branches;
+	summary->samples += thread->samples;
+	completeness_add(&summary->completeness, OMISSION_SPINS, thread->spins, NULL);
+	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
+		summary->gaps[kind] += thread->gaps[kind];
+		summary->gap_count += thread->gaps[kind];
+	}
+	return vector_push(&summary->threads, own);
+}
+
+/** Adds those that the reading has met or chosen, once the gaps are counted. */
+static void add_omissions(struct summary *summary, const struct profile *profile,
+			  const struct selection *selection)
+{
+	struct completeness *completeness = &summary->completeness;
+	completeness_clear(completeness, OMISSION_SET(OMISSION_LOST_EVENTS));
+	completeness_add(completeness, OMISSION_GAPS, summary->gap_count, NULL);
+	completeness_add_choices(completeness, selection, &profile->window);
+}
+
+/** Lends @summary what the analyses have found, and the counts that are not in the tables yet. */
+static bool lend_figures(struct summary *summary, const struct profile *profile)
+{
+	const struct profile_options *options = &profile->options;
+	vector_each(thread, &profile->threads)
+		if (options->needs & NEEDS_INSTRUCTIONS && (*thread)->counts.blocks.count &&
+		    selection_has(options->threads, (*thread)->thread) &&
+		    !vector_push(&summary->running, &(*thread)->counts))
+			return false;
+	vector_each(analyser, &profile->analysers) {
+		summary->figures[analyser - profile->analysers.items] = analyser->figures;
+		if (analyser->analysis->summarise &&
+		    !analyser->analysis->summarise(analyser->figures, summary))
+			return false;
+	}
+	return true;
+}
+
+int profile_summarise(struct profile *profile, const struct selection *selection,
+		      struct ranking ranking, struct summary *summary, struct ptsight_error *error)
+{
+	struct trace *trace = profile->trace;
+	*summary = (struct summary){
+		.modules = &trace->modules,
+		.tables = &profile->tables,
+		.graph = trace->graph,
+		.setup = trace->setup,
+		.prediction_source = profile->prediction_source,
+		.ranking = ranking,
+		.lacks_instructions = profile->sampling.lacks_code ||
+				      (trace->facts.samples && !profile->sampling.stretches.count),
+		.has_cpu_time = profile->times.has_samples,
+		.has_waits = profile->times.has_waits,
+		.busy_ns = profile->times.busy_ns,
+		.seconds = trace->facts.has_time ? (double)(trace->facts.last_time_ns -
+							    trace->facts.first_time_ns) /
+							   NS_PER_SECOND
+						 : -1,
+		.completeness = trace->completeness,
+		.crash_stack = profile->crash_stack,
+	};
+	for (size_t kind = 0; kind < GAP_KINDS; kind++)
+		summary->gap_count += summary->gaps[kind] = trace->gaps[kind];
+	TRY(profile_check(profile, error));
+
+	AUTO(sums) struct sums sums;
+	bool whole = sums_init(&sums, trace->modules.functions.count, profile->watches.all.count) &&
+		     summary_copy_facts(summary, &trace->facts) && lend_figures(summary, profile);
+	vector_each(watch, &profile->watches.all)
+		whole = whole &&
+			vector_push(&summary->watches,
+				    (struct watch_summary){ watch->text, watch->sites.count });
+	whole = whole && waits_make(&summary->waits, profile, selection,
+				    trace->facts.has_time
+					    ? trace->facts.last_time_ns - trace->facts.first_time_ns
+					    : 0);
+	vector_each(thread, &profile->threads)
+		if (selection_has(selection, (*thread)->thread))
+			whole = whole && add_thread(summary, &sums, *thread);
+	add_omissions(summary, profile, selection);
+	return whole && sums_list(&sums, summary) ? 0 : fail_no_memory(error);
+}

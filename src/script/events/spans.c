@@ -1,0 +1,142 @@
+// A stack of open spans for each thread and name.
+#include "script/events/spans.h"
+
+struct open_span {
+	struct event_time start;
+	uint64_t loss_count; // as it began
+	uint32_t outer;	     // or the next free one; 0 for none
+	bool is_chosen;
+};
+
+static struct span_role role_of(const struct spans *spans, const struct definition *definition)
+{
+	if (definition->flaw)
+		return (struct span_role){ 0 };
+	if (!spans->begin_pattern)
+		return (struct span_role){ definition->name_index, definition->kind == EVENT_BEGIN,
+					   definition->kind == EVENT_END };
+	return (struct span_role){ 0, event_name_matches(definition->name, spans->begin_pattern),
+				   event_name_matches(definition->name, spans->end_pattern) };
+}
+
+static int prepare(struct spans *spans, const struct event_filter *filter,
+		   const struct catalogue *catalogue, struct ptsight_error *error)
+{
+	if (spans->begin_pattern) {
+		TRY(event_name_check(catalogue, spans->begin_pattern, error));
+		TRY(event_name_check(catalogue, spans->end_pattern, error));
+	}
+	spans->units_per_ns = catalogue->has_fine_time ? PS_PER_NS : 1;
+	while (spans->rows.count < catalogue->names.count)
+		if (!vector_push(&spans->rows, (struct span_row){ 0 }))
+			return fail_no_memory(error);
+	vector_each(definition, &catalogue->definitions) {
+		struct span_role role = role_of(spans, *definition);
+		if (!vector_push(&spans->roles, role))
+			return fail_no_memory(error);
+		if ((role.begins || role.ends) && event_filter_has_name(filter, *definition))
+			spans->rows.items[role.span].name = (*definition)->name;
+	}
+	return vector_push(&spans->open, (struct open_span){ 0 }) ? 0 : fail_no_memory(error);
+}
+
+static bool begin(struct spans *spans, uint64_t key, struct event_time time, bool is_chosen)
+{
+	struct map_entry *innermost = map_ensure(&spans->innermost, key);
+	if (!innermost ||
+	    (!spans->first_free && !vector_push(&spans->open, (struct open_span){ 0 })))
+		return false;
+	uint32_t index = spans->first_free ? spans->first_free : (uint32_t)spans->open.count - 1;
+	spans->first_free = spans->open.items[index].outer;
+	spans->open.items[index] = (struct open_span){ time, spans->loss_count,
+						       (uint32_t)innermost->number, is_chosen };
+	innermost->number = index;
+	return true;
+}
+
+static bool has_lost_since(const struct spans *spans, uint32_t thread, uint64_t loss_count)
+{
+	const struct map_entry *latest = map_find(&spans->losses, thread);
+	return latest && latest->number > loss_count;
+}
+
+static bool end(struct spans *spans, struct span_role role, uint32_t thread, struct event_time time)
+{
+	struct span_row *row = &spans->rows.items[role.span];
+	struct map_entry *innermost = map_find(&spans->innermost, key_of_pair(thread, role.span));
+	if (!innermost) {
+		row->without_begin += !role.begins;
+		return true;
+	}
+	uint32_t index = (uint32_t)innermost->number;
+	struct open_span span = spans->open.items[index];
+	spans->open.items[index] = (struct open_span){ .outer = spans->first_free };
+	spans->first_free = index;
+	if (!(innermost->number = span.outer))
+		map_remove(&spans->innermost, innermost->key);
+	if (!span.is_chosen)
+		return true;
+	// Time goes back only in a damaged trace.
+	if (time.ns < span.start.ns || (time.ns == span.start.ns && time.ps < span.start.ps) ||
+	    has_lost_since(spans, thread, span.loss_count) ||
+	    has_lost_since(spans, NO_THREAD, span.loss_count)) {
+		row->across_losses++;
+		return true;
+	}
+	return durations_add(&spans->durations, role.span,
+			     (time.ns - span.start.ns) * spans->units_per_ns + time.ps -
+				     span.start.ps);
+}
+
+static bool note_loss(struct spans *spans, const struct merged_event *event)
+{
+	if (event->loss.cause == PTSIGHT_LOST_TOO_LARGE && !spans->begin_pattern)
+		return true; // which no begin or end can be
+	struct map_entry *latest = map_ensure(
+		&spans->losses, event->stored.tid == NO_THREAD ? NO_THREAD : event_thread(event));
+	if (latest)
+		latest->number = ++spans->loss_count;
+	return latest != NULL;
+}
+
+static bool take_event(struct spans *spans, const struct event_filter *filter,
+		       const struct merged_event *event)
+{
+	if (!event->definition)
+		return event->state != EVENT_LOST || note_loss(spans, event);
+	struct span_role role = spans->roles.items[event->definition->index];
+	uint32_t thread = event_thread(event);
+	if (!spans->rows.items[role.span].name)
+		return true;
+	return (!role.ends || end(spans, role, thread, event->time)) &&
+	       (!role.begins || begin(spans, key_of_pair(thread, role.span), event->time,
+				      event_filter_has_content(filter, event)));
+}
+
+int spans_measure(struct spans *spans, const struct event_filter *filter, struct event_merge *merge,
+		  struct ptsight_error *error)
+{
+	TRY(prepare(spans, filter, &merge->catalogue, error));
+	struct merged_event event;
+	for (int more; (more = event_filter_next_within(filter, merge, &event, error));) {
+		TRY(more);
+		if (!take_event(spans, filter, &event))
+			return fail_no_memory(error);
+	}
+	map_each(entry, &spans->innermost)
+		for (uint64_t at = entry->number; at; at = spans->open.items[at].outer)
+			spans->rows.items[(uint32_t)entry->key].without_end +=
+				spans->open.items[at].is_chosen;
+	return durations_list(&spans->durations, &spans->times) ? 0 : fail_no_memory(error);
+}
+
+void spans_fini(struct spans *spans)
+{
+	vector_fini(&spans->rows);
+	vector_fini(&spans->times.all);
+	vector_fini(&spans->roles);
+	vector_fini(&spans->open);
+	map_fini(&spans->innermost);
+	map_fini(&spans->losses);
+	durations_fini(&spans->durations);
+}
