@@ -239,8 +239,30 @@ static bool is_same_code(const struct graph *graph, const struct block *block,
 {
 	const struct block_detail *known = block_detail(graph, block);
 	return block->function == source->function && known->start == detail->start &&
-	       known->end == detail->end &&
+	       known->end == detail->end && known->mode == detail->mode &&
 	       memcmp(known->bytes, source->bytes, detail->end - detail->start) == 0;
+}
+
+/** Returns the block of @source, which starts at an address in @mapping, by its bytes. */
+static struct block *find_by_content(struct graph *graph, const struct view *view,
+				     const struct mapping *mapping, struct source source)
+{
+	source.file_bias = mapping->bias;
+	source.flags = BLOCK_CHANGING;
+	if (!find_function(graph, view, mapping, source.start - mapping->bias, &source))
+		return NULL;
+	struct block_detail detail;
+	unsigned instructions = scan(graph, &source, &detail);
+
+	size_t size = detail.end - detail.start;
+	uint64_t key = content_key(&source, size);
+	struct block *block = map_get(&graph->by_content, key);
+	if (block && is_same_code(graph, block, &source, &detail))
+		return block;
+	detail.size = (uint32_t)size;
+	detail.bytes = arena_copy(&graph->saved_code, source.bytes, size);
+	block = detail.bytes ? add_block(graph, &source, detail, instructions) : NULL;
+	return block && map_put(&graph->by_content, key, block) ? block : NULL;
 }
 
 struct block *build_changing_block(struct graph *graph, const struct view *view,
@@ -253,24 +275,19 @@ struct block *build_changing_block(struct graph *graph, const struct view *view,
 	     size += CODE_LINE_BYTES)
 		memcpy(bytes + size, line, CODE_LINE_BYTES);
 	// Code that is not reported yet has a function all the same, and a call to it counts.
+	return find_by_content(graph, view, mapping,
+			       (struct source){ .bytes = bytes + (vaddr - first),
+						.start = vaddr,
+						.limit = MAX(first + size, vaddr) });
+}
 
-	struct source source = { .bytes = bytes + (vaddr - first),
-				 .start = vaddr,
-				 .limit = MAX(first + size, vaddr),
-				 .file_bias = mapping->bias,
-				 .flags = BLOCK_CHANGING };
-	if (!find_function(graph, view, mapping, vaddr - mapping->bias, &source))
-		return NULL;
-	struct block_detail detail;
-	unsigned instructions = scan(graph, &source, &detail);
-
-	size = detail.end - detail.start;
-	uint64_t key = content_key(&source, size);
-	struct block *block = map_get(&graph->by_content, key);
-	if (block && is_same_code(graph, block, &source, &detail))
-		return block;
-	detail.size = (uint32_t)size;
-	detail.bytes = arena_copy(&graph->saved_code, source.bytes, size);
-	block = detail.bytes ? add_block(graph, &source, detail, instructions) : NULL;
-	return block && map_put(&graph->by_content, key, block) ? block : NULL;
+struct block *build_split_block(struct graph *graph, const struct view *view,
+				const struct mapping *mapping, uint64_t vaddr, const uint8_t *bytes,
+				size_t length)
+{
+	return find_by_content(graph, view, mapping,
+			       (struct source){ .bytes = bytes,
+						.start = vaddr,
+						.limit = vaddr + length,
+						.mode = (uint8_t)view->mode });
 }

@@ -18,5 +18,13 @@ struct block *build_file_block(struct graph *graph, enum x86_mode mode,
 struct block *build_changing_block(struct graph *graph, const struct view *view,
 				   const struct mapping *mapping, uint64_t vaddr);
 
+/**
+ * Returns a block for the one instruction at @vaddr, whose @bytes go on beyond @mapping, or NULL
+ * without memory. What follows a file differs between processes, so it counts as changing code.
+ */
+struct block *build_split_block(struct graph *graph, const struct view *view,
+				const struct mapping *mapping, uint64_t vaddr, const uint8_t *bytes,
+				size_t length);
+
 /** Adds the first block, which stands for missing code. */
 bool build_missing_block(struct graph *graph);

@@ -88,6 +88,43 @@ static struct block *find_in_file(struct graph *graph, enum x86_mode mode,
 	return map_put(&graph->by_start, key, block) ? block : NULL;
 }
 
+static bool read_byte(const struct graph *graph, struct view *view, uint64_t vaddr, uint8_t *byte)
+{
+	const struct mapping *mapping = find_mapping(graph, view, vaddr);
+	if (!mapping)
+		return false;
+	mapping->module->needed = true;
+	const struct image *image = mapping->module->image;
+	uint64_t at = mapping->changing ? vaddr % CODE_LINE_BYTES : vaddr - mapping->bias;
+	const uint8_t *bytes = mapping->changing
+				       ? space_line(view->space, vaddr - at, view->time_ns)
+			       : image && at < image->size ? image->bytes
+							   : NULL;
+	if (bytes)
+		*byte = bytes[at];
+	return bytes != NULL;
+}
+
+/** Returns the place of an instruction that lies across the end of @mapping, or else @empty. */
+static COLD struct place find_split(struct graph *graph, struct view *view, struct mapping mapping,
+				    uint64_t vaddr, struct place empty)
+{
+	uint8_t bytes[X86_MAX_LENGTH];
+	struct x86_insn insn;
+	// A byte at a time, so that only a file that holds a part of it becomes needed.
+	for (size_t size = 1; size <= sizeof(bytes); size++) {
+		if (!read_byte(graph, view, vaddr + size - 1, &bytes[size - 1]))
+			break;
+		enum x86_status status = x86_decode_in(view->mode, bytes, size, &insn);
+		if (status == X86_DECODED)
+			return (struct place){ build_split_block(graph, view, &mapping, vaddr,
+								 bytes, size) };
+		if (status != X86_TRUNCATED)
+			break;
+	}
+	return empty;
+}
+
 struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)
 {
 	__auto_type recent = &graph->changing[hash_u64(vaddr) % CHANGING_CACHE_ENTRIES];
@@ -108,10 +145,14 @@ struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)
 	else if (image && vaddr - mapping->bias < image->size)
 		place = (struct place){ find_in_file(graph, view->mode, mapping, vaddr),
 					mapping->bias };
+	bool is_changing = mapping->changing;
+	if (unlikely(mapping->end - vaddr < X86_MAX_LENGTH) && place.block &&
+	    !place.block->instructions)
+		place = find_split(graph, view, *mapping, vaddr, place);
 	graph->failed |= !place.block;
 	if (!place.block || place.block == missing.block)
 		return missing;
-	if (mapping->changing)
+	if (is_changing)
 		*recent = (__typeof__(*recent)){ vaddr, view->code_stamp, place.block };
 	return place;
 }

@@ -133,6 +133,25 @@ def test_a_tip_is_deferred_only_so_far(late, instructions, gaps, padding):
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize("cuts", [[2], [5], [2, 3, 4]], ids=str)
+def test_an_instruction_may_lie_across_images(cuts):
+    """It runs often enough for the fast walks to meet it. Each part has a file of its own."""
+    code, start, turns = bytes.fromhex("90" "b878563412" "75f8" "f4"), 0x1000, 41
+    images = []
+    for first, end in zip([0, *cuts], [*cuts, len(code)]):
+        Path(f"part{first}").write_bytes(code[first:end])
+        images.append(f"--image=part{first}:{start + first:#x}")
+    Path("raw").write_bytes(sync(start) + tnt("t" * (turns - 1) + "n") + stop_at(start + 8))
+    lines = ptsight("script", "--insn-trace", "-F", "ip", "-i", "raw", *images).stdout.split()
+    assert lines == ["1000", "1001", "1006"] * turns
+    for decoder in ("best", "eager", "reference"):
+        found = report("-i", "raw", *images, "--decoder", decoder)
+        assert (found["totals"]["instructions"], found.gaps) == (3 * turns, 0)
+    found = report("-i", "raw", *images[:-1])
+    assert (found["totals"]["instructions"], found["gaps"]["missing_code"]) == (1, 1)
+
+
+@pytest.mark.quick
 def test_dump_names_every_packet():
     Path("raw").write_bytes(
         b"cut" + sync(1, tsc(5), tma(6, 7), cbr(8), pip(0x9000), VMCS) + tnt("tn") + tip(2) + PAD
