@@ -16,8 +16,9 @@ static uint64_t read_encoded(struct cursor *cursor, unsigned encoding)
 {
 	switch (encoding & FORMAT_MASK) {
 	case DW_EH_PE_uleb128:
-	case DW_EH_PE_sleb128:
 		return cursor_uleb128(cursor);
+	case DW_EH_PE_sleb128:
+		return (uint64_t)cursor_sleb128(cursor);
 	case DW_EH_PE_udata2:
 		return cursor_number(cursor, 2);
 	case DW_EH_PE_sdata2:
