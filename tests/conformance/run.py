@@ -6,7 +6,8 @@ LIBIPT is a checkout of intel/libipt, which is only read. Its test compiler, ptt
 SCRATCH, and turns each test/src/*.ptt into code, packets and what libipt's ptxed should print.
 A scenario is equal if, on every CPU that it names, ptsight gives the same instructions in the same
 order, and their count where one is stated. Events and the wording of errors are not compared.
-The status is 1 if any scenario differs; its files stay in SCRATCH/scenarios.
+Where ptsight differs on purpose, it is held to its own outcome instead; see DEPARTURES.
+The status is 1 if any scenario has another outcome; its files stay in SCRATCH/scenarios.
 """
 
 import argparse
@@ -17,6 +18,16 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+# Where ptsight differs on purpose: what the text of the difference holds, and why it is right.
+DEPARTURES = {
+    "bad_cpu": (
+        "ended with status 2: ptsight: --cpu: '0/0' is not ",
+        "the option is refused, as a misnamed CPU would lose its errata"),
+    "pip-pip_mov_cr3-fail": (
+        "instruction 1 is the end, ",
+        "no instruction is reported, as a PSB and PIPs can come while tracing is off (BDM70)"),
+}
 
 
 class Failure(Exception):
@@ -131,20 +142,25 @@ class Scenario:
         return expected.difference([int(word, 16) for word in printed.split()])
 
 
-def is_equal(scenario, ptsight, pttc, folder):
+def passes(scenario, ptsight, pttc, folder):
     """Run a scenario on each of its CPUs, and print the differences."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    equal = True
+    stated, reason = DEPARTURES.get(scenario.path.stem, (None, None))
+    passed = True
     for cpu in scenario.cpus:
         try:
             difference = scenario.difference(ptsight, pttc, cpu, folder)
         except Failure as failure:
             difference = str(failure)
-        if difference:
-            print(f"{scenario.path.stem}{f' on {cpu}' if cpu else ''}: {difference}")
-            equal = False
-    return equal
+        name = f"{scenario.path.stem}{f' on {cpu}' if cpu else ''}"
+        if stated and difference and stated in difference:
+            print(f"{name} differs on purpose: {reason}")
+        elif stated or difference:
+            print(f"{name}: {difference or 'the flow is as in libipt'}"
+                  + (f"; the stated outcome is {stated!r}" if stated else ""))
+            passed = False
+    return passed
 
 
 def main():
@@ -162,13 +178,15 @@ def main():
     except Failure as failure:
         sys.exit(f"cannot build pttc: {failure}")
 
-    equal = sum(is_equal(scenario, arguments.ptsight, pttc,
-                         arguments.scratch / "scenarios" / scenario.path.stem)
-                for scenario in with_flow)
+    passed = [scenario.path.stem for scenario in with_flow
+              if passes(scenario, arguments.ptsight, pttc,
+                        arguments.scratch / "scenarios" / scenario.path.stem)]
+    departures = sum(name in DEPARTURES for name in passed)
     runs = sum(len(scenario.cpus) for scenario in with_flow)
-    print(f"The flow is the expected one in {equal} of {len(with_flow)} scenarios ({runs} runs, "
-          f"one for each CPU named). {len(scenarios) - len(with_flow)} more state no flow.")
-    sys.exit(equal != len(with_flow))
+    print(f"The flow is libipt's in {len(passed) - departures} of {len(with_flow)} scenarios, and "
+          f"differs as stated in {departures} ({runs} runs, one for each CPU named). "
+          f"{len(scenarios) - len(with_flow)} more state no flow.")
+    sys.exit(len(passed) != len(with_flow))
 
 
 if __name__ == "__main__":
