@@ -9,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
+#include "base/text.h"
 
 #define MAX_SIGNATURE_BYTES 128
 #define MAX_KEPT_FILES 9
@@ -165,8 +166,7 @@ int temp_file_show(struct temp_file *temp, struct ptsight_error *error)
 int temp_file_restore(struct temp_file *temp, struct ptsight_error *error)
 {
 	struct stat own;
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", temp->fd);
+	const char *path = FORMATTED("/proc/self/fd/%d", temp->fd);
 	if (fstat(temp->fd, &own) < 0 || !S_ISREG(own.st_mode))
 		return 0;
 	if (own.st_size && !temp->kind->is_at(path))

@@ -1,16 +1,23 @@
 // Escaping and measuring text.
 #include "base/text.h"
 
-#include <stdbool.h>
-#include <string.h>
+#include <stdarg.h>
 #include <wchar.h>
-
-#include "base/macros.h"
 
 #define ESCAPE_COLUMNS 4
 #define ELLIPSIS ".."
 
-size_t utf8_decode(const char *text, uint32_t *character)
+const char *text_format(char buffer[FORMATTED_BYTES], const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(buffer, FORMATTED_BYTES, format, arguments);
+	va_end(arguments);
+	return buffer;
+}
+
+/** Returns the length of the valid UTF-8 character at @text and stores it, or returns 0. */
+static size_t utf8_decode(const char *text, uint32_t *character)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	const uint8_t *bytes = (const uint8_t *)text;

@@ -1,17 +1,25 @@
 // Making any bytes safe to show: in a terminal, or in JSON.
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/macros.h"
+
 #define COUNT_TEXT_BYTES 28
 #define MAX_ESCAPE_BYTES 6 // that one byte of text can become
 
-/** Returns the length of the valid UTF-8 character at @text and stores it, or returns 0. */
-size_t utf8_decode(const char *text, uint32_t *character);
+#define FORMATTED_BYTES (PATH_MAX + 1) // so a path that has been cut short is refused as too long
+
+/** As snprintf(), and returns @buffer. */
+PRINTF(2) const char *text_format(char buffer[FORMATTED_BYTES], const char *format, ...);
+
+/** Returns a path or a message that lasts to the end of the block. */
+#define FORMATTED(...) text_format((char[FORMATTED_BYTES]){ 0 }, __VA_ARGS__)
 
 /** Writes @text with \xNN for every byte that is invalid, or that a terminal would act on. */
 void text_print(FILE *out, const char *text);

@@ -248,8 +248,7 @@ static int list_cpus(struct source *source, const char *prefix, struct ptsight_e
 	const unsigned most_cpus = 8192;
 	size_t before = source->listed.count;
 	for (unsigned cpu = 0; cpu < most_cpus; cpu++) {
-		char path[PATH_MAX];
-		snprintf(path, sizeof(path), "%s.%u", prefix, cpu);
+		const char *path = FORMATTED("%s.%u", prefix, cpu);
 		if (source_has_file(source, path))
 			TRY(list_cpu(source, path, error));
 	}

@@ -1,5 +1,6 @@
 // Paths are any bytes, and JSON is Unicode, so all but printable ASCII is written as %XX.
 #include "pack/manifest.h"
+#include "base/text.h"
 
 #include <ctype.h>
 
@@ -66,9 +67,7 @@ char *manifest_write(const struct pack_recipe *recipe, json_t *entries)
 
 static int fail_key(const struct pack *pack, const char *key, struct ptsight_error *error)
 {
-	char what[64];
-	snprintf(what, sizeof(what), "a \"%s\" in its manifest is wrong", key);
-	return pack_fail_damaged(pack, what, error);
+	return pack_fail_damaged(pack, FORMATTED("a \"%s\" in its manifest is wrong", key), error);
 }
 
 /** Stores NULL if there is no such key. */

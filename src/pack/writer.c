@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "pack/manifest.h"
 #include "pack/tar.h"
 
@@ -97,9 +98,8 @@ int pack_writer_open(struct pack_writer *writer, FILE *out, const char *name,
 		return fail_no_memory(error);
 	ZSTD_CCtx_setParameter(writer->stream, ZSTD_c_checksumFlag, 1);
 	ZSTD_CCtx_setParameter(writer->stream, ZSTD_c_windowLog, WINDOW_BITS);
-	char version[16];
-	snprintf(version, sizeof(version), "%d", PACK_VERSION);
-	return put_text(writer, (struct tar_member){ PACK_FIRST_MEMBER }, version, error);
+	return put_text(writer, (struct tar_member){ PACK_FIRST_MEMBER },
+			FORMATTED("%d", PACK_VERSION), error);
 }
 
 /** The name is only for people who look inside, and leads nowhere else if they extract it. */

@@ -16,6 +16,7 @@
 #define POLL_PERIOD_NS (50 * NS_PER_MS)
 #define FILE_CLOCK_TICK_NS (10 * NS_PER_MS)
 #define READ_BYTES 65536
+#define MAP_PATH(pid) FORMATTED("/tmp/perf-%u.map", pid)
 
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_HAS_TSC 1 // a flag: its times are not CLOCK_MONOTONIC's
@@ -88,12 +89,6 @@ static int send_name(const struct jit_files *files, const struct jit_process *pr
 	return sink_take(&files->next, &record, error);
 }
 
-static const char *map_path(uint32_t pid, char path[32])
-{
-	snprintf(path, 32, "/tmp/perf-%u.map", pid);
-	return path;
-}
-
 /** Tells whether a file with @status was last written before the process @pid began. */
 static bool is_older_than(const struct stat *status, uint32_t pid)
 {
@@ -109,11 +104,10 @@ static bool is_older_than(const struct stat *status, uint32_t pid)
  */
 static bool open_map(struct jit_process *process, struct stat *status)
 {
-	char path[32];
 	if (process->map_fd >= 0)
 		return fstat(process->map_fd, status) == 0;
 	AUTO(fd)
-	int fd = open(map_path(process->pid, path), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	int fd = open(MAP_PATH(process->pid), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	if (fd < 0 || fstat(fd, status) < 0 || !S_ISREG(status->st_mode) ||
 	    ns_of(status->st_mtim) == process->stale_ns)
 		return false;
@@ -251,9 +245,8 @@ static struct jit_process *follow(struct jit_files *files, uint32_t pid, uint64_
 	}
 	*process = (struct jit_process){ pid, proc_user((pid_t)pid, geteuid()), time_ns,
 					 .map_fd = -1, .dump_fd = -1 };
-	char path[32];
 	struct stat status;
-	if (lstat(map_path(pid, path), &status) == 0 && is_older_than(&status, pid)) {
+	if (lstat(MAP_PATH(pid), &status) == 0 && is_older_than(&status, pid)) {
 		process->stale_ns = ns_of(status.st_mtim);
 		process->map_offset = (uint64_t)status.st_size;
 	}

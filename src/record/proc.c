@@ -11,12 +11,11 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 FILE *proc_open(pid_t pid, const char *name)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return fopen(path, "re");
+	return fopen(FORMATTED("/proc/%d/%s", pid, name), "re");
 }
 
 const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES])
@@ -30,19 +29,15 @@ const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES])
 
 const char *proc_program(pid_t tid, char path[PATH_MAX])
 {
-	char link[32];
-	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
-	ssize_t length = readlink(link, path, PATH_MAX - 1);
+	ssize_t length = readlink(FORMATTED("/proc/%d/exe", tid), path, PATH_MAX - 1);
 	path[MAX(length, 0)] = '\0';
 	return path;
 }
 
 uid_t proc_user(pid_t tid, uid_t otherwise)
 {
-	char path[32];
 	struct stat status;
-	snprintf(path, sizeof(path), "/proc/%d", tid);
-	return stat(path, &status) == 0 ? status.st_uid : otherwise;
+	return stat(FORMATTED("/proc/%d", tid), &status) == 0 ? status.st_uid : otherwise;
 }
 
 bool proc_is_dead(pid_t pid)
@@ -60,9 +55,8 @@ bool proc_is_dead(pid_t pid)
 /** Reads a small file of the thread's own into @text, and returns that; "" if it is gone. */
 static const char *read_thread_file(pid_t tid, const char *name, char text[STAT_BYTES])
 {
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
-	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO(fd)
+	int fd = open(FORMATTED("/proc/%d/task/%d/%s", tid, tid, name), O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? 0 : read(fd, text, STAT_BYTES - 1);
 	text[MAX(size, 0)] = '\0';
 	return text;
@@ -107,19 +101,14 @@ bool proc_queued_time(pid_t tid, uint64_t *time_ns)
 
 bool proc_list(pid_t pid, struct id_list *list)
 {
-	char path[64] = "/proc";
-	if (pid)
-		snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	list->all.count = 0;
-	DIR *folder = opendir(path);
-	bool whole = true;
-	for (const struct dirent *entry; whole && folder && (entry = readdir(folder));) {
+	AUTO(dir) DIR *folder = opendir(pid ? FORMATTED("/proc/%d/task", pid) : "/proc");
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
 		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-		whole = id <= 0 || vector_push(&list->all, id);
+		if (id > 0 && !vector_push(&list->all, id))
+			return false;
 	}
-	if (folder)
-		closedir(folder);
-	return whole;
+	return true;
 }
 
 /** Undoes the one escape of /proc/PID/maps, and ends the line. */

@@ -259,14 +259,13 @@ static int end_events(struct recorder *recorder, struct ptsight_error *error)
 {
 	TRY(recorder_drain_events(recorder, error));
 	// The kernel holds only the first few, which is enough for the mark.
-	struct ptsight_error why;
 	for (uint32_t pid, count = 0;
 	     count < MAX_UNREACHED && event_rings_take_unreached(&recorder->rings, &pid); count++) {
-		error_set(&why, -EACCES,
-			  "the tracepoints of process %u were not recorded, as it is set-user-ID, "
-			  "another user's or in another IPC namespace; run ptsight there",
-			  pid);
-		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS, why.message, error));
+		const char *why = FORMATTED(
+			"the tracepoints of process %u were not recorded, as it is set-user-ID, "
+			"another user's or in another IPC namespace; run ptsight there",
+			pid);
+		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS, why, error));
 	}
 	const char *problem =
 		recorder->rings.segment ? event_rings_problem(&recorder->rings) : NULL;

@@ -103,11 +103,9 @@ static int open_trace(struct run *run, struct ptsight_error *error)
 /** Moves the copy of the kernel beside the trace @from, if there is one, to beside @to. */
 static bool move_kernel_folder(const char *from, const char *to)
 {
-	char source[PATH_MAX + 32], target[PATH_MAX + 32], names[PATH_MAX + 64];
-	snprintf(source, sizeof(source), "%s" KERNEL_FOLDER_SUFFIX, from);
-	snprintf(target, sizeof(target), "%s" KERNEL_FOLDER_SUFFIX, to);
-	snprintf(names, sizeof(names), "%s/kallsyms", source);
-	if (access(names, F_OK) < 0)
+	const char *source = FORMATTED("%s" KERNEL_FOLDER_SUFFIX, from);
+	const char *target = FORMATTED("%s" KERNEL_FOLDER_SUFFIX, to);
+	if (access(FORMATTED("%s/kallsyms", source), F_OK) < 0)
 		return false;
 	kernel_code_remove(target);
 	return rename(source, target) == 0;

@@ -2,8 +2,6 @@
 #include "symbol/debug_file.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <zlib.h>
 
 #include "base/cursor.h"
@@ -29,14 +27,8 @@ static bool belongs(const struct wanted *wanted, const struct image *debug)
 		image_section(debug, ".debug_str"));
 }
 
-PRINTF(2) static struct image *try_path(const struct wanted *wanted, const char *format, ...)
+static struct image *try_path(const struct wanted *wanted, const char *path)
 {
-	char path[PATH_MAX];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
-
 	struct ptsight_error ignored;
 	AUTO(image) struct image *debug = NULL;
 	return image_open(path, &debug, &ignored) == 0 && belongs(wanted, debug) ? TAKE(debug)
@@ -50,7 +42,8 @@ static struct image *by_build_id(const struct wanted *wanted, const char *root)
 	if (image->build_id_size < 2 || image->build_id_size > LONGEST_BUILD_ID)
 		return NULL;
 	build_id_format(image->build_id, image->build_id_size, id);
-	return try_path(wanted, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, id, id + 2);
+	return try_path(wanted,
+			FORMATTED("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root, id, id + 2));
 }
 
 static struct image *by_link(struct wanted *wanted, const char *path, const char *symfs)
@@ -66,11 +59,11 @@ static struct image *by_link(struct wanted *wanted, const char *path, const char
 
 	int folder = (int)(path_basename(path) - path);
 	int root = starts_with(path, symfs) ? (int)strlen(symfs) : 0;
-	struct image *debug = try_path(wanted, "%.*s%s", folder, path, name);
-	debug = debug ? debug : try_path(wanted, "%.*s.debug/%s", folder, path, name);
+	struct image *debug = try_path(wanted, FORMATTED("%.*s%s", folder, path, name));
+	debug = debug ? debug : try_path(wanted, FORMATTED("%.*s.debug/%s", folder, path, name));
 	return debug ? debug
-		     : try_path(wanted, "%.*s" DEBUG_FOLDER "%.*s%s", root, path,
-				MAX(folder - root, 0), path + root, name);
+		     : try_path(wanted, FORMATTED("%.*s" DEBUG_FOLDER "%.*s%s", root, path,
+						  MAX(folder - root, 0), path + root, name));
 }
 
 static struct image *by_debuginfod(const struct wanted *wanted)
@@ -97,7 +90,7 @@ static struct image *by_debuginfod(const struct wanted *wanted)
 	if (client)
 		end(client);
 	dlclose(library);
-	return fd >= 0 ? try_path(wanted, "%s", path) : NULL;
+	return fd >= 0 ? try_path(wanted, path) : NULL;
 }
 
 struct image *debug_file_open(const struct image *image, const char *path, const char *symfs)
@@ -135,7 +128,7 @@ struct image *supplement_open(const struct supplement_link *link, const char *pa
 	int folder = *link->path == '/' ? 0 : (int)(path_basename(path) - path);
 	struct image *found = *symfs ? by_build_id(&wanted, symfs) : NULL;
 	found = found ? found : by_build_id(&wanted, "");
-	found = found || !*symfs ? found : try_path(&wanted, "%s/%s", symfs, link->path);
-	found = found ? found : try_path(&wanted, "%.*s%s", folder, path, link->path);
+	found = found || !*symfs ? found : try_path(&wanted, FORMATTED("%s/%s", symfs, link->path));
+	found = found ? found : try_path(&wanted, FORMATTED("%.*s%s", folder, path, link->path));
 	return found ? found : by_debuginfod(&wanted);
 }

@@ -117,14 +117,14 @@ static void put_hex_field(struct reply *reply, const char *name, const char *tex
 static void put_fault(const struct halt *halt, struct reply *reply)
 {
 	siginfo_t info;
-	char text[96];
 	memcpy(&info, halt->siginfo, sizeof(info));
 	if ((info.si_signo != SIGSEGV && info.si_signo != SIGBUS) || info.si_code <= 0 ||
 	    info.si_code == SI_KERNEL)
 		return;
-	snprintf(text, sizeof(text), "signal %s: fault address 0x%lx",
-		 info.si_signo == SIGBUS ? "SIGBUS" : "SIGSEGV", (uintptr_t)info.si_addr);
-	put_hex_field(reply, "description", text);
+	put_hex_field(reply, "description",
+		      FORMATTED("signal %s: fault address 0x%lx",
+				info.si_signo == SIGBUS ? "SIGBUS" : "SIGSEGV",
+				(uintptr_t)info.si_addr));
 }
 
 static void put_lldb_fields(const struct stub *stub, const struct halted_thread *thread, int number,

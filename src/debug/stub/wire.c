@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -29,18 +28,6 @@ void reply_bytes(struct reply *reply, const void *bytes, size_t size)
 	char *at = reply_take(reply, size);
 	if (at && size)
 		memcpy(at, bytes, size);
-}
-
-void reply_format(struct reply *reply, const char *format, ...)
-{
-	AUTO(free) char *text = NULL;
-	va_list arguments;
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
-	reply->failed |= !text;
-	reply_text(reply, text ? text : "");
 }
 
 void reply_hex(struct reply *reply, const void *bytes, size_t size)

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/macros.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 #define MAX_PACKET_TEXT_BYTES (128u << 10) // of those that come in
@@ -16,7 +16,6 @@ struct reply {
 };
 
 void reply_bytes(struct reply *reply, const void *bytes, size_t size);
-PRINTF(2) void reply_format(struct reply *reply, const char *format, ...);
 void reply_hex(struct reply *reply, const void *bytes, size_t size);
 
 /** Adds @text as it must be within an XML attribute. */
@@ -26,6 +25,8 @@ static inline void reply_text(struct reply *reply, const char *text)
 {
 	reply_bytes(reply, text, strlen(text));
 }
+
+#define reply_format(reply, ...) reply_text(reply, FORMATTED(__VA_ARGS__))
 
 static inline void auto_reply(struct reply *reply)
 {

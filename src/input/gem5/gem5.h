@@ -16,12 +16,7 @@ struct gem5_options {
 	void (*warn)(const char *message);
 };
 
-#define gem5_warn(options, ...)                       \
-	do {                                          \
-		struct ptsight_error warning_;        \
-		error_set(&warning_, 0, __VA_ARGS__); \
-		(options)->warn(warning_.message);    \
-	} while (0)
+#define gem5_warn(options, ...) (options)->warn(FORMATTED(__VA_ARGS__))
 
 struct gem5_result {
 	uint64_t period_ticks;

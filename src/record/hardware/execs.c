@@ -31,13 +31,12 @@ static int compare_notes(const void *left, const void *right)
 static int omit(const struct exec_note *exec, struct recorder *recorder,
 		struct ptsight_error *error)
 {
-	struct ptsight_error why;
-	error_set(&why, -EPERM,
-		  "process %u (%s) and what it starts run untraced: the kernel stops tracing at a "
-		  "program that is set-user-ID or set-group-ID, has capabilities, or cannot be "
-		  "read; record as its owner, record a plain copy, or use -a",
-		  exec->tid, exec->name);
-	return recorder_omit(recorder, OMISSION_UNTRACED, why.message, error);
+	const char *why = FORMATTED(
+		"process %u (%s) and what it starts run untraced: the kernel stops tracing at a "
+		"program that is set-user-ID or set-group-ID, has capabilities, or cannot be "
+		"read; record as its owner, record a plain copy, or use -a",
+		exec->tid, exec->name);
+	return recorder_omit(recorder, OMISSION_UNTRACED, why, error);
 }
 
 static int follow(struct execs *execs, const struct exec_note *note, struct recorder *recorder,

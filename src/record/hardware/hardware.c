@@ -50,13 +50,12 @@ static int omit_losses(const struct hardware *hard, struct ptsight_error *error)
 				  "the kernel stopped tracing at times, as older CPUs must while a "
 				  "virtual machine runs, so the snapshots may have holes",
 				  error));
-	struct ptsight_error problem;
-	error_set(&problem, -ETIME,
-		  "%s%lu of the %lu calls of the --start function were followed by --stop before "
-		  "tracing was on; for stretches that short use --filter, or --backend soft",
-		  hard->has_lost_hits ? "at least " : "", hard->missed_starts, hard->starts);
+	const char *missed = FORMATTED(
+		"%s%lu of the %lu calls of the --start function were followed by --stop before "
+		"tracing was on; for stretches that short use --filter, or --backend soft",
+		hard->has_lost_hits ? "at least " : "", hard->missed_starts, hard->starts);
 	if (hard->missed_starts)
-		TRY(recorder_omit(recorder, OMISSION_OTHER, problem.message, error));
+		TRY(recorder_omit(recorder, OMISSION_OTHER, missed, error));
 	if (hard->has_lost_hits)
 		TRY(recorder_omit(recorder, OMISSION_OTHER,
 				  "the marked functions were called so often that some calls went "

@@ -65,7 +65,7 @@ int intel_pt_find(struct intel_pt *unit, struct ptsight_error *error)
 
 uint64_t intel_pt_capability(const char *name)
 {
-	return (uint64_t)machine_number(16, 0, FOLDER "caps/%s", name);
+	return (uint64_t)machine_number(16, 0, FORMATTED(FOLDER "caps/%s", name));
 }
 
 /** Returns the bits of the config that the term @name has; 0 if the kernel does not know it. */
@@ -73,7 +73,7 @@ static uint64_t bits_of(const char *name)
 {
 	static const char prefix[] = "config:";
 	char format[SETTING_BYTES], *end;
-	if (strchr(name, '/') || !machine_text(format, FOLDER "format/%s", name) ||
+	if (strchr(name, '/') || !machine_text(format, FORMATTED(FOLDER "format/%s", name)) ||
 	    !starts_with(format, prefix))
 		return 0;
 	unsigned long low = strtoul(format + strlen(prefix), &end, 10);

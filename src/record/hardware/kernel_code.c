@@ -2,7 +2,6 @@
 #include "record/hardware/kernel_code.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -100,8 +99,7 @@ static bool add_modules(struct parts *parts)
 
 static int create_in(const char *folder, const char *name, struct ptsight_error *error)
 {
-	char path[PATH_MAX];
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	const char *path = FORMATTED("%s/%s", folder, name);
 	// It shows where the kernel lies, which is a secret, so no older file's mode will do.
 	unlink(path);
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -207,12 +205,11 @@ void kernel_code_remove(const char *folder)
 
 static void warn_of_hidden_addresses(const struct recorder *recorder)
 {
-	struct ptsight_error problem;
-	error_set(&problem, -EPERM,
-		  "the kernel's code cannot be decoded, since " KALLSYMS " hides its addresses: "
-		  "kernel.kptr_restrict is %ld; allow it with: sudo sysctl kernel.kptr_restrict=0",
-		  machine_number(10, 0, "/proc/sys/kernel/kptr_restrict"));
-	recorder_warn(recorder, problem.message);
+	recorder_warn(recorder, FORMATTED("the kernel's code cannot be decoded, since " KALLSYMS
+					  " hides its addresses: "
+					  "kernel.kptr_restrict is %ld; allow it with: sudo sysctl "
+					  "kernel.kptr_restrict=0",
+					  machine_number(10, 0, "/proc/sys/kernel/kptr_restrict")));
 }
 
 int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)

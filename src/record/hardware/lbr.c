@@ -1,6 +1,7 @@
 // Which event to sample, and on which CPUs.
 #include "record/hardware/lbr.h"
 
+#include "base/text.h"
 #include "record/hardware/kernel.h"
 
 #define CONFIG_UNIT_SHIFT 32	// a generic event names its kind of core up here
@@ -8,7 +9,7 @@
 
 static unsigned depth_of(const char *unit)
 {
-	return (unsigned)machine_number(10, 0, PMU_FOLDER "%s/caps/branches", unit);
+	return (unsigned)machine_number(10, 0, FORMATTED(PMU_FOLDER "%s/caps/branches", unit));
 }
 
 /** A hybrid CPU has a unit for each kind of core, and an event counts only on those of its own. */
@@ -16,12 +17,11 @@ static int add_hybrid_cpus(struct lbr *lbr, struct cpu_list *cpus, struct ptsigh
 {
 	static const char *const units[] = { "cpu_core", "cpu_atom", "cpu_lowpower" };
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		int64_t type = machine_number(10, -1, PMU_FOLDER "%s/type", units[i]);
+		int64_t type = machine_number(10, -1, FORMATTED(PMU_FOLDER "%s/type", units[i]));
 		if (type < 0 || !depth_of(units[i]))
 			continue;
-		char path[SETTING_BYTES];
-		snprintf(path, sizeof(path), PMU_FOLDER "%s/cpus", units[i]);
-		TRY(machine_add_cpus(path, (uint64_t)type << CONFIG_UNIT_SHIFT, cpus, error));
+		TRY(machine_add_cpus(FORMATTED(PMU_FOLDER "%s/cpus", units[i]),
+				     (uint64_t)type << CONFIG_UNIT_SHIFT, cpus, error));
 		lbr->depth = MAX(lbr->depth, depth_of(units[i]));
 		lbr->is_hybrid = true;
 	}

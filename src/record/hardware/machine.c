@@ -1,9 +1,7 @@
 // Reading the kernel's small text files.
 #include "record/hardware/machine.h"
 
-#include <limits.h>
 #include <linux/capability.h>
-#include <stdarg.h>
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
@@ -13,33 +11,18 @@
 #define PERFMON_CAPABILITY 38 // newer than some kernel headers
 #define DEBIAN_PARANOID 3     // from here on only CAP_SYS_ADMIN counts
 
-__attribute__((format(printf, 2, 0))) static bool read_line(char text[SETTING_BYTES],
-							    const char *format, va_list arguments)
+bool machine_text(char text[SETTING_BYTES], const char *path)
 {
-	char path[PATH_MAX];
-	vsnprintf(path, sizeof(path), format, arguments);
 	AUTO(file) FILE *file = kernel_open_file(path);
 	bool found = file && fgets(text, SETTING_BYTES, file);
 	text[found ? strcspn(text, "\n") : 0] = '\0';
 	return found;
 }
 
-bool machine_text(char text[SETTING_BYTES], const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	bool found = read_line(text, format, arguments);
-	va_end(arguments);
-	return found;
-}
-
-int64_t machine_number(int base, int64_t otherwise, const char *format, ...)
+int64_t machine_number(int base, int64_t otherwise, const char *path)
 {
 	char text[SETTING_BYTES], *end;
-	va_list arguments;
-	va_start(arguments, format);
-	read_line(text, format, arguments);
-	va_end(arguments);
+	machine_text(text, path);
 	int64_t number = strtoll(text, &end, base);
 	return end == text ? otherwise : number;
 }

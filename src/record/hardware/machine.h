@@ -14,11 +14,11 @@
 #define NO_SETTING INT64_MIN
 #define NO_LIMIT UINT64_MAX
 
-/** Stores the first line of the file that @format names; false if it cannot be read. */
-PRINTF(2) bool machine_text(char text[SETTING_BYTES], const char *format, ...);
+/** Stores the first line of the file at @path; false if it cannot be read. */
+bool machine_text(char text[SETTING_BYTES], const char *path);
 
 /** Returns the number that the file holds, or @otherwise. */
-PRINTF(3) int64_t machine_number(int base, int64_t otherwise, const char *format, ...);
+int64_t machine_number(int base, int64_t otherwise, const char *path);
 
 struct cpu {
 	int number;	      // -1 for wherever a thread runs

@@ -30,9 +30,7 @@ static int find_process(pid_t tid, pid_t *pid, char program[PATH_MAX], struct pt
 			*pid = (pid_t)strtol(line + strlen(key), NULL, 10);
 	if (!*pid)
 		return fail(error, ESRCH, "there is no process %d; find its id with pgrep", tid);
-	char link[64];
-	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
-	if (!realpath(link, program))
+	if (!realpath(FORMATTED("/proc/%d/exe", tid), program))
 		*program = '\0';
 	return 0;
 }

@@ -50,9 +50,7 @@ int event_rings_start(struct event_rings *rings, struct trace_clock clock, bool 
 
 void tracepoints_announce(uint32_t id)
 {
-	char text[16];
-	snprintf(text, sizeof(text), id == PTSIGHT_LIMIT_QEMU ? "qemu" : "%u", id);
-	setenv(PTSIGHT_VARIABLE, text, true);
+	setenv(PTSIGHT_VARIABLE, id == PTSIGHT_LIMIT_QEMU ? "qemu" : FORMATTED("%u", id), true);
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_LOCKS, &limit) == 0)
 		setrlimit(RLIMIT_LOCKS,

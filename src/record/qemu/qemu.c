@@ -99,7 +99,6 @@ static int qemu_start(struct recorder *recorder, struct ptsight_error *error)
 static int report_problems(struct recorder *recorder, struct ptsight_error *error)
 {
 	const struct qemu *qemu = recorder->backend;
-	char text[128];
 	if (qemu->execs > 0)
 		TRY(recorder_omit(recorder, OMISSION_UNTRACED,
 				  "the program has started another, which runs outside QEMU and is "
@@ -108,10 +107,11 @@ static int report_problems(struct recorder *recorder, struct ptsight_error *erro
 	else if (!qemu->definitions && !recorder->options.guest_argv && !recorder->wait_status)
 		recorder_warn(recorder, "no tracepoints were found; add some with "
 					"<ptsight/tracepoint.h>, and run QEMU without KVM");
-	snprintf(text, sizeof(text), "doorbells that pointed at no valid record: %s",
-		 COUNT_TEXT(qemu->bad_records));
 	if (qemu->bad_records)
-		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS, text, error));
+		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS,
+				  FORMATTED("doorbells that pointed at no valid record: %s",
+					    COUNT_TEXT(qemu->bad_records)),
+				  error));
 	if (qemu->is_buffering)
 		TRY(recorder_omit(recorder, OMISSION_LOST_EVENTS,
 				  "QEMU ended abruptly, so its last events are lost", error));

@@ -11,9 +11,8 @@
 /** Under ptrace the kernel has withheld the privileges, so the program would not be itself. */
 static int check_privileges(pid_t pid, struct ptsight_error *error)
 {
-	char path[64];
+	const char *path = FORMATTED("/proc/%d/exe", pid);
 	struct stat status;
-	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 	if (stat(path, &status) < 0) {
 		error_set_errno(error, "cannot inspect it");
 		error->code = -EPERM;

@@ -2,8 +2,9 @@
 #include "record/software/payload.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 #define ARRAY_BYTES(vector) ((vector)->count * vector_item_size(vector))
 
@@ -11,9 +12,7 @@ extern const uint8_t runtime_image[], runtime_image_end[];
 
 int memory_open(pid_t tid)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
-	return open(path, O_RDWR | O_CLOEXEC);
+	return open(FORMATTED("/proc/%d/mem", tid), O_RDWR | O_CLOEXEC);
 }
 
 bool memory_read(int memory, uint64_t vaddr, void *bytes, size_t size)

@@ -125,12 +125,11 @@ bool crash_is_over(struct software *soft)
 static int omit_unreached(struct software *soft, const struct stream *stream,
 			  struct ptsight_error *error)
 {
-	struct ptsight_error why;
-	error_set(&why, -EACCES,
-		  "process %u never reached the recorder's shared memory, so it ran untraced; "
-		  "record as its user, and without ulimit -v",
-		  stream->pid);
-	return recorder_omit(soft->recorder, OMISSION_UNTRACED, why.message, error);
+	const char *why = FORMATTED(
+		"process %u never reached the recorder's shared memory, so it ran untraced; "
+		"record as its user, and without ulimit -v",
+		stream->pid);
+	return recorder_omit(soft->recorder, OMISSION_UNTRACED, why, error);
 }
 
 static int finish_stream(struct software *soft, const struct stream *stream,

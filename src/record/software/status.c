@@ -109,11 +109,10 @@ int status_check_seccomp(pid_t tid, struct ptsight_error *error)
 
 int status_check_namespace(pid_t tid, const char *kind, struct ptsight_error *error)
 {
-	char ours[64], theirs[64];
-	struct stat one, other;
-	snprintf(ours, sizeof(ours), "/proc/self/ns/%s", kind);
-	snprintf(theirs, sizeof(theirs), "/proc/%d/ns/%s", tid, kind);
-	if (stat(ours, &one) < 0 || stat(theirs, &other) < 0 || one.st_ino == other.st_ino)
+	struct stat ours, theirs;
+	if (stat(FORMATTED("/proc/self/ns/%s", kind), &ours) < 0 ||
+	    stat(FORMATTED("/proc/%d/ns/%s", tid, kind), &theirs) < 0 ||
+	    ours.st_ino == theirs.st_ino)
 		return 0;
 	return fail(error, ENOTSUP,
 		    "it is in another %s namespace; run ptsight in there, as with nsenter --all "

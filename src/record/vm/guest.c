@@ -93,11 +93,10 @@ static int add_system(struct archive *archive, const struct work *work, struct p
 static int add_module(struct archive *archive, size_t number, const char *path,
 		      struct ptsight_error *error)
 {
-	char name[PATH_MAX];
-	size_t length = (size_t)snprintf(name, sizeof(name), GUEST_FOLDER "/modules/%04zu", number);
-	TRY(archive_add(archive, name, S_IFDIR | 0755, NULL, 0, error));
-	snprintf(name + length, sizeof(name) - length, "/%.255s", path_basename(path));
-	return archive_add_file(archive, name, path, error);
+	const char *folder = FORMATTED(GUEST_FOLDER "/modules/%04zu", number);
+	TRY(archive_add(archive, folder, S_IFDIR | 0755, NULL, 0, error));
+	return archive_add_file(archive, FORMATTED("%s/%.255s", folder, path_basename(path)), path,
+				error);
 }
 
 static int add_modules(struct archive *archive, const struct job *job, const struct kernel *kernel,

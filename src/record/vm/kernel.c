@@ -21,16 +21,13 @@ static const char *const products[] = { "ptsight.ko", SYMBOLS };
 
 static bool stat_in(const char *folder, const char *name, struct stat *status)
 {
-	char path[2 * PATH_MAX];
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	return stat(path, status) == 0;
+	return stat(FORMATTED("%s/%s", folder, name), status) == 0;
 }
 
 static bool find_headers(const char *release, char path[PATH_MAX])
 {
-	char link[PATH_MAX];
-	snprintf(link, sizeof(link), MODULES_FOLDER "/%s/build", release);
-	return realpath(link, path) && stat_in(path, SYMBOLS, &(struct stat){ 0 });
+	return realpath(FORMATTED(MODULES_FOLDER "/%s/build", release), path) &&
+	       stat_in(path, SYMBOLS, &(struct stat){ 0 });
 }
 
 static bool find_image(const char *release, char path[PATH_MAX])
@@ -97,16 +94,13 @@ int kernel_find(struct kernel *kernel, const char *image, const char *headers,
 static int run_make(const struct kernel *kernel, const struct work *work, const char *folder,
 		    const char *what, struct ptsight_error *error)
 {
-	char place[PATH_MAX + 2], jobs[32];
-	snprintf(place, sizeof(place), "M=%s", folder);
-	snprintf(jobs, sizeof(jobs), "-j%ld", MAX(sysconf(_SC_NPROCESSORS_ONLN), 1));
 	// BTF for a module would need the vmlinux, which the headers lack.
 	char *argv[] = { "make",
 			 "-s",
-			 jobs,
+			 (char *)FORMATTED("-j%ld", MAX(sysconf(_SC_NPROCESSORS_ONLN), 1)),
 			 "-C",
 			 (char *)kernel->headers,
-			 place,
+			 (char *)FORMATTED("M=%s", folder),
 			 "CONFIG_DEBUG_INFO_BTF_MODULES=",
 			 "modules",
 			 NULL };
@@ -132,7 +126,7 @@ static bool is_source(const char *name)
 static int copy_sources(const struct work *work, const char *name, uint64_t *hash,
 			struct ptsight_error *error)
 {
-	char from[PATH_MAX], path[PATH_MAX + NAME_MAX + 1];
+	char from[PATH_MAX];
 	TRY(find_own_file(name, from, error));
 	AUTO(dir) DIR *folder = opendir(from);
 	if (!folder || mkdir(WORK_PATH(work, "%s", name), 0700) < 0)
@@ -141,8 +135,7 @@ static int copy_sources(const struct work *work, const char *name, uint64_t *has
 		if (!is_source(entry->d_name))
 			continue;
 		AUTO(image) struct image *source = NULL;
-		snprintf(path, sizeof(path), "%s/%s", from, entry->d_name);
-		TRY(image_open(path, &source, error));
+		TRY(image_open(FORMATTED("%s/%s", from, entry->d_name), &source, error));
 		*hash += hash_text(1, (const char *)source->bytes, source->size);
 		TRY(save_file(WORK_PATH(work, "%s/%s", name, entry->d_name), source->bytes,
 			      source->size, error));
@@ -171,14 +164,11 @@ static bool find_cache(const struct kernel *kernel, uint64_t hash, char prefix[P
 
 static bool copy_products(const char *from_prefix, const char *to_prefix)
 {
-	char from[PATH_MAX + NAME_MAX], to[PATH_MAX + NAME_MAX];
 	struct ptsight_error ignored;
-	for (size_t i = 0; i < ARRAY_SIZE(products); i++) {
-		snprintf(from, sizeof(from), "%s%s", from_prefix, products[i]);
-		snprintf(to, sizeof(to), "%s%s", to_prefix, products[i]);
-		if (copy_file(from, to, &ignored) < 0)
+	for (size_t i = 0; i < ARRAY_SIZE(products); i++)
+		if (copy_file(FORMATTED("%s%s", from_prefix, products[i]),
+			      FORMATTED("%s%s", to_prefix, products[i]), &ignored) < 0)
 			return false;
-	}
 	return true;
 }
 
@@ -208,7 +198,7 @@ int kernel_build_module(const struct kernel *kernel, const struct work *work, co
 {
 	const char *name = path_basename(source);
 	int stem = (int)(strlen(name) - strlen(".c"));
-	char real[PATH_MAX], rules[PATH_MAX];
+	char real[PATH_MAX];
 	if (!realpath(source, real))
 		return fail_errno(error, "cannot read %s", source);
 	if (!is_plain_path(name))
@@ -222,12 +212,12 @@ int kernel_build_module(const struct kernel *kernel, const struct work *work, co
 	strrchr(real, '/')[1] = '\0';
 	if (symlink(real, WORK_PATH(work, "module-%s/origin", name)) < 0)
 		return fail_errno(error, "cannot write in %s", folder);
-	snprintf(rules, sizeof(rules),
-		 "obj-m := %.*s.o\n"
-		 "ccflags-y := -I$(src)/origin -I$(src)/../kernel -fmacro-prefix-map=$(src)/=\n"
-		 "KBUILD_EXTRA_SYMBOLS := $(src)/../kernel/" SYMBOLS "\n",
-		 stem, name);
+	const char *rules = FORMATTED(
+		"obj-m := %.*s.o\n"
+		"ccflags-y := -I$(src)/origin -I$(src)/../kernel -fmacro-prefix-map=$(src)/=\n"
+		"KBUILD_EXTRA_SYMBOLS := $(src)/../kernel/" SYMBOLS "\n",
+		stem, name);
 	TRY(save_file(WORK_PATH(work, "module-%s/Kbuild", name), rules, strlen(rules), error));
-	work_path(work, path, "module-%s/%.*s.ko", name, stem, name);
+	snprintf(path, PATH_MAX, "%s/module-%s/%.*s.ko", work->folder, name, stem, name);
 	return run_make(kernel, work, folder, source, error);
 }

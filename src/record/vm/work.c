@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <spawn.h>
-#include <stdarg.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -46,16 +45,6 @@ void auto_work(struct work *work)
 {
 	if (*work->folder)
 		nftw(work->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-}
-
-const char *work_path(const struct work *work, char path[PATH_MAX], const char *format, ...)
-{
-	int length = snprintf(path, PATH_MAX, "%s/", work->folder);
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(path + length, (size_t)(PATH_MAX - length), format, arguments);
-	va_end(arguments);
-	return path;
 }
 
 int work_run(const struct work *work, char *const *argv, struct text_file *output,

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "base/text_file.h"
 #include "base/warning_sink.h"
 
@@ -22,11 +23,8 @@ int work_open(struct work *work, struct ptsight_error *error);
 /** Removes it with all that it holds. */
 void auto_work(struct work *work);
 
-/** Stores the path of a file in the folder, and returns @path. */
-PRINTF(3)
-const char *work_path(const struct work *work, char path[PATH_MAX], const char *format, ...);
-
-#define WORK_PATH(work, ...) work_path(work, (char[PATH_MAX]){ 0 }, __VA_ARGS__)
+/** Returns the path of a file in the folder, as FORMATTED() does. */
+#define WORK_PATH(work, format, ...) FORMATTED("%s/" format, (work)->folder, ##__VA_ARGS__)
 
 /** Runs a tool, and reads all that it prints into @output. Returns its wait status, or an error. */
 int work_run(const struct work *work, char *const *argv, struct text_file *output,
