@@ -40,6 +40,22 @@ struct map_entry *map_add(struct map *map, uint64_t key)
 	return entry;
 }
 
+void *map_ensure_object(struct map *map, uint64_t key, size_t size)
+{
+	void *object = map_get(map, key);
+	if (object || ((object = calloc(1, size)) && map_put(map, key, object)))
+		return object;
+	free(object);
+	return NULL;
+}
+
+void map_fini_objects(struct map *map)
+{
+	map_each(entry, map)
+		free(entry->pointer);
+	map_fini(map);
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
 	struct map_entry *entry = map_find(map, key);

@@ -107,6 +107,12 @@ static inline bool map_count(struct map *map, uint64_t key, uint64_t amount)
 	return entry != NULL;
 }
 
+/** Returns the pointer of @key, which at first is to @size bytes of zeros; NULL without memory. */
+void *map_ensure_object(struct map *map, uint64_t key, size_t size);
+
+/** As map_fini(), and frees what each entry points at. */
+void map_fini_objects(struct map *map);
+
 void map_remove(struct map *map, uint64_t key);
 void map_fini(struct map *map);
 

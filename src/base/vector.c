@@ -1,6 +1,7 @@
 // Growth of vectors.
 #include "base/vector.h"
 
+#include "base/bytes.h"
 #include "base/pages.h"
 
 bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size)
@@ -15,4 +16,10 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	memcpy(items_pointer, &items, sizeof(items));
 	*capacity = grown;
 	return true;
+}
+
+int compare_numbers_at(const void *one, const void *other, void *offset)
+{
+	return COMPARE(load_u64((const char *)one + (size_t)offset),
+		       load_u64((const char *)other + (size_t)offset));
 }

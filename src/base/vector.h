@@ -27,6 +27,13 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))
 
+/** Appends copies of @more items; false if memory ran out. */
+#define vector_append(vector, from, more)                                                    \
+	(!(more) ||                                                                          \
+	 (vector_reserve(vector, (vector)->count + (more)) &&                                \
+	  (memcpy((vector)->items + (vector)->count, from, (more)*vector_item_size(vector)), \
+	   (vector)->count += (more), true)))
+
 /** Appends items of all zeros, up to @needed in all; false if memory ran out. */
 #define vector_extend(vector, needed)                                       \
 	((vector)->count >= (needed) ||                                     \
@@ -47,6 +54,18 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 		if ((vector)->items)                                                      \
 			qsort((vector)->items, (vector)->count, vector_item_size(vector), \
 			      compare);                                                   \
+	} while (0)
+
+/** For qsort_r(): orders items by the 64-bit number that lies @offset bytes into them. */
+int compare_numbers_at(const void *one, const void *other, void *offset);
+
+/** Sorts by @field, a uint64_t. */
+#define vector_sort_by(vector, field)                                                       \
+	do {                                                                                \
+		if ((vector)->items)                                                        \
+			qsort_r((vector)->items, (vector)->count, vector_item_size(vector), \
+				compare_numbers_at,                                         \
+				(void *)offsetof(__typeof__(*(vector)->items), field));     \
 	} while (0)
 
 /** Yields how many items have @field <= @key, in a vector that is sorted by that field. */
@@ -76,6 +95,15 @@ bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t it
 #define vector_remove(vector, at)                                   \
 	memmove((vector)->items + (at), (vector)->items + (at) + 1, \
 		(--(vector)->count - (at)) * vector_item_size(vector))
+
+/** Removes the first @number items. */
+#define vector_drop(vector, number)                                                        \
+	do {                                                                               \
+		size_t dropped_ = (number);                                                \
+		if (dropped_)                                                              \
+			memmove((vector)->items, (vector)->items + dropped_,               \
+				((vector)->count -= dropped_) * vector_item_size(vector)); \
+	} while (0)
 
 #define vector_fini(vector) (free((vector)->items), memset(vector, 0, sizeof(*(vector))))
 

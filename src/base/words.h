@@ -14,9 +14,7 @@ struct words {
 
 static inline void words_add(struct words *words, const uint64_t *values, size_t count)
 {
-	words->failed |= !vector_reserve(&words->all, words->all.count + count);
-	for (size_t i = 0; i < count && !words->failed; i++)
-		words->all.items[words->all.count++] = values[i];
+	words->failed = words->failed || !vector_append(&words->all, values, count);
 }
 
 #define words_put(words, ...)                               \

@@ -148,12 +148,6 @@ bool catalogue_take(struct catalogue *catalogue, const struct raw_record *raw,
 	}
 }
 
-static int compare_stretches(const void *one, const void *other)
-{
-	const struct stretch *a = one, *b = other;
-	return COMPARE(a->first_ns, b->first_ns);
-}
-
 static int compare_namings(const void *one, const void *other)
 {
 	const struct naming *a = one, *b = other;
@@ -179,7 +173,7 @@ int catalogue_read(struct catalogue *catalogue, struct reader *reader, struct pt
 	completeness_add(completeness, OMISSION_LOST_EVENTS, catalogue->lost, NULL);
 	completeness_add(completeness, OMISSION_GAPS, catalogue->damaged_places,
 			 "the file is damaged");
-	vector_sort(&catalogue->stretches, compare_stretches);
+	vector_sort_by(&catalogue->stretches, first_ns);
 	vector_sort(&catalogue->namings, compare_namings);
 	return 0;
 }

@@ -101,11 +101,6 @@ struct load {
 	uint64_t address;
 };
 
-static int compare_loads(const void *one, const void *other)
-{
-	return COMPARE(((const struct load *)one)->address, ((const struct load *)other)->address);
-}
-
 /** A module whose file is missing is taken to reach up to the next. */
 static int list_modules(const struct bundle *bundle, uint32_t pid, const json_t *modules)
 {
@@ -117,7 +112,7 @@ static int list_modules(const struct bundle *bundle, uint32_t pid, const json_t 
 		if (!vector_push(&loads, load))
 			return fail_no_memory(bundle->error);
 	}
-	vector_sort(&loads, compare_loads);
+	vector_sort_by(&loads, address);
 
 	for (size_t i = 0; i < json_array_size(modules); i++) {
 		const json_t *module = json_array_get(modules, i);

@@ -165,9 +165,7 @@ int inventory_run(struct inventory *inventory, struct ptsight_error *error)
 
 void auto_inventory(struct inventory *inventory)
 {
-	map_each(entry, &inventory->streams)
-		free(entry->pointer);
-	map_fini(&inventory->streams);
+	map_fini_objects(&inventory->streams);
 	modules_fini(&inventory->modules);
 	source_close(&inventory->source);
 	auto_input_options(&inventory->input);

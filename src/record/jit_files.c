@@ -61,9 +61,7 @@ struct jit_process {
 static void close_dump(struct jit_process *process)
 {
 	auto_fd(&process->dump_fd);
-	map_each(entry, &process->dump_names)
-		free(entry->pointer);
-	map_fini(&process->dump_names);
+	map_fini_objects(&process->dump_names);
 	process->dump_fd = -1;
 	process->dump_offset = 0;
 }
@@ -236,13 +234,8 @@ static int look(const struct jit_files *files, struct jit_process *process, bool
 static struct jit_process *follow(struct jit_files *files, uint32_t pid, uint64_t time_ns)
 {
 	struct jit_process *process = map_get(&files->processes, pid);
-	if (process)
+	if (process || !(process = map_ensure_object(&files->processes, pid, sizeof(*process))))
 		return process;
-	process = malloc(sizeof(*process));
-	if (!process || !map_put(&files->processes, pid, process)) {
-		free(process);
-		return NULL;
-	}
 	*process = (struct jit_process){ pid, proc_user((pid_t)pid, geteuid()), time_ns,
 					 .map_fd = -1, .dump_fd = -1 };
 	struct stat status;

@@ -17,9 +17,7 @@ const struct setup only_events = { .is_ordered = true,
 
 void sideband_fini(struct sideband *sideband)
 {
-	map_each(entry, &sideband->identities)
-		free(entry->pointer);
-	map_fini(&sideband->identities);
+	map_fini_objects(&sideband->identities);
 }
 
 int sideband_send_image(const struct sink *sink, const uint8_t *bytes, size_t size,
@@ -116,11 +114,9 @@ static int identify(struct sideband *sideband, const char *path, struct identity
 	*identity = image_identity(image);
 	if (known && identities_equal(known, identity))
 		return 0;
-	if (!known && (!(known = malloc(sizeof(*known))) ||
-		       !map_put(&sideband->identities, status_key(&status), known))) {
-		free(known);
+	if (!(known = map_ensure_object(&sideband->identities, status_key(&status),
+					sizeof(*known))))
 		return fail_no_memory(error);
-	}
 	*known = *identity;
 	return keep ? sideband_send_image(&sideband->sink, image->bytes, image->size, error) : 0;
 }

@@ -39,14 +39,6 @@ bool jit_parse_line(const char *line, struct jit_name *name)
 	return *line && name->end > name->start;
 }
 
-static struct jit_table *ensure_table(struct modules *modules, uint32_t pid)
-{
-	struct map_entry *entry = map_ensure(&modules->jit_tables, pid);
-	if (entry && !entry->pointer)
-		entry->pointer = calloc(1, sizeof(struct jit_table));
-	return entry ? entry->pointer : NULL;
-}
-
 /** Gives @name its function: the last one that started there if it is the same, or a new one. */
 static int add_function(struct modules *modules, struct jit_table *table, uint32_t pid,
 			struct jit_name *name)
@@ -81,17 +73,14 @@ static int add_function(struct modules *modules, struct jit_table *table, uint32
 
 static bool list_name(struct jit_table *table, uint64_t page, const struct jit_name *name)
 {
-	struct map_entry *entry = map_ensure(&table->pages, page);
-	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct name_list)))))
-		return false;
-	struct name_list *list = entry->pointer;
-	return vector_insert(&list->all, vector_upper_bound(&list->all, time_ns, name->time_ns),
-			     *name);
+	struct name_list *list = map_ensure_object(&table->pages, page, sizeof(*list));
+	return list && vector_insert(&list->all,
+				     vector_upper_bound(&list->all, time_ns, name->time_ns), *name);
 }
 
 int jit_add(struct modules *modules, uint32_t pid, struct jit_name *name)
 {
-	struct jit_table *table = ensure_table(modules, pid);
+	struct jit_table *table = map_ensure_object(&modules->jit_tables, pid, sizeof(*table));
 	int is_new = table ? add_function(modules, table, pid, name) : -ENOMEM;
 	TRY(is_new);
 	uint64_t first = name->start / PAGE_BYTES, last = (name->end - 1) / PAGE_BYTES;
@@ -219,19 +208,13 @@ void jit_fini(struct modules *modules)
 {
 	map_each(entry, &modules->jit_tables) {
 		struct jit_table *table = entry->pointer;
-		if (!table)
-			continue;
-		map_each(page, &table->pages) {
-			if (page->pointer)
-				vector_fini(&((struct name_list *)page->pointer)->all);
-			free(page->pointer);
-		}
-		map_fini(&table->pages);
+		map_each(page, &table->pages)
+			vector_fini(&((struct name_list *)page->pointer)->all);
+		map_fini_objects(&table->pages);
 		map_fini(&table->counts);
 		vector_fini(&table->modules);
 		vector_fini(&table->moments);
-		free(table);
 	}
-	map_fini(&modules->jit_tables);
+	map_fini_objects(&modules->jit_tables);
 	arena_fini(&modules->jit_texts);
 }

@@ -9,11 +9,6 @@
 // How libdw marks that it has looked for a supplement in vain. With NULL it would go and look.
 #define NO_SUPPLEMENT ((Dwarf *)-1)
 
-static int compare_scopes(const void *one, const void *other)
-{
-	return COMPARE(((const struct scope *)one)->start, ((const struct scope *)other)->start);
-}
-
 static bool add_scope(struct scopes *scopes, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
@@ -62,7 +57,7 @@ static bool list_units(struct lines *lines)
 		    (lines->units.all.count > before && !vector_push(&lines->distinct_units, die)))
 			return false;
 	}
-	vector_sort(&lines->units.all, compare_scopes);
+	vector_sort_by(&lines->units.all, start);
 	return true;
 }
 
@@ -101,9 +96,8 @@ void lines_close(struct lines *lines)
 		struct unit *unit = entry->pointer;
 		line_table_fini(&unit->table);
 		vector_fini(&unit->functions.all);
-		free(unit);
 	}
-	map_fini(&lines->read_units);
+	map_fini_objects(&lines->read_units);
 	vector_fini(&lines->units.all);
 	vector_fini(&lines->distinct_units);
 	dwarf_end(lines->dwarf);
@@ -126,14 +120,10 @@ static bool owns(const void *context, uint64_t vaddr)
 
 struct unit *unit_read(struct lines *lines, Dwarf_Die *die)
 {
-	struct unit *unit = map_get(&lines->read_units, (uintptr_t)die->addr);
-	if (unit)
+	struct unit *unit =
+		map_ensure_object(&lines->read_units, (uintptr_t)die->addr, sizeof(*unit));
+	if (!unit || unit->lines)
 		return unit;
-	unit = calloc(1, sizeof(*unit));
-	if (!unit || !map_put(&lines->read_units, (uintptr_t)die->addr, unit)) {
-		free(unit);
-		return NULL;
-	}
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
 	*unit = (struct unit){ lines, *die,
@@ -196,7 +186,7 @@ const struct scopes *unit_functions(struct unit *unit)
 	if (!unit->has_functions) {
 		unit->has_functions = true;
 		add_functions(&unit->functions, &unit->die, 0);
-		vector_sort(&unit->functions.all, compare_scopes);
+		vector_sort_by(&unit->functions.all, start);
 	}
 	return &unit->functions;
 }

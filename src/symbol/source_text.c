@@ -6,12 +6,12 @@ const struct source_text *source_texts_get(struct source_texts *texts,
 					   const struct source_place *place)
 {
 	AUTO(free) char *path = source_whole_path(place);
-	struct map_entry *entry =
-		path ? map_ensure(&texts->by_path, hash_text(0, path, strlen(path))) : NULL;
-	if (!entry || entry->pointer)
-		return entry ? entry->pointer : NULL;
-	struct source_text *text = entry->pointer = calloc(1, sizeof(*text));
-	if (!text || source_file_read(modules, place, &text->file, &text->problem) < 0)
+	struct source_text *text =
+		path ? map_ensure_object(&texts->by_path, hash_text(0, path, strlen(path)),
+					 sizeof(*text))
+		     : NULL;
+	if (!text || text->is_read || text->problem.code ||
+	    source_file_read(modules, place, &text->file, &text->problem) < 0)
 		return text;
 	text->is_read = true;
 	for (char *line; (line = text_file_indented_line(&text->file));) {
@@ -27,11 +27,8 @@ void source_texts_fini(struct source_texts *texts)
 {
 	map_each(entry, &texts->by_path) {
 		struct source_text *text = entry->pointer;
-		if (text) {
-			text_file_fini(&text->file);
-			vector_fini(&text->lines);
-		}
-		free(text);
+		text_file_fini(&text->file);
+		vector_fini(&text->lines);
 	}
-	map_fini(&texts->by_path);
+	map_fini_objects(&texts->by_path);
 }

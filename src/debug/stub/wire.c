@@ -25,9 +25,7 @@ static char *reply_take(struct reply *reply, size_t size)
 
 void reply_bytes(struct reply *reply, const void *bytes, size_t size)
 {
-	char *at = reply_take(reply, size);
-	if (at && size)
-		memcpy(at, bytes, size);
+	reply->failed = reply->failed || !vector_append(&reply->bytes, bytes, size);
 }
 
 void reply_hex(struct reply *reply, const void *bytes, size_t size)
@@ -146,9 +144,7 @@ bool wire_receive(struct wire *wire, int timeout_ms, struct request *request)
 {
 	if (take_packet(wire, request))
 		return true;
-	if (wire->taken)
-		memmove(wire->input.items, wire->input.items + wire->taken,
-			wire->input.count -= wire->taken);
+	vector_drop(&wire->input, wire->taken);
 	wire->taken = 0;
 	if (wire->is_closed || poll(&(struct pollfd){ wire->fd, POLLIN }, 1, timeout_ms) <= 0)
 		return false;

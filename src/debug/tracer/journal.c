@@ -44,10 +44,8 @@ bool journal_collect_file(struct journal *journal, const struct record *record)
 	struct kept_file *file = &journal->next_file;
 	if (record->kind == RECORD_IMAGE && record->size) {
 		file->bytes.count = record->piece.offset ? file->bytes.count : 0;
-		if (!vector_reserve(&file->bytes, file->bytes.count + record->size))
+		if (!vector_append(&file->bytes, record->bytes, record->size))
 			return false;
-		memcpy(file->bytes.items + file->bytes.count, record->bytes, record->size);
-		file->bytes.count += record->size;
 	}
 	if (record->kind != RECORD_MAP || !file->bytes.count)
 		return true;

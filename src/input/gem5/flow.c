@@ -283,12 +283,8 @@ size_t gem5_flow_settle(struct gem5_flow *flow)
 
 void gem5_flow_drop(struct gem5_flow *flow, size_t count)
 {
-	if (!count)
-		return;
-	flow->steps.count -= count;
 	flow->committed -= MIN(count, flow->committed);
-	memmove(flow->steps.items, flow->steps.items + count,
-		flow->steps.count * sizeof(struct step));
+	vector_drop(&flow->steps, count);
 }
 
 void gem5_flow_fini(struct gem5_flow *flow)

@@ -62,12 +62,8 @@ int execs_judge(struct execs *execs, uint64_t time_ns, struct recorder *recorder
 {
 	vector_sort(&execs->notes, compare_notes);
 	size_t due = vector_upper_bound(&execs->notes, time_ns, time_ns);
-	if (!due)
-		return 0;
 	for (size_t i = 0; i < due; i++)
 		TRY(follow(execs, &execs->notes.items[i], recorder, error));
-	execs->notes.count -= due;
-	memmove(execs->notes.items, execs->notes.items + due,
-		execs->notes.count * sizeof(struct exec_note));
+	vector_drop(&execs->notes, due);
 	return 0;
 }

@@ -69,11 +69,6 @@ bool kernel_code_find(const char *name, uint64_t *start, uint64_t *size)
 	return *start != 0;
 }
 
-static int compare_parts(const void *left, const void *right)
-{
-	return COMPARE(((const struct part *)left)->start, ((const struct part *)right)->start);
-}
-
 /** The lines are "NAME SIZE USES USERS STATE 0xADDRESS". */
 static bool add_modules(struct parts *parts)
 {
@@ -89,7 +84,7 @@ static bool add_modules(struct parts *parts)
 			return false;
 	}
 	// A module's size includes its data, which newer kernels keep elsewhere.
-	vector_sort(&parts->all, compare_parts);
+	vector_sort_by(&parts->all, start);
 	for (size_t i = 0; i + 1 < parts->all.count; i++) {
 		struct part *part = &parts->all.items[i];
 		part->size = MIN(part->size, part[1].start - part->start);

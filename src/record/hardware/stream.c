@@ -46,8 +46,7 @@ static int send_packets(struct packet_stream *stream, size_t size, bool is_cut,
 	};
 	TRY(sink_take(sink, &record, error));
 	stream->offset += size;
-	stream->unsent.count -= size;
-	memmove(bytes, bytes + size, stream->unsent.count);
+	vector_drop(&stream->unsent, size);
 	return 0;
 }
 
@@ -75,11 +74,8 @@ int packet_stream_cut(struct packet_stream *stream, uint64_t offset, uint64_t ti
 int packet_stream_add(struct packet_stream *stream, const uint8_t *bytes, size_t size,
 		      const struct sink *sink, struct ptsight_error *error)
 {
-	if (!vector_reserve(&stream->unsent, stream->unsent.count + size))
+	if (!vector_append(&stream->unsent, bytes, size))
 		return fail_no_memory(error);
-	if (size)
-		memcpy(stream->unsent.items + stream->unsent.count, bytes, size);
-	stream->unsent.count += size;
 
 	uint64_t end = packet_stream_position(stream);
 	while (stream->cuts.count && stream->cuts.items[0] <= end) {

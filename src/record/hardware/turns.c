@@ -3,11 +3,8 @@
 
 bool turns_hold(struct turns *turns, const struct record *record, size_t kept)
 {
-	if (turns->all.count > 2 * kept) {
-		memmove(turns->all.items, turns->all.items + turns->all.count - kept,
-			kept * sizeof(struct turn));
-		turns->all.count = kept;
-	}
+	if (turns->all.count > 2 * kept)
+		vector_drop(&turns->all, turns->all.count - kept);
 	return vector_push(&turns->all, (struct turn){ record->time_ns, record->pid, record->tid,
 						       record->turn.other_pid,
 						       record->turn.other_tid, record->turn.ends });

@@ -9,10 +9,8 @@ bool timeline_extend(struct timeline *timeline)
 {
 	struct tsc_reading now = tsc_read_both(timeline->clock);
 	if (timeline->knots.count == MAX_KNOTS) {
-		timeline->knots.count /= 2;
+		vector_drop(&timeline->knots, MAX_KNOTS / 2);
 		timeline->recent = 0;
-		memmove(timeline->knots.items, timeline->knots.items + MAX_KNOTS / 2,
-			MAX_KNOTS / 2 * sizeof(struct knot));
 	}
 	if (timeline->knots.count) {
 		struct knot *last = vector_last(&timeline->knots);

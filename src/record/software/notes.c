@@ -27,7 +27,7 @@ static int send_map(struct recorder *recorder, struct record *record, const char
 						     [MARK_START] = WAYPOINT_START,
 						     [MARK_STOP] = WAYPOINT_STOP };
 	TRY(sideband_send_map(&recorder->sideband, record, path, error));
-	struct mark_list marks = { 0 };
+	AUTO(vector) struct mark_list marks = { 0 };
 	struct software *soft = recorder->backend;
 	bool whole = marks_find(&recorder->marks, record, &marks) &&
 		     (!recorder->options.with_timing ||
@@ -35,7 +35,6 @@ static int send_map(struct recorder *recorder, struct record *record, const char
 	vector_each(mark, &marks.all)
 		whole = whole && vector_push(&waypoints->all,
 					     (struct waypoint){ mark->vaddr, actions[mark->kind] });
-	vector_fini(&marks.all);
 	return whole ? 0 : fail_no_memory(error);
 }
 
@@ -111,7 +110,7 @@ int sideband_process(struct recorder *recorder, pid_t pid, pid_t tid, bool has_r
 static int send_new_map(struct recorder *recorder, struct slot *slot, struct record *record,
 			const char *path, struct ptsight_error *error)
 {
-	struct waypoint_list found = { 0 };
+	AUTO(vector) struct waypoint_list found = { 0 };
 	uint32_t bounds = 0;
 	int status = send_map(recorder, record, path, &found, &bounds, error);
 	slot->bounds = bounds;
@@ -125,7 +124,6 @@ static int send_new_map(struct recorder *recorder, struct slot *slot, struct rec
 			recorder,
 			"more than 64 functions of one library have the names given to --trigger, "
 			"--start and --stop, and the rest are passed over; name a rarer function");
-	vector_fini(&found.all);
 	return status;
 }
 

@@ -137,12 +137,6 @@ int64_t remote_call(const struct remote *remote, long number, const uint64_t arg
 	return result;
 }
 
-static int compare_spans(const void *one, const void *other)
-{
-	const struct span *a = one, *b = other;
-	return (a->start > b->start) - (a->start < b->start);
-}
-
 static void unmap(const struct remote *remote, struct span span)
 {
 	if (span.start && span.start < span.end)
@@ -192,7 +186,8 @@ void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t s
 	count = MAX(count, 1);
 
 	// Most of them are neighbours, and go in one call.
-	qsort(spans, count, sizeof(*spans), compare_spans);
+	qsort_r(spans, count, sizeof(*spans), compare_numbers_at,
+		(void *)offsetof(struct span, start));
 	for (size_t i = 0; i < count;) {
 		struct span run = spans[i++];
 		while (i < count && spans[i].start == run.end)

@@ -79,7 +79,7 @@ static bool list_others(struct hold *hold, struct id_list *list)
 
 int seize_others(struct hold *hold, struct ptsight_error *error)
 {
-	struct id_list list = { 0 };
+	AUTO(vector) struct id_list list = { 0 };
 	int count = list_others(hold, &list) ? (int)list.all.count : fail_no_memory(error);
 	struct reaper reaper = { hold, hold->threads.count };
 	pthread_t thread;
@@ -99,6 +99,5 @@ int seize_others(struct hold *hold, struct ptsight_error *error)
 	reaper.is_done = true;
 	if (reaps)
 		pthread_join(thread, NULL);
-	vector_fini(&list.all);
 	return count;
 }

@@ -238,15 +238,13 @@ int status_check_process(pid_t pid, struct ptsight_error *error)
 			    "name a user process");
 
 	// Once the main thread has ended, only the others show the process's memory.
-	struct id_list threads = { 0 };
+	AUTO(vector) struct id_list threads = { 0 };
 	pid_t living = 0;
-	bool listed = proc_list(pid, &threads);
+	if (!proc_list(pid, &threads))
+		return fail_no_memory(error);
 	vector_each(tid, &threads.all)
 		if (!living && !thread_has_ended(*tid) && !thread_is_kernels(*tid))
 			living = *tid;
-	vector_fini(&threads.all);
-	if (!listed)
-		return fail_no_memory(error);
 	if (!living)
 		return fail(error, ESRCH, HAS_ENDED);
 	int status = check_thread(living, error);

@@ -134,8 +134,7 @@ void thread_time_encode_next(struct thread_time *time, struct encoder *encoder)
 
 	if (2 * time->first < time->notes.count)
 		return;
-	time->notes.count -= time->first;
-	memmove(time->notes.items, dated + 1, time->notes.count * sizeof(*dated));
+	vector_drop(&time->notes, time->first);
 	time->first = 0;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/vector.h"
 
 #define TRIES 4 // any one may be interrupted
 #define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
@@ -56,11 +57,6 @@ static ALWAYS_INLINE void log_timed_branch(volatile uint64_t *log, volatile uint
 	log[5] = spills[0] + spills[1];
 }
 
-static int compare_costs(const void *one, const void *other)
-{
-	return COMPARE(*(const uint64_t *)one, *(const uint64_t *)other);
-}
-
 uint64_t tsc_measure_cost_ps(void)
 {
 	enum {
@@ -76,7 +72,7 @@ uint64_t tsc_measure_cost_ps(void)
 			log_timed_branch(log[i % ENTRIES], spills);
 		costs_ps[round] = (monotonic_ns() - start_ns) * PS_PER_NS / BRANCHES;
 	}
-	qsort(costs_ps, ROUNDS, sizeof(*costs_ps), compare_costs);
+	qsort_r(costs_ps, ROUNDS, sizeof(*costs_ps), compare_numbers_at, NULL);
 	return costs_ps[ROUNDS / 2];
 }
 
