@@ -2,6 +2,7 @@
 #include "symbol/debug_file.h"
 
 #include <dlfcn.h>
+#include <elfutils/libdwelf.h>
 #include <zlib.h>
 
 #include "base/cursor.h"
@@ -48,14 +49,9 @@ static struct image *by_build_id(const struct wanted *wanted, const char *root)
 
 static struct image *by_link(struct wanted *wanted, const char *path, const char *symfs)
 {
-	Elf_Scn *section = image_section(wanted->image, ".gnu_debuglink");
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	if (!data || !data->d_buf)
+	const char *name = dwelf_elf_gnu_debuglink(wanted->image->elf, &wanted->crc);
+	if (!name)
 		return NULL;
-	struct cursor link = cursor_of(data->d_buf, data->d_size);
-	const char *name = cursor_string(&link);
-	cursor_take(&link, link.left % 4);
-	wanted->crc = cursor_u32(&link);
 
 	int folder = (int)(path_basename(path) - path);
 	int root = starts_with(path, symfs) ? (int)strlen(symfs) : 0;

@@ -3,6 +3,7 @@
 
 #include <sys/ptrace.h>
 #include <sys/user.h>
+#include <unistd.h>
 
 #define USER_CODE_SEGMENT_64 0x33
 
@@ -17,18 +18,10 @@ int tracee_seize(pid_t tid, struct ptsight_error *error)
 				 "ptrace; only root can follow a process that is not dumpable");
 }
 
-static pid_t wait_for(pid_t tid, int *status, int flags)
-{
-	pid_t result;
-	while ((result = waitpid(tid, status, flags | __WALL)) < 0 && errno == EINTR)
-		;
-	return result;
-}
-
 enum tracee_state tracee_check(pid_t tid, bool wait, int *status)
 {
 	// A thread that does exec takes its leader's id, and its own is then no longer found.
-	while (wait_for(tid, status, wait ? 0 : WNOHANG) > 0) {
+	while (TEMP_FAILURE_RETRY(waitpid(tid, status, __WALL | (wait ? 0 : WNOHANG))) > 0) {
 		if (!WIFSTOPPED(*status))
 			return TRACEE_GONE;
 		if (stop_event(*status) == PTRACE_EVENT_EXEC)
@@ -51,7 +44,7 @@ static enum tracee_state detach_with_signal(pid_t tid, long signal, int *status)
 enum tracee_state tracee_release(pid_t tid, int *status)
 {
 	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-	if (wait_for(tid, status, 0) < 0)
+	if (TEMP_FAILURE_RETRY(waitpid(tid, status, __WALL)) < 0)
 		return TRACEE_RUNNING;
 	if (!WIFSTOPPED(*status))
 		return TRACEE_GONE;
