@@ -4,8 +4,10 @@
 #include <sys/utsname.h>
 
 #include "base/io.h"
+#include "base/temp_file.h"
 #include "base/text_file.h"
 #include "input/source.h"
+#include "perfdata/format.h"
 
 #define SIDEBAND_SUFFIX ".sideband"
 
@@ -283,12 +285,8 @@ bool trace_is_at(const char *path)
 	struct stat status;
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return false;
-	struct ptsight_error ignored;
-	struct input input;
-	bool is_perf = input_open(&input, path, &ignored) == 0 &&
-		       input_fill(&input, 1, &ignored) == 0 && perf_file_recognises(&input);
-	input_close(&input);
-	return is_perf || pack_is_at(path);
+	return FILE_STARTS_WITH(path, PERF_MAGIC) || FILE_STARTS_WITH(path, SWAPPED_MAGIC) ||
+	       pack_is_at(path);
 }
 
 bool source_ignores_files(const struct source *source)

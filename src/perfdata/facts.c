@@ -1,9 +1,8 @@
 // The events and features of a perf.data file.
 #include "perfdata/file.h"
+#include "perfdata/format.h"
 #include "perfdata/parse.h"
-#include "perfdata/types.h"
 
-#define MISC_HAS_BUILD_ID_SIZE (1 << 15)
 #define UPDATE_NAME 2
 
 static bool add_ids(struct perf_facts *facts, struct cursor ids, size_t event)
@@ -106,17 +105,14 @@ static bool take_build_ids(struct perf_facts *facts, struct cursor body)
 bool facts_add_feature(struct perf_facts *facts, uint64_t feature, struct cursor body)
 {
 	const char **strings[] = {
-		[READ_FEATURE_HOSTNAME] = &facts->hostname,
-		[READ_FEATURE_RELEASE] = &facts->release,
-		[READ_FEATURE_VERSION] = &facts->version,
-		[READ_FEATURE_ARCH] = &facts->arch,
-		[READ_FEATURE_CPU_NAME] = &facts->cpu_name,
-		[READ_FEATURE_CPUID] = &facts->cpuid,
+		[FEATURE_HOSTNAME] = &facts->hostname, [FEATURE_RELEASE] = &facts->release,
+		[FEATURE_VERSION] = &facts->version,   [FEATURE_ARCH] = &facts->arch,
+		[FEATURE_CPU_NAME] = &facts->cpu_name, [FEATURE_CPUID] = &facts->cpuid,
 	};
-	facts->has_parts |= feature == READ_FEATURE_PARTS;
+	facts->has_parts |= feature == FEATURE_PARTS;
 	if (feature < ARRAY_SIZE(strings) && strings[feature])
 		return take_string(facts, &body, strings[feature]);
-	if (feature == READ_FEATURE_COMMAND)
+	if (feature == FEATURE_COMMAND)
 		return take_command(facts, body);
 	if (feature == FEATURE_EVENT_DESC)
 		return take_event_names(facts, body);
@@ -134,12 +130,11 @@ static bool take_attr(struct perf_facts *facts, struct cursor body)
 
 bool facts_add_record(struct perf_facts *facts, const struct raw_record *record)
 {
-	struct cursor whole = cursor_of(record->bytes, record->header.size), body = whole;
-	cursor_take(&body, sizeof(record->header));
+	struct cursor body = raw_record_body(record);
 	if (record->header.type == USER_RECORD_ATTR)
 		return take_attr(facts, body);
 	if (record->header.type == USER_RECORD_BUILD_ID)
-		return take_build_ids(facts, whole);
+		return take_build_ids(facts, cursor_of(record->bytes, record->header.size));
 
 	uint64_t kind = cursor_u64(&body);
 	if (record->header.type == USER_RECORD_FEATURE)

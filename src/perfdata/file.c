@@ -4,9 +4,8 @@
 #include <zstd.h>
 
 #include "base/bytes.h"
-#include "perfdata/types.h"
+#include "perfdata/format.h"
 
-#define SWAPPED_MAGIC "2ELIFREP"
 #define PIPE_HEADER_BYTES 16
 #define MAX_SECTION_BYTES (256ul << 20)
 #define MAX_TAIL_BYTES (1ul << 36)
@@ -214,8 +213,7 @@ static int start_unpacking(struct perf_file *file, const struct raw_record *reco
 	if (!file->unpacker && (!(file->unpacker = calloc(1, sizeof(*file->unpacker))) ||
 				!(file->unpacker->stream = ZSTD_createDStream())))
 		return fail_no_memory(error);
-	struct cursor body = cursor_of(record->bytes, record->header.size);
-	cursor_take(&body, sizeof(record->header));
+	struct cursor body = raw_record_body(record);
 	uint64_t size =
 		record->header.type == USER_RECORD_COMPRESSED2 ? cursor_u64(&body) : body.left;
 	file->unpacker->packed = (ZSTD_inBuffer){ body.at, MIN(size, body.left), 0 };

@@ -42,6 +42,12 @@ struct raw_record {
 	uint64_t tail_bytes; // that follow in the file, beyond the header's size
 };
 
+static inline struct cursor raw_record_body(const struct raw_record *record)
+{
+	return cursor_of(record->bytes + sizeof(record->header),
+			 record->header.size - sizeof(record->header));
+}
+
 struct perf_file {
 	struct input *input;
 	struct perf_facts facts;

@@ -2,7 +2,7 @@
 #include "perfdata/reader.h"
 
 #include "base/text.h"
-#include "perfdata/types.h"
+#include "perfdata/format.h"
 
 int reader_init(struct reader *reader, struct input *input, bool must_seek,
 		struct ptsight_error *error)
@@ -37,7 +37,8 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 				   .text = (const char *)body->at,
 				   .bytes = body->at,
 				   .size = own.size };
-	switch (own.subtype - OWN_SUBTYPE_BASE) {
+	uint64_t subtype = own.subtype - OWN_SUBTYPE_BASE;
+	switch (subtype) {
 	case OWN_HEADER:
 		return SKIPPED;
 	case OWN_COMMAND:
@@ -50,8 +51,10 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 		break;
 	case OWN_CHANGING:
 	case OWN_CODE:
-		record->kind =
-			own.subtype == OWN_SUBTYPE_BASE + OWN_CODE ? RECORD_CODE : RECORD_CHANGING;
+	case OWN_JIT_NAME:
+		record->kind = subtype == OWN_CODE	 ? RECORD_CODE
+			       : subtype == OWN_CHANGING ? RECORD_CHANGING
+							 : RECORD_JIT_NAME;
 		record->map.start = own.values[0];
 		record->map.size = own.values[1];
 		break;
@@ -64,11 +67,6 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 		record->kind = RECORD_EVENTS;
 		record->events.stream = (uint32_t)own.values[0];
 		record->events.ticks_per_ns = (uint32_t)own.values[1];
-		break;
-	case OWN_JIT_NAME:
-		record->kind = RECORD_JIT_NAME;
-		record->map.start = own.values[0];
-		record->map.size = own.values[1];
 		break;
 	case OWN_OMISSION:
 		record->kind = RECORD_OMISSION;
@@ -136,8 +134,7 @@ enum parsed reader_parse(const struct reader *reader, const struct raw_record *r
 		parse_auxtrace(reader, raw, record);
 		return reader->setup.has_pt ? PARSED : SKIPPED;
 	}
-	struct cursor body =
-		cursor_of(raw->bytes + sizeof(raw->header), raw->header.size - sizeof(raw->header));
+	struct cursor body = raw_record_body(raw);
 	if (type >= USER_RECORD_ATTR)
 		return type == PERF_RECORD_EVENT_UPDATE && file->is_own ? parse_own(&body, record)
 									: SKIPPED;
@@ -215,7 +212,7 @@ static int next_sample(struct reader *reader, struct record *record, struct ptsi
 			return more;
 		// Each CPU's ring is read once a round, so no later sample is older than the last
 		// round.
-		if (raw.header.type == USER_RECORD_ROUND) {
+		if (raw.header.type == PERF_RECORD_FINISHED_ROUND) {
 			*record = (struct record){ RECORD_ROUND, .time_ns = reader->last_round_ns };
 			reader->last_round_ns = reader->latest_sample_ns;
 			return 1;

@@ -7,7 +7,6 @@
 #define EVENT_ID 1
 #define ATTR_BYTES 128 // perf 6.1 refuses anything longer
 #define NAME_ALIGNMENT 64
-#define MISC_BUILD_ID_SIZE (1 << 15)
 
 /** What PT_INFO_HAS_SCHED_SWITCH says that the switches are. */
 enum {
@@ -18,16 +17,9 @@ enum {
 /** Appends @size bytes, then zeros up to @padded. */
 static void put_padded(struct bytes *out, const void *bytes, size_t size, size_t padded)
 {
-	if (!padded)
-		return;
-	out->failed |= !vector_reserve(&out->data, out->data.count + padded);
-	if (out->failed)
-		return;
-	uint8_t *end = out->data.items + out->data.count;
-	memset(end, 0, padded);
-	if (size)
-		memcpy(end, bytes, size);
-	out->data.count += padded;
+	size_t end = out->data.count + padded;
+	out->failed = out->failed || !vector_append(&out->data, bytes, size) ||
+		      !vector_extend(&out->data, end);
 }
 
 static void put(struct bytes *out, const void *bytes, size_t size)
@@ -331,7 +323,7 @@ void serialise_build_id(struct features *features, const struct record *record)
 	struct bytes *out = &features->build_ids;
 	const struct identity *identity = &record->map.identity;
 	size_t length = strlen(record->text), padded = ALIGN_UP(length + 1, NAME_ALIGNMENT);
-	PUT(out, struct perf_event_header, 0, PERF_RECORD_MISC_USER | MISC_BUILD_ID_SIZE,
+	PUT(out, struct perf_event_header, 0, PERF_RECORD_MISC_USER | MISC_HAS_BUILD_ID_SIZE,
 	    (uint16_t)(sizeof(struct perf_event_header) + 8 + MAX_BUILD_ID_BYTES + padded));
 	PUT(out, int32_t, -1); // of the host, not of a guest
 	put(out, identity->build_id, MAX_BUILD_ID_BYTES);

@@ -1,8 +1,8 @@
 // What a perf.data file holds, and how it was recorded.
 #include "base/bytes.h"
 #include "base/text.h"
+#include "perfdata/format.h"
 #include "perfdata/reader.h"
-#include "perfdata/types.h"
 
 /** Returns the body of our own header if @bytes start with that record, and stores the back end. */
 static bool read_own_header(struct cursor bytes, struct own_body *own, const char **backend)
@@ -155,14 +155,10 @@ int reader_find_setup(struct reader *reader, struct ptsight_error *error)
 		TRY(more);
 		if (raw.header.type < USER_RECORD_ATTR)
 			continue;
-		const size_t head = sizeof(raw.header);
-		bool taken =
-			raw.header.type == PERF_RECORD_AUXTRACE_INFO
-				? take_pt_info(reader,
-					       cursor_of(raw.bytes + head, raw.header.size - head),
-					       &pmu_type)
-				: take_own_header(reader, &raw) &&
-					  facts_add_record(&file->facts, &raw);
+		bool taken = raw.header.type == PERF_RECORD_AUXTRACE_INFO
+				     ? take_pt_info(reader, raw_record_body(&raw), &pmu_type)
+				     : take_own_header(reader, &raw) &&
+					       facts_add_record(&file->facts, &raw);
 		if (!taken)
 			return fail_no_memory(error);
 	}

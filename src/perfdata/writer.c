@@ -139,9 +139,8 @@ static uint64_t size_when_closed(const struct writer *writer)
 
 static void note_build_id(struct writer *writer, const struct record *record)
 {
-	uint64_t key = load_u64(record->map.identity.build_id);
-	for (const char *at = record->text; *at; at++)
-		key = key * 31 + (uint8_t)*at;
+	uint64_t key = hash_text(load_u64(record->map.identity.build_id), record->text,
+				 strlen(record->text));
 	if (record->map.identity.build_id_size && !map_find(&writer->known_build_ids, key) &&
 	    map_add(&writer->known_build_ids, key))
 		serialise_build_id(&writer->features, record);
