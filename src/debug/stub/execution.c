@@ -103,36 +103,17 @@ bool resume_threads(struct stub *stub, struct request *request, struct reply *re
 }
 
 /** The packets from before vCont, of which LLDB still sends "c". */
-static bool resume_plainly(struct stub *stub, struct action action, struct reply *reply)
+bool resume_plainly(struct stub *stub, struct request *request, struct reply *reply)
 {
 	const struct run *run = &stub->run;
+	struct action action = { strchr("cC", request->letter) ? ACTION_CONTINUE : ACTION_STEP };
+	if (strchr("CS", request->letter) ? !read_signal(request, &action) : *request->at)
+		return false;
 	action.tid = run->resumed_tid > 0 ? run->resumed_tid : run->event_tid;
 	apply(run, &action);
 	if (action.kind == ACTION_CONTINUE)
 		apply(run, &(struct action){ ACTION_CONTINUE, .tid = EVERY_THREAD });
 	return go(stub, reply);
-}
-
-bool continue_thread(struct stub *stub, struct request *request, struct reply *reply)
-{
-	return !*request->at && resume_plainly(stub, (struct action){ ACTION_CONTINUE }, reply);
-}
-
-bool step_thread(struct stub *stub, struct request *request, struct reply *reply)
-{
-	return !*request->at && resume_plainly(stub, (struct action){ ACTION_STEP }, reply);
-}
-
-bool continue_with_signal(struct stub *stub, struct request *request, struct reply *reply)
-{
-	struct action action = { ACTION_CONTINUE };
-	return read_signal(request, &action) && resume_plainly(stub, action, reply);
-}
-
-bool step_with_signal(struct stub *stub, struct request *request, struct reply *reply)
-{
-	struct action action = { ACTION_STEP };
-	return read_signal(request, &action) && resume_plainly(stub, action, reply);
 }
 
 bool pass_signals(struct stub *stub, struct request *request, struct reply *reply)

@@ -38,25 +38,15 @@ static bool store(struct stub *stub, uint64_t vaddr, char *bytes, size_t size)
 	return memory_write(run->memory, vaddr, bytes, size);
 }
 
-static bool write_in(struct stub *stub, struct request *request, bool is_hex, struct reply *reply)
+bool write_memory(struct stub *stub, struct request *request, struct reply *reply)
 {
 	uint64_t vaddr, size;
 	if (!request_pair(request, &vaddr, &size) || !request_skip(request, ":"))
 		return false;
 	size_t given = (size_t)(request->end - request->at);
-	char *bytes = is_hex ? request_hex(request, &given) : request->at;
+	char *bytes = request->letter == 'M' ? request_hex(request, &given) : request->at;
 	reply_text(reply, "OK");
 	return given == size && store(stub, vaddr, bytes, given);
-}
-
-bool write_memory(struct stub *stub, struct request *request, struct reply *reply)
-{
-	return write_in(stub, request, true, reply);
-}
-
-bool write_binary(struct stub *stub, struct request *request, struct reply *reply)
-{
-	return write_in(stub, request, false, reply);
 }
 
 bool describe_region(struct stub *stub, struct request *request, struct reply *reply)

@@ -114,21 +114,21 @@ static const struct {
 } packets[] = {
 	{ "m", read_memory, NEEDS_PROGRAM },
 	{ "M", write_memory, NEEDS_PROGRAM },
-	{ "X", write_binary, NEEDS_PROGRAM },
+	{ "X", write_memory, NEEDS_PROGRAM },
 	{ "g", read_registers, NEEDS_PROGRAM },
 	{ "G", write_registers, NEEDS_PROGRAM },
-	{ "p", read_register, NEEDS_PROGRAM },
-	{ "P", write_register, NEEDS_PROGRAM },
+	{ "p", read_registers, NEEDS_PROGRAM },
+	{ "P", write_registers, NEEDS_PROGRAM },
 	{ "Z0,", insert_breakpoint, NEEDS_PROGRAM },
 	{ "Z1,", insert_breakpoint, NEEDS_PROGRAM },
 	{ "z0,", remove_breakpoint },
 	{ "z1,", remove_breakpoint },
 	{ "vCont?", .reply = "vCont;c;C;s;S;r" },
 	{ "vCont;", resume_threads, NEEDS_PROGRAM },
-	{ "c", continue_thread, NEEDS_PROGRAM },
-	{ "C", continue_with_signal, NEEDS_PROGRAM },
-	{ "s", step_thread, NEEDS_PROGRAM },
-	{ "S", step_with_signal, NEEDS_PROGRAM },
+	{ "c", resume_plainly, NEEDS_PROGRAM },
+	{ "C", resume_plainly, NEEDS_PROGRAM },
+	{ "s", resume_plainly, NEEDS_PROGRAM },
+	{ "S", resume_plainly, NEEDS_PROGRAM },
 	{ "?", tell_stop },
 	{ "H", choose_thread },
 	{ "T", tell_if_alive },
@@ -171,6 +171,7 @@ void answer(struct stub *stub, struct request *request)
 {
 	AUTO(reply) struct reply reply = { 0 };
 	size_t i = 0;
+	request->letter = *request->at;
 	while (i < ARRAY_SIZE(packets) && !request_skip(request, packets[i].name))
 		i++;
 	stub->is_silent = false;

@@ -83,7 +83,6 @@ struct halted_thread *find_thread(const struct stub *stub, pid_t tid);
 
 /** Reads a thread's id, with or without its process's. */
 bool read_thread_id(struct request *request, pid_t *tid);
-void put_thread_id(const struct stub *stub, pid_t tid, struct reply *reply);
 
 /** Tells why the program has halted or ended. */
 void put_stop(struct stub *stub, struct reply *reply);
@@ -93,8 +92,8 @@ handler choose_thread, tell_current_thread, tell_if_alive, list_threads, tell_st
 document describe_threads, describe_signal;
 
 // execution.c
-handler resume_threads, continue_thread, step_thread, continue_with_signal, step_with_signal;
-handler pass_signals, kill_process, kill_and_tell, detach, start_again;
+handler resume_threads, resume_plainly, pass_signals, kill_process, kill_and_tell, detach,
+	start_again;
 
 // signals.c
 
@@ -103,7 +102,7 @@ unsigned signal_to_protocol(int number);
 int signal_from_protocol(uint64_t number);
 
 // registers.c
-handler read_registers, write_registers, read_register, write_register;
+handler read_registers, write_registers;
 document describe_registers;
 
 /** Adds "NUMBER:VALUE;" for the registers that a debugger wants at every halt. */
@@ -113,8 +112,7 @@ void put_frame_registers(const struct halted_thread *thread, struct reply *reply
 handler take_symbol, locate_thread_local;
 
 // memory.c
-handler read_memory, write_memory, write_binary, describe_region;
-handler insert_breakpoint, remove_breakpoint;
+handler read_memory, write_memory, describe_region, insert_breakpoint, remove_breakpoint;
 
 /** Gives the runtime the breakpoints and the patches, unless @only_patches call for nothing. */
 void publish_changes(struct stub *stub, bool only_patches);

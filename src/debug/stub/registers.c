@@ -267,12 +267,13 @@ static void set(struct machine *machine, const struct place *place, const uint8_
 		machine->xsave[X87_TAGS] |= (~load_u16(value) >> 2 * i & 3) != 0 ? 1u << i : 0;
 }
 
-/** Reads the register @number, or for UINT64_MAX all of them. */
-static bool read_some(const struct stub *stub, uint64_t number, struct reply *reply)
+/** "p" and "P" name one register, and "g" and "G" mean all. */
+bool read_registers(struct stub *stub, struct request *request, struct reply *reply)
 {
 	struct machine machine;
 	uint8_t value[MAX_REGISTER_BYTES];
-	if (!load(stub, &machine))
+	uint64_t number = UINT64_MAX;
+	if ((request->letter == 'p' && !request_number(request, &number)) || !load(stub, &machine))
 		return false;
 	for (struct place place = { 0 }; next_place(&place);) {
 		get(&machine, &place, value);
@@ -282,9 +283,12 @@ static bool read_some(const struct stub *stub, uint64_t number, struct reply *re
 	return reply->bytes.count > 0;
 }
 
-static bool write_some(const struct stub *stub, uint64_t number, struct request *request,
-		       struct reply *reply)
+bool write_registers(struct stub *stub, struct request *request, struct reply *reply)
 {
+	uint64_t number = UINT64_MAX;
+	if (request->letter == 'P' &&
+	    !(request_number(request, &number) && request_skip(request, "=")))
+		return false;
 	struct machine machine;
 	size_t size, used = 0;
 	const uint8_t *bytes = (const uint8_t *)request_hex(request, &size);
@@ -299,30 +303,6 @@ static bool write_some(const struct stub *stub, uint64_t number, struct request 
 	}
 	reply_text(reply, "OK");
 	return used && store(&machine);
-}
-
-bool read_registers(struct stub *stub, struct request *request, struct reply *reply)
-{
-	(void)request;
-	return read_some(stub, UINT64_MAX, reply);
-}
-
-bool read_register(struct stub *stub, struct request *request, struct reply *reply)
-{
-	uint64_t number;
-	return request_number(request, &number) && read_some(stub, number, reply);
-}
-
-bool write_registers(struct stub *stub, struct request *request, struct reply *reply)
-{
-	return write_some(stub, UINT64_MAX, request, reply);
-}
-
-bool write_register(struct stub *stub, struct request *request, struct reply *reply)
-{
-	uint64_t number;
-	return request_number(request, &number) && request_skip(request, "=") &&
-	       write_some(stub, number, request, reply);
 }
 
 void put_frame_registers(const struct halted_thread *thread, struct reply *reply)

@@ -25,7 +25,7 @@ bool read_thread_id(struct request *request, pid_t *tid)
 	return is_valid;
 }
 
-void put_thread_id(const struct stub *stub, pid_t tid, struct reply *reply)
+static void put_thread_id(const struct stub *stub, pid_t tid, struct reply *reply)
 {
 	if (stub->names_processes)
 		reply_format(reply, "p%x.", stub->run.pid);

@@ -36,6 +36,7 @@ static inline void auto_reply(struct reply *reply)
 /** What is left to read of a packet. A NUL follows its end. */
 struct request {
 	char *at, *end;
+	char letter; // that the packet starts with
 };
 
 /** Moves past @text if that comes next. */

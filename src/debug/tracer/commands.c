@@ -2,9 +2,6 @@
 #include "base/text.h"
 #include "debug/tracer/request.h"
 
-typedef int show_function(const struct request *request, struct lifeline *thread,
-			  struct ptsight_error *error);
-
 static uint32_t tid_of(const struct request *request)
 {
 	return request->is_for_all ? PTSIGHT_ALL_THREADS : request->threads->tid;
@@ -109,16 +106,6 @@ static int run_options(const struct request *request, struct ptsight_error *erro
 	return 0;
 }
 
-static int run_log(const struct request *request, struct ptsight_error *error)
-{
-	return show_each(request, show_log, error);
-}
-
-static int run_calls(const struct request *request, struct ptsight_error *error)
-{
-	return show_each(request, show_calls, error);
-}
-
 static int run_profile(const struct request *request, struct ptsight_error *error)
 {
 	if (!request->is_for_all)
@@ -144,8 +131,8 @@ static const struct command commands[] = {
 	{ "start", "b", 0, run_start },
 	{ "stop", "", 0, run_stop },
 	{ "show-trace-options", "", 0, run_options },
-	{ "show-instr-log", "oc", 10, run_log },
-	{ "show-calls", "c", 20, run_calls },
+	{ "show-instr-log", "oc", 10, .show = show_log },
+	{ "show-calls", "c", 20, .show = show_calls },
 	{ "show-profile", "c", 20, run_profile },
 	{ "save", "f", 0, run_save },
 };
@@ -172,7 +159,8 @@ static int run_command(struct request *request, const struct command *command, c
 	qsort(sorted, request->thread_count, sizeof(*sorted), compare_threads);
 	struct request in_order = *request;
 	in_order.threads = sorted;
-	return command->run(&in_order, error);
+	return command->run ? command->run(&in_order, error)
+			    : show_each(&in_order, command->show, error);
 }
 
 static int run_line(struct request *request, const char *line, struct ptsight_error *error)

@@ -18,12 +18,16 @@ struct request {
 	const char *path;
 };
 
+typedef int show_function(const struct request *request, struct lifeline *thread,
+			  struct ptsight_error *error);
+
 /** A command, with the letters of its options. "f" stands for a file in place of threads. */
 struct command {
 	const char *name;
 	const char *letters;
 	uint64_t default_count;
 	int (*run)(const struct request *request, struct ptsight_error *error);
+	show_function *show; // for each thread, in place of that
 };
 
 // parse.c
@@ -41,9 +45,7 @@ void print_gap(FILE *out, const char *reason);
 size_t print_symbol(FILE *out, const char *module, const char *function, int64_t offset);
 
 // These show one thread that is traced, under its heading.
-int show_log(const struct request *request, struct lifeline *thread, struct ptsight_error *error);
-int show_calls(const struct request *request, struct lifeline *thread, struct ptsight_error *error);
+show_function show_log, show_calls;
 
 /** Shows one profile: of @thread, or for NULL of every ring. */
-int show_profile(const struct request *request, struct lifeline *thread,
-		 struct ptsight_error *error);
+show_function show_profile;
