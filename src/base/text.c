@@ -210,3 +210,11 @@ const char *size_text(char buffer[SIZE_TEXT_BYTES], uint64_t bytes)
 	snprintf(buffer, SIZE_TEXT_BYTES, "%.1f %ciB", amount, *unit);
 	return buffer;
 }
+
+char *trim_spaces(char *text)
+{
+	text += strspn(text, " ");
+	for (char *end = text + strlen(text); end > text && end[-1] == ' ';)
+		*--end = '\0';
+	return text;
+}

@@ -71,6 +71,20 @@ static inline bool starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
+/** Moves *@at past @word, if that is there. */
+static inline bool scan_word(const char **at, const char *word)
+{
+	size_t length = 0;
+	for (; word[length]; length++)
+		if ((*at)[length] != word[length])
+			return false;
+	*at += length;
+	return true;
+}
+
+/** Cuts the spaces off the end of @text, and returns where it starts without any. */
+char *trim_spaces(char *text);
+
 #define SIZE_UNITS "KMGT"
 #define SIZE_TEXT_BYTES 16
 

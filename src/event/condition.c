@@ -14,14 +14,6 @@ static const char *const operators[] = {
 	"==", "!=", "<=", ">=", "<", ">", "~", "&"
 }; // by relation
 
-static char *trim(char *text)
-{
-	text += strspn(text, " ");
-	for (char *end = text + strlen(text); end > text && end[-1] == ' ';)
-		*--end = '\0';
-	return text;
-}
-
 static void take_value(struct condition *condition, char *text)
 {
 	size_t length = strlen(text);
@@ -56,8 +48,8 @@ int condition_parse(struct condition *condition, const char *text, struct arena 
 		}
 	}
 	*sign = '\0';
-	condition->field = trim(field);
-	char *value = trim(sign + length);
+	condition->field = trim_spaces(field);
+	char *value = trim_spaces(sign + length);
 	if (!length || !*condition->field || !*value)
 		return fail(error, EINVAL,
 			    "'%s' is not a field, one of == != < <= > >= ~ &, and a value", text);

@@ -14,13 +14,6 @@ const char *event_kind_name(enum event_kind kind)
 	return names[kind];
 }
 
-static bool skip(const char **at, const char *word)
-{
-	bool is_there = starts_with(*at, word);
-	*at += is_there ? strlen(word) : 0;
-	return is_there;
-}
-
 static bool take_number(const char **at, uint32_t *number)
 {
 	size_t digits = strspn(*at, "0123456789");
@@ -35,11 +28,11 @@ static bool take_item(const char **at, struct event_field *field)
 	static const char letters[] = "iuxf"; // as enum item_type
 	field->item = ITEM_CHARACTER;
 	field->item_bytes = 1;
-	if (skip(at, "str")) {
+	if (scan_word(at, "str")) {
 		field->shape = SHAPE_TERMINATED;
 		return **at != '[';
 	}
-	if (skip(at, "char"))
+	if (scan_word(at, "char"))
 		return **at == '[';
 
 	const char *letter = **at ? strchr(letters, *(*at)++) : NULL;
@@ -56,16 +49,16 @@ static bool parse_type(struct event_field *field)
 	const char *at = field->type;
 	if (!take_item(&at, field))
 		return false;
-	if (skip(&at, "[]")) {
+	if (scan_word(&at, "[]")) {
 		field->shape = SHAPE_COUNTED;
-	} else if (skip(&at, "[loc]")) {
+	} else if (scan_word(&at, "[loc]")) {
 		field->shape = SHAPE_LOCATED;
-	} else if (skip(&at, "[")) {
+	} else if (scan_word(&at, "[")) {
 		field->shape = SHAPE_FIXED;
-		if (!take_number(&at, &field->count) || !skip(&at, "]"))
+		if (!take_number(&at, &field->count) || !scan_word(&at, "]"))
 			return false;
 	}
-	return (!skip(&at, "@") || take_number(&at, &field->offset)) && !*at;
+	return (!scan_word(&at, "@") || take_number(&at, &field->offset)) && !*at;
 }
 
 /** Cuts @word up, and returns its flaw or NULL. */

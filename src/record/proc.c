@@ -51,6 +51,7 @@ bool proc_is_dead(pid_t pid)
 }
 
 #define STAT_BYTES 1024
+#define KERNEL_TASK_FLAGS 0x200010 // PF_KTHREAD and PF_IO_WORKER
 
 /** Reads a small file of the thread's own into @text, and returns that; "" if it is gone. */
 static const char *read_thread_file(pid_t tid, const char *name, char text[STAT_BYTES])
@@ -76,6 +77,13 @@ bool proc_is_asleep(pid_t tid)
 	char text[STAT_BYTES];
 	const char *state = stat_field(tid, 3, text);
 	return state && *state && strchr("SDTt", *state);
+}
+
+bool thread_is_kernels(pid_t tid)
+{
+	char text[STAT_BYTES];
+	const char *flags = stat_field(tid, 9, text);
+	return flags && strtoul(flags, NULL, 10) & KERNEL_TASK_FLAGS;
 }
 
 bool proc_start_time(pid_t tid, uint64_t *time_ns)
@@ -133,6 +141,7 @@ bool proc_maps_next_of_any(struct proc_maps *maps)
 		maps->is_readable = permissions[0] == 'r';
 		maps->is_writable = permissions[1] == 'w';
 		maps->is_executable = permissions[2] == 'x';
+		maps->is_shared = permissions[3] == 's';
 		maps->file_offset = strtoull(permissions + 5, &at, 16);
 		at += strcspn(at, "/[\n");
 		unescape_path(at);

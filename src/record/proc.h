@@ -29,6 +29,9 @@ bool proc_is_dead(pid_t pid);
 /** Tells whether the thread @tid sleeps in the kernel, or is stopped. */
 bool proc_is_asleep(pid_t tid);
 
+/** Tells whether @tid never runs user code, as the workers of io_uring do not. */
+bool thread_is_kernels(pid_t tid);
+
 /** Stores when @tid started, on CLOCK_MONOTONIC and never too late; false if it is gone. */
 bool proc_start_time(pid_t tid, uint64_t *time_ns);
 
@@ -49,7 +52,7 @@ struct proc_maps {
 	size_t capacity;
 
 	uint64_t start, end, file_offset;
-	bool is_readable, is_writable, is_executable;
+	bool is_readable, is_writable, is_executable, is_shared;
 	const char *path; // or a name in brackets, or ""
 };
 

@@ -1,10 +1,9 @@
 // The head of a recording, and the identities and copies of mapped files.
 #include "record/sideband.h"
 
-#include <elf.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "record/proc.h"
 
 #define MAX_COMMAND_BYTES 4096
@@ -18,6 +17,16 @@ const struct setup only_events = { .is_ordered = true,
 void sideband_fini(struct sideband *sideband)
 {
 	map_fini_objects(&sideband->identities);
+}
+
+int sideband_send_thread(const struct sink *sink, uint32_t pid, uint32_t tid, uint64_t time_ns,
+			 const char *name, struct ptsight_error *error)
+{
+	struct record fork = { RECORD_FORK, pid, tid, time_ns, .parent = { pid, pid } };
+	TRY(tid != pid ? sink_take(sink, &fork, error) : 0);
+	return name ? sink_take(sink, &(struct record){ RECORD_NAME, pid, tid, time_ns, name },
+				error)
+		    : 0;
 }
 
 int sideband_send_image(const struct sink *sink, const uint8_t *bytes, size_t size,
@@ -35,12 +44,12 @@ int sideband_send_image(const struct sink *sink, const uint8_t *bytes, size_t si
 /** Every 64-bit process has the same vdso, so ours stands for the program's. */
 static int send_vdso(struct sideband *sideband, struct ptsight_error *error)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	if (!header || sideband->vdso_sent)
+	size_t size;
+	const uint8_t *bytes = own_vdso(&size);
+	if (!bytes || sideband->vdso_sent)
 		return 0;
 	sideband->vdso_sent = true;
-	return sideband_send_image(&sideband->sink, (const uint8_t *)header,
-				   header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr), error);
+	return sideband_send_image(&sideband->sink, bytes, size, error);
 }
 
 static void describe_command(char *const *argv, pid_t pid, char *command, size_t size)
@@ -67,7 +76,7 @@ int sideband_begin(struct sideband *sideband, const char *backend, const struct 
 
 	char command[MAX_COMMAND_BYTES] = "";
 	describe_command(argv, pid, command, sizeof(command));
-	clock_gettime(CLOCK_REALTIME, &sideband->start);
+	sideband->start_ns = clock_ns(CLOCK_REALTIME);
 	return sink_take(&sideband->sink, &(struct record){ RECORD_COMMAND, .text = command },
 			 error);
 }
@@ -75,17 +84,14 @@ int sideband_begin(struct sideband *sideband, const char *backend, const struct 
 /** A plugin or a test that was built during the run may well be rebuilt or removed by its end. */
 static bool is_worth_keeping(const struct sideband *sideband, const struct stat *status)
 {
-	const struct timespec *changed = &status->st_ctim, *start = &sideband->start;
 	return status->st_size <= MAX_KEPT_FILE_BYTES &&
-	       (changed->tv_sec != start->tv_sec ? changed->tv_sec > start->tv_sec
-						 : changed->tv_nsec > start->tv_nsec);
+	       ns_of(status->st_ctim) > sideband->start_ns;
 }
 
 static uint64_t status_key(const struct stat *status)
 {
 	const uint64_t parts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size,
-				   (uint64_t)status->st_ctim.tv_sec,
-				   (uint64_t)status->st_ctim.tv_nsec };
+				   ns_of(status->st_ctim) };
 	uint64_t key = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		key = hash_mix(key, parts[i]);

@@ -1,14 +1,12 @@
 // The records that go beside the packets, as far as all back ends make them alike.
 #pragma once
 
-#include <time.h>
-
 #include "base/map.h"
 #include "perfdata/record.h"
 
 struct sideband {
 	struct sink sink;
-	struct timespec start; // of the recording, by the clock that files have
+	uint64_t start_ns; // of the recording, by the clock that files have
 	bool vdso_sent;
 	struct map identities; // of the files seen so far, by a hash of their status
 };
@@ -21,6 +19,10 @@ void sideband_fini(struct sideband *sideband);
 /** Sends the header and the command: @argv, or else that of @pid, or else that all is traced. */
 int sideband_begin(struct sideband *sideband, const char *backend, const struct setup *setup,
 		   char *const *argv, pid_t pid, struct ptsight_error *error);
+
+/** Tells of a thread of @pid: its start unless it is the first, and its @name unless NULL. */
+int sideband_send_thread(const struct sink *sink, uint32_t pid, uint32_t tid, uint64_t time_ns,
+			 const char *name, struct ptsight_error *error);
 
 /** Sends a whole file, for the RECORD_MAP that is to follow. */
 int sideband_send_image(const struct sink *sink, const uint8_t *bytes, size_t size,

@@ -2,6 +2,7 @@
 #include "debug/tracer/replay.h"
 
 #include "perfdata/writer.h"
+#include "record/sideband.h"
 
 static int send_process(const struct ptsight_tracer *tracer, const struct sink *sink,
 			struct ptsight_error *error)
@@ -17,13 +18,8 @@ static int send_process(const struct ptsight_tracer *tracer, const struct sink *
 static int send_thread(const struct ptsight_tracer *tracer, const struct lifeline *thread,
 		       const struct sink *sink, struct ptsight_error *error)
 {
-	uint32_t pid = tracer->pid;
-	struct record record = { RECORD_FORK, pid, thread->tid, thread->start_ns,
-				 .parent = { pid, pid } };
-	TRY(thread->tid != pid ? sink_take(sink, &record, error) : 0);
-	record.kind = RECORD_NAME;
-	record.text = thread->name;
-	return *thread->name ? sink_take(sink, &record, error) : 0;
+	return sideband_send_thread(sink, tracer->pid, thread->tid, thread->start_ns,
+				    *thread->name ? thread->name : NULL, error);
 }
 
 /** Ends sideband that is not in order, which lets the packets be decoded as they come. */

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 /** "TICK: OBJECT: MESSAGE". It lasts until the next line is read. */
 struct gem5_line {
@@ -32,17 +33,6 @@ void gem5_log_close(struct gem5_log *log);
 
 /** Reads the next line that has the form of a debug message. Returns 1, or 0 at the end. */
 int gem5_log_read(struct gem5_log *log, struct gem5_line *line, struct ptsight_error *error);
-
-/** Moves *@at past @word, if that is there. */
-static inline bool scan_word(const char **at, const char *word)
-{
-	size_t length = 0;
-	for (; word[length]; length++)
-		if ((*at)[length] != word[length])
-			return false;
-	*at += length;
-	return true;
-}
 
 /** Moves *@at past a decimal number, if one is there and has at most 19 digits. */
 static inline bool scan_decimal(const char **at, uint64_t *value)

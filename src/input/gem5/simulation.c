@@ -2,6 +2,7 @@
 #include "input/gem5/simulation.h"
 
 #include "base/io.h"
+#include "record/sideband.h"
 
 #define MAX_NAME_LENGTH 15
 #define BUS_PERIOD_TICKS 10000 // CBR counts in units of 100 MHz
@@ -132,12 +133,8 @@ int simulation_start_thread(struct simulation *simulation, struct simulated_thre
 {
 	thread->tid = SIMULATED_PID + simulation->threads++;
 	thread->packer.core_ratio = core_ratio(simulation);
-	struct record fork = { RECORD_FORK, SIMULATED_PID, thread->tid,
-			       .parent = { SIMULATED_PID, SIMULATED_PID } };
-	if (thread->tid != SIMULATED_PID)
-		TRY(sink_take(&simulation->sink, &fork, error));
-	struct record name = { RECORD_NAME, SIMULATED_PID, thread->tid, .text = thread_name(core) };
-	return sink_take(&simulation->sink, &name, error);
+	return sideband_send_thread(&simulation->sink, SIMULATED_PID, thread->tid, 0,
+				    thread_name(core), error);
 }
 
 int simulation_add_steps(struct simulation *simulation, struct simulated_thread *thread,

@@ -24,14 +24,6 @@ struct spans {
 	VECTOR(struct span) all;
 };
 
-static char *trim(char *text)
-{
-	text += strspn(text, " ");
-	for (size_t length = strlen(text); length && text[length - 1] == ' ';)
-		text[--length] = '\0';
-	return text;
-}
-
 static bool take_word(char **text, const char *word)
 {
 	size_t length = strlen(word);
@@ -116,7 +108,8 @@ static int find_function(struct maker *maker, const char *name, char *path, bool
 static int find_spans(struct maker *maker, char *range, char *path, bool named, struct spans *found,
 		      struct ptsight_error *error)
 {
-	const char *first = trim(strsep(&range, "/")), *second = range ? trim(range) : NULL;
+	const char *first = trim_spaces(strsep(&range, "/")),
+		   *second = range ? trim_spaces(range) : NULL;
 	uint64_t start;
 	if (!isdigit((unsigned char)*first)) {
 		TRY(find_function(maker, first, path, named, found, error));
@@ -166,15 +159,15 @@ static int add_span(struct maker *maker, const char *action, const struct span *
 
 static int take_filter(struct maker *maker, char *filter, struct ptsight_error *error)
 {
-	filter = trim(filter);
+	filter = trim_spaces(filter);
 	if (take_word(&filter, "start") || take_word(&filter, "stop"))
 		return fail(error, EINVAL, "PT has only filter and tracestop; see --start, --stop");
 	bool stops = !take_word(&filter, "filter") && take_word(&filter, "tracestop");
 	char *range = strsep(&filter, "@"), path[PATH_MAX];
 	if (!filter)
 		snprintf(path, sizeof(path), "%s", maker->program);
-	else if (!realpath(trim(filter), path))
-		return fail(error, EINVAL, "cannot find %s: %s; give its path", trim(filter),
+	else if (!realpath(trim_spaces(filter), path))
+		return fail(error, EINVAL, "cannot find %s: %s; give its path", trim_spaces(filter),
 			    strerror(errno));
 
 	AUTO(vector) struct spans found = { 0 };

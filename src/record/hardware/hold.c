@@ -4,10 +4,10 @@
 
 #include <sys/ptrace.h>
 #include <sys/user.h>
-#include <sys/wait.h>
+
+#include "record/software/tracee.h"
 
 #define MAX_QUIET_CALLS 256
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 
 bool hold_begin(struct hold *hold, pid_t pid)
 {
@@ -37,9 +37,7 @@ void hold_check(struct hold *hold, struct recorder *recorder)
 
 static void leave_stop(struct hold *hold, bool for_good)
 {
-	int number = WSTOPSIG(hold->stop);
-	long delivered = hold->stop >> 16 || number == SYSCALL_STOP ? 0 : number;
-	ptrace(for_good ? PTRACE_DETACH : PTRACE_SYSCALL, hold->pid, 0, delivered);
+	ptrace(for_good ? PTRACE_DETACH : PTRACE_SYSCALL, hold->pid, 0, stop_signal(hold->stop));
 	hold->stop = 0;
 	hold->pid = for_good ? 0 : hold->pid;
 }
@@ -52,7 +50,7 @@ void hold_resume(struct hold *hold)
 	if (WSTOPSIG(hold->stop) == SYSCALL_STOP &&
 	    ptrace(PTRACE_PEEKUSER, hold->pid, offsetof(struct user_regs_struct, rax), 0) >= 0)
 		hold->quiet_calls++;
-	int event = hold->stop >> 16;
+	int event = stop_event(hold->stop);
 	leave_stop(hold, hold->quiet_calls > MAX_QUIET_CALLS || event == PTRACE_EVENT_STOP ||
 				 event == PTRACE_EVENT_EXIT);
 }

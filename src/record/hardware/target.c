@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "record/hardware/state.h"
+#include "record/software/status.h"
 
 #define MAX_JOIN_ATTEMPTS 5
 
@@ -23,13 +24,10 @@ static int check_program(const char *path, struct ptsight_error *error)
 /** -p may name any thread. */
 static int find_process(pid_t tid, pid_t *pid, char program[PATH_MAX], struct ptsight_error *error)
 {
-	static const char key[] = "Tgid:";
-	AUTO(file) FILE *status = proc_open(tid, "status");
-	for (char line[256]; status && !*pid && fgets(line, sizeof(line), status);)
-		if (starts_with(line, key))
-			*pid = (pid_t)strtol(line + strlen(key), NULL, 10);
-	if (!*pid)
+	int64_t process = status_number(tid, "Tgid");
+	if (process <= 0)
 		return fail(error, ESRCH, "there is no process %d; find its id with pgrep", tid);
+	*pid = (pid_t)process;
 	if (!realpath(FORMATTED("/proc/%d/exe", tid), program))
 		*program = '\0';
 	return 0;

@@ -41,19 +41,6 @@ static int read_joiner(const struct remote *remote, struct held_thread *thread,
 	return 0;
 }
 
-static int send_thread(struct software *soft, pid_t tid, struct ptsight_error *error)
-{
-	char name[PROC_NAME_BYTES];
-	const struct sink *sink = &soft->recorder->sideband.sink;
-	uint32_t pid = (uint32_t)soft->recorder->pid;
-	struct record record = { RECORD_FORK, pid, (uint32_t)tid, monotonic_ns(),
-				 .parent = { pid, pid } };
-	TRY(sink_take(sink, &record, error));
-	record = (struct record){ RECORD_NAME, pid, (uint32_t)tid, monotonic_ns(),
-				  .text = proc_name(tid, name) };
-	return sink_take(sink, &record, error);
-}
-
 /** Gives each thread a joiner, a slot and a stream, in the order of the hold. */
 static int enrol_threads(struct software *soft, const struct remote *remote,
 			 struct payload *payload, struct ptsight_error *error)
@@ -69,8 +56,11 @@ static int enrol_threads(struct software *soft, const struct remote *remote,
 		joiner.slot_index = (uint32_t)(stream->slot - soft->segment.shmem->slots);
 		if (!vector_push(&payload->joiners, joiner))
 			return fail_no_memory(error);
+		char name[PROC_NAME_BYTES];
 		if (thread->tid != pid)
-			TRY(send_thread(soft, thread->tid, error));
+			TRY(sideband_send_thread(&soft->recorder->sideband.sink, (uint32_t)pid,
+						 (uint32_t)thread->tid, monotonic_ns(),
+						 proc_name(thread->tid, name), error));
 	}
 	return 0;
 }

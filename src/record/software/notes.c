@@ -73,8 +73,8 @@ static int send_mapping(struct recorder *recorder, struct record record, pid_t r
 {
 	uint64_t start = maps->start, end = maps->end;
 	bool is_vdso = strcmp(maps->path, VDSO_PATH) == 0;
-	bool is_file = *maps->path == '/' && access(maps->path, R_OK) == 0 &&
-		       !mapping_is_shared(maps) && (!running || is_file_at_path(maps));
+	bool is_file = *maps->path == '/' && access(maps->path, R_OK) == 0 && !maps->is_shared &&
+		       (!running || is_file_at_path(maps));
 	bool changing = maps->is_writable || (!is_file && !is_vdso) ||
 			(is_file && running && has_own_pages(running, maps));
 	if (is_vdso && vdso_clock_offset())

@@ -5,17 +5,6 @@
 #include "record/proc.h"
 #include "record/software/payload.h"
 
-/** Returns four letters, such as r-xp. */
-static inline const char *mapping_permissions(const struct proc_maps *maps)
-{
-	return strchr(maps->line, ' ') + 1;
-}
-
-static inline bool mapping_is_shared(const struct proc_maps *maps)
-{
-	return mapping_permissions(maps)[3] == 's';
-}
-
 /**
  * Sends the name and mappings of the process @pid as its thread @tid shows them, and adds them to
  * @payload. If it @has_run, its code may no longer be what the files hold.

@@ -7,7 +7,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#include "record/software/notes.h"
+#include "image/image.h"
+#include "record/proc.h"
 
 #define STUB_BYTES 256
 
@@ -66,7 +67,7 @@ static uint64_t find_stub_place(pid_t tid)
 	uint64_t end = 0;
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
 	while (proc_maps_next(&maps))
-		if (strcmp(maps.path, VDSO_PATH) == 0 || (!end && !mapping_is_shared(&maps)))
+		if (strcmp(maps.path, VDSO_PATH) == 0 || (!end && !maps.is_shared))
 			end = maps.end;
 	return end - STUB_BYTES;
 }
@@ -107,7 +108,8 @@ static void write_stub(uint8_t stub[STUB_BYTES], uint64_t vaddr, const struct na
 	emit_jump_absolute(&code, state->pc);
 }
 
-int64_t remote_call(const struct remote *remote, long number, const uint64_t arguments[6])
+/** Has a thread make a system call, and leaves it as it was. An error is a negative errno. */
+static int64_t remote_call(const struct remote *remote, long number, const uint64_t arguments[6])
 {
 	struct held_thread *thread = hold_first(remote->hold);
 	struct native_state own;

@@ -18,9 +18,6 @@ struct remote {
 bool remote_open(struct remote *remote, struct hold *hold);
 void auto_remote(struct remote *remote);
 
-/** Has a thread make a system call, and leaves it as it was. An error is a negative errno. */
-int64_t remote_call(const struct remote *remote, long number, const uint64_t arguments[6]);
-
 /** Maps and writes @payload, and stores its @base. After a failure nothing is left of it. */
 int remote_load_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
 			struct ptsight_error *error);

@@ -13,7 +13,6 @@
 
 #define HAS_ENDED "it has ended already; name a process that runs"
 #define LINE_BYTES 512
-#define KERNEL_TASK_FLAGS 0x200010 // PF_KTHREAD and PF_IO_WORKER
 #define NEEDED_ADDRESS_SPACE (12ul << 30)
 #define NEEDED_DATA (3ul << 30)
 
@@ -40,19 +39,6 @@ bool thread_has_ended(pid_t tid)
 	char line[LINE_BYTES];
 	const char *state = status_field(tid, "State", line);
 	return !state || *state == 'Z' || *state == 'X';
-}
-
-bool thread_is_kernels(pid_t tid)
-{
-	const int fields_before_flags = 7; // counted from the name, which may hold spaces
-	char name[32], line[LINE_BYTES];
-	snprintf(name, sizeof(name), "task/%d/stat", tid);
-	AUTO(file) FILE *file = proc_open(tid, name);
-	line[file ? fread(line, 1, sizeof(line) - 1, file) : 0] = '\0';
-	const char *at = strrchr(line, ')');
-	for (int i = 0; at && i < fields_before_flags; i++)
-		at = strchr(at + 1, ' ');
-	return at && strtoul(at, NULL, 10) & KERNEL_TASK_FLAGS;
 }
 
 static int ptrace_scope(void)
@@ -151,12 +137,11 @@ enum occupation {
 
 static enum occupation find_recorder(pid_t tid, int memory)
 {
-	AUTO(file) FILE *maps = proc_open(tid, "maps");
-	AUTO(free) char *line = NULL;
-	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
+	while (proc_maps_next_of_any(&maps)) {
 		uint8_t head[offsetof(struct shmem, slots)];
-		if (!strstr(line, " /SYSV00000000 ") ||
-		    !memory_read(memory, strtoull(line, NULL, 16), head, sizeof(head)) ||
+		if (!strstr(maps.line, " /SYSV00000000 ") ||
+		    !memory_read(memory, maps.start, head, sizeof(head)) ||
 		    load_u64(head) != SHMEM_MAGIC)
 			continue;
 		bool is_gone =
@@ -171,7 +156,7 @@ static int check_code(pid_t tid, struct ptsight_error *error)
 {
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
 	while (proc_maps_next(&maps)) {
-		if (mapping_permissions(&maps)[0] != 'r')
+		if (!maps.is_readable)
 			return fail(error, ENOTSUP,
 				    "it has code that cannot be read; start the program under "
 				    "ptsight, which keeps it readable");

@@ -13,9 +13,6 @@ int64_t status_number(pid_t tid, const char *name);
 /** Tells whether @tid is a zombie, or gone. */
 bool thread_has_ended(pid_t tid);
 
-/** Tells whether @tid never runs user code, as the workers of io_uring do not. */
-bool thread_is_kernels(pid_t tid);
-
 /** Fails with the reason why ptrace does not take @tid. */
 int status_explain_refusal(pid_t tid, struct ptsight_error *error);
 
