@@ -50,8 +50,8 @@ int software_open(struct recorder *recorder, struct ptsight_error *error);
 int native_open(struct recorder *recorder, struct ptsight_error *error);
 int qemu_open(struct recorder *recorder, struct ptsight_error *error);
 
-/** As child_fork(), for a program whose tracepoints are to be recorded in the `rings`. */
-int recorder_fork_with_rings(struct recorder *recorder, struct child *child,
+/** As child_fork(), for @argv. Its tracepoints go to the `rings` if those are open, or to QEMU. */
+int recorder_fork_for_events(struct recorder *recorder, char *const *argv, struct child *child,
 			     struct ptsight_error *error);
 
 int recorder_drain_events(struct recorder *recorder, struct ptsight_error *error);

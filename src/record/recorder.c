@@ -157,21 +157,21 @@ int recorder_start(struct recorder *recorder, struct sink sink, struct ptsight_e
 	return recorder->operations->start(recorder, error);
 }
 
-static void prepare_with_rings(void *context)
+static void prepare_for_events(void *context)
 {
 	const struct recorder *recorder = context;
 	if (recorder->options.prepare)
 		recorder->options.prepare(recorder->options.context);
-	tracepoints_announce((uint32_t)recorder->rings.id);
+	tracepoints_announce(recorder->rings.segment ? (uint32_t)recorder->rings.id
+						     : PTSIGHT_LIMIT_QEMU);
 }
 
-int recorder_fork_with_rings(struct recorder *recorder, struct child *child,
+int recorder_fork_for_events(struct recorder *recorder, char *const *argv, struct child *child,
 			     struct ptsight_error *error)
 {
-	struct recorder_options options = recorder->options;
-	options.prepare = prepare_with_rings;
-	options.context = recorder;
-	TRY(event_rings_open(&recorder->rings, error));
+	const struct recorder_options options = { .argv = argv,
+						  .prepare = prepare_for_events,
+						  .context = recorder };
 	return child_fork(&options, child, error);
 }
 

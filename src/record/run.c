@@ -8,8 +8,9 @@
 
 #define LIVE_PIECE_BYTES 16000 // just under four of the decoder's windows
 
-static void warn(const struct run *run, const char *message)
+static void warn(void *context, const char *message)
 {
+	const struct run *run = context;
 	run->options.warn(run->options.context, message);
 }
 
@@ -64,11 +65,6 @@ static void prepare_program(void *context)
 		run->prepare_first();
 	if (run->options.prepare)
 		run->options.prepare(run->options.context);
-}
-
-static void pass_warning(void *context, const char *message)
-{
-	warn(context, message);
 }
 
 int run_spare_inputs(const struct run *run, const char *name, struct ptsight_error *error)
@@ -135,7 +131,7 @@ void run_publish(struct run *run)
 		*run->temp.path = '\0';
 		warn(run, run->failure.message);
 	}
-	temp_file_warn_kept(&run->temp, &(struct warning_sink){ pass_warning, run });
+	temp_file_warn_kept(&run->temp, &(struct warning_sink){ warn, run });
 }
 
 /** Without a trace file to lie beside, the copy of the kernel lasts only for the run. */
@@ -154,7 +150,7 @@ int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error)
 {
 	struct recorder_options options = run->options;
 	options.prepare = prepare_program;
-	options.warn = pass_warning;
+	options.warn = warn;
 	options.context = run;
 	options.is_live = run->live.take != NULL;
 	options.kernel_folder = options.with_kernel ? choose_kernel_folder(run) : NULL;
@@ -228,8 +224,7 @@ int run_complete(struct run *run, struct ptsight_error *error)
 		if (status > 0) {
 			warn(run,
 			     "the trace was removed or replaced during the run, and is put back");
-			temp_file_warn_kept(&run->temp,
-					    &(struct warning_sink){ pass_warning, run });
+			temp_file_warn_kept(&run->temp, &(struct warning_sink){ warn, run });
 		}
 		status = status < 0 ? status : temp_file_publish(&run->temp, error);
 	}

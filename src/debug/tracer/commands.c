@@ -121,7 +121,7 @@ static int run_save(const struct request *request, struct ptsight_error *error)
 	size_t count = 0;
 	vector_each(thread, &request->tracer->threads)
 		count += (*thread)->ring.count != 0;
-	fprintf(request->out, "Saved the trace of %zu thread%s to ", count, count == 1 ? "" : "s");
+	fprintf(request->out, "Saved the trace of %zu thread%s to ", count, plural(count));
 	text_print(request->out, request->path);
 	fputc('\n', request->out);
 	return 0;

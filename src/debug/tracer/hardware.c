@@ -175,7 +175,7 @@ static int update(struct ptsight_tracer *tracer, struct ptsight_error *error)
 static void close_hardware(void *context)
 {
 	struct hardware_tracer *hard = context;
-	plan_fini(&hard->plan);
+	auto_plan(&hard->plan);
 	sideband_fini(&hard->sideband);
 	free(hard);
 }

@@ -6,7 +6,7 @@
 
 static void print_count(FILE *out, const char *before, uint64_t count, const char *noun)
 {
-	fprintf(out, "%s%s %s%s", before, COUNT_TEXT(count), noun, count == 1 ? "" : "s");
+	fprintf(out, "%s%s %s%s", before, COUNT_TEXT(count), noun, plural(count));
 }
 
 static void print_summary(FILE *out, const struct summary *summary, uint64_t limit)

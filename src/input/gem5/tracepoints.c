@@ -284,7 +284,7 @@ static int judge_ids(const struct tracepoints *tracepoints, struct ptsight_error
 		  "%s:%lu: unknown event id 0x%lx, the first of %s m5op%s with one; give --elf the "
 		  "program and each library that has tracepoints, as gem5 ran them",
 		  tracepoints->run.log_name, ids->line_number, ids->value, COUNT_TEXT(ids->count),
-		  ids->count == 1 ? "" : "s");
+		  plural(ids->count));
 	return 0;
 }
 

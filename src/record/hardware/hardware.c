@@ -272,7 +272,7 @@ static void hardware_close(struct recorder *recorder)
 	free(hard->lanes);
 	map_fini(&hard->family);
 	execs_fini(&hard->execs);
-	plan_fini(&hard->plan);
+	auto_plan(&hard->plan);
 	free(hard);
 }
 

@@ -200,7 +200,7 @@ int plan_make_for_thread(struct plan *plan, struct ptsight_error *error)
 	return 0;
 }
 
-void plan_fini(struct plan *plan)
+void auto_plan(struct plan *plan)
 {
 	vector_fini(&plan->cpus.all);
 }

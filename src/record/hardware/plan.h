@@ -23,7 +23,7 @@ int plan_make(struct plan *plan, enum backend backend, const struct recorder_opt
 /** Plans PT with overwritten rings that each follow one thread, whose sizes are left open. */
 int plan_make_for_thread(struct plan *plan, struct ptsight_error *error);
 
-void plan_fini(struct plan *plan);
+void auto_plan(struct plan *plan);
 
 /** Halves the rings; false if they are as small as they can be. */
 bool plan_shrink(struct plan *plan);

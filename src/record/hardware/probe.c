@@ -21,21 +21,17 @@ static int try_plan(struct plan *plan, enum backend backend, struct ptsight_erro
 
 int hardware_probe(enum backend backend, struct ring_offer *offer, struct ptsight_error *error)
 {
-	struct plan plan = { 0 };
+	AUTO(plan) struct plan plan = { 0 };
 	int status = try_plan(&plan, backend, error);
 	*offer = (struct ring_offer){ plan.wanted_bytes, plan.ring_bytes,
 				      plan_wanted_lock_bytes(&plan) };
-	plan_fini(&plan);
 	return status;
 }
 
 int hardware_probe_fitness(branch_counter *count, struct ptsight_error *error)
 {
 	TRY(self_test_run(count, error));
-	struct plan plan = { 0 };
-	int status = try_plan(&plan, BACKEND_PT, error);
-	if (status == 0)
-		status = plan_check_rings(&plan, error);
-	plan_fini(&plan);
-	return status;
+	AUTO(plan) struct plan plan = { 0 };
+	TRY(try_plan(&plan, BACKEND_PT, error));
+	return plan_check_rings(&plan, error);
 }

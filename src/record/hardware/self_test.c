@@ -84,14 +84,12 @@ static int run_plan(struct plan *plan, branch_counter *count, uint64_t *taken,
 
 int self_test_run(branch_counter *count, struct ptsight_error *error)
 {
-	struct plan plan = { 0 };
+	AUTO(plan) struct plan plan = { 0 };
 	uint64_t taken = 0;
-	int status = plan_make(&plan, BACKEND_PT, &(struct recorder_options){ 0 }, "", error);
-	if (status == 0)
-		status = run_plan(&plan, count, &taken, error);
-	plan_fini(&plan);
-	if (status < 0 || taken == SELF_TEST_TURNS - 1)
-		return status;
+	TRY(plan_make(&plan, BACKEND_PT, &(struct recorder_options){ 0 }, "", error));
+	TRY(run_plan(&plan, count, &taken, error));
+	if (taken == SELF_TEST_TURNS - 1)
+		return 0;
 	return fail(error, EIO,
 		    "Intel PT failed its self-test: a branch that was taken %d times was decoded "
 		    "as taken %lu times; report that with the output of ptsight doctor, or use PT "

@@ -114,8 +114,10 @@ int target_open(struct hardware *hard, struct ptsight_error *error)
 	TRY(plan_make(&hard->plan, hard->backend, options, program, error));
 	if (options->argv) {
 		TRY(options->system_wide ? 0 : check_program(program, error));
-		TRY(takes_events(hard) ? recorder_fork_with_rings(recorder, &hard->child, error)
-				       : child_fork(options, &hard->child, error));
+		TRY(takes_events(hard) ? event_rings_open(&recorder->rings, error) : 0);
+		TRY(takes_events(hard)
+			    ? recorder_fork_for_events(recorder, options->argv, &hard->child, error)
+			    : child_fork(options, &hard->child, error));
 		recorder->pid = hard->child.pid;
 	}
 	TRY(join_threads(hard, error));

@@ -82,7 +82,8 @@ int native_open(struct recorder *recorder, struct ptsight_error *error)
 	if (!native)
 		return fail_no_memory(error);
 	recorder->operations = &operations;
-	TRY(recorder_fork_with_rings(recorder, &native->child, error));
+	TRY(event_rings_open(&recorder->rings, error));
+	TRY(recorder_fork_for_events(recorder, options->argv, &native->child, error));
 	recorder->pid = native->child.pid;
 	return 0;
 }

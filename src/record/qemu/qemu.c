@@ -171,14 +171,6 @@ static int open_pipe(struct qemu *qemu, struct ptsight_error *error)
 	return 0;
 }
 
-static void prepare_qemu(void *context)
-{
-	const struct recorder_options *options = context;
-	if (options->prepare)
-		options->prepare(options->context);
-	tracepoints_announce(PTSIGHT_LIMIT_QEMU);
-}
-
 int qemu_open(struct recorder *recorder, struct ptsight_error *error)
 {
 	static const struct recorder_operations operations = {
@@ -193,10 +185,7 @@ int qemu_open(struct recorder *recorder, struct ptsight_error *error)
 	recorder->operations = &operations;
 	TRY(open_pipe(qemu, error));
 	TRY(qemu_command_init(&qemu->command, &recorder->options, qemu->pipe_fd, error));
-	const struct recorder_options options = { .argv = qemu->command.argv.items,
-						  .prepare = prepare_qemu,
-						  .context = &recorder->options };
-	TRY(child_fork(&options, &qemu->child, error));
+	TRY(recorder_fork_for_events(recorder, qemu->command.argv.items, &qemu->child, error));
 	recorder->pid = qemu->child.pid;
 	return 0;
 }
