@@ -46,13 +46,19 @@ def names(found):
     return [row["name"] for row in found["symbols"]]
 
 
+def unsampled_ns(found):
+    """What ran while the recorder had no CPU to take samples on."""
+    return found["totals"].get("unsampled_ns", 0)
+
+
 def test_the_slow_function_is_first_whatever_its_instructions(traces):
-    trace, _ = traces("stalls")
+    trace, measured = traces("stalls")
     found = report("-i", trace)
     assert found["overhead_of"] == "cpu_time"
     assert names(found)[:2] == ["copy_bytes", "divide"]
     copy, divide = map(found.symbol, ("copy_bytes", "divide"))
-    assert 160 * MS < copy["self_cpu_ns"] < 320 * MS
+    assert copy["self_cpu_ns"] < measured["copy_bytes"] * 4 / 3
+    assert copy["self_cpu_ns"] + unsampled_ns(found) > measured["copy_bytes"] * 2 / 3
     assert copy["overhead"] == pytest.approx(100 * copy["self_cpu_ns"] / found["totals"]["cpu_ns"])
     assert 10 * copy["instructions_per_ns"] < divide["instructions_per_ns"]
     assert names(report("-i", trace, "--by", "instructions"))[0] == "count_up"
@@ -61,7 +67,8 @@ def test_the_slow_function_is_first_whatever_its_instructions(traces):
 
 
 def test_time_adds_up(traces):
-    found = report("-i", traces("kernel")[0], "--tree")
+    trace, measured = traces("kernel")
+    found = report("-i", trace, "--tree")
     totals = found["totals"]
     for rows in (found["symbols"], found["tree"]):
         for key in ("cpu_ns", "kernel_ns", "wait_ns"):
@@ -71,7 +78,8 @@ def test_time_adds_up(traces):
     main, = (node for node in found["tree"] if node["name"] == "main")
     assert main["total_cpu_ns"] == found.symbol("main")["total_cpu_ns"]
     # The program goes by its CPU clock, which has the recorder's work too.
-    assert totals["cpu_ns"] < 500 * MS and 320 * MS < totals["cpu_ns"] + totals["recorder_ns"]
+    assert totals["cpu_ns"] < 1.25 * measured["cpu"]
+    assert totals["cpu_ns"] + totals["recorder_ns"] > 0.8 * measured["cpu"]
 
 
 def test_the_kernels_work_is_its_callers_and_is_shown_apart(traces):
@@ -79,7 +87,7 @@ def test_the_kernels_work_is_its_callers_and_is_shown_apart(traces):
     for name in ("read", "getppid", "touch_pages"):
         row = found.symbol(name)
         assert row["self_kernel_ns"] > max(0.6 * row["self_cpu_ns"], 10 * MS)
-    assert found.symbol("read_zeros")["total_cpu_ns"] > 70 * MS
+    assert found.symbol("read_zeros")["total_cpu_ns"] + unsampled_ns(found) > 70 * MS
     row = report("-i", traces("stalls")[0]).symbol("divide")
     assert row["self_kernel_ns"] < 0.2 * row["self_cpu_ns"]
 
@@ -94,35 +102,42 @@ def test_waits_are_named_by_the_programs_own_functions(traces):
     trace, measured = traces("waits")
     found = report("-i", trace)
     waits = {(wait["function"], wait["syscall"]): wait for wait in found["waits"]}
-    for name, call, least_ms, count in [("nap_thrice", "clock_nanosleep", 285, 3),
-                                        ("poll_nothing", "poll", 95, 1),
-                                        ("take_account", "futex", 100, 1)]:
+    # The delay after a wake-up is an estimate, and what that takes from a wait is descheduling.
+    main, = (thread for thread in found["threads"] if thread["tid"] == thread["pid"])
+    for name, call, naps, count in [("nap_thrice", "clock_nanosleep", 3, 3),
+                                    ("poll_nothing", "poll", 1, 1),
+                                    ("take_account", "futex", 2, 1)]:
         wait = waits[name, call]
-        assert least_ms * MS < wait["wait_ns"] <= found.symbol(name)["total_wait_ns"]
+        assert wait["wait_ns"] + main["descheduled_ns"] > 0.95 * naps * measured["nap"]
+        assert 0 < wait["wait_ns"] <= found.symbol(name)["total_wait_ns"]
         assert wait["wait_ns"] <= measured[name] and (wait["count"], wait["idle"]) == (count, False)
     lock, = waits["take_account", "futex"]["locks"]
     assert (lock["name"], lock["released_by"]) == ("account_lock", "hold_account")
-    assert found["mostly_waiting"] and found["waits"][0]["function"] == "nap_thrice"
+    assert found["mostly_waiting"]
+    assert found["waits"] == sorted(found["waits"],
+                                    key=lambda wait: (wait["idle"], -wait["wait_ns"]))
 
     idle = [wait for wait in found["waits"] if wait["idle"]]
     assert {(wait["function"], wait["syscall"], wait["threads"]) for wait in idle} >= {
         ("await_work", "futex", 6), ("await_work", "read", 6)}
-    assert found["waits"][-len(idle):] == idle and idle[0]["wait_ns"] > 3000 * MS
-    assert re.search(r"Mostly waiting.*\n\n.*\n.* nap_thrice +usleep: clock_nanosleep\n(.*\n)*"
-                     r".* take_account .*futex on account_lock, released by hold_account\n(.*\n)*"
-                     r".* await_work +\(idle\)", ptsight("report", "-i", trace).stdout)
+    assert idle[0]["wait_ns"] > 6 * 5 * measured["nap"]
+    text = ptsight("report", "-i", trace).stdout
+    assert re.search(rf"Mostly waiting.*\n\n.*\n.* {found['waits'][0]['function']} ", text)
+    for row in (r"nap_thrice +usleep: clock_nanosleep",
+                r"take_account .*futex on account_lock, released by hold_account"):
+        assert re.search(rf" {row}\n(.*\n)*.* await_work +\(idle\)", text)
 
 
 def test_an_interpreters_idle_workers_do_not_hide_its_wait():
     ptsight("record", sys.executable, "-c", """if True:
         import queue, threading, time
-        jobs = queue.Queue()
+        start, jobs = time.monotonic(), queue.Queue()
         for _ in range(4):
             threading.Thread(target=jobs.get, daemon=True).start()
         threading.Event().wait(0.1)
-        time.sleep(0.6)""")
+        time.sleep(5 * (time.monotonic() - start))""")
     waits = [(wait["syscall"], wait["idle"]) for wait in report()["waits"]
-             if wait["wait_ns"] > 90 * MS]
+             if wait["syscall"] in ("clock_nanosleep", "futex")]
     assert waits[:2] == [("clock_nanosleep", False), ("futex", False)] and ("futex", True) in waits
 
 
@@ -139,23 +154,29 @@ def test_a_parent_that_waits_for_a_busy_child_is_no_stall(program):
 
 
 def test_a_window_cuts_a_wait(traces):
-    found = report("-i", traces("waits")[0], "--time", "+0.12,+0.17")
+    trace, measured = traces("waits")
+    ends = (divmod(measured["pool_asleep_at"] + ms * MS, 10**9) for ms in (10, 60))
+    found = report("-i", trace, "--time", ",".join(f"{whole}.{ns:09}" for whole, ns in ends))
     assert sum(wait["wait_ns"] for wait in found["waits"] if wait["function"] == "await_work") == (
         12 * 50 * MS)
 
 
 def test_a_thread_without_a_cpu_neither_works_nor_waits(traces):
-    found = report("-i", traces("crowd")[0])
-    assert 120 * MS < found["totals"]["cpu_ns"] < 440 * MS
-    assert max(thread["wait_ns"] for thread in found["threads"][1:]) < 20 * MS
-    assert found["totals"]["descheduled_ns"] > 200 * MS
+    trace, measured = traces("crowd")
+    found = report("-i", trace)
+    totals = found["totals"]
+    assert totals["cpu_ns"] < 1.375 * measured["cpu"]
+    assert totals["cpu_ns"] + totals["recorder_ns"] > 0.75 * measured["cpu"]
+    assert totals["descheduled_ns"] > 200 * MS
+    assert max(thread["wait_ns"] for thread in found["threads"][1:]) < totals["descheduled_ns"] / 10
     assert found["mostly_waiting"] is False
 
 
 def test_the_program_notices_no_sample(program):
     assert run(program, "unaware").stdout.startswith("noticed 0\nnoticed 0\n")
-    found = assert_runs_as_untraced(program, "unaware")
-    assert found.symbol("notice_signals")["self_cpu_ns"] > 0
+    # Where the recorder seldom gets a CPU, a run may go by without a sample in that function.
+    runs = (assert_runs_as_untraced(program, "unaware") for _ in range(20))
+    assert any(found.symbol("notice_signals")["self_cpu_ns"] for found in runs)
 
 
 def test_a_sample_hides_no_signal_of_the_programs(program):

@@ -130,7 +130,9 @@ def assert_profile_is_the_report(path, *options, **settings):
     done = ptsight("report", "--json", "-i", path, *options)
     found = json.loads(done.stdout)
     assert totals.pop("warnings") == done.stderr.replace("ptsight: ", "")
-    assert totals.pop("elapsed_ns") / 1e9 == pytest.approx(found["totals"]["seconds"], abs=1e-9)
+    seconds = found["totals"]["seconds"]  # from 1 on, it has only six decimals
+    assert totals.pop("elapsed_ns") / 1e9 == pytest.approx(
+        seconds, abs=1e-9 if seconds < 1 else 1e-6)
     for ours, theirs in zip(totals.pop("waits"), found["waits"] or [], strict=True):
         lock = [*theirs["locks"], dict(name=None, released_by_id=None)][0]
         theirs |= dict(lock_name=lock["name"], released_by_id=lock["released_by_id"],

@@ -5,8 +5,9 @@
 // calls: on_user 3
 // calls: clean_up 1
 // stack: main after
-// threads: 2
+// threads: 4
 #define _GNU_SOURCE
+#include "asleep.h"
 #include "case.h"
 #include <errno.h>
 #include <pthread.h>
@@ -34,13 +35,23 @@ REAL void after(void)
 	sink++;
 }
 
+static void *interrupt_read(void *unused)
+{
+	pid_t reader = getpid();
+	await_syscall(&reader, SYS_read, NULL, 0);
+	tgkill(reader, reader, SIGALRM);
+	return unused;
+}
+
 REAL void read_through_signal(int flags)
 {
 	char byte;
+	pthread_t thread;
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm, .sa_flags = flags }, NULL);
-	ualarm(100000, 0);
+	pthread_create(&thread, NULL, interrupt_read, NULL);
 	ssize_t got = read(ends[0], &byte, 1);
 	printf("read %zd%s\n", got, got < 0 && errno == EINTR ? " EINTR" : "");
+	pthread_join(thread, NULL);
 }
 
 REAL void wait_under_mask(int number)
@@ -63,8 +74,11 @@ REAL void wait_under_mask(int number)
 	       sigismember(&now, SIGSEGV), signal(number, SIG_DFL) == SIG_DFL);
 }
 
+static volatile pid_t sleeper_tid;
+
 REAL void *sleeper(void *unused)
 {
+	sleeper_tid = gettid();
 	pthread_cleanup_push(clean_up, unused);
 	pause();
 	pthread_cleanup_pop(0);
@@ -84,7 +98,7 @@ int main(void)
 	pthread_t thread;
 	void *result;
 	pthread_create(&thread, NULL, sleeper, NULL);
-	usleep(20000);
+	await_syscall(&sleeper_tid, SYS_pause, NULL, 0);
 	pthread_cancel(thread);
 	pthread_join(thread, &result);
 	printf("cancelled %d\n", result == PTHREAD_CANCELED);

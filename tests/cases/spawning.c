@@ -5,6 +5,7 @@
 // edge: main last_work 1
 // threads: 6
 #define _GNU_SOURCE
+#include "asleep.h"
 #include "case.h"
 #include <errno.h>
 #include <linux/sched.h>
@@ -38,7 +39,7 @@ static void report_child(void)
 
 static void *replace_process(void *program)
 {
-	usleep(100000); // for main to reach its pause
+	await_syscall(&(pid_t){ getpid() }, SYS_pause, NULL, 0);
 	execl(program, program, "last", NULL);
 	return NULL;
 }

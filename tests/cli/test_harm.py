@@ -144,11 +144,12 @@ def test_a_stalled_reader_holds_up_no_process(command, ending, processes):
     rounds()
     unread, full = os.pipe()
     fill(full)
-    options = ["--duration", "0.5"] if ending == "--duration" else []
+    options = ["--duration", "0.5", "--save", "saved"] if ending == "--duration" else []
     with subprocess.Popen([PTSIGHT, command, "--backend", "soft", "-p", str(guest.pid), *options],
                           stdout=full, stderr=full) as recorder:
         try:
-            wait_until(lambda: not is_native(guest.pid))
+            # The duration may be over before anybody looks, but the file shows that it began.
+            wait_until(lambda: Path("saved").exists() if options else not is_native(guest.pid))
             assert_goes_on()
             if not options:
                 recorder.send_signal(ending)

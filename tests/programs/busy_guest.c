@@ -203,7 +203,8 @@ static void *serve_input(void *unused)
 	pthread_create(&receiver_thread, NULL, receive, NULL);
 	for (size_t i = 0; i < sizeof(jobs) / sizeof(*jobs); i++)
 		pthread_create(&threads[i], NULL, jobs[i], NULL);
-	usleep(100000);
+	while (!signals_handled)
+		usleep(1000);
 	puts("ready");
 	fflush(stdout);
 

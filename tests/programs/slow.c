@@ -1,5 +1,6 @@
 // Ways to be slow that instructions do not show. The argument names one.
 #define _GNU_SOURCE
+#include "asleep.h"
 #include "case.h"
 #include <dirent.h>
 #include <errno.h>
@@ -24,7 +25,9 @@
 #define POOL_THREADS 12
 
 static pthread_mutex_t account_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t barrier;
+static long nap_ms = 100;
 
 static long clock_ns(clockid_t clock)
 {
@@ -33,12 +36,19 @@ static long clock_ns(clockid_t clock)
 	return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-/** Runs @step until the thread has had @ms more of a CPU, however fast that is. */
-static void for_cpu_ms(long ms, void (*step)(void))
+/** Runs @step until the thread has had @ms more of a CPU, and returns how much it really had. */
+static long for_cpu_ms(long ms, void (*step)(void))
 {
-	for (long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000;
-	     clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+	long start = clock_ns(CLOCK_THREAD_CPUTIME_ID), spent;
+	while ((spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) < ms * 1000000)
 		step();
+	return spent;
+}
+
+/** Prints one of the program's own readings, for a test to compare with. */
+static void tell(const char *name, long ns)
+{
+	printf("%s %ld\n", name, ns);
 }
 
 REAL void count_up(void)
@@ -107,8 +117,9 @@ static void between_calls(void)
 static void stalls(void)
 {
 	for_cpu_ms(60, count_up);
-	for_cpu_ms(240, copy_bytes);
+	long copying = for_cpu_ms(240, copy_bytes);
 	for_cpu_ms(120, divide);
+	tell("copy_bytes", copying);
 }
 
 static void kernel(void)
@@ -117,21 +128,23 @@ static void kernel(void)
 	for_cpu_ms(100, read_zeros);
 	for_cpu_ms(100, ask_often);
 	for_cpu_ms(100, touch_pages);
+	tell("cpu", clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 }
 
 /** Each of these prints how long it really took. */
-#define TIMED(call)                                                              \
-	do {                                                                     \
-		long start = clock_ns(CLOCK_MONOTONIC);                          \
-		call;                                                            \
-		printf("%s %ld\n", __func__, clock_ns(CLOCK_MONOTONIC) - start); \
+#define TIMED(call)                                                \
+	do {                                                       \
+		long start = clock_ns(CLOCK_MONOTONIC);            \
+		call;                                              \
+		tell(__func__, clock_ns(CLOCK_MONOTONIC) - start); \
 	} while (0)
 
 REAL void *hold_account(void *unused)
 {
 	pthread_mutex_lock(&account_lock);
 	pthread_barrier_wait(&barrier);
-	usleep(200000);
+	await_syscall(&(pid_t){ getpid() }, SYS_futex, &account_lock, sizeof(account_lock));
+	usleep(2000 * nap_ms);
 	pthread_mutex_unlock(&account_lock);
 	return unused;
 }
@@ -143,33 +156,61 @@ REAL void take_account(void)
 
 REAL void nap_thrice(void)
 {
-	TIMED(for (int i = 0; i < 3; i++) usleep(100000));
+	TIMED(for (int i = 0; i < 3; i++) usleep(1000 * nap_ms));
 }
 
 REAL void poll_nothing(void)
 {
-	TIMED(poll(NULL, 0, 100));
+	TIMED(poll(NULL, 0, nap_ms));
 }
 
-REAL void *await_work(void *ends)
+/** It waits for a condition, or if it has one, on a descriptor. */
+struct worker {
+	int fd;
+	volatile pid_t tid;
+};
+
+REAL void *await_work(void *context)
 {
-	static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 	static pthread_mutex_t queue = PTHREAD_MUTEX_INITIALIZER;
+	struct worker *worker = context;
 	char byte;
-	if (ends)
-		return (void *)read(*(int *)ends, &byte, 1);
+	worker->tid = gettid();
+	if (worker->fd)
+		return (void *)read(worker->fd, &byte, 1);
 	pthread_mutex_lock(&queue);
 	for (;;)
 		pthread_cond_wait(&has_work, &queue);
 }
 
+static long process_age_ms(void)
+{
+	FILE *stat = fopen("/proc/self/stat", "r");
+	long ticks = 0;
+	for (int field = 1; field < 22; field++)
+		sink = fscanf(stat, "%*s");
+	sink = fscanf(stat, "%ld", &ticks);
+	fclose(stat);
+	return clock_ns(CLOCK_BOOTTIME) / 1000000 - ticks * 1000 / sysconf(_SC_CLK_TCK);
+}
+
+/** The pool waits for six naps. None is shorter than the start took, so the run is mostly those. */
 static void waits(void)
 {
-	static int ends[2];
+	static struct worker pool[POOL_THREADS];
+	int ends[2];
 	pthread_t thread;
 	sink = pipe(ends);
-	for (int i = 0; i < POOL_THREADS; i++)
-		pthread_create(&thread, NULL, await_work, i % 2 ? ends : NULL);
+	for (int i = 0; i < POOL_THREADS; i++) {
+		pool[i].fd = i % 2 ? ends[0] : 0;
+		pthread_create(&thread, NULL, await_work, &pool[i]);
+		await_syscall(&pool[i].tid, i % 2 ? SYS_read : SYS_futex, i % 2 ? NULL : &has_work,
+			      sizeof(has_work));
+	}
+	long age_ms = process_age_ms();
+	nap_ms = age_ms > nap_ms ? age_ms : nap_ms;
+	tell("nap", nap_ms * 1000000);
+	tell("pool_asleep_at", clock_ns(CLOCK_MONOTONIC));
 	pthread_barrier_init(&barrier, NULL, 2);
 	pthread_create(&thread, NULL, hold_account, NULL);
 	pthread_barrier_wait(&barrier);
@@ -178,8 +219,12 @@ static void waits(void)
 	poll_nothing();
 }
 
+/** No thread begins before all can, so each has to share the CPU with the rest. */
 REAL void *work_alone(void *unused)
 {
+	static _Atomic int started;
+	for (started++; started < 4;)
+		divide();
 	for_cpu_ms(80, divide);
 	return unused;
 }
@@ -195,6 +240,7 @@ static void crowd(void)
 		pthread_create(&threads[i], NULL, work_alone, NULL);
 	for (int i = 0; i < 4; i++)
 		pthread_join(threads[i], NULL);
+	tell("cpu", clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 }
 
 static int count_descriptors(void)

@@ -99,12 +99,18 @@ def with_child_left_running(processes):
 
 
 def cut_by_duration(processes):
-    recorder = processes.start(PTSIGHT, "record", "--backend", "soft", "--duration", 0.2, "--",
-                               "./program", "wait")
-    wait_until(lambda: "ended early" in ptsight("info", status=None).stdout
-               and "cut short" not in ptsight("info", status=None).stdout)
-    Path("go").touch()
-    recorder.finish()
+    """The program cannot end before the recording does, which is made longer until it has work."""
+    for seconds in 0.2, 1, 5, 25:
+        recorder = processes.start(PTSIGHT, "record", "--backend", "soft", "--duration", seconds,
+                                   "--", "./program", "wait")
+        wait_until(lambda: "ended early" in (said := ptsight("info", status=None).stdout)
+                   and "cut short" not in said, seconds + 30)
+        Path("go").touch()
+        recorder.finish()
+        if report().calls("late"):
+            return
+        os.unlink("go"), os.unlink("ptsight.data")
+    pytest.fail("the program never got through its first round")
 
 
 def attached(processes):

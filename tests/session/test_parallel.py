@@ -1,5 +1,7 @@
 """Compiled code, threads, shards and merged profiles, all held to the plain serial decoder."""
 
+import contextlib
+import fcntl
 import json
 import os
 import pty
@@ -7,14 +9,16 @@ import random
 import re
 import resource
 import shutil
+import termios
 import time
 from pathlib import Path
 
 import pytest
 
 import perfdata
+from guests import state
 from harness import (BUILD, PTSIGHT, Report, build, build_text, in_shards, limited, ptsight, report,
-                     run)
+                     run, wait_until)
 
 EVERYTHING = ["--json", "--tree", "--inline", "--watch", "leaf"]
 SPARED = "had to be decoded here"
@@ -202,21 +206,32 @@ def test_profiles_add_up_by_build_id(tangle):
     assert "profiles take only" in ptsight("merge", "--tree", "0.json", status=2).stderr
 
 
+def awaits_input(pid, pipe):
+    """Tell whether a process has taken all that is in its pipe, and has nothing else to do."""
+    with contextlib.suppress(OSError):  # a thread may end meanwhile
+        return fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)) == bytes(4) and all(
+            state(tid) == "S" for tid in os.listdir(f"/proc/{pid}/task"))
+
+
 def test_long_work_shows_progress_only_on_a_terminal(tangle):
-    """The trace comes through a pipe, and its second half only after a while."""
+    """The trace comes through a pipe, and its second half long after the first is decoded."""
     ptsight("record", "--", tangle, 1, 20000, 1)
     data = Path("ptsight.data").read_bytes()
     os.mkfifo("pipe")
     pid, terminal = pty.fork()
     if pid == 0:
-        os.execve("/bin/sh", ["sh", "-c", '"$0" report -i pipe >out', PTSIGHT],
+        os.execve("/bin/sh", ["sh", "-c", 'exec "$0" report -i pipe >out', PTSIGHT],
                   {**os.environ, "TERM": "xterm"})
     with open("pipe", "wb") as pipe:
         pipe.write(data[:len(data) // 2])
         pipe.flush()
+        wait_until(lambda: awaits_input(pid, pipe))
         time.sleep(0.6)
         pipe.write(data[len(data) // 2:])
+    shown = b""
+    with contextlib.suppress(OSError):  # the terminal's end
+        while piece := os.read(terminal, 9999):
+            shown += piece
     assert os.waitpid(pid, 0)[1] == 0
-    assert re.fullmatch(rb"(\r\033\[Kdecoding: [\d.]+ .iB so far)+\r\033\[K",
-                        os.read(terminal, 9999))
+    assert re.fullmatch(rb"(\r\033\[Kdecoding: [\d.]+ .iB so far)+\r\033\[K", shown)
     assert Path("out").read_text() == plain() and not ptsight("report").stderr

@@ -29,7 +29,12 @@ def test_one_slow_call_among_many(program):
     assert (found["time_source"], found.gaps) == ("instrumented", 0)
     row = found.symbol("request")
     assert row["calls"] == row["timed_calls"] == 1000
-    assert 0 < row["call_min_ns"] <= row["call_median_ns"] <= row["call_p99_ns"] < NAP_NS
+    durations = sorted(call["duration_ns"]
+                       for call in report("--slowest", "request", "--limit", "0")["slowest"])
+    assert 0 < durations[0] and (row["call_min_ns"], row["call_max_ns"]) == (
+        durations[0], durations[-1])
+    assert [row["call_median_ns"], row["call_p99_ns"]] == pytest.approx(
+        [durations[499], durations[989]], rel=1 / 128)
     assert NAP_NS <= row["call_max_ns"] <= row["call_sum_ns"] == row["total_time_ns"]
     unfinished = found.symbol("exit")
     assert (unfinished["calls"], unfinished["timed_calls"], unfinished["call_max_ns"]) == (
@@ -235,7 +240,8 @@ def test_time_stays_with_a_function_however_it_is_left(way, is_library):
     run("cc", "main.c", "./ways.so" if is_library else "ways.s", "-o", "ways")
     record("./ways", "")
     found = report("--timing")
+    # Any one call may be held up, so only the target's quickest can be bounded from above.
     target = found.symbol("framed" if "framed" in way else "quick")
-    assert found.gaps == 0 and found.symbol("slow")["self_time_ns"] > target["self_time_ns"]
+    assert found.gaps == 0 and found.symbol("slow")["self_time_ns"] > 50 * target["call_min_ns"]
     assert target["call_min_ns"] < found.symbol("slow")["call_min_ns"] / 10
     assert report("--timing", "--decoder", "reference") == found

@@ -64,7 +64,7 @@ def test_hundreds_of_threads(processes):
 
 def test_a_process_whose_main_thread_has_exited(processes):
     guest = start_busy(processes, "exit")
-    assert state(guest.pid) == "Z"
+    wait_until(lambda: state(guest.pid) == "Z")
     cycle(guest.pid, 5)
     assert guest.finish() == "right\n"
 

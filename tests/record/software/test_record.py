@@ -267,7 +267,9 @@ def test_children_may_be_killed_at_any_moment_of_their_exec():
 def test_programs_that_are_built_during_the_run_are_kept():
     build("shapes.c", out="one")
     build("sorter.c", out="two")
-    script = "sleep 0.1; for built in one two; do cp $built test; ./test; done; rm test"
+    # Files get their times from a coarse clock, which must first pass the recording's start.
+    script = ('touch -d "$(date +@%s.%N)" began; until touch now; [ now -nt began ]; do :; done; '
+              "for built in one two; do cp $built test; ./test; done; rm test")
     found = assert_runs_as_untraced("sh", "-c", script)
     assert found.calls("leaf") == 5000 and found.calls("compare") > 100
 
