@@ -8,8 +8,9 @@
 
 #define LIVE_PIECE_BYTES 16000 // just under four of the decoder's windows
 
-static void warn(const struct run *run, const char *message)
+static void warn(void *context, const char *message)
 {
+	const struct run *run = context;
 	run->options.warn(run->options.context, message);
 }
 
@@ -66,11 +67,6 @@ static void prepare_program(void *context)
 		run->options.prepare(run->options.context);
 }
 
-static void pass_warning(void *context, const char *message)
-{
-	warn(context, message);
-}
-
 int run_spare_inputs(const struct run *run, const char *name, struct ptsight_error *error)
 {
 	char *const *argv = run->options.guest_argv ?: run->options.argv;
@@ -103,11 +99,9 @@ static int open_trace(struct run *run, struct ptsight_error *error)
 /** Moves the copy of the kernel beside the trace @from, if there is one, to beside @to. */
 static bool move_kernel_folder(const char *from, const char *to)
 {
-	char source[PATH_MAX + 32], target[PATH_MAX + 32], names[PATH_MAX + 64];
-	snprintf(source, sizeof(source), "%s" KERNEL_FOLDER_SUFFIX, from);
-	snprintf(target, sizeof(target), "%s" KERNEL_FOLDER_SUFFIX, to);
-	snprintf(names, sizeof(names), "%s/kallsyms", source);
-	if (access(names, F_OK) < 0)
+	const char *source = FORMATTED("%s" KERNEL_FOLDER_SUFFIX, from);
+	const char *target = FORMATTED("%s" KERNEL_FOLDER_SUFFIX, to);
+	if (access(FORMATTED("%s/kallsyms", source), F_OK) < 0)
 		return false;
 	kernel_code_remove(target);
 	return rename(source, target) == 0;
@@ -137,7 +131,7 @@ void run_publish(struct run *run)
 		*run->temp.path = '\0';
 		warn(run, run->failure.message);
 	}
-	temp_file_warn_kept(&run->temp, &(struct warning_sink){ pass_warning, run });
+	temp_file_warn_kept(&run->temp, &(struct warning_sink){ warn, run });
 }
 
 /** Without a trace file to lie beside, the copy of the kernel lasts only for the run. */
@@ -156,7 +150,7 @@ int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error)
 {
 	struct recorder_options options = run->options;
 	options.prepare = prepare_program;
-	options.warn = pass_warning;
+	options.warn = warn;
 	options.context = run;
 	options.is_live = run->live.take != NULL;
 	options.kernel_folder = options.with_kernel ? choose_kernel_folder(run) : NULL;
@@ -230,8 +224,7 @@ int run_complete(struct run *run, struct ptsight_error *error)
 		if (status > 0) {
 			warn(run,
 			     "the trace was removed or replaced during the run, and is put back");
-			temp_file_warn_kept(&run->temp,
-					    &(struct warning_sink){ pass_warning, run });
+			temp_file_warn_kept(&run->temp, &(struct warning_sink){ warn, run });
 		}
 		status = status < 0 ? status : temp_file_publish(&run->temp, error);
 	}

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/macros.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 #define MAX_PACKET_TEXT_BYTES (128u << 10) // of those that come in
@@ -16,7 +16,6 @@ struct reply {
 };
 
 void reply_bytes(struct reply *reply, const void *bytes, size_t size);
-PRINTF(2) void reply_format(struct reply *reply, const char *format, ...);
 void reply_hex(struct reply *reply, const void *bytes, size_t size);
 
 /** Adds @text as it must be within an XML attribute. */
@@ -27,6 +26,8 @@ static inline void reply_text(struct reply *reply, const char *text)
 	reply_bytes(reply, text, strlen(text));
 }
 
+#define reply_format(reply, ...) reply_text(reply, FORMATTED(__VA_ARGS__))
+
 static inline void auto_reply(struct reply *reply)
 {
 	vector_fini(&reply->bytes);
@@ -35,6 +36,7 @@ static inline void auto_reply(struct reply *reply)
 /** What is left to read of a packet. A NUL follows its end. */
 struct request {
 	char *at, *end;
+	char letter; // that the packet starts with
 };
 
 /** Moves past @text if that comes next. */

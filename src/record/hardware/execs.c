@@ -31,13 +31,12 @@ static int compare_notes(const void *left, const void *right)
 static int omit(const struct exec_note *exec, struct recorder *recorder,
 		struct ptsight_error *error)
 {
-	struct ptsight_error why;
-	error_set(&why, -EPERM,
-		  "process %u (%s) and what it starts run untraced: the kernel stops tracing at a "
-		  "program that is set-user-ID or set-group-ID, has capabilities, or cannot be "
-		  "read; record as its owner, record a plain copy, or use -a",
-		  exec->tid, exec->name);
-	return recorder_omit(recorder, OMISSION_UNTRACED, why.message, error);
+	const char *why = FORMATTED(
+		"process %u (%s) and what it starts run untraced: the kernel stops tracing at a "
+		"program that is set-user-ID or set-group-ID, has capabilities, or cannot be "
+		"read; record as its owner, record a plain copy, or use -a",
+		exec->tid, exec->name);
+	return recorder_omit(recorder, OMISSION_UNTRACED, why, error);
 }
 
 static int follow(struct execs *execs, const struct exec_note *note, struct recorder *recorder,
@@ -63,12 +62,8 @@ int execs_judge(struct execs *execs, uint64_t time_ns, struct recorder *recorder
 {
 	vector_sort(&execs->notes, compare_notes);
 	size_t due = vector_upper_bound(&execs->notes, time_ns, time_ns);
-	if (!due)
-		return 0;
 	for (size_t i = 0; i < due; i++)
 		TRY(follow(execs, &execs->notes.items[i], recorder, error));
-	execs->notes.count -= due;
-	memmove(execs->notes.items, execs->notes.items + due,
-		execs->notes.count * sizeof(struct exec_note));
+	vector_drop(&execs->notes, due);
 	return 0;
 }

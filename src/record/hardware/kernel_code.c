@@ -2,7 +2,6 @@
 #include "record/hardware/kernel_code.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -70,11 +69,6 @@ bool kernel_code_find(const char *name, uint64_t *start, uint64_t *size)
 	return *start != 0;
 }
 
-static int compare_parts(const void *left, const void *right)
-{
-	return COMPARE(((const struct part *)left)->start, ((const struct part *)right)->start);
-}
-
 /** The lines are "NAME SIZE USES USERS STATE 0xADDRESS". */
 static bool add_modules(struct parts *parts)
 {
@@ -90,7 +84,7 @@ static bool add_modules(struct parts *parts)
 			return false;
 	}
 	// A module's size includes its data, which newer kernels keep elsewhere.
-	vector_sort(&parts->all, compare_parts);
+	vector_sort_by(&parts->all, start);
 	for (size_t i = 0; i + 1 < parts->all.count; i++) {
 		struct part *part = &parts->all.items[i];
 		part->size = MIN(part->size, part[1].start - part->start);
@@ -100,8 +94,7 @@ static bool add_modules(struct parts *parts)
 
 static int create_in(const char *folder, const char *name, struct ptsight_error *error)
 {
-	char path[PATH_MAX];
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	const char *path = FORMATTED("%s/%s", folder, name);
 	// It shows where the kernel lies, which is a secret, so no older file's mode will do.
 	unlink(path);
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -207,12 +200,11 @@ void kernel_code_remove(const char *folder)
 
 static void warn_of_hidden_addresses(const struct recorder *recorder)
 {
-	struct ptsight_error problem;
-	error_set(&problem, -EPERM,
-		  "the kernel's code cannot be decoded, since " KALLSYMS " hides its addresses: "
-		  "kernel.kptr_restrict is %ld; allow it with: sudo sysctl kernel.kptr_restrict=0",
-		  machine_number(10, 0, "/proc/sys/kernel/kptr_restrict"));
-	recorder_warn(recorder, problem.message);
+	recorder_warn(recorder, FORMATTED("the kernel's code cannot be decoded, since " KALLSYMS
+					  " hides its addresses: "
+					  "kernel.kptr_restrict is %ld; allow it with: sudo sysctl "
+					  "kernel.kptr_restrict=0",
+					  machine_number(10, 0, "/proc/sys/kernel/kptr_restrict")));
 }
 
 int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "record/hardware/state.h"
+#include "record/software/status.h"
 
 #define MAX_JOIN_ATTEMPTS 5
 
@@ -23,16 +24,11 @@ static int check_program(const char *path, struct ptsight_error *error)
 /** -p may name any thread. */
 static int find_process(pid_t tid, pid_t *pid, char program[PATH_MAX], struct ptsight_error *error)
 {
-	static const char key[] = "Tgid:";
-	AUTO(file) FILE *status = proc_open(tid, "status");
-	for (char line[256]; status && !*pid && fgets(line, sizeof(line), status);)
-		if (starts_with(line, key))
-			*pid = (pid_t)strtol(line + strlen(key), NULL, 10);
-	if (!*pid)
+	int64_t process = status_number(tid, "Tgid");
+	if (process <= 0)
 		return fail(error, ESRCH, "there is no process %d; find its id with pgrep", tid);
-	char link[64];
-	snprintf(link, sizeof(link), "/proc/%d/exe", tid);
-	if (!realpath(link, program))
+	*pid = (pid_t)process;
+	if (!realpath(FORMATTED("/proc/%d/exe", tid), program))
 		*program = '\0';
 	return 0;
 }
@@ -118,8 +114,10 @@ int target_open(struct hardware *hard, struct ptsight_error *error)
 	TRY(plan_make(&hard->plan, hard->backend, options, program, error));
 	if (options->argv) {
 		TRY(options->system_wide ? 0 : check_program(program, error));
-		TRY(takes_events(hard) ? recorder_fork_with_rings(recorder, &hard->child, error)
-				       : child_fork(options, &hard->child, error));
+		TRY(takes_events(hard) ? event_rings_open(&recorder->rings, error) : 0);
+		TRY(takes_events(hard)
+			    ? recorder_fork_for_events(recorder, options->argv, &hard->child, error)
+			    : child_fork(options, &hard->child, error));
 		recorder->pid = hard->child.pid;
 	}
 	TRY(join_threads(hard, error));

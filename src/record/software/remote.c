@@ -7,7 +7,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#include "record/software/notes.h"
+#include "image/image.h"
+#include "record/proc.h"
 
 #define STUB_BYTES 256
 
@@ -66,7 +67,7 @@ static uint64_t find_stub_place(pid_t tid)
 	uint64_t end = 0;
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
 	while (proc_maps_next(&maps))
-		if (strcmp(maps.path, VDSO_PATH) == 0 || (!end && !mapping_is_shared(&maps)))
+		if (strcmp(maps.path, VDSO_PATH) == 0 || (!end && !maps.is_shared))
 			end = maps.end;
 	return end - STUB_BYTES;
 }
@@ -107,7 +108,8 @@ static void write_stub(uint8_t stub[STUB_BYTES], uint64_t vaddr, const struct na
 	emit_jump_absolute(&code, state->pc);
 }
 
-int64_t remote_call(const struct remote *remote, long number, const uint64_t arguments[6])
+/** Has a thread make a system call, and leaves it as it was. An error is a negative errno. */
+static int64_t remote_call(const struct remote *remote, long number, const uint64_t arguments[6])
 {
 	struct held_thread *thread = hold_first(remote->hold);
 	struct native_state own;
@@ -135,12 +137,6 @@ int64_t remote_call(const struct remote *remote, long number, const uint64_t arg
 		return -ESRCH;
 	memory_write(remote->memory, remote->stub_vaddr, original, STUB_BYTES);
 	return result;
-}
-
-static int compare_spans(const void *one, const void *other)
-{
-	const struct span *a = one, *b = other;
-	return (a->start > b->start) - (a->start < b->start);
 }
 
 static void unmap(const struct remote *remote, struct span span)
@@ -192,7 +188,8 @@ void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t s
 	count = MAX(count, 1);
 
 	// Most of them are neighbours, and go in one call.
-	qsort(spans, count, sizeof(*spans), compare_spans);
+	qsort_r(spans, count, sizeof(*spans), compare_numbers_at,
+		(void *)offsetof(struct span, start));
 	for (size_t i = 0; i < count;) {
 		struct span run = spans[i++];
 		while (i < count && spans[i].start == run.end)
