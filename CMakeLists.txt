@@ -123,10 +123,15 @@ foreach(name ${MODULE_HEADERS})
 	configure_file(${name} kernel/ptsight COPYONLY)
 endforeach()
 
-add_executable(ptsight ${COMMAND_SOURCES})
-target_compile_options(ptsight PRIVATE ${WARNINGS})
-target_compile_definitions(ptsight PRIVATE NCURSES_WIDECHAR=1 NCURSES_NOMACROS)
-target_link_libraries(ptsight PRIVATE libptsight ncursesw tinfo util)
+# The commands' tables also serve the step that writes the manual.
+list(FILTER COMMAND_SOURCES EXCLUDE REGEX /main.c$)
+add_library(commands OBJECT ${COMMAND_SOURCES})
+target_compile_options(commands PUBLIC ${WARNINGS})
+target_compile_definitions(commands PRIVATE NCURSES_WIDECHAR=1 NCURSES_NOMACROS)
+target_link_libraries(commands PUBLIC libptsight ncursesw tinfo util)
+
+add_executable(ptsight src/cli/main.c)
+target_link_libraries(ptsight PRIVATE commands)
 
 add_executable(wordcount examples/wordcount.c)
 target_compile_options(wordcount PRIVATE ${WARNINGS} -fno-inline)

@@ -1,12 +1,16 @@
 # What is installed, and where. No file names the prefix, so an installed tree can be moved.
 
+file(GLOB MANUAL_SOURCES CONFIGURE_DEPENDS packaging/manual/*.c)
+add_executable(write-manual ${MANUAL_SOURCES})
+target_link_libraries(write-manual PRIVATE commands)
+
 set(MANUAL ${CMAKE_BINARY_DIR}/manual)
 file(GLOB MANUAL_TEMPLATES CONFIGURE_DEPENDS packaging/ptsight.*.in)
-add_custom_command(OUTPUT ${MANUAL}.stamp DEPENDS ptsight ${MANUAL_TEMPLATES} VERBATIM
+add_custom_command(OUTPUT ${MANUAL}.stamp DEPENDS write-manual ${MANUAL_TEMPLATES} VERBATIM
 	COMMENT "Writing the man pages and completions"
 	COMMAND ${CMAKE_COMMAND} -E remove_directory ${MANUAL}
 	COMMAND ${CMAKE_COMMAND} -E make_directory ${MANUAL}
-	COMMAND ptsight --write-manual ${PROJECT_SOURCE_DIR}/packaging ${MANUAL}
+	COMMAND write-manual ${PROJECT_SOURCE_DIR}/packaging ${MANUAL}
 	COMMAND ${CMAKE_COMMAND} -E touch ${MANUAL}.stamp)
 add_custom_target(manuals ALL DEPENDS ${MANUAL}.stamp)
 configure_file(packaging/ptsight-slurm.1.in ptsight-slurm.1 @ONLY)

@@ -38,7 +38,7 @@ set(DOUBLE_SOURCES double/events.c double/own_thread.c double/rings.c double/scr
 add_shared_library(libptsight_double ${CMAKE_CURRENT_BINARY_DIR}/double ${DOUBLE_SOURCES})
 add_executable(ptsight_double $<TARGET_OBJECTS:ptsight> ${DOUBLE_SOURCES})
 target_compile_options(ptsight_double PRIVATE ${WARNINGS})
-target_link_libraries(ptsight_double PRIVATE $<TARGET_PROPERTY:ptsight,LINK_LIBRARIES>)
+target_link_libraries(ptsight_double PRIVATE commands)
 set_target_properties(ptsight_double PROPERTIES OUTPUT_NAME ptsight
 	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/double)
 
@@ -52,6 +52,6 @@ add_executable(ptsight_example $<TARGET_OBJECTS:ptsight> ../examples/analysis.c
 	../src/analysis/analyses.c)
 target_include_directories(ptsight_example BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/example)
 target_compile_options(ptsight_example PRIVATE ${WARNINGS})
-target_link_libraries(ptsight_example PRIVATE $<TARGET_PROPERTY:ptsight,LINK_LIBRARIES>)
+target_link_libraries(ptsight_example PRIVATE commands)
 set_target_properties(ptsight_example PROPERTIES OUTPUT_NAME ptsight
 	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/example)

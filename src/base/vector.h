@@ -13,6 +13,11 @@
 		size_t capacity; \
 	}
 
+/** Strings that it does not own. */
+struct names {
+	VECTOR(const char *) all;
+};
+
 bool vector_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
 
 /** Makes room for @needed items in all; false if memory ran out. */

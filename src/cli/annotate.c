@@ -1,12 +1,10 @@
 // ptsight annotate: one function's source and instructions, with exact counts.
+#include "cli/commands.h"
 #include "cli/session_options.h"
 #include "render/report/print.h"
 #include "session/parallel/division.h"
 
-enum {
-	OPTION_PREDICT = 0x300
-};
-
+#define OPTIONS struct session
 static const struct option_row rows[] = {
 	{ .text = "usage: ptsight annotate [OPTION]... FUNCTION\n"
 		  "\n"
@@ -14,29 +12,23 @@ static const struct option_row rows[] = {
 		  "branch\n"
 		  "was taken, and with CPU time, mispredicts and cycles where the trace has them.\n"
 		  "\n" },
-	{ .group = ranking_rows },
-	{ "--predict", OPTION_PREDICT, "Mispredicts by a model of a branch predictor" },
-	{ "--symbol NAME", OPTION_SYMBOL, "The same as FUNCTION" },
-	{ "--module NAME", OPTION_MODULE, "The function of this module" },
-	{ "--tid N[,N]...", OPTION_TID, "Only these threads" },
-	{ "--pid N[,N]...", OPTION_PID, "Only these processes" },
-	{ "--time FROM,TO", OPTION_TIME,
+	{ ROWS(ranking_rows) },
+	{ "--predict", FLAG(profile_options.predicts),
+	  "Mispredicts by a model of a branch predictor" },
+	{ "--symbol NAME", TEXTS(display.symbols.all), "The same as FUNCTION" },
+	{ "--module NAME", TEXTS(display.modules.all), "The function of this module" },
+	{ "--tid N[,N]...", CALL(selection, take_tids), "Only these threads" },
+	{ "--pid N[,N]...", CALL(selection, take_pids), "Only these processes" },
+	{ "--time FROM,TO", CALL(window, take_window),
 	  "Only between these seconds; +FROM,+TO count from the start" },
-	{ "--json", OPTION_JSON, "As JSON" },
+	{ "--json", FLAG(display.json), "As JSON" },
 	{ .text = "\n" },
-	{ .group = input_rows },
+	{ GROUP(input, input_rows) },
 	{ .text = "\n"
 		  "Example:\n"
 		  "  ptsight annotate --predict parse_line\n" },
 	{ 0 },
 };
-
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
-{
-	struct session *session = context;
-	session->profile_options.predicts |= option == OPTION_PREDICT;
-	return option == OPTION_PREDICT ? 0 : session_take_option(session, option, value, error);
-}
 
 static int run_annotate(struct session *session, struct ptsight_error *error)
 {
@@ -56,21 +48,16 @@ static int run_annotate(struct session *session, struct ptsight_error *error)
 	return status;
 }
 
-int command_annotate(int argc, char **argv)
+static int command_annotate(struct command_line *line, struct ptsight_error *error)
 {
 	AUTO(session) struct session session = command_session();
-	struct ptsight_error error;
-	for (;; optind++) {
-		int status =
-			parse_options(&(struct syntax){ rows, take_option }, &session, argc, argv);
-		if (status >= 0)
-			return status;
-		if (optind == argc)
-			break;
-		if (session_take_option(&session, OPTION_SYMBOL, argv[optind], &error) < 0)
-			return say_failure(&error);
-	}
+	TRY(parse_operands(line, &session, &session.display.symbols, error));
 	if (!session.display.symbols.all.count)
-		return say_usage(argv[0], "name a function; ptsight report lists them");
-	return run_annotate(&session, &error) < 0 ? say_failure(&error) : EXIT_OK;
+		return misuse(error, "name a function; ptsight report lists them");
+	return run_annotate(&session, error);
 }
+
+const struct command annotate_command = {
+	"annotate", "Show a function's source and instructions with their counts", rows,
+	command_annotate
+};

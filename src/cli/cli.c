@@ -38,17 +38,6 @@ int say_failure(const struct ptsight_error *error)
 	return EXIT_FAILED;
 }
 
-int say_usage(const char *command, const char *format, ...)
-{
-	char mistake[1200];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(mistake, sizeof(mistake), format, arguments);
-	va_end(arguments);
-	say("%s (see ptsight %s%s--help)", mistake, command, *command ? " " : "");
-	return EXIT_USAGE;
-}
-
 int finish_output(FILE *out, struct ptsight_error *error)
 {
 	return fflush(out) != 0 || ferror(out) ? fail_errno(error, "cannot write the output") : 0;
@@ -102,4 +91,10 @@ int parse_seconds(const char *text, double least, uint64_t *time_ns, struct ptsi
 	TRY(parse_decimal(text, least, MAX_SECONDS, &seconds, error));
 	*time_ns = (uint64_t)(seconds * NS_PER_SECOND);
 	return 0;
+}
+
+int take_trace_path(void *path, const char *value, struct ptsight_error *error)
+{
+	*(const char **)path = value;
+	return strcmp(value, "-") ? 0 : fail(error, EINVAL, "a trace needs a file, not a pipe");
 }

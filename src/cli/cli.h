@@ -19,22 +19,16 @@ enum exit_status {
 	EXIT_SIGNAL_BASE = 128,
 };
 
-int command_annotate(int argc, char **argv);
-int command_debug(int argc, char **argv);
-int command_diff(int argc, char **argv);
-int command_dump(int argc, char **argv);
-int command_events(int argc, char **argv);
-int command_export(int argc, char **argv);
-int command_import(int argc, char **argv);
-int command_info(int argc, char **argv);
-int command_doctor(int argc, char **argv);
-int command_merge(int argc, char **argv);
-int command_pack(int argc, char **argv);
-int command_record(int argc, char **argv);
-int command_report(int argc, char **argv);
-int command_script(int argc, char **argv);
-int command_top(int argc, char **argv);
-int command_vm(int argc, char **argv);
+// Codes of errors that are the command's own, and above any errno.
+enum {
+	EMISUSE = 4096, // the command line is wrong
+	EHELPED,	// it asks for the help, which has been printed
+};
+
+#define misuse(error, ...) fail(error, EMISUSE, __VA_ARGS__)
+
+/** Yields the result of @call, whose failure is the command line's fault. */
+#define AS_MISUSE(call, error) ((call) < 0 ? (error)->code = -EMISUSE : 0)
 
 /** Writes a line of diagnostics to stderr. Whatever it quotes is made safe for a terminal. */
 PRINTF(1) void say(const char *format, ...);
@@ -47,9 +41,6 @@ int say_failure(const struct ptsight_error *error);
 
 /** Flushes @out, and fails if anything could not be written to it. */
 int finish_output(FILE *out, struct ptsight_error *error);
-
-/** Says what is wrong with the use of @command, and returns EXIT_USAGE. */
-PRINTF(2) int say_usage(const char *command, const char *format, ...);
 
 /** Reads a whole number from @least to @most. */
 int parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *value,
@@ -64,3 +55,6 @@ int parse_decimal(const char *text, double least, double most, double *value,
 
 /** Reads a time of at least @least seconds. */
 int parse_seconds(const char *text, double least, uint64_t *time_ns, struct ptsight_error *error);
+
+/** An option_taker for the name of a trace that is to be written. */
+int take_trace_path(void *path, const char *value, struct ptsight_error *error);

@@ -2,6 +2,7 @@
 #include <sys/personality.h>
 #include <sys/wait.h>
 
+#include "cli/commands.h"
 #include "cli/debug/debugger.h"
 #include "cli/run.h"
 #include "debug/stub/listener.h"
@@ -11,32 +12,7 @@
 #define STEP_MS 50
 #define OWN_SIGINT_MS 100 // the terminal sends it to the program too, which may block or ignore it
 
-enum {
-	OPTION_LLDB = 0x300,
-	OPTION_GDB,
-	OPTION_COMMAND,
-	OPTION_BATCH,
-	OPTION_LISTEN,
-};
-
-static const struct option_row rows[] = {
-	{ .text = "usage: ptsight debug [OPTION]... -- PROGRAM [ARGUMENT]...\n"
-		  "\n"
-		  "Runs a program under the software recorder, stopped at its start, and opens a\n"
-		  "debugger on it that can show how the program got where it is: LLDB with\n"
-		  "processor-trace, or GDB with record btrace pt.\n"
-		  "\n" },
-	{ "--lldb", OPTION_LLDB },
-	{ "--gdb", OPTION_GDB, "Which debugger; by default LLDB, if it is installed" },
-	{ "--command C", OPTION_COMMAND, "Run this debugger command first; may be repeated" },
-	{ "--batch", OPTION_BATCH, "End after the last command, with status 0 if all succeeded" },
-	{ "--listen PATH", OPTION_LISTEN, "Start no debugger, and wait for one at this socket" },
-	{ .text = "\n"
-		  "Example:\n"
-		  "  ptsight debug --command 'processor-trace start all' --command continue -- "
-		  "./crashes\n" },
-	{ 0 },
-};
+#define ONE_DEBUGGER "choose either --lldb or --gdb"
 
 struct debug {
 	struct debugger debugger;
@@ -46,25 +22,31 @@ struct debug {
 	int debugger_status;
 };
 
-static volatile sig_atomic_t ending_signal, has_sigint;
+#define OPTIONS struct debug
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight debug [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+		  "\n"
+		  "Runs a program under the software recorder, stopped at its start, and opens a\n"
+		  "debugger on it that can show how the program got where it is: LLDB with\n"
+		  "processor-trace, or GDB with record btrace pt.\n"
+		  "\n" },
+	{ "--lldb", ONE_OF(debugger.kind, DEBUGGER_LLDB, ONE_DEBUGGER) },
+	{ "--gdb", ONE_OF(debugger.kind, DEBUGGER_GDB, ONE_DEBUGGER),
+	  "Which debugger; by default LLDB, if it is installed" },
+	{ "--command C", TEXTS(debugger.commands),
+	  "Run this debugger command first; may be repeated" },
+	{ "--batch", FLAG(debugger.is_batch),
+	  "End after the last command, with status 0 if all succeeded" },
+	{ "--listen PATH", TEXT(listen_path),
+	  "Start no debugger, and wait for one at this socket" },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight debug --command 'processor-trace start all' --command continue -- "
+		  "./crashes\n" },
+	{ 0 },
+};
 
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
-{
-	struct debug *debug = context;
-	struct debugger *debugger = &debug->debugger;
-	enum debugger_kind kind = option == OPTION_LLDB ? DEBUGGER_LLDB : DEBUGGER_GDB;
-	debugger->is_batch |= option == OPTION_BATCH;
-	if (option == OPTION_LISTEN)
-		debug->listen_path = value;
-	if (option == OPTION_COMMAND)
-		return vector_push(&debugger->commands, value) ? 0 : fail_no_memory(error);
-	if (option != OPTION_LLDB && option != OPTION_GDB)
-		return 0;
-	if (debugger->kind && debugger->kind != kind)
-		return fail(error, EINVAL, "choose either --lldb or --gdb");
-	debugger->kind = kind;
-	return 0;
-}
+static volatile sig_atomic_t ending_signal, has_sigint;
 
 static void on_signal(int number)
 {
@@ -88,12 +70,6 @@ static void prepare_program(void *context)
 {
 	(void)context;
 	personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
-}
-
-static void warn(void *context, const char *message)
-{
-	(void)context;
-	say("%s", message);
 }
 
 static void on_running(void *context, bool is_running)
@@ -164,7 +140,7 @@ static int run_debug(struct debug *debug, char **argv)
 	const struct stub_options stub_options = { { .argv = argv,
 						     .code_cache_bytes = DEFAULT_CODE_CACHE_BYTES,
 						     .prepare = prepare_program,
-						     .warn = warn,
+						     .warn = stderr_warnings.take,
 						     .context = debug },
 						   on_running };
 	struct stub *stub;
@@ -194,22 +170,24 @@ static int run_debug(struct debug *debug, char **argv)
 	return status < 0 || debug->debugger_status ? EXIT_FAILED : EXIT_OK;
 }
 
-int command_debug(int argc, char **argv)
+static int command_debug(struct command_line *line, struct ptsight_error *error)
 {
 	struct debug debug = { 0 };
-	const struct debugger *debugger = &debug.debugger;
-	int status = parse_options(&(struct syntax){ rows, take_option }, &debug, argc, argv);
-	if (status < 0 && optind == argc)
-		status = say_usage(argv[0], "name a program, as in ptsight debug -- ./program");
-	if (status < 0 && debug.listen_path &&
-	    (debugger->kind || debugger->is_batch || debugger->commands.count))
-		status = say_usage(argv[0],
-				   "--listen starts no debugger, so leave out the other options");
-	if (status < 0) {
+	int status = parse_options(line, &debug, error);
+	if (status == 0 && !*line->words)
+		status = misuse(error, "name a program, as in ptsight debug -- ./program");
+	if (status == 0 && debug.listen_path && count_given(line, NULL) > 1)
+		status = misuse(error,
+				"--listen starts no debugger, so leave out the other options");
+	if (status == 0) {
 		debug.terminal = terminal_open();
-		status = run_debug(&debug, argv + optind);
+		status = run_debug(&debug, line->words);
 		auto_shared_terminal(&debug.terminal);
 	}
 	vector_fini(&debug.debugger.commands);
 	return status;
 }
+
+const struct command debug_command = { "debug",
+				       "Open LLDB or GDB on a program, with its trace at hand",
+				       rows, command_debug };

@@ -1,4 +1,5 @@
 // ptsight diff: what changed between two runs, and a gate for CI.
+#include "cli/commands.h"
 #include "cli/session_options.h"
 #include "render/diff/view.h"
 #include "session/diff_inputs.h"
@@ -8,13 +9,37 @@
 #define DEFAULT_MIN_PERCENT 0.1
 #define MAX_PERCENT 1e9
 
-enum {
-	OPTION_FAIL_ABOVE = 0x300,
-	OPTION_FAIL_FUNCTION_ABOVE,
-	OPTION_MIN_PERCENT,
-	OPTION_ALLOW_GAPS,
+struct arguments {
+	struct session session;
+	struct diff diff;
+	struct names paths;
 };
 
+static void auto_arguments(struct arguments *arguments)
+{
+	auto_diff(&arguments->diff);
+	auto_session(&arguments->session);
+	vector_fini(&arguments->paths.all);
+}
+
+static int parse_percent(const char *text, double most, double *value, struct ptsight_error *error)
+{
+	size_t length = strlen(text);
+	AUTO(free) char *number = strndup(text, length - (length && text[length - 1] == '%'));
+	return number ? parse_decimal(number, 0, most, value, error) : fail_no_memory(error);
+}
+
+static int take_limit(void *limit, const char *value, struct ptsight_error *error)
+{
+	return parse_percent(value, MAX_PERCENT, limit, error);
+}
+
+static int take_share(void *share, const char *value, struct ptsight_error *error)
+{
+	return parse_percent(value, 100, share, error);
+}
+
+#define OPTIONS struct arguments
 static const struct option_row rows[] = {
 	{ .text = "usage: ptsight diff [OPTION]... A B\n"
 		  "\n"
@@ -25,117 +50,83 @@ static const struct option_row rows[] = {
 		  "The exit status is 1 if growth exceeds a limit, or the counts are too "
 		  "incomplete to tell.\n"
 		  "\n" },
-	{ "--fail-above PERCENT", OPTION_FAIL_ABOVE,
+	{ "--fail-above PERCENT", CALL(diff.gate.limit, take_limit),
 	  "Fail if the run's instructions grew by more; with --module those\n"
 	  "in it, and with --symbol those of it and its callees" },
-	{ "--fail-function-above PERCENT", OPTION_FAIL_FUNCTION_ABOVE,
+	{ "--fail-function-above PERCENT", CALL(diff.gate.function_limit, take_limit),
 	  "Fail if any function's own instructions grew by more" },
-	{ "--min-percent P", OPTION_MIN_PERCENT,
+	{ "--min-percent P", CALL(diff.gate.min_percent, take_share),
 	  "For that, let growth below P% of all of A pass (0.1)" },
-	{ "--allow-gaps", OPTION_ALLOW_GAPS,
+	{ "--allow-gaps", FLAG(diff.gate.allows_gaps),
 	  "Judge even runs that are partial, or did not end alike" },
-	{ .group = ranking_rows },
-	{ "--symbol NAME", OPTION_SYMBOL, "Only this function" },
-	{ "--module NAME", OPTION_MODULE, "Only the functions of this module" },
-	{ "--tid N[,N]...", OPTION_TID, "Only these threads; give those of both runs" },
-	{ "--pid N[,N]...", OPTION_PID, "Only these processes, likewise" },
-	{ "--time FROM,TO", OPTION_TIME,
+	{ GROUP(session, ranking_rows) },
+	{ "--symbol NAME", TEXTS(session.display.symbols.all), "Only this function" },
+	{ "--module NAME", TEXTS(session.display.modules.all),
+	  "Only the functions of this module" },
+	{ "--tid N[,N]...", CALL(session.selection, take_tids),
+	  "Only these threads; give those of both runs" },
+	{ "--pid N[,N]...", CALL(session.selection, take_pids), "Only these processes, likewise" },
+	{ "--time FROM,TO", CALL(session.window, take_window),
 	  "Only between these seconds; +FROM,+TO count from each start" },
-	{ "--limit N", OPTION_LIMIT, "Rows of plain text; 0 for all" },
-	{ "--json", OPTION_JSON, "Every row, as JSON" },
+	{ "--limit N", COUNT(session.display.limit, 0, UINT32_MAX),
+	  "Rows of plain text; 0 for all" },
+	{ "--json", FLAG(session.display.json), "Every row, as JSON" },
 	{ .text = "\n"
 		  "Input, for both:\n" },
-	{ .group = finding_rows },
+	{ GROUP(session.input, finding_rows) },
 	{ .text = "\n"
 		  "Example:\n"
 		  "  ptsight diff --fail-above 2 main.pack ptsight.data\n" },
 	{ 0 },
 };
 
-struct diff_command {
-	struct session *session;
-	struct diff *diff;
-};
-
-static int parse_percent(const char *text, double most, double *value, struct ptsight_error *error)
+static int settle(struct arguments *arguments, struct ptsight_error *error)
 {
-	size_t length = strlen(text);
-	AUTO(free) char *number = strndup(text, length - (length && text[length - 1] == '%'));
-	return number ? parse_decimal(number, 0, most, value, error) : fail_no_memory(error);
-}
-
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
-{
-	const struct diff_command *command = context;
-	struct diff *diff = command->diff;
-	switch (option) {
-	case OPTION_FAIL_ABOVE:
-		return parse_percent(value, MAX_PERCENT, &diff->gate.limit, error);
-	case OPTION_FAIL_FUNCTION_ABOVE:
-		return parse_percent(value, MAX_PERCENT, &diff->gate.function_limit, error);
-	case OPTION_MIN_PERCENT:
-		return parse_percent(value, 100, &diff->gate.min_percent, error);
-	case OPTION_ALLOW_GAPS:
-		diff->gate.allows_gaps = true;
-		return 0;
-	default:
-		return session_take_option(command->session, option, value, error);
-	}
-}
-
-/** Returns -1, or the status to exit with. */
-static int parse_arguments(struct session *session, struct diff *diff, int argc, char **argv)
-{
-	const struct syntax syntax = { rows, take_option };
-	struct gate *gate = &diff->gate;
-	int status, count = 0;
-	while ((status = parse_options(&syntax, &(struct diff_command){ session, diff }, argc,
-				       argv)) < 0 &&
-	       optind < argc) {
-		if (count == SIDES)
-			return say_usage(argv[0], "unexpected '%s'; compare two runs",
-					 argv[optind]);
-		diff->runs[count++].path = argv[optind++];
-	}
-	if (status >= 0)
-		return status;
-	if (count < SIDES)
-		return say_usage(argv[0], "name the two runs, the earlier one first");
-	if (!strcmp(diff->runs[BEFORE].path, "-") && !strcmp(diff->runs[AFTER].path, "-"))
-		return say_usage(argv[0], "only one of the runs can be standard input");
+	const char **paths = arguments->paths.all.items;
+	struct gate *gate = &arguments->diff.gate;
+	if (arguments->paths.all.count > SIDES)
+		return misuse(error, "unexpected '%s'; compare two runs", paths[SIDES]);
+	if (arguments->paths.all.count < SIDES)
+		return misuse(error, "name the two runs, the earlier one first");
+	if (!strcmp(paths[BEFORE], "-") && !strcmp(paths[AFTER], "-"))
+		return misuse(error, "only one of the runs can be standard input");
 	if (gate->min_percent >= 0 && gate->function_limit < 0)
-		return say_usage(argv[0], "--min-percent is for --fail-function-above");
+		return misuse(error, "--min-percent is for --fail-function-above");
 	if (gate->allows_gaps && !gate_is_set(gate))
-		return say_usage(argv[0],
-				 "--allow-gaps is for --fail-above and --fail-function-above");
+		return misuse(error, "--allow-gaps is for --fail-above and --fail-function-above");
 	if (gate->min_percent < 0)
 		gate->min_percent = DEFAULT_MIN_PERCENT;
-	struct ranking *ranking = &session->display.ranking;
+	for (int side = 0; side < SIDES; side++)
+		arguments->diff.runs[side].path = paths[side];
+	struct ranking *ranking = &arguments->session.display.ranking;
 	if (gate_is_set(gate) && !ranking->measure) // the table then shows what the gate judges
 		ranking->measure = MEASURE_INSTRUCTIONS;
-	return -1;
+	return 0;
 }
 
-int command_diff(int argc, char **argv)
+static int command_diff(struct command_line *line, struct ptsight_error *error)
 {
-	AUTO(session) struct session session = command_session();
-	AUTO(diff) struct diff diff = { .gate = { -1, -1, -1 } };
-	int status = parse_arguments(&session, &diff, argc, argv);
-	if (status >= 0)
-		return status;
-
-	struct ptsight_error error;
-	bool has_gate = gate_is_set(&diff.gate);
-	if (diff_read(&session, &diff, &error) < 0 || (has_gate && diff_judge(&diff, &error) < 0))
-		return say_failure(&error);
-	if (has_gate) // the verdict stands even if nobody reads the table
-		signal(SIGPIPE, SIG_IGN);
-	if (session.display.json)
-		diff_print_json(stdout, &diff);
+	AUTO(arguments)
+	struct arguments arguments = { command_session(), .diff.gate = { -1, -1, -1 } };
+	const struct display *display = &arguments.session.display;
+	struct diff *diff = &arguments.diff;
+	TRY(parse_operands(line, &arguments, &arguments.paths, error));
+	TRY(settle(&arguments, error));
+	TRY(diff_read(&arguments.session, diff, error));
+	if (gate_is_set(&diff->gate)) {
+		TRY(diff_judge(diff, error));
+		signal(SIGPIPE, SIG_IGN); // the verdict stands even if nobody reads the table
+	}
+	if (display->json)
+		diff_print_json(stdout, diff);
 	else
-		diff_print_text(stdout, &session.display, &diff);
-	status = finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
-	if (has_gate)
-		diff_explain_verdict(&session.display, &diff);
-	return diff.gate.verdict == VERDICT_PASS ? status : EXIT_FAILED;
+		diff_print_text(stdout, display, diff);
+	int status = finish_output(stdout, error) < 0 ? say_failure(error) : EXIT_OK;
+	if (gate_is_set(&diff->gate))
+		diff_explain_verdict(display, diff);
+	return diff->gate.verdict == VERDICT_PASS ? status : EXIT_FAILED;
 }
+
+const struct command diff_command = {
+	"diff", "Show what changed between two runs, and fail if too much did", rows, command_diff
+};

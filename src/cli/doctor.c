@@ -1,36 +1,36 @@
 // ptsight doctor: what this machine can record, and how to allow more.
 #include "doctor/doctor.h"
 #include "cli/cli.h"
+#include "cli/commands.h"
 
+struct arguments {
+	bool json;
+};
+
+#define OPTIONS struct arguments
 static const struct option_row rows[] = {
 	{ .text = "usage: ptsight doctor [--json]\n"
 		  "\n"
 		  "Tells what this machine can record with, which back end would run, and the\n"
 		  "commands that would allow more. It changes nothing.\n"
 		  "\n" },
-	{ "--json", 'j', "For scripts" },
+	{ "--json", FLAG(json), "For scripts" },
 	{ .text = "\n"
 		  "Example:\n"
 		  "  ptsight doctor\n" },
 	{ 0 },
 };
 
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+static int command_doctor(struct command_line *line, struct ptsight_error *error)
 {
-	(void)option, (void)value, (void)error;
-	*(bool *)context = true;
-	return 0;
+	struct arguments arguments = { 0 };
+	TRY(parse_options(line, &arguments, error));
+	if (*line->words)
+		return misuse(error, "unexpected word '%s'", *line->words);
+	doctor_print(stdout, arguments.json);
+	return finish_output(stdout, error);
 }
 
-int command_doctor(int argc, char **argv)
-{
-	bool json = false;
-	int status = parse_options(&(struct syntax){ rows, take_option }, &json, argc, argv);
-	if (status >= 0)
-		return status;
-	if (optind < argc)
-		return say_usage(argv[0], "unexpected word '%s'", argv[optind]);
-	doctor_print(stdout, json);
-	struct ptsight_error error;
-	return finish_output(stdout, &error) < 0 ? say_failure(&error) : EXIT_OK;
-}
+const struct command doctor_command = { "doctor",
+					"Tell what this machine can record, and how to allow more",
+					rows, command_doctor };

@@ -1,23 +1,6 @@
 // Parsing the filters of events.
 #include "cli/event_options.h"
 
-const struct option_row event_rows[] = {
-	{ .text = "Filters:\n" },
-	{ "-e, --event NAME[,NAME]...", 'e', "Only these events; * ? and [] as in the shell" },
-	{ "--exclude NAME[,NAME]...", OPTION_EXCLUDE, "Not these" },
-	{ "--where 'FIELD OP VALUE'", OPTION_WHERE,
-	  "Only if this holds; may be repeated. OP is == != < <= > >=,\n"
-	  "~ for a pattern or & for bits. A point has arg0 to arg3" },
-	{ "--tid N[,N]...", OPTION_TID, "Only these threads" },
-	{ "--pid N[,N]...", OPTION_PID, "Only these processes" },
-	{ "-C, --cpus LIST", 'C', "Only these CPUs, such as 0,2-3" },
-	{ "--time FROM,TO", OPTION_TIME,
-	  "Only between these seconds; +FROM,+TO from the first event" },
-	{ .text = "\n" },
-	{ .group = input_rows },
-	{ 0 },
-};
-
 static int take_patterns(struct event_filter *filter, struct name_patterns *patterns,
 			 const char *value, struct ptsight_error *error)
 {
@@ -34,8 +17,19 @@ static int take_patterns(struct event_filter *filter, struct name_patterns *patt
 	return 0;
 }
 
-static int take_cpus(struct event_filter *filter, const char *value, struct ptsight_error *error)
+static int take_wanted(void *filter, const char *value, struct ptsight_error *error)
 {
+	return take_patterns(filter, &((struct event_filter *)filter)->wanted, value, error);
+}
+
+static int take_unwanted(void *filter, const char *value, struct ptsight_error *error)
+{
+	return take_patterns(filter, &((struct event_filter *)filter)->unwanted, value, error);
+}
+
+static int take_cpus(void *field, const char *value, struct ptsight_error *error)
+{
+	struct event_filter *filter = field;
 	char *rest = arena_copy(&filter->memory, value, strlen(value));
 	if (!rest)
 		return fail_no_memory(error);
@@ -51,19 +45,38 @@ static int take_cpus(struct event_filter *filter, const char *value, struct ptsi
 	return 0;
 }
 
-int event_input_take_option(struct event_input *input, int option, const char *value,
-			    struct ptsight_error *error)
+static int take_condition(void *field, const char *value, struct ptsight_error *error)
 {
-	struct event_filter *filter = &input->filter;
-	// perf spells a list of CPUs as we do a model, which has slashes.
-	if (option == 'C' || (option == OPTION_CPU && !strchr(value, '/')))
-		return take_cpus(filter, value, error);
-	if (option == 'e' || option == OPTION_EXCLUDE)
-		return take_patterns(filter, option == 'e' ? &filter->wanted : &filter->unwanted,
-				     value, error);
-	if (option != OPTION_WHERE)
-		return session_take_option(&input->session, option, value, error);
+	struct event_filter *filter = field;
 	struct condition condition;
 	TRY(condition_parse(&condition, value, &filter->memory, error));
 	return vector_push(&filter->conditions, condition) ? 0 : fail_no_memory(error);
 }
+
+/** perf spells a list of CPUs as we do a model, which has slashes. */
+static int take_cpus_or_model(void *field, const char *value, struct ptsight_error *error)
+{
+	struct event_input *input = field;
+	return strchr(value, '/') ? take_cpu(&input->session.input.source.cpu, value, error)
+				  : take_cpus(&input->filter, value, error);
+}
+
+#define OPTIONS struct event_input
+const struct option_row event_rows[] = {
+	{ .text = "Filters:\n" },
+	{ "-e, --event NAME[,NAME]...", CALL(filter, take_wanted),
+	  "Only these events; * ? and [] as in the shell" },
+	{ "--exclude NAME[,NAME]...", CALL(filter, take_unwanted), "Not these" },
+	{ "--where 'FIELD OP VALUE'", CALL(filter, take_condition),
+	  "Only if this holds; may be repeated. OP is == != < <= > >=,\n"
+	  "~ for a pattern or & for bits. A point has arg0 to arg3" },
+	{ "--tid N[,N]...", CALL(session.selection, take_tids), "Only these threads" },
+	{ "--pid N[,N]...", CALL(session.selection, take_pids), "Only these processes" },
+	{ "-C, --cpus LIST", CALL(filter, take_cpus), "Only these CPUs, such as 0,2-3" },
+	{ "--time FROM,TO", CALL(session.window, take_window),
+	  "Only between these seconds; +FROM,+TO from the first event" },
+	{ "--cpu F/M/S", CALL_WITH_ALL(take_cpus_or_model), .is_hidden = true },
+	{ .text = "\n" },
+	{ GROUP(session.input, input_rows) },
+	{ 0 },
+};

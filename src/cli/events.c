@@ -3,51 +3,24 @@
 
 #include <signal.h>
 
+#include "cli/commands.h"
 #include "cli/event_options.h"
 #include "render/report/print.h"
 
-enum {
-	OPTION_COUNTS = 0x300,
-	OPTION_LIST,
-	OPTION_SPANS,
-	OPTION_STACK,
-	OPTION_MAX_STACK,
-};
-
-static const struct option_row rows[] = {
-	{ .text = "usage: ptsight events [OPTION]...\n"
-		  "\n"
-		  "Prints the tracepoint events of a trace in the order of time, as ftrace does.\n"
-		  "\n" },
-	{ "--json", OPTION_JSON, "One object for each line; for a table, one in all" },
-	{ "--stack", OPTION_STACK,
-	  "With its place in the flow and its call stack, if the trace\n"
-	  "has flow" },
-	{ "--max-stack N", OPTION_MAX_STACK, "Frames of that stack (256)" },
-	{ "--spans[=BEGIN,END]", OPTION_SPANS,
-	  "How long each span took, or each pair of these two events" },
-	{ "--counts", OPTION_COUNTS, "How often each event came" },
-	{ "--list", OPTION_LIST, "Each definition, with its fields and its place in the source" },
-	{ "--limit N", OPTION_LIMIT, "Only the first N events, or rows of plain text" },
-	{ .text = "\n" },
-	{ .group = event_rows },
-	{ .text = "\n"
-		  "Example:\n"
-		  "  ptsight events -e 'sched_*' --where 'next_pid != 0'\n" },
-	{ 0 },
-};
+#define ONE_VIEW "choose one of --counts, --list, --spans and --stack"
 
 static int take_view(struct events_command *command, enum events_view view,
 		     struct ptsight_error *error)
 {
 	if (command->view != VIEW_LINES && command->view != view)
-		return fail(error, EINVAL, "choose one of --counts, --list, --spans and --stack");
+		return fail(error, EINVAL, ONE_VIEW);
 	command->view = view;
 	return 0;
 }
 
-static int take_spans(struct events_command *command, const char *pair, struct ptsight_error *error)
+static int take_spans(void *field, const char *pair, struct ptsight_error *error)
 {
+	struct events_command *command = field;
 	const char *comma = pair ? strchr(pair, ',') : NULL;
 	if (pair && (!comma || comma == pair || !comma[1] || strchr(comma + 1, ',')))
 		return fail(error, EINVAL, "'%s' is not two events, such as sys_enter,sys_exit",
@@ -56,26 +29,39 @@ static int take_spans(struct events_command *command, const char *pair, struct p
 	return take_view(command, VIEW_SPANS, error);
 }
 
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+static int take_max_stack(void *field, const char *value, struct ptsight_error *error)
 {
-	struct events_command *command = context;
-	switch (option) {
-	case OPTION_COUNTS:
-		return take_view(command, VIEW_COUNTS, error);
-	case OPTION_LIST:
-		return take_view(command, VIEW_LIST, error);
-	case OPTION_SPANS:
-		return take_spans(command, value, error);
-	case OPTION_STACK:
-		return take_view(command, VIEW_STACKS, error);
-	case OPTION_MAX_STACK:
-		TRY(parse_count(value, 1, MAX_STACK_FRAMES, &command->stacks.places.max_depth,
-				error));
-		return take_view(command, VIEW_STACKS, error);
-	default:
-		return event_input_take_option(&command->input, option, value, error);
-	}
+	struct events_command *command = field;
+	TRY(parse_count(value, 1, MAX_STACK_FRAMES, &command->stacks.places.max_depth, error));
+	return take_view(command, VIEW_STACKS, error);
 }
+
+#define OPTIONS struct events_command
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight events [OPTION]...\n"
+		  "\n"
+		  "Prints the tracepoint events of a trace in the order of time, as ftrace does.\n"
+		  "\n" },
+	{ "--json", FLAG(input.session.display.json),
+	  "One object for each line; for a table, one in all" },
+	{ "--stack", ONE_OF(view, VIEW_STACKS, ONE_VIEW),
+	  "With its place in the flow and its call stack, if the trace\n"
+	  "has flow" },
+	{ "--max-stack N", CALL_WITH_ALL(take_max_stack), "Frames of that stack (256)" },
+	{ "--spans[=BEGIN,END]", CALL_WITH_ALL(take_spans),
+	  "How long each span took, or each pair of these two events" },
+	{ "--counts", ONE_OF(view, VIEW_COUNTS, ONE_VIEW), "How often each event came" },
+	{ "--list", ONE_OF(view, VIEW_LIST, ONE_VIEW),
+	  "Each definition, with its fields and its place in the source" },
+	{ "--limit N", COUNT(input.session.display.limit, 0, UINT32_MAX),
+	  "Only the first N events, or rows of plain text" },
+	{ .text = "\n" },
+	{ GROUP(input, event_rows) },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight events -e 'sched_*' --where 'next_pid != 0'\n" },
+	{ 0 },
+};
 
 static int run(struct events_command *command, struct ptsight_error *error)
 {
@@ -104,24 +90,22 @@ static void auto_events_command(struct events_command *command)
 	stacks_fini(&command->stacks);
 }
 
-int command_events(int argc, char **argv)
+static int command_events(struct command_line *line, struct ptsight_error *error)
 {
 	AUTO(events_command)
 	struct events_command command = { EVENT_INPUT_DEFAULTS,
 					  .stacks.places.max_depth = DEFAULT_MAX_STACK };
 	command.input.session.display.limit = 0;
-	int status = parse_options(&(struct syntax){ rows, take_option }, &command, argc, argv);
-	if (status >= 0)
-		return status;
-	if (optind < argc && command.view == VIEW_SPANS && strchr(argv[optind], ','))
-		return say_usage(argv[0], "a pair follows an equals sign: --spans=%s",
-				 argv[optind]);
-	if (optind < argc)
-		return say_usage(argv[0],
-				 "unexpected '%s'; name a trace with -i, and events with -e",
-				 argv[optind]);
-
-	struct ptsight_error error;
+	TRY(parse_options(line, &command, error));
+	const char *word = *line->words;
+	if (word && command.view == VIEW_SPANS && strchr(word, ','))
+		return misuse(error, "a pair follows an equals sign: --spans=%s", word);
+	if (word)
+		return misuse(error, "unexpected '%s'; name a trace with -i, and events with -e",
+			      word);
 	signal(SIGPIPE, SIG_IGN);
-	return run(&command, &error) < 0 ? say_failure(&error) : EXIT_OK;
+	return run(&command, error);
 }
+
+const struct command events_command = { "events", "Print the tracepoint events of a trace in order",
+					rows, command_events };

@@ -2,6 +2,7 @@
 #include "render/export/export.h"
 
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/event_options.h"
 #include "cli/output.h"
 #include "script/ctf/ctf.h"
@@ -11,50 +12,6 @@
 #define DEFAULT_MAX_SLICES 1000000
 #define MAX_DURATION 1e18
 
-enum {
-	OPTION_FORMAT = 0x300,
-	OPTION_MAX_CONTEXTS,
-	OPTION_MIN_DURATION,
-	OPTION_MAX_SLICES,
-};
-
-static const struct option_row rows[] = {
-	{ .text = "usage: ptsight export --format FORMAT -o PATH [OPTION]...\n"
-		  "\n"
-		  "Writes a trace for another tool. An earlier export is replaced only by a whole "
-		  "one.\n"
-		  "\n" },
-	{ "--format FORMAT", OPTION_FORMAT, "One of these:" },
-	{ .text = "          callgrind      Costs of functions, lines and calls, for KCachegrind\n"
-		  "          ctf            Tracepoint events as a folder, for babeltrace2\n"
-		  "          html           One page with a flame graph, functions and source\n"
-		  "          lcov           Coverage of lines, functions and branches, for "
-		  "genhtml\n"
-		  "          llvm-profile   For llvm-profgen, and so for clang "
-		  "-fprofile-sample-use\n"
-		  "          perfetto       A timeline of calls and tracepoints, for "
-		  "ui.perfetto.dev\n"
-		  "          pprof          Call stacks, for go tool pprof\n"
-		  "          sqlite         A database of functions, calls, stacks and "
-		  "instructions\n" },
-	{ "-o, --output PATH", 'o', "Where it goes" },
-	{ "--module NAME", OPTION_MODULE,
-	  "For lcov and llvm-profile: the program or library to cover;\n"
-	  "may be repeated (all but the system's)" },
-	{ "--max-contexts N", OPTION_MAX_CONTEXTS, "Call stacks to tell apart (2097152)" },
-	{ "--min-duration D", OPTION_MIN_DURATION,
-	  "For perfetto: sum up shorter calls. D is a time such as 10us, or\n"
-	  "instructions if the trace has no times of calls; 0 for none" },
-	{ "--max-slices N", OPTION_MAX_SLICES,
-	  "Raise that until N slices are left (1000000 if it is not given)" },
-	{ .text = "\n" },
-	{ .group = event_rows },
-	{ .text = "\n"
-		  "Example:\n"
-		  "  ptsight export --format lcov -o app.info && genhtml -o coverage app.info\n" },
-	{ 0 },
-};
-
 // These two are written as the trace is read, and not from its summary.
 static const struct exporter ctf = { "ctf" }, perfetto = { "perfetto", perfetto_is_at };
 
@@ -63,9 +20,9 @@ static const struct exporter *const exporters[] = {
 	&llvm_profile_exporter, &perfetto, &pprof_exporter, &sqlite_exporter,
 };
 
-static int find_exporter(const char *name, const struct exporter **exporter,
-			 struct ptsight_error *error)
+static int take_format(void *field, const char *name, struct ptsight_error *error)
 {
+	const struct exporter **exporter = field;
 	char names[128] = "";
 	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++) {
 		*exporter = exporters[i];
@@ -90,14 +47,16 @@ static const struct output_kind export_kind = { "file of an export", is_export,
 						.keeps_others = true };
 
 struct arguments {
-	struct event_input *input;
+	struct event_input input;
 	const struct exporter *exporter;
 	const char *path;
-	uint64_t max_contexts; // 0 if it is not given
-	bool filters_events;
 	struct timeline_options timeline;
-	bool has_min_duration;
 };
+
+static void auto_arguments(struct arguments *arguments)
+{
+	auto_event_input(&arguments->input);
+}
 
 static volatile sig_atomic_t caught_signal;
 
@@ -106,9 +65,9 @@ static void note_signal(int number)
 	caught_signal = number;
 }
 
-static int parse_min_duration(const char *text, struct timeline_options *options,
-			      struct ptsight_error *error)
+static int take_min_duration(void *field, const char *text, struct ptsight_error *error)
 {
+	struct timeline_options *options = field;
 	static const struct {
 		const char *name;
 		double size;
@@ -132,31 +91,56 @@ static int parse_min_duration(const char *text, struct timeline_options *options
 		text);
 }
 
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+static int take_path(void *path, const char *value, struct ptsight_error *error)
 {
-	struct arguments *arguments = context;
-	if (option == OPTION_FORMAT)
-		return find_exporter(value, &arguments->exporter, error);
-	if (option == OPTION_MAX_CONTEXTS)
-		return parse_count(value, 2, INT32_MAX, &arguments->max_contexts, error);
-	arguments->filters_events |= option == 'e' || option == 'C' || option == OPTION_EXCLUDE ||
-				     option == OPTION_WHERE;
-	arguments->has_min_duration |= option == OPTION_MIN_DURATION;
-	if (option == OPTION_MIN_DURATION)
-		return parse_min_duration(value, &arguments->timeline, error);
-	if (option == OPTION_MAX_SLICES)
-		return parse_count(value, 1, UINT64_MAX, &arguments->timeline.max_slices, error);
-	if (option != 'o')
-		return event_input_take_option(arguments->input, option, value, error);
-	arguments->path = value;
+	*(const char **)path = value;
 	return *value && strcmp(value, "-") != 0
 		       ? 0
 		       : fail(error, EINVAL, "an export cannot go to standard output; name a path");
 }
 
-static int export_events(const struct arguments *arguments, struct ptsight_error *error)
+#define OPTIONS struct arguments
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight export --format FORMAT -o PATH [OPTION]...\n"
+		  "\n"
+		  "Writes a trace for another tool. An earlier export is replaced only by a whole "
+		  "one.\n"
+		  "\n" },
+	{ "--format FORMAT", WORD(exporter, take_format), "One of these:" },
+	{ .text = "          callgrind      Costs of functions, lines and calls, for KCachegrind\n"
+		  "          ctf            Tracepoint events as a folder, for babeltrace2\n"
+		  "          html           One page with a flame graph, functions and source\n"
+		  "          lcov           Coverage of lines, functions and branches, for "
+		  "genhtml\n"
+		  "          llvm-profile   For llvm-profgen, and so for clang "
+		  "-fprofile-sample-use\n"
+		  "          perfetto       A timeline of calls and tracepoints, for "
+		  "ui.perfetto.dev\n"
+		  "          pprof          Call stacks, for go tool pprof\n"
+		  "          sqlite         A database of functions, calls, stacks and "
+		  "instructions\n" },
+	{ "-o, --output PATH", CALL(path, take_path), "Where it goes" },
+	{ "--module NAME", TEXTS(input.session.display.modules.all),
+	  "For lcov and llvm-profile: the program or library to cover;\n"
+	  "may be repeated (all but the system's)" },
+	{ "--max-contexts N", COUNT(input.session.profile_options.max_contexts, 2, INT32_MAX),
+	  "Call stacks to tell apart (2097152)" },
+	{ "--min-duration D", CALL(timeline, take_min_duration),
+	  "For perfetto: sum up shorter calls. D is a time such as 10us, or\n"
+	  "instructions if the trace has no times of calls; 0 for none" },
+	{ "--max-slices N", COUNT(timeline.max_slices, 1, UINT64_MAX),
+	  "Raise that until N slices are left (1000000 if it is not given)" },
+	{ .text = "\n" },
+	{ GROUP(input, event_rows) },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight export --format lcov -o app.info && genhtml -o coverage app.info\n" },
+	{ 0 },
+};
+
+static int export_events(struct arguments *arguments, struct ptsight_error *error)
 {
-	struct ctf_job job = { arguments->input, &caught_signal };
+	struct ctf_job job = { &arguments->input, &caught_signal };
 	TRY(event_input_open(job.input, error));
 	output_catch_endings(note_signal); // so that nothing half written stays behind
 	TRY(ctf_export(&job, arguments->path, error));
@@ -166,12 +150,11 @@ static int export_events(const struct arguments *arguments, struct ptsight_error
 	return 0;
 }
 
-static int export_timeline(const struct arguments *arguments, struct ptsight_error *error)
+static int export_timeline(struct arguments *arguments, struct ptsight_error *error)
 {
-	struct event_input *input = arguments->input;
+	struct event_input *input = &arguments->input;
 	struct timeline_job job = { input, arguments->timeline };
-	if (!job.options.max_slices && !arguments->has_min_duration)
-		job.options.max_slices = DEFAULT_MAX_SLICES;
+
 	TRY(event_input_open_any(input, error));
 	event_input_share_with_session(input);
 	input->session.shares_work = true;
@@ -200,12 +183,11 @@ static int check_input(const struct exporter *exporter, const struct session *se
 		    exporter->name, session->source.name);
 }
 
-static int export_summary(const struct arguments *arguments, struct ptsight_error *error)
+static int export_summary(struct arguments *arguments, struct ptsight_error *error)
 {
 	const struct exporter *exporter = arguments->exporter;
-	struct session *session = &arguments->input->session;
-	if (arguments->max_contexts)
-		session->profile_options.max_contexts = (uint32_t)arguments->max_contexts;
+	struct session *session = &arguments->input.session;
+
 	session->profile_options.needs = (exporter->has_contexts ? NEEDS_TREE : 0) |
 					 (exporter->has_instructions ? NEEDS_INSTRUCTIONS : 0);
 	session->shares_work = true;
@@ -232,9 +214,9 @@ static int export_summary(const struct arguments *arguments, struct ptsight_erro
 	return 0;
 }
 
-static int run_export(const struct arguments *arguments, struct ptsight_error *error)
+static int run_export(struct arguments *arguments, struct ptsight_error *error)
 {
-	struct input_options *input = &arguments->input->session.input;
+	struct input_options *input = &arguments->input.session.input;
 	input_use_default(input);
 	TRY(output_spare(arguments->path, input->source.path, error));
 	if (trace_is_at(arguments->path))
@@ -246,53 +228,46 @@ static int run_export(const struct arguments *arguments, struct ptsight_error *e
 						  : export_summary(arguments, error);
 }
 
-/** Returns -1 if the options suit the format, or else the status to exit with. */
-static int check_usage(const struct arguments *arguments, const char *command)
+/** Fails unless the options suit the format. */
+static int check_usage(const struct command_line *line, const struct arguments *arguments,
+		       struct ptsight_error *error)
 {
 	const struct exporter *exporter = arguments->exporter;
-	const struct event_input *input = arguments->input;
 	if (!exporter)
-		return say_usage(command, "name a format, as in --format html -o app.html");
+		return misuse(error, "name a format, as in --format html -o app.html");
 	if (!arguments->path)
-		return say_usage(command, "name the path of the %s export with -o", exporter->name);
-	if ((arguments->has_min_duration || arguments->timeline.max_slices) &&
-	    exporter != &perfetto)
-		return say_usage(command,
-				 "--min-duration and --max-slices are for --format perfetto");
-	if (exporter->write && (arguments->filters_events || input->filter.cpus.count))
-		return say_usage(command,
-				 "the %s export has no tracepoint events to filter; leave out "
-				 "-e, --exclude, --where and -C",
-				 exporter->name);
-	if (input->session.display.modules.all.count && !exporter->takes_modules)
-		return say_usage(command, "the %s export has every module; leave out --module",
-				 exporter->name);
-	if (arguments->max_contexts && !exporter->has_contexts)
-		return say_usage(
-			command,
-			"the %s export has no tree of call stacks; leave out --max-contexts",
-			exporter->name);
-	return -1;
+		return misuse(error, "name the path of the %s export with -o", exporter->name);
+	if (count_given(line, " min-duration max-slices ") && exporter != &perfetto)
+		return misuse(error, "--min-duration and --max-slices are for --format perfetto");
+	if (exporter->write &&
+	    (count_given(line, " event exclude where ") || arguments->input.filter.cpus.count))
+		return misuse(error,
+			      "the %s export has no tracepoint events to filter; leave out "
+			      "-e, --exclude, --where and -C",
+			      exporter->name);
+	if (count_given(line, " module ") && !exporter->takes_modules)
+		return misuse(error, "the %s export has every module; leave out --module",
+			      exporter->name);
+	if (count_given(line, " max-contexts ") && !exporter->has_contexts)
+		return misuse(error,
+			      "the %s export has no tree of call stacks; leave out --max-contexts",
+			      exporter->name);
+	return 0;
 }
 
-int command_export(int argc, char **argv)
+static int command_export(struct command_line *line, struct ptsight_error *error)
 {
-	AUTO(event_input) struct event_input input = EVENT_INPUT_DEFAULTS;
-	struct arguments arguments = { &input };
-	int status = parse_options(&(struct syntax){ rows, take_option }, &arguments, argc, argv);
-	if (status >= 0)
-		return status;
-	if (optind < argc)
-		return say_usage(
-			argv[0],
-			"unexpected '%s'; name the format with --format, and the trace with -i",
-			argv[optind]);
-	if ((status = check_usage(&arguments, argv[0])) >= 0)
-		return status;
-
-	struct ptsight_error error;
-	if (run_export(&arguments, &error) == 0)
+	AUTO(arguments) struct arguments arguments = { EVENT_INPUT_DEFAULTS };
+	TRY(parse_options(line, &arguments, error));
+	TRY(check_usage(line, &arguments, error));
+	if (!count_given(line, " min-duration max-slices "))
+		arguments.timeline.max_slices = DEFAULT_MAX_SLICES;
+	if (run_export(&arguments, error) == 0)
 		return EXIT_OK;
-	say_failure(&error);
+	say_failure(error);
 	return caught_signal ? EXIT_SIGNAL_BASE + caught_signal : EXIT_FAILED;
 }
+
+const struct command export_command = { "export", "Write a trace in the format of another tool",
+					rows, command_export,
+					"name the format with --format, and the trace with -i" };

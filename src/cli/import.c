@@ -3,50 +3,13 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "input/gem5/event.h"
 #include "input/gem5/gem5.h"
 #include "input/gem5/m5ops.h"
 #include "input/gem5/simulation.h"
 #include "perfdata/writer.h"
-
-enum {
-	IMPORT_LOG = 0x300,
-	IMPORT_ELF,
-	IMPORT_PAYLOADS,
-	IMPORT_PERIOD,
-	IMPORT_START_TICK,
-	IMPORT_PARTIAL,
-};
-
-static const struct option_row rows[] = {
-	{ .text = "usage: ptsight import gem5 --log FILE [--elf FILE]... [OPTION]...\n"
-		  "\n"
-		  "Turns the log of a gem5 run into a trace, with the simulator's cycles and\n"
-		  "mispredicts. Run gem5 with\n"
-		  "  " GEM5_FLAGS "\n"
-		  "or, for the events of tracepoints, with\n"
-		  "  " GEM5_TRACEPOINT_FLAGS "\n"
-		  "or with both.\n"
-		  "\n" },
-	{ "--log FILE", IMPORT_LOG, "The log, plain or gzip; - is stdin" },
-	{ "--elf FILE[:BASE]", IMPORT_ELF,
-	  "The program that gem5 ran, and how far it moved it;\n"
-	  "then again for each library that has tracepoints" },
-	{ "--payloads FOLDER", IMPORT_PAYLOADS,
-	  "Where the events' files are; by default with the log" },
-	{ "-o, --output FILE", 'o', "Default " DEFAULT_TRACE "; an older one is kept as FILE.old" },
-	{ "--period TICKS", IMPORT_PERIOD,
-	  "Of the cores' clock; by default it is found from the log" },
-	{ "--start-tick TICK", IMPORT_START_TICK,
-	  "Count cycles from here (0, or where a late log starts)" },
-	{ "--partial", IMPORT_PARTIAL, "Import a log that is cut, as far as it goes" },
-	{ .text = "\n"
-		  "Example:\n"
-		  "  ptsight import gem5 --log m5out/trace.log.gz --elf ./program && ptsight "
-		  "report\n" },
-	{ 0 },
-};
 
 struct request {
 	struct gem5_options gem5;
@@ -73,8 +36,9 @@ static const char *take_program(struct request *request, const char *value)
 	return request->program_path;
 }
 
-static int take_elf(struct request *request, const char *value, struct ptsight_error *error)
+static int take_elf(void *field, const char *value, struct ptsight_error *error)
 {
+	struct request *request = field;
 	const char *path = request->elf_paths.count ? value : take_program(request, value);
 	if (!vector_push(&request->elf_paths, path))
 		return fail_no_memory(error);
@@ -83,38 +47,42 @@ static int take_elf(struct request *request, const char *value, struct ptsight_e
 	return 0;
 }
 
+#define OPTIONS struct request
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight import gem5 --log FILE [--elf FILE]... [OPTION]...\n"
+		  "\n"
+		  "Turns the log of a gem5 run into a trace, with the simulator's cycles and\n"
+		  "mispredicts. Run gem5 with\n"
+		  "  " GEM5_FLAGS "\n"
+		  "or, for the events of tracepoints, with\n"
+		  "  " GEM5_TRACEPOINT_FLAGS "\n"
+		  "or with both.\n"
+		  "\n" },
+	{ "--log FILE", TEXT(gem5.log_path), "The log, plain or gzip; - is stdin" },
+	{ "--elf FILE[:BASE]", CALL_WITH_ALL(take_elf),
+	  "The program that gem5 ran, and how far it moved it;\n"
+	  "then again for each library that has tracepoints" },
+	{ "--payloads FOLDER", TEXT(gem5.payload_folder),
+	  "Where the events' files are; by default with the log" },
+	{ "-o, --output FILE", CALL(path, take_trace_path),
+	  "Default " DEFAULT_TRACE "; an older one is kept as FILE.old" },
+	{ "--period TICKS", COUNT(gem5.period_ticks, 1, MAX_PERIOD_TICKS),
+	  "Of the cores' clock; by default it is found from the log" },
+	{ "--start-tick TICK", COUNT(gem5.start_tick, 0, INT64_MAX),
+	  "Count cycles from here (0, or where a late log starts)" },
+	{ "--partial", FLAG(gem5.allows_cut), "Import a log that is cut, as far as it goes" },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight import gem5 --log m5out/trace.log.gz --elf ./program && ptsight "
+		  "report\n" },
+	{ 0 },
+};
+
 /** gem5 writes the log and the payload files to one folder. */
 static const char *folder_of_log(struct request *request)
 {
 	snprintf(request->log_path, sizeof(request->log_path), "%s", request->gem5.log_path);
 	return dirname(request->log_path);
-}
-
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
-{
-	struct request *request = context;
-	switch (option) {
-	case 'o':
-		request->path = value;
-		return strcmp(value, "-") == 0
-			       ? fail(error, EINVAL, "a trace needs a file, not a pipe")
-			       : 0;
-	case IMPORT_LOG:
-		request->gem5.log_path = value;
-		return 0;
-	case IMPORT_ELF:
-		return take_elf(request, value, error);
-	case IMPORT_PAYLOADS:
-		request->gem5.payload_folder = value;
-		return 0;
-	case IMPORT_PERIOD:
-		return parse_count(value, 1, MAX_PERIOD_TICKS, &request->gem5.period_ticks, error);
-	case IMPORT_START_TICK:
-		return parse_count(value, 0, INT64_MAX, &request->gem5.start_tick, error);
-	default:
-		request->gem5.allows_cut = true;
-		return 0;
-	}
 }
 
 static void give_warning(const char *message)
@@ -169,29 +137,25 @@ static void say_result(const struct request *request, const struct gem5_result *
 	    result->events ? "; " : "", result->events ? events : "");
 }
 
-int command_import(int argc, char **argv)
+static int command_import(struct command_line *line, struct ptsight_error *error)
 {
 	AUTO(request) struct request request = { .gem5.warn = give_warning, .path = DEFAULT_TRACE };
-	const struct syntax syntax = { rows, take_option };
-	int status = parse_options(&syntax, &request, argc, argv);
-	if (status >= 0)
-		return status;
-	if (optind == argc || strcmp(argv[optind++], "gem5") != 0)
-		return say_usage(argv[0], "name the kind of log, which can only be gem5");
-	status = parse_options(&syntax, &request, argc, argv);
-	if (status >= 0)
-		return status;
-	if (optind < argc)
-		return say_usage(argv[0], "unexpected '%s'; name the log with --log", argv[optind]);
+	TRY(parse_options(line, &request, error));
+	if (!*line->words || strcmp(*line->words++, "gem5") != 0)
+		return misuse(error, "name the kind of log, which can only be gem5");
+	TRY(parse_options(line, &request, error));
+	if (*line->words)
+		return misuse(error, "unexpected '%s'; name the log with --log", *line->words);
 	if (!request.gem5.log_path)
-		return say_usage(argv[0], "name gem5's log with --log, and its program with --elf");
+		return misuse(error, "name gem5's log with --log, and its program with --elf");
 	if (!request.gem5.payload_folder)
 		request.gem5.payload_folder = folder_of_log(&request);
 
 	struct gem5_result result = { 0 };
-	struct ptsight_error error;
-	if (import_to_file(&request, &result, &error) < 0)
-		return say_failure(&error);
+	TRY(import_to_file(&request, &result, error));
 	say_result(&request, &result);
 	return EXIT_OK;
 }
+
+const struct command import_command = { "import", "Turn the log of a gem5 run into a trace", rows,
+					command_import };

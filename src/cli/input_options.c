@@ -6,36 +6,6 @@
 #define MIN_RANGE_BYTES 256
 #define MAX_RANGE_BYTES (1ul << 30)
 
-const struct option_row finding_rows[] = {
-	{ "--symfs DIR", OPTION_SYMFS, "Look for the recorded files under DIR" },
-	{ "--elf FILE[:BASE]", OPTION_ELF,
-	  "Code and symbols for raw PT, or a recorded file that has moved" },
-	{ "--image FILE:ADDR[:OFFSET:SIZE]", OPTION_IMAGE, "Bytes of FILE at ADDR" },
-	{ "--sideband FILE", OPTION_SIDEBAND, "simple-pt's sideband" },
-	{ "--vmlinux FILE", OPTION_VMLINUX, "The kernel's code; --kcore is better" },
-	{ "--kcore DIR", OPTION_KCORE, "The kernel as it ran: a folder with kcore and kallsyms" },
-	{ "--cpu F/M/S", OPTION_CPU,
-	  "The recording CPU's family, model and stepping, for its errata" },
-	{ "--recorded-filter 'filter 0xSTART/0xSIZE'", OPTION_RECORDED_FILTER,
-	  "The address filter of a trace that does not name it" },
-	{ "--force", OPTION_FORCE, "Go on, with gaps, if a file has been rebuilt" },
-	{ "--decoder NAME", OPTION_DECODER,
-	  "best (default); to check it: eager, scalar or reference" },
-	{ "-j, --jobs N", 'j', "The most threads for report and annotate (one for each CPU)" },
-	{ "--range-size SIZE", OPTION_RANGE_SIZE,
-	  "How much of the packets a thread or a shard takes at a time" },
-	{ 0 },
-};
-
-const struct option_row input_rows[] = {
-	{ .text = "Input:\n" },
-	{ "-i, --input FILE", 'i',
-	  "perf.data, a pack, an LLDB bundle, simple-pt's files or raw\n"
-	  "Intel PT; - is standard input" },
-	{ .group = finding_rows },
-	{ 0 },
-};
-
 /** Cuts a trailing ":NUMBER" off @path, in hex after 0x and otherwise in decimal. */
 static bool cut_number(char *path, uint64_t *number)
 {
@@ -77,20 +47,31 @@ static int take_code(struct source_options *source, const char *value, bool is_e
 	return 0;
 }
 
-static int take_decoder(struct input_options *input, const char *value, struct ptsight_error *error)
+static int take_elf(void *source, const char *value, struct ptsight_error *error)
+{
+	return take_code(source, value, true, error);
+}
+
+static int take_image(void *source, const char *value, struct ptsight_error *error)
+{
+	return take_code(source, value, false, error);
+}
+
+static int take_decoder(void *decoder, const char *value, struct ptsight_error *error)
 {
 	static const char *const names[] = { [DECODER_BEST] = "best",
 					     [DECODER_EAGER] = "eager",
 					     [DECODER_SCALAR] = "scalar",
 					     [DECODER_REFERENCE] = "reference" };
-	for (input->decoder = 0; input->decoder < ARRAY_SIZE(names); input->decoder++)
-		if (strcmp(value, names[input->decoder]) == 0)
+	for (enum decoder_choice *choice = decoder, i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(value, names[ *choice = i]) == 0)
 			return 0;
 	return fail(error, EINVAL, "'%s' is not best, eager, scalar or reference", value);
 }
 
-static int take_cpu(struct cpu_model *cpu, const char *value, struct ptsight_error *error)
+int take_cpu(void *field, const char *value, struct ptsight_error *error)
 {
+	struct cpu_model *cpu = field;
 	unsigned long numbers[3] = { 0 };
 	size_t count = 0;
 	char *at = (char *)value;
@@ -104,43 +85,41 @@ static int take_cpu(struct cpu_model *cpu, const char *value, struct ptsight_err
 	return 0;
 }
 
-int input_take_option(struct input_options *input, int option, const char *value,
-		      struct ptsight_error *error)
+static int take_symfs(void *symfs, const char *value, struct ptsight_error *error)
 {
-	struct source_options *source = &input->source;
-	switch (option) {
-	case 'i':
-		source->path = value;
-		return 0;
-	case 'j':
-		return parse_count(value, 0, MAX_JOBS, &input->jobs, error);
-	case OPTION_RANGE_SIZE:
-		return parse_size(value, MIN_RANGE_BYTES, MAX_RANGE_BYTES, &input->range_bytes,
-				  error);
-	case OPTION_ELF:
-	case OPTION_IMAGE:
-		return take_code(source, value, option == OPTION_ELF, error);
-	case OPTION_SIDEBAND:
-		source->sideband = value;
-		return 0;
-	case OPTION_CPU:
-		return take_cpu(&source->cpu, value, error);
-	case OPTION_SYMFS:
-		input->symfs = value;
-		return access(value, X_OK) < 0 ? fail_errno(error, "cannot look in %s", value) : 0;
-	case OPTION_VMLINUX:
-		source->kernel.vmlinux = value;
-		return 0;
-	case OPTION_KCORE:
-		source->kernel.folder = value;
-		return 0;
-	case OPTION_RECORDED_FILTER:
-		source->filter = value;
-		return 0;
-	case OPTION_FORCE:
-		input->force = true;
-		return 0;
-	default:
-		return take_decoder(input, value, error);
-	}
+	*(const char **)symfs = value;
+	return access(value, X_OK) < 0 ? fail_errno(error, "cannot look in %s", value) : 0;
 }
+
+#define OPTIONS struct input_options
+const struct option_row finding_rows[] = {
+	{ "--symfs DIR", CALL(symfs, take_symfs), "Look for the recorded files under DIR" },
+	{ "--elf FILE[:BASE]", CALL(source, take_elf),
+	  "Code and symbols for raw PT, or a recorded file that has moved" },
+	{ "--image FILE:ADDR[:OFFSET:SIZE]", CALL(source, take_image), "Bytes of FILE at ADDR" },
+	{ "--sideband FILE", TEXT(source.sideband), "simple-pt's sideband" },
+	{ "--vmlinux FILE", TEXT(source.kernel.vmlinux), "The kernel's code; --kcore is better" },
+	{ "--kcore DIR", TEXT(source.kernel.folder),
+	  "The kernel as it ran: a folder with kcore and kallsyms" },
+	{ "--cpu F/M/S", CALL(source.cpu, take_cpu),
+	  "The recording CPU's family, model and stepping, for its errata" },
+	{ "--recorded-filter 'filter 0xSTART/0xSIZE'", TEXT(source.filter),
+	  "The address filter of a trace that does not name it" },
+	{ "--force", FLAG(force), "Go on, with gaps, if a file has been rebuilt" },
+	{ "--decoder NAME", WORD(decoder, take_decoder),
+	  "best (default); to check it: eager, scalar or reference" },
+	{ "-j, --jobs N", COUNT(jobs, 0, MAX_JOBS),
+	  "The most threads for report and annotate (one for each CPU)" },
+	{ "--range-size SIZE", SIZE(range_bytes, MIN_RANGE_BYTES, MAX_RANGE_BYTES),
+	  "How much of the packets a thread or a shard takes at a time" },
+	{ 0 },
+};
+
+const struct option_row input_rows[] = {
+	{ .text = "Input:\n" },
+	{ "-i, --input FILE", TEXT(source.path),
+	  "perf.data, a pack, an LLDB bundle, simple-pt's files or raw\n"
+	  "Intel PT; - is standard input" },
+	{ ROWS(finding_rows) },
+	{ 0 },
+};

@@ -1,15 +1,24 @@
 // ptsight pack: a trace and every file that it needs, as one file.
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/session_options.h"
 #include "input/packing.h"
 #include "session/parallel/division.h"
 
-enum {
-	OPTION_SOURCES = 0x300
+struct packing {
+	struct session session;
+	const char *path;
+	bool with_sources;
 };
 
+static void auto_packing(struct packing *packing)
+{
+	auto_session(&packing->session);
+}
+
+#define OPTIONS struct packing
 static const struct option_row rows[] = {
 	{ .text = "usage: ptsight pack -o FILE [OPTION]...\n"
 		  "\n"
@@ -17,31 +26,15 @@ static const struct option_row rows[] = {
 		  "information into\n"
 		  "one compressed file. Every command reads that with -i, on any machine.\n"
 		  "\n" },
-	{ "-o, --output FILE", 'o', "Where it goes; - is standard output" },
-	{ "--sources", OPTION_SOURCES, "Add the source files too, for annotate and exports" },
+	{ "-o, --output FILE", TEXT(path), "Where it goes; - is standard output" },
+	{ "--sources", FLAG(with_sources), "Add the source files too, for annotate and exports" },
 	{ .text = "\n" },
-	{ .group = input_rows },
+	{ GROUP(session.input, input_rows) },
 	{ .text = "\n"
 		  "Example:\n"
 		  "  ptsight pack -o run.pack && ptsight report -i run.pack\n" },
 	{ 0 },
 };
-
-struct packing {
-	struct session *session;
-	const char *path;
-	bool with_sources;
-};
-
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
-{
-	struct packing *packing = context;
-	packing->with_sources |= option == OPTION_SOURCES;
-	if (option == 'o')
-		packing->path = value;
-	return is_input_option(option) ? session_take_option(packing->session, option, value, error)
-				       : 0;
-}
 
 /** Only decoding tells which files are needed. Leaves @summary empty for tracepoints alone. */
 static int read_input(struct session *session, struct summary *summary, struct ptsight_error *error)
@@ -57,12 +50,12 @@ static int read_input(struct session *session, struct summary *summary, struct p
 	return status < 0 ? status : session_check(session, summary, error);
 }
 
-static int write_pack(const struct packing *packing, FILE *out, const char *name,
+static int write_pack(struct packing *packing, FILE *out, const char *name,
 		      struct pack_writer *writer, struct ptsight_error *error)
 {
 	int status = pack_writer_open(writer, out, name, &progress_bar, error);
 	status = status < 0 ? status
-			    : source_pack(&packing->session->source, packing->with_sources, writer,
+			    : source_pack(&packing->session.source, packing->with_sources, writer,
 					  error);
 	progress_end(&progress_bar);
 	return status;
@@ -83,9 +76,9 @@ static void tell_content(const struct packing *packing, const struct pack_writer
 		    "built");
 }
 
-static int run_pack(const struct packing *packing, struct ptsight_error *error)
+static int run_pack(struct packing *packing, struct ptsight_error *error)
 {
-	struct session *session = packing->session;
+	struct session *session = &packing->session;
 	AUTO(summary) struct summary summary = { 0 };
 	AUTO(temp_file) struct temp_file temp = { 0 };
 	AUTO(pack_writer) struct pack_writer writer = { 0 };
@@ -102,23 +95,19 @@ static int run_pack(const struct packing *packing, struct ptsight_error *error)
 	return 0;
 }
 
-int command_pack(int argc, char **argv)
+static int command_pack(struct command_line *line, struct ptsight_error *error)
 {
-	AUTO(session) struct session session = command_session();
-	struct packing packing = { &session };
-	int status = parse_options(&(struct syntax){ rows, take_option }, &packing, argc, argv);
-	if (status >= 0)
-		return status;
-	if (optind < argc)
-		return say_usage(argv[0],
-				 "unexpected '%s'; name the pack with -o, and the trace with -i",
-				 argv[optind]);
+	AUTO(packing) struct packing packing = { command_session() };
+	TRY(parse_options(line, &packing, error));
 	if (!packing.path || !*packing.path)
-		return say_usage(argv[0], "name the pack, as in -o run.pack");
+		return misuse(error, "name the pack, as in -o run.pack");
 	if (strcmp(packing.path, "-") == 0 && isatty(STDOUT_FILENO))
-		return say_usage(argv[0], "a pack is no text, so name its file with -o");
-
-	struct ptsight_error error;
-	input_use_default(&session.input);
-	return run_pack(&packing, &error) < 0 ? say_failure(&error) : EXIT_OK;
+		return misuse(error, "a pack is no text, so name its file with -o");
+	input_use_default(&packing.session.input);
+	return run_pack(&packing, error);
 }
+
+const struct command pack_command = { "pack",
+				      "Put a trace and every file that it needs into one file",
+				      rows, command_pack,
+				      "name the pack with -o, and the trace with -i" };

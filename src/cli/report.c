@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "analysis/analyses.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/session_options.h"
 #include "render/report/print.h"
@@ -12,32 +13,103 @@
 
 #define MIN_STACK 3 // one frame at each end of [...]
 
-enum {
-	OPTION_MIN_PERCENT = 0x300,
-	OPTION_MAX_STACK,
-	OPTION_MAX_CONTEXTS,
-	OPTION_INVERTED,
-	OPTION_ITRACE,
-	OPTION_PREDICT,
-	OPTION_SHARD,
-	OPTION_AS_IN_PERF, // what perf's users type, and what is so anyway
-	OPTION_ANALYSIS,   // and on, by the index in their table
+struct report {
+	struct session session;
+	const char *views[MAX_ANALYSES]; // by analysis: its option's value, or NULL if that is not
+					 // given
+	struct history_settings history;
+	bool orders_branches;
+	struct shard_choice shard; // to write, or zeros
+	const char *shard_path;
 };
 
-static struct option_row analysis_rows[MAX_ANALYSES]; // see make_report()
+static void auto_report(struct report *report)
+{
+	auto_session(&report->session);
+}
+
+/** --sort takes the keys of branches, and those of functions. */
+static int take_any_order(void *field, const char *value, struct ptsight_error *error)
+{
+	struct report *report = field;
+	static const char *const names[] = { "mispredicts", "cycles", "count" };
+	for (enum branch_order order = 0; order < ARRAY_SIZE(names); order++) {
+		if (*value && strncmp(value, names[order], MAX(strlen(value), 3)) == 0) {
+			report->session.display.branch_order = order;
+			report->orders_branches = true;
+			return 0;
+		}
+	}
+	int status = take_order(&report->session.display.ranking, value, error);
+	return status < 0 ? add_remedy(error, "for --branches, take mispredicts, cycles or count")
+			  : 0;
+}
+
+static int take_itrace(void *field, const char *value, struct ptsight_error *error)
+{
+	struct history_settings *history = field;
+	struct itrace itrace = { .period = history->period, .last_branches = history->depth };
+	TRY(parse_itrace(&itrace, value, error));
+	history->period = itrace.period;
+	history->depth = itrace.last_branches;
+	if (itrace.period_is_ns || itrace.last_branches > MAX_HISTORY_BRANCHES)
+		return fail(error, EINVAL,
+			    "a report needs a period in instructions and at most %d branches, as "
+			    "in i1000il32",
+			    MAX_HISTORY_BRANCHES);
+	return 0;
+}
+
+static int take_shard(void *shard, const char *value, struct ptsight_error *error)
+{
+	char *end;
+	unsigned long number = strtoul(value, &end, 10);
+	unsigned long count =
+		isdigit((unsigned char)*value) && *end == '/' && isdigit((unsigned char)end[1])
+			? strtoul(end + 1, &end, 10)
+			: 0;
+	if (*end || !number || number > count || count > MAX_SHARDS)
+		return fail(error, EINVAL, "'%s' is not K/N with 1 <= K <= N <= %d, such as 3/8",
+			    value, MAX_SHARDS);
+	*(struct shard_choice *)shard = (struct shard_choice){ (uint32_t)number, (uint32_t)count };
+	return 0;
+}
+
+#define OPTIONS struct report
+static struct option_row analysis_rows[MAX_ANALYSES];
+
+__attribute__((constructor)) static void give_analyses_their_options(void)
+{
+	for (size_t i = 0; analyses[i]; i++) {
+		analysis_rows[i] = (struct option_row){ analyses[i]->option, TEXT(views[0]),
+							analyses[i]->help };
+		analysis_rows[i].binding.offset += i * sizeof(MEMBER(views[0]));
+	}
+}
+
+static const struct option_row filter_rows[] = {
+	{ GROUP(session, measure_rows) },
+	{ "--sort KEY", WORD_WITH_ALL(take_any_order), SORT_HELP },
+	{ GROUP(session, session_rows) },
+	{ 0 },
+};
 
 static const struct option_row view_rows[] = {
-	{ .group = analysis_rows },
-	{ "--min-percent P", OPTION_MIN_PERCENT, "Leave out smaller parts of the tree (0.1)" },
-	{ "--max-stack N", OPTION_MAX_STACK, "Frames to a stack; the middle becomes [...] (256)" },
-	{ "--max-contexts N", OPTION_MAX_CONTEXTS,
+	{ ROWS(analysis_rows) },
+	{ "--min-percent P", DECIMAL(session.display.min_percent, 100),
+	  "Leave out smaller parts of the tree (0.1)" },
+	{ "--max-stack N", COUNT(session.display.max_stack, MIN_STACK, UINT32_MAX),
+	  "Frames to a stack; the middle becomes [...] (256)" },
+	{ "--max-contexts N", COUNT(session.profile_options.max_contexts, 2, INT32_MAX),
 	  "Call stacks to tell apart, at up to 100 bytes each (2097152)" },
-	{ "--inverted", OPTION_INVERTED, "In the branch history, the oldest branch first" },
-	{ "--itrace=iNilM", OPTION_ITRACE,
+	{ "--inverted", FLAG(history.is_inverted),
+	  "In the branch history, the oldest branch first" },
+	{ "--itrace=iNilM", CALL(history, take_itrace),
 	  "For that, of a full trace: M branches every N instructions" },
-	{ "--predict", OPTION_PREDICT, "Predictions by a model, for a trace that has none" },
-	{ "--stdio", OPTION_AS_IN_PERF },
-	{ "--no-children", OPTION_AS_IN_PERF, "For perf's users: they are implied" },
+	{ "--predict", FLAG(session.profile_options.predicts),
+	  "Predictions by a model, for a trace that has none" },
+	{ "--stdio", { 0 } },
+	{ "--no-children", { 0 }, "For perf's users: they are implied" },
 	{ 0 },
 };
 
@@ -50,10 +122,12 @@ static const struct option_row rows[] = {
 		  "Where the program mostly waited, it shows where. -i also takes its own saved "
 		  "JSON.\n"
 		  "\n" },
-	{ .group = view_rows },
-	{ "--shard K/N", OPTION_SHARD, "Decode only the Kth of N shares, for ptsight merge" },
-	{ "-o, --output FILE", 'o', "Where that shard goes, if not to standard output" },
-	{ .group = session_rows },
+	{ ROWS(view_rows) },
+	{ "--shard K/N", CALL(shard, take_shard),
+	  "Decode only the Kth of N shares, for ptsight merge" },
+	{ "-o, --output FILE", TEXT(shard_path),
+	  "Where that shard goes, if not to standard output" },
+	{ ROWS(filter_rows) },
 	{ .text = "\n"
 		  "Example:\n"
 		  "  ptsight report --symbol malloc --watch parser.c:42\n" },
@@ -74,8 +148,8 @@ static const struct option_row merge_rows[] = {
 		  "--module,\n"
 		  "--by, --sort, --limit and --json.\n"
 		  "\n" },
-	{ .group = view_rows },
-	{ .group = session_rows },
+	{ ROWS(view_rows) },
+	{ ROWS(filter_rows) },
 	{ .text = "\n"
 		  "Example:\n"
 		  "  ptsight report --shard 1/2 -o a; ptsight report --shard 2/2 -o b; ptsight "
@@ -83,65 +157,9 @@ static const struct option_row merge_rows[] = {
 	{ 0 },
 };
 
-struct report {
-	struct session *session;
-	struct history_settings history;
-	bool orders_branches, has_itrace;
-	struct shard_choice shard; // to write, or zeros
-	const char *shard_path;
-	struct shards *shards; // to join, or NULL
-	bool needs_trace;      // by some option
-};
-
-/** --sort takes the keys of branches, and those of functions. */
-static int take_order(struct report *report, const char *value, struct ptsight_error *error)
-{
-	static const char *const names[] = { "mispredicts", "cycles", "count" };
-	for (enum branch_order order = 0; order < ARRAY_SIZE(names); order++) {
-		if (*value && strncmp(value, names[order], MAX(strlen(value), 3)) == 0) {
-			report->session->display.branch_order = order;
-			report->orders_branches = true;
-			return 0;
-		}
-	}
-	int status = session_take_option(report->session, OPTION_SORT, value, error);
-	return status < 0 ? add_remedy(error, "for --branches, take mispredicts, cycles or count")
-			  : 0;
-}
-
-static int take_itrace(struct history_settings *history, const char *value,
-		       struct ptsight_error *error)
-{
-	struct itrace itrace = { .period = history->period, .last_branches = history->depth };
-	TRY(parse_itrace(&itrace, value, error));
-	history->period = itrace.period;
-	history->depth = itrace.last_branches;
-	if (itrace.period_is_ns || itrace.last_branches > MAX_HISTORY_BRANCHES)
-		return fail(error, EINVAL,
-			    "a report needs a period in instructions and at most %d branches, as "
-			    "in i1000il32",
-			    MAX_HISTORY_BRANCHES);
-	return 0;
-}
-
-static int take_shard(struct shard_choice *shard, const char *value, struct ptsight_error *error)
-{
-	char *end;
-	unsigned long number = strtoul(value, &end, 10);
-	unsigned long count =
-		isdigit((unsigned char)*value) && *end == '/' && isdigit((unsigned char)end[1])
-			? strtoul(end + 1, &end, 10)
-			: 0;
-	if (*end || !number || number > count || count > MAX_SHARDS)
-		return fail(error, EINVAL, "'%s' is not K/N with 1 <= K <= N <= %d, such as 3/8",
-			    value, MAX_SHARDS);
-	*shard = (struct shard_choice){ (uint32_t)number, (uint32_t)count };
-	return 0;
-}
-
 static void show(struct report *report, const struct analysis *analysis, const char *value)
 {
-	*profile_options_choose(&report->session->profile_options, analysis) =
+	*profile_options_choose(&report->session.profile_options, analysis) =
 		(struct analysis_choice){ analysis, value,
 					  analysis == &history_analysis ? &report->history : NULL,
 					  true };
@@ -149,46 +167,7 @@ static void show(struct report *report, const struct analysis *analysis, const c
 
 static bool shows(const struct report *report, const struct analysis *analysis)
 {
-	return choices_show(&report->session->profile_options.analyses, analysis);
-}
-
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
-{
-	struct report *report = context;
-	struct session *session = report->session;
-	uint64_t count;
-	session->profile_options.predicts |= option == OPTION_PREDICT;
-	report->history.is_inverted |= option == OPTION_INVERTED;
-	report->has_itrace |= option == OPTION_ITRACE;
-	report->needs_trace |= option != OPTION_SYMBOL && option != OPTION_MODULE &&
-			       option != OPTION_LIMIT && option != OPTION_JSON &&
-			       option != OPTION_BY && option != OPTION_SORT;
-	switch (option) {
-	case 'o':
-		report->shard_path = value;
-		return 0;
-	case OPTION_SHARD:
-		return take_shard(&report->shard, value, error);
-	case OPTION_SORT:
-		return take_order(report, value, error);
-	case OPTION_ITRACE:
-		return take_itrace(&report->history, value, error);
-	case OPTION_MIN_PERCENT:
-		return parse_decimal(value, 0, 100, &session->display.min_percent, error);
-	case OPTION_MAX_STACK:
-		return parse_count(value, MIN_STACK, UINT32_MAX, &session->display.max_stack,
-				   error);
-	case OPTION_MAX_CONTEXTS:
-		TRY(parse_count(value, 2, INT32_MAX, &count, error));
-		session->profile_options.max_contexts = (uint32_t)count;
-		return 0;
-	default:
-		if (option >= OPTION_ANALYSIS)
-			show(report, analyses[option - OPTION_ANALYSIS], value);
-		return option < OPTION_MIN_PERCENT
-			       ? session_take_option(session, option, value, error)
-			       : 0;
-	}
+	return choices_show(&report->session.profile_options.analyses, analysis);
 }
 
 static int print_report(const struct session *session, const struct summary *summary,
@@ -238,13 +217,13 @@ static int merge_profiles(const struct session *session, const struct names *pat
 	return 0;
 }
 
-static int run_report(const struct report *report, struct ptsight_error *error)
+static int run_report(struct report *report, struct shards *shards, struct ptsight_error *error)
 {
-	struct session *session = report->session;
+	struct session *session = &report->session;
 	TRY(session_open(session, error));
 	AUTO(summary) struct summary summary = { 0 };
-	TRY(report->shards ? session_read_shards(session, report->shards, &summary, error)
-			   : session_read_with_pool(session, &summary, error));
+	TRY(shards ? session_read_shards(session, shards, &summary, error)
+		   : session_read_with_pool(session, &summary, error));
 	int status = print_report(session, &summary, error);
 	if (status != -ESTALE)
 		session_warn(session, &summary);
@@ -254,14 +233,15 @@ static int run_report(const struct report *report, struct ptsight_error *error)
 }
 
 /** Fails if --by or --sort would have nothing to rank. */
-static int settle_ranking(const struct report *report, struct ptsight_error *error)
+static int settle_ranking(struct report *report, struct ptsight_error *error)
 {
-	const struct analysis_choices *choices = &report->session->profile_options.analyses;
-	struct ranking *ranking = &report->session->display.ranking;
+	const struct analysis_choices *choices = &report->session.profile_options.analyses;
+	struct ranking *ranking = &report->session.display.ranking;
 	enum ranked ranked =
-		report->session->display.json || !choices->count ? RANKED_FULLY : RANKED_OTHERWISE;
-	choices_each(choice, choices) if (choice->is_shown) ranked =
-		MAX(ranked, choice->analysis->ranked);
+		report->session.display.json || !choices->count ? RANKED_FULLY : RANKED_OTHERWISE;
+	choices_each(choice, choices)
+		if (choice->is_shown)
+			ranked = MAX(ranked, choice->analysis->ranked);
 	if (ranking->has_order && ranked != RANKED_FULLY)
 		return fail(
 			error, EINVAL,
@@ -282,70 +262,59 @@ static int settle_ranking(const struct report *report, struct ptsight_error *err
 	return 0;
 }
 
-/** Refuses options that do not go together. Returns -1, or the status to exit with. */
-static int settle(struct report *report, const char *command)
+/** Chooses the analyses, and refuses options that do not go together. */
+static int settle(const struct command_line *line, struct report *report,
+		  struct ptsight_error *error)
 {
-	struct session *session = report->session;
+	struct session *session = &report->session;
+	session->shares_work = true;
+	for (size_t i = 0; analyses[i]; i++)
+		if (report->views[i])
+			show(report, analyses[i], report->views[i]);
 	if (session->profile_options.predicts && !shows(report, &history_analysis))
 		show(report, &branches_analysis, NULL);
 	if (shows(report, &folded_analysis) &&
 	    (session->display.json || session->watches.all.count ||
 	     session->profile_options.analyses.count > 1))
-		return say_usage(command,
-				 "--folded prints only stacks; ask for the rest separately");
+		return misuse(error, "--folded prints only stacks; ask for the rest separately");
 	if (report->orders_branches && !shows(report, &branches_analysis))
-		return say_usage(command, "that key of --sort ranks branches, so add --branches");
-	struct ptsight_error error;
-	if (settle_ranking(report, &error) < 0)
-		return say_usage(command, "%s", error.message);
-	if ((report->has_itrace || report->history.is_inverted) &&
-	    !shows(report, &history_analysis))
-		return say_usage(command, "--itrace and --inverted are for --branch-history");
-	return -1;
+		return misuse(error, "that key of --sort ranks branches, so add --branches");
+	TRY(AS_MISUSE(settle_ranking(report, error), error));
+	if (count_given(line, " itrace inverted ") && !shows(report, &history_analysis))
+		return misuse(error, "--itrace and --inverted are for --branch-history");
+	return 0;
 }
 
-/** Also gives each analysis its option. */
-static struct report make_report(struct session *session)
+static int command_report(struct command_line *line, struct ptsight_error *error)
 {
-	for (int i = 0; analyses[i]; i++)
-		analysis_rows[i] = (struct option_row){ analyses[i]->option, OPTION_ANALYSIS + i,
-							analyses[i]->help };
-	session->shares_work = true;
-	return (struct report){ session };
-}
-
-int command_report(int argc, char **argv)
-{
-	AUTO(session) struct session session = command_session();
-	struct report report = make_report(&session);
-	int status = parse_options(&(struct syntax){ rows, take_option }, &report, argc, argv);
-	if (status >= 0)
-		return status;
-	if (optind < argc)
-		return say_usage(argv[0], "unexpected '%s'; name a trace with -i", argv[optind]);
+	AUTO(report) struct report report = { command_session() };
+	struct session *session = &report.session;
+	TRY(parse_options(line, &report, error));
 	if (report.shard_path && !report.shard.count)
-		return say_usage(argv[0], "-o is for --shard; to keep a report, redirect it");
+		return misuse(error, "-o is for --shard; to keep a report, redirect it");
 	if (report.shard.count && !report.shard_path && isatty(STDOUT_FILENO))
-		return say_usage(argv[0], "a shard is no text, so name its file with -o");
-	if ((status = settle(&report, argv[0])) >= 0)
-		return status;
+		return misuse(error, "a shard is no text, so name its file with -o");
+	TRY(settle(line, &report, error));
 
-	struct ptsight_error error;
-	input_use_default(&session.input);
-	session.input.source.takes_profile = !report.shard.count;
-	report.shard.unit = session.input.range_bytes;
-	status = report.shard.count ? write_shard(&session, report.shard, report.shard_path, &error)
-				    : run_report(&report, &error);
-	return status < 0 ? say_failure(&error) : EXIT_OK;
+	input_use_default(&session->input);
+	session->input.source.takes_profile = !report.shard.count;
+	report.shard.unit = session->input.range_bytes;
+	return report.shard.count ? write_shard(session, report.shard, report.shard_path, error)
+				  : run_report(&report, NULL, error);
 }
 
-static int merge_shards(struct report report, const struct names *paths,
+const struct command report_command = {
+	"report", "Show the functions, callers, call tree and watches of a trace", rows,
+	command_report, "name a trace with -i"
+};
+
+static int merge_shards(struct report *report, const struct names *paths,
 			struct ptsight_error *error)
 {
 	AUTO(shards) struct shards shards = { 0 };
 	vector_each(path, &paths->all)
 		TRY(shards_add(&shards, *path, error));
-	struct input_options *input = &report.session->input;
+	struct input_options *input = &report->session.input;
 	const char *trace = shards_trace_path(&shards);
 	if (!input_is_named(input) && access(trace, R_OK) < 0)
 		return fail(error, ENOENT,
@@ -353,36 +322,30 @@ static int merge_shards(struct report report, const struct names *paths,
 			    trace);
 	if (!input_is_named(input))
 		input->source.path = trace;
-	report.shards = &shards;
-	return run_report(&report, error);
+	return run_report(report, &shards, error);
 }
 
-int command_merge(int argc, char **argv)
+static int command_merge(struct command_line *line, struct ptsight_error *error)
 {
-	AUTO(session) struct session session = command_session();
+	AUTO(report) struct report report = { command_session() };
 	AUTO(vector) struct names paths = { 0 };
-	struct report report = make_report(&session);
-	struct ptsight_error error;
-	int status;
-	while ((status = parse_options(&(struct syntax){ merge_rows, take_option }, &report, argc,
-				       argv)) < 0 &&
-	       optind < argc)
-		if (!vector_push(&paths.all, argv[optind++]) && fail_no_memory(&error))
-			return say_failure(&error);
-	if (status >= 0 || (status = settle(&report, argv[0])) >= 0)
-		return status;
+	TRY(parse_operands(line, &report, &paths, error));
+	TRY(settle(line, &report, error));
 	if (!paths.all.count)
-		return say_usage(argv[0], "name the shards, or the profiles, to merge");
+		return misuse(error, "name the shards, or the profiles, to merge");
 
-	bool has_shards = false;
 	vector_each(path, &paths.all)
-		has_shards |= shard_is_at(*path);
-	if (!has_shards && report.needs_trace && access(*paths.all.items, R_OK) == 0)
-		return say_usage(argv[0],
-				 "%s is no shard, and profiles take only --symbol, --module, "
-				 "--by, --sort, --limit and --json",
-				 *paths.all.items);
-	status = has_shards ? merge_shards(report, &paths, &error)
-			    : merge_profiles(&session, &paths, &error);
-	return status < 0 ? say_failure(&error) : EXIT_OK;
+		if (shard_is_at(*path))
+			return merge_shards(&report, &paths, error);
+	if (count_given(line, NULL) > count_given(line, " symbol module by sort limit json ") &&
+	    access(*paths.all.items, R_OK) == 0)
+		return misuse(error,
+			      "%s is no shard, and profiles take only --symbol, --module, "
+			      "--by, --sort, --limit and --json",
+			      *paths.all.items);
+	return merge_profiles(&report.session, &paths, error);
 }
+
+const struct command merge_command = { "merge",
+				       "Join the shards of a trace, or the profiles of many runs",
+				       merge_rows, command_merge };

@@ -6,32 +6,6 @@
 
 #define MAX_SECONDS_DIGITS 10
 
-const struct option_row ranking_rows[] = {
-	{ "--by MEASURE", OPTION_BY,
-	  "cpu (the default, given samples enough), wall (CPU time and\n"
-	  "waiting) or instructions" },
-	{ "--sort KEY", OPTION_SORT, "The order: self, total, calls or name" },
-	{ 0 },
-};
-
-const struct option_row session_rows[] = {
-	{ .group = ranking_rows },
-	{ "--watch W", OPTION_WATCH,
-	  "Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"
-	  "MODULE:0xOFFSET or 0xADDRESS; may be repeated" },
-	{ "--symbol NAME", OPTION_SYMBOL, "Only this function, with its callers and callees" },
-	{ "--module NAME", OPTION_MODULE, "Only the functions of this module" },
-	{ "--tid N[,N]...", OPTION_TID, "Only these threads" },
-	{ "--pid N[,N]...", OPTION_PID, "Only these processes" },
-	{ "--time FROM,TO", OPTION_TIME,
-	  "Only between these seconds; +FROM,+TO count from the start" },
-	{ "--limit N", OPTION_LIMIT, "Rows of plain text; 0 for all" },
-	{ "--json", OPTION_JSON, "Every row, as JSON" },
-	{ .text = "\n" },
-	{ .group = input_rows },
-	{ 0 },
-};
-
 static int take_ids(struct selection *selection, const char *value, bool pids,
 		    struct ptsight_error *error)
 {
@@ -65,8 +39,19 @@ static bool read_time(const char **at, uint64_t *time_ns, bool *is_relative)
 	return whole <= MAX_SECONDS_DIGITS;
 }
 
-static int take_window(struct time_window *window, const char *value, struct ptsight_error *error)
+int take_tids(void *selection, const char *value, struct ptsight_error *error)
 {
+	return take_ids(selection, value, false, error);
+}
+
+int take_pids(void *selection, const char *value, struct ptsight_error *error)
+{
+	return take_ids(selection, value, true, error);
+}
+
+int take_window(void *field, const char *value, struct ptsight_error *error)
+{
+	struct time_window *window = field;
 	const char *at = value;
 	bool is_valid = read_time(&at, &window->from_ns, &window->is_relative) && *at++ == ',';
 	bool has_end = is_valid && *at;
@@ -80,8 +65,9 @@ static int take_window(struct time_window *window, const char *value, struct pts
 	return 0;
 }
 
-static int take_measure(struct ranking *ranking, const char *value, struct ptsight_error *error)
+static int take_measure(void *field, const char *value, struct ptsight_error *error)
 {
+	struct ranking *ranking = field;
 	for (ranking->measure = 0; ranking->measure < MEASURES; ranking->measure++)
 		if (measure_name(ranking->measure) &&
 		    strcmp(measure_name(ranking->measure), value) == 0)
@@ -89,8 +75,9 @@ static int take_measure(struct ranking *ranking, const char *value, struct ptsig
 	return fail(error, EINVAL, "'%s' is not cpu, wall or instructions", value);
 }
 
-static int take_order(struct ranking *ranking, const char *value, struct ptsight_error *error)
+int take_order(void *field, const char *value, struct ptsight_error *error)
 {
+	struct ranking *ranking = field;
 	ranking->has_order = true;
 	for (ranking->order = 0; ranking->order < SORT_ORDERS; ranking->order++)
 		if (strcmp(sort_order_name(ranking->order), value) == 0)
@@ -98,35 +85,42 @@ static int take_order(struct ranking *ranking, const char *value, struct ptsight
 	return fail(error, EINVAL, "'%s' is not self, total, calls or name", value);
 }
 
-int session_take_option(struct session *session, int option, const char *value,
-			struct ptsight_error *error)
+static int take_watch(void *watches, const char *value, struct ptsight_error *error)
 {
-	if (is_input_option(option))
-		return input_take_option(&session->input, option, value, error);
-	switch (option) {
-	case OPTION_TID:
-	case OPTION_PID:
-		return take_ids(&session->selection, value, option == OPTION_PID, error);
-	case OPTION_TIME:
-		return take_window(&session->window, value, error);
-	case OPTION_WATCH:
-		return watches_add(&session->watches, value, error);
-	case OPTION_BY:
-		return take_measure(&session->display.ranking, value, error);
-	case OPTION_SORT:
-		return take_order(&session->display.ranking, value, error);
-	case OPTION_JSON:
-		session->display.json = true;
-		return 0;
-	case OPTION_LIMIT:
-		return parse_count(value, 0, UINT32_MAX, &session->display.limit, error);
-	default: {
-		struct names *names = option == OPTION_MODULE ? &session->display.modules
-							      : &session->display.symbols;
-		return vector_push(&names->all, value) ? 0 : fail_no_memory(error);
-	}
-	}
+	return watches_add(watches, value, error);
 }
+
+#define OPTIONS struct session
+const struct option_row measure_rows[] = {
+	{ "--by MEASURE", WORD(display.ranking, take_measure),
+	  "cpu (the default, given samples enough), wall (CPU time and\n"
+	  "waiting) or instructions" },
+	{ 0 },
+};
+
+const struct option_row ranking_rows[] = {
+	{ ROWS(measure_rows) },
+	{ "--sort KEY", WORD(display.ranking, take_order), SORT_HELP },
+	{ 0 },
+};
+
+const struct option_row session_rows[] = {
+	{ "--watch W", CALL(watches, take_watch),
+	  "Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"
+	  "MODULE:0xOFFSET or 0xADDRESS; may be repeated" },
+	{ "--symbol NAME", TEXTS(display.symbols.all),
+	  "Only this function, with its callers and callees" },
+	{ "--module NAME", TEXTS(display.modules.all), "Only the functions of this module" },
+	{ "--tid N[,N]...", CALL(selection, take_tids), "Only these threads" },
+	{ "--pid N[,N]...", CALL(selection, take_pids), "Only these processes" },
+	{ "--time FROM,TO", CALL(window, take_window),
+	  "Only between these seconds; +FROM,+TO count from the start" },
+	{ "--limit N", COUNT(display.limit, 0, UINT32_MAX), "Rows of plain text; 0 for all" },
+	{ "--json", FLAG(display.json), "Every row, as JSON" },
+	{ .text = "\n" },
+	{ GROUP(input, input_rows) },
+	{ 0 },
+};
 
 struct session command_session(void)
 {

@@ -4,26 +4,13 @@
 #include "cli/input_options.h"
 #include "session/session.h"
 
-enum session_option {
-	OPTION_TID = 0x200,
-	OPTION_PID,
-	OPTION_TIME,
-	OPTION_MODULE,
-	OPTION_SYMBOL,
-	OPTION_WATCH,
-	OPTION_JSON,
-	OPTION_LIMIT,
-	OPTION_BY,
-	OPTION_SORT,
-};
+// These are of a struct session. The first is --by, and the second has that and --sort.
+extern const struct option_row measure_rows[], ranking_rows[], session_rows[];
 
-extern const struct option_row ranking_rows[];
+#define SORT_HELP "The order: self, total, calls or name"
 
-extern const struct option_row session_rows[];
-
-/** Takes one of `session_rows`. */
-int session_take_option(struct session *session, int option, const char *value,
-			struct ptsight_error *error);
+option_taker take_tids, take_pids;    // for a struct selection
+option_taker take_window, take_order; // for a struct time_window, and a struct ranking
 
 /** Returns a session with the defaults, which shows its warnings and its progress on stderr. */
 struct session command_session(void);

@@ -4,14 +4,16 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "base/vector.h"
 #include "cli/cli.h"
 
 #define TEXT_COLUMN 25
 #define FIRST_LONG_CODE 0x100 // getopt gives this plus the index of an entry, or else a letter
 
-static struct syntax_entry read_row(const struct option_row *row)
+static struct syntax_entry read_row(const struct option_row *row, size_t offset)
 {
-	struct syntax_entry entry = { row, .value = "" };
+	struct syntax_entry entry = { row, offset, .value = "" };
 	const char *name = row->term ? strstr(row->term, "--") : NULL;
 	if (row->term && name != row->term)
 		entry.letter = row->term[1];
@@ -26,21 +28,21 @@ static struct syntax_entry read_row(const struct option_row *row)
 	return entry;
 }
 
-static void add_rows(const struct option_row *row, struct syntax_entries *entries)
+static void add_rows(struct command_line *line, const struct option_row *row, size_t offset)
 {
-	for (; row->term || row->text || row->group; row++) {
-		assert(entries->count < MAX_SYNTAX_ROWS);
-		if (row->group)
-			add_rows(row->group, entries);
+	for (; row->term || row->text || row->binding.rows; row++) {
+		assert(line->count < MAX_SYNTAX_ROWS);
+		if (row->binding.rows)
+			add_rows(line, row->binding.rows, offset + row->binding.offset);
 		else
-			entries->items[entries->count++] = read_row(row);
+			line->entries[line->count++] = read_row(row, offset + row->binding.offset);
 	}
 }
 
-void syntax_list(const struct syntax *syntax, struct syntax_entries *entries)
+void command_line_init(struct command_line *line, const struct command *command, char **words)
 {
-	entries->count = 0;
-	add_rows(syntax->rows, entries);
+	*line = (struct command_line){ command, words };
+	add_rows(line, command->rows, 0);
 }
 
 /** Prints the lines of an option's @text, after a term that has reached @column. */
@@ -57,11 +59,10 @@ static void print_text(FILE *out, const char *text, int column)
 	}
 }
 
-void syntax_print_help(FILE *out, const struct syntax_entries *entries)
+void print_command_help(FILE *out, const struct command_line *line)
 {
 	int column = 0;
-	for (const struct syntax_entry *entry = entries->items;
-	     entry < entries->items + entries->count; entry++) {
+	entry_each(entry, line) {
 		const struct option_row *row = entry->row;
 		if (!row->term)
 			fputs(row->text, out);
@@ -85,15 +86,17 @@ struct getopt_tables {
 	struct option options[MAX_SYNTAX_ROWS + 2];
 };
 
-static void make_tables(const struct syntax_entries *entries, struct getopt_tables *tables)
+static void make_tables(const struct command_line *line, struct getopt_tables *tables)
 {
 	*tables = (struct getopt_tables){ "+:h", { { "help", no_argument, NULL, 'h' } } };
 	char *letter = strchr(tables->letters, '\0');
 	struct option *option = tables->options + 1;
-	for (const struct syntax_entry *entry = entries->items;
-	     entry < entries->items + entries->count; entry++) {
-		int code = FIRST_LONG_CODE + (int)(entry - entries->items);
-		if (*entry->name)
+	entry_each(entry, line) {
+		int code = FIRST_LONG_CODE + (int)(entry - line->entries);
+		bool is_new = *entry->name;
+		for (const struct option *earlier = tables->options; earlier < option; earlier++)
+			is_new &= strcmp(earlier->name, entry->name) != 0;
+		if (is_new)
 			*option++ = (struct option){ entry->name, entry->has_arg, NULL, code };
 		if (entry->letter)
 			*letter++ = entry->letter;
@@ -102,54 +105,103 @@ static void make_tables(const struct syntax_entries *entries, struct getopt_tabl
 	}
 }
 
-static const struct syntax_entry *find_entry(const struct syntax_entries *entries, int code)
+static struct syntax_entry *find_entry(struct command_line *line, int code)
 {
 	if (code >= FIRST_LONG_CODE)
-		return &entries->items[code - FIRST_LONG_CODE];
-	for (size_t i = 0; i < entries->count; i++) {
-		if (entries->items[i].letter == code)
-			return &entries->items[i];
-	}
+		return &line->entries[code - FIRST_LONG_CODE];
+	entry_each(entry, line)
+		if (entry->letter == code)
+			return entry;
 	return NULL;
 }
 
-static syntax_reader *help_reader; // only within command_describe()
-static void *help_listener;
-
-void command_describe(const struct command *command, syntax_reader *reader, void *listener)
+static int take_value(const struct binding *binding, void *field, const char *value,
+		      struct ptsight_error *error)
 {
-	help_reader = reader;
-	help_listener = listener;
-	command->run(2, (char *[]){ (char *)command->name, "--help", NULL });
-	help_reader = NULL;
+	uint64_t number = 0; // a narrower field has its low bytes
+	switch (binding->kind) {
+	case BIND_FLAG:
+		number = true;
+		break;
+	case BIND_ONE_OF:
+		memcpy(&number, field, binding->size);
+		if (number && number != binding->least)
+			return fail(error, EINVAL, "%s", binding->conflict);
+		number = binding->least;
+		break;
+	case BIND_COUNT:
+		TRY(parse_count(value, binding->least, binding->most, &number, error));
+		break;
+	case BIND_SIZE:
+		TRY(parse_size(value, binding->least, binding->most, &number, error));
+		break;
+	case BIND_SECONDS:
+		TRY(parse_seconds(value, (double)binding->least / NS_PER_SECOND, &number, error));
+		break;
+	case BIND_DECIMAL:
+		return parse_decimal(value, 0, (double)binding->most, field, error);
+	case BIND_TEXT:
+		*(const char **)field = value ?: "";
+		return 0;
+	case BIND_TEXTS: {
+		VECTOR(const char *) *texts = field;
+		return vector_push(texts, value) ? 0 : fail_no_memory(error);
+	}
+	default:
+		return binding->take ? binding->take(field, value, error) : 0;
+	}
+	memcpy(field, &number, binding->size);
+	return 0;
 }
 
-int parse_options(const struct syntax *syntax, void *context, int argc, char **argv)
+int parse_options(struct command_line *line, void *options, struct ptsight_error *error)
 {
-	if (help_reader) {
-		help_reader(help_listener, syntax, context);
-		return EXIT_OK;
-	}
-	struct syntax_entries entries;
 	struct getopt_tables tables;
-	syntax_list(syntax, &entries);
-	make_tables(&entries, &tables);
-	for (;;) {
-		struct ptsight_error error;
-		const char *word = argv[optind];
-		int code = getopt_long(argc, argv, tables.letters, tables.options, NULL);
-		if (code == -1)
-			return -1;
+	make_tables(line, &tables);
+	char **argv = line->words - 1; // getopt skips a word, which it takes for a program's name
+	int argc = 1, code;
+	while (argv[argc])
+		argc++;
+	for (optind = 1;
+	     (code = getopt_long(argc, argv, tables.letters, tables.options, NULL)) != -1;
+	     line->words = argv + optind) {
 		if (code == 'h') {
-			syntax_print_help(stdout, &entries);
-			return EXIT_OK;
+			print_command_help(stdout, line);
+			return fail(error, EHELPED, "the help has been printed");
 		}
 		if (code == ':')
-			return say_usage(argv[0], "%s needs a value", word);
-		const struct syntax_entry *entry = find_entry(&entries, code);
+			return misuse(error, "%s needs a value", *line->words);
+		struct syntax_entry *entry = find_entry(line, code);
 		if (!entry)
-			return say_usage(argv[0], "unknown option %s", word);
-		if (syntax->take(context, entry->row->code, optarg, &error) < 0)
-			return say_usage(argv[0], "--%s: %s", entry->name, error.message);
+			return misuse(error, "unknown option %s", *line->words);
+		entry->is_given = true;
+		if (take_value(&entry->row->binding, (char *)options + entry->offset, optarg,
+			       error) < 0)
+			return AS_MISUSE(add_context(error, "--%s", entry->name), error);
 	}
+	line->words = argv + optind;
+	const char *advice = line->command->instead_of_operands;
+	return *line->words && advice ? misuse(error, "unexpected '%s'; %s", *line->words, advice)
+				      : 0;
+}
+
+int parse_operands(struct command_line *line, void *options, struct names *operands,
+		   struct ptsight_error *error)
+{
+	for (;; line->words++) {
+		TRY(parse_options(line, options, error));
+		if (!*line->words)
+			return 0;
+		if (!vector_push(&operands->all, *line->words))
+			return fail_no_memory(error);
+	}
+}
+
+size_t count_given(const struct command_line *line, const char *names)
+{
+	size_t count = 0;
+	entry_each(entry, line)
+		count += entry->is_given &&
+			 (!names || strstr(names, FORMATTED(" %s ", entry->name)));
+	return count;
 }

@@ -4,6 +4,7 @@
 #include "analysis/analyses.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/run_options.h"
 
 #define SCREEN_INTERVAL_NS (250 * NS_PER_MS)
@@ -14,11 +15,7 @@
 #define DECODE_SLICE_NS (2 * NS_PER_MS)
 #define MAX_QUEUED_BYTES (32ul << 20)
 
-enum {
-	OPTION_INTERVAL = 0x300,
-	OPTION_SAVE
-};
-
+#define OPTIONS struct top
 static const struct option_row rows[] = {
 	{ .text = "usage: ptsight top [OPTION]... -- PROGRAM [ARGUMENT]...\n"
 		  "       ptsight top [OPTION]... -p PID\n"
@@ -30,43 +27,21 @@ static const struct option_row rows[] = {
 		  "terminal, or\n"
 		  "with -o or --json, it prints snapshots instead. Exits as the program did.\n"
 		  "\n" },
-	{ "-o, --output FILE", 'o', "Write the snapshots here, apart from the program's output" },
-	{ "--interval SECONDS", OPTION_INTERVAL, "Between refreshes (0.25) or snapshots (0.5)" },
-	{ "--save FILE", OPTION_SAVE, "Also store the trace" },
-	{ .group = run_rows },
-	{ .group = session_rows },
+	{ "-o, --output FILE", TEXT(output),
+	  "Write the snapshots here, apart from the program's output" },
+	{ "--interval SECONDS", SECONDS(interval_ns, NS_PER_MS),
+	  "Between refreshes (0.25) or snapshots (0.5)" },
+	{ "--save FILE", TEXT(run.path), "Also store the trace" },
+	{ GROUP(run, run_rows) },
+	{ GROUP(session, ranking_rows) },
+	{ GROUP(session, session_rows) },
 	{ .text = "\n" },
-	{ .group = backend_rows },
+	{ GROUP(run, backend_rows) },
 	{ .text = "\n"
 		  "Example:\n"
 		  "  ptsight top --watch malloc -- gzip -k big.txt\n" },
 	{ 0 },
 };
-
-struct arguments {
-	struct top *top;
-	const char *output;
-};
-
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
-{
-	struct arguments *arguments = context;
-	struct top *top = arguments->top;
-	switch (option) {
-	case 'o':
-		arguments->output = value;
-		return 0;
-	case OPTION_SAVE:
-		top->run.path = value;
-		return 0;
-	case OPTION_INTERVAL:
-		return parse_seconds(value, 0.001, &top->interval_ns, error);
-	default:
-		if (is_run_option(option))
-			return run_take_option(&top->run, option, value, error);
-		return session_take_option(&top->session, option, value, error);
-	}
-}
 
 int top_start(struct top *top)
 {
@@ -159,8 +134,9 @@ static FILE *open_keyboard(void)
 	return isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
 }
 
-static int run_top(struct top *top, const char *output)
+static int run_top(struct top *top)
 {
+	const char *output = top->output;
 	FILE *keyboard = output || top->session.display.json ? NULL : open_keyboard();
 	AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
 	top->session.profile_options.needs |= keyboard ? NEEDS_INSTRUCTIONS : 0;
@@ -176,35 +152,41 @@ static int run_top(struct top *top, const char *output)
 	return top_as_stream(top, output && strcmp(output, "-") != 0 ? output : NULL);
 }
 
-int command_top(int argc, char **argv)
+static void auto_top(struct top *top)
 {
-	struct top top = { .session = command_session(), .run = RUN_DEFAULTS };
-	struct arguments arguments = { .top = &top };
-	int status = parse_options(&(struct syntax){ rows, take_option }, &arguments, argc, argv);
-	top.is_live = run_set_program(&top.run, argv + optind);
+	auto_session(&top->session);
+}
+
+static int command_top(struct command_line *line, struct ptsight_error *error)
+{
+	AUTO(top) struct top top = { .session = command_session(), .run = RUN_DEFAULTS };
+	TRY(parse_options(line, &top, error));
+	top.is_live = run_set_program(&top.run, line->words);
 	bool times_calls = top.run.options.with_timing;
-	if (times_calls)
+	top.run.options.with_timing &= top.is_live;
+	TRY(run_settle_options(&top.run, error));
+	if (times_calls) {
 		profile_options_choose(&top.session.profile_options, &timing_analysis)->is_shown =
 			true;
-	top.run.options.with_timing &= top.is_live;
-	if (status < 0 &&
-	    (run_check_options(&top.run, &top.error) < 0 ||
-	     (times_calls && rank_by_call_times(&top.session.display.ranking, &top.error) < 0)))
-		status = say_usage(argv[0], "%s", top.error.message);
-	if (status < 0 && top.is_live == input_is_named(&top.session.input))
-		status = say_usage(
-			argv[0],
+		TRY(AS_MISUSE(rank_by_call_times(&top.session.display.ranking, error), error));
+	}
+	if (top.is_live == input_is_named(&top.session.input))
+		return misuse(
+			error,
 			"name one of a program, after --, a process, with -p, or a trace, with -i");
-	if (status < 0 && top.is_live && window_is_set(&top.session.window))
-		status = say_usage(
-			argv[0], "--time is for a stored trace; for a program there is --duration");
-	if (status < 0 && !top.is_live && top.run.path)
-		status = say_usage(argv[0],
-				   "--save stores the trace of a program, and -i has one already");
-	if (status < 0 && top.is_live && top.session.input.source.code.count)
-		status = say_usage(argv[0], "--elf and --image are for raw PT, given with -i");
-	if (status < 0)
-		status = run_top(&top, arguments.output);
-	auto_session(&top.session);
-	return status;
+	if (top.is_live && window_is_set(&top.session.window))
+		return misuse(error,
+			      "--time is for a stored trace; for a program there is --duration");
+	if (!top.is_live && top.run.path)
+		return misuse(error,
+			      "--save stores the trace of a program, and -i has one already");
+	if (top.is_live && top.session.input.source.code.count)
+		return misuse(error, "--elf and --image are for raw PT, given with -i");
+	if (top.output && top.run.path && strcmp(top.output, "-") != 0 &&
+	    (strcmp(top.output, top.run.path) == 0 || is_same_file(top.output, top.run.path)))
+		return misuse(error, "-o and --save name the same file; give each its own");
+	return run_top(&top);
 }
+
+const struct command top_command = { "top", "Show a live, exact profile while a program runs", rows,
+				     command_top };

@@ -10,8 +10,9 @@ struct top {
 	struct run run;
 	bool is_live; // it runs a program; otherwise it reads session.input
 	uint64_t interval_ns;
-	bool is_behind; // packets wait to be decoded
-	bool finished;	// no more trace will come
+	const char *output; // of the snapshots, or NULL
+	bool is_behind;	    // packets wait to be decoded
+	bool finished;	    // no more trace will come
 	bool failed;
 	struct ptsight_error error; // if it failed
 };

@@ -114,9 +114,6 @@ static int open_file(struct top *top, struct temp_file *temp, const char *name)
 int top_as_stream(struct top *top, const char *name)
 {
 	AUTO(snapshot_stream) struct snapshot_stream stream = { stdout };
-	if (name && top->run.path &&
-	    (strcmp(name, top->run.path) == 0 || is_same_file(name, top->run.path)))
-		return say_usage("top", "-o and --save name the same file; give each its own");
 	if (name && open_file(top, &stream.temp, name) < 0)
 		return say_failure(&top->error);
 	if (name)

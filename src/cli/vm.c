@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "cli/commands.h"
 #include "cli/input_options.h"
 #include "cli/run_options.h"
 #include "record/launch.h"
@@ -23,48 +24,6 @@
 	"console=ttyS0 quiet printk.time=0 printk.devkmsg=on panic=-1 tsc=reliable " \
 	"no_timer_check "                                                            \
 	"cryptomgr.notests rdinit=" GUEST_FOLDER "/init"
-
-enum {
-	VM_FILE = 0x300,
-	VM_MODULE,
-	VM_INSTRUCTIONS,
-	VM_CPUS,
-	VM_MEMORY,
-	VM_KERNEL,
-	VM_HEADERS,
-	VM_APPEND,
-	VM_BOOT_TIMEOUT,
-};
-
-static const struct option_row rows[] = {
-	{ .text = "usage: ptsight vm [OPTION]... -- PROGRAM [ARGUMENT]...\n"
-		  "\n"
-		  "Boots Linux under QEMU, runs a program there, and writes one trace with the\n"
-		  "kernel's events and the program's tracepoints. Exits as the program did.\n"
-		  "\n" },
-	{ "-e, --events LIST", 'e',
-	  "Of the kernel: NAME, GROUP or GROUP:NAME, with commas\n"
-	  "between; a NAME may have * and ?. '' is none, and the\n"
-	  "default is " DEFAULT_EVENTS },
-	{ "-o, --output FILE", 'o', "Default " DEFAULT_TRACE "; an older one is kept as FILE.old" },
-	{ "--file PATH", VM_FILE, "Give the guest this file, folder or program too" },
-	{ "--module FILE", VM_MODULE, "Load this module too; FILE.c is built first" },
-	{ "--instructions", VM_INSTRUCTIONS,
-	  "Let time be the guest's instructions, one a nanosecond" },
-	{ "--cpus N", VM_CPUS, "Of the guest (2)" },
-	{ "--memory SIZE", VM_MEMORY, "Of the guest (512M more than its files need)" },
-	{ "--kernel FILE", VM_KERNEL, "A vmlinuz; by default the newest that has headers" },
-	{ "--headers FOLDER", VM_HEADERS, "That kernel's headers or built tree" },
-	{ "--append TEXT", VM_APPEND, "More for the kernel's command line" },
-	{ "--boot-timeout SECONDS", VM_BOOT_TIMEOUT,
-	  "Give up on a kernel that has not started init by then (180)" },
-	{ "--max-size SIZE", OPTION_MAX_SIZE,
-	  "Stop writing at this size; the program runs on (8G)" },
-	{ .text = "\n"
-		  "Example:\n"
-		  "  ptsight vm -e sched_switch,raw_syscalls -- sleep 0.1 && ptsight events\n" },
-	{ 0 },
-};
 
 struct vm {
 	struct run run;
@@ -88,48 +47,48 @@ static void auto_vm(struct vm *vm)
 	vector_fini(&vm->job.modules);
 }
 
-static int take_option(void *context, int option, const char *value, struct ptsight_error *error)
+static int take_events(void *field, const char *value, struct ptsight_error *error)
 {
-	struct vm *vm = context;
-	switch (option) {
-	case 'e':
-		vm->list_bytes += strlen(value) + 1;
-		if (vm->list_bytes > MAX_LIST_BYTES)
-			return fail(error, E2BIG,
-				    "the kernel takes at most %d bytes; use patterns or groups",
-				    MAX_LIST_BYTES);
-		return vector_push(&vm->job.events, value) ? 0 : fail_no_memory(error);
-	case 'o':
-		vm->run.path = value;
-		return strcmp(value, "-") ? 0
-					  : fail(error, EINVAL, "a trace needs a file, not a pipe");
-	case VM_FILE:
-		return vector_push(&vm->job.files, value) ? 0 : fail_no_memory(error);
-	case VM_MODULE:
-		return vector_push(&vm->job.modules, value) ? 0 : fail_no_memory(error);
-	case VM_INSTRUCTIONS:
-		vm->run.options.counts_instructions = true;
-		return 0;
-	case VM_CPUS:
-		return parse_count(value, 1, MAX_CPUS, &vm->cpus, error);
-	case VM_MEMORY:
-		return parse_size(value, MIN_MEMORY_BYTES, MAX_MEMORY_BYTES, &vm->memory_bytes,
-				  error);
-	case VM_KERNEL:
-		vm->image = value;
-		return 0;
-	case VM_HEADERS:
-		vm->headers = value;
-		return 0;
-	case VM_APPEND:
-		vm->more_options = value;
-		return 0;
-	case VM_BOOT_TIMEOUT:
-		return parse_seconds(value, 0.001, &vm->boot_ns, error);
-	default:
-		return run_take_option(&vm->run, option, value, error);
-	}
+	struct vm *vm = field;
+	vm->list_bytes += strlen(value) + 1;
+	if (vm->list_bytes > MAX_LIST_BYTES)
+		return fail(error, E2BIG,
+			    "the kernel takes at most %d bytes; use patterns or groups",
+			    MAX_LIST_BYTES);
+	return vector_push(&vm->job.events, value) ? 0 : fail_no_memory(error);
 }
+
+#define OPTIONS struct vm
+static const struct option_row rows[] = {
+	{ .text = "usage: ptsight vm [OPTION]... -- PROGRAM [ARGUMENT]...\n"
+		  "\n"
+		  "Boots Linux under QEMU, runs a program there, and writes one trace with the\n"
+		  "kernel's events and the program's tracepoints. Exits as the program did.\n"
+		  "\n" },
+	{ "-e, --events LIST", CALL_WITH_ALL(take_events),
+	  "Of the kernel: NAME, GROUP or GROUP:NAME, with commas\n"
+	  "between; a NAME may have * and ?. '' is none, and the\n"
+	  "default is " DEFAULT_EVENTS },
+	{ "-o, --output FILE", CALL(run.path, take_trace_path),
+	  "Default " DEFAULT_TRACE "; an older one is kept as FILE.old" },
+	{ "--file PATH", TEXTS(job.files), "Give the guest this file, folder or program too" },
+	{ "--module FILE", TEXTS(job.modules), "Load this module too; FILE.c is built first" },
+	{ "--instructions", FLAG(run.options.counts_instructions),
+	  "Let time be the guest's instructions, one a nanosecond" },
+	{ "--cpus N", COUNT(cpus, 1, MAX_CPUS), "Of the guest (2)" },
+	{ "--memory SIZE", SIZE(memory_bytes, MIN_MEMORY_BYTES, MAX_MEMORY_BYTES),
+	  "Of the guest (512M more than its files need)" },
+	{ "--kernel FILE", TEXT(image), "A vmlinuz; by default the newest that has headers" },
+	{ "--headers FOLDER", TEXT(headers), "That kernel's headers or built tree" },
+	{ "--append TEXT", TEXT(more_options), "More for the kernel's command line" },
+	{ "--boot-timeout SECONDS", SECONDS(boot_ns, NS_PER_MS),
+	  "Give up on a kernel that has not started init by then (180)" },
+	{ "--max-size SIZE", SIZE(run.max_bytes, MIN_TRACE_BYTES, MAX_TRACE_BYTES), MAX_SIZE_HELP },
+	{ .text = "\n"
+		  "Example:\n"
+		  "  ptsight vm -e sched_switch,raw_syscalls -- sleep 0.1 && ptsight events\n" },
+	{ 0 },
+};
 
 static int prepare_guest(struct vm *vm, struct ptsight_error *error)
 {
@@ -257,29 +216,30 @@ static int boot(struct vm *vm)
 	return status;
 }
 
-int command_vm(int argc, char **argv)
+static int command_vm(struct command_line *line, struct ptsight_error *error)
 {
 	AUTO(vm)
 	struct vm vm = { RUN_DEFAULTS, .more_options = "", .cpus = 2,
 			 .boot_ns = 180 * NS_PER_SECOND };
 	vm.run.path = DEFAULT_TRACE;
-	int status = parse_options(&(struct syntax){ rows, take_option }, &vm, argc, argv);
-	if (status >= 0)
-		return status;
-	vm.job.argv = argv + optind;
+	TRY(parse_options(line, &vm, error));
+	vm.job.argv = line->words;
 	if (!*vm.job.argv)
-		return say_usage(argv[0], "name the program to run, after --");
+		return misuse(error, "name the program to run, after --");
 	if (vm.headers && !vm.image)
-		return say_usage(argv[0], "name the kernel of those headers too, with --kernel");
+		return misuse(error, "name the kernel of those headers too, with --kernel");
 
-	struct ptsight_error error;
-	if (child_search_path(*vm.job.argv, vm.job.program, &error) < 0) {
-		say_failure(&error);
-		return run_failure_status(error.code);
+	if (child_search_path(*vm.job.argv, vm.job.program, error) < 0) {
+		say_failure(error);
+		return run_failure_status(error->code);
 	}
 	run_catch_signals();
-	status = prepare_guest(&vm, &error);
+	int status = prepare_guest(&vm, error);
 	if (run_interruption())
 		return EXIT_SIGNAL_BASE + run_interruption();
-	return status < 0 ? say_failure(&error) : boot(&vm);
+	return status < 0 ? status : boot(&vm);
 }
+
+const struct command vm_command = {
+	"vm", "Run a program in a Linux guest, and trace its kernel's events too", rows, command_vm
+};

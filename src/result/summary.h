@@ -395,10 +395,6 @@ static inline void auto_summary(struct summary *summary)
 	summary_fini(summary);
 }
 
-struct names {
-	VECTOR(const char *) all;
-};
-
 #define TOTALS_BYTES 512
 
 /** Writes the totals in one line, without its end, to @buffer. */

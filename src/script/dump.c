@@ -254,7 +254,7 @@ static void print_stats(FILE *out, const struct inventory *inventory)
 
 int dump_print(FILE *out, struct dump *dump, struct ptsight_error *error)
 {
-	struct inventory *inventory = dump->inventory;
+	struct inventory *inventory = &dump->inventory;
 	inventory->context = dump;
 	inventory->out = out;
 	inventory->on_record = dump->stats ? NULL : print_record;

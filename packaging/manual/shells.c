@@ -1,5 +1,5 @@
 // A command's part of each shell's completion. The rest is in the templates, in packaging/.
-#include "cli/manual/writers.h"
+#include "writers.h"
 
 /** Writes @text for a place between single quotes, with a backslash before each of @special. */
 static void put_quoted(FILE *out, const char *text, const char *special)

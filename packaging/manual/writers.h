@@ -1,7 +1,7 @@
 // Each of these writes what one file says of one command.
 #pragma once
 
-#include "cli/manual/outline.h"
+#include "outline.h"
 
 void write_man_page(FILE *out, const struct outline *outline);
 

@@ -1,5 +1,5 @@
 // From a command's table to the parts of its page. CONTRIBUTING.md has the layout of the prose.
-#include "cli/manual/outline.h"
+#include "outline.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -93,15 +93,15 @@ static void read_lines(struct outline *outline, const char *text, bool is_below,
 	}
 }
 
-static void read_parts(struct outline *outline, const struct syntax_entries *entries)
+static void read_parts(struct outline *outline, const struct command_line *line)
 {
 	const char *shared = ""; // the terms that share this row's text
-	for (size_t i = 0; i < entries->count; i++) {
-		const struct syntax_entry *entry = &entries->items[i];
+	for (size_t i = 0; i < line->count; i++) {
+		const struct syntax_entry *entry = &line->entries[i];
 		const struct option_row *row = entry->row;
 		if (!row->term)
-			read_lines(outline, row->text, false, i + 1 < entries->count ? " " : "");
-		if (!*entry->name)
+			read_lines(outline, row->text, false, i + 1 < line->count ? " " : "");
+		if (!*entry->name || row->is_hidden)
 			continue;
 		const char *term =
 			keep(outline, "%s%.*s", shared, (int)(entry->value - row->term), row->term);
@@ -130,31 +130,26 @@ static enum value_kind kind_of_name(const char *name)
 	return VALUE_ANY;
 }
 
-/** If the option does not take just anything, its values are the words of the help that it takes.
- */
-static struct value try_words(struct outline *outline, const struct syntax *syntax, void *context,
-			      int code, const char *help)
+/** Returns the words of @help that the option takes. */
+static struct value try_words(struct outline *outline, const struct binding *binding,
+			      const char *help)
 {
 	struct ptsight_error refusal;
 	const char *words = "";
-	if (syntax->take(context, code, "no-such-word", &refusal) >= 0)
-		return (struct value){ VALUE_ANY };
-	for (const char *at = help; *(at += strcspn(at, LOWER UPPER));) {
+	AUTO(free) void *field = calloc(1, binding->size);
+	outline->failed |= !field;
+	for (const char *at = help; field && *(at += strcspn(at, LOWER UPPER));) {
 		size_t length = strspn(at, NAME_LETTERS UPPER);
 		const char *word = keep(outline, "%.*s", (int)length, at);
 		at += length;
-		if (strspn(word, NAME_LETTERS) != length || has_word(words, word) ||
-		    syntax->take(context, code, word, &refusal) < 0)
-			continue;
-		if (length == 1) // it takes letters, which spell a word only by chance
-			return (struct value){ VALUE_ANY };
-		words = keep(outline, "%s%s%s", words, *words ? " " : "", word);
+		if (strspn(word, NAME_LETTERS) == length && !has_word(words, word) &&
+		    binding->take(field, word, &refusal) >= 0)
+			words = keep(outline, "%s%s%s", words, *words ? " " : "", word);
 	}
-	return (struct value){ *words ? VALUE_WORDS : VALUE_ANY, words };
+	return (struct value){ VALUE_WORDS, words };
 }
 
-static void add_option(struct outline *outline, const struct syntax *syntax, void *context,
-		       const struct syntax_entry *entry, const char *help)
+static void add_option(struct outline *outline, const struct syntax_entry *entry, const char *help)
 {
 	struct outline_option option = { keep(outline, "%s", entry->name), entry->letter,
 					 entry->has_arg, "",
@@ -163,9 +158,9 @@ static void add_option(struct outline *outline, const struct syntax *syntax, voi
 	vector_each(row, &outline->parts)
 		if (!*option.text && row->kind == PART_ROW && has_word(row->term, flag))
 			option.text = row->text;
-	if (entry->has_arg != no_argument &&
-	    (option.value.kind = kind_of_name(option.value_name)) == VALUE_ANY)
-		option.value = try_words(outline, syntax, context, entry->row->code, help);
+	option.value = entry->row->binding.kind == BIND_WORD
+			       ? try_words(outline, &entry->row->binding, help)
+			       : (struct value){ kind_of_name(option.value_name) };
 	outline->failed |= !vector_push(&outline->options, option);
 }
 
@@ -189,33 +184,28 @@ static struct value read_operand(struct outline *outline, const char *usage)
 	return (struct value){ VALUE_ANY };
 }
 
-static void describe(void *listener, const struct syntax *syntax, void *context)
+int outline_init(struct outline *outline, const struct command *command,
+		 struct ptsight_error *error)
 {
-	struct outline *outline = listener;
-	struct syntax_entries entries;
-	syntax_list(syntax, &entries);
-	read_parts(outline, &entries);
+	struct command_line line;
+	*outline = (struct outline){ command };
+	command_line_init(&line, command, NULL);
+	read_parts(outline, &line);
+
 	AUTO(free) char *help = NULL;
 	size_t size;
 	FILE *text = open_memstream(&help, &size);
 	if (text)
-		syntax_print_help(text, &entries);
+		print_command_help(text, &line);
 	outline->failed |= !text || fclose(text) != 0 ||
 			   !vector_push(&outline->options,
 					(struct outline_option){ "help", 'h', no_argument,
 								 "Print the help", "VALUE" });
-	for (size_t i = 0; i < entries.count && !outline->failed; i++)
-		if (*entries.items[i].name)
-			add_option(outline, syntax, context, &entries.items[i], help);
+	entry_each(entry, &line)
+		if (*entry->name && !entry->row->is_hidden && !outline->failed)
+			add_option(outline, entry, help);
 	if (outline->parts.count && outline->parts.items->kind == PART_USAGE)
 		outline->operand = read_operand(outline, outline->parts.items->text);
-}
-
-int outline_init(struct outline *outline, const struct command *command,
-		 struct ptsight_error *error)
-{
-	*outline = (struct outline){ command };
-	command_describe(command, describe, outline);
 	if (outline->failed)
 		return fail_no_memory(error);
 	return outline->parts.count ? 0 : fail(error, EINVAL, "%s has no help", command->name);

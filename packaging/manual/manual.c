@@ -1,10 +1,12 @@
-// The files of the manual, and their templates.
-#include "cli/manual/manual.h"
+// A step of the build: makes man pages and completions of the commands' own tables.
+//
+// usage: write-manual TEMPLATES FOLDER
+#include "cli/commands.h"
 
 #include <limits.h>
 
 #include "base/cleanup.h"
-#include "cli/manual/writers.h"
+#include "writers.h"
 
 struct outlines {
 	VECTOR(struct outline) all;
@@ -70,17 +72,26 @@ static int write_page(const struct outline *outline, const char *folder,
 	return finish_output(out, error);
 }
 
-int manual_write(const struct command *commands, size_t count, const char *templates,
-		 const char *folder, struct ptsight_error *error)
+static int write_all(const char *templates, const char *folder, struct ptsight_error *error)
 {
+	static const struct command *const commands[] = { COMMANDS(POINT_AT_COMMAND) };
+	const size_t count = ARRAY_SIZE(commands);
 	AUTO(outlines) struct outlines outlines = { 0 };
 	if (!vector_extend(&outlines.all, count))
 		return fail_no_memory(error);
 	for (size_t i = 0; i < count; i++) {
-		TRY(outline_init(&outlines.all.items[i], &commands[i], error));
+		TRY(outline_init(&outlines.all.items[i], commands[i], error));
 		TRY(write_page(&outlines.all.items[i], folder, error));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(all_templates); i++)
 		TRY(fill_in(&all_templates[i], &outlines, templates, folder, error));
 	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct ptsight_error error;
+	int status = argc == 3 ? write_all(argv[1], argv[2], &error)
+			       : misuse(&error, "usage: write-manual TEMPLATES FOLDER");
+	return status < 0 ? say_failure(&error) : EXIT_OK;
 }

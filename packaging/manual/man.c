@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "cli/manual/writers.h"
+#include "writers.h"
 
 /** Writes @character so that it is printed as it would be typed. */
 static void put_character(FILE *out, char character)
