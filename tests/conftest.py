@@ -24,6 +24,7 @@ def scratch_folder(tmp_path, monkeypatch):
 @pytest.hookimpl(tryfirst=True)
 def pytest_assertrepr_compare(op, left, right):
     """pytest's own difference of two long lines takes minutes."""
-    if op == "==" and isinstance(left, str) and isinstance(right, str) and len(left) > 5000:
+    if op == "==" and isinstance(left, str) and isinstance(right, str) and len(left) > 5000 \
+            and left != right:
         at = max(len(os.path.commonprefix([left, right])) - 100, 0)
         pytest.fail(f"the texts differ:\n{left[at:at + 200]!r}\n{right[at:at + 200]!r}")

@@ -51,7 +51,7 @@ enum hint_kind {
 	// With HINT_WALL_TIME, these two tell in picoseconds, as HINT_STALL does in nanoseconds,
 	// how much of the time up to a TSC was the recorder's.
 	HINT_CLOCK_COST = 21, // before each TSC from now on
-	HINT_DISCOUNT = 22,   // before the next one, beyond that
+	HINT_DISCOUNT = 22,   // before the next one, beyond that; 0 drops what is left of a ns
 
 	// After a simulated core's first TIP.PGE: it has had no thread for the cycles so far.
 	HINT_IDLE = 23,

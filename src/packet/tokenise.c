@@ -127,6 +127,8 @@ static void take_hint(struct timing *timing, uint64_t payload, struct batch *bat
 		timing->has_fine_time = timing->is_wall = true;
 	else if (kind == HINT_CLOCK_COST)
 		timing->clock_cost_ps = hint_value(payload);
+	else if (payload == hint_pack(HINT_DISCOUNT, 0)) // so a decoder that starts here agrees
+		timing->discount_ps = ALIGN_DOWN(timing->discount_ps, PS_PER_NS);
 	else if (kind == HINT_DISCOUNT)
 		timing->discount_ps += hint_value(payload);
 	else

@@ -51,10 +51,13 @@ static void tell(const char *name, long ns)
 	printf("%s %ld\n", name, ns);
 }
 
+/** On any CPU it runs many times more instructions in a second than the others do. */
 REAL void count_up(void)
 {
-	for (long i = 0; i < 300000; i++)
+	for (long i = 0; i < 300000; i++) {
+		__asm__ volatile(".rept 24\n nop\n .endr");
 		sink = i;
+	}
 }
 
 REAL void copy_bytes(void)

@@ -116,6 +116,7 @@ static ALWAYS_INLINE void put_psb(struct encoder *encoder, struct hot *h, uint64
 	if (encoder->scale) {
 		put_hint(encoder, h, HINT_WALL_TIME, 0);
 		put_hint(encoder, h, HINT_CLOCK_COST, encoder->clock_cost_ps);
+		put_hint(encoder, h, HINT_DISCOUNT, 0);
 	}
 	h->psb_due = h->out + encoder->psb_period;
 	h->compressible = 0;
