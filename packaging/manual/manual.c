@@ -77,8 +77,7 @@ static int write_all(const char *templates, const char *folder, struct ptsight_e
 	static const struct command *const commands[] = { COMMANDS(POINT_AT_COMMAND) };
 	const size_t count = ARRAY_SIZE(commands);
 	AUTO(outlines) struct outlines outlines = { 0 };
-	if (!vector_extend(&outlines.all, count))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_extend(&outlines.all, count), error);
 	for (size_t i = 0; i < count; i++) {
 		TRY(outline_init(&outlines.all.items[i], commands[i], error));
 		TRY(write_page(&outlines.all.items[i], folder, error));

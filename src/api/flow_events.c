@@ -134,8 +134,7 @@ static int add_last_gaps(struct flow_events *flow, struct ptsight_error *error)
 				       ? trace->facts.loss_reason
 				       : gap_explain(kind, NULL);
 		for (uint64_t i = 0; i < trace->gaps[kind]; i++)
-			if (!vector_push(&flow->queue, event))
-				return fail_no_memory(error);
+			TRY_MEMORY(vector_push(&flow->queue, event), error);
 	}
 
 	// An end that nobody asked for is among those, and lost events are the tracepoints' to
@@ -148,8 +147,7 @@ static int add_last_gaps(struct flow_events *flow, struct ptsight_error *error)
 		struct ptsight_event event = blank_event(PTSIGHT_KIND_GAP);
 		event.name = omission_key(kind);
 		event.reason = completeness_reason(&trace->completeness, kind);
-		if (!vector_push(&flow->queue, event))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&flow->queue, event), error);
 	}
 	return 0;
 }

@@ -11,8 +11,7 @@ int point_events_open(struct point_events *points, struct reading *reading,
 	const struct catalogue *catalogue = &points->merge.catalogue;
 	points->reading = reading;
 	points->source = SOURCE_CLOSED;
-	if (!modules_init(&points->modules, input->symfs))
-		return fail_no_memory(error);
+	TRY_MEMORY(modules_init(&points->modules, input->symfs), error);
 	input->source.must_seek = true;
 	TRY(source_open(&points->source, &input->source, &points->modules, error));
 	source_share_pack(&points->source, &input->source);

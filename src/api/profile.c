@@ -28,8 +28,7 @@ int ptsight_profile_open(const char *path, const struct ptsight_trace_options *o
 			 struct ptsight_profile **out, struct ptsight_error *error)
 {
 	AUTO(ptsight_profile) struct ptsight_profile *profile = calloc(1, sizeof(*profile));
-	if (!profile)
-		return fail_no_memory(error);
+	TRY_MEMORY(profile, error);
 	struct session *session = &profile->reading.session;
 	struct summary *summary = &profile->summary;
 	TRY(reading_init(&profile->reading, path, options, error));
@@ -40,8 +39,7 @@ int ptsight_profile_open(const char *path, const struct ptsight_trace_options *o
 	summary_explain(summary, &(struct warning_sink){ keep_warning, profile->warnings });
 	list_omissions(&summary->completeness, profile->partial);
 	for (size_t i = 0; i < summary->rows.count; i++)
-		if (!map_count(&profile->ids, summary->rows.items[i].function, i + 1))
-			return fail_no_memory(error);
+		TRY_MEMORY(map_count(&profile->ids, summary->rows.items[i].function, i + 1), error);
 	*out = TAKE(profile);
 	return 0;
 }

@@ -15,8 +15,7 @@ int reading_init(struct reading *reading, const char *path,
 			    MAX_JOBS);
 	if (taken.symfs && access(taken.symfs, X_OK) < 0)
 		return fail_errno(error, "cannot look in %s", taken.symfs);
-	if (!(reading->path = strdup(path)))
-		return fail_no_memory(error);
+	TRY_MEMORY(reading->path = strdup(path), error);
 
 	struct session *session = &reading->session;
 	*session = SESSION_DEFAULTS;

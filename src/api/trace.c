@@ -43,8 +43,7 @@ int ptsight_trace_open(const char *path, uint32_t kinds,
 			    "ptsight_kind with |",
 			    kinds, ptsight_version());
 	AUTO(ptsight_trace) struct ptsight_trace *trace = calloc(1, sizeof(*trace));
-	if (!trace)
-		return fail_no_memory(error);
+	TRY_MEMORY(trace, error);
 	TRY(reading_init(&trace->reading, path, options, error));
 	TRY(open_series(trace, kinds, error));
 	*out = TAKE(trace);

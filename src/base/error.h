@@ -36,3 +36,10 @@ static inline int error_code(const struct ptsight_error *error)
 		if (status_ < 0)        \
 			return status_; \
 	} while (0)
+
+/** Returns from the calling function unless @success, which only a lack of memory makes false. */
+#define TRY_MEMORY(success, error)                    \
+	do {                                          \
+		if (!(success))                       \
+			return fail_no_memory(error); \
+	} while (0)

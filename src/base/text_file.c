@@ -33,8 +33,7 @@ static int read_text(struct text_file *file, int fd, const struct file_part *par
 
 	AUTO(vector) VECTOR(char) text = { 0 };
 	for (ssize_t got = STEP_BYTES; got == STEP_BYTES; text.count += (size_t)got) {
-		if (!vector_reserve(&text, text.count + STEP_BYTES + 1))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_reserve(&text, text.count + STEP_BYTES + 1), error);
 		got = part ? pread(fd, text.items + text.count,
 				   MIN(STEP_BYTES, part->size - text.count),
 				   (off_t)(part->offset + text.count))

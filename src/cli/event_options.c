@@ -5,14 +5,12 @@ static int take_patterns(struct event_filter *filter, struct name_patterns *patt
 			 const char *value, struct ptsight_error *error)
 {
 	char *rest = arena_copy(&filter->memory, value, strlen(value));
-	if (!rest)
-		return fail_no_memory(error);
+	TRY_MEMORY(rest, error);
 	for (const char *pattern; (pattern = strsep(&rest, ","));) {
 		pattern += strspn(pattern, " ");
 		if (!*pattern)
 			return fail(error, EINVAL, "'%s' has an empty name", value);
-		if (!vector_push(&patterns->all, pattern))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&patterns->all, pattern), error);
 	}
 	return 0;
 }
@@ -31,16 +29,15 @@ static int take_cpus(void *field, const char *value, struct ptsight_error *error
 {
 	struct event_filter *filter = field;
 	char *rest = arena_copy(&filter->memory, value, strlen(value));
-	if (!rest)
-		return fail_no_memory(error);
+	TRY_MEMORY(rest, error);
 	for (char *range; (range = strsep(&rest, ","));) {
 		uint64_t first, last;
 		const char *start = strsep(&range, "-");
 		TRY(parse_count(start, 0, NO_EVENT_CPU - 1, &first, error));
 		TRY(parse_count(range ? range : start, first, NO_EVENT_CPU - 1, &last, error));
-		if (!vector_push(&filter->cpus,
-				 (struct cpu_range){ (uint16_t)first, (uint16_t)last }))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&filter->cpus,
+				       (struct cpu_range){ (uint16_t)first, (uint16_t)last }),
+			   error);
 	}
 	return 0;
 }

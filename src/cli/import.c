@@ -40,8 +40,7 @@ static int take_elf(void *field, const char *value, struct ptsight_error *error)
 {
 	struct request *request = field;
 	const char *path = request->elf_paths.count ? value : take_program(request, value);
-	if (!vector_push(&request->elf_paths, path))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_push(&request->elf_paths, path), error);
 	request->gem5.elf_paths = request->elf_paths.items;
 	request->gem5.elf_count = request->elf_paths.count;
 	return 0;

@@ -24,8 +24,7 @@ static int take_code(struct source_options *source, const char *value, bool is_e
 		     struct ptsight_error *error)
 {
 	AUTO(free) char *path = strdup(value);
-	if (!path)
-		return fail_no_memory(error);
+	TRY_MEMORY(path, error);
 	uint64_t numbers[3]; // the last first
 	size_t count = 0;
 	while (count < (is_elf ? 1 : 3) && cut_number(path, &numbers[count]))
@@ -41,8 +40,7 @@ static int take_code(struct source_options *source, const char *value, bool is_e
 				    .address = count ? numbers[count - 1] : 0,
 				    .offset = count == 3 ? numbers[1] : 0,
 				    .size = count == 3 ? numbers[0] : 0 };
-	if (!vector_push(&source->code, code))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_push(&source->code, code), error);
 	path = NULL;
 	return 0;
 }

@@ -10,14 +10,13 @@ static int take_ids(struct selection *selection, const char *value, bool pids,
 		    struct ptsight_error *error)
 {
 	AUTO(free) char *list = strdup(value);
-	if (!list)
-		return fail_no_memory(error);
+	TRY_MEMORY(list, error);
 	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
 		uint64_t id;
 		TRY(parse_count(item + strspn(item, " "), 0, UINT32_MAX, &id, error));
-		if (!(pids ? vector_push(&selection->pids, (uint32_t)id)
-			   : vector_push(&selection->tids, (uint32_t)id)))
-			return fail_no_memory(error);
+		TRY_MEMORY(pids ? vector_push(&selection->pids, (uint32_t)id)
+				: vector_push(&selection->tids, (uint32_t)id),
+			   error);
 	}
 	return 0;
 }

@@ -192,8 +192,7 @@ int parse_operands(struct command_line *line, void *options, struct names *opera
 		TRY(parse_options(line, options, error));
 		if (!*line->words)
 			return 0;
-		if (!vector_push(&operands->all, *line->words))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&operands->all, *line->words), error);
 	}
 }
 

@@ -35,8 +35,7 @@ int condition_parse(struct condition *condition, const char *text, struct arena 
 		    struct ptsight_error *error)
 {
 	char *field = arena_copy(arena, text, strlen(text));
-	if (!field)
-		return fail_no_memory(error);
+	TRY_MEMORY(field, error);
 	char *sign = field + strcspn(field, OPERATOR_LETTERS);
 	size_t length = *sign == '='; // which alone is as good as two
 	*condition = (struct condition){ .relation = RELATION_EQUAL };

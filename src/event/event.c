@@ -7,8 +7,7 @@ int event_batch_add(struct event_batch *batch, const struct stored_event *event,
 	size_t size = stored_event_bytes(event->size);
 	if (unlikely(batch->bytes.count + size > MAX_RECORD_BYTES))
 		TRY(event_batch_flush(batch, error));
-	if (!vector_reserve(&batch->bytes, batch->bytes.count + size))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_reserve(&batch->bytes, batch->bytes.count + size), error);
 	uint8_t *at = batch->bytes.items + batch->bytes.count;
 	memset(at + size - 8, 0, 8);
 	memcpy(at, event, sizeof(*event));

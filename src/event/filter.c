@@ -85,8 +85,7 @@ int event_filter_prepare(struct event_filter *filter, const struct catalogue *ca
 		TRY(event_name_check(catalogue, *pattern, error));
 	filter->fields = arena_alloc(&filter->memory,
 				     (catalogue->definitions.count + 1) * sizeof(*filter->fields));
-	if (!filter->fields)
-		return fail_no_memory(error);
+	TRY_MEMORY(filter->fields, error);
 	size_t bytes = (filter->conditions.count + 1) * sizeof(**filter->fields);
 	vector_each(definition, &catalogue->definitions)
 		if (is_chosen(filter, *definition) &&

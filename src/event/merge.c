@@ -68,8 +68,7 @@ static int open_stretch(struct event_merge *merge, const struct stretch *stretch
 		if (!event_walk_next_timed(&walk))
 			continue;
 		struct open_record *open = malloc(sizeof(*open));
-		if (!open)
-			return fail_no_memory(error);
+		TRY_MEMORY(open, error);
 		*open = (struct open_record){ walk,
 					      raw.offset + (uint64_t)(record.bytes - raw.bytes),
 					      record.size };
@@ -85,8 +84,7 @@ static int load_record(const struct event_merge *merge, struct open_record *reco
 		       struct ptsight_error *error)
 {
 	const struct input *input = merge->reader->file.input;
-	if (!(record->bytes = malloc(record->size)))
-		return fail_no_memory(error);
+	TRY_MEMORY(record->bytes = malloc(record->size), error);
 	ssize_t got = input_read_at(input, record->bytes, record->size, record->offset);
 	if (got < 0)
 		return fail_errno(error, "cannot read %s", input->name);
@@ -188,8 +186,7 @@ int event_merge_next(struct event_merge *merge, struct merged_event *event,
 		if (more <= 0)
 			return more;
 		walk = &merge->heap.items[0]->walk;
-		if (!apply_namings(merge, walk->time.ns))
-			return fail_no_memory(error);
+		TRY_MEMORY(apply_namings(merge, walk->time.ns), error);
 		if (walk->event.id != PTSIGHT_ID_NAME)
 			break;
 		if (walk->event.tid != NO_THREAD &&

@@ -87,8 +87,7 @@ static int list_module(const struct bundle *bundle, uint32_t pid, const char *pa
 		       struct identity identity, uint64_t address, uint64_t limit)
 {
 	const struct module *module = modules_get_file(bundle->source->modules, path, &identity);
-	if (!module)
-		return fail_no_memory(bundle->error);
+	TRY_MEMORY(module, bundle->error);
 	struct record map = { RECORD_MAP, pid, .text = module->path,
 			      .map = { address, limit - address, .identity = identity,
 				       .is_named = true } };
@@ -109,8 +108,7 @@ static int list_modules(const struct bundle *bundle, uint32_t pid, const json_t 
 	for (size_t i = 0; i < json_array_size(modules); i++) {
 		struct load load;
 		TRY(get_number(bundle, json_array_get(modules, i), "loadAddress", &load.address));
-		if (!vector_push(&loads, load))
-			return fail_no_memory(bundle->error);
+		TRY_MEMORY(vector_push(&loads, load), bundle->error);
 	}
 	vector_sort_by(&loads, address);
 
@@ -250,8 +248,7 @@ int bundle_list(struct source *source, const char *path, struct ptsight_error *e
 	AUTO(text_file) struct text_file file;
 	TRY(source_read_text(source, path, MAX_JSON_BYTES, &file, error));
 	AUTO(free) char *text = quote_long_numbers(file.next);
-	if (!text)
-		return fail_no_memory(error);
+	TRY_MEMORY(text, error);
 	json_error_t problem;
 	AUTO(json) json_t *root = json_loads(text, 0, &problem);
 	if (!root)

@@ -86,8 +86,7 @@ static int take_trace(struct inventory *inventory, const struct record *record,
 		      struct ptsight_error *error)
 {
 	struct packet_stream *stream = find_stream(inventory, record);
-	if (!stream)
-		return fail_no_memory(error);
+	TRY_MEMORY(stream, error);
 	seek(inventory, stream, record->trace.offset);
 	stream->bytes += record->size;
 	for (size_t done = 0, size; done < record->size && is_wanted(inventory); done += size) {
@@ -148,8 +147,7 @@ static int list_others(struct inventory *inventory, struct ptsight_error *error)
 int inventory_run(struct inventory *inventory, struct ptsight_error *error)
 {
 	struct source *source = &inventory->source;
-	if (!modules_init(&inventory->modules, inventory->input.symfs))
-		return fail_no_memory(error);
+	TRY_MEMORY(modules_init(&inventory->modules, inventory->input.symfs), error);
 	input_use_default(&inventory->input);
 	inventory->input.source.must_seek = true;
 	TRY(source_open(source, &inventory->input.source, &inventory->modules, error));

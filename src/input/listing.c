@@ -90,8 +90,7 @@ static int list_ring(struct source *source, struct record record, struct ptsight
 int source_list_packets(struct source *source, struct record record, const char *path,
 			struct ptsight_error *error)
 {
-	if (!path || !vector_push(&source->files, path))
-		return fail_no_memory(error);
+	TRY_MEMORY(path && vector_push(&source->files, path), error);
 	record.kind = RECORD_TRACE;
 	if (source->pack) {
 		const struct file_part *part = find_packed(source, path);

@@ -64,8 +64,7 @@ static int list_named_code(struct source *source, struct ptsight_error *error)
 		TRY(list_code(source,
 			      &(struct code_option){ source->kernel.vmlinux, .is_elf = true },
 			      error));
-	if (!vector_push(&source->supplied, NULL))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_push(&source->supplied, NULL), error);
 	source->modules->supplied = source->supplied.items;
 	return 0;
 }

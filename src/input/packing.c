@@ -42,8 +42,7 @@ static int add_image(struct pack_writer *writer, struct pack_key key, const stru
 static int add_code(const struct modules *modules, struct module *module,
 		    struct pack_writer *writer, struct ptsight_error *error)
 {
-	if (!module_load_debug_files(modules, module))
-		return fail_no_memory(error);
+	TRY_MEMORY(module_load_debug_files(modules, module), error);
 	if (!module->is_kept)
 		TRY(add_image(writer, MODULE_KEY(module, PACK_CODE), module->image, error));
 	TRY(add_image(writer, MODULE_KEY(module, PACK_DEBUG), module->debug, error));
@@ -92,8 +91,7 @@ static int add_source(const struct modules *modules, const struct source_place *
 {
 	AUTO(free) char *path = source_whole_path(place);
 	struct map_entry *entry = path ? map_ensure(tried, hash_text(0, path, strlen(path))) : NULL;
-	if (!entry)
-		return fail_no_memory(error);
+	TRY_MEMORY(entry, error);
 	struct ptsight_error ignored;
 	AUTO(text_file) struct text_file file = { 0 };
 	int is_newer =
@@ -114,8 +112,7 @@ static int add_sources(const struct modules *modules, struct pack_writer *writer
 		if (!(*module)->needed)
 			continue;
 		struct lines *lines = module_lines(modules, *module);
-		if (!lines || !lines_list_files(lines, &paths))
-			return fail_no_memory(error);
+		TRY_MEMORY(lines && lines_list_files(lines, &paths), error);
 	}
 	vector_each(place, &paths.all)
 		TRY(add_source(modules, place, &tried, writer, error));

@@ -170,8 +170,7 @@ static int list_mapping(struct source *source, const struct line *line, struct p
 	uint64_t length = strtoull(line->length, NULL, line->is_old ? 10 : 16);
 	size_t known = source->modules->all.count;
 	struct module *module = find_module(source, line);
-	if (!module)
-		return fail_no_memory(error);
+	TRY_MEMORY(module, error);
 	if (module->image && !code_from(module->image, offset) && code_from(module->image, other))
 		offset = other;
 	// A new mapping is as the loader made it; an old one may have been split since.
@@ -267,8 +266,7 @@ int simple_pt_list(struct source *source, const char *path, const char *trace_pa
 	const char *prefix = source_format(source, "%.*s",
 					   (int)(dot ? (size_t)(dot - path) : strlen(path)), path);
 	const char *cpuid = prefix ? source_format(source, "%s.cpuid", prefix) : NULL;
-	if (!cpuid)
-		return fail_no_memory(error);
+	TRY_MEMORY(cpuid, error);
 	if (source_has_file(source, cpuid)) {
 		AUTO(text_file) struct text_file file;
 		TRY(source_read_text(source, cpuid, MAX_TEXT_BYTES, &file, error));

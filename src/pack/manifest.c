@@ -81,8 +81,7 @@ static int get_text(struct pack *pack, const json_t *object, const char *key, co
 	if (!json_is_string(value))
 		return fail_key(pack, key, error);
 	char *end = arena_copy(&pack->strings, json_string_value(value), json_string_length(value));
-	if (!(*text = end))
-		return fail_no_memory(error);
+	TRY_MEMORY(*text = end, error);
 	for (const char *at = end; *at; at++, end++) {
 		*end = *at;
 		if (*at != '%')

@@ -111,8 +111,7 @@ static int expand(struct pack *pack, struct input *input, uint64_t *size,
 {
 	AUTO(ZSTD_DCtx_s) ZSTD_DCtx *stream = ZSTD_createDCtx();
 	AUTO(free) uint8_t *buffer = malloc(STEP_BYTES);
-	if (!stream || !buffer)
-		return fail_no_memory(error);
+	TRY_MEMORY(stream && buffer, error);
 	ZSTD_outBuffer out = { buffer, OPENING_BYTES };
 	for (size_t frame_left = 0;;) {
 		TRY(input_fill(input, 1, error));
@@ -196,12 +195,11 @@ static int read_archive(struct pack *pack, uint64_t size, struct ptsight_error *
 int pack_open(struct input *input, struct pack **out, struct ptsight_error *error)
 {
 	AUTO(pack) struct pack *pack = calloc(1, sizeof(*pack));
-	if (!pack)
-		return fail_no_memory(error);
+	TRY_MEMORY(pack, error);
 	pack->fd = -1;
 	pack->holders = 1;
-	if (!(pack->name = arena_copy(&pack->strings, input->name, strlen(input->name))))
-		return fail_no_memory(error);
+	TRY_MEMORY(pack->name = arena_copy(&pack->strings, input->name, strlen(input->name)),
+		   error);
 	uint64_t size = 0;
 	TRY(expand(pack, input, &size, error));
 	TRY(read_archive(pack, size, error));

@@ -94,8 +94,7 @@ int pack_writer_open(struct pack_writer *writer, FILE *out, const char *name,
 					.stream = ZSTD_createCCtx(),
 					.entries = json_array(),
 					.keys = json_object() };
-	if (!writer->stream || !writer->entries || !writer->keys)
-		return fail_no_memory(error);
+	TRY_MEMORY(writer->stream && writer->entries && writer->keys, error);
 	ZSTD_CCtx_setParameter(writer->stream, ZSTD_c_checksumFlag, 1);
 	ZSTD_CCtx_setParameter(writer->stream, ZSTD_c_windowLog, WINDOW_BITS);
 	return put_text(writer, (struct tar_member){ PACK_FIRST_MEMBER },
@@ -168,8 +167,7 @@ int pack_writer_finish(struct pack_writer *writer, const struct pack_recipe *rec
 		       struct ptsight_error *error)
 {
 	AUTO(free) char *manifest = manifest_write(recipe, writer->entries);
-	if (!manifest)
-		return fail_no_memory(error);
+	TRY_MEMORY(manifest, error);
 	if (strlen(manifest) >= MAX_MANIFEST_BYTES)
 		return fail(error, EFBIG, "the list of a pack's files may have up to %lu MiB",
 			    MAX_MANIFEST_BYTES >> 20);

@@ -69,8 +69,9 @@ static int read_events(struct perf_file *file, const struct file_header *header,
 		AUTO(free) uint8_t *ids = read_section(file->input, section);
 		if (ids && __builtin_sub_overflow(id_bytes_left, section.size, &id_bytes_left))
 			return fail_head(file, error);
-		if (!facts_add_event(&file->facts, attr, cursor_of(ids, ids ? section.size : 0)))
-			return fail_no_memory(error);
+		TRY_MEMORY(
+			facts_add_event(&file->facts, attr, cursor_of(ids, ids ? section.size : 0)),
+			error);
 	}
 	return 0;
 }

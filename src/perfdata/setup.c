@@ -159,8 +159,7 @@ int reader_find_setup(struct reader *reader, struct ptsight_error *error)
 				     ? take_pt_info(reader, raw_record_body(&raw), &pmu_type)
 				     : take_own_header(reader, &raw) &&
 					       facts_add_record(&file->facts, &raw);
-		if (!taken)
-			return fail_no_memory(error);
+		TRY_MEMORY(taken, error);
 	}
 	if (!file->is_own)
 		perf_file_rewind(file);

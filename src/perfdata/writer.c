@@ -103,8 +103,7 @@ static int append_data(struct writer *writer, const void *tail, size_t tail_size
 int writer_open(const struct temp_file *temp, uint64_t max_bytes, struct writer **out,
 		struct ptsight_error *error)
 {
-	if (!(*out = malloc(sizeof(**out))))
-		return fail_no_memory(error);
+	TRY_MEMORY(*out = malloc(sizeof(**out)), error);
 	**out = (struct writer){ .fd = temp->fd, .path = temp->name, .max_bytes = max_bytes };
 	return 0;
 }

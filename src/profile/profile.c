@@ -123,8 +123,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		struct ptsight_error *error)
 {
 	AUTO(profile) struct profile *profile = calloc(1, sizeof(*profile));
-	if (!profile)
-		return fail_no_memory(error);
+	TRY_MEMORY(profile, error);
 	profile->trace = trace;
 	profile->options = *options;
 	if (!analysers_init(profile) || (options->needs & NEEDS_TREE &&

@@ -255,8 +255,7 @@ static int take_map(struct jit_files *files, const struct record *record,
 	    (!is_anonymous_path(record->text) || map_get(&files->processes, record->pid)))
 		return 0;
 	struct jit_process *process = follow(files, record->pid, record->time_ns);
-	if (!process)
-		return fail_no_memory(error);
+	TRY_MEMORY(process, error);
 	if (is_dump) {
 		TRY(read_dump(files, process, error));
 		close_dump(process);
@@ -292,8 +291,7 @@ int jit_files_note(struct jit_files *files, uint32_t pid, struct perf_map_note n
 		   struct ptsight_error *error)
 {
 	struct jit_process *process = follow(files, pid, note.time_ns);
-	if (!process)
-		return fail_no_memory(error);
+	TRY_MEMORY(process, error);
 	process->has_notes = true;
 	if (note.is_opened) { // it may be emptied, or be a new file
 		auto_fd(&process->map_fd);

@@ -137,8 +137,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
 		  struct ptsight_error *error)
 {
 	AUTO(recorder) struct recorder *recorder = calloc(1, sizeof(*recorder));
-	if (!recorder || !marks_init(&recorder->marks, options->marks))
-		return fail_no_memory(error);
+	TRY_MEMORY(recorder && marks_init(&recorder->marks, options->marks), error);
 	recorder->options = *options;
 	TRY(open_backend(recorder, error));
 	*out = TAKE(recorder);
@@ -226,8 +225,7 @@ int recorder_send_crash(struct recorder *recorder, struct record crash, struct p
 	if (crash.crash.is_of_program || !recorder->has_crash)
 		recorder->crashed_tid = crash.tid;
 	struct map_entry *known = map_ensure(&recorder->killed, crash.pid);
-	if (!known)
-		return fail_no_memory(error);
+	TRY_MEMORY(known, error);
 	known->number = 0;
 	recorder->has_crash = true;
 	recorder->has_program_crash |= crash.crash.is_of_program;

@@ -120,9 +120,9 @@ static int identify(struct sideband *sideband, const char *path, struct identity
 	*identity = image_identity(image);
 	if (known && identities_equal(known, identity))
 		return 0;
-	if (!(known = map_ensure_object(&sideband->identities, status_key(&status),
-					sizeof(*known))))
-		return fail_no_memory(error);
+	TRY_MEMORY(known = map_ensure_object(&sideband->identities, status_key(&status),
+					     sizeof(*known)),
+		   error);
 	*known = *identity;
 	return keep ? sideband_send_image(&sideband->sink, image->bytes, image->size, error) : 0;
 }

@@ -350,8 +350,7 @@ int saved_profiles_add_up(struct summary *summary, const struct names *paths,
 			  struct ptsight_error *error)
 {
 	AUTO(sum) struct sum sum = { 0 };
-	if (!begin(&sum, summary, ranking))
-		return fail_no_memory(error);
+	TRY_MEMORY(begin(&sum, summary, ranking), error);
 	vector_each(path, &paths->all) {
 		AUTO(json) json_t *profile = NULL;
 		TRY(check_new(&sum, *path, error));
@@ -371,8 +370,7 @@ int saved_profile_read(struct summary *summary, const char *path, const char *na
 {
 	AUTO(sum) struct sum sum = { 0 };
 	AUTO(json) json_t *profile = NULL;
-	if (!begin(&sum, summary, ranking))
-		return fail_no_memory(error);
+	TRY_MEMORY(begin(&sum, summary, ranking), error);
 	TRY(load_profile(path, name, &profile, error));
 	TRY(add_profile(&sum, profile, name, error));
 	const char *command = text_of(profile, "command");

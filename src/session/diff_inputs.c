@@ -77,9 +77,10 @@ static int take_run(struct session *session, struct diff *diff, int side, struct
 			"it has none of those threads; ids differ between runs, so give those of "
 			"both, which report --threads lists");
 	vector_each(each, &summary->threads)
-		if (!map_ensure(&diff->found_ids, key_of_pair(false, each->thread.tid)) ||
-		    !map_ensure(&diff->found_ids, key_of_pair(true, each->thread.pid)))
-			return fail_no_memory(error);
+		TRY_MEMORY(
+			map_ensure(&diff->found_ids, key_of_pair(false, each->thread.tid)) &&
+				map_ensure(&diff->found_ids, key_of_pair(true, each->thread.pid)),
+			error);
 	return comparison_take(&diff->comparison, side, summary) ? 0 : fail_no_memory(error);
 }
 
@@ -148,8 +149,7 @@ int diff_read(struct session *session, struct diff *diff, struct ptsight_error *
 			"--by %s means cycles in one run and time in the other; record both in the "
 			"same way, or use --by instructions",
 			measure_name(measure));
-	if (!comparison_match(&diff->comparison))
-		return fail_no_memory(error);
+	TRY_MEMORY(comparison_match(&diff->comparison), error);
 	vector_each(tid, &session->selection.tids)
 		TRY(check_id(diff, *tid, false, error));
 	vector_each(pid, &session->selection.pids)

@@ -32,8 +32,7 @@ static int open_input(struct event_input *input, bool flow_will_do, struct ptsig
 {
 	struct input_options *options = &input->session.input;
 	struct source *source = &input->source;
-	if (!modules_init(&input->modules, options->symfs))
-		return fail_no_memory(error);
+	TRY_MEMORY(modules_init(&input->modules, options->symfs), error);
 	input_use_default(options);
 	options->source.must_seek = true;
 	TRY(source_open(source, &options->source, &input->modules, error));

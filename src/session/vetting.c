@@ -10,8 +10,7 @@ static int refute_worst(const struct trace *trace, struct source_options *option
 			struct ptsight_error *error)
 {
 	AUTO(vector) struct fits fits = { 0 };
-	if (!fits_measure(&fits, trace->graph))
-		return fail_no_memory(error);
+	TRY_MEMORY(fits_measure(&fits, trace->graph), error);
 	uint64_t worst = UINT32_MAX;
 	vector_each(fit, &fits.by_module)
 		worst = MIN(worst, fit_refutes(*fit) ?: worst);
@@ -20,8 +19,7 @@ static int refute_worst(const struct trace *trace, struct source_options *option
 		if (!grade || grade > 2 * worst)
 			continue;
 		AUTO(free) char *path = strdup(module_file_path(*module));
-		if (!path || !vector_push(&options->misfits, TAKE(path)))
-			return fail_no_memory(error);
+		TRY_MEMORY(path && vector_push(&options->misfits, TAKE(path)), error);
 	}
 	return worst < UINT32_MAX;
 }
@@ -84,8 +82,7 @@ int vet_afterwards(const struct session *session, const struct summary *summary,
 	AUTO(vector) struct fits fits = { 0 };
 	if (session->input.is_vetted || !trace->setup.is_foreign || !summary_doubts_code(summary))
 		return 0;
-	if (!fits_measure(&fits, trace->graph))
-		return fail_no_memory(error);
+	TRY_MEMORY(fits_measure(&fits, trace->graph), error);
 	vector_each(module, &trace->modules.all)
 		if (fit_refutes(fits.by_module.items[(*module)->id]))
 			return fail(

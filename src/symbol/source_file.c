@@ -83,8 +83,7 @@ int source_file_read(const struct modules *modules, const struct source_place *p
 	static const uint8_t no_md5[MD5_BYTES]; // as assemblers give a file that has none
 	*file = (struct text_file){ 0 };
 	AUTO(free) char *whole = source_whole_path(place);
-	if (!whole)
-		return fail_no_memory(error);
+	TRY_MEMORY(whole, error);
 	const char *const paths[SPELLINGS] = { whole, place->file };
 	const struct source_stamp *stamp = &place->stamp;
 	int is_newer = modules->pack

@@ -66,8 +66,7 @@ static int add_kept_file(struct trace *trace, const struct record *record,
 		return 0;
 	}
 	struct module *module = modules_add(&trace->modules, record->text, image);
-	if (!module)
-		return fail_no_memory(error);
+	TRY_MEMORY(module, error);
 	module->identity = record->map.identity;
 	module->is_kept = true;
 	return 0;

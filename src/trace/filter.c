@@ -26,8 +26,7 @@ static int parse_range(struct trace *trace, const char *action, const char *text
 int filter_parse(struct trace *trace, const char *text, struct ptsight_error *error)
 {
 	AUTO(free) char *copy = strdup(text);
-	if (!copy)
-		return fail_no_memory(error);
+	TRY_MEMORY(copy, error);
 	char *rest;
 	for (char *action = strtok_r(copy, SEPARATORS, &rest); action;
 	     action = strtok_r(NULL, SEPARATORS, &rest)) {

@@ -130,8 +130,7 @@ static int find_kernel(struct trace *trace, const struct record *record,
 		return 0;
 
 	struct module *module = modules_add(&trace->modules, KERNEL_NAME, NULL);
-	if (!module)
-		return fail_no_memory(error);
+	TRY_MEMORY(module, error);
 	module->identity = record->map.identity;
 	if (find_vmlinux(trace, module))
 		return module_load_symbols(&trace->modules, module) &&
@@ -176,8 +175,7 @@ int kernel_find_module(struct trace *trace, const struct record *record,
 
 	// A module's file has its code before relocation, with every call to the wrong place.
 	event->map.module = modules_add(&trace->modules, record->text, NULL);
-	if (!event->map.module)
-		return fail_no_memory(error);
+	TRY_MEMORY(event->map.module, error);
 	event->map.bias = record->map.start;
 	error_set(&event->map.module->problem, -ENODATA,
 		  "the code of the kernel module %s is missing; supply it with --kcore DIR",

@@ -132,8 +132,7 @@ static int begin_snapshot(struct stream *stream, struct piece *piece, struct pts
 	if (piece->size > MAX_SNAPSHOT_BYTES)
 		return fail(error, EFBIG, "a snapshot has more than 2 GiB; the file is damaged");
 	AUTO(free) uint8_t *bytes = malloc(piece->size);
-	if (!bytes)
-		return fail_no_memory(error);
+	TRY_MEMORY(bytes, error);
 	if (piece->bytes)
 		memcpy(bytes, piece->bytes, piece->size);
 	else

@@ -7,8 +7,7 @@ int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
 	      struct ptsight_error *error)
 {
 	AUTO(trace) struct trace *trace = calloc(1, sizeof(*trace));
-	if (!trace || !modules_init(&trace->modules, symfs))
-		return fail_no_memory(error);
+	TRY_MEMORY(trace && modules_init(&trace->modules, symfs), error);
 	trace->setup = (struct setup){ .is_ordered = true, .has_pt = true };
 	trace->tasks.kernel =
 		(struct process){ KERNEL_PID, .space = &trace->tasks.kernel.own_space };
@@ -19,8 +18,7 @@ int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
 							      : TOKENISER_PLAIN;
 	trace->graph = graph_new(&trace->modules, choice == DECODER_REFERENCE);
 	trace->streams.workspace = calloc(1, sizeof(*trace->streams.workspace));
-	if (!trace->graph || !trace->streams.workspace)
-		return fail_no_memory(error);
+	TRY_MEMORY(trace->graph && trace->streams.workspace, error);
 	*out = TAKE(trace);
 	return 0;
 }
@@ -109,8 +107,7 @@ static int take_header(struct trace *trace, const struct record *record,
 	trace->setup = *record->setup;
 	trace->setup.filter = NULL;
 	trace->graph->times_are_rough = !trace->setup.is_ordered;
-	if (!replace_text(&trace->facts.backend, record->text))
-		return fail_no_memory(error);
+	TRY_MEMORY(replace_text(&trace->facts.backend, record->text), error);
 	if (record->setup->filter)
 		TRY(filter_parse(trace, record->setup->filter, error));
 	return kernel_map_named(trace, error);
@@ -199,8 +196,7 @@ int trace_take(void *trace, const struct record *record, struct ptsight_error *e
 
 int trace_finish(struct trace *trace, struct ptsight_error *error)
 {
-	if (!sideband_queue_end_round(trace, UINT64_MAX))
-		return fail_no_memory(error);
+	TRY_MEMORY(sideband_queue_end_round(trace, UINT64_MAX), error);
 	for (int more = 1; more;) {
 		more = trace_work(trace, error);
 		TRY(more);
@@ -217,7 +213,6 @@ int trace_finish(struct trace *trace, struct ptsight_error *error)
 			trace->streams.tail_start_ns = UINT64_MAX;
 	}
 	vector_each(thread, &trace->tasks.threads)
-		if (!tasks_end_program(trace, *thread, true))
-			return fail_no_memory(error);
+		TRY_MEMORY(tasks_end_program(trace, *thread, true), error);
 	return 0;
 }

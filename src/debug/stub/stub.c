@@ -7,8 +7,7 @@
 int stub_open(const struct stub_options *options, struct stub **out, struct ptsight_error *error)
 {
 	AUTO(stub) struct stub *stub = calloc(1, sizeof(*stub));
-	if (!stub)
-		return fail_no_memory(error);
+	TRY_MEMORY(stub, error);
 	stub->options = *options;
 	stub->options.recorder.backend = BACKEND_SOFT;
 	stub->options.recorder.is_debugged = true;

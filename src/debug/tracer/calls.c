@@ -123,9 +123,9 @@ static int decode(struct calls *calls, const struct ptsight_tracer *tracer,
 {
 	const struct listener listener = { on_ran, on_moved, .hinted = on_hinted, .lost = on_lost };
 	TRY(playback_open(&calls->playback, tracer, thread, tail, listener, calls, error));
-	if (!stack_init(&calls->counts.stack, &calls->playback.trace->modules, NULL,
-			&calls->sightings))
-		return fail_no_memory(error);
+	TRY_MEMORY(stack_init(&calls->counts.stack, &calls->playback.trace->modules, NULL,
+			      &calls->sightings),
+		   error);
 	return playback_finish(&calls->playback, error);
 }
 

@@ -150,8 +150,7 @@ static int run_command(struct request *request, const struct command *command, c
 	TRY(ptsight_tracer_update(request->tracer, error));
 	AUTO(free)
 	struct ptsight_thread *sorted = calloc(request->thread_count + 1, sizeof(*sorted));
-	if (!sorted)
-		return fail_no_memory(error);
+	TRY_MEMORY(sorted, error);
 	for (size_t i = 0; i < request->thread_count; i++) {
 		sorted[i] = request->threads[i];
 		tracer_find_or_trust(request->tracer, sorted[i].tid);
@@ -168,8 +167,7 @@ static int run_line(struct request *request, const char *line, struct ptsight_er
 	line += strspn(line, " \t");
 	size_t length = strcspn(line, " \t\r\n");
 	AUTO(free) char *arguments = strdup(line + length);
-	if (!arguments)
-		return fail_no_memory(error);
+	TRY_MEMORY(arguments, error);
 	for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands);
 	     command++)
 		if (strlen(command->name) == length && strncmp(command->name, line, length) == 0)
@@ -187,8 +185,7 @@ int ptsight_tracer_run(struct ptsight_tracer *tracer, const char *command,
 	size_t size;
 	*text = NULL;
 	struct request request = { tracer, open_memstream(text, &size), threads, thread_count };
-	if (!request.out)
-		return fail_no_memory(error);
+	TRY_MEMORY(request.out, error);
 	int status = run_line(&request, command, error);
 	bool is_whole = !ferror(request.out);
 	if ((fclose(request.out) != 0 || !is_whole) && status == 0)

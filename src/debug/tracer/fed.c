@@ -34,8 +34,7 @@ int tracer_open_fed(struct feeder feeder, struct ptsight_tracer **out, struct pt
 {
 	AUTO(ptsight_tracer) struct ptsight_tracer *tracer = calloc(1, sizeof(*tracer));
 	struct fed *fed = tracer ? calloc(1, sizeof(*fed)) : NULL;
-	if (!fed)
-		return fail_no_memory(error);
+	TRY_MEMORY(fed, error);
 	fed->feeder = feeder;
 	*tracer = (struct ptsight_tracer){ &recorder, fed };
 	*out = TAKE(tracer);
@@ -47,8 +46,7 @@ static int take_exec(struct ptsight_tracer *tracer, const struct record *record,
 		     struct ptsight_error *error)
 {
 	struct lifeline *first = tracer_meet(tracer, tracer->pid, record->time_ns);
-	if (!first)
-		return fail_no_memory(error);
+	TRY_MEMORY(first, error);
 	for (size_t i = tracer->threads.count; i--;)
 		if (tracer->threads.items[i] != first)
 			tracer_forget(tracer, i);
@@ -129,8 +127,7 @@ static int take_foreign(struct ptsight_tracer *tracer, const struct record *reco
 int tracer_take(void *context, const struct record *record, struct ptsight_error *error)
 {
 	struct ptsight_tracer *tracer = context;
-	if (!journal_collect_file(&tracer->journal, record))
-		return fail_no_memory(error);
+	TRY_MEMORY(journal_collect_file(&tracer->journal, record), error);
 	if (record->kind == RECORD_HEADER) {
 		tracer->setup = *record->setup;
 		tracer->setup.is_snapshot = true;

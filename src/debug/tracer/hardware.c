@@ -19,8 +19,7 @@ static int take_sideband(void *context, const struct record *record, struct ptsi
 {
 	struct ptsight_tracer *tracer = context;
 	struct hardware_tracer *hard = tracer->context;
-	if (!journal_collect_file(&tracer->journal, record))
-		return fail_no_memory(error);
+	TRY_MEMORY(journal_collect_file(&tracer->journal, record), error);
 	hard->known_ns = MAX(hard->known_ns, record->time_ns);
 	if (record->kind == RECORD_COMMAND && !(tracer->command = strdup(record->text)))
 		return fail_no_memory(error);
@@ -40,8 +39,7 @@ static int start_following(struct ptsight_tracer *tracer, struct lifeline *threa
 {
 	struct hardware_tracer *hard = tracer->context;
 	AUTO(free) struct follower *follower = calloc(1, sizeof(*follower));
-	if (!follower)
-		return fail_no_memory(error);
+	TRY_MEMORY(follower, error);
 	TRY(follower_open(follower, &hard->plan, (pid_t)thread->tid, thread->ring.limit, error));
 	if (!tracer->setup.clock.multiplier)
 		tracer->setup.clock = ring_clock(follower_ring(follower));
@@ -95,8 +93,7 @@ static int visit_thread(struct ptsight_tracer *tracer, struct lifeline *thread,
 	hard->draining = NULL;
 	if (status < 0 || !has_ended)
 		return status;
-	if (!fetch_packets(thread))
-		return fail_no_memory(error);
+	TRY_MEMORY(fetch_packets(thread), error);
 	stop_following(thread);
 	tracer_retire(tracer, thread, MAX(now_ns, hard->known_ns));
 	return 0;
@@ -149,8 +146,7 @@ static int update(struct ptsight_tracer *tracer, struct ptsight_error *error)
 {
 	struct hardware_tracer *hard = tracer->context;
 	AUTO(vector) struct id_list listed = { 0 };
-	if (!proc_list((pid_t)tracer->pid, &listed))
-		return fail_no_memory(error);
+	TRY_MEMORY(proc_list((pid_t)tracer->pid, &listed), error);
 	uint64_t now_ns = time_of_tsc(&tracer->setup.clock, kernel_tsc()); // 0 without a clock
 	for (size_t i = tracer->threads.count; i--;)
 		if (!tracer->threads.items[i]->exit_ns)
@@ -162,8 +158,7 @@ static int update(struct ptsight_tracer *tracer, struct ptsight_error *error)
 			continue;
 		struct lifeline *thread = tracer_meet(tracer, (uint32_t)*tid, hard->known_ns);
 		char name[PROC_NAME_BYTES];
-		if (!thread)
-			return fail_no_memory(error);
+		TRY_MEMORY(thread, error);
 		snprintf(thread->name, sizeof(thread->name), "%.*s", THREAD_NAME_BYTES,
 			 proc_name(*tid, name));
 	}
@@ -192,8 +187,7 @@ int ptsight_tracer_open(uint32_t pid, struct ptsight_tracer **out, struct ptsigh
 {
 	AUTO(ptsight_tracer) struct ptsight_tracer *tracer = calloc(1, sizeof(*tracer));
 	struct hardware_tracer *hard = tracer ? calloc(1, sizeof(*hard)) : NULL;
-	if (!hard)
-		return fail_no_memory(error);
+	TRY_MEMORY(hard, error);
 	*tracer = (struct ptsight_tracer){ &intel_pt, hard, pid };
 	*hard = (struct hardware_tracer){ .sideband.sink = { take_sideband, tracer },
 					  .known_ns = 1 };

@@ -148,8 +148,7 @@ int journal_send(const struct journal *journal, const struct sink *sink,
 		vector_each(file, &journal->files) {
 			if (!maps_file(*record, file) || map_find(&sent, (uintptr_t)file))
 				continue;
-			if (!map_add(&sent, (uintptr_t)file))
-				return fail_no_memory(error);
+			TRY_MEMORY(map_add(&sent, (uintptr_t)file), error);
 			TRY(sideband_send_image(sink, file->bytes.items, file->bytes.count, error));
 		}
 		TRY(sink_take(sink, *record, error));

@@ -16,8 +16,7 @@ int log_new(const struct ptsight_log_options *options, const struct log_supplier
 	if (!taken.count)
 		return fail(error, EINVAL, "the log's options need a count of instructions");
 	struct ptsight_log *log = calloc(1, sizeof(*log) + supplier->context_bytes);
-	if (!log)
-		return fail_no_memory(error);
+	TRY_MEMORY(log, error);
 	bool is_latest = taken.offset == PTSIGHT_LOG_LATEST;
 	*log = (struct ptsight_log){ supplier, log + 1, is_latest ? taken.count - 1 : taken.offset,
 				     taken.count, is_latest };

@@ -70,8 +70,7 @@ static int compact(struct ptsight_tracer *tracer, struct ptsight_error *error)
 	}
 	if (journal->record_bytes > MAX_JOURNAL_BYTES)
 		oldest_ns = middle_ns;
-	if (!journal_compact(journal, oldest_ns))
-		return fail_no_memory(error);
+	TRY_MEMORY(journal_compact(journal, oldest_ns), error);
 	if (journal->records.count < count)
 		tracer->floor_ns = MAX(tracer->floor_ns, oldest_ns);
 	tracer->compacted_bytes = journal_bytes(journal);
@@ -81,8 +80,7 @@ static int compact(struct ptsight_tracer *tracer, struct ptsight_error *error)
 int tracer_note(struct ptsight_tracer *tracer, const struct record *record,
 		struct ptsight_error *error)
 {
-	if (!journal_add(&tracer->journal, record))
-		return fail_no_memory(error);
+	TRY_MEMORY(journal_add(&tracer->journal, record), error);
 	uint64_t due_bytes = MAX(tracer->compacted_bytes, MIN_COMPACTED_BYTES) * 3 / 2;
 	return journal_bytes(&tracer->journal) > due_bytes ? compact(tracer, error) : 0;
 }

@@ -67,8 +67,7 @@ int ptsight_log_open(struct ptsight_tracer *tracer, uint32_t tid,
 	TRY(log_choose(log, log->decoded, thread->is_cut ? CUT_REASON : NULL, error));
 
 	struct ring_log *ring = log->context;
-	if (!(ring->packets = malloc(view.size + 1)))
-		return fail_no_memory(error);
+	TRY_MEMORY(ring->packets = malloc(view.size + 1), error);
 	if (view.size)
 		view.bytes = memcpy(ring->packets, view.bytes, view.size);
 	TRY(rewind_to(log, tracer, thread, view, error));

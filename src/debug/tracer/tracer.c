@@ -139,8 +139,7 @@ static int start_all(struct ptsight_tracer *tracer, uint64_t ring_bytes,
 	if (tracer->all_ring_bytes)
 		return fail(error, EALREADY, "the process is traced already; stop all first");
 	AUTO(vector) VECTOR(struct lifeline *) started = { 0 };
-	if (!vector_reserve(&started, tracer->threads.count))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_reserve(&started, tracer->threads.count), error);
 	vector_each(thread, &tracer->threads) {
 		if ((*thread)->exit_ns || is_traced(*thread))
 			continue;

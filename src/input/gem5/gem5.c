@@ -323,8 +323,7 @@ static int send_events(struct import *import, bool *is_whole, struct ptsight_err
 		return 0;
 	AUTO(vector) VECTOR(uint32_t) tids = { 0 };
 	vector_each(core, &import->cores)
-		if (!vector_push(&tids, core->thread.tid))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&tids, core->thread.tid), error);
 	const struct tracepoint_run run = { import->log.name, &import->m5ops, tids.items };
 	return tracepoints_send(&import->tracepoints, &run, import->simulation.sink, is_whole,
 				error);

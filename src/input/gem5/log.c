@@ -24,8 +24,7 @@ int gem5_log_open(struct gem5_log *log, const char *path, struct ptsight_error *
 		return fail(error, ENOTTY, "%s is a terminal, not a log", log->name);
 	log->buffer = malloc(BUFFER_BYTES + 1);
 	log->file = log->buffer ? gzdopen(fd, "rb") : NULL;
-	if (!log->file)
-		return fail_no_memory(error);
+	TRY_MEMORY(log->file, error);
 	fd = -1; // NOLINT(clang-analyzer-deadcode.DeadStores): its cleanup reads it
 	gzbuffer(log->file, ZLIB_BUFFER_BYTES);
 	return 0;

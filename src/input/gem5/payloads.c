@@ -44,8 +44,7 @@ static int add_file(struct payloads *payloads, const char *folder, const char *n
 		return fail(error, EBADMSG, "%s is not a payload file; move it away", path);
 	file->stamp = head.stamp;
 	struct map_entry *entry = map_ensure(&payloads->files, load_u64(address));
-	if (!entry)
-		return fail_no_memory(error);
+	TRY_MEMORY(entry, error);
 	// gem5 does not empty its folder, so one of two with the same address is an earlier run's.
 	struct payload_file *rival = entry->pointer;
 	if (!rival || rival->modified < file->modified) {

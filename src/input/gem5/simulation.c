@@ -142,9 +142,9 @@ int simulation_add_steps(struct simulation *simulation, struct simulated_thread 
 {
 	struct packer *packer = &thread->packer;
 	for (size_t i = 0; i < count; i++)
-		if (!packer_add(packer, &steps[i],
-				TSC_AT_TICK_0 + steps[i].tick / simulation->period_ticks))
-			return fail_no_memory(error);
+		TRY_MEMORY(packer_add(packer, &steps[i],
+				      TSC_AT_TICK_0 + steps[i].tick / simulation->period_ticks),
+			   error);
 	if (!packer->packets.count)
 		return 0;
 

@@ -42,8 +42,7 @@ int sites_read(struct sites *sites, const struct image *image, struct ptsight_er
 		if (cursor.overrun || !is_marked(image, &site))
 			return fail(error, ENOEXEC,
 				    "the tracepoint at 0x%lx in " SECTION " is damaged", vaddr);
-		if (!vector_push(&sites->all, site))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&sites->all, site), error);
 	}
 	return 0;
 }
@@ -56,8 +55,7 @@ static int find_handler(const struct image *image, uint64_t *vaddr, struct ptsig
 		if (symbol->name && strcmp(symbol->name, EVENT_HANDLER) == 0)
 			*vaddr = symbol->start;
 	symbols_fini(&symbols);
-	if (!is_read)
-		return fail_no_memory(error);
+	TRY_MEMORY(is_read, error);
 	return *vaddr ? 0
 		      : fail(error, ENOEXEC,
 			     "the flow through a PTSIGHT_EVENT needs the symbol " EVENT_HANDLER

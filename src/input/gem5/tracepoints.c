@@ -42,8 +42,7 @@ int tracepoints_init(struct tracepoints *tracepoints, const struct gem5_options 
 		     struct ptsight_error *error)
 {
 	*tracepoints = (struct tracepoints){ options };
-	if (!vector_reserve(&tracepoints->images, options->elf_count))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_reserve(&tracepoints->images, options->elf_count), error);
 	for (size_t i = 0; i < options->elf_count; i++) {
 		const char *path = options->elf_paths[i];
 		struct image **image = &tracepoints->images.items[i];
@@ -84,8 +83,7 @@ static int inventory_take(struct tracepoints *tracepoints, const struct payload_
 			  struct ptsight_error *error)
 {
 	struct known_thread *thread = find_thread(tracepoints, (uint32_t)file->stamp);
-	if (!thread)
-		return fail_no_memory(error);
+	TRY_MEMORY(thread, error);
 	thread->pid = (uint32_t)(file->stamp >> 32);
 
 	struct cursor cursor = cursor_of(file->image->bytes, file->image->size);
@@ -139,8 +137,7 @@ static int send_event(struct tracepoints *tracepoints, struct event_batch *batch
 		      struct ptsight_error *error)
 {
 	struct known_thread *thread = find_thread(tracepoints, event.tid);
-	if (!thread)
-		return fail_no_memory(error);
+	TRY_MEMORY(thread, error);
 	place_event(tracepoints, thread, m5op, &event);
 	if (event.id == PTSIGHT_ID_FILE || event.id == PTSIGHT_ID_DEFINITION)
 		return 0;

@@ -98,11 +98,11 @@ static int set_breakpoint(struct breakpoints *breakpoints, const struct code_cha
 		}
 	}
 	AUTO(vector) struct id_list threads = { 0 };
-	if (!proc_list((pid_t)change->pid, &threads) ||
-	    !vector_push(&breakpoints->all,
-			 (struct breakpoint){ change->pid, change->start, change->mapping,
-					      1u << change->kind }))
-		return fail_no_memory(error);
+	TRY_MEMORY(proc_list((pid_t)change->pid, &threads) &&
+			   vector_push(&breakpoints->all,
+				       (struct breakpoint){ change->pid, change->start,
+							    change->mapping, 1u << change->kind }),
+		   error);
 	vector_each(tid, &threads.all)
 		vector_each(channel, &breakpoints->rings.channels)
 			TRY(open_one(breakpoints, vector_last(&breakpoints->all), channel, *tid,

@@ -238,8 +238,7 @@ int drain_snapshot(struct hardware *hard, struct ptsight_error *error)
 						  hard->recorder->options.snapshot_bytes);
 	if (hard->tracing)
 		drainer_switch(&hard->drainer, true);
-	if (!captured)
-		return fail_no_memory(error);
+	TRY_MEMORY(captured, error);
 
 	TRY(drain_rings(hard, error));
 	for (size_t i = 0; i < hard->lane_count; i++) {

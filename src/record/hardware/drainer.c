@@ -99,8 +99,7 @@ static int queue_batch(struct drainer *drainer, size_t index, enum taking taking
 		return 0;
 
 	struct batch *batch = malloc(sizeof(*batch) + record_bytes + size);
-	if (!batch)
-		return fail_no_memory(error);
+	TRY_MEMORY(batch, error);
 	*batch = (struct batch){ .channel = index, .cut = NO_CUT };
 	take_records(outlet, ring, records_end, batch);
 	if (size)

@@ -20,8 +20,7 @@ int channel_join(const struct channel *channel, const char *what,
 		 const struct perf_event_attr *attr, pid_t tid, struct descriptors *list,
 		 struct ptsight_error *error)
 {
-	if (!vector_reserve(&list->all, list->all.count + 1))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_reserve(&list->all, list->all.count + 1), error);
 	int fd = kernel_open_event(attr, tid, channel->cpu);
 	if (fd < 0 && errno == EMFILE && raise_descriptor_limit())
 		fd = kernel_open_event(attr, tid, channel->cpu);
@@ -56,8 +55,7 @@ static int add_thread(struct channel *channel, const struct event_plan *plan, co
 static int add_channel(struct events *events, const struct event_plan *plan, const struct cpu *cpu,
 		       const struct id_list *threads, struct ptsight_error *error)
 {
-	if (!vector_push(&events->channels, (struct channel){ .cpu = cpu->number }))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_push(&events->channels, (struct channel){ .cpu = cpu->number }), error);
 	struct channel *channel = vector_last(&events->channels);
 	vector_each(tid, &threads->all) {
 		int status = add_thread(channel, plan, cpu, *tid, error);

@@ -69,8 +69,7 @@ static int find_in_file(struct maker *maker, const char *path, const char *name,
 			struct spans *found, struct ptsight_error *error)
 {
 	struct module *module = modules_get_file(&maker->modules, path, &(struct identity){ 0 });
-	if (!module || !module_load_symbols(&maker->modules, module))
-		return fail_no_memory(error);
+	TRY_MEMORY(module && module_load_symbols(&maker->modules, module), error);
 	if (!module->image)
 		return fail(error, EINVAL, "%s", module->problem.message);
 	vector_each(segment, &module->image->segments)
@@ -119,8 +118,7 @@ static int find_spans(struct maker *maker, char *range, char *path, bool named, 
 		TRY(take_number(first, &start, error));
 		if (!named)
 			*path = '\0';
-		if (!vector_push(&found->all, (struct span){ start }))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&found->all, (struct span){ start }), error);
 	}
 	if (!second || !found->all.count)
 		return 0;
@@ -181,8 +179,7 @@ static int take_filter(struct maker *maker, char *filter, struct ptsight_error *
 static int take_option(struct maker *maker, const char *option, struct ptsight_error *error)
 {
 	AUTO(free) char *copy = strdup(option);
-	if (!copy)
-		return fail_no_memory(error);
+	TRY_MEMORY(copy, error);
 	char *rest = copy, *probe = copy;
 	bool is_list = take_word(&probe, "filter") || take_word(&probe, "tracestop");
 	for (char *filter; (filter = strsep(&rest, is_list ? "," : ""));)

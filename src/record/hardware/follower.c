@@ -41,8 +41,7 @@ int follower_drain(struct follower *follower, const struct plan *plan, struct si
 		   struct ptsight_error *error)
 {
 	AUTO(free) uint8_t *bytes = malloc(MAX_KERNEL_RECORD_BYTES);
-	if (!bytes)
-		return fail_no_memory(error);
+	TRY_MEMORY(bytes, error);
 	struct ring *ring = &follower->sideband.channels.items[0].ring;
 	for (uint64_t end = ring_records_end(ring); ring_take_record(ring, end, bytes);) {
 		struct record record;

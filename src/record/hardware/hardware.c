@@ -313,8 +313,7 @@ static int open_hardware(struct recorder *recorder, enum backend backend,
 		.close = hardware_close,
 	};
 	struct hardware *hard = calloc(1, sizeof(*hard));
-	if (!hard)
-		return fail_no_memory(error);
+	TRY_MEMORY(hard, error);
 	hard->recorder = recorder;
 	hard->backend = backend;
 	recorder->backend = hard;
@@ -322,8 +321,7 @@ static int open_hardware(struct recorder *recorder, enum backend backend,
 	TRY(target_open(hard, error));
 
 	hard->lanes = calloc(hard->events.channels.count, sizeof(*hard->lanes));
-	if (!hard->lanes)
-		return fail_no_memory(error);
+	TRY_MEMORY(hard->lanes, error);
 	vector_each(channel, &hard->events.channels) {
 		uint32_t index = (uint32_t)hard->lane_count++;
 		hard->lanes[index].stream = (struct packet_stream){ index, (uint32_t)channel->cpu,

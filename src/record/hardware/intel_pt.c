@@ -175,8 +175,7 @@ static int check_term(const struct term *term, uint64_t config, struct ptsight_e
 static int lay_over(const char *terms, uint64_t *config, struct ptsight_error *error)
 {
 	AUTO(free) char *copy = strdup(terms);
-	if (!copy)
-		return fail_no_memory(error);
+	TRY_MEMORY(copy, error);
 	for (char *rest = copy, *term; (term = strsep(&rest, ", "));)
 		if (*term)
 			TRY(take_term(term, config, error));

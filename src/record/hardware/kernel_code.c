@@ -218,9 +218,10 @@ int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight
 		return 0;
 	}
 	AUTO(vector) struct parts parts = { 0 };
-	if (!vector_push(&parts.all, (struct part){ text, end - text, KERNEL_PATH "_text" }) ||
-	    !add_modules(&parts))
-		return fail_no_memory(error);
+	TRY_MEMORY(
+		vector_push(&parts.all, (struct part){ text, end - text, KERNEL_PATH "_text" }) &&
+			add_modules(&parts),
+		error);
 	// A live view looks for the copy at the first mapping.
 	struct ptsight_error problem;
 	if (folder && keep_code(&parts, folder, &problem) < 0) {

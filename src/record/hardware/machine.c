@@ -38,8 +38,8 @@ int machine_add_cpus(const char *path, uint64_t config_bits, struct cpu_list *cp
 		long first = strtol(at, &at, 10);
 		long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
 		for (long cpu = first; cpu <= last && cpu < MAX_CPUS; cpu++)
-			if (!vector_push(&cpus->all, (struct cpu){ (int)cpu, config_bits }))
-				return fail_no_memory(error);
+			TRY_MEMORY(vector_push(&cpus->all, (struct cpu){ (int)cpu, config_bits }),
+				   error);
 	}
 	return 0;
 }

@@ -60,8 +60,7 @@ int packet_stream_cut(struct packet_stream *stream, uint64_t offset, uint64_t ti
 	if (offset < stream->after_cut || (at && stream->cuts.items[at - 1] == offset))
 		return 0;
 	stream->cut_count++;
-	if (!vector_insert(&stream->cuts, at, offset))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_insert(&stream->cuts, at, offset), error);
 	struct record lost = { RECORD_LOST,
 			       stream->pid,
 			       stream->tid,
@@ -74,8 +73,7 @@ int packet_stream_cut(struct packet_stream *stream, uint64_t offset, uint64_t ti
 int packet_stream_add(struct packet_stream *stream, const uint8_t *bytes, size_t size,
 		      const struct sink *sink, struct ptsight_error *error)
 {
-	if (!vector_append(&stream->unsent, bytes, size))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_append(&stream->unsent, bytes, size), error);
 
 	uint64_t end = packet_stream_position(stream);
 	while (stream->cuts.count && stream->cuts.items[0] <= end) {

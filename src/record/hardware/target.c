@@ -162,8 +162,7 @@ static int describe_process(struct hardware *hard, pid_t pid, uint64_t time_ns,
 			    struct ptsight_error *error)
 {
 	AUTO(vector) struct id_list threads = { 0 };
-	if (!proc_list(pid, &threads))
-		return fail_no_memory(error);
+	TRY_MEMORY(proc_list(pid, &threads), error);
 	vector_each(tid, &threads.all)
 		TRY(describe_thread(hard, pid, *tid, time_ns, error));
 	int found = 0;
@@ -180,8 +179,7 @@ int target_describe(struct hardware *hard, uint64_t time_ns, struct ptsight_erro
 			       ? 0
 			       : describe_process(hard, recorder->pid, time_ns, error);
 	AUTO(vector) struct id_list processes = { 0 };
-	if (!proc_list(0, &processes))
-		return fail_no_memory(error);
+	TRY_MEMORY(proc_list(0, &processes), error);
 	vector_each(pid, &processes.all)
 		TRY(describe_process(hard, *pid, time_ns, error));
 	return 0;

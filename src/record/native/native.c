@@ -79,8 +79,7 @@ int native_open(struct recorder *recorder, struct ptsight_error *error)
 	char path[PATH_MAX];
 	TRY(child_find_program(options->argv[0], path, error));
 	struct native *native = recorder->backend = calloc(1, sizeof(*native));
-	if (!native)
-		return fail_no_memory(error);
+	TRY_MEMORY(native, error);
 	recorder->operations = &operations;
 	TRY(event_rings_open(&recorder->rings, error));
 	TRY(recorder_fork_for_events(recorder, options->argv, &native->child, error));

@@ -21,8 +21,7 @@ static int make_plugin_option(struct qemu_command *command, bool counts_instruct
 	size_t size;
 	TRY(find_own_file(PLUGIN_NAME, path, error));
 	FILE *out = open_memstream(&command->plugin_option, &size);
-	if (!out)
-		return fail_no_memory(error);
+	TRY_MEMORY(out, error);
 	fputs("file=", out);
 	for (const char *at = path; *at; at++)
 		fprintf(out, *at == ',' ? "%c," : "%c", *at);

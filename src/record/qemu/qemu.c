@@ -180,8 +180,7 @@ int qemu_open(struct recorder *recorder, struct ptsight_error *error)
 		.close = qemu_close,
 	};
 	struct qemu *qemu = recorder->backend = calloc(1, sizeof(*qemu));
-	if (!qemu)
-		return fail_no_memory(error);
+	TRY_MEMORY(qemu, error);
 	recorder->operations = &operations;
 	TRY(open_pipe(qemu, error));
 	TRY(qemu_command_init(&qemu->command, &recorder->options, qemu->pipe_fd, error));

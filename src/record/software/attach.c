@@ -54,8 +54,7 @@ static int enrol_threads(struct software *soft, const struct remote *remote,
 		struct stream *stream;
 		TRY(open_stream(soft, pid, thread->tid, &stream, error));
 		joiner.slot_index = (uint32_t)(stream->slot - soft->segment.shmem->slots);
-		if (!vector_push(&payload->joiners, joiner))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&payload->joiners, joiner), error);
 		char name[PROC_NAME_BYTES];
 		if (thread->tid != pid)
 			TRY(sideband_send_thread(&soft->recorder->sideband.sink, (uint32_t)pid,

@@ -49,9 +49,10 @@ static int list_halted(struct software *soft, struct halted_threads *threads,
 			continue;
 		stream->slot->request = REQUEST_NONE;
 		stream->slot->halt.action = ACTION_STAY;
-		if (!vector_push(&threads->all,
-				 (struct halted_thread){ (pid_t)stream->tid, &stream->slot->halt }))
-			return fail_no_memory(error);
+		TRY_MEMORY(
+			vector_push(&threads->all, (struct halted_thread){ (pid_t)stream->tid,
+									   &stream->slot->halt }),
+			error);
 	}
 	return threads->all.count > 0;
 }

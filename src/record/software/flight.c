@@ -93,8 +93,7 @@ static int take_packets(struct flight *flight, const struct record *record,
 	if (!after || flight->tracks.items[after - 1].stream != stream) {
 		struct track track = { stream, record->pid, record->tid,
 				       .ring.limit = flight->ring_bytes };
-		if (!vector_insert(&flight->tracks, after, track))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_insert(&flight->tracks, after, track), error);
 		after++;
 	}
 	struct track *track = &flight->tracks.items[after - 1];

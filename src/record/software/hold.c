@@ -266,8 +266,8 @@ int hold_all(struct hold *hold, struct ptsight_error *error)
 
 int hold_after_exec(struct hold *hold, struct ptsight_error *error)
 {
-	if (!vector_push(&hold->threads, (struct held_thread){ hold->pid, HELD_STOPPING }))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_push(&hold->threads, (struct held_thread){ hold->pid, HELD_STOPPING }),
+		   error);
 	ptrace(PTRACE_INTERRUPT, hold->pid, 0, 0);
 	ptrace(PTRACE_CONT, hold->pid, 0, 0);
 	hold_settle(hold);

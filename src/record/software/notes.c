@@ -81,8 +81,8 @@ static int send_mapping(struct recorder *recorder, struct record record, pid_t r
 		payload->boot.clock_gettime = start + vdso_clock_offset();
 	if (strcmp(maps->path, "[stack]") == 0)
 		start -= EXECUTABLE_STACK_BYTES;
-	if (!vector_push(&payload->regions, (struct boot_region){ start, end, changing }))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_push(&payload->regions, (struct boot_region){ start, end, changing }),
+		   error);
 
 	record.map = (__typeof__(record.map)){ start, end - start, maps->file_offset };
 	TRY(send_map(recorder, &record, is_file || is_vdso ? maps->path : "", &payload->waypoints,

@@ -56,8 +56,7 @@ int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out
 	slot->tid = (uint32_t)tid;
 	*log_chunk(slot_memory(shmem, slot), 0) = LOG_END;
 	*out = add_stream(soft, slot);
-	if (!*out)
-		return fail_no_memory(error);
+	TRY_MEMORY(*out, error);
 	thread_time_start(&(*out)->time);
 	(*out)->encoder.time_ns = monotonic_ns(); // perf crashes on a first PSB without a time
 	return 0;
@@ -82,8 +81,7 @@ int adopt_new_threads(struct software *soft, struct ptsight_error *error)
 		for (uint32_t i = 0; i < used; i++) {
 			if (soft->has_stream[i] || shmem->slots[i].state < SLOT_RUNNING)
 				continue;
-			if (!add_stream(soft, &shmem->slots[i]))
-				return fail_no_memory(error);
+			TRY_MEMORY(add_stream(soft, &shmem->slots[i]), error);
 			count++;
 		}
 	}

@@ -297,8 +297,7 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	};
 	const struct recorder_options *options = &recorder->options;
 	struct software *soft = calloc(1, sizeof(*soft));
-	if (!soft)
-		return fail_no_memory(error);
+	TRY_MEMORY(soft, error);
 	soft->recorder = recorder;
 	soft->ring_bytes = options->snapshot_bytes;
 	recorder->backend = soft;

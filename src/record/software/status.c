@@ -225,8 +225,7 @@ int status_check_process(pid_t pid, struct ptsight_error *error)
 	// Once the main thread has ended, only the others show the process's memory.
 	AUTO(vector) struct id_list threads = { 0 };
 	pid_t living = 0;
-	if (!proc_list(pid, &threads))
-		return fail_no_memory(error);
+	TRY_MEMORY(proc_list(pid, &threads), error);
 	vector_each(tid, &threads.all)
 		if (!living && !thread_has_ended(*tid) && !thread_is_kernels(*tid))
 			living = *tid;

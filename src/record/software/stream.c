@@ -166,8 +166,7 @@ int stream_add_wait(struct stream *stream, struct ptsight_error *error)
 	if (stream->is_broken || !stream->encoder.hints ||
 	    stream->slot->note_head != stream->note_tail)
 		return 0;
-	if (!thread_time_add_wait(&stream->time, stream->log_head, stream->is_over))
-		return fail_no_memory(error);
+	TRY_MEMORY(thread_time_add_wait(&stream->time, stream->log_head, stream->is_over), error);
 	while (thread_time_next_position(&stream->time) <= stream->log_tail)
 		thread_time_encode_next(&stream->time, &stream->encoder);
 	return 0;

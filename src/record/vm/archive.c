@@ -41,8 +41,7 @@ int archive_add(struct archive *archive, const char *name, uint32_t mode, const 
 {
 	if (map_find(&archive->names, name_key(name)))
 		return 0;
-	if (!map_add(&archive->names, name_key(name)))
-		return fail_no_memory(error);
+	TRY_MEMORY(map_add(&archive->names, name_key(name)), error);
 	if (archive->size + size > MAX_ARCHIVE_BYTES)
 		return fail(error, EFBIG, "with %s the guest's files exceed 1 GiB; give it fewer",
 			    name);

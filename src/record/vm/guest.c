@@ -150,8 +150,7 @@ static int add_job(struct archive *archive, const struct job *job, struct ptsigh
 	AUTO(free) char *text = NULL;
 	size_t size;
 	FILE *out = folder ? open_memstream(&text, &size) : NULL;
-	if (!out)
-		return fail_no_memory(error);
+	TRY_MEMORY(out, error);
 	put_job(out, job, folder);
 	if (fclose(out) != 0)
 		return fail_no_memory(error);

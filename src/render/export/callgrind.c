@@ -322,10 +322,11 @@ static int write_callgrind(struct export_job *job, struct ptsight_error *error)
 	struct callgrind callgrind = { job->out, job->summary,
 				       .sources.modules = job->summary->modules };
 	struct cost frameless;
-	if (!roster_make(&callgrind.roster, job->summary) ||
-	    !gather_calls(&callgrind, &job->summary->tables->tree, &frameless) ||
-	    !executed_by_function(&callgrind.executed, job->summary, &callgrind.roster))
-		return fail_no_memory(error);
+	TRY_MEMORY(
+		roster_make(&callgrind.roster, job->summary) &&
+			gather_calls(&callgrind, &job->summary->tables->tree, &frameless) &&
+			executed_by_function(&callgrind.executed, job->summary, &callgrind.roster),
+		error);
 	put_header(job->out, job);
 	put_functions(&callgrind, frameless);
 	put_totals(job->out, "\ntotals", job->summary);

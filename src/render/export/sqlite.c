@@ -418,8 +418,7 @@ static int write_sqlite(struct export_job *job, struct ptsight_error *error)
 	AUTO(free) char *path = realpath(job->file_path, NULL);
 	if (!path)
 		return fail_errno(error, "cannot write %s", job->path);
-	if (!roster_make(&database.roster, job->summary))
-		return fail_no_memory(error);
+	TRY_MEMORY(roster_make(&database.roster, job->summary), error);
 	check(&database, sqlite3_open_v2(path, &database.handle,
 					 SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
 	execute(&database, schema);

@@ -175,8 +175,7 @@ int print_branches(const struct section *section, struct ptsight_error *error)
 	const struct display *display = section->display;
 	const struct summary *summary = section->summary;
 	AUTO(vector) struct branch_rows rows = { 0 };
-	if (!list_rows(display, summary, &rows))
-		return fail_no_memory(error);
+	TRY_MEMORY(list_rows(display, summary, &rows), error);
 	vector_sort_with(&rows.all, compare_rows, &display->branch_order);
 
 	if (display->json) {

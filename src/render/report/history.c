@@ -225,8 +225,7 @@ int print_history(const struct section *section, struct ptsight_error *error)
 				     history->is_inverted,
 				     history->nodes.items,
 				     display_min_percent(display, USUAL_MIN_PERCENT) };
-	if (!arrange(&view, history->nodes.count))
-		return fail_no_memory(error);
+	TRY_MEMORY(arrange(&view, history->nodes.count), error);
 	if (display->json) {
 		struct json_writer json = json_resume(out);
 		put_children(&json, "history", &view, 0);

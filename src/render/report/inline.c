@@ -148,8 +148,7 @@ int print_inline(const struct section *section, struct ptsight_error *error)
 	const struct display *display = section->display;
 	const struct summary *summary = section->summary;
 	AUTO(vector) struct spots spots = { 0 };
-	if (!collect_spots(&spots, display, summary))
-		return fail_no_memory(error);
+	TRY_MEMORY(collect_spots(&spots, display, summary), error);
 	warn_of_lines(summary, display->warnings);
 
 	if (display->json) {

@@ -189,8 +189,7 @@ int print_slowest(const struct section *section, struct ptsight_error *error)
 		print_introduction(out, slowest, summary);
 	vector_each(call, &slowest->calls) {
 		AUTO(free) char *command = script_command(&summary->origin, call);
-		if (!command)
-			return fail_no_memory(error);
+		TRY_MEMORY(command, error);
 		if (display->json)
 			put_call(&json, summary, call, command);
 		else

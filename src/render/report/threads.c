@@ -132,8 +132,7 @@ int print_threads(const struct section *section, struct ptsight_error *error)
 	FILE *out = section->out;
 	AUTO(vector) struct thread_lines lines = { 0 };
 	char figures[256];
-	if (!list_thread_lines(&lines, section->summary))
-		return fail_no_memory(error);
+	TRY_MEMORY(list_thread_lines(&lines, section->summary), error);
 	fprintf(out, "\n%sName\n", describe_thread_line(&lines, NULL, figures, sizeof(figures)));
 	vector_each(line, &lines.all) {
 		fputs(describe_thread_line(&lines, line, figures, sizeof(figures)), out);

@@ -211,9 +211,9 @@ int print_tree(const struct section *section, struct ptsight_error *error)
 	AUTO(outline) struct outline outline = { 0 };
 	AUTO(vector) struct order order = { 0 };
 	TRY(outline_make(&outline, display, section->summary, error));
-	if (!order_make(&order, &outline, display->json ? UINT64_MAX : display->max_stack,
-			min_percent))
-		return fail_no_memory(error);
+	TRY_MEMORY(order_make(&order, &outline, display->json ? UINT64_MAX : display->max_stack,
+			      min_percent),
+		   error);
 	if (display->json)
 		put_nodes(&json, &outline, &order);
 	else
@@ -302,9 +302,10 @@ int print_folded(const struct section *section, struct ptsight_error *error)
 	struct folding folding = { &outline, calloc(outline.count, sizeof(uint32_t)),
 				   calloc(longest, sizeof(uint32_t)), (longest - 1) / 2,
 				   longest / 2 };
-	if (!folding.outer_ends || !folding.frames ||
-	    !order_make(&order, &outline, UINT64_MAX, 0) || !join_alike(&folding, &order))
-		return fail_no_memory(error);
+	TRY_MEMORY(folding.outer_ends && folding.frames &&
+			   order_make(&order, &outline, UINT64_MAX, 0) &&
+			   join_alike(&folding, &order),
+		   error);
 
 	vector_each(index, &order.nodes) {
 		uint32_t i = *index;

@@ -131,8 +131,7 @@ int print_event_spans(FILE *out, struct events_command *command, struct ptsight_
 	const char *pair = command->span_pair;
 	if (pair) {
 		size_t length = strcspn(pair, ",");
-		if (!(table.begin_pattern = strndup(pair, length)))
-			return fail_no_memory(error);
+		TRY_MEMORY(table.begin_pattern = strndup(pair, length), error);
 		table.spans.begin_pattern = table.begin_pattern;
 		table.spans.end_pattern = pair + length + 1;
 	} else if (!has_span_events(&input->merge.catalogue)) {
@@ -143,8 +142,7 @@ int print_event_spans(FILE *out, struct events_command *command, struct ptsight_
 			input->source.name);
 	}
 	TRY(spans_measure(&table.spans, &input->filter, &input->merge, error));
-	if (!list_lines(&table, pair))
-		return fail_no_memory(error);
+	TRY_MEMORY(list_lines(&table, pair), error);
 	(input->session.display.json ? print_json : print_text)(out, input, &table);
 	command->has_matched = table.lines.count;
 	return 0;

@@ -28,12 +28,10 @@ static int prepare(struct spans *spans, const struct event_filter *filter,
 	}
 	spans->units_per_ns = catalogue->has_fine_time ? PS_PER_NS : 1;
 	while (spans->rows.count < catalogue->names.count)
-		if (!vector_push(&spans->rows, (struct span_row){ 0 }))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&spans->rows, (struct span_row){ 0 }), error);
 	vector_each(definition, &catalogue->definitions) {
 		struct span_role role = role_of(spans, *definition);
-		if (!vector_push(&spans->roles, role))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&spans->roles, role), error);
 		if ((role.begins || role.ends) && event_filter_has_name(filter, *definition))
 			spans->rows.items[role.span].name = (*definition)->name;
 	}
@@ -120,8 +118,7 @@ int spans_measure(struct spans *spans, const struct event_filter *filter, struct
 	struct merged_event event;
 	for (int more; (more = event_filter_next_within(filter, merge, &event, error));) {
 		TRY(more);
-		if (!take_event(spans, filter, &event))
-			return fail_no_memory(error);
+		TRY_MEMORY(take_event(spans, filter, &event), error);
 	}
 	map_each(entry, &spans->innermost)
 		for (uint64_t at = entry->number; at; at = spans->open.items[at].outer)

@@ -25,9 +25,9 @@ static int count_events(struct events_command *command, struct event_counts *cou
 {
 	struct event_input *input = &command->input;
 	const struct catalogue *catalogue = &input->merge.catalogue;
-	if (!(counts->rows.items =
-		      calloc(catalogue->definitions.count + 1, sizeof(struct count_row))))
-		return fail_no_memory(error);
+	TRY_MEMORY(counts->rows.items =
+			   calloc(catalogue->definitions.count + 1, sizeof(struct count_row)),
+		   error);
 	vector_each(definition, &catalogue->definitions)
 		counts->rows.items[counts->rows.count++].definition = *definition;
 	struct merged_event event;

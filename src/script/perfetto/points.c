@@ -149,9 +149,9 @@ int points_write(struct perfetto *perfetto, const struct event_filter *filter,
 		if (!is_placed || !(is_chosen || is_span))
 			continue;
 		struct task *task = tasks_find_for_event(perfetto, &event);
-		if (!task || !(is_span ? put_span(perfetto, task, &event, at, is_chosen)
-				       : put_instant(perfetto, task, &event, at)))
-			return fail_no_memory(error);
+		TRY_MEMORY(task && (is_span ? put_span(perfetto, task, &event, at, is_chosen)
+					    : put_instant(perfetto, task, &event, at)),
+			   error);
 	}
 	return 0;
 }

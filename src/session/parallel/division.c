@@ -15,11 +15,9 @@
 /** Returns the option for whose sake one thread must follow all of the flow, or NULL. */
 static const char *serial_option(const struct session *session)
 {
-	choices_each(
-		choice,
-		&session->profile_options.analyses) if (analysis_follows_flow(choice->analysis) &&
-							!choice->analysis->spill) return choice
-		->analysis->option;
+	choices_each(choice, &session->profile_options.analyses)
+		if (analysis_follows_flow(choice->analysis) && !choice->analysis->spill)
+			return choice->analysis->option;
 	// A predictor's state comes from every branch before.
 	return session->profile_options.predicts ? "--predict"
 	       : window_is_set(&session->window) ? "--time"
@@ -32,16 +30,16 @@ static int describe_work(const struct session *session, const struct watches *wa
 			 struct ptsight_error *error)
 {
 	vector_each(watch, &watches->all)
-		if (!vector_push(&texts->all, watch->text))
-			return fail_no_memory(error);
+		TRY_MEMORY(vector_push(&texts->all, watch->text), error);
 	*options = (struct range_profile_options){ session->input.source,  session->input.symfs,
 						   session->input.decoder, session->profile_options,
 						   texts->all.items,	   texts->all.count };
 	// The others have their figures from what the walk keeps.
 	struct analysis_choices *spilling = &options->profile.analyses;
 	spilling->count = 0;
-	choices_each(choice, &session->profile_options.analyses) if (choice->analysis->spill)
-		spilling->all[spilling->count++] = *choice;
+	choices_each(choice, &session->profile_options.analyses)
+		if (choice->analysis->spill)
+			spilling->all[spilling->count++] = *choice;
 	return 0;
 }
 
@@ -135,8 +133,7 @@ static int read_with_pool(struct session *session, struct ptsight_error *error)
 	AUTO(pool)
 	struct pool *pool = pool_start(&options, input->range_bytes ? input->range_bytes : unit,
 				       (unsigned)threads - 1);
-	if (!pool)
-		return fail_no_memory(error);
+	TRY_MEMORY(pool, error);
 	return read_with_supply(session, pool_supply(pool), &spared_bytes, error);
 }
 

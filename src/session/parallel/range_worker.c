@@ -192,8 +192,7 @@ static bool on_program_ended(void *profile, struct trace_thread *thread, bool fo
 static int take_over_profile(struct range_worker *worker, struct ptsight_error *error)
 {
 	struct observer *observer = &worker->trace->observer;
-	if (!observer->thread_started(observer->context, &worker->anybody))
-		return fail_no_memory(error);
+	TRY_MEMORY(observer->thread_started(observer->context, &worker->anybody), error);
 	worker->thread = worker->anybody.context;
 	stack_of(worker)->jump_from_floor = jump_from_floor;
 	observer->thread_started = on_thread_started;
@@ -252,8 +251,7 @@ static int decode(struct range_worker *worker, uint64_t offset, uint64_t end,
 		worker->step_end = trace_step_end(trace, offset, end);
 		TRY(trace_read_at(trace, offset, bytes, worker->step_end - offset, error));
 		decoder_feed(trace_decoder(trace), bytes, worker->step_end - offset);
-		if (!fitted_counts(worker->thread))
-			return fail_no_memory(error);
+		TRY_MEMORY(fitted_counts(worker->thread), error);
 		// Another stream may come next, and analyses are joined in the order of the flow.
 		if (worker->thread->analysers.count)
 			spill_stack(worker, stack_of(worker)->top->function);

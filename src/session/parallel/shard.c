@@ -30,8 +30,7 @@ static uint32_t check_of(const struct range_profile_head *head, const void *byte
 static int fingerprint(struct trace *trace, uint64_t *hash, struct ptsight_error *error)
 {
 	AUTO(vector) struct ranges ranges = { 0 };
-	if (!trace_list_ranges(trace, FINGERPRINT_UNIT, &ranges))
-		return fail_no_memory(error);
+	TRY_MEMORY(trace_list_ranges(trace, FINGERPRINT_UNIT, &ranges), error);
 	*hash = hash_mix(trace->facts.trace_bytes, trace->tasks.threads.count);
 	for (size_t i = 0; i < ranges.all.count; i += 1 + ranges.all.count / FINGERPRINT_PLACES) {
 		const struct range_of_stream *range = &ranges.all.items[i];
@@ -100,8 +99,7 @@ int shard_write(struct range_worker *worker, struct shard_choice choice,
 			      : MIN(MAX(ALIGN_UP(share / RANGES_PER_SHARD, PAGE_BYTES), MIN_UNIT),
 				    MAX_UNIT);
 	AUTO(vector) struct ranges ranges = { 0 };
-	if (!trace_list_ranges(worker->trace, header.unit, &ranges))
-		return fail_no_memory(error);
+	TRY_MEMORY(trace_list_ranges(worker->trace, header.unit, &ranges), error);
 
 	fwrite(&header, sizeof(header), 1, out);
 	vector_each(range, &ranges.all) {
@@ -215,8 +213,7 @@ static int check_whole(const struct shards *shards, struct ptsight_error *error)
 	uint32_t count = shards->files.items->header.count, missing = 1;
 	AUTO(map) struct map present = { 0 };
 	vector_each(file, &shards->files)
-		if (!map_ensure(&present, file->header.number))
-			return fail_no_memory(error);
+		TRY_MEMORY(map_ensure(&present, file->header.number), error);
 	while (map_find(&present, missing))
 		missing++;
 	if (missing > count)
@@ -231,8 +228,7 @@ static const char *lacked_option(const struct shard_header *header,
 				 const struct shard_header *wanted,
 				 const struct analysis_choices *choices)
 {
-	choices_each(choice, choices)
-	{
+	choices_each(choice, choices) {
 		bool is_there = false;
 		for (size_t i = 0; i < MAX_ANALYSES; i++)
 			is_there |= header->analyses[i] == analysis_key(choice->analysis);
@@ -277,14 +273,12 @@ static int read_range_profile(const struct stored_range_profile *waiting,
 {
 	const struct range_profile_head *head = &waiting->head;
 	AUTO(free) void *packed = malloc(head->packed_size + 1);
-	if (!packed)
-		return fail_no_memory(error);
+	TRY_MEMORY(packed, error);
 	TRY(stored_read(&(struct stored){ .path = waiting->path, .offset = waiting->offset },
 			sizeof(*head), packed, head->packed_size, error));
 	if (head->check != check_of(head, packed, head->packed_size))
 		return fail_damaged(waiting->path, error);
-	if (!vector_reserve(&range_profile->all, head->size / sizeof(uint64_t)))
-		return fail_no_memory(error);
+	TRY_MEMORY(vector_reserve(&range_profile->all, head->size / sizeof(uint64_t)), error);
 	if (ZSTD_decompress(range_profile->all.items, head->size, packed, head->packed_size) !=
 	    head->size)
 		return fail_damaged(waiting->path, error);

@@ -120,8 +120,7 @@ static const char *put_up_to(FILE *out, const char *at, const char *mark)
 static int write_html(struct export_job *job, struct ptsight_error *error)
 {
 	AUTO(page) struct page page = { job->out, job->summary };
-	if (!roster_make(&page.roster, job->summary))
-		return fail_no_memory(error);
+	TRY_MEMORY(roster_make(&page.roster, job->summary), error);
 	const char *rest = put_up_to(page.out, html_page, STYLE_MARK);
 	fputs(html_style, page.out);
 	rest = put_up_to(page.out, rest, DATA_MARK);
