@@ -96,8 +96,7 @@ static uint32_t root_site(struct history *history, const struct points *points,
 	if (known)
 		return (uint32_t)known->number;
 	const struct code_point *point = &points->all.items[site];
-	struct module *module = modules->functions.items[point->function].module;
-	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
+	struct lines *lines = function_lines(modules, point->function);
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	uint32_t first = site;
 	if (lines && lines_frames(lines, point->module_vaddr, frames) && frames->line) {

@@ -1,6 +1,5 @@
 // From the merge of tracepoints to public events. It reads the file apart from the flow.
 #include "api/events.h"
-#include "event/filter.h"
 
 #define LOST_NAME "lost_tracepoints"
 

@@ -24,6 +24,13 @@
 			release(*pointer);                    \
 	}
 
+/** Makes AUTO(kind) call @fini on a `struct kind` itself. */
+#define DEFINE_AUTO_FINI(kind, fini)                        \
+	static inline void auto_##kind(struct kind *object) \
+	{                                                   \
+		fini(object);                               \
+	}
+
 static inline void auto_free(void *pointer)
 {
 	free(*(void **)pointer);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 
 struct map_entry {
@@ -98,6 +99,27 @@ static inline bool map_put(struct map *map, uint64_t key, void *pointer)
 	return entry != NULL;
 }
 
+/** Sets the number of @key; false if memory ran out. */
+static inline bool map_set(struct map *map, uint64_t key, uint64_t number)
+{
+	struct map_entry *entry = map_ensure(map, key);
+	if (entry)
+		entry->number = number;
+	return entry != NULL;
+}
+
+/**
+ * Yields the item of @vector that @key stands for, or NULL without memory. For a new key, it
+ * appends the item that is given. The numbers of @map are the items' indexes, plus one.
+ */
+#define map_item(map, key, vector, ...)                                                 \
+	({                                                                              \
+		struct map_entry *entry_ = map_ensure(map, key);                        \
+		if (entry_ && !entry_->number && vector_push(vector, __VA_ARGS__))      \
+			entry_->number = (vector)->count;                               \
+		entry_ && entry_->number ? &(vector)->items[entry_->number - 1] : NULL; \
+	})
+
 /** Adds @amount to the number of @key; false if memory ran out. */
 static inline bool map_count(struct map *map, uint64_t key, uint64_t amount)
 {
@@ -122,7 +144,4 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *entry)
 #define map_each(entry, map) \
 	for (struct map_entry *entry = map_next(map, NULL); entry; entry = map_next(map, entry))
 
-static inline void auto_map(struct map *map)
-{
-	map_fini(map);
-}
+DEFINE_AUTO_FINI(map, map_fini)

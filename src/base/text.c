@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 #include <wchar.h>
 
 #define ESCAPE_COLUMNS 4
@@ -80,6 +81,19 @@ void text_print(FILE *out, const char *text)
 			text += piece.taken;
 		}
 	}
+}
+
+void print_line(FILE *out, const char *format, ...)
+{
+	char *line;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&line, format, arguments);
+	va_end(arguments);
+	text_print(out, length < 0 ? "(out of memory)" : line);
+	putc('\n', out);
+	if (length >= 0)
+		free(line);
 }
 
 size_t text_columns(const char *text)

@@ -24,6 +24,9 @@ PRINTF(2) const char *text_format(char buffer[FORMATTED_BYTES], const char *form
 /** Writes @text with \xNN for every byte that is invalid, or that a terminal would act on. */
 void text_print(FILE *out, const char *text);
 
+/** Likewise writes all that @format makes, and then ends the line. */
+PRINTF(2) void print_line(FILE *out, const char *format, ...);
+
 /**
  * As text_print(), into @buffer, cut to @columns with ".." if it is wider, and otherwise padded to
  * that with spaces. @size must allow for 4 bytes a column. Returns @buffer.

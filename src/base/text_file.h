@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/cleanup.h"
 #include "base/error.h"
 #include "base/io.h"
 
@@ -29,10 +30,7 @@ char *text_file_indented_line(struct text_file *file);
 
 void text_file_fini(struct text_file *file);
 
-static inline void auto_text_file(struct text_file *file)
-{
-	text_file_fini(file);
-}
+DEFINE_AUTO_FINI(text_file, text_file_fini)
 
 /** Returns where the text in @bytes starts: after a byte-order mark, if there is one. */
 const char *text_start(const char *bytes, size_t size);

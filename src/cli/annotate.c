@@ -1,5 +1,4 @@
 // ptsight annotate: one function's source and instructions, with exact counts.
-#include "cli/commands.h"
 #include "cli/session_options.h"
 #include "render/report/print.h"
 #include "session/parallel/division.h"

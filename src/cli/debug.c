@@ -2,7 +2,6 @@
 #include <sys/personality.h>
 #include <sys/wait.h>
 
-#include "cli/commands.h"
 #include "cli/debug/debugger.h"
 #include "cli/run.h"
 #include "debug/stub/listener.h"

@@ -1,5 +1,4 @@
 // ptsight diff: what changed between two runs, and a gate for CI.
-#include "cli/commands.h"
 #include "cli/session_options.h"
 #include "render/diff/view.h"
 #include "session/diff_inputs.h"

@@ -1,6 +1,5 @@
 // ptsight dump: the records and packets of a trace, as they are.
 #include "script/dump.h"
-#include "cli/commands.h"
 #include "cli/input_options.h"
 
 #define OPTIONS struct dump

@@ -1,8 +1,8 @@
 // Parsing the filters of events.
 #include "cli/event_options.h"
 
-static int take_patterns(struct event_filter *filter, struct name_patterns *patterns,
-			 const char *value, struct ptsight_error *error)
+static int take_patterns(struct event_filter *filter, struct names *patterns, const char *value,
+			 struct ptsight_error *error)
 {
 	char *rest = arena_copy(&filter->memory, value, strlen(value));
 	TRY_MEMORY(rest, error);

@@ -3,9 +3,7 @@
 
 #include <signal.h>
 
-#include "cli/commands.h"
 #include "cli/event_options.h"
-#include "render/report/print.h"
 
 #define ONE_VIEW "choose one of --counts, --list, --spans and --stack"
 

@@ -2,7 +2,6 @@
 #include "render/export/export.h"
 
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/event_options.h"
 #include "cli/output.h"
 #include "script/ctf/ctf.h"

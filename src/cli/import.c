@@ -3,7 +3,6 @@
 #include <limits.h>
 
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "input/gem5/event.h"
 #include "input/gem5/gem5.h"

@@ -1,6 +1,5 @@
 // ptsight info: what a trace holds, and which of the files that it names are at hand.
 #include "script/info.h"
-#include "cli/commands.h"
 #include "cli/input_options.h"
 
 #define OPTIONS struct inventory

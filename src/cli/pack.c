@@ -1,6 +1,5 @@
 // ptsight pack: a trace and every file that it needs, as one file.
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/session_options.h"

@@ -1,5 +1,4 @@
 // ptsight record: runs a program and writes its trace.
-#include "cli/commands.h"
 #include "cli/input_options.h"
 #include "cli/run_options.h"
 

@@ -2,7 +2,6 @@
 #include <ctype.h>
 
 #include "analysis/analyses.h"
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/session_options.h"
 #include "render/report/print.h"

@@ -3,7 +3,6 @@
 
 #include <signal.h>
 
-#include "cli/commands.h"
 #include "cli/session_options.h"
 
 struct arguments {

@@ -71,9 +71,7 @@ void spool_add(void (*job)(void *context), void *context)
 
 static void write_line(const char *line)
 {
-	fputs("ptsight: ", stderr);
-	text_print(stderr, line);
-	putc('\n', stderr);
+	print_line(stderr, "ptsight: %s", line);
 }
 
 static void write_copy(void *line)

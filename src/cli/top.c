@@ -4,7 +4,6 @@
 #include "analysis/analyses.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/run_options.h"
 
 #define SCREEN_INTERVAL_NS (250 * NS_PER_MS)

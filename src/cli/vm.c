@@ -1,10 +1,8 @@
 // ptsight vm: runs a program in a Linux guest under QEMU, with the kernel's events and its own.
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "cli/commands.h"
 #include "cli/input_options.h"
 #include "cli/run_options.h"
 #include "record/launch.h"

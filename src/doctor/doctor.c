@@ -117,9 +117,8 @@ static void print_verdict(FILE *out, const char *label, const struct verdict *ve
 		fprintf(out, "works, with %s for each CPU\n", SIZE_TEXT(verdict->rings.bytes));
 		return;
 	}
-	fputs(verdict->is_present ? "present, but " : "no: ", out);
-	text_print(out, verdict->problem.message);
-	putc('\n', out);
+	print_line(out, "%s%s",
+		   verdict->is_present ? "present, but " : "no: ", verdict->problem.message);
 }
 
 static void print_capabilities(FILE *out, const struct intel_pt *unit)

@@ -28,7 +28,7 @@ int event_name_check(const struct catalogue *catalogue, const char *pattern,
 	return error_code(error);
 }
 
-static bool matches_any(const struct name_patterns *patterns, const char *name)
+static bool matches_any(const struct names *patterns, const char *name)
 {
 	vector_each(pattern, &patterns->all)
 		if (event_name_matches(name, *pattern))

@@ -5,17 +5,13 @@
 #include "event/merge.h"
 #include "perfdata/selection.h"
 
-struct name_patterns {
-	VECTOR(const char *) all;
-};
-
 struct cpu_range {
 	uint16_t first, last;
 };
 
 /** All zeros passes every event. */
 struct event_filter {
-	struct name_patterns wanted, unwanted;
+	struct names wanted, unwanted;
 	VECTOR(struct condition) conditions; // all must hold
 	VECTOR(struct cpu_range) cpus;
 	const struct selection *threads; // or NULL

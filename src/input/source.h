@@ -105,10 +105,7 @@ int source_feed_sideband(struct source *source, struct trace *trace, struct ptsi
 
 void source_close(struct source *source);
 
-static inline void auto_source(struct source *source)
-{
-	source_close(source);
-}
+DEFINE_AUTO_FINI(source, source_close)
 
 // For the files that read each kind.
 

@@ -235,8 +235,8 @@ int pack_compare_files(const void *one, const void *other)
 	const struct pack_key *a = &((const struct pack_file *)one)->key,
 			      *b = &((const struct pack_file *)other)->key;
 	int order = COMPARE(a->role, b->role);
-	order = order ? order : compare_texts(a->path, b->path);
-	return order ? order : compare_texts(a->id, b->id);
+	order = order ?: compare_texts(a->path, b->path);
+	return order ?: compare_texts(a->id, b->id);
 }
 
 const struct file_part *pack_find(const struct pack *pack, struct pack_key key)

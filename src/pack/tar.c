@@ -4,7 +4,6 @@
 #include <endian.h>
 #include <stddef.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <tar.h>
 

@@ -8,10 +8,8 @@
 static bool add_ids(struct perf_facts *facts, struct cursor ids, size_t event)
 {
 	while (ids.left >= sizeof(uint64_t)) {
-		struct map_entry *entry = map_ensure(&facts->events_by_id, cursor_u64(&ids));
-		if (!entry)
+		if (!map_set(&facts->events_by_id, cursor_u64(&ids), event))
 			return false;
-		entry->number = event;
 	}
 	return true;
 }
@@ -67,11 +65,9 @@ static bool add_file(struct perf_facts *facts, struct recorded_file file)
 {
 	if (!file.path || !file.identity.build_id_size || facts_identity_of(facts, file.path))
 		return true;
-	struct map_entry *entry =
-		map_ensure(&facts->files_by_path, hash_text(0, file.path, strlen(file.path)));
-	if (entry)
-		entry->number = facts->files.count;
-	return entry && vector_push(&facts->files, file);
+	return map_set(&facts->files_by_path, hash_text(0, file.path, strlen(file.path)),
+		       facts->files.count) &&
+	       vector_push(&facts->files, file);
 }
 
 const struct identity *facts_identity_of(const struct perf_facts *facts, const char *path)

@@ -1,5 +1,4 @@
 // What a perf.data file holds, and how it was recorded.
-#include "base/bytes.h"
 #include "base/text.h"
 #include "perfdata/format.h"
 #include "perfdata/reader.h"

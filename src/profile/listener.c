@@ -68,10 +68,7 @@ static void on_spent(void *context, spent_t spent)
 
 struct suspended_stacks *suspended_stacks_at(struct map *stacks, uint64_t key)
 {
-	struct map_entry *entry = map_ensure(stacks, key);
-	if (entry && !entry->pointer)
-		entry->pointer = calloc(1, sizeof(struct suspended_stacks));
-	return entry ? entry->pointer : NULL;
+	return map_ensure_object(stacks, key, sizeof(struct suspended_stacks));
 }
 
 static void on_hinted(void *context, uint64_t payload)

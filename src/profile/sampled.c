@@ -2,7 +2,6 @@
 // samples cover, and says nothing of the rest.
 #include <linux/perf_event.h>
 
-#include "base/bytes.h"
 #include "profile/profile.h"
 
 #define MAX_STRETCH_BYTES (1u << 20)

@@ -224,9 +224,7 @@ int recorder_send_crash(struct recorder *recorder, struct record crash, struct p
 	crash.crash.is_of_program = crash.pid == (uint32_t)recorder->pid;
 	if (crash.crash.is_of_program || !recorder->has_crash)
 		recorder->crashed_tid = crash.tid;
-	struct map_entry *known = map_ensure(&recorder->killed, crash.pid);
-	TRY_MEMORY(known, error);
-	known->number = 0;
+	TRY_MEMORY(map_set(&recorder->killed, crash.pid, 0), error);
 	recorder->has_crash = true;
 	recorder->has_program_crash |= crash.crash.is_of_program;
 	return sink_take(&recorder->sideband.sink, &crash, error);

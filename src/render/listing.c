@@ -128,8 +128,7 @@ bool listing_make(struct listing *listing, const struct summary *summary, uint32
 				 "Taken", "Mispredicted", "Cycles");
 	sprintf(listing->heading + indent, "Source, and address and instruction");
 
-	struct module *module = modules->functions.items[function].module;
-	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
+	struct lines *lines = function_lines(modules, function);
 	struct source_frame last = { 0 }, frames[MAX_INLINE_DEPTH];
 	vector_each(annotated, &annotation.all) {
 		size_t depth = lines ? lines_frames(lines, annotated->vaddr, frames) : 0;

@@ -31,9 +31,8 @@ static struct annotated *find(const struct gathering *gathering, uint64_t vaddr)
 
 static bool add(struct gathering *gathering, struct annotated annotated)
 {
-	return find(gathering, annotated.vaddr) ||
-	       (vector_push(&gathering->annotation->all, annotated) &&
-		map_count(&gathering->indexes, annotated.vaddr, gathering->annotation->all.count));
+	return map_item(&gathering->indexes, annotated.vaddr, &gathering->annotation->all,
+			annotated);
 }
 
 /** Generated code that has changed is shown as it was last. */
@@ -133,12 +132,6 @@ static void add_branches(const struct gathering *gathering)
 	}
 }
 
-static int compare_annotated(const void *one, const void *other)
-{
-	return COMPARE(((const struct annotated *)one)->vaddr,
-		       ((const struct annotated *)other)->vaddr);
-}
-
 bool annotation_make(struct annotation *annotation, const struct summary *summary,
 		     uint32_t function)
 {
@@ -157,15 +150,14 @@ bool annotation_make(struct annotation *annotation, const struct summary *summar
 	add_stretches(&gathering);
 	if (summary->branch_table)
 		add_branches(&gathering);
-	vector_sort(&annotation->all, compare_annotated);
+	vector_sort_by(&annotation->all, vaddr);
 	return true;
 }
 
 bool annotation_add_up_lines(struct annotation *annotation, struct modules *modules,
 			     uint32_t function)
 {
-	struct module *module = modules->functions.items[function].module;
-	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
+	struct lines *lines = function_lines(modules, function);
 	AUTO(map) struct map cpu_ns = { 0 }, wait_ns = { 0 };
 	for (int is_summed = 0; lines && is_summed < 2; is_summed++) {
 		vector_each(annotated, &annotation->all) {

@@ -1,8 +1,6 @@
 // Completeness to JSON and back.
 #include "result/completeness_json.h"
 
-#include "base/text.h"
-
 /** Puts the keys that the program's ending and a child's crash share. */
 static void put_signal(struct json_writer *json, const struct ending *ending)
 {

@@ -98,16 +98,16 @@ static int compare_rows(const void *one, const void *other, void *context)
 	int order = 0;
 	if (summary->ranking.order == SORT_TOTAL) {
 		order = COMPARE(row_total_weight(summary, b), row_total_weight(summary, a));
-		order = order ? order : COMPARE(b->total, a->total);
+		order = order ?: COMPARE(b->total, a->total);
 	} else if (summary->ranking.order == SORT_CALLS) {
 		order = COMPARE(b->calls, a->calls);
 	} else if (summary->ranking.order == SORT_NAME) {
 		order = strcmp(function_name(modules, a->function),
 			       function_name(modules, b->function));
 	}
-	order = order ? order : COMPARE(row_weight(summary, b), row_weight(summary, a));
-	order = order ? order : COMPARE(b->self, a->self);
-	return order ? order : compare_functions(modules, a->function, b->function);
+	order = order ?: COMPARE(row_weight(summary, b), row_weight(summary, a));
+	order = order ?: COMPARE(b->self, a->self);
+	return order ?: compare_functions(modules, a->function, b->function);
 }
 
 void summary_sort(struct summary *summary)

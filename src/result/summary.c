@@ -51,14 +51,11 @@ static bool list_processes(struct summary *summary)
 {
 	AUTO(map) struct map places = { 0 };
 	vector_each(thread, &summary->threads) {
-		uint32_t pid = thread->thread.pid;
-		if (!map_find(&places, pid) &&
-		    (!map_count(&places, pid, summary->processes.count) ||
-		     !vector_push(&summary->processes,
-				  (struct process_summary){ .first = thread->thread })))
-			return false;
 		struct process_summary *process =
-			&summary->processes.items[map_find(&places, pid)->number];
+			map_item(&places, thread->thread.pid, &summary->processes,
+				 (struct process_summary){ .first = thread->thread });
+		if (!process)
+			return false;
 		process->instructions += thread->instructions;
 		process->calls += thread->calls;
 		times_add(&process->time, thread->time.own);
@@ -185,9 +182,7 @@ void tables_fini(struct tables *tables)
 	auto_instruction_counts(&tables->instructions);
 	points_fini(&tables->points);
 	map_fini(&tables->stretch_runs);
-	map_each(name, &tables->lock_names)
-		free(name->pointer);
-	map_fini(&tables->lock_names);
+	map_fini_objects(&tables->lock_names);
 }
 
 void summary_fini(struct summary *summary)

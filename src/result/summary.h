@@ -390,10 +390,7 @@ uint64_t summary_stalled_ns(const struct summary *summary);
 /** Tells whether that would be most of the run without the recorder. */
 bool summary_mostly_waits(const struct summary *summary);
 
-static inline void auto_summary(struct summary *summary)
-{
-	summary_fini(summary);
-}
+DEFINE_AUTO_FINI(summary, summary_fini)
 
 #define TOTALS_BYTES 512
 

@@ -35,12 +35,11 @@ static uint64_t lock_key(const struct lock_row *lock)
 
 bool waits_add_row(struct waits *waits, struct wait_row row)
 {
-	struct map_entry *index =
-		map_ensure(&waits->row_indexes, wait_row_key(row.call, row.cause, row.is_idle));
-	if (!index || !index->number)
-		return index && vector_push(&waits->rows, row) &&
-		       (index->number = waits->rows.count);
-	struct wait_row *sum = &waits->rows.items[index->number - 1];
+	struct wait_row *sum =
+		map_item(&waits->row_indexes, wait_row_key(row.call, row.cause, row.is_idle),
+			 &waits->rows, (struct wait_row){ row.call, row.cause, row.is_idle });
+	if (!sum)
+		return false;
 	sum->ns += row.ns;
 	sum->count += row.count;
 	sum->threads += row.threads;
@@ -49,12 +48,13 @@ bool waits_add_row(struct waits *waits, struct wait_row row)
 
 bool waits_add_lock(struct waits *waits, struct lock_row lock)
 {
-	struct map_entry *index = map_ensure(&waits->lock_indexes, lock_key(&lock));
-	if (!index || !index->number)
-		return index && vector_push(&waits->locks, lock) &&
-		       (index->number = waits->locks.count);
-	waits->locks.items[index->number - 1].ns += lock.ns;
-	waits->locks.items[index->number - 1].count += lock.count;
+	struct lock_row *sum = map_item(
+		&waits->lock_indexes, lock_key(&lock), &waits->locks,
+		(struct lock_row){ lock.place, lock.name, lock.releaser, .is_idle = lock.is_idle });
+	if (!sum)
+		return false;
+	sum->ns += lock.ns;
+	sum->count += lock.count;
 	return true;
 }
 
@@ -82,10 +82,10 @@ static int compare_locks(const void *one, const void *other, void *modules)
 	const struct lock_row *a = one, *b = other;
 	int order = compare_places(modules, a->place.call, a->place.cause, b->place.call,
 				   b->place.cause);
-	order = order ? order : COMPARE(a->is_idle, b->is_idle);
-	order = order ? order : COMPARE(b->ns, a->ns);
-	order = order ? order : COMPARE(a->place.pid, b->place.pid);
-	return order ? order : COMPARE(a->place.lock, b->place.lock);
+	order = order ?: COMPARE(a->is_idle, b->is_idle);
+	order = order ?: COMPARE(b->ns, a->ns);
+	order = order ?: COMPARE(a->place.pid, b->place.pid);
+	return order ?: COMPARE(a->place.lock, b->place.lock);
 }
 
 void waits_put_in_order(struct waits *waits, const struct modules *modules)

@@ -85,8 +85,7 @@ static void put_text(struct info *info, const char *key, const char *text)
 		json_put_text(info->json, key, text);
 	} else if (text && *text) {
 		print_key(info, key);
-		text_print(info->out, text);
-		putc('\n', info->out);
+		print_line(info->out, "%s", text);
 	}
 }
 
@@ -242,9 +241,7 @@ static void print_files(const struct inventory *inventory, struct info *info)
 			json_put_text(info->json, "path", module->path);
 			json_end_object(info->json);
 		} else {
-			fprintf(info->out, "  %-13s  %-8.8s  ", state, id);
-			text_print(info->out, module->path);
-			putc('\n', info->out);
+			print_line(info->out, "  %-13s  %-8.8s  %s", state, id, module->path);
 		}
 	}
 	if (info->json)

@@ -109,11 +109,10 @@ static bool take_hint(struct analyser *analyser, uint64_t payload)
 	    time_between(places->wanted_time, time) < 0 ||
 	    (places->is_paused && *places->is_paused))
 		return true;
-	struct map_entry *entry = map_ensure(&places->queues, thread->thread->tid);
-	if (!entry ||
-	    (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct place_queue)))))
+	struct place_queue *queue =
+		map_ensure_object(&places->queues, thread->thread->tid, sizeof(*queue));
+	if (!queue)
 		return false;
-	struct place_queue *queue = entry->pointer;
 	first_since(queue, places->wanted_time);
 	struct event_place *place =
 		make_room(queue, MIN((size_t)(stack->top - stack->frames), places->max_depth));

@@ -292,7 +292,7 @@ int compare_functions(const struct modules *modules, uint32_t one, uint32_t othe
 		return COMPARE(one, other);
 	int order = a->module != b->module ? strcmp(a->module->path, b->module->path)
 					   : COMPARE(a->vaddr, b->vaddr);
-	return order ? order : COMPARE(a->module->id, b->module->id);
+	return order ?: COMPARE(a->module->id, b->module->id);
 }
 
 const char *function_module_name(const struct modules *modules, uint32_t id)

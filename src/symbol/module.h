@@ -201,3 +201,10 @@ static inline bool function_start_is_known(const struct function *function)
 {
 	return function->module && (function->symbol || function->module->image);
 }
+
+/** Returns the lines of the file that has @function, or NULL if it is in none or without memory. */
+static inline struct lines *function_lines(const struct modules *modules, uint32_t function)
+{
+	struct module *module = modules->functions.items[function].module;
+	return module && module->image ? module_lines(modules, module) : NULL;
+}

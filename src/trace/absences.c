@@ -11,10 +11,9 @@ bool absences_apply(struct trace *trace, const struct sideband_event *event)
 {
 	if (!trace->observer.absent || !event->tid || event->tid == NO_THREAD)
 		return true;
-	struct map_entry *entry = map_ensure(&trace->absences, event->tid);
-	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct absences)))))
+	struct absences *list = map_ensure_object(&trace->absences, event->tid, sizeof(*list));
+	if (!list)
 		return false;
-	struct absences *list = entry->pointer;
 	bool is_absent = list->all.count && !vector_last(&list->all)->end_ns;
 	if (!event->turn.ends) {
 		if (is_absent) {

@@ -17,10 +17,9 @@ struct cpu {
 
 bool turns_apply(struct trace *trace, const struct sideband_event *event)
 {
-	struct map_entry *entry = map_ensure(&trace->cpus, event->turn.cpu);
-	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct cpu)))))
+	struct cpu *cpu = map_ensure_object(&trace->cpus, event->turn.cpu, sizeof(*cpu));
+	if (!cpu)
 		return false;
-	struct cpu *cpu = entry->pointer;
 	uint32_t tid = event->turn.ends ? NO_THREAD : event->tid;
 	if (cpu->turns.count && vector_last(&cpu->turns)->tid == tid)
 		return true;

@@ -72,9 +72,7 @@ static int show_each(const struct request *request, show_function *show,
 			continue;
 		if (!request->is_for_all || (status != -ENODATA && status != -ERANGE))
 			return status;
-		fputs("  ", request->out);
-		text_print(request->out, error->message);
-		fputc('\n', request->out);
+		print_line(request->out, "  %s", error->message);
 	}
 	if (is_beyond && !has_shown)
 		return fail(error, ERANGE, "offset %lu is beyond the log of every thread",
@@ -121,9 +119,8 @@ static int run_save(const struct request *request, struct ptsight_error *error)
 	size_t count = 0;
 	vector_each(thread, &request->tracer->threads)
 		count += (*thread)->ring.count != 0;
-	fprintf(request->out, "Saved the trace of %zu thread%s to ", count, plural(count));
-	text_print(request->out, request->path);
-	fputc('\n', request->out);
+	print_line(request->out, "Saved the trace of %zu thread%s to %s", count, plural(count),
+		   request->path);
 	return 0;
 }
 

@@ -20,9 +20,7 @@ void print_thread(const struct request *request, const struct ptsight_thread *th
 
 void print_gap(FILE *out, const char *reason)
 {
-	fputs("  -- gap: ", out);
-	text_print(out, reason);
-	fputc('\n', out);
+	print_line(out, "  -- gap: %s", reason);
 }
 
 size_t print_symbol(FILE *out, const char *module, const char *function, int64_t offset)

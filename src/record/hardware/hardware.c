@@ -3,7 +3,6 @@
 
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "record/hardware/kernel_code.h"
 #include "record/hardware/refusal.h"
 #include "record/hardware/self_test.h"

@@ -1,8 +1,6 @@
 // Only the latest knots are kept: an event that is older has been held up for seconds in mid-write.
 #include "record/native/timeline.h"
 
-#include "base/macros.h"
-
 #define MAX_KNOTS 65536
 
 bool timeline_extend(struct timeline *timeline)

@@ -2,7 +2,6 @@
 #include "record/software/launch.h"
 
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include "record/launch.h"

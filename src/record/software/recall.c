@@ -1,6 +1,5 @@
 // Moving threads out of the cache and the kernel, to where they see the recorder's order.
 #include "record/software/state.h"
-#include "record/software/status.h"
 
 /** A thread may wait for the recorder, and hold the runtime's lock meanwhile. */
 static void serve_threads(void *context)

@@ -1,7 +1,6 @@
 // The shared memory: its making, and the sleeping and waking on it.
 #include "record/software/segment.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>

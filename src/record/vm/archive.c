@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "base/io.h"
 #include "image/image.h"
 
 #define MAX_ARCHIVE_BYTES (1ul << 30) // QEMU loads it below 3 GiB, beside the kernel

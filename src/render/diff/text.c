@@ -140,10 +140,9 @@ static void print_runs(FILE *out, const struct diff *diff)
 	vector_each(module, &comparison->modules) {
 		if (!module_is_renamed(module))
 			continue;
-		text_print(out, module->names[AFTER]);
-		fputs(" is taken for a new build of ", out);
-		text_print(out, module->names[BEFORE]);
-		fputs(", as they have the same functions.\n", out);
+		print_line(out,
+			   "%s is taken for a new build of %s, as they have the same functions.",
+			   module->names[AFTER], module->names[BEFORE]);
 	}
 }
 
@@ -184,11 +183,9 @@ static void print_row(FILE *out, const struct comparison *comparison,
 		    comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
 			fprintf(out, "%*s  ", (int)widths[i],
 				function ? cell(comparison, function, i, buffer) : titles[i]);
-	text_print(out, name);
-	fprintf(out, "%*s  ", (int)(widths[COLUMNS] - MIN(widths[COLUMNS], text_columns(name))),
-		"");
-	text_print(out, function ? compared_alias(function)->module : "Module");
-	putc('\n', out);
+	print_line(out, "%s%*s  %s", name,
+		   (int)(widths[COLUMNS] - MIN(widths[COLUMNS], text_columns(name))), "",
+		   function ? compared_alias(function)->module : "Module");
 }
 
 void diff_print_text(FILE *out, const struct display *display, const struct diff *diff)

@@ -42,15 +42,11 @@ static void auto_callgrind(struct callgrind *callgrind)
 
 static bool add_call(struct callgrind *callgrind, struct call call)
 {
-	struct map_entry *index =
-		map_ensure(&callgrind->call_indexes, key_of_pair(call.caller, call.callee));
-	if (!index)
+	struct call *known =
+		map_item(&callgrind->call_indexes, key_of_pair(call.caller, call.callee),
+			 &callgrind->calls, (struct call){ call.caller, call.callee });
+	if (!known)
 		return false;
-	if (!index->number) {
-		index->number = callgrind->calls.count + 1;
-		return vector_push(&callgrind->calls, call);
-	}
-	struct call *known = &callgrind->calls.items[index->number - 1];
 	known->count += call.count;
 	cost_add(&known->cost, call.cost);
 	return true;
@@ -286,9 +282,7 @@ static void put_totals(FILE *out, const char *key, const struct summary *summary
 
 static void put_caveat(void *out, const char *line)
 {
-	fputs("desc: Incomplete: ", out);
-	text_print(out, line);
-	putc('\n', out);
+	print_line(out, "desc: Incomplete: %s", line);
 }
 
 static void put_header(FILE *out, const struct export_job *job)
@@ -296,11 +290,8 @@ static void put_header(FILE *out, const struct export_job *job)
 	static const char *const events[METRICS] = { "Ir", "Cycles", "CpuNs", "WaitNs" };
 	const struct summary *summary = job->summary;
 	fprintf(out, SIGNATURE " %s\n", ptsight_version());
-	if (summary->facts.command && *summary->facts.command) {
-		fputs("cmd: ", out);
-		text_print(out, summary->facts.command);
-		putc('\n', out);
-	}
+	if (summary->facts.command && *summary->facts.command)
+		print_line(out, "cmd: %s", summary->facts.command);
 	export_send_caveats(job, &(struct warning_sink){ put_caveat, out });
 	if (tree_has_overflowed(&job->summary->tables->tree))
 		fputs("desc: Callers: " OVERFLOW_CAVEAT "\n", out);

@@ -16,28 +16,21 @@ static bool gather(struct executed_list *list, const struct summary *summary,
 		const struct function *function = &summary->modules->functions.items[id];
 		if (only && function->module != only)
 			continue;
-		const struct map_entry *taken =
-			map_find(&summary->tables->instructions.taken, entry->key);
+		uint64_t taken = map_number(&summary->tables->instructions.taken, entry->key);
 		if (!vector_push(&list->all,
 				 (struct executed){ instruction_vaddr(function, entry->key),
-						    entry->number, taken ? taken->number : 0, id,
+						    entry->number, taken, id,
 						    instruction_times_at(&times, entry->key) }))
 			return false;
 	}
 	return true;
 }
 
-static int compare_addresses(const void *one, const void *other)
-{
-	return COMPARE(((const struct executed *)one)->vaddr,
-		       ((const struct executed *)other)->vaddr);
-}
-
 static int compare_numbers(const void *one, const void *other, void *roster)
 {
-	uint32_t a = roster_number(roster, ((const struct executed *)one)->function),
-		 b = roster_number(roster, ((const struct executed *)other)->function);
-	return a != b ? COMPARE(a, b) : compare_addresses(one, other);
+	const struct executed *a = one, *b = other;
+	return COMPARE(roster_number(roster, a->function), roster_number(roster, b->function))
+		       ?: COMPARE(a->vaddr, b->vaddr);
 }
 
 bool executed_by_function(struct executed_list *list, const struct summary *summary,
@@ -45,8 +38,7 @@ bool executed_by_function(struct executed_list *list, const struct summary *summ
 {
 	if (!gather(list, summary, NULL))
 		return false;
-	qsort_r(list->all.items, list->all.count, sizeof(struct executed), compare_numbers,
-		(void *)roster);
+	vector_sort_with(&list->all, compare_numbers, roster);
 	return true;
 }
 
@@ -55,6 +47,6 @@ bool executed_in_module(struct executed_list *list, const struct summary *summar
 {
 	if (!gather(list, summary, module))
 		return false;
-	vector_sort(&list->all, compare_addresses);
+	vector_sort_by(&list->all, vaddr);
 	return true;
 }

@@ -133,7 +133,7 @@ static int compare_positions(const void *one, const void *other)
 {
 	const struct fact *a = one, *b = other;
 	int order = COMPARE(a->position.file, b->position.file);
-	return order ? order : COMPARE(a->position.line, b->position.line);
+	return order ?: COMPARE(a->position.line, b->position.line);
 }
 
 /**
@@ -176,9 +176,9 @@ static int compare_facts(const void *one, const void *other, void *sources)
 	int order = a->kind != b->kind	       ? COMPARE(a->kind, b->kind)
 		    : a->kind == FACT_FUNCTION ? strcmp(a->symbol, b->symbol)
 					       : 0;
-	order = order ? order : COMPARE(a->position.line, b->position.line);
-	order = order ? order : COMPARE(a->module, b->module);
-	return order ? order : COMPARE(a->vaddr, b->vaddr);
+	order = order ?: COMPARE(a->position.line, b->position.line);
+	order = order ?: COMPARE(a->module, b->module);
+	return order ?: COMPARE(a->vaddr, b->vaddr);
 }
 
 static void tally(struct coverage *coverage, uint64_t count)
@@ -194,8 +194,7 @@ static void put_symbol(FILE *out, const char *key, uint64_t number, const char *
 	AUTO(free) char *copy = strchr(symbol, ',') ? strdup(symbol) : NULL;
 	for (char *at = copy; at && (at = strchr(at, ','));)
 		*at = ';';
-	text_print(out, copy ? copy : symbol);
-	putc('\n', out);
+	print_line(out, "%s", copy ? copy : symbol);
 }
 
 /** The copies of a static function of a header have one name, and are one function. */
@@ -285,9 +284,7 @@ static const struct fact *put_record(struct lcov *lcov, FILE *out, const struct 
 	if (next != at)
 		return next;
 	uint32_t file = at->position.file;
-	fputs("SF:", out);
-	text_print(out, sources_path(&lcov->sources, file));
-	putc('\n', out);
+	print_line(out, "SF:%s", sources_path(&lcov->sources, file));
 	struct coverage coverage;
 	for (size_t kind = 0; kind < FACT_KINDS; kind++) {
 		const struct fact *first = at;
@@ -306,9 +303,7 @@ static const struct fact *put_record(struct lcov *lcov, FILE *out, const struct 
 
 static void put_comment(void *out, const char *line)
 {
-	fputs("# ", out);
-	text_print(out, line);
-	putc('\n', out);
+	print_line(out, "# %s", line);
 }
 
 struct doubts {

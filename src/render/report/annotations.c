@@ -65,10 +65,8 @@ static bool print_function(FILE *out, const struct summary *summary, const struc
 		fprintf(out, ", %s instructions", COUNT_TEXT(row->self));
 	fprintf(out, "\n\n%s\n",
 		listing.lines.count ? listing.heading : "Its code is not at hand.");
-	vector_each(line, &listing.lines) {
-		text_print(out, line->text);
-		putc('\n', out);
-	}
+	vector_each(line, &listing.lines)
+		print_line(out, "%s", line->text);
 	return true;
 }
 

@@ -1,6 +1,5 @@
 // The table of branches.
 #include "base/io.h"
-#include <assert.h>
 
 #include "render/report/print.h"
 #include "symbol/demangle.h"
@@ -32,8 +31,7 @@ const char *describe_point(const struct modules *modules, const struct code_poin
 bool describe_source_line(struct modules *modules, const struct code_point *point, char *buffer,
 			  size_t size)
 {
-	struct module *module = modules->functions.items[point->function].module;
-	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
+	struct lines *lines = function_lines(modules, point->function);
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	if (!lines || !lines_frames(lines, point->module_vaddr, frames) || !frames->file)
 		return false;
@@ -92,9 +90,9 @@ static int compare_rows(const void *one, const void *other, void *context)
 	int order =
 		by == BY_MISPREDICTS ? COMPARE(b->counts.mispredicted, a->counts.mispredicted) : 0;
 	order = order || by == BY_COUNT ? order : COMPARE(b->counts.cycles, a->counts.cycles);
-	order = order ? order : COMPARE(b->counts.count, a->counts.count);
-	order = order ? order : COMPARE(a->from->vaddr, b->from->vaddr);
-	return order ? order : COMPARE(a->to->vaddr, b->to->vaddr);
+	order = order ?: COMPARE(b->counts.count, a->counts.count);
+	order = order ?: COMPARE(a->from->vaddr, b->from->vaddr);
+	return order ?: COMPARE(a->to->vaddr, b->to->vaddr);
 }
 
 static bool list_rows(const struct display *display, const struct summary *summary,
@@ -114,16 +112,12 @@ static bool list_rows(const struct display *display, const struct summary *summa
 		uint32_t target = map_find(&two_way, sites[branch->from]) && !branch->counts.aborts
 					  ? NO_POINT
 					  : sites[branch->to];
-		struct map_entry *place = map_ensure(
+		struct branch_row *row = map_item(
 			&places,
-			display->json ? rows->all.count : key_of_pair(sites[branch->from], target));
-		if (place && !place->number &&
-		    vector_push(&rows->all, (struct branch_row){ from, to }))
-			place->number = rows->all.count;
-		if (!place || !place->number)
+			display->json ? rows->all.count : key_of_pair(sites[branch->from], target),
+			&rows->all, (struct branch_row){ from, to });
+		if (!row)
 			return false;
-		assert(rows->all.items);
-		struct branch_row *row = &rows->all.items[place->number - 1];
 		row->to = branch->is_taken ? to : row->to;
 		row->taken += branch->is_taken ? branch->counts.count : 0;
 		branch_counts_merge(&row->counts, &branch->counts);

@@ -215,9 +215,7 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 		fputs(text_fit(fitted, sizeof(fitted), name, columns->name), out);
 	else
 		text_print(out, name);
-	fputs("  ", out);
-	text_print(out, function_module_name(summary->modules, row->function));
-	putc('\n', out);
+	print_line(out, "  %s", function_module_name(summary->modules, row->function));
 }
 
 void print_rest(FILE *out, const struct display *display, size_t count, const char *what)
@@ -247,11 +245,10 @@ static void print_edges(FILE *out, const struct display *display, const struct m
 			sum += printing ? 0 : edge->count;
 			if (!printing || !display_has_room(display, count++))
 				continue;
-			fprintf(out, "%7.2f%%  %*s  ", percent(edge->count, sum),
-				count_columns(sum, ""), COUNT_TEXT(edge->count));
-			text_print(out, function_name(modules, side == CALLEES ? edge->callee
-									       : edge->caller));
-			putc('\n', out);
+			print_line(out, "%7.2f%%  %*s  %s", percent(edge->count, sum),
+				   count_columns(sum, ""), COUNT_TEXT(edge->count),
+				   function_name(modules,
+						 side == CALLEES ? edge->callee : edge->caller));
 		}
 	}
 	if (!count && side != ANY_CALLERS)

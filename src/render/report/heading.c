@@ -60,9 +60,7 @@ const char *describe_time(const struct summary *summary, char *buffer, size_t si
 
 void print_sentence(void *out, const char *line)
 {
-	putc(toupper((unsigned char)*line), out);
-	text_print(out, line + 1);
-	fputs(".\n", out);
+	print_line(out, "%c%s.", toupper((unsigned char)*line), line + 1);
 }
 
 static void print_crash_stack(FILE *out, const struct summary *summary)

@@ -48,10 +48,10 @@ static uint64_t chain_key(const struct summary *summary, const struct spot *spot
 
 static bool add_spot(struct spots *spots, struct map *places, uint64_t key, struct spot spot)
 {
-	const struct map_entry *place = spots->all.count ? map_find(places, key) : NULL;
-	if (!place)
-		return map_count(places, key, spots->all.count) && vector_push(&spots->all, spot);
-	struct spot *known = &spots->all.items[place->number];
+	struct spot *known =
+		map_item(places, key, &spots->all, (struct spot){ spot.function, spot.vaddr });
+	if (!known)
+		return false;
 	known->instructions += spot.instructions;
 	known->weight += spot.weight;
 	times_add(&known->time, spot.time);

@@ -117,8 +117,7 @@ static void print_callees(FILE *out, const struct modules *modules, const struct
 			continue;
 		}
 		print_share(out, call, callee->time_ns, COUNT_TEXT(callee->calls), level);
-		text_print(out, function_name(modules, callee->function));
-		putc('\n', out);
+		print_line(out, "%s", function_name(modules, callee->function));
 		print_callees(out, modules, call, callee->first_child, level + 1);
 	}
 	if (count > MAX_CALLEES_SHOWN) {
@@ -158,9 +157,7 @@ static void print_call(FILE *out, const struct summary *summary, const struct sl
 	fputs("(own time)\n", out);
 	print_callees(out, modules, call, call->callees.first, 0);
 	print_hindrance(out, call);
-	fputs("  In full: ", out);
-	text_print(out, command);
-	putc('\n', out);
+	print_line(out, "  In full: %s", command);
 }
 
 static void print_introduction(FILE *out, const struct slowest *slowest,

@@ -25,8 +25,8 @@ static int compare_lines(const void *one, const void *other, void *context)
 	int order = !ranking->has_order ? 0
 		    : is_within		? compare_by(ranking->order, &a->line, &b->line)
 					: compare_by(ranking->order, &a->process, &b->process);
-	order = order ? order : COMPARE(a->process_index, b->process_index);
-	return order ? order : COMPARE(a->index, b->index);
+	order = order ?: COMPARE(a->process_index, b->process_index);
+	return order ?: COMPARE(a->index, b->index);
 }
 
 struct ranked_lines {
@@ -134,10 +134,9 @@ int print_threads(const struct section *section, struct ptsight_error *error)
 	char figures[256];
 	TRY_MEMORY(list_thread_lines(&lines, section->summary), error);
 	fprintf(out, "\n%sName\n", describe_thread_line(&lines, NULL, figures, sizeof(figures)));
-	vector_each(line, &lines.all) {
-		fputs(describe_thread_line(&lines, line, figures, sizeof(figures)), out);
-		text_print(out, line->thread ? line->thread->name : "(everything)");
-		putc('\n', out);
-	}
+	vector_each(line, &lines.all)
+		print_line(out, "%s%s",
+			   describe_thread_line(&lines, line, figures, sizeof(figures)),
+			   line->thread ? line->thread->name : "(everything)");
 	return 0;
 }

@@ -118,8 +118,7 @@ void print_waits(FILE *out, const struct display *display, const struct summary 
 			continue;
 		if (count == 1)
 			fprintf(out, "\n%s\n", describe_wait(display, summary, NULL, line));
-		text_print(out, describe_wait(display, summary, row, line));
-		putc('\n', out);
+		print_line(out, "%s", describe_wait(display, summary, row, line));
 	}
 	if (limit && count > limit)
 		fprintf(out, "%8s  %s more wait%s; --limit 0 shows all\n", "...",

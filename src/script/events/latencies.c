@@ -108,9 +108,8 @@ static void print_text(FILE *out, const struct event_input *input, const struct 
 				line->count ? figure_text(buffer, line->figures[i],
 							  table->spans.units_per_ns)
 					    : "-");
-		fprintf(out, "%*s  ", unpaired_columns, COUNT_TEXT(line->unpaired));
-		text_print(out, line->name);
-		putc('\n', out);
+		print_line(out, "%*s  %s", unpaired_columns, COUNT_TEXT(line->unpaired),
+			   line->name);
 	}
 	print_rest(out, &input->session.display, table->lines.count, "span");
 }

@@ -90,11 +90,9 @@ static bool note_loss(struct spans *spans, const struct merged_event *event)
 {
 	if (event->loss.cause == PTSIGHT_LOST_TOO_LARGE && !spans->begin_pattern)
 		return true; // which no begin or end can be
-	struct map_entry *latest = map_ensure(
-		&spans->losses, event->stored.tid == NO_THREAD ? NO_THREAD : event_thread(event));
-	if (latest)
-		latest->number = ++spans->loss_count;
-	return latest != NULL;
+	return map_set(&spans->losses,
+		       event->stored.tid == NO_THREAD ? NO_THREAD : event_thread(event),
+		       ++spans->loss_count);
 }
 
 static bool take_event(struct spans *spans, const struct event_filter *filter,

@@ -60,8 +60,8 @@ static int compare_names(const void *one, const void *other)
 	const struct definition *a = ((const struct count_row *)one)->definition,
 				*b = ((const struct count_row *)other)->definition;
 	int order = strcmp(a->name, b->name);
-	order = order ? order : COMPARE(a->kind, b->kind);
-	return order ? order : strverscmp(a->text, b->text);
+	order = order ?: COMPARE(a->kind, b->kind);
+	return order ?: strverscmp(a->text, b->text);
 }
 
 static int compare_counts(const void *one, const void *other)
@@ -138,10 +138,8 @@ static void print_text_counts(FILE *out, const struct event_input *input,
 	fprintf(out, "\n\n%*s  Kind   Event\n", columns, "Count");
 	for (size_t i = 0; i < shown_rows(input, counts->rows.count); i++) {
 		const struct count_row *row = &counts->rows.items[i];
-		fprintf(out, "%*s  %-5s  ", columns, COUNT_TEXT(row->count),
-			event_kind_name(row->definition->kind));
-		text_print(out, row->definition->name);
-		putc('\n', out);
+		print_line(out, "%*s  %-5s  %s", columns, COUNT_TEXT(row->count),
+			   event_kind_name(row->definition->kind), row->definition->name);
 	}
 	if (counts->unknown)
 		fprintf(out, "%*s         [unknown]\n", columns, COUNT_TEXT(counts->unknown));
@@ -205,9 +203,7 @@ static void print_text_list(FILE *out, const struct event_input *input,
 			text_print(out, field->name);
 			fprintf(out, ":%.*s", (int)strcspn(field->type, "@"), field->type);
 		}
-		fputs(*definition->place ? ")  " : ")", out);
-		text_print(out, definition->place);
-		putc('\n', out);
+		print_line(out, "%s%s", *definition->place ? ")  " : ")", definition->place);
 	}
 	print_rest(out, &input->session.display, counts->rows.count, "definition");
 }

@@ -1,7 +1,6 @@
 // The compact view of calls: one line each, with the instructions since the one before, and with
 // runs of the same calls folded.
 #include "base/text.h"
-#include "render/report/print.h"
 #include "script/flow/script.h"
 
 #define INDENT 4

@@ -47,11 +47,8 @@ static bool publish(struct pool *pool, struct ranges *ranges)
 {
 	for (size_t i = 0; i < ranges->all.count; i++) {
 		const struct range_of_stream *range = &ranges->all.items[i];
-		struct map_entry *entry =
-			map_ensure(&pool->indexes, key_of(pool, range->stream, range->start));
-		if (!entry)
+		if (!map_set(&pool->indexes, key_of(pool, range->stream, range->start), i))
 			return false;
-		entry->number = i;
 	}
 	if (!(pool->jobs = calloc(ranges->all.count + 1, sizeof(*pool->jobs))))
 		return false;

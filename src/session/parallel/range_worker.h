@@ -45,10 +45,7 @@ int range_worker_open(struct range_worker *worker, const struct range_profile_op
 		      struct ptsight_error *error);
 void range_worker_close(struct range_worker *worker);
 
-static inline void auto_range_worker(struct range_worker *worker)
-{
-	range_worker_close(worker);
-}
+DEFINE_AUTO_FINI(range_worker, range_worker_close)
 
 #define RANGE_WORKER_CLOSED ((struct range_worker){ .source = SOURCE_CLOSED })
 

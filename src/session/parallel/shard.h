@@ -78,7 +78,4 @@ struct range_profile_supply shards_supply(struct shards *shards);
 
 void shards_fini(struct shards *shards);
 
-static inline void auto_shards(struct shards *shards)
-{
-	shards_fini(shards);
-}
+DEFINE_AUTO_FINI(shards, shards_fini)

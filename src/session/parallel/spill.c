@@ -1,6 +1,5 @@
 // Turning a range worker's counts into items.
 #include "session/parallel/range_worker.h"
-#include "stack/frames.h"
 
 #define PARTIAL_COST 4
 #define ITEM_COST 16 // in the budget, against one for a counter that is looked at

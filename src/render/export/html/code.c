@@ -10,8 +10,7 @@
 static void put_instruction(struct page *page, uint32_t function, const struct annotated *annotated)
 {
 	struct modules *modules = page->summary->modules;
-	struct module *module = modules->functions.items[function].module;
-	struct lines *lines = module && module->image ? module_lines(modules, module) : NULL;
+	struct lines *lines = function_lines(modules, function);
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	char text[TEXT_BYTES];
 	fprintf(page->out, "[\"%lx\",%lu", annotated->vaddr, annotated->count);

@@ -34,14 +34,10 @@ static struct counted_line *find_line(struct tallying *tallying, const struct so
 	while (file < tallying->files.count &&
 	       strcmp(tallying->files.items[file].file, frame->file) != 0)
 		file++;
-	struct map_entry *entry = map_ensure(&tallying->indexes, key_of_pair(file, frame->line));
-	if (!entry || (file == tallying->files.count &&
-		       !vector_push(&tallying->files, place_of_frame(frame))))
+	if (file == tallying->files.count && !vector_push(&tallying->files, place_of_frame(frame)))
 		return NULL;
-	if (!entry->number &&
-	    vector_push(&tallying->lines, (struct counted_line){ file, frame->line }))
-		entry->number = tallying->lines.count;
-	return entry->number ? &tallying->lines.items[entry->number - 1] : NULL;
+	return map_item(&tallying->indexes, key_of_pair(file, frame->line), &tallying->lines,
+			(struct counted_line){ file, frame->line });
 }
 
 /** Tells whether a frame further in has the same line, as in a recursion that is inlined. */
