@@ -10,8 +10,7 @@ struct arena {
 	size_t room;
 };
 
-/** Returns zeroed memory aligned to 8 bytes, or NULL. A run of 64-byte sizes keeps to cache lines.
- */
+/** Returns zeroed memory, 8-byte aligned, or NULL. 64-byte sizes in a row keep to cache lines. */
 void *arena_alloc(struct arena *arena, size_t size);
 
 /** Returns a copy of @size bytes with a NUL after them, or NULL. */

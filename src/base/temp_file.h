@@ -47,8 +47,7 @@ int output_spare(const char *name, const char *input, struct ptsight_error *erro
 /** Fails if anything could not be written, and otherwise puts it in place. */
 int temp_file_publish(struct temp_file *temp, struct ptsight_error *error);
 
-/** Likewise, but leaves the file open, for an output that is read while it grows. Flush it first.
- */
+/** Likewise, but leaves the file open, for an output that is read as it grows. Flush it first. */
 int temp_file_show(struct temp_file *temp, struct ptsight_error *error);
 
 /**

@@ -9,14 +9,14 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #define WATCH_PERIOD_US 50000
 
 static bool is_stopped(pid_t pid)
 {
 	char text[512];
-	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
-	AUTO(fd) int fd = open(text, O_RDONLY | O_CLOEXEC);
+	AUTO(fd) int fd = open(FORMATTED("/proc/%d/stat", pid), O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text));
 	const char *name_end = size > 2 ? memrchr(text, ')', (size_t)size - 2) : NULL;
 	return name_end && name_end[2] == 'T';

@@ -25,8 +25,7 @@ void run_catch_signals(void);
 /** Describes how the program ended, such as "exited with status 1". */
 const char *run_outcome(const struct run *run, char *buffer, size_t size);
 
-/** Waits for the spool, once nothing is recorded. A signal meanwhile completes the trace and exits.
- */
+/** Waits for the spool, once nothing is recorded. A signal then completes the trace and exits. */
 void run_await_output(struct run *run);
 
 /** Completes the trace file, says what is worth saying, and returns the status to exit with. */

@@ -18,6 +18,5 @@ struct fits {
 /** Measures the user code of the unverified files in @graph. Returns false without memory. */
 bool fits_measure(struct fits *fits, const struct graph *graph);
 
-/** Returns 0 if @fit may be the right file's; otherwise a number, which is lower for a worse one.
- */
+/** Returns 0 if @fit may be the right file's; else a number that is lower for a worse one. */
 uint64_t fit_refutes(struct fit fit);

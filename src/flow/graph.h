@@ -245,6 +245,5 @@ static inline const uint8_t *block_cursor_bytes(const struct block_cursor *curso
 /** Returns the instruction at the cursor, and moves on to the next one. */
 struct x86_insn block_advance(struct block_cursor *cursor);
 
-/** Returns how many instructions of @place come before the one at @vaddr, or -1 if none is there.
- */
+/** Returns how many instructions of @place come before the one at @vaddr, or -1 for none there. */
 int place_count_before(const struct graph *graph, struct place place, uint64_t vaddr);

@@ -81,8 +81,7 @@ struct listener {
 	/** The flow was interrupted in a loop that makes no packets, after any number of turns. */
 	void (*spun)(void *context);
 
-	/** The flow is at the instruction of a HINT_PLACE, which has not been reported to have run.
-	 */
+	/** The flow is at the instruction of a HINT_PLACE, not yet reported to have run. */
 	void (*reached)(void *context, struct code_point point);
 	/** Takes a hint of the time at that place. This and reached() may both be NULL. */
 	void (*timed)(void *context, uint64_t payload);

@@ -156,8 +156,7 @@ static enum progress divert(struct decoder *d)
 	return ADVANCED;
 }
 
-/** Takes a token that says where the flow goes on. The time since it stopped is usually nobody's.
- */
+/** Takes the token of where the flow goes on. The time since it stopped is usually nobody's. */
 static enum progress start(struct decoder *d, enum decoder_state state)
 {
 	d->was_off = d->token->kind == TOKEN_ENABLE || d->state == DECODER_OFF || !d->in_gap;

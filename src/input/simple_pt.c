@@ -11,8 +11,7 @@
 #define RATE_BITS 32
 #define MOST_NUMBERS 6
 
-/** TIME PID CR3 ADDRESS OFFSET LENGTH, a tab, and PATH[:CODE]. Older lines lack the later numbers.
- */
+/** TIME PID CR3 ADDRESS OFFSET LENGTH, a tab, and PATH[:CODE]. Older lines lack later numbers. */
 struct line {
 	bool is_old; // a mapping from before the trace began
 	uint32_t pid;

@@ -134,8 +134,7 @@ static int expand(struct pack *pack, struct input *input, uint64_t *size,
 	}
 }
 
-/** Lists the members up to the manifest, as manifest_read() wants them, and stores where that is.
- */
+/** Lists the members up to the manifest, as manifest_read() wants them, and stores its place. */
 static int list_members(const struct pack *pack, uint64_t size, json_t *members,
 			struct file_part *manifest, struct ptsight_error *error)
 {
@@ -167,8 +166,7 @@ static int list_members(const struct pack *pack, uint64_t size, json_t *members,
 		    pack->name, MAX_PACK_FILES);
 }
 
-/** Parsed, a value takes far more memory than its text. This counts at least as many as there are.
- */
+/** Parsed, a value takes far more memory than its text. This counts them, or more. */
 static size_t count_values(const char *text)
 {
 	size_t count = 0;
@@ -234,9 +232,7 @@ int pack_compare_files(const void *one, const void *other)
 {
 	const struct pack_key *a = &((const struct pack_file *)one)->key,
 			      *b = &((const struct pack_file *)other)->key;
-	int order = COMPARE(a->role, b->role);
-	order = order ?: compare_texts(a->path, b->path);
-	return order ?: compare_texts(a->id, b->id);
+	return COMPARE(a->role, b->role) ?: compare_texts(a->path, b->path) ?: compare_texts(a->id, b->id);
 }
 
 const struct file_part *pack_find(const struct pack *pack, struct pack_key key)

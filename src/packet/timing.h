@@ -79,6 +79,5 @@ void timing_take_tma(struct timing *timing, uint64_t payload);
 void timing_take_mtc(struct timing *timing, unsigned payload);
 void timing_take_cbr(struct timing *timing, unsigned ratio);
 
-/** Notes that timing packets may be missing here; with @many, so many that an MTC may have wrapped.
- */
+/** Notes that timing packets may be missing here; with @many, enough for an MTC to wrap. */
 void timing_take_doubt(struct timing *timing, bool many);

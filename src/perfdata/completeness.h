@@ -84,8 +84,7 @@ void completeness_explain_omissions(const struct completeness *completeness, uns
 void completeness_explain_ending(const struct completeness *completeness, bool with_status,
 				 const struct warning_sink *warnings);
 
-/** Tells all of it, for a file that must speak for itself. A whole run that exits with 0 has none.
- */
+/** Tells all of it, for a file that speaks for itself. A whole run that exits with 0 has none. */
 void completeness_explain(const struct completeness *completeness,
 			  const struct warning_sink *warnings);
 

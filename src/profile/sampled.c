@@ -36,8 +36,7 @@ static const uint8_t *code_at(const struct profile *profile, uint32_t point, siz
 	return image_bytes_at(image, profile->tables.points.all.items[point].module_vaddr, size);
 }
 
-/** Counts the instructions from @first to @last, both included; 0 if they cannot have run in a row.
- */
+/** Counts the instructions from @first to @last, inclusive; 0 if they cannot have run in a row. */
 static uint64_t count_stretch(const struct profile *profile, uint32_t first, uint32_t last)
 {
 	const struct code_point *points = profile->tables.points.all.items;

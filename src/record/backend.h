@@ -44,8 +44,7 @@ struct recorder {
 	uint64_t linger_end_ns; // 0 until the program has ended
 };
 
-/** Each back end's start. After a failure, recorder_close() still calls its `close` if it is set.
- */
+/** Each back end's start. After a failure, recorder_close() still calls any `close`. */
 int software_open(struct recorder *recorder, struct ptsight_error *error);
 int native_open(struct recorder *recorder, struct ptsight_error *error);
 int qemu_open(struct recorder *recorder, struct ptsight_error *error);

@@ -211,8 +211,7 @@ static int read_rest(const struct jit_files *files, struct jit_process *process,
 	return read_dump(files, process, error);
 }
 
-/** Reads what has been added, as of the last look. Where notes will tell, it leaves them time to.
- */
+/** Reads what has been added, as of the last look. Where notes will tell, it waits for them. */
 static int look(const struct jit_files *files, struct jit_process *process, bool is_poll,
 		struct ptsight_error *error)
 {

@@ -28,8 +28,7 @@ int child_fork(const struct recorder_options *options, struct child *child,
 
 void child_release(const struct child *child);
 
-/** Closes the channel of any child. One that @has_started is left to run, and any other is ended.
- */
+/** Closes the channel of any child. One that @has_started runs on, and any other is ended. */
 void child_close(const struct child *child, bool has_started);
 
 /** Waits for the released child's exec, and fails with the reason if that did. */

@@ -109,8 +109,7 @@ int recorder_snapshot(struct recorder *recorder, struct ptsight_error *error);
 /** Ends the recording, but not the program. @reason is stored if that still runs. */
 int recorder_stop(struct recorder *recorder, enum end_reason reason, struct ptsight_error *error);
 
-/** Tells whether the program is known to have handled the standard signal @number since @time_ns.
- */
+/** Tells whether the program is known to have handled standard signal @number since @time_ns. */
 bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns);
 
 /** Returns the program's pid once after each time that a signal has stopped it, and otherwise 0. */

@@ -266,13 +266,7 @@ static int compare_changes(const void *one, const void *other, void *context)
 		order = COMPARE(change_size(b->calls), change_size(a->calls));
 	else if (comparison->order == SORT_NAME)
 		order = strcmp(compared_alias(a)->name, compared_alias(b)->name);
-	order = order ?: COMPARE(change_size(b->self_weight), change_size(a->self_weight));
-	order = order ?: COMPARE(change_size(b->self), change_size(a->self));
-	order = order ?: COMPARE(change_size(b->total), change_size(a->total));
-	order = order ?: COMPARE(change_size(b->calls), change_size(a->calls));
-	order = order ?: COMPARE(b->self.of[AFTER], a->self.of[AFTER]);
-	order = order ?: strcmp(compared_alias(a)->name, compared_alias(b)->name);
-	return order ?: COMPARE(a->module, b->module);
+	return order ?: COMPARE(change_size(b->self_weight), change_size(a->self_weight)) ?: COMPARE(change_size(b->self), change_size(a->self)) ?: COMPARE(change_size(b->total), change_size(a->total)) ?: COMPARE(change_size(b->calls), change_size(a->calls)) ?: COMPARE(b->self.of[AFTER], a->self.of[AFTER]) ?: strcmp(compared_alias(a)->name, compared_alias(b)->name) ?: COMPARE(a->module, b->module);
 }
 
 static void weigh_instructions(struct comparison *comparison)

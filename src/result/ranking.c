@@ -105,9 +105,7 @@ static int compare_rows(const void *one, const void *other, void *context)
 		order = strcmp(function_name(modules, a->function),
 			       function_name(modules, b->function));
 	}
-	order = order ?: COMPARE(row_weight(summary, b), row_weight(summary, a));
-	order = order ?: COMPARE(b->self, a->self);
-	return order ?: compare_functions(modules, a->function, b->function);
+	return order ?: COMPARE(row_weight(summary, b), row_weight(summary, a)) ?: COMPARE(b->self, a->self) ?: compare_functions(modules, a->function, b->function);
 }
 
 void summary_sort(struct summary *summary)
@@ -149,6 +147,7 @@ bool summary_mostly_waits(const struct summary *summary)
 	double cpu_ns = (double)summary->time.own.cpu_ns,
 	       recorder_ns = (double)summary->time.recorder_ns;
 	double own_share = recorder_ns > 0 ? cpu_ns / (cpu_ns + recorder_ns) : 1;
-	return stalled_ns >= MIN_NOTABLE_WAIT_NS && stalled_ns > elapsed_ns / 4 &&
-	       stalled_ns > (elapsed_ns - stalled_ns) * own_share;
+	return summary->origin.mostly_waits ||
+	       (stalled_ns >= MIN_NOTABLE_WAIT_NS && stalled_ns > elapsed_ns / 4 &&
+		stalled_ns > (elapsed_ns - stalled_ns) * own_share);
 }

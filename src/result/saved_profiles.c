@@ -274,10 +274,9 @@ static int add_profile(struct sum *sum, const json_t *profile, const char *name,
 	const json_t *totals = json_object_get(profile, "totals"),
 		     *symbols = json_object_get(profile, "symbols");
 	if (has(totals, "samples"))
-		return fail(
-			error, EINVAL,
-			"%s is a profile of samples, which do not add up with counts; leave it out",
-			name);
+		return fail(error, EINVAL, "%s is a profile of samples, which %s", name,
+			    sum->files.count ? "do not add up with counts; leave it out"
+					     : "cannot be read back; name its trace");
 
 	uint64_t instructions = 0;
 	map_fini(&sum->ids);
@@ -375,6 +374,7 @@ int saved_profile_read(struct summary *summary, const char *path, const char *na
 	TRY(add_profile(&sum, profile, name, error));
 	const char *command = text_of(profile, "command");
 	const json_t *seconds = json_object_get(json_object_get(profile, "totals"), "seconds");
+	summary->origin.mostly_waits = json_is_true(json_object_get(profile, "mostly_waiting"));
 	summary->seconds = json_is_number(seconds) ? json_number_value(seconds) : -1;
 	if (!conclude(&sum) || (command && !(summary->facts.command = strdup(command))) ||
 	    (with_tree && !saved_tree_read(summary, profile)))

@@ -111,6 +111,7 @@ struct origin {
 	const char *path, *symfs; // as the user gave them; NULL for the defaults
 	bool is_live;		  // the recorder tells the user of its own omissions
 	bool is_saved;		  // they come from reports, and not from a trace
+	bool mostly_waits;	  // the one such report says so, but not for how long
 	bool lacks_mappings;	  // the input does not name its code as perf.data does
 	bool ignores_files;	  // it is a pack, and the user has named other files
 };
@@ -352,8 +353,7 @@ void summary_fini(struct summary *summary);
 
 // caveats.c
 
-/** Tells what is missing from the figures and why, but not what the user has chosen to leave out.
- */
+/** Tells what is missing from the figures and why, but not what the user chose to leave out. */
 void summary_explain(const struct summary *summary, const struct warning_sink *warnings);
 
 /** Tells that too, and any exit status but 0: for a file, whose reader has chosen nothing. */

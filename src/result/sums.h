@@ -18,8 +18,7 @@ void auto_sums(struct sums *sums);
 
 void sums_add_tally(struct sums *sums, uint32_t function, struct tally tally);
 
-/** Fills the lists of @summary, whose watches are there without their hits; false without memory.
- */
+/** Fills the lists of @summary, whose watches lack only hits; false without memory. */
 bool sums_list(const struct sums *sums, struct summary *summary);
 
 /** Gives @summary a copy of @facts; false without memory. */

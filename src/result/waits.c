@@ -80,12 +80,8 @@ static int compare_rows(const void *one, const void *other, void *modules)
 static int compare_locks(const void *one, const void *other, void *modules)
 {
 	const struct lock_row *a = one, *b = other;
-	int order = compare_places(modules, a->place.call, a->place.cause, b->place.call,
-				   b->place.cause);
-	order = order ?: COMPARE(a->is_idle, b->is_idle);
-	order = order ?: COMPARE(b->ns, a->ns);
-	order = order ?: COMPARE(a->place.pid, b->place.pid);
-	return order ?: COMPARE(a->place.lock, b->place.lock);
+	return compare_places(modules, a->place.call, a->place.cause, b->place.call,
+				   b->place.cause) ?: COMPARE(a->is_idle, b->is_idle) ?: COMPARE(b->ns, a->ns) ?: COMPARE(a->place.pid, b->place.pid) ?: COMPARE(a->place.lock, b->place.lock);
 }
 
 void waits_put_in_order(struct waits *waits, const struct modules *modules)
@@ -109,8 +105,7 @@ void waits_put_in_order(struct waits *waits, const struct modules *modules)
 	map_fini(&waits->lock_indexes);
 }
 
-/** A thread's waits may have become idle, or ceased to be, and left a row with less than nothing.
- */
+/** A thread's waits may have become idle, or ceased to be, and left a row below zero. */
 static bool settle_debts(struct waits *waits)
 {
 	for (size_t i = 0, count = waits->rows.count; i < count; i++) {

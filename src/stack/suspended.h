@@ -6,8 +6,7 @@
 
 #define MAX_SUSPENDED_STACKS (1u << 20)
 
-/** Stack pointers are indexed in steps of this many bytes. Where stacks share one, the newer wins.
- */
+/** Stack pointers are indexed in steps of this size. Where stacks share one, the newer wins. */
 #define SUSPENDED_STEP_BYTES 16
 
 struct waiting {
@@ -23,8 +22,7 @@ struct suspended_stacks {
 	struct map by_step;
 };
 
-/** Adds a copy of @depth frames from @first on, and drops the oldest stack if there are too many.
- */
+/** Adds a copy of @depth frames from @first on, and drops the oldest of too many stacks. */
 bool suspended_add(struct suspended_stacks *stacks, const struct frame *first, size_t depth);
 
 /** Adds a copy of each stack of @other. Like suspended_add(), it returns false without memory. */

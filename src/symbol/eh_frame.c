@@ -32,8 +32,7 @@ static uint64_t read_encoded(struct cursor *cursor, unsigned encoding)
 	}
 }
 
-/** Returns how the entries of @cie encode their addresses, with SIGNAL_FRAME added if it says so.
- */
+/** Returns how the entries of @cie encode their addresses, plus SIGNAL_FRAME if it says so. */
 #define SIGNAL_FRAME 0x100u
 static unsigned address_encoding(const Dwarf_CIE *cie, bool is_32_bit)
 {

@@ -18,8 +18,7 @@ struct jit_name {
 /** The names of the processes that have had one id. */
 struct jit_table;
 
-/** Parses a line of a perf map, START SIZE NAME, into @name's range and text; false if it is none.
- */
+/** Parses a perf map's line, START SIZE NAME, into @name's range and text; or returns false. */
 bool jit_parse_line(const char *line, struct jit_name *name);
 
 /**

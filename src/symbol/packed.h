@@ -24,7 +24,6 @@ bool module_try_packed(const struct pack *pack, struct module *module, enum pack
 /** Says that @pack lacks the file at @path. */
 int fail_not_packed(const struct pack *pack, const char *path, struct ptsight_error *error);
 
-/** As text_file_read() for @path; but if the trace is in a pack, only its file under @key will do.
- */
+/** As text_file_read() for @path; but for a trace in a pack, only its file under @key will do. */
 int modules_read_text(const struct modules *modules, struct pack_key key, const char *path,
 		      size_t most, struct text_file *file, struct ptsight_error *error);

@@ -15,11 +15,7 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
 {
 	if (a->source != b->source || !a->name || !b->name)
 		return COMPARE(a->source, b->source);
-	int order = COMPARE(a->is_resolver, b->is_resolver);
-	order = order ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
-	order = order ?: COMPARE(binding_rank(a), binding_rank(b));
-	order = order ?: COMPARE(strlen(a->name), strlen(b->name));
-	return order ?: strcmp(a->name, b->name);
+	return COMPARE(a->is_resolver, b->is_resolver) ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?: COMPARE(binding_rank(a), binding_rank(b)) ?: COMPARE(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name);
 }
 
 static int compare_symbols(const void *one, const void *other)

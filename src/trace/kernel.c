@@ -111,8 +111,7 @@ static bool find_vmlinux(const struct trace *trace, struct module *module)
 	return false;
 }
 
-/** Returns how far the kernel ran from where @module has it, by the symbol that the record names.
- */
+/** Returns how far the kernel ran from where @module has it, by the record's symbol. */
 static uint64_t relocation(const struct module *module, const struct record *record,
 			   const char *anchor)
 {

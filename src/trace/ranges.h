@@ -32,8 +32,7 @@ int trace_read_at(struct trace *trace, uint64_t offset, uint8_t *bytes, size_t s
 /** The host function of the current stream's decoder, except that it never pauses. */
 bool trace_enter_now(struct trace *trace);
 
-/** Returns a number that changes when the current stream goes to another turn, thread or program.
- */
+/** Returns a number that changes with the current stream's turn, thread or program. */
 uint64_t trace_turn_key(const struct trace *trace);
 
 /** Returns a number that names the code of the current stream's thread, in any reading of the

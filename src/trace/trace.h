@@ -111,8 +111,7 @@ struct bypass {
 	void *context;
 	/** Returns how many bytes from @offset on need not even be read. */
 	uint64_t (*spares)(void *context, uint32_t stream, uint64_t offset);
-	/** As decoder_feed() for the current stream, but it may take less. Spared @bytes are void.
-	 */
+	/** As decoder_feed() for the current stream, but may take less. Spared @bytes are void. */
 	size_t (*feed)(void *context, uint32_t stream, uint64_t offset, const uint8_t *bytes,
 		       size_t size);
 };

@@ -66,8 +66,7 @@ static void spoil_skipped_turns(const struct stream *stream, const struct cpu *c
 	}
 }
 
-/** Returns the stream's stand-in for threads of @process that cannot be told apart, or from others.
- */
+/** Returns the stream's one thread for those of @process that cannot be told from others. */
 static struct trace_thread *own_thread(struct stream *stream, struct process *process)
 {
 	struct map_entry *entry =
@@ -83,8 +82,7 @@ static bool has_code_at(const struct process *process, uint64_t vaddr, uint64_t 
 	return space_find(process->space, vaddr, time_ns, true, &found);
 }
 
-/** Without a PIP, which user-only tracing lacks, the process is one that has code at the address.
- */
+/** Without a PIP, which user-only tracing lacks, the process is one with code there. */
 static struct process *process_by_space(const struct stream *stream)
 {
 	struct trace *trace = stream->trace;

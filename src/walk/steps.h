@@ -90,8 +90,7 @@ bool stepper_noted(struct stepper *stepper, const struct packet_note *note);
 bool stepper_lost(struct stepper *stepper, enum gap_kind kind);
 void stepper_hinted(struct stepper *stepper, uint64_t payload);
 
-/** As stepper_ran() and stepper_moved(), for a whole block. @to is 0 unless the branch is indirect.
- */
+/** As stepper_ran() and stepper_moved(), for a whole block. @to is 0 for a direct branch. */
 bool stepper_stepped(struct stepper *stepper, const struct graph *graph, struct place from,
 		     uint64_t to, bool is_not_taken);
 

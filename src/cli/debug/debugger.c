@@ -53,26 +53,21 @@ int debugger_find(struct debugger *debugger, struct ptsight_error *error)
 		    wanted == DEBUGGER_GDB ? "gdb" : "lldb-19");
 }
 
-struct words {
-	VECTOR(char *) all;
-};
-
 /** Only the new process comes here, so nothing is freed, and a failure ends it. */
-static PRINTF(3) void add(struct words *words, const char *option, const char *format, ...)
+static PRINTF(3) void add(struct names *words, const char *option, const char *format, ...)
 {
 	char *word;
 	va_list arguments;
 	va_start(arguments, format);
 	if (vasprintf(&word, format, arguments) < 0 ||
-	    (option && !vector_push(&words->all, (char *)option)) ||
-	    !vector_push(&words->all, word))
+	    (option && !vector_push(&words->all, option)) || !vector_push(&words->all, word))
 		_exit(EXIT_FAILED);
 	va_end(arguments);
 }
 
 /** The script takes its orders from the environment, which needs no quoting for LLDB. */
 static void prepare_lldb(const struct debugger *debugger, const char *socket_path,
-			 struct words *words)
+			 struct names *words)
 {
 	char *orders;
 	size_t size;
@@ -98,7 +93,7 @@ static void prepare_lldb(const struct debugger *debugger, const char *socket_pat
 }
 
 /** Each command of a batch becomes one of our own, which counts it unless it fails. */
-static void add_gdb_batch(const struct debugger *debugger, struct words *words)
+static void add_gdb_batch(const struct debugger *debugger, struct names *words)
 {
 	int fd = memfd_create("commands", 0);
 	dprintf(fd, "set $ptsight_done = 0\n");
@@ -113,7 +108,7 @@ static void add_gdb_batch(const struct debugger *debugger, struct words *words)
 }
 
 static void prepare_gdb(const struct debugger *debugger, const char *socket_path,
-			struct words *words)
+			struct names *words)
 {
 	add(words, NULL, debugger->is_batch ? "-batch" : "-quiet");
 	add(words, "-iex", "set sysroot /");
@@ -130,7 +125,7 @@ static void prepare_gdb(const struct debugger *debugger, const char *socket_path
 static _Noreturn void become(const struct debugger *debugger, const char *program,
 			     const char *socket_path)
 {
-	struct words words = { 0 };
+	struct names words = { 0 };
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	add(&words, NULL, "%s", debugger->path);
 	(debugger->kind == DEBUGGER_LLDB ? prepare_lldb : prepare_gdb)(debugger, socket_path,
@@ -141,7 +136,7 @@ static _Noreturn void become(const struct debugger *debugger, const char *progra
 	if (nothing >= 0)
 		dup2(nothing, STDIN_FILENO);
 	if (vector_push(&words.all, NULL))
-		execv(debugger->path, words.all.items);
+		execv(debugger->path, (char **)words.all.items);
 	say("cannot run %s: %s", debugger->path, strerror(errno));
 	_exit(EXIT_FAILED);
 }

@@ -113,10 +113,9 @@ static void draw_edges(const struct screen *screen, struct area area, bool calle
 	const struct summary *summary = screen_summary(screen);
 	uint32_t function = screen->rows.items[screen->row_scroll.cursor].function;
 	int x = callers ? 0 : COLS / 2, width = callers ? COLS / 2 - 1 : COLS - x;
-	char title[512];
-	snprintf(title, sizeof(title), " %s of %s", callers ? "Callers" : "Callees",
-		 function_name(summary->modules, function));
-	paint_rule(area.top++, x, width, title);
+	paint_rule(area.top++, x, width,
+		   FORMATTED(" %s of %s", callers ? "Callers" : "Callees",
+			     function_name(summary->modules, function)));
 
 	int count = 0, digits = 0;
 	vector_each(edge, &summary->edges.all) {
@@ -222,11 +221,11 @@ static void draw_waits(const struct screen *screen, struct area area, size_t fir
 	const struct summary *summary = screen_summary(screen);
 	const struct display *display = &screen->top->session.display;
 	char line[WAIT_LINE_BYTES], title[256];
-	bool is_stalled = describe_stall(summary, line, sizeof(line));
-	snprintf(title, sizeof(title), " %.200s (w %s)", is_stalled ? line : "Waiting",
+	const char *stall = describe_stall(summary, line, sizeof(line));
+	snprintf(title, sizeof(title), " %.200s (w %s)", stall ?: "Waiting",
 		 screen->page == PAGE_WAITS ? "returns" : "shows all");
 	paint_rule(area.top++, 0, COLS, title);
-	paint(area.top++, 0, COLS, is_stalled ? STYLE_WARNING : STYLE_STRONG, "%s",
+	paint(area.top++, 0, COLS, stall ? STYLE_WARNING : STYLE_STRONG, "%s",
 	      summary->waits.rows.count ? describe_wait(display, summary, NULL, line)
 	      : summary->has_waits	? "  No thread has waited."
 					: "  The trace does not tell of waits.");
@@ -303,10 +302,9 @@ static void draw_code(struct screen *screen, struct area area)
 {
 	const struct listing *listing = &screen->listing;
 	struct scroll *scroll = &screen->code_scroll;
-	char title[512];
-	snprintf(title, sizeof(title), " %s, in all threads and the whole run (a returns)",
-		 function_name(screen->whole.modules, screen->annotated));
-	paint_rule(area.top++, 0, COLS, title);
+	paint_rule(area.top++, 0, COLS,
+		   FORMATTED(" %s, in all threads and the whole run (a returns)",
+			     function_name(screen->whole.modules, screen->annotated)));
 	paint(area.top++, 0, COLS, STYLE_HEADING, " %s",
 	      listing->lines.count ? listing->heading : "Its code is not at hand.");
 	scroll_to_cursor(scroll, listing->lines.count, height(&area));

@@ -26,8 +26,7 @@ void screen_list_rows(struct screen *screen)
 			screen->row_scroll.cursor = i;
 }
 
-/** Explains the first watch that has no site. Suggestions cost time, so it waits for new modules.
- */
+/** Explains the first watch without a site. Suggestions cost time, so it waits for new modules. */
 static void check_watches(struct screen *screen)
 {
 	struct session *session = &screen->top->session;

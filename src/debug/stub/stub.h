@@ -7,8 +7,7 @@
 struct stub_options {
 	struct recorder_options recorder;
 
-	/** Is told, with the recorder's context, before the program runs and after it has halted.
-	 */
+	/** Is told, with the recorder's context, before the program runs and after it halts. */
 	void (*running)(void *context, bool is_running);
 };
 

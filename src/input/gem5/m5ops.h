@@ -57,8 +57,7 @@ int m5ops_add(struct m5ops *m5ops, struct m5op m5op, bool has_exec_lines,
 /** Gives the oldest that waits to @core, and stores its tick, or 0 if it carries no event. */
 int m5ops_claim(struct m5ops *m5ops, uint16_t core, uint64_t *tick, struct ptsight_error *error);
 
-/** Ends the adding. m5ops_read() then returns 1 for each sum and write in turn, and 0 at the end.
- */
+/** Ends the adding. m5ops_read() then gives 1 for each sum and write in turn, and 0 at the end. */
 int m5ops_rewind(struct m5ops *m5ops, struct ptsight_error *error);
 int m5ops_read(struct m5ops *m5ops, struct m5op *m5op, struct ptsight_error *error);
 

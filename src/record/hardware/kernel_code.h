@@ -6,8 +6,7 @@
 /** Finds the function @name of the kernel or a module; false if it is absent or hidden. */
 bool kernel_code_find(const char *name, uint64_t *start, uint64_t *size);
 
-/** Sends its mappings, and fills the kernel's folder if there is one. What is hidden is a warning.
- */
+/** Sends its mappings, and fills any kernel's folder. What is hidden is a warning. */
 int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error);
 
 /** Removes such a copy. */

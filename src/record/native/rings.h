@@ -32,12 +32,10 @@ int event_rings_open(struct event_rings *rings, struct ptsight_error *error);
 int event_rings_start(struct event_rings *rings, struct trace_clock clock, bool wants_code,
 		      struct ptsight_error *error);
 
-/** Tells the tracepoints of the calling process's descendants of a segment, or PTSIGHT_LIMIT_QEMU.
- */
+/** Tells the tracepoints of this process's descendants of a segment, or PTSIGHT_LIMIT_QEMU. */
 void tracepoints_announce(uint32_t id);
 
-/** Stores the next process that has tracepoints and cannot reach the rings; false if none is left.
- */
+/** Stores the next process that has tracepoints and cannot reach the rings; false for none. */
 bool event_rings_take_unreached(const struct event_rings *rings, uint32_t *pid);
 
 /** Passes on what has been written. Returns 1 if there was anything. */

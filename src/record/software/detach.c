@@ -28,8 +28,7 @@ static bool find_runtime(struct recall *leaving, struct boot *boot)
 	return false;
 }
 
-/** Tells whether the threads have left by themselves, after a recorder that told them was killed.
- */
+/** Tells whether the threads have left by themselves, after their recorder was killed. */
 static bool all_have_left(const struct recall *leaving, const struct boot *boot)
 {
 	vector_each(thread, &leaving->hold.threads)

@@ -44,8 +44,7 @@ struct encoder {
 	unsigned clock_readings;	   // since the last TSC
 };
 
-/** Returns an encoder at the start of a stream that goes to a ring of @ring_bytes, or 0 for none.
- */
+/** Returns an encoder at the start of a stream for a ring of @ring_bytes, or 0 for none. */
 struct encoder encoder_new(bool hints, uint64_t ring_bytes);
 
 /** Makes the next packets start with a PSB, and suit such a ring. */

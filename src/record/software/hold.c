@@ -128,8 +128,7 @@ static bool is_moving(const struct held_thread *thread)
 	return thread->state == HELD_STOPPING || thread->state == HELD_SEEKING;
 }
 
-/** Tells whether it has exited before the others, or been replaced by an exec that we did not see.
- */
+/** Tells whether it has exited before the others, or been replaced by an unseen exec. */
 static bool main_thread_is_lost(const struct hold *hold)
 {
 	return status_number(hold->pid, "TracerPid") != gettid() ||

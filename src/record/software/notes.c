@@ -18,8 +18,7 @@ static uint64_t vdso_clock_offset(void)
 	return function ? (uint64_t)function - getauxval(AT_SYSINFO_EHDR) : 0;
 }
 
-/** Sends the mapping of @record, adds its marked functions to @waypoints, and stores its @bounds.
- */
+/** Sends the mapping of @record, adds its marked functions to @waypoints, stores @bounds. */
 static int send_map(struct recorder *recorder, struct record *record, const char *path,
 		    struct waypoint_list *waypoints, uint32_t *bounds, struct ptsight_error *error)
 {

@@ -30,8 +30,7 @@ enum tracee_state {
 /** Starts to watch the thread @tid for an exec. */
 int tracee_seize(pid_t tid, struct ptsight_error *error);
 
-/** Looks at a watched thread, and lets it run on past any other stop. Stores its @status if gone.
- */
+/** Looks at a watched thread, and lets it pass any other stop. Stores its @status if gone. */
 enum tracee_state tracee_check(pid_t tid, bool wait, int *status);
 
 /** Stops watching a thread, unless it turns out to be at an exec, or gone. */

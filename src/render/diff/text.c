@@ -103,13 +103,9 @@ static void print_indented(void *out, const char *line)
 
 static void print_run(FILE *out, const struct run_facts *run, char letter)
 {
-	fprintf(out, "%c: ", letter);
-	text_print(out, run->path);
-	if (run->command) {
-		fputs(": ", out);
-		text_print(out, run->command);
-	}
-	fprintf(out, "\n   %s\n", run->totals);
+	print_line(out, "%c: %s%s%s", letter, run->path, run->command ? ": " : "",
+		   run->command ?: "");
+	fprintf(out, "   %s\n", run->totals);
 	const struct warning_sink warnings = { print_indented, out };
 	completeness_explain_omissions(&run->completeness, ALL_OMISSIONS & ~LOSSY_OMISSIONS,
 				       &warnings);

@@ -16,10 +16,6 @@ static void auto_walk(struct walk *walk)
 	free(walk->open_frames);
 }
 
-struct keys {
-	VECTOR(uint64_t) all;
-};
-
 static int compare_descending(const void *one, const void *other)
 {
 	return COMPARE(*(const uint64_t *)other, *(const uint64_t *)one);
@@ -28,15 +24,15 @@ static int compare_descending(const void *one, const void *other)
 static bool link_families(const struct walk *walk)
 {
 	const struct tree *tree = walk->tree;
-	AUTO(vector) struct keys keys = { 0 };
+	AUTO(vector) VECTOR(uint64_t) keys = { 0 };
 	for (uint32_t i = tree->count; --i;)
 		if (walk->roster->matters[i] &&
 		    !vector_push(
-			    &keys.all,
+			    &keys,
 			    key_of_pair(roster_number(walk->roster, tree->nodes[i].function), i)))
 			return false;
-	vector_sort(&keys.all, compare_descending);
-	vector_each(key, &keys.all) {
+	vector_sort(&keys, compare_descending);
+	vector_each(key, &keys) {
 		uint32_t i = (uint32_t)*key;
 		struct family *parent = &walk->families[tree->nodes[i].parent];
 		walk->families[i].next_sibling = parent->first_child;

@@ -30,8 +30,7 @@ struct exporter {
 extern const struct exporter callgrind_exporter, html_exporter, lcov_exporter,
 	llvm_profile_exporter, pprof_exporter, sqlite_exporter;
 
-/** Tells, for the file itself, all that its figures lack. A whole run that exits with 0 has none.
- */
+/** Tells, for the file, all that its figures lack. A whole run that exits with 0 has none. */
 static inline void export_send_caveats(const struct export_job *job,
 				       const struct warning_sink *warnings)
 {

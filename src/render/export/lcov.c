@@ -107,8 +107,7 @@ static bool add_functions(struct lcov *lcov)
 			continue;
 		struct position position =
 			sources_declaration(&lcov->sources, lcov->module, range->start);
-		const struct map_entry *called = map_find(&calls, range->start);
-		uint64_t count = called ? called->number : 0;
+		uint64_t count = map_number(&calls, range->start);
 		if (position.file &&
 		    (!vector_push(&lcov->facts,
 				  (struct fact){ position, FACT_FUNCTION, .count = count,
@@ -132,8 +131,8 @@ static bool add_inlined(void *context, const struct inlined_copy *copy)
 static int compare_positions(const void *one, const void *other)
 {
 	const struct fact *a = one, *b = other;
-	int order = COMPARE(a->position.file, b->position.file);
-	return order ?: COMPARE(a->position.line, b->position.line);
+	return COMPARE(a->position.file, b->position.file)
+		       ?: COMPARE(a->position.line, b->position.line);
 }
 
 /**
@@ -176,9 +175,7 @@ static int compare_facts(const void *one, const void *other, void *sources)
 	int order = a->kind != b->kind	       ? COMPARE(a->kind, b->kind)
 		    : a->kind == FACT_FUNCTION ? strcmp(a->symbol, b->symbol)
 					       : 0;
-	order = order ?: COMPARE(a->position.line, b->position.line);
-	order = order ?: COMPARE(a->module, b->module);
-	return order ?: COMPARE(a->vaddr, b->vaddr);
+	return order ?: COMPARE(a->position.line, b->position.line) ?: COMPARE(a->module, b->module) ?: COMPARE(a->vaddr, b->vaddr);
 }
 
 static void tally(struct coverage *coverage, uint64_t count)

@@ -21,24 +21,16 @@ void protobuf_end_long(struct protobuf *out, size_t mark)
 	out->bytes.count += width - 1;
 }
 
-static void append(struct protobuf *out, const void *bytes, size_t size)
-{
-	if (!size || !protobuf_has_room(out, size))
-		return;
-	memcpy(out->bytes.items + out->bytes.count, bytes, size);
-	out->bytes.count += size;
-}
-
 void protobuf_double(struct protobuf *out, uint32_t field, double value)
 {
 	protobuf_item(out, field << 3 | WIRE_FIXED64);
-	append(out, &value, sizeof(value));
+	out->failed |= !vector_append(&out->bytes, &value, sizeof(value));
 }
 
 void protobuf_bytes(struct protobuf *out, uint32_t field, const void *bytes, size_t size)
 {
 	protobuf_tagged(out, field, WIRE_BYTES, size);
-	append(out, bytes, size);
+	out->failed |= !vector_append(&out->bytes, bytes, size);
 }
 
 void protobuf_text(struct protobuf *out, uint32_t field, const char *text)

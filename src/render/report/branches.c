@@ -90,9 +90,7 @@ static int compare_rows(const void *one, const void *other, void *context)
 	int order =
 		by == BY_MISPREDICTS ? COMPARE(b->counts.mispredicted, a->counts.mispredicted) : 0;
 	order = order || by == BY_COUNT ? order : COMPARE(b->counts.cycles, a->counts.cycles);
-	order = order ?: COMPARE(b->counts.count, a->counts.count);
-	order = order ?: COMPARE(a->from->vaddr, b->from->vaddr);
-	return order ?: COMPARE(a->to->vaddr, b->to->vaddr);
+	return order ?: COMPARE(b->counts.count, a->counts.count) ?: COMPARE(a->from->vaddr, b->from->vaddr) ?: COMPARE(a->to->vaddr, b->to->vaddr);
 }
 
 static bool list_rows(const struct display *display, const struct summary *summary,
@@ -153,14 +151,11 @@ static void print_row(FILE *out, const struct summary *summary, const struct bra
 			percent(counts->mispredicted, counts->count));
 	if (summary->facts.has_cycles)
 		fprintf(out, "%13s  ", COUNT_TEXT(counts->cycles));
-	text_print(out, describe_point(modules, row->from, text, sizeof(text)));
-	fputs(" -> ", out);
-	text_print(out, describe_point(modules, row->to, text, sizeof(text)));
-	if (describe_source_line(modules, row->from, text, sizeof(text))) {
-		fputs("  ", out);
-		text_print(out, text);
-	}
-	putc('\n', out);
+	char to[POINT_TEXT_BYTES], line[POINT_TEXT_BYTES];
+	bool has_line = describe_source_line(modules, row->from, line, sizeof(line));
+	print_line(out, "%s -> %s%s%s", describe_point(modules, row->from, text, sizeof(text)),
+		   describe_point(modules, row->to, to, sizeof(to)), has_line ? "  " : "",
+		   has_line ? line : "");
 }
 
 int print_branches(const struct section *section, struct ptsight_error *error)

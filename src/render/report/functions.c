@@ -293,14 +293,13 @@ void print_profile(FILE *out, const struct display *display, const struct summar
 void print_watches(FILE *out, const struct display *display, const struct summary *summary)
 {
 	vector_each(watch, &summary->watches) {
-		fputs("\nWatch ", out);
-		text_print(out, watch->text);
+		putc('\n', out);
 		if (!watch->sites) {
-			fputs(": not found so far\n", out);
+			print_line(out, "Watch %s: not found so far", watch->text);
 			continue;
 		}
-		fprintf(out, ": %s hit%s%s\n", COUNT_TEXT(watch->hits), plural(watch->hits),
-			watch->hits ? ", by caller" : "");
+		print_line(out, "Watch %s: %s hit%s%s", watch->text, COUNT_TEXT(watch->hits),
+			   plural(watch->hits), watch->hits ? ", by caller" : "");
 		print_edges(out, display, summary->modules, &watch->callers, ANY_CALLERS,
 			    FUNCTION_NONE);
 	}

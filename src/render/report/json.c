@@ -72,7 +72,7 @@ static void put_totals(struct json_writer *json, const struct summary *summary)
 	json_end_object(json);
 	json_put_text(json, "time_source", time_source(summary));
 	json_put_text(json, "overhead_of", weight_key(summary->weight));
-	if (summary_knows_stalls(summary))
+	if (summary_knows_stalls(summary) || summary->origin.mostly_waits)
 		json_put_flag(json, "mostly_waiting", summary_mostly_waits(summary));
 	else
 		json_put_null(json, "mostly_waiting");
@@ -97,8 +97,7 @@ static uint64_t id_of(const struct summary *summary, const struct row *row)
 static void put_id(struct json_writer *json, const char *key, const struct map *ids,
 		   uint32_t function)
 {
-	const struct map_entry *entry = map_find(ids, function);
-	json_put_count(json, key, entry != NULL, entry ? entry->number : 0);
+	json_put_count(json, key, map_find(ids, function), map_number(ids, function));
 }
 
 static void put_symbols(struct json_writer *json, const struct display *display,

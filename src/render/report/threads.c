@@ -25,8 +25,7 @@ static int compare_lines(const void *one, const void *other, void *context)
 	int order = !ranking->has_order ? 0
 		    : is_within		? compare_by(ranking->order, &a->line, &b->line)
 					: compare_by(ranking->order, &a->process, &b->process);
-	order = order ?: COMPARE(a->process_index, b->process_index);
-	return order ?: COMPARE(a->index, b->index);
+	return order ?: COMPARE(a->process_index, b->process_index) ?: COMPARE(a->index, b->index);
 }
 
 struct ranked_lines {

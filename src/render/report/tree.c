@@ -104,9 +104,7 @@ static int compare_siblings(const void *one, const void *other, void *context)
 	else if (ranking->order == SORT_NAME)
 		order = strcmp(function_name(modules, nodes[a].function),
 			       function_name(modules, nodes[b].function));
-	order = order ?: COMPARE(twigs[b].total, twigs[a].total);
-	order = order ?: COMPARE(twigs[b].instructions, twigs[a].instructions);
-	return order ?: compare_functions(modules, nodes[a].function, nodes[b].function);
+	return order ?: COMPARE(twigs[b].total, twigs[a].total) ?: COMPARE(twigs[b].instructions, twigs[a].instructions) ?: compare_functions(modules, nodes[a].function, nodes[b].function);
 }
 
 static bool order_make(struct order *order, const struct outline *outline, uint64_t max_stack,

@@ -12,7 +12,9 @@ const char *describe_stall(const struct summary *summary, char *buffer, size_t s
 	snprintf(buffer, size, "Mostly waiting: for %s of %s, no thread ran",
 		 TIME_TEXT(summary_stalled_ns(summary)),
 		 TIME_TEXT(saturate_u64(summary->seconds * NS_PER_SECOND)));
-	return summary_mostly_waits(summary) ? buffer : NULL;
+	return summary->origin.mostly_waits    ? "Mostly waiting"
+	       : summary_mostly_waits(summary) ? buffer
+					       : NULL;
 }
 
 bool waits_matter(const struct summary *summary)
@@ -108,8 +110,9 @@ void print_waits(FILE *out, const struct display *display, const struct summary 
 	uint64_t limit = shows_all(display, summary) ? display->limit
 						     : MIN(display->limit, MAX_UNASKED_WAITS);
 	size_t count = 0;
-	if (describe_stall(summary, line, sizeof(line)))
-		fprintf(out, "\n%s.%s\n", line,
+	const char *stall = describe_stall(summary, line, sizeof(line));
+	if (stall)
+		fprintf(out, "\n%s.%s\n", stall,
 			summary->weight == WEIGHT_WALL_TIME
 				? ""
 				: " --by wall ranks functions by that too.");

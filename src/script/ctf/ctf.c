@@ -73,9 +73,7 @@ struct caveats {
 static void print_caveat(void *context, const char *line)
 {
 	struct caveats *caveats = context;
-	char key[32];
-	snprintf(key, sizeof(key), "caveat_%u", ++caveats->count);
-	print_setting(caveats->out, key, line, "");
+	print_setting(caveats->out, FORMATTED("caveat_%u", ++caveats->count), line, "");
 }
 
 static void print_prologue(const struct ctf *ctf, const struct ctf_job *job)
@@ -182,11 +180,7 @@ static void print_class(FILE *out, const struct definition *definition)
 
 static inline void put(struct ctf *ctf, const void *bytes, size_t size)
 {
-	ctf->failed |= !vector_reserve(&ctf->events, ctf->events.count + size);
-	if (!size || ctf->failed)
-		return;
-	memcpy(ctf->events.items + ctf->events.count, bytes, size);
-	ctf->events.count += size;
+	ctf->failed |= !vector_append(&ctf->events, bytes, size);
 }
 
 static void put_u32(struct ctf *ctf, uint32_t number)

@@ -17,6 +17,5 @@ struct ctf_job {
 /** Writes the export beside the folder @path, and moves it there once it is whole. */
 int ctf_export(struct ctf_job *job, const char *path, struct ptsight_error *error);
 
-/** Fills those files. It may stop early, and succeed, once a write has failed or it is cancelled.
- */
+/** Fills those files. It may stop early, and succeed, after a failed write or if cancelled. */
 int ctf_write(struct ctf_job *job, FILE *metadata, FILE *stream, struct ptsight_error *error);

@@ -28,23 +28,20 @@ static bool is_own_file(int folder, const char *name)
 /** Only an empty folder or an earlier export may be replaced. */
 static int check_destination(const char *path, struct ptsight_error *error)
 {
-	DIR *folder = opendir(path);
+	AUTO(dir) DIR *folder = opendir(path);
 	if (!folder && errno == ENOTDIR)
 		return fail(error, ENOTDIR,
 			    "a ctf export is a folder, and %s is not; name another with -o", path);
 	if (!folder)
 		return errno == ENOENT ? 0 : fail_errno(error, "cannot look in %s", path);
-	int status = 0;
-	for (const struct dirent *entry; !status && (entry = readdir(folder));)
+	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
 		    !is_own_file(dirfd(folder), entry->d_name))
-			status =
-				fail(error, EEXIST,
-				     "%s holds %s, which is not from an earlier export; name a new "
-				     "folder with -o",
-				     path, entry->d_name);
-	closedir(folder);
-	return status;
+			return fail(error, EEXIST,
+				    "%s holds %s, which is not from an earlier export; name a new "
+				    "folder with -o",
+				    path, entry->d_name);
+	return 0;
 }
 
 static void remove_export(const char *path)
@@ -55,20 +52,13 @@ static void remove_export(const char *path)
 	rmdir(path);
 }
 
-static FILE *create_file(const char *folder, const char *name)
-{
-	char path[PATH_MAX + NAME_MAX];
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	return fopen(path, "wxe");
-}
-
 static int write_files(struct ctf_job *job, const char *folder, const char *shown_path,
 		       struct ptsight_error *error)
 {
 	FILE *files[CTF_FILES] = { 0 };
 	int status = 0;
 	for (size_t i = 0; !status && i < CTF_FILES; i++)
-		if (!(files[i] = create_file(folder, names[i])))
+		if (!(files[i] = fopen(FORMATTED("%s/%s", folder, names[i]), "wxe")))
 			status = fail_errno(error, "cannot write %s", shown_path);
 	if (!status)
 		status = ctf_write(job, files[0], files[1], error);

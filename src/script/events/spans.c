@@ -27,8 +27,7 @@ static int prepare(struct spans *spans, const struct event_filter *filter,
 		TRY(event_name_check(catalogue, spans->end_pattern, error));
 	}
 	spans->units_per_ns = catalogue->has_fine_time ? PS_PER_NS : 1;
-	while (spans->rows.count < catalogue->names.count)
-		TRY_MEMORY(vector_push(&spans->rows, (struct span_row){ 0 }), error);
+	TRY_MEMORY(vector_extend(&spans->rows, catalogue->names.count), error);
 	vector_each(definition, &catalogue->definitions) {
 		struct span_role role = role_of(spans, *definition);
 		TRY_MEMORY(vector_push(&spans->roles, role), error);
@@ -54,8 +53,7 @@ static bool begin(struct spans *spans, uint64_t key, struct event_time time, boo
 
 static bool has_lost_since(const struct spans *spans, uint32_t thread, uint64_t loss_count)
 {
-	const struct map_entry *latest = map_find(&spans->losses, thread);
-	return latest && latest->number > loss_count;
+	return map_number(&spans->losses, thread) > loss_count;
 }
 
 static bool end(struct spans *spans, struct span_role role, uint32_t thread, struct event_time time)

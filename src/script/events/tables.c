@@ -14,11 +14,6 @@ struct event_counts {
 	uint64_t first_ns, last_ns;
 };
 
-static void auto_event_counts(struct event_counts *counts)
-{
-	vector_fini(&counts->rows);
-}
-
 /** Makes a row for each definition that is chosen. */
 static int count_events(struct events_command *command, struct event_counts *counts,
 			struct ptsight_error *error)
@@ -59,9 +54,7 @@ static int compare_names(const void *one, const void *other)
 {
 	const struct definition *a = ((const struct count_row *)one)->definition,
 				*b = ((const struct count_row *)other)->definition;
-	int order = strcmp(a->name, b->name);
-	order = order ?: COMPARE(a->kind, b->kind);
-	return order ?: strverscmp(a->text, b->text);
+	return strcmp(a->name, b->name) ?: COMPARE(a->kind, b->kind) ?: strverscmp(a->text, b->text);
 }
 
 static int compare_counts(const void *one, const void *other)
@@ -150,7 +143,7 @@ static void print_text_counts(FILE *out, const struct event_input *input,
 
 int print_event_counts(FILE *out, struct events_command *command, struct ptsight_error *error)
 {
-	AUTO(event_counts) struct event_counts counts = { 0 };
+	AUTO(vector) struct event_counts counts = { 0 };
 	TRY(count_events(command, &counts, error));
 	join_rows(&counts);
 	(command->input.session.display.json ? print_json_counts
@@ -210,7 +203,7 @@ static void print_text_list(FILE *out, const struct event_input *input,
 
 int print_event_list(FILE *out, struct events_command *command, struct ptsight_error *error)
 {
-	AUTO(event_counts) struct event_counts counts = { 0 };
+	AUTO(vector) struct event_counts counts = { 0 };
 	TRY(count_events(command, &counts, error));
 	vector_sort(&counts.rows, compare_names);
 	(command->input.session.display.json ? print_json_list

@@ -290,9 +290,7 @@ void print_gap_line(struct script *script, const struct script_thread *thread, u
 	};
 	struct output *output = &script->output;
 	if (script->compact) {
-		char text[64];
-		snprintf(text, sizeof(text), "gap: %s", errors[kind].text);
-		calls_remark(script, thread, text, NULL);
+		calls_remark(script, thread, FORMATTED("gap: %s", errors[kind].text), NULL);
 		return;
 	}
 	put_string(output, " instruction trace error type 1");

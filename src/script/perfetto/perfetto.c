@@ -151,9 +151,7 @@ struct notes {
 static void put_note(void *context, const char *line)
 {
 	struct notes *notes = context;
-	char name[32];
-	snprintf(name, sizeof(name), "note_%u", ++notes->count);
-	packets_text(&notes->perfetto->packets, name, line);
+	packets_text(&notes->perfetto->packets, FORMATTED("note_%u", ++notes->count), line);
 	if (!notes->is_quiet)
 		send_warning(notes->perfetto->session->display.warnings, "%s", line);
 }

@@ -53,7 +53,6 @@ struct timeline_sink slices_sink(struct perfetto *perfetto);
 
 // points.c
 
-/** Writes the events that pass @filter. If it `wants_places`, it decodes the flow up to the last.
- */
+/** Writes the events that pass @filter. If it `wants_places`, it decodes up to the last. */
 int points_write(struct perfetto *perfetto, const struct event_filter *filter,
 		 struct ptsight_error *error);

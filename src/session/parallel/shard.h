@@ -70,8 +70,7 @@ int shards_add(struct shards *shards, const char *path, struct ptsight_error *er
 int shards_check(const struct shards *shards, const struct range_worker *worker,
 		 struct ptsight_error *error);
 
-/** Returns where the first shard found its trace: as the user wrote it, if that still leads there.
- */
+/** Returns where the first shard found its trace: as it was typed, if that still leads there. */
 const char *shards_trace_path(const struct shards *shards);
 
 struct range_profile_supply shards_supply(struct shards *shards);

@@ -170,10 +170,9 @@ static void spill_instructions(struct range_worker *worker, const struct counts 
 	worker->words->failed |=
 		!counts_add_instructions(counts, worker->trace->graph, FUNCTION_NONE, &sums);
 	map_each(entry, &sums.executed) {
-		const struct map_entry *taken = map_find(&sums.taken, entry->key);
 		uint32_t function = spill_function(worker, (uint32_t)(entry->key >> 32));
 		spill_item(worker, ITEM_INSTRUCTION, function, (uint32_t)entry->key, entry->number,
-			   taken ? taken->number : 0);
+			   map_number(&sums.taken, entry->key));
 	}
 	vector_each(call, &sums.indirect_calls) {
 		uint32_t caller = spill_function(worker, (uint32_t)(call->site >> 32));

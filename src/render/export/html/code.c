@@ -1,6 +1,7 @@
 // The hottest functions, instruction by instruction.
 #include "base/io.h"
 #include "render/export/html/page.h"
+#include "render/report/print.h"
 #include "symbol/lines.h"
 
 #define MAX_FUNCTIONS 250
@@ -10,15 +11,13 @@
 static void put_instruction(struct page *page, uint32_t function, const struct annotated *annotated)
 {
 	struct modules *modules = page->summary->modules;
-	struct lines *lines = function_lines(modules, function);
-	struct source_frame frames[MAX_INLINE_DEPTH];
+	struct code_point point = { .module_vaddr = annotated->vaddr, .function = function };
 	char text[TEXT_BYTES];
 	fprintf(page->out, "[\"%lx\",%lu", annotated->vaddr, annotated->count);
 	page_put_count(page, ",", annotated->insn.class == X86_CONDITIONAL, annotated->taken);
 	putc(',', page->out);
 	page_put_text(page, describe_instruction(modules, function, annotated, text, sizeof(text)));
-	if (lines && lines_frames(lines, annotated->vaddr, frames) && frames->file) {
-		snprintf(text, sizeof(text), "%s:%u", path_basename(frames->file), frames->line);
+	if (describe_source_line(modules, &point, text, sizeof(text))) {
 		putc(',', page->out);
 		page_put_text(page, text);
 	}
