@@ -1,70 +1,58 @@
-// The code cache: memory for translations, the tables that find them, and the marks from which the
-// program's state can be recovered at any address in it. All callers hold the lock unless noted.
+// The code cache: memory for translations, and the tables that find them. All callers hold the lock
+// unless noted.
 #pragma once
 
+#include "marks.h"
+#include "table.h"
 #include "thread.h"
-
-/** What is unusual about the state at a mark. The low eight bits are registers spilled to `regs`.
- */
-enum mark_state {
-	MARK_LINEAR = 1 << 8,	      // a run of verbatim copies: pc advances with the address
-	MARK_BORROWED = 1 << 9,	      // LOG_REGISTER is the program's; the cursor is in thread.log
-	MARK_SP_IN_LOG = 1 << 10,     // RSP has moved; the unfinished log entry has its old value
-	MARK_PC_IN_RAX = 1 << 11,     // an indirect branch is done, and looks for its target
-	MARK_FLAGS_IN_AX = 1 << 12,   // see emit_flags_to_ax()
-	MARK_BRANCH = 1 << 13,	      // from LOG_BIT_CODE_BYTES on, one byte too many is logged
-	MARK_NOT_TAKEN = 1 << 14,     // the last byte of the log is yet to become LOG_NOT_TAKEN
-	MARK_PAST_WAYPOINT = 1 << 15, // the waypoint at pc has been acted on
-};
-
-#define MARK_SPILLED(reg) (1u << (reg))
-
-/** The length of the code that logs a conditional branch. */
-#define LOG_BIT_CODE_BYTES 8
-
-/** From `offset` up to the next mark, the program stands before the instruction at `pc`. */
-struct __attribute__((packed)) mark {
-	uint32_t offset : 29; // enough for the largest zone
-	uint32_t code : 3;    // enum sampled_code
-	uint64_t pc : 48;
-	uint64_t state : 16;
-};
 
 enum exit_kind {
 	EXIT_BRANCH,   // to pc, which had no translation; `detail` is the offset of the branch
+	EXIT_CALL,     // likewise, to its call entry
 	EXIT_REFRESH,  // the code at pc is new or may have changed; `detail` is as above
 	EXIT_WAYPOINT, // `detail` is the offset of the code that follows
-	EXIT_SYSCALL,  // `detail` is the instruction's length
-	EXIT_TRAP,     // likewise
-	EXIT_FETCH,    // the instruction runs into memory that is not executable, `detail` bytes on
-	EXIT_REFUSED,  // `detail` is an enum refusal
-	EXIT_GUARD,    // of a tracepoint; `detail` is how far it would jump
-	EXIT_EVENT,    // `detail` is its id
-	EXIT_POINT,    // likewise, and its number of words is added to the kind
+	// The dispatcher runs the instruction at pc for each of the rest.
+	EXIT_RETURN,  // it does not match the held call; `detail` is the bytes of arguments
+	EXIT_JUMP,    // it may leave the frame of the held call
+	EXIT_SYSCALL, // `detail` is the instruction's length
+	EXIT_TRAP,    // likewise
+	EXIT_FETCH,   // the instruction runs into memory that is not executable, `detail` bytes on
+	EXIT_REFUSED, // `detail` is an enum refusal
+	EXIT_GUARD,   // of a tracepoint; `detail` is how far it would jump
+	EXIT_EVENT,   // `detail` is its id
+	EXIT_POINT,   // likewise, and its number of words is added to the kind
 };
 
 /** The way from translated code to the dispatcher. */
 struct exit_stub {
 	uint8_t code[20];
 	uint32_t detail;
-	int64_t pc : 56;
+	int64_t pc : 56; // less the zone's bias
 	uint64_t kind : 8;
 };
 
 /** A part of the cache that is near some of the program's code, to keep its operands in reach. */
 struct zone {
 	uint8_t *start;
-	uint8_t *code; // the next free byte
-	struct exit_stub *stubs;
-	uint32_t stub_count;
+	size_t size;
+	uint32_t id;		 // in the numbers of its exits
+	uint64_t bias;		 // the addresses in its marks and stubs count from here
+	uint8_t *code;		 // the next free byte
+	struct exit_stub *stubs; // they follow the code
 	struct mark *marks;
-	uint32_t mark_count;
+	uint32_t stub_count, stub_capacity, mark_count, mark_capacity;
+	bool is_tied; // some of its code holds an address of the program
 };
+
+/** Makes a key for the tables of the entry that a held call goes to: see calls.h. */
+#define CALL_ENTRY(pc) ((pc) ^ 1ul << 60)
+
+#define CODE_BYTES_PER_MARK 16 // about, for the sizes of a zone's parts
 
 /** The most that one translation may use of a zone. */
 #define MAX_TRANSLATION_BYTES (32ul << 10)
 #define MAX_TRANSLATION_MARKS 2048
-#define MAX_TRANSLATION_STUBS 256
+#define MAX_TRANSLATION_STUBS 320
 
 /** Changes whenever code does. A thread logs the time before it runs code of a later epoch. */
 extern _Atomic uint32_t cache_epoch __attribute__((visibility("hidden")));
@@ -94,6 +82,12 @@ struct exit_stub *cache_new_stub(struct zone *zone, enum exit_kind kind, uint64_
 /** Returns the stub that thread.exit names. Needs no lock, but thread.in_cache. */
 const struct exit_stub *cache_stub(uint32_t exit);
 
+/** Returns the address in the program that @stub is for. */
+uint64_t cache_stub_pc(const struct exit_stub *stub);
+
+/** Returns the zone that @address is in, or null. Needs no lock, but thread.in_cache. */
+struct zone *cache_zone_at(uint64_t address);
+
 /** Returns the displacement of the branch that leads to @stub; for a waypoint, what follows. */
 uint8_t *cache_stub_branch(const struct exit_stub *stub);
 
@@ -111,20 +105,3 @@ bool cache_is_open(void);
 
 /** Tells whether the range holds any of the cache. Needs no lock. */
 bool cache_overlaps(uint64_t start, uint64_t size);
-
-/**
- * Puts the program's state at @context, an address in the cache, in @thread, and returns the state
- * of the mark there. Needs no lock.
- */
-unsigned cache_recover(struct thread *thread, const struct sigcontext *context);
-
-/** Where in its flow a thread is that runs in the cache. */
-struct cache_place {
-	uint64_t pc;
-	const uint8_t *cursor; // of the log, up to the instruction at pc
-	uint8_t code;	       // enum sampled_code
-};
-
-/** As cache_recover(), but only looks. Returns false outside the cache. Needs no lock. */
-bool cache_locate(const struct thread *thread, const struct sigcontext *context,
-		  struct cache_place *place);

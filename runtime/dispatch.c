@@ -1,4 +1,5 @@
 // The dispatcher: where a thread comes whenever translated code cannot go on by itself.
+#include "calls.h"
 #include "changing.h"
 #include "debug.h"
 #include "log.h"
@@ -88,15 +89,21 @@ static const uint8_t *find_slowly(struct thread *thread, const struct departure 
 	process_lock();
 	const uint8_t *code = NULL;
 	bool stub_lives = from->stub && from->generation == cache_generation;
+	bool is_call = stub_lives && from->copy.kind == EXIT_CALL;
 	if (thread->step.is_on)
 		code = translate_step(thread->pc);
 	else if (stub_lives && from->copy.kind == EXIT_WAYPOINT)
 		code = cache_stub_branch(from->stub);
 	else if (!stub_lives || from->copy.kind != EXIT_REFRESH || refresh(from->stub))
-		code = translate(thread->pc, from->missed);
-	if (code && stub_lives && from->copy.kind == EXIT_BRANCH &&
+		code = translate(thread->pc, from->missed ? ENTRY_CHECKED
+					     : is_call	  ? ENTRY_OF_CALL
+							  : ENTRY_PLAIN);
+	if (code && stub_lives && (from->copy.kind == EXIT_BRANCH || is_call) &&
 	    from->generation == cache_generation)
-		cache_link(from->stub, code);
+		cache_link(from->stub, is_call ? code - CALL_ENTRY_BYTES : code);
+	if (thread->generation != cache_generation)
+		memset(thread->recent, 0, sizeof(thread->recent));
+	thread->generation = cache_generation;
 	thread->in_cache = code != NULL;
 	*epoch = cache_epoch;
 	process_unlock();
@@ -105,7 +112,7 @@ static const uint8_t *find_slowly(struct thread *thread, const struct departure 
 
 static size_t recent_index(uint64_t pc)
 {
-	return (pc ^ pc >> 5) % RECENT_ENTRIES;
+	return (pc ^ pc >> 7) % RECENT_ENTRIES;
 }
 
 /** As find_slowly(), without the lock, for a place where the thread has resumed before. */
@@ -145,7 +152,7 @@ static _Noreturn void resume(struct thread *thread, const struct departure *from
 		// Code has changed. From a new timestamp on, the decoder reads the new bytes.
 		if (thread->log_running)
 			log_interrupt(thread);
-		memset(thread->recent, 0, sizeof(thread->recent));
+		log_held_calls(thread); // the code that they would return to may be gone
 		thread->epoch = epoch;
 	}
 	if (!needs_work) {
@@ -162,6 +169,12 @@ static _Noreturn void resume(struct thread *thread, const struct departure *from
 static void emulate(struct thread *thread, const struct exit_stub *stub)
 {
 	switch ((enum exit_kind)stub->kind) {
+	case EXIT_RETURN:
+		calls_run_return(thread, stub->detail);
+		break;
+	case EXIT_JUMP:
+		calls_run_jump(thread);
+		break;
 	case EXIT_SYSCALL:
 		syscall_run(thread, stub->detail);
 		break;
@@ -185,7 +198,7 @@ void dispatch(struct thread *thread)
 	if (thread->exit != EXIT_NONE && !from.missed) {
 		from.stub = cache_stub(thread->exit);
 		from.copy = *from.stub;
-		thread->pc = (uint64_t)from.copy.pc;
+		thread->pc = cache_stub_pc(from.stub);
 	}
 	if (boot_parameters.has_waypoints)
 		log_publish(thread); // another thread may be at the trigger
@@ -193,7 +206,7 @@ void dispatch(struct thread *thread)
 
 	if (from.stub && from.copy.kind == EXIT_WAYPOINT) {
 		boot_parameters.is_debugged ? debug_reach(thread) : waypoints_reach(thread);
-	} else if (from.stub && from.copy.kind != EXIT_BRANCH && from.copy.kind != EXIT_REFRESH) {
+	} else if (from.stub && from.copy.kind > EXIT_WAYPOINT) {
 		from.stub = NULL;
 		if (!thread->attention)
 			emulate(thread, &from.copy);

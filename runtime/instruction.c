@@ -1,7 +1,4 @@
-// The translation of one instruction: above all, how each kind of branch logs itself and goes on.
-//
-// A log entry counts once the cursor has moved past it. Whatever faults before that, the guard page
-// included, is rolled back, and the instruction runs again.
+// The translation of one instruction, and how conditional branches and times are logged.
 #include "translation.h"
 
 #include "debug.h"
@@ -11,21 +8,10 @@
 #include "tracepoint.h"
 #include "waypoints.h"
 
-#define ENTRY_ADDRESS 1
-#define ENTRY_SP ((int32_t)offsetof(struct log_entry, sp))
-#define ENTRY_EXTRA ((int32_t)offsetof(struct log_entry, extra))
-#define LOOKUP_SPILLS (MARK_SPILLED(RAX) | MARK_SPILLED(RCX))
-
 #define OPCODE_CONDITIONAL_SHORT 0x70
 #define OPCODE_FIRST_COUNTED 0xe0 // loop and jrcxz
-#define OPCODE_JUMP_SHORT 0xeb
+#define OPCODE_PUSH 0x50	  // plus a register
 #define SYSCALL_VECTOR 0x80
-
-static void branch_to(struct translation *t, unsigned condition, uint64_t target)
-{
-	t->branches[t->branch_count].displacement = emit_patchable_branch(&t->code, condition);
-	t->branches[t->branch_count++].target = target;
-}
 
 void translate_jump_away(struct translation *t)
 {
@@ -40,18 +26,6 @@ static enum sequel exit_here(struct translation *t, enum exit_kind kind, uint32_
 	mark(t, t->pc, 0);
 	emit_jump(&t->code, cache_new_stub(t->zone, kind, t->pc, detail));
 	return SEQUEL_NONE;
-}
-
-static void advance_log(struct translation *t, size_t bytes)
-{
-	emit_lea(&t->code, LOG_REGISTER, LOG_REGISTER, (int32_t)bytes);
-}
-
-/** Completes an entry whose address is stored. The stack pointer overwrites that one's top byte. */
-static void finish_entry(struct translation *t, enum log_kind kind)
-{
-	emit_store(&t->code, LOG_REGISTER, ENTRY_SP, RSP);
-	emit_store_u8(&t->code, LOG_REGISTER, 0, (uint8_t)kind);
 }
 
 /** Every loop has a direct branch backwards, or logs addresses anyway. */
@@ -142,7 +116,7 @@ static void translate_counted(struct translation *t, const struct x86_insn *insn
 
 	mark(t, next, MARK_NOT_TAKEN);
 	emit_store_u8(&t->code, LOG_REGISTER, -1, LOG_NOT_TAKEN);
-	uint8_t *onward = emit_short_branch(&t->code, OPCODE_JUMP_SHORT);
+	uint8_t *onward = emit_short_branch(&t->code, X86_SHORT_JUMP);
 
 	land_short_branch(taken, t->code);
 	mark(t, x86_target(insn, t->pc), 0);
@@ -161,91 +135,6 @@ static void translate_conditional(struct translation *t, const struct x86_insn *
 	emit_store_condition(&t->code, LOG_REGISTER, condition);
 	advance_log(t, 1);
 	branch_to(t, condition, x86_target(insn, t->pc));
-}
-
-static void translate_call(struct translation *t, const struct x86_insn *insn)
-{
-	uint64_t next = t->pc + insn->length;
-	bool logged = !x86_is_call_to_next(insn);
-	unsigned spilled = next > INT32_MAX ? MARK_SPILLED(RAX) : 0;
-
-	mark(t, t->pc, 0);
-	if (spilled) {
-		spill(t, RAX);
-		mark(t, t->pc, spilled);
-		emit_move_constant(&t->code, RAX, next);
-	}
-	if (logged && spilled)
-		emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RAX);
-	else if (logged)
-		emit_store_s32(&t->code, LOG_REGISTER, ENTRY_ADDRESS, (int32_t)next);
-	if (logged)
-		finish_entry(t, LOG_CALL);
-
-	if (spilled)
-		emit_push(&t->code, RAX);
-	else
-		emit_push_s32(&t->code, (int32_t)next);
-	mark(t, logged ? t->pc : next, spilled | (logged ? MARK_SP_IN_LOG : 0));
-	if (spilled)
-		unspill(t, RAX);
-	if (logged)
-		advance_log(t, LOG_SHORT_ENTRY_BYTES);
-}
-
-static void spill_for_lookup(struct translation *t)
-{
-	mark(t, t->pc, 0);
-	spill(t, RAX);
-	spill(t, RCX);
-}
-
-/** Commits the log entry, and jumps to the chain of checked entries for the address in RAX. */
-static enum sequel look_up_target(struct translation *t, size_t entry_bytes)
-{
-	advance_log(t, entry_bytes);
-	mark(t, 0, LOOKUP_SPILLS | MARK_PC_IN_RAX);
-	if (t->is_step) {
-		emit_move_constant(&t->code, RCX, (uint64_t)cache_miss);
-		emit_jump_register(&t->code, RCX);
-	} else {
-		emit_zero_extend_16(&t->code, RCX, RAX);
-		emit_jump_table(&t->code, cache_lookup, RCX);
-	}
-	return SEQUEL_NONE;
-}
-
-static enum sequel translate_return(struct translation *t, const uint8_t *bytes,
-				    const struct x86_insn *insn)
-{
-	int32_t arguments = insn->immediate_size ? load_u16(bytes + insn->length - 2) : 0;
-	spill_for_lookup(t);
-	mark(t, t->pc, LOOKUP_SPILLS);
-	emit_load(&t->code, RAX, RSP, 0);
-	emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RAX);
-	finish_entry(t, LOG_RETURN);
-	emit_lea(&t->code, RSP, RSP, 8 + arguments);
-	mark(t, t->pc, LOOKUP_SPILLS | MARK_SP_IN_LOG);
-	return look_up_target(t, LOG_SHORT_ENTRY_BYTES);
-}
-
-static enum sequel translate_indirect(struct translation *t, const uint8_t *bytes,
-				      const struct x86_insn *insn)
-{
-	spill_for_lookup(t);
-	load_branch_operand(t, bytes, insn);
-	if (insn->class == X86_JUMP_INDIRECT) {
-		emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RAX);
-		finish_entry(t, LOG_JUMP);
-		return look_up_target(t, LOG_SHORT_ENTRY_BYTES);
-	}
-	emit_move_constant(&t->code, RCX, t->pc + insn->length);
-	emit_store(&t->code, LOG_REGISTER, ENTRY_EXTRA, RAX);
-	emit_store(&t->code, LOG_REGISTER, ENTRY_ADDRESS, RCX);
-	finish_entry(t, LOG_CALL_INDIRECT);
-	emit_push(&t->code, RCX);
-	mark(t, t->pc, LOOKUP_SPILLS | MARK_SP_IN_LOG);
-	return look_up_target(t, sizeof(struct log_entry));
 }
 
 /** Copies an instruction that can only fault, so that the kernel picks the signal. */
@@ -303,18 +192,13 @@ static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
 		translate_conditional(t, insn);
 		t->pc += insn->length;
 		return SEQUEL_JOIN;
-	case X86_CALL:
-		translate_call(t, insn);
-		FALLTHROUGH;
 	case X86_JUMP:
 		t->pc = x86_target(insn, t->pc);
 		return SEQUEL_JOIN;
-	case X86_RETURN:
-		return translate_return(t, bytes, insn);
 	case X86_FAR:
 		return translate_far(t, bytes, insn);
 	default:
-		return translate_indirect(t, bytes, insn);
+		return translate_transfer(t, bytes, insn);
 	}
 }
 
@@ -332,8 +216,12 @@ static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, 
 		return exit_here(t, EXIT_REFUSED, REFUSE_ENCODING);
 	}
 
-	if (insn.class != X86_PLAIN)
-		return translate_branch(t, bytes, &insn);
+	if (insn.class != X86_PLAIN) {
+		enum sequel sequel = translate_branch(t, bytes, &insn);
+		t->follows_push = false;
+		return sequel;
+	}
+	t->follows_push = insn.map == X86_MAP_ONE_BYTE && (insn.opcode & 0xf8) == OPCODE_PUSH;
 	enum exit_kind kind;
 	uint32_t detail;
 	if (insn.length == TRACEPOINT_MARK_BYTES && tracepoint_find(t->pc, bytes, &kind, &detail))

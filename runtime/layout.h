@@ -8,12 +8,19 @@
 #define THREAD_SELF 152
 #define THREAD_STACK_TOP 160
 #define THREAD_DESTINATION 168
-#define THREAD_LEAVE 176
+#define THREAD_CALLS 176
 #define THREAD_EXIT 184
 #define THREAD_ATTENTION 188
 #define THREAD_IN_USE 192
 #define THREAD_RESTART 196
 #define THREAD_KICKED 200
+#define THREAD_TARGET 208
+#define THREAD_LEAVE 216
+
+// Of a `struct held_call`, and of the one that a new call pushes out of a decoder's return stack.
+#define HELD_CALL_BYTES 32
+#define HELD_CALL_STALE_BYTE (64 * HELD_CALL_BYTES + 15)
+#define HELD_CALL_STALE 0x80
 
 // Values of thread.exit other than the number of an exit stub.
 #define EXIT_NONE 0xffffffff // the thread was interrupted, or is new

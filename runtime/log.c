@@ -1,6 +1,8 @@
 // The branch log: a ring of chunks, each ended by a guard page.
 #include "log.h"
 
+#include "calls.h"
+#include "native.h"
 #include "note.h"
 #include "shmem.h"
 
@@ -8,14 +10,19 @@
 // asleep until this many chunks wait.
 #define CHUNKS_PER_WAKE 5
 
+// A chunk is twice as large as the last one if that filled within this time, and otherwise half.
+// So a short or quiet thread touches little memory.
+#define BUSY_CHUNK_NS (4 * NS_PER_MS)
+#define MIN_CHUNK_BYTES (32u << 10)
+
 static size_t room_left(const struct thread *thread)
 {
-	return (size_t)(thread->chunk + LOG_CHUNK_BYTES - thread->log);
+	return (size_t)(thread->chunk_end - thread->log);
 }
 
-static void guard_chunk(uint8_t *chunk)
+static void guard(uint8_t *page)
 {
-	if (sys(mprotect, chunk + LOG_CHUNK_BYTES, PAGE_BYTES, PROT_NONE) < 0)
+	if (sys(mprotect, page, PAGE_BYTES, PROT_NONE) < 0)
 		stop_program("the program has too many mappings for the recorder to add its own; "
 			     "raise the sysctl vm.max_map_count");
 }
@@ -24,18 +31,39 @@ static void use_discard_chunk(struct thread *thread)
 {
 	if (!thread->discard_chunk) {
 		thread->discard_chunk = system_allocate(LOG_CHUNK_STRIDE);
-		guard_chunk(thread->discard_chunk);
+		guard(thread->discard_chunk + LOG_CHUNK_BYTES);
 	}
 	thread->log = thread->chunk = thread->discard_chunk;
+	thread->chunk_end = thread->chunk + LOG_CHUNK_BYTES;
+}
+
+/** Returns the first area that no unread chunk before @number is in. */
+static unsigned find_free_area(const struct slot *slot, uint32_t number)
+{
+	unsigned taken = 0, unread = number - slot->chunks_read;
+	for (unsigned back = 1; back <= MIN(unread, LOG_CHUNKS - 1); back++)
+		taken |= 1u << slot->chunks[(number - back) % LOG_CHUNKS].start / LOG_CHUNK_STRIDE %
+				       LOG_CHUNKS;
+	return (unsigned)__builtin_ctz(~taken);
 }
 
 static void use_chunk(struct thread *thread, uint64_t number)
 {
+	uint64_t now_ns = clock_now_ns();
+	uint32_t size = now_ns - thread->chunk_ns < BUSY_CHUNK_NS ? thread->chunk_bytes * 2
+								  : thread->chunk_bytes / 2;
+	unsigned area = find_free_area(thread->slot, (uint32_t)number);
+	uint8_t *areas = slot_log(thread->slot_memory);
+	thread->chunk_ns = now_ns;
 	thread->chunk_number = number;
-	thread->log = thread->chunk = log_chunk(thread->slot_memory, number);
-	if (number < LOG_CHUNKS)
-		guard_chunk(thread->chunk);
-	memset(thread->chunk, LOG_END, LOG_CHUNK_BYTES);
+	thread->chunk_bytes = MIN(MAX(size, MIN_CHUNK_BYTES), LOG_CHUNK_BYTES);
+	thread->chunk_end = areas + area * LOG_CHUNK_STRIDE + LOG_CHUNK_BYTES;
+	thread->log = thread->chunk = thread->chunk_end - thread->chunk_bytes;
+	if (!(thread->guarded_areas & 1u << area))
+		guard(thread->chunk_end);
+	thread->guarded_areas |= 1u << area;
+	memset(thread->chunk, LOG_END, thread->chunk_bytes);
+	thread->slot->chunks[number % LOG_CHUNKS].start = (uint32_t)(thread->chunk - areas);
 	log_publish(thread);
 }
 
@@ -63,7 +91,7 @@ static void next_chunk(struct thread *thread)
 		use_discard_chunk(thread);
 		return;
 	}
-	slot->chunk_used[thread->chunk_number % LOG_CHUNKS] =
+	slot->chunks[thread->chunk_number % LOG_CHUNKS].used =
 		(uint32_t)(thread->log - thread->chunk);
 	use_chunk(thread, next);
 	if ((uint32_t)next - slot->chunks_read >= CHUNKS_PER_WAKE)
@@ -72,17 +100,57 @@ static void next_chunk(struct thread *thread)
 		shmem_leave_word();
 }
 
-static void add_entry(struct thread *thread, enum log_kind kind, uint64_t address, uint64_t extra)
+static void put_entry(struct thread *thread, enum log_kind kind, uint64_t address, uint64_t sp,
+		      uint64_t extra)
 {
 	if (log_is_nearly_full(thread, thread->log))
 		next_chunk(thread);
 	uint8_t *entry = thread->log;
 	store_u64(entry + 1, address);
-	store_u64(entry + offsetof(struct log_entry, sp), thread->regs[RSP]);
-	store_u64(entry + offsetof(struct log_entry, extra), extra);
+	store_u64(entry + offsetof(struct log_entry, sp), sp);
+	if (log_entry_bytes(kind) == sizeof(struct log_entry))
+		store_u64(entry + offsetof(struct log_entry, extra), extra);
 	atomic_signal_fence(memory_order_release);
 	*entry = (uint8_t)kind;
-	thread->log += sizeof(struct log_entry);
+	thread->log += log_entry_bytes(kind);
+}
+
+void log_held_calls(struct thread *thread)
+{
+	const struct held_call *innermost = thread->calls;
+	if (innermost == thread->calls_base)
+		return;
+	uint32_t silent = calls_take_silent(thread, thread->log, false);
+	for (const struct held_call *call = thread->calls_base - 1; call >= innermost; call--)
+		put_entry(thread, call < innermost + silent ? LOG_CALL : LOG_EARLIER_CALL,
+			  call->return_pc, held_call_sp(call) + sizeof(uint64_t), 0);
+	thread->calls_base->sp = held_call_sp(innermost);
+	thread->calls = thread->calls_base;
+	thread->reported_cursor = NULL;
+}
+
+/** Gives the encoder a place for a PSB, even in a loop without calls. */
+static void add_position(struct thread *thread)
+{
+	uint64_t time_ns = thread->time.visit_ns ? thread->time.visit_ns : clock_now_ns();
+	log_held_calls(thread);
+	put_entry(thread, LOG_POSITION, thread->pc, thread->regs[RSP],
+		  thread->log_running ? time_ns : 0);
+	thread->reported_cursor = NULL;
+}
+
+static void add_entry(struct thread *thread, enum log_kind kind, uint64_t address, uint64_t extra)
+{
+	if (kind != LOG_SYSCALL && kind != LOG_RESUME)
+		log_held_calls(thread);
+	if (boot_parameters.holds_calls && log_is_nearly_full(thread, thread->log))
+		add_position(thread);
+	put_entry(thread, kind, address, thread->regs[RSP], extra);
+}
+
+void log_branch(struct thread *thread, enum log_kind kind, uint64_t target)
+{
+	add_entry(thread, kind, target, 0);
 }
 
 void log_open(struct thread *thread, struct slot *slot)
@@ -124,10 +192,8 @@ void log_resume(struct thread *thread)
 		time_end_call(thread, now_ns);
 		add_entry(thread, LOG_RESUME, thread->pc, now_ns);
 		thread->log_running = true;
-	} else if (log_is_nearly_full(thread, thread->log)) {
-		// This gives the encoder a place for a sync point even in a loop without calls.
-		add_entry(thread, LOG_POSITION, thread->pc,
-			  thread->time.visit_ns ? thread->time.visit_ns : clock_now_ns());
+	} else if (log_is_nearly_full(thread, thread->log) || calls_are_full(thread)) {
+		add_position(thread);
 	}
 }
 
@@ -156,6 +222,7 @@ void log_retract_syscall(struct thread *thread)
 void log_hint(struct thread *thread, enum hint_kind kind, uint64_t value)
 {
 	add_entry(thread, LOG_HINT, kind, value);
+	thread->calls_base->sp = 0; // the thread may go on in another frame
 }
 
 void log_set_paused(struct thread *thread, bool paused)
@@ -174,7 +241,10 @@ void log_set_paused(struct thread *thread, bool paused)
 		use_discard_chunk(thread);
 		return;
 	}
-	thread->chunk = log_chunk(thread->slot_memory, thread->chunk_number);
+	log_held_calls(thread); // unread, as all else meanwhile
+	thread->chunk = slot_log(thread->slot_memory) +
+			thread->slot->chunks[thread->chunk_number % LOG_CHUNKS].start;
+	thread->chunk_end = thread->chunk + thread->chunk_bytes;
 	thread->log = thread->paused_log;
 	thread->paused_log = NULL;
 	log_hint(thread, HINT_RESTART, 0);
@@ -187,11 +257,12 @@ void log_wipe_unfinished(struct thread *thread)
 
 bool log_is_nearly_full(const struct thread *thread, const uint8_t *cursor)
 {
-	return (size_t)(thread->chunk + LOG_CHUNK_BYTES - cursor) < sizeof(struct log_entry);
+	return (size_t)(thread->chunk_end - cursor) < sizeof(struct log_entry);
 }
 
 bool log_is_guard(const struct thread *thread, uint64_t address)
 {
-	return log_is_nearly_full(thread, thread->log) &&
-	       address - (uint64_t)(thread->chunk + LOG_CHUNK_BYTES) < sizeof(struct log_entry);
+	return (log_is_nearly_full(thread, thread->log) &&
+		address - (uint64_t)thread->chunk_end < sizeof(struct log_entry)) ||
+	       (calls_are_full(thread) && address == (uint64_t)thread->calls - sizeof(uint64_t));
 }

@@ -19,6 +19,12 @@ void log_interrupt(struct thread *thread);
 /** Notes that the program runs the system call or trap at thread.pc. */
 void log_syscall(struct thread *thread);
 
+/** Notes that the program runs the return or indirect jump at thread.pc. */
+void log_branch(struct thread *thread, enum log_kind kind, uint64_t target);
+
+/** Moves the held calls to the log. Each later return to them comes to the dispatcher. */
+void log_held_calls(struct thread *thread);
+
 /** Takes back the log_syscall() that came last. */
 void log_retract_syscall(struct thread *thread);
 
@@ -39,5 +45,5 @@ void log_wipe_unfinished(struct thread *thread);
 /** Tells whether the longest entry would not fit at @cursor. */
 bool log_is_nearly_full(const struct thread *thread, const uint8_t *cursor);
 
-/** Tells whether a fault at @address means that the chunk is full. */
+/** Tells whether a fault at @address means that the chunk, or the stack of calls, is full. */
 bool log_is_guard(const struct thread *thread, uint64_t address);

@@ -121,7 +121,7 @@ static void copy_rip_relative(struct translation *t, const uint8_t *bytes,
 
 	mark(t, t->pc, 0);
 	if (is_wide_lea(insn)) {
-		emit_move_constant(&t->code, x86_modrm_reg(insn), target);
+		load_address(t, x86_modrm_reg(insn), target);
 	} else if (target <= INT32_MAX && insn->length < X86_MAX_LENGTH) {
 		copy_head(t, bytes, insn);
 		emit_absolute(&t->code, x86_modrm_reg(insn), (uint32_t)target);
@@ -130,7 +130,7 @@ static void copy_rip_relative(struct translation *t, const uint8_t *bytes,
 		unsigned scratch = pick_scratch(insn, 0);
 		spill(t, scratch);
 		mark(t, t->pc, MARK_SPILLED(scratch));
-		emit_move_constant(&t->code, scratch, target);
+		load_address(t, scratch, target);
 		copy_through(t, bytes, insn, scratch, MARK_SPILLED(scratch));
 	}
 }
@@ -153,11 +153,11 @@ static void load_gs_address(struct translation *t, unsigned reg, unsigned other,
 			    const uint8_t *bytes, const struct x86_insn *insn)
 {
 	if (insn->rip_relative)
-		emit_move_constant(&t->code, reg, x86_target(insn, t->pc));
+		load_address(t, reg, x86_target(insn, t->pc));
 	else
 		emit_with_operand(t, OPCODE_LEA, reg, bytes, insn);
 	emit_load_gs(&t->code, other, PROGRAM_GS);
-	emit_lea_sum(&t->code, reg, other);
+	emit_lea_sum(&t->code, reg, other, 0);
 }
 
 /** Tells whether the address can be computed by LEA and then given as one register. */
@@ -260,12 +260,16 @@ void load_branch_operand(struct translation *t, const uint8_t *bytes, const stru
 		load_gs_address(t, RAX, RCX, bytes, insn);
 		emit_load(&t->code, RAX, RAX, 0);
 	} else {
-		if (insn->rip_relative)
-			emit_move_constant(&t->code, RAX, x86_target(insn, t->pc));
+		uint64_t operand = x86_target(insn, t->pc);
+		bool is_far = insn->rip_relative && !rip_reaches(t->code, operand);
+		if (is_far)
+			load_address(t, RAX, operand);
 		if (insn->segment == X86_PREFIX_FS)
 			emit_u8(&t->code, X86_PREFIX_FS);
-		if (insn->rip_relative)
+		if (is_far)
 			emit_load(&t->code, RAX, RAX, 0);
+		else if (insn->rip_relative)
+			emit_load_rip(&t->code, RAX, operand);
 		else
 			emit_with_operand(t, OPCODE_LOAD, RAX, bytes, insn);
 	}

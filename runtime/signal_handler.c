@@ -105,11 +105,11 @@ static bool is_our_fault(const struct thread *thread, const siginfo_t *info, uin
  * Our own accesses are not aligned. Tests for a 486 set the alignment check flag for a moment, and
  * do not mind if a unit's check clears it early; a program that leaves it set cannot be followed.
  */
-static bool forgive_misalignment(struct thread *thread, const siginfo_t *info, unsigned state)
+static bool forgive_misalignment(struct thread *thread, const siginfo_t *info, unsigned phase)
 {
-	if (info->si_signo != SIGBUS || info->si_code != BUS_ADRALN || state & MARK_LINEAR)
+	if (info->si_signo != SIGBUS || info->si_code != BUS_ADRALN || phase == MARK_LINEAR)
 		return false;
-	if (!(state & MARK_FLAGS_IN_AX))
+	if (phase != MARK_FLAGS_IN_AX)
 		stop_at(thread->pc, "the alignment check flag");
 	thread->flags &= ~(uint64_t)ALIGNMENT_CHECK_FLAG;
 	return true;
@@ -132,10 +132,10 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 
 	if (cache_overlaps(rip, 1)) {
 		time_enter_runtime(thread, true);
-		unsigned state = cache_recover(thread, machine);
+		unsigned phase = marks_recover(thread, machine);
 		send_to_dispatcher(machine);
 		if (is_fault && (is_kicked || is_our_fault(thread, info, rip) ||
-				 forgive_misalignment(thread, info, state)))
+				 forgive_misalignment(thread, info, phase)))
 			return;
 		if (is_fault && (uint64_t)info->si_addr == rip)
 			info->si_addr = (void *)thread->pc;

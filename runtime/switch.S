@@ -97,6 +97,29 @@ label runtime_entry
 	lea boot_stack + BOOT_STACK_BYTES(%rip), %rsp
 	call boot_main
 
+label cache_leave_at_call
+	pushq (%rax)
+	push %rax
+	push %r11
+	movb $HELD_CALL_STALE, HELD_CALL_STALE_BYTE(%rsp)
+	mov %rsp, %gs:THREAD_CALLS
+	mov %rax, %rsp
+	restore %rax, 0
+	jmp cache_leave
+
+label cache_leave_at_return
+	mov %rsi, %gs:THREAD_TARGET
+	restore %rcx, 1
+	restore %rsi, 6
+	restore %rdi, 7
+	jmp cache_leave
+
+label cache_leave_at_jump
+	mov %rax, %gs:THREAD_TARGET
+	restore %rax, 0
+	restore %rcx, 1
+	jmp cache_leave
+
 label cache_miss
 	mov %rax, %gs:THREAD_PC
 	movl $EXIT_MISS, %gs:THREAD_EXIT

@@ -14,6 +14,11 @@ struct ucontext;
 /** Where exit stubs go: saves the program's registers and calls dispatch(). */
 void cache_leave(void);
 
+/** Likewise, from the middle of the code that branches.c makes for each of these. */
+void cache_leave_at_call(void);
+void cache_leave_at_return(void);
+void cache_leave_at_jump(void);
+
 /** Where an indirect branch goes when its target, in RAX, has no translation. */
 void cache_miss(void);
 

@@ -1,14 +1,16 @@
-// Allocation of threads. Each has one mapping: a guard page, the runtime's stack, the stack of our
-// signal handler, room for a signal's vector state, and the struct.
+// Allocation of threads. Each has one mapping: a guard page, its held calls, the runtime's stack,
+// the stack of our signal handler, room for a signal's vector state, and the struct.
 #include "thread.h"
 
 #include <asm/prctl.h>
 
+#include "calls.h"
 #include "switch.h"
 
 #define STACK_BYTES (64ul << 10)
 #define ALTSTACK_BYTES (MAX_VECTOR_STATE_BYTES + (16ul << 10))
-#define STRUCT_OFFSET (PAGE_BYTES + STACK_BYTES + ALTSTACK_BYTES + MAX_VECTOR_STATE_BYTES)
+#define STACK_OFFSET (PAGE_BYTES + HELD_CALLS_BYTES)
+#define STRUCT_OFFSET (STACK_OFFSET + STACK_BYTES + ALTSTACK_BYTES + MAX_VECTOR_STATE_BYTES)
 
 #define CHECK_PLACE(field, place) _Static_assert(offsetof(struct thread, field) == (place), #field)
 CHECK_PLACE(regs, THREAD_REGS);
@@ -18,6 +20,8 @@ CHECK_PLACE(log, THREAD_LOG);
 CHECK_PLACE(self, THREAD_SELF);
 CHECK_PLACE(stack_top, THREAD_STACK_TOP);
 CHECK_PLACE(destination, THREAD_DESTINATION);
+CHECK_PLACE(calls, THREAD_CALLS);
+CHECK_PLACE(target, THREAD_TARGET);
 CHECK_PLACE(leave, THREAD_LEAVE);
 CHECK_PLACE(exit, THREAD_EXIT);
 CHECK_PLACE(attention, THREAD_ATTENTION);
@@ -58,9 +62,13 @@ struct thread *thread_new(void)
 	thread->discard_chunk = discard_chunk;
 
 	thread->self = thread;
-	thread->leave = cache_leave;
+	thread->leave[WAY_OUT_PLAIN] = cache_leave;
+	thread->leave[WAY_OUT_CALL] = cache_leave_at_call;
+	thread->leave[WAY_OUT_RETURN] = cache_leave_at_return;
+	thread->leave[WAY_OUT_JUMP] = cache_leave_at_jump;
+	calls_init(thread, (uint8_t *)thread - STRUCT_OFFSET + PAGE_BYTES);
 	thread->in_use = true;
-	thread->stack_top = (uint8_t *)thread - STRUCT_OFFSET + PAGE_BYTES + STACK_BYTES;
+	thread->stack_top = (uint8_t *)thread - STRUCT_OFFSET + STACK_OFFSET + STACK_BYTES;
 	thread->altstack = (stack_t){ .ss_sp = thread->stack_top, .ss_size = ALTSTACK_BYTES };
 	thread->arrival.vector_state = thread->stack_top + ALTSTACK_BYTES;
 	thread->program_altstack.ss_flags = SS_DISABLE;

@@ -17,7 +17,7 @@
 #define LOG_REGISTER R11
 
 #define SIGNAL_COUNT 64
-#define RECENT_ENTRIES 32
+#define RECENT_ENTRIES 128
 #define MAX_VECTOR_STATE_BYTES (32ul << 10)
 
 /** A signal that has arrived, and waits for the thread to reach the dispatcher. */
@@ -44,6 +44,15 @@ struct step {
 	uint64_t start, end;
 };
 
+/** The routines of switch.h by which an exit stub leaves the cache. */
+enum way_out {
+	WAY_OUT_PLAIN,
+	WAY_OUT_CALL,
+	WAY_OUT_RETURN,
+	WAY_OUT_JUMP,
+	WAYS_OUT,
+};
+
 struct thread {
 	// The program's state while the runtime runs. Translated code also spills to `regs`.
 	uint64_t regs[X86_REGISTERS];
@@ -53,12 +62,19 @@ struct thread {
 	struct thread *self;
 	uint8_t *stack_top;
 	const uint8_t *destination; // in the cache, for cache_enter()
-	void (*leave)(void);	    // cache_leave(), for exit stubs
+	struct held_call *calls;    // the innermost one
 	uint32_t exit;		    // why the thread left the cache
 	_Atomic uint32_t attention;
 	_Atomic uint32_t in_use;
 	int32_t restart;      // an enum restart_code, if a tracer interrupted the system call at pc
 	uint64_t kicked_from; // see runtime_header.kick
+	uint64_t target;      // of the return or jump that the dispatcher is to make
+	void (*leave[WAYS_OUT])(void); // for exit stubs
+
+	struct held_call *calls_base;
+	// So many of the calls that were held at this place in the log are accounted for.
+	const uint8_t *reported_cursor;
+	size_t reported_calls;
 
 	struct thread *next;	   // all threads ever made, for reuse
 	_Atomic uint32_t in_cache; // it runs, or holds an address of, translated code
@@ -75,7 +91,8 @@ struct thread {
 	struct step step;
 	bool is_signal_approved; // the next arrival is one that the debugger has sent
 
-	// Translations that the dispatcher found in this epoch, to spare it the lock.
+	// Translations that the dispatcher found in this generation, to spare it the lock.
+	uint32_t generation;
 	struct {
 		uint64_t pc;
 		const uint8_t *code;
@@ -85,10 +102,13 @@ struct thread {
 	struct slot *slot; // null if the thread is not recorded
 	uint8_t *slot_memory;
 	uint8_t *discard_chunk; // written and never read, if the thread is not recorded
-	uint8_t *chunk;
+	uint8_t *chunk, *chunk_end;
 	uint64_t chunk_number;
-	bool log_running;    // the last that the log says is that the program runs
-	uint8_t *paused_log; // the cursor in the slot's chunk, while tracing is off
+	uint64_t chunk_ns;	// when it was begun
+	uint32_t chunk_bytes;	// of the last one in the slot
+	uint32_t guarded_areas; // a bit for each
+	bool log_running;	// the last that the log says is that the program runs
+	uint8_t *paused_log;	// the cursor in the slot's chunk, while tracing is off
 
 	struct timekeeper time;
 

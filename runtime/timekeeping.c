@@ -11,6 +11,7 @@
 #include <linux/time_types.h>
 
 #include "cache.h"
+#include "calls.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
@@ -78,12 +79,13 @@ static void add_preempted(struct thread *thread, uint64_t ns)
 		thread->slot->time.preempted_ns += ns;
 }
 
-static void send_owed(struct thread *thread, const uint8_t *cursor, uint64_t pc, uint64_t time_ns)
+static void send_owed(struct thread *thread, struct cache_place place, uint64_t time_ns)
 {
 	struct time_note note = thread->time.owed;
 	thread->time.owed = (struct time_note){ 0 };
-	note.log_position = log_position(thread, cursor);
-	note.pc = pc;
+	note.log_position = log_position(thread, place.cursor);
+	note.pc = place.pc;
+	note.silent_calls = calls_take_silent(thread, place.cursor, place.is_calling);
 	if (!thread->paused_log)
 		note_send((struct note){ NOTE_TIME, .time_ns = time_ns }, &note, sizeof(note));
 }
@@ -149,7 +151,7 @@ static void take_sample(struct thread *thread, uint32_t interval_ns,
 	struct time_note *owed = &time->owed;
 	struct cache_place place = { 0 };
 	uint64_t start_ns = clock_now_ns();
-	bool is_placed = machine && cache_locate(thread, machine, &place) &&
+	bool is_placed = machine && marks_locate(thread, machine, &place) &&
 			 !log_is_nearly_full(thread, place.cursor) && note_has_room(sizeof(*owed));
 
 	// A signal that comes during a page fault is delivered before the instruction runs again.
@@ -172,7 +174,7 @@ static void take_sample(struct thread *thread, uint32_t interval_ns,
 		owed->wait_cause = WAIT_PAGE_FAULT;
 		thread->slot->time.wakeups++;
 	}
-	send_owed(thread, place.cursor, place.pc, start_ns - owed->wait_ns);
+	send_owed(thread, place, start_ns - owed->wait_ns);
 }
 
 bool time_take_sample(struct thread *thread, const siginfo_t *info,
@@ -240,7 +242,7 @@ void time_leave_runtime(struct thread *thread)
 	uint64_t hold_ns = may_open ? aim_plan(thread) : 0;
 	if (time->visit_ns) {
 		end_visit(time, clock_now_ns() + hold_ns);
-		send_owed(thread, thread->log, thread->pc, 0);
+		send_owed(thread, (struct cache_place){ thread->pc, thread->log }, 0);
 	}
 	if (may_open)
 		gate_open(thread);
@@ -338,7 +340,7 @@ void time_end_call(struct thread *thread, uint64_t now_ns)
 				  : sample_short_call(time, cpu_ns);
 	if (owed->kernel_ns || owed->wait_ns || owed->has_woken || owed->stall_ns) {
 		owed->lock = time->call_lock;
-		send_owed(thread, thread->log, time->call_pc, start_ns);
+		send_owed(thread, (struct cache_place){ time->call_pc, thread->log }, start_ns);
 	}
 	time->visit_ns = boot_parameters.logs_times ? now_ns : 0;
 }
@@ -393,7 +395,7 @@ void time_finish(struct thread *thread)
 		return;
 	gate_close(thread);
 	time_end_call(thread, clock_now_ns());
-	send_owed(thread, thread->log, thread->pc, 0);
+	send_owed(thread, (struct cache_place){ thread->pc, thread->log }, 0);
 }
 
 void time_confine(void)

@@ -1,5 +1,5 @@
 // Translation of code that cannot change: superblocks along the fall-through path, which follow
-// direct jumps and calls, and end where they meet code that is already translated.
+// direct jumps, go on after held calls, and end where they meet code that is already translated.
 #include "translation.h"
 
 #include "changing.h"
@@ -10,19 +10,24 @@ void translation_begin(struct translation *t, uint64_t pc)
 	t->zone = cache_zone_for(pc);
 	t->code = t->zone->code;
 	t->pc = pc;
-	t->borrowed = t->is_step = false;
+	t->borrowed = t->is_step = t->follows_push = t->is_stub = false;
 	t->code_kind = CODE_ADDED;
 	t->waypoint = 0;
-	t->branch_count = 0;
+	t->branch_count = t->call_count = 0;
 }
 
 void translation_end(struct translation *t)
 {
+	finish_indirect_calls(t);
 	for (unsigned i = 0; i < t->branch_count; i++) {
 		uint8_t *displacement = t->branches[i].displacement;
-		const void *code = t->is_step ? NULL : cache_find(t->branches[i].target);
+		uint64_t target = t->branches[i].target;
+		enum exit_kind kind = t->branches[i].kind;
+		const void *code =
+			t->is_step ? NULL
+				   : cache_find(kind == EXIT_CALL ? CALL_ENTRY(target) : target);
 		if (!code || !branch_reaches(displacement, code))
-			code = cache_new_stub(t->zone, EXIT_BRANCH, t->branches[i].target,
+			code = cache_new_stub(t->zone, kind, target,
 					      (uint32_t)(displacement - t->zone->start));
 		patch_branch(displacement, code);
 	}
@@ -71,32 +76,36 @@ static void translate_superblock(struct translation *t, struct span fixed)
 	add_local_targets(t, &landings);
 }
 
-/** Emits the link of a lookup chain that goes on to what follows if RAX is t->pc. */
-static void emit_checked_entry(struct translation *t)
+/** Tells whether the code at @pc is a PLT entry's: an indirect jump, perhaps after an ENDBR64. */
+static bool is_stub(uint64_t pc, struct span fixed)
 {
-	unsigned spilled = MARK_SPILLED(RAX) | MARK_SPILLED(RCX);
-	t->code_kind = CODE_LOOKUP;
-	mark(t, 0, spilled | MARK_PC_IN_RAX);
-	if (t->pc <= INT32_MAX) {
-		emit_lea(&t->code, RCX, RAX, -(int32_t)t->pc);
-	} else {
-		emit_move_constant(&t->code, RCX, -t->pc);
-		emit_lea_sum(&t->code, RCX, RAX);
-	}
-	uint8_t *found = emit_short_branch(&t->code, X86_JRCXZ);
-	emit_jump(&t->code, cache_lookup[(uint16_t)t->pc]);
-	land_short_branch(found, t->code);
-	mark(t, t->pc, spilled);
-	unspill(t, RAX);
-	unspill(t, RCX);
-	t->code_kind = CODE_ADDED;
+	const uint32_t endbr64 = 0xfa1e0ff3;
+	struct x86_insn insn;
+	if (fixed.end - pc > sizeof(endbr64) && load_u32((const uint8_t *)pc) == endbr64)
+		pc += sizeof(endbr64);
+	return x86_decode((const uint8_t *)pc, fixed.end - pc, &insn) == X86_DECODED &&
+	       insn.class == X86_JUMP_INDIRECT;
 }
 
-const uint8_t *translate(uint64_t pc, bool indirect)
+static void translate_stub(struct translation *t, struct span fixed)
 {
-	indirect = indirect && !cache_has_checked_entry(pc);
-	const uint8_t *code = cache_find(pc);
-	if (code && !indirect)
+	t->is_stub = true;
+	while (translate_instruction(t, (const uint8_t *)t->pc, fixed.end - t->pc) != SEQUEL_NONE)
+		;
+}
+
+static const uint8_t *find_translation(uint64_t pc, enum entry entry)
+{
+	if (entry != ENTRY_OF_CALL)
+		return entry == ENTRY_PLAIN || cache_has_checked_entry(pc) ? cache_find(pc) : NULL;
+	const uint8_t *code = cache_find(CALL_ENTRY(pc));
+	return code ? code + CALL_ENTRY_BYTES : NULL;
+}
+
+const uint8_t *translate(uint64_t pc, enum entry entry)
+{
+	const uint8_t *code = find_translation(pc, entry);
+	if (code)
 		return code;
 	struct region *region = region_at(pc);
 	if (!region || !region->executable)
@@ -105,18 +114,24 @@ const uint8_t *translate(uint64_t pc, bool indirect)
 	struct translation t;
 	translation_begin(&t, pc);
 	uint8_t *start = t.code;
-	if (indirect)
+	if (entry == ENTRY_CHECKED) {
 		emit_checked_entry(&t);
-	if (cache_find(pc))
+	} else if (entry == ENTRY_OF_CALL) {
+		cache_add(CALL_ENTRY(pc), start);
+		emit_call_entry(&t);
+	}
+	if (entry == ENTRY_OF_CALL && !region->changing && is_stub(pc, region_use_fixed(region)))
+		translate_stub(&t, region_use_fixed(region));
+	else if (cache_find(pc))
 		translate_jump_away(&t);
 	else if (region->changing)
 		changing_emit_door(&t);
 	else
 		translate_superblock(&t, region_use_fixed(region));
 	translation_end(&t);
-	if (indirect)
+	if (entry == ENTRY_CHECKED)
 		cache_add_checked_entry(pc, start);
-	return cache_find(pc);
+	return find_translation(pc, entry);
 }
 
 const uint8_t *translate_step(uint64_t pc)

@@ -18,12 +18,24 @@ struct translation {
 	uint8_t code_kind; // enum sampled_code, for the marks that follow
 	uint64_t waypoint; // pc, once the code has passed a waypoint there; otherwise 0
 
+	bool follows_push; // the instruction before is one
+	bool is_stub; // it is only entered by a call, and has not moved the stack pointer since
+
 	// Direct branches, to be pointed at their targets at the end.
 	unsigned branch_count;
 	struct {
 		uint8_t *displacement;
 		uint64_t target;
+		enum exit_kind kind; // EXIT_BRANCH or EXIT_CALL
 	} branches[MAX_TRANSLATION_INSNS + 1];
+
+	// Held indirect calls, whose code goes on at the end.
+	unsigned call_count;
+	struct {
+		uint8_t *displacement;
+		uint64_t pc;
+		bool is_past_waypoint;
+	} calls[MAX_TRANSLATION_INSNS];
 };
 
 /** What the program may do that the recorder cannot follow. */
@@ -49,10 +61,12 @@ static inline void mark(struct translation *t, uint64_t pc, unsigned state)
 	struct zone *zone = t->zone;
 	state |= (t->borrowed ? MARK_BORROWED : 0) |
 		 (t->waypoint && pc == t->waypoint ? MARK_PAST_WAYPOINT : 0);
-	struct mark new = { (uint32_t)(t->code - zone->start), t->code_kind, pc, state };
-	if (state & MARK_LINEAR && zone->mark_count) {
+	struct mark new = { (uint32_t)(t->code - zone->start), t->code_kind, pc - zone->bias,
+			    state };
+	if (mark_phase(state) == MARK_LINEAR && zone->mark_count) {
 		struct mark last = zone->marks[zone->mark_count - 1];
-		if (last.state == new.state && last.pc + (uint64_t)(new.offset - last.offset) == pc)
+		if (last.state == new.state &&
+		    last.pc + (uint64_t)(new.offset - last.offset) == new.pc)
 			return;
 	}
 	zone->marks[zone->mark_count] = new;
@@ -70,6 +84,41 @@ static inline void unspill(struct translation *t, unsigned reg)
 	emit_load_gs(&t->code, reg, THREAD_REGS + 8 * reg);
 }
 
+/** Puts an address of the program in @reg. */
+static inline void load_address(struct translation *t, unsigned reg, uint64_t vaddr)
+{
+	if (vaddr > UINT32_MAX && rip_reaches(t->code, vaddr)) {
+		emit_lea_rip(&t->code, reg, vaddr);
+		return;
+	}
+	emit_move_constant(&t->code, reg, vaddr);
+	t->zone->is_tied = true;
+}
+
+static inline void advance_log(struct translation *t, size_t bytes)
+{
+	emit_lea(&t->code, LOG_REGISTER, LOG_REGISTER, (int32_t)bytes);
+}
+
+/** Emits a branch on @condition, or a held call, to the translation of @target. */
+static inline void branch_to(struct translation *t, unsigned condition, uint64_t target)
+{
+	t->branches[t->branch_count].displacement = emit_patchable_branch(&t->code, condition);
+	t->branches[t->branch_count].kind = condition == X86_AS_CALL ? EXIT_CALL : EXIT_BRANCH;
+	t->branches[t->branch_count++].target = target;
+}
+
+#define ENTRY_ADDRESS 1
+#define ENTRY_SP ((int32_t)offsetof(struct log_entry, sp))
+#define ENTRY_EXTRA ((int32_t)offsetof(struct log_entry, extra))
+
+/** Completes an entry whose address is stored. The stack pointer overwrites that one's top byte. */
+static inline void finish_entry(struct translation *t, enum log_kind kind)
+{
+	emit_store(&t->code, LOG_REGISTER, ENTRY_SP, RSP);
+	emit_store_u8(&t->code, LOG_REGISTER, 0, (uint8_t)kind);
+}
+
 // operands.c
 
 /** Gives LOG_REGISTER to the program, or takes it back, before the instruction at t->pc. */
@@ -82,6 +131,22 @@ bool translate_plain(struct translation *t, const uint8_t *bytes, const struct x
 
 /** Loads the operand of an indirect branch into RAX. RAX and RCX are spilled. */
 void load_branch_operand(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn);
+
+// branches.c
+
+/** Translates a call, a return or an indirect jump, and moves t->pc to where the code goes on. */
+enum sequel translate_transfer(struct translation *t, const uint8_t *bytes,
+			       const struct x86_insn *insn);
+
+/** Emits the rest of the held indirect calls. */
+void finish_indirect_calls(struct translation *t);
+
+/** Emits what a held call to t->pc runs first. Its length is CALL_ENTRY_BYTES. */
+void emit_call_entry(struct translation *t);
+#define CALL_ENTRY_BYTES 34
+
+/** Emits the link of a lookup chain that goes on to what follows if RAX is t->pc. */
+void emit_checked_entry(struct translation *t);
 
 // instruction.c
 
@@ -99,11 +164,15 @@ void translation_begin(struct translation *t, uint64_t pc);
 /** Links the branches, and takes the code from the zone. */
 void translation_end(struct translation *t);
 
-/**
- * Returns the translation of @pc, made now if need be, or null if @pc is not executable. With
- * @indirect, indirect branches find it from now on.
- */
-const uint8_t *translate(uint64_t pc, bool indirect);
+/** The ways into a translation, beside a jump. */
+enum entry {
+	ENTRY_PLAIN,
+	ENTRY_CHECKED, // by an indirect branch
+	ENTRY_OF_CALL, // see CALL_ENTRY()
+};
+
+/** Returns the translation of @pc, made now if need be with @entry, or null if it cannot run. */
+const uint8_t *translate(uint64_t pc, enum entry entry);
 
 /** Returns a translation of the one instruction at @pc, to be run once, or null as above. */
 const uint8_t *translate_step(uint64_t pc);

@@ -48,6 +48,7 @@ int top_start(struct top *top)
 		return 0;
 	top->session.is_live = true;
 	top->run.live = (struct sink){ trace_take, top->session.trace };
+	top->run.options.flow_sink = (struct flow_sink){ trace_open_feed, top->session.trace };
 	top->session.trace->plan.max_queued_bytes = MAX_QUEUED_BYTES;
 	top->session.trace->plan.kernel_files = top->session.input.source.kernel;
 	top->session.trace->plan.kernel_files.fresh_folder = top->run.kernel_folder;

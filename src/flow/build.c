@@ -1,5 +1,6 @@
 // Decoding instructions into blocks.
 #include "flow/build.h"
+#include "flow/changing.h"
 
 #define MAX_BLOCK_INSTRUCTIONS 4096
 #define MAX_FOLLOWED_JUMPS 4
@@ -13,7 +14,8 @@ struct source {
 	uint32_t module;
 	uint32_t function;
 	int32_t from_entry;
-	uint64_t file_bias; // of changing code that a file lies under
+	uint64_t bias, file_bias; // of changing code, and of a file that it lies over
+	bool is_split;
 	uint8_t flags;
 	uint8_t mode;
 };
@@ -23,10 +25,10 @@ static const struct map_entry *find_watch(const struct graph *graph, const struc
 {
 	if (likely(!graph->watched.count))
 		return NULL;
-	const struct map_entry *entry =
-		map_find(&graph->watched, block_key(source->module, at - source->file_bias));
+	const struct map_entry *entry = map_find(
+		&graph->watched, block_key(source->module, at + source->bias - source->file_bias));
 	if (!entry && source->flags & BLOCK_CHANGING)
-		entry = map_find(&graph->watched, block_key(ANY_CHANGING_CODE, at));
+		entry = map_find(&graph->watched, block_key(ANY_CHANGING_CODE, at + source->bias));
 	return entry;
 }
 
@@ -112,9 +114,9 @@ static unsigned scan(const struct graph *graph, const struct source *source,
 	return count;
 }
 
-static enum shortcut pick_shortcut(const struct block_detail *detail, unsigned flags)
+static enum shortcut pick_shortcut(const struct block_detail *detail, const struct source *source)
 {
-	if (flags & BLOCK_CHANGING || detail->end > UINT32_MAX)
+	if (source->is_split || detail->end > UINT32_MAX)
 		return SHORTCUT_NONE;
 	switch (detail->class) {
 	case X86_CONDITIONAL:
@@ -142,6 +144,7 @@ static struct block *add_block(struct graph *graph, const struct source *source,
 
 	detail.watch_site = watch ? (uint32_t)watch->number : 0;
 	detail.from_entry = source->from_entry;
+	graph_await_walks(graph);
 	detail.block = arena_alloc(&graph->blocks, sizeof(struct block));
 	if (!detail.block)
 		return NULL;
@@ -150,8 +153,8 @@ static struct block *add_block(struct graph *graph, const struct source *source,
 		.function = source->function,
 		.end = (uint32_t)detail.end,
 		.instructions = (uint16_t)instructions,
-		.shortcut = (uint8_t)(pick_shortcut(&detail, source->flags) +
-				      (watch ? SHORTCUT_WATCHED : 0)),
+		.shortcut =
+			(uint8_t)(pick_shortcut(&detail, source) + (watch ? SHORTCUT_WATCHED : 0)),
 		.flags = source->flags,
 	};
 	return vector_push(&graph->details, detail) ? detail.block : NULL;
@@ -169,6 +172,8 @@ bool locate_function(struct graph *graph, const struct view *view, const struct 
 {
 	struct modules *modules = graph->modules;
 	struct jit_query query = { vaddr, 0, UINT64_MAX };
+	if (modules->functions.count == modules->functions.capacity)
+		graph_await_walks(graph); // one more would move them
 	const struct jit_name *name =
 		view && mapping->module->jit_pid
 			? space_find_name(view->space, modules, view->time_ns, &query)
@@ -228,7 +233,7 @@ struct block *build_file_block(struct graph *graph, enum x86_mode mode,
 
 static uint64_t content_key(const struct source *source, size_t size)
 {
-	uint64_t hash = source->start ^ (uint64_t)source->function << 40;
+	uint64_t hash = (source->bias + source->start) ^ (uint64_t)source->function << 40;
 	for (size_t i = 0; i < size; i++)
 		hash = hash_mix(hash, source->bytes[i]);
 	return hash;
@@ -243,51 +248,45 @@ static bool is_same_code(const struct graph *graph, const struct block *block,
 	       memcmp(known->bytes, source->bytes, detail->end - detail->start) == 0;
 }
 
-/** Returns the block of @source, which starts at an address in @mapping, by its bytes. */
-static struct block *find_by_content(struct graph *graph, const struct view *view,
-				     const struct mapping *mapping, struct source source)
+struct block *build_changing_block(struct graph *graph, const struct view *view,
+				   const struct mapping *mapping, struct code_bytes code,
+				   struct map *known)
 {
-	source.file_bias = mapping->bias;
-	source.flags = BLOCK_CHANGING;
-	if (!find_function(graph, view, mapping, source.start - mapping->bias, &source))
+	uint64_t bias = changing_bias(code.vaddr);
+	struct source source = { .bytes = code.bytes,
+				 .start = code.vaddr - bias,
+				 .limit = code.vaddr - bias + code.size,
+				 .bias = bias,
+				 .file_bias = mapping->bias,
+				 .is_split = code.is_split,
+				 .flags = BLOCK_CHANGING,
+				 .mode = code.is_split ? (uint8_t)view->mode : X86_MODE_64 };
+	if (!find_function(graph, view, mapping, code.vaddr - mapping->bias, &source))
 		return NULL;
 	struct block_detail detail;
 	unsigned instructions = scan(graph, &source, &detail);
-
 	size_t size = detail.end - detail.start;
-	uint64_t key = content_key(&source, size);
-	struct block *block = map_get(&graph->by_content, key);
+	uint64_t key = content_key(&source, size) + code.is_split;
+	struct block *block = map_get(known, key);
 	if (block && is_same_code(graph, block, &source, &detail))
 		return block;
+
 	detail.size = (uint32_t)size;
 	detail.bytes = arena_copy(&graph->saved_code, source.bytes, size);
 	block = detail.bytes ? add_block(graph, &source, detail, instructions) : NULL;
-	return block && map_put(&graph->by_content, key, block) ? block : NULL;
+	return block && map_put(known, key, block) ? block : NULL;
 }
 
-struct block *build_changing_block(struct graph *graph, const struct view *view,
-				   const struct mapping *mapping, uint64_t vaddr)
+bool block_is_in_place(struct graph *graph, const struct view *view, const struct mapping *mapping,
+		       const struct block *block, uint64_t vaddr)
 {
-	uint8_t bytes[2 * CODE_LINE_BYTES];
-	uint64_t first = ALIGN_DOWN(vaddr, CODE_LINE_BYTES), size = 0;
-	for (const uint8_t *line;
-	     size < sizeof(bytes) && (line = space_line(view->space, first + size, view->time_ns));
-	     size += CODE_LINE_BYTES)
-		memcpy(bytes + size, line, CODE_LINE_BYTES);
-	// Code that is not reported yet has a function all the same, and a call to it counts.
-	return find_by_content(graph, view, mapping,
-			       (struct source){ .bytes = bytes + (vaddr - first),
-						.start = vaddr,
-						.limit = MAX(first + size, vaddr) });
-}
-
-struct block *build_split_block(struct graph *graph, const struct view *view,
-				const struct mapping *mapping, uint64_t vaddr, const uint8_t *bytes,
-				size_t length)
-{
-	return find_by_content(graph, view, mapping,
-			       (struct source){ .bytes = bytes,
-						.start = vaddr,
-						.limit = vaddr + length,
-						.mode = (uint8_t)view->mode });
+	struct extent extent;
+	uint64_t module_vaddr;
+	if (!locate_function(graph, view, mapping, vaddr, &module_vaddr, &extent))
+		return false;
+	const struct block_detail *detail = block_detail(graph, block);
+	uint64_t entry = graph->modules->functions.items[extent.function].vaddr;
+	return extent.function == block->function &&
+	       (int32_t)(module_vaddr - entry) == detail->from_entry &&
+	       extent.end - module_vaddr > detail->size - detail->last_length;
 }

@@ -1,4 +1,4 @@
-// Making blocks from code bytes. Only graph.c needs this.
+// Making blocks from code bytes. Only the graph's own files need this.
 #pragma once
 
 #include "flow/graph.h"
@@ -14,17 +14,23 @@ bool locate_function(struct graph *graph, const struct view *view, const struct 
 struct block *build_file_block(struct graph *graph, enum x86_mode mode,
 			       const struct mapping *mapping, uint64_t vaddr);
 
-/** Returns the block for the bytes that @view has at @vaddr, or NULL without memory. */
-struct block *build_changing_block(struct graph *graph, const struct view *view,
-				   const struct mapping *mapping, uint64_t vaddr);
+struct code_bytes {
+	uint64_t vaddr;
+	const uint8_t *bytes;
+	size_t size;
+	// They are one instruction that goes on beyond its mapping. What follows a file differs
+	// between processes, so that counts as changing code, which no fast walk takes.
+	bool is_split;
+};
 
-/**
- * Returns a block for the one instruction at @vaddr, whose @bytes go on beyond @mapping, or NULL
- * without memory. What follows a file differs between processes, so it counts as changing code.
- */
-struct block *build_split_block(struct graph *graph, const struct view *view,
-				const struct mapping *mapping, uint64_t vaddr, const uint8_t *bytes,
-				size_t length);
+/** Returns the block of @code in @mapping, which may be one of @known; NULL without memory. */
+struct block *build_changing_block(struct graph *graph, const struct view *view,
+				   const struct mapping *mapping, struct code_bytes code,
+				   struct map *known);
+
+/** Tells whether the changing code at @vaddr is still of the function that @block was made in. */
+bool block_is_in_place(struct graph *graph, const struct view *view, const struct mapping *mapping,
+		       const struct block *block, uint64_t vaddr);
 
 /** Adds the first block, which stands for missing code. */
 bool build_missing_block(struct graph *graph);

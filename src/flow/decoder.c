@@ -60,14 +60,30 @@ static void walk_fast_to(struct decoder *d, struct fence fence)
 	decoder_report_spent(d);
 }
 
+/**
+ * Other decoders may have had the graph meanwhile. A thread that sleeps has an old time, and would
+ * have much code retired for nothing, so the view waits until a packet decides where the flow goes.
+ */
+static void return_to_view(struct decoder *d)
+{
+	if (d->state == DECODER_RUNNING &&
+	    (!at_token(d) || d->token->kind == TOKEN_TIP || d->place.block->flags & BLOCK_CHANGING))
+		decoder_enter_view(d, d->view.time_ns);
+}
+
 static enum progress walk(struct decoder *d)
 {
 	enum progress progress = ADVANCED;
 	bool is_fenced = d->host.waits != NULL;
 	struct fence fence = is_fenced ? find_fence(d) : (struct fence){ 0 };
 	while (progress == ADVANCED && !d->graph->failed) {
-		if (d->state == DECODER_RUNNING && d->listener->walk_fast)
+		if (!d->is_in_view)
+			return_to_view(d);
+		if (d->state == DECODER_RUNNING && d->is_in_view && d->listener->walk_fast) {
 			unlikely(is_fenced) ? walk_fast_to(d, fence) : walk_fast(d);
+			if (!d->is_in_view) // the walk has let go of the lock
+				return_to_view(d);
+		}
 		if (unlikely(is_fenced) && must_wait(d))
 			return PAUSED;
 		progress = d->state == DECODER_RUNNING ? step_running(d) : step_stopped_flow(d);
@@ -75,7 +91,8 @@ static enum progress walk(struct decoder *d)
 	return progress;
 }
 
-static void open_window(struct decoder *d, size_t size)
+/** Returns a batch in the workspace, with what the last one has left over. */
+static struct batch begin_batch(const struct decoder *d)
 {
 	struct workspace *workspace = d->workspace;
 	struct batch batch = { workspace->outcomes,
@@ -87,17 +104,27 @@ static void open_window(struct decoder *d, size_t size)
 	memcpy(batch.outcomes, d->waiting, d->waiting_count);
 	memcpy(batch.tokens, d->waiting_tokens, batch.token_count * sizeof(*batch.tokens));
 	memcpy(batch.stamps, d->clocks, batch.stamp_count * sizeof(*d->clocks));
-	size_t used = tokenise(&d->tokeniser, workspace->window, size, &batch);
-	d->unparsed_count = (uint32_t)(size - used);
-	memcpy(d->unparsed, workspace->window + used, size - used);
+	return batch;
+}
 
-	batch.tokens[batch.token_count] = (struct token){ 0, batch.outcome_count, TOKEN_END };
-	batch.stamps[batch.stamp_count].event = UINT32_MAX;
-	workspace->has_stamp_indexes = false;
-	workspace->event_count = batch.outcome_count + batch.token_count;
-	d->token = batch.tokens;
-	d->stamp = batch.stamps;
+static void open_window(struct decoder *d, const struct batch *batch)
+{
+	batch->tokens[batch->token_count] = (struct token){ 0, batch->outcome_count, TOKEN_END };
+	batch->stamps[batch->stamp_count].event = UINT32_MAX;
+	d->workspace->has_stamp_indexes = false;
+	d->workspace->event_count = batch->outcome_count + batch->token_count;
+	d->token = batch->tokens;
+	d->stamp = batch->stamps;
 	d->position = 0;
+}
+
+static void tokenise_window(struct decoder *d, size_t size)
+{
+	struct batch batch = begin_batch(d);
+	size_t used = tokenise(&d->tokeniser, d->workspace->window, size, &batch);
+	d->unparsed_count = (uint32_t)(size - used);
+	memcpy(d->unparsed, d->workspace->window + used, size - used);
+	open_window(d, &batch);
 }
 
 void decoder_index_stamps(struct decoder *d)
@@ -154,10 +181,23 @@ static void walk_window(struct decoder *d)
 		close_window(d);
 }
 
+void decoder_open_feed(struct decoder *d, struct feed *feed)
+{
+	feed->tokeniser = &d->tokeniser;
+	feed->batch = begin_batch(d);
+}
+
+void decoder_drain_feed(struct decoder *d, struct feed *feed)
+{
+	d->is_in_view = false;
+	open_window(d, &feed->batch);
+	walk_window(d);
+	feed->batch = begin_batch(d);
+}
+
 size_t decoder_feed(struct decoder *d, const uint8_t *bytes, size_t size)
 {
-	if (d->view.space)
-		decoder_enter_view(d, d->view.time_ns);
+	d->is_in_view = false;
 	if (d->is_paused)
 		walk_window(d);
 	size_t taken = 0;
@@ -165,7 +205,7 @@ size_t decoder_feed(struct decoder *d, const uint8_t *bytes, size_t size)
 		size_t fresh = MIN(size - taken, WINDOW_BYTES - d->unparsed_count);
 		memcpy(d->workspace->window, d->unparsed, d->unparsed_count);
 		memcpy(d->workspace->window + d->unparsed_count, bytes + taken, fresh);
-		open_window(d, d->unparsed_count + fresh);
+		tokenise_window(d, d->unparsed_count + fresh);
 		walk_window(d);
 		taken += fresh;
 	}

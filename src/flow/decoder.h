@@ -7,6 +7,7 @@
 
 #include "flow/listener.h"
 #include "flow/returns.h"
+#include "packet/feed.h"
 #include "packet/tokenise.h"
 
 #define MAX_WAITING_OUTCOMES 128 // that a TIP may be deferred past, wherever the windows end
@@ -76,6 +77,7 @@ struct decoder {
 	// The thread.
 	void *context; // the listener's; NULL before the first thread
 	struct view view;
+	bool is_in_view; // the graph's caches fit that
 	uint64_t time_ns;
 	struct departure left;
 
@@ -111,6 +113,10 @@ struct decoder {
  * A paused decoder first goes on with what it has. The fields up to `tokeniser` must be set.
  */
 size_t decoder_feed(struct decoder *decoder, const uint8_t *bytes, size_t size);
+
+/** Readies @feed for a decoder that never pauses. It has the workspace until its last drain. */
+void decoder_open_feed(struct decoder *decoder, struct feed *feed);
+void decoder_drain_feed(struct decoder *decoder, struct feed *feed);
 
 /** Tells a decoder that is not paused that bytes are missing before the next ones. */
 void decoder_skip(struct decoder *decoder, enum gap_kind kind);

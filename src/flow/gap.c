@@ -9,8 +9,9 @@ static const char *explain_missing_code(const struct decoder *decoder)
 	const struct view *view = &decoder->view;
 	if (block_detail(decoder->graph, decoder->place.block)->class != BLOCK_NO_CODE)
 		return "a return leads to a call that an earlier gap has hidden";
-	// A place without code has its address as its bias.
-	if (!space_find(view->space, decoder->place.bias, view->time_ns, true, &mapping) ||
+	uint64_t vaddr =
+		decoder->place.bias + block_detail(decoder->graph, decoder->place.block)->start;
+	if (!space_find(view->space, vaddr, view->time_ns, true, &mapping) ||
 	    !mapping.module->problem.code)
 		return UNKNOWN_CODE;
 	return mapping.module->jit_pid

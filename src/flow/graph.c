@@ -1,7 +1,11 @@
 // Finding blocks, and connecting them for fast walks.
 #include "flow/graph.h"
 
+#include <sched.h>
+
 #include "flow/build.h"
+#include "flow/changing.h"
+#include "flow/listener.h"
 
 #define MAX_SILENT_CHAIN 64
 
@@ -12,7 +16,8 @@ struct graph *graph_new(struct modules *modules, bool single_instructions)
 		return NULL;
 	graph->modules = modules;
 	graph->single_instructions = single_instructions;
-	if (build_missing_block(graph))
+	graph_use_lane(graph, 0);
+	if (!graph->failed && build_missing_block(graph))
 		return graph;
 	graph_free(graph);
 	return NULL;
@@ -25,24 +30,44 @@ void graph_free(struct graph *graph)
 	vector_fini(&graph->details);
 	vector_fini(&graph->links);
 	map_fini(&graph->by_start);
-	map_fini(&graph->by_content);
+	map_each(entry, &graph->changing)
+		if (entry->pointer)
+			changing_free(entry->pointer);
+	map_fini(&graph->changing);
+	vector_each(lane, &graph->lanes)
+		targets_free(*lane);
+	vector_fini(&graph->lanes);
 	map_fini(&graph->watched);
 	map_fini(&graph->mismatches);
 	map_fini(&graph->link_indexes);
 	free(graph);
 }
 
+void graph_use_lane(struct graph *graph, unsigned lane)
+{
+	while (graph->lanes.count <= lane) {
+		struct targets *targets = calloc(1, sizeof(*targets));
+		if (!targets || !vector_push(&graph->lanes, targets)) {
+			free(targets);
+			graph->failed = true;
+			return;
+		}
+	}
+	graph->targets = graph->lanes.items[lane];
+}
+
+void graph_await_walks(const struct graph *graph)
+{
+	while (graph->walks)
+		sched_yield(); // a walk ends with its window
+}
+
 bool graph_enter_view(struct graph *graph, struct view *view, uint64_t time_ns)
 {
 	uint64_t layout = space_layout(view->space, time_ns);
-	while (layout != graph->layout && graph->used_set_count)
-		memset(graph->targets[graph->used_sets[--graph->used_set_count]], 0,
-		       sizeof(*graph->targets));
-	graph->layout = layout;
-
-	if (time_ns != view->time_ns || layout != view->layout)
-		view->code_stamp = space_code_stamp(view->space, graph->modules, time_ns);
+	targets_enter_layout(graph->targets, layout);
 	view->time_ns = time_ns;
+	changing_enter_view(graph, view);
 	if (layout == view->layout)
 		return false;
 	view->layout = layout;
@@ -117,8 +142,9 @@ static COLD struct place find_split(struct graph *graph, struct view *view, stru
 			break;
 		enum x86_status status = x86_decode_in(view->mode, bytes, size, &insn);
 		if (status == X86_DECODED)
-			return (struct place){ build_split_block(graph, view, &mapping, vaddr,
-								 bytes, size) };
+			return (struct place){ changing_find_split(graph, view, &mapping, vaddr,
+								   bytes, size),
+					       changing_bias(vaddr) };
 		if (status != X86_TRUNCATED)
 			break;
 	}
@@ -127,11 +153,6 @@ static COLD struct place find_split(struct graph *graph, struct view *view, stru
 
 struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)
 {
-	__auto_type recent = &graph->changing[hash_u64(vaddr) % CHANGING_CACHE_ENTRIES];
-	if (graph->by_content.count && recent->vaddr == vaddr &&
-	    recent->code_stamp == view->code_stamp)
-		return (struct place){ recent->block, 0 };
-
 	struct place missing = { graph->details.items[0].block, vaddr };
 	const struct mapping *mapping = find_mapping(graph, view, vaddr);
 	if (!mapping)
@@ -141,20 +162,19 @@ struct place graph_find(struct graph *graph, struct view *view, uint64_t vaddr)
 
 	struct place place = missing;
 	if (mapping->changing)
-		place = (struct place){ build_changing_block(graph, view, mapping, vaddr), 0 };
+		changing_enter_view(graph, view); // a decoder may have put that off
+	if (mapping->changing)
+		place = (struct place){ changing_current(view, vaddr)
+						?: changing_find(graph, view, mapping, vaddr),
+					changing_bias(vaddr) };
 	else if (image && vaddr - mapping->bias < image->size)
 		place = (struct place){ find_in_file(graph, view->mode, mapping, vaddr),
 					mapping->bias };
-	bool is_changing = mapping->changing;
 	if (unlikely(mapping->end - vaddr < X86_MAX_LENGTH) && place.block &&
 	    !place.block->instructions)
 		place = find_split(graph, view, *mapping, vaddr, place);
 	graph->failed |= !place.block;
-	if (!place.block || place.block == missing.block)
-		return missing;
-	if (is_changing)
-		*recent = (__typeof__(*recent)){ vaddr, view->code_stamp, place.block };
-	return place;
+	return place.block ? place : missing;
 }
 
 struct code_point graph_locate(struct graph *graph, struct view *view, uint64_t vaddr)
@@ -180,16 +200,25 @@ uint64_t graph_jit_naming(struct graph *graph, struct view *view, uint64_t vaddr
 	return hash_mix(hash_mix(0, view->layout), graph_locate(graph, view, vaddr).function);
 }
 
+/** Tells whether @to is sure to be found there again, or else to have its links undone. */
+static bool may_link_to(const struct view *view, const struct graph *graph, struct place to)
+{
+	return !(to.block->flags & BLOCK_SWITCH) &&
+	       (!(to.block->flags & BLOCK_CHANGING) ||
+		changing_current(view, to.bias + block_detail(graph, to.block)->start) == to.block);
+}
+
 /** Tells whether the one block will find the other at the same distance, wherever it is mapped. */
 static bool is_near(const struct graph *graph, struct place from, struct place to)
 {
-	return block_shortcut(from.block) != SHORTCUT_NONE &&
-	       !(to.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && to.bias == from.bias &&
-	       to.block->instructions &&
-	       block_detail(graph, from.block)->module == block_detail(graph, to.block)->module;
+	unsigned flags = to.block->flags;
+	return block_shortcut(from.block) != SHORTCUT_NONE && to.bias == from.bias &&
+	       to.block->instructions && !((flags ^ from.block->flags) & BLOCK_CHANGING) &&
+	       (flags & BLOCK_CHANGING ||
+		block_detail(graph, from.block)->module == block_detail(graph, to.block)->module);
 }
 
-static uint32_t find_link(struct graph *graph, struct place from, struct place to)
+static uint32_t find_link(struct graph *graph, struct place from, struct place to, uint64_t vaddr)
 {
 	uint64_t key = key_of_pair(from.block->index, to.block->index);
 	const struct map_entry *entry = map_find(&graph->link_indexes, key);
@@ -197,37 +226,33 @@ static uint32_t find_link(struct graph *graph, struct place from, struct place t
 		return (uint32_t)entry->number;
 	uint32_t index = (uint32_t)graph->links.count,
 		 *newest = &graph->details.items[from.block->index].links;
+	struct link link = { from.block->index, to.block->index, *newest,
+			     is_near(graph, from, to) &&
+				     !(to.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)),
+			     .page_offset = vaddr % PAGE_BYTES };
 	graph->failed |=
-		!vector_push(&graph->links, (struct link){ from.block->index, to.block->index,
-							   *newest, is_near(graph, from, to) }) ||
-		!map_count(&graph->link_indexes, key, index);
+		!vector_push(&graph->links, link) || !map_count(&graph->link_indexes, key, index);
 	*newest = (uint32_t)graph->links.count;
 	return index;
-}
-
-static void cache_target(struct graph *graph, struct cached_target target)
-{
-	uint32_t number = target_set_of(target.from, target.vaddr);
-	struct cached_target *set = graph->targets[number];
-	if (!set->from)
-		graph->used_sets[graph->used_set_count++] = (uint16_t)number;
-	set[1] = set[0];
-	set[0] = target;
 }
 
 struct place graph_find_target(struct graph *graph, struct view *view, struct place from,
 			       uint64_t vaddr, uint32_t *link)
 {
-	const struct cached_target *cached = graph_cached_target(graph, from.block->index, vaddr);
+	const struct cached_target *cached = targets_find(graph->targets, from.block->index, vaddr);
 	if (cached) {
 		*link = cached->link;
 		return cached->place;
 	}
 	struct place place = graph_find(graph, view, vaddr);
-	*link = find_link(graph, from, place);
-	if (!(place.block->flags & (BLOCK_CHANGING | BLOCK_SWITCH)) && !graph->failed)
-		cache_target(graph,
-			     (struct cached_target){ vaddr, place, from.block->index, *link });
+	*link = find_link(graph, from, place, vaddr);
+	if (graph->failed || !may_link_to(view, graph, place))
+		return place;
+	if (place.block->flags & BLOCK_CHANGING && !graph->links.items[*link].is_noted)
+		graph->failed |= !changing_note_link(graph, view, place, from.block, *link);
+	graph->links.items[*link].is_noted = true;
+	graph->failed |= !targets_add(
+		graph->targets, (struct cached_target){ vaddr, place, from.block->index, *link });
 	return place;
 }
 
@@ -247,22 +272,31 @@ static bool may_close_silent_cycle(const struct block *from, const struct block 
 	return false;
 }
 
-void graph_connect(struct graph *graph, struct place from, unsigned way, struct place to)
+void graph_connect(struct graph *graph, struct view *view, struct place from, unsigned way,
+		   struct place to)
 {
 	struct block *block = from.block;
-	if (!is_near(graph, from, to))
+	uint32_t *callee = &graph->details.items[block->index].callee;
+	bool leaves = to.block->function != block->function,
+	     is_silent = way == 1 && needs_no_trace(block);
+	bool is_far =
+		is_silent && leaves && leads_to_file(block, to.block) && to.block->instructions;
+	if (!(is_far || is_near(graph, from, to)) || !may_link_to(view, graph, to))
+		return;
+	// A block that is linked anew may already have counted calls to another function.
+	if (is_silent ? may_close_silent_cycle(block, to.block) ||
+				(*callee && *callee != to.block->function)
+		      : leaves)
 		return;
 
-	bool leaves = to.block->function != block->function;
-	if (way == 1 && needs_no_trace(block)) {
-		if (may_close_silent_cycle(block, to.block))
-			return;
-		if (block_shortcut(block) == SHORTCUT_GOTO && leaves)
-			block->shortcut += SHORTCUT_TAIL_JUMP - SHORTCUT_GOTO;
-	} else if (leaves) {
-		return;
-	}
+	graph_await_walks(graph);
+	if (is_silent)
+		*callee = to.block->function;
+	if (is_silent && block_shortcut(block) == SHORTCUT_GOTO && leaves)
+		block->shortcut += SHORTCUT_TAIL_JUMP - SHORTCUT_GOTO;
 	block->next[way] = to.block;
+	if (block->flags & BLOCK_CHANGING)
+		graph->failed |= !changing_note_link(graph, view, to, block, NO_LINK);
 }
 
 struct x86_insn block_advance(struct block_cursor *cursor)

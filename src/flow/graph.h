@@ -2,14 +2,15 @@
 //
 // A block is a run of instructions of one function that needs no trace before its last one. Blocks
 // of a file are addressed by file offset, so every process that maps the file shares them; a place
-// adds the bias of one mapping.
+// adds the bias of one mapping. Changing code has blocks for each address space: see changing.h.
+//
+// Several decoders can share a graph under one lock, each in a lane of its own. Only their fast
+// walks run without the lock, and nothing that those read changes until they have all ended.
 #pragma once
 
 #include "flow/space.h"
+#include "flow/targets.h"
 #include "x86/insn.h"
-
-#define TARGET_SET_BITS 14
-#define CHANGING_CACHE_ENTRIES 16384
 
 /** How a block ends, beyond the classes of branches. X86_PLAIN means that it just stops. */
 #define BLOCK_NO_CODE 0xff
@@ -66,7 +67,8 @@ struct block {
 	uint8_t flags;
 };
 
-/** The rest of a block. Changing code has addresses where a file's has offsets. */
+/** The rest of a block. Changing code counts from its changing_bias(), as a file does from its
+ * start. */
 struct block_detail {
 	struct block *block;
 	const uint8_t *bytes; // of the first instruction
@@ -77,6 +79,8 @@ struct block_detail {
 	uint32_t size;	      // of the bytes that may be read
 	uint32_t module;
 	uint32_t watch_site; // if the first instruction is watched
+	uint32_t callee;     // the function whose calls its second counter holds, if it is no
+			     // conditional
 	uint32_t links;	     // as `older` in a link, for the newest one
 	uint8_t class;	     // of the last instruction: an enum x86_class, or a BLOCK_ class
 	uint8_t mode;	     // enum x86_mode
@@ -84,24 +88,13 @@ struct block_detail {
 	uint16_t branch;     // its flags, or 0 if it is none
 };
 
-struct place {
-	struct block *block;
-	uint64_t bias;
-};
-
 /** An indirect call or jump from one block to another. */
 struct link {
 	uint32_t from, to;
 	uint32_t older; // one more than the index of the last one before it from that block, or 0
-	bool is_near;	// as in graph_connect(): the target is at the same bias, in the same file
-};
-
-/** A recent target of an indirect branch in the graph's present layout. */
-struct cached_target {
-	uint64_t vaddr;
-	struct place place;
-	uint32_t from; // a block's index, which is never 0 here
-	uint32_t link;
+	bool is_near;	// the target is at the same bias, in the same file
+	bool is_noted;	// see changing_note_link()
+	uint16_t page_offset; // of the target
 };
 
 /** A thread's view of its process's code. */
@@ -109,7 +102,7 @@ struct view {
 	const struct space *space;
 	uint64_t time_ns;
 	uint64_t layout;
-	uint64_t code_stamp;
+	struct changing_code *changing; // the space's, or NULL if it has had none
 	enum x86_mode mode;
 	struct mapping recent[2]; // found in this layout
 };
@@ -125,21 +118,16 @@ struct graph {
 	struct arena saved_code;
 	VECTOR(struct block_detail) details; // by index; the first is the block of missing code
 	struct map by_start;		     // see block_key()
-	struct map by_content;		     // of changing code
-	struct map watched;		     // see block_key(); to the number of a watch site
+	struct map changing;   // a struct changing_code for each space that has run some
+	struct map watched;    // see block_key(); to the number of a watch site
 	struct map mismatches; // how often the packets did not fit each block, by its index
 
 	VECTOR(struct link) links;
 	struct map link_indexes;
 
-	uint64_t layout;
-	struct cached_target targets[1 << TARGET_SET_BITS][2]; // the newer one first
-	uint16_t used_sets[1 << TARGET_SET_BITS];
-	uint32_t used_set_count;
-	struct {
-		uint64_t vaddr, code_stamp;
-		struct block *block;
-	} changing[CHANGING_CACHE_ENTRIES];
+	VECTOR(struct targets *) lanes;
+	struct targets *targets; // those of the lane at hand
+	_Atomic unsigned walks;	 // that run without the lock
 };
 
 /** Stands for a module in block_key() to mean an address in any changing code. */
@@ -164,25 +152,38 @@ static inline enum shortcut block_shortcut(const struct block *block)
 	return block->shortcut % SHORTCUT_WATCHED;
 }
 
+static inline bool starts_function(const struct block *block)
+{
+	return (block->flags & (BLOCK_ENTRY | BLOCK_STUB)) == BLOCK_ENTRY;
+}
+
+/** Only such a `next` has another bias: a direct call or jump out of changing code. */
+static inline bool leads_to_file(const struct block *from, const struct block *to)
+{
+	return from->flags & ~to->flags & BLOCK_CHANGING;
+}
+
+/** Returns the bias of next[1] of a block that has @bias, and that link. */
+static inline uint64_t bias_of_target(const struct graph *graph, const struct block *from,
+				      uint64_t bias)
+{
+	if (likely(!leads_to_file(from, from->next[1])))
+		return bias;
+	const struct block_detail *detail = block_detail(graph, from);
+	return bias + detail->end + (uint64_t)(int64_t)detail->displacement -
+	       block_detail(graph, from->next[1])->start;
+}
+
 static inline bool block_is_watched(const struct block *block)
 {
 	return block->shortcut >= SHORTCUT_WATCHED;
 }
 
-static inline uint32_t target_set_of(uint32_t from, uint64_t vaddr)
-{
-	return ((uint32_t)vaddr + from * 0x3779b1u) * 0x9e3779b1u >> (32 - TARGET_SET_BITS);
-}
+/** Makes @lane the one at hand. */
+void graph_use_lane(struct graph *graph, unsigned lane);
 
-/** Returns where the indirect branch of the block @from leads for @vaddr, or NULL. */
-static inline const struct cached_target *graph_cached_target(const struct graph *graph,
-							      uint32_t from, uint64_t vaddr)
-{
-	const struct cached_target *set = graph->targets[target_set_of(from, vaddr)];
-	if (likely(set[0].vaddr == vaddr && set[0].from == from))
-		return set;
-	return set[1].vaddr == vaddr && set[1].from == from ? set + 1 : NULL;
-}
+/** Waits for the walks that run without the lock. No more begin while the caller has that. */
+void graph_await_walks(const struct graph *graph);
 
 /** Moves @view to @time_ns, and makes the graph's caches fit it. Returns true if the layout
  * changed. */
@@ -214,7 +215,8 @@ struct place graph_find_target(struct graph *graph, struct view *view, struct pl
 			       uint64_t vaddr, uint32_t *link);
 
 /** Lets a fast walk go from @from to @to, by next[@way], if that is safe. */
-void graph_connect(struct graph *graph, struct place from, unsigned way, struct place to);
+void graph_connect(struct graph *graph, struct view *view, struct place from, unsigned way,
+		   struct place to);
 
 /** Steps through the instructions of a block. */
 struct block_cursor {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "flow/graph.h"
+#include "packet/hint.h"
 #include "packet/packet.h"
 
 struct noted_call {

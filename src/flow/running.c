@@ -42,7 +42,9 @@ static enum progress go_directly(struct decoder *d, unsigned way, struct move mo
 	struct place to = { d->place.block->next[way], d->place.bias };
 	if (!to.block) {
 		to = graph_find(d->graph, &d->view, move.vaddr);
-		graph_connect(d->graph, d->place, way, to);
+		graph_connect(d->graph, &d->view, d->place, way, to);
+	} else if (way) {
+		to.bias = bias_of_target(d->graph, d->place.block, to.bias);
 	}
 	move.link = NO_LINK;
 	return arrive(d, to, move);
@@ -138,6 +140,8 @@ static enum progress run_indirect(struct decoder *d, enum x86_class class, uint6
 		return lose_at_branch(d);
 	if (class == X86_FAR)
 		return leave_by_far(d, next);
+	if (!d->is_in_view) // the TIP has come after hints
+		decoder_enter_view(d, d->view.time_ns);
 
 	report_ran(d, WAY_NOT_TAKEN);
 	struct move move = { class == X86_CALL_INDIRECT ? MOVE_CALL : MOVE_INDIRECT_JUMP,
@@ -160,7 +164,7 @@ static struct place find_return_site(struct decoder *d, const struct noted_call 
 		return (struct place){ call->block->next[0], vaddr - call->block->end };
 	struct place to = graph_find(d->graph, &d->view, vaddr);
 	uint64_t bias = vaddr - block_detail(d->graph, call->block)->end;
-	graph_connect(d->graph, (struct place){ call->block, bias }, 0, to);
+	graph_connect(d->graph, &d->view, (struct place){ call->block, bias }, 0, to);
 	return to;
 }
 

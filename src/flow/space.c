@@ -25,7 +25,8 @@ void space_fini(struct space *space)
 		vector_fini(&((struct history *)entry->pointer)->versions);
 	map_fini(&space->lines);
 	arena_fini(&space->line_bytes);
-	vector_fini(&space->mappings);
+	mappings_fini(&space->mappings);
+	changes_fini(&space->changes);
 }
 
 static void note_change(struct space *space, uint64_t time_ns)
@@ -37,17 +38,23 @@ static void note_change(struct space *space, uint64_t time_ns)
 bool space_map(struct space *space, struct mapping mapping)
 {
 	// Threads report their mappings separately, so an earlier one can come late.
-	size_t at = vector_upper_bound(&space->mappings, time_ns, mapping.time_ns);
-	if (!vector_insert(&space->mappings, at, mapping))
+	size_t at = vector_upper_bound(&space->mappings.all, time_ns, mapping.time_ns);
+	if (!mappings_insert(&space->mappings, at, mapping) ||
+	    !changes_add(&space->changes,
+			 (struct range_change){ mapping.time_ns, mapping.start, mapping.end }))
 		return false;
-	for (; at < space->mappings.count; at++)
-		space->mappings.items[at].layout = ++*space->stamps;
+	for (; at < space->mappings.all.count; at++)
+		space->mappings.all.items[at].layout = ++*space->stamps;
 	note_change(space, mapping.time_ns);
 	return true;
 }
 
 bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const uint8_t *bytes)
 {
+	if (space_line(space, vaddr, time_ns) &&
+	    !changes_add(&space->changes,
+			 (struct range_change){ time_ns, vaddr, vaddr + CODE_LINE_BYTES }))
+		return false;
 	struct history *history = map_get(&space->lines, vaddr);
 	if (!history) {
 		history = arena_alloc(&space->line_bytes, sizeof(*history));
@@ -65,27 +72,12 @@ bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const
 static bool find_present(const struct space *space, uint64_t vaddr, uint64_t time_ns,
 			 struct mapping *found)
 {
-	uint64_t start = 0, end = UINT64_MAX;
-	bool changing = false;
-	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent) {
-		for (size_t i = vector_upper_bound(&space->mappings, time_ns, time_ns); i--;) {
-			const struct mapping *mapping = &space->mappings.items[i];
-			bool holds = vaddr >= mapping->start && vaddr < mapping->end;
-			if (holds || mapping->end <= vaddr)
-				start = MAX(start, holds ? mapping->start : mapping->end);
-			if (holds || mapping->start > vaddr)
-				end = MIN(end, holds ? mapping->end : mapping->start);
-			changing |= holds && mapping->changing;
-			if (holds && mapping->module) {
-				*found = *mapping;
-				found->start = start;
-				found->end = end;
-				found->changing = changing;
-				return true;
-			}
-		}
-	}
-	*found = (struct mapping){ start, end };
+	*found = (struct mapping){ 0, UINT64_MAX };
+	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent)
+		if (mappings_find(&space->mappings,
+				  vector_upper_bound(&space->mappings.all, time_ns, time_ns), vaddr,
+				  found))
+			return true;
 	return false;
 }
 
@@ -94,8 +86,10 @@ bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, boo
 {
 	if (find_present(space, vaddr, time_ns, found))
 		return true;
-	vector_each(next, &space->mappings) {
-		if (!or_next || !next->module || vaddr < next->start || vaddr >= next->end)
+	if (!or_next)
+		return false;
+	vector_each(next, &space->mappings.all) {
+		if (!next->module || vaddr < next->start || vaddr >= next->end)
 			continue;
 		struct mapping hole = *found;
 		*found = *next;
@@ -110,8 +104,8 @@ struct module *space_find_data(const struct space *space, uint64_t vaddr, uint64
 			       uint64_t *module_vaddr)
 {
 	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent) {
-		for (size_t i = vector_upper_bound(&space->mappings, time_ns, time_ns); i--;) {
-			const struct mapping *code = &space->mappings.items[i];
+		for (size_t i = vector_upper_bound(&space->mappings.all, time_ns, time_ns); i--;) {
+			const struct mapping *code = &space->mappings.all.items[i];
 			const struct image *image = code->module ? code->module->image : NULL;
 			const struct segment *segment = image ? image_first_code(image) : NULL;
 			if (!segment)
@@ -126,20 +120,24 @@ struct module *space_find_data(const struct space *space, uint64_t vaddr, uint64
 
 const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns)
 {
-	for (; space; time_ns = MIN(time_ns, space->fork_time_ns), space = space->parent) {
-		const struct history *history = map_get(&space->lines, vaddr);
-		size_t after =
-			history ? vector_upper_bound(&history->versions, time_ns, time_ns) : 0;
+	const uint8_t *first = NULL;
+	for (const struct space *at = space; at;
+	     time_ns = MIN(time_ns, at->fork_time_ns), at = at->parent) {
+		const struct history *history = map_get(&at->lines, vaddr);
+		if (!history || !history->versions.count)
+			continue;
+		size_t after = vector_upper_bound(&history->versions, time_ns, time_ns);
 		if (after)
 			return history->versions.items[after - 1].bytes;
+		first = at == space ? history->versions.items[0].bytes : first;
 	}
-	return NULL;
+	return first;
 }
 
 uint64_t space_layout(const struct space *space, uint64_t time_ns)
 {
-	size_t after = vector_upper_bound(&space->mappings, time_ns, time_ns);
-	return after ? space->mappings.items[after - 1].layout : space->first_layout;
+	size_t after = vector_upper_bound(&space->mappings.all, time_ns, time_ns);
+	return after ? space->mappings.all.items[after - 1].layout : space->first_layout;
 }
 
 uint64_t space_code_stamp(const struct space *space, const struct modules *modules,

@@ -2,16 +2,9 @@
 // after another, each at a time of its own, and each sees what was there at that time.
 #pragma once
 
+#include "base/changes.h"
+#include "flow/mappings.h"
 #include "symbol/jit.h"
-
-struct mapping {
-	uint64_t start, end;
-	uint64_t time_ns;
-	struct module *module; // NULL: an older mapping goes on here, with changing bytes
-	uint64_t bias;	       // the address less the file offset
-	bool changing;	       // its bytes are those of the lines, not those of a file
-	uint64_t layout;       // see space_layout()
-};
 
 struct space {
 	const struct space *parent; // what it was forked from
@@ -20,12 +13,13 @@ struct space {
 	uint64_t start_ns; // of its program; names from before are an earlier one's
 	uint64_t *stamps;  // the counter from which all layouts and code stamps come
 
-	VECTOR(struct mapping) mappings; // by time
+	struct mappings mappings;
 	uint64_t first_layout;
 
 	struct map lines;
 	struct arena line_bytes;
-	uint64_t code_time_ns; // of the newest line
+	struct changes changes; // that can make a block of changing code wrong
+	uint64_t code_time_ns;	// of the newest line
 	uint64_t code_stamp;
 };
 
@@ -52,7 +46,10 @@ bool space_find(const struct space *space, uint64_t vaddr, uint64_t time_ns, boo
 struct module *space_find_data(const struct space *space, uint64_t vaddr, uint64_t time_ns,
 			       uint64_t *module_vaddr);
 
-/** Returns the line at the aligned @vaddr as it was at @time_ns, or NULL. */
+/**
+ * Returns the line at the aligned @vaddr as it was at @time_ns, or NULL. No code runs before it is
+ * reported, so a line counts as having always been as it first was.
+ */
 const uint8_t *space_line(const struct space *space, uint64_t vaddr, uint64_t time_ns);
 
 /**

@@ -122,6 +122,7 @@ void note_psb(struct decoder *d)
 
 void decoder_enter_view(struct decoder *d, uint64_t time_ns)
 {
+	d->is_in_view = true;
 	if (graph_enter_view(d->graph, &d->view, time_ns))
 		for (size_t i = 0; i < RETURN_STACK_ENTRIES; i++)
 			d->returns.calls[i].block = NULL;

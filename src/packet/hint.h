@@ -90,6 +90,8 @@ static inline uint32_t wait_hint_cause(uint64_t value)
  * hint. */
 #define SMALL_FRAME_BYTES 1024
 
+#define RETURN_STACK_ENTRIES 64 // the most calls that returns are compressed against
+
 #define HINT_TAG 0xa7u // tells our MNT payloads from a CPU's
 #define HINT_VALUE_MASK ((UINT64_C(1) << 48) - 1)
 

@@ -7,7 +7,6 @@
 
 #define PSB_BYTES 16
 #define MAX_PACKET_BYTES 16
-#define RETURN_STACK_ENTRIES 64 // the most calls that returns are compressed against
 
 enum packet_header {
 	HEADER_PAD = 0x00,

@@ -33,6 +33,15 @@ enum mark_kind {
 typedef int branch_counter(const struct record *records, size_t count, uint64_t *taken,
 			   struct ptsight_error *error);
 
+struct feed;
+
+/** A sink's way to take the flow without packets, where the recorder has it so. */
+struct flow_sink {
+	/** Readies @feed for the stream of @record, a RECORD_TRACE; false without memory. */
+	bool (*open)(void *context, const struct record *record, struct feed *feed);
+	void *context;
+};
+
 struct recorder_options {
 	enum backend backend;
 	char *const *argv;  // the program to run, or NULL
@@ -44,10 +53,11 @@ struct recorder_options {
 	const char *marks[MARK_KINDS]; // names of functions, or NULL
 
 	// For the software recorder.
-	uint64_t code_cache_bytes; // for each of its zones
-	bool is_debugged;	   // see debuggee.h
-	bool with_timing;	   // read the clock at each call and return
-	bool without_hints;	   // write only what PT hardware would
+	uint64_t code_cache_bytes;  // for each of its zones
+	bool is_debugged;	    // see debuggee.h
+	bool with_timing;	    // read the clock at each call and return
+	bool without_hints;	    // write only what PT hardware would
+	struct flow_sink flow_sink; // if nobody needs the packets; or zeros
 
 	// For QEMU, if `argv` is its command for a whole machine.
 	char *const *guest_argv;  // what the machine is to run, or NULL

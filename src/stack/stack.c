@@ -46,11 +46,6 @@ void frames_make_room(struct stack *stack)
 	stack->limit = frames + 2 * count - 1;
 }
 
-static bool starts_function(const struct block *block)
-{
-	return (block->flags & (BLOCK_ENTRY | BLOCK_STUB)) == BLOCK_ENTRY;
-}
-
 void frame_push_root(struct stack *stack, const struct block *to, uint32_t from, uint64_t sp)
 {
 	// As if a call had pushed its return address just above.

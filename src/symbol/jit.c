@@ -18,15 +18,11 @@ struct name_list {
 	VECTOR(struct jit_name) all; // by time, and then as they came
 };
 
-struct moment {
-	uint64_t time_ns;
-};
-
 struct jit_table {
 	struct map pages;		 // a name_list for each
 	struct map counts;		 // of the functions that have started at each address
 	VECTOR(struct module *) modules; // the Nth has the Nth of those
-	VECTOR(struct moment) moments;	 // of all names, in order
+	struct changes changes;
 };
 
 bool jit_parse_line(const char *line, struct jit_name *name)
@@ -88,9 +84,10 @@ int jit_add(struct modules *modules, uint32_t pid, struct jit_name *name)
 	for (uint64_t page = first; page <= (is_long ? first : last); page++)
 		if (!list_name(table, is_long ? LONG_NAMES : page, name))
 			return -ENOMEM;
-	size_t at = vector_upper_bound(&table->moments, time_ns, name->time_ns);
-	return vector_insert(&table->moments, at, (struct moment){ name->time_ns }) ? is_new
-										    : -ENOMEM;
+	return changes_add(&table->changes,
+			   (struct range_change){ name->time_ns, name->start, name->end })
+		       ? is_new
+		       : -ENOMEM;
 }
 
 /** Tells whether @name has the query's address, and keeps the query's range to one side of it. */
@@ -156,10 +153,16 @@ const struct jit_name *jit_find_next(const struct jit_table *table, struct jit_q
 	return best;
 }
 
+const struct changes *jit_changes(const struct jit_table *table)
+{
+	static const struct changes none;
+	return table ? &table->changes : &none;
+}
+
 uint64_t jit_epoch(const struct jit_table *table, uint64_t time_ns)
 {
-	return hash_mix(table->moments.count,
-			vector_upper_bound(&table->moments, time_ns, time_ns));
+	return hash_mix(table->changes.by_time.count,
+			vector_upper_bound(&table->changes.by_time, time_ns, time_ns));
 }
 
 /** Anybody can write to /tmp, and ids are used again. */
@@ -213,7 +216,7 @@ void jit_fini(struct modules *modules)
 		map_fini_objects(&table->pages);
 		map_fini(&table->counts);
 		vector_fini(&table->modules);
-		vector_fini(&table->moments);
+		changes_fini(&table->changes);
 	}
 	map_fini_objects(&modules->jit_tables);
 	arena_fini(&modules->jit_texts);

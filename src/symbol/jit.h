@@ -4,6 +4,7 @@
 // a function of that process's Nth [jit] module, and code without a name belongs to none of those.
 #pragma once
 
+#include "base/changes.h"
 #include "symbol/module.h"
 
 #define MAX_JIT_NAME_BYTES 4096
@@ -49,6 +50,9 @@ const struct jit_name *jit_find_latest(const struct jit_table *table, struct jit
 /** Likewise the first name after @time_ns, unless two different ones came at that same time. */
 const struct jit_name *jit_find_next(const struct jit_table *table, struct jit_query *query,
 				     uint64_t time_ns);
+
+/** Returns where and when names were given. @table may be NULL. */
+const struct changes *jit_changes(const struct jit_table *table);
 
 /** Returns a number that is the same for two times only if the answers of @table are. */
 uint64_t jit_epoch(const struct jit_table *table, uint64_t time_ns);

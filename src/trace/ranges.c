@@ -159,7 +159,7 @@ uint64_t trace_program_key(const struct trace *trace)
 		&thread->programs.items[trace->setup.is_ordered ? trace->streams.current->program
 								: thread->program];
 	// Where sideband comes first, each reading numbers the spaces that it names alike.
-	bool is_numbered = !trace->setup.is_ordered && space->mappings.count;
+	bool is_numbered = !trace->setup.is_ordered && space->mappings.all.count;
 	return hash_mix(hash_mix(hash_mix(1, program->process->pid), program->start_ns),
 			is_numbered ? space->first_layout : 0);
 }

@@ -166,6 +166,28 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	return taken;
 }
 
+static void drain(struct feed *feed)
+{
+	struct stream *stream = feed->context;
+	make_current(stream);
+	decoder_drain_feed(&stream->decoder, feed);
+	stream->trace->facts.trace_bytes += feed->bytes;
+	feed->bytes = 0;
+	stream->is_after_gap = false;
+	stream_note_time(stream);
+}
+
+bool trace_open_feed(void *trace, const struct record *record, struct feed *feed)
+{
+	struct stream *stream = stream_of(trace, record);
+	if (!stream)
+		return false;
+	stream->reference_tsc = record->trace.reference;
+	*feed = (struct feed){ .drain = drain, .context = stream };
+	decoder_open_feed(&stream->decoder, feed);
+	return true;
+}
+
 uint64_t trace_now_ns(const struct trace *trace)
 {
 	return stream_time_ns(trace->streams.current, trace->streams.current->decoder.stamp->tsc);

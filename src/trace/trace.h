@@ -214,6 +214,9 @@ DEFINE_AUTO(trace, trace_free)
  */
 int trace_take(void *trace, const struct record *record, struct ptsight_error *error);
 
+/** Takes what a RECORD_TRACE would hold through @feed instead. This is a `struct flow_sink`'s. */
+bool trace_open_feed(void *trace, const struct record *record, struct feed *feed);
+
 /** Decodes a little of what is queued. Returns 1, or 0 if nothing can be decoded yet. */
 int trace_work(struct trace *trace, struct ptsight_error *error);
 

@@ -16,12 +16,6 @@ bool counts_fit(struct counts *counts, const struct graph *graph)
 	return fits;
 }
 
-static bool add_edge(struct map *edges, const struct block *from, const struct block *to,
-		     uint64_t calls)
-{
-	return map_count(edges, key_of_pair(from->function, to->function), calls);
-}
-
 bool counts_add_fast_edges(const struct counts *counts, const struct graph *graph,
 			   struct map *edges)
 {
@@ -29,14 +23,17 @@ bool counts_add_fast_edges(const struct counts *counts, const struct graph *grap
 	for (size_t i = 0; i < MIN(counts->blocks.count, graph->details.count); i++) {
 		uint64_t calls = counts->blocks.items[i].ways[1];
 		if (calls && details[i].class != X86_CONDITIONAL &&
-		    !add_edge(edges, details[i].block, details[i].block->next[1], calls))
+		    !map_count(edges, key_of_pair(details[i].block->function, details[i].callee),
+			       calls))
 			return false;
 	}
 	for (size_t i = 0; i < MIN(counts->links.count, graph->links.count); i++) {
 		const struct link *link = &graph->links.items[i];
 		uint64_t calls = counts->links.items[i].ways[1];
-		if (calls &&
-		    !add_edge(edges, details[link->from].block, details[link->to].block, calls))
+		if (calls && !map_count(edges,
+					key_of_pair(details[link->from].block->function,
+						    details[link->to].block->function),
+					calls))
 			return false;
 	}
 	return true;

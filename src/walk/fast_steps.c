@@ -38,14 +38,18 @@ static ALWAYS_INLINE struct exit leave_conditional(struct walk *w)
 
 static ALWAYS_INLINE struct exit leave_directly(const struct walk *w, unsigned flags)
 {
-	return (struct exit){ { is_certain(w) ? w->place.block->next[1] : NULL, w->place.bias },
-			      flags };
+	const struct block *from = w->place.block;
+	if (!is_certain(w) || !from->next[1])
+		return (struct exit){ 0 };
+	return (struct exit){
+		{ from->next[1], bias_of_target(w->decoder->graph, from, w->place.bias) }, flags
+	};
 }
 
 static ALWAYS_INLINE struct exit leave_indirectly(struct walk *w, unsigned flags)
 {
 	const struct cached_target *target =
-		graph_cached_target(w->decoder->graph, w->place.block->index, w->token->value);
+		targets_find(w->decoder->graph->targets, w->place.block->index, w->token->value);
 	if (w->token->kind != TOKEN_TIP || !target || !target->vaddr ||
 	    w->limit - w->outcome > MAX_WAITING_OUTCOMES)
 		return (struct exit){ 0 };

@@ -20,6 +20,7 @@ struct walk {
 	uintptr_t first_event; // see current_stamp()
 	spent_t spent_offset;  // from the decoder's clock to the stack's
 	const struct graph *graph;
+	const struct targets *targets;
 	struct decoder *decoder;
 	struct counts *counts;
 	struct tree *tree;
@@ -107,17 +108,25 @@ static ALWAYS_INLINE bool is_local_call(const struct block *from, const struct b
 	return !(callee->flags & BLOCK_ENTRY) && callee->function == from->function;
 }
 
-/** Tells whether a call from the block to @callee is one that only opens a frame. */
+/** Tells whether such a call only opens a frame. Within a stub, that must not charge it. */
+static ALWAYS_INLINE bool is_plain_call(const struct block *from, const struct block *callee)
+{
+	return !(from->flags & BLOCK_STUB && is_local_call(from, callee));
+}
+
+/** A local call may turn out to be a retpoline's, which needs to know the frame beneath. */
 static ALWAYS_INLINE bool can_call(const struct walk *w, const struct block *callee)
 {
 	const struct stack *stack = &w->counts->stack;
-	return stack->top != stack->limit && !is_local_call(w->block, callee);
+	return stack->top != stack->limit &&
+	       (likely(!is_local_call(w->block, callee)) ||
+		(is_plain_call(w->block, callee) && !stack->top->lazy));
 }
 
-/** A call to a stub is counted only when the stub passes it on. */
-static ALWAYS_INLINE bool is_counted(const struct block *callee)
+/** A call to a stub is counted only when the stub passes it on, and a local one never. */
+static ALWAYS_INLINE bool is_counted(const struct block *from, const struct block *callee)
 {
-	return !(callee->flags & BLOCK_STUB);
+	return !(callee->flags & BLOCK_STUB) && !is_local_call(from, callee);
 }
 
 /**
@@ -125,7 +134,7 @@ static ALWAYS_INLINE bool is_counted(const struct block *callee)
  * built elsewhere and copied would stall on its own stores, and triple the cost of a call.
  */
 static ALWAYS_INLINE struct frame *open_frame(struct walk *w, struct frame *top, uint32_t function,
-					      bool counts)
+					      bool counts, bool is_local)
 {
 	struct frame *frame = w->counts->stack.top = top + 1;
 	frame->sp = frame->node = 0;
@@ -135,19 +144,19 @@ static ALWAYS_INLINE struct frame *open_frame(struct walk *w, struct frame *top,
 	frame->function = function;
 	open_totals(w, frame);
 	if (w->tree) {
-		frame->node = tree_child(w->tree, top->node, function);
+		frame->node = is_local ? top->node : tree_child(w->tree, top->node, function);
 		w->tree->nodes[frame->node].calls += counts;
 	}
 	return frame;
 }
 
 static ALWAYS_INLINE void open_call(struct walk *w, uint32_t block, uint32_t callee,
-				    uint64_t return_vaddr, bool counts)
+				    uint64_t return_vaddr, bool counts, bool is_local)
 {
 	struct frame *top = w->counts->stack.top;
 	charge(w, top);
-	struct frame *frame = open_frame(w, top, callee, counts);
-	frame->kind = FRAME_CALL;
+	struct frame *frame = open_frame(w, top, callee, counts, is_local);
+	frame->kind = is_local ? FRAME_LOCAL : FRAME_CALL;
 	frame->return_vaddr = return_vaddr;
 	frame->call_block = block;
 }
@@ -169,7 +178,8 @@ static ALWAYS_INLINE void call(struct walk *w, const struct block *callee, size_
 	if (!w->is_compiled)
 		returns_push(&w->decoder->returns, from, w->bias + from->end);
 	leave_block(w, way, callee);
-	open_call(w, from->index, callee->function, w->bias + from->end, is_counted(callee));
+	open_call(w, from->index, callee->function, w->bias + from->end, is_counted(from, callee),
+		  is_local_call(from, callee));
 }
 
 static ALWAYS_INLINE bool walk_call(struct walk *w)
@@ -177,7 +187,9 @@ static ALWAYS_INLINE bool walk_call(struct walk *w)
 	const struct block *callee = w->block->next[1];
 	if (unlikely(!callee || !is_certain(w) || !can_call(w, callee)))
 		return false;
-	call(w, callee, is_counted(callee));
+	const struct block *from = w->block;
+	call(w, callee, is_counted(from, callee));
+	w->bias = bias_of_target(w->graph, from, w->bias);
 	return true;
 }
 
@@ -217,14 +229,14 @@ static ALWAYS_INLINE bool jump_to_entry(struct walk *w, const struct block *from
 {
 	struct stack *stack = &w->counts->stack;
 	struct frame *top = stack->top;
-	if (from->flags & BLOCK_STUB || w->block->flags != BLOCK_ENTRY || top->lazy ||
+	if (from->flags & BLOCK_STUB || !starts_function(w->block) || top->lazy ||
 	    top->function != from->function || top == stack->limit)
 		return false;
 	uint64_t return_vaddr = top->return_vaddr;
 	charge(w, top);
 	if (top->kind == FRAME_TAIL)
 		close_totals(w, top--);
-	struct frame *frame = open_frame(w, top, w->block->function, true);
+	struct frame *frame = open_frame(w, top, w->block->function, true, false);
 	frame->kind = FRAME_TAIL;
 	frame->return_vaddr = return_vaddr;
 	frame->caller = from->function;
@@ -242,8 +254,8 @@ static ALWAYS_INLINE bool leave_stub(struct walk *w, const struct block *from)
 {
 	struct stack *stack = &w->counts->stack;
 	struct frame *top = stack->top;
-	if (!(from->flags & BLOCK_STUB) || w->block->flags != BLOCK_ENTRY ||
-	    top->kind != FRAME_CALL || top->lazy)
+	if (!(from->flags & BLOCK_STUB) || !starts_function(w->block) || top->kind != FRAME_CALL ||
+	    top->lazy)
 		return false;
 	close_totals(w, top);
 	top->function = w->block->function;
@@ -263,8 +275,7 @@ static ALWAYS_INLINE bool stays_in_function(const struct block *from, const stru
 static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
 {
 	const struct block *from = w->block;
-	const struct cached_target *target =
-		graph_cached_target(w->graph, from->index, w->token->value);
+	const struct cached_target *target = targets_find(w->targets, from->index, w->token->value);
 	if (unlikely(w->token->kind != TOKEN_TIP || !target ||
 		     w->limit - w->outcome > MAX_WAITING_OUTCOMES))
 		return false;
@@ -274,7 +285,7 @@ static ALWAYS_INLINE bool walk_indirect(struct walk *w, bool is_call)
 	if (is_call) {
 		if (unlikely(!can_call(w, to)))
 			return false;
-		counter->ways[is_counted(to)]++;
+		counter->ways[is_counted(from, to)]++;
 		take_token(w);
 		call(w, to, 0);
 	} else {
@@ -300,6 +311,8 @@ static ALWAYS_INLINE bool walk_direct_jump(struct walk *w, bool leaves_function)
 		return false;
 	w->now += from->instructions;
 	w->block = from->next[1];
+	if (leaves_function)
+		w->bias = bias_of_target(w->graph, from, w->bias);
 	bool is_tail_call = leaves_function && jump_to_entry(w, from);
 	w->counters[from->index].ways[is_tail_call]++;
 	if (leaves_function && !is_tail_call)
@@ -367,6 +380,7 @@ static ALWAYS_INLINE void begin_walk(struct walk *w, struct counts *counts, stru
 	w->now = counts->stack.now;
 	w->counters = counts->blocks.items;
 	w->graph = decoder->graph;
+	w->targets = decoder->graph->targets;
 	w->decoder = decoder;
 	w->counts = counts;
 	w->tree = tree;

@@ -36,6 +36,7 @@ enum x86_condition {
 	X86_BELOW_OR_EQUAL = 6,
 	X86_ABOVE = 7,
 	X86_ALWAYS = 16,
+	X86_AS_CALL, // always, and with a return address
 };
 
 static inline bool fits_s32(int64_t value)
@@ -114,6 +115,67 @@ static inline void emit_on_gs(uint8_t **code, unsigned opcode, bool wide, unsign
 	emit_absolute(code, reg, (uint32_t)offset);
 }
 
+static inline void emit_on_registers(uint8_t **code, unsigned opcode, bool wide, unsigned reg,
+				     unsigned other)
+{
+	emit_rex(code, wide, reg, other);
+	emit_u8(code, opcode);
+	emit_u8(code, 0xc0 | (reg & 7) << 3 | (other & 7));
+}
+
+static inline void emit_move(uint8_t **code, unsigned to, unsigned from)
+{
+	emit_on_registers(code, 0x8b, true, to, from);
+}
+
+/** @target must be within reach: see rip_reaches(). */
+static inline void emit_on_rip(uint8_t **code, unsigned opcode, bool wide, unsigned reg,
+			       uint64_t target)
+{
+	emit_rex(code, wide, reg, 0);
+	emit_u8(code, opcode);
+	emit_u8(code, (reg & 7) << 3 | RBP);
+	emit_u32(code, (uint32_t)(target - (uintptr_t)*code - 4));
+}
+
+/** Tells whether any instruction at @code can name @target relative to itself. */
+static inline bool rip_reaches(const uint8_t *code, uint64_t target)
+{
+	int64_t distance = (int64_t)(target - (uintptr_t)code);
+	return fits_s32(distance) && fits_s32(distance - X86_MAX_LENGTH);
+}
+
+static inline void emit_lea_rip(uint8_t **code, unsigned reg, uint64_t target)
+{
+	emit_on_rip(code, 0x8d, true, reg, target);
+}
+
+static inline void emit_load_rip(uint8_t **code, unsigned reg, uint64_t target)
+{
+	emit_on_rip(code, 0x8b, true, reg, target);
+}
+
+static inline void emit_not(uint8_t **code, unsigned reg)
+{
+	emit_on_registers(code, 0xf7, true, 2, reg);
+}
+
+/** Needs BMI2. @reg must be among the first eight. */
+static inline void emit_rotate_right(uint8_t **code, unsigned reg, unsigned bits)
+{
+	static const uint8_t rorx[] = { 0xc4, 0xe3, 0xfb, 0xf0 };
+	emit_bytes(code, rorx, sizeof(rorx));
+	emit_u8(code, 0xc0 | reg << 3 | reg);
+	emit_u8(code, bits);
+}
+
+/** @reg must be among the first four. */
+static inline void emit_clear_low_byte(uint8_t **code, unsigned reg)
+{
+	emit_u8(code, 0xb0 | reg);
+	emit_u8(code, 0);
+}
+
 static inline void emit_load(uint8_t **code, unsigned reg, unsigned base, int32_t offset)
 {
 	emit_on_memory(code, 0x8b, true, reg, base, offset);
@@ -162,13 +224,18 @@ static inline void emit_lea(uint8_t **code, unsigned reg, unsigned base, int32_t
 	emit_on_memory(code, 0x8d, true, reg, base, offset);
 }
 
-/** Adds @other to @reg, which must not be RBP or R13; both must be among the first eight. */
-static inline void emit_lea_sum(uint8_t **code, unsigned reg, unsigned other)
+/** Puts @base + @reg + @offset in @reg. Both must be among the first eight, and @reg not RSP. */
+static inline void emit_lea_sum(uint8_t **code, unsigned reg, unsigned base, int32_t offset)
 {
+	bool is_short = offset == (int8_t)offset;
 	emit_rex(code, true, 0, 0);
 	emit_u8(code, 0x8d);
-	emit_u8(code, reg << 3 | 4);
-	emit_u8(code, other << 3 | reg);
+	emit_u8(code, (is_short ? 0x44 : 0x84) | reg << 3);
+	emit_u8(code, reg << 3 | base);
+	if (is_short)
+		emit_u8(code, (unsigned)offset);
+	else
+		emit_u32(code, (uint32_t)offset);
 }
 
 static inline void emit_move_constant(uint8_t **code, unsigned reg, uint64_t value)
@@ -209,6 +276,11 @@ static inline void emit_push(uint8_t **code, unsigned reg)
 {
 	emit_rex(code, false, 0, reg);
 	emit_u8(code, 0x50 | (reg & 7));
+}
+
+static inline void emit_push_memory(uint8_t **code, unsigned base, int32_t offset)
+{
+	emit_on_memory(code, 0xff, false, 6, base, offset);
 }
 
 static inline void emit_push_s32(uint8_t **code, int32_t value)
@@ -268,8 +340,8 @@ static inline void emit_invalid(uint8_t **code)
 /** Emits a jump on @condition with a 32-bit displacement, and returns where that stands. */
 static inline uint8_t *emit_branch(uint8_t **code, unsigned condition)
 {
-	if (condition == X86_ALWAYS) {
-		emit_u8(code, 0xe9);
+	if (condition >= X86_ALWAYS) {
+		emit_u8(code, condition == X86_AS_CALL ? 0xe8 : 0xe9);
 	} else {
 		emit_u8(code, 0x0f);
 		emit_u8(code, 0x80 | condition);
@@ -284,7 +356,7 @@ static inline uint8_t *emit_branch(uint8_t **code, unsigned condition)
  */
 static inline uint8_t *emit_patchable_branch(uint8_t **code, unsigned condition)
 {
-	while (((uintptr_t)*code + (condition == X86_ALWAYS ? 1 : 2)) % 16 > 12)
+	while (((uintptr_t)*code + (condition >= X86_ALWAYS ? 1 : 2)) % 16 > 12)
 		emit_u8(code, 0x2e);
 	return emit_branch(code, condition);
 }
@@ -317,6 +389,17 @@ static inline void emit_jump(uint8_t **code, const void *target)
 		emit_jump_absolute(code, (uintptr_t)target);
 }
 
+static inline void emit_return(uint8_t **code)
+{
+	emit_u8(code, 0xc3);
+}
+
+/** Jumps to the address that is stored at @place. */
+static inline void emit_jump_rip(uint8_t **code, const void *place)
+{
+	emit_on_rip(code, 0xff, false, 4, (uintptr_t)place);
+}
+
 static inline void emit_jump_gs(uint8_t **code, size_t offset)
 {
 	emit_on_gs(code, 0xff, false, 4, offset);
@@ -347,6 +430,7 @@ static inline void emit_syscall(uint8_t **code)
 }
 
 #define X86_JRCXZ 0xe3
+#define X86_SHORT_JUMP 0xeb
 #define X86_SHORT_JUMP_IF 0x70 // plus a condition
 
 /** Emits the short branch @opcode, for land_short_branch() to complete. */

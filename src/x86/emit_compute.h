@@ -3,19 +3,6 @@
 
 #include "x86/emit.h"
 
-static inline void emit_on_registers(uint8_t **code, unsigned opcode, bool wide, unsigned reg,
-				     unsigned other)
-{
-	emit_rex(code, wide, reg, other);
-	emit_u8(code, opcode);
-	emit_u8(code, 0xc0 | (reg & 7) << 3 | (other & 7));
-}
-
-static inline void emit_move(uint8_t **code, unsigned to, unsigned from)
-{
-	emit_on_registers(code, 0x8b, true, to, from);
-}
-
 static inline void emit_move_if(uint8_t **code, enum x86_condition condition, unsigned to,
 				unsigned from)
 {
@@ -43,12 +30,6 @@ static inline void emit_add_memory(uint8_t **code, unsigned reg, unsigned base, 
 static inline void emit_load_low_half(uint8_t **code, unsigned reg, unsigned base, int32_t offset)
 {
 	emit_on_memory(code, 0x8b, false, reg, base, offset);
-}
-
-static inline void emit_compare_constant(uint8_t **code, unsigned reg, int32_t value)
-{
-	emit_on_registers(code, 0x81, true, 7, reg);
-	emit_u32(code, (uint32_t)value);
 }
 
 static inline void emit_add(uint8_t **code, unsigned to, unsigned from)
@@ -79,6 +60,22 @@ static inline void emit_multiply(uint8_t **code, unsigned reg, int8_t factor)
 {
 	emit_on_registers(code, 0x6b, true, reg, reg);
 	emit_u8(code, (uint8_t)factor);
+}
+
+/** This clears the high half. */
+static inline void emit_multiply_low_half(uint8_t **code, unsigned reg, uint32_t factor)
+{
+	emit_on_registers(code, 0x69, false, reg, reg);
+	emit_u32(code, factor);
+}
+
+/** Loads the 32 bits at [@base + 4 * @index]. All are among the first four registers. */
+static inline void emit_load_indexed_low_half(uint8_t **code, unsigned reg, unsigned base,
+					      unsigned index)
+{
+	emit_u8(code, 0x8b);
+	emit_u8(code, reg << 3 | 4);
+	emit_u8(code, 0x80 | index << 3 | base);
 }
 
 /** This clears the high half. */
@@ -139,14 +136,6 @@ static inline void emit_pop(uint8_t **code, unsigned reg)
 	emit_u8(code, 0x58 | (reg & 7));
 }
 
-/** As emit_branch(), for a call. */
-static inline uint8_t *emit_call(uint8_t **code)
-{
-	emit_u8(code, 0xe8);
-	emit_u32(code, 0);
-	return *code - 4;
-}
-
 static inline void emit_call_register(uint8_t **code, unsigned reg)
 {
 	emit_on_registers(code, 0xff, false, 2, reg);
@@ -160,9 +149,4 @@ static inline void emit_call_memory(uint8_t **code, unsigned base, int32_t offse
 static inline void emit_jump_memory(uint8_t **code, unsigned base, int32_t offset)
 {
 	emit_on_memory(code, 0xff, false, 4, base, offset);
-}
-
-static inline void emit_return(uint8_t **code)
-{
-	emit_u8(code, 0xc3);
 }

@@ -4,6 +4,7 @@
 
 #include "packet/hint.h"
 #include "packet/write.h"
+#include "record/software/log_runs.h"
 
 #define PSB_PERIOD_BYTES 16384
 #define MIN_PSBS_PER_RING 8
@@ -122,10 +123,12 @@ static ALWAYS_INLINE void put_psb(struct encoder *encoder, struct hot *h, uint64
 	h->compressible = 0;
 }
 
-static ALWAYS_INLINE void add_call(struct hot *h, uint64_t return_vaddr, uint64_t sp)
+/** Calls that are held and never logged may push this one out of a decoder's return stack. */
+static ALWAYS_INLINE void add_call(const struct encoder *encoder, struct hot *h,
+				   uint64_t return_vaddr, uint64_t sp)
 {
 	*h->calls_end++ = (struct open_call){ return_vaddr, sp };
-	h->compressible += h->compressible < RETURN_STACK_ENTRIES;
+	h->compressible += h->compressible < RETURN_STACK_ENTRIES && !encoder->holds_calls;
 }
 
 static ALWAYS_INLINE void add_return(struct encoder *encoder, struct hot *h, uint64_t target,
@@ -191,8 +194,11 @@ static COLD void add_rare(struct encoder *encoder, struct hot *h, enum log_kind 
 {
 	if (kind == LOG_RESUME || kind == LOG_POSITION)
 		encoder->time_ns = MAX(encoder->time_ns, extra);
-	if (!encoder->running && h->out >= h->psb_due)
+	if (!encoder->running && !encoder->may_lack_calls && kind != LOG_POSITION &&
+	    h->out >= h->psb_due)
 		put_psb(encoder, h, 0);
+	encoder->may_lack_calls =
+		encoder->holds_calls && (kind == LOG_RESUME || kind == LOG_SYSCALL);
 
 	switch (kind) {
 	case LOG_RESUME:
@@ -262,7 +268,7 @@ static ALWAYS_INLINE bool add_timed(struct encoder *encoder, struct hot *h, enum
 		return true;
 	}
 	if (kind == LOG_CALL) {
-		add_call(h, address, sp);
+		add_call(encoder, h, address, sp);
 		put_direct_branch(encoder, h);
 		return true;
 	}
@@ -287,14 +293,19 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 	if (unlikely(size > left || kind > LOG_HINT))
 		return 0;
 	uint64_t address = (uint64_t)((int64_t)load_u64(log) >> 8);
+	if (kind == LOG_TARGET) {
+		h->silent_calls = 0;
+		put_ip(h, HEADER_TIP, address);
+		return size;
+	}
 	uint64_t sp = load_u64(log + offsetof(struct log_entry, sp));
 	const uint8_t *extra = log + offsetof(struct log_entry, extra);
 
 	if (is_timed && add_timed(encoder, h, kind, address, sp, extra))
 		return size;
-	if (kind == LOG_CALL) {
-		add_call(h, address, sp);
-		h->silent_calls++;
+	if (kind == LOG_CALL || kind == LOG_EARLIER_CALL) {
+		add_call(encoder, h, address, sp);
+		h->silent_calls += kind == LOG_CALL;
 		return size;
 	}
 	unsigned silent_calls = h->silent_calls;
@@ -304,7 +315,7 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 	} else if (kind == LOG_JUMP) {
 		add_jump(encoder, h, address, sp);
 	} else if (kind == LOG_CALL_INDIRECT) {
-		add_call(h, address, sp);
+		add_call(encoder, h, address, sp);
 		address = sign_extend(load_u64(extra), 56); // as the log has every other address
 		put_ip(h, HEADER_TIP, address);
 	} else {
@@ -318,6 +329,28 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 	if (unlikely(h->out >= h->psb_due))
 		put_psb(encoder, h, address);
 	return size;
+}
+
+/** Takes the outcomes and targets at @at, in a log whose calls are held. */
+static ALWAYS_INLINE const uint8_t *take_run(const struct encoder *encoder, struct hot *h,
+					     const uint8_t *at, const uint8_t *stop)
+{
+	h->silent_calls = 0;
+	if (encoder->feed) {
+		flush_outcomes(h);
+		size_t size = (size_t)(h->out - encoder->packets.items);
+		feed_packets(encoder->feed, encoder->packets.items, size);
+		h->out -= size;
+		h->psb_due = h->out + MAX(h->psb_due - h->out - (ptrdiff_t)size, 0);
+		return log_run_feed(encoder->feed, at, stop);
+	}
+	struct packet_run run = { h->out, h->last_ip, h->outcomes, h->count };
+	at = log_run_encode(&run, at, stop);
+	h->out = run.out;
+	h->last_ip = run.last_ip;
+	h->outcomes = run.outcomes;
+	h->count = run.count;
+	return at;
 }
 
 static bool reserve_slice(struct encoder *encoder)
@@ -347,7 +380,13 @@ static ALWAYS_INLINE size_t encode_slice(struct encoder *encoder, const uint8_t 
 		.calls_end = encoder->calls.items + encoder->calls.count,
 	};
 	const uint8_t *at = log, *end = log + size, *slice_end = log + MIN(size, SLICE_BYTES);
+	const uint8_t *runs_end =
+		encoder->holds_calls ? MIN(slice_end, end - MIN(size, LOG_RUN_MARGIN_BYTES)) : log;
 	while (at < slice_end) {
+		if (!is_timed && at < runs_end && (*at <= LOG_TAKEN || *at == LOG_TARGET)) {
+			at = take_run(encoder, &h, at, runs_end);
+			continue;
+		}
 		__builtin_prefetch(at + PREFETCH_BYTES);
 		unsigned count = take_outcomes(&h, at, (size_t)(end - at));
 		at += count;

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "packet/feed.h"
 #include "packet/hint.h"
 #include "record/software/protocol.h"
 #include "record/software/tsc.h"
@@ -15,10 +16,12 @@ struct open_call {
 
 struct encoder {
 	bool hints;
-	bool aligns_psb; // to 8 bytes
+	bool holds_calls; // see enum log_kind; the caller sets it
+	bool aligns_psb;  // to 8 bytes
 	unsigned psb_period;
 	bool failed;		 // memory ran out
 	VECTOR(uint8_t) packets; // the caller takes them out
+	struct feed *feed;	 // if not NULL, this gets them instead, as far as that saves time
 
 	bool running;
 	uint64_t time_ns;
@@ -34,6 +37,7 @@ struct encoder {
 	unsigned silent_calls; // since the last outcome or packet
 	uint64_t landing_sp;   // of the last hint
 	bool handler_is_next;
+	bool may_lack_calls; // the runtime may hold some, and their returns could not follow a PSB
 	// Another thread may need these packets decoded first: after a fork, or a switch of stacks.
 	bool is_urgent;
 

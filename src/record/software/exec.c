@@ -21,6 +21,7 @@ struct payload new_payload(const struct software *soft)
 			  .is_guest = !options->argv,
 			  .has_waypoints = marks_any(&soft->recorder->marks),
 			  .is_debugged = options->is_debugged,
+			  .holds_calls = soft->holds_calls,
 			  .logs_places = encoder_needs_places(options->snapshot_bytes),
 			  .logs_times = options->with_timing }
 	};

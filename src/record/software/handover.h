@@ -82,6 +82,7 @@ struct boot {
 	bool is_guest;	    // ptsight did not start the program, and must not end it
 	bool has_waypoints; // if not now, then perhaps in a later mapping
 	bool is_debugged;
+	bool holds_calls; // see enum log_kind
 	bool logs_places; // see LOG_PLACE
 	bool logs_times;  // see LOG_TIME
 	bool is_confined; // by a seccomp filter that the recorder itself does not have

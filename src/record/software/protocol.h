@@ -19,13 +19,18 @@
 #define LOG_CHUNK_BYTES (256ul << 10)
 #define NOTE_RING_BYTES (64ul << 10)
 
-// An inaccessible page follows each chunk. Translated code never checks for room: it faults.
+// A chunk is the end of one of a slot's areas, or all of it. An inaccessible page follows each
+// area. Translated code never checks for room: it faults.
 #define LOG_CHUNK_STRIDE (LOG_CHUNK_BYTES + PAGE_BYTES)
 #define SLOT_BYTES (NOTE_RING_BYTES + LOG_CHUNKS * LOG_CHUNK_STRIDE)
 
 /**
  * The first byte of each entry in the branch log. It is written last, and a fresh chunk is filled
  * with LOG_END, so the recorder can find the end of the log of a thread that was killed.
+ *
+ * With `holds_calls`, a call is not logged, and its return is a LOG_TAKEN, as in PT. The calls that
+ * are still open are logged before any entry but an outcome, a LOG_TARGET, LOG_SYSCALL or
+ * LOG_RESUME. See runtime/calls.h.
  */
 enum log_kind {
 	// One byte each.
@@ -33,10 +38,13 @@ enum log_kind {
 	LOG_TAKEN,
 	// The first word of a log_entry.
 	LOG_PLACE, // address: a branch that it is about to run, as a place for a PSB in a loop
+	// This byte and a whole address: the target of an indirect call or jump that needs no hint.
+	LOG_TARGET,
 	// A log_entry without `extra`; `sp` is from before the instruction.
-	LOG_CALL,   // address: where it returns to
-	LOG_RETURN, // address: the target
-	LOG_JUMP,   // address: the target
+	LOG_CALL,	  // address: where it returns to
+	LOG_EARLIER_CALL, // likewise, for one that was held back while other branches were logged
+	LOG_RETURN,	  // address: the target
+	LOG_JUMP,	  // address: the target
 	// A whole log_entry.
 	LOG_CALL_INDIRECT, // address: where it returns to; extra: the target
 	LOG_RESUME,	   // the program runs from address; extra: the time
@@ -65,12 +73,14 @@ struct margins {
 };
 
 #define LOG_PLACE_BYTES 8
+#define LOG_TARGET_BYTES 9
 #define LOG_SHORT_ENTRY_BYTES 16
 
 /** For any kind but the outcomes of conditional branches, and LOG_END. */
 static inline unsigned log_entry_bytes(enum log_kind kind)
 {
 	return kind == LOG_PLACE	  ? LOG_PLACE_BYTES
+	       : kind == LOG_TARGET	  ? LOG_TARGET_BYTES
 	       : kind < LOG_CALL_INDIRECT ? LOG_SHORT_ENTRY_BYTES
 					  : sizeof(struct log_entry);
 }
@@ -166,19 +176,24 @@ struct fatal_signal {
 	uint64_t address; // of the fault
 };
 
+struct log_chunk {
+	uint32_t start; // from that of the first area
+	uint32_t used;	// once the thread has gone on to the next
+};
+
 struct slot {
 	// Written by the thread.
 	_Alignas(64) _Atomic uint32_t state;
 	_Atomic uint32_t request;
 	uint32_t pid, tid;
-	uint32_t is_process;	    // rather than one more thread; set when it is claimed
-	struct fatal_signal fatal;  // set before SLOT_DONE, if that ends the process
-	uint64_t runtime;	    // its address, or 0 if the memory is another process's
-	uint64_t serial;	    // slots in the order of their creation
-	_Atomic uint64_t log_head;  // chunk number * LOG_CHUNK_STRIDE + offset
-	_Atomic uint32_t note_head; // bytes, wrapping
-	uint32_t chunk_used[LOG_CHUNKS];
-	struct memory_limits limits; // before REQUEST_ATTACH
+	uint32_t is_process;		     // rather than one more thread; set when it is claimed
+	struct fatal_signal fatal;	     // set before SLOT_DONE, if that ends the process
+	uint64_t runtime;		     // its address, or 0 if the memory is another process's
+	uint64_t serial;		     // slots in the order of their creation
+	_Atomic uint64_t log_head;	     // chunk number * LOG_CHUNK_STRIDE + offset
+	_Atomic uint32_t note_head;	     // bytes, wrapping
+	struct log_chunk chunks[LOG_CHUNKS]; // by their numbers, wrapping
+	struct memory_limits limits;	     // before REQUEST_ATTACH
 
 	// Written by the recorder.
 	_Alignas(64) _Atomic uint32_t chunks_read;
@@ -233,9 +248,9 @@ static inline uint64_t *shmem_bounds(struct shmem *shmem, uint32_t slot_count, u
 	return index ? (uint64_t *)slot_memory(shmem, shmem->slots + slot_count) + index : NULL;
 }
 
-static inline uint8_t *log_chunk(uint8_t *slot_memory, uint64_t number)
+static inline uint8_t *slot_log(uint8_t *slot_memory)
 {
-	return slot_memory + NOTE_RING_BYTES + number % LOG_CHUNKS * LOG_CHUNK_STRIDE;
+	return slot_memory + NOTE_RING_BYTES;
 }
 
 /** Returns a free slot as SLOT_CLAIMED, or a null pointer. */

@@ -32,6 +32,8 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 	stream->sampler = &soft->sampler;
 	stream->time = (struct thread_time){ slot, (pid_t)stream->tid };
 	stream->encoder.scale = options->with_timing ? &soft->scale : NULL;
+	stream->flow_sink = soft->holds_calls ? options->flow_sink : (struct flow_sink){ 0 };
+	stream->encoder.holds_calls = soft->holds_calls;
 	stream->encoder.clock_cost_ps = soft->clock_cost_ps;
 	size_t at = soft->streams.count;
 	while (at && soft->streams.items[at - 1]->serial > stream->serial)
@@ -54,7 +56,7 @@ int open_stream(struct software *soft, pid_t pid, pid_t tid, struct stream **out
 			    soft->segment.slot_count);
 	slot->pid = (uint32_t)pid;
 	slot->tid = (uint32_t)tid;
-	*log_chunk(slot_memory(shmem, slot), 0) = LOG_END;
+	slot->chunks[0].start = LOG_CHUNK_BYTES; // empty, should the runtime never start
 	*out = add_stream(soft, slot);
 	TRY_MEMORY(*out, error);
 	thread_time_start(&(*out)->time);

@@ -300,6 +300,10 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	TRY_MEMORY(soft, error);
 	soft->recorder = recorder;
 	soft->ring_bytes = options->snapshot_bytes;
+	// The other kinds of recording need each call's time, or a PSB wherever the encoder likes.
+	soft->holds_calls = !options->snapshot_bytes && !options->is_debugged &&
+			    !options->with_timing && !options->without_hints &&
+			    __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 	recorder->backend = soft;
 	recorder->operations = &operations;
 	TRY(options->argv ? launch(options, &recorder->pid, error) : check_target(soft, error));

@@ -20,6 +20,7 @@ struct software {
 	bool has_left;	   // the runtime has been taken out of all processes where that can be done
 	struct ptsight_error failure; // of the reading, meanwhile
 
+	bool holds_calls; // see enum log_kind
 	struct alarm alarm;
 	struct sampler sampler;
 	struct tsc_scale scale; // with --timing

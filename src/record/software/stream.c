@@ -115,11 +115,25 @@ int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_
 	return sink_take(sink, &record, error);
 }
 
-/** Returns where the last entry from @at on starts. */
-static size_t find_last_entry(const volatile uint8_t *chunk, size_t at)
+struct chunk {
+	const uint8_t *bytes;
+	size_t size;
+};
+
+static struct chunk chunk_at(const struct stream *stream, uint64_t position)
 {
+	size_t start = stream->slot->chunks[position / LOG_CHUNK_STRIDE % LOG_CHUNKS].start %
+		       (LOG_CHUNKS * LOG_CHUNK_STRIDE);
+	return (struct chunk){ slot_log(stream->memory) + start,
+			       LOG_CHUNK_BYTES - MIN(start % LOG_CHUNK_STRIDE, LOG_CHUNK_BYTES) };
+}
+
+/** Returns where the last entry from @at on starts. */
+static size_t find_last_entry(struct chunk chunk, size_t at)
+{
+	const volatile uint8_t *bytes = chunk.bytes;
 	size_t last = at;
-	for (uint8_t kind; at < LOG_CHUNK_BYTES && (kind = chunk[at]) <= LOG_HINT;) {
+	for (uint8_t kind; at < chunk.size && (kind = bytes[at]) <= LOG_HINT;) {
 		last = at;
 		at += kind <= LOG_TAKEN ? 1 : log_entry_bytes(kind);
 	}
@@ -130,7 +144,7 @@ void stream_look_ahead(struct stream *stream)
 {
 	// A signal can make the thread replace its last entry, and so lead one walk astray. If it
 	// has gone on to a later chunk meanwhile, the two walks end in the same place all the same.
-	const uint8_t *chunk = log_chunk(stream->memory, stream->log_head / LOG_CHUNK_STRIDE);
+	struct chunk chunk = chunk_at(stream, stream->log_head);
 	size_t start = stream->log_head % LOG_CHUNK_STRIDE;
 	size_t last = find_last_entry(chunk, start);
 	if (last == find_last_entry(chunk, start))
@@ -141,17 +155,19 @@ void stream_look_ahead(struct stream *stream)
 static bool encode_up_to(struct stream *stream, size_t end)
 {
 	size_t start = stream->log_tail % LOG_CHUNK_STRIDE;
-	if (stream->is_broken || end > LOG_CHUNK_BYTES || start > end)
+	struct chunk chunk = chunk_at(stream, stream->log_tail);
+	if (stream->is_broken || end > chunk.size || start > end)
 		return false;
-	const uint8_t *chunk = log_chunk(stream->memory, stream->log_tail / LOG_CHUNK_STRIDE);
 	uint64_t base = stream->log_tail - start;
 	for (;;) {
 		uint64_t note = MAX(thread_time_next_position(&stream->time), stream->log_tail);
 		size_t at = stream->log_tail - base, stop = MIN(note - base, end);
 		// A step ends before an entry that it does not have whole.
 		size_t size = MIN(stop - at, STEP_BYTES);
-		size_t taken = encoder_add(&stream->encoder, chunk + at, size);
+		size_t taken = encoder_add(&stream->encoder, chunk.bytes + at, size);
 		stream->log_tail += taken;
+		if (stream->encoder.feed)
+			stream->encoder.feed->bytes += taken;
 		sampler_poll(stream->sampler);
 		if (at + size < stop && taken)
 			continue;
@@ -172,26 +188,27 @@ int stream_add_wait(struct stream *stream, struct ptsight_error *error)
 	return 0;
 }
 
-int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_end,
+/** Returns 1, or 0 if the log is broken. */
+static int read_log(struct stream *stream, const struct sink *sink, bool to_the_end,
 		    struct ptsight_error *error)
 {
 	struct slot *slot = stream->slot;
 	uint64_t start = stream->log_tail, head_chunk = stream->log_head / LOG_CHUNK_STRIDE;
 	bool whole = head_chunk - start / LOG_CHUNK_STRIDE <= LOG_CHUNKS;
 	for (uint64_t chunk; whole && (chunk = stream->log_tail / LOG_CHUNK_STRIDE) < head_chunk;) {
-		whole = encode_up_to(stream, slot->chunk_used[chunk % LOG_CHUNKS]);
+		whole = encode_up_to(stream, slot->chunks[chunk % LOG_CHUNKS].used);
 		stream->log_tail = (chunk + 1) * LOG_CHUNK_STRIDE;
 		slot->chunks_read = (uint32_t)(chunk + 1);
 		// Waking costs an interrupt, so a thread that waits sleeps until it has room to run
 		// in.
 		if (head_chunk - chunk <= LOG_CHUNKS / 2)
 			slot_wake(slot);
-		if (stream->encoder.packets.count >= FLUSH_BYTES)
+		if (stream->encoder.packets.count >= FLUSH_BYTES && !stream->encoder.feed)
 			TRY(stream_flush(stream, sink, error));
 	}
 	whole = whole && encode_up_to(stream, stream->log_head % LOG_CHUNK_STRIDE);
 	if (whole && to_the_end)
-		encode_up_to(stream, LOG_CHUNK_BYTES);
+		encode_up_to(stream, chunk_at(stream, stream->log_tail).size);
 
 	if (stream->encoder.failed)
 		return fail_no_memory(error);
@@ -199,7 +216,27 @@ int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_
 		// The thread must not wait for ever for a log that nobody can read.
 		slot->chunks_read = (uint32_t)head_chunk;
 		slot_wake(slot);
-		TRY(report_broken(stream, sink, error));
 	}
+	return whole;
+}
+
+int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_end,
+		    struct ptsight_error *error)
+{
+	struct feed feed;
+	uint64_t start = stream->log_tail;
+	const struct flow_sink *flow_sink = &stream->flow_sink;
+	if (flow_sink->open && stream->log_head != start) {
+		struct record record = { RECORD_TRACE, stream->pid, stream->tid,
+					 .trace = { stream->number, stream->offset,
+						    stream->encoder.time_ns } };
+		TRY_MEMORY(flow_sink->open(flow_sink->context, &record, &feed), error);
+		stream->encoder.feed = &feed;
+	}
+	int whole = read_log(stream, sink, to_the_end, error);
+	if (TAKE(stream->encoder.feed))
+		feed.drain(&feed);
+	TRY(whole);
+	TRY(whole ? 0 : report_broken(stream, sink, error));
 	return whole && stream->log_tail != start;
 }

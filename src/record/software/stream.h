@@ -24,7 +24,8 @@ struct stream {
 	bool is_at_exec;  // it began with a new program, whose runtime is to start the slot
 
 	struct event_batch events;
-	struct sampler *sampler; // the recorder's, to be polled during long work
+	struct sampler *sampler;    // the recorder's, to be polled during long work
+	struct flow_sink flow_sink; // or zeros
 	struct thread_time time;
 	struct encoder encoder;
 	uint64_t offset; // in the stream, of the encoder's packets

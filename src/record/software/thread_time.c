@@ -120,6 +120,7 @@ void thread_time_encode_next(struct thread_time *time, struct encoder *encoder)
 	const struct time_note *note = &dated->note;
 	uint64_t own_ns =
 		note->code < CODE_KINDS ? note->user_ns * own_percent[note->code] / 100 : 0;
+	encoder->silent_calls += note->silent_calls;
 	encoder_add_place(encoder, note->pc, dated->time_ns);
 	put_amount(encoder, HINT_PREEMPTED,
 		   note->preempted_ns); // since the last sample, so before this

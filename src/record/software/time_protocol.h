@@ -80,6 +80,7 @@ struct time_note {
 	uint64_t stall_ns;   // with --timing: how long the runtime has held the thread up just here
 	uint64_t lock;	     // the futex that it waited on, or has woken a waiter of
 	uint32_t wait_cause; // see HINT_WAIT
-	uint8_t code;	     // an enum sampled_code, for `user_ns`
+	uint32_t silent_calls; // held back, and made since the last entry or note
+	uint8_t code;	       // an enum sampled_code, for `user_ns`
 	bool has_woken;
 };

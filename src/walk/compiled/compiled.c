@@ -7,13 +7,15 @@
 
 #define CODE_BYTES (64u << 20) // when they are used up, all blocks start cold again
 #define STEPS_PER_REFRESH 2048
-#define MAX_CHOSEN ((CODE_BYTES / 2) / MAX_BYTES_PER_BLOCK)
 #define MAX_VERSIONS 24
+#define REFRESHES_PER_VERSION 1024 // after which a block that has had the most may get one more
 #define LONG_RUN_OUTCOMES 48
 
 bool compiled_fit(struct compiled *compiled, const struct graph *graph)
 {
-	return vector_extend(&compiled->blocks, graph->details.count);
+	graph->targets->has_code = true;
+	return vector_extend(&compiled->blocks, graph->details.count) &&
+	       targets_fit(graph->targets, graph->links.count);
 }
 
 void compiled_sample(struct compiled *compiled, const struct walk *w)
@@ -52,13 +54,24 @@ static const struct block *successor(const struct compiled *compiled, const stru
 	return block->next[block->next[way] && is_wanted(compiled, block->next[way]) ? way : !way];
 }
 
-/** Lists chains of likely blocks, each from a warm one on. */
-static bool choose(struct compiled *compiled, const struct counts *counts,
-		   struct block_list *chosen)
+static size_t most_bytes(const struct graph *graph, const struct block *block)
+{
+	size_t targets = 0;
+	for (uint32_t after = block_detail(graph, block)->links; after && targets < MAX_TARGETS;
+	     after = graph->links.items[after - 1].older)
+		targets++;
+	return MAX_BYTES_PER_BLOCK + targets * MAX_BYTES_PER_TARGET;
+}
+
+/** Lists chains of likely blocks, each from a warm one on, and adds up the @bytes that they need.
+ */
+static bool choose(struct compiled *compiled, const struct graph *graph,
+		   const struct counts *counts, struct block_list *chosen, size_t *bytes)
 {
 	vector_each(warm, &compiled->warm.all)
 		for (const struct block *block = *warm;
-		     is_wanted(compiled, block) && chosen->all.count < MAX_CHOSEN;) {
+		     is_wanted(compiled, block) && *bytes < CODE_BYTES / 2;) {
+			*bytes += most_bytes(graph, block);
 			compiled->blocks.items[block->index].is_chosen = true;
 			if (!vector_push(&chosen->all, block))
 				return false;
@@ -108,30 +121,65 @@ void compiled_forget(struct compiled *compiled)
 	strides_fini(&compiled->strides);
 }
 
-static bool add_code(struct compiled *compiled, const struct graph *graph,
-		     const struct counts *counts, const struct block_list *blocks)
+/** Makes the code writable, with room for @needed bytes more. */
+static bool open_code(struct compiled *compiled, size_t needed)
 {
 	if (!compiled->code && !reserve(compiled))
 		return false;
-	size_t needed = MAX_ROUTINE_BYTES + blocks->all.count * MAX_BYTES_PER_BLOCK;
 	if (compiled->size + needed > CODE_BYTES)
 		compiled_forget(compiled);
-	size_t size = ALIGN_UP(compiled->size + needed, HUGE_PAGE_BYTES);
-	return mprotect(compiled->code, size, PROT_READ | PROT_WRITE) == 0 &&
-	       translate(compiled, graph, counts, blocks) &&
-	       mprotect(compiled->code, size, PROT_READ | PROT_EXEC) == 0;
+	compiled->open_bytes = ALIGN_UP(compiled->size + needed, HUGE_PAGE_BYTES);
+	return mprotect(compiled->code, compiled->open_bytes, PROT_READ | PROT_WRITE) == 0;
 }
 
-void compiled_refresh(struct compiled *compiled, const struct graph *graph,
-		      const struct counts *counts)
+static bool close_code(const struct compiled *compiled)
 {
-	if (compiled->is_eager ? !compiled->warm.all.count
-			       : compiled->missed_steps < STEPS_PER_REFRESH)
-		return;
+	return mprotect(compiled->code, compiled->open_bytes, PROT_READ | PROT_EXEC) == 0;
+}
+
+/** Takes out all that leads to a retired block. */
+static bool drop_unlinked(struct compiled *compiled, struct targets *targets)
+{
+	size_t count = 0;
+	vector_each(block, &targets->unlinked) {
+		struct compiled_block *state = &compiled->blocks.items[(*block)->index];
+		if (state->start && !state->is_dropped)
+			targets->unlinked.items[count++] = *block;
+		state->is_dropped = true;
+	}
+	targets->unlinked.count = 0;
+	strides_forget_changing(&compiled->strides);
+	if (!count)
+		return true;
+	if (!open_code(compiled, MIN(count * MAX_BYTES_PER_BLOCK, CODE_BYTES)))
+		return false;
+	for (size_t i = 0; i < count && compiled->size; i++)
+		translate_exit(compiled, targets->unlinked.items[i]);
+	return close_code(compiled);
+}
+
+static bool add_code(struct compiled *compiled, struct graph *graph, const struct counts *counts)
+{
+	if (++compiled->refreshes % REFRESHES_PER_VERSION == 0)
+		vector_each(state, &compiled->blocks)
+			state->versions -= state->versions == MAX_VERSIONS;
 	AUTO(vector) struct block_list chosen = { 0 };
-	if (!choose(compiled, counts, &chosen) ||
-	    (chosen.all.count && !add_code(compiled, graph, counts, &chosen)))
+	size_t bytes = MAX_ROUTINE_BYTES;
+	return choose(compiled, graph, counts, &chosen, &bytes) &&
+	       (!chosen.all.count ||
+		(open_code(compiled, bytes) && translate(compiled, graph, counts, &chosen) &&
+		 close_code(compiled)));
+}
+
+void compiled_refresh(struct compiled *compiled, struct graph *graph, const struct counts *counts)
+{
+	bool is_due = compiled->is_eager ? compiled->warm.all.count
+					 : compiled->missed_steps >= STEPS_PER_REFRESH;
+	if ((graph->targets->unlinked.count && !drop_unlinked(compiled, graph->targets)) ||
+	    (is_due && !add_code(compiled, graph, counts))) {
 		compiled->is_refused = true;
+		graph->targets->has_code = false;
+	}
 }
 
 void compiled_fini(struct compiled *compiled)

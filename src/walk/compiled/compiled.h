@@ -41,12 +41,15 @@ struct compiled_block {
 	uint8_t versions;  // how often it has got code
 	bool is_complete;  // that code knows every way out that it could
 	bool is_chosen;
+	bool is_dropped; // its latest code only ends the walk
 };
 
 /** All zeros has no code yet. */
 struct compiled {
 	uint8_t *code; // executable or writable, never both
 	uint32_t size;
+	size_t open_bytes; // that were last made writable
+	uint64_t refreshes;
 	// Where those routines are; the entry is at 0.
 	uint32_t exit, leave, only_return, returns, calls, tail_calls;
 	VECTOR(struct compiled_block) blocks; // by index
@@ -88,8 +91,7 @@ void compiled_sample(struct compiled *compiled, const struct walk *w);
 
 /** Gives the warm blocks code if that has become worth two system calls. @counts tell the likely
  * ways. */
-void compiled_refresh(struct compiled *compiled, const struct graph *graph,
-		      const struct counts *counts);
+void compiled_refresh(struct compiled *compiled, struct graph *graph, const struct counts *counts);
 
 /** Drops all code; the blocks start cold again. */
 void compiled_forget(struct compiled *compiled);

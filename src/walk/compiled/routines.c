@@ -142,7 +142,7 @@ static void write_open_frame(struct translation *t)
 {
 	write_bare_frame(t);
 	emit_move(&t->code, RAX, R8);
-	emit_and_low_half(&t->code, RAX, ~CALLEE_IS_COUNTED);
+	emit_and_low_half(&t->code, RAX, ~CALLEE_FLAGS);
 	emit_store(&t->code, FRAME(function), RAX);
 	emit_shift_right(&t->code, R8, 32);
 	emit_store(&t->code, FRAME(call_block), R8);

@@ -50,10 +50,9 @@ static ALWAYS_INLINE const uint8_t *step_tail_jump(struct run *run, struct walk 
 static ALWAYS_INLINE const uint8_t *step_indirect(struct run *run, struct walk *w, bool is_call)
 {
 	const struct block *from = w->block;
-	uint64_t bias = w->bias;
 	if (!walk_indirect(w, is_call))
 		return NULL;
-	if (w->bias == bias && is_plain_target(from, w->block))
+	if (!(from->flags & BLOCK_STUB) && is_plain_target(run->compiled, from, w->block))
 		compiled_miss(run->compiled, from);
 	return compiled_start(run->compiled, w->block);
 }
@@ -116,8 +115,8 @@ static const uint8_t *step_strides(struct run *run, uint64_t now, const uint8_t 
 				uint64_t return_vaddr, uint64_t names)                       \
 	{                                                                                    \
 		struct walk w = resume(run, now, outcome, __VA_ARGS__);                      \
-		open_call(&w, (uint32_t)(names >> 32), (uint32_t)names & ~CALLEE_IS_COUNTED, \
-			  return_vaddr, names & CALLEE_IS_COUNTED);                          \
+		open_call(&w, (uint32_t)(names >> 32), (uint32_t)names & ~CALLEE_FLAGS,      \
+			  return_vaddr, names & CALLEE_IS_COUNTED, names & CALLEE_IS_LOCAL); \
 	}                                                                                    \
 	static void name##_returned(struct run *run, uint64_t now, const uint8_t *outcome)   \
 	{                                                                                    \
@@ -149,6 +148,7 @@ void run_init(struct run *run, struct compiled *compiled)
 								  { &tree, &tree_timed } };
 	run->helpers = *variants[run->walk.tree != NULL][run->walk.is_timed];
 	run->link_counters = run->walk.counts->links.items;
+	run->link_vaddrs = run->walk.targets->link_vaddrs.items;
 	run->compiled = compiled;
 }
 
@@ -169,7 +169,7 @@ void run_from(struct run *run, const uint8_t *start)
 	const struct block_detail *details = run->walk.graph->details.items;
 	for (const struct frame *frame = stack->frames + run->first_frame; frame <= stack->top;
 	     frame++)
-		if (frame->kind == FRAME_CALL)
+		if (frame->kind == FRAME_CALL || frame->kind == FRAME_LOCAL)
 			returns_push(returns, details[frame->call_block].block,
 				     frame->return_vaddr);
 }

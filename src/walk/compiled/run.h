@@ -6,6 +6,8 @@
 
 #define HOST_FRAME_BYTES 16 // for each traced call: the bias, and a return address
 #define CALLEE_IS_COUNTED (1u << 31)
+#define CALLEE_IS_LOCAL (1u << 30)
+#define CALLEE_FLAGS (CALLEE_IS_COUNTED | CALLEE_IS_LOCAL)
 
 struct run;
 
@@ -14,7 +16,7 @@ typedef const uint8_t *run_step(struct run *run, uint64_t now, const uint8_t *ou
 				const struct block *block, uint64_t bias);
 
 struct run_helpers {
-	/** @names is key_of_pair(the call's block, the callee's function | CALLEE_IS_COUNTED). */
+	/** @names is key_of_pair(the call's block, the callee's function and CALLEE_FLAGS). */
 	void (*call)(struct run *run, uint64_t now, const uint8_t *outcome, uint64_t return_vaddr,
 		     uint64_t names);
 	void (*returned)(struct run *run, uint64_t now, const uint8_t *outcome);
@@ -31,14 +33,25 @@ struct run {
 	uint32_t stride_table;
 	struct walk walk; // its `limit` is only for the code to load
 	struct counter *link_counters;
+	const uint64_t *link_vaddrs;
 	struct compiled *compiled;
 };
 
-/** Tells whether an indirect branch to @to does no more to the stack than a direct one would. */
-static inline bool is_plain_target(const struct block *from, const struct block *to)
+static inline bool is_plain_tail_call(const struct compiled *compiled, const struct block *from,
+				      const struct block *to)
 {
-	return from->shortcut == SHORTCUT_INDIRECT_CALL ? !is_local_call(from, to)
-							: stays_in_function(from, to);
+	return !compiled->is_general && !(from->flags & BLOCK_STUB) && starts_function(to);
+}
+
+/** Tells whether code can take an indirect branch to @to without a helper. */
+static inline bool is_plain_target(const struct compiled *compiled, const struct block *from,
+				   const struct block *to)
+{
+	if (from->shortcut == SHORTCUT_INDIRECT_CALL)
+		return is_plain_call(from, to);
+	if (from->flags & BLOCK_STUB) // that is, the code of a call to it can
+		return starts_function(to);
+	return stays_in_function(from, to) || is_plain_tail_call(compiled, from, to);
 }
 
 /** Returns whatever of the state is in registers to `walk`. */

@@ -100,6 +100,14 @@ bool walk_strides(struct walk *w, struct strides *strides, uint32_t table)
 	return instructions != 0;
 }
 
+void strides_forget_changing(struct strides *strides)
+{
+	for (size_t i = 0; i < strides->blocks.count; i++)
+		if (strides->blocks.items[i]->flags & BLOCK_CHANGING)
+			memset(strides->all.items + i * TABLE_STRIDES, 0,
+			       TABLE_STRIDES * sizeof(struct stride));
+}
+
 void strides_fini(struct strides *strides)
 {
 	vector_fini(&strides->all);

@@ -34,4 +34,7 @@ bool strides_add(struct strides *strides, const struct block *block, uint32_t *t
 /** Moves @w on from the block of @table, and returns whether it did. It counts no block. */
 bool walk_strides(struct walk *w, struct strides *strides, uint32_t table);
 
+/** Empties the tables of changing code, some of whose links have been undone. */
+void strides_forget_changing(struct strides *strides);
+
 void strides_fini(struct strides *strides);

@@ -3,8 +3,10 @@
 
 #include "walk/compiled/compiled.h"
 
-#define MAX_TARGETS 24				      // of an indirect branch, that its code knows
-#define MAX_BYTES_PER_BLOCK (256 + 128 * MAX_TARGETS) // its code, and the exits that it needs
+#define MAX_TARGETS 256 // of an indirect branch, that its code knows
+// These are for the code, and the exits that it needs.
+#define MAX_BYTES_PER_BLOCK 640
+#define MAX_BYTES_PER_TARGET 192
 #define MAX_COUNTERS (INT32_MAX / sizeof(struct counter)) // that a displacement reaches
 #define MAX_ROUTINE_BYTES 1024
 
@@ -12,5 +14,8 @@
 bool can_translate(const struct block *block);
 
 /** Appends the code of @blocks in their order, and links it with the rest; false without memory. */
-bool translate(struct compiled *compiled, const struct graph *graph, const struct counts *counts,
+bool translate(struct compiled *compiled, struct graph *graph, const struct counts *counts,
 	       const struct block_list *blocks);
+
+/** Makes the code of @block, which has some, end the walk at once. */
+void translate_exit(struct compiled *compiled, const struct block *block);
