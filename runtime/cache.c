@@ -3,6 +3,7 @@
 
 #include "changing.h"
 #include "switch.h"
+#include "seals.h"
 
 #define ZONE_REACH (1ul << 30)
 #define STUB_INDEX_BITS 22
@@ -210,6 +211,7 @@ void cache_resume_threads(bool flush)
 		table_clear(&checked_entries);
 		clear_lookup();
 		changing_forget_units();
+		seals_forget_code();
 		cache_generation++;
 	}
 	cache_epoch++;

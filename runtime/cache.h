@@ -9,6 +9,7 @@
 enum exit_kind {
 	EXIT_BRANCH,   // to pc, which had no translation; `detail` is the offset of the branch
 	EXIT_CALL,     // likewise, to its call entry
+	EXIT_SEALED, // likewise, within a sealed page
 	EXIT_REFRESH,  // the code at pc is new or may have changed; `detail` is as above
 	EXIT_WAYPOINT, // `detail` is the offset of the code that follows
 	// The dispatcher runs the instruction at pc for each of the rest.
@@ -46,6 +47,9 @@ struct zone {
 
 /** Makes a key for the tables of the entry that a held call goes to: see calls.h. */
 #define CALL_ENTRY(pc) ((pc) ^ 1ul << 60)
+
+/** HLT. No instruction in the cache starts so, but one that may no longer run: see seals.h. */
+#define DEAD_CODE 0xf4
 
 #define CODE_BYTES_PER_MARK 16 // about, for the sizes of a zone's parts
 

@@ -5,6 +5,8 @@
 #include "regions.h"
 #include "switch.h"
 #include "table.h"
+#include "seals.h"
+#include "x86/emit_compute.h"
 
 #define MAX_UNIT_BYTES 96
 
@@ -166,7 +168,7 @@ static void emit_check_end(struct translation *t)
 
 /** Emits a unit's check, which leaves by @stub, and returns where the unit starts. */
 static uint8_t *emit_check(struct translation *t, const uint8_t *bytes, size_t size,
-			   const struct exit_stub *stub)
+			   const struct exit_stub *stub, struct page *page)
 {
 	uint8_t *stale = t->code;
 	emit_check_end(t);
@@ -184,6 +186,11 @@ static uint8_t *emit_check(struct translation *t, const uint8_t *bytes, size_t s
 	emit_compare_gs_u32(&t->code, offsetof(struct thread, epoch), cache_epoch);
 	patch_branch(emit_branch(&t->code, X86_BELOW), stale);
 
+	if (page->state < PAGE_SEALED) {
+		emit_move_constant(&t->code, RCX, (uint64_t)&page->countdown);
+		emit_count_down(&t->code, RCX, 0);
+		patch_branch(emit_branch(&t->code, X86_SIGN), stale);
+	}
 	emit_move_constant(&t->code, RCX, t->pc);
 	size_t step = size < 4 ? 1 : 4;
 	for (size_t next = 0; next < size; next += step) {
@@ -244,6 +251,34 @@ bool changing_read(uint64_t pc, struct unit_bytes *unit)
 	return true;
 }
 
+void changing_publish(uint64_t start, uint64_t end)
+{
+	uint8_t bytes[CODE_LINE_BYTES];
+	for (uint64_t vaddr = start; vaddr < end && read_line(vaddr, bytes); vaddr += CODE_LINE_BYTES)
+		publish_line(vaddr, bytes, 0, CODE_LINE_BYTES);
+}
+
+static const uint8_t *translate_unit(const struct exit_stub *stub, struct unit_bytes *unit,
+				     struct page *page)
+{
+	uint64_t pc = (uint64_t)stub->pc;
+	struct translation t;
+	uint32_t generation = cache_generation;
+	translation_begin(&t, pc);
+	if (generation != cache_generation)
+		return NULL;
+
+	const uint8_t *bytes = unit->lines + pc % CODE_LINE_BYTES;
+	uint8_t *start = emit_check(&t, bytes, unit->size, stub, page);
+	enum sequel sequel = SEQUEL_NEXT;
+	while (unit->instructions-- && sequel == SEQUEL_NEXT)
+		sequel = translate_instruction(&t, bytes + (t.pc - pc), unit->size - (t.pc - pc));
+	if (sequel != SEQUEL_NONE)
+		translate_jump_away(&t);
+	translation_end(&t);
+	return start;
+}
+
 bool changing_refresh(const struct exit_stub *stub)
 {
 	uint64_t pc = (uint64_t)stub->pc;
@@ -251,25 +286,18 @@ bool changing_refresh(const struct exit_stub *stub)
 	struct unit_bytes unit;
 	if (!changing_read(pc, &unit))
 		return false;
+	struct page *page = seals_visit(pc);
+	if (page->state == PAGE_PROTECTED || page->state == PAGE_SEALED)
+		changing_read(pc, &unit); // it may have been written to until just now
 	if (has_unit(unit.line, offset))
-		return true; // it was only the thread's epoch that was old
+		return true; // it was only the thread's epoch that was old, or the page's countdown
 
-	struct translation t;
 	uint32_t generation = cache_generation;
-	translation_begin(&t, pc);
+	const uint8_t *code = seals_translate(pc) ?: translate_unit(stub, &unit, page);
 	if (generation != cache_generation)
 		return true; // the door is gone; the dispatcher will make another
-	const uint8_t *bytes = unit.lines + offset;
-	uint8_t *start = emit_check(&t, bytes, unit.size, stub);
-	enum sequel sequel = SEQUEL_NEXT;
-	while (unit.instructions-- && sequel == SEQUEL_NEXT)
-		sequel = translate_instruction(&t, bytes + (t.pc - pc), unit.size - (t.pc - pc));
-	if (sequel != SEQUEL_NONE)
-		translate_jump_away(&t);
-	translation_end(&t);
-
 	add_unit(unit.line, (struct unit){ NULL, stub, (uint32_t)offset, (uint32_t)unit.size });
-	cache_link(stub, start);
+	cache_link(stub, code);
 	return true;
 }
 

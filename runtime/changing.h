@@ -3,7 +3,8 @@
 // It is translated in small units, each of which first compares the program's bytes with those that
 // it was made from. That needs no write protection, so it holds for code that is doubly mapped, or
 // written by the kernel or by another process. Branches lead to a unit's door, a jump that stays
-// while the unit behind it is replaced. All callers hold the lock.
+// while the unit behind it is replaced. Code that runs often may do without the checks: see seals.h.
+// All callers hold the lock.
 #pragma once
 
 #include "translation.h"
@@ -25,7 +26,10 @@ void changing_emit_door(struct translation *t);
 /** Puts a unit for today's bytes behind the door that leads to @stub; false if none can be read. */
 bool changing_refresh(const struct exit_stub *stub);
 
-/** Shuts the doors of the units in a range that is no longer executable. */
+/** Sees that the decoder has all bytes of some lines. */
+void changing_publish(uint64_t start, uint64_t end);
+
+/** Shuts the doors of the units in a range. */
 void changing_drop(uint64_t start, uint64_t end);
 
 /** Forgets all units, as the cache is emptied. */

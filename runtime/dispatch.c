@@ -10,6 +10,7 @@
 #include "syscalls.h"
 #include "tracepoint.h"
 #include "waypoints.h"
+#include "seals.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000u
 
@@ -89,16 +90,19 @@ static const uint8_t *find_slowly(struct thread *thread, const struct departure 
 	process_lock();
 	const uint8_t *code = NULL;
 	bool stub_lives = from->stub && from->generation == cache_generation;
+	bool is_sealed = stub_lives && from->copy.kind == EXIT_SEALED;
 	bool is_call = stub_lives && from->copy.kind == EXIT_CALL;
 	if (thread->step.is_on)
 		code = translate_step(thread->pc);
 	else if (stub_lives && from->copy.kind == EXIT_WAYPOINT)
 		code = cache_stub_branch(from->stub);
+	else if (is_sealed)
+		code = seals_translate(thread->pc) ?: translate(thread->pc, ENTRY_PLAIN);
 	else if (!stub_lives || from->copy.kind != EXIT_REFRESH || refresh(from->stub))
 		code = translate(thread->pc, from->missed ? ENTRY_CHECKED
 					     : is_call	  ? ENTRY_OF_CALL
 							  : ENTRY_PLAIN);
-	if (code && stub_lives && (from->copy.kind == EXIT_BRANCH || is_call) &&
+	if (code && stub_lives && from->copy.kind < EXIT_REFRESH &&
 	    from->generation == cache_generation)
 		cache_link(from->stub, is_call ? code - CALL_ENTRY_BYTES : code);
 	if (thread->generation != cache_generation)
@@ -195,6 +199,7 @@ void dispatch(struct thread *thread)
 	struct departure from = { .generation = cache_generation,
 				  .missed = thread->exit == EXIT_MISS };
 	time_enter_runtime(thread, false);
+	seals_end_call(thread); // some do not return
 	if (thread->exit != EXIT_NONE && !from.missed) {
 		from.stub = cache_stub(thread->exit);
 		from.copy = *from.stub;

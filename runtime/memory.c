@@ -121,11 +121,11 @@ long call_mremap(struct call *call)
 	long result = lock_and_call(call);
 	if (!syscall_failed(result)) {
 		const struct region *region = region_at(call->arguments[0]);
-		bool executable = region && region->executable;
+		bool executable = region && region->executable, writable = region && region->writable;
 		struct span moved = span_of((uint64_t)result, call->arguments[2]);
 		regions_unmap(span_of(call->arguments[0], call->arguments[1]));
 		if (executable)
-			regions_map(moved, NULL, 0, true);
+			regions_map(moved, NULL, 0, writable);
 		else
 			regions_unmap(moved);
 	}
@@ -140,7 +140,7 @@ long call_shmat(struct call *call)
 	if (!syscall_failed(result) && sys(shmctl, call->arguments[0], IPC_STAT, &status) == 0) {
 		struct span span = span_of((uint64_t)result, status.shm_segsz);
 		if (call->arguments[2] & SHM_EXEC)
-			regions_map(span, NULL, 0, true);
+			regions_map(span, NULL, 0, !(call->arguments[2] & SHM_RDONLY));
 		else
 			regions_unmap(span);
 	}

@@ -13,6 +13,7 @@
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
+#include "seals.h"
 
 #define BARRIER_CHECK_US 500
 
@@ -57,6 +58,7 @@ static void restore_process(struct thread *thread)
 	}
 	signals_restore_actions(thread);
 	limits_restore();
+	seals_forbid();
 	process_unlock();
 	restored = true;
 	sys(futex, &restored, FUTEX_WAKE_PRIVATE, INT32_MAX);

@@ -242,6 +242,10 @@ bool translate_plain(struct translation *t, const uint8_t *bytes, const struct x
 			emit_store_gs(&t->code, PROGRAM_GS, x86_modrm_base(insn));
 	} else if (insn->rip_relative) {
 		copy_rip_relative(t, bytes, insn);
+	} else if (unlikely(*bytes == DEAD_CODE)) {
+		mark(t, t->pc, 0);
+		emit_u8(&t->code, X86_PREFIX_OPERAND_SIZE);
+		emit_u8(&t->code, DEAD_CODE);
 	} else {
 		mark(t, t->pc, MARK_LINEAR);
 		emit_bytes(&t->code, bytes, insn->length);

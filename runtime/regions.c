@@ -1,4 +1,4 @@
-// A sorted array of regions, and what each change to it means for the cache and the recorder.
+// A sorted list of regions, and what each change to it means for the cache and the recorder.
 #include "regions.h"
 
 #include "changing.h"
@@ -7,9 +7,24 @@
 #include "shmem.h"
 #include "waypoints.h"
 
+// The array's free room lies before the index `gap`, where the last change was, as the next one is
+// likely to be near it.
 static struct region *regions;
-static size_t count, capacity;
+static size_t count, capacity, gap;
 static uint32_t mappings;
+
+static struct region *nth(size_t index)
+{
+	return &regions[index < gap ? index : index + capacity - count];
+}
+
+static void move_gap(size_t index)
+{
+	for (; gap > index; gap--)
+		regions[gap - 1 + capacity - count] = regions[gap - 1];
+	for (; gap < index; gap++)
+		regions[gap] = regions[gap + capacity - count];
+}
 
 /** Returns the index of the first region that ends after @vaddr. */
 static size_t first_after(uint64_t vaddr)
@@ -17,7 +32,7 @@ static size_t first_after(uint64_t vaddr)
 	size_t low = 0, high = count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (regions[middle].end <= vaddr)
+		if (nth(middle)->end <= vaddr)
 			low = middle + 1;
 		else
 			high = middle;
@@ -28,7 +43,7 @@ static size_t first_after(uint64_t vaddr)
 struct region *region_at(uint64_t vaddr)
 {
 	size_t index = first_after(vaddr);
-	return index < count && regions[index].start <= vaddr ? &regions[index] : NULL;
+	return index < count && nth(index)->start <= vaddr ? nth(index) : NULL;
 }
 
 static bool continues_fixed(const struct region *region, const struct region *next)
@@ -41,9 +56,10 @@ struct span region_use_fixed(struct region *region)
 {
 	struct span span = { region->start, region->end };
 	region->translated = true;
-	for (; region + 1 < regions + count && continues_fixed(region, region + 1); region++) {
-		region[1].translated = true;
-		span.end = region[1].end;
+	for (struct region *next; (next = region_at(span.end)) && continues_fixed(region, next);
+	     region = next) {
+		next->translated = true;
+		span.end = next->end;
 	}
 	return span;
 }
@@ -52,24 +68,26 @@ static void insert(size_t index, struct region region)
 {
 	if (count == capacity) {
 		size_t bytes = capacity * sizeof(*regions);
+		gap = count;
 		capacity = MAX(2 * capacity, 128);
 		struct region *old = regions;
 		regions = memcpy(system_allocate(capacity * sizeof(*regions)), old, bytes);
 		if (old)
 			system_unmap(old, bytes);
 	}
-	memmove(regions + index + 1, regions + index, (count++ - index) * sizeof(*regions));
-	regions[index] = region;
+	move_gap(index);
+	regions[gap++] = region;
+	count++;
 }
 
 /** Makes @vaddr a boundary, and returns the index of the first region at or after it. */
 static size_t split_at(uint64_t vaddr)
 {
 	size_t index = first_after(vaddr);
-	if (index == count || regions[index].start >= vaddr)
+	if (index == count || nth(index)->start >= vaddr)
 		return index;
-	insert(index, regions[index]);
-	regions[index].end = regions[index + 1].start = vaddr;
+	insert(index, *nth(index));
+	nth(index)->end = nth(index + 1)->start = vaddr;
 	return index + 1;
 }
 
@@ -98,17 +116,17 @@ struct margins regions_margins(uint64_t vaddr)
 	return (struct margins){ (uint32_t)(at - start), (uint32_t)(end - at) };
 }
 
-static struct region *add(struct span span, bool changing)
+static struct region *add(struct span span, bool changing, bool writable)
 {
 	size_t index = first_after(span.start);
-	insert(index, (struct region){ span.start, span.end, ++mappings, true, changing,
+	insert(index, (struct region){ span.start, span.end, ++mappings, true, writable, changing,
 				       .bounds_start = span.start });
-	return &regions[index];
+	return nth(index);
 }
 
 void regions_add_initial(const struct boot_region *region)
 {
-	add((struct span){ region->start, region->end }, region->changing)->bounds =
+	add((struct span){ region->start, region->end }, region->changing, region->writable)->bounds =
 		shmem_bounds_at(region->bounds);
 }
 
@@ -141,7 +159,7 @@ static void flush_cache(void)
 	cache_stop_threads();
 	cache_resume_threads(true);
 	for (size_t i = 0; i < count; i++)
-		regions[i].translated = false;
+		nth(i)->translated = false;
 }
 
 void regions_unmap(struct span span)
@@ -150,18 +168,18 @@ void regions_unmap(struct span span)
 	size_t end = split_at(span.end);
 	bool flush = false;
 	for (size_t i = first; i < end; i++)
-		flush |= withdraw(&regions[i]);
-	memmove(regions + first, regions + end, (count - end) * sizeof(*regions));
+		flush |= withdraw(nth(i));
+	move_gap(first);
 	count -= end - first;
 	waypoints_remove(span);
 	if (flush)
 		flush_cache();
 }
 
-static void map_anonymous(struct span span)
+static void map_anonymous(struct span span, bool writable)
 {
 	// Each unit makes a thread log the time if its epoch is older.
-	add(span, true);
+	add(span, true, writable);
 	send_range(NOTE_MAP, span, "", 0);
 	cache_epoch++;
 }
@@ -170,13 +188,13 @@ void regions_map(struct span span, const char *path, uint64_t file_offset, bool 
 {
 	regions_unmap(span);
 	if (!path) {
-		map_anonymous(span);
+		map_anonymous(span, writable);
 		return;
 	}
 
 	// Every thread must log a later time before it runs this code: decoders go by that.
 	cache_stop_threads();
-	struct region *region = add(span, writable);
+	struct region *region = add(span, writable, writable);
 	send_range(NOTE_MAP, span, path, file_offset);
 	if (writable)
 		send_range(NOTE_CHANGING, span, "", 0);
@@ -192,7 +210,8 @@ static void make_changing(uint32_t mapping)
 {
 	cache_stop_threads();
 	bool flush = false;
-	for (struct region *region = regions; region < regions + count; region++) {
+	for (size_t i = 0; i < count; i++) {
+		struct region *region = nth(i);
 		if (region->mapping != mapping)
 			continue;
 		flush |= region->translated;
@@ -215,14 +234,15 @@ void regions_protect(struct span span, int protection)
 	size_t index = split_at(span.start);
 	split_at(span.end);
 	bool flush = false;
-	for (uint64_t at = span.start; at < span.end; at = regions[index++].end) {
-		uint64_t next = index < count ? MIN(regions[index].start, span.end) : span.end;
+	for (uint64_t at = span.start; at < span.end; at = nth(index++)->end) {
+		uint64_t next = index < count ? MIN(nth(index)->start, span.end) : span.end;
 		if (at < next && protection & PROT_EXEC)
-			map_anonymous((struct span){ at, next });
+			map_anonymous((struct span){ at, next }, false);
 		else if (next == span.end)
 			break;
 
-		struct region *region = &regions[index];
+		struct region *region = nth(index);
+		region->writable = protection & PROT_WRITE;
 		if (protection & PROT_WRITE && !region->changing)
 			make_changing(region->mapping);
 		if (protection & PROT_EXEC)

@@ -7,7 +7,7 @@
 struct region {
 	uint64_t start, end;
 	uint32_t mapping; // the same in all pieces of one mmap
-	bool executable;
+	bool executable, writable;
 	bool changing;		// see changing.h; otherwise its bytes are those of its file
 	bool translated;	// the cache may hold superblocks from it
 	const uint64_t *bounds; // see shmem_bounds(); or null

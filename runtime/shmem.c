@@ -88,6 +88,16 @@ void shmem_set_paused(bool paused)
 	shmem->paused = paused;
 }
 
+void shmem_note_intruder(void)
+{
+	shmem->has_intruder = true;
+}
+
+bool shmem_has_intruder(void)
+{
+	return shmem->has_intruder;
+}
+
 bool shmem_await_leaving(void)
 {
 	for (int try = 0; try < LEAVE_WAIT_TRIES && control.order != ORDER_LEAVE &&

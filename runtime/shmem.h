@@ -27,6 +27,10 @@ struct shmem_time *shmem_time(void);
 bool shmem_is_paused(void);
 void shmem_set_paused(bool paused);
 
+/** Some traced process has a way to write to the memory of others. */
+void shmem_note_intruder(void);
+bool shmem_has_intruder(void);
+
 /** Waits a while for the recorder to give ORDER_LEAVE; false if it does not. */
 bool shmem_await_leaving(void);
 

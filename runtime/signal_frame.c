@@ -7,6 +7,7 @@
 #include "shmem.h"
 #include "switch.h"
 #include "syscalls.h"
+#include "seals.h"
 
 #define RED_ZONE_BYTES 128
 
@@ -108,8 +109,12 @@ static uint64_t push_frame(struct thread *thread, const struct sigaction *action
 	frame.context.uc_mcontext.fpstate = (struct _fpstate *)vectors;
 	if (frame.info.si_signo == SIGSYS && frame.info.si_code > 0)
 		frame.info.si_call_addr = (void *)thread->pc;
-	if (!copy_checked((void *)vectors, arrival->vector_state, arrival->vector_state_size) ||
-	    !copy_checked((void *)address, &frame, sizeof(frame)))
+	process_lock();
+	seals_break((struct span){ address, top });
+	bool fits = copy_checked((void *)vectors, arrival->vector_state, arrival->vector_state_size) &&
+		    copy_checked((void *)address, &frame, sizeof(frame));
+	process_unlock();
+	if (!fits)
 		return 0;
 	if ((unsigned)altstack->ss_flags & ALTSTACK_AUTODISARM)
 		thread->program_altstack = (stack_t){ .ss_flags = SS_DISABLE };
@@ -165,6 +170,9 @@ void signal_deliver(struct thread *thread)
 	if (!(thread->attention & ATTENTION_ARRIVAL))
 		raise_sent_segv(thread);
 	int number = arrival->info.si_signo;
+	if (number == SIGSEGV && arrival->is_fault && arrival->info.si_code == SEGV_ACCERR &&
+	    seals_explain_fault(thread, (uint64_t)arrival->info.si_addr))
+		continue_with(thread, program_mask(thread, arrival->mask), arrival->vector_state);
 	if (number == SIGSEGV && !arrival->is_fault) {
 		thread->has_sent_segv = false;
 		thread->attention &= ~(uint32_t)ATTENTION_SENT_SEGV;

@@ -10,6 +10,7 @@
 #include "native.h"
 #include "note.h"
 #include "switch.h"
+#include "seals.h"
 
 #define USER_ADDRESS_LIMIT (1ul << 47)
 
@@ -208,7 +209,9 @@ static bool make_call(struct thread *thread, unsigned length)
 	if (unlikely(perf_map_is_unread))
 		perf_map_protect(&call);
 	time_begin_call(&call);
+	seals_begin_call(&call);
 	long result = route(&call);
+	seals_end_call(thread);
 	time_note_result(&call, result);
 	if (result == GATE_SKIPPED) {
 		thread->restart = restart;

@@ -31,15 +31,6 @@ void *memcpy(void *to, const void *from, size_t size)
 	return to;
 }
 
-void *memmove(void *to, const void *from, size_t size)
-{
-	if ((uintptr_t)to - (uintptr_t)from >= size)
-		return memcpy(to, from, size);
-	while (size--)
-		((volatile uint8_t *)to)[size] = ((const uint8_t *)from)[size];
-	return to;
-}
-
 void *memset(void *to, int byte, size_t size)
 {
 	void *at = to;

@@ -17,6 +17,7 @@
 #include "note.h"
 #include "shmem.h"
 #include "syscalls.h"
+#include "seals.h"
 
 #define SLOW_CALL_NS 5000 // a faster system call cannot have slept
 #define CLOCK_NOISE_NS 1000
@@ -403,6 +404,7 @@ void time_confine(void)
 	may_forbid_signals = true;
 	boot_parameters.is_confined = true;
 	process_lock();
+	seals_forbid();
 	for (const struct thread *thread = thread_first(); thread; thread = thread->next)
 		if (thread->in_use && thread->slot)
 			thread->slot->time.is_confined = true;

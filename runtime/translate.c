@@ -12,8 +12,14 @@ void translation_begin(struct translation *t, uint64_t pc)
 	t->pc = pc;
 	t->borrowed = t->is_step = t->follows_push = t->is_stub = false;
 	t->code_kind = CODE_ADDED;
-	t->waypoint = 0;
+	t->waypoint = t->tag = 0;
+	t->sealed = (struct span){ 0 };
 	t->branch_count = t->call_count = 0;
+}
+
+static uint64_t key_of(const struct translation *t, uint64_t pc)
+{
+	return pc >= t->sealed.start && pc < t->sealed.end ? pc ^ t->tag : pc;
 }
 
 void translation_end(struct translation *t)
@@ -23,9 +29,9 @@ void translation_end(struct translation *t)
 		uint8_t *displacement = t->branches[i].displacement;
 		uint64_t target = t->branches[i].target;
 		enum exit_kind kind = t->branches[i].kind;
-		const void *code =
-			t->is_step ? NULL
-				   : cache_find(kind == EXIT_CALL ? CALL_ENTRY(target) : target);
+		uint64_t key = kind == EXIT_CALL ? CALL_ENTRY(target) : key_of(t, target);
+		kind = kind == EXIT_BRANCH && key != target ? EXIT_SEALED : kind;
+		const void *code = t->is_step ? NULL : cache_find(key);
 		if (!code || !branch_reaches(displacement, code))
 			code = cache_new_stub(t->zone, kind, target,
 					      (uint32_t)(displacement - t->zone->start));
@@ -49,29 +55,29 @@ static void add_local_targets(const struct translation *t, const struct landings
 	for (unsigned i = 0; i < t->branch_count; i++) {
 		uint64_t target = t->branches[i].target;
 		for (unsigned k = 0; k < landings->count; k++)
-			if (landings->places[k].pc == target && !cache_find(target))
-				cache_add(target, landings->places[k].code);
+			if (landings->places[k].pc == target && !cache_find(key_of(t, target)))
+				cache_add(key_of(t, target), landings->places[k].code);
 	}
 }
 
-static void translate_superblock(struct translation *t, struct span fixed)
+void translate_superblock(struct translation *t, struct span fixed)
 {
 	struct landings landings;
 	landings.count = 0;
 	enum sequel sequel = SEQUEL_JOIN;
 	for (unsigned count = 0; sequel != SEQUEL_NONE; count++) {
 		if (count == MAX_TRANSLATION_INSNS || t->pc < fixed.start || t->pc >= fixed.end ||
-		    (sequel == SEQUEL_JOIN && cache_find(t->pc))) {
+		    (sequel == SEQUEL_JOIN && cache_find(key_of(t, t->pc)))) {
 			translate_jump_away(t);
 			break;
 		}
 		if (sequel == SEQUEL_JOIN) {
-			cache_add(t->pc, t->code);
+			cache_add(key_of(t, t->pc), t->code);
 		} else if (!t->borrowed) {
 			landings.places[landings.count].pc = t->pc;
 			landings.places[landings.count++].code = t->code;
 		}
-		sequel = translate_instruction(t, (const uint8_t *)t->pc, fixed.end - t->pc);
+		sequel = translate_instruction(t, (const uint8_t *)t->pc, t->tag ? X86_MAX_LENGTH : fixed.end - t->pc);
 	}
 	add_local_targets(t, &landings);
 }

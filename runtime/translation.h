@@ -18,6 +18,9 @@ struct translation {
 	uint8_t code_kind; // enum sampled_code, for the marks that follow
 	uint64_t waypoint; // pc, once the code has passed a waypoint there; otherwise 0
 
+	// Within a sealed page, code is linked directly, and its keys in the cache have the tag.
+	struct span sealed;
+	uint64_t tag;
 	bool follows_push; // the instruction before is one
 	bool is_stub; // it is only entered by a call, and has not moved the stack pointer since
 
@@ -160,6 +163,9 @@ void translate_jump_away(struct translation *t);
 
 /** Starts a translation of @pc. It may empty the cache. */
 void translation_begin(struct translation *t, uint64_t pc);
+
+/** Translates from t->pc on, as far as that pays and the code is within @fixed. */
+void translate_superblock(struct translation *t, struct span fixed);
 
 /** Links the branches, and takes the code from the zone. */
 void translation_end(struct translation *t);

@@ -35,6 +35,7 @@ enum x86_condition {
 	X86_NOT_EQUAL = 5,
 	X86_BELOW_OR_EQUAL = 6,
 	X86_ABOVE = 7,
+	X86_SIGN = 8,
 	X86_ALWAYS = 16,
 	X86_AS_CALL, // always, and with a return address
 };

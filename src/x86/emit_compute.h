@@ -114,6 +114,12 @@ static inline void emit_load_u8(uint8_t **code, unsigned reg, unsigned base, int
 	emit_based(code, reg, base, offset);
 }
 
+/** Takes one off the 32 bits at [@base + @offset]. */
+static inline void emit_count_down(uint8_t **code, unsigned base, int32_t offset)
+{
+	emit_on_memory(code, 0xff, false, 1, base, offset);
+}
+
 /** Adds one to the 64 bits at [@base + @offset]. */
 static inline void emit_count(uint8_t **code, unsigned base, int32_t offset)
 {

@@ -66,7 +66,8 @@ struct joiner {
 
 struct boot_region {
 	uint64_t start, end;
-	uint32_t changing; // its bytes are not those of a file
+	bool changing; // its bytes are not those of a file
+	bool writable;
 	uint32_t bounds;   // see shmem_bounds()
 };
 
@@ -108,6 +109,11 @@ enum runtime_phase {
 struct span {
 	uint64_t start, end;
 };
+
+static inline bool spans_overlap(struct span one, struct span other)
+{
+	return one.start < other.end && other.start < one.end;
+}
 
 #define MAX_ZONES 2
 #define MAX_OWN_MAPPINGS 16384

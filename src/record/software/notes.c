@@ -80,7 +80,7 @@ static int send_mapping(struct recorder *recorder, struct record record, pid_t r
 		payload->boot.clock_gettime = start + vdso_clock_offset();
 	if (strcmp(maps->path, "[stack]") == 0)
 		start -= EXECUTABLE_STACK_BYTES;
-	TRY_MEMORY(vector_push(&payload->regions, (struct boot_region){ start, end, changing }),
+	TRY_MEMORY(vector_push(&payload->regions, (struct boot_region){ start, end, changing, maps->is_writable }),
 		   error);
 
 	record.map = (__typeof__(record.map)){ start, end - start, maps->file_offset };

@@ -219,6 +219,7 @@ struct shmem {
 	_Atomic uint32_t pulse;	     // see life_sign_beat()
 	_Atomic uint32_t deserted;   // a thread has set `stopped`, as the pulse stood still
 	_Atomic uint32_t paused;     // by WAYPOINT_STOP, or until WAYPOINT_START
+	_Atomic uint32_t has_intruder; // some process can write to another's memory; see seals.h
 	uint32_t recorder_pid;	     // which samples come from
 	_Atomic uint32_t slots_used; // none beyond so many has ever been claimed
 	_Atomic uint64_t next_serial;
