@@ -13,6 +13,7 @@
 #include "switch.h"
 #include "syscalls.h"
 #include "waypoints.h"
+#include "extract.h"
 
 struct boot boot_parameters;
 
@@ -64,6 +65,8 @@ void boot_main(void)
 	thread->flags = boot->program_flags;
 	thread->pc = boot->program_pc;
 
+	for (const struct boot_region *region = boot->regions; region < boot->regions + boot->region_count; region++)
+		extract_adopt((struct span){ region->start, region->end }, region->key);
 	signals_init();
 	signals_start_thread(thread, NULL);
 	limits_tighten(&boot->limits);

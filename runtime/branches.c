@@ -48,7 +48,10 @@ void emit_checked_entry(struct translation *t)
 		emit_lea_sum(&t->code, RCX, RAX, 1);
 	}
 	uint8_t *found = emit_short_branch(&t->code, X86_JRCXZ);
-	emit_jump(&t->code, cache_lookup[(uint16_t)t->pc]);
+	if (t->zone->chain_next)
+		emit_jump_rip(&t->code, t->zone->chain_next);
+	else
+		emit_jump(&t->code, cache_lookup[(uint16_t)t->pc]);
 	land_short_branch(found, t->code);
 	mark(t, t->pc, LOOKUP_SPILLS);
 	unspill(t, RAX);

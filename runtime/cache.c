@@ -18,8 +18,9 @@ uint32_t cache_generation;
 const void **cache_lookup;
 
 static struct zone zones[MAX_ZONES];
-static unsigned zone_count;
-static struct table entries, checked_entries;
+static unsigned zone_count, own_zone_count; // extracts follow the process's own
+static struct zone *only_zone; // while one is being made
+static struct table entries;
 static _Atomic bool closed;
 
 static void prefer_huge_pages(void *start, size_t size)
@@ -69,27 +70,54 @@ void cache_init(uint64_t program_vaddr, size_t zone_bytes)
 		add_zone(ALIGN_DOWN(program_vaddr - ZONE_REACH / 4 - zone_bytes, PAGE_BYTES),
 			 zone_bytes);
 
+	own_zone_count = zone_count;
 	cache_lookup = system_map(LOOKUP_HINT, LOOKUP_BYTES, PROT_READ | PROT_WRITE,
 				  MAP_32BIT | MAP_POPULATE);
 	clear_lookup();
 	cache_epoch = 1;
 }
 
-static bool zone_has_room(const struct zone *zone)
+bool cache_has_room(const struct zone *zone)
 {
-	return zone->code + MAX_TRANSLATION_BYTES <= (uint8_t *)zone->stubs &&
+	return (!only_zone || zone->entries.count + MAX_TRANSLATION_STUBS < zone->entries.capacity / 2) && zone->code + MAX_TRANSLATION_BYTES <= (uint8_t *)zone->stubs &&
 	       zone->stub_count + MAX_TRANSLATION_STUBS <= zone->stub_capacity &&
 	       zone->mark_count + MAX_TRANSLATION_MARKS <= zone->mark_capacity;
 }
 
+static struct zone *own_zone_for(uint64_t pc)
+{
+	return own_zone_count > 1 && zone_is_near(&zones[1], pc) ? &zones[1] : zones;
+}
+
 struct zone *cache_zone_for(uint64_t pc)
 {
-	struct zone *zone = zone_count > 1 && zone_is_near(&zones[1], pc) ? &zones[1] : zones;
-	if (!zone_has_room(zone)) {
+	struct zone *zone = only_zone ? only_zone : own_zone_for(pc);
+	if (!cache_has_room(zone)) {
 		cache_stop_threads();
 		cache_resume_threads(true);
 	}
 	return zone;
+}
+
+bool cache_reaches(uint64_t start, uint64_t size, uint64_t pc)
+{
+	const struct zone *zone = own_zone_for(pc);
+	return MAX(start + size, (uint64_t)zone->start + zone->size) - MIN(start, (uint64_t)zone->start) < INT32_MAX;
+}
+
+const struct zone *cache_add_zone(struct zone zone)
+{
+	control.zones[zone_count] = (struct span){ (uint64_t)zone.start, (uint64_t)zone.start + zone.size };
+	zones[zone_count] = zone;
+	atomic_signal_fence(memory_order_release);
+	return &zones[zone_count++];
+}
+
+struct zone *cache_restart_with(struct zone zone)
+{
+	cache_resume_threads(true);
+	only_zone = (struct zone *)cache_add_zone(zone);
+	return only_zone;
 }
 
 struct zone *cache_zone_at(uint64_t address)
@@ -100,24 +128,35 @@ struct zone *cache_zone_at(uint64_t address)
 	return NULL;
 }
 
-uint8_t *cache_find(uint64_t pc)
+uint8_t *cache_find(uint64_t key)
 {
-	return table_find(&entries, pc);
+	uint64_t pc = key & ~(CALL_ENTRY(0) | CHECKED_ENTRY(0));
+	for (const struct zone *zone = zones + own_zone_count; zone < zones + zone_count; zone++) {
+		uintptr_t found = pc >= zone->serves.start && pc < zone->serves.end
+					  ? (uintptr_t)table_find(&zone->entries, key - zone->bias)
+					  : 0;
+		if (found)
+			return zone->start + found - 1;
+	}
+	return table_find(&entries, key);
 }
 
-void cache_add(uint64_t pc, uint8_t *code)
+void cache_add(uint64_t key, uint8_t *code)
 {
-	table_add(&entries, pc, code);
+	if (only_zone)
+		table_add(&only_zone->entries, key - only_zone->bias, (void *)(code - only_zone->start + 1));
+	else
+		table_add(&entries, key, code);
 }
 
 bool cache_has_checked_entry(uint64_t pc)
 {
-	return table_find(&checked_entries, pc) != NULL;
+	return cache_find(CHECKED_ENTRY(pc)) != NULL;
 }
 
 void cache_add_checked_entry(uint64_t pc, uint8_t *code)
 {
-	table_add(&checked_entries, pc, code);
+	cache_add(CHECKED_ENTRY(pc), code);
 	atomic_signal_fence(memory_order_release);
 	cache_lookup[(uint16_t)pc] = code;
 }
@@ -203,12 +242,16 @@ void cache_stop_threads(void)
 void cache_resume_threads(bool flush)
 {
 	if (flush) {
+		while (zone_count > own_zone_count) {
+			struct span mapping = zones[--zone_count].mapping;
+			control.zones[zone_count] = (struct span){ 0 };
+			system_unmap((void *)mapping.start, mapping.end - mapping.start);
+		}
 		for (struct zone *zone = zones; zone < zones + zone_count; zone++) {
 			zone->code = zone->start;
 			zone->stub_count = zone->mark_count = 0;
 		}
 		table_clear(&entries);
-		table_clear(&checked_entries);
 		clear_lookup();
 		changing_forget_units();
 		seals_forget_code();
@@ -223,15 +266,17 @@ bool cache_is_open(void)
 	return !closed;
 }
 
-static bool ranges_overlap(uint64_t start, uint64_t size, const void *other, uint64_t other_size)
+bool cache_is_in_the_way(uint64_t start, uint64_t size)
 {
-	return start - (uint64_t)other < other_size || (uint64_t)other - start < size;
-}
-
-bool cache_overlaps(uint64_t start, uint64_t size)
-{
-	for (unsigned i = 0; i < zone_count; i++)
-		if (ranges_overlap(start, size, zones[i].start, zones[i].size))
-			return true;
-	return ranges_overlap(start, size, cache_lookup, LOOKUP_BYTES);
+	struct span span = { start, start + MIN(size, UINT64_MAX - start) };
+	bool is_in_the_way = spans_overlap(span, (struct span){ (uint64_t)cache_lookup, (uint64_t)cache_lookup + LOOKUP_BYTES });
+	for (unsigned i = 0; i < zone_count; i++) {
+		if (i < own_zone_count) {
+			is_in_the_way |= spans_overlap(span, control.zones[i]);
+		} else if (spans_overlap(span, zones[i].mapping)) {
+			cache_stop_threads();
+			cache_resume_threads(true);
+		}
+	}
+	return is_in_the_way;
 }

@@ -42,11 +42,17 @@ struct zone {
 	struct exit_stub *stubs; // they follow the code
 	struct mark *marks;
 	uint32_t stub_count, stub_capacity, mark_count, mark_capacity;
-	bool is_tied; // some of its code holds an address of the program
+
+	// The rest is for an extract: see extract.h.
+	struct span serves, mapping;
+	struct table entries;	 // as the cache's own, but less `bias`, to one more than an offset
+	bool is_tied;		 // some of its code holds an address of the program
+	const void **chain_next; // where the next checked entry finds the one after it
 };
 
 /** Makes a key for the tables of the entry that a held call goes to: see calls.h. */
 #define CALL_ENTRY(pc) ((pc) ^ 1ul << 60)
+#define CHECKED_ENTRY(pc) ((pc) ^ 1ul << 61) // likewise, of the link of a lookup chain
 
 /** HLT. No instruction in the cache starts so, but one that may no longer run: see seals.h. */
 #define DEAD_CODE 0xf4
@@ -72,9 +78,20 @@ void cache_init(uint64_t program_vaddr, size_t zone_bytes);
 /** Returns the zone for code at @pc, with room for one translation. It may empty the cache. */
 struct zone *cache_zone_for(uint64_t pc);
 
-/** Returns the translation of @pc, or null. */
-uint8_t *cache_find(uint64_t pc);
-void cache_add(uint64_t pc, uint8_t *code);
+bool cache_has_room(const struct zone *zone);
+
+/** Tells whether branches reach from all of a range to the zone that code at @pc would go to. */
+bool cache_reaches(uint64_t start, uint64_t size, uint64_t pc);
+
+/** Adds an extract, which lasts until the cache is emptied. */
+const struct zone *cache_add_zone(struct zone zone);
+
+/** Empties the cache, and has all translations from now on go to @zone. */
+struct zone *cache_restart_with(struct zone zone);
+
+/** Returns the code for @key, which is an address of the program or made from one; or null. */
+uint8_t *cache_find(uint64_t key);
+void cache_add(uint64_t key, uint8_t *code);
 
 /** Tells whether @pc is in the chains of `cache_lookup`. */
 bool cache_has_checked_entry(uint64_t pc);
@@ -107,5 +124,5 @@ void cache_resume_threads(bool flush);
 /** Tells whether threads may enter. Needs no lock. */
 bool cache_is_open(void);
 
-/** Tells whether the range holds any of the cache. Needs no lock. */
-bool cache_overlaps(uint64_t start, uint64_t size);
+/** Gives up the extracts in a range, and tells whether that still holds any of the cache. */
+bool cache_is_in_the_way(uint64_t start, uint64_t size);

@@ -11,6 +11,8 @@
 #include "note.h"
 #include "regions.h"
 #include "switch.h"
+#include "extract.h"
+#include "record/software/shared_code.h"
 
 #define FILE_TYPE 0170000
 #define REGULAR_FILE 0100000
@@ -32,7 +34,10 @@ static long lock_and_call(const struct call *call)
 
 static void keep_off_the_cache(const struct call *call)
 {
-	if (!cache_overlaps(call->arguments[0], call->arguments[1]))
+	process_lock();
+	bool is_in_the_way = cache_is_in_the_way(call->arguments[0], call->arguments[1]);
+	process_unlock();
+	if (!is_in_the_way)
 		return;
 	log_retract_syscall(call->thread);
 	native_refuse(call->thread, "a fixed address that holds the recorder's code cache");
@@ -49,11 +54,10 @@ static int make_code_readable(uint64_t *protection)
 }
 
 /** Finds the path of @fd; false unless it is a file that a decoder could open by that path. */
-static bool find_path(int fd, char path[MAX_NOTE_PAYLOAD])
+static bool find_path(int fd, char path[MAX_NOTE_PAYLOAD], struct stat *status)
 {
-	struct stat status = { 0 };
-	if (sys(fstat, fd, &status) < 0 || (status.st_mode & FILE_TYPE) != REGULAR_FILE ||
-	    status.st_nlink == 0)
+	if (sys(fstat, fd, status) < 0 || (status->st_mode & FILE_TYPE) != REGULAR_FILE ||
+	    status->st_nlink == 0)
 		return false;
 	struct message link = { 0 };
 	message_add(&link, "/proc/thread-self/fd/");
@@ -63,6 +67,14 @@ static bool find_path(int fd, char path[MAX_NOTE_PAYLOAD])
 		return false;
 	path[length] = '\0';
 	return true;
+}
+
+static uint64_t key_of(const struct stat *status, uint64_t offset, struct span span)
+{
+	return shared_code_key((struct file_stamp){ status->st_dev, status->st_ino, (uint64_t)status->st_size,
+						    status->st_ctime, status->st_ctime_nsec, offset,
+						    span.end - span.start },
+			       clock_date_seconds());
 }
 
 long call_mmap(struct call *call)
@@ -78,10 +90,13 @@ long call_mmap(struct call *call)
 	struct span span = span_of((uint64_t)result, call->arguments[1]);
 	if (!syscall_failed(result) && protection & PROT_EXEC) {
 		char path[MAX_NOTE_PAYLOAD];
+		struct stat status = { 0 };
 		bool is_file = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == MAP_PRIVATE &&
-			       find_path((int)call->arguments[4], path);
+			       find_path((int)call->arguments[4], path, &status);
 		regions_map(span, is_file ? path : NULL, call->arguments[5],
 			    protection & PROT_WRITE);
+		if (is_file && !(protection & PROT_WRITE))
+			extract_adopt(span, key_of(&status, call->arguments[5], span));
 	} else if (!syscall_failed(result)) {
 		regions_unmap(span);
 	}

@@ -6,6 +6,7 @@
 #include "note.h"
 #include "shmem.h"
 #include "waypoints.h"
+#include "extract.h"
 
 // The array's free room lies before the index `gap`, where the last change was, as the next one is
 // likely to be near it.
@@ -150,6 +151,7 @@ static bool withdraw(struct region *region)
 {
 	if (region->changing && region->executable)
 		changing_drop(region->start, region->end);
+	extract_forget((struct span){ region->start, region->end });
 	region->executable = false;
 	return region->translated;
 }
@@ -215,6 +217,7 @@ static void make_changing(uint32_t mapping)
 		if (region->mapping != mapping)
 			continue;
 		flush |= region->translated;
+		extract_forget((struct span){ region->start, region->end });
 		region->changing = true;
 		region->translated = false;
 		send_range(NOTE_CHANGING, (struct span){ region->start, region->end }, "", 0);

@@ -53,6 +53,16 @@ struct slot *shmem_slot(uint32_t index)
 	return &shmem->slots[index];
 }
 
+struct shared_file *shmem_file(uint32_t index)
+{
+	return &shmem->files[index];
+}
+
+uint32_t shmem_count_extract(void)
+{
+	return shmem->extracts_made++;
+}
+
 struct debugging *shmem_debugging(void)
 {
 	return &shmem->debugging;

@@ -8,6 +8,8 @@ bool shmem_attach(const struct boot *boot);
 
 struct slot *shmem_slot(uint32_t index);
 const uint64_t *shmem_bounds_at(uint32_t index); // see shmem_bounds()
+struct shared_file *shmem_file(uint32_t index);
+uint32_t shmem_count_extract(void); // returns how many were begun before
 struct debugging *shmem_debugging(void);
 
 /** Returns the size of the segment. */

@@ -131,7 +131,7 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 	if (number == SIGTRAP && info->si_code == TRAP_TRACE)
 		stop_at(thread->pc, "the trap flag, to step through itself,");
 
-	if (cache_overlaps(rip, 1)) {
+	if (cache_zone_at(rip)) {
 		time_enter_runtime(thread, true);
 		unsigned phase = marks_recover(thread, machine);
 		send_to_dispatcher(machine);

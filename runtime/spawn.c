@@ -9,6 +9,7 @@
 #include "shmem.h"
 #include "signals.h"
 #include "switch.h"
+#include "extract.h"
 
 // The recorder cannot find a process by the id that it has in another PID namespace.
 static bool children_leave_namespace;
@@ -127,6 +128,7 @@ void spawn_child(struct thread *thread)
 		for (struct thread *other = thread_first(); other; other = other->next)
 			if (other != thread)
 				thread_release(other);
+		extract_abstain();
 		process_unlock();
 	}
 
@@ -152,6 +154,11 @@ long call_exit(struct call *call)
 	sigset_t mask;
 	if (!signals_block_all(&mask))
 		return GATE_SKIPPED;
+	if (call->number == __NR_exit_group && thread_is_alone()) {
+		process_lock();
+		extract_donate(call->thread);
+		process_unlock();
+	}
 	log_close(call->thread);
 	if (call->number == __NR_exit_group || call->thread->birth.flags & CLONE_VFORK)
 		SYS_PADDED(call->number, call->arguments[0], 0, 0, 0, 0, 0, 0);

@@ -167,14 +167,25 @@ void clock_init(uint64_t vdso_clock_gettime)
 	vdso_clock = (int (*)(int, struct __kernel_timespec *))vdso_clock_gettime;
 }
 
-uint64_t clock_now_ns(void)
+static struct __kernel_timespec read_clock(int clock)
 {
 	struct __kernel_timespec now = { 0 };
 	if (vdso_clock)
-		vdso_clock(CLOCK_MONOTONIC, &now);
+		vdso_clock(clock, &now);
 	else
-		sys(clock_gettime, CLOCK_MONOTONIC, &now);
+		sys(clock_gettime, clock, &now);
+	return now;
+}
+
+uint64_t clock_now_ns(void)
+{
+	struct __kernel_timespec now = read_clock(CLOCK_MONOTONIC);
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t clock_date_seconds(void)
+{
+	return (uint64_t)read_clock(CLOCK_REALTIME).tv_sec;
 }
 
 uint64_t clock_next_ns(void)

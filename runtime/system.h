@@ -82,6 +82,8 @@ void process_lock_early(void);
 void clock_init(uint64_t vdso_clock_gettime);
 uint64_t clock_now_ns(void);
 
+uint64_t clock_date_seconds(void);
+
 /** Returns a time later than any that was read before the call. */
 uint64_t clock_next_ns(void);
 

@@ -4,6 +4,7 @@
 
 #include "changing.h"
 #include "regions.h"
+#include "extract.h"
 
 void translation_begin(struct translation *t, uint64_t pc)
 {
@@ -100,6 +101,12 @@ static void translate_stub(struct translation *t, struct span fixed)
 		;
 }
 
+/** An extract must not depend on what is mapped beside its file. */
+static struct span fixed_code_of(const struct translation *t, struct region *region)
+{
+	return t->zone->serves.end ? t->zone->serves : region_use_fixed(region);
+}
+
 static const uint8_t *find_translation(uint64_t pc, enum entry entry)
 {
 	if (entry != ENTRY_OF_CALL)
@@ -117,6 +124,7 @@ const uint8_t *translate(uint64_t pc, enum entry entry)
 	if (!region || !region->executable)
 		return NULL;
 
+	extract_note_translation(pc, entry);
 	struct translation t;
 	translation_begin(&t, pc);
 	uint8_t *start = t.code;
@@ -126,14 +134,14 @@ const uint8_t *translate(uint64_t pc, enum entry entry)
 		cache_add(CALL_ENTRY(pc), start);
 		emit_call_entry(&t);
 	}
-	if (entry == ENTRY_OF_CALL && !region->changing && is_stub(pc, region_use_fixed(region)))
-		translate_stub(&t, region_use_fixed(region));
+	if (entry == ENTRY_OF_CALL && !region->changing && is_stub(pc, fixed_code_of(&t, region)))
+		translate_stub(&t, fixed_code_of(&t, region));
 	else if (cache_find(pc))
 		translate_jump_away(&t);
 	else if (region->changing)
 		changing_emit_door(&t);
 	else
-		translate_superblock(&t, region_use_fixed(region));
+		translate_superblock(&t, fixed_code_of(&t, region));
 	translation_end(&t);
 	if (entry == ENTRY_CHECKED)
 		cache_add_checked_entry(pc, start);

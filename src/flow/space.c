@@ -51,10 +51,7 @@ bool space_map(struct space *space, struct mapping mapping)
 
 bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const uint8_t *bytes)
 {
-	if (space_line(space, vaddr, time_ns) &&
-	    !changes_add(&space->changes,
-			 (struct range_change){ time_ns, vaddr, vaddr + CODE_LINE_BYTES }))
-		return false;
+	bool replaces = space_line(space, vaddr, time_ns) != NULL;
 	struct history *history = map_get(&space->lines, vaddr);
 	if (!history) {
 		history = arena_alloc(&space->line_bytes, sizeof(*history));
@@ -65,7 +62,12 @@ bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const
 				   arena_copy(&space->line_bytes, bytes, CODE_LINE_BYTES) };
 	size_t at = vector_upper_bound(&history->versions, time_ns, time_ns);
 	note_change(space, time_ns);
-	return version.bytes && vector_insert(&history->versions, at, version);
+	// The first version has been no change so far, and becomes one if this has come late.
+	struct range_change change = { time_ns, vaddr, vaddr + CODE_LINE_BYTES }, next = change;
+	bool is_before_first = !at && history->versions.count;
+	next.time_ns = is_before_first ? history->versions.items[0].time_ns : 0;
+	return (!replaces || changes_add(&space->changes, change)) &&
+	       (!is_before_first || changes_add(&space->changes, next)) && version.bytes && vector_insert(&history->versions, at, version);
 }
 
 /** Without a mapping, @found is left as the hole around @vaddr. */

@@ -68,6 +68,7 @@ struct boot_region {
 	uint64_t start, end;
 	bool changing; // its bytes are not those of a file
 	bool writable;
+	uint64_t key; // see shared_code_key(); or 0
 	uint32_t bounds;   // see shmem_bounds()
 };
 
@@ -115,7 +116,7 @@ static inline bool spans_overlap(struct span one, struct span other)
 	return one.start < other.end && other.start < one.end;
 }
 
-#define MAX_ZONES 2
+#define MAX_ZONES 32
 #define MAX_OWN_MAPPINGS 16384
 
 /** Any order keeps threads out of the cache and the kernel, and brings them to the checkpoint. */

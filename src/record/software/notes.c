@@ -38,15 +38,14 @@ static int send_map(struct recorder *recorder, struct record *record, const char
 }
 
 /** The path may name another file here than in the process, or than when it was mapped. */
-static bool is_file_at_path(const struct proc_maps *maps)
+static bool is_file_at_path(const struct proc_maps *maps, struct stat *status)
 {
 	const int fields_before_inode = 4;
 	const char *inode = maps->line;
 	for (int i = 0; inode && i < fields_before_inode; i++)
 		inode = strchr(inode + 1, ' ');
-	struct stat status;
-	return inode && stat(maps->path, &status) == 0 && S_ISREG(status.st_mode) &&
-	       status.st_ino == strtoull(inode, NULL, 10);
+	return inode && stat(maps->path, status) == 0 && S_ISREG(status->st_mode) &&
+	       status->st_ino == strtoull(inode, NULL, 10);
 }
 
 /** Tells whether a page of the mapping has been written to, and so is no longer the file's. */
@@ -72,15 +71,18 @@ static int send_mapping(struct recorder *recorder, struct record record, pid_t r
 {
 	uint64_t start = maps->start, end = maps->end;
 	bool is_vdso = strcmp(maps->path, VDSO_PATH) == 0;
+	struct stat status;
+	bool is_at_path = *maps->path == '/' && is_file_at_path(maps, &status);
 	bool is_file = *maps->path == '/' && access(maps->path, R_OK) == 0 && !maps->is_shared &&
-		       (!running || is_file_at_path(maps));
+		       (!running || is_at_path);
 	bool changing = maps->is_writable || (!is_file && !is_vdso) ||
 			(is_file && running && has_own_pages(running, maps));
 	if (is_vdso && vdso_clock_offset())
 		payload->boot.clock_gettime = start + vdso_clock_offset();
 	if (strcmp(maps->path, "[stack]") == 0)
 		start -= EXECUTABLE_STACK_BYTES;
-	TRY_MEMORY(vector_push(&payload->regions, (struct boot_region){ start, end, changing, maps->is_writable }),
+	uint64_t key = is_at_path && !changing && !running ? extracts_key(&status, maps->file_offset, end - start) : 0;
+	TRY_MEMORY(vector_push(&payload->regions, (struct boot_region){ start, end, changing, maps->is_writable, key }),
 		   error);
 
 	record.map = (__typeof__(record.map)){ start, end - start, maps->file_offset };

@@ -12,6 +12,7 @@
 #include "base/macros.h"
 #include "record/software/halt.h"
 #include "record/software/time_protocol.h"
+#include "record/software/shared_code.h"
 
 #define MAX_SLOTS 4096
 #define STANDARD_SIGNALS 32
@@ -137,6 +138,7 @@ enum slot_request {
 	REQUEST_DETACH,	  // the exec failed
 	REQUEST_SNAPSHOT, // I have reached the trigger
 	REQUEST_LEAVE,	  // my next instruction can only run natively
+	REQUEST_DONATE, // I have made an extract
 	REQUEST_HALT,	  // the debugger must hear of me; this one gets no answer
 	ANSWER_YES,
 	ANSWER_NO,
@@ -193,7 +195,8 @@ struct slot {
 	_Atomic uint64_t log_head;	     // chunk number * LOG_CHUNK_STRIDE + offset
 	_Atomic uint32_t note_head;	     // bytes, wrapping
 	struct log_chunk chunks[LOG_CHUNKS]; // by their numbers, wrapping
-	struct memory_limits limits;	     // before REQUEST_ATTACH
+	struct memory_limits limits; // before REQUEST_ATTACH
+	struct donation donation;
 
 	// Written by the recorder.
 	_Alignas(64) _Atomic uint32_t chunks_read;
@@ -228,6 +231,8 @@ struct shmem {
 	_Atomic uint32_t recorder_asleep;
 	_Atomic uint64_t handled_ns[STANDARD_SIGNALS]; // when a handler last ran, by signal
 	struct shmem_time time;
+	_Atomic uint32_t extracts_made;
+	struct shared_file files[SHARED_FILES];
 	struct slot slots[MAX_SLOTS];
 	struct debugging debugging;
 };

@@ -182,6 +182,9 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 	if (crash_is_over(soft))
 		TRY(write_snapshot(soft, error));
 
+	vector_each(stream, &soft->streams)
+		if ((*stream)->slot->request == REQUEST_DONATE)
+			slot_answer((*stream)->slot, extracts_take(&soft->extracts, soft->segment.shmem, (*stream)->slot, (pid_t)(*stream)->tid));
 	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT);
 	if (slot)
 		TRY(serve_trigger(soft, slot, error));
@@ -267,6 +270,7 @@ static void software_close(struct recorder *recorder)
 	if (soft->segment.shmem)
 		let_go(soft);
 	segment_close(&soft->segment);
+	extracts_fini(&soft->extracts);
 	flight_fini(&soft->flight);
 	alarm_fini(&soft->alarm);
 	free(soft);

@@ -9,6 +9,7 @@
 #include "record/software/sampler.h"
 #include "record/software/stream.h"
 #include "record/software/tracee.h"
+#include "record/software/extracts.h"
 
 #define MIN_SLEEP_US 50
 
@@ -22,6 +23,7 @@ struct software {
 
 	bool holds_calls; // see enum log_kind
 	struct alarm alarm;
+	struct extracts extracts;
 	struct sampler sampler;
 	struct tsc_scale scale; // with --timing
 	uint64_t clock_cost_ps; // likewise

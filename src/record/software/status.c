@@ -139,7 +139,7 @@ static enum occupation find_recorder(pid_t tid, int memory)
 {
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
 	while (proc_maps_next_of_any(&maps)) {
-		uint8_t head[offsetof(struct shmem, slots)];
+		uint8_t head[offsetof(struct shmem, files)];
 		if (!strstr(maps.line, " /SYSV00000000 ") ||
 		    !memory_read(memory, maps.start, head, sizeof(head)) ||
 		    load_u64(head) != SHMEM_MAGIC)
