@@ -7,6 +7,7 @@
 #include "native.h"
 #include "regions.h"
 #include "shmem.h"
+#include "syscalls.h"
 
 #define MAX_FILES (MAX_ZONES - 2)
 #define MAX_RECIPE_STEPS (1u << 17)
@@ -64,7 +65,7 @@ static bool may_share(void)
 {
 	return boot_parameters.holds_calls && !boot_parameters.has_waypoints &&
 	       !boot_parameters.is_guest && !boot_parameters.is_confined && !abstains &&
-	       thread_is_alone();
+	       !limits_are_set() && thread_is_alone();
 }
 
 /** Returns the index of the entry for @key, or SHARED_FILES if there is no room. */
@@ -73,7 +74,8 @@ static uint32_t find_shared_file(uint64_t key)
 	for (uint32_t tries = 0; tries < SHARED_FILES; tries++) {
 		uint32_t index = (uint32_t)(hash_u64(key) + tries) % SHARED_FILES;
 		uint64_t found = 0;
-		if (atomic_compare_exchange_strong(&shmem_file(index)->key, &found, key) || found == key)
+		if (atomic_compare_exchange_strong(&shmem_file(index)->key, &found, key) ||
+		    found == key)
 			return index;
 	}
 	return SHARED_FILES;
@@ -95,7 +97,8 @@ static struct zone zone_of(struct extract *extract, const struct file *file)
 }
 
 /** Returns null if that place is taken. A low file's code must be out of reach of its extract. */
-static struct extract *map_extract(const struct file *file, uint64_t distance, uint64_t size, long fd)
+static struct extract *map_extract(const struct file *file, uint64_t distance, uint64_t size,
+				   long fd)
 {
 	uint64_t place = distance ? file->span.start - distance : 0;
 	long start = sys(mmap, place, size, ALL_ACCESS,
@@ -125,7 +128,8 @@ static struct extract *open_extract(const struct file *file, uint64_t key)
 	bool fits = sys(fcntl, fd, F_GET_SEALS) == (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) &&
 		    sys(pread64, fd, &head, sizeof(head), 0) == sizeof(head) && head.key == key &&
 		    head.lookup == cache_lookup &&
-		    (head.distance ? file->span.start >= LOW_ADDRESSES : head.vaddr == file->span.start);
+		    (head.distance ? file->span.start >= LOW_ADDRESSES
+				   : head.vaddr == file->span.start);
 	struct extract *extract = fits ? map_extract(file, head.distance, head.size, fd) : NULL;
 	sys(close, fd);
 	return extract;
@@ -133,7 +137,8 @@ static struct extract *open_extract(const struct file *file, uint64_t key)
 
 void extract_adopt(struct span span, uint64_t key)
 {
-	uint32_t index = key && file_count < MAX_FILES && may_share() ? find_shared_file(key) : SHARED_FILES;
+	uint32_t index =
+		key && file_count < MAX_FILES && may_share() ? find_shared_file(key) : SHARED_FILES;
 	for (unsigned i = 0; i < file_count; i++)
 		index = files[i].index == index ? SHARED_FILES : index; // one id, one zone
 	if (index == SHARED_FILES)
@@ -161,7 +166,8 @@ void extract_note_translation(uint64_t pc, enum entry entry)
 		if (pc < files[i].span.start || pc >= files[i].span.end)
 			continue;
 		steps = steps ? steps : system_allocate(MAX_RECIPE_STEPS * sizeof(*steps));
-		steps[step_count++] = (struct recipe_step){ (uint32_t)(pc - files[i].span.start), (uint16_t)entry, i };
+		steps[step_count++] = (struct recipe_step){ (uint32_t)(pc - files[i].span.start),
+							    (uint16_t)entry, i };
 		files[i].new_steps++;
 	}
 }
@@ -181,7 +187,8 @@ void extract_abstain(void)
 /** Returns a head with room for @count steps, and the offsets of its parts. */
 static struct extract lay_out(const struct file *file, uint32_t count)
 {
-	uint64_t code_bytes = ALIGN_UP((uint64_t)count * CODE_BYTES_PER_STEP + 2 * MAX_TRANSLATION_BYTES, PAGE_BYTES);
+	uint64_t code_bytes = ALIGN_UP(
+		(uint64_t)count * CODE_BYTES_PER_STEP + 2 * MAX_TRANSLATION_BYTES, PAGE_BYTES);
 	struct extract head = { shmem_file(file->index)->key, .vaddr = file->span.start,
 				.lookup = cache_lookup, .entry_capacity = 1024 };
 	while (head.entry_capacity < 16 * count)
@@ -193,7 +200,8 @@ static struct extract lay_out(const struct file *file, uint32_t count)
 	head.links = head.steps + count * (uint32_t)sizeof(struct recipe_step);
 	head.size = ALIGN_UP(head.links + count * sizeof(struct chain_link), PAGE_BYTES);
 	if (file->span.start >= LOW_ADDRESSES)
-		head.distance = NEAREST_BYTES + head.size + shmem_count_extract() % PLACES * PLACE_BYTES;
+		head.distance =
+			NEAREST_BYTES + head.size + shmem_count_extract() % PLACES * PLACE_BYTES;
 	return head;
 }
 
@@ -204,10 +212,13 @@ static struct extract *begin_extract(const struct file *file)
 	uint32_t old_count = old ? old->step_count : 0, count = old_count + file->new_steps;
 	_Atomic uint32_t *wasted = &shmem_file(file->index)->wasted;
 	if (!file->span.end || !file->new_steps || count > MAX_RECIPE_STEPS ||
-	    (*wasted += file->new_steps) < WASTE_FACTOR * count || atomic_exchange(wasted, 0) < count)
+	    (*wasted += file->new_steps) < WASTE_FACTOR * count ||
+	    atomic_exchange(wasted, 0) < count)
 		return NULL;
 	struct extract head = lay_out(file, count);
-	struct extract *extract = head.size <= MAX_EXTRACT_BYTES ? map_extract(file, head.distance, head.size, -1) : NULL;
+	struct extract *extract = head.size <= MAX_EXTRACT_BYTES
+					  ? map_extract(file, head.distance, head.size, -1)
+					  : NULL;
 	if (!extract)
 		return NULL;
 	*extract = head;
@@ -232,7 +243,8 @@ static bool follow_recipe(struct extract *extract, struct zone *zone)
 		bool is_link = recipe[i].entry == ENTRY_CHECKED && !cache_has_checked_entry(pc);
 		if (is_link) {
 			struct chain_link *link = &links[extract->link_count++];
-			*link = (struct chain_link){ NULL, recipe[i].offset, (uint32_t)(zone->code - zone->start) };
+			*link = (struct chain_link){ NULL, recipe[i].offset,
+						     (uint32_t)(zone->code - zone->start) };
 			zone->chain_next = &link->next;
 		}
 		if (!translate(pc, recipe[i].entry))
@@ -244,7 +256,8 @@ static bool follow_recipe(struct extract *extract, struct zone *zone)
 /** Returns false if the code depends on this process. */
 static bool link_stubs(const struct zone *zone)
 {
-	for (const struct exit_stub *stub = zone->stubs; stub < zone->stubs + zone->stub_count; stub++) {
+	for (const struct exit_stub *stub = zone->stubs; stub < zone->stubs + zone->stub_count;
+	     stub++) {
 		uint64_t pc = cache_stub_pc(stub);
 		const uint8_t *code = stub->kind == EXIT_BRANCH ? cache_find(pc)
 				      : stub->kind == EXIT_CALL ? cache_find(CALL_ENTRY(pc))
@@ -283,7 +296,8 @@ void extract_donate(struct thread *thread)
 	for (unsigned i = 0; i < file_count; i++) {
 		if (!extracts[i] || !fill_extract(extracts[i], &files[i]))
 			continue;
-		thread->slot->donation = (struct donation){ (uint64_t)extracts[i], extracts[i]->size, files[i].index };
+		thread->slot->donation = (struct donation){ (uint64_t)extracts[i],
+							    extracts[i]->size, files[i].index };
 		shmem_ask(thread->slot, REQUEST_DONATE);
 	}
 }

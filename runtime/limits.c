@@ -48,6 +48,11 @@ void limits_tighten(const struct memory_limits *inherited)
 	apply_all(system_mapped_bytes() + GROWTH_BYTES);
 }
 
+bool limits_are_set(void)
+{
+	return limits.kinds[LIMIT_ADDRESS_SPACE].is_set || limits.kinds[LIMIT_DATA].is_set;
+}
+
 void limits_restore(void)
 {
 	for (unsigned kind = 0; kind < LIMIT_KINDS; kind++) {

@@ -3,13 +3,13 @@
 
 #include <linux/sched.h>
 
+#include "extract.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
 #include "shmem.h"
 #include "signals.h"
 #include "switch.h"
-#include "extract.h"
 
 // The recorder cannot find a process by the id that it has in another PID namespace.
 static bool children_leave_namespace;
@@ -155,6 +155,7 @@ long call_exit(struct call *call)
 	if (!signals_block_all(&mask))
 		return GATE_SKIPPED;
 	if (call->number == __NR_exit_group && thread_is_alone()) {
+		time_finish(call->thread); // what follows is not the program's time
 		process_lock();
 		extract_donate(call->thread);
 		process_unlock();

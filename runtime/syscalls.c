@@ -9,10 +9,8 @@
 #include "log.h"
 #include "native.h"
 #include "note.h"
-#include "switch.h"
 #include "seals.h"
-
-#define USER_ADDRESS_LIMIT (1ul << 47)
+#include "switch.h"
 
 static long call_arch_prctl(struct call *call)
 {

@@ -42,6 +42,7 @@ long call_limit(struct call *call);
  */
 void limits_tighten(const struct memory_limits *inherited);
 
+bool limits_are_set(void);
 /** Applies exactly the program's limits. */
 void limits_restore(void);
 

@@ -11,6 +11,8 @@
 
 #include "record/software/handover.h"
 
+#define USER_ADDRESS_LIMIT (1ul << 47)
+
 static inline long raw_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long r10 __asm__("r10") = d;

@@ -3,8 +3,8 @@
 #include "translation.h"
 
 #include "changing.h"
-#include "regions.h"
 #include "extract.h"
+#include "regions.h"
 
 void translation_begin(struct translation *t, uint64_t pc)
 {
@@ -78,7 +78,8 @@ void translate_superblock(struct translation *t, struct span fixed)
 			landings.places[landings.count].pc = t->pc;
 			landings.places[landings.count++].code = t->code;
 		}
-		sequel = translate_instruction(t, (const uint8_t *)t->pc, t->tag ? X86_MAX_LENGTH : fixed.end - t->pc);
+		sequel = translate_instruction(t, (const uint8_t *)t->pc,
+					       t->tag ? X86_MAX_LENGTH : fixed.end - t->pc);
 	}
 	add_local_targets(t, &landings);
 }
@@ -117,6 +118,8 @@ static const uint8_t *find_translation(uint64_t pc, enum entry entry)
 
 const uint8_t *translate(uint64_t pc, enum entry entry)
 {
+	if (pc >= USER_ADDRESS_LIMIT) // the cache's keys use the bits above
+		return NULL;
 	const uint8_t *code = find_translation(pc, entry);
 	if (code)
 		return code;

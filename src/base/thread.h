@@ -2,8 +2,11 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
+#include <unistd.h>
 
 /** Starts @run(@context) with all signals blocked, on @stack_bytes, or for 0 the usual stack. */
 static inline bool thread_start(pthread_t *thread, void *(*run)(void *), void *context,
@@ -20,4 +23,12 @@ static inline bool thread_start(pthread_t *thread, void *(*run)(void *), void *c
 		pthread_create(thread, &attributes, run, context) == 0;
 	pthread_attr_destroy(&attributes);
 	return has_started;
+}
+
+static inline uint64_t usable_cpus(void)
+{
+	cpu_set_t cpus;
+	return (uint64_t)(sched_getaffinity(0, sizeof(cpus), &cpus) == 0
+				  ? CPU_COUNT(&cpus)
+				  : sysconf(_SC_NPROCESSORS_ONLN));
 }

@@ -34,6 +34,8 @@ const struct option_row run_rows[] = {
 	  "for record also events: only tracepoints, at native speed;\n"
 	  "and qemu: only tracepoints, under QEMU" },
 	{ "--max-size SIZE", SIZE(max_bytes, MIN_TRACE_BYTES, MAX_TRACE_BYTES), MAX_SIZE_HELP },
+	{ "-z, --compress", FLAG(options.compresses),
+	  "Compress the trace; stock perf cannot read it then" },
 	{ "--linger SECONDS", SECONDS(options.linger_ns, 0),
 	  "Wait this long for children that outlive it (2)" },
 	{ 0 },

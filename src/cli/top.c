@@ -180,6 +180,8 @@ static int command_top(struct command_line *line, struct ptsight_error *error)
 	if (!top.is_live && top.run.path)
 		return misuse(error,
 			      "--save stores the trace of a program, and -i has one already");
+	if (top.run.options.compresses && !top.run.path)
+		return misuse(error, "-z is for a trace that is stored; add --save FILE");
 	if (top.is_live && top.session.input.source.code.count)
 		return misuse(error, "--elf and --image are for raw PT, given with -i");
 	if (top.output && top.run.path && strcmp(top.output, "-") != 0 &&

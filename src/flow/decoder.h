@@ -56,6 +56,9 @@ struct decoder_host {
 	void (*lost)(void *host, enum gap_kind kind);
 	/** Tells whether an address filter leaves out @vaddr. NULL if there is none. */
 	bool (*leaves_out)(void *host, struct decoder *decoder, uint64_t vaddr);
+	/** Takes the decoder's `lock`, if it has one, and puts back what others may have changed.
+	 */
+	void (*relock)(void *host);
 };
 
 struct decoder {
@@ -65,6 +68,8 @@ struct decoder {
 	struct decoder_host host;
 	void *host_context;
 	struct tokeniser tokeniser;
+	unsigned lane;
+	pthread_mutex_t *lock; // that it holds, as other lanes are at work; or NULL
 
 	// What a fast walk reads and moves on.
 	struct place place;
@@ -126,6 +131,20 @@ void decoder_enter_view(struct decoder *d, uint64_t time_ns);
 
 /** Tells whether the bytes so far end within a packet, or while the traced code was running. */
 bool decoder_is_midway(const struct decoder *decoder);
+
+/** Lets other lanes go on, while a walk touches only its own lane and thread. */
+static inline void decoder_unlock(struct decoder *d)
+{
+	d->graph->walks++;
+	pthread_mutex_unlock(d->lock);
+}
+
+static inline void decoder_relock(struct decoder *d)
+{
+	d->graph->walks--;
+	d->host.relock(d->host_context);
+	d->is_in_view = false;
+}
 
 /** Fills the `stamp_indexes` of the window at hand. */
 void decoder_index_stamps(struct decoder *decoder);

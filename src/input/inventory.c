@@ -89,6 +89,7 @@ static int take_trace(struct inventory *inventory, const struct record *record,
 	TRY_MEMORY(stream, error);
 	seek(inventory, stream, record->trace.offset);
 	stream->bytes += record->size;
+	AUTO(open_frame) struct open_frame frame = { 0 };
 	for (size_t done = 0, size; done < record->size && is_wanted(inventory); done += size) {
 		uint8_t bytes[sizeof(stream->unparsed) + STEP_BYTES];
 		size = MIN(record->size - done, STEP_BYTES);
@@ -96,7 +97,8 @@ static int take_trace(struct inventory *inventory, const struct record *record,
 		if (record->bytes)
 			memcpy(fresh, record->bytes + done, size);
 		else
-			TRY(stored_read(&record->trace.stored, done, fresh, size, error));
+			TRY(stored_read_packets(&record->trace.stored, &frame, done, fresh, size,
+						error));
 		size_t available = stream->unparsed_count + size;
 		bool is_last = done + size == record->size && inventory->source.setup.may_overlap;
 		size_t taken = take_packets(inventory, stream, bytes, available, is_last);

@@ -2,13 +2,22 @@
 // appends those to the batch itself, and writes packets only for the rest.
 #pragma once
 
+#include <pthread.h>
+
 #include "packet/tokenise.h"
 
 // A batch is drained at these sizes, while it still fits the caches. It has room for more.
 #define FEED_OUTCOMES (4 * WINDOW_BYTES)
 #define FEED_TOKENS (WINDOW_BYTES / 2)
 
+#define MAX_LANES 128
+
 struct feed {
+	// The producer sets these two before it opens the feed. Several can be open at once, if
+	// each has a lane of its own and all have one lock, which the producer does not hold.
+	unsigned lane;
+	pthread_mutex_t *lock; // or NULL
+
 	struct batch batch;
 	struct tokeniser *tokeniser;
 	/** Decodes the batch, and begins the next. */

@@ -7,7 +7,8 @@
 
 #define PERF_MAGIC "PERFILE2"
 #define SWAPPED_MAGIC "2ELIFREP"
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
+#define PLAIN_FORMAT_VERSION 1 // of a trace that is not compressed
 
 struct file_section {
 	uint64_t offset, size;
@@ -54,6 +55,7 @@ enum feature {
 };
 
 #define AUXTRACE_INTEL_PT 1
+#define AUXTRACE_COMPRESSED_PT 0x7a747370 // which perf refuses, rather than misread the frames
 
 /** The words of an AUXTRACE_INFO record for Intel PT. */
 enum pt_info {
@@ -81,7 +83,8 @@ enum pt_info {
 struct auxtrace_record {
 	struct perf_event_header header;
 	uint64_t size, offset, reference;
-	uint32_t stream, tid, cpu, reserved;
+	uint32_t stream, tid, cpu;
+	uint32_t packet_bytes; // in a compressed trace, that its frame holds; otherwise 0
 };
 
 /** An MMAP2 record after its header, up to its path. */

@@ -24,6 +24,7 @@ int reader_init(struct reader *reader, struct input *input, bool must_seek,
 void reader_fini(struct reader *reader)
 {
 	perf_file_fini(&reader->file);
+	auto_open_frame(&reader->frame);
 }
 
 static enum parsed parse_own(struct cursor *body, struct record *record)
@@ -111,6 +112,11 @@ static void parse_auxtrace(const struct reader *reader, const struct raw_record 
 					      auxtrace.reference,
 					      auxtrace.cpu,
 					      { input->fd, NULL, input->base + start } } };
+	if (!reader->setup.is_compressed)
+		return;
+	record->trace.stored.frame_size = (uint32_t)MIN(record->size, 2 * MAX_FRAME_BYTES);
+	record->size = record->trace.stored.size =
+		record->size ? MIN(auxtrace.packet_bytes, MAX_FRAME_BYTES) : 0;
 }
 
 /** perf names the build IDs of the files that it needs at the end, and not with each mapping. */
@@ -179,6 +185,23 @@ static int next_trace_bytes(struct reader *reader, struct record *record,
 	return record->size > 0;
 }
 
+/** Reads the frame of @record, which comes next in the input, and gives the record its packets. */
+static int read_frame(struct reader *reader, struct record *record, struct ptsight_error *error)
+{
+	struct input *input = reader->file.input;
+	struct open_frame *open = &reader->frame;
+	open->frame.count = 0;
+	for (size_t size = 1; size; input_consume(input, size)) {
+		TRY(input_fill(input, 1, error));
+		size = MIN(record->trace.stored.frame_size - open->frame.count,
+			   input_available(input));
+		TRY_MEMORY(vector_append(&open->frame, input_bytes(input), size), error);
+	}
+	TRY_MEMORY(frame_open(open, record->size), error);
+	record->bytes = open->packets.items;
+	return 1;
+}
+
 static int next_sideband(struct reader *reader, struct record *record, struct ptsight_error *error)
 {
 	while (!reader->trace_left) {
@@ -197,6 +220,8 @@ static int next_sideband(struct reader *reader, struct record *record, struct pt
 			reader_take_sampled_packets(reader, &raw, record);
 		if (record->kind != RECORD_TRACE || !reader->streams)
 			return 1;
+		if (record->trace.stored.size)
+			return read_frame(reader, record, error);
 		reader->trace = *record;
 		reader->trace_left = record->size;
 	}

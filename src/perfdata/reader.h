@@ -7,6 +7,7 @@
 #pragma once
 
 #include "perfdata/file.h"
+#include "perfdata/frames.h"
 #include "perfdata/parse.h"
 
 enum reader_pass {
@@ -31,6 +32,7 @@ struct reader {
 	bool streams;	     // one pass gives everything, packets included
 	struct record trace; // of an ordered file: the AUXTRACE record whose bytes are being read
 	uint64_t trace_left;
+	struct open_frame frame; // likewise, of a compressed one
 };
 
 /** Learns what @input holds. With @must_seek even an ordered file gives only the places of its

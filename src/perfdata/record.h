@@ -65,6 +65,7 @@ struct setup {
 	bool is_ring;	  // each stream is a copy of one, so it may start in the middle of a packet
 	bool is_foreign;  // another tool made it
 	bool has_jit_names; // all that the run gave, so no file of them is to be looked for
+	bool is_compressed; // see frames.h
 	bool is_attached;   // by that tool, to processes that were running
 
 	bool has_pt;
@@ -125,6 +126,7 @@ struct stored {
 	int fd;
 	const char *path; // to open, or NULL to use `fd`; it lasts as long as the source
 	uint64_t offset;
+	uint32_t frame_size, size; // unless 0, that many bytes there are a frame of this many
 };
 
 struct record {
@@ -152,6 +154,8 @@ struct record {
 			uint64_t reference; // a whole TSC near them
 			uint32_t cpu;	    // only in a recording per CPU
 			struct stored stored; // where the packets are, if `bytes` is NULL
+			const uint8_t *frame; // for a writer that compresses: them, if that is done
+			size_t frame_size;
 		} trace;
 		struct {
 			uint32_t stream, ticks_per_ns;

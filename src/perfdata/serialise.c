@@ -95,7 +95,7 @@ static void put_pt_info(struct bytes *out, const struct setup *setup)
 	};
 	PUT(out, struct perf_event_header, PERF_RECORD_AUXTRACE_INFO, 0,
 	    (uint16_t)(16 + sizeof(words) + padded));
-	PUT(out, uint64_t, AUXTRACE_INTEL_PT);
+	PUT(out, uint64_t, setup->is_compressed ? AUXTRACE_COMPRESSED_PT : AUXTRACE_INTEL_PT);
 	put(out, words, sizeof(words));
 	put_padded(out, setup->filter, length, padded);
 }
@@ -181,16 +181,20 @@ static void put_header(struct bytes *out, const struct record *record)
 		put_pt_info(out, record->setup);
 	struct record header = *record;
 	header.pid = record->setup->has_jit_names ? HEADER_HAS_JIT_NAMES : 0;
-	put_own(out, &header, OWN_HEADER, FORMAT_VERSION, cpu_model_number(*cpu));
+	put_own(out, &header, OWN_HEADER,
+		record->setup->is_compressed ? FORMAT_VERSION : PLAIN_FORMAT_VERSION,
+		cpu_model_number(*cpu));
 }
 
 static void put_trace(struct bytes *out, const struct setup *setup, const struct record *record)
 {
 	// perf crashes on a reference of 0.
 	PUT(out, struct auxtrace_record,
-	    { PERF_RECORD_AUXTRACE, 0, sizeof(struct auxtrace_record) }, ALIGN_UP(record->size, 8),
+	    { PERF_RECORD_AUXTRACE, 0, sizeof(struct auxtrace_record) },
+	    ALIGN_UP(setup->is_compressed ? record->trace.frame_size : record->size, 8),
 	    record->trace.offset, MAX(record->trace.reference, 1), record->trace.stream,
-	    record->tid, setup->per_cpu ? record->trace.cpu : NO_CPU, 0);
+	    record->tid, setup->per_cpu ? record->trace.cpu : NO_CPU,
+	    setup->is_compressed ? (uint32_t)record->size : 0);
 }
 
 static void put_loss(struct bytes *out, const struct setup *setup, const struct record *record)

@@ -41,7 +41,8 @@ static bool take_pt_info(struct reader *reader, struct cursor body, uint64_t *pm
 	struct setup *setup = &reader->setup;
 	uint64_t words[PT_INFO_WORDS];
 	uint32_t kind = (uint32_t)cursor_u64(&body);
-	if (kind != AUXTRACE_INTEL_PT) {
+	setup->is_compressed = kind == AUXTRACE_COMPRESSED_PT;
+	if (kind != AUXTRACE_INTEL_PT && !setup->is_compressed) {
 		reader->other_trace = kind;
 		return true;
 	}

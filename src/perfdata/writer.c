@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/io.h"
 #include "base/map.h"
+#include "perfdata/frames.h"
 #include "perfdata/serialise.h"
 
 #define CLOSING_BYTES 1024	      // the end marker and the features, less their lists
@@ -150,7 +151,10 @@ static int add_within_limits(struct writer *writer, const struct record *record,
 			     struct ptsight_error *error)
 {
 	size_t before = writer->pending.data.count;
-	size_t tail = record->kind == RECORD_TRACE ? record->size : 0;
+	bool is_frame = record->kind == RECORD_TRACE && writer->setup.is_compressed;
+	size_t tail = is_frame			     ? record->trace.frame_size
+		      : record->kind == RECORD_TRACE ? record->size
+						     : 0;
 	serialise_record(&writer->pending, &writer->setup, record);
 	if (record->kind == RECORD_MAP)
 		note_build_id(writer, record);
@@ -169,10 +173,26 @@ static int add_within_limits(struct writer *writer, const struct record *record,
 	if (!tail && !exempt && writer->pending.data.count <= MAX_PENDING_BYTES)
 		return 0;
 	uint64_t offset = writer->size + before;
-	TRY(append_data(writer, record->bytes, tail, error));
+	TRY(append_data(writer, is_frame ? record->trace.frame : record->bytes, tail, error));
 	// With an index, perf has a CPU's later packets at hand when it comes to their switches.
 	if (tail && writer->setup.per_cpu)
 		serialise_index(&writer->features, record, offset);
+	return 0;
+}
+
+static int add_in_frames(struct writer *writer, const struct record *record,
+			 struct ptsight_error *error)
+{
+	struct record piece = *record;
+	for (size_t done = 0; done < record->size; done += piece.size) {
+		piece.size = MIN(record->size - done, FRAME_BYTES);
+		piece.trace.offset = record->trace.offset + done;
+		AUTO(free)
+		uint8_t *frame =
+			frame_make(record->bytes + done, piece.size, &piece.trace.frame_size);
+		TRY_MEMORY(piece.trace.frame = frame, error);
+		TRY(add_within_limits(writer, &piece, error));
+	}
 	return 0;
 }
 
@@ -186,7 +206,10 @@ int writer_add(struct writer *writer, const struct record *record, struct ptsigh
 		writer->ended = true;
 		return error_code(error);
 	}
-	int status = add_within_limits(writer, record, error);
+	int status =
+		record->kind == RECORD_TRACE && writer->setup.is_compressed && !record->trace.frame
+			? add_in_frames(writer, record, error)
+			: add_within_limits(writer, record, error);
 	writer->ended = status < 0 || record->kind == RECORD_END;
 	if (status < 0) {
 		struct ptsight_error ignored; // a file without the marker reads as cut short too

@@ -115,8 +115,9 @@ static void on_walk_fast(void *context, struct decoder *decoder)
 	if (counts && counts->stack.stopwatch)
 		counts_walk_in_frame(counts, decoder);
 	else if (counts)
-		counts_walk_fast(counts, decoder,
-				 &((struct thread_profile *)context)->profile->compiled);
+		counts_walk_fast(
+			counts, decoder,
+			&((struct thread_profile *)context)->profile->compiled[decoder->lane]);
 }
 
 static void on_reached(void *context, struct code_point point)

@@ -129,9 +129,11 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 	if (!analysers_init(profile) || (options->needs & NEEDS_TREE &&
 					 !tree_init(&profile->tables.tree, options->max_contexts)))
 		return fail_no_memory(error);
-	profile->compiled.counts_blocks = options->needs & NEEDS_INSTRUCTIONS;
-	profile->compiled.is_eager = trace->choice == DECODER_EAGER;
-	profile->compiled.is_refused = trace->choice == DECODER_SCALAR;
+	for (size_t lane = 0; lane < MAX_LANES; lane++)
+		profile->compiled[lane] =
+			(struct compiled){ .counts_blocks = options->needs & NEEDS_INSTRUCTIONS,
+					   .is_eager = trace->choice == DECODER_EAGER,
+					   .is_refused = trace->choice == DECODER_SCALAR };
 	trace->observer = (struct observer){
 		.context = profile,
 		.thread_started = on_thread_started,
@@ -177,7 +179,8 @@ void profile_free(struct profile *profile)
 	map_fini(&profile->sampling.stretches);
 	vector_fini(&profile->threads);
 	watches_fini(&profile->watches);
-	compiled_fini(&profile->compiled);
+	for (size_t lane = 0; lane < MAX_LANES; lane++)
+		compiled_fini(&profile->compiled[lane]);
 	free(profile);
 }
 

@@ -71,7 +71,7 @@ struct profile {
 
 	struct listener counting; // what counts the decoder's reports
 	struct step_sink sink;	  // what gets them as steps too, if it has a step()
-	struct compiled compiled;
+	struct compiled compiled[MAX_LANES];
 	struct analysers analysers; // these own the figures, and each thread has copies
 
 	VECTOR(struct thread_profile *) threads;

@@ -50,6 +50,7 @@ struct recorder_options {
 
 	uint64_t snapshot_bytes; // keep only this much of each thread's latest trace; 0 for all
 	uint64_t trigger_limit;	 // the recording ends with this many triggered snapshots
+	bool compresses;	 // the packets of the trace file
 	const char *marks[MARK_KINDS]; // names of functions, or NULL
 
 	// For the software recorder.

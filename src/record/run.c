@@ -6,6 +6,7 @@
 #include "record/hardware/kernel_code.h"
 #include "record/launch.h"
 
+#define WORTH_COMPRESSING_BYTES (1ul << 20)
 #define LIVE_PIECE_BYTES 16000 // just under four of the decoder's windows
 
 static void warn(void *context, const char *message)
@@ -32,6 +33,27 @@ static int take_live(struct run *run, const struct record *record, struct ptsigh
 	return 0;
 }
 
+static int write_record(struct run *run, const struct record *record, struct ptsight_error *error)
+{
+	if (record->kind == RECORD_HEADER && run->options.compresses && record->setup->has_pt) {
+		struct setup setup = *record->setup;
+		struct record header = *record;
+		setup.is_compressed = true;
+		header.setup = &setup;
+		return writer_add(run->writer, &header, error);
+	}
+	TRY(writer_add(run->writer, record, error));
+	if (record->kind == RECORD_TRACE && !run->options.compresses && !run->is_near_limit &&
+	    run->max_bytes >= WORTH_COMPRESSING_BYTES &&
+	    writer_size(run->writer) > run->max_bytes / 4 * 3) {
+		run->is_near_limit = true;
+		warn(run, FORMATTED("%s is nearing --max-size; with -z, most traces are many times "
+				    "smaller",
+				    run->path));
+	}
+	return 0;
+}
+
 static int take_record(void *context, const struct record *record, struct ptsight_error *error)
 {
 	struct run *run = context;
@@ -41,7 +63,7 @@ static int take_record(void *context, const struct record *record, struct ptsigh
 		run->amend_end(run->options.context, &end);
 		record = &end;
 	}
-	int status = run->writer ? writer_add(run->writer, record, error) : 0;
+	int status = run->writer ? write_record(run, record, error) : 0;
 	if (status < 0 && record->kind == RECORD_HEADER)
 		return add_remedy(error, "free some space, or choose another file");
 	if (status < 0) {
@@ -50,7 +72,10 @@ static int take_record(void *context, const struct record *record, struct ptsigh
 			error,
 			"%s stopped, and the program runs on; the trace so far is readable; %s",
 			run->live.take ? "saving" : "recording",
-			status == -EFBIG ? "for more, raise --max-size (or ulimit -f)"
+			status == -EFBIG ? run->options.compresses
+						   ? "for more, raise --max-size (or ulimit -f)"
+						   : "for more, raise --max-size (or ulimit -f), "
+						     "or compress with -z"
 					 : "for more, free some space or write to another disk");
 		warn(run, error->message);
 	}
@@ -153,6 +178,7 @@ int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error)
 	options.warn = warn;
 	options.context = run;
 	options.flow_sink = run->path ? (struct flow_sink){ 0 } : options.flow_sink;
+	options.compresses &= run->path != NULL;
 	options.is_live = run->live.take != NULL;
 	options.kernel_folder = options.with_kernel ? choose_kernel_folder(run) : NULL;
 

@@ -29,7 +29,7 @@ struct run {
 	uint64_t deadline_ns;
 	uint64_t written_bytes; // once it is complete
 	bool is_ordered;	// as the recording's setup says
-	bool writing_stopped;
+	bool writing_stopped, is_near_limit;
 	struct ptsight_error failure; // of the recorder, if its code is not 0
 };
 

@@ -64,6 +64,7 @@ struct stream {
 
 	VECTOR(struct piece) pieces;
 	size_t first_piece;
+	struct open_frame frame;
 	uint64_t queued_bytes;
 	bool has_dropped;
 	VECTOR(uint8_t) last_snapshot;
@@ -136,6 +137,9 @@ void sideband_queue_fini(struct trace *trace);
 
 /** Returns the stream of a RECORD_TRACE, a new one if need be. */
 struct stream *stream_of(struct trace *trace, const struct record *record);
+
+/** Makes sure of a workspace for each of @count lanes. */
+bool streams_add_workspaces(struct streams *streams, size_t count);
 
 void stream_make_decoder(struct stream *stream);
 

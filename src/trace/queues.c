@@ -24,6 +24,8 @@ static void advance(struct stream *stream, uint64_t size)
 	if (piece->done < piece->size)
 		return;
 	free(TAKE(piece->bytes));
+	if (stream->first_piece + 1 == stream->pieces.count && stream->trace->plan.merges)
+		auto_open_frame(&stream->frame); // there may be thousands of streams
 	if (2 * ++stream->first_piece < stream->pieces.count)
 		return;
 	stream->pieces.count -= stream->first_piece;
@@ -94,6 +96,7 @@ void queue_fini(struct stream *stream)
 		free(piece->bytes);
 	vector_fini(&stream->pieces);
 	vector_fini(&stream->last_snapshot);
+	auto_open_frame(&stream->frame);
 }
 
 /**
@@ -136,7 +139,8 @@ static int begin_snapshot(struct stream *stream, struct piece *piece, struct pts
 	if (piece->bytes)
 		memcpy(bytes, piece->bytes, piece->size);
 	else
-		TRY(stored_read(&piece->stored, 0, bytes, piece->size, error));
+		TRY(stored_read_packets(&piece->stored, &stream->frame, 0, bytes, piece->size,
+					error));
 	ssize_t found = overlap(stream->last_snapshot.items, stream->last_snapshot.count, bytes,
 				piece->size);
 	if (found < 0)
@@ -186,7 +190,8 @@ static int step(struct stream *stream, struct ptsight_error *error)
 	size_t most = stream->trace->plan.step_bytes ? stream->trace->plan.step_bytes : READ_BYTES;
 	size_t size = MIN(piece->size - piece->done, spared ? spared : most);
 	if (!piece->bytes && !spared)
-		TRY(stored_read(&piece->stored, piece->done, buffer, size, error));
+		TRY(stored_read_packets(&piece->stored, &stream->frame, piece->done, buffer, size,
+					error));
 	advance(stream,
 		stream_feed(stream, piece->bytes ? piece->bytes + piece->done : buffer, size));
 	return 0;

@@ -5,8 +5,8 @@
 
 #include "trace/parts.h"
 
-#define LEAD_IN_BYTES \
-	(64u << 10) // the software recorder, and perf by default, have PSBs more often
+// The software recorder has a PSB for each chunk of its log, and perf by default more often.
+#define LEAD_IN_BYTES (256u << 10)
 
 static uint64_t end_of(const struct piece *piece)
 {
@@ -131,7 +131,8 @@ int trace_read_at(struct trace *trace, uint64_t offset, uint8_t *bytes, size_t s
 	const struct piece *piece = piece_at(trace->streams.current, offset);
 	trace->streams.current->reference_tsc = piece->reference;
 	if (!piece->bytes)
-		return stored_read(&piece->stored, offset - piece->offset, bytes, size, error);
+		return stored_read_packets(&piece->stored, &trace->streams.frame,
+					   offset - piece->offset, bytes, size, error);
 	memcpy(bytes, piece->bytes + (offset - piece->offset), size);
 	return 0;
 }

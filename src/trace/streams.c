@@ -15,13 +15,24 @@ static bool may_pause(const struct trace *trace)
 	return trace->plan.merges || (trace->setup.per_cpu && !trace->setup.is_ordered);
 }
 
+bool streams_add_workspaces(struct streams *streams, size_t count)
+{
+	while (streams->workspaces.count < count) {
+		AUTO(free) struct workspace *workspace = calloc(1, sizeof(*workspace));
+		if (!workspace || !vector_reserve(&streams->workspaces, count))
+			return false;
+		streams->workspaces.items[streams->workspaces.count++] = TAKE(workspace);
+	}
+	return true;
+}
+
 void stream_make_decoder(struct stream *stream)
 {
 	struct trace *trace = stream->trace;
 	stream->decoder = (struct decoder){
 		.graph = trace->graph,
 		.workspace = may_pause(trace) ? (struct workspace *)(stream + 1)
-					      : trace->streams.workspace,
+					      : trace->streams.workspaces.items[0],
 		.listener = &trace->observer.listener,
 		.host = { turns_enter, trace->plan.merges ? queue_waits : NULL, queue_wait,
 			  count_gap, trace->filter.count ? filter_leaves_out : NULL },
@@ -92,6 +103,7 @@ static void make_current(struct stream *stream)
 {
 	stream->trace->streams.current = stream;
 	stream->trace->streams.decoder = &stream->decoder;
+	graph_use_lane(stream->trace->graph, stream->decoder.lane);
 }
 
 void stream_skip(struct stream *stream, enum gap_kind kind)
@@ -166,26 +178,57 @@ size_t stream_feed(struct stream *stream, const uint8_t *bytes, size_t size)
 	return taken;
 }
 
+static void take_lock(void *host)
+{
+	struct stream *stream = host;
+	if (stream->decoder.lock)
+		pthread_mutex_lock(stream->decoder.lock);
+	make_current(stream);
+}
+
+static void drop_lock(struct stream *stream)
+{
+	pthread_mutex_t *lock = TAKE(stream->decoder.lock);
+	if (lock)
+		pthread_mutex_unlock(lock);
+}
+
 static void drain(struct feed *feed)
 {
 	struct stream *stream = feed->context;
-	make_current(stream);
+	stream->decoder.lock = feed->lock;
+	stream->decoder.host.relock = take_lock;
+	take_lock(stream);
 	decoder_drain_feed(&stream->decoder, feed);
 	stream->trace->facts.trace_bytes += feed->bytes;
 	feed->bytes = 0;
 	stream->is_after_gap = false;
 	stream_note_time(stream);
+	drop_lock(stream);
+}
+
+static bool open_feed(struct trace *trace, const struct record *record, struct feed *feed)
+{
+	struct stream *stream = stream_of(trace, record);
+	if (!stream || !streams_add_workspaces(&trace->streams, feed->lane + 1))
+		return false;
+	stream->reference_tsc = record->trace.reference;
+	stream->decoder.lane = feed->lane;
+	stream->decoder.workspace = trace->streams.workspaces.items[feed->lane];
+	feed->drain = drain;
+	feed->context = stream;
+	decoder_open_feed(&stream->decoder, feed);
+	return !trace->graph->failed;
 }
 
 bool trace_open_feed(void *trace, const struct record *record, struct feed *feed)
 {
-	struct stream *stream = stream_of(trace, record);
-	if (!stream)
-		return false;
-	stream->reference_tsc = record->trace.reference;
-	*feed = (struct feed){ .drain = drain, .context = stream };
-	decoder_open_feed(&stream->decoder, feed);
-	return true;
+	if (feed->lock)
+		pthread_mutex_lock(feed->lock);
+	bool is_open = open_feed(trace, record, feed);
+	if (feed->lock)
+		pthread_mutex_unlock(feed->lock);
+	return is_open;
 }
 
 uint64_t trace_now_ns(const struct trace *trace)

@@ -17,8 +17,7 @@ int trace_new(const char *symfs, enum decoder_choice choice, struct trace **out,
 				   : choice == DECODER_SCALAR ? TOKENISER_SCALAR
 							      : TOKENISER_PLAIN;
 	trace->graph = graph_new(&trace->modules, choice == DECODER_REFERENCE);
-	trace->streams.workspace = calloc(1, sizeof(*trace->streams.workspace));
-	TRY_MEMORY(trace->graph && trace->streams.workspace, error);
+	TRY_MEMORY(trace->graph && streams_add_workspaces(&trace->streams, 1), error);
 	*out = TAKE(trace);
 	return 0;
 }
@@ -33,12 +32,15 @@ void trace_free(struct trace *trace)
 	absences_fini(trace);
 	filter_fini(trace);
 	vector_fini(&trace->streams.cuts);
+	auto_open_frame(&trace->streams.frame);
 	sideband_queue_fini(trace);
 	vector_fini(&trace->embedded.bytes);
 	if (trace->graph)
 		graph_free(trace->graph);
 	modules_fini(&trace->modules);
-	free(trace->streams.workspace);
+	vector_each(workspace, &trace->streams.workspaces)
+		free(*workspace);
+	vector_fini(&trace->streams.workspaces);
 	free(trace->facts.backend);
 	free(trace->facts.command);
 	free(trace);
@@ -84,6 +86,23 @@ int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t si
 				    name);
 		done += (size_t)got;
 	}
+	return 0;
+}
+
+int stored_read_packets(const struct stored *stored, struct open_frame *open, uint64_t at,
+			void *bytes, size_t size, struct ptsight_error *error)
+{
+	if (!stored->size)
+		return stored_read(stored, at, bytes, size, error);
+	if (!open->packets.count || open->offset != stored->offset) {
+		open->packets.count = 0;
+		open->offset = stored->offset;
+		TRY_MEMORY(vector_reserve(&open->frame, stored->frame_size), error);
+		open->frame.count = stored->frame_size;
+		TRY(stored_read(stored, 0, open->frame.items, open->frame.count, error));
+		TRY_MEMORY(frame_open(open, stored->size), error);
+	}
+	memcpy(bytes, open->packets.items + at, size);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "flow/decoder.h"
+#include "perfdata/frames.h"
 #include "perfdata/selection.h"
 #include "trace/facts.h"
 
@@ -160,9 +161,10 @@ struct sideband_queue {
 struct streams {
 	struct map by_number;
 	enum tokeniser_kind tokeniser;
-	struct workspace *workspace; // for the decoders that never pause
-	struct stream *current;	     // the one that is being decoded
-	struct decoder *decoder;     // that stream's
+	VECTOR(struct workspace *) workspaces; // by lane, for the decoders that never pause
+	struct stream *current;		       // the one that is being decoded
+	struct decoder *decoder;	       // that stream's
+	struct open_frame frame;	       // for ranges.c
 	VECTOR(struct cut) cuts;
 	struct stream *unfinished; // in a trace that is in order, the one that has a piece queued
 	uint64_t queued_bytes, fed_bytes;
@@ -257,3 +259,7 @@ uint32_t trace_cpu(const struct trace *trace);	  // or NO_CPU
 /** Reads @size bytes from @at on of what is @stored. */
 int stored_read(const struct stored *stored, uint64_t at, void *bytes, size_t size,
 		struct ptsight_error *error);
+
+/** Likewise of packets, which may be in a frame. That stays @open for the next call. */
+int stored_read_packets(const struct stored *stored, struct open_frame *open, uint64_t at,
+			void *bytes, size_t size, struct ptsight_error *error);

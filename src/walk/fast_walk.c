@@ -32,6 +32,9 @@ static void mix(struct counts *counts, struct decoder *decoder, struct compiled 
 	struct walk *w = &run.walk;
 	begin_walk(w, counts, decoder, counts->stack.tree, is_timed);
 	run_init(&run, compiled);
+	bool unlocks = decoder->lock && !w->tree; // all threads share that
+	if (unlocks)
+		decoder_unlock(decoder);
 	if (!decoder->position || compiled->is_eager) // the start of a window is a random place
 		compiled_sample(compiled, w);
 	for (;;) {
@@ -46,6 +49,8 @@ static void mix(struct counts *counts, struct decoder *decoder, struct compiled 
 		compiled_miss(compiled, block);
 	}
 	end_walk(w);
+	if (unlocks)
+		decoder_relock(decoder);
 }
 
 void counts_walk_in_frame(struct counts *counts, struct decoder *decoder)

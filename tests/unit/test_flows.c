@@ -218,7 +218,7 @@ static void check_flow(uint64_t seed)
 		if (fast.profile->options.needs & NEEDS_INSTRUCTIONS)
 			assert_counts(&fast, counts);
 		assert_true(choice == DECODER_BEST ||
-			    (choice == DECODER_EAGER) == (fast.profile->compiled.size > 0));
+			    (choice == DECODER_EAGER) == (fast.profile->compiled[0].size > 0));
 		assert_int_equal(fast.summary.watches.items->hits, counts[hottest]);
 		assert_int_equal(fast.summary.gaps[GAP_OVERFLOW], flow.overflows);
 		assert_int_equal(fast.summary.gap_count, flow.overflows);

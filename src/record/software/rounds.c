@@ -33,6 +33,7 @@ static struct stream *add_stream(struct software *soft, struct slot *slot)
 	stream->time = (struct thread_time){ slot, (pid_t)stream->tid };
 	stream->encoder.scale = options->with_timing ? &soft->scale : NULL;
 	stream->flow_sink = soft->holds_calls ? options->flow_sink : (struct flow_sink){ 0 };
+	stream->compresses = options->compresses && !options->snapshot_bytes;
 	stream->encoder.holds_calls = soft->holds_calls;
 	stream->encoder.clock_cost_ps = soft->clock_cost_ps;
 	size_t at = soft->streams.count;
@@ -152,7 +153,6 @@ static int read_logs(struct software *soft, enum reach reach, struct ptsight_err
 	bool last = reach == REACH_END;
 	const struct sink *sink = &soft->recorder->sideband.sink;
 	uint64_t now_ns = monotonic_ns();
-	int work = 0;
 	// A stored trace needs a wait only when it is over, but a live view shows it as it grows.
 	bool shows_waits = reach != REACH_PUBLISHED ||
 			   (soft->recorder->options.is_live && now_ns > soft->waits_due_ns);
@@ -160,6 +160,9 @@ static int read_logs(struct software *soft, enum reach reach, struct ptsight_err
 		soft->waits_due_ns = now_ns + WAIT_PERIOD_NS;
 	if (soft->recorder->options.with_timing)
 		tsc_scale_update(&soft->scale);
+	int work = consumers_read(&soft->consumers, soft->streams.items, soft->streams.count, sink,
+				  error);
+	TRY(work);
 	for (size_t i = 0; i < soft->streams.count;) {
 		struct stream *stream = soft->streams.items[i];
 		int status = stream_read_log(stream, sink, stream->is_over || last, error);

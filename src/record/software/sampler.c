@@ -117,11 +117,8 @@ void sampler_start(struct sampler *sampler, const struct shared_segment *segment
 				     .busy_ns = now_ns };
 }
 
-void sampler_poll(struct sampler *sampler)
+static void sample(struct sampler *sampler, uint64_t now_ns)
 {
-	uint64_t now_ns = sampler->segment ? monotonic_ns() : 0;
-	if (!sampler->segment || now_ns < sampler->due_ns)
-		return;
 	average(&sampler->delay_ns, now_ns - sampler->due_ns, 4 * SAMPLE_PERIOD_NS);
 	if (tick(sampler, now_ns))
 		sampler->busy_ns = now_ns;
@@ -133,6 +130,17 @@ void sampler_poll(struct sampler *sampler)
 	sampler->last_ns = now_ns;
 	// A fixed period could fall in step with the program's loop.
 	sampler->due_ns = now_ns + sampler->period_ns / 2 + hash_u64(now_ns) % sampler->period_ns;
+}
+
+void sampler_poll(struct sampler *sampler)
+{
+	uint64_t now_ns = sampler->segment ? monotonic_ns() : 0;
+	if (!sampler->segment || now_ns < sampler->due_ns ||
+	    atomic_exchange(&sampler->is_polled, true))
+		return;
+	if (now_ns >= sampler->due_ns)
+		sample(sampler, now_ns);
+	sampler->is_polled = false;
 }
 
 void sampler_sleep(struct sampler *sampler, const struct shared_segment *segment, uint32_t rings,

@@ -11,8 +11,10 @@
 /** All zeros is one that does not run. */
 struct sampler {
 	const struct shared_segment *segment; // NULL unless it runs
+	_Atomic bool is_polled;		      // by some consumer just now
 	unsigned cost_share;
-	uint64_t last_ns, due_ns;   // of ticks
+	uint64_t last_ns; // of a tick
+	_Atomic uint64_t due_ns;
 	uint64_t period_ns;	    // that the second was drawn around
 	uint64_t cost_ns, delay_ns; // what the recent ones took, and how late they were, on average
 	uint64_t send_ns;	    // and what one signal took

@@ -1,5 +1,6 @@
 // The software recorder's life: its start, its loop and its end.
 #include "base/clock.h"
+#include "base/thread.h"
 #include "record/software/launch.h"
 #include "record/software/state.h"
 #include "record/software/status.h"
@@ -184,7 +185,9 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 
 	vector_each(stream, &soft->streams)
 		if ((*stream)->slot->request == REQUEST_DONATE)
-			slot_answer((*stream)->slot, extracts_take(&soft->extracts, soft->segment.shmem, (*stream)->slot, (pid_t)(*stream)->tid));
+			slot_answer((*stream)->slot,
+				    extracts_take(&soft->extracts, soft->segment.shmem,
+						  (*stream)->slot, (pid_t)(*stream)->tid));
 	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT);
 	if (slot)
 		TRY(serve_trigger(soft, slot, error));
@@ -270,6 +273,7 @@ static void software_close(struct recorder *recorder)
 	if (soft->segment.shmem)
 		let_go(soft);
 	segment_close(&soft->segment);
+	consumers_fini(&soft->consumers);
 	extracts_fini(&soft->extracts);
 	flight_fini(&soft->flight);
 	alarm_fini(&soft->alarm);
@@ -304,6 +308,8 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	TRY_MEMORY(soft, error);
 	soft->recorder = recorder;
 	soft->ring_bytes = options->snapshot_bytes;
+	soft->consumers.most =
+		options->is_debugged ? 0 : (unsigned)MIN(usable_cpus(), MAX_LANES) - 1;
 	// The other kinds of recording need each call's time, or a PSB wherever the encoder likes.
 	soft->holds_calls = !options->snapshot_bytes && !options->is_debugged &&
 			    !options->with_timing && !options->without_hints &&

@@ -4,12 +4,13 @@
 
 #include "record/backend.h"
 #include "record/software/alarm.h"
+#include "record/software/consumers.h"
+#include "record/software/extracts.h"
 #include "record/software/flight.h"
 #include "record/software/recall.h"
 #include "record/software/sampler.h"
 #include "record/software/stream.h"
 #include "record/software/tracee.h"
-#include "record/software/extracts.h"
 
 #define MIN_SLEEP_US 50
 
@@ -23,6 +24,7 @@ struct software {
 
 	bool holds_calls; // see enum log_kind
 	struct alarm alarm;
+	struct consumers consumers;
 	struct extracts extracts;
 	struct sampler sampler;
 	struct tsc_scale scale; // with --timing

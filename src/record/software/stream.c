@@ -2,6 +2,7 @@
 #include "record/software/stream.h"
 
 #include "base/clock.h"
+#include "perfdata/frames.h"
 #include "record/software/segment.h"
 
 #define FLUSH_BYTES (128ul << 10)
@@ -112,6 +113,12 @@ int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_
 	stream->offset += record.size;
 	stream->sent_ns = monotonic_ns();
 	encoder_clear(encoder);
+	// The writer would do this too, but for one consumer at a time.
+	AUTO(free)
+	uint8_t *frame =
+		stream->compresses ? frame_make(record.bytes, record.size, &record.trace.frame_size)
+				   : NULL;
+	record.trace.frame = frame;
 	return sink_take(sink, &record, error);
 }
 
@@ -203,7 +210,9 @@ static int read_log(struct stream *stream, const struct sink *sink, bool to_the_
 		// in.
 		if (head_chunk - chunk <= LOG_CHUNKS / 2)
 			slot_wake(slot);
-		if (stream->encoder.packets.count >= FLUSH_BYTES && !stream->encoder.feed)
+		if (stream->encoder.packets.count >=
+			    (stream->compresses ? FRAME_BYTES : FLUSH_BYTES) &&
+		    !stream->encoder.feed)
 			TRY(stream_flush(stream, sink, error));
 	}
 	whole = whole && encode_up_to(stream, stream->log_head % LOG_CHUNK_STRIDE);
@@ -223,7 +232,7 @@ static int read_log(struct stream *stream, const struct sink *sink, bool to_the_
 int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_end,
 		    struct ptsight_error *error)
 {
-	struct feed feed;
+	struct feed feed = { .lane = stream->lane, .lock = stream->sink_lock };
 	uint64_t start = stream->log_tail;
 	const struct flow_sink *flow_sink = &stream->flow_sink;
 	if (flow_sink->open && stream->log_head != start) {

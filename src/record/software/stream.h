@@ -26,6 +26,9 @@ struct stream {
 	struct event_batch events;
 	struct sampler *sampler;    // the recorder's, to be polled during long work
 	struct flow_sink flow_sink; // or zeros
+	unsigned lane;		    // of the consumer that last read it
+	pthread_mutex_t *sink_lock; // while other consumers are at work; or NULL
+	bool compresses;
 	struct thread_time time;
 	struct encoder encoder;
 	uint64_t offset; // in the stream, of the encoder's packets

@@ -1,9 +1,8 @@
 // Whatever helps, the session's own decoder goes through the whole trace, and has the last word.
 #include "session/parallel/division.h"
 
-#include <sched.h>
-
 #include "base/text.h"
+#include "base/thread.h"
 #include "session/parallel/pool.h"
 #include "session/vetting.h"
 
@@ -103,14 +102,6 @@ static int summarise_vetted(struct session *session, struct summary *summary,
 	summary_fini(summary);
 	TRY(read_anew(session, error));
 	return session_summarise(session, NULL, summary, error);
-}
-
-static uint64_t usable_cpus(void)
-{
-	cpu_set_t cpus;
-	return (uint64_t)(sched_getaffinity(0, sizeof(cpus), &cpus) == 0
-				  ? CPU_COUNT(&cpus)
-				  : sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 static int read_with_pool(struct session *session, struct ptsight_error *error)
