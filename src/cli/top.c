@@ -140,6 +140,7 @@ static int run_top(struct top *top)
 	FILE *keyboard = output || top->session.display.json ? NULL : open_keyboard();
 	AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
 	top->session.profile_options.needs |= keyboard ? NEEDS_INSTRUCTIONS : 0;
+	top->session.profile_options.folds_threads = top->is_live;
 	top->session.input.source.takes_profile = true;
 	top->session.wants_simulated_costs = keyboard != NULL;
 	if (session_open(&top->session, &top->error) < 0)

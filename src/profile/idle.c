@@ -34,10 +34,43 @@ static bool may_wait_for_work(uint32_t cause)
 	return false;
 }
 
+/** A thread, whether it is kept whole or has been folded. */
+struct waiter {
+	size_t number; // never 0
+	uint32_t pid, tid;
+	uint64_t instructions;
+	const struct time_totals *totals;
+	const struct thread_waits *waits;
+};
+
+/** Moves @waiter on to the next thread, from all zeros to the first; false after the last. */
+static bool next_waiter(const struct profile *profile, struct waiter *waiter)
+{
+	static const struct thread_waits none;
+	size_t index = waiter->number++;
+	if (index < profile->threads.count) {
+		const struct thread_profile *thread = profile->threads.items[index];
+		*waiter = (struct waiter){ waiter->number,	 thread->thread->pid,
+					   thread->thread->tid,	 thread->counts.stack.now,
+					   &thread->time.totals, &thread->time.waits };
+		return true;
+	}
+	if ((index -= profile->threads.count) == profile->ended.folded.count)
+		return false;
+	const struct ended_thread *ended = &profile->ended.folded.items[index];
+	*waiter = (struct waiter){ waiter->number,
+				   ended->summary.thread.pid,
+				   ended->summary.thread.tid,
+				   ended->summary.instructions,
+				   &ended->summary.time,
+				   ended->waits ? ended->waits : &none };
+	return true;
+}
+
 /** What is known of a process's threads together. */
 struct process_role {
 	bool awaits_threads; // its main thread mostly waits for the others, so they do its work
-	const struct thread_profile *busiest;
+	struct waiter busiest;
 };
 
 struct process_roles {
@@ -51,49 +84,49 @@ static void auto_process_roles(struct process_roles *processes)
 	arena_fini(&processes->arena);
 }
 
-static bool is_main(const struct thread_profile *thread)
+static bool is_main(const struct waiter *thread)
 {
-	return thread->thread->tid == thread->thread->pid;
+	return thread->tid == thread->pid;
 }
 
-static bool add_to_process(struct process_roles *processes, const struct thread_profile *thread,
+static bool add_to_process(struct process_roles *processes, const struct waiter *thread,
 			   uint64_t elapsed_ns)
 {
-	struct map_entry *entry = map_ensure(&processes->by_pid, thread->thread->pid);
+	struct map_entry *entry = map_ensure(&processes->by_pid, thread->pid);
 	if (entry && !entry->pointer)
 		entry->pointer = arena_alloc(&processes->arena, sizeof(struct process_role));
 	struct process_role *process = entry ? entry->pointer : NULL;
 	if (!process)
 		return false;
 	uint64_t futex_ns = 0;
-	vector_each(site, &thread->time.sites)
+	vector_each(site, &thread->waits->sites)
 		futex_ns += site->place.cause == SYS_futex ? site->ns : 0;
 	if (is_main(thread))
 		process->awaits_threads = futex_ns > elapsed_ns / 2;
-	else if (!process->busiest || thread->counts.stack.now > process->busiest->counts.stack.now)
-		process->busiest = thread;
+	else if (!process->busiest.number || thread->instructions > process->busiest.instructions)
+		process->busiest = *thread;
 	return true;
 }
 
-static bool is_idle(const struct thread_profile *thread, const struct process_role *process,
+static bool is_idle(const struct waiter *thread, const struct process_role *process,
 		    const struct wait_site *site, uint64_t elapsed_ns)
 {
 	if (site->is_parked || is_main(thread))
 		return site->is_parked;
 	if (site->place.cause == SYS_futex)
 		return !site->is_on_mutex &&
-		       !(process->awaits_threads && thread == process->busiest);
-	const struct time_totals *totals = &thread->time.totals;
+		       !(process->awaits_threads && thread->number == process->busiest.number);
+	const struct time_totals *totals = thread->totals;
 	return !process->awaits_threads && may_wait_for_work(site->place.cause) &&
 	       site->ns > elapsed_ns / 2 &&
 	       site->ns / 9 > totals->own.wait_ns - site->ns + totals->own.cpu_ns;
 }
 
-static bool add_thread(struct waits *waits, const struct thread_profile *thread,
+static bool add_thread(struct waits *waits, const struct waiter *thread,
 		       const struct process_role *process, uint64_t elapsed_ns)
 {
 	AUTO(map) struct map seen = { 0 };
-	vector_each(site, &thread->time.sites) {
+	vector_each(site, &thread->waits->sites) {
 		const struct wait_place *place = &site->place;
 		bool idle = is_idle(thread, process, site, elapsed_ns);
 		uint64_t key = wait_row_key(place->call, place->cause, idle);
@@ -118,9 +151,9 @@ static bool find_releasers(struct waits *waits, const struct profile *profile)
 {
 	const struct modules *modules = &profile->trace->modules;
 	AUTO(map) struct map counts = { 0 }, leaders = { 0 };
-	vector_each(thread, &profile->threads) {
-		vector_each(release, &(*thread)->time.releases) {
-			uint64_t futex = futex_key((*thread)->thread->pid, release->lock);
+	for (struct waiter thread = { 0 }; next_waiter(profile, &thread);) {
+		vector_each(release, &thread.waits->releases) {
+			uint64_t futex = futex_key(thread.pid, release->lock);
 			uint64_t key = hash_mix(futex, release->function);
 			struct map_entry *leader = map_ensure(&leaders, futex);
 			if (!leader || !map_count(&counts, key, release->count))
@@ -147,14 +180,13 @@ bool waits_make(struct waits *waits, const struct profile *profile,
 		const struct selection *selection, uint64_t elapsed_ns)
 {
 	AUTO(process_roles) struct process_roles processes = { 0 };
-	vector_each(thread, &profile->threads)
-		if (!add_to_process(&processes, *thread, elapsed_ns))
+	for (struct waiter thread = { 0 }; next_waiter(profile, &thread);)
+		if (!add_to_process(&processes, &thread, elapsed_ns))
 			return false;
-	vector_each(thread, &profile->threads) {
-		const struct process_role *process =
-			map_get(&processes.by_pid, (*thread)->thread->pid);
-		if (selection_has(selection, (*thread)->thread) &&
-		    !add_thread(waits, *thread, process, elapsed_ns))
+	for (struct waiter thread = { 0 }; next_waiter(profile, &thread);) {
+		const struct process_role *process = map_get(&processes.by_pid, thread.pid);
+		if (selection_has_ids(selection, thread.pid, thread.tid) &&
+		    !add_thread(waits, &thread, process, elapsed_ns))
 			return false;
 	}
 	if (!find_releasers(waits, profile))

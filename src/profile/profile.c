@@ -61,6 +61,43 @@ static bool compact(struct thread_profile *thread)
 	return true;
 }
 
+static void free_thread(struct thread_profile *thread)
+{
+	stepper_end(&thread->stepper, true);
+	counts_fini(&thread->counts);
+	stopwatch_fini(&thread->stopwatch);
+	analysers_fini(&thread->analysers);
+	time_account_fini(&thread->time);
+	vector_fini(&thread->final_tallies);
+	map_fini(&thread->sampled_branches);
+	free(thread);
+}
+
+/** An analysis may point at a thread, and a choice of threads must be able to tell them apart. */
+static bool may_fold(const struct profile *profile)
+{
+	vector_each(analyser, &profile->analysers)
+		if (analysis_follows_flow(analyser->analysis))
+			return false;
+	return profile->options.folds_threads && !trace_defers(profile->trace) &&
+	       !selection_is_set(profile->options.threads);
+}
+
+static bool fold(struct profile *profile, struct trace_thread *traced)
+{
+	struct thread_profile *thread = traced->context;
+	if (!may_fold(profile) || !ended_should_fold(&profile->ended, thread))
+		return true;
+	if (!ended_fold(&profile->ended, thread))
+		return false;
+	size_t index = profile->threads.count - 1;
+	while (profile->threads.items[index] != thread)
+		index--;
+	vector_remove(&profile->threads, index);
+	free_thread(TAKE(traced->context));
+	return true;
+}
+
 static void keep_crash_stack(struct crash_stack *kept, const struct stack *stack)
 {
 	kept->depth = 0;
@@ -86,7 +123,7 @@ static bool on_program_ended(void *context, struct trace_thread *traced, bool fo
 	stack_reset(stack);
 	if (!analysers_call(thread, end, for_good))
 		return false;
-	return !for_good || compact(thread);
+	return !for_good || (compact(thread) && fold(context, traced));
 }
 
 static bool on_mapped(void *context, const struct mapping *mapping)
@@ -160,16 +197,9 @@ static void free_stacks(struct map *stacks)
 
 void profile_free(struct profile *profile)
 {
-	vector_each(thread, &profile->threads) {
-		stepper_end(&(*thread)->stepper, true);
-		counts_fini(&(*thread)->counts);
-		stopwatch_fini(&(*thread)->stopwatch);
-		analysers_fini(&(*thread)->analysers);
-		time_account_fini(&(*thread)->time);
-		vector_fini(&(*thread)->final_tallies);
-		map_fini(&(*thread)->sampled_branches);
-		free(*thread);
-	}
+	vector_each(thread, &profile->threads)
+		free_thread(*thread);
+	ended_fini(&profile->ended);
 	shared_times_fini(&profile->times);
 	free_stacks(&profile->forks);
 	free_stacks(&profile->sightings);
@@ -193,6 +223,7 @@ void profile_clear(struct profile *profile)
 		memset(thread->gaps, 0, sizeof(thread->gaps));
 		thread->spins = thread->final_tallies.count = 0;
 	}
+	ended_clear(&profile->ended);
 	tree_clear(&profile->tables.tree);
 	auto_instruction_counts(&profile->tables.instructions);
 	analysers_restart(&profile->analysers);

@@ -2,14 +2,10 @@
 #pragma once
 
 #include "profile/analysis.h"
+#include "profile/ended.h"
 #include "profile/time_account.h"
 #include "profile/watch.h"
 #include "walk/compiled/compiled.h"
-
-struct function_tally {
-	uint32_t function;
-	struct tally tally;
-};
 
 struct analysers {
 	struct analyser *items; // in the order of their choice
@@ -40,6 +36,7 @@ struct profile_options {
 	const struct selection *threads; // that the analyses and the tables cover
 	uint32_t max_contexts;		 // nodes of a tree
 	uint64_t max_rows;		 // that will be shown of a list; 0 for all
+	bool folds_threads;		 // see ended.h
 	bool predicts;			 // steps get their predictions from a model
 
 	// For a command that wants the flow itself. Then nothing is counted but instructions and
@@ -75,8 +72,9 @@ struct profile {
 	struct analysers analysers; // these own the figures, and each thread has copies
 
 	VECTOR(struct thread_profile *) threads;
-	struct map sightings; // a struct suspended_stacks for each pid
-	struct map forks;     // likewise the stacks at each fork, until its child starts
+	struct ended_threads ended; // that are no longer among those
+	struct map sightings;	    // a struct suspended_stacks for each pid
+	struct map forks;	    // likewise the stacks at each fork, until its child starts
 	struct tables tables;
 	struct shared_times times;
 	struct sampling sampling;
@@ -99,6 +97,9 @@ void profile_clear(struct profile *profile);
 /** Summarises the threads of @selection, which may be NULL. Always call summary_fini(). */
 int profile_summarise(struct profile *profile, const struct selection *selection,
 		      struct ranking ranking, struct summary *summary, struct ptsight_error *error);
+
+/** Returns the totals of @thread, but for its calls and branches. */
+struct thread_summary thread_summary_of(const struct thread_profile *thread);
 
 static inline bool thread_is_chosen(const struct thread_profile *thread)
 {

@@ -52,16 +52,41 @@ static bool add_hits(struct sums *sums, const struct watches *watches, const str
 	return true;
 }
 
+struct thread_summary thread_summary_of(const struct thread_profile *thread)
+{
+	struct thread_summary own = { { thread->thread->pid, thread->thread->tid },
+				      thread->counts.stack.now,
+				      .spent = thread->counts.stack.spent,
+				      .time = thread->time.totals };
+	memcpy(own.thread.name, thread->thread->name, sizeof(own.thread.name));
+	return own;
+}
+
+static bool add_totals(struct summary *summary, const struct thread_summary *own)
+{
+	summary->instructions += own->instructions;
+	summary->calls += own->calls;
+	summary->spent += own->spent;
+	summary->branches += own->branches;
+	time_totals_add_scaled(&summary->time, &own->time, 1);
+	return vector_push(&summary->threads, *own);
+}
+
+static void add_gaps(struct summary *summary, const uint64_t gaps[GAP_KINDS], uint64_t spins)
+{
+	completeness_add(&summary->completeness, OMISSION_SPINS, spins, NULL);
+	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
+		summary->gaps[kind] += gaps[kind];
+		summary->gap_count += gaps[kind];
+	}
+}
+
 static bool add_thread(struct summary *summary, struct sums *sums,
 		       const struct thread_profile *thread)
 {
 	const struct profile *profile = thread->profile;
 	const struct counts *counts = &thread->counts;
-	struct thread_summary own = { { thread->thread->pid, thread->thread->tid },
-				      counts->stack.now,
-				      .spent = counts->stack.spent,
-				      .time = thread->time.totals };
-	memcpy(own.thread.name, thread->thread->name, sizeof(own.thread.name));
+	struct thread_summary own = thread_summary_of(thread);
 	AUTO(map) struct map fast_edges = { 0 };
 	if (!add_tallies(sums, thread) || !add_edges(sums, &counts->stack.edges, &own.calls) ||
 	    !counts_add_fast_edges(counts, profile->trace->graph, &fast_edges) ||
@@ -69,23 +94,46 @@ static bool add_thread(struct summary *summary, struct sums *sums,
 	    !add_hits(sums, &profile->watches, &counts->watch_hits))
 		return false;
 
-	summary->instructions += own.instructions;
-	summary->calls += own.calls;
-	summary->spent += own.spent;
 	add_times(sums, &thread->time.stack);
-	time_totals_add_scaled(&summary->time, &own.time, 1);
 	map_each(entry, &thread->sampled_branches) {
 		sums->rows[entry->key].branches += entry->number;
 		own.branches += entry->number;
 	}
-	summary->branches += own.branches;
 	summary->samples += thread->samples;
-	completeness_add(&summary->completeness, OMISSION_SPINS, thread->spins, NULL);
-	for (size_t kind = 0; kind < GAP_KINDS; kind++) {
-		summary->gaps[kind] += thread->gaps[kind];
-		summary->gap_count += thread->gaps[kind];
+	add_gaps(summary, thread->gaps, thread->spins);
+	return add_totals(summary, &own);
+}
+
+/** Adds the threads of @selection that have been folded, as far as they can be told from others. */
+static bool add_folded(struct summary *summary, struct sums *sums, const struct profile *profile,
+		       const struct selection *selection)
+{
+	uint64_t unknown = 0, calls = 0;
+	vector_each(ended, &profile->ended.folded) {
+		const struct task_name *ids = &ended->summary.thread;
+		if (!selection_has_ids(selection, ids->pid, ids->tid))
+			continue;
+		unknown += !selection_has_ids(
+			selection, ids->tid == ids->pid ? NO_THREAD : ids->pid, NO_THREAD);
+		if (!add_totals(summary, &ended->summary))
+			return false;
 	}
-	return vector_push(&summary->threads, own);
+	completeness_add(
+		&summary->completeness, OMISSION_OTHER, unknown,
+		"the functions of small threads that have ended are only in the sum of all");
+	map_each(entry, &profile->ended.remainders) {
+		const struct remainder *remainder = entry->pointer;
+		if (!selection_has_ids(selection, (uint32_t)entry->key, NO_THREAD))
+			continue;
+		vector_each(own, &remainder->tallies)
+			sums_add_tally(sums, own->function, own->tally);
+		add_times(sums, &remainder->times);
+		add_gaps(summary, remainder->gaps, remainder->spins);
+		if (!add_edges(sums, &remainder->edges, &calls) ||
+		    !add_hits(sums, &profile->watches, &remainder->watch_hits))
+			return false;
+	}
+	return true;
 }
 
 /** Adds those that the reading has met or chosen, once the gaps are counted. */
@@ -157,6 +205,7 @@ int profile_summarise(struct profile *profile, const struct selection *selection
 	vector_each(thread, &profile->threads)
 		if (selection_has(selection, (*thread)->thread))
 			whole = whole && add_thread(summary, &sums, *thread);
+	whole = whole && add_folded(summary, &sums, profile, selection);
 	add_omissions(summary, profile, selection);
 	return whole && sums_list(&sums, summary) ? 0 : fail_no_memory(error);
 }

@@ -114,7 +114,7 @@ static bool find_site(struct thread_profile *thread, uint32_t cause)
 		find_own_call(&account->stack, modules, &profile->times.own_verdicts);
 	uint64_t key = hash_mix(hash_mix(0, key_of_pair(call.function, call.callee)), cause);
 	bool is_known = map_find(&account->site_indexes, hash_mix(key, account->lock));
-	uint64_t lock = is_known || account->sites.count < MAX_LOCKS ? account->lock : 0;
+	uint64_t lock = is_known || account->waits.sites.count < MAX_LOCKS ? account->lock : 0;
 	struct map_entry *index = map_ensure(&account->site_indexes, hash_mix(key, lock));
 	if (!index)
 		return false;
@@ -124,9 +124,9 @@ static bool find_site(struct thread_profile *thread, uint32_t cause)
 					  .is_on_mutex = is_on_mutex(modules, call, innermost),
 					  .is_parked = is_parked(modules, call) };
 		if ((lock && !find_lock_name(profile, lock, &site.lock_name)) ||
-		    !vector_push(&account->sites, site))
+		    !vector_push(&account->waits.sites, site))
 			return false;
-		index->number = account->sites.count;
+		index->number = account->waits.sites.count;
 	}
 	account->last_site = (uint32_t)index->number;
 	return true;
@@ -143,7 +143,7 @@ static bool extend_wait(struct thread_profile *thread, uint64_t ns)
 		if (ns)
 			trace_note_time(thread->profile->trace, start_ns + ns);
 	}
-	account->sites.items[account->last_site - 1].ns += ns;
+	account->waits.sites.items[account->last_site - 1].ns += ns;
 	return charge(thread, (struct times){ .wait_ns = ns });
 }
 
@@ -154,7 +154,7 @@ static bool add_wait(struct thread_profile *thread, uint32_t cause, uint64_t ns,
 	if (!find_site(thread, cause))
 		return false;
 	if (!goes_on || account->last_site != last_site) {
-		account->sites.items[account->last_site - 1].count++;
+		account->waits.sites.items[account->last_site - 1].count++;
 		account->wait_end_ns = account->place_ns;
 	}
 	return extend_wait(thread, ns);
@@ -169,13 +169,13 @@ static bool add_release(struct thread_profile *thread, uint64_t lock)
 						 .function };
 	uint64_t key = hash_mix(hash_mix(0, lock), release.function);
 	if (!map_find(&account->release_indexes, key)) {
-		if (account->releases.count == MAX_LOCKS)
+		if (account->waits.releases.count == MAX_LOCKS)
 			return true;
-		if (!vector_push(&account->releases, release) ||
-		    !map_count(&account->release_indexes, key, account->releases.count))
+		if (!vector_push(&account->waits.releases, release) ||
+		    !map_count(&account->release_indexes, key, account->waits.releases.count))
 			return false;
 	}
-	account->releases.items[map_find(&account->release_indexes, key)->number - 1].count++;
+	account->waits.releases.items[map_find(&account->release_indexes, key)->number - 1].count++;
 	return true;
 }
 
@@ -245,9 +245,9 @@ void time_account_clear(struct thread_profile *thread, uint64_t from_ns)
 	struct time_account *account = &thread->time;
 	sampled_stack_clear(&account->stack);
 	account->totals = (struct time_totals){ 0 };
-	vector_each(site, &account->sites)
+	vector_each(site, &account->waits.sites)
 		site->ns = site->count = 0;
-	vector_each(release, &account->releases)
+	vector_each(release, &account->waits.releases)
 		release->count = 0;
 
 	// A wait is told as it starts, and the thread has not moved since if it lasts beyond.
@@ -256,7 +256,7 @@ void time_account_clear(struct thread_profile *thread, uint64_t from_ns)
 		return;
 	uint64_t rest_ns = account->wait_end_ns - from_ns;
 	account->wait_end_ns = from_ns;
-	account->sites.items[account->last_site - 1].count = 1;
+	account->waits.sites.items[account->last_site - 1].count = 1;
 	trace_note_time(thread->profile->trace, from_ns);
 	thread->profile->failed |= !extend_wait(thread, rest_ns);
 }
@@ -264,8 +264,8 @@ void time_account_clear(struct thread_profile *thread, uint64_t from_ns)
 void time_account_fini(struct time_account *account)
 {
 	sampled_stack_fini(&account->stack);
-	vector_fini(&account->sites);
-	vector_fini(&account->releases);
+	vector_fini(&account->waits.sites);
+	vector_fini(&account->waits.releases);
 	map_fini(&account->site_indexes);
 	map_fini(&account->release_indexes);
 }

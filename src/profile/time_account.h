@@ -24,6 +24,11 @@ struct release {
 	uint64_t count;
 };
 
+struct thread_waits {
+	VECTOR(struct wait_site) sites;
+	VECTOR(struct release) releases;
+};
+
 struct time_account {
 	struct sampled_stack stack;
 	struct time_totals totals;
@@ -33,8 +38,7 @@ struct time_account {
 	uint64_t instruction; // an instruction_key(), or 0 if that is not the top frame's
 	uint64_t lock;
 
-	VECTOR(struct wait_site) sites;
-	VECTOR(struct release) releases;
+	struct thread_waits waits;
 	struct map site_indexes, release_indexes; // by a hash, plus one
 	uint32_t last_site;			  // likewise
 	uint64_t wait_end_ns;			  // of the wait there, as far as it is known

@@ -1,5 +1,5 @@
-// Threads and processes. Nothing is forgotten, so that packets can be decoded long after the
-// sideband of their time.
+// Threads and processes. Packets may be decoded long after the sideband of their time, so nothing
+// is forgotten but an ended thread that the observer has let go of.
 #include "trace/parts.h"
 
 #define IDLE_NAME "swapper"
@@ -107,12 +107,36 @@ bool tasks_end_program(struct trace *trace, struct trace_thread *thread, bool fo
 	       trace->observer.program_ended(trace->observer.context, thread, for_good);
 }
 
+static void free_thread(struct trace_thread *thread)
+{
+	vector_fini(&thread->programs);
+	vector_fini(&thread->former_names);
+	free(thread);
+}
+
+static void forget_thread(struct tasks *tasks, struct trace_thread *thread)
+{
+	size_t index = tasks->threads.count - 1;
+	while (tasks->threads.items[index] != thread)
+		index--;
+	vector_remove(&tasks->threads, index);
+	map_remove(&tasks->threads_by_tid, thread->tid);
+	free_thread(thread);
+}
+
 static bool apply_exit(struct trace *trace, const struct sideband_event *event)
 {
 	struct trace_thread *thread = map_get(&trace->tasks.threads_by_tid, event->tid);
 	if (thread)
 		thread->end_ns = MIN(thread->end_ns, event->time_ns ? event->time_ns : UINT64_MAX);
-	return !thread || trace_defers(trace) || tasks_end_program(trace, thread, true);
+	if (!thread || trace_defers(trace))
+		return true;
+	bool was_observed = thread->context;
+	if (!tasks_end_program(trace, thread, true))
+		return false;
+	if (was_observed && !thread->context)
+		forget_thread(&trace->tasks, thread);
+	return true;
 }
 
 static bool apply_fork(struct trace *trace, const struct sideband_event *event)
@@ -127,10 +151,11 @@ static bool apply_fork(struct trace *trace, const struct sideband_event *event)
 	if (event->pid != event->parent.pid && event->pid == event->tid &&
 	    !start_process(trace, event->pid, parent_process, event->time_ns))
 		return false;
+	if (!apply_exit(trace, event))
+		return false;
 	const struct trace_thread *parent =
 		map_get(&trace->tasks.threads_by_tid, event->parent.tid);
-	struct trace_thread *thread =
-		apply_exit(trace, event) ? start_thread(trace, event->pid, event->tid) : NULL;
+	struct trace_thread *thread = start_thread(trace, event->pid, event->tid);
 	if (thread)
 		thread->start_ns = event->time_ns;
 	if (thread && parent)
@@ -186,11 +211,8 @@ bool tasks_apply(struct trace *trace, const struct sideband_event *event)
 
 void tasks_fini(struct trace *trace)
 {
-	vector_each(thread, &trace->tasks.threads) {
-		vector_fini(&(*thread)->programs);
-		vector_fini(&(*thread)->former_names);
-		free(*thread);
-	}
+	vector_each(thread, &trace->tasks.threads)
+		free_thread(*thread);
 	vector_each(process, &trace->tasks.processes) {
 		space_fini(&(*process)->own_space);
 		free(*process);

@@ -91,7 +91,8 @@ struct observer {
 
 	/** Sets the thread's context, before its first packets or samples. */
 	bool (*thread_started)(void *context, struct trace_thread *thread);
-	/** The thread's stack is no more; it runs on with another, unless @for_good. */
+	/** The thread's stack is no more; it runs on with another, unless @for_good. If this then
+	 * clears its context, the thread may be freed. */
 	bool (*program_ended)(void *context, struct trace_thread *thread, bool for_good);
 	/** Code has been mapped, and none of it decoded yet through this mapping. */
 	bool (*mapped)(void *context, const struct mapping *mapping);
@@ -139,7 +140,7 @@ struct trace_plan {
 	uint64_t tail_bytes; // if not 0, only about this much of the end of each stream is decoded
 };
 
-/** The threads and processes, which tasks.c owns. They last as long as the trace. */
+/** The threads and processes, which tasks.c owns. See program_ended() for how long they last. */
 struct tasks {
 	VECTOR(struct trace_thread *) threads;
 	struct map threads_by_tid; // the latest of each id
