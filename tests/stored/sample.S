@@ -1,6 +1,6 @@
-// The program behind format-1.data: a signal, a fork and a hundred calls. It was linked with
-// -nostdlib -static -Wl,-N, which makes its code writable, so the trace holds every byte of it.
-// The records of the vdso, which it does not use, were taken out.
+// The program behind format-1.data and format-2.data: a signal, a fork and a hundred calls. It was
+// linked with -nostdlib -static -Wl,-N, which makes its code writable, so a trace holds every byte
+// of it. The records of the vdso, which it does not use, were taken out.
 	.globl _start
 _start:
 	mov $13, %eax // rt_sigaction(SIGUSR1, &action, NULL, 8)

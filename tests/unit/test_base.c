@@ -7,6 +7,7 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "flow/mappings.h"
 #include "symbol/demangle.h"
 #include "symbol/jit.h"
 
@@ -36,6 +37,33 @@ TEST(map_agrees_with_an_array)
 			visited++;
 		assert_int_equal(visited, present);
 	}
+}
+
+TEST(layers_of_mappings_agree_with_a_search_of_them_all)
+{
+	struct mappings mappings = { 0 };
+	uint64_t seed = 1;
+	for (unsigned step = 1; step <= 3000; step++) {
+		uint64_t start = random_below(&seed, 5000);
+		struct mapping new = { start, start + 1 + random_below(&seed, 40), .bias = step,
+				       .module = (struct module *)&mappings };
+		size_t late = random_chance(&seed, 5) ? random_below(&seed, step) : 0;
+		assert_true(mappings_insert(&mappings, mappings.all.count - late, new));
+
+		uint64_t vaddr = random_below(&seed, 5000);
+		size_t count = random_below(&seed, step + 1), at = count;
+		const struct mapping *all = mappings.all.items;
+		while (at && (vaddr < all[at - 1].start || vaddr >= all[at - 1].end))
+			at--;
+		struct mapping found = { .end = UINT64_MAX };
+		assert_int_equal(mappings_find(&mappings, count, vaddr, &found), at != 0);
+		assert_in_range(vaddr, found.start, found.end - 1);
+		if (at)
+			assert_int_equal(found.bias, all[at - 1].bias);
+		for (size_t later = at; later < count; later++)
+			assert_true(all[later].end <= found.start || all[later].start >= found.end);
+	}
+	mappings_fini(&mappings);
 }
 
 TEST(cursor_stops_at_its_end)
@@ -162,6 +190,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(layers_of_mappings_agree_with_a_search_of_them_all),
 		cmocka_unit_test(cursor_stops_at_its_end),
 		cmocka_unit_test(text_stays_text),
 		cmocka_unit_test(text_fits_its_columns),
