@@ -2,7 +2,7 @@
 
 usage: bench.py BUILD [WORKLOAD or PART]...
 
-The parts are recording, time, decoding, script, debugging and tracepoints.
+The parts are recording, consumers, time, decoding, script, debugging and tracepoints.
 """
 
 import os
@@ -25,35 +25,11 @@ from decoding import AS_HARDWARE, BARE, bench_decoding
 from harness import find_perf
 from measuring import LONGER, ROUNDS, Command, Figures, measure, peak_on_copies, ratio
 from points import bench_points
+from recording import bench_consumers, bench_recording, sum_up
 
 SCRIPT_MIB = {"--itrace=b": 4, "--call-trace": 16}  # of packets, which take perf up to 20 s
-PARTS = {"recording", "time", "decoding", "script", "debugging", "tracepoints"}
+PARTS = {"recording", "consumers", "time", "decoding", "script", "debugging", "tracepoints"}
 UNTUNED = {"perl", "xz"}  # they show whether the gains hold elsewhere, so nothing is tuned on them
-TIME_PREFIX = "time:"  # of the workloads that only the part of that name has
-
-
-def bench_recording(ptsight: str, program: Command) -> Figures:
-    tracers: dict[str, Command] = {
-        "native": [],
-        "top": [ptsight, "top", "-o", "snapshots", "--"],
-        "top --json": [ptsight, "top", "--json", "-o", "snapshots", "--"],
-        "record": [ptsight, "record", "--"],
-        "callgrind": ["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind"],
-    }
-    walls: dict[str, list[float]] = {name: [] for name in tracers}
-    outputs = set()
-    for number in range(ROUNDS):
-        Path("ptsight.data").unlink(missing_ok=True)
-        for name, tracer in tracers.items():
-            if name != "callgrind" or number == 0:
-                walls[name].append(measure(tracer + program).wall)
-                outputs.add(Path("output").read_bytes())
-    if len(outputs) != 1:
-        sys.exit("the program's output changed under a tracer")
-    figures = {"native, seconds": f"{statistics.median(walls['native']):.2f}"}
-    for name in ("record", "top", "top --json", "callgrind"):
-        figures[f"{name}, times native (wall)"] = ratio(walls[name], walls["native"])
-    return figures
 
 
 def bench_debugging(ptsight: str, program: Command) -> Figures:
@@ -114,7 +90,7 @@ def bench_first_figures(ptsight: str, program: Command) -> Figures:
     os.kill(pid, signal.SIGTERM)
     os.close(terminal)
     os.waitpid(pid, 0)
-    return {"top's first figures, seconds": f"{seconds:.2f}"}
+    return {"first figures, s": f"{seconds:.2f}"}
 
 
 def print_table(columns: dict[str, Figures]) -> None:
@@ -129,11 +105,19 @@ def print_table(columns: dict[str, Figures]) -> None:
     print("Ratios are of medians, with the range of single rounds in brackets.", flush=True)
 
 
+def print_rows(title: str, rows: dict[str, Figures]) -> None:
+    headings = list(next(iter(rows.values())))
+    table = [["", *headings], *([name, *(row.get(each, "") for each in headings)]
+                                for name, row in rows.items())]
+    widths = [max(map(len, column)) + 2 for column in zip(*table)]
+    print(f"\n{title}")
+    for cells in table:
+        print("".join(cell.ljust(width) for cell, width in zip(cells, widths)).rstrip(), flush=True)
+
+
 def bench_workload(build: Path, program: Command, parts: set[str], in_depth: bool) -> Figures:
     ptsight = str(build / "ptsight")
     figures: Figures = {}
-    if "recording" in parts:
-        figures |= {**bench_recording(ptsight, program), **bench_first_figures(ptsight, program)}
     if "decoding" in parts:
         measure([ptsight, "record", "--", *program])
         figures |= bench_decoding(build, in_depth)
@@ -163,25 +147,34 @@ def main() -> None:
     prepare = Path(__file__).resolve().parent / "prepare"
     os.environ["PYTHONHASHSEED"] = "0"
 
-    columns, times = {}, {}
+    ptsight = str(build / "ptsight")
+    costs, columns, times = {}, {}, {}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for line in subprocess.check_output([prepare, "."], text=True).splitlines():
             label, *program = shlex.split(line)
-            name = label.removeprefix(TIME_PREFIX)
+            only, _, name = label.rpartition(":")
             if workloads and name not in workloads:
                 continue
-            if name == label and parts - {"tracepoints", "time"}:
+            own = parts & set(only.split(",")) if only else parts
+            if own - {"consumers", "tracepoints"}:
                 print(f"measuring {name}", file=sys.stderr)
-                columns[name] = bench_workload(build, program, parts, name not in UNTUNED)
-            if "time" in parts:
-                print(f"sampling {name}", file=sys.stderr)
-                times[name] = bench_agreement(str(build / "ptsight"), program)
+            if "recording" in own:
+                costs[name] = bench_recording(ptsight, program) | bench_first_figures(ptsight,
+                                                                                      program)
+            if own & {"decoding", "script", "debugging"}:
+                columns[name] = bench_workload(build, program, own, name not in UNTUNED)
+            if "time" in own:
+                times[name] = bench_agreement(ptsight, program)
+        if costs:
+            tuned = [row for name, row in costs.items() if name not in UNTUNED]
+            print_rows("Wall time, times native", costs | (sum_up(tuned) if tuned else {}))
+            walls = [measure([ptsight, "record", "true"]).wall for _ in range(21)]
+            print(f"record true: {1000 * statistics.median(walls):.1f} ms")
+        if "consumers" in parts:
+            print_rows("Busy threads", bench_consumers(build))
         for table in filter(None, (columns, times)):
             print_table(table)
-        if "recording" in parts:
-            walls = [measure([str(build / "ptsight"), "record", "true"]).wall for _ in range(21)]
-            print(f"record true: {1000 * statistics.median(walls):.1f} ms")
         if "tracepoints" in parts:
             bench_tracepoints(build)
 

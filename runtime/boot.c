@@ -4,6 +4,7 @@
 
 #include "cache.h"
 #include "debug.h"
+#include "extract.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
@@ -13,7 +14,6 @@
 #include "switch.h"
 #include "syscalls.h"
 #include "waypoints.h"
-#include "extract.h"
 
 struct boot boot_parameters;
 
@@ -65,7 +65,8 @@ void boot_main(void)
 	thread->flags = boot->program_flags;
 	thread->pc = boot->program_pc;
 
-	for (const struct boot_region *region = boot->regions; region < boot->regions + boot->region_count; region++)
+	for (const struct boot_region *region = boot->regions;
+	     region < boot->regions + boot->region_count; region++)
 		extract_adopt((struct span){ region->start, region->end }, region->key);
 	signals_init();
 	signals_start_thread(thread, NULL);

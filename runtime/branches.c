@@ -6,10 +6,10 @@
 #include "translation.h"
 
 #include "calls.h"
+#include "lookup.h"
 #include "native.h"
 #include "switch.h"
 
-#define LOOKUP_SPILLS (MARK_SPILLED(RAX) | MARK_SPILLED(RCX))
 #define RETURN_SPILLS (MARK_SPILLED(RCX) | MARK_SPILLED(RSI) | MARK_SPILLED(RDI))
 #define HELD(field) ((int32_t)offsetof(struct held_call, field))
 #define WORD_BYTES 8
@@ -31,7 +31,7 @@ static enum sequel look_up_target(struct translation *t, size_t entry_bytes)
 		emit_jump_register(&t->code, RCX);
 	} else {
 		emit_zero_extend_16(&t->code, RCX, RAX);
-		emit_jump_table(&t->code, cache_lookup, RCX);
+		emit_jump_table(&t->code, lookup_heads, RCX);
 	}
 	return SEQUEL_NONE;
 }
@@ -51,7 +51,7 @@ void emit_checked_entry(struct translation *t)
 	if (t->zone->chain_next)
 		emit_jump_rip(&t->code, t->zone->chain_next);
 	else
-		emit_jump(&t->code, cache_lookup[(uint16_t)t->pc]);
+		emit_jump(&t->code, *lookup_chain(t->pc));
 	land_short_branch(found, t->code);
 	mark(t, t->pc, LOOKUP_SPILLS);
 	unspill(t, RAX);

@@ -2,24 +2,21 @@
 #include "cache.h"
 
 #include "changing.h"
-#include "switch.h"
+#include "lookup.h"
 #include "seals.h"
+#include "switch.h"
 
 #define ZONE_REACH (1ul << 30)
 #define STUB_INDEX_BITS 22
-#define LOOKUP_ENTRIES 65536
-#define LOOKUP_BYTES (LOOKUP_ENTRIES * sizeof(*cache_lookup))
-#define LOOKUP_HINT 0x7fe00000	     // the top of the low 2 GiB, out of the way of a growing heap
 #define SMALL_PAGE_BYTES (1ul << 20) // a short run should not pay for clearing huge pages
 #define ALL_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 
 _Atomic uint32_t cache_epoch;
 uint32_t cache_generation;
-const void **cache_lookup;
 
 static struct zone zones[MAX_ZONES];
 static unsigned zone_count, own_zone_count; // extracts follow the process's own
-static struct zone *only_zone; // while one is being made
+static struct zone *only_zone;		    // while one is being made
 static struct table entries;
 static _Atomic bool closed;
 
@@ -55,12 +52,6 @@ static bool zone_is_near(const struct zone *zone, uint64_t vaddr)
 	return vaddr - ((uint64_t)zone->start - ZONE_REACH) < 2 * ZONE_REACH;
 }
 
-static void clear_lookup(void)
-{
-	for (size_t i = 0; i < LOOKUP_ENTRIES; i++)
-		cache_lookup[i] = (const void *)cache_miss;
-}
-
 void cache_init(uint64_t program_vaddr, size_t zone_bytes)
 {
 	// The first zone lands among the libraries. A program in the low 2 GiB needs none of its
@@ -71,15 +62,15 @@ void cache_init(uint64_t program_vaddr, size_t zone_bytes)
 			 zone_bytes);
 
 	own_zone_count = zone_count;
-	cache_lookup = system_map(LOOKUP_HINT, LOOKUP_BYTES, PROT_READ | PROT_WRITE,
-				  MAP_32BIT | MAP_POPULATE);
-	clear_lookup();
+	lookup_init();
 	cache_epoch = 1;
 }
 
 bool cache_has_room(const struct zone *zone)
 {
-	return (!only_zone || zone->entries.count + MAX_TRANSLATION_STUBS < zone->entries.capacity / 2) && zone->code + MAX_TRANSLATION_BYTES <= (uint8_t *)zone->stubs &&
+	return (!only_zone ||
+		zone->entries.count + MAX_TRANSLATION_STUBS < zone->entries.capacity / 2) &&
+	       zone->code + MAX_TRANSLATION_BYTES <= (uint8_t *)zone->stubs &&
 	       zone->stub_count + MAX_TRANSLATION_STUBS <= zone->stub_capacity &&
 	       zone->mark_count + MAX_TRANSLATION_MARKS <= zone->mark_capacity;
 }
@@ -102,12 +93,15 @@ struct zone *cache_zone_for(uint64_t pc)
 bool cache_reaches(uint64_t start, uint64_t size, uint64_t pc)
 {
 	const struct zone *zone = own_zone_for(pc);
-	return MAX(start + size, (uint64_t)zone->start + zone->size) - MIN(start, (uint64_t)zone->start) < INT32_MAX;
+	return MAX(start + size, (uint64_t)zone->start + zone->size) -
+		       MIN(start, (uint64_t)zone->start) <
+	       INT32_MAX;
 }
 
 const struct zone *cache_add_zone(struct zone zone)
 {
-	control.zones[zone_count] = (struct span){ (uint64_t)zone.start, (uint64_t)zone.start + zone.size };
+	control.zones[zone_count] =
+		(struct span){ (uint64_t)zone.start, (uint64_t)zone.start + zone.size };
 	zones[zone_count] = zone;
 	atomic_signal_fence(memory_order_release);
 	return &zones[zone_count++];
@@ -130,7 +124,7 @@ struct zone *cache_zone_at(uint64_t address)
 
 uint8_t *cache_find(uint64_t key)
 {
-	uint64_t pc = key & ~(CALL_ENTRY(0) | CHECKED_ENTRY(0));
+	uint64_t pc = key & ~(CALL_ENTRY(0) | KEY_CHECKED);
 	for (const struct zone *zone = zones + own_zone_count; zone < zones + zone_count; zone++) {
 		uintptr_t found = pc >= zone->serves.start && pc < zone->serves.end
 					  ? (uintptr_t)table_find(&zone->entries, key - zone->bias)
@@ -144,21 +138,10 @@ uint8_t *cache_find(uint64_t key)
 void cache_add(uint64_t key, uint8_t *code)
 {
 	if (only_zone)
-		table_add(&only_zone->entries, key - only_zone->bias, (void *)(code - only_zone->start + 1));
+		table_add(&only_zone->entries, key - only_zone->bias,
+			  (void *)(code - only_zone->start + 1));
 	else
 		table_add(&entries, key, code);
-}
-
-bool cache_has_checked_entry(uint64_t pc)
-{
-	return cache_find(CHECKED_ENTRY(pc)) != NULL;
-}
-
-void cache_add_checked_entry(uint64_t pc, uint8_t *code)
-{
-	cache_add(CHECKED_ENTRY(pc), code);
-	atomic_signal_fence(memory_order_release);
-	cache_lookup[(uint16_t)pc] = code;
 }
 
 struct exit_stub *cache_new_stub(struct zone *zone, enum exit_kind kind, uint64_t pc,
@@ -252,7 +235,7 @@ void cache_resume_threads(bool flush)
 			zone->stub_count = zone->mark_count = 0;
 		}
 		table_clear(&entries);
-		clear_lookup();
+		lookup_clear();
 		changing_forget_units();
 		seals_forget_code();
 		cache_generation++;
@@ -269,7 +252,9 @@ bool cache_is_open(void)
 bool cache_is_in_the_way(uint64_t start, uint64_t size)
 {
 	struct span span = { start, start + MIN(size, UINT64_MAX - start) };
-	bool is_in_the_way = spans_overlap(span, (struct span){ (uint64_t)cache_lookup, (uint64_t)cache_lookup + LOOKUP_BYTES });
+	bool is_in_the_way =
+		spans_overlap(span, (struct span){ (uint64_t)lookup_heads,
+						   (uint64_t)lookup_heads + LOOKUP_BYTES });
 	for (unsigned i = 0; i < zone_count; i++) {
 		if (i < own_zone_count) {
 			is_in_the_way |= spans_overlap(span, control.zones[i]);

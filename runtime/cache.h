@@ -9,7 +9,7 @@
 enum exit_kind {
 	EXIT_BRANCH,   // to pc, which had no translation; `detail` is the offset of the branch
 	EXIT_CALL,     // likewise, to its call entry
-	EXIT_SEALED, // likewise, within a sealed page
+	EXIT_SEALED,   // likewise, within a sealed page
 	EXIT_REFRESH,  // the code at pc is new or may have changed; `detail` is as above
 	EXIT_WAYPOINT, // `detail` is the offset of the code that follows
 	// The dispatcher runs the instruction at pc for each of the rest.
@@ -52,7 +52,7 @@ struct zone {
 
 /** Makes a key for the tables of the entry that a held call goes to: see calls.h. */
 #define CALL_ENTRY(pc) ((pc) ^ 1ul << 60)
-#define CHECKED_ENTRY(pc) ((pc) ^ 1ul << 61) // likewise, of the link of a lookup chain
+#define KEY_CHECKED (1ul << 61) // marks that of a checked entry; see lookup.h
 
 /** HLT. No instruction in the cache starts so, but one that may no longer run: see seals.h. */
 #define DEAD_CODE 0xf4
@@ -69,9 +69,6 @@ extern _Atomic uint32_t cache_epoch __attribute__((visibility("hidden")));
 
 /** Changes whenever the cache is emptied. */
 extern uint32_t cache_generation __attribute__((visibility("hidden")));
-
-/** Heads of the chains of checked entries, by the low 16 bits of the program's address. */
-extern const void **cache_lookup __attribute__((visibility("hidden")));
 
 void cache_init(uint64_t program_vaddr, size_t zone_bytes);
 
@@ -92,10 +89,6 @@ struct zone *cache_restart_with(struct zone zone);
 /** Returns the code for @key, which is an address of the program or made from one; or null. */
 uint8_t *cache_find(uint64_t key);
 void cache_add(uint64_t key, uint8_t *code);
-
-/** Tells whether @pc is in the chains of `cache_lookup`. */
-bool cache_has_checked_entry(uint64_t pc);
-void cache_add_checked_entry(uint64_t pc, uint8_t *code);
 
 struct exit_stub *cache_new_stub(struct zone *zone, enum exit_kind kind, uint64_t pc,
 				 uint32_t detail);

@@ -3,9 +3,9 @@
 
 #include "note.h"
 #include "regions.h"
+#include "seals.h"
 #include "switch.h"
 #include "table.h"
-#include "seals.h"
 #include "x86/emit_compute.h"
 
 #define MAX_UNIT_BYTES 96
@@ -254,7 +254,8 @@ bool changing_read(uint64_t pc, struct unit_bytes *unit)
 void changing_publish(uint64_t start, uint64_t end)
 {
 	uint8_t bytes[CODE_LINE_BYTES];
-	for (uint64_t vaddr = start; vaddr < end && read_line(vaddr, bytes); vaddr += CODE_LINE_BYTES)
+	for (uint64_t vaddr = start; vaddr < end && read_line(vaddr, bytes);
+	     vaddr += CODE_LINE_BYTES)
 		publish_line(vaddr, bytes, 0, CODE_LINE_BYTES);
 }
 

@@ -3,8 +3,8 @@
 // It is translated in small units, each of which first compares the program's bytes with those that
 // it was made from. That needs no write protection, so it holds for code that is doubly mapped, or
 // written by the kernel or by another process. Branches lead to a unit's door, a jump that stays
-// while the unit behind it is replaced. Code that runs often may do without the checks: see seals.h.
-// All callers hold the lock.
+// while the unit behind it is replaced. Code that runs often may do without the checks: see
+// seals.h. All callers hold the lock.
 #pragma once
 
 #include "translation.h"

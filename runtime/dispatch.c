@@ -5,12 +5,12 @@
 #include "log.h"
 #include "native.h"
 #include "regions.h"
+#include "seals.h"
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
 #include "tracepoint.h"
 #include "waypoints.h"
-#include "seals.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000u
 

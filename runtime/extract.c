@@ -4,6 +4,7 @@
 #include <linux/fcntl.h>
 #include <linux/mman.h>
 
+#include "lookup.h"
 #include "native.h"
 #include "regions.h"
 #include "shmem.h"
@@ -40,7 +41,7 @@ struct extract {
 	uint64_t key, size;
 	uint64_t distance; // down from the mapping; or 0, and the mapping is at `vaddr`
 	uint64_t vaddr;
-	const void *lookup; // cache_lookup, which the code names
+	const void *lookup; // lookup_heads, which the code names
 	uint32_t stubs, marks, entries, steps, links;
 	uint32_t stub_count, mark_count, entry_capacity, step_count, link_count;
 };
@@ -127,7 +128,7 @@ static struct extract *open_extract(const struct file *file, uint64_t key)
 	struct extract head;
 	bool fits = sys(fcntl, fd, F_GET_SEALS) == (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) &&
 		    sys(pread64, fd, &head, sizeof(head), 0) == sizeof(head) && head.key == key &&
-		    head.lookup == cache_lookup &&
+		    head.lookup == lookup_heads &&
 		    (head.distance ? file->span.start >= LOW_ADDRESSES
 				   : head.vaddr == file->span.start);
 	struct extract *extract = fits ? map_extract(file, head.distance, head.size, fd) : NULL;
@@ -154,9 +155,9 @@ void extract_adopt(struct span span, uint64_t key)
 	const struct zone *zone = cache_add_zone(zone_of(extract, file));
 	struct chain_link *links = PART(extract, links);
 	for (uint32_t i = 0; i < extract->link_count; i++) {
-		uint64_t pc = span.start + links[i].offset;
-		links[i].next = cache_lookup[(uint16_t)pc];
-		cache_lookup[(uint16_t)pc] = zone->start + links[i].code;
+		const void **head = lookup_chain(span.start + links[i].offset);
+		links[i].next = *head;
+		*head = zone->start + links[i].code;
 	}
 }
 
@@ -190,7 +191,7 @@ static struct extract lay_out(const struct file *file, uint32_t count)
 	uint64_t code_bytes = ALIGN_UP(
 		(uint64_t)count * CODE_BYTES_PER_STEP + 2 * MAX_TRANSLATION_BYTES, PAGE_BYTES);
 	struct extract head = { shmem_file(file->index)->key, .vaddr = file->span.start,
-				.lookup = cache_lookup, .entry_capacity = 1024 };
+				.lookup = lookup_heads, .entry_capacity = 1024 };
 	while (head.entry_capacity < 16 * count)
 		head.entry_capacity *= 2;
 	head.stubs = (uint32_t)(PAGE_BYTES + code_bytes);
@@ -240,7 +241,7 @@ static bool follow_recipe(struct extract *extract, struct zone *zone)
 		uint64_t pc = zone->bias + recipe[i].offset;
 		if (!cache_has_room(zone))
 			return false;
-		bool is_link = recipe[i].entry == ENTRY_CHECKED && !cache_has_checked_entry(pc);
+		bool is_link = recipe[i].entry == ENTRY_CHECKED && !lookup_has(pc);
 		if (is_link) {
 			struct chain_link *link = &links[extract->link_count++];
 			*link = (struct chain_link){ NULL, recipe[i].offset,

@@ -123,7 +123,8 @@ static bool messages_touch(struct span span, uint64_t headers, uint64_t count)
 {
 	struct message_header header;
 	for (uint64_t i = 0; i < MIN(count, UIO_MAXIOV); i++, headers += sizeof(header)) {
-		if (!copy_checked(&header, (const void *)headers, offsetof(struct message_header, flags)))
+		if (!copy_checked(&header, (const void *)headers,
+				  offsetof(struct message_header, flags)))
 			return false;
 		if (touches(span, headers, sizeof(header)) ||
 		    touches(span, header.name, header.name_size) ||
@@ -139,8 +140,10 @@ static bool arguments_touch(struct span span, const uint64_t arguments[6], unsig
 {
 	for (unsigned i = 0; i < 6; i++) {
 		uint64_t next = i < 5 ? arguments[i + 1] : 0;
-		uint64_t size = kinds & SIZED ? next
-					      : PAGE_BYTES + (next < MAX_ELEMENTS ? next * MAX_ELEMENT_BYTES : 0);
+		uint64_t size =
+			kinds & SIZED
+				? next
+				: PAGE_BYTES + (next < MAX_ELEMENTS ? next * MAX_ELEMENT_BYTES : 0);
 		if (kinds & 1u << i && touches(span, arguments[i], size))
 			return true;
 	}
@@ -155,7 +158,8 @@ bool call_may_write(const struct call *call, struct span span)
 	case __NR_mmap:
 		return a[3] & MAP_FIXED && touches(span, a[0], ALIGN_UP(a[1], PAGE_BYTES));
 	case __NR_mremap:
-		return touches(span, a[0], a[1]) || (a[3] & MREMAP_FIXED && touches(span, a[4], a[2]));
+		return touches(span, a[0], a[1]) ||
+		       (a[3] & MREMAP_FIXED && touches(span, a[4], a[2]));
 	case __NR_futex:
 		return touches(span, a[0], sizeof(uint32_t)) ||
 		       (command >= FUTEX_WAKE_OP && command != FUTEX_WAIT_BITSET &&
@@ -182,7 +186,9 @@ bool call_may_write(const struct call *call, struct span span)
 		return true;
 	default:
 		return arguments_touch(span, a,
-				       number < ARRAY_SIZE(outputs) && outputs[number] ? outputs[number] : LISTED - 1);
+				       number < ARRAY_SIZE(outputs) && outputs[number]
+					       ? outputs[number]
+					       : LISTED - 1);
 	}
 }
 
@@ -212,7 +218,8 @@ enum hidden_writer call_hidden_writer(const struct call *call)
 	case __NR_open:
 	case __NR_openat:
 	case __NR_openat2:
-		return opens_memory((const char *)a[0], call->number == __NR_openat2 ? O_RDWR : a[1])
+		return opens_memory((const char *)a[0],
+				    call->number == __NR_openat2 ? O_RDWR : a[1])
 			       ? WRITER_OF_OTHERS
 			       : WRITER_NONE;
 	default:

@@ -1,4 +1,5 @@
-// What the kernel may write in the program's memory for a system call. Each answer errs towards more.
+// What the kernel may write in the program's memory for a system call. Each answer errs towards
+// more.
 #pragma once
 
 #include "syscalls.h"

@@ -6,13 +6,13 @@
 #include <linux/shm.h>
 
 #include "cache.h"
+#include "extract.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
+#include "record/software/shared_code.h"
 #include "regions.h"
 #include "switch.h"
-#include "extract.h"
-#include "record/software/shared_code.h"
 
 #define FILE_TYPE 0170000
 #define REGULAR_FILE 0100000
@@ -71,8 +71,9 @@ static bool find_path(int fd, char path[MAX_NOTE_PAYLOAD], struct stat *status)
 
 static uint64_t key_of(const struct stat *status, uint64_t offset, struct span span)
 {
-	return shared_code_key((struct file_stamp){ status->st_dev, status->st_ino, (uint64_t)status->st_size,
-						    status->st_ctime, status->st_ctime_nsec, offset,
+	return shared_code_key((struct file_stamp){ status->st_dev, status->st_ino,
+						    (uint64_t)status->st_size, status->st_ctime,
+						    status->st_ctime_nsec, offset,
 						    span.end - span.start },
 			       clock_date_seconds());
 }
@@ -136,7 +137,8 @@ long call_mremap(struct call *call)
 	long result = lock_and_call(call);
 	if (!syscall_failed(result)) {
 		const struct region *region = region_at(call->arguments[0]);
-		bool executable = region && region->executable, writable = region && region->writable;
+		bool executable = region && region->executable,
+		     writable = region && region->writable;
 		struct span moved = span_of((uint64_t)result, call->arguments[2]);
 		regions_unmap(span_of(call->arguments[0], call->arguments[1]));
 		if (executable)

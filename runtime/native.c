@@ -9,11 +9,11 @@
 #include "debug.h"
 #include "log.h"
 #include "note.h"
+#include "seals.h"
 #include "shmem.h"
 #include "signals.h"
 #include "switch.h"
 #include "syscalls.h"
-#include "seals.h"
 
 #define BARRIER_CHECK_US 500
 

@@ -2,11 +2,11 @@
 #include "regions.h"
 
 #include "changing.h"
+#include "extract.h"
 #include "native.h"
 #include "note.h"
 #include "shmem.h"
 #include "waypoints.h"
-#include "extract.h"
 
 // The array's free room lies before the index `gap`, where the last change was, as the next one is
 // likely to be near it.
@@ -127,8 +127,8 @@ static struct region *add(struct span span, bool changing, bool writable)
 
 void regions_add_initial(const struct boot_region *region)
 {
-	add((struct span){ region->start, region->end }, region->changing, region->writable)->bounds =
-		shmem_bounds_at(region->bounds);
+	add((struct span){ region->start, region->end }, region->changing, region->writable)
+		->bounds = shmem_bounds_at(region->bounds);
 }
 
 /** Waits for the bounds of the mapping that the calling thread has just told the recorder of. */

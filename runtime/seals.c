@@ -6,9 +6,9 @@
 #include "changing.h"
 #include "kernel_writes.h"
 #include "native.h"
+#include "note.h"
 #include "regions.h"
 #include "shmem.h"
-#include "note.h"
 
 // A seal and its breaking cost about as much as the checks of some thousands of units.
 #define FIRST_COUNTDOWN 2048
@@ -63,9 +63,9 @@ static bool is_private_and_anonymous(const struct page *page)
 static bool set_writable(const struct page *page, bool writable)
 {
 	const struct region *region = region_at(page->vaddr);
-	return region && (!region->writable ||
-			  sys(mprotect, page->vaddr, PAGE_BYTES,
-			      PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0)) == 0);
+	return region &&
+	       (!region->writable || sys(mprotect, page->vaddr, PAGE_BYTES,
+					 PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0)) == 0);
 }
 
 static void protect(struct page *page)
@@ -178,7 +178,8 @@ void seals_forget_code(void)
 static void break_some(struct span span, const struct call *call)
 {
 	for (struct page **list = &protected_pages, *page; (page = *list);) {
-		if (call ? !call_may_write(call, span_of(page)) : !spans_overlap(span, span_of(page))) {
+		if (call ? !call_may_write(call, span_of(page))
+			 : !spans_overlap(span, span_of(page))) {
 			list = &page->next;
 			continue;
 		}
@@ -188,8 +189,9 @@ static void break_some(struct span span, const struct call *call)
 		changing_drop(page->vaddr, page->vaddr + PAGE_BYTES);
 		forget_code(page, true);
 		if (!set_writable(page, true))
-			stop_program("the program has too many mappings to get one of its pages back; "
-				     "raise the sysctl vm.max_map_count");
+			stop_program(
+				"the program has too many mappings to get one of its pages back; "
+				"raise the sysctl vm.max_map_count");
 		page->state = PAGE_OPEN;
 		page->breaks++;
 		restart_countdown(page);
@@ -215,7 +217,8 @@ void seals_begin_call(const struct call *call)
 	if (writer == WRITER_OF_OTHERS)
 		shmem_note_intruder();
 	struct span hull = { lowest, highest };
-	bool forbids = !is_forbidden && (writer != WRITER_NONE || (hull.end && shmem_has_intruder()));
+	bool forbids =
+		!is_forbidden && (writer != WRITER_NONE || (hull.end && shmem_has_intruder()));
 	bool wipes = call->number == __NR_madvise && call->arguments[2] == MADV_WIPEONFORK;
 	if (likely(!forbids && !wipes && !(hull.end && call_may_write(call, hull))))
 		return;

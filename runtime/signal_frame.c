@@ -4,10 +4,10 @@
 #include "debug.h"
 #include "log.h"
 #include "native.h"
+#include "seals.h"
 #include "shmem.h"
 #include "switch.h"
 #include "syscalls.h"
-#include "seals.h"
 
 #define RED_ZONE_BYTES 128
 
@@ -111,8 +111,9 @@ static uint64_t push_frame(struct thread *thread, const struct sigaction *action
 		frame.info.si_call_addr = (void *)thread->pc;
 	process_lock();
 	seals_break((struct span){ address, top });
-	bool fits = copy_checked((void *)vectors, arrival->vector_state, arrival->vector_state_size) &&
-		    copy_checked((void *)address, &frame, sizeof(frame));
+	bool fits =
+		copy_checked((void *)vectors, arrival->vector_state, arrival->vector_state_size) &&
+		copy_checked((void *)address, &frame, sizeof(frame));
 	process_unlock();
 	if (!fits)
 		return 0;

@@ -99,7 +99,7 @@ static bool is_our_fault(const struct thread *thread, const siginfo_t *info, uin
 	uint64_t address = (uint64_t)info->si_addr;
 	return info->si_signo == SIGSEGV &&
 	       (log_is_guard(thread, address) || address - rip < X86_MAX_LENGTH ||
-*(const uint8_t *)rip == DEAD_CODE);
+		*(const uint8_t *)rip == DEAD_CODE);
 }
 
 /**

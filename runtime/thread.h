@@ -76,11 +76,11 @@ struct thread {
 	const uint8_t *reported_cursor;
 	size_t reported_calls;
 
-	struct thread *next;	   // all threads ever made, for reuse
-	_Atomic uint32_t in_cache; // it runs, or holds an address of, translated code
-	uint32_t epoch;		   // the cache's epoch at the last timestamp in the log
+	struct thread *next;		 // all threads ever made, for reuse
+	_Atomic uint32_t in_cache;	 // it runs, or holds an address of, translated code
+	uint32_t epoch;			 // the cache's epoch at the last timestamp in the log
 	const struct call *_Atomic call; // the system call that is under way
-	uint64_t known_breaks; // see seals_explain_fault()
+	uint64_t known_breaks;		 // see seals_explain_fault()
 	uint64_t program_gs;
 	uint32_t pid, tid;
 	struct rseq_registration rseq; // to be made when the runtime leaves

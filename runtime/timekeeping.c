@@ -15,9 +15,9 @@
 #include "log.h"
 #include "native.h"
 #include "note.h"
+#include "seals.h"
 #include "shmem.h"
 #include "syscalls.h"
-#include "seals.h"
 
 #define SLOW_CALL_NS 5000 // a faster system call cannot have slept
 #define CLOCK_NOISE_NS 1000

@@ -4,6 +4,7 @@
 
 #include "changing.h"
 #include "extract.h"
+#include "lookup.h"
 #include "regions.h"
 
 void translation_begin(struct translation *t, uint64_t pc)
@@ -111,7 +112,7 @@ static struct span fixed_code_of(const struct translation *t, struct region *reg
 static const uint8_t *find_translation(uint64_t pc, enum entry entry)
 {
 	if (entry != ENTRY_OF_CALL)
-		return entry == ENTRY_PLAIN || cache_has_checked_entry(pc) ? cache_find(pc) : NULL;
+		return entry == ENTRY_PLAIN || lookup_has(pc) ? cache_find(pc) : NULL;
 	const uint8_t *code = cache_find(CALL_ENTRY(pc));
 	return code ? code + CALL_ENTRY_BYTES : NULL;
 }
@@ -130,6 +131,8 @@ const uint8_t *translate(uint64_t pc, enum entry entry)
 	extract_note_translation(pc, entry);
 	struct translation t;
 	translation_begin(&t, pc);
+	if (entry == ENTRY_CHECKED && region->changing)
+		lookup_make_room(&t);
 	uint8_t *start = t.code;
 	if (entry == ENTRY_CHECKED) {
 		emit_checked_entry(&t);
@@ -147,7 +150,7 @@ const uint8_t *translate(uint64_t pc, enum entry entry)
 		translate_superblock(&t, fixed_code_of(&t, region));
 	translation_end(&t);
 	if (entry == ENTRY_CHECKED)
-		cache_add_checked_entry(pc, start);
+		lookup_add(pc, start);
 	return find_translation(pc, entry);
 }
 

@@ -8,6 +8,7 @@
 #include "cache.h"
 
 #define MAX_TRANSLATION_INSNS 128
+#define LOOKUP_SPILLS (MARK_SPILLED(RAX) | MARK_SPILLED(RCX))
 
 struct translation {
 	struct zone *zone;

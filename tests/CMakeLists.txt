@@ -55,3 +55,9 @@ target_compile_options(ptsight_example PRIVATE ${WARNINGS})
 target_link_libraries(ptsight_example PRIVATE commands)
 set_target_properties(ptsight_example PROPERTIES OUTPUT_NAME ptsight
 	RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/example)
+
+# The command again, for the benchmark of its consumers.
+add_executable(ptsight_metered $<TARGET_OBJECTS:ptsight> ../bench/metered.c)
+target_link_libraries(ptsight_metered PRIVATE commands)
+target_link_options(ptsight_metered PRIVATE
+	LINKER:--wrap=stream_read_log,--wrap=pthread_mutex_lock,--wrap=pthread_mutex_unlock)

@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/vector.h"
-#include "cli/cli.h"
+#include "cli/syntax.h"
 
 enum part_kind {
 	PART_USAGE,   // a line of it, without "usage:"

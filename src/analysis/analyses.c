@@ -20,8 +20,8 @@ int report_print(FILE *out, const struct display *display, const struct analysis
 
 	// Text names the source of predictions under the heading, and JSON before their first key.
 	bool has_predictions = false;
-	choices_each(choice, choices) has_predictions |=
-		choice->is_shown && choice->analysis->shows_predictions;
+	choices_each(choice, choices)
+		has_predictions |= choice->is_shown && choice->analysis->shows_predictions;
 	size_t sections = 0;
 	for (const struct analysis *const *analysis = analyses; *analysis; analysis++) {
 		if (!choices_show(choices, *analysis))

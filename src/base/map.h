@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "base/hash.h"
+#include "base/macros.h"
 
 struct map_entry {
 	uint64_t key;

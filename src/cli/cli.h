@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/warning_sink.h"
-#include "cli/syntax.h"
 
 enum exit_status {
 	EXIT_OK = 0,

@@ -4,6 +4,7 @@
 
 #include "cli/debug/debugger.h"
 #include "cli/run.h"
+#include "cli/syntax.h"
 #include "debug/stub/listener.h"
 #include "debug/stub/stub.h"
 #include "record/proc.h"

@@ -1,6 +1,6 @@
 // ptsight doctor: what this machine can record, and how to allow more.
 #include "doctor/doctor.h"
-#include "cli/cli.h"
+#include "cli/syntax.h"
 
 struct arguments {
 	bool json;

@@ -3,8 +3,8 @@
 #include <locale.h>
 #include <string.h>
 
-#include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/syntax.h"
 #include "symbol/near.h"
 
 static const struct command *const commands[] = { COMMANDS(POINT_AT_COMMAND) };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/run.h"
+#include "cli/syntax.h"
 
 extern const struct option_row run_rows[], backend_rows[]; // of a struct run
 

@@ -67,7 +67,8 @@ bool space_add_line(struct space *space, uint64_t vaddr, uint64_t time_ns, const
 	bool is_before_first = !at && history->versions.count;
 	next.time_ns = is_before_first ? history->versions.items[0].time_ns : 0;
 	return (!replaces || changes_add(&space->changes, change)) &&
-	       (!is_before_first || changes_add(&space->changes, next)) && version.bytes && vector_insert(&history->versions, at, version);
+	       (!is_before_first || changes_add(&space->changes, next)) && version.bytes &&
+	       vector_insert(&history->versions, at, version);
 }
 
 /** Without a mapping, @found is left as the hole around @vaddr. */

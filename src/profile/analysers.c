@@ -6,8 +6,9 @@
 struct analysis_choice *choices_find(const struct analysis_choices *choices,
 				     const struct analysis *analysis)
 {
-	choices_each(choice, choices) if (choice->analysis ==
-					  analysis) return (struct analysis_choice *)choice;
+	choices_each(choice, choices)
+		if (choice->analysis == analysis)
+			return (struct analysis_choice *)choice;
 	return NULL;
 }
 
@@ -40,9 +41,10 @@ bool analysers_init(struct profile *profile)
 	const struct analysis_choices *choices = &profile->options.analyses;
 	bool whole =
 		(profile->analysers.items = calloc(choices->count + 1, sizeof(struct analyser)));
-	choices_each(choice, choices) whole =
-		whole && add_analyser(&profile->analysers,
-				      (struct analyser){ choice->analysis, choice, profile });
+	choices_each(choice, choices)
+		whole = whole &&
+			add_analyser(&profile->analysers,
+				     (struct analyser){ choice->analysis, choice, profile });
 	analysers_restart(&profile->analysers);
 	return whole;
 }

@@ -10,12 +10,11 @@ static int check_saved(const struct session *session, struct ptsight_error *erro
 			    "--tid, --pid and --time need a trace; give them to the report that "
 			    "makes this profile");
 	const char *option = session->watches.all.count ? "--watch" : NULL;
-	choices_each(choice, &session->profile_options.analyses) if (!option && choice->is_shown &&
-								     (analysis_follows_flow(
-									      choice->analysis) ||
-								      choice->analysis->needs &
-									      NEEDS_INSTRUCTIONS))
-		option = choice->analysis->option;
+	choices_each(choice, &session->profile_options.analyses)
+		if (!option && choice->is_shown &&
+		    (analysis_follows_flow(choice->analysis) ||
+		     choice->analysis->needs & NEEDS_INSTRUCTIONS))
+			option = choice->analysis->option;
 	return option ? fail(error, ENODATA,
 			     "%.*s needs a trace, and %s is a saved profile; name its trace with "
 			     "-i",
@@ -37,8 +36,7 @@ int session_check_input(const struct session *session, struct ptsight_error *err
 	if (source->setup.has_pt)
 		return 0;
 	const char *option = session->profile_options.predicts ? "--predict" : NULL;
-	choices_each(choice, &session->profile_options.analyses)
-	{
+	choices_each(choice, &session->profile_options.analyses) {
 		const struct analysis *analysis = choice->analysis;
 		if (!option && analysis->step && !analysis->sample)
 			option = analysis->option;
@@ -124,9 +122,11 @@ int session_check(const struct session *session, const struct summary *summary,
 		TRY(check_name(session, summary, *name, true, error));
 	vector_each(name, &session->display.symbols.all)
 		TRY(check_name(session, summary, *name, false, error));
-	choices_each(choice, choices) if (choice->analysis->value_is_function)
-		TRY(check_name(session, summary, choice->value, false, error));
-	choices_each(choice, choices) if (choice->analysis->check)
-		TRY(choice->analysis->check(summary, error));
+	choices_each(choice, choices)
+		if (choice->analysis->value_is_function)
+			TRY(check_name(session, summary, choice->value, false, error));
+	choices_each(choice, choices)
+		if (choice->analysis->check)
+			TRY(choice->analysis->check(summary, error));
 	return 0;
 }

@@ -161,6 +161,13 @@ static inline void emit_not(uint8_t **code, unsigned reg)
 	emit_on_registers(code, 0xf7, true, 2, reg);
 }
 
+/** Reverses the low four bytes of @reg, which must be among the first eight. */
+static inline void emit_swap_low_half(uint8_t **code, unsigned reg)
+{
+	emit_u8(code, 0x0f);
+	emit_u8(code, 0xc8 | reg);
+}
+
 /** Needs BMI2. @reg must be among the first eight. */
 static inline void emit_rotate_right(uint8_t **code, unsigned reg, unsigned bits)
 {

@@ -16,11 +16,11 @@
 
 uint64_t extracts_key(const struct stat *status, uint64_t offset, uint64_t size)
 {
-	return shared_code_key((struct file_stamp){ status->st_dev, status->st_ino,
-						    (uint64_t)status->st_size,
-						    (uint64_t)status->st_ctim.tv_sec,
-						    (uint64_t)status->st_ctim.tv_nsec, offset, size },
-			       (uint64_t)time(NULL));
+	return shared_code_key(
+		(struct file_stamp){ status->st_dev, status->st_ino, (uint64_t)status->st_size,
+				     (uint64_t)status->st_ctim.tv_sec,
+				     (uint64_t)status->st_ctim.tv_nsec, offset, size },
+		(uint64_t)time(NULL));
 }
 
 /** Leaves holes for what is all zeros. Returns how many bytes it wrote, or 0 on a failure. */
@@ -52,7 +52,8 @@ static bool is_trusted(pid_t tid)
 	       status_check_namespace(tid, "mnt", &ignored) == 0;
 }
 
-bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct slot *slot, pid_t tid)
+bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct slot *slot,
+		   pid_t tid)
 {
 	struct donation donation = slot->donation;
 	if (donation.file >= SHARED_FILES || donation.size > MAX_EXTRACT_BYTES ||
@@ -60,9 +61,10 @@ bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct 
 		return false;
 	AUTO(fd) int memory = memory_open(tid);
 	AUTO(fd) int file = memfd_create("ptsight", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	uint64_t bytes = file >= 0 && file < MAX_OPEN_FILES && ftruncate(file, (off_t)donation.size) == 0
-				 ? copy(memory, donation, file)
-				 : 0;
+	uint64_t bytes =
+		file >= 0 && file < MAX_OPEN_FILES && ftruncate(file, (off_t)donation.size) == 0
+			? copy(memory, donation, file)
+			: 0;
 	if (!bytes || fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
 		return false;
 

@@ -15,6 +15,7 @@ struct extracts {
 uint64_t extracts_key(const struct stat *status, uint64_t offset, uint64_t size);
 
 /** Takes the extract that the thread @tid offers in @slot. Returns false if it does not. */
-bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct slot *slot, pid_t tid);
+bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct slot *slot,
+		   pid_t tid);
 
 void extracts_fini(struct extracts *extracts);

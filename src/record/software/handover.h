@@ -68,8 +68,8 @@ struct boot_region {
 	uint64_t start, end;
 	bool changing; // its bytes are not those of a file
 	bool writable;
-	uint64_t key; // see shared_code_key(); or 0
-	uint32_t bounds;   // see shmem_bounds()
+	uint64_t key;	 // see shared_code_key(); or 0
+	uint32_t bounds; // see shmem_bounds()
 };
 
 /** What the recorder tells a runtime that it has just injected. */

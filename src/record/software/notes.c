@@ -81,8 +81,11 @@ static int send_mapping(struct recorder *recorder, struct record record, pid_t r
 		payload->boot.clock_gettime = start + vdso_clock_offset();
 	if (strcmp(maps->path, "[stack]") == 0)
 		start -= EXECUTABLE_STACK_BYTES;
-	uint64_t key = is_at_path && !changing && !running ? extracts_key(&status, maps->file_offset, end - start) : 0;
-	TRY_MEMORY(vector_push(&payload->regions, (struct boot_region){ start, end, changing, maps->is_writable, key }),
+	uint64_t key = is_at_path && !changing && !running
+			       ? extracts_key(&status, maps->file_offset, end - start)
+			       : 0;
+	TRY_MEMORY(vector_push(&payload->regions, (struct boot_region){ start, end, changing,
+									maps->is_writable, key }),
 		   error);
 
 	record.map = (__typeof__(record.map)){ start, end - start, maps->file_offset };

@@ -11,8 +11,8 @@
 
 #include "base/macros.h"
 #include "record/software/halt.h"
-#include "record/software/time_protocol.h"
 #include "record/software/shared_code.h"
+#include "record/software/time_protocol.h"
 
 #define MAX_SLOTS 4096
 #define STANDARD_SIGNALS 32
@@ -138,7 +138,7 @@ enum slot_request {
 	REQUEST_DETACH,	  // the exec failed
 	REQUEST_SNAPSHOT, // I have reached the trigger
 	REQUEST_LEAVE,	  // my next instruction can only run natively
-	REQUEST_DONATE, // I have made an extract
+	REQUEST_DONATE,	  // I have made an extract
 	REQUEST_HALT,	  // the debugger must hear of me; this one gets no answer
 	ANSWER_YES,
 	ANSWER_NO,
@@ -195,7 +195,7 @@ struct slot {
 	_Atomic uint64_t log_head;	     // chunk number * LOG_CHUNK_STRIDE + offset
 	_Atomic uint32_t note_head;	     // bytes, wrapping
 	struct log_chunk chunks[LOG_CHUNKS]; // by their numbers, wrapping
-	struct memory_limits limits; // before REQUEST_ATTACH
+	struct memory_limits limits;	     // before REQUEST_ATTACH
 	struct donation donation;
 
 	// Written by the recorder.
@@ -217,14 +217,14 @@ struct shmem {
 	// A robust futex that the recorder holds: the kernel sets FUTEX_OWNER_DIED in it when the
 	// recorder dies, however that happens.
 	_Atomic uint32_t recorder_futex;
-	_Atomic uint32_t stopped;    // nobody reads the logs any more
-	_Atomic uint32_t closed;     // nor will the recorder take the runtime out of any process
-	_Atomic uint32_t pulse;	     // see life_sign_beat()
-	_Atomic uint32_t deserted;   // a thread has set `stopped`, as the pulse stood still
-	_Atomic uint32_t paused;     // by WAYPOINT_STOP, or until WAYPOINT_START
+	_Atomic uint32_t stopped;      // nobody reads the logs any more
+	_Atomic uint32_t closed;       // nor will the recorder take the runtime out of any process
+	_Atomic uint32_t pulse;	       // see life_sign_beat()
+	_Atomic uint32_t deserted;     // a thread has set `stopped`, as the pulse stood still
+	_Atomic uint32_t paused;       // by WAYPOINT_STOP, or until WAYPOINT_START
 	_Atomic uint32_t has_intruder; // some process can write to another's memory; see seals.h
-	uint32_t recorder_pid;	     // which samples come from
-	_Atomic uint32_t slots_used; // none beyond so many has ever been claimed
+	uint32_t recorder_pid;	       // which samples come from
+	_Atomic uint32_t slots_used;   // none beyond so many has ever been claimed
 	_Atomic uint64_t next_serial;
 	_Atomic uint32_t slots_started; // changes whenever a slot becomes SLOT_RUNNING
 	_Atomic uint32_t doorbell;	// the recorder sleeps on it

@@ -37,8 +37,9 @@ struct file_stamp {
 /** Returns 0 for a file that is so new that it could change without a sign in its times. */
 static inline uint64_t shared_code_key(struct file_stamp stamp, uint64_t now_seconds)
 {
-	const uint64_t words[] = { stamp.device,    stamp.inode,  stamp.size, stamp.change_seconds,
-				   stamp.change_ns, stamp.offset, stamp.mapped_bytes };
+	const uint64_t words[] = { stamp.device,	 stamp.inode,	  stamp.size,
+				   stamp.change_seconds, stamp.change_ns, stamp.offset,
+				   stamp.mapped_bytes };
 	uint64_t key = 0;
 	for (unsigned i = 0; i < ARRAY_SIZE(words); i++)
 		key = hash_mix(key, words[i]);

@@ -115,9 +115,9 @@ int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_
 	encoder_clear(encoder);
 	// The writer would do this too, but for one consumer at a time.
 	AUTO(free)
-	uint8_t *frame =
-		stream->compresses ? frame_make(record.bytes, record.size, &record.trace.frame_size)
-				   : NULL;
+	uint8_t *frame = stream->compresses
+				 ? frame_make(record.bytes, record.size, &record.trace.frame_size)
+				 : NULL;
 	record.trace.frame = frame;
 	return sink_take(sink, &record, error);
 }

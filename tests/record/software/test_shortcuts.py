@@ -112,7 +112,7 @@ def test_later_processes_share_translations_unless_the_file_has_changed():
     settled = Path("second").stat().st_ctime + 3.1  # a newer file is never shared
     wait_until(lambda: time.time() > settled)
     runs = "for i in 1 2 3 4 5 6 7 8 9 10; do ./first; done"
-        assert "shares" in ptsight("record", "sh", "-c", runs).stdout
+    assert "shares" in ptsight("record", "sh", "-c", runs).stdout
     assert (report().calls("step"), report().gaps) == (100, 0)
     printed = ptsight("record", "sh", "-c", f"{runs}; cat second >first; {runs}").stdout
     assert printed.replace("shares", "").split() == ["10"] * 10 + ["11"] * 10
