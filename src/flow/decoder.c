@@ -118,12 +118,12 @@ static void open_window(struct decoder *d, const struct batch *batch)
 	d->position = 0;
 }
 
-static void tokenise_window(struct decoder *d, size_t size)
+static void tokenise_window(struct decoder *d, const uint8_t *window, size_t size)
 {
 	struct batch batch = begin_batch(d);
-	size_t used = tokenise(&d->tokeniser, d->workspace->window, size, &batch);
+	size_t used = tokenise(&d->tokeniser, window, size, &batch);
 	d->unparsed_count = (uint32_t)(size - used);
-	memcpy(d->unparsed, d->workspace->window + used, size - used);
+	memcpy(d->unparsed, window + used, size - used);
 	open_window(d, &batch);
 }
 
@@ -203,9 +203,16 @@ size_t decoder_feed(struct decoder *d, const uint8_t *bytes, size_t size)
 	size_t taken = 0;
 	while (taken < size && !d->is_paused) {
 		size_t fresh = MIN(size - taken, WINDOW_BYTES - d->unparsed_count);
-		memcpy(d->workspace->window, d->unparsed, d->unparsed_count);
-		memcpy(d->workspace->window + d->unparsed_count, bytes + taken, fresh);
-		tokenise_window(d, d->unparsed_count + fresh);
+		// In the middle of the bytes, what was left over is still in its place.
+		bool is_in_place =
+			taken >= WINDOW_BYTES && taken + fresh + WINDOW_SLACK_BYTES <= size;
+		if (!is_in_place) {
+			memcpy(d->workspace->window, d->unparsed, d->unparsed_count);
+			memcpy(d->workspace->window + d->unparsed_count, bytes + taken, fresh);
+		}
+		tokenise_window(
+			d, is_in_place ? bytes + taken - d->unparsed_count : d->workspace->window,
+			d->unparsed_count + fresh);
 		walk_window(d);
 		taken += fresh;
 	}

@@ -15,7 +15,7 @@ AVX2 static inline void classify(struct byte_classes *classes, const uint8_t *by
 	__m256i one_byte = pad_or_tnt | matches(header, 7, 3);
 
 	__m256i tip_length =
-		_mm256_shuffle_epi8(TABLE(0, 0, 3, 0, 5, 0, 7, 0, 7, 0, 0, 0, 9, 0, 0, 0), high);
+		_mm256_shuffle_epi8(TABLE(0, 0, 3, 0, 5, 0, 7, 0, 7, 0, 0, 0, 0, 0, 0, 0), high);
 	__m256i two_bytes = matches(header, 0xff, HEADER_MTC) | are_short_cycs(bytes + at);
 	store(classes->singles + at, pad_or_tnt & all(1));
 	store(classes->steps + at, (one_byte & all(1)) | (two_bytes & all(2)) |
@@ -56,11 +56,11 @@ AVX2 size_t run_avx2(const struct byte_classes *classes, const uint8_t *bytes, s
 {
 	uint8_t *outcomes = batch->outcomes;
 	struct token *token = batch->tokens + batch->token_count;
-	uint32_t position = batch->outcome_count;
-	uint64_t ip = tokeniser->last_ip;
+	uint64_t position = batch->outcome_count, ip = tokeniser->last_ip;
+	static const uint64_t ip_bits[8] = { 0, 0xffff, UINT32_MAX, UINT64_MAX, UINT64_MAX >> 16 };
 
-	while (at + RUN_MARGIN_BYTES <= size) {
-		unsigned singles = classes->singles[at], step = classes->steps[at];
+	for (const size_t end = size - MIN(size, RUN_MARGIN_BYTES); at < end;) {
+		size_t singles = classes->singles[at], step = classes->steps[at];
 		uint64_t mask = _bzhi_u64(load_u64(classes->masks + at), 8 * (uint64_t)singles);
 		unsigned count = (unsigned)_mm_popcnt_u64(mask);
 		store_outcomes(
@@ -76,8 +76,9 @@ AVX2 size_t run_avx2(const struct byte_classes *classes, const uint8_t *bytes, s
 				break;
 			}
 		} else if (likely((*packet & 15) == HEADER_TIP)) {
-			ip = ip_expand(ip, *packet >> 5, load_u64(packet + 1));
-			*token++ = (struct token){ ip, position, TOKEN_TIP };
+			ip ^= (ip ^ sign_extend(load_u64(packet + 1), 48)) & ip_bits[*packet >> 5];
+			token->value = ip;
+			store_u64((uint8_t *)&token++->position, position); // and TOKEN_TIP
 		} else if (*packet == HEADER_EXTENDED) {
 			uint64_t payload = load_u64(packet) >> 16;
 			if (unlikely(!payload)) {
@@ -89,12 +90,12 @@ AVX2 size_t run_avx2(const struct byte_classes *classes, const uint8_t *bytes, s
 			position += count;
 		} else {
 			run_take_time(&tokeniser->timing, packet, batch,
-				      position + (uint32_t)(token - batch->tokens));
+				      (uint32_t)position + (uint32_t)(token - batch->tokens));
 		}
 		at += step;
 	}
 	batch->token_count = (uint32_t)(token - batch->tokens);
-	batch->outcome_count = position;
+	batch->outcome_count = (uint32_t)position;
 	tokeniser->last_ip = ip;
 	return at;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/macros.h"
 #include "packet/packet.h"
 
 #define WRITE_SLACK_BYTES 16
@@ -44,9 +45,11 @@ static inline uint8_t *write_ip(uint8_t *out, enum packet_header header, uint64_
 {
 	uint64_t changed = ip ^ *last_ip;
 	*last_ip = ip;
-	if (changed >> 32)
-		return write_ip_as(out, header, ip_form_alone(ip), ip);
-	return write_ip_as(out, header, IP_UPDATE_16 + (changed >> 16 != 0), ip);
+	if (unlikely(ip_form_alone(ip) == IP_FULL) && changed >> 32)
+		return write_ip_as(out, header, IP_FULL, ip);
+	// The three shorter forms follow each other. A branch between them would be mispredicted.
+	return write_ip_as(out, header, IP_UPDATE_16 + (changed >> 16 != 0) + (changed >> 32 != 0),
+			   ip);
 }
 
 static inline uint8_t *write_disable(uint8_t *out)
