@@ -6,41 +6,11 @@ struct level {
 	uint32_t function;
 	bool is_call, has_callees;
 	struct moment start;
-	uint64_t last_end, last_duration; // of the latest callee
 
 	bool has_row;
 	struct slice row; // of callees that are left out, and have not been given yet
-	uint64_t longest; // in that row
 	uint64_t deep_calls;
 };
-
-static uint64_t next_step(uint64_t duration, size_t step)
-{
-	return !step ? 1 : step % 3 == 2 ? duration / 2 * 5 : duration * 2;
-}
-
-/** Counts a slice that there is for any `min_duration` up to @duration. */
-static void count_slice(struct timeline *timeline, uint64_t duration)
-{
-	size_t step = 0;
-	for (uint64_t next = 1; step + 1 < DURATION_STEPS && next <= duration;)
-		next = next_step(next, ++step);
-	timeline->counts[step]++;
-}
-
-uint64_t timeline_fit(const struct timeline *timeline, uint64_t most)
-{
-	uint64_t count = 0, duration = 0;
-	for (size_t step = 0; step < DURATION_STEPS; step++)
-		count += timeline->counts[step];
-	// Those of the last step are each thread's first, which no duration would take away.
-	uint64_t least = timeline->counts[DURATION_STEPS - 1];
-	for (size_t step = 0; count > MAX(most, least); step++) {
-		count -= timeline->counts[step];
-		duration = next_step(duration, step);
-	}
-	return duration;
-}
 
 static struct moment cost_since(const struct lane *lane, struct moment start)
 {
@@ -51,7 +21,7 @@ static struct moment cost_since(const struct lane *lane, struct moment start)
 
 static bool is_giving(const struct lane *lane)
 {
-	return lane->timeline->sink.begin && !lane->timeline->is_waiting;
+	return !lane->timeline->is_waiting;
 }
 
 static bool give(struct lane *lane, const struct slice *slice)
@@ -102,7 +72,7 @@ static void start_clock(struct lane *lane, uint64_t now_ns)
 	lane->knows_now = true;
 	lane->now.at = lane->rate_start.at = lane->gap.start = now_ns;
 	vector_each(level, &lane->levels)
-		level->start.at = level->last_end = level->row.start = level->row.end = now_ns;
+		level->start.at = level->row.start = level->row.end = now_ns;
 }
 
 bool lane_advance(struct lane *lane, uint64_t now_ns, uint64_t instructions, uint64_t cycles)
@@ -158,37 +128,15 @@ static bool add_to_row(struct lane *lane, const struct level *closed, struct mom
 		return false;
 	if (!caller->has_row)
 		*row = (struct slice){ lane->depth < MAX_SLICE_DEPTH ? SLICE_SHORT : SLICE_DEEP,
-				       .start = closed->start.at };
-	if (!caller->has_row || cost.at > caller->longest) {
-		caller->longest = cost.at;
-		row->function = closed->function;
-	}
+				       closed->function, .start = closed->start.at };
 	caller->has_row = true;
-	row->end = lane->now.at;
-	row->cost.at += cost.at;
-	row->cost.instructions += cost.instructions;
-	row->cost.cycles += cost.cycles;
-	row->calls +=
-		closed->is_call + closed->deep_calls + (closed->has_row ? closed->row.calls : 0);
+	row_extend(row, &(struct slice){ .function = closed->function,
+					 .end = lane->now.at,
+					 .cost = cost,
+					 .calls = closed->is_call + closed->deep_calls +
+						  (closed->has_row ? closed->row.calls : 0),
+					 .longest = cost.at });
 	return true;
-}
-
-/**
- * A frame starts a slice if it is long enough; or else a row, if the frame before it or the stretch
- * between the two is. For a first callee, it is the caller that must be.
- */
-static void count_frame(struct lane *lane, const struct level *closed, uint64_t duration)
-{
-	struct level *caller = vector_last(&lane->levels);
-	if (closed->has_callees)
-		count_slice(lane->timeline, duration);
-	if (caller->has_callees)
-		count_slice(lane->timeline, MAX(MAX(duration, caller->last_duration),
-						closed->start.at - caller->last_end));
-	else if (!lane->depth)
-		count_slice(lane->timeline, UINT64_MAX);
-	caller->last_end = lane->now.at;
-	caller->last_duration = duration;
 }
 
 static bool give_top(struct lane *lane, struct moment cost, bool is_cut)
@@ -212,13 +160,13 @@ bool lane_close(struct lane *lane, bool is_cut)
 	struct moment cost = cost_since(lane, top->start);
 	bool counts = !lane->timeline->is_waiting &&
 		      (top->is_call || top->has_callees || cost.at || cost.instructions);
-	bool is_kept = lane->knows_now && cost.at >= lane->timeline->min_duration &&
-		       lane->depth < MAX_SLICE_DEPTH;
-	bool is_well = !counts || !is_giving(lane) || !is_kept || give_top(lane, cost, is_cut);
+	// One that has begun must end, even if `min_duration` has been raised since.
+	bool is_kept = lane->given == lane->levels.count ||
+		       (lane->knows_now && cost.at >= lane->timeline->min_duration &&
+			lane->depth < MAX_SLICE_DEPTH);
+	bool is_well = !counts || !is_kept || give_top(lane, cost, is_cut);
 	lane->levels.count--;
-	if (counts && !is_giving(lane))
-		count_frame(lane, top, cost.at);
-	else if (counts && !is_kept)
+	if (counts && !is_kept)
 		is_well = add_to_row(lane, top, cost);
 	top[-1].has_callees |= counts;
 	return is_well;
@@ -276,6 +224,8 @@ void timeline_fini(struct timeline *timeline)
 {
 	vector_each(lane, &timeline->lanes) {
 		vector_fini(&(*lane)->levels);
+		vector_fini(&(*lane)->held);
+		vector_fini(&(*lane)->open);
 		free(*lane);
 	}
 	vector_fini(&timeline->lanes);

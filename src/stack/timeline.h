@@ -9,7 +9,6 @@
 
 #define MAX_SLICE_DEPTH 500  // Perfetto drops slices from a depth of 512 on
 #define MIN_RATE_CYCLES 1000 // over fewer, it would matter when the cycles happen to be read
-#define DURATION_STEPS 58    // 0, and then 1, 2, 5, 10 and so on
 
 enum axis {
 	AXIS_INSTRUCTIONS, // that the thread has run
@@ -40,8 +39,23 @@ struct slice {
 	uint64_t end;
 	struct moment cost; // in a row, of the frames alone
 	uint64_t calls;	    // in a row, at any depth
+	uint64_t longest;   // in a row, of its frames
 	bool is_cut;	    // it did not return there
 };
+
+/** Adds the frames of the row that comes @next. */
+static inline void row_extend(struct slice *row, const struct slice *next)
+{
+	if (next->longest > row->longest) {
+		row->longest = next->longest;
+		row->function = next->function;
+	}
+	row->end = next->end;
+	row->cost.at += next->cost.at;
+	row->cost.instructions += next->cost.instructions;
+	row->cost.cycles += next->cost.cycles;
+	row->calls += next->calls;
+}
 
 /** One thread's part of a timeline. */
 struct lane {
@@ -56,6 +70,10 @@ struct lane {
 	size_t given;		     // levels whose slices have begun
 	bool in_gap;
 	struct slice gap;
+
+	// See slice_limit.h.
+	VECTOR(struct held_slice) held; // in the order of their beginnings
+	VECTOR(size_t) open;		// the indexes of those that have not ended
 };
 
 /** Each function returns false to stop the decoding. */
@@ -70,18 +88,14 @@ struct timeline_sink {
 /** Set the first fields, and make it the `timeline` of a profile that times calls. */
 struct timeline {
 	enum axis axis;
-	struct timeline_sink sink; // without one, slices are only counted
-	uint64_t min_duration;
-	uint64_t rate_cycles; // at least, between two rates; 0 for none
-	uint64_t start_ns;    // of the trace
-	bool is_waiting;      // for the start of --time
+	struct timeline_sink sink;
+	uint64_t min_duration; // the sink may raise it
+	uint64_t rate_cycles;  // at least, between two rates; 0 for none
+	uint64_t start_ns;     // of the trace
+	bool is_waiting;       // for the start of --time
 
 	VECTOR(struct lane *) lanes;
-	uint64_t counts[DURATION_STEPS]; // of slices, by the last step that still has them
 };
-
-/** Returns the least round `min_duration` that would have made at most @most slices. */
-uint64_t timeline_fit(const struct timeline *timeline, uint64_t most);
 
 /** --time starts at @now_ns, and the threads' counts start anew. */
 void timeline_restart(struct timeline *timeline, uint64_t now_ns);

@@ -1,5 +1,4 @@
-// A timeline for Perfetto. The trace is decoded up to three times, and never held: quickly, to find
-// the axis and the names; to find how short a call may be; and to write.
+// A timeline for Perfetto. A quick decode finds the axis and the names, and a second the slices.
 #include "script/perfetto/perfetto.h"
 
 #include "base/temp_file.h"
@@ -98,25 +97,10 @@ static int start_again(struct perfetto *perfetto, struct ptsight_error *error)
 {
 	struct session *session = perfetto->session;
 	session_close(session);
-	timeline_fini(&perfetto->timeline);
 	profile_options_choose(&session->profile_options, &timeline_analysis)->context =
 		&perfetto->timeline;
 	TRY(session_open(session, error));
 	perfetto->timeline.is_waiting = session->is_before_window;
-	return 0;
-}
-
-static int choose_min_duration(struct perfetto *perfetto, struct ptsight_error *error)
-{
-	const struct timeline_options *options = &perfetto->job->options;
-	perfetto->timeline.min_duration = options->min_duration;
-	if (!options->max_slices)
-		return 0;
-	AUTO(summary) struct summary summary = { 0 };
-	TRY(start_again(perfetto, error));
-	TRY(session_read_with_pool(perfetto->session, &summary, error));
-	perfetto->timeline.min_duration =
-		MAX(options->min_duration, timeline_fit(&perfetto->timeline, options->max_slices));
 	return 0;
 }
 
@@ -126,8 +110,10 @@ static int write_flow(struct perfetto *perfetto, struct summary *summary,
 	struct timeline_job *job = perfetto->job;
 	struct event_filter filter = job->input->filter;
 	TRY(explore(perfetto, &filter.window, error));
-	TRY(choose_min_duration(perfetto, error));
+	perfetto->timeline.min_duration = job->options.min_duration;
 	perfetto->timeline.sink = slices_sink(perfetto);
+	if (job->options.max_slices)
+		slice_limit_start(&perfetto->limit, &perfetto->timeline, job->options.max_slices);
 	perfetto->wants_places = perfetto->timeline.axis == AXIS_INSTRUCTIONS;
 	perfetto->places.is_paused = &perfetto->timeline.is_waiting;
 	if (perfetto->wants_places && perfetto->events)
@@ -136,9 +122,10 @@ static int write_flow(struct perfetto *perfetto, struct summary *summary,
 	if (perfetto->events)
 		TRY(points_write(perfetto, &filter, error));
 	perfetto->places.is_paused = &(const bool){ true }; // no event is left that needs one
-	return perfetto->places.has_ended
-		       ? session_summarise(perfetto->session, NULL, summary, error)
-		       : session_read_with_pool(perfetto->session, summary, error);
+	TRY(perfetto->places.has_ended ? session_summarise(perfetto->session, NULL, summary, error)
+				       : session_read_with_pool(perfetto->session, summary, error));
+	TRY_MEMORY(!job->options.max_slices || slice_limit_finish(&perfetto->limit), error);
+	return 0;
 }
 
 /** The notes that both the command and the trace give. */

@@ -4,6 +4,7 @@
 #include "script/perfetto/packets.h"
 #include "script/perfetto/timeline_job.h"
 #include "session/event_places.h"
+#include "stack/slice_limit.h"
 
 struct perfetto {
 	struct timeline_job *job;
@@ -11,6 +12,7 @@ struct perfetto {
 	struct event_merge *events; // or NULL
 	struct packets packets;
 	struct timeline timeline;
+	struct slice_limit limit;
 
 	// tracks.c
 	struct map tasks; // by pid and tid, which is 0 for a process
