@@ -19,7 +19,7 @@ PEERS = {
 PEER_SECONDS = 45
 SUMMED = ("record", "record -z", "top", "report -j 1")
 THREAD_COUNTS = (2, 8, 32)
-STEPS = 400_000_000  # of all threads together
+STEPS = 200_000_000  # of all threads together
 
 
 def time_peer(command: Command, expected: bytes, native: float) -> str:
@@ -92,7 +92,8 @@ def bench_consumers(build: Path) -> dict[str, Figures]:
             native = measure(program).cpu
             Path("ptsight.data").unlink(missing_ok=True)
             traced = measure([str(build / "tests/ptsight_metered"), *mode, "--", *program]).cpu
-            whole, locked, *consumers = map(float, Path("errors").read_text().split("\n")[-2].split())
+            times = Path("errors").read_text().splitlines()[-1]
+            whole, locked, *consumers = map(float, times.split())
             rows[f"{' '.join(mode[:1] if 'top' in mode else mode)}, {count}"] = {
                 "CPU, times native": f"{traced / native:.1f}",
                 "ptsight's, s": f"{whole:.2f}",

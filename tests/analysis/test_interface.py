@@ -39,7 +39,8 @@ def test_one_file_and_one_line_make_an_analysis_that_runs_with_threads(tangle):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("view", [["--branches"], ["--timing"], ["--timing", "--branches"]], ids=str)
+@pytest.mark.parametrize("view", [["--branches"], ["--timing"], ["--timing", "--branches"]],
+                         ids=str)
 def test_threads_and_shards_give_the_serial_figures(tangle, view, seed):
     ptsight("record", "--timing", "--", tangle, seed, 300, 3)
     serial = ptsight("report", *view, "--json", "-j", 1).stdout

@@ -129,10 +129,17 @@ def test_short_calls_are_summed_up(timed):
 
 
 def test_the_limit_is_kept_with_the_least_duration_that_does(timed):
+    def rows(timeline):
+        return [(each.name, each.start, each.duration, each.arguments) for each in timeline.slices
+                if each.category != "about"]
+
     ptsight("record", timed, "unusual")
     for least in (20, 500):
-        count = len(export("--min-duration", least).slices) - 1
-        assert export("--max-slices", count).about.arguments["min_duration"] == least
+        direct = export("--min-duration", least)
+        count = len(direct.slices) - 1
+        folded = export("--max-slices", count)
+        assert folded.about.arguments["min_duration"] == least
+        assert rows(folded) == rows(direct)
         assert export("--max-slices", count - 1).about.arguments["min_duration"] > least
 
 
