@@ -19,7 +19,7 @@ endif()
 
 # The runtime: no C library, no vector registers and no relocations, flattened into one image.
 file(GLOB RUNTIME_SOURCES CONFIGURE_DEPENDS runtime/*.c runtime/*.S)
-add_executable(runtime ${RUNTIME_SOURCES} src/x86/insn.c)
+add_executable(runtime ${RUNTIME_SOURCES} src/x86/insn.c src/record/software/filters.c)
 target_include_directories(runtime PRIVATE src include)
 target_compile_options(runtime PRIVATE ${WARNINGS} -ffreestanding -fPIE -fvisibility=hidden
 	-mgeneral-regs-only -fno-stack-protector -fcf-protection=none -fno-strict-aliasing

@@ -1,14 +1,14 @@
 // The runtime's start: in a process that the kernel has just loaded, or in one that already runs.
-#include <asm/prctl.h>
-#include <linux/rseq.h>
-
 #include "cache.h"
+#include "confine.h"
 #include "debug.h"
 #include "extract.h"
+#include "keys.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
 #include "regions.h"
+#include "rseq.h"
 #include "shmem.h"
 #include "signals.h"
 #include "switch.h"
@@ -19,22 +19,23 @@ struct boot boot_parameters;
 
 static const struct joiner *first_joiner; // while it starts the runtime
 
-/** Maps all that the process needs, and returns false if the recorder is out of reach. */
-static bool map_process(const struct boot *boot)
+/** Maps all that the process needs. */
+static void map_process(const struct boot *boot)
 {
 	// Until there is a thread, errors need something to find behind GS.
 	static struct thread nobody;
 	nobody.self = &nobody;
-	sys(arch_prctl, ARCH_SET_GS, &nobody);
+	system_set_gs((uint64_t)&nobody);
 	if (!shmem_attach(boot))
-		return false;
-
-	clock_init(boot->clock_gettime);
-	for (uint32_t i = 0; i < boot->region_count; i++)
+		boot_give_up();
+	clock_init(boot);
+	for (uint32_t i = 0; i < boot->region_count; i++) {
 		regions_add_initial(&boot->regions[i]);
+		keys_note(boot->regions[i].readable ? 0 : UNKNOWN_KEY);
+	}
+	confine_init();
 	waypoints_add(boot->waypoints, boot->waypoint_count);
 	cache_init(boot->regions[0].start, boot->cache_bytes);
-	return true;
 }
 
 /**
@@ -43,7 +44,8 @@ static bool map_process(const struct boot *boot)
  */
 static _Noreturn void run_untraced(const struct boot *boot)
 {
-	control.phase = PHASE_OVER;
+	system_unmap_large();
+	limits_restore();
 	struct native_state state = { .regs[RSP] = boot->program_sp,
 				      .flags = boot->program_flags,
 				      .pc = boot->program_pc };
@@ -54,8 +56,8 @@ static _Noreturn void run_untraced(const struct boot *boot)
 void boot_main(void)
 {
 	const struct boot *boot = &boot_parameters;
-	if (!map_process(boot))
-		run_untraced(boot);
+	limits_inherit(&boot->legacy.limits);
+	map_process(boot);
 
 	struct thread *thread = thread_new();
 	thread_adopt(thread);
@@ -64,13 +66,14 @@ void boot_main(void)
 	thread->regs[RSP] = boot->program_sp;
 	thread->flags = boot->program_flags;
 	thread->pc = boot->program_pc;
+	thread->filter_set = boot->legacy.filter_set;
 
 	for (const struct boot_region *region = boot->regions;
 	     region < boot->regions + boot->region_count; region++)
 		extract_adopt((struct span){ region->start, region->end }, region->key);
 	signals_init();
 	signals_start_thread(thread, NULL);
-	limits_tighten(&boot->limits);
+	limits_tighten();
 	control.phase = PHASE_RUNNING;
 	if (boot->is_debugged)
 		debug_start(thread);
@@ -79,9 +82,9 @@ void boot_main(void)
 
 void boot_give_up(void)
 {
-	if (!first_joiner)
-		return;
 	control.phase = PHASE_OVER;
+	if (!first_joiner)
+		run_untraced(&boot_parameters);
 	process_unlock();
 	native_resume(&first_joiner->state, first_joiner->gs_base);
 }
@@ -91,8 +94,7 @@ static void join_process(const struct joiner *joiner)
 {
 	const struct boot *boot = &boot_parameters;
 	first_joiner = joiner;
-	if (!map_process(boot))
-		boot_give_up();
+	map_process(boot);
 	for (uint32_t i = 0; i < boot->joiner_count; i++)
 		boot->joiners[i].thread = thread_new();
 	first_joiner = NULL;
@@ -122,12 +124,8 @@ void boot_join(struct joiner *joiner)
 	thread_adopt(thread);
 	log_open(thread, shmem_slot(joiner->slot_index));
 
-	// The kernel then marks the area as having no CPU, so that no critical section commits.
-	thread->rseq = joiner->rseq;
-	if (thread->rseq.vaddr)
-		sys(rseq, thread->rseq.vaddr, thread->rseq.size, RSEQ_FLAG_UNREGISTER,
-		    thread->rseq.signature);
-
+	thread->filter_set = joiner->filter_set;
+	rseq_take_over(thread, joiner);
 	signals_start_thread(thread, &joiner->state.signal_mask);
 	if (thread->restart)
 		syscall_continue(thread);

@@ -30,8 +30,7 @@ static enum sequel look_up_target(struct translation *t, size_t entry_bytes)
 		emit_move_constant(&t->code, RCX, (uint64_t)cache_miss);
 		emit_jump_register(&t->code, RCX);
 	} else {
-		emit_zero_extend_16(&t->code, RCX, RAX);
-		emit_jump_table(&t->code, lookup_heads, RCX);
+		lookup_emit_jump(t);
 	}
 	return SEQUEL_NONE;
 }

@@ -249,19 +249,12 @@ bool cache_is_open(void)
 	return !closed;
 }
 
-bool cache_is_in_the_way(uint64_t start, uint64_t size)
+void cache_give_way(struct span span)
 {
-	struct span span = { start, start + MIN(size, UINT64_MAX - start) };
-	bool is_in_the_way =
-		spans_overlap(span, (struct span){ (uint64_t)lookup_heads,
-						   (uint64_t)lookup_heads + LOOKUP_BYTES });
-	for (unsigned i = 0; i < zone_count; i++) {
-		if (i < own_zone_count) {
-			is_in_the_way |= spans_overlap(span, control.zones[i]);
-		} else if (spans_overlap(span, zones[i].mapping)) {
+	for (unsigned i = own_zone_count; i < zone_count; i++) {
+		if (spans_overlap(span, zones[i].mapping)) {
 			cache_stop_threads();
 			cache_resume_threads(true);
 		}
 	}
-	return is_in_the_way;
 }

@@ -12,11 +12,16 @@ enum exit_kind {
 	EXIT_SEALED,   // likewise, within a sealed page
 	EXIT_REFRESH,  // the code at pc is new or may have changed; `detail` is as above
 	EXIT_WAYPOINT, // `detail` is the offset of the code that follows
+	EXIT_POPF, // likewise, for an instruction that may set what the runtime cannot live with
+	EXIT_WRPKRU,
 	// The dispatcher runs the instruction at pc for each of the rest.
-	EXIT_RETURN,  // it does not match the held call; `detail` is the bytes of arguments
-	EXIT_JUMP,    // it may leave the frame of the held call
-	EXIT_SYSCALL, // `detail` is the instruction's length
-	EXIT_TRAP,    // likewise
+	EXIT_RETURN,	     // it does not match the held call; `detail` is the bytes of arguments
+	EXIT_JUMP,	     // it may leave the frame of the held call
+	EXIT_SYSCALL,	     // `detail` is the instruction's length
+	EXIT_TRAP,	     // likewise
+	EXIT_LEGACY_SYSCALL, // likewise
+	EXIT_FAR_RETURN,     // `detail` is true for an iret
+	EXIT_TRANSACTION,    // `detail` is how far from its end the fallback is
 	EXIT_FETCH,   // the instruction runs into memory that is not executable, `detail` bytes on
 	EXIT_REFUSED, // `detail` is an enum refusal
 	EXIT_GUARD,   // of a tracepoint; `detail` is how far it would jump
@@ -117,5 +122,5 @@ void cache_resume_threads(bool flush);
 /** Tells whether threads may enter. Needs no lock. */
 bool cache_is_open(void);
 
-/** Gives up the extracts in a range, and tells whether that still holds any of the cache. */
-bool cache_is_in_the_way(uint64_t start, uint64_t size);
+/** Gives up the extracts if one of them is in @span. */
+void cache_give_way(struct span span);

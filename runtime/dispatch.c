@@ -2,8 +2,10 @@
 #include "calls.h"
 #include "changing.h"
 #include "debug.h"
+#include "keys.h"
 #include "log.h"
 #include "native.h"
+#include "rare.h"
 #include "regions.h"
 #include "seals.h"
 #include "signals.h"
@@ -11,8 +13,6 @@
 #include "syscalls.h"
 #include "tracepoint.h"
 #include "waypoints.h"
-
-#define VSYSCALL_PAGE 0xffffffffff600000u
 
 _Noreturn void dispatch(struct thread *thread);
 
@@ -28,26 +28,25 @@ static const char *describe(enum refusal refusal)
 {
 	switch (refusal) {
 	case REFUSE_ENCODING:
-		return "an instruction of an unknown encoding (such as APX)";
+		return "it has an instruction of an unknown encoding";
 	case REFUSE_FAR_TRANSFER:
-		return "a far transfer or rare trap (lcall, ljmp, lret, iret, sysenter, vmcall, "
+		return "it makes a far transfer or a rare trap (lcall, ljmp, sysenter, vmcall, "
 		       "int1)";
-	case REFUSE_32_BIT_SYSCALL:
-		return "a 32-bit system call (int $0x80)";
-	case REFUSE_TRANSACTION:
-		return "a hardware transaction (xbegin)";
 	case REFUSE_GS:
-		return "GS as a selector, or with a string, gather or AVX-512 instruction";
+		return "it uses GS as a selector, or with a string, gather, EVEX or APX "
+		       "instruction";
 	case REFUSE_16_BIT_BRANCH:
 		break;
 	}
-	return "a branch with a 16-bit operand";
+	return "it has a branch with a 16-bit operand";
 }
 
 static _Noreturn void fault_on_fetch(struct thread *thread, uint64_t address)
 {
-	if (ALIGN_DOWN(address, PAGE_BYTES) == VSYSCALL_PAGE)
-		native_refuse(thread, "the vsyscall page");
+	if (rare_is_vsyscall(address)) {
+		rare_run_vsyscall(thread);
+		dispatch_again();
+	}
 	if (sign_extend(address, 48) != address)
 		signal_raise_fault(thread, SIGSEGV, SI_KERNEL, 0);
 	uint8_t resident;
@@ -87,14 +86,20 @@ static bool refresh(const struct exit_stub *stub)
 static const uint8_t *find_slowly(struct thread *thread, const struct departure *from,
 				  uint32_t *epoch)
 {
+	keys_open(thread);
 	process_lock();
 	const uint8_t *code = NULL;
 	bool stub_lives = from->stub && from->generation == cache_generation;
 	bool is_sealed = stub_lives && from->copy.kind == EXIT_SEALED;
 	bool is_call = stub_lives && from->copy.kind == EXIT_CALL;
-	if (thread->step.is_on)
+	if (control.order == ORDER_LEAVE) { // what it would use may be in ruins
+		process_unlock();
+		keys_close(thread);
+		dispatch_again();
+	}
+	if (thread->step.is_on || thread->must_step)
 		code = translate_step(thread->pc);
-	else if (stub_lives && from->copy.kind == EXIT_WAYPOINT)
+	else if (stub_lives && from->copy.kind >= EXIT_WAYPOINT)
 		code = cache_stub_branch(from->stub);
 	else if (is_sealed)
 		code = seals_translate(thread->pc) ?: translate(thread->pc, ENTRY_PLAIN);
@@ -110,7 +115,9 @@ static const uint8_t *find_slowly(struct thread *thread, const struct departure 
 	thread->generation = cache_generation;
 	thread->in_cache = code != NULL;
 	*epoch = cache_epoch;
+	thread->must_step = false;
 	process_unlock();
+	keys_close(thread);
 	return code;
 }
 
@@ -135,7 +142,7 @@ static const uint8_t *find_recent(struct thread *thread)
 static _Noreturn void resume(struct thread *thread, const struct departure *from)
 {
 	uint32_t epoch = thread->epoch;
-	bool needs_work = from->stub || from->missed || thread->step.is_on;
+	bool needs_work = from->stub || from->missed || thread->step.is_on || thread->must_step;
 	const uint8_t *code = needs_work ? NULL : find_recent(thread);
 	if (!code && thread->time.call_start_ns) {
 		// Translating is not the call's time, and should be sampled.
@@ -185,10 +192,19 @@ static void emulate(struct thread *thread, const struct exit_stub *stub)
 	case EXIT_TRAP:
 		run_trap(thread, stub->detail);
 		break;
+	case EXIT_LEGACY_SYSCALL:
+		rare_run_legacy_syscall(thread, stub->detail);
+		break;
+	case EXIT_FAR_RETURN:
+		rare_run_far_return(thread, stub->detail);
+		break;
+	case EXIT_TRANSACTION:
+		rare_abort_transaction(thread, (int32_t)stub->detail);
+		break;
 	case EXIT_FETCH:
 		fault_on_fetch(thread, thread->pc + stub->detail);
 	case EXIT_REFUSED:
-		native_refuse(thread, describe(stub->detail));
+		native_hand_back(thread, describe(stub->detail));
 	default:
 		tracepoint_run(thread, stub);
 	}
@@ -211,6 +227,8 @@ void dispatch(struct thread *thread)
 
 	if (from.stub && from.copy.kind == EXIT_WAYPOINT) {
 		boot_parameters.is_debugged ? debug_reach(thread) : waypoints_reach(thread);
+	} else if (from.stub && (from.copy.kind == EXIT_POPF || from.copy.kind == EXIT_WRPKRU)) {
+		rare_check(thread, from.copy.kind);
 	} else if (from.stub && from.copy.kind > EXIT_WAYPOINT) {
 		from.stub = NULL;
 		if (!thread->attention)
@@ -223,6 +241,8 @@ void dispatch(struct thread *thread)
 	}
 	if (boot_parameters.is_debugged)
 		debug_visit(thread, from.missed || from.stub);
+	if (thread->obstacle)
+		native_hand_back(thread, thread->obstacle);
 	if (control.order == ORDER_LEAVE)
 		native_leave(thread);
 	resume(thread, &from);

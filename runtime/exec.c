@@ -5,6 +5,8 @@
 #include <asm/stat.h>
 #include <linux/fcntl.h>
 
+#include "confine.h"
+#include "native.h"
 #include "note.h"
 #include "shmem.h"
 #include "signals.h"
@@ -31,16 +33,30 @@ static bool invite_recorder(const struct call *call)
 	const char *path = (const char *)call->arguments[relative];
 	struct slot *slot = call->thread->slot;
 	struct stat status = { 0 };
-	if (!slot || !shmem_is_recording() ||
-	    sys(newfstatat, relative ? (int)call->arguments[0] : AT_FDCWD, path, &status,
-		relative ? call->arguments[4] & (AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) : 0) < 0)
+	if (!slot || !shmem_is_recording())
 		return false;
-	if (is_privileged(&status, path)) {
+	long found = sys(newfstatat, relative ? (int)call->arguments[0] : AT_FDCWD, path, &status,
+			 relative ? call->arguments[4] & (AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) : 0);
+	if (found < 0 && found != -EPERM) // which is a filter's, and tells nothing of the file
+		return false;
+	if (!found && is_privileged(&status, path)) {
 		note_untraced(path, " is set-user-ID, set-group-ID or has capabilities, so it runs "
 				    "untraced; record as its owner to trace it");
 		return false;
 	}
-	limits_hand_over(slot);
+	const char *need = confine_find_need_of_exec(call->thread);
+	if (need) {
+		struct message why = { 0 };
+		message_add(&why,
+			    " runs untraced, as a seccomp filter leaves the recorder without ");
+		message_add(&why, need);
+		note_untraced(path, why.text);
+		return false;
+	}
+	slot->legacy = (struct legacy){ .filters = boot_parameters.legacy.filters,
+					call->thread->filter_set,
+					clock_lacks_tsc };
+	limits_hand_over(&slot->legacy.limits);
 	return shmem_ask(slot, REQUEST_ATTACH);
 }
 
@@ -59,6 +75,6 @@ long call_exec(struct call *call)
 		gate_hold_all(false);
 	if (followed)
 		shmem_ask(call->thread->slot, REQUEST_DETACH);
-	limits_tighten(NULL);
+	limits_tighten();
 	return result;
 }

@@ -4,6 +4,7 @@
 #include <linux/fcntl.h>
 #include <linux/mman.h>
 
+#include "keys.h"
 #include "lookup.h"
 #include "native.h"
 #include "regions.h"
@@ -41,7 +42,6 @@ struct extract {
 	uint64_t key, size;
 	uint64_t distance; // down from the mapping; or 0, and the mapping is at `vaddr`
 	uint64_t vaddr;
-	const void *lookup; // lookup_heads, which the code names
 	uint32_t stubs, marks, entries, steps, links;
 	uint32_t stub_count, mark_count, entry_capacity, step_count, link_count;
 };
@@ -65,8 +65,8 @@ static bool abstains;
 static bool may_share(void)
 {
 	return boot_parameters.holds_calls && !boot_parameters.has_waypoints &&
-	       !boot_parameters.is_guest && !boot_parameters.is_confined && !abstains &&
-	       !limits_are_set() && thread_is_alone();
+	       boot_parameters.shares_code && !boot_parameters.legacy.filters &&
+	       !keys_guard_code() && !abstains && !limits_are_set() && thread_is_alone();
 }
 
 /** Returns the index of the entry for @key, or SHARED_FILES if there is no room. */
@@ -128,7 +128,7 @@ static struct extract *open_extract(const struct file *file, uint64_t key)
 	struct extract head;
 	bool fits = sys(fcntl, fd, F_GET_SEALS) == (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) &&
 		    sys(pread64, fd, &head, sizeof(head), 0) == sizeof(head) && head.key == key &&
-		    head.lookup == lookup_heads &&
+
 		    (head.distance ? file->span.start >= LOW_ADDRESSES
 				   : head.vaddr == file->span.start);
 	struct extract *extract = fits ? map_extract(file, head.distance, head.size, fd) : NULL;
@@ -191,7 +191,7 @@ static struct extract lay_out(const struct file *file, uint32_t count)
 	uint64_t code_bytes = ALIGN_UP(
 		(uint64_t)count * CODE_BYTES_PER_STEP + 2 * MAX_TRANSLATION_BYTES, PAGE_BYTES);
 	struct extract head = { shmem_file(file->index)->key, .vaddr = file->span.start,
-				.lookup = lookup_heads, .entry_capacity = 1024 };
+				.entry_capacity = 1024 };
 	while (head.entry_capacity < 16 * count)
 		head.entry_capacity *= 2;
 	head.stubs = (uint32_t)(PAGE_BYTES + code_bytes);

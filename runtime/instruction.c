@@ -3,6 +3,7 @@
 
 #include "debug.h"
 #include "native.h"
+#include "rare.h"
 #include "regions.h"
 #include "switch.h"
 #include "tracepoint.h"
@@ -11,6 +12,9 @@
 #define OPCODE_CONDITIONAL_SHORT 0x70
 #define OPCODE_FIRST_COUNTED 0xe0 // loop and jrcxz
 #define OPCODE_PUSH 0x50	  // plus a register
+#define OPCODE_POPF 0x9d
+#define OPCODE_FAR_RETURN 0xcb
+#define OPCODE_IRET 0xcf
 #define SYSCALL_VECTOR 0x80
 
 void translate_jump_away(struct translation *t)
@@ -160,7 +164,10 @@ static enum sequel translate_far(struct translation *t, const uint8_t *bytes,
 	if (insn->opcode == 0xcc || vector == 3)
 		return exit_here(t, EXIT_TRAP, insn->length);
 	if (vector == SYSCALL_VECTOR)
-		return exit_here(t, EXIT_REFUSED, REFUSE_32_BIT_SYSCALL);
+		return exit_here(t, EXIT_LEGACY_SYSCALL, insn->length);
+	if ((insn->opcode == OPCODE_FAR_RETURN || insn->opcode == OPCODE_IRET) &&
+	    insn->rex & X86_REX_W)
+		return exit_here(t, EXIT_FAR_RETURN, insn->opcode == OPCODE_IRET);
 	if (insn->opcode == 0xcd && vector != 4)
 		return translate_faulting(t, bytes, insn->length);
 	return exit_here(t, EXIT_REFUSED, REFUSE_FAR_TRANSFER);
@@ -169,6 +176,38 @@ static enum sequel translate_far(struct translation *t, const uint8_t *bytes,
 static bool is_xbegin(const struct x86_insn *insn)
 {
 	return insn->opcode == 0xc7 && insn->modrm == 0xf8 && insn->map == X86_MAP_ONE_BYTE;
+}
+
+/** The real instruction runs first, as only it can tell whether this CPU would refuse it. */
+static enum sequel translate_xbegin(struct translation *t, const uint8_t *bytes,
+				    const struct x86_insn *insn)
+{
+	if (insn->length != XBEGIN_BYTES || insn->prefix_length)
+		return exit_here(t, EXIT_REFUSED, REFUSE_16_BIT_BRANCH);
+	mark(t, t->pc, 0);
+	spill(t, RAX);
+	mark(t, t->pc, MARK_SPILLED(RAX));
+	emit_empty_transaction(&t->code);
+	unspill(t, RAX);
+	return exit_here(t, EXIT_TRANSACTION, load_u32(bytes + XBEGIN_BYTES - sizeof(uint32_t)));
+}
+
+/** Leaves for the dispatcher, which comes back to the code that follows. */
+static void visit_dispatcher(struct translation *t, enum exit_kind kind)
+{
+	return_log_register(t);
+	mark(t, t->pc, 0);
+	struct exit_stub *stub = cache_new_stub(t->zone, kind, t->pc, 0);
+	emit_jump(&t->code, stub);
+	stub->detail = (uint32_t)(t->code - t->zone->start);
+}
+
+static void check_if_risky(struct translation *t, const struct x86_insn *insn)
+{
+	if (insn->map == X86_MAP_ONE_BYTE && insn->opcode == OPCODE_POPF)
+		visit_dispatcher(t, EXIT_POPF);
+	else if (x86_is_escaped(insn, 0x01) && insn->modrm == 0xef)
+		visit_dispatcher(t, EXIT_WRPKRU);
 }
 
 static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
@@ -227,7 +266,9 @@ static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, 
 	if (insn.length == TRACEPOINT_MARK_BYTES && tracepoint_find(t->pc, bytes, &kind, &detail))
 		return exit_here(t, kind, detail);
 	if (is_xbegin(&insn))
-		return exit_here(t, EXIT_REFUSED, REFUSE_TRANSACTION);
+		return translate_xbegin(t, bytes, &insn);
+	if (!t->is_step)
+		check_if_risky(t, &insn);
 	t->code_kind = CODE_OWN;
 	if (!translate_plain(t, bytes, &insn))
 		return exit_here(t, EXIT_REFUSED, REFUSE_GS);
@@ -241,15 +282,9 @@ static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, 
 	return SEQUEL_NEXT;
 }
 
-/** Leaves for the dispatcher, which comes back to the code that follows. */
 static void translate_waypoint(struct translation *t)
 {
-	return_log_register(t);
-	mark(t, t->pc, 0);
-	struct exit_stub *stub = cache_new_stub(t->zone, EXIT_WAYPOINT, t->pc, 0);
-	emit_jump(&t->code, stub);
-	stub->detail = (uint32_t)(t->code - t->zone->start);
-
+	visit_dispatcher(t, EXIT_WAYPOINT);
 	t->waypoint = t->pc;
 	mark(t, t->pc, 0);
 	emit_store_gs_u32(&t->code, offsetof(struct thread, passed_waypoint), false);

@@ -94,15 +94,6 @@ static const uint8_t outputs[] = {
 	[__NR_clone] = OUT(2) | OUT(3),
 };
 
-/** The kernel's struct user_msghdr, and what follows it in a struct mmsghdr. */
-struct message_header {
-	uint64_t name;
-	uint32_t name_size;
-	uint64_t vector, count;
-	uint64_t control, control_size;
-	uint64_t flags, received;
-};
-
 static bool touches(struct span span, uint64_t start, uint64_t size)
 {
 	return spans_overlap(span, (struct span){ start, start + MIN(size, UINT64_MAX - start) });

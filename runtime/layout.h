@@ -15,7 +15,8 @@
 #define THREAD_RESTART 196
 #define THREAD_KICKED 200
 #define THREAD_TARGET 208
-#define THREAD_LEAVE 216
+#define THREAD_GATE_SP 216
+#define THREAD_LEAVE 224
 
 // Of a `struct held_call`, and of the one that a new call pushes out of a decoder's return stack.
 #define HELD_CALL_BYTES 32

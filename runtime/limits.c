@@ -11,6 +11,7 @@
 #define MOST_OWN_BYTES (4ul << 30)
 
 static struct memory_limits limits;
+static uint64_t tight_bytes; // the largest limit that the kernel would not raise for the runtime
 
 static uint64_t raise_by(uint64_t limit, uint64_t bytes, uint64_t ceiling)
 {
@@ -31,6 +32,8 @@ static long apply(unsigned kind, const struct memory_limit *limit, uint64_t own_
 	uint64_t ceiling = MAX(real.rlim_max, limit->hard);
 	real.rlim_max = raise_by(limit->hard, shared + MOST_OWN_BYTES, ceiling);
 	real.rlim_cur = raise_by(limit->soft, shared + own_bytes, real.rlim_max);
+	if (real.rlim_cur < raise_by(limit->soft, shared + own_bytes, RLIM64_INFINITY))
+		tight_bytes = MAX(tight_bytes, limit->soft);
 	return sys(prlimit64, 0, resource, &real, 0);
 }
 
@@ -41,11 +44,20 @@ static void apply_all(uint64_t own_bytes)
 			apply(kind, &limits.kinds[kind], own_bytes);
 }
 
-void limits_tighten(const struct memory_limits *inherited)
+void limits_inherit(const struct memory_limits *inherited)
 {
-	if (inherited)
-		limits = *inherited;
+	limits = *inherited;
+}
+
+void limits_tighten(void)
+{
+	tight_bytes = 0;
 	apply_all(system_mapped_bytes() + GROWTH_BYTES);
+}
+
+bool limits_may_refuse(uint64_t size)
+{
+	return size < tight_bytes;
 }
 
 bool limits_are_set(void)
@@ -62,9 +74,9 @@ void limits_restore(void)
 	}
 }
 
-void limits_hand_over(struct slot *slot)
+void limits_hand_over(struct memory_limits *next)
 {
-	slot->limits = limits;
+	*next = limits;
 	apply_all(MOST_OWN_BYTES);
 }
 

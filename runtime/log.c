@@ -23,16 +23,14 @@ static size_t room_left(const struct thread *thread)
 static void guard(uint8_t *page)
 {
 	if (sys(mprotect, page, PAGE_BYTES, PROT_NONE) < 0)
-		stop_program("the program has too many mappings for the recorder to add its own; "
-			     "raise the sysctl vm.max_map_count");
+		native_leave_soon(TOO_MANY_MAPPINGS);
 }
 
 static void use_discard_chunk(struct thread *thread)
 {
-	if (!thread->discard_chunk) {
-		thread->discard_chunk = system_allocate(LOG_CHUNK_STRIDE);
+	if (!(thread->guarded_areas & 1u << LOG_CHUNKS))
 		guard(thread->discard_chunk + LOG_CHUNK_BYTES);
-	}
+	thread->guarded_areas |= 1u << LOG_CHUNKS;
 	thread->log = thread->chunk = thread->discard_chunk;
 	thread->chunk_end = thread->chunk + LOG_CHUNK_BYTES;
 }

@@ -1,19 +1,19 @@
 // The tables of checked entries.
 #include "lookup.h"
 
-#include <linux/mman.h>
-
 #include "switch.h"
 
-#define LOOKUP_HINT 0x7fe00000 // the top of the low 2 GiB, out of the way of a growing heap
-#define POPULATE_WRITE 23      // an advice of Linux 5.14
+#define LOOKUP_ENTRIES 65536
+#define TABLE_BYTES (LOOKUP_ENTRIES * sizeof(void *))
+#define BASE(table) offsetof(struct thread, lookup_bases[table])
+#define POPULATE_WRITE 23 // an advice of Linux 5.14
 #define CROWD 8
 
 // Keys for the cache's tables. An entry that was in a chain before its fork is made anew.
 #define CHECKED_ENTRY(pc) ((pc) ^ KEY_CHECKED)
 #define FORKED_ENTRY(pc) ((pc) ^ 1ul << 62)
 
-const void **lookup_heads;
+static const void **lookup_heads; // both tables
 
 static uint8_t generated_counts[LOOKUP_ENTRIES];
 static bool has_counts, has_forks; // so that other programs touch neither those nor the table
@@ -34,9 +34,24 @@ void lookup_clear(void)
 
 void lookup_init(void)
 {
-	lookup_heads = system_map(LOOKUP_HINT, LOOKUP_BYTES, PROT_READ | PROT_WRITE, MAP_32BIT);
-	sys(madvise, lookup_heads, LOOKUP_BYTES / 2, POPULATE_WRITE);
+	lookup_heads =
+		(const void **)ALIGN_UP((uint64_t)system_allocate(3 * TABLE_BYTES), TABLE_BYTES);
+	sys(madvise, lookup_heads, TABLE_BYTES, POPULATE_WRITE);
 	lookup_clear();
+}
+
+void lookup_tell(struct thread *thread)
+{
+	for (size_t table = 0; table < ARRAY_SIZE(thread->lookup_bases); table++)
+		thread->lookup_bases[table] =
+			(uint64_t)lookup_heads / sizeof(void *) + table * LOOKUP_ENTRIES;
+}
+
+void lookup_emit_jump(struct translation *t)
+{
+	emit_load_gs(&t->code, RCX, BASE(0));
+	emit_move_16(&t->code, RCX, RAX);
+	emit_jump_by_word(&t->code, RCX);
 }
 
 static bool is_forked(uint64_t pc)
@@ -90,7 +105,8 @@ void lookup_make_room(struct translation *t)
 	for (int doubling = 0; doubling < 4; doubling++)
 		emit_lea_sum(&t->code, RCX, RCX, 0);
 	emit_swap_low_half(&t->code, RCX);
-	emit_zero_extend_16(&t->code, RCX, RCX);
-	emit_jump_table(&t->code, lookup_heads + LOOKUP_ENTRIES, RCX);
+	emit_store_gs_16(&t->code, BASE(1), RCX);
+	emit_load_gs(&t->code, RCX, BASE(1));
+	emit_jump_by_word(&t->code, RCX);
 	publish(&lookup_heads[(uint16_t)t->pc], fork);
 }

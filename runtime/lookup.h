@@ -3,18 +3,19 @@
 //
 // The table goes by the target's low 16 bits. Generated code may all be aligned alike, so a chain
 // that gets *crowded* is given up for a *fork* into a second table, which goes by higher bits.
+//
+// The tables may lie anywhere, as code finds them by thread.lookup_bases: each is an address over
+// 8, whose low 16 bits are free for an index.
 #pragma once
 
 #include "translation.h"
 
-#define LOOKUP_ENTRIES 65536
-#define LOOKUP_BYTES (2 * LOOKUP_ENTRIES * sizeof(*lookup_heads))
-
-/** Both tables, in the low 2 GiB. */
-extern const void **lookup_heads __attribute__((visibility("hidden")));
-
 void lookup_init(void);
 void lookup_clear(void);
+void lookup_tell(struct thread *thread);
+
+/** Emits the jump to the chain for the address in RAX. It changes RCX. */
+void lookup_emit_jump(struct translation *t);
 
 /** Returns the head of the chain that @pc belongs in. */
 const void **lookup_chain(uint64_t pc);

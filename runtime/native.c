@@ -1,14 +1,16 @@
-// Leaving a process. Once the recorder has given ORDER_LEAVE, no thread enters the cache or the
-// kernel for the program, so each comes here. They need no more of the recorder; if that still
-// watches, it takes them from the checkpoint and unmaps the runtime.
+// Leaving a process. Once there is ORDER_LEAVE, no thread enters the cache or the kernel for the
+// program, so each comes here. If the recorder gives the order, it fetches the threads through
+// ptrace, which disturbs no system call; it takes them from the checkpoint and unmaps the runtime.
+// Where it cannot, the runtime gives the order itself, and fetches them with a signal.
 #include "native.h"
 
-#include <asm/prctl.h>
 #include <linux/futex.h>
 
 #include "debug.h"
+#include "keys.h"
 #include "log.h"
 #include "note.h"
+#include "rseq.h"
 #include "seals.h"
 #include "shmem.h"
 #include "signals.h"
@@ -21,9 +23,11 @@ _Static_assert(offsetof(struct native_state, flags) == THREAD_FLAGS &&
 		       offsetof(struct native_state, pc) == THREAD_PC,
 	       "load_native() reads a native_state");
 
+static _Atomic bool is_handed_back, has_own_order;
+
 void native_resume(const struct native_state *state, uint64_t gs_base)
 {
-	sys(arch_prctl, ARCH_SET_GS, gs_base);
+	system_set_gs(gs_base);
 	checkpoint(state);
 	signals_set_mask(state->signal_mask);
 	load_native(state);
@@ -32,11 +36,17 @@ void native_resume(const struct native_state *state, uint64_t gs_base)
 /** The caller holds the lock. A thread has no id until it first runs. */
 static bool all_have_come(void)
 {
+	bool all = true;
 	for (const struct thread *thread = thread_first(); thread; thread = thread->next)
-		if (thread->in_use && !thread->is_leaving &&
-		    (!thread->tid || sys(tgkill, thread->pid, thread->tid, 0) != -ESRCH))
-			return false;
-	return true;
+		if (thread->in_use && !thread->is_leaving)
+			all &= thread->tid && sys(tgkill, thread->pid, thread->tid,
+						  has_own_order ? SIGSEGV : 0) == -ESRCH;
+	return all;
+}
+
+bool native_is_call_to_leave(const siginfo_t *info)
+{
+	return has_own_order && info->si_code == SI_TKILL;
 }
 
 /**
@@ -56,12 +66,30 @@ static void restore_process(struct thread *thread)
 		process_unlock();
 		system_sleep(BARRIER_CHECK_US);
 	}
-	signals_restore_actions(thread);
+	signals_restore_actions(thread, has_own_order);
 	limits_restore();
 	seals_forbid();
+	if (has_own_order)
+		system_unmap_large();
 	process_unlock();
 	restored = true;
 	sys(futex, &restored, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+/** A child that only borrows the memory has its own actions, and must not wait for its parent. */
+static bool leaves_alone(const struct thread *thread)
+{
+	return thread->actions == thread->own_actions;
+}
+
+static void restore_borrower(struct thread *thread)
+{
+	process_lock();
+	signals_restore_actions(thread, has_own_order);
+	limits_restore();
+	seals_forbid();
+	thread->is_leaving = true;
+	process_unlock();
 }
 
 void native_leave(struct thread *thread)
@@ -76,7 +104,9 @@ void native_leave(struct thread *thread)
 	if (thread->log_running)
 		log_interrupt(thread);
 	log_publish(thread);
-	restore_process(thread);
+	if (is_handed_back || leaves_alone(thread))
+		log_close(thread);
+	leaves_alone(thread) ? restore_borrower(thread) : restore_process(thread);
 	if (boot_parameters.is_debugged)
 		debug_leave();
 
@@ -85,21 +115,57 @@ void native_leave(struct thread *thread)
 				      .signal_mask = signals_restore_thread(thread, mask),
 				      .restart = thread->restart };
 	memcpy(state.regs, thread->regs, sizeof(state.regs));
-	if (thread->rseq.vaddr)
-		sys(rseq, thread->rseq.vaddr, thread->rseq.size, 0, thread->rseq.signature);
+	rseq_restore(thread);
 	native_resume(&state, thread->program_gs);
 }
 
-void native_refuse(struct thread *thread, const char *what)
+static void tell_why(const struct thread *thread, const char *why)
 {
+	if (leaves_alone(thread) || !atomic_exchange(&is_handed_back, true))
+		note_hand_back(thread->pc, why);
+}
+
+static void give_own_order(void)
+{
+	has_own_order |= control.order != ORDER_LEAVE;
+	control.order = ORDER_LEAVE;
+}
+
+void native_hand_back(struct thread *thread, const char *why)
+{
+	thread->obstacle = NULL;
+	if (thread->attention) // the signal comes first, and then the instruction again
+		dispatch_again();
 	log_interrupt(thread);
-	if (!boot_parameters.is_guest)
-		stop_at(thread->pc, what);
-	if (thread->slot && shmem_is_recording()) {
-		note_refusal(thread->pc, what);
+	log_publish(thread);
+	tell_why(thread, why);
+	if (leaves_alone(thread))
+		native_leave(thread);
+	if (thread->slot && control.order != ORDER_LEAVE)
 		shmem_ask(thread->slot, REQUEST_LEAVE);
-	}
-	if (!shmem_await_leaving())
-		stop_at(thread->pc, what);
+	give_own_order();
+	dispatch_again();
+}
+
+void native_leave_soon(const char *why)
+{
+	is_handed_back |= leaves_alone(thread_current()); // the order is for its parent too
+	tell_why(thread_current(), why);
+	give_own_order();
+}
+
+void native_give_up(const char *why)
+{
+	if (control.phase != PHASE_RUNNING)
+		boot_give_up();
+	struct thread *thread = thread_current();
+	const struct call *call = thread->call;
+	native_leave_soon(why);
+	process_abandon_lock();
+	keys_close(thread);
+	if (call && call->has_result)
+		syscall_finish(thread, call, call->result);
+	if (call && call->has_mask)
+		signals_set_mask(call->mask);
 	dispatch_again();
 }

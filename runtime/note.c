@@ -55,22 +55,14 @@ void note_wait(void)
 void note_name(void)
 {
 	char name[17] = "";
-	sys(prctl, PR_GET_NAME, name);
-	note_send((struct note){ .kind = NOTE_NAME, .time_ns = clock_now_ns() }, name,
-		  strlen(name));
+	if (sys(prctl, PR_GET_NAME, name) == 0)
+		note_send((struct note){ .kind = NOTE_NAME, .time_ns = clock_now_ns() }, name,
+			  strlen(name));
 }
 
-static void note_message(enum note_kind kind, const struct message *message)
+void note_text(const char *text)
 {
-	if (shmem_is_recording() && thread_current()->slot) {
-		note_send((struct note){ .kind = kind }, message->text, message->length);
-		return;
-	}
-	struct message line = { 0 };
-	message_add(&line, "ptsight: ");
-	message_add(&line, message->text);
-	message_add(&line, "\n");
-	sys(write, 2, line.text, line.length);
+	note_send((struct note){ .kind = NOTE_PROBLEM }, text, strlen(text));
 }
 
 void note_untraced(const char *who, const char *why)
@@ -78,47 +70,10 @@ void note_untraced(const char *who, const char *why)
 	struct message message = { 0 };
 	message_add(&message, who);
 	message_add(&message, why);
-	note_message(NOTE_UNTRACED, &message);
+	note_send((struct note){ .kind = NOTE_UNTRACED }, message.text, message.length);
 }
 
-void note_text(const char *text)
+void note_hand_back(uint64_t pc, const char *why)
 {
-	struct message message = { 0 };
-	message_add(&message, text);
-	note_message(NOTE_PROBLEM, &message);
-}
-
-void stop_program(const char *reason)
-{
-	struct message message = { 0 };
-	message_add(&message, "stopped the program: ");
-	message_add(&message, reason);
-	note_message(NOTE_PROBLEM, &message);
-	for (;;)
-		sys(kill, sys(getpid, 0), SIGKILL);
-}
-
-static void describe_refusal(struct message *message, uint64_t pc, const char *what)
-{
-	message_add(message, "at 0x");
-	message_add_number(message, pc, 16);
-	message_add(message, " it uses ");
-	message_add(message, what);
-	message_add(message, ", which the software recorder cannot follow");
-}
-
-void stop_at(uint64_t pc, const char *what)
-{
-	struct message message = { 0 };
-	describe_refusal(&message, pc, what);
-	message_add(&message, "; run it untraced");
-	stop_program(message.text);
-}
-
-void note_refusal(uint64_t pc, const char *what)
-{
-	struct message message = { 0 };
-	message_add(&message, "the process runs on unrecorded: ");
-	describe_refusal(&message, pc, what);
-	note_message(NOTE_PROBLEM, &message);
+	note_send((struct note){ NOTE_HAND_BACK, .range.start = pc }, why, strlen(why));
 }

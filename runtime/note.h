@@ -16,17 +16,11 @@ void note_wait(void);
 /** Sends the calling thread's name. */
 void note_name(void);
 
-/** Tells of something that is not recorded: to the recorder, or on stderr if that is gone. */
+/** Tells of something that is not recorded. */
 void note_text(const char *text);
 
 /** Likewise of a process, @who, that runs untraced. */
 void note_untraced(const char *who, const char *why);
 
-/** Tells the user why the program cannot go on correctly, and kills it. */
-_Noreturn void stop_program(const char *reason);
-
-/** As stop_program(), for @what the program does at @pc. */
-_Noreturn void stop_at(uint64_t pc, const char *what);
-
-/** Tells the user that the recording ends because of @what the program does at @pc. */
-void note_refusal(uint64_t pc, const char *what);
+/** Tells the recorder @why the process runs on natively from @pc. */
+void note_hand_back(uint64_t pc, const char *why);

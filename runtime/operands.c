@@ -4,6 +4,10 @@
 
 #define OPCODE_LOAD 0x8b
 #define OPCODE_LEA 0x8d
+#define PREFIX_REX2 0xd5
+#define REX2_BOTH_BITS 0x11 // its upper half has the fifth bit of each register
+#define EVEX_B4 8
+#define EVEX_NOT_X4 4
 #define PROGRAM_GS offsetof(struct thread, program_gs)
 
 static bool has_register_in_opcode(const struct x86_insn *insn)
@@ -65,8 +69,14 @@ static void copy_head(struct translation *t, const uint8_t *bytes, const struct 
 	emit_bytes(&t->code, bytes + insn->prefix_length, insn->modrm_offset - insn->prefix_length);
 	if (insn->encoding == X86_LEGACY && insn->rex)
 		head[0] &= (uint8_t) ~(X86_REX_X | X86_REX_B);
+	else if (insn->encoding == X86_REX2)
+		head[1] &= (uint8_t) ~((X86_REX_X | X86_REX_B) * REX2_BOTH_BITS);
 	else if (insn->encoding == X86_VEX3 || insn->encoding == X86_EVEX)
 		head[1] |= (X86_REX_X | X86_REX_B) << 5; // stored inverted
+	if (insn->encoding == X86_EVEX) {
+		head[1] &= (uint8_t)~EVEX_B4;
+		head[2] |= EVEX_NOT_X4;
+	}
 }
 
 static void copy_immediate(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn)
@@ -141,7 +151,13 @@ static void emit_with_operand(struct translation *t, unsigned opcode, unsigned r
 {
 	if (insn->address_size_32)
 		emit_u8(&t->code, X86_PREFIX_ADDRESS_SIZE);
-	emit_u8(&t->code, X86_REX | X86_REX_W | (insn->rex & (X86_REX_X | X86_REX_B)));
+	if (insn->encoding == X86_REX2) {
+		emit_u8(&t->code, PREFIX_REX2);
+		emit_u8(&t->code, X86_REX_W | (bytes[insn->prefix_length + 1] &
+					       (X86_REX_X | X86_REX_B) * REX2_BOTH_BITS));
+	} else {
+		emit_u8(&t->code, X86_REX | X86_REX_W | (insn->rex & (X86_REX_X | X86_REX_B)));
+	}
 	emit_u8(&t->code, opcode);
 	emit_u8(&t->code, (insn->modrm & 0xc7) | reg << 3);
 	emit_bytes(&t->code, bytes + insn->modrm_offset + 1,
@@ -165,7 +181,7 @@ static bool has_plain_address(const struct x86_insn *insn)
 {
 	bool gather = insn->encoding != X86_LEGACY && insn->map == X86_MAP_0F38 &&
 		      (insn->opcode & 0xfc) == 0x90;
-	return x86_has_memory_operand(insn) && insn->encoding != X86_EVEX && !gather &&
+	return x86_has_memory_operand(insn) && insn->encoding < X86_EVEX && !gather &&
 	       !insn->address_size_32;
 }
 
@@ -198,7 +214,7 @@ enum gs_effect {
 static enum gs_effect gs_effect(const struct x86_insn *insn)
 {
 	unsigned extension = insn->modrm >> 3 & 7;
-	if (insn->encoding != X86_LEGACY)
+	if (insn->encoding != X86_LEGACY && insn->encoding != X86_REX2)
 		return GS_UNTOUCHED;
 	if (insn->map == X86_MAP_ONE_BYTE)
 		return insn->opcode == 0x8e && extension == 5 ? GS_WRITE_SELECTOR : GS_UNTOUCHED;
@@ -227,7 +243,8 @@ static bool goes_through_gs(const struct x86_insn *insn)
 bool translate_plain(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn)
 {
 	enum gs_effect effect = gs_effect(insn);
-	if (effect == GS_WRITE_SELECTOR || (effect != GS_UNTOUCHED && !(insn->rex & X86_REX_W)))
+	if (effect == GS_WRITE_SELECTOR ||
+	    (effect != GS_UNTOUCHED && (!(insn->rex & X86_REX_W) || insn->encoding == X86_REX2)))
 		return false;
 	if (goes_through_gs(insn))
 		return copy_through_gs(t, bytes, insn);
@@ -256,11 +273,15 @@ bool translate_plain(struct translation *t, const uint8_t *bytes, const struct x
 void load_branch_operand(struct translation *t, const uint8_t *bytes, const struct x86_insn *insn)
 {
 	unsigned spilled = MARK_SPILLED(RAX) | MARK_SPILLED(RCX);
-	if (address_names(insn, LOG_REGISTER))
+	if (insn->modrm_offset && address_names(insn, LOG_REGISTER))
 		borrow_with_state(t, spilled);
 	mark(t, t->pc, spilled);
-
-	if (goes_through_gs(insn)) {
+	if (insn->encoding == X86_REX2) // so that a CPU without APX refuses the branch
+		emit_rex2_nop(&t->code);
+	if (x86_is_absolute_jump(insn)) {
+		emit_move_constant(&t->code, RAX,
+				   load_u64(bytes + insn->length - sizeof(uint64_t)));
+	} else if (goes_through_gs(insn)) {
 		load_gs_address(t, RAX, RCX, bytes, insn);
 		emit_load(&t->code, RAX, RAX, 0);
 	} else {

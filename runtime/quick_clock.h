@@ -34,6 +34,8 @@ static inline uint64_t quick_clock_set(struct quick_clock *clock)
 
 static inline uint64_t quick_clock_now_ns(struct quick_clock *clock)
 {
+	if (unlikely(clock_lacks_tsc))
+		return clock_now_ns();
 	uint64_t ticks = __builtin_ia32_rdtsc() - clock->tsc;
 	if (ticks > QUICK_RATE_TICKS / 16 || !clock->ns_per_tick)
 		return quick_clock_set(clock);

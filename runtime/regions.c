@@ -125,10 +125,12 @@ static struct region *add(struct span span, bool changing, bool writable)
 	return nth(index);
 }
 
-void regions_add_initial(const struct boot_region *region)
+void regions_add_initial(const struct boot_region *initial)
 {
-	add((struct span){ region->start, region->end }, region->changing, region->writable)
-		->bounds = shmem_bounds_at(region->bounds);
+	struct region *region = add((struct span){ initial->start, initial->end },
+				    initial->changing, initial->writable);
+	region->is_file = initial->is_file;
+	region->bounds = shmem_bounds_at(initial->bounds);
 }
 
 /** Waits for the bounds of the mapping that the calling thread has just told the recorder of. */
@@ -139,11 +141,19 @@ static const uint64_t *fetch_bounds(void)
 	return slot ? shmem_bounds_at(atomic_exchange(&slot->bounds, 0)) : NULL;
 }
 
-static void send_range(enum note_kind kind, struct span span, const char *path, uint64_t offset)
+static void send_range(enum note_kind kind, struct span span)
 {
 	note_send((struct note){ kind, .time_ns = clock_next_ns(),
-				 .range = { span.start, span.end - span.start, offset } },
-		  path, strlen(path));
+				 .range = { span.start, span.end - span.start } },
+		  "", 0);
+}
+
+static void send_file(struct span span, const struct mapped_file *file)
+{
+	note_send((struct note){ NOTE_MAP, .time_ns = clock_next_ns(),
+				 .range = { span.start, span.end - span.start, file->offset,
+					    file->inode, file->fd, true } },
+		  file->path, strlen(file->path));
 }
 
 /** Removes the translations of @region, which may no longer run. Returns true if all must go. */
@@ -164,42 +174,63 @@ static void flush_cache(void)
 		nth(i)->translated = false;
 }
 
-void regions_unmap(struct span span)
+static void remove_regions(struct span span, bool keeps_files)
 {
 	size_t first = split_at(span.start);
-	size_t end = split_at(span.end);
+	size_t end = split_at(span.end), kept = first;
 	bool flush = false;
-	for (size_t i = first; i < end; i++)
+	for (size_t i = first; i < end; i++) {
 		flush |= withdraw(nth(i));
-	move_gap(first);
-	count -= end - first;
-	waypoints_remove(span);
+		nth(i)->is_covered = true;
+		if (keeps_files && nth(i)->is_file)
+			*nth(kept++) = *nth(i);
+	}
+	if (kept < end)
+		move_gap(kept);
+	count -= end - kept;
+	if (kept == first)
+		waypoints_remove(span);
 	if (flush)
 		flush_cache();
 }
 
-static void map_anonymous(struct span span, bool writable)
+void regions_unmap(struct span span)
+{
+	remove_regions(span, false);
+}
+
+void regions_cover(struct span span, int protection)
+{
+	remove_regions(span, true);
+	if (protection & PROT_EXEC)
+		regions_protect(span, protection);
+}
+
+bool regions_have_one_file(struct span span)
+{
+	const struct region *first = region_at(span.start), *last = region_at(span.end - 1);
+	return first && last && first->is_file && !first->is_covered &&
+	       first->mapping == last->mapping;
+}
+
+static void map_anonymous(struct span span)
 {
 	// Each unit makes a thread log the time if its epoch is older.
-	add(span, true, writable);
-	send_range(NOTE_MAP, span, "", 0);
+	add(span, true, false);
+	send_range(NOTE_MAP, span);
 	cache_epoch++;
 }
 
-void regions_map(struct span span, const char *path, uint64_t file_offset, bool writable)
+void regions_map_file(struct span span, const struct mapped_file *file, bool writable)
 {
 	regions_unmap(span);
-	if (!path) {
-		map_anonymous(span, writable);
-		return;
-	}
-
 	// Every thread must log a later time before it runs this code: decoders go by that.
 	cache_stop_threads();
-	struct region *region = add(span, writable, writable);
-	send_range(NOTE_MAP, span, path, file_offset);
-	if (writable)
-		send_range(NOTE_CHANGING, span, "", 0);
+	struct region *region = add(span, writable || file->is_shared, writable);
+	region->is_file = true;
+	send_file(span, file);
+	if (region->changing)
+		send_range(NOTE_CHANGING, span);
 	if (boot_parameters.has_waypoints)
 		waypoints_fetch();
 	if (boot_parameters.logs_times)
@@ -220,7 +251,7 @@ static void make_changing(uint32_t mapping)
 		extract_forget((struct span){ region->start, region->end });
 		region->changing = true;
 		region->translated = false;
-		send_range(NOTE_CHANGING, (struct span){ region->start, region->end }, "", 0);
+		send_range(NOTE_CHANGING, (struct span){ region->start, region->end });
 	}
 	cache_resume_threads(flush);
 }
@@ -240,13 +271,13 @@ void regions_protect(struct span span, int protection)
 	for (uint64_t at = span.start; at < span.end; at = nth(index++)->end) {
 		uint64_t next = index < count ? MIN(nth(index)->start, span.end) : span.end;
 		if (at < next && protection & PROT_EXEC)
-			map_anonymous((struct span){ at, next }, false);
+			map_anonymous((struct span){ at, next });
 		else if (next == span.end)
 			break;
 
 		struct region *region = nth(index);
 		region->writable = protection & PROT_WRITE;
-		if (protection & PROT_WRITE && !region->changing)
+		if (protection & (region->is_covered ? PROT_EXEC : PROT_WRITE) && !region->changing)
 			make_changing(region->mapping);
 		if (protection & PROT_EXEC)
 			region->executable = true;

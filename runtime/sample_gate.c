@@ -42,13 +42,9 @@ void gate_close(struct thread *thread)
 	while (!atomic_compare_exchange_strong(&shared->gate, &state, GATE_CLOSED))
 		state = await_sampler(shared);
 
-	// A pending signal is delivered on any way back from the kernel. A seccomp filter cannot
-	// forbid a fault, but that would swallow a SIGSEGV that the program sends meanwhile.
+	// A pending signal is delivered on any way back from the kernel.
 	if (shared->weight_ns) {
-		if (boot_parameters.is_confined)
-			take_own_signal();
-		else
-			sys(getpid, 0);
+		sys(getpid, 0);
 		shared->weight_ns = 0;
 	}
 	atomic_signal_fence(memory_order_seq_cst);
@@ -65,7 +61,7 @@ void gate_hold_all(bool holds)
 		struct slot *slot = thread->slot;
 		if (!thread->in_use || thread->pid != pid || !slot)
 			continue;
-		slot->time.held_pid = holders ? pid : 0;
+		slot->time.held_pid = holders ? slot->pid : 0;
 		await_sampler(&slot->time);
 		for (int try = 0;
 		     holds && try < DELIVERY_TRIES && slot->time.weight_ns > WEIGHT_IN_DOUBT; try++)

@@ -75,8 +75,8 @@ static void protect(struct page *page)
 	highest = MAX(highest, page->vaddr + PAGE_BYTES);
 	if (protected_count == MAX_SEALS || kernel_may_write(span_of(page)))
 		return;
-	if (is_forbidden || boot_parameters.is_confined || boot_parameters.is_debugged ||
-	    shmem_has_intruder() || page->breaks >= MAX_BREAKS || !is_private_and_anonymous(page) ||
+	if (is_forbidden || boot_parameters.is_debugged || shmem_has_intruder() ||
+	    page->breaks >= MAX_BREAKS || !is_private_and_anonymous(page) ||
 	    !set_writable(page, false)) {
 		page->state = PAGE_REFUSED;
 		changing_drop(page->vaddr, page->vaddr + PAGE_BYTES); // for units that do not count
@@ -174,6 +174,17 @@ void seals_forget_code(void)
 		forget_code(page, false);
 }
 
+/** Among other seals, one page would need a mapping of its own, and the process has too many. */
+static void open_region(const struct page *page)
+{
+	const struct region *region = region_at(page->vaddr);
+	if (!region)
+		return;
+	native_leave_soon(TOO_MANY_MAPPINGS);
+	sys(mprotect, region->start, region->end - region->start,
+	    PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
 /** Breaks those that @call may write to, or without one, those in @span. */
 static void break_some(struct span span, const struct call *call)
 {
@@ -189,9 +200,7 @@ static void break_some(struct span span, const struct call *call)
 		changing_drop(page->vaddr, page->vaddr + PAGE_BYTES);
 		forget_code(page, true);
 		if (!set_writable(page, true))
-			stop_program(
-				"the program has too many mappings to get one of its pages back; "
-				"raise the sysctl vm.max_map_count");
+			open_region(page);
 		page->state = PAGE_OPEN;
 		page->breaks++;
 		restart_countdown(page);
@@ -210,12 +219,14 @@ void seals_forbid(void)
 	seals_break((struct span){ 0, UINT64_MAX });
 }
 
-void seals_begin_call(const struct call *call)
+void seals_begin_call(struct call *call)
 {
 	call->thread->call = call;
 	enum hidden_writer writer = call_hidden_writer(call);
-	if (writer == WRITER_OF_OTHERS)
+	if (writer == WRITER_OF_OTHERS) {
 		shmem_note_intruder();
+		memory_may_be_patched = true;
+	}
 	struct span hull = { lowest, highest };
 	bool forbids =
 		!is_forbidden && (writer != WRITER_NONE || (hull.end && shmem_has_intruder()));

@@ -45,7 +45,7 @@ void seals_forget_code(void);
 // These take the lock if they need it.
 
 /** Makes way for the kernel to write what @call may, until seals_end_call(). */
-void seals_begin_call(const struct call *call);
+void seals_begin_call(struct call *call);
 
 static inline void seals_end_call(struct thread *thread)
 {

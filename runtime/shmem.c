@@ -2,6 +2,7 @@
 #include "shmem.h"
 
 #include <linux/futex.h>
+#include <linux/uio.h>
 
 #include "native.h"
 #include "timekeeping.h"
@@ -9,6 +10,7 @@
 #define LIVENESS_CHECK_MS 50
 #define SLOT_WAIT_TRIES 100
 #define LEAVE_WAIT_TRIES 3000
+#define RECEIVE_AT_ONCE 0x40 // MSG_DONTWAIT
 #define TRY_US 10000
 
 // A recorder is taken to be stopped once its pulse has stood still for this long, and for so many
@@ -28,16 +30,44 @@ uint64_t shmem_bytes(void)
 	       boot_parameters.logs_times * SHMEM_BOUNDS_BYTES;
 }
 
+/** Returns the descriptor that waits in the first of @sockets, and closes those. */
+static long receive_file(const int32_t sockets[2])
+{
+	struct {
+		uint64_t length;
+		int32_t level, type, fd, padding;
+	} rights = { .fd = -1 };
+	uint8_t byte;
+	struct iovec piece = { &byte, 1 };
+	struct message_header header = {
+		.vector = (uint64_t)&piece, 1, (uint64_t)&rights, sizeof(rights)
+	};
+	sys(close, sockets[1]);
+	sys(recvmsg, sockets[0], &header, RECEIVE_AT_ONCE);
+	sys(close, sockets[0]);
+	return rights.fd;
+}
+
+static long map_segment(const struct boot *boot, uint64_t near)
+{
+	if (!boot->has_sockets) {
+		long address = sys(shmat, boot->segment_id, near, 0);
+		return syscall_failed(address) ? sys(shmat, boot->segment_id, 0, 0) : address;
+	}
+	long fd = receive_file(boot->sockets);
+	long address = sys(mmap, near, shmem_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	sys(close, fd);
+	return address;
+}
+
 bool shmem_attach(const struct boot *boot)
 {
-	uint64_t near = ALIGN_DOWN((uint64_t)&shmem, PAGE_BYTES);
-	long address = sys(shmat, boot->segment_id, near - SEGMENT_DISTANCE, 0);
-	if (syscall_failed(address))
-		address = sys(shmat, boot->segment_id, 0, 0);
+	slot_count = boot->slot_count;
+	long address =
+		map_segment(boot, ALIGN_DOWN((uint64_t)&shmem, PAGE_BYTES) - SEGMENT_DISTANCE);
 	if (syscall_failed(address))
 		return false;
 	shmem = (struct shmem *)address;
-	slot_count = boot->slot_count;
 	sys(madvise, shmem, shmem_bytes(), MADV_DONTDUMP);
 	system_note_mapping((uint64_t)shmem, shmem_bytes());
 	return true;
@@ -168,7 +198,7 @@ void shmem_start_slot(struct slot *slot, uint32_t pid, uint32_t tid)
 
 void shmem_note_signal(int number)
 {
-	if (number < STANDARD_SIGNALS)
+	if ((unsigned)number <= SIGNAL_COUNT)
 		shmem->handled_ns[number] = clock_now_ns();
 }
 

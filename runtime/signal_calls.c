@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 
 #include "native.h"
+#include "shmem.h"
 #include "switch.h"
 #include "syscalls.h"
 
@@ -11,6 +12,8 @@
 #define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 #define FLAGS_FOR_KERNEL (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
 #define MIN_ALTSTACK_BYTES 2048
+#define MAX_SIGNAL_FD 1024
+#define SIGNAL_RECORD_BYTES 128 // a struct signalfd_siginfo, which starts with the number
 
 static struct sigaction process_actions[SIGNAL_COUNT + 1];
 
@@ -80,8 +83,11 @@ void signals_start_thread(struct thread *thread, const uint64_t *mask)
 	signals_set_mask(own & ALL_BUT_SEGV);
 }
 
-void signals_restore_actions(const struct thread *thread)
+void signals_restore_actions(const struct thread *thread, bool drops_segv)
 {
+	if (drops_segv)
+		sys(rt_sigaction, SIGSEGV, &(struct sigaction){ .sa_handler = SIG_IGN }, 0,
+		    KERNEL_SIGSET_BYTES);
 	for (int number = 1; number <= SIGNAL_COUNT; number++)
 		if (is_taken_over(number, &thread->actions[number]))
 			sys(rt_sigaction, number, &thread->actions[number], 0, KERNEL_SIGSET_BYTES);
@@ -295,8 +301,29 @@ long call_with_wait_mask(struct call *call)
 	if (sees_mask)
 		show_segv_mask(thread, false);
 
+	if (call->number == __NR_rt_sigtimedwait && result > 0)
+		shmem_note_signal((int)result);
 	// The handler's mask builds on the one that the call waited under.
 	if (mask && (result == -EINTR || thread->restart) && thread->attention & ATTENTION_ARRIVAL)
 		copy_checked(&thread->arrival.mask_in_force, (const void *)mask, sizeof(sigset_t));
 	return result;
+}
+
+void signals_watch_descriptors(const struct call *call, long result)
+{
+	static uint64_t signal_fds[MAX_SIGNAL_FD / 64];
+	bool makes = call->number == __NR_signalfd || call->number == __NR_signalfd4;
+	uint64_t fd = makes ? (uint64_t)result : call->arguments[0], bit = 1ul << fd % 64;
+	if (fd >= MAX_SIGNAL_FD || (!makes && likely(!(signal_fds[fd / 64] & bit))))
+		return;
+	if (makes)
+		__atomic_fetch_or(&signal_fds[fd / 64], bit, __ATOMIC_RELAXED);
+	else if (call->number == __NR_close)
+		__atomic_fetch_and(&signal_fds[fd / 64], ~bit, __ATOMIC_RELAXED);
+	int number;
+	for (long at = 0;
+	     call->number == __NR_read && at < result &&
+	     copy_checked(&number, (const char *)call->arguments[1] + at, sizeof(number));
+	     at += SIGNAL_RECORD_BYTES)
+		shmem_note_signal(number);
 }

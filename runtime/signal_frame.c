@@ -9,8 +9,6 @@
 #include "switch.h"
 #include "syscalls.h"
 
-#define RED_ZONE_BYTES 128
-
 #define FLAGS_CLEARED_FOR_HANDLER 0x10500ul // resume, direction and trap
 
 struct frame {
@@ -60,7 +58,8 @@ static struct ucontext program_context(const struct thread *thread)
 static void send_again(const struct thread *thread)
 {
 	const siginfo_t *info = &thread->arrival.info;
-	sys(rt_tgsigqueueinfo, thread->pid, thread->tid, info->si_signo, info);
+	if (sys(rt_tgsigqueueinfo, thread->pid, thread->tid, info->si_signo, info) < 0)
+		sys(tgkill, thread->pid, thread->tid, info->si_signo);
 }
 
 /** Lets the signal kill the program, in its own state: that is what a core dump should hold. */
@@ -219,6 +218,8 @@ long call_sigreturn(struct call *call)
 		log_retract_syscall(thread);
 		signal_raise_fault(thread, SIGSEGV, SI_KERNEL, 0);
 	}
+	if (context.uc_mcontext.eflags & TRAP_FLAG || context.uc_mcontext.cs != USER_CODE_SEGMENT)
+		call_hand_back(call, "a signal handler of its sets the trap flag, or another mode");
 	if (!signals_block_all(&mask))
 		return GATE_SKIPPED;
 

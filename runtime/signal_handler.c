@@ -4,10 +4,11 @@
 
 #include "cache.h"
 #include "log.h"
-#include "note.h"
+#include "native.h"
 #include "switch.h"
 
 #define LEGACY_VECTOR_STATE_BYTES 512
+#define GIVE_UP_DEPTH (32ul << 10) // on the runtime's stack, below the `struct call` under way
 
 static bool is_within(uint64_t address, const void *start, const void *end)
 {
@@ -28,6 +29,8 @@ static void leave_windows(struct sigcontext *machine)
 	else if (is_within(machine->rip, gate_window, gate_done))
 		machine->rip = (uint64_t)(machine->rcx == (uint64_t)gate_done ? gate_rewound
 									      : gate_skipped);
+	else if (is_within(machine->rip, legacy_gate_window, legacy_gate_done))
+		machine->rip = (uint64_t)gate_skipped;
 }
 
 /** Keeps the signal for the dispatcher, and blocks all others until that has delivered it. */
@@ -88,8 +91,13 @@ static void fault_in_runtime(struct thread *thread, const siginfo_t *info, struc
 			arrive(thread, &thread->forced, thread->forced_is_fault, context);
 		send_to_dispatcher(machine);
 	} else {
-		stop_at(thread->pc, info->si_signo == SIGBUS ? "code of a file that was cut short"
-							     : "code that cannot be read");
+		// As by a call. The CPU will do whatever it does with that code.
+		machine->rip = (uint64_t)native_give_up;
+		machine->rdi = (uint64_t)(info->si_signo == SIGBUS
+						  ? "the file of its code has been cut short"
+						  : "its code cannot be read");
+		machine->rsp = ALIGN_DOWN((uint64_t)thread->stack_top - GIVE_UP_DEPTH, 16) - 8;
+		machine->eflags &= ~(uint64_t)(DIRECTION_FLAG | ALIGNMENT_CHECK_FLAG);
 	}
 }
 
@@ -111,16 +119,26 @@ static bool forgive_misalignment(struct thread *thread, const siginfo_t *info, u
 	if (info->si_signo != SIGBUS || info->si_code != BUS_ADRALN || phase == MARK_LINEAR)
 		return false;
 	if (phase != MARK_FLAGS_IN_AX)
-		stop_at(thread->pc, "the alignment check flag");
-	thread->flags &= ~(uint64_t)ALIGNMENT_CHECK_FLAG;
+		thread->obstacle = "it sets the alignment check flag";
+	else
+		thread->flags &= ~(uint64_t)ALIGNMENT_CHECK_FLAG;
 	return true;
+}
+
+/** A unit's check reads the code, which a protection key may forbid. */
+static bool forgive_key(struct thread *thread, const siginfo_t *info, unsigned phase)
+{
+	thread->must_step = info->si_signo == SIGSEGV && info->si_code == SEGV_PKUERR &&
+			    phase == MARK_FLAGS_IN_AX;
+	return thread->must_step;
 }
 
 void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 {
 	struct thread *thread = thread_current();
 	struct sigcontext *machine = &context->uc_mcontext;
-	if (number == SIGSEGV && time_take_sample(thread, info, machine))
+	bool is_called = number == SIGSEGV && native_is_call_to_leave(info);
+	if (number == SIGSEGV && !is_called && time_take_sample(thread, info, machine))
 		return;
 	// A real fault that was on its way as the thread was kicked comes again by itself.
 	bool is_kicked = machine->rip == (uint64_t)kick;
@@ -128,15 +146,13 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 		machine->rip = thread->kicked_from;
 	uint64_t rip = machine->rip;
 	bool is_fault = signal_can_be_fault(number) && info->si_code > 0;
-	if (number == SIGTRAP && info->si_code == TRAP_TRACE)
-		stop_at(thread->pc, "the trap flag, to step through itself,");
-
 	if (cache_zone_at(rip)) {
 		time_enter_runtime(thread, true);
 		unsigned phase = marks_recover(thread, machine);
 		send_to_dispatcher(machine);
-		if (is_fault && (is_kicked || is_our_fault(thread, info, rip) ||
-				 forgive_misalignment(thread, info, phase)))
+		if (is_fault &&
+		    (is_kicked || is_our_fault(thread, info, rip) ||
+		     forgive_misalignment(thread, info, phase) || forgive_key(thread, info, phase)))
 			return;
 		if (is_fault && (uint64_t)info->si_addr == rip)
 			info->si_addr = (void *)thread->pc;
@@ -147,6 +163,8 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 		leave_windows(machine);
 	}
 
+	if (is_called)
+		return;
 	if (number == SIGSEGV && !is_fault && !(context->uc_sigmask & SIGNAL_BIT(SIGSEGV))) {
 		// This one is blocked for real only around a wait, so it may come while another
 		// waits.

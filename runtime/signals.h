@@ -9,6 +9,7 @@
 #include "thread.h"
 
 #define SIGNAL_BIT(number) (1ul << ((number)-1))
+#define RED_ZONE_BYTES 128
 #define ALL_BUT_SEGV (~SIGNAL_BIT(SIGSEGV))
 #define ALTSTACK_AUTODISARM (1u << 31)
 
@@ -23,8 +24,9 @@ void signals_init(void);
 /** Gives a thread that comes from outside the program's @mask; null keeps the one that it has. */
 void signals_start_thread(struct thread *thread, const uint64_t *mask);
 
-/** Gives the kernel the program's own actions. The caller holds the lock. */
-void signals_restore_actions(const struct thread *thread);
+/** Gives the kernel the program's own actions, and may drop each pending SIGSEGV. Needs the lock.
+ */
+void signals_restore_actions(const struct thread *thread, bool drops_segv);
 
 /** Does so for the thread's own state, and returns the program's mask for the @real one. */
 sigset_t signals_restore_thread(struct thread *thread, sigset_t real);

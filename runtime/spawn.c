@@ -11,8 +11,9 @@
 #include "signals.h"
 #include "switch.h"
 
-// The recorder cannot find a process by the id that it has in another PID namespace.
-static bool children_leave_namespace;
+#define NO_SLOT "the recorder has no room for more at one time (4096, or fewer under ulimit -v)"
+#define IDENTITY_WAIT_MS 1000
+#define NESTING_FLAGS (CLONE_NEWPID | CLONE_NEWTIME)
 
 static bool read_clone_flags(const struct call *call, uint64_t *flags)
 {
@@ -25,25 +26,22 @@ static bool read_clone_flags(const struct call *call, uint64_t *flags)
 	return true;
 }
 
-/** Finds the slot of a child, null if it is to go unrecorded. Returns false if it must not start.
- */
-static bool find_slot(const struct thread *parent, uint64_t flags, struct slot **slot)
+/** Returns the slot of a child, or null if it is to go unrecorded. */
+static struct slot *find_slot(const struct call *call, uint64_t flags)
 {
-	*slot = NULL;
-	if (!parent->slot || !shmem_is_recording() ||
+	if (!call->thread->slot || !shmem_is_recording() ||
 	    (boot_parameters.is_debugged && !(flags & CLONE_THREAD)))
-		return true;
-	if (flags & CLONE_NEWPID || (children_leave_namespace && !(flags & CLONE_THREAD))) {
-		note_untraced("a child in another PID namespace",
-			      " runs unrecorded; start ptsight inside that namespace to record it");
-		return true;
+		return NULL;
+	struct slot *slot = shmem_claim_slot();
+	if (slot || !shmem_is_recording())
+		return slot;
+	// A thread that cannot tell of the code that it maps would spoil the trace of the others.
+	if (flags & CLONE_THREAD) {
+		signals_set_mask(call->mask);
+		call_hand_back(call, "it starts a thread, and " NO_SLOT);
 	}
-	*slot = shmem_claim_slot();
-	if (*slot || !shmem_is_recording())
-		return true;
-	note_text("refused a new thread or process: the recorder has no room for more at one time "
-		  "(4096, or fewer under ulimit -v)");
-	return false;
+	note_untraced("a child runs untraced, as ", NO_SLOT);
+	return NULL;
 }
 
 /** The caller holds the lock. */
@@ -54,6 +52,7 @@ static struct thread *new_child(const struct call *call, uint64_t flags, struct 
 	memcpy(child->regs, parent->regs, sizeof(child->regs));
 	child->flags = parent->flags;
 	child->program_gs = parent->program_gs;
+	child->filter_set = parent->filter_set;
 	syscall_finish(child, call, 0);
 	signals_inherit(child, parent, flags);
 
@@ -65,8 +64,8 @@ static struct thread *new_child(const struct call *call, uint64_t flags, struct 
 	child->slot = slot;
 	child->birth.flags = flags;
 	child->birth.time_ns = clock_next_ns();
-	child->birth.parent_pid = parent->pid;
-	child->birth.parent_tid = parent->tid;
+	child->birth.parent_tid = slot ? parent->slot->tid : 0;
+	child->birth.mask = call->mask;
 	return child;
 }
 
@@ -74,6 +73,8 @@ static void describe_child(struct thread *parent, uint64_t flags, struct slot *s
 {
 	bool borrows_memory = (flags & (CLONE_VM | CLONE_THREAD)) == CLONE_VM;
 	slot->runtime = borrows_memory ? 0 : parent->slot->runtime;
+	slot->parent_pid = parent->slot->pid;
+	slot->request = boot_parameters.is_nested ? REQUEST_IDENTITY : REQUEST_NONE;
 	slot->is_process = !(flags & CLONE_THREAD);
 	if (slot->is_process) {
 		log_hint(parent, HINT_FORK, slot->serial);
@@ -81,42 +82,69 @@ static void describe_child(struct thread *parent, uint64_t flags, struct slot *s
 	}
 }
 
+/** The recorder finds a child by its parent, which must live until then, and have no other. */
+static void await_identity(const struct slot *slot, uint64_t serial)
+{
+	if (slot->request != REQUEST_IDENTITY)
+		return;
+	struct own_wait wait = time_begin_own_wait();
+	for (int tries = 0; tries < IDENTITY_WAIT_MS && slot->request == REQUEST_IDENTITY &&
+			    slot->serial == serial && shmem_is_recording();
+	     tries++)
+		futex_wait((_Atomic uint32_t *)&slot->request, REQUEST_IDENTITY, 1);
+	time_end_own_wait(wait);
+}
+
 long call_clone(struct call *call)
 {
 	uint64_t flags;
-	struct slot *slot;
-	sigset_t mask;
 	if (!read_clone_flags(call, &flags))
 		return -EFAULT;
-	if (!signals_block_all(&mask))
+	if (!signals_block_all(&call->mask))
 		return GATE_SKIPPED;
-	if (!find_slot(call->thread, flags, &slot)) {
-		signals_set_mask(mask);
-		return -EAGAIN;
-	}
+	call->has_mask = true;
+	boot_parameters.is_nested |=
+		(flags & (call->number == __NR_clone ? CLONE_NEWPID : NESTING_FLAGS)) != 0;
+	struct slot *slot = find_slot(call, flags);
+	uint64_t serial = slot ? slot->serial : 0;
 	if (slot)
 		describe_child(call->thread, flags, slot);
 	else if (!(flags & CLONE_VM) && !shmem_is_recording() && !shmem_is_deserted())
-		shmem_await_leaving(); // the recorder would not know to take the runtime out of
-				       // it
+		shmem_await_leaving(); // the recorder would not know to take the runtime out of it
 
 	// A copy of this memory is made with the lock held, so that the child finds it in order.
 	process_lock();
 	struct thread *child = new_child(call, flags, slot);
-	child->birth.mask = mask;
 	if (flags & CLONE_VM)
 		process_unlock();
 	long result = clone_syscall(call->number, call->arguments, child);
+	if (result > 0 && slot && !(flags & CLONE_THREAD))
+		await_identity(slot, serial);
 	if (!(flags & CLONE_VM))
 		process_unlock();
 
 	// After vfork the child has left this memory by now; after a fork it never was in it.
 	if (result < 0 || !(flags & CLONE_VM) || flags & CLONE_VFORK)
 		thread_release(child);
-	if (result < 0 && slot)
+	if (result < 0 && slot) {
+		slot->request = REQUEST_NONE;
 		slot->state = SLOT_FREE;
-	signals_set_mask(mask);
+	}
+	signals_set_mask(call->mask);
 	return result;
+}
+
+static void learn_identity(struct thread *thread, uint64_t flags)
+{
+	struct slot *slot = thread->slot;
+	if (!shmem_wait(slot, &slot->request, REQUEST_IDENTITY))
+		return;
+	if (slot->request != ANSWER_YES) {
+		log_open(thread, NULL);
+		thread->obstacle = ""; // the recorder has said why
+	} else if (!(flags & CLONE_VM)) {
+		clock_offset_ns = slot->clock_offset_ns;
+	}
 }
 
 void spawn_child(struct thread *thread)
@@ -129,21 +157,23 @@ void spawn_child(struct thread *thread)
 			if (other != thread)
 				thread_release(other);
 		extract_abstain();
+		control.is_shared = false;
 		process_unlock();
 	}
 
 	struct slot *slot = thread->slot;
 	log_open(thread, slot);
 	if (slot) {
-		note_send(
-			(struct note){
-				NOTE_START, .time_ns = thread->birth.time_ns,
-				.start = { thread->birth.parent_pid, thread->birth.parent_tid,
-					   (flags & (CLONE_VM | CLONE_THREAD)) == CLONE_VM } },
-			"", 0);
+		note_send((struct note){ NOTE_START, .time_ns = thread->birth.time_ns,
+					 .start = { slot->parent_pid, thread->birth.parent_tid,
+						    (flags & (CLONE_VM | CLONE_THREAD)) ==
+							    CLONE_VM } },
+			  "", 0);
 		if (!(flags & CLONE_THREAD))
 			log_hint(thread, HINT_FORK_CHILD, slot->serial);
 		shmem_start_slot(slot, thread->pid, thread->tid);
+		if (boot_parameters.is_nested)
+			learn_identity(thread, flags);
 	}
 	signals_set_mask(thread->birth.mask);
 	dispatch_again();
@@ -162,15 +192,27 @@ long call_exit(struct call *call)
 	}
 	log_close(call->thread);
 	if (call->number == __NR_exit_group || call->thread->birth.flags & CLONE_VFORK)
-		SYS_PADDED(call->number, call->arguments[0], 0, 0, 0, 0, 0, 0);
+		raw_syscall(call->number, (long)call->arguments[0], 0, 0, 0, 0, 0);
 	exit_thread((long)call->arguments[0]);
 }
 
 long call_unshare(struct call *call)
 {
+	struct slot *slot = call->thread->slot;
+	bool joins = call->number == __NR_setns;
+	uint64_t kinds = call->arguments[joins], before_ns = clock_now_ns();
+	kinds = joins && !kinds ? UINT64_MAX : kinds;
 	long result = gated_syscall(call->number, call->arguments);
-	uint64_t kinds = call->arguments[call->number == __NR_setns];
-	if (result == 0 && (kinds & CLONE_NEWPID || (call->number == __NR_setns && !kinds)))
-		children_leave_namespace = true;
+	if (result < 0)
+		return result;
+	extract_abstain();
+	boot_parameters.is_nested |= (kinds & NESTING_FLAGS) != 0;
+	if (!joins || !(kinds & CLONE_NEWTIME) || !slot)
+		return result;
+
+	// The clock may have jumped. It stands still for the call, until the recorder says how far.
+	clock_offset_ns += (int64_t)(clock_now_ns() - before_ns);
+	if (shmem_ask(slot, REQUEST_CLOCK))
+		clock_offset_ns = slot->clock_offset_ns;
 	return result;
 }

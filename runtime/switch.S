@@ -69,6 +69,23 @@
 	mov 8(%rsi), %rsi
 .endm
 
+.macro save_preserved
+	.irp register, %rbx, %rbp, %r12, %r13, %r14, %r15
+	push \register
+	.endr
+	mov %rsp, %gs:THREAD_GATE_SP
+.endm
+
+// Whoever looks at a thread that waits, as LeakSanitizer does, finds the program's own stack.
+.macro show_program
+	restore %rbx, 3
+	restore %rsp, 4
+	restore %rbp, 5
+	.irp number, 12, 13, 14, 15
+	restore %r\number, \number
+	.endr
+.endm
+
 .macro window start, end, skipped, interrupted
 	.quad \start - header, \end - header, \skipped - header, \interrupted - header
 .endm
@@ -81,6 +98,7 @@
 // A struct runtime_header.
 	.section .header, "ax"
 header:
+label runtime_start
 	.quad runtime_entry - header
 	.quad boot_join - header
 	.quad runtime_code_end - header
@@ -90,6 +108,7 @@ header:
 	.quad kick - header, THREAD_KICKED
 	window cache_enter, cache_enter_end, dispatch_again, dispatch_again
 	window gate_window, gate_done, gate_skipped, gate_interrupted
+	window legacy_gate_window, legacy_gate_done, gate_skipped, gate_skipped
 	window clone_window, clone_done, clone_skipped, clone_skipped
 
 	.text
@@ -160,7 +179,9 @@ label cache_enter_end
 // A signal that lands between gate_window and gate_done sends the thread to one of the two labels
 // after them. RCX tells which: the syscall instruction sets it.
 label gated_syscall
+	save_preserved
 	load_syscall_arguments
+	show_program
 	xor %ecx, %ecx
 label gate_window
 	cmpl $0, %gs:THREAD_ATTENTION
@@ -168,15 +189,33 @@ label gate_window
 	if_ordered gate_skipped
 	syscall
 label gate_done
+	mov %gs:THREAD_GATE_SP, %rsp
+	.irp register, %r15, %r14, %r13, %r12, %rbp, %rbx
+	pop \register
+	.endr
 	ret
 label gate_skipped
 	mov $GATE_SKIPPED, %rax
-	ret
+	jmp gate_done
 gate_interrupted:
 	mov %eax, %gs:THREAD_RESTART
 label gate_rewound
 	mov $GATE_REWOUND, %rax
-	ret
+	jmp gate_done
+
+// This call changes no register but RAX, so one that is to be made again counts as skipped.
+label gated_legacy_syscall
+	save_preserved
+	plain_registers restore
+	restore %rax, 0
+	restore %rcx, 1
+label legacy_gate_window
+	cmpl $0, %gs:THREAD_ATTENTION
+	jne gate_skipped
+	if_ordered gate_skipped
+	int $0x80
+label legacy_gate_done
+	jmp gate_done
 
 // The child may share this stack, so it leaves it without a single access.
 label clone_syscall

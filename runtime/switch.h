@@ -34,6 +34,10 @@ extern const uint8_t cache_enter_end[];
 long gated_syscall(long number, const uint64_t arguments[6]);
 extern const uint8_t gate_window[], gate_done[], gate_skipped[], gate_rewound[];
 
+/** Likewise `int $0x80`, with the program's registers. It never returns GATE_REWOUND. */
+long gated_legacy_syscall(void);
+extern const uint8_t legacy_gate_window[], legacy_gate_done[];
+
 /** Makes a call of the clone family. The child runs spawn_child() on the stack of @child. */
 long clone_syscall(long number, const uint64_t arguments[6], struct thread *child);
 
@@ -51,7 +55,7 @@ extern const uint8_t copy_access[], copy_failed[];
 _Noreturn void fault_on_purpose(void);
 
 /** See runtime_header. */
-extern const uint8_t kick[];
+extern const uint8_t runtime_start[], kick[];
 void checkpoint(const struct native_state *state);
 
 /** Loads the registers of @state, and jumps to the program's own code. */

@@ -3,12 +3,14 @@
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>
-#include <linux/rseq.h>
 #include <linux/seccomp.h>
 
+#include "confine.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
+#include "parking.h"
+#include "rseq.h"
 #include "seals.h"
 #include "switch.h"
 
@@ -33,48 +35,32 @@ static long call_arch_prctl(struct call *call)
 
 static long call_prctl(struct call *call)
 {
-	if (call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
-		return -EINVAL; // it goes by the address of the call, which is now always ours
-	if (call->arguments[0] == PR_SET_SECCOMP)
-		time_confine();
+	const uint64_t *arguments = call->arguments;
+	if (arguments[0] == PR_SET_SYSCALL_USER_DISPATCH && arguments[1])
+		call_hand_back(call,
+			       "it dispatches system calls by the address that they come from");
+	if (arguments[0] == PR_SET_SECCOMP && (arguments[1] == SECCOMP_MODE_STRICT || arguments[2]))
+		return confine_set(call, arguments[1] == SECCOMP_MODE_STRICT ? 0 : arguments[2],
+				   false);
+	if (arguments[0] == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV) {
+		if (boot_parameters.logs_times)
+			call_hand_back(call, "it forbids reading the TSC, which --timing needs");
+		clock_lacks_tsc = true;
+	}
 	long result = gated_syscall(call->number, call->arguments);
 	if (result == 0 && call->arguments[0] == PR_SET_NAME)
 		note_name();
 	return result;
 }
 
-/**
- * The kernel would never see a translated critical section, and so never abort one. A process that
- * was joined already knows that rseq works, and glibc aborts if it then fails; there the area has
- * no CPU until the runtime leaves.
- */
-static long call_rseq(const struct call *call)
+static long call_seccomp(struct call *call)
 {
+	// Libraries ask for features with a filter that is null, and with strict mode and a flag.
 	const uint64_t *arguments = call->arguments;
-	struct rseq_registration *known = &call->thread->rseq;
-	const int32_t no_cpu = RSEQ_CPU_ID_UNINITIALIZED;
-	if (!boot_parameters.joiner_count)
-		return -ENOSYS;
-	if (arguments[2] == RSEQ_FLAG_UNREGISTER && known->vaddr == arguments[0]) {
-		known->vaddr = 0;
-		return 0;
-	}
-	if (arguments[2] || known->vaddr)
-		return !arguments[2] && known->vaddr == arguments[0] ? -EBUSY : -EINVAL;
-	if (!copy_checked((uint8_t *)arguments[0] + offsetof(struct rseq, cpu_id), &no_cpu,
-			  sizeof(no_cpu)))
-		return -EFAULT;
-	*known = (struct rseq_registration){ arguments[0], (uint32_t)arguments[1],
-					     (uint32_t)arguments[3] };
-	return 0;
-}
-
-static long call_seccomp(const struct call *call)
-{
-	// Libraries ask for features with a filter that is null.
-	if (call->arguments[0] == SECCOMP_SET_MODE_STRICT ||
-	    (call->arguments[0] == SECCOMP_SET_MODE_FILTER && call->arguments[2]))
-		time_confine();
+	if (arguments[0] == SECCOMP_SET_MODE_STRICT
+		    ? !arguments[1] && !arguments[2]
+		    : arguments[0] == SECCOMP_SET_MODE_FILTER && arguments[2])
+		return confine_set(call, arguments[2], arguments[1] & SECCOMP_FILTER_FLAG_TSYNC);
 	return gated_syscall(call->number, call->arguments);
 }
 
@@ -92,7 +78,14 @@ static long call_signal_thread(const struct call *call)
 
 static long route(struct call *call)
 {
+	// The kernel must see a call that a filter minds. A tracer or a listener may yet allow it.
+	if (!confine_allows(call))
+		return gated_syscall(call->number, call->arguments);
 	switch (call->number) {
+	case __NR_brk:
+		return call_brk(call);
+	case __NR_ptrace:
+		return call_ptrace(call);
 	case __NR_mmap:
 		return call_mmap(call);
 	case __NR_mprotect:
@@ -153,6 +146,13 @@ static long route(struct call *call)
 	}
 }
 
+void call_hand_back(const struct call *call, const char *why)
+{
+	seals_end_call(call->thread);
+	log_retract_syscall(call->thread);
+	native_hand_back(call->thread, why);
+}
+
 void syscall_finish(struct thread *thread, const struct call *call, long result)
 {
 	thread->regs[RCX] = call->next_pc;
@@ -168,6 +168,8 @@ static bool may_be_needless(const struct call *call)
 {
 	if (call->thread->attention) // the debugger may hold the signal back
 		return boot_parameters.is_debugged && call->number != __NR_close;
+	if (control.order == ORDER_LEAVE) // see native_is_call_to_leave()
+		return call->number != __NR_close;
 	return (boot_parameters.is_guest || boot_parameters.is_debugged) &&
 	       fails_when_woken((uint64_t)call->number);
 }
@@ -208,6 +210,8 @@ static bool make_call(struct thread *thread, unsigned length)
 		perf_map_protect(&call);
 	time_begin_call(&call);
 	seals_begin_call(&call);
+	if (unlikely(memory_may_be_patched))
+		memory_note_write(&call);
 	long result = route(&call);
 	seals_end_call(thread);
 	time_note_result(&call, result);
@@ -215,6 +219,8 @@ static bool make_call(struct thread *thread, unsigned length)
 		thread->restart = restart;
 		return false;
 	}
+	if (result >= 0)
+		signals_watch_descriptors(&call, result);
 	if (result >= 0 && (call.number == __NR_openat || call.number == __NR_open))
 		perf_map_note_open(&call, (int)result);
 	else if (result >= 0 && (call.number == __NR_rename || call.number == __NR_renameat ||

@@ -9,6 +9,11 @@ struct call {
 	long number;
 	uint64_t arguments[6];
 	uint64_t next_pc;
+
+	// For native_give_up(): the call has been made; and signals have been blocked.
+	bool has_result, has_mask;
+	long result;
+	sigset_t mask;
 };
 
 /** Makes the system call of @length bytes at thread.pc, and moves the thread past it. */
@@ -23,6 +28,9 @@ void syscall_meet_handler(struct thread *thread, bool asks_for_restart);
 /** Leaves @thread as the kernel would after @call returned @result. */
 void syscall_finish(struct thread *thread, const struct call *call, long result);
 
+/** Hands the process back for it to make @call natively. */
+_Noreturn void call_hand_back(const struct call *call, const char *why);
+
 // Each of these returns the call's result, GATE_SKIPPED or GATE_REWOUND.
 
 // memory.c
@@ -33,21 +41,30 @@ long call_mremap(struct call *call);
 long call_shmat(struct call *call);
 
 long call_personality(struct call *call);
+long call_brk(struct call *call);
 void memory_read_personality(void);
+
+extern bool memory_may_be_patched; // it has opened some /proc/PID/mem, or the like
+
+/** Before a call that may write to the process's own code through such a file. */
+void memory_note_write(const struct call *call);
 
 // limits.c
 long call_limit(struct call *call);
 
-/** Applies the program's limits, or the @inherited ones, with just the room that the runtime needs.
- */
-void limits_tighten(const struct memory_limits *inherited);
+void limits_inherit(const struct memory_limits *inherited);
 
+/** Applies the program's limits, with just the room that the runtime needs. */
+void limits_tighten(void);
+
+/** Tells whether the runtime's share of a limit may be why the program has not got @size bytes. */
+bool limits_may_refuse(uint64_t size);
 bool limits_are_set(void);
 /** Applies exactly the program's limits. */
 void limits_restore(void);
 
 /** Passes the limits to the runtime of the next program, and leaves it room to start. */
-void limits_hand_over(struct slot *slot);
+void limits_hand_over(struct memory_limits *next);
 
 // spawn.c
 long call_clone(struct call *call);
@@ -63,6 +80,10 @@ long call_sigaction(struct call *call);
 long call_sigprocmask(struct call *call);
 long call_sigaltstack(struct call *call);
 long call_with_wait_mask(struct call *call);
+
+/** Takes any call that has succeeded, to tell the recorder of signals that are read from a
+ * signalfd. */
+void signals_watch_descriptors(const struct call *call, long result);
 
 // signal_frame.c
 long call_sigreturn(struct call *call);

@@ -1,15 +1,17 @@
 // The runtime's stand-in for a C library.
 #include "system.h"
 
+#include <asm/prctl.h>
 #include <linux/futex.h>
-#include <linux/time.h>
 #include <linux/time_types.h>
 
 #include "native.h"
-#include "note.h"
+#include "parking.h"
+#include "switch.h"
 
 #define POOL_BYTES (256ul << 10)
 #define LOCK_SPINS 100
+#define LARGE_BYTES (1ul << 20)
 
 enum {
 	UNLOCKED,
@@ -22,7 +24,7 @@ struct span own_mappings[MAX_OWN_MAPPINGS];
 
 static _Atomic uint32_t lock;
 static _Atomic uint64_t mapped_bytes;
-static int (*vdso_clock)(int, struct __kernel_timespec *);
+static const struct thread *_Atomic lock_owner;
 
 void *memcpy(void *to, const void *from, size_t size)
 {
@@ -52,6 +54,24 @@ size_t strlen(const char *text)
 	while (text[length])
 		length++;
 	return length;
+}
+
+long own_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	const struct filters *filters = (const struct filters *)boot_parameters.legacy.filters;
+	const long arguments[6] = { a, b, c, d, e, f };
+	if (unlikely(filters) &&
+	    !filters_allow(filters, ALL_FILTERS, number, (const uint64_t *)arguments))
+		return -EPERM;
+	return raw_syscall(number, a, b, c, d, e, f);
+}
+
+void system_set_gs(uint64_t base)
+{
+	if (boot_parameters.sets_gs_directly)
+		__asm__ volatile("wrgsbase %0" : : "r"(base) : "memory");
+	else
+		sys(arch_prctl, ARCH_SET_GS, base);
 }
 
 void system_note_mapping(uint64_t start, size_t size)
@@ -87,16 +107,28 @@ void *system_map(uint64_t hint, size_t size, int protection, int flags)
 	flags |= MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 	long address = sys(mmap, hint, size, protection, flags, -1, 0);
 	if (syscall_failed(address))
-		boot_give_up();
-	if (address == -EACCES || address == -EPERM)
-		stop_program("the system refuses the executable memory that the recorder needs; "
-			     "allow it (SELinux execmem, systemd MemoryDenyWriteExecute)");
-	if (syscall_failed(address))
-		stop_program("the recorder ran out of memory inside the program; "
-			     "raise the limit (ulimit -v) or lower --code-cache");
+		native_give_up("the recorder has run out of memory in it; raise ulimit -v, or "
+			       "lower --code-cache");
 	mapped_bytes += size;
 	system_note_mapping((uint64_t)address, size);
 	return (void *)address;
+}
+
+bool system_is_in(struct span span)
+{
+	uint64_t image = (uint64_t)runtime_start;
+	bool is_in = spans_overlap(span, (struct span){ image, image + boot_parameters.own_bytes });
+	for (uint32_t i = 0; i < control.mapping_count; i++)
+		is_in |= spans_overlap(span, own_mappings[i]);
+	return is_in;
+}
+
+void system_unmap_large(void)
+{
+	for (uint32_t i = 0; i < control.mapping_count; i++)
+		if (own_mappings[i].end >= own_mappings[i].start + LARGE_BYTES)
+			system_unmap((void *)own_mappings[i].start,
+				     own_mappings[i].end - own_mappings[i].start);
 }
 
 uint64_t system_mapped_bytes(void)
@@ -117,7 +149,9 @@ void *pool_allocate(struct pool *pool, size_t size)
 void system_sleep(unsigned time_us)
 {
 	struct __kernel_timespec timeout = { .tv_nsec = time_us * 1000ll };
-	sys(ppoll, 0, 0, &timeout);
+	uint32_t word = 0;
+	if (sys(ppoll, 0, 0, &timeout) == -EPERM)
+		sys(futex, &word, FUTEX_WAIT, word, &timeout);
 }
 
 void futex_wait(_Atomic uint32_t *word, uint32_t value, unsigned timeout_ms)
@@ -141,7 +175,8 @@ static void take_lock(bool is_timed)
 	}
 	struct own_wait wait = is_timed ? time_begin_own_wait() : (struct own_wait){ 0 };
 	while (atomic_exchange(&lock, CONTENDED) != UNLOCKED)
-		sys(futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, 0);
+		if (!is_timed || !parking_wait(&lock, CONTENDED))
+			sys(futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, 0);
 	if (is_timed)
 		time_end_own_wait(wait);
 }
@@ -149,6 +184,7 @@ static void take_lock(bool is_timed)
 void process_lock(void)
 {
 	take_lock(true);
+	atomic_store_explicit(&lock_owner, thread_current(), memory_order_relaxed);
 }
 
 void process_lock_early(void)
@@ -156,46 +192,17 @@ void process_lock_early(void)
 	take_lock(false);
 }
 
+void process_abandon_lock(void)
+{
+	if (lock_owner == thread_current())
+		process_unlock();
+}
+
 void process_unlock(void)
 {
+	atomic_store_explicit(&lock_owner, NULL, memory_order_relaxed);
 	if (atomic_exchange(&lock, UNLOCKED) == CONTENDED)
 		sys(futex, &lock, FUTEX_WAKE_PRIVATE, 1);
-}
-
-void clock_init(uint64_t vdso_clock_gettime)
-{
-	vdso_clock = (int (*)(int, struct __kernel_timespec *))vdso_clock_gettime;
-}
-
-static struct __kernel_timespec read_clock(int clock)
-{
-	struct __kernel_timespec now = { 0 };
-	if (vdso_clock)
-		vdso_clock(clock, &now);
-	else
-		sys(clock_gettime, clock, &now);
-	return now;
-}
-
-uint64_t clock_now_ns(void)
-{
-	struct __kernel_timespec now = read_clock(CLOCK_MONOTONIC);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
-uint64_t clock_date_seconds(void)
-{
-	return (uint64_t)read_clock(CLOCK_REALTIME).tv_sec;
-}
-
-uint64_t clock_next_ns(void)
-{
-	atomic_thread_fence(memory_order_seq_cst);
-	uint64_t before = clock_now_ns();
-	uint64_t now = before;
-	while (now == before)
-		now = clock_now_ns();
-	return now;
 }
 
 void message_add(struct message *message, const char *text)

@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "clock.h"
 #include "record/software/handover.h"
 
 #define USER_ADDRESS_LIMIT (1ul << 47)
@@ -25,11 +26,23 @@ static inline long raw_syscall(long number, long a, long b, long c, long d, long
 	return number;
 }
 
-#define SYS_PADDED(number, a, b, c, d, e, f, ...) \
-	raw_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+/** Makes a system call for the runtime itself, or returns -EPERM if a seccomp filter would mind. */
+long own_syscall(long number, long a, long b, long c, long d, long e, long f);
 
-/** sys(NAME, arguments...) makes a system call for the runtime; an error is a negative errno. */
+#define SYS_PADDED(number, a, b, c, d, e, f, ...) \
+	own_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/** sys(NAME, arguments...) is that by name; an error is a negative errno. */
 #define sys(name, ...) SYS_PADDED(__NR_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+/** The kernel's struct user_msghdr, and what follows it in a struct mmsghdr. */
+struct message_header {
+	uint64_t name;
+	uint32_t name_size;
+	uint64_t vector, count;
+	uint64_t control, control_size;
+	uint64_t flags, received;
+};
 
 static inline bool syscall_failed(long result)
 {
@@ -43,13 +56,21 @@ size_t strlen(const char *text);
 
 extern struct control control __attribute__((visibility("hidden")));
 
-/** Maps zeroed memory, at @hint if that is free. Stops the program if there is none. */
+/** Maps zeroed memory, at @hint if that is free. Without any, see native_give_up(). */
 void *system_map(uint64_t hint, size_t size, int protection, int flags);
 
 void system_unmap(void *start, size_t size);
 
 /** Adds to the list of what the recorder unmaps when it takes the runtime out. */
 void system_note_mapping(uint64_t start, size_t size);
+
+/** Tells whether any of that, or the runtime's own image, is in @span. */
+bool system_is_in(struct span span);
+
+/** Unmaps all on the list that is large. Threads and filters are not, and so can go on. */
+void system_unmap_large(void);
+
+void system_set_gs(uint64_t base);
 
 /** Returns how much system_map() has mapped so far. */
 uint64_t system_mapped_bytes(void);
@@ -81,13 +102,8 @@ void process_unlock(void);
 /** As process_lock(), for a thread that has no `struct thread` behind GS yet. */
 void process_lock_early(void);
 
-void clock_init(uint64_t vdso_clock_gettime);
-uint64_t clock_now_ns(void);
-
-uint64_t clock_date_seconds(void);
-
-/** Returns a time later than any that was read before the call. */
-uint64_t clock_next_ns(void);
+/** Unlocks if the calling thread holds the lock. */
+void process_abandon_lock(void);
 
 /** A line of text under construction; what does not fit is dropped. */
 struct message {

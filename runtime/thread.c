@@ -1,16 +1,18 @@
 // Allocation of threads. Each has one mapping: a guard page, its held calls, the runtime's stack,
-// the stack of our signal handler, room for a signal's vector state, and the struct.
+// the stack of our signal handler, room for a signal's vector state, the struct, and a spare chunk.
 #include "thread.h"
 
-#include <asm/prctl.h>
-
 #include "calls.h"
+#include "lookup.h"
+#include "native.h"
 #include "switch.h"
 
 #define STACK_BYTES (64ul << 10)
 #define ALTSTACK_BYTES (MAX_VECTOR_STATE_BYTES + (16ul << 10))
 #define STACK_OFFSET (PAGE_BYTES + HELD_CALLS_BYTES)
 #define STRUCT_OFFSET (STACK_OFFSET + STACK_BYTES + ALTSTACK_BYTES + MAX_VECTOR_STATE_BYTES)
+
+#define CHUNK_OFFSET ALIGN_UP(STRUCT_OFFSET + sizeof(struct thread), PAGE_BYTES)
 
 #define CHECK_PLACE(field, place) _Static_assert(offsetof(struct thread, field) == (place), #field)
 CHECK_PLACE(regs, THREAD_REGS);
@@ -22,6 +24,7 @@ CHECK_PLACE(stack_top, THREAD_STACK_TOP);
 CHECK_PLACE(destination, THREAD_DESTINATION);
 CHECK_PLACE(calls, THREAD_CALLS);
 CHECK_PLACE(target, THREAD_TARGET);
+CHECK_PLACE(gate_sp, THREAD_GATE_SP);
 CHECK_PLACE(leave, THREAD_LEAVE);
 CHECK_PLACE(exit, THREAD_EXIT);
 CHECK_PLACE(attention, THREAD_ATTENTION);
@@ -44,8 +47,9 @@ static struct thread *unused_thread(void)
 		if (!thread->in_use)
 			return thread;
 
-	uint8_t *memory = system_allocate(STRUCT_OFFSET + sizeof(struct thread));
-	sys(mprotect, memory, PAGE_BYTES, PROT_NONE);
+	uint8_t *memory = system_allocate(CHUNK_OFFSET + LOG_CHUNK_STRIDE);
+	if (sys(mprotect, memory, PAGE_BYTES, PROT_NONE) < 0)
+		native_give_up(TOO_MANY_MAPPINGS);
 	struct thread *thread = (struct thread *)(memory + STRUCT_OFFSET);
 	thread->next = threads;
 	threads = thread;
@@ -56,10 +60,10 @@ struct thread *thread_new(void)
 {
 	struct thread *thread = unused_thread();
 	struct thread *next = thread->next;
-	uint8_t *discard_chunk = thread->discard_chunk;
 	memset(thread, 0, sizeof(*thread));
 	thread->next = next;
-	thread->discard_chunk = discard_chunk;
+	thread->discard_chunk = (uint8_t *)thread - STRUCT_OFFSET + CHUNK_OFFSET;
+	lookup_tell(thread);
 
 	thread->self = thread;
 	thread->leave[WAY_OUT_PLAIN] = cache_leave;
@@ -77,7 +81,7 @@ struct thread *thread_new(void)
 
 void thread_adopt(struct thread *thread)
 {
-	sys(arch_prctl, ARCH_SET_GS, thread);
+	system_set_gs((uint64_t)thread);
 	sys(sigaltstack, &thread->altstack, 0);
 	thread->pid = (uint32_t)sys(getpid, 0);
 	thread->tid = (uint32_t)sys(gettid, 0);

@@ -16,7 +16,6 @@
 /** Translated code keeps the log's cursor in this register, and the program's value in `regs`. */
 #define LOG_REGISTER R11
 
-#define SIGNAL_COUNT 64
 #define RECENT_ENTRIES 128
 #define MAX_VECTOR_STATE_BYTES (32ul << 10)
 
@@ -44,6 +43,13 @@ struct step {
 	uint64_t start, end;
 };
 
+/** See keys.h. */
+struct open_keys {
+	bool are_open;
+	uint32_t rights; // the program's
+	sigset_t mask;
+};
+
 /** The routines of switch.h by which an exit stub leaves the cache. */
 enum way_out {
 	WAY_OUT_PLAIN,
@@ -69,20 +75,26 @@ struct thread {
 	int32_t restart;      // an enum restart_code, if a tracer interrupted the system call at pc
 	uint64_t kicked_from; // see runtime_header.kick
 	uint64_t target;      // of the return or jump that the dispatcher is to make
+	uint64_t gate_sp;     // the runtime's, during a system call of the program
 	void (*leave[WAYS_OUT])(void); // for exit stubs
 
+	uint64_t lookup_bases[2]; // see lookup.h
 	struct held_call *calls_base;
 	// So many of the calls that were held at this place in the log are accounted for.
 	const uint8_t *reported_cursor;
 	size_t reported_calls;
 
-	struct thread *next;		 // all threads ever made, for reuse
-	_Atomic uint32_t in_cache;	 // it runs, or holds an address of, translated code
-	uint32_t epoch;			 // the cache's epoch at the last timestamp in the log
-	const struct call *_Atomic call; // the system call that is under way
-	uint64_t known_breaks;		 // see seals_explain_fault()
+	struct thread *next;	   // all threads ever made, for reuse
+	_Atomic uint32_t in_cache; // it runs, or holds an address of, translated code
+	uint32_t epoch;		   // the cache's epoch at the last timestamp in the log
+	struct call *_Atomic call; // the system call that is under way
+	uint64_t known_breaks;	   // see seals_explain_fault()
 	uint64_t program_gs;
-	uint32_t pid, tid;
+	uint32_t pid, tid;    // in its own namespace
+	uint64_t filter_set;  // see filters.h
+	const char *obstacle; // that the signal handler has met, for native_hand_back()
+	bool must_step;	      // the next instruction cannot check its own bytes
+	struct open_keys keys;
 	struct rseq_registration rseq; // to be made when the runtime leaves
 	_Atomic bool is_leaving;
 
@@ -108,7 +120,7 @@ struct thread {
 	uint64_t chunk_number;
 	uint64_t chunk_ns;	// when it was begun
 	uint32_t chunk_bytes;	// of the last one in the slot
-	uint32_t guarded_areas; // a bit for each
+	uint32_t guarded_areas; // a bit for each, and then one for the discard chunk
 	bool log_running;	// the last that the log says is that the program runs
 	uint8_t *paused_log;	// the cursor in the slot's chunk, while tracing is off
 
@@ -132,7 +144,7 @@ struct thread {
 	struct {
 		uint64_t flags;
 		uint64_t time_ns;
-		uint32_t parent_pid, parent_tid;
+		uint32_t parent_tid; // as the recorder knows it
 		sigset_t mask;
 	} birth;
 	struct sigaction own_actions[SIGNAL_COUNT + 1];

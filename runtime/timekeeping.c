@@ -12,10 +12,10 @@
 
 #include "cache.h"
 #include "calls.h"
+#include "confine.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
-#include "seals.h"
 #include "shmem.h"
 #include "syscalls.h"
 
@@ -27,9 +27,6 @@
 #define RESUME_FLAG 0x10000 // the CPU sets it in the state that it saves at a fault
 
 static uint64_t signal_cost_ns;
-
-// A seccomp filter has been set, and no signal has shown since that it lets a handler return.
-static _Atomic bool may_forbid_signals;
 
 /** What has happened since the clocks were last read. */
 struct interval {
@@ -55,8 +52,8 @@ static void read_usage(struct timekeeper *time, struct interval *interval)
 static struct interval read_clocks(struct timekeeper *time, bool counts_faults)
 {
 	struct __kernel_timespec cpu = { 0 };
-	bool is_read = !boot_parameters.is_confined &&
-		       sys(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &cpu) == 0;
+	bool is_read =
+		!confine_hides_clocks && sys(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &cpu) == 0;
 	uint64_t wall_ns = clock_now_ns(), elapsed_ns = wall_ns - time->wall_ns;
 	uint64_t cpu_ns = is_read ? (uint64_t)cpu.tv_sec * NS_PER_SECOND + (uint64_t)cpu.tv_nsec
 				  : time->cpu_ns + elapsed_ns;
@@ -112,7 +109,7 @@ static uint64_t weigh_sample(struct timekeeper *time, int64_t interval_ns)
 {
 	int64_t weight_ns = interval_ns + (time->unassigned_ns - interval_ns) / CATCH_UP_SAMPLES;
 	weight_ns = MAX(weight_ns, time->unassigned_ns - CATCH_UP_SAMPLES * interval_ns);
-	weight_ns = boot_parameters.is_confined ? interval_ns : MAX(weight_ns, 0);
+	weight_ns = confine_hides_clocks ? interval_ns : MAX(weight_ns, 0);
 	time->unassigned_ns -= weight_ns;
 	return (uint64_t)weight_ns;
 }
@@ -182,9 +179,10 @@ bool time_take_sample(struct thread *thread, const siginfo_t *info,
 		      const struct sigcontext *machine)
 {
 	_Atomic uint32_t *weight = thread->time.is_open ? &thread->slot->time.weight_ns : NULL;
-	// The kernel forgets the sender once the user has too many signals pending.
+	// The kernel names no sender from outside the PID namespace, and forgets it once the user
+	// has too many signals pending.
 	bool is_sample = info->si_code == SI_TKILL
-				 ? (uint32_t)info->si_pid == shmem_recorder_pid()
+				 ? !info->si_pid || (uint32_t)info->si_pid == shmem_recorder_pid()
 				 : info->si_code == SI_USER && !info->si_pid && weight && *weight;
 	if (!weight || !*weight)
 		return is_sample;
@@ -198,8 +196,6 @@ bool time_take_sample(struct thread *thread, const siginfo_t *info,
 
 void time_enter_runtime(struct thread *thread, bool by_fault)
 {
-	if (by_fault && may_forbid_signals)
-		may_forbid_signals = false;
 	// Half of a signal's cost is in its delivery, which is past.
 	if (boot_parameters.logs_times && !thread->time.visit_ns)
 		thread->time.visit_ns = clock_now_ns() - (by_fault ? signal_cost_ns / 2 : 0);
@@ -220,7 +216,7 @@ static void start_clocks(struct thread *thread)
 	time->random = time->wall_ns;
 	time->next_call_ns = (int64_t)(time->wall_ns % SAMPLE_PERIOD_NS);
 	thread->slot->time.first_ns = time->wall_ns;
-	thread->slot->time.is_confined = boot_parameters.is_confined;
+	thread->slot->time.is_confined = confine_hides_clocks;
 }
 
 static bool is_timed(const struct thread *thread)
@@ -237,7 +233,7 @@ void time_leave_runtime(struct thread *thread)
 		start_clocks(thread);
 	gate_close(thread);
 	// A signal's return would make the kernel forget the deadline of a call to restart.
-	bool may_open = !thread->restart && !may_forbid_signals;
+	bool may_open = !thread->restart;
 	if (may_open && !signal_cost_ns)
 		signal_cost_ns = measure_signal_cost();
 	uint64_t hold_ns = may_open ? aim_plan(thread) : 0;
@@ -298,7 +294,7 @@ static uint64_t split_slow_call(struct thread *thread, uint64_t start_ns, uint64
 {
 	struct timekeeper *time = &thread->time;
 	struct interval interval = read_clocks(time, false);
-	if (boot_parameters.is_confined && thread->slot->time.slept_in_call_ns == start_ns)
+	if (confine_hides_clocks && thread->slot->time.slept_in_call_ns == start_ns)
 		interval = (struct interval){ .off_cpu_ns = call_ns, .has_slept = true };
 	uint64_t off_cpu_ns = MIN(interval.off_cpu_ns, call_ns);
 	if (interval.has_slept && off_cpu_ns) {
@@ -367,7 +363,7 @@ void time_end_own_wait(struct own_wait wait)
 	struct interval interval = read_clocks(time, false);
 	uint64_t length_ns = time->wall_ns - wait.start_ns;
 	uint64_t blocked_ns =
-		boot_parameters.is_confined ? length_ns : MIN(interval.off_cpu_ns, length_ns);
+		confine_hides_clocks ? length_ns : MIN(interval.off_cpu_ns, length_ns);
 	add_preempted(thread, interval.off_cpu_ns - MIN(interval.off_cpu_ns, blocked_ns));
 	thread->slot->time.wakeups += interval.has_slept;
 
@@ -397,16 +393,4 @@ void time_finish(struct thread *thread)
 	gate_close(thread);
 	time_end_call(thread, clock_now_ns());
 	send_owed(thread, (struct cache_place){ thread->pc, thread->log }, 0);
-}
-
-void time_confine(void)
-{
-	may_forbid_signals = true;
-	boot_parameters.is_confined = true;
-	process_lock();
-	seals_forbid();
-	for (const struct thread *thread = thread_first(); thread; thread = thread->next)
-		if (thread->in_use && thread->slot)
-			thread->slot->time.is_confined = true;
-	process_unlock();
 }

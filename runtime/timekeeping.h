@@ -89,9 +89,6 @@ void time_end_own_wait(struct own_wait wait);
 /** Passes on what is owed. The thread gets no more samples unless it enters the cache again. */
 void time_finish(struct thread *thread);
 
-/** A seccomp filter is about to be set, which may forbid the system calls that read clocks. */
-void time_confine(void);
-
 // sample_gate.c
 
 /** Faults, and returns from the signal handler. */

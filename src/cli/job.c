@@ -1,4 +1,5 @@
-// Mirroring the program's stops.
+// Mirroring the program's stops, and keeping it in the job when it makes a process group of its
+// own.
 #include "cli/job.h"
 
 #include <fcntl.h>
@@ -50,9 +51,50 @@ static void stop(void)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void job_stop_with(pid_t pid)
+static pid_t lent_to; // the group that has the terminal in place of ours, or 0
+
+/** By itself the program would have led the job, and so a group of its own would still be that. */
+static pid_t target_of(pid_t pid)
 {
-	AUTO(fd) int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return getpgid(pid) == pid ? -pid : pid;
+}
+
+void job_pass_on(pid_t pid, int number)
+{
+	if (getpgid(pid) != getpgrp())
+		kill(target_of(pid), number);
+}
+
+static int open_terminal(void)
+{
+	return open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static bool lend_terminal(int terminal, pid_t pid)
+{
+	if (getpgid(pid) != pid || getpgrp() != getpid() || tcgetpgrp(terminal) != getpgrp() ||
+	    tcsetpgrp(terminal, pid) < 0)
+		return false;
+	lent_to = pid;
+	kill(-pid, SIGCONT);
+	return true;
+}
+
+void job_take_terminal_back(void)
+{
+	AUTO(fd) int terminal = lent_to ? open_terminal() : -1;
+	if (terminal < 0 || tcgetpgrp(terminal) != lent_to)
+		return;
+	sighandler_t before = signal(SIGTTOU, SIG_IGN);
+	tcsetpgrp(terminal, getpgrp());
+	signal(SIGTTOU, before);
+}
+
+void job_stop_with(pid_t pid, int number)
+{
+	AUTO(fd) int terminal = open_terminal();
+	if ((number == SIGTTIN || number == SIGTTOU) && lend_terminal(terminal, pid))
+		return;
 	pid_t self = getpid();
 	pid_t watcher = terminal >= 0 && is_stopped(pid) ? fork() : -1;
 	if (watcher == 0)
@@ -63,5 +105,5 @@ void job_stop_with(pid_t pid)
 	kill(watcher, SIGKILL);
 	waitpid(watcher, NULL, 0);
 	if (is_stopped(pid))
-		kill(pid, SIGCONT);
+		kill(target_of(pid), SIGCONT);
 }

@@ -64,8 +64,8 @@ static void tell_content(const struct packing *packing, const struct pack_writer
 {
 	const uint64_t *counts = writer->counts;
 	uint64_t binaries = counts[PACK_CODE] + counts[PACK_KCORE];
-	uint64_t symbols = counts[PACK_DEBUG] + counts[PACK_SUPPLEMENT] + counts[PACK_PERF_MAP] +
-			   counts[PACK_KALLSYMS];
+	uint64_t symbols = counts[PACK_DEBUG] + counts[PACK_SUPPLEMENT] + counts[PACK_SPLIT] +
+			   counts[PACK_PERF_MAP] + counts[PACK_KALLSYMS];
 	say("wrote %s (%s, from %s): the trace, %s binar%s, %s symbol file%s and %s source file%s",
 	    writer->name, SIZE_TEXT(writer->packed_bytes), SIZE_TEXT(writer->bytes),
 	    COUNT_TEXT(binaries), binaries == 1 ? "y" : "ies", COUNT_TEXT(symbols), plural(symbols),

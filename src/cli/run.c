@@ -17,21 +17,29 @@
 #define OUTPUT_CHECK_US 200
 
 static volatile sig_atomic_t interruption;
+static volatile uint64_t interruption_ns;
 static volatile struct {
-	sig_atomic_t number;
-	sig_atomic_t from_terminal;
+	sig_atomic_t is_due, from_terminal, sender;
 	uint64_t time_ns;
-} to_forward;
+} to_forward[NSIG];
+static volatile sig_atomic_t has_any_to_forward;
 static volatile sig_atomic_t snapshot_wanted;
 static bool sigchld_was_ignored;
 
-static void on_interruption(int number, siginfo_t *info, void *context)
+static void on_program_signal(int number, siginfo_t *info, void *context)
 {
 	(void)context;
+	to_forward[number].from_terminal = info->si_code == SI_KERNEL && number != SIGHUP;
+	to_forward[number].sender = info->si_pid;
+	to_forward[number].time_ns = monotonic_ns();
+	has_any_to_forward = to_forward[number].is_due = true;
+}
+
+static void on_interruption(int number, siginfo_t *info, void *context)
+{
 	interruption = number;
-	to_forward.from_terminal = info->si_code == SI_KERNEL && number != SIGHUP;
-	to_forward.time_ns = monotonic_ns();
-	to_forward.number = number;
+	interruption_ns = monotonic_ns();
+	on_program_signal(number, info, context);
 }
 
 static void on_snapshot_wanted(int number, siginfo_t *info, void *context)
@@ -80,18 +88,60 @@ void run_signal(const struct run *run, int number)
 	recorder_signal(run->recorder, number, run->signals_to_group);
 }
 
-static void forward_signal(const struct run *run)
+/** ptsight cannot tell a signal to its process group, which the program has had too, from its own.
+ */
+static void forward_signal(const struct run *run, int number)
 {
-	int number = to_forward.number;
-	if (!number ||
-	    (!run->signals_to_group && monotonic_ns() < to_forward.time_ns + SIGNAL_GRACE_NS))
+	bool from_terminal = to_forward[number].from_terminal && !run->signals_to_group;
+	if (number == interruption)
+		recorder_signal(run->recorder, 0,
+				false); // there is no more waiting for its children
+	// What the program sends to its parent, such as a word that it is ready, is not for itself.
+	if (recorder_program_ended(run->recorder) ||
+	    to_forward[number].sender == recorder_program_pid(run->recorder))
 		return;
-	to_forward.number = 0;
-	recorder_signal(run->recorder, 0, false); // there is no more waiting for its children
-	if (run->signals_to_group ||
-	    (!to_forward.from_terminal &&
-	     !recorder_saw_signal(run->recorder, number, to_forward.time_ns - SIGNAL_GRACE_NS)))
+	if (from_terminal)
+		job_pass_on(recorder_program_pid(run->recorder), number);
+	else if (run->signals_to_group ||
+		 !recorder_saw_signal(run->recorder, number,
+				      to_forward[number].time_ns - SIGNAL_GRACE_NS))
 		run_signal(run, number);
+}
+
+static void forward_signals(const struct run *run)
+{
+	if (!has_any_to_forward || !run->options.argv)
+		return;
+	has_any_to_forward = false;
+	for (int number = 1; number < NSIG; number++) {
+		if (!to_forward[number].is_due)
+			continue;
+		if (!run->signals_to_group &&
+		    monotonic_ns() < to_forward[number].time_ns + SIGNAL_GRACE_NS) {
+			has_any_to_forward = true;
+			continue;
+		}
+		to_forward[number].is_due = false;
+		forward_signal(run, number);
+	}
+}
+
+/** Any of these would end ptsight, and is meant for the program. Without one, it ends the
+ * recording. */
+static void catch_other_signals(const struct run *run)
+{
+	const int others[] = { SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGIO, SIGPWR, SIGSTKFLT };
+	void (*handler)(int, siginfo_t *, void *) =
+		run->options.argv ? on_program_signal : on_interruption;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		catch_unless_ignored(others[i], handler);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		catch_unless_ignored(number, handler);
+	if (run->signals_to_group)
+		return;
+	catch_unless_ignored(SIGTSTP, on_program_signal); // Ctrl-Z is for the program to act on
+	if (run->options.argv)
+		catch_unless_ignored(SIGWINCH, on_program_signal);
 }
 
 static void restore_sigchld(void)
@@ -113,6 +163,7 @@ int run_start(struct run *run, struct ptsight_error *error)
 	run->options.count_taken = count_taken_branches;
 	run->prepare_first = restore_sigchld;
 	run_catch_signals();
+	catch_other_signals(run);
 	if (run->options.snapshot_bytes)
 		catch_unless_ignored(SIGUSR2, on_snapshot_wanted);
 	if (!run->options.argv) // a shell's background job ignores it, and it is the way to end
@@ -120,8 +171,7 @@ int run_start(struct run *run, struct ptsight_error *error)
 			  &(struct sigaction){ .sa_sigaction = on_interruption,
 					       .sa_flags = SA_SIGINFO | SA_RESTART },
 			  NULL);
-	if (!run->signals_to_group)
-		catch_unless_ignored(SIGTSTP, on_nothing); // Ctrl-Z is for the program to act on
+
 	bool cannot_run;
 	int status = run_launch(run, &cannot_run, error);
 	if (status == 0)
@@ -139,10 +189,10 @@ bool run_step(struct run *run, unsigned timeout_ms)
 	}
 	if (interruption && !run->options.argv)
 		run_stop_for(run, END_AS_ASKED);
-	forward_signal(run);
-	pid_t stopped = recorder_take_stop(run->recorder);
-	if (stopped && !run->signals_to_group)
-		job_stop_with(stopped);
+	forward_signals(run);
+	int stop = recorder_take_stop(run->recorder);
+	if (stop && !run->signals_to_group)
+		job_stop_with(recorder_program_pid(run->recorder), stop);
 	return true;
 }
 
@@ -168,7 +218,7 @@ void run_await_output(struct run *run)
 	while (spool_is_busy()) {
 		uint64_t waited_ns = monotonic_ns() - start_ns;
 		// A quick second signal is the first one again, on its way to the whole group.
-		bool is_insistent = to_forward.time_ns > start_ns + SIGNAL_GRACE_NS;
+		bool is_insistent = interruption_ns > start_ns + SIGNAL_GRACE_NS;
 		if (is_insistent ||
 		    (interruption && interruption != SIGINT && waited_ns > OUTPUT_GRACE_NS)) {
 			run_complete(run, &(struct ptsight_error){ 0 });
@@ -199,6 +249,7 @@ int run_finish(struct run *run)
 {
 	char outcome[128];
 	int status = recorder_wait_status(run->recorder);
+	job_take_terminal_back();
 	if (run->options.pid)
 		say("process %d %s", run->options.pid, run_outcome(run, outcome, sizeof(outcome)));
 	else if (run->options.argv && (WIFSIGNALED(status) || interruption))

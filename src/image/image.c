@@ -115,6 +115,15 @@ int image_from_bytes(const void *bytes, size_t size, struct image **out,
 	return image_new(memcpy(copy, bytes, size), size, out, error);
 }
 
+int bytes_as_file(const void *bytes, size_t size)
+{
+	int fd = memfd_create("image", MFD_CLOEXEC);
+	if (fd < 0 || pwrite(fd, bytes, size, 0) == (ssize_t)size)
+		return fd;
+	close(fd);
+	return -1;
+}
+
 const uint8_t *own_vdso(size_t *size)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
@@ -231,4 +240,15 @@ Elf_Scn *image_section(const struct image *image, const char *name)
 			return section;
 	}
 	return NULL;
+}
+
+struct cursor image_section_bytes(const struct image *image, const char *name)
+{
+	Elf_Scn *section = image_section(image, name);
+	GElf_Shdr header;
+	if (section && gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+	    elf_compress(section, 0, 0) < 0)
+		section = NULL;
+	const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	return data && data->d_buf ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/cursor.h"
 #include "base/error.h"
 #include "base/io.h"
 #include "base/vector.h"
@@ -53,6 +54,9 @@ int image_open_part(const struct file_part *part, const char *name, struct image
 int image_from_bytes(const void *bytes, size_t size, struct image **out,
 		     struct ptsight_error *error);
 
+/** Returns a file in memory with the @size @bytes, for a library that reads only files; or -1. */
+int bytes_as_file(const void *bytes, size_t size);
+
 /** Returns the vdso of this process, which every 64-bit one on this kernel has, or NULL. */
 const uint8_t *own_vdso(size_t *size);
 
@@ -82,3 +86,6 @@ uint64_t image_vaddr(const struct image *image, uint64_t file_offset);
 
 /** Returns the first section called @name, or NULL. */
 Elf_Scn *image_section(const struct image *image, const char *name);
+
+/** Returns the bytes of that, decompressed; none if there is no such section. */
+struct cursor image_section_bytes(const struct image *image, const char *name);

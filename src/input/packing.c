@@ -6,6 +6,7 @@
 #include "symbol/lines.h"
 #include "symbol/packed.h"
 #include "symbol/source_file.h"
+#include "symbol/split_dwarf.h"
 
 static int add_part(struct source *source, const char *path, struct pack_writer *writer,
 		    struct ptsight_error *error)
@@ -37,6 +38,27 @@ static int add_image(struct pack_writer *writer, struct pack_key key, const stru
 		     struct ptsight_error *error)
 {
 	return image ? pack_writer_add(writer, key, image->bytes, image->size, error) : 0;
+}
+
+/** This reads the lines, which changes the module's images. */
+static int add_split_units(const struct modules *modules, struct module *module, struct map *added,
+			   struct pack_writer *writer, struct ptsight_error *error)
+{
+	if (!module->needed || !module->image ||
+	    !image_section(module_dwarf(module), ".debug_addr"))
+		return 0;
+	struct lines *lines = module_lines(modules, module);
+	AUTO(vector) struct split_links links = { 0 };
+	TRY_MEMORY(lines && lines_list_splits(lines, &links), error);
+	vector_each(link, &links.all) {
+		char id[KEY_ID_BYTES];
+		AUTO(image)
+		struct image *image =
+			map_find(added, link->id) ? NULL : split_dwarf_find(modules, module, link);
+		TRY_MEMORY(!image || map_add(added, link->id), error);
+		TRY(add_image(writer, split_key(link->id, id), image, error));
+	}
+	return 0;
 }
 
 static int add_code(const struct modules *modules, struct module *module,
@@ -77,6 +99,9 @@ static int add_modules(const struct modules *modules, struct pack_writer *writer
 		else if (module->image)
 			TRY(add_code(modules, module, writer, error));
 	}
+	AUTO(map) struct map added = { 0 };
+	vector_each(module, &modules->all)
+		TRY(add_split_units(modules, *module, &added, writer, error));
 	if (!kernel)
 		return 0;
 	TRY(add_list(modules, kernel, PACK_KALLSYMS, writer, error));

@@ -7,7 +7,7 @@
 static const char *const role_names[PACK_ROLES] = {
 	[PACK_INPUT] = "input",		  [PACK_CODE] = "code",		[PACK_DEBUG] = "debug",
 	[PACK_SUPPLEMENT] = "supplement", [PACK_PERF_MAP] = "perf-map", [PACK_KCORE] = "kcore",
-	[PACK_KALLSYMS] = "kallsyms",	  [PACK_SOURCE] = "source",
+	[PACK_KALLSYMS] = "kallsyms",	  [PACK_SOURCE] = "source",	[PACK_SPLIT] = "split",
 };
 
 const char *pack_role_name(enum pack_role role)

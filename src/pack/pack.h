@@ -24,6 +24,7 @@ enum pack_role {
 	PACK_CODE,	 // named by its recorded path and identity
 	PACK_DEBUG,	 // the debug file of that, named likewise
 	PACK_SUPPLEMENT, // DWARF that debug files share, with its build ID as the id
+	PACK_SPLIT,	 // a .dwo file, with its unit's id
 	PACK_PERF_MAP,	 // with the pid as the id
 	PACK_KCORE,
 	PACK_KALLSYMS,

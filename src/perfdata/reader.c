@@ -150,8 +150,7 @@ enum parsed reader_parse(const struct reader *reader, const struct raw_record *r
 	if (parsed == PARSED && record->kind == RECORD_MAP && !file->is_own)
 		identify(&file->facts, record);
 	if (parsed == PARSED && record->kind == RECORD_LOST && reader->setup.is_ordered)
-		*record = (struct record){ RECORD_LOST,
-					   .text = "the recorder lost part of the trace" };
+		*record = (struct record){ RECORD_LOST, .text = LOST_TEXT };
 	return parsed;
 }
 

@@ -19,6 +19,8 @@
 #define NO_CPU UINT32_MAX
 #define NO_THREAD UINT32_MAX
 
+#define LOST_TEXT "the recorder lost part of the trace" // a file keeps no other
+
 enum record_kind {
 	RECORD_HEADER,	 // text: the back end; `setup`. It comes first
 	RECORD_COMMAND,	 // text: the command line, for people to read

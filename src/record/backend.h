@@ -34,7 +34,8 @@ struct recorder {
 	bool had_events;	  // at the last look
 
 	pid_t pid; // of the program, or of the process that was joined; 0 if there is neither
-	bool ended, was_stopped;
+	bool ended;
+	int stop_signal;
 	bool has_sent_end;
 	int wait_status;
 	bool has_crash, has_program_crash; // in the trace

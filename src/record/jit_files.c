@@ -10,13 +10,14 @@
 #include "base/cursor.h"
 #include "base/io.h"
 #include "base/text_file.h"
+#include "record/namespaces.h"
 #include "record/proc.h"
 #include "symbol/jit.h"
 
 #define POLL_PERIOD_NS (50 * NS_PER_MS)
 #define FILE_CLOCK_TICK_NS (10 * NS_PER_MS)
 #define READ_BYTES 65536
-#define MAP_PATH(pid) FORMATTED("/tmp/perf-%u.map", pid)
+#define MAP_NAME(process) FORMATTED("perf-%d.map", (process)->own_pid)
 
 #define JITDUMP_MAGIC 0x4a695444
 #define JITDUMP_HAS_TSC 1 // a flag: its times are not CLOCK_MONOTONIC's
@@ -41,6 +42,8 @@ struct jitdump_record {
 
 struct jit_process {
 	uint32_t pid;
+	pid_t own_pid; // in its namespace
+	int folder_fd; // its /tmp
 	uid_t user;
 	uint64_t start_ns; // of its program, or of the attach
 
@@ -70,6 +73,7 @@ static void process_free(struct jit_process *process)
 {
 	close_dump(process);
 	auto_fd(&process->map_fd);
+	auto_fd(&process->folder_fd);
 	free(process);
 }
 
@@ -105,7 +109,8 @@ static bool open_map(struct jit_process *process, struct stat *status)
 	if (process->map_fd >= 0)
 		return fstat(process->map_fd, status) == 0;
 	AUTO(fd)
-	int fd = open(MAP_PATH(process->pid), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	int fd = openat(process->folder_fd, MAP_NAME(process),
+			O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	if (fd < 0 || fstat(fd, status) < 0 || !S_ISREG(status->st_mode) ||
 	    ns_of(status->st_mtim) == process->stale_ns)
 		return false;
@@ -229,16 +234,29 @@ static int look(const struct jit_files *files, struct jit_process *process, bool
 	return read_dump(files, process, error);
 }
 
+/** Opens @path as the process @pid has it; or as we do, if that is gone or keeps us out. */
+static int open_as(uint32_t pid, const char *path, int flags)
+{
+	int fd = open(FORMATTED("/proc/%u/root%s", pid, path), flags | O_CLOEXEC);
+	return fd >= 0 ? fd : open(path, flags | O_CLOEXEC);
+}
+
 /** Returns the process @pid, which is followed from now on, or NULL without memory. */
 static struct jit_process *follow(struct jit_files *files, uint32_t pid, uint64_t time_ns)
 {
 	struct jit_process *process = map_get(&files->processes, pid);
 	if (process || !(process = map_ensure_object(&files->processes, pid, sizeof(*process))))
 		return process;
-	*process = (struct jit_process){ pid, proc_user((pid_t)pid, geteuid()), time_ns,
-					 .map_fd = -1, .dump_fd = -1 };
+	*process = (struct jit_process){ pid,
+					 namespace_own_id((pid_t)pid),
+					 open_as(pid, "/tmp", O_PATH | O_DIRECTORY),
+					 proc_user((pid_t)pid, geteuid()),
+					 time_ns,
+					 .map_fd = -1,
+					 .dump_fd = -1 };
 	struct stat status;
-	if (lstat(MAP_PATH(pid), &status) == 0 && is_older_than(&status, pid)) {
+	if (fstatat(process->folder_fd, MAP_NAME(process), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    is_older_than(&status, pid)) {
 		process->stale_ns = ns_of(status.st_mtim);
 		process->map_offset = (uint64_t)status.st_size;
 	}
@@ -258,7 +276,7 @@ static int take_map(struct jit_files *files, const struct record *record,
 	if (is_dump) {
 		TRY(read_dump(files, process, error));
 		close_dump(process);
-		process->dump_fd = open(record->text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		process->dump_fd = open_as(record->pid, record->text, O_RDONLY | O_NONBLOCK);
 	}
 	return look(files, process, false, error);
 }

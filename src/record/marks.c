@@ -46,6 +46,14 @@ static bool find_kind(struct marks *marks, enum mark_kind kind, const struct mod
 	return true;
 }
 
+bool marks_supply(struct marks *marks, const struct record *map, const char *source)
+{
+	struct module *module = modules_get_file(&marks->modules, map->text, &map->map.identity);
+	if (module && !module->image)
+		module_try_file(module, "%s", source);
+	return module != NULL;
+}
+
 bool marks_find(struct marks *marks, const struct record *map, struct mark_list *list)
 {
 	if (!marks_any(marks) || map->text[0] != '/' || strcmp(map->text, ANONYMOUS_PATH) == 0)

@@ -25,6 +25,10 @@ void marks_fini(struct marks *marks);
 
 bool marks_any(const struct marks *marks);
 
+/** Tells where the file of the RECORD_MAP @map can be read, if not at its path; false without
+ * memory. */
+bool marks_supply(struct marks *marks, const struct record *map, const char *source);
+
 /** Adds the marked instructions within @map, a RECORD_MAP, to @list; false without memory. */
 bool marks_find(struct marks *marks, const struct record *map, struct mark_list *list);
 

@@ -18,6 +18,23 @@ FILE *proc_open(pid_t pid, const char *name)
 	return fopen(FORMATTED("/proc/%d/%s", pid, name), "re");
 }
 
+const char *proc_status_field(pid_t tid, const char *name, char line[PROC_LINE_BYTES])
+{
+	AUTO(file) FILE *file = proc_open(tid, "status");
+	size_t length = strlen(name);
+	while (file && fgets(line, PROC_LINE_BYTES, file))
+		if (strncmp(line, name, length) == 0 && line[length] == ':')
+			return line + length + 1 + strspn(line + length + 1, " \t");
+	return NULL;
+}
+
+int64_t status_number(pid_t tid, const char *name)
+{
+	char line[PROC_LINE_BYTES];
+	const char *field = proc_status_field(tid, name, line);
+	return field ? strtoll(field, NULL, 10) : -1;
+}
+
 const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES])
 {
 	AUTO(file) FILE *comm = proc_open(tid, "comm");
@@ -143,6 +160,7 @@ bool proc_maps_next_of_any(struct proc_maps *maps)
 		maps->is_executable = permissions[2] == 'x';
 		maps->is_shared = permissions[3] == 's';
 		maps->file_offset = strtoull(permissions + 5, &at, 16);
+		maps->inode = strtoull(at + 1 + strcspn(at + 1, " "), &at, 10); // after the device
 		at += strcspn(at, "/[\n");
 		unescape_path(at);
 		maps->path = at;

@@ -10,9 +10,16 @@
 #include "base/vector.h"
 
 #define PROC_NAME_BYTES 32
+#define PROC_LINE_BYTES 512
 
 /** Opens /proc/@pid/@name, or returns NULL. */
 FILE *proc_open(pid_t pid, const char *name);
+
+/** Returns what follows "@name:" in /proc/@tid/status, or NULL. */
+const char *proc_status_field(pid_t tid, const char *name, char line[PROC_LINE_BYTES]);
+
+/** Returns the number there, or -1. */
+int64_t status_number(pid_t tid, const char *name);
 
 /** Stores the name of the thread @tid, or "", and returns @name. */
 const char *proc_name(pid_t tid, char name[PROC_NAME_BYTES]);
@@ -51,7 +58,7 @@ struct proc_maps {
 	char *line;
 	size_t capacity;
 
-	uint64_t start, end, file_offset;
+	uint64_t start, end, file_offset, inode;
 	bool is_readable, is_writable, is_executable, is_shared;
 	const char *path; // or a name in brackets, or ""
 };

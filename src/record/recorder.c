@@ -5,6 +5,7 @@
 #include "perfdata/completeness.h"
 #include "record/backend.h"
 #include "record/hardware/hardware.h"
+#include "record/proc.h"
 
 const char *backend_name(enum backend backend)
 {
@@ -298,8 +299,11 @@ int recorder_stop(struct recorder *recorder, enum end_reason reason, struct ptsi
 
 bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns)
 {
-	return recorder->operations->saw_signal &&
-	       recorder->operations->saw_signal(recorder, number, time_ns);
+	char line[PROC_LINE_BYTES];
+	const char *pending = proc_status_field(recorder->pid, "ShdPnd", line);
+	return (pending && strtoull(pending, NULL, 16) >> (number - 1) & 1) ||
+	       (recorder->operations->saw_signal &&
+		recorder->operations->saw_signal(recorder, number, time_ns));
 }
 
 void recorder_note_death(struct recorder *recorder, pid_t pid, int status)
@@ -315,8 +319,8 @@ void recorder_check_program(struct recorder *recorder)
 	int status;
 	if (recorder->ended || waitpid(recorder->pid, &status, WNOHANG | WUNTRACED) <= 0)
 		return;
-	recorder->was_stopped = WIFSTOPPED(status);
-	if (!recorder->was_stopped)
+	recorder->stop_signal = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+	if (!recorder->stop_signal)
 		recorder_note_death(recorder, recorder->pid, status);
 }
 
@@ -357,11 +361,16 @@ int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_
 	return sink_take(&recorder->sideband.sink, &end, error);
 }
 
-pid_t recorder_take_stop(struct recorder *recorder)
+pid_t recorder_program_pid(const struct recorder *recorder)
 {
-	pid_t pid = recorder->was_stopped ? recorder->pid : 0;
-	recorder->was_stopped = false;
-	return pid;
+	return recorder->pid;
+}
+
+int recorder_take_stop(struct recorder *recorder)
+{
+	int number = recorder->stop_signal;
+	recorder->stop_signal = 0;
+	return number;
 }
 
 void recorder_signal(struct recorder *recorder, int number, bool to_group)

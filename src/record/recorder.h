@@ -120,11 +120,13 @@ int recorder_snapshot(struct recorder *recorder, struct ptsight_error *error);
 /** Ends the recording, but not the program. @reason is stored if that still runs. */
 int recorder_stop(struct recorder *recorder, enum end_reason reason, struct ptsight_error *error);
 
-/** Tells whether the program is known to have handled standard signal @number since @time_ns. */
+/** Tells whether the program has signal @number pending, or has taken it since @time_ns. */
 bool recorder_saw_signal(const struct recorder *recorder, int number, uint64_t time_ns);
 
-/** Returns the program's pid once after each time that a signal has stopped it, and otherwise 0. */
-pid_t recorder_take_stop(struct recorder *recorder);
+pid_t recorder_program_pid(const struct recorder *recorder);
+
+/** Returns the signal once after each time that one has stopped the program, and otherwise 0. */
+int recorder_take_stop(struct recorder *recorder);
 
 /** Sends a signal to the program, or its process group. If it has ended, the lingering ends. */
 void recorder_signal(struct recorder *recorder, int number, bool to_group);

@@ -1,11 +1,15 @@
 // The segment costs address space, not memory, but the program may be short of that too.
 #include "record/shared_memory.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/thread.h"
 
@@ -17,12 +21,41 @@ static size_t bytes_of(const struct shared_memory *memory)
 	return memory->head_bytes + memory->count * memory->part_bytes;
 }
 
+/** Nobody can change its size, which would make the recorder fault. */
+static bool open_file(struct shared_memory *memory)
+{
+	struct rlimit limit;
+	struct stat status;
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < bytes_of(memory))
+		return false;
+	AUTO(fd) int fd = memfd_create(SHARED_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0 || ftruncate(fd, (off_t)bytes_of(memory)) < 0 || fstat(fd, &status) < 0 ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+		return false;
+	memory->start = mmap(NULL, bytes_of(memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory->start == MAP_FAILED)
+		return false;
+	memory->id = (int)status.st_ino;
+	memory->fd = fd;
+	fd = -1;
+	return true;
+}
+
+void shared_memory_close(const struct shared_memory *memory)
+{
+	munmap(memory->start, bytes_of(memory));
+	if (memory->may_be_file)
+		close(memory->fd);
+}
+
 int shared_memory_open(struct shared_memory *memory, struct ptsight_error *error)
 {
 	struct rlimit limit;
 	while (getrlimit(RLIMIT_AS, &limit) == 0 && memory->count > memory->least &&
 	       bytes_of(memory) > limit.rlim_cur / 8)
 		memory->count /= 2;
+	if ((memory->may_be_file = memory->may_be_file && open_file(memory)))
+		return 0;
 	while ((memory->id = shmget(IPC_PRIVATE, bytes_of(memory), SHM_NORESERVE | 0600)) < 0 &&
 	       memory->count > memory->least)
 		memory->count /= 2;

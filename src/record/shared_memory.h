@@ -1,10 +1,12 @@
-// Memory to share with traced programs: a head, and then as many equal parts as can be had. It is a
-// System V segment, because that needs no descriptor in the program and ignores file size limits.
+// Memory to share with traced programs: a head, and then as many equal parts as can be had. A
+// System V segment needs no descriptor in the program and ignores limits on the size of files, but
+// only a file can be handed into another IPC namespace.
 #pragma once
 
 #include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,11 +16,17 @@ struct shared_memory {
 	size_t head_bytes, part_bytes;
 	uint32_t least, count; // of parts: the most that are wanted, and then how many there are
 
-	void *start; // for shmdt(); the segment vanishes with its last user
-	int id;
+	bool may_be_file; // and then whether it is
+	int fd;		  // of that
+
+	void *start; // it vanishes with its last user
+	int id;	     // of a file, its inode
 };
 
+#define SHARED_FILE_NAME "ptsight-logs"
+
 int shared_memory_open(struct shared_memory *memory, struct ptsight_error *error);
+void shared_memory_close(const struct shared_memory *memory);
 
 /** What tells the programs whether the recorder is dead, or stopped. It must not be moved. */
 struct life_sign {

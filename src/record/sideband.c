@@ -7,7 +7,7 @@
 #include "record/proc.h"
 
 #define MAX_COMMAND_BYTES 4096
-#define MAX_KEPT_FILE_BYTES (64 << 20)
+#define MAX_NEW_FILE_BYTES (64 << 20)
 
 const struct setup only_events = { .is_ordered = true,
 				   .has_pt = true,
@@ -84,29 +84,40 @@ int sideband_begin(struct sideband *sideband, const char *backend, const struct 
 /** A plugin or a test that was built during the run may well be rebuilt or removed by its end. */
 static bool is_worth_keeping(const struct sideband *sideband, const struct stat *status)
 {
-	return status->st_size <= MAX_KEPT_FILE_BYTES &&
-	       ns_of(status->st_ctim) > sideband->start_ns;
+	return status->st_size <= MAX_NEW_FILE_BYTES && ns_of(status->st_ctim) > sideband->start_ns;
 }
 
-static uint64_t status_key(const struct stat *status)
+static uint64_t status_key(const struct stat *status, const char *path)
 {
 	const uint64_t parts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size,
 				   ns_of(status->st_ctim) };
-	uint64_t key = 0;
+	uint64_t key = hash_text(0, path, strlen(path));
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		key = hash_mix(key, parts[i]);
 	return key;
 }
 
+/** Tells whether a reader will find the @image with this @status, or its like, at @path. */
+static bool is_at_path(const struct image *image, const struct stat *status, const char *path)
+{
+	struct stat found;
+	struct ptsight_error ignored;
+	struct identity identity = image_identity(image);
+	AUTO(image) struct image *other = NULL;
+	return stat(path, &found) == 0 && found.st_size == status->st_size &&
+	       ((found.st_dev == status->st_dev && found.st_ino == status->st_ino) ||
+		(image_open(path, &other, &ignored) == 0 && image_matches(other, &identity)));
+}
+
 /** A file that cannot be read has no identity; its absence shows when the trace is decoded. */
-static int identify(struct sideband *sideband, const char *path, struct identity *identity,
-		    struct ptsight_error *error)
+static int identify(struct sideband *sideband, const char *path, const char *source,
+		    struct identity *identity, struct ptsight_error *error)
 {
 	struct stat status;
-	if (stat(path, &status) < 0)
+	if (stat(source, &status) < 0)
 		return 0;
 	bool keep = is_worth_keeping(sideband, &status);
-	struct identity *known = map_get(&sideband->identities, status_key(&status));
+	struct identity *known = map_get(&sideband->identities, status_key(&status, path));
 	if (known && !keep) {
 		*identity = *known;
 		return 0;
@@ -115,25 +126,33 @@ static int identify(struct sideband *sideband, const char *path, struct identity
 	// A file's times are coarse, so a new one may have changed without a sign in its status.
 	struct ptsight_error ignored;
 	AUTO(image) struct image *image = NULL;
-	if (image_open(path, &image, &ignored) < 0)
+	if (image_open(source, &image, &ignored) < 0)
 		return 0;
 	*identity = image_identity(image);
 	if (known && identities_equal(known, identity))
 		return 0;
-	TRY_MEMORY(known = map_ensure_object(&sideband->identities, status_key(&status),
+	TRY_MEMORY(known = map_ensure_object(&sideband->identities, status_key(&status, path),
 					     sizeof(*known)),
 		   error);
 	*known = *identity;
-	return keep ? sideband_send_image(&sideband->sink, image->bytes, image->size, error) : 0;
+	return keep || !is_at_path(image, &status, path)
+		       ? sideband_send_image(&sideband->sink, image->bytes, image->size, error)
+		       : 0;
 }
 
 int sideband_send_map(struct sideband *sideband, struct record *record, const char *path,
 		      struct ptsight_error *error)
 {
+	return sideband_send_file(sideband, record, path, path, error);
+}
+
+int sideband_send_file(struct sideband *sideband, struct record *record, const char *path,
+		       const char *source, struct ptsight_error *error)
+{
 	record->kind = RECORD_MAP;
 	record->text = *path ? path : ANONYMOUS_PATH;
 	if (*path == '/')
-		TRY(identify(sideband, path, &record->map.identity, error));
+		TRY(identify(sideband, path, source, &record->map.identity, error));
 	else if (strcmp(path, VDSO_PATH) == 0)
 		TRY(send_vdso(sideband, error));
 	return sink_take(&sideband->sink, record, error);

@@ -34,3 +34,7 @@ int sideband_send_image(const struct sink *sink, const uint8_t *bytes, size_t si
  */
 int sideband_send_map(struct sideband *sideband, struct record *record, const char *path,
 		      struct ptsight_error *error);
+
+/** Likewise for a file that is read at @source, and that is kept too unless @path has its like. */
+int sideband_send_file(struct sideband *sideband, struct record *record, const char *path,
+		       const char *source, struct ptsight_error *error);

@@ -17,9 +17,26 @@ struct wanted {
 	uint32_t crc; // from the debug link, for an image without a build ID
 };
 
+/** A supplement has that section too, with its own checksum. */
+static bool read_standard_link(const struct image *image, bool of_supplement,
+			       struct supplement_link *link)
+{
+	struct cursor rest = image_section_bytes(image, ".debug_sup");
+	cursor_take(&rest, 2); // the version
+	bool is_supplement = cursor_number(&rest, 1);
+	*link = (struct supplement_link){ .path = cursor_string(&rest) };
+	link->build_id_size = cursor_uleb128(&rest);
+	link->build_id = cursor_take(&rest, link->build_id_size);
+	return !rest.overrun && is_supplement == of_supplement;
+}
+
 static bool belongs(const struct wanted *wanted, const struct image *debug)
 {
 	const struct image *image = wanted->image;
+	struct supplement_link own;
+	if (!image->elf && read_standard_link(debug, true, &own))
+		return own.build_id_size == image->build_id_size &&
+		       memcmp(own.build_id, image->build_id, own.build_id_size) == 0;
 	if (!image->build_id_size)
 		return crc32_z(0, debug->bytes, debug->size) == wanted->crc;
 	return debug->build_id_size == image->build_id_size &&
@@ -100,19 +117,31 @@ struct image *debug_file_open(const struct image *image, const char *path, const
 	return debug ? debug : by_debuginfod(&wanted);
 }
 
+struct image *debug_file_unpack(const struct image *image)
+{
+	struct cursor packed = image_section_bytes(image, ".gnu_debugdata");
+	AUTO(fd) int fd = packed.left ? bytes_as_file(packed.at, packed.left) : -1;
+	Elf *elf = fd >= 0 ? dwelf_elf_begin(fd) : NULL; // which takes xz
+	size_t size;
+	const char *bytes = elf && elf_kind(elf) == ELF_K_ELF ? elf_rawfile(elf, &size) : NULL;
+	struct image *unpacked = NULL;
+	if (bytes)
+		image_from_bytes(bytes, size, &unpacked, &(struct ptsight_error){ 0 });
+	elf_end(elf);
+	return unpacked;
+}
+
 bool supplement_link_read(const struct image *debug, struct supplement_link *link)
 {
-	Elf_Scn *section = image_section(debug, ".gnu_debugaltlink");
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	if (!data || !data->d_buf)
-		return false;
-	struct cursor rest = cursor_of(data->d_buf, data->d_size);
+	struct cursor rest = image_section_bytes(debug, ".gnu_debugaltlink");
 	*link = (struct supplement_link){ .path = cursor_string(&rest) };
 	link->build_id = rest.at;
 	link->build_id_size = rest.left;
-	link->identity.build_id_size = (uint8_t)MIN(rest.left, MAX_BUILD_ID_BYTES);
-	memcpy(link->identity.build_id, rest.at, link->identity.build_id_size);
-	return rest.left > 0;
+	if ((!rest.left && !read_standard_link(debug, false, link)) || !link->build_id_size)
+		return false;
+	link->identity.build_id_size = (uint8_t)MIN(link->build_id_size, MAX_BUILD_ID_BYTES);
+	memcpy(link->identity.build_id, link->build_id, link->identity.build_id_size);
+	return true;
 }
 
 struct image *supplement_open(const struct supplement_link *link, const char *path,

@@ -9,10 +9,13 @@
  */
 struct image *debug_file_open(const struct image *image, const char *path, const char *symfs);
 
+/** Returns the symbols that a stripped @image has in itself as MiniDebugInfo, or NULL. */
+struct image *debug_file_unpack(const struct image *image);
+
 /** Names the supplement: the file in which dwz has put the DWARF that several debug files share. */
 struct supplement_link {
 	const char *path;
-	const uint8_t *build_id;
+	const uint8_t *build_id; // or in DWARF 5's form, a checksum
 	size_t build_id_size;
 	struct identity identity;
 };

@@ -12,13 +12,17 @@ static bool find_declaration(struct lines *lines, Dwarf_Die *function, struct so
 	Dwarf_Word file;
 	Dwarf_Half version;
 	Dwarf_Die owner;
+	uint8_t type;
 	struct unit *unit;
 	int line;
 	if (dwarf_decl_line(function, &line) != 0 || line <= 0 ||
 	    dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &file) !=
 		    0 ||
-	    !dwarf_cu_die(attribute.cu, &owner, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (!file && version < 5) || !(unit = unit_read(lines, &owner)))
+	    dwarf_cu_info(attribute.cu, &version, &type, &owner, NULL, NULL, NULL, NULL) != 0 ||
+	    // The files of a split unit are those of its skeleton.
+	    (type == DW_UT_split_compile &&
+	     dwarf_cu_info(attribute.cu, NULL, NULL, NULL, &owner, NULL, NULL, NULL) != 0) ||
+	    !owner.addr || (!file && version < 5) || !(unit = unit_read(lines, &owner)))
 		return false;
 	*place = unit_place(unit, file, (unsigned)line);
 	return place->file != NULL;

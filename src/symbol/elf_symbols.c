@@ -88,6 +88,8 @@ static bool add_plt(struct symbols *symbols, const struct image *image)
 
 bool symbols_add_elf(struct symbols *symbols, const struct image *image, const struct image *debug)
 {
-	return add_tables(symbols, image) && (!debug || add_tables(symbols, debug)) &&
-	       add_plt(symbols, image) && symbols_add_unwind(symbols, image);
+	bool is_stripped = !debug && !image_section(image, ".symtab");
+	return (!is_stripped || symbols_add_go(symbols, image)) && add_tables(symbols, image) &&
+	       (!debug || add_tables(symbols, debug)) && add_plt(symbols, image) &&
+	       symbols_add_unwind(symbols, image);
 }

@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "symbol/symbols.h"
 #include "symbol/unit.h"
 
 #define COMPRESS_ZSTD 2
@@ -31,6 +32,9 @@ static const char *explain_failure(const struct image *image)
 {
 	Elf_Scn *section = image_section(image, ".debug_info");
 	GElf_Chdr header;
+	if (!section && image_is_go(image))
+		return "Go has left out its DWARF, as it does for go test, go run and -ldflags=-w; "
+		       "record what go test -c or go build makes";
 	if (!section)
 		return NULL;
 	if (gelf_getchdr(section, &header) && header.ch_type == COMPRESS_ZSTD)
@@ -64,14 +68,12 @@ static bool list_units(struct lines *lines)
 /** libdw has decompressed it in place. */
 static struct cursor find_line_section(const struct image *image)
 {
-	Elf_Scn *section =
-		image_section(image, ".debug_line") ?: image_section(image, ".zdebug_line");
-	const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-	return data && data->d_buf ? cursor_of(data->d_buf, data->d_size) : cursor_of(NULL, 0);
+	return image_section_bytes(image, image_section(image, ".debug_line") ? ".debug_line"
+									      : ".zdebug_line");
 }
 
 struct lines *lines_open(const struct image *image, const struct image *supplement,
-			 uint64_t built_ns)
+			 uint64_t built_ns, struct split_finder finder)
 {
 	struct lines *lines = calloc(1, sizeof(*lines));
 	if (!lines || !image || !image->elf)
@@ -80,6 +82,8 @@ struct lines *lines_open(const struct image *image, const struct image *suppleme
 	lines->dwarf = begin_dwarf(image, lines->supplement);
 	lines->line_section = find_line_section(image);
 	lines->built_ns = built_ns;
+	lines->finder = finder;
+	lines->strings = elf_getdata(image_section(image, ".debug_str"), NULL);
 	if (!list_units(lines)) {
 		lines_close(lines);
 		return NULL;
@@ -102,6 +106,10 @@ void lines_close(struct lines *lines)
 	vector_fini(&lines->distinct_units);
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->supplement);
+	if (lines->own_strings) {
+		free(lines->strings->d_buf);
+		lines->strings->d_buf = lines->own_strings;
+	}
 	free(lines);
 }
 
@@ -185,7 +193,8 @@ const struct scopes *unit_functions(struct unit *unit)
 {
 	if (!unit->has_functions) {
 		unit->has_functions = true;
-		add_functions(&unit->functions, &unit->die, 0);
+		Dwarf_Die entries = unit_find_entries(unit);
+		add_functions(&unit->functions, &entries, 0);
 		vector_sort_by(&unit->functions.all, start);
 	}
 	return &unit->functions;

@@ -52,12 +52,33 @@ struct source_paths {
 	VECTOR(struct source_place) all; // without lines
 };
 
+/** Names the file that has the entries of a unit. See split_dwarf.h. */
+struct split_link {
+	uint64_t id;
+	const char *name, *folder;
+};
+
+struct split_links {
+	VECTOR(struct split_link) all;
+};
+
+struct modules;
+struct module;
+
+struct split_finder {
+	struct image *(*find)(const struct modules *modules, struct module *module,
+			      const struct split_link *link);
+	const struct modules *modules;
+	struct module *module;
+};
+
 /**
  * Returns the line tables of @image, which are empty if it has no DWARF; NULL without memory. They
- * use no other file than @supplement, which may be NULL. @built_ns is for their stamps.
+ * use no other files than @supplement, which may be NULL, and those of @finder. @built_ns is for
+ * their stamps.
  */
 struct lines *lines_open(const struct image *image, const struct image *supplement,
-			 uint64_t built_ns);
+			 uint64_t built_ns, struct split_finder finder);
 
 /** Frees @lines, which may be NULL. */
 void lines_close(struct lines *lines);
@@ -67,6 +88,9 @@ const char *lines_problem(const struct lines *lines);
 
 /** Adds the path of each source file, perhaps more than once. Returns false without memory. */
 bool lines_list_files(struct lines *lines, struct source_paths *paths);
+
+/** Adds the link of each split unit, likewise. */
+bool lines_list_splits(struct lines *lines, struct split_links *links);
 
 /** Stores the frames at @vaddr, innermost first, and returns how many: 0 if nothing is known. */
 size_t lines_frames(struct lines *lines, uint64_t vaddr,

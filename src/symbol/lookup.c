@@ -13,7 +13,7 @@ bool symbol_has_name(const struct symbol *symbol, const char *typed)
 	if (strcmp(symbol->name, typed) == 0)
 		return true;
 	AUTO(free) char *readable = symbol->name[0] == '_' ? demangle(symbol->name) : NULL;
-	return readable && name_matches(readable, typed) &&
+	return name_matches(readable ?: symbol->name, typed) &&
 	       !symbol->name[symbol_hot_length(symbol->name)];
 }
 

@@ -10,6 +10,7 @@
 #include "symbol/jit.h"
 #include "symbol/lines.h"
 #include "symbol/packed.h"
+#include "symbol/split_dwarf.h"
 
 #define MAX_LIST_BYTES (1ul << 30)
 
@@ -32,6 +33,8 @@ static void module_free(struct module *module)
 	symbols_fini(&module->symbols);
 	auto_image(&module->supplement);
 	auto_image(&module->debug);
+	auto_image(&module->unpacked);
+	auto_image(&module->package);
 	auto_image(&module->image);
 	free(module->symbol_path);
 	free(module->found_path);
@@ -125,7 +128,9 @@ bool module_load_symbols(const struct modules *modules, struct module *module)
 		 image_open(module->symbol_path, &module->debug, &ignored) < 0)
 		module->debug =
 			debug_file_open(module->image, module_file_path(module), modules->symfs);
-	return symbols_add_elf(&module->symbols, module->image, module->debug) &&
+	module->unpacked = module->debug ? NULL : debug_file_unpack(module->image);
+	return symbols_add_elf(&module->symbols, module->image,
+			       module->debug ?: module->unpacked) &&
 	       symbols_finish(&module->symbols);
 }
 
@@ -156,8 +161,9 @@ static uint64_t built_ns(const struct modules *modules, const struct module *mod
 struct lines *module_lines(const struct modules *modules, struct module *module)
 {
 	if (!module->lines && module_load_debug_files(modules, module))
-		module->lines = lines_open(module_dwarf(module), module->supplement,
-					   built_ns(modules, module));
+		module->lines = lines_open(
+			module_dwarf(module), module->supplement, built_ns(modules, module),
+			(struct split_finder){ split_dwarf_find, modules, module });
 	return module->lines;
 }
 

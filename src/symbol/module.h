@@ -60,6 +60,8 @@ struct module {
 	// Loaded on first use.
 	bool has_symbols;
 	struct image *debug;
+	struct image *unpacked;	  // its MiniDebugInfo, if it has no debug file
+	struct image *package;	  // of its split DWARF; see split_dwarf.h
 	struct image *supplement; // the DWARF that dwz has moved out of that, or out of `image`
 	struct symbols symbols;
 	struct map jit_symbols;	 // of generated code, the index of each symbol by its start

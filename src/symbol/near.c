@@ -20,30 +20,60 @@ size_t name_span(const char *name, const char *stops)
 	return length;
 }
 
-static const char *skip_brackets(const char *opening, const char *closing)
+/** Passes over template or generic arguments, or an ABI tag. Returns @at if none is there. */
+static const char *skip_arguments(const char *at)
 {
-	const char *end = opening + 1 + name_span(opening + 1, closing);
-	return *end ? end + 1 : opening;
+	const char *opening = at + (starts_with(at, "::<") ? 2 : 0);
+	if (*opening != '<' && *opening != '[')
+		return at;
+	const char *end = opening + 1 + name_span(opening + 1, *opening == '<' ? ">" : "]");
+	return *end ? end + 1 : at;
 }
 
-/** Only an ABI tag, template arguments and parameters may follow what is @typed. */
+/** Tells whether @rest is only what compilers add to the name of a copy or a piece of a function.
+ */
+static bool is_clone_suffix(const char *rest)
+{
+	static const char *const kinds[] = { "isra",	   "constprop", "part",	  "lto_priv",
+					     "localalias", "llvm",	"__uniq", "specialized",
+					     "argprom",	   "abi0" };
+	while (*rest == '.') {
+		size_t length = strcspn(++rest, ".");
+		bool is_known = length && strspn(rest, "0123456789") == length;
+		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+			is_known |=
+				strlen(kinds[i]) == length && strncmp(rest, kinds[i], length) == 0;
+		if (!is_known)
+			return false;
+		rest += length;
+	}
+	return !*rest;
+}
+
+/** What is @typed may leave out any arguments, and then the parameters or a clone's suffix. */
 static bool starts_with_name(const char *name, const char *typed)
 {
-	size_t length = strlen(typed);
-	if (strncmp(name, typed, length) != 0)
-		return false;
-	const char *rest = name + length;
-	if (length && starts_with(rest, "[abi:"))
-		rest = skip_brackets(rest, "]");
-	if (length && *rest == '<')
-		rest = skip_brackets(rest, ">");
-	return !*rest || *rest == '(';
+	// Rust has the type of a method in brackets, which the source does not.
+	const char *closing = *name == '<' && *typed != '<' ? skip_arguments(name++) - 1 : NULL;
+	for (const char *at = name;;) {
+		at += at == closing;
+		const char *after = at > name ? skip_arguments(at) : at;
+		if (after != at && (*typed != *at || (*at == ':' && !starts_with(typed, "::<"))))
+			at = after;
+		else if (!*typed)
+			return at > name && (!closing || at > closing) &&
+			       (*at == '(' || starts_with(at, " [clone .") || is_clone_suffix(at));
+		else if (*typed++ != *at++)
+			return false;
+	}
 }
 
 bool name_matches(const char *name, const char *typed)
 {
 	// The name of a function template starts with its return type.
 	while (!starts_with_name(name, typed)) {
+		if (!strchr(name, ' ')) // as nearly all symbols of C
+			return false;
 		name += name_span(name, " ");
 		if (!*name || !strstr(++name, ">("))
 			return false;

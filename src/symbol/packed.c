@@ -25,6 +25,12 @@ struct pack_key supplement_key(const struct identity *wanted, char id[KEY_ID_BYT
 	return (struct pack_key){ PACK_SUPPLEMENT, .id = identity_text(wanted, id) };
 }
 
+struct pack_key split_key(uint64_t unit_id, char id[KEY_ID_BYTES])
+{
+	sprintf(id, "%016lx", unit_id);
+	return (struct pack_key){ PACK_SPLIT, .id = id };
+}
+
 struct image *packed_image(const struct pack *pack, struct pack_key key)
 {
 	const struct file_part *part = pack_find(pack, key);

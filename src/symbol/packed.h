@@ -15,6 +15,8 @@ struct pack_key module_key(const struct module *module, enum pack_role role, cha
 /** Returns the key of the supplement @wanted, likewise. */
 struct pack_key supplement_key(const struct identity *wanted, char id[KEY_ID_BYTES]);
 
+struct pack_key split_key(uint64_t unit_id, char id[KEY_ID_BYTES]);
+
 /** Returns the file that @pack has under @key, or NULL. */
 struct image *packed_image(const struct pack *pack, struct pack_key key);
 

@@ -40,6 +40,11 @@ bool symbols_add_elf(struct symbols *symbols, const struct image *image, const s
 /** Adds an unnamed function for each entry of the .eh_frame section. */
 bool symbols_add_unwind(struct symbols *symbols, const struct image *image);
 
+bool image_is_go(const struct image *image);
+
+/** Adds the functions in a Go program's own table. */
+bool symbols_add_go(struct symbols *symbols, const struct image *image);
+
 /** Reads a hex number, with or without 0x, and the blanks that must follow it. */
 bool read_hex_word(const char **at, uint64_t *value);
 

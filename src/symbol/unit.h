@@ -33,6 +33,9 @@ struct unit {
 
 struct lines {
 	Dwarf *dwarf, *supplement;
+	struct split_finder finder;
+	Elf_Data *strings; // libdw's .debug_str
+	void *own_strings; // its bytes, while libdw has a copy; or NULL
 	struct cursor line_section;
 	uint64_t built_ns;
 	const char *problem;
@@ -47,6 +50,9 @@ struct unit *unit_read(struct lines *lines, Dwarf_Die *die);
 
 /** Likewise the one whose code holds @vaddr, if there is one. */
 struct unit *unit_at(struct lines *lines, uint64_t vaddr);
+
+/** Returns the entry that has the unit's functions below it, which may be in another file. */
+Dwarf_Die unit_find_entries(struct unit *unit);
 
 /** Returns the unit's functions that have code. */
 const struct scopes *unit_functions(struct unit *unit);

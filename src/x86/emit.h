@@ -256,12 +256,11 @@ static inline void emit_move_constant(uint8_t **code, unsigned reg, uint64_t val
 		emit_u32(code, (uint32_t)value);
 }
 
-/** Puts the low 16 bits of @source in @reg; both must be among the first eight. */
-static inline void emit_zero_extend_16(uint8_t **code, unsigned reg, unsigned source)
+/** Leaves the rest of @reg alone. */
+static inline void emit_move_16(uint8_t **code, unsigned reg, unsigned source)
 {
-	emit_u8(code, 0x0f);
-	emit_u8(code, 0xb7);
-	emit_u8(code, 0xc0 | reg << 3 | source);
+	emit_u8(code, X86_PREFIX_OPERAND_SIZE);
+	emit_on_registers(code, 0x8b, false, reg, source);
 }
 
 static inline void emit_load_gs(uint8_t **code, unsigned reg, size_t offset)
@@ -272,6 +271,12 @@ static inline void emit_load_gs(uint8_t **code, unsigned reg, size_t offset)
 static inline void emit_store_gs(uint8_t **code, size_t offset, unsigned reg)
 {
 	emit_on_gs(code, 0x89, true, reg, offset);
+}
+
+static inline void emit_store_gs_16(uint8_t **code, size_t offset, unsigned reg)
+{
+	emit_u8(code, X86_PREFIX_OPERAND_SIZE);
+	emit_on_gs(code, 0x89, false, reg, offset);
 }
 
 static inline void emit_store_gs_u32(uint8_t **code, size_t offset, uint32_t value)
@@ -420,13 +425,26 @@ static inline void emit_jump_register(uint8_t **code, unsigned reg)
 	emit_u8(code, 0xe0 | reg);
 }
 
-/** Jumps to the address in @table[@index]; the table lies in the low 2 GiB. */
-static inline void emit_jump_table(uint8_t **code, const void *table, unsigned index)
+/** Jumps to the address that is stored at 8 * @index. */
+static inline void emit_jump_by_word(uint8_t **code, unsigned index)
 {
 	emit_u8(code, 0xff);
 	emit_u8(code, 0x24);
 	emit_u8(code, 0xc5 | index << 3);
-	emit_u32(code, (uint32_t)(uintptr_t)table);
+	emit_u32(code, 0);
+}
+
+static inline void emit_rex2_nop(uint8_t **code)
+{
+	static const uint8_t nop[] = { 0xd5, 0x00, 0x90 };
+	emit_bytes(code, nop, sizeof(nop));
+}
+
+/** Emits a transaction that aborts at once. That changes RAX. */
+static inline void emit_empty_transaction(uint8_t **code)
+{
+	static const uint8_t xbegin_xabort[] = { 0xc7, 0xf8, 3, 0, 0, 0, 0xc6, 0xf8, 0 };
+	emit_bytes(code, xbegin_xabort, sizeof(xbegin_xabort));
 }
 
 #define X86_SYSCALL 0x050f // both bytes

@@ -100,6 +100,15 @@ static void read_prefixes(struct reader *reader, struct x86_insn *insn)
 	insn->prefix_length = (uint8_t)(reader->at - (insn->rex != 0));
 }
 
+/** Each has a ModRM byte. Those that keep their one-byte opcode keep its immediate too. */
+static char promoted_shape(uint8_t opcode)
+{
+	if (opcode == 0x24 || opcode == 0x2c) // shld and shrd
+		return 'B';
+	char shape = one_byte_shapes[opcode];
+	return (char)(shape == 'B' || shape == 'Z' || shape == 't' ? shape : 'm');
+}
+
 static char vector_shape(const struct x86_insn *insn, bool xop)
 {
 	if (xop)
@@ -113,6 +122,10 @@ static char vector_shape(const struct x86_insn *insn, bool xop)
 		return 'm';
 	case X86_MAP_0F3A:
 		return 'B';
+	case X86_MAP_PROMOTED:
+		return (char)(insn->encoding == X86_EVEX ? promoted_shape(insn->opcode) : '?');
+	case 7: // urdmsr and uwrmsr
+		return 'D';
 	case 5: // AVX512-FP16
 	case 6:
 		return 'm';
@@ -139,6 +152,7 @@ static char read_vector_opcode(struct reader *reader, struct x86_insn *insn)
 		insn->map = prefix[1] & (evex ? 7 : 31);
 		insn->rex = (~prefix[1] >> 5 & 7) | (prefix[2] >> 4 & X86_REX_W);
 		insn->vvvv = ~prefix[2] >> 3 & 15;
+		insn->operand_size_16 |= insn->map == X86_MAP_PROMOTED && (prefix[2] & 3) == 1;
 		reader->at += evex ? 4 : 3;
 	}
 	insn->opcode = reader->bytes[reader->at++];
@@ -155,7 +169,12 @@ static char read_rex2_opcode(struct reader *reader, struct x86_insn *insn)
 	insn->rex = prefix[1] & 15;
 	insn->opcode = prefix[2];
 	reader->at += 3;
-	return (char)(has_rex ? 'x'
+	unsigned row = insn->opcode >> 4; // some, such as those of direct branches, take no REX2
+	bool is_reserved = insn->map ? row == 3 || row == 8
+				     : row == 4 || row == 7 || row == 14 ||
+					       (row == 10 && insn->opcode != 0xa1);
+	return (char)(has_rex || is_reserved
+			      ? 'x'
 			      : (insn->map ? two_byte_shapes : one_byte_shapes)[insn->opcode]);
 }
 

@@ -30,7 +30,7 @@ enum x86_encoding {
 	X86_VEX2,
 	X86_VEX3, // XOP too, which has the same layout
 	X86_EVEX,
-	X86_REX2, // its fifth bits of register numbers are not kept
+	X86_REX2, // here and in EVEX, the fifth bits of register numbers are not kept
 };
 
 enum x86_map {
@@ -38,6 +38,7 @@ enum x86_map {
 	X86_MAP_0F,
 	X86_MAP_0F38,
 	X86_MAP_0F3A,
+	X86_MAP_PROMOTED, // APX's forms of older instructions
 };
 
 enum x86_rex {
@@ -60,7 +61,7 @@ enum x86_status {
 	X86_DECODED,
 	X86_TRUNCATED, // more bytes are needed
 	X86_INVALID,   // every CPU refuses it
-	X86_UNKNOWN,   // an encoding newer than this decoder, such as APX
+	X86_UNKNOWN,   // an encoding newer than this decoder
 };
 
 struct x86_insn {
@@ -88,11 +89,10 @@ struct x86_insn {
 enum x86_status x86_decode_in(enum x86_mode mode, const uint8_t *bytes, size_t size,
 			      struct x86_insn *insn);
 
-/** As x86_decode_in() for 64-bit code, where the operands matter too. */
+/** As x86_decode_in() for 64-bit code. */
 static inline enum x86_status x86_decode(const uint8_t *bytes, size_t size, struct x86_insn *insn)
 {
-	enum x86_status status = x86_decode_in(X86_MODE_64, bytes, size, insn);
-	return status == X86_DECODED && insn->encoding == X86_REX2 ? X86_UNKNOWN : status;
+	return x86_decode_in(X86_MODE_64, bytes, size, insn);
 }
 
 /** Returns where the direct branch or RIP-relative operand of the instruction at @vaddr leads. */
@@ -110,6 +110,12 @@ static inline bool x86_is_call_to_next(const struct x86_insn *insn)
 static inline bool x86_is_escaped(const struct x86_insn *insn, uint8_t opcode)
 {
 	return insn->encoding == X86_LEGACY && insn->map == X86_MAP_0F && insn->opcode == opcode;
+}
+
+/** APX's jump to an address that follows it. */
+static inline bool x86_is_absolute_jump(const struct x86_insn *insn)
+{
+	return insn->class == X86_JUMP_INDIRECT && !insn->modrm_offset;
 }
 
 static inline bool x86_writes_cr3(const struct x86_insn *insn)

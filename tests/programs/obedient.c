@@ -70,11 +70,15 @@ REAL void on_signal(int number)
 	serve(); // until "return"
 }
 
-static long forbid_nothing(void)
+/** Sets a filter that fails the system call @number, or for 0 none. */
+static long forbid(unsigned number)
 {
-	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	struct sock_filter code[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+				      BPF_JUMP(BPF_JMP | BPF_JEQ, number ? number : -1, 0, 1),
+				      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+				      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW) };
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow });
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code });
 }
 
 /** Maps @count pieces of code apart from each other, of which the last is kept. */
@@ -150,22 +154,17 @@ static long obey(const char *word, long number)
 	ON("generate", generate(number));
 	ON("generated", generated());
 	ON("patch", patch());
-	ON("fill", mmap((void *)(1 << 30), 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_FIXED,
-			-1, 0) == MAP_FAILED);
+	ON("descriptors", setrlimit(RLIMIT_NOFILE, &(struct rlimit){ number, number }));
 	ON("threads", start_idlers(number));
 	ON("child", start_child(number));
-	ON("seccomp", forbid_nothing());
+	ON("seccomp", forbid((unsigned)number));
 	ON("limit", setrlimit(RLIMIT_AS, &(struct rlimit){ number, number }));
 	ON("user", setuid((uid_t)number));
 	ON("sleep", (answer(0), nanosleep(&(struct timespec){ number }, NULL) ? errno : 0));
 	ON("crash", *(volatile int *)number);
 	ON("exit", (exit((int)number), 0));
-	if (strcmp(word, "trap") == 0) { // a far return, which no translation follows
-		__asm__ volatile("sub $128, %%rsp; push $0x33; lea 1f(%%rip), %%rax; push %%rax;"
-				 "lretq; 1: add $128, %%rsp"
-				 :
-				 :
-				 : "rax", "cc");
+	if (strcmp(word, "trap") == 0) { // which no translation follows
+		__asm__ volatile("mov %0, %%gs" : : "r"(0));
 		return 0;
 	}
 	return -1;

@@ -84,13 +84,6 @@ def with_setuid_child(processes):
     record("run", "./setuid")
 
 
-def with_child_under(*wrapper):
-    def way(processes):
-        need(*wrapper, "true")
-        record("run", *wrapper, "true")
-    return way
-
-
 def with_child_left_running(processes):
     recorder = processes.start(PTSIGHT, "record", "--backend", "soft", "--linger", 0.01, "--",
                                "./program", "leave")
@@ -134,8 +127,6 @@ def cut_file(processes):
 WAYS = {
     "32-bit": (with_32_bit_child, "untraced_process", "untraced process"),
     "setuid": (with_setuid_child, "untraced_process", "untraced process"),
-    "pid namespace": (with_child_under("unshare", "-rpf"), "untraced_process", "untraced process"),
-    "ipc namespace": (with_child_under("unshare", "-ri"), "untraced_process", "untraced process"),
     "duration": (cut_by_duration, "ended_early", "ended early"),
     "attached": (attached, "attached", "attached"),
     "trigger": (lambda _: record(options=["--trigger", "late"]), "ended_early", "ended early"),

@@ -93,7 +93,7 @@ def state(pid):
 
 def is_native(pid):
     maps = proc(pid, "maps")
-    return "SYSV" not in maps and "rwx" not in maps and "[stack]" in maps
+    return "SYSV" not in maps and "memfd" not in maps and "rwx" not in maps and "[stack]" in maps
 
 
 @pytest.fixture

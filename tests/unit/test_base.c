@@ -10,6 +10,7 @@
 #include "flow/mappings.h"
 #include "symbol/demangle.h"
 #include "symbol/jit.h"
+#include "symbol/near.h"
 
 TEST(map_agrees_with_an_array)
 {
@@ -114,11 +115,65 @@ TEST(names_are_demangled)
 		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
 		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
 		{ "_Znot_mangled", "_Znot_mangled" },
+		{ "_ZN3app22gr$uf6$$udf$e$LT$T$GT$17h0123456789abcdefE", "app::größe<T>" },
+		{ "_ZN3app7$u4e2d$17h0123456789abcdefE.llvm.123", "app::中" },
+		{ "_D4shop7restockFiZv", "shop.restock(int)" },
+		{ "_D4shop7restockFiZv.part.0", "shop.restock(int).part.0" },
+		{ "_DYNAMIC", "_DYNAMIC" },
+		{ "__grid_tools_MOD_relax", "grid_tools::relax" },
+		{ "__BN_MOD_exp", "__BN_MOD_exp" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
 		AUTO(free) char *name = demangle(pairs[i][0]);
 		assert_string_equal(name, pairs[i][1]);
 	}
+}
+
+TEST(a_name_of_any_length_is_demangled)
+{
+	for (size_t count = 200; count <= 20000; count *= 10) {
+		AUTO(free) char *mangled = malloc(count * 7 + 32);
+		char *end = stpcpy(mangled, "_ZN5store5visitIJ");
+		for (size_t i = 0; i < count; i++)
+			end = stpcpy(end, "6column");
+		stpcpy(end, "EEEvi");
+		AUTO(free) char *name = demangle(mangled);
+		assert_true(name_matches(name, "store::visit"));
+		assert_true(count > 200 || strlen(name) > 8 * count);
+	}
+}
+
+TEST(a_source_name_matches_clones_and_instances)
+{
+	const struct {
+		const char *name, *typed;
+		bool matches;
+	} cases[] = {
+		{ "pick.isra.0", "pick", true },
+		{ "pick.constprop.0.isra.0", "pick", true },
+		{ "pick.part.3", "pick.part.3", true },
+		{ "pick.llvm.8812", "pick", true },
+		{ "a::f(int) [clone .isra.0]", "a::f", true },
+		{ "a::f(int) [clone .isra.0]", "a::f(int)", true },
+		{ "shelf::keep::<u8>", "shelf::keep", true },
+		{ "shelf::keep::<u8>", "shelf::keep::<u8>", true },
+		{ "shelf::Bag<u8>::put::<i8>", "shelf::Bag::put", true },
+		{ "<shelf::Bag<u8>>::put", "<shelf::Bag>::put", true },
+		{ "<shelf::Bag<u8>>::put", "shelf::Bag::put", true },
+		{ "main.Keep[go.shape.int]", "main.Keep", true },
+		{ "main.(*Bag[go.shape.int]).Put", "main.(*Bag).Put", true },
+		{ "int a::box<int>::get<long>(long)", "a::box::get", true },
+		{ "shelf::keep::<u8>", "shelf::keep::<u64>", false },
+		{ "shelf::keep::{closure#0}", "shelf::keep", false },
+		{ "main.tick", "main", false },
+		{ "main.tick.func1", "main.tick", false },
+		{ "picker", "pick", false },
+		{ "operator<<(int)", "operator<", false },
+		{ "[plt]", "", false },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		if (name_matches(cases[i].name, cases[i].typed) != cases[i].matches)
+			fail_msg("%s, typed as %s", cases[i].name, cases[i].typed);
 }
 
 static const char *name_at(const struct symbols *symbols, uint64_t vaddr)
@@ -195,6 +250,8 @@ int main(void)
 		cmocka_unit_test(text_stays_text),
 		cmocka_unit_test(text_fits_its_columns),
 		cmocka_unit_test(names_are_demangled),
+		cmocka_unit_test(a_name_of_any_length_is_demangled),
+		cmocka_unit_test(a_source_name_matches_clones_and_instances),
 		cmocka_unit_test(each_address_gets_the_best_name),
 		cmocka_unit_test(perf_maps_are_read_in_any_spelling),
 	};

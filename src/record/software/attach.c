@@ -3,12 +3,14 @@
 #include <sys/ptrace.h>
 
 #include "base/clock.h"
+#include "record/namespaces.h"
 #include "record/proc.h"
 #include "record/software/remote.h"
 #include "record/software/state.h"
 #include "record/software/status.h"
 
 #define GET_RSEQ_CONFIGURATION 0x420f // since Linux 5.13
+#define GET_SECCOMP_FILTER 0x420c
 #define CLEAN_FLAGS 0x202
 
 /** Does what the kernel would do on the way back from this stop. */
@@ -26,12 +28,45 @@ static void abort_critical_section(const struct remote *remote, struct held_thre
 	}
 }
 
-static int read_joiner(const struct remote *remote, struct held_thread *thread,
-		       struct joiner *joiner, struct ptsight_error *error)
+/** Adds the filters of @tid to the payload's, and to @set. */
+static int read_filters(pid_t tid, struct payload *payload, uint64_t *set,
+			struct ptsight_error *error)
 {
-	*joiner = (struct joiner){ .gs_base = thread->regs.gs_base };
+	TRY_MEMORY(payload->filters = payload->filters ?: calloc(1, sizeof(*payload->filters)),
+		   error);
+	struct filters *filters = payload->filters;
+	long length;
+	for (long index = 0;
+	     (length = ptrace(GET_SECCOMP_FILTER, tid, index, NULL)) > 0 &&
+	     filters_have_room(filters, (size_t)length) &&
+	     ptrace(GET_SECCOMP_FILTER, tid, index, filters->code + filters_end(filters)) == length;
+	     index++)
+		*set |= filters_add(filters, (size_t)length);
+	if (length >= 0 || errno != ENOENT)
+		return fail(error, ENOTSUP,
+			    "it has a seccomp filter, which could kill it for the recorder's "
+			    "system calls, and "
+			    "which only root can read, from outside any container; run as that, or "
+			    "start it under ptsight");
+	const char *need =
+		filters_find_need(filters, *set, STAGE_STARTING,
+				  (uint32_t)namespace_own_id((pid_t)status_number(tid, "Tgid")),
+				  payload->boot.sets_gs_directly);
+	return need ? fail(error, ENOTSUP,
+			   "its seccomp filter leaves the recorder without %s; allow that, or use "
+			   "Intel PT hardware",
+			   need)
+		    : 0;
+}
+
+static int read_joiner(const struct remote *remote, struct held_thread *thread,
+		       struct payload *payload, struct joiner *joiner, struct ptsight_error *error)
+{
+	*joiner =
+		(struct joiner){ .gs_base = thread->regs.gs_base, .fs_base = thread->regs.fs_base };
 	TRY(tracee_check_mode(thread->tid, error));
-	TRY(status_check_seccomp(thread->tid, error));
+	if (status_is_confined(thread->tid))
+		TRY(read_filters(thread->tid, payload, &joiner->filter_set, error));
 	// The kernel's struct starts as ours does.
 	if (ptrace(GET_RSEQ_CONFIGURATION, thread->tid, sizeof(joiner->rseq), &joiner->rseq) > 0 &&
 	    joiner->rseq.vaddr)
@@ -50,7 +85,7 @@ static int enrol_threads(struct software *soft, const struct remote *remote,
 		if (thread->state != HELD_STILL)
 			continue;
 		struct joiner joiner;
-		TRY(read_joiner(remote, thread, &joiner, error));
+		TRY(read_joiner(remote, thread, payload, &joiner, error));
 		struct stream *stream;
 		TRY(open_stream(soft, pid, thread->tid, &stream, error));
 		joiner.slot_index = (uint32_t)(stream->slot - soft->segment.shmem->slots);
@@ -65,16 +100,15 @@ static int enrol_threads(struct software *soft, const struct remote *remote,
 }
 
 /** Under mlockall(MCL_FUTURE), the runtime's untouched memory would all be faulted in. */
-static int load_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
+static int load_runtime(const struct remote *remote, struct payload *payload,
+			const struct shared_segment *segment, uint64_t *base,
 			struct ptsight_error *error)
 {
-	pid_t tid = hold_first(remote->hold)->tid;
-	int64_t locked = status_number(tid, "VmLck");
-	int status = remote_load_runtime(remote, payload, base, error);
-	if (status != -EAGAIN && (status < 0 || status_number(tid, "VmLck") <= locked))
+	int status = remote_locks_new_memory(remote)
+			     ? -EAGAIN
+			     : remote_load_runtime(remote, payload, segment, base, error);
+	if (status != -EAGAIN)
 		return status;
-	if (status == 0)
-		remote_unmap_runtime(remote, *base, payload->boot.own_bytes);
 	return fail(error, ENOTSUP,
 		    "it locks all its new memory (mlockall), which would take gigabytes for the "
 		    "recorder's; start the program under ptsight instead");
@@ -120,15 +154,15 @@ static int start_runtime(const struct remote *remote, const struct payload *payl
 	point_threads(remote, payload, 0);
 	remote_unmap_runtime(remote, base, payload->boot.own_bytes);
 	return fail(error, ENOMEM,
-		    "it cannot map the recorder's memory, of which some must lie below 2 GiB; "
-		    "lower --code-cache, or start the program under ptsight");
+		    "it cannot map the recorder's memory; lower --code-cache, or start the program "
+		    "under ptsight");
 }
 
 static int join_held(struct software *soft, struct hold *hold, struct ptsight_error *error)
 {
 	AUTO(remote) struct remote remote = { 0 };
-	AUTO(payload) struct payload payload = new_payload(soft);
 	pid_t tid = hold_first(hold)->tid;
+	AUTO(payload) struct payload payload = new_payload(soft, tid);
 	uint64_t base = 0;
 	int abandoned = status_check_process(hold->pid, error); // now that nothing can change
 	TRY(abandoned);
@@ -138,12 +172,12 @@ static int join_held(struct software *soft, struct hold *hold, struct ptsight_er
 			    "out; restart the process");
 	if (!remote_open(&remote, hold))
 		return status_explain_refusal(tid, error);
+	TRY(segment_check_reach(&soft->segment, tid, error));
 	TRY(sideband_process(soft->recorder, hold->pid, tid, true, &payload, error));
 	TRY(enrol_threads(soft, &remote, &payload, error));
-	TRY(load_runtime(&remote, &payload, &base, error));
+	TRY(load_runtime(&remote, &payload, &soft->segment, &base, error));
 	vector_each(stream, &soft->streams)
 		(*stream)->slot->runtime = base;
-	segment_admit(&soft->segment, tid);
 	return start_runtime(&remote, &payload, base, error);
 }
 

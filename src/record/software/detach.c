@@ -13,7 +13,7 @@ static bool find_runtime(struct recall *leaving, struct boot *boot)
 {
 	if (leaving->base) // it may have done exec since
 		return recall_read_runtime(leaving, boot) &&
-		       boot->segment_id == leaving->soft->segment.id;
+		       boot->segment_id == leaving->soft->segment.memory.id;
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(hold_first(&leaving->hold)->tid);
 	while (proc_maps_next(&maps)) {
 		// It may have been merged with one that an earlier recorder left unused.
@@ -62,23 +62,36 @@ static int leave_held(struct recall *leaving, struct ptsight_error *error)
 		return 0;
 	if (leaving->control.is_shared)
 		return fail(error, EBUSY, "it shares its memory with another process");
-	vector_each(thread, &leaving->hold.threads)
-		if (thread->state == HELD_STILL && status_check_seccomp(thread->tid, error) < 0)
-			return fail(error, ENOTSUP, "it has set a seccomp filter");
 	if (leaving->control.order == ORDER_LEAVE ? all_have_left(leaving, &boot)
 						  : make_native(leaving))
 		remote_unmap_runtime(&leaving->remote, leaving->base, boot.own_bytes);
 	return 0;
 }
 
+static int try_to_detach(struct software *soft, pid_t pid, uint64_t base,
+			 struct ptsight_error *error)
+{
+	struct recall leaving;
+	int status = recall_begin(&leaving, soft, pid, base, error);
+	if (status == 0)
+		status = leave_held(&leaving, error);
+	recall_end(&leaving);
+	return status;
+}
+
+void detach_on_request(struct software *soft, struct slot *slot)
+{
+	uint64_t serial = slot->serial;
+	if (slot->runtime)
+		try_to_detach(soft, (pid_t)slot->pid, slot->runtime, &(struct ptsight_error){ 0 });
+	if (slot->serial == serial && slot->request == REQUEST_LEAVE)
+		slot_answer(slot, false);
+}
+
 static void detach_process(struct software *soft, pid_t pid, uint64_t base)
 {
 	struct ptsight_error why;
-	struct recall leaving;
-	int status = recall_begin(&leaving, soft, pid, base, &why);
-	if (status == 0)
-		status = leave_held(&leaving, &why);
-	recall_end(&leaving);
+	int status = try_to_detach(soft, pid, base, &why);
 	if (status < 0 && status != -ESRCH) {
 		error_prepend(&why,
 			      "process %d runs on unrecorded, but translated until its next exec",

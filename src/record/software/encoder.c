@@ -184,7 +184,7 @@ static void add_hint(struct encoder *encoder, struct hot *h, enum hint_kind kind
 	put_hint(encoder, h, kind, value);
 	encoder->handler_is_next |= kind == HINT_SIGNAL;
 	encoder->is_urgent |= kind == HINT_FORK;
-	if (kind == HINT_SIGRETURN)
+	if (kind == HINT_SIGRETURN || kind == HINT_LANDING)
 		encoder->landing_sp = value;
 }
 

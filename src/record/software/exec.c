@@ -1,7 +1,14 @@
 // Following a thread through exec, and starting the runtime in the new program.
+#include <asm/hwcap2.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+#include "record/namespaces.h"
 #include "record/proc.h"
 #include "record/software/state.h"
 #include "record/software/status.h"
+
+#define LIMIT_SHARE 32 // of a limit on memory, that a zone of the code cache takes at most
 
 /** Reads all that the threads of a process logged before it did exec. */
 static int drain_process(struct software *soft, pid_t pid, struct ptsight_error *error)
@@ -11,13 +18,16 @@ static int drain_process(struct software *soft, pid_t pid, struct ptsight_error 
 	return run_round(soft, REACH_PUBLISHED, error);
 }
 
-struct payload new_payload(const struct software *soft)
+struct payload new_payload(const struct software *soft, pid_t tid)
 {
 	const struct recorder_options *options = &soft->recorder->options;
+	bool is_nested = namespaces_nest(tid);
 	return (struct payload){
 		.boot = { .cache_bytes = ALIGN_UP(options->code_cache_bytes, PAGE_BYTES),
-			  .segment_id = soft->segment.id,
-			  .slot_count = soft->segment.slot_count,
+			  .clock_offset_ns = is_nested ? namespace_clock_offset_ns(tid) : 0,
+			  .is_nested = is_nested,
+			  .has_keys = soft->has_keys,
+			  .sets_gs_directly = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE,
 			  .is_guest = !options->argv,
 			  .has_waypoints = marks_any(&soft->recorder->marks),
 			  .is_debugged = options->is_debugged,
@@ -28,8 +38,8 @@ struct payload new_payload(const struct software *soft)
 }
 
 /** Makes the process start in the runtime, whose @base it stores. */
-static int enter_runtime(struct hold *hold, struct payload *payload, uint64_t *base,
-			 struct ptsight_error *error)
+static int enter_runtime(const struct software *soft, struct hold *hold, struct payload *payload,
+			 uint64_t *base, struct ptsight_error *error)
 {
 	AUTO(remote) struct remote remote = { 0 };
 	TRY(hold_after_exec(hold, error));
@@ -39,29 +49,49 @@ static int enter_runtime(struct hold *hold, struct payload *payload, uint64_t *b
 	payload->boot.program_pc = thread->regs.rip;
 	payload->boot.program_sp = thread->regs.rsp;
 	payload->boot.program_flags = thread->regs.eflags;
-	TRY(remote_load_runtime(&remote, payload, base, error));
+	TRY(remote_load_runtime(&remote, payload, &soft->segment, base, error));
 	thread->regs.rip = *base + runtime_header().entry;
 	hold_store(thread);
 	return 0;
 }
 
-int start_program(struct software *soft, pid_t pid, const struct memory_limits *limits,
-		  struct ptsight_error *untraced, struct ptsight_error *error)
+/** Takes the limits that the program has from outside, and keeps the code cache well within all. */
+static void fit_limits(struct boot *boot, pid_t pid)
 {
-	AUTO(payload) struct payload payload = new_payload(soft);
+	for (unsigned kind = 0; kind < LIMIT_KINDS; kind++) {
+		struct memory_limit *known = &boot->legacy.limits.kinds[kind];
+		struct rlimit real;
+		if (prlimit(pid, kind == LIMIT_DATA ? RLIMIT_DATA : RLIMIT_AS, NULL, &real) < 0 ||
+		    real.rlim_cur == RLIM_INFINITY)
+			continue;
+		if (!known->is_set)
+			*known = (struct memory_limit){ real.rlim_cur, real.rlim_max, true };
+		uint64_t share = ALIGN_DOWN(real.rlim_cur / LIMIT_SHARE, PAGE_BYTES);
+		boot->cache_bytes = MIN(boot->cache_bytes, MAX(share, MIN_CODE_CACHE_BYTES));
+	}
+}
+
+int start_program(struct software *soft, pid_t pid, const struct legacy *legacy,
+		  struct filters *filters, struct ptsight_error *untraced,
+		  struct ptsight_error *error)
+{
+	AUTO(payload) struct payload payload = new_payload(soft, pid);
 	struct stream *stream;
+	payload.filters = filters;
 	untraced->code = 0;
 	TRY(sideband_process(soft->recorder, pid, pid, false, &payload, error));
 	if (tracee_check_mode(pid, untraced) < 0 ||
-	    status_check_namespace(pid, "ipc", untraced) < 0 ||
+	    segment_check_reach(&soft->segment, pid, untraced) < 0 ||
 	    open_stream(soft, pid, pid, &stream, untraced) < 0)
 		return 0;
-	payload.boot.limits = *limits;
-	payload.boot.is_confined = status_check_seccomp(pid, &(struct ptsight_error){ 0 }) < 0;
+
+	payload.boot.legacy = *legacy;
+	payload.boot.shares_code = extracts_trust(pid);
 	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.shmem->slots);
-	segment_admit(&soft->segment, pid);
+	fit_limits(&payload.boot, pid);
 	struct hold hold = { .pid = pid };
-	stream->is_at_exec = enter_runtime(&hold, &payload, &stream->slot->runtime, untraced) == 0;
+	stream->is_at_exec =
+		enter_runtime(soft, &hold, &payload, &stream->slot->runtime, untraced) == 0;
 	if (hold.has_ended)
 		recorder_note_death(soft->recorder, pid, hold.wait_status);
 	vector_fini(&hold.threads); // the caller lets it go
@@ -92,10 +122,11 @@ static int follow_tracee(struct software *soft, struct stream *stream, pid_t see
 		return 0;
 
 	struct ptsight_error untraced = { 0 };
-	struct memory_limits limits = stream->slot->limits;
+	struct legacy legacy = stream->slot->legacy;
+	AUTO(free) struct filters *filters = TAKE(stream->filters);
 	int result = soft->recording ? drain_process(soft, pid, error) : 0;
 	if (soft->recording && result >= 0)
-		result = start_program(soft, pid, &limits, &untraced, error);
+		result = start_program(soft, pid, &legacy, TAKE(filters), &untraced, error);
 	if (untraced.code && result >= 0)
 		result = omit_untraced(soft, pid, &untraced, error);
 	if (tracee_detach(pid, &status) == TRACEE_GONE)
@@ -117,6 +148,23 @@ static int release_tracee(struct software *soft, struct stream *stream, struct p
 	return follow_tracee(soft, stream, seen, state, status, error);
 }
 
+/** They outlast the exec, and the memory that has them does not. */
+static int copy_filters(struct stream *stream, struct ptsight_error *error)
+{
+	free(TAKE(stream->filters));
+	if (!stream->slot->legacy.filters)
+		return 0;
+	AUTO(fd) int memory = memory_open((pid_t)stream->tid);
+	struct filters *filters = stream->filters = malloc(sizeof(*filters));
+	TRY_MEMORY(filters, error);
+	if (!memory_read(memory, stream->slot->legacy.filters, filters, sizeof(*filters)) ||
+	    filters->count > MAX_SECCOMP_FILTERS || filters_end(filters) > MAX_SECCOMP_INSNS)
+		return fail(error, EPERM,
+			    "its seccomp filters cannot be read; only root can follow a process "
+			    "that is not dumpable");
+	return 0;
+}
+
 /** Serves a thread that is at, or in, an exec. Returns 1 if the list of streams has changed. */
 static int serve_exec(struct software *soft, struct stream *stream, struct ptsight_error *error)
 {
@@ -125,7 +173,8 @@ static int serve_exec(struct software *soft, struct stream *stream, struct ptsig
 	if (request == REQUEST_ATTACH) {
 		struct ptsight_error why;
 		alarm_set(&soft->alarm);
-		stream->is_seized = tracee_seize((pid_t)stream->tid, &why) == 0;
+		stream->is_seized = copy_filters(stream, &why) == 0 &&
+				    tracee_seize((pid_t)stream->tid, &why) == 0;
 		if (!stream->is_seized) {
 			error_prepend(&why, "what process %u starts by exec runs untraced",
 				      stream->pid);

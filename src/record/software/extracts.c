@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "record/namespaces.h"
 #include "record/proc.h"
 #include "record/software/payload.h"
 #include "record/software/status.h"
@@ -42,14 +43,10 @@ static uint64_t copy(int memory, struct donation donation, int file)
 	return written;
 }
 
-/** Others will run the code, so it is taken only from a process that could do all that they can. */
-static bool is_trusted(pid_t tid)
+bool extracts_trust(pid_t tid)
 {
-	struct ptsight_error ignored;
-	return proc_user(tid, geteuid() + 1) == geteuid() &&
-	       status_check_seccomp(tid, &ignored) == 0 &&
-	       status_check_namespace(tid, "user", &ignored) == 0 &&
-	       status_check_namespace(tid, "mnt", &ignored) == 0;
+	return proc_user(tid, geteuid() + 1) == geteuid() && namespace_is_ours(tid, "user") &&
+	       namespace_is_ours(tid, "mnt") && namespace_is_ours(tid, "pid");
 }
 
 bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct slot *slot,
@@ -57,7 +54,7 @@ bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct 
 {
 	struct donation donation = slot->donation;
 	if (donation.file >= SHARED_FILES || donation.size > MAX_EXTRACT_BYTES ||
-	    extracts->all_bytes > MAX_ALL_BYTES || !is_trusted(tid))
+	    extracts->all_bytes > MAX_ALL_BYTES || !extracts_trust(tid) || status_is_confined(tid))
 		return false;
 	AUTO(fd) int memory = memory_open(tid);
 	AUTO(fd) int file = memfd_create("ptsight", MFD_CLOEXEC | MFD_ALLOW_SEALING);

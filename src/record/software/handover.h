@@ -4,6 +4,7 @@
 
 #include <asm/unistd.h>
 
+#include "record/software/filters.h"
 #include "record/software/protocol.h"
 #include "x86/emit.h"
 
@@ -36,6 +37,15 @@ static inline bool fails_when_woken(uint64_t number)
 	       number == __NR_semop || number == __NR_semtimedop;
 }
 
+struct span {
+	uint64_t start, end;
+};
+
+static inline bool spans_overlap(struct span one, struct span other)
+{
+	return one.start < other.end && other.start < one.end;
+}
+
 struct rseq_registration {
 	uint64_t vaddr; // 0 if there is none
 	uint32_t size, signature;
@@ -55,6 +65,7 @@ struct joiner {
 	struct native_state state;
 	uint64_t gs_base;
 	struct rseq_registration rseq;
+	uint64_t fs_base, filter_set;
 	uint32_t slot_index;
 	struct thread *thread; // for the runtime to set
 };
@@ -67,7 +78,8 @@ struct joiner {
 struct boot_region {
 	uint64_t start, end;
 	bool changing; // its bytes are not those of a file
-	bool writable;
+	bool writable, readable;
+	bool is_file;
 	uint64_t key;	 // see shared_code_key(); or 0
 	uint32_t bounds; // see shmem_bounds()
 };
@@ -76,10 +88,14 @@ struct boot_region {
 struct boot {
 	uint64_t program_pc, program_sp, program_flags; // after an exec
 	uint64_t clock_gettime;				// in the vdso, or 0
+	struct span vdso;				// with its data
+	int64_t clock_offset_ns;			// see `struct slot`
 	uint64_t cache_bytes;
-	uint64_t own_bytes; // of the mapping that starts with the runtime's image
-	struct memory_limits limits;
+	uint64_t own_bytes;   // of the mapping that starts with the runtime's image
+	struct legacy legacy; // its filters are a copy that follows the image
 	int32_t segment_id;
+	bool has_sockets; // the segment is a file that waits in the first; otherwise System V's
+	int32_t sockets[2];
 	uint32_t slot_index, slot_count;
 	bool is_guest;	    // ptsight did not start the program, and must not end it
 	bool has_waypoints; // if not now, then perhaps in a later mapping
@@ -87,7 +103,10 @@ struct boot {
 	bool holds_calls; // see enum log_kind
 	bool logs_places; // see LOG_PLACE
 	bool logs_times;  // see LOG_TIME
-	bool is_confined; // by a seccomp filter that the recorder itself does not have
+	bool is_nested; // its ids or its clock may not be the recorder's, nor those of its children
+	bool shares_code;      // see shared_code.h
+	bool has_keys;	       // the CPU has protection keys
+	bool sets_gs_directly; // and WRGSBASE
 
 	// These arrays follow the image.
 	uint32_t region_count, waypoint_count, joiner_count;
@@ -107,15 +126,6 @@ enum runtime_phase {
 	PHASE_OVER, // it could not start, or is being unmapped
 };
 
-struct span {
-	uint64_t start, end;
-};
-
-static inline bool spans_overlap(struct span one, struct span other)
-{
-	return one.start < other.end && other.start < one.end;
-}
-
 #define MAX_ZONES 32
 #define MAX_OWN_MAPPINGS 16384
 
@@ -127,7 +137,8 @@ enum order {
 };
 
 struct control {
-	_Atomic uint32_t order; // set by the recorder while all threads stand still
+	_Atomic uint32_t
+		order; // set by the recorder while all threads stand still; or see native.c
 	uint32_t phase;
 	uint32_t is_shared; // with a process that is no thread, and no child of vfork
 	_Atomic uint32_t mapping_count;
@@ -155,5 +166,5 @@ struct runtime_header {
 	// `interrupted`.
 	struct window {
 		uint64_t start, end, skipped, interrupted;
-	} windows[3];
+	} windows[4];
 };

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "record/proc.h"
 #include "record/software/handover.h"
 #include "record/software/seize.h"
 #include "record/software/status.h"

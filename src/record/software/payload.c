@@ -30,6 +30,7 @@ void auto_payload(struct payload *payload)
 	vector_fini(&payload->regions);
 	vector_fini(&payload->waypoints.all);
 	vector_fini(&payload->joiners);
+	free(payload->filters);
 }
 
 struct runtime_header runtime_header(void)
@@ -52,7 +53,8 @@ bool runtime_is_at(int memory, uint64_t base)
 uint64_t payload_bytes(const struct payload *payload)
 {
 	uint64_t arrays = ARRAY_BYTES(&payload->regions) + ARRAY_BYTES(&payload->waypoints.all) +
-			  ARRAY_BYTES(&payload->joiners);
+			  ARRAY_BYTES(&payload->joiners) +
+			  (payload->filters ? sizeof(*payload->filters) : 0);
 	return runtime_header().end + ALIGN_UP(arrays, PAGE_BYTES) +
 	       payload->joiners.count * JOINER_STACK_BYTES;
 }
@@ -63,6 +65,8 @@ bool payload_write(struct payload *payload, int memory, uint64_t base)
 	uint64_t regions = base + runtime_header().end;
 	uint64_t waypoints = regions + ARRAY_BYTES(&payload->regions);
 	uint64_t joiners = waypoints + ARRAY_BYTES(&payload->waypoints.all);
+	uint64_t filters = joiners + ARRAY_BYTES(&payload->joiners);
+	boot->legacy.filters = payload->filters ? filters : 0;
 	boot->own_bytes = payload_bytes(payload);
 	boot->region_count = (uint32_t)payload->regions.count;
 	boot->waypoint_count = (uint32_t)payload->waypoints.all.count;
@@ -74,6 +78,10 @@ bool payload_write(struct payload *payload, int memory, uint64_t base)
 	return memory_write(memory, base, runtime_image,
 			    (size_t)(runtime_image_end - runtime_image)) &&
 	       memory_write(memory, base + runtime_header().boot, boot, sizeof(*boot)) &&
+	       memory_write(memory, filters, payload->filters,
+			    payload->filters
+				    ? offsetof(struct filters, code[filters_end(payload->filters)])
+				    : 0) &&
 	       memory_write(memory, regions, payload->regions.items,
 			    ARRAY_BYTES(&payload->regions)) &&
 	       memory_write(memory, waypoints, payload->waypoints.all.items,

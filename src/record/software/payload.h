@@ -14,6 +14,7 @@ struct payload {
 	struct boot boot;
 	VECTOR(struct boot_region) regions;
 	struct waypoint_list waypoints;
+	struct filters *filters;       // or NULL
 	VECTOR(struct joiner) joiners; // their stacks are at the end, the first one highest
 };
 

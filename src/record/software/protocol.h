@@ -1,6 +1,6 @@
 // What the runtime inside a traced process and the recorder outside it share. Freestanding.
 //
-// All traced threads and the recorder map one System V segment: a `struct shmem`, then the memory
+// All traced threads and the recorder map one segment: a `struct shmem`, then the memory
 // of each slot. A thread owns one slot, with two single-producer rings: the branch log, and notes
 // on everything else. The program can scribble on all of it, so the recorder trusts none of it.
 #pragma once
@@ -16,6 +16,7 @@
 
 #define MAX_SLOTS 4096
 #define STANDARD_SIGNALS 32
+#define SIGNAL_COUNT 64
 #define LOG_CHUNKS 8
 #define LOG_CHUNK_BYTES (256ul << 10)
 #define NOTE_RING_BYTES (64ul << 10)
@@ -87,17 +88,18 @@ static inline unsigned log_entry_bytes(enum log_kind kind)
 }
 
 enum note_kind {
-	NOTE_START,    // a new thread; see `start`
-	NOTE_NAME,     // the thread's new name follows
-	NOTE_MAP,      // executable memory; the path follows, empty for anonymous memory
-	NOTE_CHANGING, // the range now takes its bytes from NOTE_CODE
-	NOTE_CODE,     // the bytes now at `range.start` follow
-	NOTE_PROBLEM,  // a message follows, on something that the recording lacks
-	NOTE_UNTRACED, // likewise, on a whole process
-	NOTE_EVENT,    // of a tracepoint; its payload follows
-	NOTE_PERF_MAP, // the process has opened that, or written to it; see `perf_map`
-	NOTE_KILLED,   // the thread has waited for a child that a signal killed; see `killed`
-	NOTE_TIME,     // a time_note follows
+	NOTE_START,	// a new thread; see `start`
+	NOTE_NAME,	// the thread's new name follows
+	NOTE_MAP,	// executable memory; a file's path follows, if that is known
+	NOTE_CHANGING,	// the range now takes its bytes from NOTE_CODE
+	NOTE_CODE,	// the bytes now at `range.start` follow
+	NOTE_PROBLEM,	// a message follows, on something that the recording lacks
+	NOTE_UNTRACED,	// likewise, on a whole process
+	NOTE_HAND_BACK, // likewise, on why its own process runs on natively
+	NOTE_EVENT,	// of a tracepoint; its payload follows
+	NOTE_PERF_MAP,	// the process has opened that, or written to it; see `perf_map`
+	NOTE_KILLED,	// the thread has waited for a child that a signal killed; see `killed`
+	NOTE_TIME,	// a time_note follows
 };
 
 struct note {
@@ -107,6 +109,9 @@ struct note {
 	union {
 		struct {
 			uint64_t start, size, file_offset;
+			uint64_t inode; // of a mapped file
+			int32_t fd;	// which stays open until the note is read
+			bool is_file;
 		} range;
 		struct {
 			uint32_t parent_pid, parent_tid;
@@ -137,7 +142,9 @@ enum slot_request {
 	REQUEST_ATTACH,	  // I am about to exec: follow me
 	REQUEST_DETACH,	  // the exec failed
 	REQUEST_SNAPSHOT, // I have reached the trigger
-	REQUEST_LEAVE,	  // my next instruction can only run natively
+	REQUEST_LEAVE,	  // my process can only go on natively
+	REQUEST_IDENTITY, // I am in other namespaces: find my ids, and `clock_offset_ns`
+	REQUEST_CLOCK,	  // find only the latter
 	REQUEST_DONATE,	  // I have made an extract
 	REQUEST_HALT,	  // the debugger must hear of me; this one gets no answer
 	ANSWER_YES,
@@ -156,6 +163,14 @@ struct memory_limits {
 		uint64_t soft, hard;
 		uint64_t is_set;
 	} kinds[LIMIT_KINDS];
+};
+
+/** What a runtime leaves to that of the next program. */
+struct legacy {
+	struct memory_limits limits;
+	uint64_t filters;    // the address of a `struct filters`, or 0
+	uint64_t filter_set; // the thread's
+	uint64_t lacks_tsc;  // by PR_SET_TSC
 };
 
 enum waypoint_action {
@@ -187,7 +202,9 @@ struct slot {
 	// Written by the thread.
 	_Alignas(64) _Atomic uint32_t state;
 	_Atomic uint32_t request;
-	uint32_t pid, tid;
+	uint32_t pid, tid; // as the recorder knows them, but for the thread's own until
+			   // REQUEST_IDENTITY is answered
+	uint32_t parent_pid;
 	uint32_t is_process;		     // rather than one more thread; set when it is claimed
 	struct fatal_signal fatal;	     // set before SLOT_DONE, if that ends the process
 	uint64_t runtime;		     // its address, or 0 if the memory is another process's
@@ -195,7 +212,7 @@ struct slot {
 	_Atomic uint64_t log_head;	     // chunk number * LOG_CHUNK_STRIDE + offset
 	_Atomic uint32_t note_head;	     // bytes, wrapping
 	struct log_chunk chunks[LOG_CHUNKS]; // by their numbers, wrapping
-	struct memory_limits limits;	     // before REQUEST_ATTACH
+	struct legacy legacy;		     // before REQUEST_ATTACH
 	struct donation donation;
 
 	// Written by the recorder.
@@ -206,6 +223,8 @@ struct slot {
 	struct waypoint waypoints[MAX_WAYPOINTS_PER_MAPPING];
 	_Atomic uint32_t bounds; // of that mapping; see shmem_bounds()
 
+	_Atomic bool lacks_file; // the recorder could not open that file
+	int64_t clock_offset_ns; // how far the thread's CLOCK_MONOTONIC is ahead of the recorder's
 	struct slot_time time;
 	struct halt halt;
 };
@@ -229,7 +248,7 @@ struct shmem {
 	_Atomic uint32_t slots_started; // changes whenever a slot becomes SLOT_RUNNING
 	_Atomic uint32_t doorbell;	// the recorder sleeps on it
 	_Atomic uint32_t recorder_asleep;
-	_Atomic uint64_t handled_ns[STANDARD_SIGNALS]; // when a handler last ran, by signal
+	_Atomic uint64_t handled_ns[SIGNAL_COUNT + 1]; // when the program last took each signal
 	struct shmem_time time;
 	_Atomic uint32_t extracts_made;
 	struct shared_file files[SHARED_FILES];

@@ -10,12 +10,14 @@ static void serve_threads(void *context)
 		stop_reading(soft);
 	vector_each(stream, &soft->streams) {
 		// An exec waits for its own process's turn, so that the limits are restored first.
+		// So does a thread that would otherwise leave by itself.
 		struct slot *slot = (*stream)->slot;
 		uint32_t request = slot->request;
-		bool may_exec = !slot->runtime ||
-				(recall->is_told && (*stream)->pid == (uint32_t)recall->hold.pid);
+		bool is_its_turn = !slot->runtime || (recall->is_told &&
+						      (*stream)->pid == (uint32_t)recall->hold.pid);
 		if (request != REQUEST_NONE && request < REQUEST_HALT &&
-		    (request != REQUEST_ATTACH || may_exec))
+		    request != REQUEST_IDENTITY &&
+		    ((request != REQUEST_ATTACH && request != REQUEST_LEAVE) || is_its_turn))
 			slot_answer(slot, false);
 	}
 }

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "image/image.h"
@@ -145,7 +146,44 @@ static void unmap(const struct remote *remote, struct span span)
 		remote_call(remote, SYS_munmap, (uint64_t[6]){ span.start, span.end - span.start });
 }
 
-int remote_load_runtime(const struct remote *remote, struct payload *payload, uint64_t *base,
+bool remote_locks_new_memory(const struct remote *remote)
+{
+	pid_t tid = hold_first(remote->hold)->tid;
+	int64_t locked = status_number(tid, "VmLck");
+	int64_t page = remote_call(remote, SYS_mmap,
+				   (uint64_t[6]){ 0, PAGE_BYTES, PROT_READ | PROT_WRITE,
+						  MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX });
+	bool locks = page == -EAGAIN || status_number(tid, "VmLck") > locked;
+	if (page > 0)
+		unmap(remote, (struct span){ (uint64_t)page, (uint64_t)page + PAGE_BYTES });
+	return locks;
+}
+
+/** Leaves the segment in a new pair of sockets of the process, whose numbers go to @vaddr. */
+static bool hand_segment(const struct remote *remote, const struct shared_segment *segment,
+			 uint64_t vaddr)
+{
+	int sockets[2];
+	if (!segment->memory.may_be_file) {
+		segment_admit(segment, hold_first(remote->hold)->tid);
+		return true;
+	}
+	int64_t result =
+		remote_call(remote, SYS_socketpair, (uint64_t[6]){ AF_UNIX, SOCK_DGRAM, 0, vaddr });
+	errno = (int)-result;
+	if (result < 0 || !memory_read(remote->memory, vaddr, sockets, sizeof(sockets)))
+		return false;
+	if (segment_send(segment, remote->hold->pid, sockets[1]))
+		return true;
+	int reason = errno;
+	for (size_t i = 0; i < ARRAY_SIZE(sockets); i++)
+		remote_call(remote, SYS_close, (uint64_t[6]){ (uint64_t)sockets[i] });
+	errno = reason;
+	return false;
+}
+
+int remote_load_runtime(const struct remote *remote, struct payload *payload,
+			const struct shared_segment *segment, uint64_t *base,
 			struct ptsight_error *error)
 {
 	uint64_t size = payload_bytes(payload);
@@ -159,12 +197,20 @@ int remote_load_runtime(const struct remote *remote, struct payload *payload, ui
 	if (result < 0)
 		return fail(error, (int)-result, "cannot put the recorder into it: %s",
 			    strerror((int)-result));
-	if (!payload_write(payload, remote->memory, (uint64_t)result)) {
-		unmap(remote, (struct span){ (uint64_t)result, (uint64_t)result + size });
-		return fail(error, ESRCH, "it has just been killed");
-	}
 	*base = (uint64_t)result;
-	return 0;
+	payload->boot.segment_id = segment->memory.id;
+	payload->boot.slot_count = segment->slot_count;
+	payload->boot.has_sockets = segment->memory.may_be_file;
+	int status = 0;
+	if (!payload_write(payload, remote->memory, *base) || !hold_first(remote->hold))
+		status = fail(error, ESRCH, "it has just been killed");
+	else if (!hand_segment(remote, segment,
+			       *base + runtime_header().boot + offsetof(struct boot, sockets)))
+		status = fail_errno(error, "cannot hand it the recorder's memory, for which it "
+					   "needs three free descriptors");
+	if (status < 0)
+		unmap(remote, (struct span){ *base, *base + size });
+	return status;
 }
 
 void remote_unmap_runtime(const struct remote *remote, uint64_t base, uint64_t size)

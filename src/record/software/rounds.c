@@ -4,6 +4,7 @@
 // parents before children. So sideband always precedes the packets that need it, and a fork the
 // child that it starts.
 #include "base/clock.h"
+#include "record/namespaces.h"
 #include "record/proc.h"
 #include "record/software/state.h"
 
@@ -70,7 +71,45 @@ void free_stream(struct stream *stream)
 	encoder_fini(&stream->encoder);
 	thread_time_fini(&stream->time);
 	auto_event_batch(&stream->events);
+	free(stream->filters);
 	free(stream);
+}
+
+static bool is_known(const void *context, pid_t tid)
+{
+	const struct software *soft = context;
+	vector_each(stream, &soft->streams)
+		if ((*stream)->tid == (uint32_t)tid && !(*stream)->is_over)
+			return true;
+	return false;
+}
+
+/** Gives the slot of a thread in other namespaces the ids that it has here. Returns 1 if it can. */
+static int identify(struct software *soft, struct slot *slot, struct ptsight_error *error)
+{
+	pid_t parent = (pid_t)slot->parent_pid;
+	pid_t tid =
+		namespace_find_child(parent, (pid_t)slot->tid, !slot->is_process, is_known, soft);
+	if (!tid) {
+		slot->is_process = false;
+		slot->state = SLOT_CLAIMED; // for good, as the thread may still look at it
+		slot_answer(slot, false);
+		return recorder_omit(
+			soft->recorder, OMISSION_UNTRACED,
+			FORMATTED("a child of process %d runs untraced, as /proc does not show it",
+				  parent),
+			error);
+	}
+	slot->tid = (uint32_t)tid;
+	slot->pid = (uint32_t)(slot->is_process ? tid : parent);
+	if (slot->is_process) {
+		slot->clock_offset_ns = namespace_clock_offset_ns(tid);
+		uint64_t key =
+			key_of_pair((uint32_t)parent, (uint32_t)namespace_id_for(tid, parent));
+		TRY_MEMORY(map_set(&soft->nested_children, key, slot->pid), error);
+	}
+	slot_answer(slot, true);
+	return 1;
 }
 
 int adopt_new_threads(struct software *soft, struct ptsight_error *error)
@@ -84,7 +123,11 @@ int adopt_new_threads(struct software *soft, struct ptsight_error *error)
 		for (uint32_t i = 0; i < used; i++) {
 			if (soft->has_stream[i] || shmem->slots[i].state < SLOT_RUNNING)
 				continue;
-			TRY_MEMORY(add_stream(soft, &shmem->slots[i]), error);
+			int is_named = shmem->slots[i].request == REQUEST_IDENTITY
+					       ? identify(soft, &shmem->slots[i], error)
+					       : 1;
+			TRY(is_named);
+			TRY_MEMORY(!is_named || add_stream(soft, &shmem->slots[i]), error);
 			count++;
 		}
 	}
@@ -126,10 +169,10 @@ bool crash_is_over(struct software *soft)
 static int omit_unreached(struct software *soft, const struct stream *stream,
 			  struct ptsight_error *error)
 {
-	const char *why = FORMATTED(
-		"process %u never reached the recorder's shared memory, so it ran untraced; "
-		"record as its user, and without ulimit -v",
-		stream->pid);
+	const char *why = FORMATTED("the recorder could not start in process %u, so that ran "
+				    "untraced; raise ulimit -v, "
+				    "and record as its user",
+				    stream->pid);
 	return recorder_omit(soft->recorder, OMISSION_UNTRACED, why, error);
 }
 

@@ -9,19 +9,30 @@
 
 struct shared_segment {
 	struct shmem *shmem; // NULL if it is not open
-	int id;
+	struct shared_memory memory;
 	uint32_t slot_count;
 	struct life_sign life;
 	struct map bounds_by_mapping; // see bounds.h
 	uint32_t bounds_words;	      // that are in use
 };
 
-/** Creates the segment. It vanishes with its last user, and tells them if this thread dies. */
-int segment_open(struct shared_segment *segment, bool is_timed, struct ptsight_error *error);
+/**
+ * Creates the segment, for the process @pid and its children. It vanishes with its last user, and
+ * tells them if this thread dies.
+ */
+int segment_open(struct shared_segment *segment, pid_t pid, bool is_timed,
+		 struct ptsight_error *error);
 void segment_close(struct shared_segment *segment);
 
 /** Lets the thread @tid attach, whatever user it now runs as. Only root can, or needs to. */
 void segment_admit(const struct shared_segment *segment, pid_t tid);
+
+/** Sends a segment that is a file through the socket @fd of the process @pid. */
+bool segment_send(const struct shared_segment *segment, pid_t pid, int fd);
+
+/** Fails if @tid cannot have the segment, as that is System V's. */
+int segment_check_reach(const struct shared_segment *segment, pid_t tid,
+			struct ptsight_error *error);
 
 /** Sleeps unless the doorbell has been rung since it read @rings. Returns whether it timed out. */
 bool segment_sleep(const struct shared_segment *segment, uint32_t rings, uint64_t timeout_ns);

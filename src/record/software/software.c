@@ -1,6 +1,9 @@
 // The software recorder's life: its start, its loop and its end.
+#include <cpuid.h>
+
 #include "base/clock.h"
 #include "base/thread.h"
+#include "record/namespaces.h"
 #include "record/software/launch.h"
 #include "record/software/state.h"
 #include "record/software/status.h"
@@ -83,7 +86,7 @@ static int start_launched(struct software *soft, struct ptsight_error *error)
 {
 	struct recorder *recorder = soft->recorder;
 	struct ptsight_error untraced;
-	TRY(start_program(soft, recorder->pid, &(struct memory_limits){ 0 }, &untraced, error));
+	TRY(start_program(soft, recorder->pid, &(struct legacy){ 0 }, NULL, &untraced, error));
 	if (untraced.code) {
 		*error = untraced;
 		return add_context(error, "cannot trace %s", recorder->options.argv[0]);
@@ -171,6 +174,32 @@ static int serve_trigger(struct software *soft, struct slot *slot, struct ptsigh
 	return status;
 }
 
+static void serve_at_once(struct software *soft, const struct stream *stream)
+{
+	struct slot *slot = stream->slot;
+	uint32_t request = slot->request;
+	if (request == REQUEST_CLOCK)
+		slot->clock_offset_ns = namespace_clock_offset_ns((pid_t)stream->tid);
+	if (request == REQUEST_CLOCK || request == REQUEST_DONATE)
+		slot_answer(slot, request == REQUEST_CLOCK ||
+					  extracts_take(&soft->extracts, soft->segment.shmem, slot,
+							(pid_t)stream->tid));
+}
+
+/** A process that was joined, or is debugged, is what the recording is for. */
+static int serve_leaving(struct software *soft, struct slot *slot, struct ptsight_error *error)
+{
+	const struct recorder_options *options = &soft->recorder->options;
+	TRY(run_round(soft, REACH_PUBLISHED, error)); // for its reason
+	if (slot->pid == (uint32_t)soft->recorder->pid && (!options->argv || options->is_debugged))
+		return software_stop(soft->recorder, END_STOPPED, error);
+	detach_on_request(soft, slot);
+	if (soft->recording)
+		return 0;
+	*error = soft->failure;
+	return error_code(error);
+}
+
 /** Returns more than 0 if there was anything to read. */
 static int record_once(struct software *soft, struct ptsight_error *error)
 {
@@ -184,14 +213,14 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 		TRY(write_snapshot(soft, error));
 
 	vector_each(stream, &soft->streams)
-		if ((*stream)->slot->request == REQUEST_DONATE)
-			slot_answer((*stream)->slot,
-				    extracts_take(&soft->extracts, soft->segment.shmem,
-						  (*stream)->slot, (pid_t)(*stream)->tid));
+		serve_at_once(soft, *stream);
 	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT);
 	if (slot)
 		TRY(serve_trigger(soft, slot, error));
-	if (find_request(soft, REQUEST_LEAVE) || soft->segment.shmem->deserted)
+	struct slot *leaving = find_request(soft, REQUEST_LEAVE);
+	if (leaving)
+		TRY(serve_leaving(soft, leaving, error));
+	if (soft->segment.shmem->deserted)
 		TRY(software_stop(soft->recorder, END_STOPPED, error));
 	return work || slot || find_request(soft, REQUEST_HALT);
 }
@@ -275,6 +304,7 @@ static void software_close(struct recorder *recorder)
 	segment_close(&soft->segment);
 	consumers_fini(&soft->consumers);
 	extracts_fini(&soft->extracts);
+	map_fini(&soft->nested_children);
 	flight_fini(&soft->flight);
 	alarm_fini(&soft->alarm);
 	free(soft);
@@ -314,8 +344,10 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 	soft->holds_calls = !options->snapshot_bytes && !options->is_debugged &&
 			    !options->with_timing && !options->without_hints &&
 			    __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+	unsigned a, b, features = 0, d;
+	soft->has_keys = __get_cpuid_count(7, 0, &a, &b, &features, &d) && features & bit_OSPKE;
 	recorder->backend = soft;
 	recorder->operations = &operations;
 	TRY(options->argv ? launch(options, &recorder->pid, error) : check_target(soft, error));
-	return segment_open(&soft->segment, soft->recorder->options.with_timing, error);
+	return segment_open(&soft->segment, recorder->pid, options->with_timing, error);
 }

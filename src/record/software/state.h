@@ -23,6 +23,7 @@ struct software {
 	struct ptsight_error failure; // of the reading, meanwhile
 
 	bool holds_calls; // see enum log_kind
+	bool has_keys;	  // the CPU has protection keys
 	struct alarm alarm;
 	struct consumers consumers;
 	struct extracts extracts;
@@ -41,6 +42,8 @@ struct software {
 	bool has_stream[MAX_SLOTS];
 	uint32_t slots_started; // as last seen
 	uint32_t stream_count;
+	struct map
+		nested_children; // their pids, by their parent's and the id that it knows them by
 	uint64_t death_check_ns, waits_due_ns;
 	unsigned sleep_us;
 };
@@ -91,17 +94,23 @@ int attach_process(struct software *soft, struct ptsight_error *error);
 /** Lets every process run natively, and warns of those that cannot. */
 void detach_all(struct software *soft);
 
+/** Takes the runtime out of the process of @slot, which asks for that, or tells it to leave by
+ * itself. */
+void detach_on_request(struct software *soft, struct slot *slot);
+
 /** Takes the runtime of a recorder that is gone out of the process that is to be joined. */
 void detach_abandoned(struct software *soft);
 
 // exec.c
 
-/** Returns what every runtime of this recording is told. */
-struct payload new_payload(const struct software *soft);
+/** Returns what any runtime is told, for the process of @tid. */
+struct payload new_payload(const struct software *soft, pid_t tid);
 
-/** Puts the runtime into a process that stays stopped at its exec; @untraced tells if not. */
-int start_program(struct software *soft, pid_t pid, const struct memory_limits *limits,
-		  struct ptsight_error *untraced, struct ptsight_error *error);
+/** Puts the runtime into a process that stays stopped at its exec; @untraced tells if not.
+ * It takes over @filters, which may be NULL. */
+int start_program(struct software *soft, pid_t pid, const struct legacy *legacy,
+		  struct filters *filters, struct ptsight_error *untraced,
+		  struct ptsight_error *error);
 
 /** Answers the threads that ask to be followed, and starts the programs of those that got there. */
 int serve_execs(struct software *soft, struct ptsight_error *error);

@@ -7,37 +7,21 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "image/image.h"
+#include "record/mapped_file.h"
+#include "record/shared_memory.h"
 #include "record/software/notes.h"
 #include "record/software/tracee.h"
 
 #define HAS_ENDED "it has ended already; name a process that runs"
-#define LINE_BYTES 512
 #define NEEDED_ADDRESS_SPACE (12ul << 30)
 #define NEEDED_DATA (3ul << 30)
 
-/** Returns what follows "@name:" in /proc/@tid/status, or NULL. */
-static const char *status_field(pid_t tid, const char *name, char line[LINE_BYTES])
-{
-	AUTO(file) FILE *file = proc_open(tid, "status");
-	size_t length = strlen(name);
-	while (file && fgets(line, LINE_BYTES, file))
-		if (strncmp(line, name, length) == 0 && line[length] == ':')
-			return line + length + 1 + strspn(line + length + 1, " \t");
-	return NULL;
-}
-
-int64_t status_number(pid_t tid, const char *name)
-{
-	char line[LINE_BYTES];
-	const char *field = status_field(tid, name, line);
-	return field ? strtoll(field, NULL, 10) : -1;
-}
-
 bool thread_has_ended(pid_t tid)
 {
-	char line[LINE_BYTES];
-	const char *state = status_field(tid, "State", line);
+	char line[PROC_LINE_BYTES];
+	const char *state = proc_status_field(tid, "State", line);
 	return !state || *state == 'Z' || *state == 'X';
 }
 
@@ -79,39 +63,13 @@ int status_explain_refusal(pid_t tid, struct ptsight_error *error)
 		    "not dumpable needs, and in a container add CAP_SYS_PTRACE");
 }
 
-int status_check_seccomp(pid_t tid, struct ptsight_error *error)
+bool status_is_confined(pid_t tid)
 {
-	// The filter of a container is ours too, and lets the runtime work in what we start.
 	int64_t mode = status_number(tid, "Seccomp");
-	if (mode <= 0 ||
-	    (mode == status_number(getpid(), "Seccomp") &&
-	     status_number(tid, "Seccomp_filters") > 0 &&
-	     status_number(tid, "Seccomp_filters") == status_number(getpid(), "Seccomp_filters")))
-		return 0;
-	return fail(error, ENOTSUP,
-		    "it has a seccomp filter, which could kill it for the recorder's system calls; "
-		    "run it without the filter, or use Intel PT hardware");
-}
-
-int status_check_namespace(pid_t tid, const char *kind, struct ptsight_error *error)
-{
-	struct stat ours, theirs;
-	if (stat(FORMATTED("/proc/self/ns/%s", kind), &ours) < 0 ||
-	    stat(FORMATTED("/proc/%d/ns/%s", tid, kind), &theirs) < 0 ||
-	    ours.st_ino == theirs.st_ino)
-		return 0;
-	return fail(error, ENOTSUP,
-		    "it is in another %s namespace; run ptsight in there, as with nsenter --all "
-		    "--target %d",
-		    kind, tid);
-}
-
-static int check_namespaces(pid_t tid, struct ptsight_error *error)
-{
-	static const char *const kinds[] = { "ipc", "pid", "pid_for_children", "time" };
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		TRY(status_check_namespace(tid, kinds[i], error));
-	return 0;
+	return mode > 0 && (mode != status_number(getpid(), "Seccomp") ||
+			    status_number(tid, "Seccomp_filters") <= 0 ||
+			    status_number(tid, "Seccomp_filters") !=
+				    status_number(getpid(), "Seccomp_filters"));
 }
 
 static bool has_room(pid_t tid, enum __rlimit_resource resource, const char *used, uint64_t needed)
@@ -140,7 +98,8 @@ static enum occupation find_recorder(pid_t tid, int memory)
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
 	while (proc_maps_next_of_any(&maps)) {
 		uint8_t head[offsetof(struct shmem, files)];
-		if (!strstr(maps.line, " /SYSV00000000 ") ||
+		if ((!starts_with(maps.path, "/SYSV00000000 ") &&
+		     !starts_with(maps.path, "/memfd:" SHARED_FILE_NAME " ")) ||
 		    !memory_read(memory, maps.start, head, sizeof(head)) ||
 		    load_u64(head) != SHMEM_MAGIC)
 			continue;
@@ -156,17 +115,12 @@ static int check_code(pid_t tid, struct ptsight_error *error)
 {
 	AUTO(proc_maps) struct proc_maps maps = proc_maps_open(tid);
 	while (proc_maps_next(&maps)) {
-		if (!maps.is_readable)
-			return fail(error, ENOTSUP,
-				    "it has code that cannot be read; start the program under "
-				    "ptsight, which keeps it readable");
-
 		// With rseq off, as it is while attached, such code would retry for as long.
 		struct ptsight_error ignored;
-		struct stat status;
+		struct mapped_file file;
 		AUTO(image) struct image *image = NULL;
-		if (*maps.path == '/' && stat(maps.path, &status) == 0 && S_ISREG(status.st_mode) &&
-		    image_open(maps.path, &image, &ignored) == 0 && image->elf &&
+		if (mapped_file_find(tid, &maps, &file) &&
+		    image_open(file.source, &image, &ignored) == 0 && image->elf &&
 		    image_section(image, "__rseq_cs"))
 			return fail(error, ENOTSUP,
 				    "%s has restartable sequences, which cannot run translated; "
@@ -178,7 +132,7 @@ static int check_code(pid_t tid, struct ptsight_error *error)
 
 static int check_thread(pid_t tid, struct ptsight_error *error)
 {
-	char line[LINE_BYTES];
+	char line[PROC_LINE_BYTES];
 	AUTO(fd) int memory = memory_open(tid);
 	pid_t tracer = (pid_t)status_number(tid, "TracerPid");
 	if (memory < 0 || (tracer > 0 && tracer != gettid()))
@@ -188,7 +142,7 @@ static int check_thread(pid_t tid, struct ptsight_error *error)
 	enum occupation occupation = find_recorder(tid, memory);
 	if (occupation == TAKEN)
 		return fail(error, EBUSY, "ptsight traces it already; end that recording first");
-	const char *features = status_field(tid, "x86_Thread_features", line);
+	const char *features = proc_status_field(tid, "x86_Thread_features", line);
 	if (features && strstr(features, "shstk"))
 		return fail(error, ENOTSUP,
 			    "it has a shadow stack, which translated code cannot keep; start the "
@@ -199,8 +153,6 @@ static int check_thread(pid_t tid, struct ptsight_error *error)
 			    "its memory limits leave no room for the recorder; lift them with: "
 			    "prlimit --pid %d --as=unlimited --data=unlimited",
 			    tid);
-	TRY(status_check_seccomp(tid, error));
-	TRY(check_namespaces(tid, error));
 	TRY(check_code(tid, error));
 	return occupation == ABANDONED;
 }

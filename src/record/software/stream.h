@@ -23,6 +23,8 @@ struct stream {
 	bool is_seized;	  // the thread is in an exec that the recorder follows
 	bool is_at_exec;  // it began with a new program, whose runtime is to start the slot
 
+	struct filters *filters; // during an exec; or NULL
+
 	struct event_batch events;
 	struct sampler *sampler;    // the recorder's, to be polled during long work
 	struct flow_sink flow_sink; // or zeros

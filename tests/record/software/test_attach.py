@@ -17,6 +17,7 @@ from guests import IS_PRIVILEGED, RECORD, THREADS, attaches, detach, is_native, 
 from harness import PTSIGHT, Report, build, build_text, find_perf, ptsight, report, run, wait_until
 
 pytestmark = attaches
+SYS_SIGALTSTACK = 131
 
 
 def surroundings(pid):
@@ -118,11 +119,12 @@ def test_the_next_recorder_clears_up_after_one_that_was_killed(processes):
     assert surroundings(guest.pid) == before
 
 
-def test_a_process_without_room_for_the_runtime_is_left_as_it_was(processes):
+def test_a_process_without_a_free_descriptor_is_left_as_it_was(processes):
     guest = processes.obedient()
-    guest.ask("fill")
+    guest.ask("descriptors 4")
     before = surroundings(guest.pid)
-    assert "below 2 GiB" in ptsight(*RECORD, "-p", guest.pid, status=1).stderr
+    said = ptsight(*RECORD, "-p", guest.pid, "--duration", 0.01, status=None).stderr
+    assert "free descriptors" in said or "wrote" in said  # an old kernel's way needs none
     assert surroundings(guest.pid) == before and guest.ask("work 1") == 1
 
 
@@ -248,7 +250,7 @@ def test_what_cannot_be_followed_ends_the_recording_and_not_the_process(processe
     guest = processes.obedient()
     recorder = processes.attach(guest.pid)
     assert guest.ask("trap") == 0
-    assert "far transfer" in recorder.finish()
+    assert "GS as a selector" in recorder.finish()
     assert is_native(guest.pid)
 
 
@@ -324,7 +326,7 @@ def test_refusals_name_the_cause(processes):
     guest.ask(f"limit {1 << 30}")
     check_refusal(guest.pid, "prlimit")
     guest = processes.obedient()
-    assert guest.ask("seccomp") == 0
+    assert guest.ask(f"seccomp {SYS_SIGALTSTACK}") == 0
     check_refusal(guest.pid, "seccomp")
     guest.tell("exit 0")
     wait_until(lambda: os.listdir(f"/proc/{guest.pid}/task") == [str(guest.pid)]
@@ -369,9 +371,32 @@ def test_a_program_that_was_started_goes_native_with_its_own_limits(processes):
     assert "--max-size" in recorder.finish(5)
 
 
-def test_a_program_with_a_filter_stays_translated(processes):
+def test_a_program_with_a_filter_goes_native_too(processes):
     recorder = processes.obedient(PTSIGHT, *RECORD, "--max-size", "200K")
     recorder.ask("seccomp", "work 2000000")
-    assert any("translated until its next exec" in line for line in recorder.stderr)
-    assert not is_native(recorder.program) and recorder.ask("work 3") == 3
+    wait_until(lambda: is_native(recorder.program))
+    assert recorder.ask("work 3") == 3
     recorder.finish()
+
+
+def test_a_thread_that_starts_meanwhile_gets_rseq_at_the_detach(processes):
+    if [int(part) for part in platform.libc_ver()[1].split(".")] < [2, 35]:
+        pytest.skip("this C library does not use rseq")
+    guest = processes.start(build_text(r"""
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <sys/rseq.h>
+        static void *show(void *depth) {
+            pthread_t thread;
+            struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+            for (int i = 0; i < 2; i++, getchar())
+                printf("%d\n", *(volatile int *)&area->cpu_id), fflush(stdout);
+            if (depth) pthread_create(&thread, 0, show, depth - 1), pthread_join(thread, 0);
+        }
+        int main(void) { show((void *)2); }"""))
+    if guest.hear() < 0:
+        pytest.skip("this kernel has no rseq")
+    recorder = processes.attach(guest.pid)
+    assert guest.ask("", "") < 0
+    detach(recorder)
+    assert guest.ask("") >= 0 and guest.ask("") >= 0

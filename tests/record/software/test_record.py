@@ -330,22 +330,6 @@ def test_a_full_code_cache_is_emptied():
     assert_runs_as_untraced("/usr/bin/python3", "-S", "-c", script, record=["--code-cache", "1M"])
 
 
-@pytest.mark.parametrize(
-    "instruction, words",
-    [
-        ("mov $20, %eax; int $0x80", "32-bit system call"),
-        (".byte 0xd5, 0x10, 0x90", "unknown encoding"),
-        ("pushf; orq $0x100, (%rsp); popf; nop", "trap flag"),
-        ("lretq", "far transfer"),
-        ("pushf; orq $0x40000, (%rsp); popf; call 1f; nop; 1: ret", "alignment check"),
-    ],
-)
-def test_what_cannot_be_followed_stops_the_program_by_name(instruction, words):
-    program = build_text(f'int main(void) {{ __asm__("{instruction}"); return 0; }}')
-    assert words in ptsight("record", program, status=137).stderr
-    assert report().calls("main") == 1
-
-
 def test_a_32_bit_program_is_named():
     program = build_text(
         '__asm__(".globl _start; _start: mov $1, %eax; mov $5, %ebx; int $0x80");',
