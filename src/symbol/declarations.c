@@ -5,24 +5,28 @@
 
 #define MAX_CHECKED_NAMES 32
 
-static bool find_declaration(struct lines *lines, Dwarf_Die *function, struct source_place *place)
+static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute,
+			Dwarf_Word *value)
+{
+	return dwarf_formudata(die_attribute(die, name, attribute), value) == 0;
+}
+
+/** @function is among the entries of @unit, though its declaration may be another unit's. */
+static bool find_declaration(struct unit *unit, Dwarf_Die *function, struct source_place *place)
 {
 	// dwarf_decl_file() refuses file 0, which is Clang's main file in DWARF 5.
 	Dwarf_Attribute attribute;
-	Dwarf_Word file;
+	Dwarf_Word file, line;
 	Dwarf_Half version;
 	Dwarf_Die owner;
 	uint8_t type;
-	struct unit *unit;
-	int line;
-	if (dwarf_decl_line(function, &line) != 0 || line <= 0 ||
-	    dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &file) !=
-		    0 ||
+	if (!read_number(function, DW_AT_decl_line, &attribute, &line) || !line ||
+	    line > INT32_MAX || !read_number(function, DW_AT_decl_file, &attribute, &file) ||
 	    dwarf_cu_info(attribute.cu, &version, &type, &owner, NULL, NULL, NULL, NULL) != 0 ||
-	    // The files of a split unit are those of its skeleton.
-	    (type == DW_UT_split_compile &&
-	     dwarf_cu_info(attribute.cu, NULL, NULL, NULL, &owner, NULL, NULL, NULL) != 0) ||
-	    !owner.addr || (!file && version < 5) || !(unit = unit_read(lines, &owner)))
+	    (!file && version < 5))
+		return false;
+	// The files of a split unit are those of its skeleton.
+	if (type != DW_UT_split_compile && !(unit = unit_read(unit->lines, &owner)))
 		return false;
 	*place = unit_place(unit, file, (unsigned)line);
 	return place->file != NULL;
@@ -32,7 +36,7 @@ bool lines_declaration(struct lines *lines, uint64_t vaddr, struct source_place 
 {
 	struct unit *unit = unit_at(lines, vaddr);
 	struct scope *function = unit ? unit_function_at(unit, vaddr) : NULL;
-	return function && find_declaration(lines, &function->die, place);
+	return function && find_declaration(unit, &function->die, place);
 }
 
 static uint64_t entry_of(Dwarf_Die *die)
@@ -43,7 +47,7 @@ static uint64_t entry_of(Dwarf_Die *die)
 	return start;
 }
 
-static bool each_copy_in(struct lines *lines, Dwarf_Die *parent, unsigned depth,
+static bool each_copy_in(struct unit *unit, Dwarf_Die *parent, unsigned depth,
 			 bool (*take)(void *context, const struct inlined_copy *copy),
 			 void *context)
 {
@@ -53,11 +57,11 @@ static bool each_copy_in(struct lines *lines, Dwarf_Die *parent, unsigned depth,
 		int tag = dwarf_tag(&die);
 		struct inlined_copy copy;
 		if (tag == DW_TAG_inlined_subroutine && (copy.name = die_name(&die)) &&
-		    (copy.entry = entry_of(&die)) && find_declaration(lines, &die, &copy.place) &&
+		    (copy.entry = entry_of(&die)) && find_declaration(unit, &die, &copy.place) &&
 		    !take(context, &copy))
 			return false;
 		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-		    !each_copy_in(lines, &die, depth + 1, take, context))
+		    !each_copy_in(unit, &die, depth + 1, take, context))
 			return false;
 	}
 	return true;
@@ -75,7 +79,7 @@ bool lines_each_inlined(struct lines *lines,
 			if (unit_at(lines, function->start) == unit &&
 			    !map_find(&seen, (uintptr_t)function->die.addr) &&
 			    (!map_add(&seen, (uintptr_t)function->die.addr) ||
-			     !each_copy_in(lines, &function->die, 0, take, context)))
+			     !each_copy_in(unit, &function->die, 0, take, context)))
 				return false;
 	}
 	return true;
@@ -116,7 +120,7 @@ bool lines_have_moved(const struct source_stamp *stamp, const char *text)
 		int column;
 		if (!name || dwarf_hasattr_integrate(die, DW_AT_artificial) ||
 		    dwarf_decl_column(die, &column) != 0 || column <= 0 ||
-		    !find_declaration(stamp->unit->lines, die, &place) ||
+		    !find_declaration(stamp->unit, die, &place) ||
 		    place.stamp.unit != stamp->unit ||
 		    strcmp(place.file, unit_place(stamp->unit, stamp->file, 0).file) != 0)
 			continue;

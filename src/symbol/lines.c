@@ -7,6 +7,7 @@
 #include "symbol/unit.h"
 
 #define COMPRESS_ZSTD 2
+#define MAX_ORIGIN_HOPS 16
 // How libdw marks that it has looked for a supplement in vain. With NULL it would go and look.
 #define NO_SUPPLEMENT ((Dwarf *)-1)
 
@@ -235,12 +236,29 @@ static size_t find_chain(struct unit *unit, uint64_t vaddr, Dwarf_Die chain[MAX_
 	return count;
 }
 
+Dwarf_Attribute *die_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute)
+{
+	Dwarf_Die origin = *die;
+	for (unsigned hops = 0; hops < MAX_ORIGIN_HOPS; hops++) {
+		if (dwarf_attr(&origin, name, attribute))
+			return attribute;
+		if (!dwarf_attr(&origin, DW_AT_abstract_origin, attribute) &&
+		    !dwarf_attr(&origin, DW_AT_specification, attribute))
+			break;
+		// libdw looks for a reference of DWARF 5's form in the wrong file.
+		if (attribute->form == DW_FORM_ref_sup4)
+			attribute->form = DW_FORM_GNU_ref_alt;
+		if (!dwarf_formref_die(attribute, &origin))
+			break;
+	}
+	return NULL;
+}
+
 const char *die_name(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
-	const char *name =
-		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-	return name ? name : dwarf_diename(die);
+	return dwarf_formstring(die_attribute(die, DW_AT_linkage_name, &attribute)
+					?: die_attribute(die, DW_AT_name, &attribute));
 }
 
 /** Returns where @inlined was called from. */

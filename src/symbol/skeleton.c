@@ -43,8 +43,7 @@ static bool copy_strings(struct lines *lines)
 	return true;
 }
 
-/** libdw only opens the file that the skeleton names, so for a moment that name is the one found.
- */
+/** libdw only opens the file that the skeleton names, so that name is swapped for a moment. */
 Dwarf_Die unit_find_entries(struct unit *unit)
 {
 	struct lines *lines = unit->lines;

@@ -63,5 +63,8 @@ struct scope *unit_function_at(struct unit *unit, uint64_t vaddr);
 /** Its `file` is NULL if the unit has none of that number. */
 struct source_place unit_place(struct unit *unit, uint64_t file, unsigned line);
 
+/** Returns an attribute of @die, or of the entry that it is an instance or definition of. */
+Dwarf_Attribute *die_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute);
+
 /** Returns a function's name, mangled where DWARF has that form, or NULL. */
 const char *die_name(Dwarf_Die *die);
