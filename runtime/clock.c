@@ -22,11 +22,15 @@ void clock_init(const struct boot *boot)
 	clock_offset_ns = boot->clock_offset_ns;
 }
 
-void clock_avoid(struct span span)
+void clock_leave_vdso(void)
 {
-	if (spans_overlap(span, boot_parameters.vdso) && atomic_exchange(&vdso_clock, NULL) &&
-	    !thread_is_alone())
+	if (atomic_exchange(&vdso_clock, NULL) && !thread_is_alone())
 		system_sleep(READING_US);
+}
+
+bool clock_uses_vdso(void)
+{
+	return vdso_clock && !clock_lacks_tsc;
 }
 
 static struct __kernel_timespec read_clock(int clock)

@@ -11,8 +11,10 @@ extern int64_t clock_offset_ns __attribute__((visibility("hidden")));
 
 void clock_init(const struct boot *boot);
 
-/** The program is about to move, unmap or protect @span, which may hold the vdso. */
-void clock_avoid(struct span span);
+/** The program is about to move, unmap or protect the vdso. */
+void clock_leave_vdso(void);
+
+bool clock_uses_vdso(void);
 
 uint64_t clock_now_ns(void);
 uint64_t clock_date_seconds(void);

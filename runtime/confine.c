@@ -4,6 +4,7 @@
 #include <linux/resource.h>
 #include <linux/time.h>
 
+#include "clock.h"
 #include "native.h"
 #include "switch.h"
 
@@ -28,8 +29,9 @@ void confine_init(void)
 static const char *find_need(const struct thread *thread, const struct filters *filters,
 			     uint64_t set, enum runtime_stage stage)
 {
-	return filters_find_need(filters, set, stage, thread->pid,
-				 boot_parameters.sets_gs_directly);
+	struct direct_means direct = boot_parameters.direct;
+	direct.reads_clock &= clock_uses_vdso();
+	return filters_find_need(filters, set, stage, thread->pid, direct);
 }
 
 /**
@@ -92,6 +94,14 @@ long confine_set(struct call *call, uint64_t vaddr, bool for_all_threads)
 	}
 	process_unlock();
 	return result;
+}
+
+void confine_require_clock(const struct call *call)
+{
+	const uint64_t clock[6] = { CLOCK_MONOTONIC };
+	if (own_filters() && !filters_allow(own_filters(), ALL_FILTERS, __NR_clock_gettime, clock))
+		call_hand_back(call, "it gives up the vdso's clock, and its seccomp filter forbids "
+				     "clock_gettime");
 }
 
 bool confine_allows(const struct call *call)

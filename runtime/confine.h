@@ -16,3 +16,6 @@ bool confine_allows(const struct call *call);
 
 /** Names what a new runtime would need after an exec by @thread, and is forbidden; or NULL. */
 const char *confine_find_need_of_exec(const struct thread *thread);
+
+/** @call is about to make the vdso unusable. Hands the process back if it then has no clock. */
+void confine_require_clock(const struct call *call);

@@ -6,6 +6,7 @@
 #include <linux/shm.h>
 
 #include "cache.h"
+#include "confine.h"
 #include "extract.h"
 #include "keys.h"
 #include "native.h"
@@ -42,7 +43,10 @@ static long lock_and_call(struct call *call)
 static void make_way(const struct call *call, uint64_t start, uint64_t size)
 {
 	struct span span = { start, start + MIN(size, UINT64_MAX - start) };
-	clock_avoid(span);
+	if (spans_overlap(span, boot_parameters.vdso)) {
+		confine_require_clock(call);
+		clock_leave_vdso();
+	}
 	process_lock();
 	cache_give_way(span);
 	bool is_in_the_way = system_is_in(span);

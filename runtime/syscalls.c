@@ -45,6 +45,7 @@ static long call_prctl(struct call *call)
 	if (arguments[0] == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV) {
 		if (boot_parameters.logs_times)
 			call_hand_back(call, "it forbids reading the TSC, which --timing needs");
+		confine_require_clock(call);
 		clock_lacks_tsc = true;
 	}
 	long result = gated_syscall(call->number, call->arguments);

@@ -68,7 +68,7 @@ long own_syscall(long number, long a, long b, long c, long d, long e, long f)
 
 void system_set_gs(uint64_t base)
 {
-	if (boot_parameters.sets_gs_directly)
+	if (boot_parameters.direct.sets_gs)
 		__asm__ volatile("wrgsbase %0" : : "r"(base) : "memory");
 	else
 		sys(arch_prctl, ARCH_SET_GS, base);

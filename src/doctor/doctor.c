@@ -10,7 +10,7 @@
 #include "trace/taken.h"
 
 #define JSON_FORMAT 1
-#define MAX_ADVICE 6
+#define MAX_ADVICE 8
 
 static const struct {
 	const char *name; // of its file in caps/
@@ -81,6 +81,22 @@ static void advise(struct diagnosis *found)
 		       "sudo sysctl kernel.yama.ptrace_scope=0");
 }
 
+/** The default profile allows the software recorder, and refuses these. */
+static void advise_container(struct diagnosis *found)
+{
+	const struct permissions *has = &found->permissions;
+	if ((found->pt.is_present || found->lbr.is_present) && !has->is_monitor)
+		ADVISE(found, "use the hardware in this container",
+		       "docker run --cap-add PERFMON ...");
+	if (!has->may_ptrace_any)
+		ADVISE(found,
+		       "join (-p) another user's process, or follow one that changes its user",
+		       "docker run --cap-add SYS_PTRACE ...");
+	ADVISE(found,
+	       "turn off random addresses (setarch -R), or run a program that makes namespaces",
+	       "docker run --security-opt seccomp=unconfined ...");
+}
+
 static void examine(struct diagnosis *found)
 {
 	struct ptsight_error ignored;
@@ -97,6 +113,8 @@ static void examine(struct diagnosis *found)
 	found->lbr.works = hardware_probe(BACKEND_LBR, &found->lbr.rings, &found->lbr.problem) == 0;
 	found->takes_pt = hardware_probe_fitness(count_taken_branches, &found->objection) == 0;
 	advise(found);
+	if (found->permissions.in_container)
+		advise_container(found);
 }
 
 static const char *backend_of(const struct diagnosis *found)

@@ -2,6 +2,7 @@
 #include "symbol/demangle.h"
 
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,12 +109,37 @@ static char *demangle_fortran(const char *name)
 		       : readable;
 }
 
+// The D demangler allocates through these two. libiberty's own would end the process.
+static _Thread_local jmp_buf *on_lack_of_memory;
+
+void *xrealloc(void *old, size_t size)
+{
+	void *resized = realloc(old, size ?: 1);
+	if (!resized)
+		longjmp(*on_lack_of_memory, 1);
+	return resized;
+}
+
+void *xmalloc(size_t size)
+{
+	return xrealloc(NULL, size);
+}
+
+static char *try_dlang_demangle(const char *name)
+{
+	jmp_buf failure;
+	on_lack_of_memory = &failure;
+	if (setjmp(failure))
+		return NULL;
+	return dlang_demangle(name, OPTIONS);
+}
+
 /** It would not take the suffix of a clone. */
 static char *demangle_d(const char *name)
 {
 	size_t length = strcspn(name, ".");
 	AUTO(free) char *whole = length <= MAX_NAME_BYTES / 64 ? strndup(name, length) : NULL;
-	AUTO(free) char *plain = whole ? dlang_demangle(whole, OPTIONS) : NULL;
+	AUTO(free) char *plain = whole ? try_dlang_demangle(whole) : NULL;
 	char *readable;
 	return plain && asprintf(&readable, "%s%s", plain, name + length) > 0 ? readable : NULL;
 }

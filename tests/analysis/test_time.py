@@ -189,6 +189,9 @@ def test_a_sample_kills_no_program_that_takes_over_an_id(program):
 
 
 def test_a_seccomp_filter_may_forbid_the_clocks(traces):
+    source = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+    if "tsc" not in source.read_text():
+        pytest.skip("the vdso's clock may make a system call here")
     found = report("-i", traces("confined")[0])
     assert names(found)[0] == "divide" and found.symbol("nap_thrice")["total_wait_ns"] > 285 * MS
 

@@ -128,6 +128,68 @@ TEST(agrees_on_generated_encodings)
 	compare_generated(3000000);
 }
 
+#define APX(text) (const uint8_t *)(text), sizeof(text) - 1
+
+/** Zydis does not know APX. These are what LLVM 19 assembles. */
+TEST(knows_the_lengths_of_apx)
+{
+	static const struct {
+		const uint8_t *bytes;
+		size_t length;
+		enum x86_class class;
+		bool is_relative;
+	} cases[] = {
+		{ APX("\xd5\x58\x01\xc1") },			 // addq %r16, %r17
+		{ APX("\xd5\x74\x8b\xbc\xac\x78\x56\x34\x12") }, // movl 305419896(%r20,%r21,4),
+		{ APX("\xd5\x18\xbb\x88\x77\x66\x55\x44\x33\x22\x11") }, // movabsq
+		{ APX("\xd5\xdc\xaf\xca") },				 // imulq %r18, %r25
+		{ APX("\x66\xd5\x10\x81\xc0\x34\x12") },		 // addw $4660, %r16w
+		{ APX("\xd5\x4c\x8b\x05\x10\x00\x00\x00"), .is_relative = true }, // movq 16(%rip),
+		{ APX("\xd5\x10\xff\xd0"), X86_CALL_INDIRECT },			  // callq *%r16
+		{ APX("\xd5\x10\xff\x61\x08"), X86_JUMP_INDIRECT },		  // jmpq *8(%r17)
+		{ APX("\xd5\x08\x53") },					  // pushp %rbx
+		{ APX("\xd5\x19\x5e") },					  // popp %r30
+		{ APX("\x62\xfc\x74\x10\xff\xf0") },		     // push2 %r16, %r17
+		{ APX("\x62\xf4\xe4\x18\x8f\xc0") },		     // pop2p %rax, %rbx
+		{ APX("\x62\xf4\xdc\x10\x01\xc3") },		     // addq %rax, %rbx, %r20
+		{ APX("\x62\xf4\xdc\x10\x81\xc3\x78\x56\x34\x12") }, // addq
+		{ APX("\x62\xf4\x5d\x10\x81\xc3\x34\x12") },	     // addw
+		{ APX("\x62\xf4\xdc\x10\x83\x05\x10\x00\x00\x00\x01"),
+		  .is_relative = true },			     // addq
+		{ APX("\x62\xf4\x7c\x0c\x80\xc0\x03") },	     // {nf} addb $3, %al
+		{ APX("\x62\xf4\xfc\x0c\x69\xd8\x2c\x01\x00\x00") }, // {nf} imulq
+		{ APX("\x62\xf4\xfc\x0c\xf7\xd8") },		     // {nf} negq %rax
+		{ APX("\x62\xfc\xf4\x10\xc1\xe0\x03") },	     // shlq $3, %r16, %r17
+		{ APX("\x62\xf4\xf4\x18\x24\xc3\x03") },	     // shldq $3, %rax, %rbx, %rcx
+		{ APX("\x62\xf4\x44\x04\x81\xf8\x45\x23\x01\x00") }, // ccmpel
+		{ APX("\x62\xf4\xc4\x04\x39\xc3") },		     // ccmpeq {dfv=of} %rax, %rbx
+		{ APX("\x62\xf4\x0d\x05\xf7\xc0\x34\x12") },	     // ctestnew
+		{ APX("\x62\xf4\x0c\x05\xf6\xc3\x12") },	     // ctestneb {dfv=cf} $18, %bl
+		{ APX("\x62\xfc\x0c\x05\xf7\x01\x56\x34\x12\x00") }, // ctestnel
+		{ APX("\x62\xf4\xf4\x1c\x42\xd8") },		     // cfcmovbq %rax, %rbx, %rcx
+		{ APX("\x62\xf4\x7f\x18\x44\xc0") },		     // setzue %al
+		{ APX("\x62\xf4\x7d\x18\x6b\xd8\x03") },	     // imulzuw $3, %ax, %bx
+		{ APX("\x62\xea\xf4\x00\xf2\xd0") },		     // andnq %r16, %r17, %r18
+		{ APX("\x62\xeb\xff\x08\xf0\xc8\x03") },	     // rorxq $3, %r16, %r17
+		{ APX("\x62\xec\xfc\x08\xf1\xc8") },		     // crc32q %r16, %r17
+		{ APX("\x62\xec\xfc\x08\x60\x08") },		     // movbeq (%r16), %r17
+		{ APX("\xf3\xd5\xd8\xb8\xc8") },		     // popcntq %r16, %r17
+		{ APX("\x62\xec\xfc\x0c\xf5\xc8") },		     // {nf} lzcntq %r16, %r17
+		{ APX("\x62\xf9\x70\x48\x58\x14\x08") }, // vaddps (%r16,%r17), %zmm1, %zmm2
+		{ APX("\x62\xf9\xff\x08\x92\xc8") },	 // kmovq %r16, %k1
+		{ APX("\xd5\x10\xf6\xc0\x01") },	 // testb $1, %r16b
+		{ APX("\xd5\x98\xba\xe0\x03") },	 // btq $3, %r16
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct x86_insn insn;
+		assert_int_equal(x86_decode_in(X86_MODE_64, cases[i].bytes, cases[i].length, &insn),
+				 X86_DECODED);
+		assert_int_equal(insn.length, cases[i].length);
+		assert_int_equal(insn.class, cases[i].class);
+		assert_int_equal(insn.rip_relative, cases[i].is_relative);
+	}
+}
+
 TEST(agrees_in_32_and_16_bit_code)
 {
 	mode = X86_MODE_32;
@@ -144,6 +206,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(agrees_on_every_instruction_of_the_loaded_libraries),
 		cmocka_unit_test(agrees_on_generated_encodings),
+		cmocka_unit_test(knows_the_lengths_of_apx),
 		cmocka_unit_test(agrees_in_32_and_16_bit_code),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

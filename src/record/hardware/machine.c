@@ -92,6 +92,14 @@ static bool in_first_user_namespace(void)
 	return !machine_text(map, "/proc/self/uid_map") || strstr(map, " 4294967295");
 }
 
+/** Docker and Podman each leave a mark. */
+static bool is_in_container(void)
+{
+	AUTO(file)
+	FILE *mark = kernel_open_file("/.dockerenv") ?: kernel_open_file("/run/.containerenv");
+	return mark != NULL;
+}
+
 struct permissions machine_permissions(void)
 {
 	struct permissions permissions = {
@@ -111,6 +119,8 @@ struct permissions machine_permissions(void)
 		held |= number_of(line, "CapEff", 16);
 		permissions.has_seccomp |= number_of(line, "Seccomp", 10) != 0;
 	}
+	permissions.may_ptrace_any = held >> CAP_SYS_PTRACE & 1;
+	permissions.in_container = permissions.has_seccomp && is_in_container();
 	held = in_first_user_namespace() ? held : 0;
 	permissions.is_monitor =
 		held >> CAP_SYS_ADMIN & 1 ||

@@ -48,7 +48,9 @@ struct permissions {
 	uint64_t memlock_bytes;			  // or NO_LIMIT
 	bool is_monitor;			  // the paranoid level does not apply
 	bool may_lock;				  // nor does the lock limit
+	bool may_ptrace_any;
 	bool has_seccomp;
+	bool in_container; // under its seccomp profile
 };
 
 struct permissions machine_permissions(void);

@@ -17,7 +17,7 @@ static int native_start(struct recorder *recorder, struct ptsight_error *error)
 	struct native *native = recorder->backend;
 	char *const *argv = recorder->options.argv;
 	TRY(recorder_send_begin(recorder, "events", &only_events, error));
-	if (tsc_is_doubtful())
+	if (tsc_find_clock_source() == CLOCK_SOURCE_OTHER)
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so the order of events "
 			      "on different CPUs may be wrong; pin the program with taskset");

@@ -51,7 +51,7 @@ static int read_filters(pid_t tid, struct payload *payload, uint64_t *set,
 	const char *need =
 		filters_find_need(filters, *set, STAGE_STARTING,
 				  (uint32_t)namespace_own_id((pid_t)status_number(tid, "Tgid")),
-				  payload->boot.sets_gs_directly);
+				  payload->boot.direct);
 	return need ? fail(error, ENOTSUP,
 			   "its seccomp filter leaves the recorder without %s; allow that, or use "
 			   "Intel PT hardware",

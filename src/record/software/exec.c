@@ -27,7 +27,7 @@ struct payload new_payload(const struct software *soft, pid_t tid)
 			  .clock_offset_ns = is_nested ? namespace_clock_offset_ns(tid) : 0,
 			  .is_nested = is_nested,
 			  .has_keys = soft->has_keys,
-			  .sets_gs_directly = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE,
+			  .direct = { getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE, soft->has_tsc_clock },
 			  .is_guest = !options->argv,
 			  .has_waypoints = marks_any(&soft->recorder->marks),
 			  .is_debugged = options->is_debugged,

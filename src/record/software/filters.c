@@ -174,7 +174,7 @@ static const struct {
 	NEED(RUNNING, mprotect, ANY, PAGE_BYTES, PROT_NONE),
 	NEED(RUNNING, mprotect, ANY, PAGE_BYTES, READ_WRITE),
 	NEED(RUNNING, mprotect, ANY, PAGE_BYTES, READ_WRITE | PROT_EXEC),
-	NEED(RUNNING, clock_gettime, 1, ANY), // where the vdso cannot answer by itself
+	NEED(RUNNING, clock_gettime, 1, ANY),
 	NEED(RUNNING, getpid, 0),
 	NEED(RUNNING, gettid, 0),
 	NEED(RUNNING, tgkill, OWN_PID, OWN_PID, SEGV),
@@ -185,7 +185,7 @@ static const struct {
 };
 
 const char *filters_find_need(const struct filters *filters, uint64_t set, enum runtime_stage stage,
-			      uint32_t pid, bool sets_gs_directly)
+			      uint32_t pid, struct direct_means direct)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
 		uint64_t arguments[6];
@@ -193,7 +193,8 @@ const char *filters_find_need(const struct filters *filters, uint64_t set, enum 
 			arguments[k] =
 				needs[i].arguments[k] == OWN_PID ? pid : needs[i].arguments[k];
 		if (needs[i].stage <= stage &&
-		    !(sets_gs_directly && needs[i].number == __NR_arch_prctl) &&
+		    !(direct.sets_gs && needs[i].number == __NR_arch_prctl) &&
+		    !(direct.reads_clock && needs[i].number == __NR_clock_gettime) &&
 		    !filters_allow(filters, set, needs[i].number, arguments))
 			return needs[i].name;
 	}

@@ -45,9 +45,13 @@ enum runtime_stage {
 	STAGE_STARTING, // which needs all of that, and more
 };
 
-/**
- * Names what the runtime needs and @set forbids, in the process that calls itself @pid; or returns
- * NULL. With @sets_gs_directly, the runtime needs no arch_prctl.
+/** What the runtime can do without a system call. */
+struct direct_means {
+	bool sets_gs;	  // by WRGSBASE
+	bool reads_clock; // the vdso never asks the kernel
+};
+
+/** Names what the runtime needs and @set forbids, in the process that calls itself @pid; or NULL.
  */
 const char *filters_find_need(const struct filters *filters, uint64_t set, enum runtime_stage stage,
-			      uint32_t pid, bool sets_gs_directly);
+			      uint32_t pid, struct direct_means direct);

@@ -104,9 +104,9 @@ struct boot {
 	bool logs_places; // see LOG_PLACE
 	bool logs_times;  // see LOG_TIME
 	bool is_nested; // its ids or its clock may not be the recorder's, nor those of its children
-	bool shares_code;      // see shared_code.h
-	bool has_keys;	       // the CPU has protection keys
-	bool sets_gs_directly; // and WRGSBASE
+	bool shares_code; // see shared_code.h
+	bool has_keys;	  // the CPU has protection keys
+	struct direct_means direct;
 
 	// These arrays follow the image.
 	uint32_t region_count, waypoint_count, joiner_count;

@@ -113,7 +113,7 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 	}
 	tsc_scale_update(&soft->scale);
 	soft->clock_cost_ps = options->with_timing ? tsc_measure_cost_ps() : 0;
-	if (options->with_timing && tsc_is_doubtful())
+	if (options->with_timing && tsc_find_clock_source() == CLOCK_SOURCE_OTHER)
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so times may be wrong "
 			      "where a thread changes CPU; pin the program with taskset");
@@ -345,6 +345,7 @@ int software_open(struct recorder *recorder, struct ptsight_error *error)
 			    !options->with_timing && !options->without_hints &&
 			    __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 	unsigned a, b, features = 0, d;
+	soft->has_tsc_clock = tsc_find_clock_source() == CLOCK_SOURCE_TSC;
 	soft->has_keys = __get_cpuid_count(7, 0, &a, &b, &features, &d) && features & bit_OSPKE;
 	recorder->backend = soft;
 	recorder->operations = &operations;

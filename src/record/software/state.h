@@ -22,8 +22,9 @@ struct software {
 	bool has_left;	   // the runtime has been taken out of all processes where that can be done
 	struct ptsight_error failure; // of the reading, meanwhile
 
-	bool holds_calls; // see enum log_kind
-	bool has_keys;	  // the CPU has protection keys
+	bool holds_calls;   // see enum log_kind
+	bool has_tsc_clock; // see enum clock_source
+	bool has_keys;	    // the CPU has protection keys
 	struct alarm alarm;
 	struct consumers consumers;
 	struct extracts extracts;

@@ -76,10 +76,11 @@ uint64_t tsc_measure_cost_ps(void)
 	return costs_ps[ROUNDS / 2];
 }
 
-bool tsc_is_doubtful(void)
+enum clock_source tsc_find_clock_source(void)
 {
 	char name[64] = "";
 	AUTO(fd) int fd = open(CLOCK_SOURCE, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 && read(fd, name, sizeof(name) - 1) > 0 && !strstr(name, "tsc") &&
-	       !strstr(name, "kvm-clock");
+	if (fd < 0 || read(fd, name, sizeof(name) - 1) <= 0 || strstr(name, "kvm-clock"))
+		return CLOCK_SOURCE_UNSURE;
+	return strstr(name, "tsc") ? CLOCK_SOURCE_TSC : CLOCK_SOURCE_OTHER;
 }

@@ -36,5 +36,11 @@ static inline uint64_t tsc_scale_ns(const struct tsc_scale *scale, uint64_t tsc)
 /** Returns what translated code takes to log the time and a branch, in picoseconds. */
 uint64_t tsc_measure_cost_ps(void);
 
-/** Tells whether the kernel keeps time by something else, as it does if CPUs' counters differ. */
-bool tsc_is_doubtful(void);
+/** What the kernel keeps time by. */
+enum clock_source {
+	CLOCK_SOURCE_TSC,
+	CLOCK_SOURCE_UNSURE, // as a rule the TSC, scaled by a hypervisor
+	CLOCK_SOURCE_OTHER,  // as it does if the CPUs' counters differ
+};
+
+enum clock_source tsc_find_clock_source(void);

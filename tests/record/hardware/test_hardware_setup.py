@@ -291,5 +291,13 @@ def test_the_doctor_tells_what_works_and_what_would_allow_more():
     assert re.search(r"Back end +soft", text) and "kernel.perf_event_paranoid=2" in text
 
 
+def test_the_doctor_names_dockers_flags():
+    machine = Machine(seccomp=1)
+    assert "docker" not in machine.ptsight("doctor").stdout
+    machine.write({".dockerenv": ""})
+    assert re.findall(r"docker run (.*) \.\.\.", machine.ptsight("doctor").stdout) == [
+        "--cap-add PERFMON", "--cap-add SYS_PTRACE", "--security-opt seccomp=unconfined"]
+
+
 def test_the_doctor_agrees_with_record_on_this_machine():
     assert f"({diagnosis()['backend']})" in run(REAL_PTSIGHT, "record", "--", "true").stderr

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from guests import IS_PRIVILEGED, THREADS, attaches, detach, is_native, proc
-from harness import (Report, assert_runs_as_untraced, build, build_text, limited,
+from harness import (PTSIGHT, Report, assert_runs_as_untraced, build, build_text, limited,
                      ptsight, report, run, wait_until)
 
 KINDS = {"pid": ["--pid", "--fork"], "ipc": ["--ipc"], "net": ["--net"], "mount": ["--mount"],
@@ -203,3 +203,52 @@ def test_a_jit_in_a_container_names_its_code_by_its_own_id():
     script = 'exec 3<"$0" && mount -t tmpfs none /tmp && exec /proc/self/fd/3'
     assert assert_runs_as_untraced(*unshare("all"), "sh", "-c", script, program).calls(
         "made_inside") == 1
+
+
+AS_IN_DOCKER = r"""
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#define REFUSE(name, code) BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##name, 0, 1), \
+                           BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | code)
+int main(int argc, char **argv) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_ABS, 0), REFUSE(pidfd_getfd, EPERM), REFUSE(kcmp, EPERM),
+        REFUSE(perf_event_open, EPERM), REFUSE(setns, EPERM), REFUSE(unshare, EPERM),
+        REFUSE(process_madvise, EPERM), REFUSE(userfaultfd, EPERM), REFUSE(clone3, ENOSYS),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW) };
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (!prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){ sizeof(rules) / 8, rules }))
+        execvp(argv[1], argv + 1);
+    return 99;
+}"""
+
+
+def test_recording_needs_nothing_that_docker_refuses():
+    run(build_text(AS_IN_DOCKER), PTSIGHT, "record", "sh", "-c",
+        f"{build('busy_threads.c')} 3 1000; true")
+    found = report()
+    assert found["whole"] and found.calls("even") + found.calls("odd") == 3000
+
+
+@attaches
+def test_joining_needs_nothing_that_docker_refuses():
+    run(build_text(AS_IN_DOCKER), "sh", "-c",
+        f"sleep 60 >&- 2>&- & {PTSIGHT} record -p $! --duration 0.1; ended=$?; kill $!; exit $ended")
+    assert report()["threads"]
+
+
+@pytest.mark.programs
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_chromium_with_its_sandbox():
+    Path("page.html").write_text("<body><script>document.write(6 * 7)</script>")
+    unshare("net")
+    done = ptsight("record", "unshare", "--map-user=1", "--map-group=1", "--net", "chromium",
+                   "--headless", "--disable-gpu", "--user-data-dir=profile", "--dump-dom",
+                   Path("page.html").resolve().as_uri(), env={**os.environ, "HOME": os.getcwd()})
+    assert "</script>42" in done.stdout
+    found = report()
+    assert found["whole"] and "Compositor" in {each["name"] for each in found["threads"]}
