@@ -36,9 +36,10 @@ endif()
 set_target_properties(runtime PROPERTIES OUTPUT_NAME runtime.elf
 	LINK_DEPENDS ${CMAKE_SOURCE_DIR}/runtime/image.ld)
 
+# Without .bss: every exec would pay for writing its zeros.
 set(RUNTIME_IMAGE ${CMAKE_BINARY_DIR}/runtime.bin)
 add_custom_command(OUTPUT ${RUNTIME_IMAGE} DEPENDS runtime VERBATIM
-	COMMAND ${CMAKE_OBJCOPY} -O binary $<TARGET_FILE:runtime> ${RUNTIME_IMAGE})
+	COMMAND ${CMAKE_OBJCOPY} -O binary -j .text -j .data $<TARGET_FILE:runtime> ${RUNTIME_IMAGE})
 set_source_files_properties(src/record/software/runtime_image.S PROPERTIES
 	OBJECT_DEPENDS ${RUNTIME_IMAGE} COMPILE_DEFINITIONS RUNTIME_IMAGE_PATH="${RUNTIME_IMAGE}")
 

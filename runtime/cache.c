@@ -17,7 +17,7 @@ uint32_t cache_generation;
 static struct zone zones[MAX_ZONES];
 static unsigned zone_count, own_zone_count; // extracts follow the process's own
 static struct zone *only_zone;		    // while one is being made
-static struct table entries;
+static struct table entries, inherited_entries;
 static _Atomic bool closed;
 
 static void prefer_huge_pages(void *start, size_t size)
@@ -132,7 +132,15 @@ uint8_t *cache_find(uint64_t key)
 		if (found)
 			return zone->start + found - 1;
 	}
-	return table_find(&entries, key);
+	return table_find(&entries, key) ?: table_find(&inherited_entries, key);
+}
+
+void cache_inherit(void)
+{
+	if (inherited_entries.entries)
+		return;
+	inherited_entries = entries;
+	entries = (struct table){ 0 };
 }
 
 void cache_add(uint64_t key, uint8_t *code)
@@ -235,6 +243,7 @@ void cache_resume_threads(bool flush)
 			zone->stub_count = zone->mark_count = 0;
 		}
 		table_clear(&entries);
+		table_clear(&inherited_entries);
 		lookup_clear();
 		changing_forget_units();
 		seals_forget_code();

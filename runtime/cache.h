@@ -95,6 +95,9 @@ struct zone *cache_restart_with(struct zone zone);
 uint8_t *cache_find(uint64_t key);
 void cache_add(uint64_t key, uint8_t *code);
 
+/** A forked child starts a table of its own, as each entry in the parent's would copy a page. */
+void cache_inherit(void);
+
 struct exit_stub *cache_new_stub(struct zone *zone, enum exit_kind kind, uint64_t pc,
 				 uint32_t detail);
 

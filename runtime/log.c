@@ -57,8 +57,10 @@ static void use_chunk(struct thread *thread, uint64_t number)
 	thread->chunk_bytes = MIN(MAX(size, MIN_CHUNK_BYTES), LOG_CHUNK_BYTES);
 	thread->chunk_end = areas + area * LOG_CHUNK_STRIDE + LOG_CHUNK_BYTES;
 	thread->log = thread->chunk = thread->chunk_end - thread->chunk_bytes;
-	if (!(thread->guarded_areas & 1u << area))
+	if (!(thread->guarded_areas & 1u << area)) {
 		guard(thread->chunk_end);
+		system_populate(thread->chunk, thread->chunk_bytes);
+	}
 	thread->guarded_areas |= 1u << area;
 	memset(thread->chunk, LOG_END, thread->chunk_bytes);
 	thread->slot->chunks[number % LOG_CHUNKS].start = (uint32_t)(thread->chunk - areas);

@@ -6,7 +6,6 @@
 #define LOOKUP_ENTRIES 65536
 #define TABLE_BYTES (LOOKUP_ENTRIES * sizeof(void *))
 #define BASE(table) offsetof(struct thread, lookup_bases[table])
-#define POPULATE_WRITE 23 // an advice of Linux 5.14
 #define CROWD 8
 
 // Keys for the cache's tables. An entry that was in a chain before its fork is made anew.
@@ -36,7 +35,7 @@ void lookup_init(void)
 {
 	lookup_heads =
 		(const void **)ALIGN_UP((uint64_t)system_allocate(3 * TABLE_BYTES), TABLE_BYTES);
-	sys(madvise, lookup_heads, TABLE_BYTES, POPULATE_WRITE);
+	system_populate(lookup_heads, TABLE_BYTES);
 	lookup_clear();
 }
 

@@ -3,6 +3,7 @@
 
 #include <linux/sched.h>
 
+#include "cache.h"
 #include "extract.h"
 #include "log.h"
 #include "native.h"
@@ -157,6 +158,7 @@ void spawn_child(struct thread *thread)
 			if (other != thread)
 				thread_release(other);
 		extract_abstain();
+		cache_inherit();
 		control.is_shared = false;
 		process_unlock();
 	}

@@ -66,6 +66,12 @@ long own_syscall(long number, long a, long b, long c, long d, long e, long f)
 	return raw_syscall(number, a, b, c, d, e, f);
 }
 
+void system_populate(void *start, size_t size)
+{
+	const int populate_write = 23; // an advice of Linux 5.14
+	sys(madvise, start, size, populate_write);
+}
+
 void system_set_gs(uint64_t base)
 {
 	if (boot_parameters.direct.sets_gs)

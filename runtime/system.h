@@ -49,6 +49,9 @@ static inline bool syscall_failed(long result)
 	return (unsigned long)result > -4096ul;
 }
 
+/** Takes in one call the page faults that writing all of it would. */
+void system_populate(void *start, size_t size);
+
 void *memcpy(void *to, const void *from, size_t size);
 void *memset(void *to, int byte, size_t size);
 int memcmp(const void *one, const void *other, size_t size);
