@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "record/proc.h"
+#include "symbol/debug_file.h"
 
 #define MAX_COMMAND_BYTES 4096
 #define MAX_NEW_FILE_BYTES (64 << 20)
@@ -109,10 +111,27 @@ static bool is_at_path(const struct image *image, const struct stat *status, con
 		(image_open(path, &other, &ignored) == 0 && image_matches(other, &identity)));
 }
 
+/** Returns the debug file that only the process @pid can see, as in a container; or NULL. */
+static struct image *find_private_debug_file(const struct image *image, const char *path,
+					     uint32_t pid)
+{
+	AUTO(image) struct image *shared = debug_file_under(image, path, "");
+	return shared ? NULL : debug_file_under(image, path, FORMATTED("/proc/%u/root", pid));
+}
+
+static int send_copy(const struct sideband *sideband, const struct image *image, const char *path,
+		     uint32_t pid, struct ptsight_error *error)
+{
+	AUTO(image) struct image *debug = find_private_debug_file(image, path, pid);
+	TRY(debug ? sideband_send_image(&sideband->sink, debug->bytes, debug->size, error) : 0);
+	return sideband_send_image(&sideband->sink, image->bytes, image->size, error);
+}
+
 /** A file that cannot be read has no identity; its absence shows when the trace is decoded. */
 static int identify(struct sideband *sideband, const char *path, const char *source,
-		    struct identity *identity, struct ptsight_error *error)
+		    struct record *record, struct ptsight_error *error)
 {
+	struct identity *identity = &record->map.identity;
 	struct stat status;
 	if (stat(source, &status) < 0)
 		return 0;
@@ -136,7 +155,7 @@ static int identify(struct sideband *sideband, const char *path, const char *sou
 		   error);
 	*known = *identity;
 	return keep || !is_at_path(image, &status, path)
-		       ? sideband_send_image(&sideband->sink, image->bytes, image->size, error)
+		       ? send_copy(sideband, image, path, record->pid, error)
 		       : 0;
 }
 
@@ -152,7 +171,7 @@ int sideband_send_file(struct sideband *sideband, struct record *record, const c
 	record->kind = RECORD_MAP;
 	record->text = *path ? path : ANONYMOUS_PATH;
 	if (*path == '/')
-		TRY(identify(sideband, path, source, &record->map.identity, error));
+		TRY(identify(sideband, path, source, record, error));
 	else if (strcmp(path, VDSO_PATH) == 0)
 		TRY(send_vdso(sideband, error));
 	return sink_take(&sideband->sink, record, error);

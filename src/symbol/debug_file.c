@@ -45,6 +45,14 @@ static bool belongs(const struct wanted *wanted, const struct image *debug)
 		image_section(debug, ".debug_str"));
 }
 
+bool debug_file_belongs(const struct image *image, const struct image *debug)
+{
+	struct wanted wanted = { .image = image };
+	return image->elf && debug->elf &&
+	       (image->build_id_size || dwelf_elf_gnu_debuglink(image->elf, &wanted.crc)) &&
+	       belongs(&wanted, debug);
+}
+
 static struct image *try_path(const struct wanted *wanted, const char *path)
 {
 	struct ptsight_error ignored;
@@ -104,6 +112,14 @@ static struct image *by_debuginfod(const struct wanted *wanted)
 		end(client);
 	dlclose(library);
 	return fd >= 0 ? try_path(wanted, path) : NULL;
+}
+
+struct image *debug_file_under(const struct image *image, const char *path, const char *root)
+{
+	struct wanted wanted = { .image = image };
+	if (!image->elf || image_section(image, ".debug_info"))
+		return NULL;
+	return by_build_id(&wanted, root) ?: by_link(&wanted, FORMATTED("%s%s", root, path), root);
 }
 
 struct image *debug_file_open(const struct image *image, const char *path, const char *symfs)

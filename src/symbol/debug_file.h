@@ -9,6 +9,11 @@
  */
 struct image *debug_file_open(const struct image *image, const char *path, const char *symfs);
 
+/** Likewise only below @root, which may be "", for the file that has @path there. */
+struct image *debug_file_under(const struct image *image, const char *path, const char *root);
+
+bool debug_file_belongs(const struct image *image, const struct image *debug);
+
 /** Returns the symbols that a stripped @image has in itself as MiniDebugInfo, or NULL. */
 struct image *debug_file_unpack(const struct image *image);
 

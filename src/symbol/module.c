@@ -114,6 +114,17 @@ static bool load_list(const struct modules *modules, struct module *module)
 	       symbols_add_kallsyms(&module->symbols, &file) && symbols_finish(&module->symbols);
 }
 
+static struct image *find_debug_file(const struct modules *modules, const struct module *module)
+{
+	struct image *debug;
+	if (modules->pack)
+		return packed_image(modules->pack, MODULE_KEY(module, PACK_DEBUG));
+	if (module->symbol_path &&
+	    image_open(module->symbol_path, &debug, &(struct ptsight_error){ 0 }) == 0)
+		return debug;
+	return debug_file_open(module->image, module_file_path(module), modules->symfs);
+}
+
 bool module_load_symbols(const struct modules *modules, struct module *module)
 {
 	if (module->has_symbols || (!module->image && !module->is_kallsyms))
@@ -121,13 +132,7 @@ bool module_load_symbols(const struct modules *modules, struct module *module)
 	module->has_symbols = true;
 	if (module->is_kallsyms)
 		return load_list(modules, module);
-	struct ptsight_error ignored;
-	if (modules->pack)
-		module->debug = packed_image(modules->pack, MODULE_KEY(module, PACK_DEBUG));
-	else if (!module->symbol_path ||
-		 image_open(module->symbol_path, &module->debug, &ignored) < 0)
-		module->debug =
-			debug_file_open(module->image, module_file_path(module), modules->symfs);
+	module->debug = module->debug ?: find_debug_file(modules, module);
 	module->unpacked = module->debug ? NULL : debug_file_unpack(module->image);
 	return symbols_add_elf(&module->symbols, module->image,
 			       module->debug ?: module->unpacked) &&

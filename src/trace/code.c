@@ -1,4 +1,5 @@
 // The code in each process: mapped files, files that the trace itself holds, and generated code.
+#include "symbol/debug_file.h"
 #include "trace/parts.h"
 
 static bool add_name(struct trace *trace, uint32_t pid, struct jit_name name)
@@ -57,6 +58,7 @@ static int add_kept_file(struct trace *trace, const struct record *record,
 {
 	size_t size = trace->embedded.bytes.count;
 	struct image *image;
+	AUTO(image) struct image *debug = TAKE(trace->embedded.debug);
 	trace->embedded.bytes.count = 0;
 	if (!size || size != trace->embedded.size)
 		return 0;
@@ -69,6 +71,7 @@ static int add_kept_file(struct trace *trace, const struct record *record,
 	TRY_MEMORY(module, error);
 	module->identity = record->map.identity;
 	module->is_kept = true;
+	module->debug = debug && debug_file_belongs(image, debug) ? TAKE(debug) : NULL;
 	return 0;
 }
 
@@ -131,15 +134,19 @@ bool code_take_line(struct trace *trace, const struct record *record)
 
 bool code_take_piece(struct trace *trace, const struct record *record)
 {
-	if (record->piece.offset != trace->embedded.bytes.count)
-		trace->embedded.bytes.count = 0;
-	if (record->piece.offset != trace->embedded.bytes.count || !record->size)
+	struct embedded_file *file = &trace->embedded;
+	if (!record->piece.offset && file->bytes.count && file->bytes.count == file->size &&
+	    !file->debug)
+		image_from_bytes(file->bytes.items, file->size, &file->debug,
+				 &(struct ptsight_error){ 0 });
+	if (record->piece.offset != file->bytes.count)
+		file->bytes.count = 0;
+	if (record->piece.offset != file->bytes.count || !record->size)
 		return true; // a piece is lost, and the file will be looked for by its path
-	if (!vector_reserve(&trace->embedded.bytes, trace->embedded.bytes.count + record->size))
+	if (!vector_reserve(&file->bytes, file->bytes.count + record->size))
 		return false;
-	memcpy(trace->embedded.bytes.items + trace->embedded.bytes.count, record->bytes,
-	       record->size);
-	trace->embedded.bytes.count += record->size;
-	trace->embedded.size = record->piece.whole_size;
+	memcpy(file->bytes.items + file->bytes.count, record->bytes, record->size);
+	file->bytes.count += record->size;
+	file->size = record->piece.whole_size;
 	return true;
 }

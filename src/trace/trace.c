@@ -35,6 +35,7 @@ void trace_free(struct trace *trace)
 	auto_open_frame(&trace->streams.frame);
 	sideband_queue_fini(trace);
 	vector_fini(&trace->embedded.bytes);
+	auto_image(&trace->embedded.debug);
 	if (trace->graph)
 		graph_free(trace->graph);
 	modules_fini(&trace->modules);

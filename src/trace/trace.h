@@ -176,7 +176,8 @@ struct streams {
 /** A file of code that the trace itself holds, while its pieces come in. */
 struct embedded_file {
 	VECTOR(uint8_t) bytes;
-	uint64_t size; // once it is whole
+	uint64_t size;	     // once it is whole
+	struct image *debug; // a whole one that came just before it, or NULL
 };
 
 struct trace {

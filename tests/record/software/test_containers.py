@@ -54,6 +54,16 @@ def test_the_trace_of_a_container_outlasts_its_files():
     assert (found.symbol("leaf")["calls"], found.symbol("leaf")["module"]) == (5000, "inside")
 
 
+def test_a_debug_file_that_only_the_container_has():
+    Path("private").mkdir()
+    run("objcopy", "--only-keep-debug", build("shapes.c"), "names")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=names", build("shapes.c"), "bare")
+    script = HIDES.replace("&& exec", "&& mv names private && exec")
+    ptsight("record", *unshare("all"), "sh", "-c", script, "bare")
+    ptsight("pack", "-o", "pack")
+    assert report().calls("leaf") == report("-i", "pack").calls("leaf") == 5000
+
+
 def test_a_trigger_is_found_in_a_container():
     Path("private").mkdir()
     ptsight("record", "--trigger", "leaf", "--", *unshare("mount"), "sh", "-c", HIDES,
