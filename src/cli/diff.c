@@ -2,6 +2,7 @@
 #include "cli/session_options.h"
 #include "render/diff/view.h"
 #include "session/diff_inputs.h"
+#include "session/divergence/search.h"
 
 #include <signal.h>
 
@@ -12,6 +13,7 @@ struct arguments {
 	struct session session;
 	struct diff diff;
 	struct names paths;
+	bool first;
 };
 
 static void auto_arguments(struct arguments *arguments)
@@ -49,6 +51,9 @@ static const struct option_row rows[] = {
 		  "The exit status is 1 if growth exceeds a limit, or the counts are too "
 		  "incomplete to tell.\n"
 		  "\n" },
+	{ "--first", FLAG(first),
+	  "Show instead the first branch that went differently in the\n"
+	  "program's own code, or in that of --module" },
 	{ "--fail-above PERCENT", CALL(diff.gate.limit, take_limit),
 	  "Fail if the run's instructions grew by more; with --module those\n"
 	  "in it, and with --symbol those of it and its callees" },
@@ -91,8 +96,10 @@ static int settle(struct arguments *arguments, struct ptsight_error *error)
 		return misuse(error, "only one of the runs can be standard input");
 	if (gate->min_percent >= 0 && gate->function_limit < 0)
 		return misuse(error, "--min-percent is for --fail-function-above");
-	if (gate->allows_gaps && !gate_is_set(gate))
-		return misuse(error, "--allow-gaps is for --fail-above and --fail-function-above");
+	if (gate->allows_gaps && !gate_is_set(gate) && !arguments->first)
+		return misuse(
+			error,
+			"--allow-gaps is for --first, --fail-above and --fail-function-above");
 	if (gate->min_percent < 0)
 		gate->min_percent = DEFAULT_MIN_PERCENT;
 	for (int side = 0; side < SIDES; side++)
@@ -103,6 +110,25 @@ static int settle(struct arguments *arguments, struct ptsight_error *error)
 	return 0;
 }
 
+static int show_divergence(struct arguments *arguments, struct ptsight_error *error)
+{
+	struct session *session = &arguments->session;
+	if (gate_is_set(&arguments->diff.gate) || session->display.symbols.all.count ||
+	    session->display.ranking.measure || selection_is_set(&session->selection) ||
+	    window_is_set(&session->window))
+		return misuse(error, "--first compares whole runs; of the filters and limits, it "
+				     "takes only --module");
+	AUTO(divergence) struct divergence divergence = { 0 };
+	for (int side = 0; side < SIDES; side++)
+		divergence.runs[side].path = arguments->diff.runs[side].path;
+	TRY(divergence_find(session, arguments->diff.gate.allows_gaps, &divergence, error));
+	if (session->display.json)
+		divergence_print_json(stdout, &divergence);
+	else
+		divergence_print_text(stdout, &divergence);
+	return finish_output(stdout, error);
+}
+
 static int command_diff(struct command_line *line, struct ptsight_error *error)
 {
 	AUTO(arguments)
@@ -111,6 +137,8 @@ static int command_diff(struct command_line *line, struct ptsight_error *error)
 	struct diff *diff = &arguments.diff;
 	TRY(parse_operands(line, &arguments, &arguments.paths, error));
 	TRY(settle(&arguments, error));
+	if (arguments.first)
+		return show_divergence(&arguments, error);
 	TRY(diff_read(&arguments.session, diff, error));
 	if (gate_is_set(&diff->gate)) {
 		TRY(diff_judge(diff, error));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "render/report/print.h"
-#include "result/diff.h"
+#include "result/divergence.h"
 
 /** These write a change with its sign, such as "+1,200" and "+3.50%", and return @buffer. */
 const char *change_text(char buffer[COUNT_TEXT_BYTES + 1], struct change change);
@@ -17,3 +17,6 @@ void diff_print_json(FILE *out, const struct diff *diff);
 
 /** Sends how the gate has decided to the display's warnings. */
 void diff_explain_verdict(const struct display *display, const struct diff *diff);
+
+void divergence_print_text(FILE *out, const struct divergence *divergence);
+void divergence_print_json(FILE *out, const struct divergence *divergence);
