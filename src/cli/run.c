@@ -88,8 +88,7 @@ void run_signal(const struct run *run, int number)
 	recorder_signal(run->recorder, number, run->signals_to_group);
 }
 
-/** ptsight cannot tell a signal to its process group, which the program has had too, from its own.
- */
+/** A signal to the process group, which the program has had too, looks like one to ptsight. */
 static void forward_signal(const struct run *run, int number)
 {
 	bool from_terminal = to_forward[number].from_terminal && !run->signals_to_group;

@@ -55,8 +55,7 @@ static struct changing_code *ensure_code(struct graph *graph, struct view *view)
 	return view->changing;
 }
 
-/** Copies the two lines from that of @vaddr on, and returns how many bytes from @vaddr on it has.
- */
+/** Copies the line of @vaddr and the next. Returns how many bytes from @vaddr on it has. */
 static size_t read_lines(const struct view *view, uint64_t vaddr,
 			 uint8_t lines[2 * CODE_LINE_BYTES])
 {

@@ -56,8 +56,7 @@ struct decoder_host {
 	void (*lost)(void *host, enum gap_kind kind);
 	/** Tells whether an address filter leaves out @vaddr. NULL if there is none. */
 	bool (*leaves_out)(void *host, struct decoder *decoder, uint64_t vaddr);
-	/** Takes the decoder's `lock`, if it has one, and puts back what others may have changed.
-	 */
+	/** Takes the decoder's `lock`, if any, and puts back what others may have changed. */
 	void (*relock)(void *host);
 };
 

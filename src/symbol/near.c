@@ -30,8 +30,7 @@ static const char *skip_arguments(const char *at)
 	return *end ? end + 1 : at;
 }
 
-/** Tells whether @rest is only what compilers add to the name of a copy or a piece of a function.
- */
+/** Tells whether @rest is only what compilers add to the name of a clone or a piece. */
 static bool is_clone_suffix(const char *rest)
 {
 	static const char *const kinds[] = { "isra",	   "constprop", "part",	  "lto_priv",

@@ -140,7 +140,46 @@ static ALWAYS_INLINE bool describe_move(struct place from, struct exit exit, str
 	return true;
 }
 
-bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
+static ALWAYS_INLINE uint64_t id_of(const struct block_ids *ids, const struct block *block)
+{
+	return likely(block->index < ids->all.count) ? ids->all.items[block->index] : 0;
+}
+
+/** As skip_conditionals(), for those that the sink wants only in the digest. */
+static ALWAYS_INLINE uint64_t digest_conditionals(struct walk *w, const struct block_ids *ids,
+						  struct digest *total)
+{
+	struct block *block = w->place.block, *next;
+	if (id_of(ids, block) == NOT_DIGESTED)
+		return skip_conditionals(w);
+	struct digest digest = *total;
+	uint64_t count = 0, id;
+	for (; block->shortcut == SHORTCUT_CONDITIONAL && likely(w->outcome != w->limit) &&
+	       likely(next = block->next[*w->outcome]) && (id = id_of(ids, block)) > NOT_DIGESTED &&
+	       digest.count + 1 < digest.limit;
+	     block = next) {
+		digest_add(&digest, id, *w->outcome++ ? 0 : BRANCH_NOT_TAKEN);
+		count += block->instructions;
+	}
+	*total = digest;
+	w->place.block = block;
+	return count;
+}
+
+/** Returns false if the sink must have the step itself. */
+static ALWAYS_INLINE bool digest_step(const struct block_ids *ids, struct digest *digest,
+				      const struct block *from, struct exit exit)
+{
+	uint64_t id = id_of(ids, from);
+	if (id <= NOT_DIGESTED || (exit.vaddr && !(exit.flags & BRANCH_RETURN)) ||
+	    digest->count + 1 >= digest->limit)
+		return id == NOT_DIGESTED;
+	digest_add(digest, id, exit.flags & BRANCH_NOT_TAKEN);
+	return true;
+}
+
+static ALWAYS_INLINE bool walk(struct stepper *stepper, struct decoder *decoder,
+			       const struct block_ids *ids)
 {
 	const uint8_t *outcomes = decoder->workspace->outcomes;
 	struct walk w = { decoder->place, outcomes + decoder->position,
@@ -149,7 +188,9 @@ bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
 	uint64_t before = stepper->instructions;
 	bool has_memory = true;
 	while (has_memory && !stepper->pending.count) {
-		if (!(wanted & (BRANCH | BRANCH_NOT_TAKEN)))
+		if (ids)
+			stepper->instructions += digest_conditionals(&w, ids, &stepper->digest);
+		else if (!(wanted & (BRANCH | BRANCH_NOT_TAKEN)))
 			stepper->instructions += skip_conditionals(&w);
 		struct place from = w.place;
 		struct exit exit = leave(&w);
@@ -158,7 +199,8 @@ bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
 		w.place = exit.to;
 		struct move move;
 		stepper->move = stepper->stack && describe_move(from, exit, &move) ? &move : NULL;
-		if (exit.flags & wanted) {
+		if (ids ? !digest_step(ids, &stepper->digest, from.block, exit)
+			: exit.flags & wanted) {
 			store(&w);
 			decoder_report_spent(decoder);
 			has_memory = stepper_stepped(stepper, decoder->graph, from, exit.vaddr,
@@ -172,4 +214,10 @@ bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
 	if (stepper->instructions != before)
 		stepper->vaddr = w.place.bias + block_detail(decoder->graph, w.place.block)->start;
 	return has_memory;
+}
+
+bool stepper_walk_fast(struct stepper *stepper, struct decoder *decoder)
+{
+	const struct block_ids *ids = stepper->sink->ids;
+	return ids ? walk(stepper, decoder, ids) : walk(stepper, decoder, NULL);
 }

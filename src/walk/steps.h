@@ -31,6 +31,25 @@ static inline bool step_is_branch(const struct step *step)
 	return step->flags & BRANCH && step->to && (step->count || step->flags & BRANCH_ABORT);
 }
 
+#define NOT_DIGESTED 1 // as the id of a block
+
+/** By index, a number for the branch of each block; 0 until the sink has seen that. */
+struct block_ids {
+	VECTOR(uint64_t) all;
+};
+
+/** A hash of a thread's branches. The sink gets the step that would bring `count` to `limit`. */
+struct digest {
+	uint64_t hash, count, limit;
+};
+
+/** @outcome is BRANCH_NOT_TAKEN or 0, unless the branch is an indirect call or jump. */
+static inline void digest_add(struct digest *digest, uint64_t id, uint64_t outcome)
+{
+	digest->hash = hash_mix(digest->hash, id + outcome);
+	digest->count++;
+}
+
 /** One thread's side. */
 struct stepper {
 	const struct trace_thread *thread;
@@ -44,6 +63,7 @@ struct stepper {
 	spent_t spent;
 	bool in_transaction;
 	struct step pending;
+	struct digest digest;
 
 	struct predictor *predictor;
 	bool knows_predictions;
@@ -61,6 +81,9 @@ struct step_sink {
 	void (*end)(void *context, struct stepper *thread, bool for_good);
 
 	unsigned wanted; // a step may be left out if it is ordinary and has none of these flags
+	// With these, an ordinary step may be left out too if it is NOT_DIGESTED, or has been added
+	// to the digest. That is never an indirect call or jump.
+	const struct block_ids *ids;
 	bool wants_stack;
 	bool predicts;			// by the model, whatever the trace knows
 	enum prediction_source *source; // is set once a step has a prediction

@@ -37,9 +37,9 @@ func tick(i int) { total += i }
 func keep[T any](x T) T { total++; return x }
 
 func main() {
-	for i := 0; i < 100; i++ {
-		tick(keep(i) + int(keep(uint8(i))))
-	}
+    for i := 0; i < 100; i++ {
+        tick(keep(i) + int(keep(uint8(i))))
+    }
 }
 """
 
@@ -147,10 +147,11 @@ def test_a_cxx_name_of_two_thousand_bytes():
     ("shop.d", "module shop; __gshared int n; void restock(int i) { n += i; }\n"
                "void main() { foreach (i; 0 .. 40) restock(i); }", ["gdc"], "shop.restock"),
     ("grid.f90", "module grid\ncontains\nsubroutine relax()\nend subroutine\nend module\n"
-                 "use grid\ndo i = 1, 40\ncall relax()\nend do\nend\n", ["gfortran"], "grid::relax"),
+                 "use grid\ndo i = 1, 40\ncall relax()\nend do\nend\n", ["gfortran"],
+     "grid::relax"),
     *(("shelf.rs", "#[inline(never)] fn größe<T>(x: T) -> T { x }\n"
-                   "fn main() { for i in 0..20u8 { größe(i); größe(i as u64); } }", ["rustc", *form],
-       "shelf::größe") for form in ([], ["-Csymbol-mangling-version=v0"]))])
+                   "fn main() { for i in 0..20u8 { größe(i); größe(i as u64); } }",
+       ["rustc", *form], "shelf::größe") for form in ([], ["-Csymbol-mangling-version=v0"]))])
 def test_a_function_goes_by_its_source_name(name, text, build, function, monkeypatch):
     needs(build[0])
     monkeypatch.setenv("HOME", os.path.expanduser(f"~{os.environ.get('USER', 'root')}"))
@@ -180,7 +181,8 @@ def test_coverage_of_a_go_test(go):
     run("go", "test", "-c", "-o", "app")
     ptsight("record", "./app")
     export("lcov")
-    record, = (part for part in Path("lcov").read_text().split("end_of_record") if "/app.go" in part)
+    records = Path("lcov").read_text().split("end_of_record")
+    record, = (part for part in records if "/app.go" in part)
     assert "DA:6,2\n" in record
 
 

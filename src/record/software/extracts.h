@@ -18,8 +18,7 @@ uint64_t extracts_key(const struct stat *status, uint64_t offset, uint64_t size)
 bool extracts_take(struct extracts *extracts, struct shmem *shmem, const struct slot *slot,
 		   pid_t tid);
 
-/** Others will run the code, so it is shared only among processes that can do what the caller can.
- */
+/** Others will run the code, so only processes with the rights of the caller share it. */
 bool extracts_trust(pid_t tid);
 
 void extracts_fini(struct extracts *extracts);

@@ -51,7 +51,6 @@ struct direct_means {
 	bool reads_clock; // the vdso never asks the kernel
 };
 
-/** Names what the runtime needs and @set forbids, in the process that calls itself @pid; or NULL.
- */
+/** Names what the runtime needs and @set forbids, or NULL. The process calls itself @pid. */
 const char *filters_find_need(const struct filters *filters, uint64_t set, enum runtime_stage stage,
 			      uint32_t pid, struct direct_means direct);

@@ -13,8 +13,7 @@ bool thread_has_ended(pid_t tid);
 /** Fails with the reason why ptrace does not take @tid. */
 int status_explain_refusal(pid_t tid, struct ptsight_error *error);
 
-/** Tells whether @tid has seccomp filters beyond those of the caller, which let the runtime work.
- */
+/** Tells whether @tid has seccomp filters beyond the caller's, which let the runtime work. */
 bool status_is_confined(pid_t tid);
 
 /**

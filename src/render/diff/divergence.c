@@ -9,9 +9,10 @@
 
 static void print_site(FILE *out, const char *lead, const struct code_site *site)
 {
-	print_line(out, "%s%s%s%s%s%s%s", lead, site->function, site->srcline ? " at " : "",
-		   site->srcline ?: "", site->module ? " (" : "", site->module ?: "",
-		   site->module ? ")" : "");
+	const char *address = FORMATTED("0x%lx", site->address);
+	const char *place = site->srcline ?: site->address ? address : NULL;
+	print_line(out, "%s%s%s%s%s%s%s", lead, site->function, place ? " at " : "", place ?: "",
+		   site->module ? " (" : "", site->module ?: "", site->module ? ")" : "");
 }
 
 static bool has_outcome(const struct divergence *divergence, const struct continuation *way)

@@ -173,8 +173,7 @@ static bool is_exact(const struct pair *pair)
 	return pair->end - pair->start == 1;
 }
 
-/** Has the next decode look closer at each pair; or if all are exact, tell of them. Returns which.
- */
+/** Has the next decode look closer at the pairs. Returns true if it will tell of them instead. */
 static bool plan_decode(struct search *search)
 {
 	bool are_exact = true;

@@ -3,9 +3,10 @@
 
 #include "base/text.h"
 #include "render/report/print.h"
+#include "symbol/demangle.h"
 #include "symbol/lines.h"
+#include "symbol/lookup.h"
 
-#define NOT_COMPARED 1 // as the id of a block
 #define MAX_TOLD_FRAMES 256
 #define MAX_STORY_BRANCHES 1000000 // in which the next calls are looked for
 #define LINE_BYTES 4096
@@ -13,15 +14,15 @@
 struct decode {
 	struct strands *strands;
 	struct session *session;
-	size_t met;		     // strands so far
-	size_t unfinished;	     // strands that still want something
-	VECTOR(uint64_t) block_ids;  // by index; 0 until it is known
+	size_t met;	   // strands so far
+	size_t unfinished; // strands that still want something
+	struct block_ids block_ids;
 	VECTOR(bool) listed_modules; // by id
 };
 
 static void auto_decode(struct decode *decode)
 {
-	vector_fini(&decode->block_ids);
+	vector_fini(&decode->block_ids.all);
 	vector_fini(&decode->listed_modules);
 	session_close(decode->session);
 	auto_pack(&decode->session->input.source.pack);
@@ -87,17 +88,17 @@ static bool list_module(struct decode *decode, const struct module *module)
 	return false;
 }
 
-/** Returns the id of the branch that ends @block, NOT_COMPARED, or 0 without memory. */
+/** Returns the id of the branch that ends @block, NOT_DIGESTED, or 0 without memory. */
 static uint64_t identify(struct decode *decode, const struct block *block)
 {
 	const struct trace *trace = decode->session->trace;
 	struct function function = trace->modules.functions.items[block->function];
-	if (!vector_extend(&decode->block_ids, block->index + 1))
+	if (!vector_extend(&decode->block_ids.all, block->index + 1))
 		return 0;
-	uint64_t *id = &decode->block_ids.items[block->index];
+	uint64_t *id = &decode->block_ids.all.items[block->index];
 	if (function.is_stub || block->flags & BLOCK_CHANGING ||
 	    !is_compared(decode, function.module) || is_foreign(decode, block->function))
-		return *id = NOT_COMPARED;
+		return *id = NOT_DIGESTED;
 	if (!list_module(decode, function.module))
 		return 0;
 	return *id = hash_mix(hash_name(function.module->name),
@@ -135,7 +136,13 @@ static struct code_site describe(const struct decode *decode, struct code_point 
 	const struct module *module = modules->functions.items[point.function].module;
 	char line[LINE_BYTES];
 	bool has_line = point.vaddr && describe_source_line(modules, &point, line, sizeof(line));
-	return (struct code_site){ copy_text(function_name(modules, point.function), failed),
+	const char *target = modules->functions.items[point.function].is_stub
+				     ? module_plt_name(module, point.module_vaddr)
+				     : NULL;
+	AUTO(free) char *callee = target ? demangle(target) : NULL;
+	return (struct code_site){ copy_text(callee ? FORMATTED("%s@plt", callee)
+						    : function_name(modules, point.function),
+					     failed),
 				   copy_text(module ? module->name : NULL, failed),
 				   copy_text(has_line ? line : NULL, failed), point.module_vaddr };
 }
@@ -244,27 +251,37 @@ static bool take_step(void *context, struct stepper *thread, const struct step *
 	const struct block *block = step->place.block;
 	if (!step->count)
 		return true;
-	uint64_t id =
-		block->index < decode->block_ids.count ? decode->block_ids.items[block->index] : 0;
+	uint64_t id = block->index < decode->block_ids.all.count
+			      ? decode->block_ids.all.items[block->index]
+			      : 0;
 	if (unlikely(!id) && !(id = identify(decode, block)))
 		return false;
-	if (id == NOT_COMPARED || !(step->flags & BRANCH))
+	if (id == NOT_DIGESTED || !(step->flags & BRANCH))
 		return true;
 	if (unlikely(!thread->context) && !begin_strand(decode, thread, block))
 		return false;
 
 	struct strand *strand = &decode->strands->all.items[(size_t)thread->context - 1];
-	strand->hash = hash_mix(strand->hash, id + outcome_of(decode, step));
-	if (likely(++strand->count < strand->next_checkpoint))
-		return true;
-	return strand->is_told ? follow_story(decode, thread, step, id, strand)
-			       : add_checkpoint(decode, strand);
+	digest_add(&thread->digest, id, outcome_of(decode, step));
+	strand->hash = thread->digest.hash;
+	strand->count = thread->digest.count;
+	bool has_memory = strand->count < strand->next_checkpoint ||
+			  (strand->is_told ? follow_story(decode, thread, step, id, strand)
+					   : add_checkpoint(decode, strand));
+	thread->digest.limit = strand->next_checkpoint;
+	return has_memory;
 }
 
 static void end_strand(void *context, struct stepper *thread, bool for_good)
 {
-	(void)context, (void)for_good;
-	thread->context = NULL;
+	(void)for_good;
+	const struct decode *decode = context;
+	if (!thread->context)
+		return;
+	struct strand *strand = &decode->strands->all.items[(size_t)TAKE(thread->context) - 1];
+	strand->hash = thread->digest.hash;
+	strand->count = thread->digest.count;
+	thread->digest = (struct digest){ 0 };
 }
 
 static int take_facts(struct session *session, struct run_facts *run, struct ptsight_error *error)
@@ -287,7 +304,11 @@ int strands_decode(struct strands *strands, struct session *session, struct run_
 {
 	AUTO(decode) struct decode decode = { strands, session };
 	enum prediction_source unused;
-	struct step_sink sink = { &decode, take_step, .end = end_strand, .wanted = ALL_STEPS,
+	struct step_sink sink = { &decode,
+				  take_step,
+				  .end = end_strand,
+				  .wanted = ALL_STEPS,
+				  .ids = &decode.block_ids,
 				  .source = &unused };
 	vector_each(strand, &strands->all) {
 		restart(strand);

@@ -63,8 +63,7 @@ static size_t most_bytes(const struct graph *graph, const struct block *block)
 	return MAX_BYTES_PER_BLOCK + targets * MAX_BYTES_PER_TARGET;
 }
 
-/** Lists chains of likely blocks, each from a warm one on, and adds up the @bytes that they need.
- */
+/** Lists chains of likely blocks, each from a warm one on, and adds up their @bytes. */
 static bool choose(struct compiled *compiled, const struct graph *graph,
 		   const struct counts *counts, struct block_list *chosen, size_t *bytes)
 {

@@ -75,8 +75,9 @@ def test_a_trigger_is_found_in_a_container():
 def test_bubblewrap_binds_a_program_to_another_path():
     program = build_text("#include <stdlib.h>\nint main(void) { for (int i = 0; i < 1000; i++) "
                          "{ void *volatile p = malloc(5); free(p); } }")
-    sandbox = ["bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr", "--symlink", "usr/lib", "/lib",
-               "--symlink", "usr/lib64", "/lib64", "--ro-bind", program, "/usr/bin/env", "/usr/bin/env"]
+    sandbox = ["bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr", "--symlink", "usr/lib",
+               "/lib", "--symlink", "usr/lib64", "/lib64", "--ro-bind", program, "/usr/bin/env",
+               "/usr/bin/env"]
     if not shutil.which("bwrap") or run(*sandbox, status=None).returncode:
         pytest.skip("bubblewrap does not run here")
     found = assert_runs_as_untraced(*sandbox)
@@ -151,7 +152,8 @@ def test_a_library_without_a_path_has_its_names(way):
         #include <sys/sendfile.h>
         int main(int argc, char **argv) {
             char path[64];
-            int to = *argv[1] == 'm' ? memfd_create("copy", 0) : open("copy", O_RDWR | O_CREAT, 0700);
+            int to = *argv[1] == 'm' ? memfd_create("copy", 0)
+                                     : open("copy", O_RDWR | O_CREAT, 0700);
             sendfile(to, open("plugin", O_RDONLY), 0, 1 << 24), remove("copy");
             sprintf(path, "/proc/self/fd/%d", to);
             ((void (*)(void))dlsym(dlopen(path, RTLD_NOW), "begin"))();
@@ -186,7 +188,8 @@ int main(int argc, char **argv) {
 
 @pytest.mark.parametrize("way", ["remap", "cover", "unmap"])
 def test_text_that_is_moved_for_huge_pages_keeps_its_names(way):
-    assert assert_runs_as_untraced(build_text(MOVES_ITS_TEXT, "-no-pie"), way).calls("tick") == 10001
+    found = assert_runs_as_untraced(build_text(MOVES_ITS_TEXT, "-no-pie"), way)
+    assert found.calls("tick") == 10001
 
 
 @attaches
@@ -247,7 +250,8 @@ def test_recording_needs_nothing_that_docker_refuses():
 @attaches
 def test_joining_needs_nothing_that_docker_refuses():
     run(build_text(AS_IN_DOCKER), "sh", "-c",
-        f"sleep 60 >&- 2>&- & {PTSIGHT} record -p $! --duration 0.1; ended=$?; kill $!; exit $ended")
+        f"sleep 60 >&- 2>&- & {PTSIGHT} record -p $! --duration 0.1;"
+        "ended=$?; kill $!; exit $ended")
     assert report()["threads"]
 
 

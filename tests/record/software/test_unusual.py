@@ -97,7 +97,9 @@ def test_a_hard_limit_from_outside_is_all_the_programs(which):
     program = build_text(r"""
         #include <stdio.h>
         #include <stdlib.h>
-        int main(int argc, char **argv) { return printf("%d\n", !malloc(atol(argv[1]) << 20)) < 0; }""")
+        int main(int argc, char **argv) {
+            return printf("%d\n", !malloc(atol(argv[1]) << 20)) < 0;
+        }""")
     options = {"preexec_fn": limited(which, 300 << 20)}
     for mebibytes in (100, 400):
         assert_runs_as_untraced(program, mebibytes, **options)
@@ -121,7 +123,8 @@ def test_leak_sanitizer_finds_the_same_leaks(threads):
         }
         int main(int argc, char **argv) {
             pthread_barrier_init(&ready, 0, atoi(argv[1]) + 1);
-            for (long i = 0; i < atoi(argv[1]); i++) pthread_create(&(pthread_t){ 0 }, 0, keep, (void *)i);
+            for (long i = 0; i < atoi(argv[1]); i++)
+                pthread_create(&(pthread_t){ 0 }, 0, keep, (void *)i);
             pthread_barrier_wait(&ready);
             char *volatile lost = malloc(5);
             lost = 0;
@@ -137,7 +140,8 @@ def test_leak_sanitizer_finds_the_same_leaks(threads):
 
 @pytest.mark.large
 def test_valgrind_and_a_debugger_work_as_children():
-    for tool in (["valgrind", "-q", "--tool=none"], ["gdb", "-batch-silent", "-ex", "run", "--args"]):
+    for tool in (["valgrind", "-q", "--tool=none"],
+                 ["gdb", "-batch-silent", "-ex", "run", "--args"]):
         if not shutil.which(tool[0]):
             pytest.skip(f"{tool[0]} is not installed")
         assert ptsight("record", "--", *tool, "/bin/echo", "right").stdout == "right\n"
