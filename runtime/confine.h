@@ -8,8 +8,8 @@ extern bool confine_hides_clocks __attribute__((visibility("hidden")));
 
 void confine_init(void);
 
-/** Makes the @call, seccomp or prctl, that sets the filter at @program, or strict mode for 0. */
-long confine_set(struct call *call, uint64_t program, bool for_all_threads);
+/** Makes the @call, seccomp or prctl, that sets the filter at @vaddr, or strict mode for 0. */
+long confine_set(struct call *call, uint64_t vaddr, bool for_all_threads);
 
 /** Tells whether the kernel would let @call pass, so that the runtime may stand in for it. */
 bool confine_allows(const struct call *call);

@@ -213,7 +213,7 @@ static struct extract *begin_extract(const struct file *file)
 	uint32_t old_count = old ? old->step_count : 0, count = old_count + file->new_steps;
 	_Atomic uint32_t *wasted = &shmem_file(file->index)->wasted;
 	if (!file->span.end || !file->new_steps || count > MAX_RECIPE_STEPS ||
-	    (*wasted += file->new_steps) < WASTE_FACTOR * count ||
+	    atomic_fetch_add(wasted, file->new_steps) + file->new_steps < WASTE_FACTOR * count ||
 	    atomic_exchange(wasted, 0) < count)
 		return NULL;
 	struct extract head = lay_out(file, count);

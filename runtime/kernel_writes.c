@@ -10,6 +10,7 @@
 
 // The low six bits are the arguments that point at outputs.
 #define OUT(argument) (LISTED | 1u << (argument))
+#define OUT_BOTH(one, other) (OUT(one) | 1u << (other))
 #define LISTED 0x40
 #define SIZED 0x80 // the next argument is its size in bytes
 #define MAX_ELEMENT_BYTES 32
@@ -87,11 +88,11 @@ static const uint8_t outputs[] = {
 	[__NR_clock_nanosleep] = OUT(3),
 	[__NR_prlimit64] = OUT(3),
 	[__NR_statx] = OUT(4),
-	[__NR_ppoll] = OUT(0) | OUT(2),
-	[__NR_accept] = OUT(1) | OUT(2),
-	[__NR_accept4] = OUT(1) | OUT(2),
-	[__NR_wait4] = OUT(1) | OUT(3),
-	[__NR_clone] = OUT(2) | OUT(3),
+	[__NR_ppoll] = OUT_BOTH(0, 2),
+	[__NR_accept] = OUT_BOTH(1, 2),
+	[__NR_accept4] = OUT_BOTH(1, 2),
+	[__NR_wait4] = OUT_BOTH(1, 3),
+	[__NR_clone] = OUT_BOTH(2, 3),
 };
 
 static bool touches(struct span span, uint64_t start, uint64_t size)
@@ -156,7 +157,7 @@ bool call_may_write(const struct call *call, struct span span)
 		       (command >= FUTEX_WAKE_OP && command != FUTEX_WAIT_BITSET &&
 			command != FUTEX_WAKE_BITSET && touches(span, a[4], sizeof(uint32_t)));
 	case __NR_recvfrom:
-		return touches(span, a[1], a[2]) || arguments_touch(span, a, OUT(4) | OUT(5));
+		return touches(span, a[1], a[2]) || arguments_touch(span, a, OUT_BOTH(4, 5));
 	case __NR_pwrite64: // to /proc/self/mem
 		return touches(span, a[3], a[2]);
 	case __NR_readv:

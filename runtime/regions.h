@@ -29,7 +29,7 @@ struct margins regions_margins(uint64_t vaddr);
 bool regions_has_bound(uint64_t vaddr);
 
 /** Adds a region that the recorder already knows of. */
-void regions_add_initial(const struct boot_region *region);
+void regions_add_initial(const struct boot_region *initial);
 
 struct mapped_file {
 	const char *path; // or ""

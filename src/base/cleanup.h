@@ -16,6 +16,14 @@
 		taken_;                         \
 	})
 
+/** As TAKE(), for a descriptor. */
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+	*fd = -1;
+	return taken;
+}
+
 /** Makes AUTO(kind) call @release on a non-null `struct kind *`. */
 #define DEFINE_AUTO(kind, release)                            \
 	static inline void auto_##kind(struct kind **pointer) \

@@ -40,12 +40,13 @@ bool analysers_init(struct profile *profile)
 {
 	const struct analysis_choices *choices = &profile->options.analyses;
 	bool whole =
-		(profile->analysers.items = calloc(choices->count + 1, sizeof(struct analyser)));
+		(profile->analysers.items = malloc((choices->count + 1) * sizeof(struct analyser)));
 	choices_each(choice, choices)
 		whole = whole &&
 			add_analyser(&profile->analysers,
 				     (struct analyser){ choice->analysis, choice, profile });
-	analysers_restart(&profile->analysers);
+	if (whole)
+		analysers_restart(&profile->analysers);
 	return whole;
 }
 
@@ -54,7 +55,7 @@ bool analysers_start(struct thread_profile *thread)
 	const struct analysers *shared = &thread->profile->analysers;
 	if (!shared->count || !thread_is_chosen(thread))
 		return true;
-	bool whole = (thread->analysers.items = calloc(shared->count, sizeof(struct analyser)));
+	bool whole = (thread->analysers.items = malloc(shared->count * sizeof(struct analyser)));
 	vector_each(each, shared) {
 		struct analyser analyser = *each;
 		analyser.thread = thread;

@@ -36,8 +36,7 @@ static bool open_file(struct shared_memory *memory)
 	if (memory->start == MAP_FAILED)
 		return false;
 	memory->id = (int)status.st_ino;
-	memory->fd = fd;
-	fd = -1;
+	memory->fd = take_fd(&fd);
 	return true;
 }
 

@@ -110,13 +110,13 @@ static char *demangle_fortran(const char *name)
 }
 
 // The D demangler allocates through these two. libiberty's own would end the process.
-static _Thread_local jmp_buf *on_lack_of_memory;
+static _Thread_local jmp_buf on_lack_of_memory;
 
 void *xrealloc(void *old, size_t size)
 {
 	void *resized = realloc(old, size ?: 1);
 	if (!resized)
-		longjmp(*on_lack_of_memory, 1);
+		longjmp(on_lack_of_memory, 1);
 	return resized;
 }
 
@@ -127,9 +127,7 @@ void *xmalloc(size_t size)
 
 static char *try_dlang_demangle(const char *name)
 {
-	jmp_buf failure;
-	on_lack_of_memory = &failure;
-	if (setjmp(failure))
+	if (setjmp(on_lack_of_memory))
 		return NULL;
 	return dlang_demangle(name, OPTIONS);
 }

@@ -55,7 +55,7 @@ static bool starts_with_name(const char *name, const char *typed)
 	// Rust has the type of a method in brackets, which the source does not.
 	const char *closing = *name == '<' && *typed != '<' ? skip_arguments(name++) - 1 : NULL;
 	for (const char *at = name;;) {
-		at += at == closing;
+		at += closing && at == closing;
 		const char *after = at > name ? skip_arguments(at) : at;
 		if (after != at && (*typed != *at || (*at == ':' && !starts_with(typed, "::<"))))
 			at = after;

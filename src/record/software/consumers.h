@@ -33,7 +33,7 @@ struct consumers {
  * Reads the logs of those of the @count @streams that have much to read, if there are several.
  * Returns 1 if it did.
  */
-int consumers_read(struct consumers *consumers, struct stream *const *streams, size_t count,
+int consumers_read(struct consumers *all, struct stream *const *streams, size_t count,
 		   const struct sink *sink, struct ptsight_error *error);
 
-void consumers_fini(struct consumers *consumers);
+void consumers_fini(struct consumers *all);

@@ -114,7 +114,8 @@ void slot_recycle(struct slot *slot)
 	slot->log_head = 0;
 	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;
-	slot->is_process = slot->lacks_file = false;
+	slot->is_process = false;
+	slot->lacks_file = false;
 	slot->runtime = 0;
 	slot->fatal = (struct fatal_signal){ 0 };
 	slot->waypoint_count = slot->bounds = slot->halt.has_stayed = 0;

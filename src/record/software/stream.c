@@ -243,7 +243,8 @@ int stream_read_log(struct stream *stream, const struct sink *sink, bool to_the_
 		stream->encoder.feed = &feed;
 	}
 	int whole = read_log(stream, sink, to_the_end, error);
-	if (TAKE(stream->encoder.feed))
+	stream->encoder.feed = NULL;
+	if (feed.drain)
 		feed.drain(&feed);
 	TRY(whole);
 	TRY(whole ? 0 : report_broken(stream, sink, error));

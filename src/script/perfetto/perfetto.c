@@ -121,7 +121,8 @@ static int write_flow(struct perfetto *perfetto, struct summary *summary,
 	TRY(start_again(perfetto, error));
 	if (perfetto->events)
 		TRY(points_write(perfetto, &filter, error));
-	perfetto->places.is_paused = &(const bool){ true }; // no event is left that needs one
+	static const bool always = true;
+	perfetto->places.is_paused = &always; // no event is left that needs one
 	TRY(perfetto->places.has_ended ? session_summarise(perfetto->session, NULL, summary, error)
 				       : session_read_with_pool(perfetto->session, summary, error));
 	TRY_MEMORY(!job->options.max_slices || slice_limit_finish(&perfetto->limit), error);
