@@ -39,8 +39,9 @@ static bool add_analyser(struct analysers *analysers, struct analyser analyser)
 bool analysers_init(struct profile *profile)
 {
 	const struct analysis_choices *choices = &profile->options.analyses;
-	bool whole =
-		(profile->analysers.items = malloc((choices->count + 1) * sizeof(struct analyser)));
+	profile->analysers =
+		(struct analysers){ .items = calloc(choices->count + 1, sizeof(struct analyser)) };
+	bool whole = profile->analysers.items;
 	choices_each(choice, choices)
 		whole = whole &&
 			add_analyser(&profile->analysers,
@@ -55,7 +56,9 @@ bool analysers_start(struct thread_profile *thread)
 	const struct analysers *shared = &thread->profile->analysers;
 	if (!shared->count || !thread_is_chosen(thread))
 		return true;
-	bool whole = (thread->analysers.items = malloc(shared->count * sizeof(struct analyser)));
+	thread->analysers =
+		(struct analysers){ .items = calloc(shared->count, sizeof(struct analyser)) };
+	bool whole = thread->analysers.items;
 	vector_each(each, shared) {
 		struct analyser analyser = *each;
 		analyser.thread = thread;
