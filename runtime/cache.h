@@ -14,6 +14,7 @@ enum exit_kind {
 	EXIT_WAYPOINT, // `detail` is the offset of the code that follows
 	EXIT_POPF, // likewise, for an instruction that may set what the runtime cannot live with
 	EXIT_WRPKRU,
+	EXIT_PROBED_RETURN, // likewise, for a return that may end a call of probes.h
 	// The dispatcher runs the instruction at pc for each of the rest.
 	EXIT_RETURN,	     // it does not match the held call; `detail` is the bytes of arguments
 	EXIT_JUMP,	     // it may leave the frame of the held call

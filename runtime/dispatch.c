@@ -5,6 +5,7 @@
 #include "keys.h"
 #include "log.h"
 #include "native.h"
+#include "probes.h"
 #include "rare.h"
 #include "regions.h"
 #include "seals.h"
@@ -181,6 +182,10 @@ static void emulate(struct thread *thread, const struct exit_stub *stub)
 {
 	switch ((enum exit_kind)stub->kind) {
 	case EXIT_RETURN:
+		if (unlikely(thread->probed_depth)) {
+			probes_return(thread);
+			log_resume(thread);
+		}
 		calls_run_return(thread, stub->detail);
 		break;
 	case EXIT_JUMP:
@@ -227,6 +232,8 @@ void dispatch(struct thread *thread)
 
 	if (from.stub && from.copy.kind == EXIT_WAYPOINT) {
 		boot_parameters.is_debugged ? debug_reach(thread) : waypoints_reach(thread);
+	} else if (from.stub && from.copy.kind == EXIT_PROBED_RETURN) {
+		probes_return(thread);
 	} else if (from.stub && (from.copy.kind == EXIT_POPF || from.copy.kind == EXIT_WRPKRU)) {
 		rare_check(thread, from.copy.kind);
 	} else if (from.stub && from.copy.kind > EXIT_WAYPOINT) {

@@ -202,6 +202,23 @@ static void visit_dispatcher(struct translation *t, enum exit_kind kind)
 	stub->detail = (uint32_t)(t->code - t->zone->start);
 }
 
+static void check_return_bound(struct translation *t)
+{
+	mark(t, t->pc, 0);
+	spill(t, RCX);
+	mark(t, t->pc, MARK_SPILLED(RCX));
+	emit_load_gs(&t->code, RCX, offsetof(struct thread, return_bound));
+	emit_lea_sum(&t->code, RCX, RSP, 0);
+	emit_take_top_byte(&t->code, RCX);
+	uint8_t *is_watched = emit_short_branch(&t->code, X86_JRCXZ);
+	unspill(t, RCX);
+	uint8_t *onward = emit_short_branch(&t->code, X86_SHORT_JUMP);
+	land_short_branch(is_watched, t->code);
+	unspill(t, RCX);
+	visit_dispatcher(t, EXIT_PROBED_RETURN);
+	land_short_branch(onward, t->code);
+}
+
 static void check_if_risky(struct translation *t, const struct x86_insn *insn)
 {
 	if (insn->map == X86_MAP_ONE_BYTE && insn->opcode == OPCODE_POPF)
@@ -218,6 +235,8 @@ static enum sequel translate_branch(struct translation *t, const uint8_t *bytes,
 		return exit_here(t, EXIT_REFUSED, REFUSE_16_BIT_BRANCH);
 
 	return_log_register(t);
+	if (insn->class == X86_RETURN && boot_parameters.has_probes && !boot_parameters.holds_calls)
+		check_return_bound(t);
 	if (boot_parameters.logs_places)
 		log_place(t, insn);
 	if (boot_parameters.logs_times)

@@ -211,6 +211,19 @@ void log_syscall(struct thread *thread)
 	thread->log_running = false;
 }
 
+void log_date_syscall(struct thread *thread, uint64_t start_ns)
+{
+	store_u64(thread->log - sizeof(uint64_t), start_ns);
+}
+
+void log_syscall_words(struct thread *thread, enum log_kind kind, uint64_t what, uint64_t first,
+		       uint64_t second)
+{
+	if (boot_parameters.holds_calls && log_is_nearly_full(thread, thread->log))
+		add_position(thread);
+	put_entry(thread, kind, what, first, second);
+}
+
 void log_retract_syscall(struct thread *thread)
 {
 	thread->log -= sizeof(struct log_entry);

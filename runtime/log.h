@@ -19,6 +19,13 @@ void log_interrupt(struct thread *thread);
 /** Notes that the program runs the system call or trap at thread.pc. */
 void log_syscall(struct thread *thread);
 
+/** Says when the call of the last entry, a log_syscall(), starts. */
+void log_date_syscall(struct thread *thread, uint64_t start_ns);
+
+/** Adds one of the entries about a system call, which leave the held calls alone. */
+void log_syscall_words(struct thread *thread, enum log_kind kind, uint64_t what, uint64_t first,
+		       uint64_t second);
+
 /** Notes that the program runs the return or indirect jump at thread.pc. */
 void log_branch(struct thread *thread, enum log_kind kind, uint64_t target);
 

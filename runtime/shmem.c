@@ -234,3 +234,13 @@ bool shmem_ask(struct slot *slot, enum slot_request request)
 	slot->request = request;
 	return shmem_wait(slot, &slot->request, request) && slot->request == ANSWER_YES;
 }
+
+uint32_t shmem_syscall_shape(uint32_t number)
+{
+	return number < KNOWN_SYSCALLS ? shmem->syscall_shapes[number] : SYSCALL_ARGUMENTS;
+}
+
+const struct probe *shmem_probe(uint32_t index)
+{
+	return &shmem->probes[index % MAX_PROBES];
+}

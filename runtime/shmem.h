@@ -24,6 +24,8 @@ bool shmem_recorder_lives(void);
 bool shmem_is_deserted(void);
 uint32_t shmem_recorder_pid(void);
 struct shmem_time *shmem_time(void);
+const struct probe *shmem_probe(uint32_t index);
+uint32_t shmem_syscall_shape(uint32_t number);
 
 /** Tells whether tracing is off by the user's wish. */
 bool shmem_is_paused(void);

@@ -7,6 +7,7 @@
 #include "seals.h"
 #include "shmem.h"
 #include "switch.h"
+#include "syscall_log.h"
 #include "syscalls.h"
 
 #define FLAGS_CLEARED_FOR_HANDLER 0x10500ul // resume, direction and trap
@@ -227,6 +228,8 @@ long call_sigreturn(struct call *call)
 	thread->pc = context.uc_mcontext.rip;
 	thread->flags = (context.uc_mcontext.eflags & RESTORED_FLAGS) | RESERVED_FLAGS;
 	signals_set_altstack(thread, context.uc_stack);
+	if (call->start_ns)
+		syscall_log_result(call, (long)thread->regs[RAX]);
 	log_hint(thread, HINT_SIGRETURN, thread->regs[RSP]);
 	continue_with(thread, context.uc_sigmask, context.uc_mcontext.fpstate);
 }

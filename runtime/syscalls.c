@@ -13,6 +13,7 @@
 #include "rseq.h"
 #include "seals.h"
 #include "switch.h"
+#include "syscall_log.h"
 
 static long call_arch_prctl(struct call *call)
 {
@@ -209,7 +210,13 @@ static bool make_call(struct thread *thread, unsigned length)
 	thread->restart = RESTART_NONE;
 	if (unlikely(perf_map_is_unread))
 		perf_map_protect(&call);
+	bool is_logged = boot_parameters.logs_syscalls && thread->slot && !thread->paused_log;
+	if (is_logged)
+		syscall_log_arguments(&call);
+	log_syscall(thread);
 	time_begin_call(&call);
+	if (is_logged)
+		log_date_syscall(thread, call.start_ns = thread->time.call_start_ns);
 	seals_begin_call(&call);
 	if (unlikely(memory_may_be_patched))
 		memory_note_write(&call);
@@ -220,6 +227,9 @@ static bool make_call(struct thread *thread, unsigned length)
 		thread->restart = restart;
 		return false;
 	}
+	bool is_needless = result == -EINTR && may_be_needless(&call);
+	if (call.start_ns && !is_needless && (result != GATE_REWOUND || !control.order))
+		syscall_log_result(&call, result == GATE_REWOUND ? RESTART_IF_ASKED : result);
 	if (result >= 0)
 		signals_watch_descriptors(&call, result);
 	if (result >= 0 && (call.number == __NR_openat || call.number == __NR_open))
@@ -231,7 +241,7 @@ static bool make_call(struct thread *thread, unsigned length)
 		note_reaped(&call, result);
 	else if (result >= 0 && (int)call.arguments[0] == perf_map_fd)
 		perf_map_note_use(&call, result);
-	if (result == -EINTR && may_be_needless(&call)) {
+	if (is_needless) {
 		thread->restart = RESTART_WITHOUT_HANDLER;
 		result = GATE_REWOUND;
 	}
@@ -243,7 +253,6 @@ static bool make_call(struct thread *thread, unsigned length)
 
 void syscall_run(struct thread *thread, unsigned length)
 {
-	log_syscall(thread);
 	if (!make_call(thread, length))
 		log_retract_syscall(thread);
 }

@@ -10,6 +10,10 @@ struct call {
 	uint64_t arguments[6];
 	uint64_t next_pc;
 
+	// For syscall_log.c.
+	uint64_t start_ns; // 0 if the call is not logged
+	uint32_t captures, address_room;
+
 	// For native_give_up(): the call has been made; and signals have been blocked.
 	bool has_result, has_mask;
 	long result;

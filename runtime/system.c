@@ -229,3 +229,17 @@ void message_add_number(struct message *message, uint64_t number, unsigned base)
 	} while (number);
 	message_add(message, first);
 }
+
+size_t copy_text_checked(char *to, uint64_t vaddr, size_t room)
+{
+	const size_t piece_bytes = 128; // so that no piece crosses the end of a page
+	for (size_t size = 0; size < room;) {
+		size_t end = MIN(room, size + piece_bytes - (vaddr + size) % piece_bytes);
+		if (!copy_checked(to + size, (const char *)vaddr + size, end - size))
+			return 0;
+		while (size < end)
+			if (!to[size++])
+				return size;
+	}
+	return room;
+}

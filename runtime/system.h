@@ -57,6 +57,12 @@ void *memset(void *to, int byte, size_t size);
 int memcmp(const void *one, const void *other, size_t size);
 size_t strlen(const char *text);
 
+/**
+ * Copies the program's text at @vaddr with its NUL, or else the first @room bytes. Returns how many
+ * that is, or 0 if it cannot be read.
+ */
+size_t copy_text_checked(char *to, uint64_t vaddr, size_t room);
+
 extern struct control control __attribute__((visibility("hidden")));
 
 /** Maps zeroed memory, at @hint if that is free. Without any, see native_give_up(). */

@@ -5,6 +5,7 @@
 #include "calls.h"
 #include "lookup.h"
 #include "native.h"
+#include "probes.h"
 #include "switch.h"
 
 #define STACK_BYTES (64ul << 10)
@@ -60,8 +61,11 @@ struct thread *thread_new(void)
 {
 	struct thread *thread = unused_thread();
 	struct thread *next = thread->next;
+	struct probed_call *probed_calls = thread->probed_calls;
 	memset(thread, 0, sizeof(*thread));
 	thread->next = next;
+	thread->probed_calls = probed_calls;
+	thread->return_bound = NO_RETURN_BOUND;
 	thread->discard_chunk = (uint8_t *)thread - STRUCT_OFFSET + CHUNK_OFFSET;
 	lookup_tell(thread);
 

@@ -102,6 +102,12 @@ struct thread {
 	uint32_t passed_waypoint;
 	uint64_t passed_sp;
 
+	// See probes.c.
+	struct probed_call *probed_calls; // outermost first; the memory is kept for the next thread
+	uint32_t probed_depth;
+	uint64_t return_bound; // a return is looked at if its stack pointer plus this is not
+			       // negative
+
 	struct step step;
 	bool is_signal_approved; // the next arrival is one that the debugger has sent
 

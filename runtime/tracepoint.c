@@ -20,12 +20,8 @@ static uint64_t send(uint32_t id, const void *payload, size_t size)
 /** Returns the length of the text at @vaddr, or -1. */
 static long read_text(uint64_t vaddr, char text[PTSIGHT_MAX_PAYLOAD_BYTES])
 {
-	for (long size = 0;
-	     size < PTSIGHT_MAX_PAYLOAD_BYTES && copy_checked(text + size, (char *)vaddr + size, 1);
-	     size++)
-		if (!text[size])
-			return size;
-	return -1;
+	size_t size = copy_text_checked(text, vaddr, PTSIGHT_MAX_PAYLOAD_BYTES);
+	return size && !text[size - 1] ? (long)size - 1 : -1;
 }
 
 static enum exit_kind kind_of(const char *text, long size)

@@ -6,9 +6,11 @@
 #include "cache.h"
 #include "log.h"
 #include "note.h"
+#include "probes.h"
 #include "shmem.h"
 
 #define MAX_WAYPOINTS 1024
+#define MAX_PROBES_AT_ONE_PLACE 8
 
 static struct waypoint waypoints[MAX_WAYPOINTS];
 static uint32_t waypoint_count;
@@ -16,8 +18,9 @@ static uint32_t waypoint_count;
 void waypoints_add(const struct waypoint *list, uint32_t count)
 {
 	if (count > MAX_WAYPOINTS - waypoint_count) {
-		note_text("more than 1024 functions have the names given to --trigger, --start and "
-			  "--stop, and the rest are passed over; name a rarer function");
+		note_text(
+			"too many functions have the names given to --args, --trigger, --start and "
+			"--stop, and some are passed over; name a rarer function");
 		count = MAX_WAYPOINTS - waypoint_count;
 	}
 	memcpy(waypoints + waypoint_count, list, count * sizeof(*list));
@@ -65,7 +68,7 @@ static void set_paused(struct thread *thread, bool paused)
 }
 
 /** The other threads have published their logs as they left the cache, and now wait. */
-static void trigger(struct thread *thread)
+void waypoints_trigger(struct thread *thread)
 {
 	cache_stop_threads();
 	log_interrupt(thread);
@@ -89,8 +92,17 @@ void waypoints_reach(struct thread *thread)
 	if (actions & WAYPOINT_START)
 		set_paused(thread, false);
 	if (actions & WAYPOINT_TRIGGER)
-		trigger(thread);
+		waypoints_trigger(thread);
 	if (actions & WAYPOINT_STOP)
 		set_paused(thread, true);
+	struct waypoint probed[MAX_PROBES_AT_ONE_PLACE];
+	unsigned count = 0;
+	for (uint32_t i = 0; i < waypoint_count && count < ARRAY_SIZE(probed); i++)
+		if (waypoints[i].vaddr == thread->pc && waypoints[i].actions >= WAYPOINT_ENTER)
+			probed[count++] = waypoints[i];
 	process_unlock();
+	if (count)
+		waypoints_follow(thread);
+	for (unsigned i = 0; i < count; i++)
+		probes_reach(thread, probed[i]);
 }

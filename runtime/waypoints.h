@@ -1,9 +1,9 @@
-// The functions at which a snapshot is written, or tracing starts or stops.
+// The functions at which a snapshot is written, tracing starts or stops, or a probe is.
 #pragma once
 
 #include "thread.h"
 
-// The callers of these four hold the lock.
+// The callers of these five hold the lock.
 
 void waypoints_add(const struct waypoint *list, uint32_t count);
 
@@ -14,6 +14,9 @@ void waypoints_remove(struct span span);
 
 /** Returns the waypoint_actions of the instruction at @pc. */
 unsigned waypoints_at(uint64_t pc);
+
+/** Has the recorder write a snapshot. */
+void waypoints_trigger(struct thread *thread);
 
 /** Does what is due at thread.pc, unless that was done before a signal came between. */
 void waypoints_reach(struct thread *thread);

@@ -1,5 +1,6 @@
 // From the merge of tracepoints to public events. It reads the file apart from the flow.
 #include "api/events.h"
+#include "session/event_input.h"
 
 #define LOST_NAME "lost_tracepoints"
 
@@ -10,12 +11,8 @@ int point_events_open(struct point_events *points, struct reading *reading,
 	const struct catalogue *catalogue = &points->merge.catalogue;
 	points->reading = reading;
 	points->source = SOURCE_CLOSED;
-	TRY_MEMORY(modules_init(&points->modules, input->symfs), error);
-	input->source.must_seek = true;
-	TRY(source_open(&points->source, &input->source, &points->modules, error));
-	source_share_pack(&points->source, &input->source);
-	if (points->source.reader.file.is_own)
-		TRY(event_merge_open(&points->merge, &points->source.reader, error));
+	TRY(event_merge_open_input(input, &points->modules, &points->source, &points->merge,
+				   error));
 	if (catalogue_is_empty(catalogue))
 		return 0;
 	points->has_more = true;
@@ -45,10 +42,12 @@ int point_events_peek(struct point_events *points, uint64_t *time_ns, struct pts
 	return points->has_next || points->omissions;
 }
 
-static bool copy_field(struct arena *memory, const struct event_field *field,
+static bool copy_field(struct arena *memory, const struct event_field *declared,
 		       const struct field_value *value, struct ptsight_field *copy)
 {
-	bool is_scalar = field->shape == SHAPE_SCALAR;
+	struct event_field actual = field_as_in(declared, value);
+	const struct event_field *field = &actual;
+	bool is_scalar = field->shape == SHAPE_SCALAR && field->item != ITEM_NULL;
 	*copy = (struct ptsight_field){ field->name, .count = is_scalar ? 1 : value->count };
 	if (field->item == ITEM_CHARACTER && !is_scalar) {
 		copy->type = PTSIGHT_VALUE_TEXT;

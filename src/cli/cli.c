@@ -98,3 +98,21 @@ int take_trace_path(void *path, const char *value, struct ptsight_error *error)
 	*(const char **)path = value;
 	return strcmp(value, "-") ? 0 : fail(error, EINVAL, "a trace needs a file, not a pipe");
 }
+
+bool parse_time_with_unit(const char *text, uint64_t *ns)
+{
+	static const struct {
+		const char *name;
+		double size;
+	} units[] = { { "ns", 1 }, { "us", 1e3 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 } };
+	char *unit;
+	double amount = strtod(text, &unit);
+	for (size_t i = 0; unit != text && amount >= 0 && i < ARRAY_SIZE(units); i++) {
+		if (strcmp(unit + strspn(unit, " "), units[i].name) != 0 ||
+		    amount * units[i].size > MAX_DURATION)
+			continue;
+		*ns = (uint64_t)(amount * units[i].size + 0.5);
+		return true;
+	}
+	return false;
+}

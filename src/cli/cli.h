@@ -45,6 +45,11 @@ int finish_output(FILE *out, struct ptsight_error *error);
 int parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *value,
 		struct ptsight_error *error);
 
+#define MAX_DURATION 1e18
+
+/** Reads a time such as 10us. Returns false if @text is no number and a unit from ns to s. */
+bool parse_time_with_unit(const char *text, uint64_t *ns);
+
 /** Reads a number of bytes, with an optional K, M, G or T for powers of 1024. */
 int parse_size(const char *text, uint64_t least, uint64_t most, uint64_t *value,
 	       struct ptsight_error *error);

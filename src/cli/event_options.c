@@ -61,6 +61,7 @@ static int take_cpus_or_model(void *field, const char *value, struct ptsight_err
 #define OPTIONS struct event_input
 const struct option_row event_rows[] = {
 	{ .text = "Filters:\n" },
+	{ "--syscalls", FLAG(merge.catalogue.wants_syscalls), "System calls are events too" },
 	{ "-e, --event NAME[,NAME]...", CALL(filter, take_wanted),
 	  "Only these events; * ? and [] as in the shell" },
 	{ "--exclude NAME[,NAME]...", CALL(filter, take_unwanted), "Not these" },

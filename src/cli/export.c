@@ -9,7 +9,6 @@
 #include "session/parallel/division.h"
 
 #define DEFAULT_MAX_SLICES 1000000
-#define MAX_DURATION 1e18
 
 // These two are written as the trace is read, and not from its summary.
 static const struct exporter ctf = { "ctf" }, perfetto = { "perfetto", perfetto_is_at };
@@ -67,22 +66,15 @@ static void note_signal(int number)
 static int take_min_duration(void *field, const char *text, struct ptsight_error *error)
 {
 	struct timeline_options *options = field;
-	static const struct {
-		const char *name;
-		double size;
-	} units[] = { { "", 1 },     { "ns", 1 },   { "us", 1e3 },
-		      { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 } };
-	char *unit;
-	double amount = strtod(text, &unit);
-	for (size_t i = 0; unit != text && amount >= 0 && i < ARRAY_SIZE(units); i++) {
-		double duration = amount * units[i].size;
-		if (strcmp(unit + strspn(unit, " "), units[i].name) != 0 || duration > MAX_DURATION)
-			continue;
-		options->axis = i ? AXIS_TIME : AXIS_INSTRUCTIONS;
-		options->min_duration = (uint64_t)(duration + 0.5);
-		if (i || (double)options->min_duration == duration)
-			return 0;
-	}
+	options->axis =
+		parse_time_with_unit(text, &options->min_duration) ? AXIS_TIME : AXIS_INSTRUCTIONS;
+	if (options->axis == AXIS_TIME)
+		return 0;
+	char *end;
+	double amount = strtod(text, &end);
+	if (end != text && !*end && amount >= 0 && amount <= MAX_DURATION &&
+	    (double)(options->min_duration = (uint64_t)amount) == amount)
+		return 0;
 	return fail(
 		error, EINVAL,
 		"'%s' is neither a time in ns, us, ms or s, such as 10us, nor a whole number of "
@@ -154,6 +146,7 @@ static int export_timeline(struct arguments *arguments, struct ptsight_error *er
 	struct event_input *input = &arguments->input;
 	struct timeline_job job = { input, arguments->timeline };
 
+	input->merge.catalogue.wants_syscalls = true;
 	TRY(event_input_open_any(input, error));
 	event_input_share_with_session(input);
 	input->session.shares_work = true;

@@ -7,6 +7,14 @@
 #define DEFAULT_SNAPSHOT_BYTES (4ul << 20)
 #define MAX_SNAPSHOT_BYTES (1ul << 30)
 
+static int take_slowness(void *slow_ns, const char *value, struct ptsight_error *error)
+{
+	return parse_time_with_unit(value, slow_ns) && *(uint64_t *)slow_ns
+		       ? 0
+		       : fail(error, EINVAL,
+			      "'%s' is not a time above 0 in ns, us, ms or s, such as 10ms", value);
+}
+
 #define OPTIONS struct run
 static const struct option_row rows[] = {
 	{ .text = "usage: ptsight record [OPTION]... -- PROGRAM [ARGUMENT]...\n"
@@ -26,6 +34,8 @@ static const struct option_row rows[] = {
 	  "write it at SIGUSR2, a crash or the end" },
 	{ "--trigger FUNCTION", TEXT(options.marks[MARK_TRIGGER]),
 	  "Write it, and stop recording, when any thread calls this" },
+	{ "--slower-than TIME", CALL(options.slow_ns, take_slowness),
+	  "Rather when a call of it has taken this long, such as 10ms" },
 	{ "--triggers N", COUNT(options.trigger_limit, 1, UINT32_MAX),
 	  "Stop only after this many (1)" },
 	{ .text = "\n" },
@@ -47,6 +57,9 @@ static int command_record(struct command_line *line, struct ptsight_error *error
 	if (run.options.trigger_limit > 1 && !run.options.marks[MARK_TRIGGER])
 		return misuse(error,
 			      "--triggers counts the calls of --trigger FUNCTION, so add that");
+	if (run.options.slow_ns && !run.options.marks[MARK_TRIGGER])
+		return misuse(error,
+			      "--slower-than times the calls of --trigger FUNCTION, so add that");
 	if (run.options.marks[MARK_TRIGGER] && !run.options.snapshot_bytes)
 		run.options.snapshot_bytes = DEFAULT_SNAPSHOT_BYTES;
 

@@ -18,6 +18,20 @@ static int take_filter(void *field, const char *value, struct ptsight_error *err
 	return 0;
 }
 
+static int take_probed(void *field, const char *value, struct ptsight_error *error)
+{
+	struct recorder_options *options = field;
+	if (!*value)
+		return fail(error, EINVAL, "name a function");
+	for (size_t i = 0; i < options->probed_count; i++)
+		if (strcmp(options->probed[i], value) == 0)
+			return 0;
+	if (options->probed_count == MAX_PROBED)
+		return fail(error, EINVAL, "name at most %d functions", MAX_PROBED);
+	options->probed[options->probed_count++] = value;
+	return 0;
+}
+
 #define OPTIONS struct run
 const struct option_row run_rows[] = {
 	{ "-p, --attach PID", COUNT(options.pid, 1, MAX_PID),
@@ -27,6 +41,8 @@ const struct option_row run_rows[] = {
 	  "Trace only from when any thread calls this" },
 	{ "--stop FUNCTION", TEXT(options.marks[MARK_STOP]),
 	  "Trace only until any thread calls this" },
+	{ "--args FUNCTION", CALL(options, take_probed),
+	  "Make events of its arguments and results; may be repeated" },
 	{ "--timing", FLAG(options.with_timing),
 	  "Time each call; Intel PT hardware does so anyway" },
 	{ "--backend NAME", WORD(options.backend, take_backend),
@@ -46,6 +62,8 @@ const struct option_row backend_rows[] = {
 	{ "--code-cache SIZE",
 	  SIZE(options.code_cache_bytes, MIN_CODE_CACHE_BYTES, MAX_CODE_CACHE_BYTES),
 	  "Room for translated code (256M)" },
+	{ "--no-syscalls", FLAG(options.without_syscalls),
+	  "Leave out the arguments and results of system calls" },
 	{ "--no-hints", FLAG(options.without_hints),
 	  "Leave out stack pointers, as PT hardware does" },
 	{ .text = "\n"

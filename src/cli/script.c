@@ -26,6 +26,7 @@ static int take_view(struct arguments *arguments, const char *itrace, unsigned a
 	struct script *script = &arguments->script;
 	script->wants_flow = script->nanoseconds = true;
 	script->pads_files = added == FIELD_CALLINDENT;
+	script->shows_arguments = added & FIELD_CALLINDENT;
 	script->fields = (USUAL_FIELDS & ~(FIELD_EVENT | FIELD_PERIOD | removed)) | added;
 	arguments->usual_itrace = itrace;
 	return 0;
@@ -81,7 +82,8 @@ static const struct option_row rows[] = {
 	{ "--insn-trace[=raw]", WORD_WITH_ALL(take_insn_trace),
 	  "Every instruction, disassembled or as bytes" },
 	{ "--xed", FLAG(xed), "For perf's users: it is implied" },
-	{ "--call-trace", CALL_WITH_ALL(take_call_trace), "Calls, indented" },
+	{ "--call-trace", CALL_WITH_ALL(take_call_trace),
+	  "Calls, indented, with system calls and the values of --args" },
 	{ "--call-ret-trace", CALL_WITH_ALL(take_call_ret_trace), "Calls and returns, indented" },
 	{ "--calls", FLAG(script.compact),
 	  "Calls, compactly: with instruction counts, and loops folded" },
@@ -130,6 +132,7 @@ static void settle(struct arguments *arguments, bool has_itrace, struct ptsight_
 		script->fields |= FIELD_TARGET;
 	if (arguments->xed && script->fields & FIELD_INSN)
 		script->fields = (script->fields & ~FIELD_INSN) | FIELD_DISASM;
+	script->shows_arguments &= !choice->only && script->fields & FIELD_CALLINDENT;
 	if (has_itrace)
 		return;
 	parse_itrace(&script->itrace, arguments->usual_itrace, error);

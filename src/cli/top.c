@@ -42,12 +42,19 @@ static const struct option_row rows[] = {
 	{ 0 },
 };
 
+static int take_record(void *context, const struct record *record, struct ptsight_error *error)
+{
+	struct top *top = context;
+	TRY_MEMORY(latest_events_take(&top->events, record), error);
+	return trace_take(top->session.trace, record, error);
+}
+
 int top_start(struct top *top)
 {
 	if (!top->is_live)
 		return 0;
 	top->session.is_live = true;
-	top->run.live = (struct sink){ trace_take, top->session.trace };
+	top->run.live = (struct sink){ take_record, top };
 	top->run.options.flow_sink = (struct flow_sink){ trace_open_feed, top->session.trace };
 	top->session.trace->plan.max_queued_bytes = MAX_QUEUED_BYTES;
 	top->session.trace->plan.kernel_files = top->session.input.source.kernel;
@@ -95,6 +102,27 @@ bool top_summarise(struct top *top, const struct selection *selection, struct su
 	return status == 0;
 }
 
+static void print_events(FILE *out, struct top *top, struct json_writer *json)
+{
+	const struct display *display = &top->session.display;
+	uint64_t count = top->events.count, shown = MIN(count, LATEST_EVENTS);
+	struct output output = { out };
+	if (display->json) {
+		json_put_count(json, "event_count", true, count);
+		json_begin_list(json, "events");
+	} else {
+		shown = MIN(shown, display->limit ?: shown);
+		fprintf(out, "\nEvents: %s%s\n", COUNT_TEXT(count),
+			shown < count ? FORMATTED(", of which the last %s", COUNT_TEXT(shown))
+				      : "");
+	}
+	latest_events_put(&output, &top->events, shown, display->json);
+	output_flush(&output);
+	output_fini(&output);
+	if (display->json)
+		json_end_list(json);
+}
+
 void top_print(FILE *out, struct top *top, const struct summary *summary)
 {
 	const struct display *display = &top->session.display;
@@ -103,6 +131,8 @@ void top_print(FILE *out, struct top *top, const struct summary *summary)
 		fputs(top->finished ? "Final: " : "So far: ", out);
 	top->failed |= report_print(out, display, &top->session.profile_options.analyses, summary,
 				    &top->error) < 0;
+	if (top->events.count)
+		print_events(out, top, &json);
 	if (display->json) {
 		json_put_flag(&json, "final", top->finished);
 		json_end_document(&json);
@@ -156,6 +186,7 @@ static int run_top(struct top *top)
 static void auto_top(struct top *top)
 {
 	auto_session(&top->session);
+	latest_events_fini(&top->events);
 }
 
 static int command_top(struct command_line *line, struct ptsight_error *error)

@@ -4,11 +4,13 @@
 #include "cli/run.h"
 #include "cli/session_options.h"
 #include "render/report/print.h"
+#include "script/events/latest.h"
 
 struct top {
 	struct session session;
 	struct run run;
-	bool is_live; // it runs a program; otherwise it reads session.input
+	bool is_live;		     // it runs a program; otherwise it reads session.input
+	struct latest_events events; // of a program
 	uint64_t interval_ns;
 	const char *output; // of the snapshots, or NULL
 	bool is_behind;	    // packets wait to be decoded

@@ -2,6 +2,8 @@
 #include "event/catalogue.h"
 
 #include "base/bytes.h"
+#include "event/syscall/expand.h"
+#include "event/syscall/stored.h"
 
 // The catalogue has an entry for each, and the merge one for each record of a few.
 #define STRETCH_BYTES (256u << 10)
@@ -38,7 +40,7 @@ static bool index_name(struct catalogue *catalogue, struct definition *definitio
 	}
 }
 
-static bool define(struct catalogue *catalogue, const char *text, size_t size)
+static bool define(struct catalogue *catalogue, const char *text, size_t size, bool is_of_syscall)
 {
 	struct map_entry *entry =
 		map_ensure(&catalogue->definitions_by_id, ptsight_id_of(text, size));
@@ -53,16 +55,30 @@ static bool define(struct catalogue *catalogue, const char *text, size_t size)
 	struct definition *definition = definition_parse(&catalogue->memory, text, size);
 	if (!definition)
 		return false;
+	if (definition->kind == EVENT_SYSCALL && !is_of_syscall) // readers rely on its last fields
+		definition->flaw = "its kind is unknown";
 	entry->pointer = definition;
 	definition->index = (uint32_t)catalogue->definitions.count;
 	return vector_push(&catalogue->definitions, definition) &&
 	       (definition->flaw || index_name(catalogue, definition));
 }
 
+bool catalogue_define(struct catalogue *catalogue, const struct event_walk *walk)
+{
+	return define(catalogue, (const char *)walk->payload, walk->event.size, false);
+}
+
 static void note_damage(struct catalogue *catalogue, uint64_t offset)
 {
 	if (!catalogue->damaged_places++)
 		catalogue->first_damage = offset;
+}
+
+static void note_time(struct catalogue *catalogue, uint64_t time_ns)
+{
+	catalogue->first_ns = catalogue->has_time ? MIN(catalogue->first_ns, time_ns) : time_ns;
+	catalogue->last_ns = MAX(catalogue->last_ns, time_ns);
+	catalogue->has_time = true;
 }
 
 static void count_event(struct catalogue *catalogue, const struct event_walk *walk)
@@ -74,10 +90,7 @@ static void count_event(struct catalogue *catalogue, const struct event_walk *wa
 	} else {
 		catalogue->events++;
 	}
-	uint64_t time_ns = walk->time.ns;
-	catalogue->first_ns = catalogue->has_time ? MIN(catalogue->first_ns, time_ns) : time_ns;
-	catalogue->last_ns = MAX(catalogue->last_ns, time_ns);
-	catalogue->has_time = true;
+	note_time(catalogue, walk->time.ns);
 	catalogue->has_cpus |= walk->event.cpu != NO_EVENT_CPU;
 }
 
@@ -102,8 +115,7 @@ static bool take_events(struct catalogue *catalogue, const struct raw_record *ra
 	struct event_walk walk = event_walk_of(record);
 	while (!raw->was_compressed && event_walk_next(&walk)) {
 		uint32_t id = walk.event.id;
-		if (id == PTSIGHT_ID_DEFINITION &&
-		    !define(catalogue, (const char *)walk.payload, walk.event.size))
+		if (id == PTSIGHT_ID_DEFINITION && !catalogue_define(catalogue, &walk))
 			return false;
 		if (id == PTSIGHT_ID_DEFINITION || id == PTSIGHT_ID_FILE)
 			continue;
@@ -117,6 +129,30 @@ static bool take_events(struct catalogue *catalogue, const struct raw_record *ra
 	return first_ns == UINT64_MAX || extend_stretch(catalogue, raw, first_ns);
 }
 
+static bool take_syscalls(struct catalogue *catalogue, const struct raw_record *raw,
+			  const struct record *record)
+{
+	char text[SYSCALL_DEFINITION_BYTES];
+	struct cursor rest = cursor_of(record->bytes, raw->was_compressed ? 0 : record->size);
+	struct syscall_base base = { 0 };
+	struct stored_syscall call;
+	uint64_t first_ns = UINT64_MAX;
+	for (; syscall_load(&rest, &base, &call); catalogue->syscalls++) {
+		if (!catalogue->wants_syscalls)
+			continue;
+		if (!map_find(&catalogue->syscall_numbers, call.number) &&
+		    (!map_add(&catalogue->syscall_numbers, call.number) ||
+		     !define(catalogue, text, syscall_define(call.number, text), true)))
+			return false;
+		first_ns = MIN(first_ns, call.start_ns);
+		note_time(catalogue, call.start_ns);
+		catalogue->events++;
+	}
+	if (catalogue->wants_syscalls && (rest.overrun || raw->was_compressed))
+		note_damage(catalogue, raw->offset);
+	return first_ns == UINT64_MAX || extend_stretch(catalogue, raw, first_ns);
+}
+
 bool catalogue_take(struct catalogue *catalogue, const struct raw_record *raw,
 		    const struct record *record)
 {
@@ -125,6 +161,8 @@ bool catalogue_take(struct catalogue *catalogue, const struct raw_record *raw,
 	switch (record->kind) {
 	case RECORD_EVENTS:
 		return take_events(catalogue, raw, record);
+	case RECORD_SYSCALLS:
+		return take_syscalls(catalogue, raw, record);
 	case RECORD_EXEC:
 	case RECORD_NAME:
 		snprintf(naming.name, sizeof(naming.name), "%s", record->text);
@@ -184,6 +222,7 @@ void catalogue_fini(struct catalogue *catalogue)
 	map_fini(&catalogue->definitions_by_id);
 	vector_fini(&catalogue->names);
 	map_fini(&catalogue->names_by_hash);
+	map_fini(&catalogue->syscall_numbers);
 	vector_fini(&catalogue->stretches);
 	vector_fini(&catalogue->namings);
 	arena_fini(&catalogue->memory);

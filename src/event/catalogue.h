@@ -30,6 +30,10 @@ struct naming {
 
 /** All zeros is an empty one. */
 struct catalogue {
+	bool wants_syscalls;	    // as events; set it before any record is taken
+	uint64_t syscalls;	    // counted even if they are not wanted
+	struct map syscall_numbers; // that have been defined
+
 	VECTOR(struct definition *) definitions;
 	struct map definitions_by_id;
 	VECTOR(const char *) names; // of the definitions, each once
@@ -102,6 +106,9 @@ static inline bool event_walk_next_timed(struct event_walk *walk)
 			return true;
 	return false;
 }
+
+/** Takes the event at hand, a PTSIGHT_ID_DEFINITION. Returns false without memory. */
+bool catalogue_define(struct catalogue *catalogue, const struct event_walk *walk);
 
 /** What a PTSIGHT_ID_LOST says. */
 struct event_loss {

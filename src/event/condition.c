@@ -65,6 +65,8 @@ int condition_check(const struct condition *condition, const struct event_field 
 		    struct ptsight_error *error)
 {
 	enum relation relation = condition->relation;
+	if (field->varies && relation != RELATION_SHARES_BITS)
+		return 0;
 	if (field->item == ITEM_CHARACTER)
 		return relation != RELATION_SHARES_BITS
 			       ? 0
@@ -116,9 +118,20 @@ static bool item_passes(const struct condition *condition, const struct event_fi
 		       wanted);
 }
 
-bool condition_holds(const struct condition *condition, const struct event_field *field,
+bool condition_holds(const struct condition *condition, const struct event_field *declared,
 		     const struct field_value *value)
 {
+	struct event_field actual = field_as_in(declared, value);
+	const struct event_field *field = &actual;
+	// What cannot be compared with the value is only unequal to it.
+	bool is_null = field->item == ITEM_NULL;
+	if (is_null && strcmp(condition->text, "null") == 0)
+		return condition->relation == RELATION_EQUAL;
+	if (is_null || (field->item != ITEM_CHARACTER &&
+			(!condition->is_number || condition->relation == RELATION_MATCHES)))
+		return condition->relation == RELATION_UNEQUAL;
+	if (field->item == ITEM_CHARACTER && condition->relation == RELATION_SHARES_BITS)
+		return false;
 	if (field->item == ITEM_CHARACTER) {
 		char buffer[FIELD_TEXT_BYTES];
 		const char *text = field_text(value, buffer);

@@ -31,5 +31,5 @@ int condition_check(const struct condition *condition, const struct event_field 
 		    struct ptsight_error *error);
 
 /** An array passes if any item does. */
-bool condition_holds(const struct condition *condition, const struct event_field *field,
+bool condition_holds(const struct condition *condition, const struct event_field *declared,
 		     const struct field_value *value);

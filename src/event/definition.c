@@ -10,7 +10,8 @@
 
 const char *event_kind_name(enum event_kind kind)
 {
-	static const char *const names[EVENT_KINDS] = { "point", "begin", "end", "event" };
+	static const char *const names[EVENT_KINDS] = { "point", "begin",  "end",    "event",
+							"call",	 "return", "syscall" };
 	return names[kind];
 }
 
@@ -28,12 +29,19 @@ static bool take_item(const char **at, struct event_field *field)
 	static const char letters[] = "iuxf"; // as enum item_type
 	field->item = ITEM_CHARACTER;
 	field->item_bytes = 1;
+	field->is_string = true;
+	if (starts_with(*at, "str?") && scan_word(at, "str")) { // or else its address
+		field->item = ITEM_HEX;
+		field->item_bytes = sizeof(uint64_t);
+		return true;
+	}
 	if (scan_word(at, "str")) {
 		field->shape = SHAPE_TERMINATED;
 		return **at != '[';
 	}
 	if (scan_word(at, "char"))
 		return **at == '[';
+	field->is_string = false;
 
 	const char *letter = **at ? strchr(letters, *(*at)++) : NULL;
 	uint32_t bits;
@@ -49,7 +57,9 @@ static bool parse_type(struct event_field *field)
 	const char *at = field->type;
 	if (!take_item(&at, field))
 		return false;
-	if (scan_word(&at, "[]")) {
+	if (scan_word(&at, "?")) {
+		field->varies = true;
+	} else if (scan_word(&at, "[]")) {
 		field->shape = SHAPE_COUNTED;
 	} else if (scan_word(&at, "[loc]")) {
 		field->shape = SHAPE_LOCATED;
@@ -124,11 +134,11 @@ struct definition *definition_parse(struct arena *arena, const char *text, size_
 	size_t count = definition->flaw ? 0 : count_words(rest);
 	if (count > MAX_FIELDS)
 		definition->flaw = "it has too many fields";
-	if (definition->flaw || !count) {
-		definition->has_gaps =
-			definition->kind == EVENT_FULL; // for the kernel's common head
+	// One without fields may be the kernel's, which has a common head.
+	definition->has_gaps =
+		definition->kind == EVENT_RETURN || (definition->kind == EVENT_FULL && !count);
+	if (definition->flaw || !count)
 		return definition;
-	}
 
 	definition->fields = arena_alloc(arena, count * sizeof(*definition->fields));
 	if (!definition->fields)

@@ -9,12 +9,16 @@
 
 #define MAX_FIELDS 256
 #define NO_OFFSET UINT32_MAX
+#define RETURN_SUFFIX ":return" // of the name of an EVENT_RETURN
 
 enum event_kind {
 	EVENT_POINT,
 	EVENT_BEGIN,
 	EVENT_END,
-	EVENT_FULL, // its fields have names
+	EVENT_FULL,   // from here on, the fields have names
+	EVENT_CALL,   // of a function, with its arguments
+	EVENT_RETURN, // its payload ends with the time of the call, which is no field
+	EVENT_SYSCALL,
 	EVENT_KINDS,
 };
 
@@ -24,6 +28,7 @@ enum item_type {
 	ITEM_HEX,
 	ITEM_FLOAT,
 	ITEM_CHARACTER,
+	ITEM_NULL, // only of field_as_in()
 };
 
 /** How a payload tells the number of a field's items. */
@@ -42,6 +47,8 @@ struct event_field {
 	enum field_shape shape;
 	uint32_t item_bytes, count;
 	uint32_t offset; // or NO_OFFSET: it follows the last field
+	bool varies;	 // an enum field_form comes first
+	bool is_string;	 // as text it is the program's own, rather than the name of a number
 };
 
 struct definition {

@@ -2,12 +2,14 @@
 #include "event/merge.h"
 
 #include "base/cleanup.h"
+#include "event/syscall/stored.h"
 
 /** A record whose turn has come, or is near. */
 struct open_record {
 	struct event_walk walk; // at its next event
 	uint64_t offset;	// in the file, of its events
 	size_t size;
+	bool is_of_syscalls;
 	uint8_t *bytes; // NULL until its first event is wanted
 };
 
@@ -51,6 +53,27 @@ static void free_record(struct open_record *record)
 	free(record);
 }
 
+/** Stores @walk at the first event, of which a system call has only the thread and the time yet. */
+static bool find_first(const struct event_merge *merge, const struct record *record,
+		       struct event_walk *walk)
+{
+	*walk = event_walk_of(record);
+	if (record->kind == RECORD_EVENTS)
+		return event_walk_next_timed(walk);
+	struct cursor rest = cursor_of(record->bytes, record->size);
+	struct syscall_base base = { 0 };
+	struct stored_syscall call;
+	do
+		if (record->kind != RECORD_SYSCALLS || !merge->catalogue.wants_syscalls ||
+		    !syscall_load(&rest, &base, &call))
+			return false;
+	while (call.start_ns < merge->from_ns);
+	*walk = (struct event_walk){ .ticks_per_ns = 1,
+				     .event = { .pid = record->pid, .tid = record->tid },
+				     .time.ns = call.start_ns };
+	return true;
+}
+
 static int open_stretch(struct event_merge *merge, const struct stretch *stretch,
 			struct ptsight_error *error)
 {
@@ -61,17 +84,15 @@ static int open_stretch(struct event_merge *merge, const struct stretch *stretch
 	     file->next_offset < stretch->end && (more = perf_file_next(file, &raw, error));) {
 		TRY(more);
 		struct record record;
+		struct event_walk walk;
 		if (raw.was_compressed || reader_parse(merge->reader, &raw, &record) != PARSED ||
-		    record.kind != RECORD_EVENTS)
-			continue;
-		struct event_walk walk = event_walk_of(&record);
-		if (!event_walk_next_timed(&walk))
+		    !find_first(merge, &record, &walk))
 			continue;
 		struct open_record *open = malloc(sizeof(*open));
 		TRY_MEMORY(open, error);
 		*open = (struct open_record){ walk,
 					      raw.offset + (uint64_t)(record.bytes - raw.bytes),
-					      record.size };
+					      record.size, record.kind == RECORD_SYSCALLS };
 		if (!heap_add(merge, open)) {
 			free(open);
 			return fail_no_memory(error);
@@ -80,7 +101,21 @@ static int open_stretch(struct event_merge *merge, const struct stretch *stretch
 	return 0;
 }
 
-static int load_record(const struct event_merge *merge, struct open_record *record,
+/** Puts events in the place of the record's system calls. False without memory. */
+static bool expand(struct event_merge *merge, struct open_record *record)
+{
+	struct payload_builder events = { 0 };
+	struct record stored = { RECORD_SYSCALLS,	 record->walk.event.pid,
+				 record->walk.event.tid, record->walk.time.ns,
+				 .bytes = record->bytes, .size = record->walk.rest.left };
+	bool is_whole = syscalls_expand(&merge->expander, &stored, &events);
+	free(record->bytes);
+	record->bytes = events.bytes.items;
+	record->walk.rest = cursor_of(record->bytes, events.bytes.count);
+	return is_whole;
+}
+
+static int load_record(struct event_merge *merge, struct open_record *record,
 		       struct ptsight_error *error)
 {
 	const struct input *input = merge->reader->file.input;
@@ -89,6 +124,7 @@ static int load_record(const struct event_merge *merge, struct open_record *reco
 	if (got < 0)
 		return fail_errno(error, "cannot read %s", input->name);
 	record->walk.rest = cursor_of(record->bytes, (size_t)got);
+	TRY_MEMORY(!record->is_of_syscalls || expand(merge, record), error);
 	return (size_t)got == record->size && event_walk_next_timed(&record->walk)
 		       ? 0
 		       : fail(error, EIO, "%s has changed while it was being read", input->name);
@@ -146,25 +182,30 @@ static bool apply_namings(struct event_merge *merge, uint64_t now_ns)
 	return true;
 }
 
-/** Sets the state of @event, and what goes with that. False without memory. */
-static bool decode(struct event_merge *merge, const struct event_walk *walk,
-		   struct merged_event *event)
+struct merged_event event_decode(const struct catalogue *catalogue, const struct event_walk *walk,
+				 struct field_value values[MAX_FIELDS])
 {
-	struct event_troubles *troubles = &merge->troubles;
-	uint32_t id = walk->event.id;
-	const struct definition *definition = map_get(&merge->catalogue.definitions_by_id, id);
-	if (likely(definition_is_usable(definition))) {
-		event->definition = definition;
-		event->values = merge->values;
-		bool fits =
-			payload_decode(definition, walk->payload, walk->event.size, merge->values);
-		event->state = fits ? EVENT_DECODED : EVENT_DAMAGED;
-		return fits || map_count(&troubles->damaged_by_id, id, 1);
+	const struct definition *definition =
+		map_get(&catalogue->definitions_by_id, walk->event.id);
+	struct merged_event event = { .stored = walk->event, walk->time, .payload = walk->payload };
+	if (unlikely(!definition_is_usable(definition))) {
+		event.state = event_walk_loss(walk, &event.loss) ? EVENT_LOST : EVENT_UNKNOWN;
+		return event;
 	}
-	event->definition = NULL;
-	event->state = event_walk_loss(walk, &event->loss) ? EVENT_LOST : EVENT_UNKNOWN;
-	if (event->state == EVENT_LOST)
-		return true;
+	event.definition = definition;
+	event.values = values;
+	event.state = payload_decode(definition, walk->payload, walk->event.size, values)
+			      ? EVENT_DECODED
+			      : EVENT_DAMAGED;
+	return event;
+}
+
+/** Returns false without memory. */
+static bool note_trouble(struct event_troubles *troubles, const struct merged_event *event)
+{
+	uint32_t id = event->stored.id;
+	if (event->state != EVENT_UNKNOWN)
+		return event->state != EVENT_DAMAGED || map_count(&troubles->damaged_by_id, id, 1);
 	troubles->unknown++;
 	bool is_named = troubles->unknown_by_id.count < MAX_NAMED_IDS ||
 			map_find(&troubles->unknown_by_id, id);
@@ -196,11 +237,9 @@ int event_merge_next(struct event_merge *merge, struct merged_event *event,
 	}
 	merge->troubles.backward += walk->time.ns < merge->last_ns;
 	merge->last_ns = MAX(merge->last_ns, walk->time.ns);
-	event->stored = walk->event;
-	event->time = walk->time;
-	event->payload = walk->payload;
+	*event = event_decode(&merge->catalogue, walk, merge->values);
 	event->thread_name = map_get(&merge->thread_names, walk->event.tid);
-	return decode(merge, walk, event) ? 1 : fail_no_memory(error);
+	return note_trouble(&merge->troubles, event) ? 1 : fail_no_memory(error);
 }
 
 void event_merge_close(struct event_merge *merge)
@@ -209,6 +248,7 @@ void event_merge_close(struct event_merge *merge)
 		free_record(*record);
 	vector_fini(&merge->heap);
 	map_fini(&merge->thread_names);
+	syscall_expander_fini(&merge->expander);
 	map_fini(&merge->troubles.unknown_by_id);
 	map_fini(&merge->troubles.damaged_by_id);
 	catalogue_fini(&merge->catalogue);

@@ -5,6 +5,7 @@
 
 #include "event/catalogue.h"
 #include "event/payload.h"
+#include "event/syscall/expand.h"
 
 #define MAX_NAMED_IDS 8
 #define CPU_AS_THREAD 0x80000000u // beyond any tid
@@ -28,11 +29,36 @@ struct merged_event {
 	struct event_loss loss;		     // if it is lost
 };
 
+/** Decodes the event at hand into @values. The name of its thread is left out. */
+struct merged_event event_decode(const struct catalogue *catalogue, const struct event_walk *walk,
+				 struct field_value values[MAX_FIELDS]);
+
 /** Each CPU has an idle thread of its own, and all have the tid 0. */
 static inline uint32_t event_thread(const struct merged_event *event)
 {
 	uint32_t tid = event->stored.tid;
 	return tid && tid != NO_THREAD ? tid : CPU_AS_THREAD | event->stored.cpu;
+}
+
+/** Returns the time of the call that @event is the return of, or 0 for any other event. */
+static inline uint64_t event_call_time(const struct merged_event *event)
+{
+	size_t size = event->stored.size;
+	return event->state == EVENT_DECODED && event->definition->kind == EVENT_RETURN &&
+			       size >= sizeof(uint64_t)
+		       ? load_u64(event->payload + size - sizeof(uint64_t))
+		       : 0;
+}
+
+/** Returns false unless @event is of a system call that has returned. */
+static inline bool event_syscall_duration(const struct merged_event *event, uint64_t *duration_ns)
+{
+	if (event->state != EVENT_DECODED || event->definition->kind != EVENT_SYSCALL)
+		return false;
+	const struct field_value *value =
+		&event->values[event->definition->field_count - SYSCALL_DURATION_FIELD];
+	*duration_ns = value->form == FORM_DECLARED ? load_u64(value->bytes) : 0;
+	return value->form == FORM_DECLARED;
 }
 
 /** What was wrong with the events that have been read. */
@@ -48,11 +74,13 @@ struct event_merge {
 	struct catalogue catalogue;
 	struct event_troubles troubles;
 
+	uint64_t from_ns; // earlier system calls may be left out
 	size_t next_stretch, next_naming;
 	VECTOR(struct open_record *) heap; // the one with the earliest event first
 	bool has_given;			   // the event of the first
 	uint64_t last_ns;
 	struct map thread_names; // by tid
+	struct syscall_expander expander;
 	struct field_value values[MAX_FIELDS];
 };
 

@@ -1,4 +1,4 @@
-// Checking a payload against its definition.
+// Checking a payload against its definition, and the forms of a field that varies.
 #include "event/payload.h"
 
 #include <string.h>
@@ -35,6 +35,20 @@ static bool take_field(const struct event_field *field, const uint8_t *payload, 
 	return true;
 }
 
+static bool take_varying(const struct event_field *field, const uint8_t *payload, size_t size,
+			 size_t *at, struct field_value *value)
+{
+	if (!take(at, 1, size) || payload[*at - 1] > FORM_TEXT)
+		return false;
+	struct field_value head = { payload + *at, 0, payload[*at - 1] };
+	struct event_field actual = field_as_in(field, &head);
+	*value = head;
+	bool fits = head.form == FORM_NULL || take_field(&actual, payload, size, at, value);
+	value->form = head.form;
+	value->count -= head.form == FORM_TEXT;
+	return fits;
+}
+
 bool payload_decode(const struct definition *definition, const uint8_t *payload, size_t size,
 		    struct field_value *values)
 {
@@ -42,7 +56,8 @@ bool payload_decode(const struct definition *definition, const uint8_t *payload,
 	for (uint32_t i = 0; i < definition->field_count; i++) {
 		const struct event_field *field = &definition->fields[i];
 		at = field->offset == NO_OFFSET ? at : field->offset;
-		if (at > size || !take_field(field, payload, size, &at, &values[i]))
+		if (at > size || !(field->varies ? take_varying : take_field)(field, payload, size,
+									      &at, &values[i]))
 			return false;
 		if (field->item == ITEM_CHARACTER)
 			values[i].count = strnlen((const char *)values[i].bytes, values[i].count);
@@ -64,4 +79,27 @@ const char *field_text(const struct field_value *value, char buffer[FIELD_TEXT_B
 {
 	*(char *)mempcpy(buffer, value->bytes, value->count) = '\0';
 	return buffer;
+}
+
+void payload_add(struct payload_builder *builder, const void *bytes, size_t size)
+{
+	builder->failed |= !vector_append(&builder->bytes, bytes, size);
+}
+
+void payload_add_null(struct payload_builder *builder)
+{
+	builder->failed |= !vector_push(&builder->bytes, FORM_NULL);
+}
+
+void payload_add_number(struct payload_builder *builder, uint64_t bits, size_t size)
+{
+	builder->failed |= !vector_push(&builder->bytes, FORM_DECLARED);
+	payload_add(builder, &bits, size);
+}
+
+void payload_add_text(struct payload_builder *builder, const char *text, size_t most_bytes)
+{
+	builder->failed |= !vector_push(&builder->bytes, FORM_TEXT);
+	payload_add(builder, text, strnlen(text, most_bytes));
+	payload_add(builder, "", 1);
 }

@@ -59,11 +59,19 @@ enum hint_kind {
 	// After a HINT_PLACE: so much of the recorder's time was the thread's running while the
 	// recorder had no CPU to take samples with.
 	HINT_UNSAMPLED = 24,
+
+	// The flow has stopped at a system call; the value is the low bits of its event's time.
+	HINT_SYSCALL = 25,
 };
 
 static inline bool hint_is_of_time(enum hint_kind kind)
 {
 	return (kind >= HINT_PLACE && kind <= HINT_WAKE) || kind == HINT_UNSAMPLED;
+}
+
+static inline bool hint_is_of_event(enum hint_kind kind)
+{
+	return kind == HINT_EVENT || kind == HINT_SYSCALL;
 }
 
 #define SAMPLE_PERIOD_NS 200000ul // between two samples of CPU time, on average
@@ -93,7 +101,8 @@ static inline uint32_t wait_hint_cause(uint64_t value)
 #define RETURN_STACK_ENTRIES 64 // the most calls that returns are compressed against
 
 #define HINT_TAG 0xa7u // tells our MNT payloads from a CPU's
-#define HINT_VALUE_MASK ((UINT64_C(1) << 48) - 1)
+#define HINT_VALUE_BITS 48
+#define HINT_VALUE_MASK ((UINT64_C(1) << HINT_VALUE_BITS) - 1)
 
 static inline uint64_t hint_pack(enum hint_kind kind, uint64_t value)
 {

@@ -127,6 +127,7 @@ enum own_subtype {
 	OWN_OMISSION = 9,  // values: an enum omission; bytes: text
 	OWN_CRASH = 10,	   // values: the signal, with the CRASH_ flags; the fault's address
 	OWN_JIT_NAME = 11, // values: start and size; bytes: text
+	OWN_SYSCALLS = 12, // values: the stream; bytes
 };
 
 #define HEADER_HAS_JIT_NAMES 1 // in place of the pid

@@ -65,7 +65,8 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 		record->piece.whole_size = own.values[1];
 		break;
 	case OWN_EVENTS:
-		record->kind = RECORD_EVENTS;
+	case OWN_SYSCALLS:
+		record->kind = subtype == OWN_EVENTS ? RECORD_EVENTS : RECORD_SYSCALLS;
 		record->events.stream = (uint32_t)own.values[0];
 		record->events.ticks_per_ns = (uint32_t)own.values[1];
 		break;

@@ -42,6 +42,7 @@ enum record_kind {
 	RECORD_ROUND,	 // all sideband up to its time has come, and the packets of the turns till
 			 // then
 	RECORD_EVENTS,	 // bytes: see event/event.h; `events`
+	RECORD_SYSCALLS, // bytes: see event/syscall/stored.h; `events.stream`
 	RECORD_OMISSION, // text: what of the run is not recorded, and why; `omission`
 	RECORD_CRASH,	 // a signal that struck the thread has killed its process; `crash`
 	RECORD_END,	 // `end`. A recording without one was cut short

@@ -257,6 +257,9 @@ static void put_ours(struct bytes *out, const struct record *record)
 		put_own(out, record, OWN_EVENTS, record->events.stream,
 			record->events.ticks_per_ns);
 		break;
+	case RECORD_SYSCALLS:
+		put_own(out, record, OWN_SYSCALLS, record->events.stream, 0);
+		break;
 	case RECORD_JIT_NAME:
 		put_own(out, record, OWN_JIT_NAME, record->map.start, record->map.size);
 		break;

@@ -179,7 +179,7 @@ static void step_spent(void *context, spent_t spent)
 static void step_hinted(void *context, uint64_t payload)
 {
 	struct thread_profile *thread = context;
-	stepper_hinted(&thread->stepper, payload);
+	check(thread, stepper_hinted(&thread->stepper, payload));
 	if (!thread->profile->options.steps || thread->stepper.stack)
 		thread->profile->counting.hinted(context, payload);
 }

@@ -36,6 +36,8 @@ static const char *foreign_option(const struct recorder_options *options, enum b
 		bool is_given;
 		unsigned backends;
 	} all[] = {
+		{ "--args", options->probed_count != 0, 1u << BACKEND_SOFT },
+		{ "--slower-than", options->slow_ns != 0, 1u << BACKEND_SOFT },
 		{ "--no-hints", options->without_hints, 1u << BACKEND_SOFT },
 		{ "--code-cache", options->code_cache_bytes != DEFAULT_CODE_CACHE_BYTES,
 		  1u << BACKEND_SOFT },
@@ -138,7 +140,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
 		  struct ptsight_error *error)
 {
 	AUTO(recorder) struct recorder *recorder = calloc(1, sizeof(*recorder));
-	TRY_MEMORY(recorder && marks_init(&recorder->marks, options->marks), error);
+	TRY_MEMORY(recorder && marks_init(&recorder->marks, options), error);
 	recorder->options = *options;
 	TRY(open_backend(recorder, error));
 	*out = TAKE(recorder);
@@ -352,8 +354,8 @@ int recorder_send_end(struct recorder *recorder, enum end_reason reason, uint64_
 			      "the program has left children running, and they are not "
 			      "recorded any further; --linger SECONDS waits longer for them");
 	struct ptsight_error problem;
-	for (enum mark_kind kind = 0; kind < MARK_KINDS; kind++)
-		if (marks_check(&recorder->marks, kind, &problem) < 0)
+	for (size_t i = 0; i < recorder->marks.count; i++)
+		if (marks_check(&recorder->marks, i, &problem) < 0)
 			recorder_warn(recorder, problem.message);
 	recorder->has_sent_end = true;
 	struct record end = { RECORD_END, .time_ns = time_ns,

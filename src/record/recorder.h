@@ -10,6 +10,7 @@
 #define MIN_CODE_CACHE_BYTES (256ul << 10)
 #define MAX_CODE_CACHE_BYTES (512ul << 20)
 #define MAX_FILTERS 8
+#define MAX_PROBED 64
 
 enum backend {
 	BACKEND_AUTO, // Intel PT where it should lose nothing, and otherwise software
@@ -27,6 +28,7 @@ enum mark_kind {
 	MARK_START,   // tracing starts, with that instruction
 	MARK_STOP,    // tracing stops before it, until the next start
 	MARK_KINDS,
+	MARK_ARGUMENTS = MARK_KINDS, // events are made; any number of functions may have this one
 };
 
 /** Decodes the @count @records, and stores how often a conditional branch was taken in them. */
@@ -54,9 +56,13 @@ struct recorder_options {
 	const char *marks[MARK_KINDS]; // names of functions, or NULL
 
 	// For the software recorder.
-	uint64_t code_cache_bytes;  // for each of its zones
+	uint64_t code_cache_bytes;	// for each of its zones
+	const char *probed[MAX_PROBED]; // the functions of --args
+	size_t probed_count;
+	uint64_t slow_ns;	    // unless 0, the trigger is the end of a call that took so long
 	bool is_debugged;	    // see debuggee.h
 	bool with_timing;	    // read the clock at each call and return
+	bool without_syscalls;	    // their arguments and results
 	bool without_hints;	    // write only what PT hardware would
 	struct flow_sink flow_sink; // if nobody needs the packets; or zeros
 

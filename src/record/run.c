@@ -178,6 +178,7 @@ int run_launch(struct run *run, bool *cannot_run, struct ptsight_error *error)
 	options.warn = warn;
 	options.context = run;
 	options.flow_sink = run->path ? (struct flow_sink){ 0 } : options.flow_sink;
+	options.without_syscalls |= !run->path;
 	options.compresses &= run->path != NULL;
 	options.is_live = run->live.take != NULL;
 	options.kernel_folder = options.with_kernel ? choose_kernel_folder(run) : NULL;

@@ -109,7 +109,7 @@ static void print_record(struct inventory *inventory, const struct raw_record *r
 		[RECORD_LOST] = "lost",		[RECORD_SWITCH] = "switch",
 		[RECORD_SPACE] = "process",	[RECORD_END] = "end",
 		[RECORD_OMISSION] = "omission", [RECORD_CRASH] = "crash",
-		[RECORD_JIT_NAME] = "jit name",
+		[RECORD_JIT_NAME] = "jit name", [RECORD_SYSCALLS] = "system calls",
 	};
 	char name[16];
 	if (!raw && (!kinds[record->kind] ||
@@ -129,7 +129,8 @@ static void print_record(struct inventory *inventory, const struct raw_record *r
 	if (record && record->kind == RECORD_EVENTS)
 		print_events(out, record, inventory->on_packet);
 	if (record && record->text && record->kind != RECORD_CODE &&
-	    record->kind != RECORD_EVENTS && record->kind != RECORD_IMAGE && *record->text) {
+	    record->kind != RECORD_EVENTS && record->kind != RECORD_SYSCALLS &&
+	    record->kind != RECORD_IMAGE && *record->text) {
 		putc(' ', out);
 		text_print(out, record->text);
 	}

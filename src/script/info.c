@@ -51,6 +51,8 @@ static void note_record(struct inventory *inventory, const struct raw_record *ra
 	if (record->kind == RECORD_EVENTS)
 		info->failed |= !catalogue_take(&info->tracepoints, raw, record) ||
 				!note_threads(info, record);
+	if (record->kind == RECORD_SYSCALLS)
+		info->failed |= !catalogue_take(&info->tracepoints, raw, record);
 	info->holds_next_file |= record->kind == RECORD_IMAGE;
 	if (record->kind != RECORD_HEADER)
 		completeness_take(&info->completeness, record);
@@ -169,6 +171,7 @@ static void print_content(const struct inventory *inventory, struct info *info)
 	put_number(info, "branch_stacks", info->branch_stacks);
 	put_number(info, "tracepoints", info->tracepoints.definitions.count);
 	put_number(info, "tracepoint_events", info->tracepoints.events);
+	put_number(info, "syscalls", info->tracepoints.syscalls);
 	put_number(info, "lost_events", info->tracepoints.lost);
 	put_number(info, "processes", info->processes.count);
 	put_number(info, "threads", info->threads.count);

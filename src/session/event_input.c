@@ -18,6 +18,18 @@ static int check_content(const struct event_input *input, struct ptsight_error *
 				    "%s is cut or damaged, and the rest has no tracepoint events; "
 				    "record again",
 				    source->name);
+		if (catalogue->wants_syscalls)
+			return fail(
+				error, ENODATA,
+				"%s has no system calls; record with --backend soft, and without "
+				"--no-syscalls",
+				source->name);
+		if (catalogue->syscalls)
+			return fail(
+				error, ENODATA,
+				"%s has no tracepoint events; add --syscalls for its system calls, "
+				"record with --args FUNCTION, or " HOW_TO_GET_EVENTS,
+				source->name);
 		return fail(error, ENODATA, "%s has no tracepoint events%s; " HOW_TO_GET_EVENTS,
 			    source->name, source->reader.file.is_own ? "" : " of ptsight's");
 	}
@@ -28,20 +40,26 @@ static int check_content(const struct event_input *input, struct ptsight_error *
 	return 0;
 }
 
+int event_merge_open_input(struct input_options *options, struct modules *modules,
+			   struct source *source, struct event_merge *merge,
+			   struct ptsight_error *error)
+{
+	TRY_MEMORY(modules_init(modules, options->symfs), error);
+	options->source.must_seek = true;
+	TRY(source_open(source, &options->source, modules, error));
+	source_share_pack(source, &options->source);
+	return source->reader.file.is_own ? event_merge_open(merge, &source->reader, error) : 0;
+}
+
 static int open_input(struct event_input *input, bool flow_will_do, struct ptsight_error *error)
 {
 	struct input_options *options = &input->session.input;
 	struct source *source = &input->source;
-	TRY_MEMORY(modules_init(&input->modules, options->symfs), error);
 	input_use_default(options);
-	options->source.must_seek = true;
-	TRY(source_open(source, &options->source, &input->modules, error));
-	source_share_pack(source, &options->source);
+	TRY(event_merge_open_input(options, &input->modules, source, &input->merge, error));
 	if (source->kind == FROM_RAW &&
 	    !packet_find_psb(input_bytes(&source->input), input_available(&source->input)))
 		return source_fail_no_trace(source, error);
-	if (source->reader.file.is_own)
-		TRY(event_merge_open(&input->merge, &source->reader, error));
 	if (flow_will_do && source_has_flow(source) && catalogue_is_empty(&input->merge.catalogue))
 		return 0;
 	TRY(check_content(input, error));

@@ -13,6 +13,12 @@ struct event_input {
 	struct event_merge merge;
 };
 
+/** Opens the input of @options for its events alone. Its @merge stays empty unless it is ptsight's.
+ */
+int event_merge_open_input(struct input_options *options, struct modules *modules,
+			   struct source *source, struct event_merge *merge,
+			   struct ptsight_error *error);
+
 /** Opens the trace and prepares the filter. It fails if the trace knows no tracepoints. */
 int event_input_open(struct event_input *input, struct ptsight_error *error);
 

@@ -3,7 +3,6 @@
 
 #include "base/bytes.h"
 
-#define HINT_VALUE_BITS 48
 #define NO_FRAME UINT32_MAX
 
 /** Places of any size, in a row. */
@@ -80,8 +79,12 @@ static bool copy_stack(struct event_places *places, struct decoder *decoder,
 		       const struct stack *stack, struct event_place *place)
 {
 	uint64_t vaddr = decoder->left.vaddr;
-	bool is_after = true;
 	const struct frame *frame = stack->top;
+	// The event of a call comes before the function's first instruction.
+	struct code_point point = graph_locate(decoder->graph, &decoder->view, vaddr);
+	bool is_after = point.function != frame->function ||
+			point.module_vaddr !=
+				decoder->graph->modules->functions.items[point.function].vaddr;
 	for (; frame->kind != FRAME_BASE && place->depth < places->max_depth; frame--) {
 		if (frame->kind == FRAME_LOCAL)
 			continue;
@@ -105,8 +108,9 @@ static bool take_hint(struct analyser *analyser, uint64_t payload)
 	const struct stack *stack = &thread->counts.stack;
 	struct decoder *decoder = trace_decoder(analyser->profile->trace);
 	// Until tracing stops, the decoder may be behind the flow, and its stack another.
-	if (hint_kind(payload) != HINT_EVENT || decoder->state != DECODER_OFF ||
-	    time_between(places->wanted_time, time) < 0 ||
+	if ((hint_kind(payload) != HINT_EVENT &&
+	     (hint_kind(payload) != HINT_SYSCALL || !places->has_syscalls)) ||
+	    decoder->state != DECODER_OFF || time_between(places->wanted_time, time) < 0 ||
 	    (places->is_paused && *places->is_paused))
 		return true;
 	struct place_queue *queue =

@@ -21,9 +21,10 @@ struct event_place {
 	uint32_t frames[]; // the innermost first
 };
 
-/** Set the first field, and give it to event_places_choose(). */
+/** Set the first fields, and give it to event_places_choose(). */
 struct event_places {
 	uint64_t max_depth;
+	bool has_syscalls;     // among the events
 	const bool *is_paused; // while this is true, no places are kept; or NULL
 	VECTOR(struct event_frame) frames;
 	struct map frames_by_key;

@@ -175,10 +175,10 @@ static void charge_idle(struct stack *stack)
 void stack_hint(struct stack *stack, uint64_t payload)
 {
 	enum hint_kind kind = hint_kind(payload);
-	if (kind == HINT_IDLE) {
+	if (kind == HINT_IDLE)
 		charge_idle(stack);
+	if (kind == HINT_IDLE || kind == HINT_SYSCALL)
 		return;
-	}
 	if (kind == HINT_RESTART)
 		stack_reset(stack);
 	stack->is_hinted = stack->has_hints = true;

@@ -153,6 +153,9 @@ static bool run_opcode(struct program *program, struct table_row *state)
 	case DW_LNS_negate_stmt:
 		state->is_statement = !state->is_statement;
 		break;
+	case DW_LNS_set_prologue_end:
+		state->ends_prologue = true;
+		break;
 	case DW_LNS_const_add_pc:
 		advance(program, state, (MAX_OPCODE - program->opcode_base) / program->line_range);
 		break;
@@ -180,6 +183,7 @@ static bool run_sequence(struct program *program, struct sequences *sequences,
 			      vector_last(&sequences->rows)->vaddr <= state.vaddr;
 		if (!vector_push(&sequences->rows, state))
 			return false;
+		state.ends_prologue = false;
 	}
 	uint64_t start = state.is_end ? sequences->rows.items[first].vaddr : 0;
 	if (state.is_end && is_ordered && start < state.vaddr && is_live(context, start))

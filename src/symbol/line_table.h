@@ -14,6 +14,7 @@ struct table_row {
 	uint64_t vaddr;
 	uint32_t file, line;
 	bool is_statement;
+	bool ends_prologue;
 	bool is_end; // of a sequence: it only tells where the row before it ends
 };
 

@@ -153,14 +153,17 @@ bool stepper_lost(struct stepper *stepper, enum gap_kind kind)
 	return flushed && (!sink->gap || sink->gap(sink->context, stepper, kind));
 }
 
-void stepper_hinted(struct stepper *stepper, uint64_t payload)
+bool stepper_hinted(struct stepper *stepper, uint64_t payload)
 {
+	const struct step_sink *sink = stepper->sink;
 	stepper->knows_predictions |= hint_is_prediction(payload);
-	if ((unsigned)hint_kind(payload) == PREDICTION_MISSED && !stepper->sink->predicts &&
+	if ((unsigned)hint_kind(payload) == PREDICTION_MISSED && !sink->predicts &&
 	    stepper->miss_count < MAX_MISSES_AHEAD)
 		stepper->misses[stepper->miss_count++] = hint_value(payload);
 	if (hint_kind(payload) == HINT_RESTART)
 		stepper_end(stepper, false);
+	return !sink->event || !hint_is_of_event(hint_kind(payload)) ||
+	       sink->event(sink->context, stepper, hint_value(payload));
 }
 
 void stepper_end(struct stepper *stepper, bool for_good)

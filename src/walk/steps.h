@@ -84,6 +84,8 @@ struct step_sink {
 	// With these, an ordinary step may be left out too if it is NOT_DIGESTED, or has been added
 	// to the digest. That is never an indirect call or jump.
 	const struct block_ids *ids;
+	/** The flow has stopped at the event whose time has these low bits. */
+	bool (*event)(void *context, struct stepper *thread, uint64_t time);
 	bool wants_stack;
 	bool predicts;			// by the model, whatever the trace knows
 	enum prediction_source *source; // is set once a step has a prediction
@@ -111,7 +113,7 @@ bool stepper_departed(struct stepper *stepper, struct departure left, uint64_t v
 		      bool ends_trace);
 bool stepper_noted(struct stepper *stepper, const struct packet_note *note);
 bool stepper_lost(struct stepper *stepper, enum gap_kind kind);
-void stepper_hinted(struct stepper *stepper, uint64_t payload);
+bool stepper_hinted(struct stepper *stepper, uint64_t payload);
 
 /** As stepper_ran() and stepper_moved(), for a whole block. @to is 0 for a direct branch. */
 bool stepper_stepped(struct stepper *stepper, const struct graph *graph, struct place from,

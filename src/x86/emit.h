@@ -168,6 +168,16 @@ static inline void emit_swap_low_half(uint8_t **code, unsigned reg)
 	emit_u8(code, 0xc8 | reg);
 }
 
+/** Shifts @reg, which must be among the first four, right by 56 bits, and leaves the flags alone.
+ */
+static inline void emit_take_top_byte(uint8_t **code, unsigned reg)
+{
+	const uint8_t zero_extend[] = { 0x0f, 0xb6, (uint8_t)(0xc0 | reg << 3 | reg) };
+	emit_rex(code, true, 0, reg);
+	emit_swap_low_half(code, reg);
+	emit_bytes(code, zero_extend, sizeof(zero_extend));
+}
+
 /** Needs BMI2. @reg must be among the first eight. */
 static inline void emit_rotate_right(uint8_t **code, unsigned reg, unsigned bits)
 {

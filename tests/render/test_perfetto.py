@@ -130,13 +130,14 @@ def test_short_calls_are_summed_up(timed):
 
 def test_the_limit_is_kept_with_the_least_duration_that_does(timed):
     def rows(timeline):
-        return [(each.name, each.start, each.duration, each.arguments) for each in timeline.slices
-                if each.category != "about"]
+        slices = [each for each in timeline.slices if each.category in ("call", "frame", "omitted")]
+        return [(each.name, each.start, each.duration, each.arguments)
+                for each in sorted(slices, key=lambda each: each.track.tid)]
 
     ptsight("record", timed, "unusual")
     for least in (20, 500):
         direct = export("--min-duration", least)
-        count = len(direct.slices) - 1
+        count = len(rows(direct))
         folded = export("--max-slices", count)
         assert folded.about.arguments["min_duration"] == least
         assert rows(folded) == rows(direct)

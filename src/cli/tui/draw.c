@@ -11,6 +11,7 @@
 #define MIN_TABLE_LINES 5
 #define MAX_EDGE_LINES 8
 #define OUTPUT_LINES 2
+#define EVENT_LINES 4
 #define OUTPUT_TAIL_BYTES 16384
 
 /** The rows that are still free. The lower panes take theirs from the bottom. */
@@ -202,6 +203,29 @@ static void draw_output(const struct screen *screen, struct area *area, int line
 	}
 }
 
+/** Likewise the latest events. */
+static void draw_events(const struct screen *screen, struct area *area, int lines)
+{
+	const char *text = screen->events.text.items, *end = text + screen->events.text.count;
+	bool fills = screen->page == PAGE_EVENTS;
+	int top = fills ? area->top : end > text ? take_lines(area, lines + 1) : -1;
+	if (top < 0)
+		return;
+	paint_rule(top, 0, COLS,
+		   end > text ? FORMATTED(" Events: %s (e %s)", COUNT_TEXT(screen->event_count),
+					  fills ? "returns" : "shows more")
+			      : " No events so far; --args FUNCTION makes some");
+	for (int y = top + (int)MIN(MIN(screen->event_count, MAX_SCREEN_EVENTS), (uint64_t)lines);
+	     y > top && end > text; y--) {
+		const char *newline = memrchr(text, '\n', (size_t)(--end - text));
+		const char *line = newline ? newline + 1 : text;
+		size_t indent = MIN(strspn(line, " "), (size_t)(end - line));
+		paint(y, 0, COLS, STYLE_PLAIN, " %.*s", (int)(end - line - (ptrdiff_t)indent),
+		      line + indent);
+		end = line;
+	}
+}
+
 /** Shows a message of up to two lines. */
 static void draw_warning(const char *message, struct area *area)
 {
@@ -270,6 +294,7 @@ static void draw_functions(struct screen *screen, struct area area)
 	draw_longest_waits(screen, &area);
 	draw_watches(screen, &area);
 	draw_output(screen, &area, OUTPUT_LINES);
+	draw_events(screen, &area, EVENT_LINES);
 
 	struct area edges = { .bottom = area.bottom };
 	edges.top = take_lines(&area, MAX(MIN(height(&area) / 3, MAX_EDGE_LINES), 2));
@@ -332,6 +357,7 @@ static void draw_help(const struct screen *screen, struct area area)
 		{ "t", "Threads and processes; Enter picks one" },
 		{ "w", "Where the program waits, and on which locks" },
 		{ "o", "The program's output" },
+		{ "e", "The latest events, of --args and of tracepoints" },
 		{ ">", "Type a line for the program" },
 		{ "d", "Detach: close the view, and let the program finish" },
 		{ "q Ctrl-C", "Quit; a program that top started gets SIGINT" },
@@ -372,6 +398,8 @@ void screen_draw(struct screen *screen)
 		draw_code(screen, area);
 	else if (screen->page == PAGE_OUTPUT)
 		draw_output(screen, &area, height(&area) - 1);
+	else if (screen->page == PAGE_EVENTS)
+		draw_events(screen, &area, height(&area) - 1);
 	else
 		draw_help(screen, area);
 	draw_keys(screen);

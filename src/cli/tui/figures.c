@@ -85,6 +85,9 @@ void screen_rank(struct screen *screen, struct ranking ranking)
 
 void screen_refresh(struct screen *screen)
 {
+	screen->events.text.count = 0;
+	screen->event_count = screen->top->events.count;
+	latest_events_put(&screen->events, &screen->top->events, MAX_SCREEN_EVENTS, false);
 	struct top *top = screen->top;
 	bool has_choice = selection_is_set(&screen->chosen);
 	summary_fini(&screen->previous);
@@ -126,6 +129,7 @@ void screen_choose(struct screen *screen, const struct thread_line *line)
 
 void screen_fini(struct screen *screen)
 {
+	output_fini(&screen->events);
 	summary_fini(&screen->everything);
 	summary_fini(&screen->whole);
 	summary_fini(&screen->previous);

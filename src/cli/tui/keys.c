@@ -156,6 +156,9 @@ void screen_take_key(struct screen *screen, int key)
 	case 'o':
 		toggle_page(screen, PAGE_OUTPUT);
 		return;
+	case 'e':
+		toggle_page(screen, PAGE_EVENTS);
+		return;
 	case 'p':
 	case ' ':
 		screen->paused = !screen->paused;

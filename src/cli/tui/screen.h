@@ -6,12 +6,14 @@
 #include "render/listing.h"
 
 #define LINE_EDIT_BYTES 256
+#define MAX_SCREEN_EVENTS 200
 
 enum page {
 	PAGE_FUNCTIONS,
 	PAGE_THREADS,
 	PAGE_WAITS,
 	PAGE_OUTPUT,
+	PAGE_EVENTS,
 	PAGE_CODE,
 	PAGE_HELP
 };
@@ -44,6 +46,8 @@ struct screen {
 
 	VECTOR(struct row) rows; // filtered
 	struct thread_lines threads;
+	struct output events; // a line for each of the latest, as of the last refresh
+	uint64_t event_count;
 	struct listing listing; // of `annotated`
 	uint32_t annotated;
 	struct scroll row_scroll, thread_scroll, code_scroll, wait_scroll;

@@ -153,7 +153,7 @@ int breakpoints_update(struct breakpoints *breakpoints, struct recorder *recorde
 		if (status < 0 && !breakpoints->has_warned) {
 			breakpoints->has_warned = true;
 			error_prepend(error, "calls of %s at %#lx go unnoticed",
-				      recorder->marks.names[change->kind], change->start);
+				      recorder->options.marks[change->kind], change->start);
 			const struct ptsight_error why = *error;
 			TRY(recorder_omit(recorder, OMISSION_OTHER, why.message, error));
 		}

@@ -188,12 +188,21 @@ static void add_hint(struct encoder *encoder, struct hot *h, enum hint_kind kind
 		encoder->landing_sp = value;
 }
 
+/** Its time tells it from the thread's other events, and so is later than all before. */
+static void start_syscall(struct encoder *encoder, struct hot *h, uint64_t start_ns)
+{
+	encoder->syscalls.call.start_ns = encoder->syscall_ns = MAX(start_ns, encoder->time_ns + 1);
+	put_hint(encoder, h, HINT_SYSCALL, encoder->syscall_ns);
+}
+
 /** Encodes an entry that the runtime itself wrote. */
 static COLD void add_rare(struct encoder *encoder, struct hot *h, enum log_kind kind,
 			  uint64_t address, uint64_t sp, uint64_t extra)
 {
 	if (kind == LOG_RESUME || kind == LOG_POSITION)
-		encoder->time_ns = MAX(encoder->time_ns, extra);
+		encoder->time_ns =
+			MAX(encoder->time_ns,
+			    kind == LOG_RESUME ? MAX(extra, encoder->syscall_ns) : extra);
 	if (!encoder->running && !encoder->may_lack_calls && kind != LOG_POSITION &&
 	    h->out >= h->psb_due)
 		put_psb(encoder, h, 0);
@@ -211,6 +220,8 @@ static COLD void add_rare(struct encoder *encoder, struct hot *h, enum log_kind 
 		flush_outcomes(h);
 		h->out = write_disable(h->out);
 		encoder->running = false;
+		if (kind == LOG_SYSCALL && extra)
+			start_syscall(encoder, h, extra);
 		break;
 	case LOG_POSITION:
 		put_psb(encoder, h, address);
@@ -306,6 +317,10 @@ static ALWAYS_INLINE size_t take_entry(struct encoder *encoder, struct hot *h, c
 	if (kind == LOG_CALL || kind == LOG_EARLIER_CALL) {
 		add_call(encoder, h, address, sp);
 		h->silent_calls += kind == LOG_CALL;
+		return size;
+	}
+	if (unlikely(kind >= LOG_ARGUMENTS && kind <= LOG_RESULT)) {
+		syscall_log_take(&encoder->syscalls, kind, address, sp, load_u64(extra));
 		return size;
 	}
 	unsigned silent_calls = h->silent_calls;
@@ -494,4 +509,5 @@ void encoder_fini(struct encoder *encoder)
 {
 	vector_fini(&encoder->packets);
 	vector_fini(&encoder->calls);
+	syscall_log_fini(&encoder->syscalls);
 }

@@ -8,6 +8,7 @@
 #include "packet/feed.h"
 #include "packet/hint.h"
 #include "record/software/protocol.h"
+#include "record/software/syscalls.h"
 #include "record/software/tsc.h"
 
 struct open_call {
@@ -23,8 +24,11 @@ struct encoder {
 	VECTOR(uint8_t) packets; // the caller takes them out
 	struct feed *feed;	 // if not NULL, this gets them instead, as far as that saves time
 
+	struct syscall_log syscalls; // the caller takes them out too
+
 	bool running;
 	uint64_t time_ns;
+	uint64_t syscall_ns; // the start of the last one
 	uint64_t last_ip;
 	uint64_t outcomes; // the newest in the lowest bit
 	unsigned outcome_count;

@@ -30,8 +30,10 @@ struct payload new_payload(const struct software *soft, pid_t tid)
 			  .direct = { getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE, soft->has_tsc_clock },
 			  .is_guest = !options->argv,
 			  .has_waypoints = marks_any(&soft->recorder->marks),
+			  .has_probes = options->probed_count || options->slow_ns,
 			  .is_debugged = options->is_debugged,
 			  .holds_calls = soft->holds_calls,
+			  .logs_syscalls = soft->logs_syscalls,
 			  .logs_places = encoder_needs_places(options->snapshot_bytes),
 			  .logs_times = options->with_timing }
 	};

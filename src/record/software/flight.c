@@ -8,7 +8,23 @@
 
 static uint64_t held_bytes(const struct track *track)
 {
-	return track->ring.capacity * sizeof(*track->ring.words);
+	return track->ring.capacity * sizeof(*track->ring.words) + track->syscall_bytes;
+}
+
+static void drop_syscalls(struct track *track, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		track->syscall_bytes -= track->syscalls.items[i].size;
+		free(track->syscalls.items[i].bytes);
+	}
+	vector_drop(&track->syscalls, count);
+}
+
+static void clear_track(struct track *track)
+{
+	ring_clear(&track->ring);
+	drop_syscalls(track, track->syscalls.count);
+	vector_fini(&track->syscalls);
 }
 
 /** Drops the track at @index, and sends its exit if that is due. */
@@ -20,7 +36,7 @@ static int close_track(struct flight *flight, size_t index, struct ptsight_error
 		flight->exited_count--;
 		flight->exited_bytes -= held_bytes(&track);
 	}
-	ring_clear(&track.ring);
+	clear_track(&track);
 	struct record exit = { RECORD_EXIT, track.pid, track.tid, track.exit_ns,
 			       .parent = { track.pid, track.tid } };
 	return track.exit_ns ? sink_take(&flight->next, &exit, error) : 0;
@@ -29,6 +45,12 @@ static int close_track(struct flight *flight, size_t index, struct ptsight_error
 static int send_packets(const struct flight *flight, struct track *track,
 			struct ptsight_error *error)
 {
+	vector_each(held, &track->syscalls)
+		TRY(sink_take(&flight->next,
+			      &(struct record){ RECORD_SYSCALLS, track->pid, track->tid,
+						.bytes = held->bytes, .size = held->size,
+						.events.stream = track->stream },
+			      error));
 	struct ring_view view = ring_view(&track->ring);
 	struct record record = {
 		RECORD_TRACE,	   track->pid,
@@ -46,7 +68,7 @@ int flight_snapshot(struct flight *flight, struct ptsight_error *error)
 		if (track->exit_ns) {
 			TRY(close_track(flight, i, error));
 		} else {
-			ring_clear(&track->ring);
+			clear_track(track);
 			i++;
 		}
 	}
@@ -85,20 +107,37 @@ static int forget_oldest(struct flight *flight, struct ptsight_error *error)
 	return 0;
 }
 
+/** Returns the track of @stream, a new one if need be, or NULL without memory. */
+static struct track *find_track(struct flight *flight, uint32_t stream, const struct record *record)
+{
+	size_t after = vector_upper_bound(&flight->tracks, stream, stream);
+	if (after && flight->tracks.items[after - 1].stream == stream)
+		return &flight->tracks.items[after - 1];
+	struct track track = { stream, record->pid, record->tid, .ring.limit = flight->ring_bytes };
+	return vector_insert(&flight->tracks, after, track) ? &flight->tracks.items[after] : NULL;
+}
+
 static int take_packets(struct flight *flight, const struct record *record,
 			struct ptsight_error *error)
 {
-	uint32_t stream = record->trace.stream;
-	size_t after = vector_upper_bound(&flight->tracks, stream, stream);
-	if (!after || flight->tracks.items[after - 1].stream != stream) {
-		struct track track = { stream, record->pid, record->tid,
-				       .ring.limit = flight->ring_bytes };
-		TRY_MEMORY(vector_insert(&flight->tracks, after, track), error);
-		after++;
-	}
-	struct track *track = &flight->tracks.items[after - 1];
+	struct track *track = find_track(flight, record->trace.stream, record);
+	TRY_MEMORY(track && ring_add(&track->ring, record->bytes, record->size), error);
 	track->reference = record->trace.reference;
-	return ring_add(&track->ring, record->bytes, record->size) ? 0 : fail_no_memory(error);
+	return 0;
+}
+
+static int take_syscalls(struct flight *flight, const struct record *record,
+			 struct ptsight_error *error)
+{
+	struct track *track = find_track(flight, record->events.stream, record);
+	AUTO(free) uint8_t *copy = track ? malloc(record->size) : NULL;
+	TRY_MEMORY(copy && vector_push(&track->syscalls, (struct held_syscalls){ 0 }), error);
+	memcpy(copy, record->bytes, record->size);
+	*vector_last(&track->syscalls) = (struct held_syscalls){ TAKE(copy), record->size };
+	track->syscall_bytes += record->size;
+	while (track->syscall_bytes - track->syscalls.items[0].size >= flight->ring_bytes)
+		drop_syscalls(track, 1);
+	return 0;
 }
 
 /** Returns false if nothing is held of the thread. */
@@ -120,6 +159,8 @@ int flight_take(void *context, const struct record *record, struct ptsight_error
 	struct flight *flight = context;
 	if (record->kind == RECORD_TRACE)
 		return take_packets(flight, record, error);
+	if (record->kind == RECORD_SYSCALLS)
+		return take_syscalls(flight, record, error);
 	if (record->kind == RECORD_EXIT && hold_exit(flight, record))
 		return 0;
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXEC) {
@@ -134,6 +175,6 @@ int flight_take(void *context, const struct record *record, struct ptsight_error
 void flight_fini(struct flight *flight)
 {
 	vector_each(track, &flight->tracks)
-		ring_clear(&track->ring);
+		clear_track(track);
 	vector_fini(&flight->tracks);
 }

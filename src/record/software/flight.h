@@ -4,11 +4,18 @@
 #include "perfdata/record.h"
 #include "record/software/ring.h"
 
+struct held_syscalls {
+	uint8_t *bytes;
+	size_t size;
+};
+
 /** What is held of one stream. */
 struct track {
 	uint32_t stream, pid, tid;
 	uint64_t reference;
 	struct packet_ring ring;
+	VECTOR(struct held_syscalls) syscalls; // the latest records, about as large as the ring
+	uint64_t syscall_bytes;
 	uint64_t exit_ns; // 0 while the thread lives
 };
 

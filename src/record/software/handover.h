@@ -99,10 +99,12 @@ struct boot {
 	uint32_t slot_index, slot_count;
 	bool is_guest;	    // ptsight did not start the program, and must not end it
 	bool has_waypoints; // if not now, then perhaps in a later mapping
+	bool has_probes;    // likewise
 	bool is_debugged;
-	bool holds_calls; // see enum log_kind
-	bool logs_places; // see LOG_PLACE
-	bool logs_times;  // see LOG_TIME
+	bool holds_calls;   // see enum log_kind
+	bool logs_places;   // see LOG_PLACE
+	bool logs_times;    // see LOG_TIME
+	bool logs_syscalls; // see LOG_ARGUMENTS
 	bool is_nested; // its ids or its clock may not be the recorder's, nor those of its children
 	bool shares_code; // see shared_code.h
 	bool has_keys;	  // the CPU has protection keys

@@ -34,13 +34,21 @@ static int send_map(struct recorder *recorder, struct record *record,
 		TRY_MEMORY(marks_supply(&recorder->marks, record, file->source), error);
 	AUTO(vector) struct mark_list marks = { 0 };
 	struct software *soft = recorder->backend;
-	bool whole = marks_find(&recorder->marks, record, &marks) &&
-		     (!recorder->options.with_timing ||
-		      bounds_find(&soft->segment, &recorder->marks.modules, record, bounds));
-	vector_each(mark, &marks.all)
-		whole = whole && vector_push(&waypoints->all,
-					     (struct waypoint){ mark->vaddr, actions[mark->kind] });
-	return whole ? 0 : fail_no_memory(error);
+	TRY_MEMORY(marks_find(&recorder->marks, record, &marks) &&
+			   (!recorder->options.with_timing ||
+			    bounds_find(&soft->segment, &recorder->marks.modules, record, bounds)),
+		   error);
+	vector_each(mark, &marks.all) {
+		if (mark->kind == MARK_ARGUMENTS ||
+		    (mark->kind == MARK_TRIGGER && recorder->options.slow_ns))
+			TRY(probes_add(recorder, mark, waypoints, error));
+		else
+			TRY_MEMORY(
+				vector_push(&waypoints->all,
+					    (struct waypoint){ mark->vaddr, actions[mark->kind] }),
+				error);
+	}
+	return 0;
 }
 
 /** Tells whether a page of the mapping has been written to, and so is no longer the file's. */
@@ -176,12 +184,12 @@ static int send_new_map(struct recorder *recorder, struct slot *slot, struct rec
 		memcpy(slot->waypoints, found.all.items, count * sizeof(*slot->waypoints));
 		slot->waypoint_count = (uint32_t)count;
 	}
-	if (count < found.all.count)
-		recorder_warn(
-			recorder,
-			"more than 64 functions of one library have the names given to --trigger, "
-			"--start and --stop, and the rest are passed over; name a rarer function");
-	return status;
+	const char *problem =
+		"too many functions of one library have the names given to --args, "
+		"--trigger, --start and --stop, and some are passed over; name a rarer function";
+	return status < 0 || count == found.all.count
+		       ? status
+		       : recorder_omit(recorder, OMISSION_OTHER, problem, error);
 }
 
 static int send_hand_back(struct recorder *recorder, struct record record, const char *why,

@@ -10,7 +10,9 @@
 #include <stdint.h>
 
 #include "base/macros.h"
+#include "event/syscall/capture.h"
 #include "record/software/halt.h"
+#include "record/software/probe_protocol.h"
 #include "record/software/shared_code.h"
 #include "record/software/time_protocol.h"
 
@@ -50,7 +52,7 @@ enum log_kind {
 	// A whole log_entry.
 	LOG_CALL_INDIRECT, // address: where it returns to; extra: the target
 	LOG_RESUME,	   // the program runs from address; extra: the time
-	LOG_SYSCALL,	   // it enters the kernel by the instruction that it has reached
+	LOG_SYSCALL,	   // it enters the kernel; extra: when, if LOG_ARGUMENTS told of the call
 	LOG_INTERRUPT,	   // it stops before the instruction at address
 	LOG_POSITION,	   // it is about to run address; extra: the time
 	// In these four, `extra` is the TSC.
@@ -59,7 +61,11 @@ enum log_kind {
 	LOG_TIMED_CONDITIONAL, // likewise a conditional branch that may leave its function
 	LOG_TIMED_JUMP, // it has run the direct jump at address, in code without known functions
 	LOG_TIMED_EXIT, // it has left its function by the jump or plain instruction at address
-	LOG_HINT,	// address: an enum hint_kind; extra: its value
+	// These three tell of a system call, and have two words in `sp` and `extra`.
+	LOG_ARGUMENTS, // address: a `syscall_word`. The call's first two start it anew
+	LOG_CAPTURED,  // address: the argument << 8 | how many more of its bytes those words hold
+	LOG_RESULT,    // the result, and the nanoseconds that it took
+	LOG_HINT,      // address: an enum hint_kind; extra: its value
 	LOG_END = 0xff,
 };
 
@@ -68,6 +74,11 @@ struct log_entry {
 	uint64_t sp;
 	uint64_t extra;
 };
+
+static inline uint64_t syscall_word(uint32_t number, unsigned count, unsigned first_argument)
+{
+	return (uint64_t)number << 16 | count << 8 | first_argument;
+}
 
 /** How far a function extends around an instruction. All zeros: it is not known. */
 struct margins {
@@ -97,6 +108,7 @@ enum note_kind {
 	NOTE_UNTRACED,	// likewise, on a whole process
 	NOTE_HAND_BACK, // likewise, on why its own process runs on natively
 	NOTE_EVENT,	// of a tracepoint; its payload follows
+	NOTE_PROBE,	// see `probe`, and `struct fetched`
 	NOTE_PERF_MAP,	// the process has opened that, or written to it; see `perf_map`
 	NOTE_KILLED,	// the thread has waited for a child that a signal killed; see `killed`
 	NOTE_TIME,	// a time_note follows
@@ -123,6 +135,10 @@ struct note {
 		struct {
 			uint32_t pid, signal;
 		} killed;
+		struct {
+			uint32_t index;
+			uint64_t call_ns; // 0 unless the function returns
+		} probe;
 		uint32_t event_id;
 	};
 };
@@ -177,15 +193,18 @@ enum waypoint_action {
 	WAYPOINT_TRIGGER = 1,
 	WAYPOINT_START = 2,
 	WAYPOINT_STOP = 4,
+	WAYPOINT_ENTER = 8,  // a call of its probe begins
+	WAYPOINT_FETCH = 16, // and has its arguments in their places
 };
 
-/** The first instruction of a function that the user has marked. */
+/** An instruction at the start of a function that the user has marked. */
 struct waypoint {
-	uint64_t vaddr : 56;
-	uint64_t actions : 8;
+	uint64_t vaddr : 48;
+	uint64_t actions : 6;
+	uint64_t probe : 10;
 };
 
-#define MAX_WAYPOINTS_PER_MAPPING 64
+#define MAX_WAYPOINTS_PER_MAPPING 128
 
 struct fatal_signal {
 	uint32_t number;
@@ -226,6 +245,7 @@ struct slot {
 	_Atomic bool lacks_file; // the recorder could not open that file
 	int64_t clock_offset_ns; // how far the thread's CLOCK_MONOTONIC is ahead of the recorder's
 	struct slot_time time;
+	struct slot_slowness slowness;
 	struct halt halt;
 };
 
@@ -250,10 +270,12 @@ struct shmem {
 	_Atomic uint32_t recorder_asleep;
 	_Atomic uint64_t handled_ns[SIGNAL_COUNT + 1]; // when the program last took each signal
 	struct shmem_time time;
+	uint32_t syscall_shapes[KNOWN_SYSCALLS];
 	_Atomic uint32_t extracts_made;
 	struct shared_file files[SHARED_FILES];
 	struct slot slots[MAX_SLOTS];
 	struct debugging debugging;
+	struct probe probes[MAX_PROBES];
 };
 
 #define SHMEM_HEADER_BYTES ALIGN_UP(sizeof(struct shmem), PAGE_BYTES)

@@ -213,6 +213,8 @@ static int read_logs(struct software *soft, enum reach reach, struct ptsight_err
 		work += status;
 		if (shows_waits || stream->is_over)
 			TRY(stream_add_wait(stream, error));
+		if (stream->is_over || last)
+			syscall_log_finish(&stream->encoder.syscalls, stream->has_made_exec);
 		if (stream->is_over || last || stream->encoder.is_urgent ||
 		    stream->sent_ns + FLUSH_PERIOD_NS < now_ns)
 			TRY(stream_flush(stream, sink, error));
@@ -269,6 +271,7 @@ void mark_process_over(struct software *soft, uint32_t pid, bool by_exec)
 		if (stream->pid != pid)
 			continue;
 		stream->is_over = true;
+		stream->has_made_exec = by_exec && stream->is_seized;
 		stream->is_seized = false;
 		stream->is_replaced = by_exec && stream->tid == pid;
 	}

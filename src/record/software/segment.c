@@ -111,6 +111,7 @@ void slot_answer(struct slot *slot, bool yes)
 void slot_recycle(struct slot *slot)
 {
 	memset(&slot->time, 0, sizeof(slot->time));
+	memset(&slot->slowness, 0, sizeof(slot->slowness));
 	slot->log_head = 0;
 	slot->note_head = slot->chunks_read = slot->note_tail = 0;
 	slot->request = REQUEST_NONE;

@@ -3,12 +3,14 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "event/syscall/signature.h"
 #include "record/namespaces.h"
 #include "record/software/launch.h"
 #include "record/software/state.h"
 #include "record/software/status.h"
 
 #define MAX_SLEEP_US 5000
+#define SLOW_CALL_GRACE_NS NS_PER_SECOND // for which its return is awaited
 
 void stop_reading(struct software *soft)
 {
@@ -70,6 +72,12 @@ static int send_last_records(struct software *soft, enum end_reason reason,
 				  "than wait for it",
 				  error));
 	}
+	if (recorder->options.slow_ns && !soft->trigger_count)
+		recorder_warn(
+			recorder,
+			FORMATTED("no call of %s took %s, so the trace has the end of the run",
+				  recorder->options.marks[MARK_TRIGGER],
+				  TIME_TEXT(recorder->options.slow_ns)));
 	return recorder_send_end(recorder, reason, monotonic_ns(), error);
 }
 
@@ -117,6 +125,9 @@ static int software_start(struct recorder *recorder, struct ptsight_error *error
 		recorder_warn(recorder,
 			      "the kernel does not keep time by the TSC, so times may be wrong "
 			      "where a thread changes CPU; pin the program with taskset");
+	soft->logs_syscalls = !options->without_syscalls && !options->is_debugged;
+	for (uint32_t number = 0; soft->logs_syscalls && number < KNOWN_SYSCALLS; number++)
+		soft->segment.shmem->syscall_shapes[number] = syscall_shape(number);
 	soft->segment.shmem->paused = options->marks[MARK_START] != NULL;
 	TRY(recorder_send_begin(recorder, "soft", &setup, error));
 	if (options->argv)
@@ -160,11 +171,37 @@ struct slot *find_request(const struct software *soft, enum slot_request request
 	return NULL;
 }
 
-/** The thread waits at the trigger, and the rest of its process outside the cache. */
+/** Returns the slot of a thread whose slow call may never return, or NULL. */
+static struct slot *find_stuck_call(const struct software *soft)
+{
+	uint64_t slow_ns = soft->recorder->options.slow_ns;
+	for (size_t i = 0; slow_ns && i < soft->streams.count; i++) {
+		struct slot_slowness *slowness = &soft->streams.items[i]->slot->slowness;
+		uint64_t since_ns = slowness->since_ns, duration_ns = monotonic_ns() - since_ns;
+		if (!since_ns || since_ns == slowness->reported_ns ||
+		    duration_ns < slow_ns + SLOW_CALL_GRACE_NS)
+			continue;
+		slowness->reported_ns = since_ns;
+		slowness->duration_ns = duration_ns;
+		return soft->streams.items[i]->slot;
+	}
+	return NULL;
+}
+
+/** A thread that has asked for this waits, and the rest of its process outside the cache. */
 static int serve_trigger(struct software *soft, struct slot *slot, struct ptsight_error *error)
 {
+	const struct recorder_options *options = &soft->recorder->options;
+	if (options->slow_ns)
+		recorder_warn(
+			soft->recorder,
+			FORMATTED(slot->request == REQUEST_SNAPSHOT
+					  ? "a call of %s in thread %u took %s"
+					  : "a call of %s in thread %u has not returned after %s",
+				  options->marks[MARK_TRIGGER], slot->tid,
+				  TIME_TEXT(slot->slowness.duration_ns)));
 	TRY(write_snapshot(soft, error));
-	if (++soft->trigger_count < soft->recorder->options.trigger_limit) {
+	if (++soft->trigger_count < options->trigger_limit) {
 		if (slot->request == REQUEST_SNAPSHOT) // unless it was killed meanwhile
 			slot_answer(slot, true);
 		return 0;
@@ -214,7 +251,7 @@ static int record_once(struct software *soft, struct ptsight_error *error)
 
 	vector_each(stream, &soft->streams)
 		serve_at_once(soft, *stream);
-	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT);
+	struct slot *slot = find_request(soft, REQUEST_SNAPSHOT) ?: find_stuck_call(soft);
 	if (slot)
 		TRY(serve_trigger(soft, slot, error));
 	struct slot *leaving = find_request(soft, REQUEST_LEAVE);
@@ -304,6 +341,7 @@ static void software_close(struct recorder *recorder)
 	segment_close(&soft->segment);
 	consumers_fini(&soft->consumers);
 	extracts_fini(&soft->extracts);
+	probes_fini(&soft->probes);
 	map_fini(&soft->nested_children);
 	flight_fini(&soft->flight);
 	alarm_fini(&soft->alarm);

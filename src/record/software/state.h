@@ -7,6 +7,7 @@
 #include "record/software/consumers.h"
 #include "record/software/extracts.h"
 #include "record/software/flight.h"
+#include "record/software/probes.h"
 #include "record/software/recall.h"
 #include "record/software/sampler.h"
 #include "record/software/stream.h"
@@ -22,12 +23,14 @@ struct software {
 	bool has_left;	   // the runtime has been taken out of all processes where that can be done
 	struct ptsight_error failure; // of the reading, meanwhile
 
-	bool holds_calls;   // see enum log_kind
+	bool holds_calls; // see enum log_kind
+	bool logs_syscalls;
 	bool has_tsc_clock; // see enum clock_source
 	bool has_keys;	    // the CPU has protection keys
 	struct alarm alarm;
 	struct consumers consumers;
 	struct extracts extracts;
+	struct probes probes;
 	struct sampler sampler;
 	struct tsc_scale scale; // with --timing
 	uint64_t clock_cost_ps; // likewise

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "perfdata/frames.h"
-#include "record/software/segment.h"
+#include "record/software/state.h"
 
 #define FLUSH_BYTES (128ul << 10)
 #define STEP_BYTES (64ul << 10) // of the log, between two looks at the sampler
@@ -27,13 +27,16 @@ static int report_broken(struct stream *stream, const struct sink *sink,
 	return sink_take(sink, &lost, error);
 }
 
-static int add_event(struct stream *stream, const struct note *note, const void *payload,
-		     struct ptsight_error *error)
+static int add_event(struct stream *stream, struct recorder *recorder, const struct note *note,
+		     const char *payload, struct ptsight_error *error)
 {
+	struct software *soft = recorder->backend;
 	struct stored_event event = { note->event_id, (uint16_t)note->payload_size,
 				      NO_EVENT_CPU,   stream->pid,
 				      stream->tid,    note->time_ns };
-	return event_batch_add(&stream->events, &event, payload, error);
+	return note->kind == NOTE_PROBE ? probes_take_note(&soft->probes, note, payload, event,
+							   &stream->events, error)
+					: event_batch_add(&stream->events, &event, payload, error);
 }
 
 static int add_time(struct stream *stream, const struct note *note, const void *payload,
@@ -80,8 +83,8 @@ int stream_read_notes(struct stream *stream, struct recorder *recorder, struct p
 					  note.kind == NOTE_PROBLEM ? OMISSION_OTHER
 								    : OMISSION_UNTRACED,
 					  payload, error));
-		else if (note.kind == NOTE_EVENT)
-			TRY(add_event(stream, &note, payload, error));
+		else if (note.kind == NOTE_EVENT || note.kind == NOTE_PROBE)
+			TRY(add_event(stream, recorder, &note, payload, error));
 		else
 			TRY(sideband_note(recorder, stream->slot,
 					  (struct record){ .pid = stream->pid, .tid = stream->tid },
@@ -98,6 +101,10 @@ int stream_read_notes(struct stream *stream, struct recorder *recorder, struct p
 int stream_flush(struct stream *stream, const struct sink *sink, struct ptsight_error *error)
 {
 	struct encoder *encoder = &stream->encoder;
+	TRY(syscall_log_flush(&encoder->syscalls,
+			      (struct record){ RECORD_SYSCALLS, stream->pid, stream->tid,
+					       .events.stream = stream->number },
+			      sink, error));
 	if (!encoder->packets.count && !encoder->outcome_count)
 		return 0;
 	encoder_flush(encoder);

@@ -17,11 +17,12 @@ struct stream {
 	uint64_t log_tail; // read up to here
 	uint64_t log_head; // and to be read up to here in this round
 	uint32_t note_tail;
-	bool is_over;	  // the thread logs no more, as of before `log_head` was read
-	bool is_broken;	  // the program has scribbled on the log
-	bool is_replaced; // by an exec of the same thread id
-	bool is_seized;	  // the thread is in an exec that the recorder follows
-	bool is_at_exec;  // it began with a new program, whose runtime is to start the slot
+	bool is_over;	    // the thread logs no more, as of before `log_head` was read
+	bool is_broken;	    // the program has scribbled on the log
+	bool is_replaced;   // by an exec of the same thread id
+	bool is_seized;	    // the thread is in an exec that the recorder follows
+	bool has_made_exec; // and that has succeeded
+	bool is_at_exec;    // it began with a new program, whose runtime is to start the slot
 
 	struct filters *filters; // during an exec; or NULL
 

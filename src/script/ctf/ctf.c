@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "script/ctf/ctf.h"
+#include "script/events/events.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1u
 #define PACKET_BYTES (256u << 10) // after which the next one starts
@@ -29,6 +30,7 @@ struct ctf {
 	bool is_in_ps;
 	struct packet_head head;
 	VECTOR(uint8_t) events; // of the packet at hand
+	struct output text;	// of one field
 	bool failed;		// for want of memory
 };
 
@@ -143,7 +145,7 @@ static bool is_sequence(const struct event_field *field)
 static void print_field(FILE *out, const struct event_field *field, struct identifiers *identifiers)
 {
 	const char *name = add_identifier(identifiers, "", field->name, "");
-	if (field->item == ITEM_CHARACTER) {
+	if (field->item == ITEM_CHARACTER || field->varies) {
 		fprintf(out, "\t\tstring _%s;\n", name);
 		return;
 	}
@@ -204,6 +206,21 @@ static void end_packet(struct ctf *ctf)
 	head->first_time = head->last_time;
 }
 
+/** A field has one type here. */
+static void put_as_text(struct ctf *ctf, const struct event_field *field,
+			const struct field_value *value)
+{
+	struct output *text = &ctf->text;
+	text->text.count = 0;
+	if (value->form == FORM_DECLARED)
+		put_value(text, field, value, false);
+	else
+		put_bytes(text, (const char *)value->bytes, value->count);
+	put(ctf, text->text.items, text->text.count);
+	put(ctf, "", 1);
+	ctf->failed |= text->error != 0;
+}
+
 static void put_payload(struct ctf *ctf, const struct merged_event *event)
 {
 	if (event->state == EVENT_LOST) {
@@ -220,6 +237,10 @@ static void put_payload(struct ctf *ctf, const struct merged_event *event)
 	for (uint32_t i = 0; i < event->definition->field_count; i++) {
 		const struct event_field *field = &event->definition->fields[i];
 		const struct field_value *value = &event->values[i];
+		if (field->varies) {
+			put_as_text(ctf, field, value);
+			continue;
+		}
 		if (is_sequence(field))
 			put_u32(ctf, (uint32_t)value->count);
 		put(ctf, value->bytes, value->count * field->item_bytes);
@@ -287,5 +308,6 @@ int ctf_write(struct ctf_job *job, FILE *metadata, FILE *stream, struct ptsight_
 	int status = put_events(&ctf, job, error);
 	end_packet(&ctf);
 	vector_fini(&ctf.events);
+	output_fini(&ctf.text);
 	return status;
 }

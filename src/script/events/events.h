@@ -38,10 +38,21 @@ void put_escaped(struct output *output, const char *text, size_t size, bool json
 
 void put_hex(struct output *output, uint64_t number, bool json);
 
+void put_value(struct output *output, const struct event_field *declared,
+	       const struct field_value *value, bool json);
+
+/** Puts a decoded event as a call with its arguments, and a system call with its outcome too. */
+void put_as_call(struct output *output, const struct merged_event *event);
+
 /** Puts the fields of a decoded event: each after a space, or as one JSON value. */
 void put_fields(struct output *output, const struct merged_event *event, bool json);
 
 // lines.c
+
+/** Puts all of the line but its end; in JSON, the object stays open. */
+void put_event_line(struct output *output, const struct catalogue *catalogue,
+		    const struct merged_event *event, bool json);
+
 int print_event_lines(FILE *out, struct events_command *command, struct ptsight_error *error);
 
 // stacks.c

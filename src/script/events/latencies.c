@@ -117,8 +117,8 @@ static void print_text(FILE *out, const struct event_input *input, const struct 
 static bool has_span_events(const struct catalogue *catalogue)
 {
 	vector_each(definition, &catalogue->definitions)
-		if (!(*definition)->flaw &&
-		    ((*definition)->kind == EVENT_BEGIN || (*definition)->kind == EVENT_END))
+		if (!(*definition)->flaw && (*definition)->kind != EVENT_POINT &&
+		    (*definition)->kind != EVENT_FULL)
 			return true;
 	return false;
 }
@@ -134,11 +134,11 @@ int print_event_spans(FILE *out, struct events_command *command, struct ptsight_
 		table.spans.begin_pattern = table.begin_pattern;
 		table.spans.end_pattern = pair + length + 1;
 	} else if (!has_span_events(&input->merge.catalogue)) {
-		return fail(
-			error, ENODATA,
-			"%s has no spans; mark them with PTSIGHT_BEGIN and PTSIGHT_END, or pair "
-			"any two events with --spans=BEGIN,END",
-			input->source.name);
+		return fail(error, ENODATA,
+			    "%s has no spans; mark them with PTSIGHT_BEGIN and PTSIGHT_END, record "
+			    "with --args, or pair "
+			    "any two events with --spans=BEGIN,END",
+			    input->source.name);
 	}
 	TRY(spans_measure(&table.spans, &input->filter, &input->merge, error));
 	TRY_MEMORY(list_lines(&table, pair), error);

@@ -66,6 +66,10 @@ static void put_text(struct output *output, const struct merged_event *event)
 {
 	const struct definition *definition = event->definition;
 	uint16_t size = event->stored.size;
+	if (event->state == EVENT_DECODED && definition->kind == EVENT_SYSCALL) {
+		put_as_call(output, event);
+		return;
+	}
 	if (definition) {
 		put_escaped(output, definition->name, strlen(definition->name), false);
 		put_string(output, definition->kind == EVENT_BEGIN ? ": begin"
@@ -142,6 +146,13 @@ static void put_json(struct output *output, const struct merged_event *event)
 	}
 }
 
+void put_event_line(struct output *output, const struct catalogue *catalogue,
+		    const struct merged_event *event, bool json)
+{
+	(json ? put_json_heading : put_heading)(output, catalogue, event);
+	(json ? put_json : put_text)(output, event);
+}
+
 static int put_lines(struct events_command *command, struct output *output,
 		     struct ptsight_error *error)
 {
@@ -156,8 +167,7 @@ static int put_lines(struct events_command *command, struct output *output,
 			return more;
 		left -= event.state != EVENT_LOST;
 		command->has_matched |= event.state != EVENT_LOST;
-		(json ? put_json_heading : put_heading)(output, catalogue, &event);
-		(json ? put_json : put_text)(output, &event);
+		put_event_line(output, catalogue, &event, json);
 		if (command->view == VIEW_STACKS)
 			TRY(stacks_put(command, output, &event, error));
 		put_string(output, json ? "}\n" : "\n");

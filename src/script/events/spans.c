@@ -8,13 +8,30 @@ struct open_span {
 	bool is_chosen;
 };
 
-static struct span_role role_of(const struct spans *spans, const struct definition *definition)
+/** A return ends the span that has the name of its function. */
+static struct span_role role_of_return(const struct catalogue *catalogue, const char *name)
 {
+	const char *suffix = strrchr(name, *RETURN_SUFFIX);
+	size_t size = suffix ? (size_t)(suffix - name) : 0;
+	for (uint32_t i = 0; i < catalogue->names.count; i++)
+		if (strncmp(catalogue->names.items[i], name, size) == 0 &&
+		    !catalogue->names.items[i][size])
+			return (struct span_role){ i, .ends = true };
+	return (struct span_role){ 0 };
+}
+
+static struct span_role role_of(const struct spans *spans, const struct catalogue *catalogue,
+				const struct definition *definition)
+{
+	enum event_kind kind = definition->kind;
 	if (definition->flaw)
 		return (struct span_role){ 0 };
+	if (!spans->begin_pattern && kind == EVENT_RETURN)
+		return role_of_return(catalogue, definition->name);
 	if (!spans->begin_pattern)
-		return (struct span_role){ definition->name_index, definition->kind == EVENT_BEGIN,
-					   definition->kind == EVENT_END };
+		return (struct span_role){ definition->name_index,
+					   kind == EVENT_BEGIN || kind == EVENT_CALL,
+					   kind == EVENT_END, kind == EVENT_SYSCALL };
 	return (struct span_role){ 0, event_name_matches(definition->name, spans->begin_pattern),
 				   event_name_matches(definition->name, spans->end_pattern) };
 }
@@ -29,10 +46,13 @@ static int prepare(struct spans *spans, const struct event_filter *filter,
 	spans->units_per_ns = catalogue->has_fine_time ? PS_PER_NS : 1;
 	TRY_MEMORY(vector_extend(&spans->rows, catalogue->names.count), error);
 	vector_each(definition, &catalogue->definitions) {
-		struct span_role role = role_of(spans, *definition);
+		struct span_role role = role_of(spans, catalogue, *definition);
 		TRY_MEMORY(vector_push(&spans->roles, role), error);
-		if ((role.begins || role.ends) && event_filter_has_name(filter, *definition))
-			spans->rows.items[role.span].name = (*definition)->name;
+		if ((role.begins || role.ends || role.is_whole) &&
+		    event_filter_has_name(filter, *definition))
+			spans->rows.items[role.span].name =
+				spans->begin_pattern ? (*definition)->name
+						     : catalogue->names.items[role.span];
 	}
 	return vector_push(&spans->open, (struct open_span){ 0 }) ? 0 : fail_no_memory(error);
 }
@@ -56,20 +76,39 @@ static bool has_lost_since(const struct spans *spans, uint32_t thread, uint64_t 
 	return map_number(&spans->losses, thread) > loss_count;
 }
 
-static bool end(struct spans *spans, struct span_role role, uint32_t thread, struct event_time time)
+/** Takes the innermost open span of @key that began at @start_ns, or for 0 at any time. */
+static bool take_open(struct spans *spans, uint64_t key, uint64_t start_ns, struct open_span *span)
+{
+	struct map_entry *innermost = map_find(&spans->innermost, key);
+	if (!innermost)
+		return false;
+	// The calls that it passes over were left by an exception, or are on other stacks.
+	uint32_t first = (uint32_t)innermost->number, *link = &first;
+	while (*link && start_ns && spans->open.items[*link].start.ns > start_ns)
+		link = &spans->open.items[*link].outer;
+	uint32_t index = *link;
+	if (!index || (start_ns && spans->open.items[index].start.ns != start_ns))
+		return false;
+	*span = spans->open.items[index];
+	*link = span->outer;
+	spans->open.items[index] = (struct open_span){ .outer = spans->first_free };
+	spans->first_free = index;
+	if (!(innermost->number = first))
+		map_remove(&spans->innermost, key);
+	return true;
+}
+
+static bool end(struct spans *spans, struct span_role role, const struct merged_event *event)
 {
 	struct span_row *row = &spans->rows.items[role.span];
-	struct map_entry *innermost = map_find(&spans->innermost, key_of_pair(thread, role.span));
-	if (!innermost) {
+	uint32_t thread = event_thread(event);
+	struct event_time time = event->time;
+	struct open_span span;
+	if (!take_open(spans, key_of_pair(thread, role.span),
+		       spans->begin_pattern ? 0 : event_call_time(event), &span)) {
 		row->without_begin += !role.begins;
 		return true;
 	}
-	uint32_t index = (uint32_t)innermost->number;
-	struct open_span span = spans->open.items[index];
-	spans->open.items[index] = (struct open_span){ .outer = spans->first_free };
-	spans->first_free = index;
-	if (!(innermost->number = span.outer))
-		map_remove(&spans->innermost, innermost->key);
 	if (!span.is_chosen)
 		return true;
 	// Time goes back only in a damaged trace.
@@ -93,6 +132,17 @@ static bool note_loss(struct spans *spans, const struct merged_event *event)
 		       ++spans->loss_count);
 }
 
+static bool add_syscall(struct spans *spans, struct span_role role,
+			const struct merged_event *event)
+{
+	uint64_t duration_ns;
+	if (event_syscall_duration(event, &duration_ns))
+		return durations_add(&spans->durations, role.span,
+				     duration_ns * spans->units_per_ns);
+	spans->rows.items[role.span].without_end++;
+	return true;
+}
+
 static bool take_event(struct spans *spans, const struct event_filter *filter,
 		       const struct merged_event *event)
 {
@@ -102,7 +152,9 @@ static bool take_event(struct spans *spans, const struct event_filter *filter,
 	uint32_t thread = event_thread(event);
 	if (!spans->rows.items[role.span].name)
 		return true;
-	return (!role.ends || end(spans, role, thread, event->time)) &&
+	if (role.is_whole)
+		return !event_filter_has_content(filter, event) || add_syscall(spans, role, event);
+	return (!role.ends || end(spans, role, event)) &&
 	       (!role.begins || begin(spans, key_of_pair(thread, role.span), event->time,
 				      event_filter_has_content(filter, event)));
 }

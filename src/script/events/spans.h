@@ -8,6 +8,7 @@
 struct span_role {
 	uint32_t span; // an index of `rows`
 	bool begins, ends;
+	bool is_whole; // a system call, which has its own duration
 };
 
 struct span_row {

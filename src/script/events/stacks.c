@@ -16,6 +16,7 @@ int stacks_open(struct events_command *command, struct ptsight_error *error)
 
 	event_input_share_with_session(input);
 	session->window = (struct time_window){ 0 }; // a stack depends on all that came before
+	stacks->places.has_syscalls = input->merge.catalogue.wants_syscalls;
 	event_places_choose(&stacks->places, session);
 	return session_open(session, error);
 }

@@ -120,24 +120,34 @@ static void print_json_counts(FILE *out, const struct event_input *input,
 	json_end_document(json);
 }
 
+static int kind_columns(const struct event_counts *counts)
+{
+	size_t columns = strlen("point");
+	vector_each(row, &counts->rows)
+		columns = MAX(columns, strlen(event_kind_name(row->definition->kind)));
+	return (int)columns;
+}
+
 static void print_text_counts(FILE *out, const struct event_input *input,
 			      const struct event_counts *counts)
 {
 	int columns = count_columns(MAX(counts->events, counts->lost), "Count");
+	int kinds = kind_columns(counts);
 	fprintf(out, "%s event%s", COUNT_TEXT(counts->events), plural(counts->events));
 	if (counts->events > 1)
 		fprintf(out, " in %s (%s)", TIME_TEXT(counts->last_ns - counts->first_ns),
 			event_time_source(input));
-	fprintf(out, "\n\n%*s  Kind   Event\n", columns, "Count");
+	fprintf(out, "\n\n%*s  %-*s  Event\n", columns, "Count", kinds, "Kind");
 	for (size_t i = 0; i < shown_rows(input, counts->rows.count); i++) {
 		const struct count_row *row = &counts->rows.items[i];
-		print_line(out, "%*s  %-5s  %s", columns, COUNT_TEXT(row->count),
+		print_line(out, "%*s  %-*s  %s", columns, COUNT_TEXT(row->count), kinds,
 			   event_kind_name(row->definition->kind), row->definition->name);
 	}
 	if (counts->unknown)
-		fprintf(out, "%*s         [unknown]\n", columns, COUNT_TEXT(counts->unknown));
+		fprintf(out, "%*s  %*s  [unknown]\n", columns, COUNT_TEXT(counts->unknown), kinds,
+			"");
 	if (counts->lost)
-		fprintf(out, "%*s         [lost]\n", columns, COUNT_TEXT(counts->lost));
+		fprintf(out, "%*s  %*s  [lost]\n", columns, COUNT_TEXT(counts->lost), kinds, "");
 	print_rest(out, &input->session.display, counts->rows.count, "event");
 }
 
@@ -181,12 +191,12 @@ static void print_json_list(FILE *out, const struct event_input *input,
 static void print_text_list(FILE *out, const struct event_input *input,
 			    const struct event_counts *counts)
 {
-	int columns = count_columns(counts->events, "Count");
-	fprintf(out, "%*s  Kind   Event, fields and place\n", columns, "Count");
+	int columns = count_columns(counts->events, "Count"), kinds = kind_columns(counts);
+	fprintf(out, "%*s  %-*s  Event, fields and place\n", columns, "Count", kinds, "Kind");
 	for (size_t at = 0; at < shown_rows(input, counts->rows.count); at++) {
 		const struct count_row *row = &counts->rows.items[at];
 		const struct definition *definition = row->definition;
-		fprintf(out, "%*s  %-5s  ", columns, COUNT_TEXT(row->count),
+		fprintf(out, "%*s  %-*s  ", columns, COUNT_TEXT(row->count), kinds,
 			event_kind_name(definition->kind));
 		text_print(out, definition->name);
 		putc('(', out);

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "script/events/events.h"
 
+#define LEAST_LIKELY_ADDRESS (1l << 40)
+
 /** Tells whether @text is the same in a terminal and in JSON. */
 static bool is_plain(const char *text, size_t size)
 {
@@ -82,16 +84,20 @@ static void put_item(struct output *output, const struct event_field *field,
 		put_decimal(output, number, 0);
 }
 
-static void put_value(struct output *output, const struct event_field *field,
-		      const struct field_value *value, bool json)
+void put_value(struct output *output, const struct event_field *declared,
+	       const struct field_value *value, bool json)
 {
+	struct event_field actual = field_as_in(declared, value);
+	const struct event_field *field = &actual;
 	const char *text = (const char *)value->bytes;
-	if (field->shape == SHAPE_SCALAR) {
+	if (field->item == ITEM_NULL) {
+		put_string(output, "null");
+	} else if (field->shape == SHAPE_SCALAR) {
 		put_item(output, field, value, 0, json);
 	} else if (field->item == ITEM_CHARACTER) {
 		// Only one plain word goes without quotes, so that no text can pass for a field.
 		bool is_word = !json && value->count && !memchr(text, ' ', value->count) &&
-			       is_plain(text, value->count);
+			       is_plain(text, value->count) && !(field->varies && field->is_string);
 		put_escaped(output, text, value->count, !is_word);
 	} else {
 		put_string(output, json ? "[" : "{");
@@ -106,7 +112,7 @@ static void put_value(struct output *output, const struct event_field *field,
 void put_fields(struct output *output, const struct merged_event *event, bool json)
 {
 	const struct definition *definition = event->definition;
-	bool has_names = definition->kind == EVENT_FULL;
+	bool has_names = definition->kind >= EVENT_FULL;
 	if (json)
 		put_bytes(output, has_names ? "{" : "[", 1);
 	for (uint32_t i = 0; i < definition->field_count; i++) {
@@ -123,4 +129,49 @@ void put_fields(struct output *output, const struct merged_event *event, bool js
 	}
 	if (json)
 		put_bytes(output, has_names ? "}" : "]", 1);
+}
+
+static void put_syscall_outcome(struct output *output, const struct event_field *fields,
+				const struct field_value *values)
+{
+	const struct field_value *result = values - SYSCALL_RESULT_FIELD,
+				 *error = values - SYSCALL_ERROR_FIELD,
+				 *duration = values - SYSCALL_DURATION_FIELD;
+	put_string(output, " = ");
+	if (result->form == FORM_NULL)
+		put_string(output, "?");
+	else if ((int64_t)load_u64(result->bytes) >= LEAST_LIKELY_ADDRESS)
+		put_hex(output, load_u64(result->bytes), false);
+	else
+		put_value(output, fields - SYSCALL_RESULT_FIELD, result, false);
+	if (error->form != FORM_NULL) {
+		put_string(output, " ");
+		put_value(output, fields - SYSCALL_ERROR_FIELD, error, false);
+	}
+	if (duration->form != FORM_NULL)
+		put_format(output, " <%s>", TIME_TEXT(load_u64(duration->bytes)));
+}
+
+void put_as_call(struct output *output, const struct merged_event *event)
+{
+	const struct definition *definition = event->definition;
+	bool is_syscall = definition->kind == EVENT_SYSCALL;
+	uint32_t count = definition->field_count - (is_syscall ? SYSCALL_RESULT_FIELD : 0);
+	const char *before = "";
+	put_escaped(output, definition->name, strlen(definition->name), false);
+	put_string(output, "(");
+	for (uint32_t i = 0; i < count; i++) {
+		const struct event_field *field = &definition->fields[i];
+		if (is_syscall && field->varies && event->values[i].form == FORM_NULL)
+			continue;
+		put_string(output, before);
+		put_escaped(output, field->name, strlen(field->name), false);
+		put_string(output, "=");
+		put_value(output, field, &event->values[i], false);
+		before = ", ";
+	}
+	put_string(output, ")");
+	if (is_syscall)
+		put_syscall_outcome(output, definition->fields + definition->field_count,
+				    event->values + definition->field_count);
 }

@@ -118,8 +118,34 @@ static void print_branch(struct script *script, struct script_thread *thread,
 	if (script->fields & FIELD_IPC)
 		line.ipc = cycles_since(&thread->count, stepper->instructions + step->count,
 					&thread->branch_mark);
-	if (is_shown(script, thread))
-		print_event_line(script, thread, &line);
+	if (!is_shown(script, thread))
+		return;
+	if (script->shows_arguments && step->flags & BRANCH_CALL && step->to &&
+	    script->arguments.has_calls && label_at(script, step->from)->is_shown)
+		line.call = call_arguments_of_call(
+			&script->arguments, &script->session->trace->modules, thread->thread->tid,
+			label_at(script, step->to)->point.function, script->time_ns);
+	print_event_line(script, thread, &line);
+}
+
+static bool on_event(void *context, struct stepper *stepper, uint64_t time)
+{
+	struct script *script = context;
+	struct script_thread *thread = thread_of(script, stepper);
+	if (!thread)
+		return false;
+	const char *call =
+		call_arguments_at(&script->arguments, thread->thread->tid, time, script->time_ns);
+	thread->depth = thread->stack->levels;
+	// The event takes the place of the line that says that tracing has stopped.
+	if (call && script->stopped_thread == thread && !(script->fields & FIELD_FLAGS))
+		output_retract(&script->output);
+	if (call && *call && is_shown(script, thread))
+		print_event_line(script, thread,
+				 &(struct event_line){ EVENT_NAME(script, "branches"), 1,
+						       stepper->vaddr, .is_branch = true,
+						       .call = call });
+	return !script->output.error;
 }
 
 static void follow_calls(struct script *script, struct script_thread *thread,
@@ -319,9 +345,14 @@ struct step_sink script_sink(struct script *script)
 		wanted = ALL_STEPS;
 	else if (itrace->last_branches || (wants_branch(itrace, BRANCH) && !script->compact))
 		wanted = BRANCH;
-	return (struct step_sink){
-		script, on_step, on_note, on_gap, on_end, wanted, .wants_stack = true
-	};
+	return (struct step_sink){ script,
+				   on_step,
+				   on_note,
+				   on_gap,
+				   on_end,
+				   wanted,
+				   .event = script->shows_arguments ? on_event : NULL,
+				   .wants_stack = true };
 }
 
 bool script_take_sample(void *context, const struct trace_thread *traced, struct view *view,

@@ -121,6 +121,11 @@ static void put_call(struct script *script, const struct script_thread *thread,
 					   : 0);
 		put_string(output, ")\t");
 	}
+	if (line->call) {
+		put_spaces(output, CALL_INDENT * (thread->depth + !line->addr));
+		put_string(output, line->call);
+		return;
+	}
 	size_t start = output->text.count;
 	const struct label *named =
 		line->flags & (BRANCH_CALL | BRANCH_TRACE_BEGIN) || thread->graph == GRAPH_ENTERING
@@ -233,6 +238,8 @@ void print_event_line(struct script *script, struct script_thread *thread,
 	struct output *output = &script->output;
 	unsigned fields = script->fields;
 	struct label *ip = label_at(script, line->ip);
+	size_t start = output->text.count;
+	output->retractable_bytes = 0;
 	if (!ip->is_shown)
 		return;
 	put_heading(script, thread);
@@ -268,6 +275,10 @@ void print_event_line(struct script *script, struct script_thread *thread,
 	}
 	put_rest(script, thread, line, ip);
 	put_string(output, "\n");
+	if (script->shows_arguments && line->flags & BRANCH_TRACE_END) {
+		output->retractable_bytes = output->text.count - start;
+		script->stopped_thread = thread;
+	}
 	output_end_event(output, script->time_ns);
 }
 
@@ -289,6 +300,7 @@ void print_gap_line(struct script *script, const struct script_thread *thread, u
 		[GAP_SKIPPED] = { 8, "Lost trace data" },
 	};
 	struct output *output = &script->output;
+	output->retractable_bytes = 0;
 	if (script->compact) {
 		calls_remark(script, thread, FORMATTED("gap: %s", errors[kind].text), NULL);
 		return;

@@ -46,11 +46,19 @@ void output_trim(struct output *output)
 	}
 }
 
+static void write_first(struct output *output, size_t size)
+{
+	if (size && !output->error &&
+	    (fwrite(output->text.items, 1, size, output->out) != size || fflush(output->out) != 0))
+		output->error = errno;
+	vector_drop(&output->text, size);
+}
+
 void output_end_event(struct output *output, uint64_t time_ns)
 {
 	if (likely(!output->last)) {
 		if (output->text.count >= OUTPUT_FLUSH_BYTES)
-			output_flush(output);
+			write_first(output, output->text.count - output->retractable_bytes);
 		return;
 	}
 	if (!vector_push(&output->ends,
@@ -71,11 +79,17 @@ void output_flush(struct output *output)
 {
 	if (output->last)
 		output_trim(output);
-	size_t size = output->text.count;
-	if (size && !output->error &&
-	    (fwrite(output->text.items, 1, size, output->out) != size || fflush(output->out) != 0))
-		output->error = errno;
-	output->text.count = output->ends.count = 0;
+	write_first(output, output->text.count);
+	output->ends.count = output->retractable_bytes = 0;
+}
+
+void output_retract(struct output *output)
+{
+	if (!output->retractable_bytes || output->error)
+		return;
+	output->text.count -= output->retractable_bytes;
+	output->ends.count -= output->last != 0;
+	output->retractable_bytes = 0;
 }
 
 void output_fini(struct output *output)

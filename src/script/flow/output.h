@@ -20,6 +20,8 @@ struct output {
 	VECTOR(char) text;
 	int error; // an errno; from then on nothing is written
 
+	size_t retractable_bytes; // 0, or those of the latest event; set it before that ends
+
 	uint64_t last;	   // 0 to write everything
 	const void *owner; // of the events from here on
 	VECTOR(struct event_end {
@@ -73,6 +75,9 @@ PRINTF(2) void put_format(struct output *output, const char *format, ...);
 
 /** Marks the end of an event's lines. */
 void output_end_event(struct output *output, uint64_t time_ns);
+
+/** Takes back the latest event, if that is retractable. */
+void output_retract(struct output *output);
 
 /** Returns the time of the first event that is kept, or 0 if there are fewer than wanted. */
 uint64_t output_kept_since(const struct output *output);

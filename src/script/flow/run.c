@@ -22,8 +22,8 @@ static void name_events(struct script *script)
 }
 
 /** Decodes the input, or with @tail_bytes the end of each stream. */
-static int decode(struct script *script, uint64_t tail_bytes, struct summary *summary,
-		  struct ptsight_error *error)
+static int decode_flow(struct script *script, uint64_t tail_bytes, struct summary *summary,
+		       struct ptsight_error *error)
 {
 	struct session *session = script->session;
 	TRY(session_open(session, error));
@@ -46,6 +46,21 @@ static int decode(struct script *script, uint64_t tail_bytes, struct summary *su
 	return errno ? fail_errno(error, "cannot write the output") : status;
 }
 
+static int decode(struct script *script, uint64_t tail_bytes, struct summary *summary,
+		  struct ptsight_error *error)
+{
+	if (!script->shows_arguments)
+		return decode_flow(script, tail_bytes, summary, error);
+	struct call_arguments *arguments = &script->arguments;
+	int status = call_arguments_open(arguments, script->session, error);
+	if (status == 0)
+		status = decode_flow(script, tail_bytes, summary, error);
+	if (status == 0 && (status = arguments->failure.code))
+		*error = arguments->failure;
+	call_arguments_close(arguments);
+	return status;
+}
+
 /** Tells whether the events that are kept are the last ones of the whole trace. */
 static bool tail_was_enough(const struct script *script)
 {
@@ -61,7 +76,8 @@ static void start_over(struct script *script)
 	input_keep_copy(&session->input, &session->source);
 	session_close(session);
 	labels_fini(script);
-	script->output.text.count = script->output.ends.count = 0;
+	script->output.text.count = script->output.ends.count = script->output.retractable_bytes =
+		0;
 	script->calls = (struct call_view){ 0 };
 	script->time_ns = script->tsc = 0;
 	script->view = NULL;

@@ -1,6 +1,7 @@
 // What the files of the script command share.
 #pragma once
 
+#include "script/flow/arguments.h"
 #include "script/flow/output.h"
 #include "session/session.h"
 
@@ -150,6 +151,9 @@ struct script {
 	bool nanoseconds, pads_files, compact;
 	bool wants_flow; // an option has asked for more than a sample holds
 	const char *graph_functions;
+	bool shows_arguments;
+	const struct script_thread *stopped_thread; // whose line is retractable
+	struct call_arguments arguments;	    // while the trace is decoded, if it shows them
 
 	struct output output;
 	struct view *view; // of the event at hand, as are the next two
@@ -178,6 +182,7 @@ struct event_line {
 	const char *details;		 // of an event that is a packet, or NULL
 	const struct block_cursor *code; // at the instruction, or NULL
 	struct ipc_mark ipc;		 // zeros for none
+	const char *call; // with its arguments, in place of the callee's name; or NULL
 };
 
 // choices.c

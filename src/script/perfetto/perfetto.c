@@ -116,6 +116,8 @@ static int write_flow(struct perfetto *perfetto, struct summary *summary,
 		slice_limit_start(&perfetto->limit, &perfetto->timeline, job->options.max_slices);
 	perfetto->wants_places = perfetto->timeline.axis == AXIS_INSTRUCTIONS;
 	perfetto->places.is_paused = &perfetto->timeline.is_waiting;
+	perfetto->places.has_syscalls = true;
+	perfetto->max_syscalls = job->options.max_slices ?: UINT64_MAX;
 	if (perfetto->wants_places && perfetto->events)
 		event_places_choose(&perfetto->places, perfetto->session);
 	TRY(start_again(perfetto, error));
@@ -162,9 +164,14 @@ static void explain_omissions(const struct perfetto *perfetto, const struct warn
 		send_warning(warnings,
 			     "calls more than %d frames deep are summed up as [deeper calls]: %s",
 			     MAX_SLICE_DEPTH, COUNT_TEXT(perfetto->deep_calls));
+	if (perfetto->syscalls > perfetto->max_syscalls)
+		send_warning(warnings,
+			     "only the first %s of %s system calls are shown, so that the trace "
+			     "opens; choose with --time, -e or --exclude, or raise --max-slices",
+			     COUNT_TEXT(perfetto->max_syscalls), COUNT_TEXT(perfetto->syscalls));
 	if (perfetto->unplaced)
 		send_warning(warnings,
-			     "tracepoint events that have no place in the flow are left out: %s; "
+			     "events that have no place in the flow are left out: %s; "
 			     "--format ctf has all",
 			     COUNT_TEXT(perfetto->unplaced));
 }

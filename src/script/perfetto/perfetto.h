@@ -28,12 +28,13 @@ struct perfetto {
 	bool wants_places;
 	struct map spans; // by the track of their thread, and their name
 	uint64_t unplaced;
+	uint64_t syscalls, max_syscalls; // that pass the filter, and that are written
 };
 
 /** A process, a thread, or a CPU that stands for one. */
 struct task {
 	const char *name;
-	uint64_t track, points_track; // 0 until it is needed
+	uint64_t track, points_track, syscalls_track; // 0 until it is needed
 	bool has_lane;
 	uint64_t losses;
 };

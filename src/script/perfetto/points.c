@@ -46,8 +46,12 @@ static void put_field(struct packets *packets, const struct event_field *field,
 static void put_fields(struct packets *packets, const struct merged_event *event)
 {
 	bool is_decoded = event->definition && event->state == EVENT_DECODED;
-	for (uint32_t i = 0; is_decoded && i < event->definition->field_count; i++)
-		put_field(packets, &event->definition->fields[i], &event->values[i]);
+	for (uint32_t i = 0; is_decoded && i < event->definition->field_count; i++) {
+		struct event_field field =
+			field_as_in(&event->definition->fields[i], &event->values[i]);
+		if (field.item != ITEM_NULL)
+			put_field(packets, &field, &event->values[i]);
+	}
 	if (event->state == EVENT_DAMAGED)
 		packets_argument(packets, "damaged", ARGUMENT_BOOL, true);
 }
@@ -74,6 +78,28 @@ static bool put_instant(struct perfetto *perfetto, struct task *task,
 	}
 	put_fields(packets, event);
 	return packets_close(packets);
+}
+
+/** It is a slice where the axis can show its length. */
+static bool put_syscall(struct perfetto *perfetto, struct task *task,
+			const struct merged_event *event, uint64_t at)
+{
+	struct packets *packets = &perfetto->packets;
+	uint64_t duration_ns;
+	bool is_slice = !perfetto->wants_places && event_syscall_duration(event, &duration_ns);
+	if (!task->syscalls_track)
+		task->syscalls_track =
+			packets_add_track(packets, (struct track){ "System calls", task->track });
+	perfetto->job->event_count++;
+	packets_open(packets, is_slice ? TYPE_SLICE_BEGIN : TYPE_INSTANT, task->syscalls_track, at);
+	packets_name(packets, "syscall",
+		     packets_intern(packets, TABLE_NAMES, event->definition->name));
+	put_fields(packets, event);
+	if (!is_slice)
+		return packets_close(packets);
+	bool is_well = packets_close(packets);
+	packets_open(packets, TYPE_SLICE_END, task->syscalls_track, at + duration_ns);
+	return packets_close(packets) && is_well;
 }
 
 static struct span_track *find_spans(struct perfetto *perfetto, const struct task *task,
@@ -143,14 +169,19 @@ int points_write(struct perfetto *perfetto, const struct event_filter *filter,
 		bool is_span = definition && event_filter_has_name(filter, definition) &&
 			       (definition->kind == EVENT_BEGIN || definition->kind == EVENT_END);
 		uint64_t at;
+		if (is_chosen && definition && definition->kind == EVENT_SYSCALL &&
+		    perfetto->syscalls++ >= perfetto->max_syscalls)
+			continue;
 		int is_placed = locate(perfetto, &event, &at, error);
 		TRY(is_placed);
 		perfetto->unplaced += !is_placed && is_chosen && event.state != EVENT_LOST;
 		if (!is_placed || !(is_chosen || is_span))
 			continue;
 		struct task *task = tasks_find_for_event(perfetto, &event);
-		TRY_MEMORY(task && (is_span ? put_span(perfetto, task, &event, at, is_chosen)
-					    : put_instant(perfetto, task, &event, at)),
+		bool is_syscall = definition && definition->kind == EVENT_SYSCALL;
+		TRY_MEMORY(task && (is_span	 ? put_span(perfetto, task, &event, at, is_chosen)
+				    : is_syscall ? put_syscall(perfetto, task, &event, at)
+						 : put_instant(perfetto, task, &event, at)),
 			   error);
 	}
 	return 0;
