@@ -8,6 +8,7 @@
 #include "native.h"
 #include "note.h"
 #include "regions.h"
+#include "repeatable.h"
 #include "rseq.h"
 #include "shmem.h"
 #include "signals.h"
@@ -63,7 +64,8 @@ void boot_main(void)
 	thread_adopt(thread);
 	log_open(thread, shmem_slot(boot->slot_index));
 	thread->slot->state = SLOT_RUNNING;
-	thread->regs[RSP] = boot->program_sp;
+	thread->regs[RSP] =
+		boot->is_repeatable ? repeatable_start(boot->program_sp) : boot->program_sp;
 	thread->flags = boot->program_flags;
 	thread->pc = boot->program_pc;
 	thread->filter_set = boot->legacy.filter_set;

@@ -23,6 +23,8 @@ enum exit_kind {
 	EXIT_LEGACY_SYSCALL, // likewise
 	EXIT_FAR_RETURN,     // `detail` is true for an iret
 	EXIT_TRANSACTION,    // `detail` is how far from its end the fallback is
+	EXIT_CPUID,	     // `detail` is the instruction's length
+	EXIT_XGETBV,	     // likewise
 	EXIT_FETCH,   // the instruction runs into memory that is not executable, `detail` bytes on
 	EXIT_REFUSED, // `detail` is an enum refusal
 	EXIT_GUARD,   // of a tracepoint; `detail` is how far it would jump

@@ -5,6 +5,7 @@
 #include <linux/prctl.h>
 
 #include "cache.h"
+#include "kernel_writes.h"
 #include "log.h"
 #include "native.h"
 #include "regions.h"
@@ -76,7 +77,10 @@ static int wait_for_debugger(struct thread *thread, enum halt_reason reason)
 	*halt = (struct halt){ .flags = thread->flags,
 			       .pc = thread->pc,
 			       .gs_base = thread->program_gs,
-			       .reason = reason };
+			       .reason = reason,
+			       .syscall = thread->caught_syscall };
+	thread->due_halt = thread->due_halt == reason ? HALT_NONE : thread->due_halt;
+	thread->caught_pc = reason == HALT_SYSCALL_ENTRY ? thread->pc : thread->caught_pc;
 	memcpy(halt->regs, thread->regs, sizeof(halt->regs));
 	memcpy(halt->siginfo, &thread->arrival.info, sizeof(halt->siginfo));
 
@@ -110,7 +114,7 @@ static _Noreturn void go_on(struct thread *thread, sigset_t mask, int number)
 	thread->forced_is_fault = false;
 	thread->forced_mask = mask;
 	thread->has_forced_mask = thread->is_signal_approved = true;
-	signals_set_mask(ALL_BUT_SEGV);
+	signals_set_mask(signals_blockable());
 	fault_on_purpose();
 }
 
@@ -141,6 +145,8 @@ void debug_visit(struct thread *thread, bool has_branched)
 	struct step *step = &thread->step;
 	uint64_t pc = thread->pc;
 	step->is_on &= is_debugged(thread);
+	if (thread->due_halt && is_debugged(thread))
+		halt(thread, thread->due_halt);
 	if (step->is_on && (has_branched || pc != step->pc)) {
 		if (pc < step->start || pc >= step->end || debug_breaks_at(pc))
 			halt(thread, HALT_STEPPED);
@@ -148,6 +154,82 @@ void debug_visit(struct thread *thread, bool has_branched)
 	}
 	if (control.order == ORDER_HALT && thread->slot)
 		halt(thread, HALT_NONE);
+}
+
+static bool is_caught(uint32_t number)
+{
+	number = MIN(number, CATCHABLE_SYSCALLS - 1);
+	return shmem_debugging()->caught_syscalls[number / 64] >> number % 64 & 1;
+}
+
+/** Returns a hash of the watched bytes that @call may write. The CPU does not trap the kernel. */
+static uint64_t hash_watched(const struct call *call)
+{
+	uint64_t hash = 0;
+	for (unsigned i = 0; i < MAX_WATCHPOINTS; i++) {
+		struct watchpoint watched = shmem_debugging()->watchpoints[i];
+		uint64_t value = 0;
+		if (watched.size &&
+		    call_may_write(call,
+				   (struct span){ watched.vaddr, watched.vaddr + watched.size }))
+			copy_checked(&value, (const void *)watched.vaddr,
+				     MIN(watched.size, sizeof(value)));
+		hash = hash * 0x9e3779b97f4a7c15u + value;
+	}
+	return hash;
+}
+
+void debug_run_syscall(struct thread *thread, unsigned length)
+{
+	const struct call call = call_at(thread, length);
+	uint32_t number = (uint32_t)call.number;
+	uint64_t pc = thread->pc;
+	if (!is_debugged(thread)) {
+		syscall_run(thread, length);
+		return;
+	}
+	thread->caught_syscall = number;
+	// A call that a halt has interrupted is made again, and is still the same one.
+	if (is_caught(number) && thread->caught_pc != pc && !thread->restart)
+		halt(thread, HALT_SYSCALL_ENTRY);
+	uint64_t before = hash_watched(&call);
+	syscall_run(thread, length);
+	if (thread->pc == pc)
+		return;
+	thread->caught_pc = 0;
+	thread->due_halt = hash_watched(&call) != before ? HALT_WATCHPOINT
+			   : is_caught(number)		 ? HALT_SYSCALL_RETURN
+							 : HALT_NONE;
+}
+
+void debug_start_thread(struct thread *thread)
+{
+	bool has_any = false;
+	for (unsigned i = 0; i < MAX_WATCHPOINTS; i++)
+		has_any |= shmem_debugging()->watchpoints[i].size != 0;
+	if (has_any && is_debugged(thread))
+		shmem_ask(thread->slot, REQUEST_WATCHPOINTS);
+}
+
+enum trap_verdict debug_take_trap(struct thread *thread, const siginfo_t *info,
+				  struct sigcontext *machine)
+{
+	uint64_t pc = thread->trapped_pc;
+	bool is_trap = info->si_signo == SIGTRAP &&
+		       (info->si_code == TRAP_HWBKPT || (info->si_code == TRAP_TRACE && pc));
+	thread->trapped_pc = 0;
+	machine->eflags &= pc ? ~(uint64_t)TRAP_FLAG : UINT64_MAX;
+	if (!is_trap || !cache_zone_at(machine->rip))
+		return is_trap ? TRAP_IS_HANDLED : TRAP_IS_PROGRAMS;
+	// The code of a call would be rolled back, and trap again. So it is stepped to its end.
+	pc = pc ?: marks_transfer_at(machine->rip - 1);
+	if (!pc || marks_transfer_at(machine->rip) != pc) {
+		thread->due_halt = HALT_WATCHPOINT;
+		return TRAP_NEEDS_HALT;
+	}
+	thread->trapped_pc = pc;
+	machine->eflags |= TRAP_FLAG;
+	return TRAP_IS_HANDLED;
 }
 
 void debug_offer_signal(struct thread *thread)
@@ -162,7 +244,7 @@ void debug_offer_signal(struct thread *thread)
 	if (wanted == number)
 		return;
 	thread->attention &= ~(uint32_t)ATTENTION_ARRIVAL;
-	go_on(thread, thread->arrival.mask & ALL_BUT_SEGV, wanted);
+	go_on(thread, thread->arrival.mask & signals_blockable(), wanted);
 }
 
 void debug_leave(void)

@@ -8,6 +8,7 @@
 #include "probes.h"
 #include "rare.h"
 #include "regions.h"
+#include "repeatable.h"
 #include "seals.h"
 #include "signals.h"
 #include "switch.h"
@@ -192,7 +193,8 @@ static void emulate(struct thread *thread, const struct exit_stub *stub)
 		calls_run_jump(thread);
 		break;
 	case EXIT_SYSCALL:
-		syscall_run(thread, stub->detail);
+		(boot_parameters.is_debugged ? debug_run_syscall : syscall_run)(thread,
+										stub->detail);
 		break;
 	case EXIT_TRAP:
 		run_trap(thread, stub->detail);
@@ -205,6 +207,11 @@ static void emulate(struct thread *thread, const struct exit_stub *stub)
 		break;
 	case EXIT_TRANSACTION:
 		rare_abort_transaction(thread, (int32_t)stub->detail);
+		break;
+	case EXIT_CPUID:
+	case EXIT_XGETBV:
+		fixed_cpu_run(thread, stub->kind == EXIT_CPUID);
+		thread->pc += stub->detail;
 		break;
 	case EXIT_FETCH:
 		fault_on_fetch(thread, thread->pc + stub->detail);

@@ -8,6 +8,7 @@
 #include "confine.h"
 #include "native.h"
 #include "note.h"
+#include "repeatable.h"
 #include "shmem.h"
 #include "signals.h"
 #include "switch.h"
@@ -55,7 +56,8 @@ static bool invite_recorder(const struct call *call)
 	}
 	slot->legacy = (struct legacy){ .filters = boot_parameters.legacy.filters,
 					call->thread->filter_set,
-					clock_lacks_tsc };
+					clock_lacks_tsc,
+					repeatable_next_word() };
 	limits_hand_over(&slot->legacy.limits);
 	return shmem_ask(slot, REQUEST_ATTACH);
 }

@@ -15,6 +15,8 @@
 #define OPCODE_POPF 0x9d
 #define OPCODE_FAR_RETURN 0xcb
 #define OPCODE_IRET 0xcf
+#define OPCODE_CPUID 0xa2
+#define MODRM_XGETBV 0xd0
 #define SYSCALL_VECTOR 0x80
 
 void translate_jump_away(struct translation *t)
@@ -284,6 +286,11 @@ static enum sequel translate_bytes(struct translation *t, const uint8_t *bytes, 
 	uint32_t detail;
 	if (insn.length == TRACEPOINT_MARK_BYTES && tracepoint_find(t->pc, bytes, &kind, &detail))
 		return exit_here(t, kind, detail);
+	if (boot_parameters.is_repeatable && x86_is_escaped(&insn, OPCODE_CPUID))
+		return exit_here(t, EXIT_CPUID, insn.length);
+	if (boot_parameters.is_repeatable && x86_is_escaped(&insn, 0x01) &&
+	    insn.modrm == MODRM_XGETBV)
+		return exit_here(t, EXIT_XGETBV, insn.length);
 	if (is_xbegin(&insn))
 		return translate_xbegin(t, bytes, &insn);
 	if (!t->is_step)

@@ -35,7 +35,7 @@ void keys_open(struct thread *thread)
 	keys->are_open = keys->rights & guarding_bits;
 	if (!keys->are_open)
 		return;
-	sigset_t all = ALL_BUT_SEGV;
+	sigset_t all = signals_blockable();
 	sys(rt_sigprocmask, SIG_SETMASK, &all, &keys->mask, sizeof(all));
 	set_rights(keys->rights & ~guarding_bits);
 }

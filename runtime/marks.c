@@ -94,6 +94,15 @@ static uint8_t *cursor_at(const struct thread *thread, struct mark mark,
 	       (mark_phase(mark.state) == MARK_BRANCH && mark.offset >= LOG_BIT_CODE_BYTES);
 }
 
+uint64_t marks_transfer_at(uint64_t address)
+{
+	const struct zone *zone = cache_zone_at(address);
+	struct mark mark = zone ? mark_at(zone, address) : (struct mark){ 0 };
+	bool is_transfer =
+		mark.code == CODE_CALL || mark.code == CODE_RETURN || mark.code == CODE_INDIRECT;
+	return is_transfer ? sign_extend(mark.pc, 48) : 0;
+}
+
 /** Tells whether the entry before @cursor looks like that of a return to @pc. */
 static bool follows_return(const struct thread *thread, const uint8_t *cursor, uint64_t pc)
 {

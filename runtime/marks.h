@@ -47,6 +47,9 @@ struct __attribute__((packed)) mark {
 /** Puts the program's state at @context, which is in the cache, in @thread; returns its phase. */
 unsigned marks_recover(struct thread *thread, const struct sigcontext *context);
 
+/** Returns the call, return or indirect jump whose unfinished code is at @address, or 0. */
+uint64_t marks_transfer_at(uint64_t address);
+
 /** Where in its flow a thread is that runs in the cache. */
 struct cache_place {
 	uint64_t pc;

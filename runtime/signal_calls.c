@@ -29,7 +29,7 @@ bool signal_is_watched(int number)
 
 static bool is_taken_over(int number, const struct sigaction *action)
 {
-	return action_has_handler(action) || number == SIGSEGV ||
+	return action_has_handler(action) || !(SIGNAL_BIT(number) & signals_blockable()) ||
 	       (signal_is_watched(number) && action->sa_handler == SIG_DFL);
 }
 
@@ -80,7 +80,7 @@ void signals_start_thread(struct thread *thread, const uint64_t *mask)
 		sys(rt_sigprocmask, SIG_BLOCK, 0, &own, KERNEL_SIGSET_BYTES);
 	thread->actions = process_actions;
 	thread->segv_blocked = own & SIGNAL_BIT(SIGSEGV);
-	signals_set_mask(own & ALL_BUT_SEGV);
+	signals_set_mask(own & signals_blockable());
 }
 
 void signals_restore_actions(const struct thread *thread, bool drops_segv)
@@ -155,7 +155,7 @@ static long change_mask(uint64_t how, const sigset_t *mask, sigset_t *old)
 
 bool signals_block_all(sigset_t *mask)
 {
-	sigset_t all = ALL_BUT_SEGV;
+	sigset_t all = signals_blockable();
 	return change_mask(SIG_SETMASK, &all, mask) == 0;
 }
 
@@ -213,13 +213,14 @@ long call_sigprocmask(struct call *call)
 	if (wanted && !copy_checked(&mask, wanted, sizeof(mask)))
 		return -EFAULT;
 
-	sigset_t real = mask & ALL_BUT_SEGV;
+	sigset_t real = mask & signals_blockable();
 	long result = change_mask((uint64_t)how, wanted ? &real : NULL, &old);
 	if (result < 0)
 		return result;
 	old |= thread->segv_blocked ? SIGNAL_BIT(SIGSEGV) : 0;
-	if (wanted && (mask != real || how == SIG_SETMASK))
-		signals_block_segv(thread, mask != real && how != SIG_UNBLOCK);
+	bool has_segv = mask & SIGNAL_BIT(SIGSEGV);
+	if (wanted && (has_segv || how == SIG_SETMASK))
+		signals_block_segv(thread, has_segv && how != SIG_UNBLOCK);
 	return previous && !copy_checked(previous, &old, sizeof(old)) ? -EFAULT : 0;
 }
 

@@ -28,7 +28,7 @@ static _Noreturn void continue_with(struct thread *thread, sigset_t mask, void *
 				 .cs = USER_CODE_SEGMENT,
 				 .ss = USER_DATA_SEGMENT,
 				 .fpstate = vectors },
-		.uc_sigmask = mask & ALL_BUT_SEGV,
+		.uc_sigmask = mask & signals_blockable(),
 	};
 	signals_block_segv(thread, mask & SIGNAL_BIT(SIGSEGV));
 	thread->attention &= ~(uint32_t)ATTENTION_ARRIVAL;

@@ -3,6 +3,7 @@
 #include "signals.h"
 
 #include "cache.h"
+#include "debug.h"
 #include "log.h"
 #include "native.h"
 #include "switch.h"
@@ -50,7 +51,7 @@ static void arrive(struct thread *thread, const siginfo_t *info, bool is_fault,
 	arrival->machine = context->uc_mcontext;
 	arrival->context_flags = context->uc_flags;
 	arrival->mask = arrival->mask_in_force = context->uc_sigmask;
-	context->uc_sigmask = ALL_BUT_SEGV;
+	context->uc_sigmask = signals_blockable();
 	thread->attention |= ATTENTION_ARRIVAL;
 }
 
@@ -140,6 +141,11 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 	bool is_called = number == SIGSEGV && native_is_call_to_leave(info);
 	if (number == SIGSEGV && !is_called && time_take_sample(thread, info, machine))
 		return;
+	enum trap_verdict trap = boot_parameters.is_debugged
+					 ? debug_take_trap(thread, info, machine)
+					 : TRAP_IS_PROGRAMS;
+	if (trap == TRAP_IS_HANDLED)
+		return;
 	// A real fault that was on its way as the thread was kicked comes again by itself.
 	bool is_kicked = machine->rip == (uint64_t)kick;
 	if (is_kicked)
@@ -151,7 +157,7 @@ void signal_handler(int number, siginfo_t *info, struct ucontext *context)
 		unsigned phase = marks_recover(thread, machine);
 		send_to_dispatcher(machine);
 		if (is_fault &&
-		    (is_kicked || is_our_fault(thread, info, rip) ||
+		    (is_kicked || trap == TRAP_NEEDS_HALT || is_our_fault(thread, info, rip) ||
 		     forgive_misalignment(thread, info, phase) || forgive_key(thread, info, phase)))
 			return;
 		if (is_fault && (uint64_t)info->si_addr == rip)

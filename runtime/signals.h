@@ -6,15 +6,20 @@
 // it.
 #pragma once
 
-#include "thread.h"
+#include "native.h"
 
 #define SIGNAL_BIT(number) (1ul << ((number)-1))
 #define RED_ZONE_BYTES 128
-#define ALL_BUT_SEGV (~SIGNAL_BIT(SIGSEGV))
 #define ALTSTACK_AUTODISARM (1u << 31)
 
 #define RESERVED_FLAGS 0x202ul	 // always set in user code
 #define RESTORED_FLAGS 0x40cd5ul // what a handler may change for the code that it returns to
+
+/** Returns those that may be blocked for real. A blocked trap of a watchpoint would kill. */
+static inline sigset_t signals_blockable(void)
+{
+	return ~(SIGNAL_BIT(SIGSEGV) | (boot_parameters.is_debugged ? SIGNAL_BIT(SIGTRAP) : 0));
+}
 
 // signal_calls.c
 

@@ -4,10 +4,12 @@
 #include <linux/sched.h>
 
 #include "cache.h"
+#include "debug.h"
 #include "extract.h"
 #include "log.h"
 #include "native.h"
 #include "note.h"
+#include "repeatable.h"
 #include "shmem.h"
 #include "signals.h"
 #include "switch.h"
@@ -64,6 +66,7 @@ static struct thread *new_child(const struct call *call, uint64_t flags, struct 
 
 	child->slot = slot;
 	child->birth.flags = flags;
+	child->birth.seed = repeatable_next_word();
 	child->birth.time_ns = clock_next_ns();
 	child->birth.parent_tid = slot ? parent->slot->tid : 0;
 	child->birth.mask = call->mask;
@@ -159,6 +162,7 @@ void spawn_child(struct thread *thread)
 				thread_release(other);
 		extract_abstain();
 		cache_inherit();
+		repeatable_reseed(thread->birth.seed);
 		control.is_shared = false;
 		process_unlock();
 	}
@@ -176,6 +180,8 @@ void spawn_child(struct thread *thread)
 		shmem_start_slot(slot, thread->pid, thread->tid);
 		if (boot_parameters.is_nested)
 			learn_identity(thread, flags);
+		if (boot_parameters.is_debugged)
+			debug_start_thread(thread);
 	}
 	signals_set_mask(thread->birth.mask);
 	dispatch_again();

@@ -10,6 +10,7 @@
 #include "native.h"
 #include "note.h"
 #include "parking.h"
+#include "repeatable.h"
 #include "rseq.h"
 #include "seals.h"
 #include "switch.h"
@@ -199,13 +200,7 @@ static void note_reaped(const struct call *call, long result)
 /** Returns false if the call was skipped. */
 static bool make_call(struct thread *thread, unsigned length)
 {
-	const uint64_t *regs = thread->regs;
-	struct call call = {
-		.thread = thread,
-		.number = (int)regs[RAX],
-		.arguments = { regs[RDI], regs[RSI], regs[RDX], regs[R10], regs[R8], regs[R9] },
-		.next_pc = thread->pc + length,
-	};
+	struct call call = call_at(thread, length);
 	int32_t restart = thread->restart;
 	thread->restart = RESTART_NONE;
 	if (unlikely(perf_map_is_unread))
@@ -230,6 +225,8 @@ static bool make_call(struct thread *thread, unsigned length)
 	bool is_needless = result == -EINTR && may_be_needless(&call);
 	if (call.start_ns && !is_needless && (result != GATE_REWOUND || !control.order))
 		syscall_log_result(&call, result == GATE_REWOUND ? RESTART_IF_ASKED : result);
+	if (unlikely(boot_parameters.is_repeatable) && result > 0)
+		repeatable_take_result(&call, result);
 	if (result >= 0)
 		signals_watch_descriptors(&call, result);
 	if (result >= 0 && (call.number == __NR_openat || call.number == __NR_open))

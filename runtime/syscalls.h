@@ -20,6 +20,17 @@ struct call {
 	sigset_t mask;
 };
 
+static inline struct call call_at(struct thread *thread, unsigned length)
+{
+	const uint64_t *regs = thread->regs;
+	return (struct call){
+		.thread = thread,
+		.number = (int)regs[RAX],
+		.arguments = { regs[RDI], regs[RSI], regs[RDX], regs[R10], regs[R8], regs[R9] },
+		.next_pc = thread->pc + length,
+	};
+}
+
 /** Makes the system call of @length bytes at thread.pc, and moves the thread past it. */
 void syscall_run(struct thread *thread, unsigned length);
 

@@ -109,6 +109,10 @@ struct thread {
 			       // negative
 
 	struct step step;
+	uint32_t due_halt; // an enum halt_reason
+	uint32_t caught_syscall;
+	uint64_t caught_pc;  // of the system call whose entry has been told, until that returns
+	uint64_t trapped_pc; // of the instruction that has hit a watchpoint, until its code is done
 	bool is_signal_approved; // the next arrival is one that the debugger has sent
 
 	// Translations that the dispatcher found in this generation, to spare it the lock.
@@ -150,6 +154,7 @@ struct thread {
 	struct {
 		uint64_t flags;
 		uint64_t time_ns;
+		uint64_t seed;	     // see repeatable.h
 		uint32_t parent_tid; // as the recorder knows it
 		sigset_t mask;
 	} birth;

@@ -14,6 +14,7 @@ struct arguments {
 	struct diff diff;
 	struct names paths;
 	bool first;
+	bool is_markdown;
 };
 
 static void auto_arguments(struct arguments *arguments)
@@ -40,6 +41,17 @@ static int take_share(void *share, const char *value, struct ptsight_error *erro
 	return parse_percent(value, 100, share, error);
 }
 
+static int take_format(void *field, const char *value, struct ptsight_error *error)
+{
+	struct arguments *arguments = field;
+	arguments->is_markdown = strcmp(value, "markdown") == 0;
+	arguments->session.display.json = strcmp(value, "json") == 0;
+	return arguments->is_markdown || arguments->session.display.json ||
+			       strcmp(value, "text") == 0
+		       ? 0
+		       : fail(error, EINVAL, "'%s' is not text, markdown or json", value);
+}
+
 #define OPTIONS struct arguments
 static const struct option_row rows[] = {
 	{ .text = "usage: ptsight diff [OPTION]... A B\n"
@@ -48,8 +60,7 @@ static const struct option_row rows[] = {
 		  "to run B.\n"
 		  "Each is a trace of any kind, a pack, or a profile from report --json; - is "
 		  "standard input.\n"
-		  "The exit status is 1 if growth exceeds a limit, or the counts are too "
-		  "incomplete to tell.\n"
+		  "The exit status is 1 if growth exceeds a limit, or the gate cannot decide.\n"
 		  "\n" },
 	{ "--first", FLAG(first),
 	  "Show instead the first branch that went differently in the\n"
@@ -62,7 +73,7 @@ static const struct option_row rows[] = {
 	{ "--min-percent P", CALL(diff.gate.min_percent, take_share),
 	  "For that, let growth below P% of all of A pass (0.1)" },
 	{ "--allow-gaps", FLAG(diff.gate.allows_gaps),
-	  "Judge even runs that are partial, or did not end alike" },
+	  "Judge even runs that are partial, ended differently or are noisy" },
 	{ GROUP(session, ranking_rows) },
 	{ "--symbol NAME", TEXTS(session.display.symbols.all), "Only this function" },
 	{ "--module NAME", TEXTS(session.display.modules.all),
@@ -75,6 +86,9 @@ static const struct option_row rows[] = {
 	{ "--limit N", COUNT(session.display.limit, 0, UINT32_MAX),
 	  "Rows of plain text; 0 for all" },
 	{ "--json", FLAG(session.display.json), "Every row, as JSON" },
+	{ "--format NAME", WORD_WITH_ALL(take_format),
+	  "text, json, or markdown for a pull request" },
+	{ "--native", FLAG(session.is_native), NATIVE_HELP },
 	{ .text = "\n"
 		  "Input, for both:\n" },
 	{ GROUP(session.input, finding_rows) },
@@ -94,6 +108,10 @@ static int settle(struct arguments *arguments, struct ptsight_error *error)
 		return misuse(error, "name the two runs, the earlier one first");
 	if (!strcmp(paths[BEFORE], "-") && !strcmp(paths[AFTER], "-"))
 		return misuse(error, "only one of the runs can be standard input");
+	if (arguments->is_markdown && (arguments->first || arguments->session.display.json))
+		return misuse(
+			error,
+			"--format markdown is for the table, so leave out --first and --json");
 	if (gate->min_percent >= 0 && gate->function_limit < 0)
 		return misuse(error, "--min-percent is for --fail-function-above");
 	if (gate->allows_gaps && !gate_is_set(gate) && !arguments->first)
@@ -147,7 +165,8 @@ static int command_diff(struct command_line *line, struct ptsight_error *error)
 	if (display->json)
 		diff_print_json(stdout, diff);
 	else
-		diff_print_text(stdout, display, diff);
+		(arguments.is_markdown ? diff_print_markdown : diff_print_text)(stdout, display,
+										diff);
 	int status = finish_output(stdout, error) < 0 ? say_failure(error) : EXIT_OK;
 	if (gate_is_set(&diff->gate))
 		diff_explain_verdict(display, diff);

@@ -7,6 +7,7 @@
 #include "render/report/print.h"
 #include "result/history.h"
 #include "result/saved_profiles.h"
+#include "result/script_view.h"
 #include "script/flow/script.h"
 #include "session/parallel/division.h"
 
@@ -226,6 +227,8 @@ static int run_report(struct report *report, struct shards *shards, struct ptsig
 	int status = print_report(session, &summary, error);
 	if (status != -ESTALE)
 		session_warn(session, &summary);
+	if (status == 0)
+		summary_suggest_names(&summary, session->display.warnings);
 	if (status == 0 && session->display.branch_order == BY_CYCLES && !summary.facts.has_cycles)
 		say("the branches are ranked by count: %s", why_no_cycles(&summary));
 	return status;
@@ -266,7 +269,7 @@ static int settle(const struct command_line *line, struct report *report,
 		  struct ptsight_error *error)
 {
 	struct session *session = &report->session;
-	session->shares_work = true;
+	session->shares_work = session->may_view_scripts = true;
 	for (size_t i = 0; analyses[i]; i++)
 		if (report->views[i])
 			show(report, analyses[i], report->views[i]);

@@ -43,6 +43,10 @@ const struct option_row run_rows[] = {
 	  "Trace only until any thread calls this" },
 	{ "--args FUNCTION", CALL(options, take_probed),
 	  "Make events of its arguments and results; may be repeated" },
+	{ "--name-jit", FLAG(options.names_scripts),
+	  "Have Node, the JVM, .NET and Python name a script's functions" },
+	{ "--repeatable", FLAG(options.is_repeatable),
+	  "Fix the addresses, environment, random bytes and CPU, for a gate" },
 	{ "--timing", FLAG(options.with_timing),
 	  "Time each call; Intel PT hardware does so anyway" },
 	{ "--backend NAME", WORD(options.backend, take_backend),
@@ -97,6 +101,9 @@ int run_settle_options(struct run *run, struct ptsight_error *error)
 	if (options->pid && options->argv)
 		return misuse(error,
 			      "name a program or a process, not both; --duration limits the time");
+	if (!options->argv && (options->names_scripts || options->is_repeatable))
+		return misuse(error, "%s changes how a program starts, so name one after --",
+			      options->is_repeatable ? "--repeatable" : "--name-jit");
 	if (options->pid && options->system_wide)
 		return misuse(error, "-a traces every process, so leave out -p");
 	if (options->with_timing && options->without_hints)

@@ -110,6 +110,7 @@ const struct option_row session_rows[] = {
 	{ "--symbol NAME", TEXTS(display.symbols.all),
 	  "Only this function, with its callers and callees" },
 	{ "--module NAME", TEXTS(display.modules.all), "Only the functions of this module" },
+	{ "--native", FLAG(is_native), NATIVE_HELP },
 	{ "--tid N[,N]...", CALL(selection, take_tids), "Only these threads" },
 	{ "--pid N[,N]...", CALL(selection, take_pids), "Only these processes" },
 	{ "--time FROM,TO", CALL(window, take_window),

@@ -7,6 +7,7 @@
 // These are of a struct session. The first is --by, and the second has that and --sort.
 extern const struct option_row measure_rows[], ranking_rows[], session_rows[];
 
+#define NATIVE_HELP "After --name-jit: the runtime's code apart from the script's"
 #define SORT_HELP "The order: self, total, calls or name"
 
 option_taker take_tids, take_pids;    // for a struct selection

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/run_options.h"
+#include "result/script_view.h"
 
 #define SCREEN_INTERVAL_NS (250 * NS_PER_MS)
 #define STREAM_INTERVAL_NS (500 * NS_PER_MS)
@@ -147,6 +148,8 @@ int top_finish(struct top *top, const struct summary *summary)
 	bool checked =
 		top->failed || !top->finished || session_check(&top->session, summary, &error) == 0;
 	session_warn(&top->session, summary);
+	if (!top->failed)
+		summary_suggest_names(summary, top->session.display.warnings);
 	int status = top->is_live ? run_finish(&top->run) : EXIT_OK;
 	if (top->failed)
 		return say_failure(&top->error);
@@ -171,7 +174,8 @@ static int run_top(struct top *top)
 	AUTO(file) FILE *opened = keyboard == stdin ? NULL : keyboard;
 	top->session.profile_options.needs |= keyboard ? NEEDS_INSTRUCTIONS : 0;
 	top->session.profile_options.folds_threads = top->is_live;
-	top->session.input.source.takes_profile = true;
+	top->session.input.source.takes_profile = top->session.may_view_scripts = true;
+	top->session.names_scripts = top->is_live && top->run.options.names_scripts;
 	top->session.wants_simulated_costs = keyboard != NULL;
 	if (session_open(&top->session, &top->error) < 0)
 		return say_failure(&top->error);

@@ -116,21 +116,28 @@ struct task_body {
 #define OWN_SUBTYPE_BASE UINT64_C(0x7074736900000000)
 
 enum own_subtype {
-	OWN_HEADER = 1,	   // values: the format's version, the CPU; bytes: the back end's name
-	OWN_COMMAND = 2,   // bytes: text
-	OWN_SHARE = 3,	   // values: the parent's pid and tid
-	OWN_CHANGING = 4,  // values: start and size
-	OWN_CODE = 5,	   // values: start; bytes
-	OWN_IMAGE = 6,	   // values: the offset of the bytes, and the size of the whole; bytes
-	OWN_END = 7,	   // values: an enum end_reason; END_HAS_STATUS | the wait status, or 0
-	OWN_EVENTS = 8,	   // values: the stream, and its ticks to a nanosecond; bytes
-	OWN_OMISSION = 9,  // values: an enum omission; bytes: text
-	OWN_CRASH = 10,	   // values: the signal, with the CRASH_ flags; the fault's address
-	OWN_JIT_NAME = 11, // values: start and size; bytes: text
-	OWN_SYSCALLS = 12, // values: the stream; bytes
+	OWN_HEADER = 1,	     // values: the format's version, the CPU; bytes: the back end's name
+	OWN_COMMAND = 2,     // bytes: text
+	OWN_SHARE = 3,	     // values: the parent's pid and tid
+	OWN_CHANGING = 4,    // values: start and size
+	OWN_CODE = 5,	     // values: start; bytes
+	OWN_IMAGE = 6,	     // values: the offset of the bytes, and the size of the whole; bytes
+	OWN_END = 7,	     // values: an enum end_reason; END_HAS_STATUS | the wait status, or 0
+	OWN_EVENTS = 8,	     // values: the stream, and its ticks to a nanosecond; bytes
+	OWN_OMISSION = 9,    // values: an enum omission; bytes: text
+	OWN_CRASH = 10,	     // values: the signal, with the CRASH_ flags; the fault's address
+	OWN_JIT_NAME = 11,   // values: start and size; bytes: text
+	OWN_SYSCALLS = 12,   // values: the stream; bytes
+	OWN_CONDITIONS = 13, // values: the CPU << 32 | the CONDITION_ flags; the environment << 32
+			     // | the folder
 };
 
-#define HEADER_HAS_JIT_NAMES 1 // in place of the pid
+#define CONDITION_REPEATABLE 1
+#define CONDITION_RANDOM_ADDRESSES 2
+
+// In place of the pid.
+#define HEADER_HAS_JIT_NAMES 1
+#define HEADER_NAMES_SCRIPTS 2
 #define END_HAS_STATUS (UINT64_C(1) << 32)
 #define CRASH_OF_PROGRAM (UINT64_C(1) << 32)
 #define CRASH_HAS_ADDRESS (UINT64_C(1) << 33)

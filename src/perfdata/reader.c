@@ -70,6 +70,16 @@ static enum parsed parse_own(struct cursor *body, struct record *record)
 		record->events.stream = (uint32_t)own.values[0];
 		record->events.ticks_per_ns = (uint32_t)own.values[1];
 		break;
+	case OWN_CONDITIONS:
+		record->kind = RECORD_CONDITIONS;
+		record->conditions =
+			(struct conditions){ true,
+					     own.values[0] & CONDITION_REPEATABLE,
+					     own.values[0] & CONDITION_RANDOM_ADDRESSES,
+					     (uint32_t)(own.values[0] >> 32),
+					     (uint32_t)(own.values[1] >> 32),
+					     (uint32_t)own.values[1] };
+		break;
 	case OWN_OMISSION:
 		record->kind = RECORD_OMISSION;
 		record->omission = own.values[0] <= LAST_STORED_OMISSION

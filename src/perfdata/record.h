@@ -22,23 +22,24 @@
 #define LOST_TEXT "the recorder lost part of the trace" // a file keeps no other
 
 enum record_kind {
-	RECORD_HEADER,	 // text: the back end; `setup`. It comes first
-	RECORD_COMMAND,	 // text: the command line, for people to read
-	RECORD_EXEC,	 // text: the name of the program that replaces the process's memory
-	RECORD_NAME,	 // text: the thread's new name
-	RECORD_FORK,	 // a new thread or process; `parent`
-	RECORD_SHARE,	 // the process just forked uses the memory of `parent`
-	RECORD_EXIT,	 // the thread has ended
-	RECORD_MAP,	 // text: the path; `map`
-	RECORD_CHANGING, // `map`: from now on this range takes its bytes from RECORD_CODE
-	RECORD_CODE,	 // bytes: what is now at `map.start`
-	RECORD_IMAGE,	 // bytes: a `piece` of the file that the next RECORD_MAP names
-	RECORD_JIT_NAME, // text: what the process calls its code at `map` from now on
-	RECORD_TRACE,	 // bytes: PT packets; `trace`
-	RECORD_LOST,	 // text: why some of the recording is missing here; `loss`
-	RECORD_SWITCH,	 // the thread starts or ends a turn on a CPU; `turn`
-	RECORD_SAMPLE,	 // `sample`; bytes: the latest PT packets, if it has any
-	RECORD_SPACE,	 // the process gets new memory, which the CPU knows by `cr3`
+	RECORD_HEADER,	   // text: the back end; `setup`. It comes first
+	RECORD_COMMAND,	   // text: the command line, for people to read
+	RECORD_CONDITIONS, // `conditions`
+	RECORD_EXEC,	   // text: the name of the program that replaces the process's memory
+	RECORD_NAME,	   // text: the thread's new name
+	RECORD_FORK,	   // a new thread or process; `parent`
+	RECORD_SHARE,	   // the process just forked uses the memory of `parent`
+	RECORD_EXIT,	   // the thread has ended
+	RECORD_MAP,	   // text: the path; `map`
+	RECORD_CHANGING,   // `map`: from now on this range takes its bytes from RECORD_CODE
+	RECORD_CODE,	   // bytes: what is now at `map.start`
+	RECORD_IMAGE,	   // bytes: a `piece` of the file that the next RECORD_MAP names
+	RECORD_JIT_NAME,   // text: what the process calls its code at `map` from now on
+	RECORD_TRACE,	   // bytes: PT packets; `trace`
+	RECORD_LOST,	   // text: why some of the recording is missing here; `loss`
+	RECORD_SWITCH,	   // the thread starts or ends a turn on a CPU; `turn`
+	RECORD_SAMPLE,	   // `sample`; bytes: the latest PT packets, if it has any
+	RECORD_SPACE,	   // the process gets new memory, which the CPU knows by `cr3`
 	RECORD_ROUND,	 // all sideband up to its time has come, and the packets of the turns till
 			 // then
 	RECORD_EVENTS,	 // bytes: see event/event.h; `events`
@@ -68,6 +69,7 @@ struct setup {
 	bool is_ring;	  // each stream is a copy of one, so it may start in the middle of a packet
 	bool is_foreign;  // another tool made it
 	bool has_jit_names; // all that the run gave, so no file of them is to be looked for
+	bool names_scripts; // runtimes were asked to name their code
 	bool is_compressed; // see frames.h
 	bool is_attached;   // by that tool, to processes that were running
 
@@ -81,6 +83,14 @@ struct setup {
 		uint32_t type;
 		uint64_t config, period, branch_sample_type;
 	} sampling;
+};
+
+/** What the counts of a run depend on beside its code and its input. */
+struct conditions {
+	bool is_known;
+	bool is_repeatable;
+	bool has_random_addresses;
+	uint32_t cpu, environment, folder; // hashes
 };
 
 enum loss_kind {
@@ -163,6 +173,7 @@ struct record {
 		struct {
 			uint32_t stream, ticks_per_ns;
 		} events;
+		struct conditions conditions;
 		uint64_t cr3;
 		struct {
 			enum loss_kind kind;

@@ -180,7 +180,8 @@ static void put_header(struct bytes *out, const struct record *record)
 	if (record->setup->has_pt)
 		put_pt_info(out, record->setup);
 	struct record header = *record;
-	header.pid = record->setup->has_jit_names ? HEADER_HAS_JIT_NAMES : 0;
+	header.pid = (record->setup->has_jit_names ? HEADER_HAS_JIT_NAMES : 0) |
+		     (record->setup->names_scripts ? HEADER_NAMES_SCRIPTS : 0);
 	put_own(out, &header, OWN_HEADER,
 		record->setup->is_compressed ? FORMAT_VERSION : PLAIN_FORMAT_VERSION,
 		cpu_model_number(*cpu));
@@ -256,6 +257,15 @@ static void put_ours(struct bytes *out, const struct record *record)
 	case RECORD_EVENTS:
 		put_own(out, record, OWN_EVENTS, record->events.stream,
 			record->events.ticks_per_ns);
+		break;
+	case RECORD_CONDITIONS:
+		put_own(out, record, OWN_CONDITIONS,
+			(uint64_t)record->conditions.cpu << 32 |
+				(record->conditions.is_repeatable ? CONDITION_REPEATABLE : 0) |
+				(record->conditions.has_random_addresses
+					 ? CONDITION_RANDOM_ADDRESSES
+					 : 0),
+			(uint64_t)record->conditions.environment << 32 | record->conditions.folder);
 		break;
 	case RECORD_SYSCALLS:
 		put_own(out, record, OWN_SYSCALLS, record->events.stream, 0);

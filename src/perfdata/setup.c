@@ -73,6 +73,7 @@ static bool take_own_header(struct reader *reader, const struct raw_record *raw)
 	reader->version = own.values[0];
 	reader->file.is_own = true;
 	reader->setup.has_jit_names = own.pid & HEADER_HAS_JIT_NAMES;
+	reader->setup.names_scripts = own.pid & HEADER_NAMES_SCRIPTS;
 	reader->setup.pt.cpu = cpu_model_of(own.values[1]);
 	reader->backend = arena_copy(&reader->file.facts.strings, backend, strlen(backend));
 	return reader->backend != NULL;

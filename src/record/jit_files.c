@@ -69,8 +69,10 @@ static void close_dump(struct jit_process *process)
 	process->dump_offset = 0;
 }
 
-static void process_free(struct jit_process *process)
+static void process_free(const struct jit_files *files, struct jit_process *process)
 {
+	if (files->removes_maps && process->map_fd >= 0 && proc_is_dead((pid_t)process->pid))
+		unlinkat(process->folder_fd, MAP_NAME(process), 0);
 	close_dump(process);
 	auto_fd(&process->map_fd);
 	auto_fd(&process->folder_fd);
@@ -296,7 +298,7 @@ int jit_files_take(void *context, const struct record *record, struct ptsight_er
 		process->start_ns = record->time_ns;
 	} else if (process && record->kind == RECORD_FORK && record->pid == record->tid) {
 		map_remove(&files->processes, record->pid); // the id is another process's now
-		process_free(process);
+		process_free(files, process);
 	}
 	TRY(sink_take(&files->next, record, error));
 	return record->kind == RECORD_MAP && record->pid != KERNEL_PID
@@ -337,7 +339,7 @@ int jit_files_poll(struct jit_files *files, struct ptsight_error *error)
 	}
 	vector_each(process, &dead) {
 		map_remove(&files->processes, (*process)->pid);
-		process_free(*process);
+		process_free(files, *process);
 	}
 	return 0;
 }
@@ -345,6 +347,6 @@ int jit_files_poll(struct jit_files *files, struct ptsight_error *error)
 void jit_files_fini(struct jit_files *files)
 {
 	map_each(entry, &files->processes)
-		process_free(entry->pointer);
+		process_free(files, entry->pointer);
 	map_fini(&files->processes);
 }

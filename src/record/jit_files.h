@@ -8,6 +8,7 @@
 /** All zeros, with `next`, is ready. */
 struct jit_files {
 	struct sink next;
+	bool removes_maps;    // of processes that have ended, as nobody but us has asked for them
 	struct map processes; // those that may name code, by pid
 	uint64_t poll_ns;     // of the last look
 };

@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "record/environment.h"
 #include "record/proc.h"
 
 #define INSTALLED_FOLDER "lib/ptsight/" // under the prefix, as in cmake/install.cmake
@@ -18,7 +19,7 @@ static _Noreturn void become_program(const struct recorder_options *options, int
 	if (read_fully(channel, &go, 1) == 1) {
 		if (options->prepare)
 			options->prepare(options->context);
-		execvp(options->argv[0], options->argv);
+		environment_exec(options);
 		int reason = errno;
 		write_fully(channel, &reason, sizeof(reason));
 	}

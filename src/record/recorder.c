@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "perfdata/completeness.h"
 #include "record/backend.h"
+#include "record/environment.h"
 #include "record/hardware/hardware.h"
 #include "record/proc.h"
 
@@ -38,6 +39,7 @@ static const char *foreign_option(const struct recorder_options *options, enum b
 	} all[] = {
 		{ "--args", options->probed_count != 0, 1u << BACKEND_SOFT },
 		{ "--slower-than", options->slow_ns != 0, 1u << BACKEND_SOFT },
+		{ "--repeatable", options->is_repeatable, 1u << BACKEND_SOFT },
 		{ "--no-hints", options->without_hints, 1u << BACKEND_SOFT },
 		{ "--code-cache", options->code_cache_bytes != DEFAULT_CODE_CACHE_BYTES,
 		  1u << BACKEND_SOFT },
@@ -142,6 +144,7 @@ int recorder_open(const struct recorder_options *options, struct recorder **out,
 	AUTO(recorder) struct recorder *recorder = calloc(1, sizeof(*recorder));
 	TRY_MEMORY(recorder && marks_init(&recorder->marks, options), error);
 	recorder->options = *options;
+	TRY(options->is_repeatable ? environment_check_repeatable(error) : 0);
 	TRY(open_backend(recorder, error));
 	*out = TAKE(recorder);
 	return 0;
@@ -155,6 +158,7 @@ const char *recorder_choice(const struct recorder *recorder)
 int recorder_start(struct recorder *recorder, struct sink sink, struct ptsight_error *error)
 {
 	recorder->jit_files.next = sink;
+	recorder->jit_files.removes_maps = recorder->options.names_scripts;
 	recorder->sideband.sink = (struct sink){ jit_files_take, &recorder->jit_files };
 	return recorder->operations->start(recorder, error);
 }
@@ -172,6 +176,7 @@ int recorder_fork_for_events(struct recorder *recorder, char *const *argv, struc
 			     struct ptsight_error *error)
 {
 	const struct recorder_options options = { .argv = argv,
+						  .names_scripts = recorder->options.names_scripts,
 						  .prepare = prepare_for_events,
 						  .context = recorder };
 	return child_fork(&options, child, error);
@@ -209,9 +214,15 @@ int recorder_send_begin(struct recorder *recorder, const char *backend, const st
 	const struct recorder_options *options = &recorder->options;
 	struct setup own = *setup;
 	own.has_jit_names = true;
+	own.names_scripts = options->names_scripts;
 	TRY(sideband_begin(&recorder->sideband, backend, &own,
 			   options->guest_argv ? options->guest_argv : options->argv, options->pid,
 			   error));
+	if (options->argv && !options->guest_argv)
+		TRY(sink_take(&recorder->sideband.sink,
+			      &(struct record){ RECORD_CONDITIONS,
+						.conditions = environment_conditions(options) },
+			      error));
 	if (!options->argv || options->system_wide)
 		TRY(send_omission(recorder, OMISSION_ATTACHED, "", error));
 	if (options->marks[MARK_START] || options->marks[MARK_STOP])

@@ -52,6 +52,8 @@ struct recorder_options {
 
 	uint64_t snapshot_bytes; // keep only this much of each thread's latest trace; 0 for all
 	uint64_t trigger_limit;	 // the recording ends with this many triggered snapshots
+	bool names_scripts;	 // see environment.h
+	bool is_repeatable;	 // likewise, and runtime/repeatable.h
 	bool compresses;	 // the packets of the trace file
 	const char *marks[MARK_KINDS]; // names of functions, or NULL
 

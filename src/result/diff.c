@@ -2,6 +2,7 @@
 #include "result/diff.h"
 
 #include "base/text.h"
+#include "result/noise.h"
 
 #define MAX_FLAW_BYTES 320
 
@@ -76,15 +77,30 @@ static bool add_check(struct gate *gate, struct check check)
 				  "another %s",
 				  SIDE_LETTERS[side], check.name,
 				  check.kind == CHECK_MODULE ? "module" : "function");
-	check.verdict =
-		change_percent(check.instructions) > check.limit ? VERDICT_FAIL : VERDICT_PASS;
+	struct change sure = check.instructions;
+	sure.of[AFTER] -= MIN(sure.of[AFTER], gate->allows_gaps ? 0 : check.noise);
+	check.verdict = change_percent(check.instructions) <= check.limit ? VERDICT_PASS
+			: change_percent(sure) <= check.limit		  ? VERDICT_UNKNOWN
+									  : VERDICT_FAIL;
 	return (check.kind == CHECK_FUNCTION && check.verdict == VERDICT_PASS) ||
 	       vector_push(&gate->checks, check);
 }
 
+/** Returns the noise in @module, or for NULL in all. */
+static uint64_t noise_in(const struct diff *diff, const char *module)
+{
+	struct noise noise = noise_find(diff);
+	struct noise_sum sum = { 0 };
+	vector_each(function, &diff->comparison.functions)
+		if (!module || compared_is_in(&diff->comparison, function, module))
+			noise_add(&sum, &noise, &diff->comparison, function);
+	return noise_total(&noise, sum);
+}
+
 static bool check_named(struct diff *diff, enum check_kind kind, const char *name)
 {
-	struct check check = { kind, name, .limit = diff->gate.limit };
+	struct check check = { kind, name, .limit = diff->gate.limit,
+			       noise_in(diff, kind == CHECK_MODULE ? name : NULL) };
 	vector_each(function, &diff->comparison.functions)
 		if (kind == CHECK_MODULE && compared_is_in(&diff->comparison, function, name))
 			change_add(&check.instructions, function->self);
@@ -103,18 +119,21 @@ static bool check_sums(struct diff *diff)
 	return names->all.count ||
 	       add_check(&diff->gate,
 			 (struct check){ CHECK_RUN, .instructions = diff->comparison.instructions,
-					 .limit = diff->gate.limit });
+					 .limit = diff->gate.limit, noise_in(diff, NULL) });
 }
 
 static bool check_functions(struct diff *diff)
 {
 	struct gate *gate = &diff->gate;
 	struct change shown = { 0 };
+	struct noise noise = noise_find(diff);
 	vector_each(function, &diff->comparison.functions) {
 		if (!diff_shows(diff, function))
 			continue;
 		change_add(&shown, function->self);
 		const struct alias *alias = compared_alias(function);
+		struct noise_sum sum = { 0 };
+		noise_add(&sum, &noise, &diff->comparison, function);
 		// A function that the user has named counts however small it is.
 		bool counts =
 			diff->symbols.all.count ||
@@ -122,7 +141,8 @@ static bool check_functions(struct diff *diff)
 				diff->comparison.instructions.of[BEFORE]) >= gate->min_percent;
 		if (counts &&
 		    !add_check(gate, (struct check){ CHECK_FUNCTION, alias->name, alias->module,
-						     function->self, gate->function_limit }))
+						     function->self, gate->function_limit,
+						     noise_total(&noise, sum) }))
 			return false;
 	}
 	if (!shown.of[AFTER] && !gate->doubt.code)
@@ -130,6 +150,23 @@ static bool check_functions(struct diff *diff)
 			  "none of the chosen functions ran in B; if they have been renamed or "
 			  "inlined, choose others");
 	return true;
+}
+
+/** One check that fails for sure decides. */
+static void weigh_checks(struct diff *diff)
+{
+	struct gate *gate = &diff->gate;
+	const struct check *doubted = NULL;
+	vector_each(check, &gate->checks) {
+		gate->verdict = check->verdict == VERDICT_FAIL ? VERDICT_FAIL : gate->verdict;
+		doubted = doubted ?: check->verdict == VERDICT_UNKNOWN ? check : NULL;
+	}
+	if (!doubted || gate->verdict == VERDICT_FAIL)
+		return;
+	struct noise noise = noise_find(diff);
+	gate->verdict = VERDICT_UNKNOWN;
+	error_set(&gate->doubt, -ENODATA, "%s, and the growth could come from that; %s",
+		  noise.cause, noise.remedy);
 }
 
 int diff_judge(struct diff *diff, struct ptsight_error *error)
@@ -145,8 +182,7 @@ int diff_judge(struct diff *diff, struct ptsight_error *error)
 		gate->verdict = VERDICT_UNKNOWN;
 		gate->checks.count = 0;
 	}
-	vector_each(check, &gate->checks)
-		gate->verdict = MAX(gate->verdict, check->verdict);
+	weigh_checks(diff);
 	return 0;
 }
 

@@ -11,6 +11,9 @@ struct run_facts {
 	char *command, *backend;
 	char totals[TOTALS_BYTES]; // in words
 	struct completeness completeness;
+	struct conditions conditions;
+	uint64_t command_hash;
+	bool has_races; // a process had several threads
 };
 
 static inline bool run_has_lower_bounds(const struct run_facts *run)
@@ -25,7 +28,6 @@ enum check_kind {
 	CHECK_FUNCTION, // a function's own, for --fail-function-above
 };
 
-/** From the best to the worst. */
 enum verdict {
 	VERDICT_PASS,
 	VERDICT_FAIL,
@@ -37,6 +39,7 @@ struct check {
 	const char *name, *module; // or NULL
 	struct change instructions;
 	double limit;
+	uint64_t noise; // how much of the growth need not come from the code; see noise.h
 	enum verdict verdict;
 };
 
@@ -46,7 +49,7 @@ struct gate {
 	double min_percent; // of all instructions before: less growth of a function does not count
 	bool allows_gaps;
 
-	VECTOR(struct check) checks; // of the functions, only those that fail
+	VECTOR(struct check) checks; // of the functions, only those that do not pass
 	enum verdict verdict;
 	struct ptsight_error doubt; // why it is unknown
 };

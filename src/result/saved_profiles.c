@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "result/completeness_json.h"
+#include "result/conditions_json.h"
 #include "result/merged_functions.h"
 
 #define MAX_PROFILE_BYTES (1ul << 30)
@@ -374,6 +375,8 @@ int saved_profile_read(struct summary *summary, const char *path, const char *na
 	TRY(add_profile(&sum, profile, name, error));
 	const char *command = text_of(profile, "command");
 	const json_t *seconds = json_object_get(json_object_get(profile, "totals"), "seconds");
+	summary->facts.conditions = conditions_read_json(profile);
+	summary->shows_scripts = json_is_true(json_object_get(profile, "script_view"));
 	summary->origin.mostly_waits = json_is_true(json_object_get(profile, "mostly_waiting"));
 	summary->seconds = json_is_number(seconds) ? json_number_value(seconds) : -1;
 	if (!conclude(&sum) || (command && !(summary->facts.command = strdup(command))) ||

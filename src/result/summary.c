@@ -70,7 +70,7 @@ bool summary_put_in_order(struct summary *summary, const struct map *edges)
 	return list_edges(&summary->edges, edges, summary->modules);
 }
 
-bool sums_list(const struct sums *sums, struct summary *summary)
+bool sums_list_functions(const struct sums *sums, struct summary *summary)
 {
 	for (uint32_t id = FUNCTION_NONE + 1; id < sums->row_count; id++) {
 		struct row row = sums->rows[id];
@@ -80,6 +80,11 @@ bool sums_list(const struct sums *sums, struct summary *summary)
 		    !vector_push(&summary->rows, row))
 			return false;
 	}
+	return summary_put_in_order(summary, &sums->edges);
+}
+
+bool sums_list(const struct sums *sums, struct summary *summary)
+{
 	for (size_t i = 0; i < summary->watches.count; i++) {
 		struct watch_summary *watch = &summary->watches.items[i];
 		map_each(caller, &sums->watches[i])
@@ -87,7 +92,7 @@ bool sums_list(const struct sums *sums, struct summary *summary)
 		if (!list_edges(&watch->callers, &sums->watches[i], summary->modules))
 			return false;
 	}
-	return summary_put_in_order(summary, &sums->edges) && list_processes(summary);
+	return sums_list_functions(sums, summary) && list_processes(summary);
 }
 
 bool summary_copy_facts(struct summary *summary, const struct trace_facts *facts)
@@ -135,6 +140,7 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 		.origin = later->origin,
 		.setup = later->setup,
 		.ranking = later->ranking,
+		.shows_scripts = later->shows_scripts,
 		.lacks_instructions = later->lacks_instructions,
 		.has_cpu_time = later->has_cpu_time,
 		.has_waits = later->has_waits,
@@ -191,6 +197,9 @@ void summary_fini(struct summary *summary)
 		modules_fini(&summary->store->modules);
 		tables_fini(&summary->store->tables);
 	}
+	if (summary->script_tables)
+		tree_fini(&summary->script_tables->tree);
+	free(TAKE(summary->script_tables));
 	free(TAKE(summary->store));
 	free(TAKE(summary->facts.backend));
 	free(TAKE(summary->facts.command));

@@ -137,6 +137,7 @@ struct summary {
 	VECTOR(const struct counts *) running; // of the threads that `tables` lacks so far
 	void *figures[MAX_ANALYSES];	       // of each analysis, in the order of their choice
 	struct saved_store *store;
+	struct tables *script_tables; // see script_view.h; only their tree is its own
 
 	struct origin origin;
 	struct setup setup;
@@ -144,6 +145,7 @@ struct summary {
 	enum prediction_source prediction_source;
 	struct ranking ranking;
 	enum weight weight;
+	bool shows_scripts;	 // see script_view.h
 	bool lacks_instructions; // see WEIGHT_BRANCHES
 	uint64_t instructions, calls;
 	spent_t spent;

@@ -21,5 +21,8 @@ void sums_add_tally(struct sums *sums, uint32_t function, struct tally tally);
 /** Fills the lists of @summary, whose watches lack only hits; false without memory. */
 bool sums_list(const struct sums *sums, struct summary *summary);
 
+/** Fills only the rows and the edges, likewise. */
+bool sums_list_functions(const struct sums *sums, struct summary *summary);
+
 /** Gives @summary a copy of @facts; false without memory. */
 bool summary_copy_facts(struct summary *summary, const struct trace_facts *facts);

@@ -101,15 +101,25 @@ static void print_record(struct inventory *inventory, const struct raw_record *r
 {
 	FILE *out = inventory->out;
 	static const char *const kinds[RECORD_END + 1] = {
-		[RECORD_COMMAND] = "command",	[RECORD_EXEC] = "exec",
-		[RECORD_NAME] = "name",		[RECORD_SHARE] = "shares",
-		[RECORD_MAP] = "map",		[RECORD_CHANGING] = "changing",
-		[RECORD_EVENTS] = "events",	[RECORD_CODE] = "code",
-		[RECORD_IMAGE] = "image",	[RECORD_TRACE] = "packets",
-		[RECORD_LOST] = "lost",		[RECORD_SWITCH] = "switch",
-		[RECORD_SPACE] = "process",	[RECORD_END] = "end",
-		[RECORD_OMISSION] = "omission", [RECORD_CRASH] = "crash",
-		[RECORD_JIT_NAME] = "jit name", [RECORD_SYSCALLS] = "system calls",
+		[RECORD_COMMAND] = "command",
+		[RECORD_EXEC] = "exec",
+		[RECORD_NAME] = "name",
+		[RECORD_SHARE] = "shares",
+		[RECORD_MAP] = "map",
+		[RECORD_CHANGING] = "changing",
+		[RECORD_EVENTS] = "events",
+		[RECORD_CODE] = "code",
+		[RECORD_IMAGE] = "image",
+		[RECORD_TRACE] = "packets",
+		[RECORD_LOST] = "lost",
+		[RECORD_SWITCH] = "switch",
+		[RECORD_SPACE] = "process",
+		[RECORD_END] = "end",
+		[RECORD_OMISSION] = "omission",
+		[RECORD_CRASH] = "crash",
+		[RECORD_JIT_NAME] = "jit name",
+		[RECORD_SYSCALLS] = "system calls",
+		[RECORD_CONDITIONS] = "conditions",
 	};
 	char name[16];
 	if (!raw && (!kinds[record->kind] ||

@@ -26,7 +26,8 @@ static int peek(struct input_options *options, struct input *input, struct ptsig
 static int summarise_run(struct session *session, struct summary *summary,
 			 struct ptsight_error *error)
 {
-	session->shares_work = session->input.source.takes_profile = true;
+	session->shares_work = session->may_view_scripts = session->input.source.takes_profile =
+		true;
 	TRY(session_open(session, error));
 	if (!session->source.setup.has_pt && !session_is_of_saved(session))
 		return fail(error, ENODATA,
@@ -66,6 +67,10 @@ static int take_run(struct session *session, struct diff *diff, int side, struct
 					 warn, &(struct side_warnings){ session->display.warnings,
 									SIDE_LETTERS[side] } });
 	describe_totals(summary, run->totals, sizeof(run->totals));
+	const char *command = summary->facts.command ?: "";
+	run->command_hash = hash_text(0, command, strlen(command));
+	run->conditions = summary->facts.conditions;
+	run->has_races = summary->threads.count > summary->processes.count;
 	run->command = summary->origin.is_saved ? NULL : TAKE(summary->facts.command);
 	run->backend = TAKE(summary->facts.backend);
 	run->completeness = summary->completeness;

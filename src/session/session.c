@@ -3,6 +3,7 @@
 
 #include "analysis/analyses.h"
 #include "result/saved_profiles.h"
+#include "result/script_view.h"
 #include "session/vetting.h"
 
 /** An instruction's mispredicts and cycles are those of the branch table, which samples always
@@ -44,6 +45,18 @@ static int open_trace(struct session *session, struct ptsight_error *error)
 	return 0;
 }
 
+/** Any other analysis tells of the code itself. */
+static bool views_scripts(const struct session *session)
+{
+	choices_each(choice, &session->profile_options.analyses)
+		if (choice->analysis != &threads_analysis && choice->analysis != &tree_analysis &&
+		    choice->analysis != &folded_analysis)
+			return false;
+	return session->may_view_scripts && !session->is_native &&
+	       (session->names_scripts ||
+		(session->source.setup.names_scripts && session->source.setup.has_pt));
+}
+
 int session_open(struct session *session, struct ptsight_error *error)
 {
 	session->profile_options.threads = &session->selection;
@@ -58,7 +71,10 @@ int session_open(struct session *session, struct ptsight_error *error)
 		session_close(session);
 		TRY(open_trace(session, error));
 	}
+	bool has_script_view = session->trace->modules.hides_tiers = views_scripts(session);
+	session->profile_options.needs |= has_script_view ? NEEDS_TREE : 0;
 	TRY(profile_new(session->trace, &session->profile_options, &session->profile, error));
+	session->profile->tables.tree.scripts = has_script_view ? &session->trace->modules : NULL;
 	session->profile->window = session->window;
 	session->profile->watches = session->watches;
 	session->watches = (struct watches){ 0 };
@@ -102,6 +118,10 @@ int session_summarise(struct session *session, const struct selection *selection
 				 .lacks_mappings = source->kind != FROM_PERF &&
 						   source->kind != FROM_PROFILE && source->name,
 				 source_ignores_files(source) };
+	// The tree has no threads but the session's own.
+	if (status == 0 && session->profile->tables.tree.scripts &&
+	    (!selection || selection == &session->selection))
+		TRY_MEMORY(summary_view_scripts(summary), error);
 	return status;
 }
 

@@ -14,11 +14,14 @@ struct session {
 	struct watches watches; // until the profile takes them over
 	struct profile_options profile_options;
 	struct display display;
-	bool is_live;			      // a recorder feeds the trace
-	bool merges;			      // the threads are decoded in the order of time
-	bool shares_work;		      // see parallel/division.h
-	bool wants_branch_costs;	      // mispredicts and cycles, if the input may have any
-	bool wants_simulated_costs;	      // the same, only of a simulator's short traces
+	bool is_live;		    // a recorder feeds the trace
+	bool may_view_scripts;	    // see result/script_view.h; the trace must have asked for names
+	bool is_native;		    // the user wants no such view
+	bool names_scripts;	    // the recorder that will feed the trace has --name-jit
+	bool merges;		    // the threads are decoded in the order of time
+	bool shares_work;	    // see parallel/division.h
+	bool wants_branch_costs;    // mispredicts and cycles, if the input may have any
+	bool wants_simulated_costs; // the same, only of a simulator's short traces
 	const struct progress_sink *progress; // or NULL
 
 	// From session_open() to session_close().

@@ -87,7 +87,7 @@ static void add_buckets(struct tree *tree)
 		link_node(tree, i);
 }
 
-uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function)
+static uint32_t find_node(struct tree *tree, uint32_t parent, uint32_t function)
 {
 	uint32_t index = *bucket_of(tree, parent, function);
 	while (index &&
@@ -102,6 +102,28 @@ uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function)
 		tree->nodes[index] = (struct node){ .parent = parent, .function = function };
 		link_node(tree, index);
 	}
-	tree->nodes[parent].recent_child = index;
+	return index;
+}
+
+static uint32_t find_in_scripts(struct tree *tree, uint32_t parent, uint32_t function)
+{
+	const struct function *functions = tree->scripts->functions.items;
+	const struct node *node = &tree->nodes[parent];
+	bool is_omitted = node->function == FUNCTION_OMITTED;
+	if (is_omitted && (!functions[function].is_script || parent == TREE_OVERFLOW))
+		return parent;
+	uint32_t owner = is_omitted			       ? node->parent
+			 : functions[node->function].is_script ? parent
+							       : TREE_ROOT;
+	return find_node(tree, owner,
+			 owner == TREE_ROOT || functions[function].is_script ? function
+									     : FUNCTION_OMITTED);
+}
+
+uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function)
+{
+	uint32_t index = (tree->scripts ? find_in_scripts : find_node)(tree, parent, function);
+	if (index != TREE_OVERFLOW)
+		tree->nodes[parent].recent_child = index;
 	return index;
 }

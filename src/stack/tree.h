@@ -28,6 +28,10 @@ struct tree {
 	uint32_t count, limit;
 	uint32_t *buckets;
 	uint32_t bucket_mask;
+
+	// If not NULL, only scripts' functions make contexts. All other code that runs for one is
+	// its child FUNCTION_OMITTED, and the rest lies flat under the root.
+	const struct modules *scripts;
 };
 
 /** Returns false without memory. */

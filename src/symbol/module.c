@@ -10,6 +10,7 @@
 #include "symbol/jit.h"
 #include "symbol/lines.h"
 #include "symbol/packed.h"
+#include "symbol/scripts.h"
 #include "symbol/split_dwarf.h"
 
 #define MAX_LIST_BYTES (1ul << 30)
@@ -223,6 +224,8 @@ static bool add_function(struct modules *modules, struct module *module, uint64_
 		function.switches_threads = (int64_t)entry < 0 && symbol->name &&
 					    strcmp(symbol->name, "__switch_to") == 0;
 		function.is_resolver = symbol->is_resolver;
+		function.is_script =
+			module->jit_pid && symbol->name && is_script_name(symbol->name);
 		function.is_stub =
 			symbol->source == SOURCE_PLT || is_retpoline(module->image, entry);
 	}
@@ -291,7 +294,9 @@ const char *function_name(const struct modules *modules, uint32_t id)
 {
 	struct function *function = &modules->functions.items[id];
 	if (!function->name)
-		function->name = make_name(function);
+		function->name = function->is_script && modules->hides_tiers
+					 ? script_name_without_tier(function->symbol)
+					 : make_name(function);
 	return function->name ? function->name : function->symbol ? function->symbol : "?";
 }
 

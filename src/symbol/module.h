@@ -25,6 +25,7 @@ struct function {
 	char *name;	       // see function_name()
 	bool is_resolver;
 	bool switches_threads; // in the kernel
+	bool is_script;	       // see scripts.h
 	bool is_stub;	       // a PLT or a retpoline: it only passes a call on
 };
 
@@ -85,6 +86,7 @@ struct modules {
 	VECTOR(struct function) functions; // by id
 	struct map jit_tables;		   // by pid; see jit.h
 	struct arena jit_texts;
+	bool hides_tiers; // in the names of scripts' functions
 };
 
 /** The part of a function around some address. */

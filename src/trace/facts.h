@@ -7,6 +7,7 @@
 struct trace_facts {
 	char *backend; // NULL for raw PT
 	char *command; // or NULL
+	struct conditions conditions;
 	uint64_t trace_bytes;
 	uint64_t skipped_bytes; // of those, what a live view has dropped to keep up
 	uint64_t samples;

@@ -169,6 +169,9 @@ static bool take_simple(struct trace *trace, const struct record *record)
 	switch (record->kind) {
 	case RECORD_COMMAND:
 		return replace_text(&trace->facts.command, record->text);
+	case RECORD_CONDITIONS:
+		trace->facts.conditions = record->conditions;
+		return true;
 	case RECORD_CODE:
 		return sideband_queue_line(trace, record);
 	case RECORD_JIT_NAME:

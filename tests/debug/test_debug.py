@@ -98,7 +98,7 @@ def test_every_hit_of_every_thread_is_seen(debug):
 
 def test_one_thread_runs_alone_to_its_end(debug):
     text = debug("gdb", "workers", "break tally", "continue", "delete", "set scheduler-locking on",
-                 "continue", "print total", "set scheduler-locking off", "continue")
+                 "continue", "print 'debugged.c'::total", "set scheduler-locking off", "continue")
     assert_in_order(text, "= 709$", "^total 2127")
 
 

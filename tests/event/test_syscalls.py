@@ -138,7 +138,7 @@ def test_the_timeline_has_them():
     ptsight("export", "--format", "perfetto", "-o", "timeline", "--exclude", "close",
             "--min-duration", 1000)
     assert [each.arguments["path"] for each in Timeline("timeline").named("openat")][2] == \
-        "no such \033file"
+        r"no such \x1bfile"
     assert "only the first 500 of" in ptsight("export", "--format", "perfetto", "-o", "timeline",
                                               "--max-slices", 500).stderr
 

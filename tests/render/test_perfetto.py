@@ -244,7 +244,7 @@ def test_a_failure_leaves_the_earlier_file(timed):
             *((["--min-duration", text], 2, "such as 10us")
               for text in ("", "-1", "1.5", "nan", "1e30s", "5 minutes")),
             (["--tid", 1], 1, "no thread 1"),
-            (["-e", "job"], 1, "no tracepoint events"),
+            (["-e", "job"], 1, "has no event 'job'"),
             (["-i", samples], 1, "needs a full trace"),
             (["-o", "ptsight.data"], 1, "is an input"),
             (["-o", timed], 1, str(timed)),

@@ -44,7 +44,7 @@ def test_addresses_flags_and_ipc_are_perf_s(timing, seed):
     ["--itrace=i1i", "-F", "pid,tid,ip,insnlen,srcline"], ["--itrace=b", "-F+flags,+srcline"],
     ["--itrace=b", "-F", "tid,ip,addr,flags"]])
 def test_the_layout_is_perf_s(options):
-    ptsight("record", build_text("""
+    ptsight("record", "--no-syscalls", build_text("""
         int leaf(int x) { return x % 3 ? x : -x; }
         int middle(int x) { return leaf(x) + leaf(x + 1); }
         void _start(void) {

@@ -154,7 +154,7 @@ def test_what_the_gate_judges():
         gate = json.loads(done.stdout)["gate"]
         assert gate["verdict"] == verdict, options
         assert [each["name"] for each in gate["checks"] if each["verdict"] == "fail"] == failed
-        assert ("FAILED" in done.stderr) == (verdict != "pass")
+        assert ("FAILED" in done.stderr) == (verdict == "fail")
     ptsight("diff", "b", "a", "--fail-above", 0)
 
     # A reader that has had enough must not turn a failure into a pass.

@@ -112,7 +112,7 @@ static void prepare_gdb(const struct debugger *debugger, const char *socket_path
 {
 	add(words, NULL, debugger->is_batch ? "-batch" : "-quiet");
 	add(words, "-iex", "set sysroot /");
-	add(words, "-iex", "set can-use-hw-watchpoints 0");
+	add(words, "-iex", "set remote hardware-watchpoint-length-limit 32");
 	add(words, "-iex", "set remotetimeout 60");
 	add(words, "-ex", "target extended-remote %s", socket_path);
 	if (debugger->is_batch)

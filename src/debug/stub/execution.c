@@ -33,19 +33,19 @@ static void cancel_actions(const struct run *run)
 		thread->halt->action = ACTION_STAY;
 }
 
-/** Makes an event of a signal or an interruption that came while another halt was told of. */
+/** Makes an event of what cannot be had again, and came while another halt was told of. */
 static bool find_news(struct run *run)
 {
 	bool is_interrupted = monotonic_ns() >= run->interrupt_ns;
 	vector_each(thread, &run->threads.all) {
 		struct halt *halt = thread->halt;
-		bool has_signal = halt->reason == HALT_SIGNAL && !halt->is_reported;
-		if (halt->action == ACTION_STAY || (!has_signal && !is_interrupted))
+		bool has_news = halt->reason >= HALT_SIGNAL && !halt->is_reported;
+		if (halt->action == ACTION_STAY || (!has_news && !is_interrupted))
 			continue;
 		run->event_tid = run->current_tid = thread->tid;
-		run->event_signal = has_signal ? 0 : SIGINT;
-		run->interrupt_ns = has_signal ? run->interrupt_ns : NEVER;
-		halt->reason = has_signal ? HALT_SIGNAL : HALT_NONE;
+		run->event_signal = has_news ? 0 : SIGINT;
+		run->interrupt_ns = has_news ? run->interrupt_ns : NEVER;
+		halt->reason = has_news ? halt->reason : HALT_NONE;
 		return true;
 	}
 	return false;
@@ -122,6 +122,20 @@ bool pass_signals(struct stub *stub, struct request *request, struct reply *repl
 	for (uint64_t number; request_number(request, &number); request_skip(request, ";"))
 		if (signal_from_protocol(number))
 			stub->passed_signals |= 1ul << (signal_from_protocol(number) - 1);
+	reply_text(reply, "OK");
+	return true;
+}
+
+bool catch_syscalls(struct stub *stub, struct request *request, struct reply *reply)
+{
+	bool is_on = request_skip(request, "1");
+	memset(stub->caught_syscalls, is_on && !*request->at ? 0xff : 0,
+	       sizeof(stub->caught_syscalls));
+	for (uint64_t number;
+	     is_on && request_skip(request, ";") && request_number(request, &number);) {
+		number = MIN(number, CATCHABLE_SYSCALLS - 1);
+		stub->caught_syscalls[number / 64] |= 1ul << number % 64;
+	}
 	reply_text(reply, "OK");
 	return true;
 }

@@ -11,7 +11,8 @@ static bool tell_features(struct stub *stub, struct request *request, struct rep
 	stub->follows_exec = strstr(request->at, "exec-events+");
 	reply_format(reply,
 		     "PacketSize=%x;QStartNoAckMode+;QPassSignals+;multiprocess+;swbreak+;"
-		     "vContSupported+;qXfer:features:read+;qXfer:auxv:read+;qXfer:threads:read+;"
+		     "QCatchSyscalls+;vContSupported+;qXfer:features:read+;qXfer:auxv:read+;qXfer:"
+		     "threads:read+;"
 		     "qXfer:exec-file:read+;qXfer:siginfo:read+;Qbtrace:pt+;Qbtrace:off+;"
 		     "Qbtrace-conf:pt:size+;qXfer:btrace:read+;qXfer:btrace-conf:read+%s",
 		     MAX_PACKET_TEXT_BYTES, stub->follows_exec ? ";exec-events+" : "");
@@ -31,7 +32,8 @@ static bool describe_host(struct stub *stub, struct request *request, struct rep
 {
 	(void)request;
 	stub->is_lldb = true;
-	reply_text(reply, "ostype:linux;endian:little;ptrsize:8;");
+	reply_text(reply,
+		   "ostype:linux;endian:little;ptrsize:8;watchpoint_exceptions_received:after;");
 	return true;
 }
 
@@ -123,6 +125,8 @@ static const struct {
 	{ "Z1,", insert_breakpoint, NEEDS_PROGRAM },
 	{ "z0,", remove_breakpoint },
 	{ "z1,", remove_breakpoint },
+	{ "Z", insert_watchpoint, NEEDS_PROGRAM },
+	{ "z", remove_watchpoint },
 	{ "vCont?", .reply = "vCont;c;C;s;S;r" },
 	{ "vCont;", resume_threads, NEEDS_PROGRAM },
 	{ "c", resume_plainly, NEEDS_PROGRAM },
@@ -145,6 +149,7 @@ static const struct {
 	{ "qSupported", tell_features },
 	{ "QStartNoAckMode", stop_acknowledging },
 	{ "QPassSignals:", pass_signals },
+	{ "QCatchSyscalls:", catch_syscalls },
 	{ "qfThreadInfo", list_threads },
 	{ "qsThreadInfo", .reply = "l" },
 	{ "qCRC", .reply = "" },
@@ -162,6 +167,7 @@ static const struct {
 	{ "qProcessInfoPID", .reply = "" },
 	{ "qProcessInfo", describe_process, NEEDS_PROGRAM },
 	{ "QListThreadsInStopReply", .reply = "OK" },
+	{ "qWatchpointSupportInfo", .reply = "num:4;" },
 	{ "qThreadStopInfo", tell_thread_stop },
 	{ "qMemoryRegionInfo:", describe_region, NEEDS_PROGRAM },
 	{ "qPtsight", run_command, NEEDS_PROGRAM },

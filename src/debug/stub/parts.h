@@ -28,7 +28,14 @@ struct run {
 
 	VECTOR(struct breakpoint {
 		uint64_t vaddr;
-	}) breakpoints;	       // sorted; an address may be there twice
+	}) breakpoints; // sorted; an address may be there twice
+	struct watch {
+		struct watchpoint place;
+		unsigned users; // the debugger's watchpoints that it is a piece of
+		char type;	// as in the Z packet
+		uint64_t value; // as the program last went on
+	} watches[MAX_WATCHPOINTS];
+	bool has_watched;
 	size_t patch_count;    // in the settings, since they were last used
 	struct map trace_ends; // by thread, of the packets that GDB has
 };
@@ -43,6 +50,7 @@ struct stub {
 	// What the debugger has asked for, or told.
 	bool names_processes, knows_breakpoints, follows_exec, is_lldb;
 	uint64_t passed_signals;
+	uint64_t caught_syscalls[CATCHABLE_SYSCALLS / 64];
 	uint64_t gdb_ring_bytes;
 	uint64_t module_id_layout; // the address of glibc's description of l_tls_modid, or 0
 
@@ -92,8 +100,8 @@ handler choose_thread, tell_current_thread, tell_if_alive, list_threads, tell_st
 document describe_threads, describe_signal;
 
 // execution.c
-handler resume_threads, resume_plainly, pass_signals, kill_process, kill_and_tell, detach,
-	start_again;
+handler resume_threads, resume_plainly, pass_signals, catch_syscalls, kill_process, kill_and_tell,
+	detach, start_again;
 
 // signals.c
 
@@ -116,6 +124,15 @@ handler read_memory, write_memory, describe_region, insert_breakpoint, remove_br
 
 /** Gives the runtime the breakpoints and the patches, unless @only_patches call for nothing. */
 void publish_changes(struct stub *stub, bool only_patches);
+
+// watches.c
+handler insert_watchpoint, remove_watchpoint;
+
+/** Gives every thread the watchpoints, before the program goes on. False if that fails. */
+bool publish_watches(struct run *run);
+
+/** Adds which one @thread has hit, unless that has been removed since. */
+void put_watch(const struct run *run, const struct halted_thread *thread, struct reply *reply);
 
 // files.c
 handler open_file, read_file, close_file, read_link;

@@ -60,6 +60,8 @@ void run_close(struct stub *stub, bool kills)
 		kill(run->pid, SIGKILL);
 	if (run->pid) {
 		debuggee_settings(run->recorder)->is_over = true;
+		memset(run->watches, 0, sizeof(run->watches));
+		publish_watches(run);
 		release(run);
 		while (kills && recorder_poll(run->recorder, WAIT_MS, &ignored))
 			;
@@ -92,6 +94,9 @@ void run_resume(struct stub *stub)
 	// A debugger lifts a breakpoint to step over it, which need not empty the cache twice.
 	publish_changes(stub, only_steps);
 	debuggee_settings(run->recorder)->passed_signals = stub->passed_signals;
+	memcpy(debuggee_settings(run->recorder)->caught_syscalls, stub->caught_syscalls,
+	       sizeof(stub->caught_syscalls));
+	publish_watches(run);
 	tell_running(stub, true);
 	release(run);
 }
@@ -99,7 +104,9 @@ void run_resume(struct stub *stub)
 /** A step comes first, since it cannot be had again, and a breakpoint last, since it can. */
 static const struct halted_thread *pick_event(const struct run *run)
 {
-	static const enum halt_reason order[] = { HALT_STARTED, HALT_STEPPED, HALT_SIGNAL,
+	static const enum halt_reason order[] = { HALT_STARTED,	       HALT_STEPPED,
+						  HALT_SIGNAL,	       HALT_WATCHPOINT,
+						  HALT_SYSCALL_RETURN, HALT_SYSCALL_ENTRY,
 						  HALT_BREAKPOINT };
 	size_t count = run->threads.all.count, last = 0;
 	for (size_t i = 0; i < count; i++)
@@ -121,6 +128,7 @@ static void take_halt(struct stub *stub, int cause)
 	const struct halted_thread *event = pick_event(run);
 	if (event && event->halt->reason == HALT_STARTED) {
 		run->breakpoints.count = 0;
+		memset(run->watches, 0, sizeof(run->watches));
 		map_fini(&run->trace_ends);
 		stub->module_id_layout = 0;
 	}

@@ -138,7 +138,7 @@ static void put_lldb_fields(const struct stub *stub, const struct halted_thread 
 	put_hex_field(reply, "hexname", safe_name(thread->tid, name));
 	if (reason == HALT_STARTED && stub->run.has_halted_before)
 		reply_text(reply, "reason:exec;");
-	else if (number)
+	else if (number && reason != HALT_WATCHPOINT)
 		reply_format(reply, "reason:%s;",
 			     reason < ARRAY_SIZE(reasons) && reasons[reason] ? reasons[reason]
 									     : "signal");
@@ -164,6 +164,13 @@ static void put_thread_stop(struct stub *stub, const struct halted_thread *threa
 	put_thread_id(stub, thread->tid, reply);
 	reply_text(reply, ";");
 	put_frame_registers(thread, reply);
+
+	if (halt->reason == HALT_WATCHPOINT)
+		put_watch(run, thread, reply);
+	else if (halt->reason == HALT_SYSCALL_ENTRY || halt->reason == HALT_SYSCALL_RETURN)
+		reply_format(reply, "syscall_%s:%x;",
+			     halt->reason == HALT_SYSCALL_ENTRY ? "entry" : "return",
+			     halt->syscall);
 
 	char path[PATH_MAX];
 	if (stub->is_lldb)

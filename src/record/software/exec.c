@@ -31,6 +31,7 @@ struct payload new_payload(const struct software *soft, pid_t tid)
 			  .is_guest = !options->argv,
 			  .has_waypoints = marks_any(&soft->recorder->marks),
 			  .has_probes = options->probed_count || options->slow_ns,
+			  .is_repeatable = options->is_repeatable,
 			  .is_debugged = options->is_debugged,
 			  .holds_calls = soft->holds_calls,
 			  .logs_syscalls = soft->logs_syscalls,
@@ -88,7 +89,8 @@ int start_program(struct software *soft, pid_t pid, const struct legacy *legacy,
 		return 0;
 
 	payload.boot.legacy = *legacy;
-	payload.boot.shares_code = extracts_trust(pid);
+	// An extract comes when another process happens to have made it, and takes up addresses.
+	payload.boot.shares_code = !payload.boot.is_repeatable && extracts_trust(pid);
 	payload.boot.slot_index = (uint32_t)(stream->slot - soft->segment.shmem->slots);
 	fit_limits(&payload.boot, pid);
 	struct hold hold = { .pid = pid };

@@ -101,6 +101,7 @@ struct boot {
 	bool has_waypoints; // if not now, then perhaps in a later mapping
 	bool has_probes;    // likewise
 	bool is_debugged;
+	bool is_repeatable;
 	bool holds_calls;   // see enum log_kind
 	bool logs_places;   // see LOG_PLACE
 	bool logs_times;    // see LOG_TIME

@@ -155,14 +155,15 @@ enum slot_state {
 /** A thread sets a request and sleeps on it until the recorder has put an answer in its place. */
 enum slot_request {
 	REQUEST_NONE,
-	REQUEST_ATTACH,	  // I am about to exec: follow me
-	REQUEST_DETACH,	  // the exec failed
-	REQUEST_SNAPSHOT, // I have reached the trigger
-	REQUEST_LEAVE,	  // my process can only go on natively
-	REQUEST_IDENTITY, // I am in other namespaces: find my ids, and `clock_offset_ns`
-	REQUEST_CLOCK,	  // find only the latter
-	REQUEST_DONATE,	  // I have made an extract
-	REQUEST_HALT,	  // the debugger must hear of me; this one gets no answer
+	REQUEST_ATTACH,	     // I am about to exec: follow me
+	REQUEST_DETACH,	     // the exec failed
+	REQUEST_SNAPSHOT,    // I have reached the trigger
+	REQUEST_LEAVE,	     // my process can only go on natively
+	REQUEST_IDENTITY,    // I am in other namespaces: find my ids, and `clock_offset_ns`
+	REQUEST_CLOCK,	     // find only the latter
+	REQUEST_DONATE,	     // I have made an extract
+	REQUEST_WATCHPOINTS, // I am new, and lack them
+	REQUEST_HALT,	     // the debugger must hear of me; this one gets no answer
 	ANSWER_YES,
 	ANSWER_NO,
 };
@@ -187,6 +188,7 @@ struct legacy {
 	uint64_t filters;    // the address of a `struct filters`, or 0
 	uint64_t filter_set; // the thread's
 	uint64_t lacks_tsc;  // by PR_SET_TSC
+	uint64_t seed;	     // see runtime/repeatable.h
 };
 
 enum waypoint_action {

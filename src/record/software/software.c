@@ -8,6 +8,7 @@
 #include "record/software/launch.h"
 #include "record/software/state.h"
 #include "record/software/status.h"
+#include "record/software/watchpoints.h"
 
 #define MAX_SLEEP_US 5000
 #define SLOW_CALL_GRACE_NS NS_PER_SECOND // for which its return is awaited
@@ -215,6 +216,9 @@ static void serve_at_once(struct software *soft, const struct stream *stream)
 {
 	struct slot *slot = stream->slot;
 	uint32_t request = slot->request;
+	if (request == REQUEST_WATCHPOINTS)
+		slot_answer(slot, watchpoints_load_new((pid_t)stream->tid,
+						       soft->segment.shmem->debugging.watchpoints));
 	if (request == REQUEST_CLOCK)
 		slot->clock_offset_ns = namespace_clock_offset_ns((pid_t)stream->tid);
 	if (request == REQUEST_CLOCK || request == REQUEST_DONATE)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "render/diff/view.h"
-#include "result/completeness_json.h"
+#include "result/conditions_json.h"
 
 static const char *const verdicts[] = { "pass", "fail", "unknown" };
 
@@ -36,6 +36,7 @@ static void put_run(struct json_writer *json, const char *key, const struct run_
 	json_put_flag(json, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);
 	json_put_flag(json, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
 	completeness_put_json(json, completeness);
+	conditions_put_json(json, &run->conditions);
 	json_end_object(json);
 }
 

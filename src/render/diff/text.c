@@ -1,4 +1,5 @@
 // The comparison as plain text.
+#include <ctype.h>
 #include <math.h>
 
 #include "render/diff/view.h"
@@ -6,21 +7,9 @@
 #define MAX_NAME_BYTES 1024
 #define USUAL_NAME_COLUMNS 40 // longer names push the module along
 
-enum column {
-	COLUMN_SELF_CHANGE,
-	COLUMN_SELF_PERCENT,
-	COLUMN_SELF,
-	COLUMN_TOTAL_CHANGE,
-	COLUMN_TOTAL,
-	COLUMN_INSTRUCTIONS_CHANGE, // unless the columns before are of instructions
-	COLUMN_CALLS_CHANGE,
-	COLUMN_CALLS,
-	COLUMNS,
-};
-
-static const char *const titles[COLUMNS] = { "+/-Self",	 "%",	  "Self",
-					     "+/-Total", "Total", "+/-Instructions",
-					     "+/-Calls", "Calls" };
+const char *const diff_titles[COLUMNS] = { "+/-Self",  "%",	"Self",
+					   "+/-Total", "Total", "+/-Instructions",
+					   "+/-Calls", "Calls" };
 
 const char *change_text(char buffer[COUNT_TEXT_BYTES + 1], struct change change)
 {
@@ -67,8 +56,8 @@ static const char *weight_percent_text(char buffer[COUNT_TEXT_BYTES + 1],
 	return change.of[BEFORE] && change.of[AFTER] ? buffer : "-";
 }
 
-static const char *cell(const struct comparison *comparison, const struct compared *function,
-			enum column column, char buffer[COUNT_TEXT_BYTES + 1])
+const char *diff_cell(const struct comparison *comparison, const struct compared *function,
+		      enum column column, char buffer[COUNT_TEXT_BYTES + 1])
 {
 	bool is_total = column == COLUMN_TOTAL_CHANGE || column == COLUMN_TOTAL;
 	struct change weight = is_total ? function->total_weight : function->self_weight;
@@ -95,54 +84,57 @@ static const char *cell(const struct comparison *comparison, const struct compar
 	}
 }
 
-static void print_indented(void *out, const char *line)
+static void send_indented(void *lines, const char *line)
 {
-	fputs("   ", out);
-	print_sentence(out, line);
+	send_warning(lines, "   %c%s.", toupper((unsigned char)*line), line + 1);
 }
 
-static void print_run(FILE *out, const struct run_facts *run, char letter)
+static void describe_run(const struct run_facts *run, char letter, const struct warning_sink *lines)
 {
-	print_line(out, "%c: %s%s%s", letter, run->path, run->command ? ": " : "",
-		   run->command ?: "");
-	fprintf(out, "   %s\n", run->totals);
-	const struct warning_sink warnings = { print_indented, out };
+	send_warning(lines, "%c: %s%s%s", letter, run->path, run->command ? ": " : "",
+		     run->command ?: "");
+	send_warning(lines, "   %s", run->totals);
+	const struct warning_sink warnings = { send_indented, (void *)lines };
 	completeness_explain_omissions(&run->completeness, ALL_OMISSIONS & ~LOSSY_OMISSIONS,
 				       &warnings);
 	completeness_explain_ending(&run->completeness, true, &warnings);
 }
 
-static void print_runs(FILE *out, const struct diff *diff)
+void diff_describe_runs(const struct diff *diff, const struct warning_sink *lines)
 {
 	const struct comparison *comparison = &diff->comparison;
 	for (int side = 0; side < SIDES; side++)
-		print_run(out, &diff->runs[side], SIDE_LETTERS[side]);
-	fprintf(out, "From A to B: %s instructions (%s), %s calls (%s)%s\n",
-		CHANGE_TEXT(comparison->instructions),
-		CHANGE_PERCENT_TEXT(comparison->instructions), CHANGE_TEXT(comparison->calls),
-		CHANGE_PERCENT_TEXT(comparison->calls),
-		run_has_lower_bounds(&diff->runs[BEFORE]) ||
-				run_has_lower_bounds(&diff->runs[AFTER])
-			? ", in what was counted"
-			: "");
+		describe_run(&diff->runs[side], SIDE_LETTERS[side], lines);
+	send_warning(lines, "From A to B: %s instructions (%s), %s calls (%s)%s",
+		     CHANGE_TEXT(comparison->instructions),
+		     CHANGE_PERCENT_TEXT(comparison->instructions), CHANGE_TEXT(comparison->calls),
+		     CHANGE_PERCENT_TEXT(comparison->calls),
+		     run_has_lower_bounds(&diff->runs[BEFORE]) ||
+				     run_has_lower_bounds(&diff->runs[AFTER])
+			     ? ", in what was counted"
+			     : "");
 	char change[COUNT_TEXT_BYTES + 1], share[COUNT_TEXT_BYTES + 1];
 	if (comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
-		fprintf(out,
-			"Self and Total are %s%s: %s (%s) in all. --by instructions is exact.\n",
-			weight_words(comparison->weights[AFTER]),
-			comparison->is_sampled ? ", sampled" : "",
-			weight_change_text(change, comparison, comparison->weight),
-			weight_percent_text(share, comparison, comparison->weight));
-	vector_each(module, &comparison->modules) {
-		if (!module_is_renamed(module))
-			continue;
-		print_line(out,
-			   "%s is taken for a new build of %s, as they have the same functions.",
-			   module->names[AFTER], module->names[BEFORE]);
-	}
+		send_warning(lines,
+			     "Self and Total are %s%s: %s (%s) in all. --by instructions is exact.",
+			     weight_words(comparison->weights[AFTER]),
+			     comparison->is_sampled ? ", sampled" : "",
+			     weight_change_text(change, comparison, comparison->weight),
+			     weight_percent_text(share, comparison, comparison->weight));
+	vector_each(module, &comparison->modules)
+		if (module_is_renamed(module))
+			send_warning(lines,
+				     "%s is taken for a new build of %s, as they have the same "
+				     "functions.",
+				     module->names[AFTER], module->names[BEFORE]);
 }
 
-static bool has_row(const struct diff *diff, const struct compared *function)
+static void print_plainly(void *out, const char *line)
+{
+	print_line(out, "%s", line);
+}
+
+bool diff_has_row(const struct diff *diff, const struct compared *function)
 {
 	return diff_shows(diff, function) &&
 	       (compared_has_changed(function) ||
@@ -156,13 +148,13 @@ static void measure(const struct diff *diff, uint64_t limit, size_t widths[COLUM
 	char buffer[COUNT_TEXT_BYTES + 1];
 	size_t count = 0;
 	for (enum column i = 0; i <= COLUMNS; i++)
-		widths[i] = strlen(i < COLUMNS ? titles[i] : "Function");
+		widths[i] = strlen(i < COLUMNS ? diff_titles[i] : "Function");
 	vector_each(function, &diff->comparison.functions) {
-		if (!has_row(diff, function) || (limit && count++ >= limit))
+		if (!diff_has_row(diff, function) || (limit && count++ >= limit))
 			continue;
 		for (enum column i = 0; i < COLUMNS; i++)
 			widths[i] = MAX(widths[i],
-					strlen(cell(&diff->comparison, function, i, buffer)));
+					strlen(diff_cell(&diff->comparison, function, i, buffer)));
 		size_t name = text_columns(compared_alias(function)->name);
 		widths[COLUMNS] = MAX(widths[COLUMNS], MIN(name, USUAL_NAME_COLUMNS));
 	}
@@ -175,10 +167,10 @@ static void print_row(FILE *out, const struct comparison *comparison,
 	char buffer[COUNT_TEXT_BYTES + 1];
 	const char *name = function ? compared_alias(function)->name : "Function";
 	for (enum column i = 0; i < COLUMNS; i++)
-		if (i != COLUMN_INSTRUCTIONS_CHANGE ||
-		    comparison->weights[AFTER] != WEIGHT_INSTRUCTIONS)
+		if (diff_has_column(comparison, i))
 			fprintf(out, "%*s  ", (int)widths[i],
-				function ? cell(comparison, function, i, buffer) : titles[i]);
+				function ? diff_cell(comparison, function, i, buffer)
+					 : diff_titles[i]);
 	print_line(out, "%s%*s  %s", name,
 		   (int)(widths[COLUMNS] - MIN(widths[COLUMNS], text_columns(name))), "",
 		   function ? compared_alias(function)->module : "Module");
@@ -187,11 +179,11 @@ static void print_row(FILE *out, const struct comparison *comparison,
 void diff_print_text(FILE *out, const struct display *display, const struct diff *diff)
 {
 	size_t widths[COLUMNS + 1], count = 0, same = 0;
-	print_runs(out, diff);
+	diff_describe_runs(diff, &(struct warning_sink){ print_plainly, out });
 	measure(diff, display->limit, widths);
 	putc('\n', out);
 	vector_each(function, &diff->comparison.functions) {
-		if (!has_row(diff, function)) {
+		if (!diff_has_row(diff, function)) {
 			same += diff_shows(diff, function);
 			continue;
 		}
@@ -209,6 +201,7 @@ void diff_print_text(FILE *out, const struct display *display, const struct diff
 
 static void explain_check(const struct display *display, const struct check *check)
 {
+	static const char *const verdicts[] = { "passed", "FAILED", "undecided" };
 	static const char *const subjects[] = {
 		[CHECK_RUN] = "instructions",
 		[CHECK_MODULE] = "instructions in ",
@@ -217,9 +210,8 @@ static void explain_check(const struct display *display, const struct check *che
 	};
 	send_warning(display->warnings,
 		     "%s: %s%.*s went from %s to %s (%s), and the limit is +%g%%",
-		     check->verdict == VERDICT_PASS ? "passed" : "FAILED", subjects[check->kind],
-		     MAX_NAME_BYTES, check->name ? check->name : "",
-		     COUNT_TEXT(check->instructions.of[BEFORE]),
+		     verdicts[check->verdict], subjects[check->kind], MAX_NAME_BYTES,
+		     check->name ? check->name : "", COUNT_TEXT(check->instructions.of[BEFORE]),
 		     COUNT_TEXT(check->instructions.of[AFTER]),
 		     CHANGE_PERCENT_TEXT(check->instructions), check->limit);
 }
@@ -232,10 +224,11 @@ void diff_explain_verdict(const struct display *display, const struct diff *diff
 		if (check->kind != CHECK_FUNCTION || functions++ < limit || !limit)
 			explain_check(display, check);
 	if (limit && functions > limit)
-		send_warning(display->warnings, "FAILED: %s more function%s; --limit 0 shows all",
+		send_warning(display->warnings,
+			     "%s more function%s did not pass; --limit 0 shows all",
 			     COUNT_TEXT(functions - limit), plural(functions - limit));
 	if (gate->verdict == VERDICT_UNKNOWN)
-		send_warning(display->warnings, "FAILED: the gate cannot decide, as %s",
+		send_warning(display->warnings, "the gate cannot decide, as %s",
 			     gate->doubt.message);
 	else if (gate->function_limit >= 0 && !functions)
 		send_warning(display->warnings,

@@ -89,6 +89,10 @@ void print_heading(FILE *out, const struct summary *summary)
 			describe_time(summary, text, sizeof(text)));
 	if (summary_is_sampled(summary))
 		fputs("\nSampled: every figure counts only what lies within the samples.", out);
+	if (summary->shows_scripts)
+		fputs("\nScripts: native code counts for the function that it ran for; --native "
+		      "shows it apart.",
+		      out);
 	const struct completeness *completeness = &summary->completeness;
 	if (completeness->omissions[OMISSION_SNAPSHOT].count)
 		fputs("\nSnapshots: every figure counts only the latest trace before each.", out);

@@ -2,6 +2,7 @@
 #include "render/report/print.h"
 
 #include "result/completeness_json.h"
+#include "result/conditions_json.h"
 
 static void put_number(struct json_writer *json, const char *key, bool known, double value)
 {
@@ -274,6 +275,9 @@ void print_json_report(struct json_writer *json, const struct display *display,
 	json_put_flag(json, "children_left", completeness->omissions[OMISSION_CHILDREN_LEFT].count);
 	json_put_flag(json, "snapshot", completeness->omissions[OMISSION_SNAPSHOT].count);
 	completeness_put_json(json, completeness);
+	if (summary->shows_scripts)
+		json_put_flag(json, "script_view", true);
+	conditions_put_json(json, &summary->facts.conditions);
 	put_totals(json, summary);
 	put_symbols(json, display, summary);
 	AUTO(map) struct map ids = { 0 };

@@ -28,6 +28,7 @@ struct perfetto {
 	bool wants_places;
 	struct map spans; // by the track of their thread, and their name
 	uint64_t unplaced;
+	uint64_t until_ns;		 // of --time
 	uint64_t syscalls, max_syscalls; // that pass the filter, and that are written
 };
 

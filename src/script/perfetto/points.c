@@ -98,7 +98,8 @@ static bool put_syscall(struct perfetto *perfetto, struct task *task,
 	if (!is_slice)
 		return packets_close(packets);
 	bool is_well = packets_close(packets);
-	packets_open(packets, TYPE_SLICE_END, task->syscalls_track, at + duration_ns);
+	packets_open(packets, TYPE_SLICE_END, task->syscalls_track,
+		     MIN(at + duration_ns, perfetto->until_ns));
 	return packets_close(packets) && is_well;
 }
 
@@ -161,6 +162,7 @@ int points_write(struct perfetto *perfetto, const struct event_filter *filter,
 		 struct ptsight_error *error)
 {
 	struct merged_event event;
+	perfetto->until_ns = filter->window.until_ns ?: UINT64_MAX;
 	for (int more;
 	     (more = event_filter_next_within(filter, perfetto->events, &event, error));) {
 		TRY(more);
