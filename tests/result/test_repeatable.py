@@ -34,6 +34,7 @@ def counts(runs):
     return found
 
 
+@pytest.mark.large
 def test_wordcount_has_one_count():
     runs = [(["./wordcount", 1], folder, env) for folder, env in places(20)]
     for _, folder, _ in runs:
@@ -133,6 +134,7 @@ def test_racing_threads():
     assert judge(10 ** 6, "--repeatable", words=["threads"], more=10 ** 6)[0] == "fail"
 
 
+@pytest.mark.large
 def test_unchanged_wordcount_never_fails():
     for i in range(8):
         ptsight("record", "-o", i, BUILD / "wordcount", 1)

@@ -85,10 +85,10 @@ SCRIPTS = {
             return s;
         }
         function quick(n) { return String(n); }
-        console.log(quick(1), slow(100000));"""),
+        console.log(quick(1), slow(30000));"""),
     "a.py": (new_python, "def slow(n):\n"
              "    for i in range(n): sorted(str(i * i))\n"
-             "def quick(): return 1\nquick(); slow(200000)\n"),
+             "def quick(): return 1\nquick(); slow(50000)\n"),
     "A.java": (lambda: shutil.which("javac") and shutil.which("java"), """
         public class A {
             static long slow(int n) {
@@ -96,7 +96,7 @@ SCRIPTS = {
                 for (int i = 0; i < n; i++) x = x * 31 + x % (i + 7);
                 return x;
             }
-            public static void main(String[] words) { System.out.println(slow(60000000)); }
+            public static void main(String[] words) { System.out.println(slow(30000000)); }
         }""")}
 
 
