@@ -50,13 +50,14 @@ def bench_recording(ptsight: str, program: Command) -> Figures:
     tracers: dict[str, Command] = {
         "native": [],
         "record": [ptsight, "record", "--"],
+        "--no-syscalls": [ptsight, "record", "--no-syscalls", "-o", "bare", "--"],
         "record -z": [ptsight, "record", "-z", "-o", "compressed", "--"],
         "top": [ptsight, "top", "-o", "snapshots", "--"],
     }
     walls: dict[str, list[float]] = {name: [] for name in [*tracers, "report -j 1"]}
     outputs = set()
     for _ in range(ROUNDS):
-        for trace in ("ptsight.data", "compressed"):
+        for trace in ("ptsight.data", "bare", "compressed"):
             Path(trace).unlink(missing_ok=True)
         for name, tracer in tracers.items():
             walls[name].append(measure(tracer + program).wall)
@@ -70,6 +71,7 @@ def bench_recording(ptsight: str, program: Command) -> Figures:
     return {
         "native, s": f"{native:.2f}",
         **{name: ratio(walls[name], walls["native"]) for name in SUMMED},
+        "record, times --no-syscalls": ratio(walls["record"], walls["--no-syscalls"]),
         **{name: time_peer(peer + program, min(outputs), native) for name, peer in PEERS.items()},
         "MiB": f"{size / 2**20:.0f}",
         "-z shrinks": f"{size / os.path.getsize('compressed'):.1f}",

@@ -3,8 +3,7 @@
 
 #include "base/text.h"
 
-#define SEED_PERCENT \
-	3 // of a run, that other seeds, addresses and variables may add to unchanged code
+#define SEED_PERCENT 3	 // of a run, that seeds and addresses may add to unchanged code
 #define LIBRARY_FACTOR 3 // by which a string function may be slower near the end of a page
 
 #define RECORD_REPEATABLY "record both with --repeatable"
@@ -53,6 +52,7 @@ struct noise noise_find(const struct diff *diff)
 		!are_repeatable && (a->cpu != b->cpu || a->environment != b->environment ||
 				    a->has_random_addresses || b->has_random_addresses),
 		a->cpu != b->cpu,
+		a->cpu != b->cpu || a->environment != b->environment,
 		.allowance = diff->comparison.instructions.of[BEFORE] / 100 * SEED_PERCENT,
 	};
 	if (!runs[BEFORE].has_races || !runs[AFTER].has_races)
@@ -67,10 +67,14 @@ struct noise noise_find(const struct diff *diff)
 	return noise;
 }
 
+static bool is_loader(const char *name)
+{
+	return starts_with(name, "ld-");
+}
+
 static bool is_c_library(const char *name)
 {
-	return name && (starts_with(name, "libc.so") || starts_with(name, "libm.so") ||
-			starts_with(name, "ld-"));
+	return starts_with(name, "libc.so") || starts_with(name, "libm.so") || is_loader(name);
 }
 
 void noise_add(struct noise_sum *sum, const struct noise *noise,
@@ -83,7 +87,9 @@ void noise_add(struct noise_sum *sum, const struct noise *noise,
 		!change_size(function->calls) &&
 		function->self.of[AFTER] / LIBRARY_FACTOR <= function->self.of[BEFORE];
 	bool is_other_variant = noise->has_other_cpu && !function->as[BEFORE].name;
-	bool is_swayed = noise->sways_library && is_c_library(module->names[AFTER]) &&
-			 (is_called_alike || is_other_variant);
+	const char *name = module->names[AFTER];
+	bool is_swayed = name && ((noise->sways_loader && is_loader(name)) ||
+				  (noise->sways_library && is_c_library(name) &&
+				   (is_called_alike || is_other_variant)));
 	*(is_swayed ? &sum->in_library : &sum->elsewhere) += change_size(function->self);
 }

@@ -8,6 +8,7 @@ struct noise {
 	const char *cause, *remedy;
 	bool sways_library; // addresses or the CPU, by which the C library picks its paths
 	bool has_other_cpu;
+	bool sways_loader;  // the CPU or the environment, both of which it searches through
 	bool is_unbounded;  // threads raced, and nothing else has changed
 	uint64_t allowance; // for the rest of the unchanged code
 };

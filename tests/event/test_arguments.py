@@ -55,7 +55,8 @@ struct Cart {
         return total += count + int(size) + std::puts(what);
     }
 };
-template <typename T> REAL T twice(T value) { std::printf("%g\n", double(value)); return value * 2; }
+template <typename T>
+REAL T twice(T value) { std::printf("%g\n", double(value)); return value * 2; }
 REAL std::string label(const std::string &name, std::string_view unit, short n) {
     return name + std::string(unit) + std::to_string(n);
 }

@@ -250,3 +250,4 @@ def test_the_gate_in_the_manual():
     assert "FAILED: instructions" in run("sh", "gate", "HEAD~", env=env, status=1).stderr
     run("git", "checkout", "HEAD~")
     assert "passed: instructions" in run("sh", "gate", "HEAD~", env=env).stderr
+    assert Path("comment.md").read_text().startswith("### Instructions +")

@@ -128,6 +128,15 @@ def test_small_growth_of_unchanged_code_may_be_noise(limit):
     assert judge(1005000, limit=limit)[0] == "pass"
 
 
+@pytest.mark.parametrize("first", [["--repeatable"], []])
+def test_a_large_environment_does_not_fail_a_small_program(first):
+    program = build_text("int main() {}")
+    ptsight("record", *first, "-o", "a", program, env={})
+    ptsight("record", "-o", "b", program, env={f"V{i}": "y" * 40 for i in range(300)})
+    for limit in "--fail-above", "--fail-function-above":
+        assert "cannot decide" in ptsight("diff", limit, 1, "a", "b", status=1).stderr
+
+
 def test_racing_threads():
     verdict, said = judge(2 * 10 ** 6, "--repeatable", words=["threads"])
     assert verdict == "unknown" and "threads raced" in said
