@@ -55,6 +55,7 @@ static void run(void)
 
 static void *by_store(void *unused)
 {
+	(void)unused;
 	return memcpy(code, bytes, STUB_BYTES);
 }
 

@@ -17,6 +17,7 @@ REAL long odd(long value)
 
 REAL void *work(void *unused)
 {
+	(void)unused;
 	long (*volatile ways[])(long) = { even, odd }, value = 27;
 	for (long i = 0; i < steps; i++)
 		value = value == 1 ? even(2 * i + 4) : ways[value & 1](value);

@@ -47,6 +47,7 @@ __asm__(".text; .type patched, @function; patched: mov $1, %eax; ret; .fill 16, 
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
+	(void)context;
 	if (number == SIGTRAP)
 		traps++;
 	else
@@ -204,6 +205,7 @@ static void *spin(void *unused)
 
 static void *sleep_in_read(void *unused)
 {
+	(void)unused;
 	char byte;
 	return (void *)read(pipe_ends[0], &byte, 1);
 }
