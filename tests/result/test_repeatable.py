@@ -158,7 +158,8 @@ def test_markdown():
     profile = json.loads(Path("b").read_text())
     next(row for row in profile["symbols"] if row["name"] == "work")["name"] = "a|`<b>\n@c"
     Path("b").write_text(json.dumps(profile))
-    text = ptsight("diff", "--format", "markdown", "--fail-above", 1, "a", "b", status=1).stdout
+    text = ptsight("diff", "--format", "markdown", "--fail-above", 1, "--limit", 0, "a", "b",
+                   status=1).stdout
     heading, _, *lines = text.splitlines()
     assert heading.startswith("### Instructions +19.") and heading.endswith("the gate FAILED")
     table = [line for line in lines if line.startswith("|")]
