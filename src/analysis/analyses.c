@@ -13,6 +13,7 @@ int report_print(FILE *out, const struct display *display, const struct analysis
 	struct section section = { out, display, summary };
 	if (choices_show(choices, &folded_analysis)) // a format that has no place for anything else
 		return print_folded(&section, error);
+	TRY_MEMORY(!display_shortens_names(display) || summary_shorten_names(summary), error);
 	if (display->json)
 		print_json_report(&(struct json_writer){ out }, display, summary);
 	else

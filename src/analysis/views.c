@@ -2,8 +2,10 @@
 #include "analysis/analyses.h"
 #include "render/report/print.h"
 
-const struct analysis threads_analysis = { "--threads", "Figures for each process and thread",
-					   .ranked = RANKED_FULLY, .print = print_threads };
+const struct analysis threads_analysis = {
+	"--threads", "Figures for each process and thread; and a tree for each",
+	.ranked = RANKED_FULLY, .print = print_threads
+};
 
 const struct analysis tree_analysis = { "--tree",
 					"The call tree",

@@ -5,8 +5,8 @@
 
 // clang-format off
 #define COMMANDS(X) \
-	X(top) X(record) X(report) X(merge) X(script) X(annotate) X(diff) X(events) X(export) \
-	X(pack) X(debug) X(vm) X(import) X(info) X(dump) X(doctor)
+	X(top) X(record) X(report) X(view) X(merge) X(script) X(annotate) X(diff) X(events) \
+	X(export) X(pack) X(debug) X(vm) X(import) X(info) X(dump) X(doctor)
 // clang-format on
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command;

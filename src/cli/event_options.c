@@ -68,8 +68,7 @@ const struct option_row event_rows[] = {
 	{ "--where 'FIELD OP VALUE'", CALL(filter, take_condition),
 	  "Only if this holds; may be repeated. OP is == != < <= > >=,\n"
 	  "~ for a pattern or & for bits. A point has arg0 to arg3" },
-	{ "--tid N[,N]...", CALL(session.selection, take_tids), "Only these threads" },
-	{ "--pid N[,N]...", CALL(session.selection, take_pids), "Only these processes" },
+	{ GROUP(session, selection_rows) },
 	{ "-C, --cpus LIST", CALL(filter, take_cpus), "Only these CPUs, such as 0,2-3" },
 	{ "--time FROM,TO", CALL(session.window, take_window),
 	  "Only between these seconds; +FROM,+TO from the first event" },

@@ -1,9 +1,10 @@
 // ptsight export: a trace in the format of another tool.
-#include "render/export/export.h"
+#include "cli/export.h"
 
 #include "base/text.h"
 #include "cli/event_options.h"
 #include "cli/output.h"
+#include "cli/session_options.h"
 #include "script/ctf/ctf.h"
 #include "script/perfetto/timeline_job.h"
 #include "session/parallel/division.h"
@@ -40,9 +41,7 @@ static bool is_export(const char *path)
 	return false;
 }
 
-/** An export that is a file replaces one of any format, and keeps anything else as NAME.old. */
-static const struct output_kind export_kind = { "file of an export", is_export,
-						.keeps_others = true };
+const struct output_kind export_kind = { "file of an export", is_export, .keeps_others = true };
 
 struct arguments {
 	struct event_input input;
@@ -112,8 +111,11 @@ static const struct option_row rows[] = {
 		  "instructions\n" },
 	{ "-o, --output PATH", CALL(path, take_path), "Where it goes" },
 	{ "--module NAME", TEXTS(input.session.display.modules.all),
-	  "For lcov and llvm-profile: the program or library to cover;\n"
-	  "may be repeated (all but the system's)" },
+	  "For html, lcov and llvm-profile: the program or library to cover;\n"
+	  "may be repeated (for the last two, all but the system's)" },
+	{ "--symbol NAME", TEXTS(input.session.display.symbols.all),
+	  "For html: only this function, and the stacks through it" },
+	{ "--native", FLAG(input.session.is_native), NATIVE_HELP },
 	{ "--max-contexts N", COUNT(input.session.profile_options.max_contexts, 2, INT32_MAX),
 	  "Call stacks to tell apart (2097152)" },
 	{ "--min-duration D", CALL(timeline, take_min_duration),
@@ -175,17 +177,17 @@ static int check_input(const struct exporter *exporter, const struct session *se
 		    exporter->name, session->source.name);
 }
 
-static int export_summary(struct arguments *arguments, struct ptsight_error *error)
+int export_summary(struct session *session, const struct exporter *exporter, const char *path,
+		   struct ptsight_error *error)
 {
-	const struct exporter *exporter = arguments->exporter;
-	struct session *session = &arguments->input.session;
-
 	session->profile_options.needs = (exporter->has_contexts ? NEEDS_TREE : 0) |
 					 (exporter->has_instructions ? NEEDS_INSTRUCTIONS : 0);
+	session->profile_options.roots = exporter->is_report ? ROOTS_THREADS_WITH_ROOM : ROOTS_NONE;
+	session->may_view_scripts = exporter->is_report;
 	session->shares_work = true;
 	session->input.source.takes_profile = exporter->has_contexts;
 	AUTO(temp_file) struct temp_file temp = { 0 };
-	TRY(output_open(&temp, arguments->path, &export_kind, &session->input, error));
+	TRY(output_open(&temp, path, &export_kind, &session->input, error));
 	TRY(session_open(session, error));
 	TRY(check_input(exporter, session, error));
 
@@ -196,7 +198,7 @@ static int export_summary(struct arguments *arguments, struct ptsight_error *err
 		TRY(summary_check_tree(&summary, error));
 	TRY(output_spare_session(&temp, session, error));
 	struct export_job job = { &summary, &session->display, temp.file,
-				  *temp.path ? temp.path : NULL, arguments->path };
+				  *temp.path ? temp.path : NULL, path };
 	TRY(exporter->write(&job, error));
 	TRY(output_publish(&temp, error));
 	say(*job.remark ? "wrote %s (%s)" : "wrote %s", job.path, job.remark);
@@ -206,18 +208,25 @@ static int export_summary(struct arguments *arguments, struct ptsight_error *err
 	return 0;
 }
 
+int export_check_path(struct input_options *input, const char *path, struct ptsight_error *error)
+{
+	input_use_default(input);
+	TRY(output_spare(path, input->source.path, error));
+	return trace_is_at(path) ? fail(error, EEXIST,
+					"%s is a trace; to export it name it with -i, and give -o "
+					"another name",
+					path)
+				 : 0;
+}
+
 static int run_export(struct arguments *arguments, struct ptsight_error *error)
 {
-	struct input_options *input = &arguments->input.session.input;
-	input_use_default(input);
-	TRY(output_spare(arguments->path, input->source.path, error));
-	if (trace_is_at(arguments->path))
-		return fail(error, EEXIST,
-			    "%s is a trace; to export it name it with -i, and give -o another name",
-			    arguments->path);
-	return arguments->exporter == &ctf	  ? export_events(arguments, error)
-	       : arguments->exporter == &perfetto ? export_timeline(arguments, error)
-						  : export_summary(arguments, error);
+	struct session *session = &arguments->input.session;
+	TRY(export_check_path(&session->input, arguments->path, error));
+	return arguments->exporter == &ctf ? export_events(arguments, error)
+	       : arguments->exporter == &perfetto
+		       ? export_timeline(arguments, error)
+		       : export_summary(session, arguments->exporter, arguments->path, error);
 }
 
 /** Fails unless the options suit the format. */
@@ -240,6 +249,8 @@ static int check_usage(const struct command_line *line, const struct arguments *
 	if (count_given(line, " module ") && !exporter->takes_modules)
 		return misuse(error, "the %s export has every module; leave out --module",
 			      exporter->name);
+	if (count_given(line, " symbol native ") && !exporter->is_report)
+		return misuse(error, "--symbol and --native are for --format html");
 	if (count_given(line, " max-contexts ") && !exporter->has_contexts)
 		return misuse(error,
 			      "the %s export has no tree of call stacks; leave out --max-contexts",

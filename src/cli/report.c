@@ -275,10 +275,14 @@ static int settle(const struct command_line *line, struct report *report,
 			show(report, analyses[i], report->views[i]);
 	if (session->profile_options.predicts && !shows(report, &history_analysis))
 		show(report, &branches_analysis, NULL);
+	bool by_thread = shows(report, &threads_analysis);
 	if (shows(report, &folded_analysis) &&
 	    (session->display.json || session->watches.all.count ||
-	     session->profile_options.analyses.count > 1))
+	     session->profile_options.analyses.count > 1u + by_thread))
 		return misuse(error, "--folded prints only stacks; ask for the rest separately");
+	if (shows(report, &tree_analysis) || shows(report, &folded_analysis))
+		session->profile_options.roots = by_thread ? ROOTS_THREADS : ROOTS_PROGRAMS;
+	session->display.shows_threads = by_thread;
 	if (report->orders_branches && !shows(report, &branches_analysis))
 		return misuse(error, "that key of --sort ranks branches, so add --branches");
 	TRY(AS_MISUSE(settle_ranking(report, error), error));
@@ -339,7 +343,8 @@ static int command_merge(struct command_line *line, struct ptsight_error *error)
 	vector_each(path, &paths.all)
 		if (shard_is_at(*path))
 			return merge_shards(&report, &paths, error);
-	if (count_given(line, NULL) > count_given(line, " symbol module by sort limit json ") &&
+	if (count_given(line, NULL) >
+		    count_given(line, " symbol module by sort limit full-names json ") &&
 	    access(*paths.all.items, R_OK) == 0)
 		return misuse(error,
 			      "%s is no shard, and profiles take only --symbol, --module, "

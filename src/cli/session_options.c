@@ -38,14 +38,30 @@ static bool read_time(const char **at, uint64_t *time_ns, bool *is_relative)
 	return whole <= MAX_SECONDS_DIGITS;
 }
 
-int take_tids(void *selection, const char *value, struct ptsight_error *error)
+static int take_tids(void *selection, const char *value, struct ptsight_error *error)
 {
 	return take_ids(selection, value, false, error);
 }
 
-int take_pids(void *selection, const char *value, struct ptsight_error *error)
+static int take_pids(void *selection, const char *value, struct ptsight_error *error)
 {
 	return take_ids(selection, value, true, error);
+}
+
+static int take_process_names(void *field, const char *value, struct ptsight_error *error)
+{
+	struct selection *selection = field;
+	for (const char *at = value;; at++) {
+		struct chosen_name name = { 0 };
+		size_t length = strcspn(at, ",");
+		if (!length)
+			return fail(error, EINVAL, "name a process, as report --threads does");
+		memcpy(name.text, at, MIN(length, sizeof(name.text) - 1));
+		TRY_MEMORY(vector_push(&selection->names, name), error);
+		at += length;
+		if (!*at)
+			return 0;
+	}
 }
 
 int take_window(void *field, const char *value, struct ptsight_error *error)
@@ -103,6 +119,14 @@ const struct option_row ranking_rows[] = {
 	{ 0 },
 };
 
+const struct option_row selection_rows[] = {
+	{ "--comm NAME[,NAME]...", CALL(selection, take_process_names),
+	  "Only the processes of these names" },
+	{ "--pid N[,N]...", CALL(selection, take_pids), "Only these processes" },
+	{ "--tid N[,N]...", CALL(selection, take_tids), "Only these threads" },
+	{ 0 },
+};
+
 const struct option_row session_rows[] = {
 	{ "--watch W", CALL(watches, take_watch),
 	  "Count hits and callers of SYMBOL, SYMBOL+0x1c, FILE.c:42,\n"
@@ -111,11 +135,11 @@ const struct option_row session_rows[] = {
 	  "Only this function, with its callers and callees" },
 	{ "--module NAME", TEXTS(display.modules.all), "Only the functions of this module" },
 	{ "--native", FLAG(is_native), NATIVE_HELP },
-	{ "--tid N[,N]...", CALL(selection, take_tids), "Only these threads" },
-	{ "--pid N[,N]...", CALL(selection, take_pids), "Only these processes" },
+	{ ROWS(selection_rows) },
 	{ "--time FROM,TO", CALL(window, take_window),
 	  "Only between these seconds; +FROM,+TO count from the start" },
 	{ "--limit N", COUNT(display.limit, 0, UINT32_MAX), "Rows of plain text; 0 for all" },
+	{ "--full-names", FLAG(display.has_full_names), FULL_NAMES_HELP },
 	{ "--json", FLAG(display.json), "Every row, as JSON" },
 	{ .text = "\n" },
 	{ GROUP(input, input_rows) },

@@ -37,7 +37,7 @@ static const struct {
 	[OMISSION_RUNNING] = { "running", "still running",
 			       "these are the figures so far, and more were to come" },
 	[OMISSION_THREADS] = { "chosen_threads", "chosen threads",
-			       "only the threads that --tid or --pid chose are counted" },
+			       "only the threads that --comm, --pid or --tid chose are counted" },
 	[OMISSION_WINDOW] = { "chosen_time", "chosen time",
 			      "only what ran within --time is counted" },
 };

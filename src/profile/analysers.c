@@ -54,7 +54,7 @@ bool analysers_init(struct profile *profile)
 bool analysers_start(struct thread_profile *thread)
 {
 	const struct analysers *shared = &thread->profile->analysers;
-	if (!shared->count || !thread_is_chosen(thread))
+	if (!shared->count)
 		return true;
 	thread->analysers =
 		(struct analysers){ .items = calloc(shared->count, sizeof(struct analyser)) };

@@ -6,6 +6,21 @@ static bool on_absent(struct trace_thread *traced, const struct absence *absence
 	return time_account_take_absence(traced->context, absence);
 }
 
+/** Gives a chosen thread, which has no frames, what the analyses need. */
+static bool equip(struct thread_profile *thread)
+{
+	struct profile *profile = thread->profile;
+	struct stack *stack = &thread->counts.stack;
+	if (!thread_is_chosen(thread) || thread->is_equipped)
+		return true;
+	thread->is_equipped = true;
+	sampled_stack_cut(&thread->time.stack, 0);
+	if (profile->options.needs & NEEDS_TREE)
+		thread->time.stack.tree = stack->tree = &profile->tables.tree;
+	stack->stopwatch = profile->options.needs & NEEDS_STOPWATCH ? &thread->stopwatch : NULL;
+	return analysers_start(thread);
+}
+
 static bool on_thread_started(void *context, struct trace_thread *traced)
 {
 	struct profile *profile = context;
@@ -19,16 +34,43 @@ static bool on_thread_started(void *context, struct trace_thread *traced)
 	thread->stepper = (struct stepper){ traced, &profile->sink };
 	thread->stepper.stack = profile->sink.wants_stack ? &thread->counts.stack : NULL;
 	traced->context = thread;
-	unsigned needs = thread_is_chosen(thread) ? profile->options.needs : 0;
-	struct stack *stack = &thread->counts.stack;
 	struct suspended_stacks *sightings = suspended_stacks_at(&profile->sightings, traced->pid);
-	if (!sightings || !stack_init(stack, &profile->trace->modules,
-				      needs & NEEDS_TREE ? &profile->tables.tree : NULL, sightings))
-		return false;
-	thread->time.stack.tree = stack->tree;
 	thread->stopwatch = (struct stopwatch){ traced, .now_ns = UNKNOWN_TIME };
-	stack->stopwatch = needs & NEEDS_STOPWATCH ? &thread->stopwatch : NULL;
-	return analysers_start(thread);
+	return sightings &&
+	       stack_init(&thread->counts.stack, &profile->trace->modules, NULL, sightings) &&
+	       equip(thread);
+}
+
+/** A thread may have renamed itself since its task began. */
+static bool name_task(const struct thread_profile *thread)
+{
+	struct profile *profile = thread->profile;
+	return !thread->process ||
+	       task_rename(&profile->tables.tasks.items[thread->task], &profile->tables.tree,
+			   &profile->trace->modules,
+			   thread_name_at(thread->thread, thread->program, 0, NULL));
+}
+
+static bool on_program_entered(void *context, struct trace_thread *traced)
+{
+	struct profile *profile = context;
+	struct thread_profile *thread = traced->context;
+	const struct process *process = traced->programs.items[traced->program].process;
+	if (!profile->options.roots || !thread || !thread->counts.stack.tree ||
+	    thread->process == process)
+		return true;
+	const struct tree_task *task =
+		task_roots_add(&profile->roots, profile->options.roots, &profile->tables,
+			       &profile->trace->modules, traced, process);
+	if (!task)
+		return false;
+	thread->process = process;
+	thread->program = traced->program;
+	thread->task = (size_t)(task - profile->tables.tasks.items);
+	sampled_stack_cut(&thread->time.stack, 0);
+	thread->time.stack.base_node = task->node;
+	stack_set_base(&thread->counts.stack, task->node); // a forked child has frames already
+	return name_task(thread);
 }
 
 /** Keeps only what summaries need: a run may have had many thousands of threads. */
@@ -121,9 +163,9 @@ static bool on_program_ended(void *context, struct trace_thread *traced, bool fo
 	if (for_good && !until_ns && ending->signal && ending->tid == traced->tid)
 		keep_crash_stack(&thread->profile->crash_stack, stack);
 	stack_reset(stack);
-	if (!analysers_call(thread, end, for_good))
+	if (!analysers_call(thread, end, for_good) || !name_task(thread))
 		return false;
-	return !for_good || (compact(thread) && fold(context, traced));
+	return for_good ? compact(thread) && fold(context, traced) : equip(thread);
 }
 
 static bool on_mapped(void *context, const struct mapping *mapping)
@@ -175,6 +217,7 @@ int profile_new(struct trace *trace, const struct profile_options *options, stru
 		.context = profile,
 		.thread_started = on_thread_started,
 		.program_ended = on_program_ended,
+		.program_entered = on_program_entered,
 		.mapped = on_mapped,
 		.named = on_named,
 		.sampled = on_sampled,
@@ -205,6 +248,7 @@ void profile_free(struct profile *profile)
 	free_stacks(&profile->sightings);
 	analysers_fini(&profile->analysers);
 	tables_fini(&profile->tables);
+	map_fini(&profile->roots.functions);
 	vector_fini(&profile->sampling.runs);
 	map_fini(&profile->sampling.stretches);
 	vector_fini(&profile->threads);

@@ -3,6 +3,7 @@
 
 #include "profile/analysis.h"
 #include "profile/ended.h"
+#include "profile/task_roots.h"
 #include "profile/time_account.h"
 #include "profile/watch.h"
 #include "walk/compiled/compiled.h"
@@ -18,10 +19,13 @@ struct thread_profile {
 	uint64_t gaps[GAP_KINDS];
 	uint64_t spins; // see the listener's spun()
 	uint64_t samples;
-	struct analysers analysers;  // none unless it is a chosen thread, and has not ended
-	struct stepper stepper;	     // if the profile has a sink for steps
-	struct stopwatch stopwatch;  // if its calls are timed
-	struct map sampled_branches; // by function
+	bool is_equipped; // it has been chosen, at its start or by the name of a later program
+	const struct process *process; // that its stacks in the tree are of, or NULL
+	size_t task, program;	       // the indexes of that among the tables' and the thread's
+	struct analysers analysers;    // none unless it is a chosen thread, and has not ended
+	struct stepper stepper;	       // if the profile has a sink for steps
+	struct stopwatch stopwatch;    // if its calls are timed
+	struct map sampled_branches;   // by function
 	struct time_account time;
 
 	// Once the thread has ended, only the edges, the hits and the clock remain of its counts,
@@ -34,10 +38,11 @@ struct profile_options {
 	struct analysis_choices analyses;
 	unsigned needs;			 // theirs, and the caller's own
 	const struct selection *threads; // that the analyses and the tables cover
-	uint32_t max_contexts;		 // nodes of a tree
-	uint64_t max_rows;		 // that will be shown of a list; 0 for all
-	bool folds_threads;		 // see ended.h
-	bool predicts;			 // steps get their predictions from a model
+	enum tree_roots roots;
+	uint32_t max_contexts; // nodes of a tree
+	uint64_t max_rows;     // that will be shown of a list; 0 for all
+	bool folds_threads;    // see ended.h
+	bool predicts;	       // steps get their predictions from a model
 
 	// For a command that wants the flow itself. Then nothing is counted but instructions and
 	// gaps.
@@ -76,6 +81,7 @@ struct profile {
 	struct map sightings;	    // a struct suspended_stacks for each pid
 	struct map forks;	    // likewise the stacks at each fork, until its child starts
 	struct tables tables;
+	struct task_roots roots;
 	struct shared_times times;
 	struct sampling sampling;
 	struct crash_stack crash_stack; // of the program, once that thread has ended

@@ -49,7 +49,7 @@ bool sampled_stack_push(struct sampled_stack *sampled, uint32_t function, bool i
 
 	struct sampled_frame frame = { function, (uint32_t)index->number - 1,
 				       sampled->frames.count ? vector_last(&sampled->frames)->node
-							     : TREE_ROOT };
+							     : sampled->base_node };
 	if (sampled->tree && !is_local)
 		frame.node = tree_child(sampled->tree, frame.node, function);
 	if (!vector_push(&sampled->frames, frame))

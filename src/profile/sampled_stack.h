@@ -22,6 +22,7 @@ struct time_tally {
 /** All zeros is empty, and has no tree. Functions that return false have run out of memory. */
 struct sampled_stack {
 	struct tree *tree;
+	uint32_t base_node;		     // beneath the outermost frame
 	VECTOR(struct sampled_frame) frames; // the outermost first
 	struct times clock;
 	VECTOR(struct time_tally) tallies;

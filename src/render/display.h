@@ -16,7 +16,9 @@ enum branch_order {
 
 struct display {
 	bool json;
-	uint64_t limit; // of the rows of plain text; 0 for none
+	bool has_full_names; // in text too
+	bool shows_threads;  // at the roots of a tree
+	uint64_t limit;	     // of the rows of plain text; 0 for none
 	struct ranking ranking;
 	struct names modules, symbols; // the functions to show; without any, all
 	enum branch_order branch_order;
@@ -40,6 +42,11 @@ name_test function_is_in_module;
 
 /** Tells whether the function passes --symbol and --module. */
 bool display_shows(const struct display *display, const struct modules *modules, uint32_t function);
+
+static inline bool display_shortens_names(const struct display *display)
+{
+	return !display->json && !display->has_full_names;
+}
 
 /** Tells whether the row with this @index is within --limit. */
 static inline bool display_has_room(const struct display *display, size_t index)

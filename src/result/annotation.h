@@ -14,6 +14,11 @@ struct annotated {
 	struct branch_counts branch; // zeros unless the summary has its branches
 };
 
+static inline struct cost annotated_cost(const struct annotated *annotated)
+{
+	return (struct cost){ annotated->count, .time = annotated->time };
+}
+
 struct annotation {
 	VECTOR(struct annotated) all;
 };

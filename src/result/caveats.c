@@ -105,7 +105,7 @@ int summary_check_tree(const struct summary *summary, struct ptsight_error *erro
 	return fail(
 		error, ENODATA,
 		"the profile %s lacks whole call stacks; name its trace with -i, or save it with "
-		"report --json --tree, which is enough without cycles or functions of one name",
+		"report --json --tree, which is enough without cycles",
 		summary->origin.name);
 }
 

@@ -2,6 +2,7 @@
 #include "result/comparison.h"
 
 #include "symbol/near.h"
+#include "symbol/short_name.h"
 
 #define MAX_VOTERS 16 // a name that more modules have says nothing about any of them
 
@@ -333,6 +334,25 @@ bool compared_is_in(const struct comparison *comparison, const struct compared *
 		    (module->paths[side] && strcmp(module->paths[side], typed) == 0))
 			return true;
 	return false;
+}
+
+bool comparison_shorten_names(struct comparison *comparison)
+{
+	size_t count = comparison->functions.count;
+	struct compared *all = comparison->functions.items;
+	AUTO(free) const char **names = calloc(count + 1, sizeof(*names));
+	AUTO(free) char **shorts = calloc(count + 1, sizeof(*shorts));
+	if (!names || !shorts)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		names[i] = name_to_shorten(compared_alias(&all[i])->name,
+					   compared_alias(&all[i])->module);
+	bool whole = names_shorten(names, count, shorts);
+	for (size_t i = 0; i < count; i++) {
+		whole = whole && keep(comparison, &all[i].short_name, shorts[i]);
+		free(shorts[i]);
+	}
+	return whole;
 }
 
 void auto_comparison(struct comparison *comparison)

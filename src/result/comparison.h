@@ -28,6 +28,7 @@ struct compared {
 	struct change calls, self, total;	 // the last two count instructions
 	struct change self_weight, total_weight; // in what the comparison is ranked by
 	struct times self_time[SIDES], total_time[SIDES];
+	const char *short_name; // see comparison_shorten_names()
 	bool is_unnamed;
 	bool lacks_total; // it stands for all unnamed code, whose totals overlap
 
@@ -63,6 +64,9 @@ bool comparison_take(struct comparison *comparison, int side, const struct summa
 /** Matches the functions, once both runs are taken. Unlike weights give way to instructions. */
 bool comparison_match(struct comparison *comparison);
 
+/** Gives the matched functions short names that tell them apart. */
+bool comparison_shorten_names(struct comparison *comparison);
+
 void auto_comparison(struct comparison *comparison);
 
 static inline bool module_is_renamed(const struct compared_module *module)
@@ -75,6 +79,11 @@ static inline bool module_is_renamed(const struct compared_module *module)
 static inline const struct alias *compared_alias(const struct compared *function)
 {
 	return &function->as[function->as[AFTER].name ? AFTER : BEFORE];
+}
+
+static inline const char *compared_short_name(const struct compared *function)
+{
+	return function->short_name ?: compared_alias(function)->name;
 }
 
 /** These tell whether it is called @typed, or is in that module, in either run. */

@@ -207,6 +207,7 @@ void auto_diff(struct diff *diff)
 	for (int side = 0; side < SIDES; side++) {
 		free(diff->runs[side].command);
 		free(diff->runs[side].backend);
+		free(diff->runs[side].page_figures);
 	}
 	vector_fini(&diff->gate.checks);
 	auto_comparison(&diff->comparison);

@@ -9,6 +9,7 @@
 struct run_facts {
 	const char *path; // as the user gave it
 	char *command, *backend;
+	char *page_figures;	   // if the diff `wants_page`
 	char totals[TOTALS_BYTES]; // in words
 	struct completeness completeness;
 	struct conditions conditions;
@@ -57,6 +58,7 @@ struct gate {
 struct diff {
 	struct names symbols, modules;	     // the filters; it does not own them
 	const struct warning_sink *warnings; // or NULL
+	bool wants_page;		     // see render/export/html/html.h
 	struct run_facts runs[SIDES];
 	struct map found_ids; // of --tid and --pid, by key_of_pair(is_pid, id)
 	struct comparison comparison;

@@ -364,9 +364,9 @@ int saved_profiles_add_up(struct summary *summary, const struct names *paths,
 		       : fail_no_memory(error);
 }
 
-int saved_profile_read(struct summary *summary, const char *path, const char *name, bool with_tree,
-		       struct ranking ranking, const struct warning_sink *warnings,
-		       struct ptsight_error *error)
+int saved_profile_read(struct summary *summary, const char *path, const char *name,
+		       const enum tree_roots *roots, struct ranking ranking,
+		       const struct warning_sink *warnings, struct ptsight_error *error)
 {
 	AUTO(sum) struct sum sum = { 0 };
 	AUTO(json) json_t *profile = NULL;
@@ -380,7 +380,7 @@ int saved_profile_read(struct summary *summary, const char *path, const char *na
 	summary->origin.mostly_waits = json_is_true(json_object_get(profile, "mostly_waiting"));
 	summary->seconds = json_is_number(seconds) ? json_number_value(seconds) : -1;
 	if (!conclude(&sum) || (command && !(summary->facts.command = strdup(command))) ||
-	    (with_tree && !saved_tree_read(summary, profile)))
+	    (roots && !saved_tree_read(summary, profile, *roots)))
 		return fail_no_memory(error);
 	warn_of_rest(profile, name, summary_has_tree(summary), warnings);
 	return 0;

@@ -118,10 +118,12 @@ static bool add_own_costs(struct view_maker *maker, const struct tree *tree)
 	for (uint32_t i = TREE_OVERFLOW; i < tree->count; i++) {
 		const struct node *node = &tree->nodes[i];
 		struct row *row = &maker->sums.rows[node->function];
+		if (maker->functions[node->function].is_task)
+			continue;
 		row->self += node->self;
 		row->self_spent += tree->spent[i];
 		times_add(&row->self_time, tree->times[i]);
-		if (node->parent != TREE_ROOT &&
+		if (maker->functions[tree->nodes[node->parent].function].is_script &&
 		    !map_count(&maker->sums.edges,
 			       key_of_pair(tree->nodes[node->parent].function, node->function),
 			       node->calls))

@@ -185,10 +185,20 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 void tables_fini(struct tables *tables)
 {
 	tree_fini(&tables->tree);
+	vector_fini(&tables->tasks);
 	auto_instruction_counts(&tables->instructions);
 	points_fini(&tables->points);
 	map_fini(&tables->stretch_runs);
 	map_fini_objects(&tables->lock_names);
+}
+
+bool summary_shorten_names(const struct summary *summary)
+{
+	AUTO(vector) VECTOR(uint32_t) ids = { 0 };
+	vector_each(row, &summary->rows)
+		if (!vector_push(&ids, row->function))
+			return false;
+	return modules_shorten_names(summary->modules, ids.items, ids.count);
 }
 
 void summary_fini(struct summary *summary)

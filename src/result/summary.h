@@ -116,9 +116,17 @@ struct origin {
 	bool ignores_files;	  // it is a pack, and the user has named other files
 };
 
+/** A thread's time in one program, and the node of the tree that its stacks stand on. */
+struct tree_task {
+	struct task_name thread;
+	uint32_t node;
+	bool has_own_node; // that is not its program's, or shared with other threads
+};
+
 /** The figures that grow with the code that ran. Each is empty unless it has been asked for. */
 struct tables {
 	struct tree tree;
+	VECTOR(struct tree_task) tasks;		// empty unless the tree has nodes of programs
 	struct instruction_counts instructions; // of the threads that have ended
 	struct points points;
 	struct map stretch_runs; // in samples: from a pair of points to how often all between ran
@@ -311,6 +319,12 @@ static inline uint64_t thread_weight(const struct summary *summary,
 						   thread->time.own, thread->branches });
 }
 
+static inline bool node_is_task(const struct summary *summary, uint32_t node)
+{
+	return summary->modules->functions.items[summary->tables->tree.nodes[node].function]
+		.is_task;
+}
+
 /** Returns what is in a node of @tree itself. */
 static inline struct cost node_cost(const struct tree *tree, uint32_t node)
 {
@@ -350,6 +364,9 @@ int summary_between(struct summary *summary, const struct summary *earlier,
 
 /** Ranks the rows, and lists @edges, by key_of_pair(caller, callee); false without memory. */
 bool summary_put_in_order(struct summary *summary, const struct map *edges);
+
+/** Gives the functions of the rows their short names; false without memory. */
+bool summary_shorten_names(const struct summary *summary);
 
 void summary_fini(struct summary *summary);
 

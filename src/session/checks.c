@@ -1,5 +1,5 @@
 // Refusing options that the input cannot answer, before it is decoded and after.
-#include "session/session.h"
+#include "session/process_names.h"
 #include "session/vetting.h"
 #include "symbol/near.h"
 
@@ -7,7 +7,8 @@ static int check_saved(const struct session *session, struct ptsight_error *erro
 {
 	if (selection_is_set(&session->selection) || window_is_set(&session->window))
 		return fail(error, EINVAL,
-			    "--tid, --pid and --time need a trace; give them to the report that "
+			    "--comm, --tid, --pid and --time need a trace; give them to the report "
+			    "that "
 			    "makes this profile");
 	const char *option = session->watches.all.count ? "--watch" : NULL;
 	choices_each(choice, &session->profile_options.analyses)
@@ -107,7 +108,9 @@ static int check_trace(const struct session *session, const struct summary *summ
 		TRY(check_id(summary, *tid, false, error));
 	vector_each(pid, &session->selection.pids)
 		TRY(check_id(summary, *pid, true, error));
-	return 0;
+	if (session->trace->plan.selection) // it is live
+		TRY(selection_meet_names(session->trace->plan.selection, session->trace, error));
+	return selection_check_names(&session->selection, error);
 }
 
 int session_check(const struct session *session, const struct summary *summary,

@@ -2,8 +2,10 @@
 // both.
 #include <sys/stat.h>
 
+#include "render/export/html/html.h"
 #include "session/diff_inputs.h"
 #include "session/parallel/division.h"
+#include "session/process_names.h"
 #include "symbol/near.h"
 
 /**
@@ -66,6 +68,8 @@ static int take_run(struct session *session, struct diff *diff, int side, struct
 	summary_explain(summary, &(struct warning_sink){
 					 warn, &(struct side_warnings){ session->display.warnings,
 									SIDE_LETTERS[side] } });
+	if (diff->wants_page)
+		TRY_MEMORY(run->page_figures = html_figures(summary, &session->display), error);
 	describe_totals(summary, run->totals, sizeof(run->totals));
 	const char *command = summary->facts.command ?: "";
 	run->command_hash = hash_text(0, command, strlen(command));
@@ -145,6 +149,10 @@ int diff_read(struct session *session, struct diff *diff, struct ptsight_error *
 	diff->symbols = session->display.symbols;
 	diff->modules = session->display.modules;
 	diff->warnings = session->display.warnings;
+	if (diff->wants_page) {
+		session->profile_options.needs = NEEDS_TREE | NEEDS_INSTRUCTIONS;
+		session->profile_options.roots = ROOTS_PROGRAMS; // as ids differ between runs
+	}
 	TRY(read_run(session, diff, BEFORE, error));
 	TRY(read_run(session, diff, AFTER, error));
 	enum measure measure = session->display.ranking.measure;
@@ -159,6 +167,10 @@ int diff_read(struct session *session, struct diff *diff, struct ptsight_error *
 		TRY(check_id(diff, *tid, false, error));
 	vector_each(pid, &session->selection.pids)
 		TRY(check_id(diff, *pid, true, error));
+	TRY(selection_check_names(&session->selection, error));
+	TRY_MEMORY(!display_shortens_names(&session->display) ||
+			   comparison_shorten_names(&diff->comparison),
+		   error);
 	vector_each(name, &session->display.modules.all)
 		TRY(check_name(&diff->comparison, *name, true, error));
 	vector_each(name, &session->display.symbols.all)

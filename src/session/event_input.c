@@ -2,6 +2,7 @@
 #include "session/event_input.h"
 
 #include "base/text.h"
+#include "session/process_names.h"
 
 #define HOW_TO_GET_EVENTS                                                                        \
 	"put PTSIGHT_POINT(name) from <ptsight/tracepoint.h> into the program, and run it with " \
@@ -56,6 +57,8 @@ static int open_input(struct event_input *input, bool flow_will_do, struct ptsig
 	struct input_options *options = &input->session.input;
 	struct source *source = &input->source;
 	input_use_default(options);
+	TRY(session_find_named(&input->session, error));
+	TRY(selection_check_names(&input->session.selection, error));
 	TRY(event_merge_open_input(options, &input->modules, source, &input->merge, error));
 	if (source->kind == FROM_RAW &&
 	    !packet_find_psb(input_bytes(&source->input), input_available(&source->input)))

@@ -4,6 +4,7 @@
 #include "analysis/analyses.h"
 #include "result/saved_profiles.h"
 #include "result/script_view.h"
+#include "session/process_names.h"
 #include "session/vetting.h"
 
 /** An instruction's mispredicts and cycles are those of the branch table, which samples always
@@ -23,8 +24,12 @@ static bool wants_branch_table(const struct session *session)
 static int open_trace(struct session *session, struct ptsight_error *error)
 {
 	TRY(trace_new(session->input.symfs, session->input.decoder, &session->trace, error));
-	if (!input_is_named(&session->input))
+	if (!input_is_named(&session->input)) {
+		session->trace->plan.selection =
+			session->selection.names.count ? &session->selection : NULL;
 		return 0;
+	}
+	TRY(session_find_named(session, error));
 	struct source *source = &session->source;
 	struct trace_plan *plan = &session->trace->plan;
 	bool has_window = window_is_set(&session->window);
@@ -98,16 +103,17 @@ int session_summarise(struct session *session, const struct selection *selection
 {
 	const struct source *source = &session->source;
 	const struct display *display = &session->display;
+	const struct profile_options *options = &session->profile_options;
 	const char *path = session->input.source.path;
-	int status =
-		session_is_of_saved(session)
-			? saved_profile_read(
-				  summary, path, source->name,
-				  session->profile_options.needs & NEEDS_TREE, display->ranking,
-				  session->has_summarised ? NULL : display->warnings, error)
-			: profile_summarise(session->profile,
-					    selection ? selection : &session->selection,
-					    display->ranking, summary, error);
+	int status = session_is_of_saved(session)
+			     ? saved_profile_read(
+				       summary, path, source->name,
+				       options->needs & NEEDS_TREE ? &options->roots : NULL,
+				       display->ranking,
+				       session->has_summarised ? NULL : display->warnings, error)
+			     : profile_summarise(session->profile,
+						 selection ? selection : &session->selection,
+						 display->ranking, summary, error);
 	session->has_summarised = true;
 	summary->origin =
 		(struct origin){ source->name,

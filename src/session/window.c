@@ -16,14 +16,22 @@ void session_pass_time_limit(struct session *session)
 	if (!session->is_before_window || next_ns == UINT64_MAX) {
 		if (session->is_before_window)
 			profile_clear(session->profile);
+		else if (next_ns != UINT64_MAX)
+			trace_note_time(trace, window->until_ns);
 		trace_drop_rest(trace);
 		trace->plan.until_ns = 0;
 	} else if (trace->plan.until_ns + 1 < window->from_ns) {
 		trace->plan.until_ns = window->from_ns - 1;
 	} else {
+		// The run spans each edge that it has trace beyond, however few timestamps lie
+		// within.
+		uint64_t start_ns =
+			trace->facts.has_time && trace->facts.first_time_ns < window->from_ns
+				? window->from_ns
+				: next_ns;
 		profile_clear(session->profile);
-		if (!window->until_ns || next_ns <= window->until_ns)
-			trace_note_time(trace, next_ns);
+		if (!window->until_ns || start_ns <= window->until_ns)
+			trace_note_time(trace, start_ns);
 		trace->plan.until_ns = window->until_ns;
 		session->is_before_window = false;
 	}

@@ -191,6 +191,17 @@ void stack_hint(struct stack *stack, uint64_t payload)
 	stack->leaves_handler |= kind == HINT_SIGRETURN;
 }
 
+void stack_set_base(struct stack *stack, uint32_t node)
+{
+	stack->frames->node = node;
+	for (struct frame *frame = stack->frames + 1; frame <= stack->top; frame++) {
+		if (frame->kind != FRAME_LOCAL)
+			node = tree_child(stack->tree, node, frame->function);
+		frame->node = node;
+		frame->is_sampled = false;
+	}
+}
+
 void stack_reset(struct stack *stack)
 {
 	stack_charge(stack);

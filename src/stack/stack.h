@@ -66,6 +66,9 @@ void stack_jump(struct stack *stack, const struct block *to, bool indirect);
 
 void stack_hint(struct stack *stack, uint64_t payload);
 
+/** Moves the stack in its tree, so that it stands on @node. */
+void stack_set_base(struct stack *stack, uint32_t node);
+
 /** Closes every frame and forgets all stacks, as after a gap or an exec. */
 void stack_reset(struct stack *stack);
 

@@ -65,6 +65,15 @@ void tree_empty(struct tree *tree)
 	tree->nodes[TREE_OVERFLOW] = (struct node){ .function = FUNCTION_OMITTED };
 }
 
+bool *tree_find_counted(const struct tree *tree)
+{
+	bool *counted = calloc(tree->count + 1, sizeof(*counted));
+	for (uint32_t i = tree->count; counted && i-- > TREE_ROOT + 1;)
+		if (counted[i] || node_has_counts(tree, i))
+			counted[i] = counted[tree->nodes[i].parent] = true;
+	return counted;
+}
+
 static void link_node(struct tree *tree, uint32_t index)
 {
 	struct node *node = &tree->nodes[index];
@@ -112,12 +121,11 @@ static uint32_t find_in_scripts(struct tree *tree, uint32_t parent, uint32_t fun
 	bool is_omitted = node->function == FUNCTION_OMITTED;
 	if (is_omitted && (!functions[function].is_script || parent == TREE_OVERFLOW))
 		return parent;
-	uint32_t owner = is_omitted			       ? node->parent
-			 : functions[node->function].is_script ? parent
-							       : TREE_ROOT;
+	const struct function *outer = &functions[node->function];
+	uint32_t owner = outer->is_script || outer->is_task ? parent : node->parent;
+	bool is_owned = functions[tree->nodes[owner].function].is_script;
 	return find_node(tree, owner,
-			 owner == TREE_ROOT || functions[function].is_script ? function
-									     : FUNCTION_OMITTED);
+			 !is_owned || functions[function].is_script ? function : FUNCTION_OMITTED);
 }
 
 uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function)

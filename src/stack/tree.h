@@ -1,4 +1,5 @@
-// The calling-context tree: one node for each distinct call stack.
+// The calling-context tree: one node for each distinct call stack. The stacks may stand on nodes
+// of tasks: a program's under the root, and a thread's under that. See profile/task_roots.h.
 #pragma once
 
 #include "base/map.h"
@@ -10,6 +11,13 @@
 #define TREE_ROOT 0
 #define TREE_OVERFLOW 1 // takes all contexts beyond the limit
 #define DEFAULT_MAX_CONTEXTS (2u << 20)
+
+enum tree_roots {
+	ROOTS_NONE,
+	ROOTS_PROGRAMS,
+	ROOTS_THREADS,
+	ROOTS_THREADS_WITH_ROOM, // only while the tree is far from its limit
+};
 
 struct node {
 	uint32_t parent; // always a lower index
@@ -30,7 +38,7 @@ struct tree {
 	uint32_t bucket_mask;
 
 	// If not NULL, only scripts' functions make contexts. All other code that runs for one is
-	// its child FUNCTION_OMITTED, and the rest lies flat under the root.
+	// its child FUNCTION_OMITTED, and the rest lies flat under the root or the task.
 	const struct modules *scripts;
 };
 
@@ -66,6 +74,12 @@ static inline bool tree_has_overflowed(const struct tree *tree)
 {
 	return tree->nodes && node_has_counts(tree, TREE_OVERFLOW);
 }
+
+/**
+ * Returns a new array that tells of each node whether it, or one beneath it, has any counts, as a
+ * stub's need not. Returns NULL without memory.
+ */
+bool *tree_find_counted(const struct tree *tree);
 
 uint32_t tree_find_child(struct tree *tree, uint32_t parent, uint32_t function);
 

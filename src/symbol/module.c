@@ -11,6 +11,7 @@
 #include "symbol/lines.h"
 #include "symbol/packed.h"
 #include "symbol/scripts.h"
+#include "symbol/short_name.h"
 #include "symbol/split_dwarf.h"
 
 #define MAX_LIST_BYTES (1ul << 30)
@@ -46,8 +47,10 @@ DEFINE_AUTO(module, module_free)
 
 void modules_fini(struct modules *modules)
 {
-	vector_each(function, &modules->functions)
+	vector_each(function, &modules->functions) {
 		free(function->name);
+		free(function->short_name);
+	}
 	vector_each(module, &modules->all)
 		module_free(*module);
 	vector_fini(&modules->functions);
@@ -300,10 +303,39 @@ const char *function_name(const struct modules *modules, uint32_t id)
 	return function->name ? function->name : function->symbol ? function->symbol : "?";
 }
 
+bool modules_shorten_names(struct modules *modules, const uint32_t *ids, size_t count)
+{
+	AUTO(free) const char **names = calloc(count + 1, sizeof(*names));
+	AUTO(free) char **shorts = calloc(count + 1, sizeof(*shorts));
+	if (!names || !shorts)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		names[i] = name_to_shorten(function_name(modules, ids[i]),
+					   function_module_name(modules, ids[i]));
+	bool whole = names_shorten(names, count, shorts);
+	for (size_t i = 0; i < count; i++) {
+		free(modules->functions.items[ids[i]].short_name);
+		modules->functions.items[ids[i]].short_name = shorts[i];
+	}
+	return whole;
+}
+
+uint32_t modules_add_task(struct modules *modules, const char *name)
+{
+	char *copy = strdup(name);
+	if (copy &&
+	    vector_push(&modules->functions, (struct function){ .name = copy, .is_task = true }))
+		return (uint32_t)modules->functions.count - 1;
+	free(copy);
+	return FUNCTION_NONE;
+}
+
 int compare_functions(const struct modules *modules, uint32_t one, uint32_t other)
 {
 	const struct function *a = &modules->functions.items[one],
 			      *b = &modules->functions.items[other];
+	if (a->is_task || b->is_task)
+		return COMPARE(a->is_task, b->is_task) ?: strverscmp(a->name, b->name);
 	if (!a->module || !b->module)
 		return COMPARE(one, other);
 	int order = a->module != b->module ? strcmp(a->module->path, b->module->path)

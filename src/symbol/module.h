@@ -19,14 +19,16 @@ enum {
 };
 
 struct function {
-	struct module *module; // NULL before FIRST_REAL_FUNCTION
+	struct module *module; // NULL before FIRST_REAL_FUNCTION, and for a task
 	uint64_t vaddr;	       // of its entry, as the module numbers its addresses
 	const char *symbol;    // mangled, or NULL
 	char *name;	       // see function_name()
+	char *short_name;      // see function_short_name()
 	bool is_resolver;
 	bool switches_threads; // in the kernel
 	bool is_script;	       // see scripts.h
 	bool is_stub;	       // a PLT or a retpoline: it only passes a call on
+	bool is_task;	       // it stands for a program or a thread, at the root of a tree
 };
 
 /** Where a recorded file is looked for, in order. */
@@ -193,6 +195,24 @@ uint32_t module_function_at(struct modules *modules, struct module *module, uint
 
 /** Returns the demangled name, or MODULE+0xSTART. It may hold any bytes. */
 const char *function_name(const struct modules *modules, uint32_t id);
+
+/** Returns the name for people, which is the whole one until modules_shorten_names() has run. */
+static inline const char *function_short_name(const struct modules *modules, uint32_t id)
+{
+	return modules->functions.items[id].short_name ?: function_name(modules, id);
+}
+
+/** Returns what to give names_shorten(). Generated code has its place in its name, to be kept. */
+static inline const char *name_to_shorten(const char *name, const char *module_name)
+{
+	return strcmp(module_name, JIT_PATH) == 0 ? "" : name;
+}
+
+/** Gives the @count functions of @ids short names that tell them apart; false without memory. */
+bool modules_shorten_names(struct modules *modules, const uint32_t *ids, size_t count);
+
+/** Adds a function that has `is_task` and no module, or returns FUNCTION_NONE without memory. */
+uint32_t modules_add_task(struct modules *modules, const char *name);
 
 /** Orders functions by what they are, since their ids depend on the order of decoding. */
 int compare_functions(const struct modules *modules, uint32_t one, uint32_t other);

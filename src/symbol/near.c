@@ -2,6 +2,7 @@
 #include "symbol/near.h"
 
 #include "base/text.h"
+#include "symbol/short_name.h"
 
 #include <ctype.h>
 #include <stdint.h>
@@ -56,6 +57,8 @@ static bool starts_with_name(const char *name, const char *typed)
 	const char *closing = *name == '<' && *typed != '<' ? skip_arguments(name++) - 1 : NULL;
 	for (const char *at = name;;) {
 		at += closing && at == closing;
+		if (!starts_with(typed, "__") && *typed != '(')
+			skip_hidden_scope(&at);
 		const char *after = at > name ? skip_arguments(at) : at;
 		if (after != at && (*typed != *at || (*at == ':' && !starts_with(typed, "::<"))))
 			at = after;
@@ -69,6 +72,8 @@ static bool starts_with_name(const char *name, const char *typed)
 
 bool name_matches(const char *name, const char *typed)
 {
+	if (short_name_matches(name, typed))
+		return true;
 	// The name of a function template starts with its return type.
 	while (!starts_with_name(name, typed)) {
 		if (!strchr(name, ' ')) // as nearly all symbols of C

@@ -13,6 +13,8 @@ static struct process *start_process(struct trace *trace, uint32_t pid,
 		return NULL;
 	}
 	process->pid = pid;
+	if (parent)
+		memcpy(process->name, parent->name, sizeof(process->name));
 	process->space = &process->own_space;
 	space_init(process->space, &trace->tasks.stamps,
 		   parent ? parent->space : trace->tasks.kernel.space,
@@ -139,6 +141,13 @@ static bool apply_exit(struct trace *trace, const struct sideband_event *event)
 	return true;
 }
 
+/** A process is called what its first thread is. */
+static bool note_name(struct trace *trace, const struct trace_thread *thread)
+{
+	return !trace->plan.selection || thread->tid != thread->pid ||
+	       selection_note_name(trace->plan.selection, thread->pid, thread->name);
+}
+
 static bool apply_fork(struct trace *trace, const struct sideband_event *event)
 {
 	// perf describes what ran before it as forks at time 0, after the names and mappings or
@@ -160,7 +169,7 @@ static bool apply_fork(struct trace *trace, const struct sideband_event *event)
 		thread->start_ns = event->time_ns;
 	if (thread && parent)
 		memcpy(thread->name, parent->name, sizeof(thread->name));
-	return thread != NULL;
+	return thread && note_name(trace, thread);
 }
 
 static bool apply_share(struct trace *trace, const struct sideband_event *event)
@@ -185,6 +194,11 @@ static bool apply_name(struct trace *trace, const struct sideband_event *event)
 	if (event->kind == RECORD_EXEC)
 		memcpy(vector_last(&thread->programs)->name, thread->name, sizeof(thread->name));
 	memcpy(thread->name, event->name, sizeof(thread->name));
+	struct process *process = vector_last(&thread->programs)->process;
+	if (event->kind == RECORD_NAME && !*process->name && thread->tid == thread->pid)
+		memcpy(process->name, event->name, sizeof(process->name));
+	if (!note_name(trace, thread))
+		return false;
 	if (event->kind == RECORD_NAME)
 		return true;
 
@@ -192,6 +206,8 @@ static bool apply_name(struct trace *trace, const struct sideband_event *event)
 	thread->end_ns = UINT64_MAX;
 	struct program program = { MAX(event->time_ns, vector_last(&thread->programs)->start_ns),
 				   start_process(trace, event->pid, NULL, event->time_ns) };
+	if (program.process)
+		memcpy(program.process->name, event->name, sizeof(process->name));
 	return program.process && vector_push(&thread->programs, program) &&
 	       (trace_defers(trace) || tasks_end_program(trace, thread, false));
 }

@@ -10,7 +10,6 @@
 #include "perfdata/selection.h"
 #include "trace/facts.h"
 
-#define THREAD_NAME_BYTES 16
 // Of stored packets, at once. What windows leave unparsed must not add a tiny one at the end.
 #define READ_BYTES (16 * (WINDOW_BYTES - MAX_PACKET_BYTES))
 
@@ -27,6 +26,7 @@ struct process {
 	struct space own_space;
 	struct space *space; // its parent's, after vfork
 	struct module *jit;
+	char name[THREAD_NAME_BYTES + 1]; // as of its exec, or the first that is known; or empty
 };
 
 /** What a thread runs from some time on. */
@@ -103,6 +103,8 @@ struct observer {
 	bool (*absent)(struct trace_thread *thread, const struct absence *absence);
 	/** Generated code has a new name, and none of it has been decoded by that. May be NULL. */
 	bool (*named)(void *context, const struct jit_name *name);
+	/** The thread's flow goes on in its `program`, which may be a new one. May be NULL. */
+	bool (*program_entered)(void *context, struct trace_thread *thread);
 };
 
 /** Returns one that gives all threads @context. Of @listener, only ran() must be set. */
@@ -129,6 +131,7 @@ struct kernel_files {
 /** How its reader wants a trace decoded. It is set before the first record; all zeros will do. */
 struct trace_plan {
 	struct kernel_files kernel_files;
+	struct selection *selection; // that is told the name of each process; or NULL
 	// Nobody looks before the end. Its time then does not depend on where the bytes were cut.
 	bool is_read_whole;
 	size_t step_bytes; // if not 0, queued packets are read in this size rather than READ_BYTES

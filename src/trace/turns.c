@@ -168,7 +168,9 @@ static bool take_program(struct stream *stream, uint64_t time_ns)
 	stream->decoder.view.space = programs[index].process->space;
 	if (is_new)
 		stream->decoder.left = (struct departure){ 0, LEFT_UNSEEN };
-	return !is_new || tasks_end_program(trace, thread, false);
+	const struct observer *observer = &trace->observer;
+	return (!is_new || tasks_end_program(trace, thread, false)) &&
+	       (!observer->program_entered || observer->program_entered(observer->context, thread));
 }
 
 /** Finds the turn of a CPU's stream. Returns false if it must wait for that. */

@@ -1,6 +1,7 @@
 """export --format html: the page, driven in Chromium, against report and annotate."""
 
 import json
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -8,66 +9,10 @@ from pathlib import Path
 import pytest
 
 import foreign
-from browser import Browser
 from flows import Run
 from harness import build, build_text, ptsight, report, run, stacks, wait_until
 from packets import Program
-
-ROW_HEIGHT = 19
-PROGRAM = """#define KEEP __attribute__((noipa))
-volatile long sink;
-static inline __attribute__((always_inline)) void add(long n)
-{
-\tsink += n; /* </script><!-- */
-}
-KEEP void leaf(long n)
-{
-\tfor (long i = 0; i < n; i++)
-\t\tadd(i);
-\tif (n < 0)
-\t\tsink = 0;
-}
-KEEP void heavy(void) { for (int i = 0; i < 300; i++) leaf(1000); sink++; }
-KEEP void light(void) { for (int i = 0; i < 1000; i++) leaf(100); sink++; }
-int main(void) { light(); heavy(); return 0; }
-"""
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    started = Browser(tmp_path_factory.mktemp("chromium"))
-    yield started
-    started.close()
-
-
-@pytest.fixture
-def page(chromium):
-    yield chromium
-    chromium.assert_quiet()
-
-
-def show(page, *options, **window):
-    ptsight("export", "--format", "html", "-o", "page.html", *options)
-    page.open("page.html", **window)
-
-
-def table(page, selector="#functions"):
-    headings, *rows = page.cells(selector)
-    return [dict(zip(headings, row)) for row in rows]
-
-
-def number(text):
-    return int(text.replace(",", "") or 0)
-
-
-def frame(page):
-    """Return the name and the total of the frame that the flame graph describes."""
-    name, _, figures = page.each("#frame > *")
-    return name, number(figures.split()[0])
-
-
-def wait_for_function(page, name):
-    wait_until(lambda: page.text("#detail h2").startswith(f"{name} "))
+from pages import PROGRAM, ROW_HEIGHT, chosen, find, frame, number, show, table, whole_table
 
 
 def test_the_table_and_a_function_are_the_report_s(page):
@@ -79,15 +24,13 @@ def test_the_table_and_a_function_are_the_report_s(page):
         f"{totals['instructions']:,} instructions", f"{totals['calls']:,} calls", "1 thread"]
     assert "instrumented No gaps" in page.text("#totals li")
     assert "share of instructions" in page.text("#table-note")
-    while page.each("#more", "!e.hidden")[0]:
-        page.click("#more")
     assert [[row["Function"], row["Module"], number(row["Calls"]), number(row["Self"]),
-             number(row["Total"])] for row in table(page)] == found.counts()[-1]
+             number(row["Total"])] for row in whole_table(page)] == found.counts()[-1]
     assert table(page)[0]["Overhead"] == f"{found['symbols'][0]['overhead']:.2f}%"
 
     calls = sorted(row["calls"] for row in found["symbols"])
     for expected in (calls[::-1], calls):
-        page.click("#functions th:nth-child(3) button")
+        page.click("#functions th:nth-child(4) button")
         assert [number(row["Calls"]) for row in table(page)][:50] == expected[:50]
 
     page.press("/")
@@ -96,12 +39,15 @@ def test_the_table_and_a_function_are_the_report_s(page):
     share = 100 * found.symbol("heavy")["total_instructions"] / totals["instructions"]
     assert page.text("#matched") == f"Matches: {share:.2f}%"
     page.click("#functions tbody tr")
-    wait_for_function(page, "heavy")
-    assert page.cells("#callers tbody") == [["main", "1"]]
-    assert page.cells("#callees tbody") == [["leaf", "300"]]
+    assert chosen(page) == "heavy"
+    total = found.symbol("heavy")["total_instructions"]
+    assert page.cells("#callers tbody") == [["main", "program", f"{total:,}", "100.00%", "1"]]
+    assert [(row[0], number(row[2]), row[4]) for row in page.cells("#callees tbody")] == [
+        ("leaf", total - found.symbol("heavy")["self_instructions"], "300")]
     page.click("#callees a")
-    wait_for_function(page, "leaf")
-    assert page.cells("#callers tbody") == [["light", "1,000"], ["heavy", "300"]]
+    assert chosen(page) == "leaf"
+    assert [row[::4] for row in page.cells("#callers tbody")] == [
+        ["heavy", "300"], ["light", "1,000"]]
 
     instructions = json.loads(ptsight("annotate", "--json", "leaf").stdout)[
         "functions"][0]["instructions"]
@@ -113,11 +59,14 @@ def test_the_table_and_a_function_are_the_report_s(page):
             if row["Instructions"]} == dict(by_line)
     assert by_line[12] == 0 and number(lines[10]["Inlined"]) == by_line[5] > 0
     assert (lines[5][""], lines[5]["Runs"]) == ("    sink += n; /* </script><!-- */", "400,000")
+    assert sum(float(row["Share"].strip("%<") or 0) for row in lines.values()) == pytest.approx(
+        100, abs=0.05)
     page.click("#show-instructions")
-    assert [(f"0x{row[2]}", number(row[0])) for row in page.cells("#code tbody") if row[0]] == [
+    assert [(f"0x{row[2]}", number(row[0])) for row in page.cells("#code tbody")
+            if len(row) > 1] == [
         (each["address"], each["count"]) for each in instructions if each["count"]]
-    page.evaluate("history.back()")
-    wait_for_function(page, "heavy")
+    page.back()
+    assert chosen(page) == "heavy"
 
 
 def test_the_flame_graph_by_mouse_and_by_keys(page):
@@ -131,7 +80,7 @@ def test_the_flame_graph_by_mouse_and_by_keys(page):
     within_light = (total["heavy"] + total["light"] / 2) / whole
     page.click("#flame-canvas", within_light, (depth + 0.5) * ROW_HEIGHT)
     assert frame(page) == ("light", total["light"])
-    wait_for_function(page, "light")
+    assert chosen(page) == "light"
 
     # Its callee now spans the graph, where that of heavy was.
     page.click("#flame-canvas", 0.1, (depth + 1.5) * ROW_HEIGHT)
@@ -140,15 +89,16 @@ def test_the_flame_graph_by_mouse_and_by_keys(page):
     assert frame(page) == ("heavy", total["heavy"])
     page.press("ArrowRight", "ArrowUp", "Enter")
     assert frame(page) == ("main", total["main"])
-    wait_for_function(page, "main")
+    assert chosen(page) == "main"
     page.click("#reset")
     assert frame(page) == ("all", whole)
 
     def brightness():
         """Of the page, and of an outermost frame."""
         colours = page.each("body", "getComputedStyle(e).backgroundColor") + page.each(
-            "canvas", "(pen => (pen.drawImage(e, 0, 0), pen.getImageData(200, 28, 1, 1).data.join()"
-                      "))(new OffscreenCanvas(300, 50).getContext('2d'))")
+            "#flame-canvas",
+            "(pen => (pen.drawImage(e, 0, 0), pen.getImageData(200, 28, 1, 1).data.join()"
+            "))(new OffscreenCanvas(300, 50).getContext('2d'))")
         return [sum(map(int, re.findall(r"\d+", colour)[:3])) for colour in colours]
     assert 0 < min(brightness()) and max(brightness()) < 384
     page.click("#theme")
@@ -157,7 +107,7 @@ def test_the_flame_graph_by_mouse_and_by_keys(page):
     page.click("#flame-canvas", 0.5, 5)
     page.press(*["Tab"] * (len(page.each("#functions th")) + 1), "ArrowDown")
     names = [row["name"] for row in found["symbols"]]
-    wait_for_function(page, names[names.index("main") + 1])
+    assert chosen(page) == names[names.index("main") + 1]
 
 
 def test_names_stay_text_and_a_lack_of_source_is_explained(page):
@@ -174,7 +124,7 @@ def test_names_stay_text_and_a_lack_of_source_is_explained(page):
     page.click("#show-source")
     assert "There is no text, only counts: cannot open" in page.text("#code")
     assert "supply it with --symfs" in page.text("#code")
-    assert sum(number(row[1]) for row in page.cells("#code tbody") if row[0]) == (
+    assert sum(number(row[1]) for row in page.cells("#code tbody")) == (
         report()["symbols"][0]["self_instructions"])
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert "default-src 'none'" in page.each("meta[http-equiv]", "e.content")[0]
@@ -203,14 +153,12 @@ def test_what_is_merged_stays_in_the_totals(page):
         KEEP void deep(int n) { if (n) deep(n - 1); sink++; }
         int main(void) { left(16); deep(50000); return 0; }""", "-static"))
     found = report()
-    show(page)
+    show(page, fragment="#by=instructions")
     assert Path("page.html").stat().st_size < 4 << 20
-    assert re.search("under .*% each, or more than 1,000 frames deep", page.text("#merged"))
+    assert re.search("under .*% each, or more than 1,000 frames deep", page.text("#graph-note"))
     assert frame(page) == ("all", found["totals"]["instructions"])
-    page.press("/")
-    page.type("/^deep$/")
-    page.press("Enter")
-    wait_for_function(page, "deep")
+    find(page, "/^deep$/")
+    assert chosen(page) == "deep"
     share = 100 * found.symbol("deep")["total_instructions"] / found["totals"]["instructions"]
     assert page.text("#matched") == f"Matches: at least {share:.2f}%"
 
@@ -231,8 +179,8 @@ def test_cycles_and_gaps(page):
             for row in table(page)] == [
         (row["name"], row["self_cycles"], row["total_cycles"]) for row in found["symbols"]]
     assert frame(page) == ("all", found["totals"]["cycles"])
-    page.each("#unit", "e.focus()")
-    page.press("ArrowDown")
+    page.select("#measure", "instructions")
+    assert "share of instructions" in page.text("#table-note")
     assert frame(page) == ("all", found["totals"]["instructions"])
 
 
@@ -251,12 +199,107 @@ def test_samples_have_no_flame_graph(page):
 def test_the_flame_graph_has_cpu_and_waiting_time(page):
     ptsight("record", build("slow.c"), "waits")
     show(page)
-    assert page.evaluate("[...document.getElementById('unit').options].map(o => o.value)") == [
-        "cpu", "wall", "wait", "instruction"]
-    assert page.evaluate("document.getElementById('unit').value") != "wall"  # for idle threads
+    assert page.each("#measure option", "e.value") == [
+        "cpu_time", "wall_time", "waiting", "instructions"]
+    assert page.each("#measure", "e.value") != ["wall_time"]  # for idle threads
     assert "Waiting" in table(page)[0]
 
     ptsight("record", "sleep", "0.3")
     show(page)
-    assert page.evaluate("document.getElementById('unit').value") == "wall"
+    assert page.each("#measure", "e.value") == ["wall_time"]
     assert re.search(r"\d m?s \(100.0%\)", page.text("#frame"))
+
+
+def test_a_pack_has_its_source(page):
+    ptsight("record", build_text(PROGRAM))
+    ptsight("pack", "--sources", "-o", "run.pack")
+    show(page)
+    before = page.text("main")
+    for name in "program", "program.c", "ptsight.data":
+        Path(name).unlink()
+    show(page, "-i", "run.pack")
+    assert page.text("main") == before and "sink += n;" in before
+
+
+def test_filters_choose_rows_and_stacks(page):
+    ptsight("record", build_text(PROGRAM))
+    found = report()
+    show(page, "--symbol", "light")
+    assert [row["Function"] for row in table(page)] == ["light"]
+    assert frame(page) == ("all", found.symbol("light")["total_instructions"])
+    assert "limited to --symbol light" in page.text("#warnings")
+    show(page, "--module", "program")
+    assert {row["Module"] for row in table(page)} == {"program"}
+
+
+def test_a_window_has_its_length(page):
+    ptsight("record", build_text("#include <unistd.h>\nint main() { usleep(400000); }"))
+    show(page, "--time", "+0.15,+0.25")
+    assert "100 ms instrumented" in page.each("#totals li")
+    assert report("--time", "+0.15,+0.25")["totals"]["seconds"] == 0.1
+
+
+def test_graphs_upwards_and_around(page):
+    ptsight("record", build_text(PROGRAM, "-static"))
+    found, folded = report(), stacks()
+    under = {frames[-2]: count for frames, count in folded if frames[-1] == "leaf"}
+    show(page)
+    page.select("#graph", "bottom-up")
+    page.each("#flame", "e.focus()")
+    page.press("ArrowDown")
+    assert frame(page) == ("leaf", found.symbol("leaf")["self_instructions"])
+    page.press("ArrowDown", "ArrowRight")
+    assert frame(page) == ("light", under["light"])
+
+    page.select("#graph", "around")
+    assert frame(page) == ("leaf", sum(under.values()))
+    page.each("#flame-callers", "e.focus()")
+    page.press("ArrowUp")
+    assert frame(page) == ("heavy", under["heavy"])
+    find(page, "main")
+    page.each("#flame", "e.focus()")
+    page.press("ArrowDown", "ArrowRight")
+    assert frame(page) == ("light", found.symbol("light")["total_instructions"])
+
+
+def test_two_runs(page):
+    ptsight("record", build_text(PROGRAM))
+    ptsight("pack", "--sources", "-o", "a.pack")
+    before = report()
+    ptsight("record", build_text(PROGRAM.replace("KEEP void heavy", "\nKEEP void heavy").replace(
+        "leaf(1000)", "leaf(1500)"), out="renamed"))
+    runs = ("a.pack", "ptsight.data")
+    ptsight("diff", "--format", "html", "-o", "page.html", "--fail-above", 1, *runs, status=1)
+    assert ptsight("diff", "--format", "html", *runs).stdout.count("<canvas") == 2
+    page.open("page.html")
+    rows = json.loads(ptsight("diff", "--json", *runs).stdout)["symbols"]
+    assert sorted((row["Function"], number(row["+/\N{MINUS SIGN} Self"]), number(row["Calls in B"]))
+                  for row in whole_table(page)) == sorted(
+        (row["name"], row["self_instructions"]["change"], row["calls"]["b"]) for row in rows)
+    assert chosen(page) == "leaf"
+
+    find(page, "heavy")
+    totals = (run.symbol("heavy")["total_instructions"] for run in (before, report()))
+    assert "{:,} \N{RIGHTWARDS ARROW} {:,} instructions".format(*totals) in page.text("#frame")
+    pairs = page.each("#code tr:has(.removed):has(.added)", "[...e.cells].map(c => c.textContent)")
+    assert [[re.search(r"leaf\(\d+", side)[0] for side in pair] for pair in pairs] == [
+        ["leaf(1000", "leaf(1500"]]
+
+
+def test_view_writes_the_page_and_opens_it():
+    ptsight("record", "-o", "my run", build_text(PROGRAM))
+    bare = {name: value for name, value in os.environ.items()
+            if name not in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")}
+    path = Path("my run.html").resolve()
+    done = ptsight("view", "my run", env=bare)
+    assert done.stdout == f"{path}\n" and "no display" in done.stderr
+    ptsight("export", "--format", "html", "-i", "my run", "-o", "same")
+    assert path.read_text() == Path("same").read_text()
+
+    Path("browser").write_text('#!/bin/sh\necho "$1" >opening && mv opening opened\n')
+    Path("browser").chmod(0o700)
+    ptsight("view", "my run", env={**bare, "BROWSER": "./browser"})
+    wait_until(Path("opened").exists)
+    assert Path("opened").read_text() == done.stdout
+    assert "cannot run absent" in ptsight("view", "my run", env={**bare, "BROWSER": "absent"}).stderr
+    assert "my run" in ptsight("view", "my run", "-o", "my run", env=bare, status=1).stderr

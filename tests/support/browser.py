@@ -1,5 +1,6 @@
 """Headless Chromium on a local file, driven through its DevTools pipe, and without a network."""
 
+import itertools
 import json
 import os
 import select
@@ -16,7 +17,7 @@ FLAGS = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage
          "--remote-debugging-pipe"]
 PATIENCE = 120
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39,
-             "ArrowDown": 40, "/": 191}
+             "ArrowDown": 40, "/": 191, "n": 78}
 
 
 class Browser:
@@ -62,16 +63,25 @@ class Browser:
     def seen(self, *methods):
         return [event["params"] for event in self.events if event["method"] in methods]
 
-    def open(self, path, width=1400, height=900, scheme="light"):
+    def open(self, path, width=1400, height=900, scheme="light", fragment=""):
+        """Load a page anew, as the only one in the history."""
         self.send("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=1, mobile=False)
         self.send("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.url = Path(path).resolve().as_uri()
+        self.load("Page.navigate", url="about:blank")
+        self.load("Page.navigate", url=self.url + fragment)
+        self.send("Page.resetNavigationHistory")
+
+    def load(self, method, **params):
         self.events.clear()
-        self.send("Page.navigate", url=self.url)
+        self.send(method, **params)
         while not self.seen("Page.loadEventFired"):
             self.receive()
+
+    def back(self):
+        self.evaluate("new Promise(go => (addEventListener('popstate', () => go()), history.back()))")
 
     def assert_quiet(self):
         """Since the page was opened, it has had no error and has asked for nothing."""
@@ -97,12 +107,12 @@ class Browser:
     def cells(self, selector):
         return self.each(f"{selector} tr", "[...e.cells].map(cell => cell.textContent)")
 
-    def click(self, selector, across=0.5, down=None):
+    def click(self, selector, across=0.5, down=None, times=1):
         """Click at a share of an element's width, and some pixels down or else in the middle."""
         box, = self.each(selector, "(e.scrollIntoView({block: 'nearest'}),"
                                    " e.getBoundingClientRect().toJSON())")
-        for kind in ("mousePressed", "mouseReleased"):
-            self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1,
+        for count, kind in itertools.product(range(times), ("mousePressed", "mouseReleased")):
+            self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=count + 1,
                       x=box["x"] + across * box["width"], y=box["y"] + (down or box["height"] / 2))
 
     def press(self, *keys):
@@ -113,3 +123,8 @@ class Browser:
 
     def type(self, text):
         self.send("Input.insertText", text=text)
+
+    def select(self, selector, start):
+        """Choose the first option whose text starts so."""
+        self.each(selector, f"(e.value = [...e.options].find(option => option.text.trim()"
+                            f".startsWith({json.dumps(start)})).value, e.onchange())")

@@ -12,6 +12,7 @@
 #define MAX_EDGE_LINES 8
 #define OUTPUT_LINES 2
 #define EVENT_LINES 4
+#define MAX_EDGE_MODULE_COLUMNS 20
 #define OUTPUT_TAIL_BYTES 16384
 
 /** The rows that are still free. The lower panes take theirs from the bottom. */
@@ -116,18 +117,23 @@ static void draw_edges(const struct screen *screen, struct area area, bool calle
 	int x = callers ? 0 : COLS / 2, width = callers ? COLS / 2 - 1 : COLS - x;
 	paint_rule(area.top++, x, width,
 		   FORMATTED(" %s of %s", callers ? "Callers" : "Callees",
-			     function_name(summary->modules, function)));
+			     function_short_name(summary->modules, function)));
 
 	int count = 0, digits = 0;
 	vector_each(edge, &summary->edges.all) {
 		if ((callers ? edge->callee : edge->caller) != function)
 			continue;
 		digits = MAX(digits, count_columns(edge->count, ""));
-		if (count++ < height(&area))
-			paint(area.top + count - 1, x, width, STYLE_PLAIN, " %*s  %s", digits,
-			      COUNT_TEXT(edge->count),
-			      function_name(summary->modules,
-					    callers ? edge->caller : edge->callee));
+		if (count++ >= height(&area))
+			continue;
+		uint32_t other = callers ? edge->caller : edge->callee;
+		int y = area.top + count - 1, room = width - digits - 3;
+		int module = MIN(room / 3, MAX_EDGE_MODULE_COLUMNS);
+		paint(y, x, width, STYLE_PLAIN, " %*s", digits, COUNT_TEXT(edge->count));
+		paint_name(y, x + digits + 3, room - module, STYLE_PLAIN,
+			   function_short_name(summary->modules, other));
+		paint(y, x + width - module, module, STYLE_PLAIN, " %s",
+		      function_module_name(summary->modules, other));
 	}
 	if (count > height(&area) && height(&area) > 1)
 		paint(area.bottom - 1, x, width, STYLE_PLAIN, " %*s  %d more", digits, "...",
@@ -144,11 +150,11 @@ static void draw_watch(const struct summary *summary, int y, const struct watch_
 					 COUNT_TEXT(per_second(summary, watch->hits)));
 	vector_each(caller, &watch->callers.all)
 		if (used < sizeof(line))
-			used += (size_t)snprintf(line + used, sizeof(line) - used, "%s %s %s",
-						 caller == watch->callers.all.items ? ", from"
-										    : ",",
-						 function_name(summary->modules, caller->caller),
-						 COUNT_TEXT(caller->count));
+			used += (size_t)snprintf(
+				line + used, sizeof(line) - used, "%s %s %s",
+				caller == watch->callers.all.items ? ", from" : ",",
+				function_short_name(summary->modules, caller->caller),
+				COUNT_TEXT(caller->count));
 	paint(y, 0, COLS, watch->sites ? STYLE_PLAIN : STYLE_WARNING, " %s: %s", watch->text,
 	      watch->sites ? line : "not found so far");
 }
@@ -329,7 +335,7 @@ static void draw_code(struct screen *screen, struct area area)
 	struct scroll *scroll = &screen->code_scroll;
 	paint_rule(area.top++, 0, COLS,
 		   FORMATTED(" %s, in all threads and the whole run (a returns)",
-			     function_name(screen->whole.modules, screen->annotated)));
+			     function_short_name(screen->whole.modules, screen->annotated)));
 	paint(area.top++, 0, COLS, STYLE_HEADING, " %s",
 	      listing->lines.count ? listing->heading : "Its code is not at hand.");
 	scroll_to_cursor(scroll, listing->lines.count, height(&area));
@@ -349,6 +355,7 @@ static void draw_help(const struct screen *screen, struct area area)
 		{ "Up Down PgUp PgDn", "Select a function (also j, k, Home and End)" },
 		{ "Left Right", "Go to its busiest caller or callee" },
 		{ "a Enter", "Annotate: its source and instructions, with counts and time" },
+		{ "n", "Its full name" },
 		{ "s", "Sort by self, total, calls or name" },
 		{ "b", "Rank by CPU time, by that and waiting, or by instructions" },
 		{ "/", "Search functions and modules; Esc shows all again" },
@@ -396,6 +403,8 @@ void screen_draw(struct screen *screen)
 		draw_waits_page(screen, area);
 	else if (screen->page == PAGE_CODE)
 		draw_code(screen, area);
+	else if (screen->page == PAGE_NAME)
+		screen_draw_name(screen, area.top, area.bottom);
 	else if (screen->page == PAGE_OUTPUT)
 		draw_output(screen, &area, height(&area) - 1);
 	else if (screen->page == PAGE_EVENTS)

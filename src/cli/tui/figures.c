@@ -97,6 +97,11 @@ void screen_refresh(struct screen *screen)
 	if (has_choice)
 		top_summarise(top, NULL, &screen->everything);
 
+	const struct summary *all = has_choice ? &screen->everything : &screen->whole;
+	if (display_shortens_names(&top->session.display) &&
+	    screen->shortened_rows != all->rows.count && summary_shorten_names(all))
+		screen->shortened_rows = all->rows.count;
+
 	summary_fini(&screen->recent);
 	top->failed |= summary_between(&screen->recent, &screen->previous, &screen->whole,
 				       &top->error) < 0;

@@ -185,6 +185,9 @@ void screen_take_key(struct screen *screen, int key)
 	case 'w':
 		toggle_page(screen, PAGE_WAITS);
 		return;
+	case 'n':
+		toggle_page(screen, PAGE_NAME);
+		return;
 	case 'i':
 		screen->shows_recent = !screen->shows_recent;
 		break;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "symbol/short_name.h"
 
 #define MAX_COLUMNS 1000
 
@@ -60,4 +61,14 @@ void paint_rule(int y, int x, int width, const char *title)
 	paint(y, x, used, STYLE_HEADING, "%s", title);
 	use_style(STYLE_PLAIN);
 	mvhline(y, x + used, ACS_HLINE, width - used);
+}
+
+void paint_name(int y, int x, int width, enum style style, const char *name)
+{
+	char fitted[4 * MAX_COLUMNS + 1];
+	width = MIN(MIN(width, COLS - x), MAX_COLUMNS);
+	if (y < 0 || y >= LINES || width <= 0)
+		return;
+	use_style(style);
+	mvaddstr(y, x, name_fit(fitted, sizeof(fitted), name, (size_t)width));
 }

@@ -22,3 +22,6 @@ PRINTF(5) void paint(int y, int x, int width, enum style style, const char *form
 
 /** Draws a rule that starts with @title. */
 void paint_rule(int y, int x, int width, const char *title);
+
+/** As paint(), for the name of a function, whose outer scopes give way first. */
+void paint_name(int y, int x, int width, enum style style, const char *name);

@@ -15,6 +15,7 @@ enum page {
 	PAGE_OUTPUT,
 	PAGE_EVENTS,
 	PAGE_CODE,
+	PAGE_NAME,
 	PAGE_HELP
 };
 enum prompt {
@@ -42,7 +43,8 @@ struct screen {
 	struct summary everything, whole, previous, recent;
 
 	uint64_t refreshed_ns;
-	bool is_final; // the figures are those of the finished trace
+	size_t shortened_rows; // how many there were when their short names were made
+	bool is_final;	       // the figures are those of the finished trace
 
 	VECTOR(struct row) rows; // filtered
 	struct thread_lines threads;
@@ -99,6 +101,9 @@ void scroll_to_cursor(struct scroll *scroll, size_t count, int lines);
 
 /** Draws the table of functions in the lines from @top to before @bottom. */
 void screen_draw_table(struct screen *screen, int top, int bottom);
+
+/** Likewise the full name of the selected function. */
+void screen_draw_name(const struct screen *screen, int top, int bottom);
 
 /** Returns how often @count is in a second of @summary. */
 uint64_t per_second(const struct summary *summary, uint64_t count);

@@ -158,11 +158,29 @@ static void draw_line(int y, enum style style, const struct summary *summary, co
 	// What the shares are of matters more than the title of the modules.
 	if (!row && used + (int)strlen(title) > COLS - module)
 		module = 0;
-	paint(y, 0, COLS - module, style, "%s%s", figures,
-	      row ? function_name(summary->modules, row->function) : title);
+	paint(y, 0, used, style, "%s", figures);
+	paint_name(y, used, COLS - module - used, style,
+		   row ? function_short_name(summary->modules, row->function) : title);
 	if (module)
 		paint(y, COLS - module, module, style, " %s",
 		      row ? function_module_name(summary->modules, row->function) : "Module");
+}
+
+void screen_draw_name(const struct screen *screen, int top, int bottom)
+{
+	const struct modules *modules = screen->whole.modules;
+	if (!screen->rows.count)
+		return;
+	uint32_t function = screen->rows.items[screen->row_scroll.cursor].function;
+	paint_rule(top++, 0, COLS,
+		   FORMATTED(" In %s (n returns)", function_module_name(modules, function)));
+	for (const char *rest = function_name(modules, function); *rest && top < bottom; top++) {
+		size_t length = strnlen(rest, (size_t)MAX(COLS, 1));
+		while (length > 1 && (rest[length] & 0xc0) == 0x80) // within a character
+			length--;
+		paint(top, 0, COLS, STYLE_PLAIN, "%.*s", (int)length, rest);
+		rest += length;
+	}
 }
 
 void screen_draw_table(struct screen *screen, int top, int bottom)

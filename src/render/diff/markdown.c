@@ -30,7 +30,7 @@ static void print_row(FILE *out, const struct comparison *comparison,
 	char buffer[COUNT_TEXT_BYTES + 1];
 	fputs("| ", out);
 	if (function) {
-		print_code(out, compared_alias(function)->name);
+		print_code(out, compared_short_name(function));
 		fputs(" | ", out);
 		print_code(out, compared_alias(function)->module);
 	} else {

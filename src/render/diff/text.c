@@ -155,7 +155,7 @@ static void measure(const struct diff *diff, uint64_t limit, size_t widths[COLUM
 		for (enum column i = 0; i < COLUMNS; i++)
 			widths[i] = MAX(widths[i],
 					strlen(diff_cell(&diff->comparison, function, i, buffer)));
-		size_t name = text_columns(compared_alias(function)->name);
+		size_t name = text_columns(compared_short_name(function));
 		widths[COLUMNS] = MAX(widths[COLUMNS], MIN(name, USUAL_NAME_COLUMNS));
 	}
 }
@@ -165,7 +165,7 @@ static void print_row(FILE *out, const struct comparison *comparison,
 		      const struct compared *function, const size_t widths[COLUMNS + 1])
 {
 	char buffer[COUNT_TEXT_BYTES + 1];
-	const char *name = function ? compared_alias(function)->name : "Function";
+	const char *name = function ? compared_short_name(function) : "Function";
 	for (enum column i = 0; i < COLUMNS; i++)
 		if (diff_has_column(comparison, i))
 			fprintf(out, "%*s  ", (int)widths[i],

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "symbol/lines.h"
 
-static bool is_the_system_s(const struct module *module)
+bool module_is_the_system_s(const struct module *module)
 {
 	// /usr/lib is also /usr/lib64 and /usr/libexec; [ starts the vdso and the kernel.
 	static const char *const folders[] = { "/bin/",	     "/sbin/",	 "/lib/",
@@ -48,8 +48,9 @@ int choice_make(struct choice *choice, const struct export_job *job, bool needs_
 	int refusal = 0;
 	vector_each(each, &modules->all) {
 		struct module *module = *each;
-		if (job->display->modules.all.count ? !is_named(job, module)
-						    : module->jit_pid || is_the_system_s(module))
+		if (job->display->modules.all.count
+			    ? !is_named(job, module)
+			    : module->jit_pid || module_is_the_system_s(module))
 			continue;
 		int status = check_module(modules, module, needs_lines, error);
 		if (status == -ENOMEM || (status && job->display->modules.all.count))

@@ -3,6 +3,9 @@
 
 #include "render/export/export.h"
 
+/** Tells whether it has come with the system, by its path. */
+bool module_is_the_system_s(const struct module *module);
+
 struct choice {
 	VECTOR(struct module *) modules;
 };

@@ -25,8 +25,11 @@ static bool link_families(const struct walk *walk)
 {
 	const struct tree *tree = walk->tree;
 	AUTO(vector) VECTOR(uint64_t) keys = { 0 };
+	AUTO(free) bool *matters = tree_find_counted(tree);
+	if (!matters)
+		return false;
 	for (uint32_t i = tree->count; --i;)
-		if (walk->roster->matters[i] &&
+		if (matters[i] &&
 		    !vector_push(
 			    &keys,
 			    key_of_pair(roster_number(walk->roster, tree->nodes[i].function), i)))
@@ -76,7 +79,8 @@ bool contexts_make(struct contexts *contexts, const struct tree *tree, const str
 			node = next;
 			next = walk.families[node].first_child;
 		} else {
-			const struct context *closed = &contexts->all.items[at];
+			struct context *closed = &contexts->all.items[at];
+			closed->end = (uint32_t)contexts->all.count;
 			walk.open_frames[closed->function]--;
 			at = closed->parent;
 			cost_add(&contexts->all.items[at].total, closed->total);
@@ -84,5 +88,6 @@ bool contexts_make(struct contexts *contexts, const struct tree *tree, const str
 			node = tree->nodes[node].parent;
 		}
 	}
+	contexts->all.items->end = (uint32_t)contexts->all.count;
 	return true;
 }

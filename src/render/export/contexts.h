@@ -11,6 +11,7 @@ struct context {
 	bool is_recursive; // its function is further out too
 	uint64_t calls;
 	struct cost self, total;
+	uint32_t end; // the index after those beneath it
 };
 
 /** The first stands for no frame, and has the time that passed without one. */
@@ -18,7 +19,7 @@ struct contexts {
 	VECTOR(struct context) all; // each directly before those beneath it
 };
 
-/** Lists the contexts of @tree, which @roster was made with; false without memory. */
+/** Lists the contexts of @tree, whose functions are in @roster; false without memory. */
 bool contexts_make(struct contexts *contexts, const struct tree *tree, const struct roster *roster);
 
 #define OVERFLOW_CAVEAT "calling contexts beyond --max-contexts are joined as [...]"

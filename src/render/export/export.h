@@ -25,6 +25,7 @@ struct exporter {
 	bool takes_samples;		     // branch stacks will do for the flow
 	bool takes_rows;		     // and so will a summary that has no tables
 	bool takes_modules;		     // it covers only some, which --module can choose
+	bool is_report; // for people: it takes all filters of one, and has programs and scripts
 };
 
 extern const struct exporter callgrind_exporter, html_exporter, lcov_exporter,

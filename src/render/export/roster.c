@@ -9,18 +9,12 @@ static bool add(struct roster *roster, struct row row)
 	return vector_push(&roster->rows, row);
 }
 
-/** A context without figures, such as a stub's, matters only if one beneath it has some. */
 static bool add_contexts(struct roster *roster, const struct tree *tree)
 {
-	bool *matters = roster->matters = calloc(tree->count + 1, sizeof(*matters));
-	for (uint32_t i = tree->count; matters && i-- > TREE_ROOT + 1;) {
-		const struct node *node = &tree->nodes[i];
-		if (!matters[i] && !node_has_counts(tree, i))
-			continue;
-		matters[i] = matters[node->parent] = true;
-		if (!add(roster, (struct row){ node->function }))
+	AUTO(free) bool *matters = tree_find_counted(tree);
+	for (uint32_t i = TREE_ROOT + 1; matters && i < tree->count; i++)
+		if (matters[i] && !add(roster, (struct row){ tree->nodes[i].function }))
 			return false;
-	}
 	return matters != NULL;
 }
 

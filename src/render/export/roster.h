@@ -9,7 +9,6 @@ struct roster {
 	// and then those that have no figures of their own, such as stubs.
 	VECTOR(struct row) rows;
 	VECTOR(uint32_t) numbers; // by function; 0 if it is not here
-	bool *matters; // by node of the tree: whether it, or one beneath it, has any figures
 };
 
 /** Numbers every function of the summary, the tree and the instructions; false without memory. */
@@ -24,5 +23,4 @@ static inline void auto_roster(struct roster *roster)
 {
 	vector_fini(&roster->rows);
 	vector_fini(&roster->numbers);
-	free(roster->matters);
 }

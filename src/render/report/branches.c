@@ -23,7 +23,7 @@ const char *describe_point(const struct modules *modules, const struct code_poin
 	else if (!function->symbol)
 		snprintf(buffer, size, "%s+0x%lx", function->module->name, point->module_vaddr);
 	else
-		snprintf(buffer, size, "%s%c0x%lx", function_name(modules, point->function),
+		snprintf(buffer, size, "%s%c0x%lx", function_short_name(modules, point->function),
 			 offset < 0 ? '-' : '+', labs(offset));
 	return buffer;
 }

@@ -3,9 +3,12 @@
 
 #include <sys/ioctl.h>
 
+#include "symbol/short_name.h"
+
 #define MAX_NAME_COLUMNS 200
 #define MIN_NAME_COLUMNS 20
-#define USUAL_NAME_COLUMNS 40 // longer names in a file push the module along
+#define AMPLE_NAME_COLUMNS 32 // for which figures give way
+#define USUAL_NAME_COLUMNS 60 // longer names in a file push the module along
 
 const char *ipc_text(char buffer[COUNT_TEXT_BYTES], const struct row *row)
 {
@@ -147,11 +150,11 @@ static const char *cell(const struct summary *summary, const struct row *row, en
 /** On a narrow terminal, drops the figures that say least. Returns how many columns that frees. */
 static size_t drop_columns(struct columns *columns, size_t lacking)
 {
-	static const enum column spare[] = { COLUMN_TOTAL, COLUMN_CPU, COLUMN_SELF };
-	size_t freed = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(spare) && freed < lacking && columns->widths[COLUMN_RATE];
-	     i++) {
-		freed += (size_t)columns->widths[spare[i]] + 2;
+	static const enum column spare[] = { COLUMN_TOTAL, COLUMN_CPU, COLUMN_SELF, COLUMN_KERNEL };
+	// The instructions stay unless they are there as a rate.
+	size_t freed = 0, count = columns->widths[COLUMN_RATE] ? ARRAY_SIZE(spare) : 1;
+	for (size_t i = 0; i < count && freed < lacking; i++) {
+		freed += columns->widths[spare[i]] ? (size_t)columns->widths[spare[i]] + 2 : 0;
 		columns->widths[spare[i]] = 0;
 	}
 	return freed;
@@ -173,8 +176,9 @@ static struct columns measure(FILE *out, const struct display *display,
 					MAX(columns.widths[i],
 					    (int)MAX(strlen(titles[i]),
 						     strlen(cell(summary, row, i, buffer))));
-		columns.name = MAX(columns.name,
-				   text_columns(function_name(summary->modules, row->function)));
+		columns.name =
+			MAX(columns.name,
+			    text_columns(function_short_name(summary->modules, row->function)));
 		module = MAX(module,
 			     text_columns(function_module_name(summary->modules, row->function)));
 	}
@@ -184,11 +188,12 @@ static struct columns measure(FILE *out, const struct display *display,
 	size_t others = strlen("Overhead") + module + 4;
 	for (enum column i = 0; i < COLUMNS; i++)
 		others += columns.widths[i] ? (size_t)columns.widths[i] + 2 : 0;
-	size_t needed = others + MIN(columns.name, MIN_NAME_COLUMNS);
+	size_t needed = others + MIN(columns.name, AMPLE_NAME_COLUMNS);
 	if (columns.cut_names && needed > terminal.ws_col)
 		others -= drop_columns(&columns, needed - terminal.ws_col);
 	size_t room = columns.cut_names ? MAX(terminal.ws_col, others + MIN_NAME_COLUMNS) - others
 					: USUAL_NAME_COLUMNS;
+	columns.cut_names &= !display->has_full_names;
 	columns.name = MIN(columns.name, MIN(room, MAX_NAME_COLUMNS));
 	return columns;
 }
@@ -206,13 +211,13 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 		      const struct columns *columns)
 {
 	char fitted[4 * MAX_NAME_COLUMNS + 1];
-	const char *name = function_name(summary->modules, row->function);
+	const char *name = function_short_name(summary->modules, row->function);
 	fprintf(out, "%8s  ", SHARE_TEXT(summary, row_weight(summary, row)));
 	for (enum column i = 0; i < COLUMNS; i++)
 		if (columns->widths[i])
 			fprintf(out, "%*s  ", columns->widths[i], cell(summary, row, i, fitted));
 	if (columns->cut_names || text_columns(name) <= columns->name)
-		fputs(text_fit(fitted, sizeof(fitted), name, columns->name), out);
+		fputs(name_fit(fitted, sizeof(fitted), name, columns->name), out);
 	else
 		text_print(out, name);
 	print_line(out, "  %s", function_module_name(summary->modules, row->function));
@@ -245,10 +250,11 @@ static void print_edges(FILE *out, const struct display *display, const struct m
 			sum += printing ? 0 : edge->count;
 			if (!printing || !display_has_room(display, count++))
 				continue;
-			print_line(out, "%7.2f%%  %*s  %s", percent(edge->count, sum),
+			uint32_t other = side == CALLEES ? edge->callee : edge->caller;
+			print_line(out, "%7.2f%%  %*s  %s  (%s)", percent(edge->count, sum),
 				   count_columns(sum, ""), COUNT_TEXT(edge->count),
-				   function_name(modules,
-						 side == CALLEES ? edge->callee : edge->caller));
+				   function_short_name(modules, other),
+				   function_module_name(modules, other));
 		}
 	}
 	if (!count && side != ANY_CALLERS)
@@ -270,6 +276,9 @@ static void print_functions(FILE *out, const struct display *display, const stru
 		print_row(out, summary, row, &columns);
 		if (!detailed)
 			continue;
+		const char *name = function_name(summary->modules, row->function);
+		if (strcmp(name, function_short_name(summary->modules, row->function)) != 0)
+			print_line(out, "In full: %s", name);
 		fputs("\nCallers\n", out);
 		print_edges(out, display, summary->modules, &summary->edges, CALLERS,
 			    row->function);

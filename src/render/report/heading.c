@@ -68,7 +68,7 @@ static void print_crash_stack(FILE *out, const struct summary *summary)
 	const struct crash_stack *stack = &summary->crash_stack;
 	for (size_t i = 0; i < MIN(stack->depth, CRASH_STACK_FRAMES); i++) {
 		fputs(i ? " <- " : "It crashed in ", out);
-		text_print(out, function_name(summary->modules, stack->functions[i]));
+		text_print(out, function_short_name(summary->modules, stack->functions[i]));
 	}
 	if (stack->depth)
 		fputs(stack->depth > CRASH_STACK_FRAMES ? " <- ...\n" : "\n", out);

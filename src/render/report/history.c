@@ -145,7 +145,7 @@ static void print_point(const struct history_view *view, uint32_t site)
 	const struct code_point *point = point_of(view, site);
 	char text[TEXT_BYTES];
 	if (describe_source_line(modules, point, text, sizeof(text))) {
-		text_print(view->out, function_name(modules, point->function));
+		text_print(view->out, function_short_name(modules, point->function));
 		putc(' ', view->out);
 		text_print(view->out, text);
 	} else {

@@ -30,7 +30,7 @@ static size_t frames_of(const struct summary *summary, const struct spot *spot,
 	if (!count)
 		frames[count++] = (struct source_frame){ 0 };
 	// The outermost frame is named as everywhere else in the report.
-	frames[count - 1].function = function_name(modules, spot->function);
+	frames[count - 1].function = function_short_name(modules, spot->function);
 	return count;
 }
 

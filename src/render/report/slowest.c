@@ -117,7 +117,7 @@ static void print_callees(FILE *out, const struct modules *modules, const struct
 			continue;
 		}
 		print_share(out, call, callee->time_ns, COUNT_TEXT(callee->calls), level);
-		print_line(out, "%s", function_name(modules, callee->function));
+		print_line(out, "%s", function_short_name(modules, callee->function));
 		print_callees(out, modules, call, callee->first_child, level + 1);
 	}
 	if (count > MAX_CALLEES_SHOWN) {
@@ -142,10 +142,10 @@ static void print_call(FILE *out, const struct summary *summary, const struct sl
 {
 	const struct modules *modules = summary->modules;
 	fprintf(out, "\n%s in ", TIME_TEXT(call->duration_ns));
-	text_print(out, function_name(modules, call->function));
+	text_print(out, function_short_name(modules, call->function));
 	if (call->caller) {
 		fputs(", called by ", out);
-		text_print(out, function_name(modules, call->caller));
+		text_print(out, function_short_name(modules, call->caller));
 	}
 	fprintf(out, ", at " SECONDS_FORMAT, SECONDS(call->start_ns));
 	if (call->thread->tid != NO_THREAD) {

@@ -33,7 +33,7 @@ static void print_row(FILE *out, const struct summary *summary, const struct row
 		COUNT_TEXT(row->calls), columns, COUNT_TEXT(shown->calls));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		fprintf(out, "%*s  ", TIME_COLUMNS, times ? TIME_TEXT(figures[i]) : "-");
-	print_line(out, "%s", function_name(summary->modules, row->function));
+	print_line(out, "%s", function_short_name(summary->modules, row->function));
 }
 
 int print_timing(const struct section *section, struct ptsight_error *error)

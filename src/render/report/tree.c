@@ -17,6 +17,7 @@ struct outline {
 		uint64_t instructions; // in total
 		uint32_t depth;	       // 1 for an outermost frame
 		bool chosen;	       // it is, or is beneath, a function that the filters show
+		bool is_hidden; // it is of a task that gets no line, and adds nothing to the depth
 	} * twigs;
 	struct times *times; // in total, likewise; NULL if the trace has none
 	const struct summary *summary;
@@ -38,6 +39,16 @@ static struct times total_times(const struct outline *outline, uint32_t node)
 	return outline->times ? outline->times[node] : (struct times){ 0 };
 }
 
+/** One program needs no root. JSON has none at all, as a key names the task. */
+static bool shows_programs(const struct display *display, const struct summary *summary)
+{
+	const struct tree *tree = &summary->tables->tree;
+	size_t count = 0;
+	for (uint32_t i = TREE_OVERFLOW + 1; i < tree->count && count < 2; i++)
+		count += tree->nodes[i].parent == TREE_ROOT && node_is_task(summary, i);
+	return !display->json && (count > 1 || display->shows_threads);
+}
+
 static int outline_make(struct outline *outline, const struct display *display,
 			const struct summary *summary, struct ptsight_error *error)
 {
@@ -54,12 +65,17 @@ static int outline_make(struct outline *outline, const struct display *display,
 	if (!outline->twigs || !shown || (summary->has_waits && !outline->times))
 		return fail_no_memory(error);
 	for (uint32_t id = 0; id < functions; id++)
-		shown[id] = display_shows(display, summary->modules, id);
+		shown[id] = !summary->modules->functions.items[id].is_task &&
+			    display_shows(display, summary->modules, id);
 
 	struct twig *twigs = outline->twigs;
+	bool has_programs = shows_programs(display, summary);
 	for (uint32_t i = 1; i < tree->count; i++) {
 		const struct node *node = &tree->nodes[i];
-		twigs[i].depth = twigs[node->parent].depth + 1;
+		twigs[i].is_hidden =
+			node_is_task(summary, i) &&
+			(!has_programs || (node->parent != TREE_ROOT && !display->shows_threads));
+		twigs[i].depth = twigs[node->parent].depth + !twigs[i].is_hidden;
 		twigs[i].chosen = twigs[node->parent].chosen || shown[node->function];
 		struct cost cost = own_cost(outline, i);
 		twigs[i].self = twigs[i].total = cost_weight(summary, cost);
@@ -138,7 +154,7 @@ static bool order_make(struct order *order, const struct outline *outline, uint6
 		if (!pending.nodes.count)
 			return true;
 		node = pending.nodes.items[--pending.nodes.count];
-		if (!vector_push(&order->nodes, node))
+		if (!outline->twigs[node].is_hidden && !vector_push(&order->nodes, node))
 			return false;
 	}
 }
@@ -161,17 +177,29 @@ static void print_nodes(FILE *out, const struct outline *outline, const struct o
 		fprintf(out, "%7.*f%%  %*s  %*s  %*s%*s  %*s", share_decimals(summary),
 			percent(twig->total, root->total), width, WEIGHT_TEXT(summary, twig->total),
 			width, WEIGHT_TEXT(summary, twig->self), calls,
-			COUNT_TEXT(outline->nodes[*index].calls), extra,
-			extra ? COUNT_TEXT(twig->instructions) : "",
+			node_is_task(summary, *index) ? ""
+						      : COUNT_TEXT(outline->nodes[*index].calls),
+			extra, extra ? COUNT_TEXT(twig->instructions) : "",
 			2 * (int)MIN(twig->depth - 1, MAX_INDENT_LEVELS), "");
 		if (twig->depth - 1 > MAX_INDENT_LEVELS)
 			fprintf(out, "(%u) ", twig->depth);
-		text_print(out, function_name(summary->modules, outline->nodes[*index].function));
+		text_print(out,
+			   function_short_name(summary->modules, outline->nodes[*index].function));
 		putc('\n', out);
 	}
 	if (min_percent > 0)
 		fprintf(out, "%8s  contexts under %g%% are left out; --min-percent 0 shows all\n",
 			"...", min_percent);
+}
+
+static void put_task(struct json_writer *json, const struct outline *outline, uint32_t index)
+{
+	const struct modules *modules = outline->summary->modules;
+	const struct node *task = &outline->nodes[index];
+	const struct node *program = task->parent ? &outline->nodes[task->parent] : task;
+	json_put_text(json, "program", function_name(modules, program->function));
+	if (task != program)
+		json_put_text(json, "thread", function_name(modules, task->function));
 }
 
 static void put_nodes(struct json_writer *json, const struct outline *outline,
@@ -186,6 +214,11 @@ static void put_nodes(struct json_writer *json, const struct outline *outline,
 		json_put_text(json, "name", function_name(summary->modules, node->function));
 		json_put_text(json, "module",
 			      function_module_name(summary->modules, node->function));
+		const struct function *function =
+			&summary->modules->functions.items[node->function];
+		json_put_address(json, "address", function->module, function->vaddr);
+		if (node_is_task(summary, node->parent))
+			put_task(json, outline, node->parent);
 		struct cost self = own_cost(outline, *index);
 		json_put_count(json, "calls", true, node->calls);
 		json_put_count(json, "self_instructions", true, self.instructions);
@@ -239,7 +272,7 @@ static size_t fold(const struct folding *folding, uint32_t node)
 	const struct node *nodes = folding->outline->nodes;
 	bool is_cut = folding->outline->twigs[node].depth > folding->outer + 1 + folding->inner;
 	size_t count = 0;
-	for (uint32_t at = node; at != TREE_ROOT;) {
+	for (uint32_t at = node; folding->outline->twigs[at].depth;) {
 		folding->frames[count++] = nodes[at].function;
 		at = nodes[at].parent;
 		if (is_cut && count == folding->inner) {

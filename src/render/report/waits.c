@@ -56,8 +56,8 @@ static size_t name_columns(const struct display *display, const struct summary *
 			break;
 		if (!wait_is_shown(display, summary, row))
 			continue;
-		columns = MAX(columns,
-			      text_columns(function_name(summary->modules, row->call.function)));
+		columns = MAX(columns, text_columns(function_short_name(summary->modules,
+									row->call.function)));
 		count++;
 	}
 	return MIN(columns, MAX_NAME_COLUMNS);
@@ -74,13 +74,15 @@ static void describe_locks(const struct summary *summary, const struct wait_row 
 			 COUNT_TEXT(row->lock_count - 1));
 	snprintf(text, size, " on %.*s%s%.*s%s", NAME_BYTES, lock->name ? lock->name : address,
 		 lock->releaser ? ", released by " : "", NAME_BYTES,
-		 lock->releaser ? function_name(summary->modules, lock->releaser) : "", others);
+		 lock->releaser ? function_short_name(summary->modules, lock->releaser) : "",
+		 others);
 }
 
 const char *describe_wait(const struct display *display, const struct summary *summary,
 			  const struct wait_row *row, char line[WAIT_LINE_BYTES])
 {
-	const char *name = row ? function_name(summary->modules, row->call.function) : "Function";
+	const char *name =
+		row ? function_short_name(summary->modules, row->call.function) : "Function";
 	size_t columns = name_columns(display, summary);
 	int used = snprintf(line, WAIT_LINE_BYTES, "%8s  %9s  %7s  %.*s%*s  ",
 			    row ? TIME_TEXT(row->ns) : "Waiting",
@@ -93,7 +95,7 @@ const char *describe_wait(const struct display *display, const struct summary *s
 	}
 	const char *cause = wait_cause_name(row->cause, (char[WAIT_CAUSE_BYTES]){ 0 });
 	const char *callee =
-		row->call.callee ? function_name(summary->modules, row->call.callee) : "";
+		row->call.callee ? function_short_name(summary->modules, row->call.callee) : "";
 	if (cause && strcmp(callee, cause) == 0)
 		callee = "";
 	used += snprintf(line + used, WAIT_LINE_BYTES - (size_t)used, "%s%.*s%s%s",

@@ -258,6 +258,9 @@ static bool take_step(void *context, struct stepper *thread, const struct step *
 		return false;
 	if (id == NOT_DIGESTED || !(step->flags & BRANCH))
 		return true;
+	if (unlikely(!thread->context) &&
+	    !selection_has(&decode->session->selection, thread->thread))
+		return true;
 	if (unlikely(!thread->context) && !begin_strand(decode, thread, block))
 		return false;
 
@@ -289,6 +292,7 @@ static int take_facts(struct session *session, struct run_facts *run, struct pts
 	struct summary summary = { 0 };
 	struct session unfiltered = *session; // a module may run in the other alone
 	unfiltered.display.modules = (struct names){ 0 };
+	unfiltered.selection = (struct selection){ 0 };
 	int status = session_summarise(session, NULL, &summary, error);
 	if (status == 0)
 		status = session_check(&unfiltered, &summary, error);

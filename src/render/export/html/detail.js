@@ -1,199 +1,257 @@
 // The chosen function: its figures, its callers and callees, and its source or instructions.
+import { adjustView, funcLink, view, viewFunc, viewMeasure, viewScope } from "./address.js";
+import { bothSources } from "./both_sources.js";
+import {
+	byId,
+	counted,
+	countText,
+	element,
+	figureItem,
+	fill,
+	followArrow,
+	heatCell,
+	plural,
+	quietNote,
+	setTabStop,
+	signedText,
+} from "./elements.js";
+import { instructionsOf, sourceOf } from "./listing.js";
+import {
+	amountText,
+	BY_INSTRUCTIONS,
+	changeText,
+	formatOf,
+	hasMetric,
+	INSTRUCTIONS,
+	shareText,
+	weigh,
+} from "./measures.js";
+import { isDiff, lastRun, runs } from "./runs.js";
+import { scopeOf } from "./scopes.js";
 
-const PART_ROWS = 100;
+/** @typedef {import("./elements.js").Child} Child */
+/** @typedef {import("./runs.js").Func} Func */
+/** @typedef {import("./scopes.js").Row} Row */
+/** @typedef {(func: Func, isStep: boolean) => void} Choose */
 
-const quietNote = text => element("p.quiet", text);
-const inPercent = (count, whole) => count ? percentText(count, whole) : "";
-
-function figuresOf(shown) {
-	const share = (count, whole, words) => count != null &&
-		figureItem(countText(count), `${words} (${percentText(count, whole)})`);
-	return element("ul.figures", [
-		shown.calls != null &&
-			figureItem(countText(shown.calls), shown.calls === 1 ? "call" : "calls"),
-		share(shown.self, profile.instructions, "self"),
-		share(shown.total, profile.instructions, "total"),
-		shown.calls > 1 && shown.total &&
-			figureItem(countText(Math.round(shown.total / shown.calls)), "per call"),
-	]);
-}
-
-function relativesOf(id, title, edges) {
-	const rows = edges.map(edge => element("tr", [
-		element("td.name", functionLink(edge.function)),
-		heatCell(countText(edge.calls), edge.calls, edges[0].calls),
-	]));
-	const headings = [
-		element("th.text", `${title} (${countText(edges.length)})`), element("th", "Calls")
-	];
-	return element("div.scroll",
-		element("table",
-			[element("thead", element("tr", headings)), element("tbody", rows)]),
-		{ id });
-}
-
-/** A row across a listing, in place of what is not shown. */
-function skippedRow(text, columnsBefore) {
-	return element("tr", [
-		element("td", "", { colSpan: columnsBefore }),
-		element("td.text.code.quiet", text),
-	]);
-}
-
-/** It is in parts with the same columns, so that the browser lays out only those in view. */
-function listingOf(headings, rows) {
-	const all = [element("tr", headings), ...rows.filter(Boolean)];
-	const isFull = row => row.cells.length === headings.length;
-	const widths = headings.slice(0, -1).map((_, column) => all.filter(isFull).reduce(
-		(most, row) => Math.max(most, row.cells[column].textContent.length), 0));
-	const parts = [];
-	for (let first = 0; first < all.length; first += PART_ROWS) {
-		const part = all.slice(first, first + PART_ROWS);
-		const cells = part.find(isFull)?.cells;
-		if (cells)
-			widths.forEach(
-				(width, column) => cells[column].style.minWidth = `${width}ch`);
-		parts.push(element("div.part", element("table.listing", [
-			!first && element("thead", part.shift()),
-			element("tbody", part),
-		])));
-	}
-	return element("div.scroll", parts);
-}
-
-function sourceFile({ path, problem, doubt, isShort, lines }, whole) {
-	const hasInlined = lines.some(([, , , inlined]) => inlined);
-	const headings = [
-		element("th", "Share",
-			{ title: "Of the function's own instructions, with what is inlined here" }),
-		element("th", "Instructions", { title: "Those of the line itself" }),
-		hasInlined &&
-			element("th", "Inlined",
-				{ title: "Those of the functions that are inlined here" }),
-		element("th", "Runs", { title: "How often the line's busiest instruction ran" }),
-		element("th", "Line"),
-		element("th"),
-	].filter(Boolean);
-	const rows = lines.flatMap(([number, text, own, inlined = 0, runs], at) => [
-		at > 0 && !problem && number > lines[at - 1][0] + 1 && skippedRow("⋯", headings.length - 1),
-		element("tr", [
-			heatCell(inPercent((own ?? 0) + inlined, whole), (own ?? 0) + inlined, whole),
-			element(own ? "td" : "td.quiet", own == null ? "" : countText(own)),
-			hasInlined && element("td", inlined ? countText(inlined) : ""),
-			element("td", runs ? countText(runs) : ""),
-			element("td.quiet", `${number}`),
-			element(own || inlined ? "td.text.code" : "td.text.code.quiet", text),
-		]),
-	]);
+/** @param {Row} row */
+function figuresOf({ calls: [calls], self: [self], total: [total] }) {
+	const measure = viewMeasure();
+	const whole = weigh(viewScope().total[0], measure);
+	const hasStacks = lastRun.samples === null;
+	/** @type {(cost: Cost, word: string) => HTMLElement} */
+	const share = (cost, word) =>
+		figureItem(
+			amountText(weigh(cost, measure), measure),
+			`${word} (${shareText(weigh(cost, measure), whole, measure)})`,
+		);
 	return [
-		element("h3", path),
-		problem && quietNote(`There is no text, only counts: ${problem}.`),
-		doubt && !isShort && quietNote(`${doubt}.`),
-		isShort && quietNote("The file ends before these lines do, so it has changed " +
-			"since it was compiled. Supply the old one with --symfs DIR."),
-		listingOf(headings, rows),
+		calls !== null && figureItem(countText(calls), plural(calls, "call")),
+		share(self, "self"),
+		hasStacks && share(total, "total"),
+		hasStacks &&
+			calls &&
+			calls > 1 &&
+			hasMetric(INSTRUCTIONS) &&
+			figureItem(
+				countText(Math.round(weigh(total, BY_INSTRUCTIONS) / calls)),
+				"instructions a call",
+			),
 	];
 }
 
-function sourceOf({ code }) {
+/** @param {Row} row */
+function changesOf({ func, calls, self, total }) {
+	const measure = viewMeasure();
+	/** @param {Cost[]} costs */
+	const change = (costs) =>
+		changeText([weigh(costs[0], measure), weigh(costs[1], measure)], measure);
 	return [
-		...code.files.flatMap(file => sourceFile(file, code.count)),
-		code.withoutLine && quietNote(
-			`The compiler gave no line to ${counted(code.withoutLine, "instruction")}.`),
+		figureItem(`${countText(calls[0] ?? 0)} → ${countText(calls[1] ?? 0)}`, "calls"),
+		figureItem(change(self), "self"),
+		!func.lacksTotal && figureItem(change(total), "total"),
 	];
 }
 
-function instructionsOf({ code }) {
-	if (!code.instructions)
-		return [quietNote(
-			"The page had no room for its instructions; ptsight annotate shows them.")];
-	const most =
-		code.instructions.reduce((largest, each) => Math.max(largest, each[1] ?? 0), 0);
-	const headings = [
-		element("th", "Count"), element("th", "Taken"), element("th", "Address"),
-		element("th")
-	];
-	const unseen = profile.lowerBounds ? "not seen to run" : "never ran";
-	let lastPlace;
-	const rows = code.instructions.flatMap(each => {
-		if (typeof each === "number")
-			return skippedRow(`⋯ ${countText(each)} ${unseen}`, 3);
-		const [address, count, taken, text, place] = each;
-		const isNewPlace = place && place !== lastPlace;
-		lastPlace = place;
-		return element("tr", [
-			heatCell(countText(count), count, most),
-			element("td", taken === null ? "" : `${(100 * taken / count).toFixed(1)}%`),
-			element("td.quiet", address),
-			element("td.text.code",
-				[
-					isNewPlace ? text.padEnd(28) : text,
-					isNewPlace && element("span.quiet", `  ${place}`)
-				]),
-		]);
+/**
+ * The cost of a call is that of the callee with all beneath it, and its share is of the chosen
+ * function's total.
+ * @type {(chosen: Row, areCallers: boolean, choose: Choose) => HTMLElement}
+ */
+function relativesOf(chosen, areCallers, choose) {
+	const measure = viewMeasure();
+	const hasCosts = runs.every((run) => run.programGraph);
+	/** @type {(row: Row, by?: typeof measure) => number} */
+	const cost = ({ total }, by = measure) =>
+		isDiff ? weigh(total[1], by) - weigh(total[0], by) : weigh(total[0], by);
+	/** @param {Row} row */
+	const calls = (row) =>
+		isDiff ? (row.calls[1] ?? 0) - (row.calls[0] ?? 0) : (row.calls[0] ?? 0);
+	/** @param {Row} row */
+	const sizes = (row) => [cost(row), cost(row, BY_INSTRUCTIONS), calls(row)].map(Math.abs);
+	const relatives = viewScope()
+		.relativesOf(chosen.func, areCallers)
+		.map((row) => ({ row, size: sizes(row) }));
+	relatives.sort(({ size: a }, { size: b }) => b[0] - a[0] || b[1] - a[1] || b[2] - a[2]);
+
+	const whole = isDiff ? relatives[0]?.size[0] : weigh(chosen.total[0], measure);
+	const format = formatOf(measure);
+	const rows = relatives.map(({ row }) => {
+		const hasCost = row.total.some((total) => total.length);
+		const cells = [
+			element("td.name", funcLink(row.func)),
+			element("td.text.quiet.module", row.func.module, { title: row.func.module }),
+			hasCosts &&
+				!isDiff &&
+				element("td.spare", hasCost && cost(row) ? format(cost(row)) : "–"),
+			hasCosts &&
+				heatCell(
+					!hasCost
+						? "–"
+						: isDiff
+							? signedText(cost(row), format)
+							: shareText(cost(row), whole, measure),
+					cost(row),
+					whole,
+				),
+			element("td", isDiff ? signedText(calls(row)) : countText(calls(row))),
+		];
+		return element("tr", cells, { onclick: () => choose(row.func, true) });
 	});
-	return rows.length ? [listingOf(headings, rows)] : [];
+	const headings = [
+		element("th.text", `${areCallers ? "Callers" : "Callees"} (${countText(rows.length)})`),
+		element("th.text", "Module"),
+		hasCosts &&
+			!isDiff &&
+			element("th.spare", "Cost", {
+				title: `The ${measure.title} of these calls, with all beneath them`,
+			}),
+		hasCosts &&
+			element("th", isDiff ? "+/− Cost" : "Share", {
+				title: isDiff ? "" : "Of the chosen function's total",
+			}),
+		element("th", isDiff ? "+/− Calls" : "Calls"),
+	];
+	const body = element("tbody", rows, { onkeydown: followArrow });
+	setTabStop(body, rows[0]);
+	return element(
+		"div.scroll",
+		element("table", [element("thead", element("tr", headings)), body]),
+		{ id: areCallers ? "callers" : "callees" },
+	);
 }
 
-function codeNotes({ code, module, self }, isSource) {
-	const problem = code.files[0]?.problem ?? code.problem ??
+/** @type {(func: Func, code: CodeFigures) => HTMLElement} */
+function whyNoSource({ module }, code) {
+	const problem =
+		code.files[0]?.problem ??
+		code.problem ??
 		`${module} has no line table for it; build with -g, or install its debug file`;
+	return quietNote(`There is no source: ${problem}.`);
+}
+
+/** @type {(func: Func, code: CodeFigures) => Child[]} */
+function countNotes(func, code) {
+	const own =
+		weigh(scopeOf("").rows.get(func)?.self[0], BY_INSTRUCTIONS) -
+		weigh(code.cost, BY_INSTRUCTIONS);
+	const others = lastRun.showsScripts
+		? "the native code that ran for it"
+		: "the stubs that lead here";
 	return [
-		!isSource && code.files.every(file => file.problem) &&
-			quietNote(`There is no source: ${problem}.`),
-		profile.samples === null && self > code.count &&
-			quietNote(`Self also has ${counted(self - code.count, "instruction")} ` +
-				"of the stubs that lead here."),
+		viewScope().level > 0 && quietNote("These counts are of the whole run."),
+		lastRun.samples === null &&
+			own > 0 &&
+			quietNote(`Self also has ${counted(own, "instruction")} of ${others}.`),
 	];
 }
 
-let prefersInstructions = null; // until the user has chosen
-
-function codeOf(shown) {
-	if (!shown.code)
-		return [quietNote(
-			`The page has the code of the ${profile.code.length} hottest functions; ` +
-			"ptsight annotate shows that of any.")];
-	const listing = element("div", [], { id: "code" });
-	const hasSource = shown.code.files.length > 0;
-	const lacksText = shown.code.instructions && shown.code.files.every(file => file.problem);
-	const show = () => {
-		const isSource = hasSource && !(prefersInstructions ?? lacksText);
-		[buttons[0].ariaPressed, buttons[1].ariaPressed] = [isSource, !isSource];
-		listing.replaceChildren(element("div.bar", codeNotes(shown, isSource)),
-			...(isSource ? sourceOf : instructionsOf)(shown).filter(Boolean));
-	};
-	const buttons = ["Source", "Instructions"].map((title, index) => element("button", title, {
-		id: `show-${title.toLowerCase()}`,
-		disabled: !index && !hasSource,
-		onclick: () => {
-			prefersInstructions = index === 1;
-			show();
-		},
-	}));
-	const findHottest = () => {
-		const share = cell => parseFloat(cell.style.getPropertyValue("--share"));
-		const cells = [...listing.querySelectorAll(".heat")];
-		cells.reduce((best, cell) => share(cell) > share(best) ? cell : best, cells[0])
-			?.scrollIntoView({ block: "center" });
-	};
-	show();
-	return [
-		element("div.bar",
-			[...buttons, element("button", "Go to hottest", { onclick: findHottest })]),
-		listing
-	];
+function goToHottest() {
+	const cells = /** @type {HTMLElement[]} */ ([
+		...byId("code").querySelectorAll(".heat:first-child"),
+	]);
+	/** @param {HTMLElement} cell */
+	const share = (cell) => Number.parseFloat(cell.style.getPropertyValue("--share"));
+	const hottest = cells.reduce(
+		(best, cell) => (share(cell) > share(best) ? cell : best),
+		cells[0],
+	);
+	hottest?.closest("tr")?.scrollIntoView({ block: "center" });
 }
 
-function showDetail(shown) {
-	byId("detail").replaceChildren(
-		element("h2", [shown.name, " ", element("span.quiet", shown.module)]),
-		figuresOf(shown),
-		element("div.relatives", [
-			relativesOf("callers", "Callers", shown.callers),
-			relativesOf("callees", "Callees", shown.callees),
+/** @type {(func: Func) => Child[]} */
+function codeOf(func) {
+	const code = func.code[1] ?? func.code[0];
+	if (!code)
+		return [
+			quietNote(
+				"The page has the code of your own functions and of the hottest; ptsight annotate shows that of any.",
+			),
+		];
+	const lacksText = code.files.every((file) => file.problem);
+	if (isDiff)
+		return [
+			element("div", code.files.length ? bothSources(func.code) : whyNoSource(func, code), {
+				id: "code",
+			}),
+		];
+
+	const isSource =
+		code.files.length > 0 &&
+		(view.code ? view.code === "source" : !(lacksText && code.instructions));
+	const buttons = ["Source", "Instructions"].map((title, index) =>
+		element("button", title, {
+			id: `show-${title.toLowerCase()}`,
+			disabled: !index && !code.files.length,
+			ariaPressed: isSource === !index,
+			onclick: () => adjustView({ code: title.toLowerCase() }),
+		}),
+	);
+	const listing = [
+		!isSource && lacksText && whyNoSource(func, code),
+		...countNotes(func, code),
+		...(isSource ? sourceOf : instructionsOf)(code),
+	];
+	return [
+		element("div.bar", [
+			...buttons,
+			element("button", "Go to hottest", { onclick: goToHottest }),
 		]),
-		...codeOf(shown));
-	byId("detail").scrollTop = 0;
+		element("div", listing, { id: "code" }),
+	];
 }
 
+/** @type {(func: Func, choose: Choose) => Child[]} */
+function detailOf(func, choose) {
+	const row = viewScope().rows.get(func);
+	const short = func.scopes + func.last;
+	return [
+		element("h2", [short, " ", element("span.quiet", func.module)]),
+		short !== func.name &&
+			element(
+				"details",
+				[element("summary", "Full name"), element("p", func.name, { id: "full-name" })],
+				{ open: view.names !== "" },
+			),
+		row
+			? element("ul.figures", (isDiff ? changesOf : figuresOf)(row))
+			: quietNote(`It has no figures of its own in ${viewScope().title}.`),
+		row &&
+			element("div.relatives", [
+				relativesOf(row, true, choose),
+				relativesOf(row, false, choose),
+			]),
+		...codeOf(func),
+	];
+}
+
+/** @type {(hasNew: import("./address.js").HasNew, choose: Choose) => void} */
+export function followWithDetail(hasNew, choose) {
+	const func = viewFunc();
+	const panel = byId("detail");
+	if (!func || !hasNew("function", "by", "of", "code", "names")) return;
+	const focused = panel.contains(document.activeElement) ? document.activeElement : null;
+	const scrollTop = hasNew("function") ? 0 : panel.scrollTop;
+	fill(panel, detailOf(func, choose)).scrollTop = scrollTop;
+	if (focused) (byId(focused.id) ?? panel).focus({ preventScroll: true });
+}

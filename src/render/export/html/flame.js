@@ -1,276 +1,184 @@
-// The flame graph. It is painted on a canvas, and only as far as it is wide enough to see and
-// scrolled into view, so its cost does not grow with the profile.
+// One graph on a canvas. It is painted only as far as it is wide enough to see and scrolled into
+// view, so its cost does not grow with the profile.
+import { Painter, ROW_HEIGHT } from "./flame_paint.js";
 
-const ROW_HEIGHT = 19;
+/** @typedef {import("./graph.js").Frame} Frame */
+
+/**
+ * @typedef {object} FlameHost
+ * @property {(frame: Frame) => void} open - the user wants it zoomed to
+ * @property {(frame: Frame) => void} describe
+ */
+
 const LEAST_WIDTH = 0.5;
-const MODULE_HUES = [28, 205, 130, 55, 262, 175]; // of the hottest modules
-const OTHER_HUE = 350;
+const TRUNK_SHARE = 0.85;
 
-class Flame {
-	/** It calls choose() with the function of a frame that the user zooms to. */
-	constructor(choose) {
-		this.choose = choose;
-		this.box = byId("flame");
-		this.canvas = byId("flame-canvas");
-		this.chosen = null;
-		this.isSearching = false;
-		this.assignHues();
-		this.listen();
-		byId("unit").append(...units.map(({ title, key }) => new Option(title, key)));
-		byId("unit").value = bestUnit();
-		byId("unit").disabled = units.length < 2;
-		this.measure();
-		this.box.style.height = `min(32vh, ${byId("flame-extent").style.height})`;
-		this.skipTrunk();
-	}
+export class Flame {
+	rows = 1;
 
 	/**
-	 * A long trunk of frames that span nearly all would leave no room for where it branches.
+	 * @param {HTMLElement} box
+	 * @param {FlameHost} host
+	 * @param {Frame} root
+	 * @param {boolean} growsUp
 	 */
-	skipTrunk() {
-		let end = this.root;
-		while (end.children[0]?.total > 0.85 * this.root.total)
-			end = end.children[0];
-		if (end.depth * ROW_HEIGHT > 0.6 * this.box.clientHeight)
-			this.box.scrollTop = (end.depth - 2) * ROW_HEIGHT;
-	}
-
-	/** Starts anew in the chosen unit. */
-	measure() {
-		this.unit = units.find(({ key }) => key === byId("unit").value);
-		this.root = makeContexts(this.unit);
-		this.explainMerged();
-		this.zoom(this.root);
-		this.search(this.isSearching);
-	}
-
-	assignHues() {
-		const weights = new Map();
-		for (const { module, weight } of listedFunctions)
-			weights.set(module, (weights.get(module) ?? 0) + weight);
-		const hottest =
-			[...weights].sort((a, b) => b[1] - a[1]).slice(0, MODULE_HUES.length);
-		this.hues = new Map(hottest.map(([module], rank) => [module, MODULE_HUES[rank]]));
-		const others = weights.size > hottest.length ? [["others", OTHER_HUE]] : [];
-		for (const [module, hue] of [...this.hues, ...others]) {
-			const item = element("li", [element("i"), module]);
-			item.style.setProperty("--hue", hue);
-			byId("legend").append(item);
-		}
-	}
-
-	explainMerged() {
-		const { minPercent, maxDepth, hasOverflowed } = profile.flame;
-		let merged = 0, isCut = false;
-		walkContexts(this.root, context => {
-			merged += context.isMerged ? context.total : 0;
-			isCut ||= context.depth > maxDepth;
-			return true;
-		});
-		const causes = [
-			minPercent && `under ${minPercent}% each`,
-			isCut && `more than ${countText(maxDepth)} frames deep`,
-		].filter(Boolean).join(", or ");
-		const notes = [
-			merged && `Contexts that are ${causes} are drawn as [merged]: ` +
-				`${percentText(merged, this.root.total)} of the ${this.unit.title}.`,
-			hasOverflowed && "Contexts beyond --max-contexts are joined as [...].",
-		].filter(Boolean);
-		this.isWhole = !notes.length;
-		byId("merged").hidden = this.isWhole;
-		byId("merged").textContent = [...notes, "The table counts them all."].join(" ");
-	}
-
-	listen() {
-		new ResizeObserver(() => this.paint()).observe(this.box);
+	constructor(box, host, root, growsUp) {
+		this.box = box;
+		this.host = host;
+		this.growsUp = growsUp;
+		this.root = this.zoomed = this.cursor = root;
+		this.canvas = box.getElementsByTagName("canvas")[0];
+		this.extent = /** @type {HTMLElement} */ (this.canvas.parentElement);
+		new ResizeObserver(() => this.#layOut()).observe(box);
 		for (const event of ["scroll", "focus", "blur"])
-			this.box.addEventListener(event, () => this.paint());
-		this.box.addEventListener("keydown", event => this.takeKey(event));
-		this.canvas.addEventListener(
-			"mousemove", event => this.describe(this.contextAt(event)));
-		this.canvas.addEventListener("mouseleave", () => this.describe());
-		this.canvas.addEventListener("click", event => this.open(this.contextAt(event)));
-		byId("unit").addEventListener("change", () => this.measure());
-		byId("reset").addEventListener("click", () => this.zoom(this.root));
+			box.addEventListener(event, () => this.paint());
+		box.addEventListener("keydown", (event) => this.#takeKey(event));
+		this.canvas.addEventListener("mousemove", (event) => this.#point(event));
+		this.canvas.addEventListener("mouseleave", () => host.describe(this.cursor));
+		this.canvas.addEventListener("click", (event) => {
+			// By the second click of a pair, the first has moved another frame under the pointer.
+			const frame = event.detail > 1 ? null : this.#frameAt(event);
+			if (frame) host.open(frame);
+		});
 	}
 
-	contextAt({ offsetX, offsetY }) {
-		const depth = Math.floor((offsetY + this.box.scrollTop) / ROW_HEIGHT);
-		const at = this.zoomed.start + offsetX / this.box.clientWidth * this.zoomed.total;
-		let context = this.root;
-		while (context && context.depth < depth)
-			context = context.children.find(
-				child => at >= child.start && at < child.start + child.total);
-		return context;
+	/** @param {MouseEvent} event */
+	#point(event) {
+		const frame = this.#frameAt(event);
+		this.canvas.title = frame?.func?.name ?? "";
+		this.host.describe(frame ?? this.cursor);
 	}
 
-	takeKey(event) {
+	/** @param {number} depth */
+	#topOf(depth) {
+		return this.growsUp
+			? this.extent.clientHeight - (depth + 1) * ROW_HEIGHT
+			: depth * ROW_HEIGHT;
+	}
+
+	/** @param {MouseEvent} event */
+	#frameAt({ offsetX, offsetY }) {
+		const down = offsetY + this.box.scrollTop;
+		const depth = Math.floor(
+			(this.growsUp ? this.extent.clientHeight - down : down) / ROW_HEIGHT,
+		);
+		const at = this.zoomed.start + (offsetX / this.box.clientWidth) * this.zoomed.width;
+		/** @type {Frame | undefined} */
+		let frame = this.root;
+		while (frame && frame.depth < depth)
+			frame = frame.children.find(({ start, width }) => at >= start && at < start + width);
+		return frame;
+	}
+
+	/** @param {KeyboardEvent} event */
+	#takeKey(event) {
 		const { cursor, zoomed } = this;
-		const siblings = cursor.depth > zoomed.depth ? cursor.parent.children : [];
-		const moves = {
-			ArrowUp: cursor.parent,
-			ArrowDown: cursor.children.find(child => this.isInView(child)),
-			ArrowLeft: siblings[siblings.indexOf(cursor) - 1],
-			ArrowRight: siblings[siblings.indexOf(cursor) + 1],
-		};
-		if (event.altKey || event.ctrlKey || event.metaKey)
-			return;
-		if (event.key in moves)
-			this.moveTo(moves[event.key] ?? cursor);
-		else if (event.key === "Enter" || event.key === " ")
-			this.open(cursor);
-		else if (event.key === "Escape")
-			this.zoom(this.root);
-		else
-			return;
+		const siblings = cursor.parent && cursor.depth > zoomed.depth ? cursor.parent.children : [];
+		const moves = new Map([
+			[this.growsUp ? "ArrowDown" : "ArrowUp", cursor.parent],
+			[
+				this.growsUp ? "ArrowUp" : "ArrowDown",
+				cursor.children.find((child) => this.widthOf(child)),
+			],
+			["ArrowLeft", siblings[siblings.indexOf(cursor) - 1]],
+			["ArrowRight", siblings[siblings.indexOf(cursor) + 1]],
+		]);
+		if (event.altKey || event.ctrlKey || event.metaKey) return;
+		if (moves.has(event.key)) this.moveTo(moves.get(event.key) ?? cursor);
+		else if (event.key === "Enter" || event.key === " ") this.host.open(cursor);
+		else return;
 		event.preventDefault();
 	}
 
-	isInView({ start, total }) {
-		return start < this.zoomed.start + this.zoomed.total &&
-			start + total > this.zoomed.start;
+	/**
+	 * Returns how many pixels of a frame are in view.
+	 * @param {Frame} frame
+	 */
+	widthOf({ start, width }) {
+		const { zoomed } = this;
+		const shown =
+			Math.min(start + width, zoomed.start + zoomed.width) - Math.max(start, zoomed.start);
+		return shown > 0 ? (shown / zoomed.width) * this.box.clientWidth : 0;
 	}
 
-	/** Visits the contexts that are wide enough, with their left edges and widths. */
+	/** @param {(frame: Frame, width: number) => boolean} visit */
 	walkVisible(visit) {
-		const width = this.box.clientWidth;
-		const scale = width / this.zoomed.total;
-		walkContexts(this.root, context => {
-			if (!this.isInView(context) ||
-				(context.total * scale < LEAST_WIDTH && context !== this.cursor))
-				return false;
-			return visit(context,
-				Math.max((context.start - this.zoomed.start) * scale, 0),
-				Math.min(context.total * scale, width));
+		this.root.walk((frame) => {
+			const width = this.widthOf(frame);
+			return (width >= LEAST_WIDTH || frame === this.cursor) && visit(frame, width);
 		});
 	}
 
-	open(context) {
-		if (context)
-			this.zoom(context);
-		if (context?.function)
-			this.choose(context.function);
-	}
-
-	zoom(context) {
-		this.zoomed = context;
-		let deepest = context.depth;
-		this.walkVisible(each => (deepest = Math.max(deepest, each.depth), true));
-		byId("flame-extent").style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
-		byId("reset").disabled = context === this.root;
-		// Its callees are what there is to see, so it goes near the top if they do not fit.
-		if ((deepest + 1) * ROW_HEIGHT > this.box.scrollTop + this.box.clientHeight)
-			this.box.scrollTop =
-				Math.max(this.box.scrollTop, (context.depth - 3) * ROW_HEIGHT);
-		this.moveTo(context);
-	}
-
-	moveTo(context) {
-		const top = context.depth * ROW_HEIGHT;
-		const lowest = top + ROW_HEIGHT - this.box.clientHeight;
-		this.cursor = context;
-		this.box.scrollTop = Math.min(Math.max(this.box.scrollTop, lowest), top);
-		this.describe();
-		this.paint();
-	}
-
-	describe(context = this.cursor) {
-		const { isTime, key } = this.unit;
-		const share = percentText(context.total, this.root.total, isTime ? 1 : 2);
-		const figures = [
-			`${isTime ? timeText(context.total) : counted(context.total, key)} (${share})`,
-			context.function && `${(isTime ? timeText : countText)(context.self)} self`,
-			context.function && counted(context.calls, "call"),
-		];
-		this.canvas.title = context.name;
-		byId("frame").replaceChildren(
-			element("b.name", context.name),
-			element("span.quiet", context.function?.module),
-			element("span", figures.filter(Boolean).join(" · ")));
-	}
-
-	/** Follows markMatches(). An instruction counts once, however many of its frames match. */
-	search(isSearching) {
-		let matched = 0;
-		walkContexts(this.root, context => {
-			matched += context.function?.matches ? context.total : 0;
-			return !context.function?.matches;
+	#layOut() {
+		const below = this.extent.clientHeight - this.box.scrollTop;
+		this.rows = 1;
+		this.walkVisible(({ depth }) => {
+			this.rows = Math.max(this.rows, depth + 1);
+			return true;
 		});
-		this.isSearching = isSearching;
-		const share = (this.isWhole ? "" : "at least ") + percentText(matched, this.root.total);
-		byId("matched").textContent = isSearching ? `Matches: ${share}` : "";
-		this.paint();
-	}
-
-	mark(chosen) {
-		this.chosen = chosen;
+		this.extent.style.height = `${this.rows * ROW_HEIGHT}px`;
+		if (this.growsUp) this.box.scrollTop = this.extent.clientHeight - below;
 		this.paint();
 	}
 
 	/**
-	 * Fits the canvas to the box, and returns its pen in the coordinates of the whole graph.
+	 * Scrolls so that a few rows before @depth are in view, and as many after it as fit.
+	 * @param {number} depth
 	 */
-	preparePen() {
-		const width = this.box.clientWidth;
-		const height = Math.min(this.box.clientHeight, byId("flame-extent").clientHeight);
-		Object.assign(this.canvas.style, { width: `${width}px`, height: `${height}px` });
-		this.canvas.width = width * devicePixelRatio;
-		this.canvas.height = height * devicePixelRatio;
-		const pen = this.canvas.getContext("2d");
-		pen.scale(devicePixelRatio, devicePixelRatio);
-		pen.translate(0, -this.box.scrollTop);
-		pen.font = "12px system-ui, sans-serif";
-		pen.textBaseline = "middle";
-		return pen;
+	#leadWith(depth) {
+		const top = this.#topOf(Math.max(depth - 3, 0));
+		this.box.scrollTop = this.growsUp ? top + ROW_HEIGHT - this.box.clientHeight : top;
+	}
+
+	/** @type {(root: Frame, zoomed: Frame) => void} */
+	show(root, zoomed) {
+		this.root = root;
+		this.zoomed = this.cursor = zoomed;
+		this.#layOut();
+		// A long trunk of frames that span nearly all would leave no room for where it branches.
+		let end = zoomed;
+		while (zoomed === root && !root.func && end.children[0]?.width > TRUNK_SHARE * root.width)
+			end = end.children[0];
+		const isFar = end.depth * ROW_HEIGHT > 0.6 * this.box.clientHeight;
+		this.#leadWith(isFar ? end.depth : 0);
+		this.host.describe(zoomed);
+		this.paint();
+	}
+
+	/** @param {Frame} frame */
+	moveTo(frame) {
+		const { box } = this;
+		const top = this.#topOf(frame.depth);
+		const isNear = Math.abs(frame.depth - this.cursor.depth) <= 1;
+		this.cursor = frame;
+		if (!isNear && (top < box.scrollTop || top + ROW_HEIGHT > box.scrollTop + box.clientHeight))
+			this.#leadWith(frame.depth);
+		box.scrollTop = Math.min(Math.max(box.scrollTop, top + ROW_HEIGHT - box.clientHeight), top);
+		this.host.describe(frame);
+		this.paint();
 	}
 
 	paint() {
-		const pen = this.preparePen();
-		const style = getComputedStyle(this.box);
-		const colours = Object.fromEntries(
-			["text", "quiet", "link", "match", "merged", "frame-colour", "faded-colour"]
-				.map(name => [name, style.getPropertyValue(`--${name}`)]));
-		const { scrollTop, clientHeight } = this.box;
-		this.walkVisible((context, left, width) => {
-			const top = context.depth * ROW_HEIGHT;
-			if (top + ROW_HEIGHT > scrollTop)
-				this.paintFrame(pen, colours, context, { left, top, width });
-			return top + ROW_HEIGHT < scrollTop + clientHeight;
+		const { box, canvas, zoomed } = this;
+		const { scrollTop, clientWidth, clientHeight } = box;
+		Object.assign(canvas.style, { width: `${clientWidth}px`, height: `${clientHeight}px` });
+		canvas.width = clientWidth * devicePixelRatio;
+		canvas.height = clientHeight * devicePixelRatio;
+		const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+		pen.scale(devicePixelRatio, devicePixelRatio);
+		const painter = new Painter(pen, getComputedStyle(box));
+		const first = this.#topOf(0) - scrollTop;
+		const marksCursor = this.cursor !== zoomed || box.matches(":focus-visible");
+		this.walkVisible((frame, width) => {
+			const top = first + (this.growsUp ? -ROW_HEIGHT : ROW_HEIGHT) * frame.depth;
+			const left = Math.max(((frame.start - zoomed.start) / zoomed.width) * clientWidth, 0);
+			const role = {
+				isAncestor: frame.depth < zoomed.depth,
+				isCursor: marksCursor && frame === this.cursor,
+			};
+			if (top > -ROW_HEIGHT && top < clientHeight)
+				painter.paint(frame, { left, top, width }, role);
+			return this.growsUp ? top > 0 : top < clientHeight;
 		});
 	}
-
-	paintFrame(pen, colours, context, { left, top, width }) {
-		const own = context.function;
-		const isFaded =
-			context.depth < this.zoomed.depth || (this.isSearching && !own?.matches);
-		// Neighbours of one module differ a little, and a function always looks the same.
-		const hue =
-			own && (this.hues.get(own.module) ?? OTHER_HUE) + own.number * 7 % 17 - 8;
-		const inner = width > 2 ? width - 1 : width;
-		pen.fillStyle = !own ? colours.merged : own.matches ? colours.match :
-			`hsl(${hue} ${colours[isFaded ? "faded-colour" : "frame-colour"]})`;
-		pen.fillRect(left, top, inner, ROW_HEIGHT - 1);
-
-		const hasFocus = context === this.cursor && this.box.matches(":focus-visible");
-		if (hasFocus || (own === this.chosen && width > 3)) {
-			pen.strokeStyle = hasFocus ? colours.link : colours.text;
-			pen.lineWidth = hasFocus ? 3 : 1;
-			pen.strokeRect(
-				left + 0.5, top + 0.5, Math.max(inner - 1, 1), ROW_HEIGHT - 2);
-		}
-		if (width > 28) {
-			pen.fillStyle = isFaded ? colours.quiet : colours.text;
-			pen.fillText(fitText(pen, context.name, width - 8), left + 4,
-				top + ROW_HEIGHT / 2);
-		}
-	}
 }
-
-function fitText(pen, text, room) {
-	let length = Math.min(text.length, Math.ceil(room / 3));
-	const cut = () => length < text.length ? `${text.slice(0, length)}…` : text;
-	for (let width; length > 0 && (width = pen.measureText(cut()).width) > room;)
-		length = Math.min(length - 1, Math.floor(length * room / width));
-	return cut();
-}
-

@@ -9,9 +9,10 @@
 struct counted_line {
 	uint32_t file, number;
 	bool has_own_code;
-	uint64_t own;	  // instructions of the line itself
-	uint64_t inlined; // those of what is inlined there
-	uint64_t runs;	  // of the own instruction that ran most
+	uint64_t own;	   // instructions of the line itself
+	uint64_t inlined;  // those of what is inlined there
+	uint64_t runs;	   // of the own instruction that ran most
+	struct cost share; // of the instructions whose outermost frame is here
 };
 
 struct tallying {
@@ -55,8 +56,6 @@ static bool add_instruction(struct tallying *tallying, struct lines *lines,
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	size_t depth = lines_frames(lines, annotated->vaddr, frames);
-	if (!depth || !frames->file || !frames->line)
-		tallying->without_line += annotated->count;
 	for (size_t i = depth; i--;) {
 		if (!frames[i].file || !frames[i].line || is_repeated(frames, i))
 			continue;
@@ -67,7 +66,14 @@ static bool add_instruction(struct tallying *tallying, struct lines *lines,
 		line->runs = i ? line->runs : MAX(line->runs, annotated->count);
 		line->has_own_code |= !i;
 	}
-	return true;
+	// Each instruction has its share in one line, which is of the function itself.
+	const struct source_frame *outer = depth ? &frames[depth - 1] : NULL;
+	bool has_line = outer && outer->file && outer->line;
+	struct counted_line *line = has_line ? find_line(tallying, outer) : NULL;
+	if (line)
+		cost_add(&line->share, annotated_cost(annotated));
+	tallying->without_line += has_line ? 0 : annotated->count;
+	return line || !has_line;
 }
 
 static int compare_lines(const void *one, const void *other)
@@ -128,7 +134,9 @@ static void put_file(struct page *page, const struct source_place *place,
 			    &between);
 		open_line(page, source, number, &between);
 		page_put_count(page, ",", lines[i].has_own_code, lines[i].own);
-		fprintf(page->out, ",%lu,%lu]", lines[i].inlined, lines[i].runs);
+		fprintf(page->out, ",%lu,%lu", lines[i].inlined, lines[i].runs);
+		page_put_cost(page, ",", lines[i].share);
+		putc(']', page->out);
 		next = MIN(number + 1 + CONTEXT_LINES,
 			   i + 1 < count ? lines[i + 1].number : SIZE_MAX);
 		put_context(page, source, number + 1, next, &between);

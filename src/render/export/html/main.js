@@ -1,90 +1,122 @@
-// The heading, the theme, and what ties the three views together. The chosen function is in the
-// address, so the browser's Back button leads to the one before.
+// The controls that bear on all views, and what ties those together.
+import { adjustView, followView, stepView, view, viewMeasure, viewScope } from "./address.js";
+import { followWithDetail } from "./detail.js";
+import { byId, fieldById, fill } from "./elements.js";
+import { Graphs } from "./graphs.js";
+import { showHeading } from "./heading.js";
+import { measures } from "./measures.js";
+import { funcsByKey } from "./runs.js";
+import { scopes } from "./scopes.js";
+import { matchesOf } from "./search.js";
+import { FunctionTable } from "./table.js";
 
-function showHeading() {
-	const total = (count, noun) =>
-		count !== null && figureItem(countText(count), count === 1 ? noun : `${noun}s`);
-	document.title = `${profile.command} – ptsight`;
-	byId("command").textContent = byId("command").title = profile.command;
-	byId("totals").append(...[
-		total(profile.samples, "sample"),
-		total(profile.instructions, "instruction"),
-		profile.cycles !== null &&
-			figureItem(countText(profile.cycles), `cycles (${profile.timeSource})`),
-		profile.isSampledTime && figureItem(timeText(profile.cpuTime),
-			`CPU time (${counted(profile.timeSamples, "sample")})`),
-		profile.waitTime && figureItem(timeText(profile.waitTime),
-			profile.mostlyWaits ? "waiting: most of the run" : "waiting"),
-		total(profile.calls, "call"),
-		total(profile.threads, "thread"),
-		profile.seconds !== null &&
-			figureItem(timeText(Math.round(profile.seconds * 1e9)), profile.timeSource),
-		profile.gaps ? total(profile.gaps, "gap") :
-			!profile.lowerBounds && figureItem("No", "gaps"),
-		profile.lowerBounds && element("li", element("b", "Counts are lower bounds")),
-	].filter(Boolean));
-	byId("warnings")
-		.append(...profile.warnings.filter(Boolean).map(warning => element("li", warning)));
-}
+/** @typedef {import("./runs.js").Func} Func */
 
-function makeFlame() {
-	if (profile.flame && profile.instructions)
-		return new Flame(choose);
-	byId("flame-panel").replaceChildren(byId("flame-title"), quietNote(profile.flame ?
-		"No instructions were decoded." :
-		"A flame graph needs a full trace, and this one has sampled branch stacks."));
-	return null;
-}
-
+/** @param {boolean} isDark */
 function setTheme(isDark) {
 	document.documentElement.dataset.theme = isDark ? "dark" : "light";
-	byId("theme").textContent = isDark ? "Light theme" : "Dark theme";
-	flame?.paint();
+	byId("theme").textContent = isDark ? "Light" : "Dark";
 }
 
-function choose(target) {
-	location.hash = target.number;
+/** @type {(func: Func, isStep: boolean) => void} */
+function chooseFunc(func, isStep) {
+	const changes =
+		view.graph === "around" ? { zoom: "" } : graphs?.changesToShow(new Map([[func, 0]]));
+	(isStep ? stepView : adjustView)({ ...changes, function: func.key });
 }
 
-function followAddress() {
-	const chosen = functions[Number(location.hash.slice(1))] ?? functions[0];
-	const hadFocus = byId("detail").contains(document.activeElement);
-	if (!chosen)
-		return;
-	showDetail(chosen);
-	table.mark(chosen);
-	flame?.mark(chosen);
-	if (hadFocus)
-		byId("detail").focus();
+let hasEntered = false; // since the query last changed
+
+function typeQuery() {
+	const search = fieldById("search").value;
+	hasEntered = false;
+	adjustView({ ...graphs?.changesToShow(matchesOf(search).grades), search });
 }
 
-function search() {
-	const query = byId("search").value.trim();
-	markMatches(query);
-	table.search(query !== "");
-	flame?.search(query !== "");
+/**
+ * The first Enter chooses the best match, and later ones go through its frames and the others.
+ * @param {number} step
+ */
+function goToMatch(step) {
+	const { grades } = matchesOf(view.search);
+	/** @param {Func} func */
+	const grade = (func) => grades.get(func) ?? Infinity;
+	const best = table.rows.map((row) => row.func).sort((a, b) => grade(a) - grade(b))[0];
+	if (!grades.size) return;
+	if (graphs && (hasEntered || !best)) adjustView(graphs.changesToStep(step));
+	else if (best) chooseFunc(best, true);
+	hasEntered = true;
 }
 
-showHeading();
-const flame = makeFlame();
-const table = new FunctionTable(choose);
+/** @param {KeyboardEvent} event */
+function takePageKey(event) {
+	const search = fieldById("search");
+	const isTyping = event.target === search || event.target instanceof HTMLSelectElement;
+	if (event.altKey || event.ctrlKey || event.metaKey) return;
+	if (event.key === "Escape" && (view.zoom || view.width || event.target !== search))
+		graphs?.reset();
+	else if (event.key === "Enter" && event.target === search) goToMatch(event.shiftKey ? -1 : 1);
+	else if (event.key === "n" && !isTyping) adjustView({ names: view.names ? "" : "full" });
+	else if (event.key === "/" && event.target !== search) {
+		search.focus();
+		search.select();
+	} else return;
+	event.preventDefault();
+}
+
+function setUpControls() {
+	const INDENTS = ["", "", "\u2003", "\u2003\u2003"];
+	fill(
+		byId("measure"),
+		measures.map(({ title, key }) => new Option(title, key)),
+	);
+	fill(
+		byId("scope"),
+		scopes.map(({ title, key, level }) => new Option(INDENTS[level] + title, key)),
+	);
+	fieldById("measure").disabled = measures.length < 2;
+	byId("scope-choice").hidden = scopes.length < 2;
+	byId("names-choice").hidden = [...funcsByKey.values()].every(
+		(func) => func.name === func.scopes + func.last,
+	);
+	byId("measure").onchange = () => stepView({ by: fieldById("measure").value, width: "" });
+	byId("scope").onchange = () => stepView({ of: fieldById("scope").value, zoom: "", width: "" });
+	byId("names").onchange = () => adjustView({ names: fieldById("names").checked ? "full" : "" });
+	byId("search").oninput = typeQuery;
+	byId("next-match").onclick = () => graphs && adjustView(graphs.changesToStep(1));
+	byId("last-match").onclick = () => graphs && adjustView(graphs.changesToStep(-1));
+	addEventListener("keydown", takePageKey);
+}
+
+function followWithControls() {
+	const { problem } = matchesOf(view.search);
+	const search = fieldById("search");
+	if (search.value !== view.search) search.value = view.search;
+	search.ariaInvalid = problem ? "true" : null;
+	byId("search-problem").textContent = problem;
+	fieldById("measure").value = viewMeasure().key;
+	fieldById("scope").value = viewScope().key;
+	fieldById("names").checked = view.names !== "";
+}
+
 const darkSystem = matchMedia("(prefers-color-scheme: dark)");
 setTheme(darkSystem.matches);
-followAddress();
+showHeading();
+setUpControls();
+const graphs = Graphs.make();
+const table = new FunctionTable(chooseFunc);
+followView((hasNew) => {
+	followWithControls();
+	graphs?.follow(hasNew);
+	followWithDetail(hasNew, chooseFunc);
+	table.follow(hasNew);
+});
 
-darkSystem.addEventListener("change", () => setTheme(darkSystem.matches));
-byId("theme").addEventListener(
-	"click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
-addEventListener("hashchange", followAddress);
-byId("search").addEventListener("input", search);
-byId("search").addEventListener("keydown", event => {
-	if (event.key === "Enter" && table.rows?.length)
-		choose(table.rows[0]);
-});
-addEventListener("keydown", event => {
-	if (event.key === "/" && event.target !== byId("search")) {
-		event.preventDefault();
-		byId("search").select();
-		byId("search").focus();
-	}
-});
+/** @param {boolean} isDark */
+function changeTheme(isDark) {
+	setTheme(isDark);
+	graphs?.paint();
+}
+
+darkSystem.onchange = () => changeTheme(darkSystem.matches);
+byId("theme").onclick = () => changeTheme(document.documentElement.dataset.theme !== "dark");

@@ -1,6 +1,7 @@
 // JSON values that are safe within a script element.
 #include "base/text.h"
 #include "render/export/html/page.h"
+#include "symbol/short_name.h"
 
 void page_put_text(struct page *page, const char *text)
 {
@@ -25,4 +26,41 @@ void page_put_text(struct page *page, const char *text)
 void page_put_count(struct page *page, const char *before, bool is_known, uint64_t count)
 {
 	fprintf(page->out, is_known ? "%s%lu" : "%snull", before, count);
+}
+
+void page_split_cost(const struct page *page, const struct cost *cost,
+		     uint64_t metrics[PAGE_METRICS])
+{
+	const struct summary *summary = page->summary;
+	uint64_t call_ns =
+		summary->facts.has_fine_time ? summary_spent_ns(summary, cost->spent) : 0;
+	memcpy(metrics,
+	       (uint64_t[PAGE_METRICS]){ cost->instructions, cost->time.cpu_ns, cost->time.wait_ns,
+					 cost->time.kernel_ns, cost->spent[SPENT_CYCLES], call_ns,
+					 cost->branches },
+	       sizeof(uint64_t[PAGE_METRICS]));
+}
+
+void page_put_cost(struct page *page, const char *before, struct cost cost)
+{
+	uint64_t metrics[PAGE_METRICS];
+	size_t count = PAGE_METRICS;
+	page_split_cost(page, &cost, metrics);
+	while (count && !metrics[count - 1])
+		count--;
+	fprintf(page->out, "%s[", before);
+	for (size_t i = 0; i < count; i++)
+		page_put_count(page, i ? "," : "", true, metrics[i]);
+	putc(']', page->out);
+}
+
+void page_put_short_name(struct page *page, const char *name)
+{
+	const char *last = name_last_part(name);
+	AUTO(free) char *scopes = strndup(name, (size_t)(last - name));
+	page->failed |= !scopes;
+	putc(',', page->out);
+	page_put_text(page, scopes);
+	putc(',', page->out);
+	page_put_text(page, last);
 }
