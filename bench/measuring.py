@@ -46,13 +46,11 @@ def measure(command: Command, stdin: Optional[IO[bytes]] = None, to: str = "outp
     return Cost(wall, usage.ru_utime + usage.ru_stime)
 
 
-def ratio(slower: list[float], faster: list[float]) -> str:
+def ratio(slower: list[float], faster: list[float], decimals: int = 1) -> str:
     """The ratio of the medians, and the range of the ratios of single rounds."""
     singles = [one / other for one, other in zip(slower, faster)]
-    spread = f" ({min(singles):.1f}-{max(singles):.1f})" if len(singles) > 1 else ""
-    return f"{statistics.median(slower) / statistics.median(faster):.1f}{spread}"
-
-
+    spread = f" ({min(singles):.{decimals}f}-{max(singles):.{decimals}f})" * (len(singles) > 1)
+    return f"{statistics.median(slower) / statistics.median(faster):.{decimals}f}{spread}"
 def peak_memory(command: Command, stdin: Optional[IO[bytes]] = None) -> str:
     """Peak resident MiB, mapped files included."""
     measure(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], stdin, os.devnull)

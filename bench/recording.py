@@ -71,7 +71,7 @@ def bench_recording(ptsight: str, program: Command) -> Figures:
     return {
         "native, s": f"{native:.2f}",
         **{name: ratio(walls[name], walls["native"]) for name in SUMMED},
-        "record, times --no-syscalls": ratio(walls["record"], walls["--no-syscalls"]),
+        "record, times --no-syscalls": ratio(walls["record"], walls["--no-syscalls"], 2),
         **{name: time_peer(peer + program, min(outputs), native) for name, peer in PEERS.items()},
         "MiB": f"{size / 2**20:.0f}",
         "-z shrinks": f"{size / os.path.getsize('compressed'):.1f}",

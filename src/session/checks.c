@@ -61,13 +61,16 @@ static int check_name(const struct session *session, const struct summary *summa
 	struct near_names near = { .wanted = typed };
 	// Steps are not counted by function, so there any that the decoder has met will do.
 	bool has_rows = !session->profile_options.steps;
-	for (size_t i = 0; i < (has_rows ? summary->rows.count : modules->functions.count); i++) {
-		uint32_t id = has_rows ? summary->rows.items[i].function : (uint32_t)i;
-		if ((is_module ? function_is_in_module : function_is_named)(modules, id, typed))
+	size_t count = has_rows ? summary->rows.count : modules->functions.count;
+	name_test *test = is_module ? function_is_in_module : function_is_named;
+	for (size_t i = 0; i < count; i++)
+		if (test(modules, has_rows ? summary->rows.items[i].function : (uint32_t)i, typed))
 			return 0;
-		near_consider(&near,
-			      (is_module ? function_module_name : function_name)(modules, id));
-	}
+	TRY_MEMORY(summary_shorten_names(summary), error);
+	for (size_t i = 0; i < count; i++)
+		near_consider(&near, (is_module ? function_module_name : function_short_name)(
+					     modules, has_rows ? summary->rows.items[i].function
+							       : (uint32_t)i));
 	error_set(error, -ENOENT, "no %s called '%s' ran in this trace",
 		  is_module ? "module" : "function", typed);
 	near_suggest(&near, error);

@@ -62,9 +62,8 @@ def test_the_default_report_is_one_screen(shapes):
 @pytest.mark.quick
 def test_symbol_shows_callers_and_callees(shapes):
     text = ptsight("report", "--symbol", "leaf").stdout
-    assert re.search(
-        r"Callers\n +60.00% +3,000 +left\n +40.00% +2,000 +right\n\nCallees\n +none", text
-    )
+    assert re.search(r"Callers\n +60.00% +3,000 +left  \(shapes\)\n"
+                     r" +40.00% +2,000 +right  \(shapes\)\n\nCallees\n +none", text)
     assert [row["name"] for row in report("--symbol", "leaf")["symbols"]] == ["leaf"]
     assert all("right" in stack for stack, _ in stacks("--symbol", "right"))
     assert {row["module"] for row in report("--module", "shapes")["symbols"]} == {"shapes"}

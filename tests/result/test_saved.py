@@ -55,7 +55,7 @@ def test_exports_take_it_as_far_as_it_holds_what_they_need():
     assert rows("flat.json", contexts) == []
     for source, has_flame in (("flat.json", False), ("tree.json", True)):
         ptsight("export", "--format", "html", "-i", source, "-o", "page")
-        assert ('"flame":null' not in Path("page").read_text()) == has_flame
+        assert ('"programGraph":null' not in Path("page").read_text()) == has_flame
     ptsight("export", "--format", "pprof", "-i", "tree.json", "-o", "pprof")
     assert b"main" in gzip.decompress(Path("pprof").read_bytes())
     ptsight("export", "--format", "callgrind", "-i", "tree.json", "-o", "callgrind")
@@ -84,6 +84,10 @@ def test_a_tree_that_is_cut_or_has_namesakes_is_not_guessed_at():
     twins = json.loads(Path("tree.json").read_text())
     twins["symbols"].append({**twins["symbols"][0], "address": "0x1", "id": 10**6,
                              "self_instructions": 0})
+    Path("twins.json").write_text(json.dumps(twins))
+    assert report("-i", "twins.json", "--tree")["tree"] == twins["tree"]
+    for node in twins["tree"]:  # as the first release saved them
+        del node["address"]
     Path("twins.json").write_text(json.dumps(twins))
     for name in ("cut.json", "twins.json"):
         assert "lacks whole call stacks" in ptsight("report", "-i", name, "--tree", status=1).stderr

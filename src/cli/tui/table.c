@@ -6,7 +6,8 @@
 #include "base/saturate.h"
 #include "cli/tui/paint.h"
 
-#define WIDE_COLUMNS 110 // room for the instruction counts
+#define NARROW_COLUMNS 90 // below which names need the room of the rate
+#define WIDE_COLUMNS 110  // room for the instruction counts
 #define WIDEST_COLUMNS 130
 #define MAX_MODULE_COLUMNS 24
 
@@ -68,7 +69,7 @@ static int width_of(const struct summary *summary, enum column column)
 		return has_room && !is_timed ? count_columns(summary->instructions, "Total insns")
 					     : 0;
 	case COLUMN_RATE:
-		return weight_is_sampled(summary) ? least : 0;
+		return weight_is_sampled(summary) && COLS >= NARROW_COLUMNS ? least : 0;
 	case COLUMN_CYCLES:
 		return summary->facts.has_cycles && is_wide
 			       ? count_columns(summary->spent[SPENT_CYCLES], "Cycles")
