@@ -51,6 +51,8 @@ def ratio(slower: list[float], faster: list[float], decimals: int = 1) -> str:
     singles = [one / other for one, other in zip(slower, faster)]
     spread = f" ({min(singles):.{decimals}f}-{max(singles):.{decimals}f})" * (len(singles) > 1)
     return f"{statistics.median(slower) / statistics.median(faster):.{decimals}f}{spread}"
+
+
 def peak_memory(command: Command, stdin: Optional[IO[bytes]] = None) -> str:
     """Peak resident MiB, mapped files included."""
     measure(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], stdin, os.devnull)

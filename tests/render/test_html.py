@@ -301,5 +301,6 @@ def test_view_writes_the_page_and_opens_it():
     ptsight("view", "my run", env={**bare, "BROWSER": "./browser"})
     wait_until(Path("opened").exists)
     assert Path("opened").read_text() == done.stdout
-    assert "cannot run absent" in ptsight("view", "my run", env={**bare, "BROWSER": "absent"}).stderr
+    assert "cannot run absent" in ptsight(
+        "view", "my run", env={**bare, "BROWSER": "absent"}).stderr
     assert "my run" in ptsight("view", "my run", "-o", "my run", env=bare, status=1).stderr

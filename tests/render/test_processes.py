@@ -85,7 +85,8 @@ def test_comm_is_the_pids_of_that_name(command):
     def last(*options):
         return ptsight(*command, *options).stdout.splitlines()[-1 if command[0] == "top" else 0:]
     assert last("--comm", "worker") == last("--pid", pids("worker")) != last()
-    assert last("--comm", f"sh,{LONG_NAME}") == last("--pid", f"{pids('sh')},{pids(LONG_NAME[:15])}")
+    assert last("--comm", f"sh,{LONG_NAME}") == last(
+        "--pid", f"{pids('sh')},{pids(LONG_NAME[:15])}")
     assert "did you mean worker?" in ptsight(*command, "--comm", "wroker", status=1).stderr
     assert "called 'helper'" in ptsight(*command, "--comm", "sh,helper", status=1).stderr
 
@@ -122,7 +123,8 @@ def test_the_page_has_each_program_process_and_thread(page):
 
     page.select("#scope", f"process {helper['pid']} of worker")
     spin, = (row for row in whole_table(page) if row["Function"] == "spin")
-    assert number(spin["Self"]) == report("--pid", helper["pid"]).symbol("spin")["self_instructions"]
+    assert number(spin["Self"]) == report(
+        "--pid", helper["pid"]).symbol("spin")["self_instructions"]
 
     workers = sum(count for frames, count in stacks() if frames[0] == "worker")
     page.select("#scope", "worker (2 processes)")

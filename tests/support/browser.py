@@ -81,7 +81,8 @@ class Browser:
             self.receive()
 
     def back(self):
-        self.evaluate("new Promise(go => (addEventListener('popstate', () => go()), history.back()))")
+        self.evaluate(
+            "new Promise(go => (addEventListener('popstate', () => go()), history.back()))")
 
     def assert_quiet(self):
         """Since the page was opened, it has had no error and has asked for nothing."""
