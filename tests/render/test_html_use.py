@@ -3,7 +3,7 @@
 import pytest
 
 from harness import build_text, ptsight, report
-from pages import PROGRAM, ROW_HEIGHT, chosen, find, frame, show, table
+from pages import PROGRAM, ROW_HEIGHT, chosen, find, frame, show, table, whole_table
 
 SORTER = """#include <locale.h>
 #include <stdio.h>
@@ -67,7 +67,7 @@ def test_the_address_keeps_the_view(page):
     page.each("#search", "e.select()")
     page.type("small_")
     page.click("#functions th:nth-child(2) button")
-    page.click("#more")
+    whole_table(page)
     page.click("#functions tbody tr:last-child")
     page.click("#show-instructions")
     name, before = chosen(page), what_is_shown(page)

@@ -1,4 +1,5 @@
-// The figures as the C files of this folder write them. Some lists end with a null.
+// The figures as the C files of this folder write them. Some lists end with a null. Large
+// ones that may never be needed are JSON in a string, which costs little to load.
 
 /** Instructions, CPU ns, waiting ns, kernel ns, cycles, ns of calls, branches; less final zeros. */
 type Cost = number[];
@@ -28,14 +29,15 @@ interface GraphFigures {
 	minPercent: number;
 	maxDepth: number;
 	hasOverflowed: number;
-	contexts: ContextFigures[];
+	/** A list of ContextFigures. */
+	contexts: string;
 }
 
 interface ScopeFigures {
 	task: number;
 	total: Cost;
-	rows: RowFigures[];
-	edges: EdgeFigures[];
+	/** A list of RowFigures and one of EdgeFigures. */
+	tables: string;
 }
 
 interface FileFigures {

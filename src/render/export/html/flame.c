@@ -121,12 +121,13 @@ static void put_graph(struct page *page, const char *key, struct contexts *conte
 	find_percents(&pruning);
 	float min_percent = keep_largest(&pruning);
 	page->failed |= !rescue_functions(&pruning);
-	fprintf(page->out, "{\"minPercent\":%g,\"maxDepth\":%d,\"hasOverflowed\":%d,\"contexts\":[",
+	fprintf(page->out,
+		"{\"minPercent\":%g,\"maxDepth\":%d,\"hasOverflowed\":%d,\"contexts\":\"[",
 		min_percent, MAX_DEPTH, tree_has_overflowed(&page->summary->tables->tree));
 	for (uint32_t i = 0; i < count; i++)
 		if (pruning.kept[i])
 			put_context(&pruning, i);
-	fputs("]}", page->out);
+	fputs("]\"}", page->out);
 }
 
 static bool node_is_thread(const struct summary *summary, uint32_t node)

@@ -148,7 +148,9 @@ function readContexts(graph, side) {
 	};
 	/** @type {Context[]} */
 	const path = [];
-	for (const [number, depth, calls, self, merged] of graph.contexts) {
+	/** @type {ContextFigures[]} */
+	const contexts = JSON.parse(graph.contexts);
+	for (const [number, depth, calls, self, merged] of contexts) {
 		path[depth] = add(funcsOf[side][number] ?? null, path[depth - 1] ?? null, calls, self);
 		if (merged) add(MERGED, path[depth], 0, merged);
 	}

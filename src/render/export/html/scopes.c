@@ -53,9 +53,10 @@ static void add_up(struct page *page, const struct contexts *contexts, uint32_t 
 	}
 }
 
-static void put_edges(struct page *page, const char *key, const struct sums *edges, bool with_calls)
+static void put_edges(struct page *page, const char *before, const struct sums *edges,
+		      bool with_calls)
 {
-	fprintf(page->out, ",\n\"%s\":[", key);
+	fprintf(page->out, "%s[", before);
 	vector_each(edge, &edges->all) {
 		fprintf(page->out, "%s[%u,%u,%lu", edge == edges->all.items ? "" : ",",
 			edge->caller - 1, edge->function - 1, with_calls ? edge->calls : 0);
@@ -78,7 +79,7 @@ static void put_scope(struct page *page, const struct contexts *contexts, uint32
 	*room -= count;
 	fprintf(page->out, "\n{\"task\":%u", contexts->all.items[index].function - 1);
 	page_put_cost(page, ",\"total\":", contexts->all.items[index].total);
-	fputs(",\"rows\":[", page->out);
+	fputs(",\"tables\":\"[[", page->out);
 	vector_each(sum, &functions.all) {
 		fprintf(page->out, "%s[%u,%lu", sum == functions.all.items ? "" : ",",
 			sum->function - 1, sum->calls);
@@ -87,8 +88,8 @@ static void put_scope(struct page *page, const struct contexts *contexts, uint32
 		putc(']', page->out);
 	}
 	putc(']', page->out);
-	put_edges(page, "edges", &edges, true);
-	fputs("},", page->out);
+	put_edges(page, ",", &edges, true);
+	fputs("]\"},", page->out);
 }
 
 static int compare_sizes(const void *one, const void *other, void *contexts)
@@ -150,7 +151,7 @@ void page_put_scopes(struct page *page, const struct contexts *of_programs,
 	AUTO(sums) struct sums edges = { 0 };
 	if (of_programs->all.count)
 		add_up(page, of_programs, 0, NULL, &edges);
-	put_edges(page, "edgeCosts", &edges, false);
+	put_edges(page, ",\n\"edgeCosts\":", &edges, false);
 	put_threads(page);
 	fputs(",\n\"scopes\":[", page->out);
 	put_tasks(page, of_programs, 1, SIZE_MAX);

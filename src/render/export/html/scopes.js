@@ -14,7 +14,18 @@ import { addCost, funcsOf, isDiff, lastRun, runs } from "./runs.js";
  * @property {Cost[]} total
  */
 
-/** @typedef {Pick<ScopeFigures, "total" | "rows" | "edges"> & {side: number}} Part */
+/**
+ * @typedef {object} Part
+ * @property {number} side
+ * @property {Cost} total
+ * @property {string | [RowFigures[], EdgeFigures[]]} tables
+ */
+
+/** @param {Part} part */
+function tablesOf(part) {
+	if (typeof part.tables === "string") part.tables = JSON.parse(part.tables);
+	return /** @type {[RowFigures[], EdgeFigures[]]} */ (part.tables);
+}
 
 /** @type {(rows: Map<Func, Row>, func: Func, side: number, figures: [number | null, Cost, Cost]) => void} */
 function addToRow(rows, func, side, [calls, self, total]) {
@@ -51,9 +62,9 @@ export class Scope {
 	get rows() {
 		if (this.#rows) return this.#rows;
 		this.#rows = new Map();
-		for (const { side, rows } of this.parts)
-			for (const [number, ...figures] of rows)
-				addToRow(this.#rows, funcsOf[side][number], side, figures);
+		for (const part of this.parts)
+			for (const [number, ...figures] of tablesOf(part)[0])
+				addToRow(this.#rows, funcsOf[part.side][number], part.side, figures);
 		return this.#rows;
 	}
 
@@ -61,12 +72,13 @@ export class Scope {
 	relativesOf(func, wantsCallers) {
 		/** @type {Map<Func, Row>} */
 		const rows = new Map();
-		for (const { side, edges } of this.parts)
-			for (const [caller, callee, calls, total] of edges) {
-				const [own, other] = wantsCallers ? [callee, caller] : [caller, callee];
-				if (funcsOf[side][own] === func)
-					addToRow(rows, funcsOf[side][other], side, [calls, [], total]);
-			}
+		const [own, other] = wantsCallers ? [1, 0] : [0, 1];
+		for (const part of this.parts) {
+			const funcs = funcsOf[part.side];
+			for (const edge of tablesOf(part)[1])
+				if (funcs[Number(edge[own])] === func)
+					addToRow(rows, funcs[Number(edge[other])], part.side, [edge[2], [], edge[3]]);
+		}
 		return [...rows.values()];
 	}
 }
@@ -77,8 +89,7 @@ const wholeScope = new Scope(
 	runs.map(({ total, rows, edges, edgeCosts }, side) => ({
 		side,
 		total,
-		rows,
-		edges: edges.concat(edgeCosts),
+		tables: [rows, edges.concat(edgeCosts)],
 	})),
 	[],
 	0,
@@ -123,13 +134,15 @@ function scopesWithin(program) {
 
 /** The numbers of the run's programs, the largest first. */
 function listPrograms() {
-	const contexts = lastRun.programGraph?.contexts ?? [];
 	/** @param {number} number */
 	const size = (number) => partsByTask.get(number)?.total[0] ?? 0;
-	return contexts
-		.filter(([number, depth]) => depth === 1 && funcsOf[0][number].isTask)
-		.map(([number]) => number)
-		.sort((a, b) => size(b) - size(a));
+	// A saved profile has scopes, but tells of no threads.
+	const programs =
+		lastRun.tasks.length > 1
+			? lastRun.tasks.map((task) => task?.[0])
+			: lastRun.scopes.map((scope) => scope?.task);
+	const numbers = new Set(programs.flatMap((number) => number ?? []));
+	return [...numbers].sort((a, b) => size(b) - size(a));
 }
 
 export const scopes = [wholeScope, ...(isDiff ? [] : listPrograms().flatMap(scopesWithin))];

@@ -50,7 +50,7 @@ import { matchesOf } from "./search.js";
  * @property {boolean} [isText]
  */
 
-const PAGE_ROWS = 200;
+const PAGE_ROWS = 100;
 const LEAST_RATED_NS = 500000; // a rate means nothing for a sample or two
 
 /** @type {(key: string, title: string, hint: string, value: (row: Row) => number | null, format?: (figure: number) => string) => Column} */
@@ -300,6 +300,8 @@ export class FunctionTable {
 			.sort((a, b) => sign * (Number(a.value > b.value) - Number(a.value < b.value)))
 			.map(({ row }) => row);
 		this.#columns = columns;
+		const lengths = this.rows.slice(0, PAGE_ROWS).map(({ func }) => shownName(func).length);
+		this.box.style.setProperty("--longest-name", `${0.85 * Math.max(0, ...lengths)}ch`);
 
 		const focused = [...this.head.getElementsByTagName("button")].indexOf(
 			/** @type {HTMLButtonElement} */ (document.activeElement),
