@@ -103,6 +103,33 @@ static bool follow_debugger(struct debug *debug, bool waits)
 	return true;
 }
 
+/** Returns the connection, or -1 if none will come. */
+static int await_debugger(struct debug *debug, const struct socket_listener *listener)
+{
+	int fd = -1;
+	while (fd < 0 && !ending_signal && follow_debugger(debug, false)) {
+		fd = listener_accept(listener, STEP_MS);
+		ending_signal = has_sigint && debug->listen_path ? SIGINT : ending_signal;
+		has_sigint = false;
+	}
+	return fd;
+}
+
+static int serve_connection(struct debug *debug, struct stub *stub, int fd,
+			    struct ptsight_error *error)
+{
+	int status = 1;
+	stub_connect(stub, fd);
+	while (status > 0 && !ending_signal && follow_debugger(debug, false)) {
+		if (has_sigint)
+			stub_interrupt(stub, OWN_SIGINT_MS);
+		has_sigint = false;
+		status = stub_serve(stub, STEP_MS, error);
+	}
+	stub_disconnect(stub);
+	return status;
+}
+
 static int serve(struct debug *debug, struct stub *stub, struct ptsight_error *error)
 {
 	char program[PATH_MAX];
@@ -114,22 +141,17 @@ static int serve(struct debug *debug, struct stub *stub, struct ptsight_error *e
 	else
 		TRY(debugger_start(&debug->debugger, proc_program(stub_program(stub), program),
 				   listener.address.sun_path, &debug->terminal, error));
-	int fd = -1;
-	while (fd < 0 && !ending_signal && follow_debugger(debug, false)) {
-		fd = listener_accept(&listener, STEP_MS);
-		ending_signal = has_sigint && debug->listen_path ? SIGINT : ending_signal;
-	}
-	auto_socket_listener(&listener);
-	stub_connect(stub, fd);
-
-	int status = fd >= 0;
-	while (status > 0 && !ending_signal && follow_debugger(debug, false)) {
-		if (has_sigint)
-			stub_interrupt(stub, OWN_SIGINT_MS);
-		has_sigint = false;
-		status = stub_serve(stub, STEP_MS, error);
-	}
-	return MIN(status, 0);
+	// Only LLDB comes again, for each of its runs.
+	bool comes_again = !debug->listen_path && debug->debugger.kind == DEBUGGER_LLDB;
+	do {
+		int fd = await_debugger(debug, &listener);
+		if (!comes_again)
+			auto_socket_listener(&listener);
+		if (fd < 0)
+			return 0;
+		TRY(serve_connection(debug, stub, fd, error));
+	} while (comes_again && debug->debugger.pid);
+	return 0;
 }
 
 static int run_debug(struct debug *debug, char **argv)

@@ -184,6 +184,34 @@ def test_lldb_shows_how_a_crash_came_about(debug):
     assert report("-i", "my trace").edge("crash", "wipe_and_jump") == 1
 
 
+@pytest.mark.parametrize("job, start, stop", [
+    ("stretch", "thread trace start -s 1MiB", "answer"),
+    ("stretch", "thread trace start", "answer"),  # a ring that has wrapped
+    ("workers", "process trace start -s 1MiB", "collatz")])
+def test_lldb_s_own_decoder_lists_the_same_instructions(debug, job, start, stop):
+    if run(shutil.which("lldb") or "lldb-19", "-b", "-o", "trace schema intel-pt",
+           status=None).returncode:
+        pytest.skip("this LLDB has no plug-in for Intel PT")
+    text = debug("lldb", job, "b main", f"b {stop}", "c", start, "c",
+                 "thread trace dump instructions --forwards --raw --count 1000000",
+                 "processor-trace show-instr-log -c 1000000", "thread trace dump function-calls",
+                 "thread trace dump info", "trace save bundle", "process trace stop")
+    own = [int(address, 16) for address in re.findall(r"^ +\d+: (0x\w+)", text, re.M)]
+    ours, = logs(text)
+    assert own == [address for _, address in ours] and len(own) > 20
+    assert_in_order(text, r"\[call tree #0\]", f"`{stop}", "Total number of trace items")
+    assert report("-i", "bundle")["totals"]["instructions"] >= len(own)
+
+
+def test_lldb_runs_again_under_the_recorder(debug):
+    text = debug("lldb", "stretch", "b main", "c", "run crash", "processor-trace start all", "c",
+                 "processor-trace show-calls", "r", "p argv[1]", "run stretch",
+                 "breakpoint delete", "c", "run", "thread trace start", status=1)
+    assert_in_order(text, "stop reason = breakpoint", "stop reason = breakpoint",
+                    "stop reason = signal SIGSEGV", r"prog`main", '"crash"',
+                    "exited with status", "exited with status", "error: ")
+
+
 def test_gdb_goes_back_from_a_crash(debug):
     text = debug("gdb", "crash", "break crash", "continue", "record btrace pt", "continue",
                  "record function-call-history", "reverse-stepi", "x/i $pc", "break collatz",
@@ -259,6 +287,11 @@ def test_the_program_has_the_terminal_while_it_runs(terminal, program, debugger)
     terminal.expect("return 42")
     type_at_prompt(terminal, debugger, "continue")
     terminal.expect("exited")
+    type_at_prompt(terminal, debugger, "run")
+    terminal.expect(r"exited(.*\n)+.*terminal: 1$")
+    terminal.keys(".", "Enter")
+    terminal.expect(r"exited(.*\n)+.*return 42")
+    type_at_prompt(terminal, debugger, "kill" if debugger == "lldb" else "detach")
     type_at_prompt(terminal, debugger, "quit")
     terminal.expect("^debug gave 0")
     assert Path("before").read_text() == Path("after").read_text()

@@ -189,3 +189,10 @@ bool start_again(struct stub *stub, struct request *request, struct reply *reply
 	stub->options.recorder.warn(stub->options.recorder.context, error.message);
 	return false;
 }
+
+/** LLDB hangs up when its process ends, so our script starts the next one and then connects it. */
+bool start_for_next(struct stub *stub, struct request *request, struct reply *reply)
+{
+	stub->awaits_next = start_again(stub, request, reply);
+	return stub->awaits_next;
+}

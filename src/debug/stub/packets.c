@@ -170,6 +170,13 @@ static const struct {
 	{ "qWatchpointSupportInfo", .reply = "num:4;" },
 	{ "qThreadStopInfo", tell_thread_stop },
 	{ "qMemoryRegionInfo:", describe_region, NEEDS_PROGRAM },
+	{ "jLLDBTraceSupported",
+	  .reply = "{\"name\":\"intel-pt\",\"description\":\"ptsight's software recorder\"}" },
+	{ "jLLDBTraceStart:", start_lldb_trace, NEEDS_PROGRAM },
+	{ "jLLDBTraceStop:", stop_lldb_trace, NEEDS_PROGRAM },
+	{ "jLLDBTraceGetState:", describe_lldb_traces, NEEDS_PROGRAM },
+	{ "jLLDBTraceGetBinaryData:", read_lldb_trace, NEEDS_PROGRAM },
+	{ "qPtsightRun", start_for_next },
 	{ "qPtsight", run_command, NEEDS_PROGRAM },
 };
 

@@ -44,8 +44,9 @@ struct stub {
 	struct stub_options options;
 	struct wire wire;
 	struct run run;
-	int wait_status; // of the last run
-	bool is_silent;	 // the packet at hand gets no reply for now
+	int wait_status;  // of the last run
+	bool awaits_next; // the run is for the next connection
+	bool is_silent;	  // the packet at hand gets no reply for now
 
 	// What the debugger has asked for, or told.
 	bool names_processes, knows_breakpoints, follows_exec, is_lldb;
@@ -101,7 +102,7 @@ document describe_threads, describe_signal;
 
 // execution.c
 handler resume_threads, resume_plainly, pass_signals, catch_syscalls, kill_process, kill_and_tell,
-	detach, start_again;
+	detach, start_again, start_for_next;
 
 // signals.c
 
@@ -140,6 +141,9 @@ handler open_file, read_file, close_file, read_link;
 // tracing.c
 handler run_command, run_monitor_command, configure_btrace, start_btrace, stop_btrace;
 document describe_btrace, describe_btrace_ring;
+
+// lldb_tracing.c
+handler start_lldb_trace, stop_lldb_trace, describe_lldb_traces, read_lldb_trace;
 
 // packets.c
 

@@ -28,6 +28,15 @@ void stub_connect(struct stub *stub, int fd)
 	stub->wire.fd = fd;
 }
 
+void stub_disconnect(struct stub *stub)
+{
+	if (!stub->awaits_next)
+		run_close(stub, true);
+	stub->awaits_next = false;
+	wire_fini(&stub->wire);
+	stub->wire = (struct wire){ .fd = -1, .acknowledges = true };
+}
+
 void stub_interrupt(struct stub *stub, unsigned delay_ms)
 {
 	struct run *run = &stub->run;

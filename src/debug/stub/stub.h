@@ -22,6 +22,9 @@ pid_t stub_program(const struct stub *stub);
 /** Takes over the socket @fd, to which a debugger is connected. */
 void stub_connect(struct stub *stub, int fd);
 
+/** Forgets a debugger that has hung up, and kills the program unless that is for the next one. */
+void stub_disconnect(struct stub *stub);
+
 /** Works for up to about @timeout_ms. Returns 1, or 0 once the debugger has hung up. */
 int stub_serve(struct stub *stub, unsigned timeout_ms, struct ptsight_error *error);
 
