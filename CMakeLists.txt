@@ -106,7 +106,8 @@ add_shared_library(libptsight_shared ${CMAKE_BINARY_DIR})
 configure_file(integrations/lldb/ptsight_debug.py ${CMAKE_BINARY_DIR}/ COPYONLY)
 
 # QEMU loads the plugin, so it cannot have the sanitizers.
-add_library(ptsight-qemu MODULE integrations/qemu/plugin.c integrations/qemu/output.c)
+add_library(ptsight-qemu MODULE integrations/qemu/plugin.c integrations/qemu/memory.c
+	integrations/qemu/output.c)
 target_include_directories(ptsight-qemu PRIVATE include src)
 target_compile_definitions(ptsight-qemu PRIVATE _GNU_SOURCE)
 target_compile_options(ptsight-qemu PRIVATE ${WARNINGS} -fvisibility=hidden)

@@ -7,7 +7,6 @@
 #ifndef PTSIGHT_TRACEPOINT_KERNEL_H
 #define PTSIGHT_TRACEPOINT_KERNEL_H
 
-#include <asm/unaligned.h>
 #include <linux/jump_label.h>
 #include <linux/kernel.h>
 #include <linux/percpu.h>
@@ -83,7 +82,8 @@ static __always_inline void ptsight_commit(struct ptsight_record *record, u32 id
 	static_assert(offsetof(struct task_struct, tgid) == offsetofend(struct task_struct, pid));
 	record->id = id;
 	record->size = size;
-	record->stamp = get_unaligned((const u64 *)&task->pid);
+	__builtin_memcpy(&record->stamp, (const void *)task + offsetof(struct task_struct, pid),
+			 sizeof(record->stamp));
 	ptsight_hand_over(record, size);
 	this_cpu_write(ptsight_cpu.free_slot, record);
 }

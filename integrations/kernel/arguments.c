@@ -25,19 +25,20 @@ bool raw_probes_are_on;
 void raw_probe(const struct raw_event *event, u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g,
 	       u64 h, u64 i, u64 j, u64 k, u64 l)
 {
+	probe_begin();
 	struct ptsight_record *record = READ_ONCE(raw_probes_are_on) ? ptsight_reserve() : NULL;
-	if (!record)
-		return;
-	u64 *words = (u64 *)(record + 1);
-	words[0] = a, words[1] = b, words[2] = c, words[3] = d, words[4] = e;
-	// Past the last argument these are words of the caller's stack, and they are not sent.
-	if (event->count > REGISTER_ARGUMENTS) {
-		words[5] = f, words[6] = g, words[7] = h, words[8] = i;
-		words[9] = j, words[10] = k, words[11] = l;
+	if (record) {
+		u64 *words = (u64 *)(record + 1);
+		words[0] = a, words[1] = b, words[2] = c, words[3] = d, words[4] = e;
+		// Past the last argument these are words of the caller's stack, and are not sent.
+		if (event->count > REGISTER_ARGUMENTS) {
+			words[5] = f, words[6] = g, words[7] = h, words[8] = i;
+			words[9] = j, words[10] = k, words[11] = l;
+		}
+		ptsight_commit(record, event->id, event->count * sizeof(u64), current);
 	}
-	ptsight_commit(record, event->id, event->count * sizeof(u64), current);
+	probe_end();
 }
-
 /** Returns how many bytes follow @type, or -1 for a kind that is newer than this code. */
 static ssize_t trailer_bytes(const struct btf_type *type)
 {

@@ -21,14 +21,17 @@
 #undef DEFINE_EVENT_NOP
 #undef TRACE_EVENT
 #undef TRACE_EVENT_FN
+#undef TRACE_EVENT_SYSCALL
 #define DECLARE_TRACE(...)
 #define DEFINE_EVENT(...)
 #define DEFINE_EVENT_NOP(...)
-#define TRACE_EVENT(name, proto, args, fields, assign, print)                        \
-	DECLARE_EVENT_CLASS(name, PARAMS(proto), , PARAMS(fields), PARAMS(assign), ) \
+#define TRACE_EVENT(name, proto, args, fields, assign, print)                                    \
+	DECLARE_EVENT_CLASS(name, PARAMS(proto), PARAMS(args), PARAMS(fields), PARAMS(assign), ) \
 	DEFINE_EVENT(name, name, , )
 #define TRACE_EVENT_FN(name, proto, args, fields, assign, ...) \
-	TRACE_EVENT(name, PARAMS(proto), , PARAMS(fields), PARAMS(assign), )
+	TRACE_EVENT(name, PARAMS(proto), PARAMS(args), PARAMS(fields), PARAMS(assign), )
+#define TRACE_EVENT_SYSCALL(name, proto, args, fields, assign, ...) \
+	TRACE_EVENT(name, PARAMS(proto), PARAMS(args), PARAMS(fields), PARAMS(assign), )
 #define TP_STRUCT__entry(...) __VA_ARGS__
 #define TP_fast_assign(...) __VA_ARGS__
 #define __perf_count(count) (count)
@@ -89,7 +92,7 @@ static void add_field(struct definition *definition, const char *name, const cha
 #undef __string
 #undef DECLARE_EVENT_CLASS
 
-// The third: its probe, which the kernel calls with preemption off.
+// The third: its probe.
 
 static const char *text_or_null(const char *text)
 {
@@ -112,11 +115,14 @@ static void copy_text(void *payload, struct location location, const char *text)
 
 #define __field(type, item)
 #define __array(type, item, count)
-#define __string(item, text) __size = locate(&entry->item, __size, text);
+#define __string(item, text)                \
+	const char *__text_##item = (text); \
+	__size = locate(&entry->item, __size, __text_##item);
 #define __entry entry
-#define __assign_str(item, text) copy_text(entry, entry->item, text);
+#define __assign_str(item, ...) \
+	copy_text(entry, entry->item, __text_##item); // one argument from 6.10
 #define DECLARE_EVENT_CLASS(class, proto, args, fields, assign, print)          \
-	static void probe_##class(void *__id, proto)                            \
+	static __always_inline void send_##class(void *__id, proto)             \
 	{                                                                       \
 		struct ptsight_record *__record = ptsight_reserve();            \
 		if (!__record)                                                  \
@@ -132,6 +138,12 @@ static void copy_text(void *payload, struct location location, const char *text)
 			assign;                                                 \
 		}                                                               \
 		ptsight_commit(__record, (unsigned long)__id, __size, current); \
+	}                                                                       \
+	static void probe_##class(void *__id, proto)                            \
+	{                                                                       \
+		probe_begin();                                                  \
+		send_##class(__id, args);                                       \
+		probe_end();                                                    \
 	}
 #include "groups.h"
 #undef DECLARE_EVENT_CLASS

@@ -4,7 +4,23 @@
 #define pr_fmt(format) "ptsight: " format
 
 #include <linux/tracepoint.h>
+#include <linux/version.h>
 #include <ptsight/tracepoint_kernel.h>
+
+// A slot is its CPU's, and from Linux 6.13 on some probes are called with preemption on.
+#define PROBES_ARE_PREEMPTIBLE (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0))
+
+static __always_inline void probe_begin(void)
+{
+	if (PROBES_ARE_PREEMPTIBLE)
+		preempt_disable_notrace();
+}
+
+static __always_inline void probe_end(void)
+{
+	if (PROBES_ARE_PREEMPTIBLE)
+		preempt_enable_notrace();
+}
 
 // transport.c
 

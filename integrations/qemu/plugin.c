@@ -8,19 +8,26 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "interface.h"
+#include "memory.h"
 #include "output.h"
 
 #define NAME_BYTES 16
-#define NOT_IN_RAM UINT64_MAX
+#define MAX_INSTRUCTION_BYTES 15
 
-int qemu_plugin_version = INTERFACE_VERSION;
+int qemu_plugin_version = 1;
 
-static bool is_system, counts_instructions;
-static uint64_t instructions; // of all CPUs, which must then share a thread
+/** QEMU reads the version before it calls anything, and from 9.0 on refuses the first. */
+__attribute__((constructor)) static void choose_version(void)
+{
+	if (qemu_plugin_scoreboard_new)
+		qemu_plugin_version = 2;
+}
 
-// This interface cannot read the guest's memory, so we find it in QEMU's. A greeting tells where.
-static _Atomic uintptr_t memory_base;
-static atomic_bool was_greeted;
+static bool is_system, counts_instructions, copies_instructions;
+
+// Of all CPUs, which must then share a thread: in one word, or else in a word for each.
+static uint64_t instructions;
+static struct cpu_counters cpu_instructions;
 
 // In user mode the guest's threads are QEMU's. It ignores MADV_WIPEONFORK, on which the ids in the
 // guest's records rely.
@@ -29,6 +36,17 @@ static char qemu_name[NAME_BYTES];
 
 // If a doorbell ends a block, QEMU 7.2 goes on calling back for the accesses of later instructions.
 static __thread bool is_ringing;
+
+// Where CPUs share a thread, version 3 and later name the one that translated the code.
+static atomic_bool misnames_cpus;
+
+static void on_new_cpu(uint64_t plugin, unsigned cpu)
+{
+	(void)plugin, (void)cpu;
+	static __thread unsigned cpus_of_thread;
+	if (cpus_of_thread++)
+		misnames_cpus = true;
+}
 
 static void on_start_of_ring(unsigned cpu, void *data)
 {
@@ -45,7 +63,9 @@ static bool is_first_access(void)
 
 static uint64_t now(void)
 {
-	return counts_instructions ? instructions : monotonic_ns();
+	return !counts_instructions	     ? monotonic_ns()
+	       : cpu_instructions.scoreboard ? qemu_plugin_u64_sum(cpu_instructions)
+					     : instructions;
 }
 
 static void send_note(enum wire_id id)
@@ -72,40 +92,28 @@ static void forget_thread(void)
 	own_tid = 0;
 }
 
-/** Returns how far from memory_base an access went. QEMU calls that a physical address. */
-static uint64_t memory_offset(uint32_t access, uint64_t vaddr)
-{
-	if (!is_system)
-		return vaddr;
-	const struct guest_location *location = qemu_plugin_get_hwaddr(access, vaddr);
-	return location && !qemu_plugin_hwaddr_is_io(location)
-		       ? qemu_plugin_hwaddr_phys_addr(location)
-		       : NOT_IN_RAM;
-}
-
 static void on_greeting(unsigned cpu, uint32_t access, uint64_t vaddr, void *host_address)
 {
 	(void)cpu;
-	uint64_t offset = is_first_access() ? memory_offset(access, vaddr) : NOT_IN_RAM;
-	if (offset == NOT_IN_RAM || !host_address)
-		return;
-	memory_base = (uintptr_t)host_address - offset;
-	was_greeted = true;
+	if (is_first_access())
+		memory_greet(access, vaddr, host_address);
 }
 
 /** Copies the head of the record at @vaddr and returns its payload, or NULL if it is no record. */
 static const void *read_record(uint32_t access, uint64_t vaddr, struct ptsight_record *record)
 {
-	uint64_t offset = memory_offset(access, vaddr), room = PAGE_BYTES - vaddr % PAGE_BYTES;
-	if (!was_greeted || offset == NOT_IN_RAM || room < sizeof(*record))
+	uint64_t room = PAGE_BYTES - vaddr % PAGE_BYTES;
+	const uint8_t *bytes =
+		room >= sizeof(*record) ? memory_read(access, vaddr, sizeof(*record)) : NULL;
+	if (!bytes)
 		return NULL;
-	const uint8_t *bytes = (const uint8_t *)(memory_base + offset);
 	memcpy(record, bytes, sizeof(*record));
 	bool has_id = record->id >= PTSIGHT_FIRST_HASH ||
 		      (record->id >= PTSIGHT_ID_DEFINITION && record->id <= PTSIGHT_ID_NAME);
-	return has_id && record->size <= MIN(PTSIGHT_MAX_PAYLOAD_BYTES, room - sizeof(*record))
-		       ? bytes + sizeof(*record)
-		       : NULL;
+	if (!has_id || record->size > MIN(PTSIGHT_MAX_PAYLOAD_BYTES, room - sizeof(*record)))
+		return NULL;
+	bytes = memory_read(access, vaddr, sizeof(*record) + record->size);
+	return bytes ? bytes + sizeof(*record) : NULL;
 }
 
 static void on_doorbell(unsigned cpu, uint32_t access, uint64_t vaddr, void *data)
@@ -125,7 +133,9 @@ static void on_doorbell(unsigned cpu, uint32_t access, uint64_t vaddr, void *dat
 		record.id, record.size, NO_EVENT_CPU, own_pid, own_tid, now()
 	};
 	if (is_system) {
-		event.cpu = (uint16_t)(record.cpu ? record.cpu - 1u : cpu);
+		event.cpu = (uint16_t)(record.cpu      ? record.cpu - 1u
+				       : misnames_cpus ? NO_EVENT_CPU
+						       : cpu);
 		event.pid = (uint32_t)(record.stamp >> 32);
 		event.tid = (uint32_t)record.stamp;
 	}
@@ -168,8 +178,10 @@ static void on_translation(uint64_t plugin, struct guest_block *block)
 	size_t count = qemu_plugin_tb_n_insns(block), repetitions = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct guest_instruction *instruction = qemu_plugin_tb_get_insn(block, i);
-		const uint8_t *bytes = qemu_plugin_insn_data(instruction);
-		size_t size = qemu_plugin_insn_size(instruction);
+		uint8_t copy[MAX_INSTRUCTION_BYTES] = { 0 };
+		size_t size = MIN(qemu_plugin_insn_size(instruction), sizeof(copy));
+		const uint8_t *bytes = qemu_plugin_insn_data(instruction, copy, size);
+		bytes = copies_instructions ? copy : bytes;
 		access_callback *callback = callback_for(bytes, size);
 		if (callback) {
 			qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_start_of_ring,
@@ -180,7 +192,10 @@ static void on_translation(uint64_t plugin, struct guest_block *block)
 		}
 		repetitions += !i && size && is_repetition(bytes, size);
 	}
-	if (counts_instructions)
+	if (cpu_instructions.scoreboard)
+		qemu_plugin_register_vcpu_tb_exec_inline_per_vcpu(
+			block, INLINE_ADD, cpu_instructions, count - repetitions);
+	else if (counts_instructions)
 		qemu_plugin_register_vcpu_tb_exec_inline(block, INLINE_ADD, &instructions,
 							 count - repetitions);
 }
@@ -221,10 +236,21 @@ static int refuse(const char *reason)
 	return -1;
 }
 
+static bool has_option(int argc, char **argv, const char *option)
+{
+	while (argc && strcmp(argv[argc - 1], option) != 0)
+		argc--;
+	return argc > 0;
+}
+
 int qemu_plugin_install(uint64_t plugin, const struct qemu_facts *facts, int argc, char **argv)
 {
 	is_system = facts->emulates_system;
-	counts_instructions = argc > 1 && strcmp(argv[1], PLUGIN_COUNTS) == 0;
+	copies_instructions = facts->newest_version >= 3;
+	counts_instructions = has_option(argc, argv, PLUGIN_COUNTS);
+	memory_init(is_system, has_option(argc, argv, PLUGIN_HOLE));
+	if (counts_instructions && qemu_plugin_scoreboard_new)
+		cpu_instructions.scoreboard = qemu_plugin_scoreboard_new(sizeof(uint64_t));
 	if (strcmp(facts->target, "x86_64") != 0)
 		return refuse("tracepoints are for x86-64; use qemu-x86_64 or qemu-system-x86_64");
 	if (!argc || strncmp(argv[0], PLUGIN_PIPE, strlen(PLUGIN_PIPE)) != 0)
@@ -233,8 +259,11 @@ int qemu_plugin_install(uint64_t plugin, const struct qemu_facts *facts, int arg
 	if (!output_open(argv[0] + strlen(PLUGIN_PIPE), is_system))
 		return refuse("the plugin cannot open the recorder's pipe; mount /proc");
 
+	send_note(WIRE_LOADED);
 	qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translation);
 	if (is_system) {
+		if (facts->newest_version >= 3)
+			qemu_plugin_register_vcpu_init_cb(plugin, on_new_cpu);
 		qemu_plugin_register_atexit_cb(plugin, on_end, NULL);
 		send_note(WIRE_BUFFERING);
 		output_flush();

@@ -191,11 +191,15 @@ static int boot(struct vm *vm)
 			 interrupts[i]);
 	}
 	// With a thread for each CPU, QEMU 7.2 can hang as the kernel patches a tracepoint's site.
+	// With one for all, 9.1 and later do not tell on which CPU a program's own event was.
+	bool has_threads =
+		!vm->run.options.counts_instructions && qemu_is_at_least(SYSTEM_QEMU, "9.1");
 	// clang-format off
 	char *argv[] = {
 		SYSTEM_QEMU, "-nodefaults", "-no-user-config", "-no-reboot",
 		"-display", "none", "-nic", "none",
-		"-accel", "tcg,thread=single", "-cpu", "max,la57=off", "-smp", cpus, "-m", memory,
+		"-accel", has_threads ? "tcg,thread=multi" : "tcg,thread=single",
+		"-cpu", "max,la57=off", "-smp", cpus, "-m", memory,
 		"-kernel", vm->kernel.image, "-initrd", INITRAMFS, "-append", kernel_options,
 		"-chardev", ports[0][0], "-device", ports[0][1],
 		"-chardev", ports[1][0], "-device", ports[1][1],

@@ -1,9 +1,15 @@
 // Finding QEMU and the plugin, and putting them before the program.
 #include "record/qemu/command.h"
 
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
 #include "base/io.h"
 #include "record/launch.h"
 #include "record/qemu/wire.h"
+
+#define ANSWER_BYTES 16384
 
 int qemu_check_installed(const char *name, struct ptsight_error *error)
 {
@@ -14,8 +20,63 @@ int qemu_check_installed(const char *name, struct ptsight_error *error)
 		    strcmp(name, USER_QEMU) == 0 ? "qemu-user" : "qemu-system-x86");
 }
 
-static int make_plugin_option(struct qemu_command *command, bool counts_instructions, int pipe_fd,
-			      struct ptsight_error *error)
+/** Stores the start of what @qemu prints for @option, or "" if it cannot run. Returns @text. */
+static const char *ask(char *qemu, char *option, char text[ANSWER_BYTES])
+{
+	int ends[2];
+	*text = '\0';
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return text;
+	pid_t pid;
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	int problem =
+		posix_spawnp(&pid, qemu, &actions, NULL, (char *[]){ qemu, option, NULL }, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	size_t size = 0;
+	for (ssize_t more; (more = read(ends[0], text + size, ANSWER_BYTES - 1 - size)) > 0;)
+		size += (size_t)more;
+	text[size] = '\0';
+	close(ends[0]);
+	if (!problem)
+		waitpid(pid, NULL, 0);
+	return text;
+}
+
+static bool is_for_systems(const char *qemu)
+{
+	return strcmp(path_basename(qemu), SYSTEM_QEMU) == 0;
+}
+
+bool qemu_is_at_least(char *qemu, const char *release)
+{
+	char text[ANSWER_BYTES];
+	const char *version = strpbrk(ask(qemu, "--version", text), "123456789");
+	return version && strverscmp(version, release) >= 0;
+}
+
+/** QEMU 8.2 changed what an address means, and not the version of its interface. */
+static bool tells_physical_addresses(char *qemu)
+{
+	return is_for_systems(qemu) && qemu_is_at_least(qemu, "8.2");
+}
+
+static int check_takes_plugins(char *qemu, struct ptsight_error *error)
+{
+	char text[ANSWER_BYTES];
+	if (is_for_systems(qemu) || !*ask(qemu, "-h", text) || strstr(text, "-plugin"))
+		return 0;
+	return fail(
+		error, ENOTSUP,
+		"%s was built without plugins, as Debian 13's is, so it cannot record; use ptsight "
+		"vm, or --backend events",
+		qemu);
+}
+
+static int make_plugin_option(struct qemu_command *command, char *qemu, bool counts_instructions,
+			      int pipe_fd, struct ptsight_error *error)
 {
 	char path[PATH_MAX];
 	size_t size;
@@ -25,8 +86,9 @@ static int make_plugin_option(struct qemu_command *command, bool counts_instruct
 	fputs("file=", out);
 	for (const char *at = path; *at; at++)
 		fprintf(out, *at == ',' ? "%c," : "%c", *at);
-	fprintf(out, "," PLUGIN_PIPE "/proc/%d/fd/%d%s", getpid(), pipe_fd,
-		counts_instructions ? "," PLUGIN_COUNTS : "");
+	fprintf(out, "," PLUGIN_PIPE "/proc/%d/fd/%d%s%s", getpid(), pipe_fd,
+		counts_instructions ? "," PLUGIN_COUNTS : "",
+		tells_physical_addresses(qemu) ? "," PLUGIN_HOLE : "");
 	return fclose(out) == 0 ? 0 : fail_no_memory(error);
 }
 
@@ -63,7 +125,8 @@ int qemu_command_init(struct qemu_command *command, const struct recorder_option
 	TRY(child_find_program(name, command->program, error));
 	if (qemu != name)
 		TRY(check_emulatable(name, command->program, error));
-	TRY(make_plugin_option(command, options->counts_instructions, pipe_fd, error));
+	TRY(check_takes_plugins(qemu, error));
+	TRY(make_plugin_option(command, qemu, options->counts_instructions, pipe_fd, error));
 
 	bool is_whole =
 		add_words(command, (char *[]){ qemu, "-plugin", command->plugin_option, NULL }) &&

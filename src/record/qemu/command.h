@@ -17,6 +17,9 @@ struct qemu_command {
 /** Fails unless @name, USER_QEMU or SYSTEM_QEMU, is on the PATH. */
 int qemu_check_installed(const char *name, struct ptsight_error *error);
 
+/** Asks @qemu for its version, and compares that with @release, such as "8.2". */
+bool qemu_is_at_least(char *qemu, const char *release);
+
 /** The plugin is to write to this process's @pipe_fd. Always call qemu_command_fini(). */
 int qemu_command_init(struct qemu_command *command, const struct recorder_options *options,
 		      int pipe_fd, struct ptsight_error *error);

@@ -1,5 +1,6 @@
 // The back end that runs a program or a machine under QEMU, and keeps only its tracepoints.
 #include <fcntl.h>
+#include <sys/wait.h>
 
 #include "base/cursor.h"
 #include "base/text.h"
@@ -24,7 +25,7 @@ struct qemu {
 	uint64_t time_ns; // of the latest event
 	uint64_t definitions, bad_records;
 	int64_t execs;
-	bool is_buffering;
+	bool is_buffering, has_plugin;
 };
 
 static int take_event(struct qemu *qemu, struct stored_event *event, const void *payload,
@@ -38,6 +39,9 @@ static int take_event(struct qemu *qemu, struct stored_event *event, const void 
 	case WIRE_EXEC:
 	case WIRE_EXEC_FAILED:
 		qemu->execs += event->id == WIRE_EXEC ? 1 : -1;
+		return 0;
+	case WIRE_LOADED:
+		qemu->has_plugin = true;
 		return 0;
 	case WIRE_BAD_RECORD:
 		qemu->bad_records++;
@@ -99,6 +103,12 @@ static int qemu_start(struct recorder *recorder, struct ptsight_error *error)
 static int report_problems(struct recorder *recorder, struct ptsight_error *error)
 {
 	const struct qemu *qemu = recorder->backend;
+	if (!qemu->has_plugin && WIFEXITED(recorder->wait_status))
+		return recorder_omit(
+			recorder, OMISSION_UNTRACED,
+			"QEMU ended before it had loaded the plugin; see its own message, "
+			"and use a release from 7.2 to 10",
+			error);
 	if (qemu->execs > 0)
 		TRY(recorder_omit(recorder, OMISSION_UNTRACED,
 				  "the program has started another, which runs outside QEMU and is "

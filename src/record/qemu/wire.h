@@ -7,6 +7,7 @@
 #define PLUGIN_NAME "libptsight-qemu.so"
 #define PLUGIN_PIPE "pipe="		   // an option: a path that leads to the pipe
 #define PLUGIN_COUNTS "clock=instructions" // an option: time is the number of guest instructions
+#define PLUGIN_HOLE "places=physical" // an option: QEMU tells physical addresses, as from 8.2 on
 
 /** Ids that are only for the recorder. */
 enum wire_id {
@@ -15,4 +16,5 @@ enum wire_id {
 	WIRE_EXEC, // the process is about to leave QEMU
 	WIRE_EXEC_FAILED,
 	WIRE_BAD_RECORD, // a doorbell pointed at something else
+	WIRE_LOADED,
 };

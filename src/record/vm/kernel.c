@@ -185,9 +185,9 @@ int kernel_build_own_module(const struct kernel *kernel, const struct work *work
 		return 0;
 	send_warning(work->warnings, "building ptsight.ko against %s", kernel->headers);
 	if (run_make(kernel, work, WORK_PATH(work, "kernel"), "ptsight.ko", error) < 0)
-		return error->code == -EINVAL
-			       ? add_remedy(error, "it is written for Linux 6.1, as in Debian 12")
-			       : error_code(error);
+		return error->code == -EINVAL ? add_remedy(error, "it is tested with Linux 6.1 and "
+								  "6.12, as in Debian 12 and 13")
+					      : error_code(error);
 	if (has_cache)
 		copy_products(WORK_PATH(work, "kernel/"), cache);
 	return 0;

@@ -19,7 +19,7 @@ CHOICE = "/sys/module/ptsight/parameters/events"
 WRITE, GETPPID, MARK = 1, 110, 0x600d
 FTRACE_STATES = {"R": 0, "S": 1, "D": 2, "T": 4, "t": 8, "X": 16, "Z": 32, "P": 64, "I": 128,
                  "R+": 256}
-KERNELS = [(image, headers) for headers in glob("/lib/modules/6.1.*/build")
+KERNELS = [(image, headers) for headers in glob("/lib/modules/[6-9].*/build")
            for folder in ("/boot", "/usr/local/share/ptsight")
            if os.access(image := f"{folder}/vmlinuz-{Path(headers).parent.name}", os.R_OK)]
 
@@ -29,11 +29,13 @@ def needs(*programs):
     return pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}")
 
 
-user_mode = needs("qemu-x86_64")
+user_mode = pytest.mark.skipif(
+    not shutil.which("qemu-x86_64") or "-plugin" not in run("qemu-x86_64", "-h").stdout,
+    reason="qemu-x86_64 is not installed, or takes no plugins")
 
 
 def with_guest(test):
-    test = pytest.mark.skipif(not KERNELS, reason="no Linux 6.1 with its headers")(test)
+    test = pytest.mark.skipif(not KERNELS, reason="no kernel with its headers")(test)
     return needs("qemu-system-x86_64", "busybox", "make")(test)
 
 
@@ -144,6 +146,15 @@ def test_what_user_mode_cannot_run():
     assert "no tracepoints" in record("true").stderr
     plugin = BUILD / "libptsight-qemu.so"
     assert "needs a recorder" in run("qemu-x86_64", "-plugin", plugin, "/bin/true", status=1).stderr
+
+
+def test_a_qemu_that_takes_no_plugin_is_explained():
+    for name in "qemu-x86_64", "qemu-system-x86_64":
+        Path(name).write_text("#!/bin/sh\necho usage: qemu -cpu MODEL\n")
+        Path(name).chmod(0o755)
+    assert "built without plugins" in record("./qemu-x86_64", "/bin/true", status=1).stderr
+    assert not Path("ptsight.data").exists()
+    assert "before it had loaded the plugin" in record("./qemu-system-x86_64").stderr
 
 
 @user_mode
@@ -330,7 +341,7 @@ def test_a_guest_loses_nothing():
     Path("job").write_text(SCRIPT)
     Path("job").chmod(0o755)
     done = vm("-e", "", "--module", TESTS / "kernel/pointed.c", "--file", "kernel_work",
-              "--file", "linked", "--file", "data", "./job", *WORDS, status=42,
+              "--file", "linked", "--file", "data", "--memory", "6G", "./job", *WORDS, status=42,
               env={**os.environ, "LD_LIBRARY_PATH": "."})
     assert done.stdout.startswith("\n".join([*WORDS, "from the host\n"]))
     assert "raw\n\003\udcff" in done.stderr
