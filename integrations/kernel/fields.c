@@ -16,6 +16,7 @@
 // What all readings have in common.
 #define TRACE_HEADER_MULTI_READ
 #undef DECLARE_TRACE
+#undef DECLARE_TRACE_CONDITION
 #undef DECLARE_EVENT_CLASS
 #undef DEFINE_EVENT
 #undef DEFINE_EVENT_NOP
@@ -23,6 +24,7 @@
 #undef TRACE_EVENT_FN
 #undef TRACE_EVENT_SYSCALL
 #define DECLARE_TRACE(...)
+#define DECLARE_TRACE_CONDITION(...)
 #define DEFINE_EVENT(...)
 #define DEFINE_EVENT_NOP(...)
 #define TRACE_EVENT(name, proto, args, fields, assign, print)                                    \

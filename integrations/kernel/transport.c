@@ -159,7 +159,10 @@ static const char *find_simulator(void)
 	u32 words[4];
 	if (strstarts(boot_cpu_data.x86_model_id, "Fake gem5"))
 		return "gem5";
-	cpuid(0x40000000, &words[0], &words[1], &words[2], &words[3]);
+	// The header of the kernel's own cpuid() differs between releases.
+	asm("cpuid"
+	    : "=a"(words[0]), "=b"(words[1]), "=c"(words[2]), "=d"(words[3])
+	    : "a"(0x40000000), "c"(0));
 	return memcmp(words + 1, "TCGTCGTCGTCG", 12) == 0 ? "qemu" : "none";
 }
 

@@ -5,7 +5,11 @@
 #include <ptsight/tracepoint_kernel.h>
 
 // A module's own tracepoint, as TRACE_EVENT would define it.
-DECLARE_TRACE(pointed_poked, TP_PROTO(long a, long b), TP_ARGS(a, b));
+#ifndef DECLARE_TRACE_EVENT // from Linux 6.16 on, DECLARE_TRACE adds _tp to the name
+#define DECLARE_TRACE_EVENT DECLARE_TRACE
+#endif
+
+DECLARE_TRACE_EVENT(pointed_poked, TP_PROTO(long a, long b), TP_ARGS(a, b));
 DEFINE_TRACE(pointed_poked, TP_PROTO(long a, long b), TP_ARGS(a, b));
 
 static int poke(const char *value, const struct kernel_param *parameter)
