@@ -3,8 +3,8 @@
 
 #include "interface.h"
 
-/** With @has_hole, QEMU tells the guest's physical addresses, and not offsets into its RAM. */
-void memory_init(bool is_system, bool has_hole);
+/** @with_hole says that QEMU tells the guest's physical addresses, and not offsets into its RAM. */
+void memory_init(bool emulates_system, bool with_hole);
 
 /** Takes note that the guest has accessed its own code at @vaddr, which is at @host_address. */
 void memory_greet(uint32_t access, uint64_t vaddr, const void *host_address);
