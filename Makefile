@@ -8,7 +8,7 @@ PYTEST := $(PYTHON) -m pytest -q -rs -p no:cacheprovider
 configure = cmake -S . -B $(1) -G Ninja $(2) >/dev/null
 compile = $(configure) && cmake --build $(1) -j $(JOBS)
 
-.PHONY: all demo check test test-programs conformance lint fuzz bench clean
+.PHONY: all demo check test test-sanitized sanitized test-programs conformance lint fuzz bench clean
 
 all:
 	@scripts/install-packages build
@@ -42,14 +42,25 @@ check:
 	ctest --test-dir build --output-on-failure -j $(JOBS)
 	$(PYTEST) -n $(JOBS) tests -m quick
 
-test:
+# Under the sanitizers it runs the readers of users' files, and the quick tier of the rest.
+READERS := $(addprefix tests/,fuzz input pack perfdata)
+SANITIZED := PTSIGHT_BUILD=build/sanitized $(PYTEST) -n $(JOBS)
+
+test: sanitized
+	$(SANITIZED) $(READERS) -m 'not programs and not large'
+	$(SANITIZED) tests $(addprefix --ignore=,$(READERS)) -m quick
+	ctest --test-dir build --output-on-failure
+	$(PYTEST) -n $(JOBS) tests -m 'not programs'
+
+test-sanitized: sanitized
+	$(SANITIZED) tests -m 'not programs and not large'
+
+# Both builds, and the unit tests of that one.
+sanitized:
 	@scripts/install-packages build test
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
 	@$(call compile,build/sanitized,-DPTSIGHT_TESTS=ON -DPTSIGHT_SANITIZE=ON)
 	ctest --test-dir build/sanitized --output-on-failure
-	PTSIGHT_BUILD=build/sanitized $(PYTEST) -n $(JOBS) tests -m 'not programs and not large'
-	ctest --test-dir build --output-on-failure
-	$(PYTEST) -n $(JOBS) tests -m 'not programs'
 
 test-programs:
 	@scripts/install-packages build test programs
