@@ -118,6 +118,7 @@ static bool folds_at(const char *name, const char *at)
 }
 
 struct entry {
+	const char *name;
 	char *text; // stripped
 	bool *kept; // by byte of that: whether a word starts there that tells it apart; or NULL
 	char **result;
@@ -142,10 +143,11 @@ static char *put_kept_words(char *out, const struct entry *entry, const char *at
 static bool fold(const struct entry *entry, bool qualifies)
 {
 	const char *name = entry->text;
+	bool is_long = strlen(name) > UNFOLDED_BYTES;
 	free(*entry->result);
 	char *out = *entry->result = malloc(3 * strlen(name) + NUMBER_BYTES);
 	for (const char *at = name; out && *at;) {
-		const char *end = folds_at(name, at) ? find_closing(at) : at;
+		const char *end = is_long && folds_at(name, at) ? find_closing(at) : at;
 		if (*end && end > at + 1) {
 			*out++ = *at;
 			out = put_kept_words(stpcpy(out, FOLD_MARK), entry, at, end, qualifies);
@@ -188,7 +190,7 @@ static void keep_differences(const struct entry *first, const struct entry *end)
 static int compare_entries(const void *one, const void *other)
 {
 	const struct entry *a = one, *b = other;
-	return strcmp(*a->result, *b->result) ?: strcmp(a->text, b->text);
+	return strcmp(*a->result, *b->result) ?: strcmp(a->text, b->text) ?: strcmp(a->name, b->name);
 }
 
 /** The ways to tell entries apart that look alike, in the order in which they are tried. */
@@ -205,7 +207,7 @@ static bool tell_apart(struct entry *first, struct entry *end, enum remedy remed
 		if (remedy == KEEP_WORDS &&
 		    !(entry->kept = calloc(strlen(entry->text) + 1, sizeof(bool))))
 			return false;
-		number += entry > first && strcmp(entry->text, entry[-1].text) != 0;
+		number += entry > first && strcmp(entry->name, entry[-1].name) != 0;
 		if (remedy == ADD_NUMBERS && number > 1)
 			sprintf(strchr(*entry->result, '\0'), " #%zu", number);
 	}
@@ -223,7 +225,7 @@ static bool settle_all(struct entry *first, struct entry *end, enum remedy remed
 	for (struct entry *from = first, *to = first; from < end; from = to) {
 		while (to < end && strcmp(*to->result, *from->result) == 0)
 			to++;
-		if (strcmp(from->text, to[-1].text) != 0 &&
+		if (strcmp(from->name, to[-1].name) != 0 &&
 		    (!tell_apart(from, to, remedy) ||
 		     (remedy != ADD_NUMBERS && !settle_all(from, to, remedy + 1))))
 			return false;
@@ -252,11 +254,7 @@ bool names_shorten(const char *const *names, size_t count, char **shorts)
 		if (!strpbrk(names[i], "<(["))
 			continue;
 		AUTO(free) char *text = strip(names[i]);
-		if (text && strlen(text) <= UNFOLDED_BYTES) {
-			shorts[i] = strcmp(text, names[i]) != 0 ? TAKE(text) : NULL;
-			continue;
-		}
-		struct entry entry = { text, .result = &shorts[i] };
+		struct entry entry = { names[i], text, .result = &shorts[i] };
 		if (!text || !fold(&entry, false) || !vector_push(&entries.all, entry))
 			return false;
 		text = NULL;

@@ -8,7 +8,7 @@
 #define FOLD_MARK ".."
 
 /**
- * Stores in @shorts a new string for each of @names that can be shorter, and otherwise NULL. Unlike
+ * Stores in @shorts a new string for each of @names that has brackets, and otherwise NULL. Unlike
  * names get unlike strings, whatever their order. Returns false without memory.
  */
 bool names_shorten(const char *const *names, size_t count, char **shorts);

@@ -24,7 +24,7 @@ int main(void)
 """ % ("very " * 30)
 
 # Each of 400 small functions is called from two places, and the hot one from a third.
-MANY = "volatile long sink;\n" + "".join(
+MANY = "#include <stdlib.h>\nvolatile long sink;\n" + "".join(
     f"__attribute__((noipa)) void small_{i}(void) {{ sink += {i}; }}\n" for i in range(400)) + """
 #define KEEP __attribute__((noipa))
 KEEP void all(void) { %s }

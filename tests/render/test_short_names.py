@@ -12,6 +12,8 @@ from pages import chosen, find, show, table, whole_table
 LONG = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 SHORT = {
     "main": "main",
+    "std::__cxx11::numpunct<char>::grouping()": "std::numpunct<char>::grouping()",
+    "std::numpunct<char>::grouping()": "std::numpunct<char>::grouping() #2",
     "int twice<int>(int)": "twice<int>(int)",
     f"{LONG}::append(char const*) [clone .cold]": "std::basic_string<..>::append(..) [clone .cold]",
     f"{LONG} label[abi:cxx11]<{LONG} >()": "label<..>()",
