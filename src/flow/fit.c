@@ -40,11 +40,12 @@ static bool find_callees(const struct graph *graph, struct map *callees)
 /** Decodes on from @sweep, an earlier instruction of the module or 0, to the block at @vaddr. */
 static bool is_astray(const struct module *module, uint64_t vaddr, bool is_called, uint64_t *sweep)
 {
-	const struct symbol *symbol = symbols_find(&module->symbols, vaddr).symbol;
+	const struct range range = symbols_find(&module->symbols, vaddr); // may be a cold part
+	const struct symbol *symbol = range.symbol;
 	if (!symbol || symbol->source == SOURCE_LABEL || symbol->source == SOURCE_PLT)
 		return false;
 	struct x86_insn insn;
-	for (*sweep = MAX(*sweep, symbol->start); *sweep < vaddr; *sweep += insn.length)
+	for (*sweep = MAX(*sweep, range.start); *sweep < vaddr; *sweep += insn.length)
 		if (!module_decode(module, *sweep, &insn))
 			return false;
 	return *sweep != vaddr || (is_called && vaddr != symbol->start);

@@ -111,3 +111,18 @@ def test_a_mapping_of_another_size_refutes_a_file_at_once(dump):
     done = ptsight("report", "--json", "-i", "ptout")
     assert done.stderr.count(REFUTED) == 1 and "its size differs" in done.stderr
     assert not rows(json.loads(done.stdout), "libc.so.6")
+
+
+def test_a_cold_part_does_not_refute_its_file():
+    """It lies before its function, and all between them is still where it should be."""
+    Path("cold.c").write_text("".join(
+        f"__attribute__((noipa)) int f{n}(int x) {{ return x ? x + {n} : 1; }}\n" for n in range(9)
+    ) + """__attribute__((cold, noipa)) int rare(int x) { return x + 1; }
+        __attribute__((noipa)) int last(int x) { return x ? rare(x) * rare(x + 1) : 0; }
+        int main(int n) { return !(last(n) """ + "".join(f"+ f{n}(n)" for n in range(9)) + "); }")
+    program = build(Path("cold.c").resolve(), "-O2", "-fno-toplevel-reorder", "-no-pie")
+    assert b"last.cold" in program.read_bytes()
+    ptsight(*RECORD, program)
+    images = [each for each in perfdata.extract("ptsight.data", "raw") if "/ld-" not in each.path]
+    done = ptsight("report", "-i", "raw", *perfdata.ptsight_arguments(images), "--limit", 0)
+    assert REFUTED not in done.stderr and "gaps" in done.stderr and " f8 " in done.stdout
