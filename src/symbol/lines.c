@@ -84,7 +84,9 @@ struct lines *lines_open(const struct image *image, const struct image *suppleme
 	lines->line_section = find_line_section(image);
 	lines->built_ns = built_ns;
 	lines->finder = finder;
+	// Its releases differ in which of the two libdw reads.
 	lines->strings = elf_getdata(image_section(image, ".debug_str"), NULL);
+	lines->raw_strings = elf_rawdata(image_section(image, ".debug_str"), NULL);
 	if (!list_units(lines)) {
 		lines_close(lines);
 		return NULL;
@@ -109,7 +111,7 @@ void lines_close(struct lines *lines)
 	dwarf_end(lines->supplement);
 	if (lines->own_strings) {
 		free(lines->strings->d_buf);
-		lines->strings->d_buf = lines->own_strings;
+		lines->strings->d_buf = lines->raw_strings->d_buf = lines->own_strings;
 	}
 	free(lines);
 }

@@ -33,13 +33,15 @@ bool lines_list_splits(struct lines *lines, struct split_links *links)
 /** Gives libdw a copy of the strings, with room for a longer one at any place. */
 static bool copy_strings(struct lines *lines)
 {
-	if (lines->own_strings || !lines->strings || !lines->strings->d_buf)
+	if (lines->own_strings || !lines->strings || !lines->strings->d_buf ||
+	    !lines->raw_strings || lines->raw_strings->d_buf != lines->strings->d_buf)
 		return lines->own_strings != NULL;
 	void *copy = calloc(1, lines->strings->d_size + PATH_BYTES);
 	if (!copy)
 		return false;
 	lines->own_strings = lines->strings->d_buf;
-	lines->strings->d_buf = memcpy(copy, lines->own_strings, lines->strings->d_size);
+	lines->strings->d_buf = lines->raw_strings->d_buf =
+		memcpy(copy, lines->own_strings, lines->strings->d_size);
 	return true;
 }
 

@@ -34,8 +34,8 @@ struct unit {
 struct lines {
 	Dwarf *dwarf, *supplement;
 	struct split_finder finder;
-	Elf_Data *strings; // libdw's .debug_str
-	void *own_strings; // its bytes, while libdw has a copy; or NULL
+	Elf_Data *strings, *raw_strings; // libdw's .debug_str
+	void *own_strings;		 // its bytes, while libdw has a copy; or NULL
 	struct cursor line_section;
 	uint64_t built_ns;
 	const char *problem;
