@@ -82,6 +82,9 @@ class Run:
 def start(debugger: lldb.SBDebugger, is_batch: bool) -> None:
     """LLDB's own batch would end at the first error or crash, where this one goes on."""
     script = os.path.join(os.environ.pop("PTSIGHT_SCRIPTS"), "processor_trace.py")
+    # From LLDB 21 on, a status line takes the last row of the terminal, which the program shares.
+    debugger.GetCommandInterpreter().HandleCommand("settings set show-statusline false",
+                                                   lldb.SBCommandReturnObject())
     was_async = debugger.GetAsync()
     debugger.SetAsync(False)
     succeeded = all(run(debugger, command).Succeeded() for command in [

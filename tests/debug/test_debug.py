@@ -366,3 +366,11 @@ def test_what_a_script_prints_reaches_a_pipe():
     done = run(REAL_PTSIGHT, "debug", "--lldb", "--batch",
                *(word for each in commands for word in ("--command", each)), "--", "true")
     assert "\n42\n(lldb) version\n" in done.stdout and "43\n" in done.stderr
+
+
+def test_a_gdb_without_expat_is_refused(program):
+    Path("gdb").write_text("#!/bin/sh\necho '   --without-expat'\n")
+    Path("gdb").chmod(0o755)
+    said = run(*command_line("gdb", program, "spin", []), status=1,
+               env={**os.environ, "PATH": f"{Path.cwd()}:{os.environ['PATH']}"}).stderr
+    assert re.search("gdb was built without expat.* --lldb", said)

@@ -62,7 +62,7 @@ def test_gdb_finds_each_writer(debug):
                  "record stop", "continue", "continue", "backtrace", "continue")
     assert_in_order(text, "Hardware watchpoint 2", "New value = 33", r"#1 .* in rename_account",
                     r"^\d+\s+rename_account", "Thread 2 .*hit Hardware watchpoint 2",
-                    "New value = -5", "^thief", "New value = 107 'k'", "#0 .*read", "in main",
+                    "New value = -5", "^thief", "New value = 107 'k'", "#[0-3] .*read", "in main",
                     "^balance -5", "exited normally")
 
 

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "record/answer.h"
 #include "record/launch.h"
 
 #define NEWEST_LLDB 30
@@ -36,6 +37,19 @@ static int find_scripts(char folder[PATH_MAX], struct ptsight_error *error)
 	return 0;
 }
 
+/** The stub describes its registers, its libraries and the trace in XML. */
+static int check_gdb(char *path, struct ptsight_error *error)
+{
+	char text[ANSWER_BYTES];
+	return strstr(program_answer(path, "--configuration", text), "--without-expat")
+		       ? fail(error, ENOTSUP,
+			      "%s was built without expat, and so cannot read a remote target's "
+			      "XML; put another on the PATH, such as your distribution's, or use "
+			      "--lldb",
+			      path)
+		       : 0;
+}
+
 int debugger_find(struct debugger *debugger, struct ptsight_error *error)
 {
 	enum debugger_kind wanted = debugger->kind;
@@ -45,7 +59,7 @@ int debugger_find(struct debugger *debugger, struct ptsight_error *error)
 	}
 	debugger->kind = DEBUGGER_GDB;
 	if (wanted != DEBUGGER_LLDB && child_find_program("gdb", debugger->path, error) == 0)
-		return 0;
+		return check_gdb(debugger->path, error);
 	return fail(error, ENOENT, "%s not on the PATH; on Debian, install the package %s",
 		    wanted == DEBUGGER_ANY   ? "lldb and gdb are"
 		    : wanted == DEBUGGER_GDB ? "gdb is"

@@ -1,15 +1,10 @@
 // Finding QEMU and the plugin, and putting them before the program.
 #include "record/qemu/command.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-
 #include "base/io.h"
+#include "record/answer.h"
 #include "record/launch.h"
 #include "record/qemu/wire.h"
-
-#define ANSWER_BYTES 16384
 
 int qemu_check_installed(const char *name, struct ptsight_error *error)
 {
@@ -20,31 +15,6 @@ int qemu_check_installed(const char *name, struct ptsight_error *error)
 		    strcmp(name, USER_QEMU) == 0 ? "qemu-user" : "qemu-system-x86");
 }
 
-/** Stores the start of what @qemu prints for @option, or "" if it cannot run. Returns @text. */
-static const char *ask(char *qemu, char *option, char text[ANSWER_BYTES])
-{
-	int ends[2];
-	*text = '\0';
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return text;
-	pid_t pid;
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	int problem =
-		posix_spawnp(&pid, qemu, &actions, NULL, (char *[]){ qemu, option, NULL }, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	size_t size = 0;
-	for (ssize_t more; (more = read(ends[0], text + size, ANSWER_BYTES - 1 - size)) > 0;)
-		size += (size_t)more;
-	text[size] = '\0';
-	close(ends[0]);
-	if (!problem)
-		waitpid(pid, NULL, 0);
-	return text;
-}
-
 static bool is_for_systems(const char *qemu)
 {
 	return strcmp(path_basename(qemu), SYSTEM_QEMU) == 0;
@@ -53,7 +23,7 @@ static bool is_for_systems(const char *qemu)
 bool qemu_is_at_least(char *qemu, const char *release)
 {
 	char text[ANSWER_BYTES];
-	const char *version = strpbrk(ask(qemu, "--version", text), "123456789");
+	const char *version = strpbrk(program_answer(qemu, "--version", text), "123456789");
 	return version && strverscmp(version, release) >= 0;
 }
 
@@ -66,7 +36,7 @@ static bool tells_physical_addresses(char *qemu)
 static int check_takes_plugins(char *qemu, struct ptsight_error *error)
 {
 	char text[ANSWER_BYTES];
-	if (is_for_systems(qemu) || !*ask(qemu, "-h", text) || strstr(text, "-plugin"))
+	if (is_for_systems(qemu) || !*program_answer(qemu, "-h", text) || strstr(text, "-plugin"))
 		return 0;
 	return fail(
 		error, ENOTSUP,
