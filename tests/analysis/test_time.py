@@ -82,9 +82,16 @@ def test_time_adds_up(traces):
     assert totals["cpu_ns"] + totals["recorder_ns"] > 0.8 * measured["cpu"]
 
 
+def making_the_call(name, found):
+    """From glibc 2.41 on, a function that may be cancelled leaves its system call to another."""
+    helpers = [row for row in found["symbols"] if "syscall_cancel" in row["name"]]
+    return max(helpers, key=lambda row: row["self_kernel_ns"] + row["self_wait_ns"],
+               default={"name": name})["name"]
+
+
 def test_the_kernels_work_is_its_callers_and_is_shown_apart(traces):
     found = report("-i", traces("kernel")[0])
-    for name in ("read", "getppid", "touch_pages"):
+    for name in (making_the_call("read", found), "getppid", "touch_pages"):
         row = found.symbol(name)
         assert row["self_kernel_ns"] > max(0.6 * row["self_cpu_ns"], 10 * MS)
     assert found.symbol("read_zeros")["total_cpu_ns"] + unsampled_ns(found) > 70 * MS
@@ -278,8 +285,10 @@ def test_annotate_finds_the_slow_instruction(traces):
                      ptsight("annotate", "-i", trace, "divide").stdout)
     assert re.search(r"\d ms +[\d,]+ +\w+  rep movsb",
                      ptsight("annotate", "-i", trace, "copy_bytes").stdout)
-    assert re.search(r"\d ms +\d+ +\w+  syscall", ptsight(
-        "annotate", "-i", traces("waits")[0], "--by", "wall", "clock_nanosleep").stdout)
+    waits = traces("waits")[0]
+    sleeper = making_the_call("clock_nanosleep", report("-i", waits))
+    assert re.search(r"\d m?s +\d+ +\w+  syscall",
+                     ptsight("annotate", "-i", waits, "--by", "wall", sleeper).stdout)
 
 
 @pytest.mark.parametrize("options, message", [

@@ -116,7 +116,8 @@ def test_buffers_and_the_environment_are_not_stored():
 def test_every_view_has_them():
     record(rounds=50000)
     failed, = events("--where", "path ~ no such*", "--stack")
-    assert [frame["name"] for frame in failed["stack"]][1:3] == ["load_settings", "main"]
+    assert [frame["name"] for frame in failed["stack"] if "syscall_cancel" not in frame["name"]
+            ][1:3] == ["load_settings", "main"]
     line = r'openat\(dirfd=AT_FDCWD, path="no such \\u001bfile", flags=O_RDONLY\) = -1 ENOENT <'
     assert re.search(line, ptsight("events", "--syscalls").stdout)
     closes = arguments("close", "--where", "error != null")

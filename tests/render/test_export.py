@@ -21,6 +21,12 @@ COVERED = TESTS / "programs/covered.c"
 MANUAL = (TESTS.parent / "docs/export.md").read_text()
 
 
+def genhtml(*options):
+    is_old = " version 1." in tool("genhtml", "--version").stdout
+    quiet = [] if is_old else ["--ignore-errors", "unsupported,unsupported"]
+    return tool("genhtml", *quiet, *options, "-o", "pages", "lcov")
+
+
 def by_name(found, key):
     sums = Counter()
     for row in found["symbols"]:
@@ -226,7 +232,7 @@ def test_lcov_agrees_with_gcov(dwarf):
             assert sorted(taken) == sorted(str(way["count"]) if line["count"] else "-"
                                            for way in line["branches"]), line
 
-    done = tool("genhtml", "--branch-coverage", "-o", "pages", "lcov")
+    done = genhtml("--branch-coverage")
     for kind, key in [("lines", "L"), ("functions", "FN"), ("branches", "BR")]:
         assert f"({record[key + 'H'][0][0]} of {record[key + 'F'][0][0]} {kind})" in done.stdout
     assert not done.stderr
@@ -249,8 +255,8 @@ def test_the_choice_of_modules():
     Path("shared.h").write_text("static int twice(int n)\n{\n\treturn 2 * n;\n}\n")
     Path("part.c").write_text('#include "shared.h"\nint part(int n) { return twice(twice(n)); }')
     library = build(Path("part.c").resolve(), "-O0", "-shared", "-fPIC", out="libpart.so")
-    program = build_text('#include "shared.h"\nint main() { return part(twice(0)); }',
-                         "-O0", library)
+    program = build_text('#include "shared.h"\nint part(int);\n'
+                         'int main() { return part(twice(0)); }', "-O0", library)
     ptsight("record", "sh", "-c", program)
     for options, sources, calls in [([], "part.c program.c shared.h", 3),
                                     (["--module", "libpart.so"], "part.c shared.h", 2)]:
@@ -382,7 +388,7 @@ def test_hostile_names_stay_text():
     assert query("SELECT path FROM functions f, files ON files.id = file_id WHERE name = ?",
                  safe) == [(source,)]
     assert ["1", safe.replace(",", ";")] in coverage()[source]["FNDA"]
-    assert "(3 of 3 functions)" in tool("genhtml", "--no-source", "-o", "pages", "lcov").stdout
+    assert "(3 of 3 functions)" in genhtml("--no-source", "--ignore-errors", "source").stdout
 
 
 def test_damaged_debug_sections():

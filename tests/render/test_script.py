@@ -9,7 +9,8 @@ import pytest
 
 import foreign
 from flows import Run
-from harness import PTSIGHT, TESTS, build, build_text, find_perf, ptsight, report, run, stacks
+from harness import (PTSIGHT, TESTS, build, build_text, find_perf, perf_version, ptsight, report,
+                     run, stacks)
 from packets import OVF, Program, cbr, function, fup, pge, ptw, stop_at, sync, tnt, tsc
 
 TIMING = {"cyc": foreign.CYC, "cyc and mtc": foreign.CYC | foreign.MTC, "mtc": foreign.MTC,
@@ -21,7 +22,14 @@ def script(*arguments, **options):
 
 
 def perf_script(*arguments, data="perf.data"):
-    return run(find_perf(), "script", "-f", "-i", data, *arguments).stdout.splitlines()
+    """Return the lines in the layout of perf 6.1, which is ours."""
+    text = run(find_perf(), "script", "-f", "-i", data, *arguments).stdout
+    if perf_version() >= (6, 2):  # ids have seven columns; flags and branches are spelt otherwise
+        text = re.sub(r"(?m)^(.{16} |) {2}(?=[ \d]{4}\d[ /])", r"\1", text)
+        text = re.sub(r"(?m)^((?:.{16} |)[ \d]{5}/[ \d]{5}) {2}", r"\1", text)
+        text = text.replace("tr strt jmp", "tr strt    ").replace("//-", "/")
+        text = text.replace(" " * 19 + "()", "x".ljust(21)).replace(" () ", "(x) ")
+    return text.splitlines()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -112,6 +113,10 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def perf_version():
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", run(find_perf(), "version").stdout).groups()))
 
 
 def find_perf():

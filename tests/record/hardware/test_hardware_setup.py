@@ -32,7 +32,8 @@ def test_the_config_fits_the_cpu_and_is_stored(caps, options, config):
             if event["type"] == str(PT_TYPE)] == [("0", config), ("2", config)]
     assert f"config: {config:#x}" in perf("evlist", "-v")
     dump = re.sub(" +", " ", perf("report", "-D") + perf("report", "--header-only"))
-    for line in ("Time Muliplier 1600", "Time Zero 1000000000", "TSC:CTC numerator 168",
+    dump = dump.replace("Muliplier", "Multiplier")  # as perf 6.1 has it
+    for line in ("Time Multiplier 1600", "Time Zero 1000000000", "TSC:CTC numerator 168",
                  "Max non-turbo ratio 21", "Per-cpu maps 1", "cpuid : GenuineIntel,6,85,4"):
         assert line in dump
     header = records(perfdata.EVENT_UPDATE)[0]
@@ -142,7 +143,7 @@ def test_branch_stacks_reach_perf_and_the_report(crew):
             script.add(YIELD)
     done = machine.play(script, "--backend", "lbr", "--period", "5000", "--buffer", "16K")
     assert "using branch stacks (lbr), sampled every 5000 cycles" in done.stderr
-    assert Counter(perf("script", "-F", "brstacksym").replace("/-/-/7/", " ").split()) == {
+    assert Counter(re.findall(r"(\S+)/-/-/7/", perf("script", "-F", "brstacksym"))) == {
         "work+0x14/saw+0x0/M": 1600, "work+0x14/saw+0x0/P": 3200}
     found = report()
     assert found["backend"] == "lbr" and found.symbol("saw")["module"] == "crew"
