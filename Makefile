@@ -30,10 +30,10 @@ deb: all
 	@scripts/install-packages deb
 	cd build && cpack
 
-# As root. It takes FOLDER, which must be new, and WITH_TESTS=1.
+# As root. It takes FOLDER, which must be new, RELEASE and WITH_TESTS=1.
 test-install:
 	@scripts/install-packages debootstrap
-	scripts/test-install $(if $(WITH_TESTS),--with-tests) "$(or $(FOLDER),/var/tmp/ptsight-roots)"
+	scripts/test-install $(if $(WITH_TESTS),--with-tests) "$(or $(FOLDER),/var/tmp/ptsight-roots)" $(RELEASE)
 
 # The quick tier: the unit tests in C, and a few tests of each folder.
 check:

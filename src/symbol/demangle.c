@@ -1,7 +1,11 @@
 // libiberty's demanglers, and what they leave undone.
 #include "symbol/demangle.h"
 
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> // as Fedora has it
+#endif
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
