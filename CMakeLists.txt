@@ -60,7 +60,7 @@ set_source_files_properties(src/base/syscall_names.c PROPERTIES
 
 # Everything from here on runs outside the traced program.
 add_library(hosted INTERFACE)
-target_include_directories(hosted INTERFACE include src)
+target_include_directories(hosted INTERFACE include src integrations)
 target_compile_definitions(hosted INTERFACE _GNU_SOURCE)
 if(PTSIGHT_SANITIZE)
 	# A report needs only the lines, and the rest is slow to make.

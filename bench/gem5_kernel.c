@@ -1,5 +1,6 @@
-// Runs in gem5's guest. With checkpoint, read or exit it executes that m5op. With an event's name
-// it prints the cycles that the detailed CPU takes for a piece of work that has one such event.
+// Runs in gem5's guest. With checkpoint, read, switchcpu or exit it executes that m5op. With an
+// event's name it prints the cycles that the detailed CPU takes for a piece of work that has one
+// such event.
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -90,6 +91,8 @@ int main(int argc, char **argv)
 		return copy_host_file();
 	if (strcmp(command, "checkpoint") == 0)
 		M5OP(M5_CHECKPOINT, 0, 0, 0);
+	else if (strcmp(command, "switchcpu") == 0)
+		M5OP(M5_SWITCH_CPU, 0, 0, 0);
 	else if (strcmp(command, "exit") == 0)
 		M5OP(M5_EXIT, 0, 0, 0);
 	else if (strcmp(command, "sys_enter") == 0)

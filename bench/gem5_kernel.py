@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 from gem5_points import MODELS, compile_guest, imported_events, print_columns, simulate
-from measuring import Figures, output_of
+from measuring import Figures, Word, output_of
 
 EVENTS = {"sys_enter": "raw_syscalls", "sched_switch": "sched"}
 
@@ -67,14 +67,18 @@ def make_initramfs(folder: Path, program: Path) -> None:
     (folder / "initramfs").write_bytes(archive)
 
 
-def make_job(folder: Path, program: Path, build: Path, headers: Path) -> None:
+def build_module(folder: Path, build: Path, headers: Path) -> Path:
     module = shutil.copytree(build / "kernel", folder / "module", dirs_exist_ok=True)
     output_of("make", "-C", headers, f"M={module}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
     output_of("strip", "--strip-debug", module / "ptsight.ko")
+    return Path(module, "ptsight.ko")
+
+
+def make_job(folder: Path, program: Path, module: Path) -> None:
     events = " ".join(f"{group}/{event}" for event, group in EVENTS.items())
     (folder / "job").write_text(JOB % {"events": events})
     with tarfile.open(folder / "job.tar", "w") as archive:
-        for path in folder / "job", program, module / "ptsight.ko":
+        for path in folder / "job", program, module:
             archive.add(path, path.name)
 
 
@@ -100,21 +104,28 @@ def figures_of(run: Path, ptsight: Path) -> Figures:
     return figures
 
 
+def boot(folder: Path, kernel: Path, cores: int) -> list[Word]:
+    """Return fs.py's arguments for a machine that waits for its job, and boot it if need be."""
+    machine: list[Word] = [
+        "--kernel", kernel, "--initramfs", folder / "initramfs", "--cores", str(cores),
+        "--append", f"init_on_alloc=0 initcall_blacklist={SKIPPED_INITCALLS}"]
+    checkpoint = folder / f"boot-{cores}/checkpoint"
+    if not (folder / "initramfs").exists():
+        make_initramfs(folder, compile_guest("gem5_kernel.c", folder))
+    if not checkpoint.exists():
+        simulate(checkpoint.parent, "fs.py", *machine, "--cpu", "atomic")
+    return [*machine, "--restore", checkpoint]
+
+
 def main() -> None:
     if len(sys.argv) != 5 or not os.environ.get("GEM5"):
         sys.exit(__doc__)
     build, kernel, headers, folder = (Path(argument).resolve() for argument in sys.argv[1:])
     folder.mkdir(exist_ok=True)
-    program = compile_guest("gem5_kernel.c", folder)
-    make_job(folder, program, build, headers)
-    machine = ["--kernel", str(kernel), "--initramfs", str(folder / "initramfs"),
-               "--append", f"init_on_alloc=0 initcall_blacklist={SKIPPED_INITCALLS}"]
-    checkpoint = folder / "boot/checkpoint"
-    if not checkpoint.exists():
-        make_initramfs(folder, program)
-        simulate(folder / "boot", "fs.py", *machine, "--cpu", "atomic")
+    make_job(folder, compile_guest("gem5_kernel.c", folder), build_module(folder, build, headers))
+    machine = boot(folder, kernel, 1)
     for model, title in MODELS.items():
-        simulate(folder / model, "fs.py", *machine, "--cpu", model, "--restore", checkpoint,
+        simulate(folder / model, "fs.py", *machine, "--cpu", model,
                  "--readfile", folder / "job.tar")
         print_columns({title: figures_of(folder / model, build / "ptsight")})
 

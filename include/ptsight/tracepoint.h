@@ -184,12 +184,43 @@ char (&ptsight_sign_(double))[3];
 		0, 0          \
 	}
 
+// Up to four numbers go in registers instead, as a point's do.
+#define PTSIGHT_WEIGH_SCALAR(...) 1 +
+#define PTSIGHT_WEIGH_STRING(...) PTSIGHT_MAX_WORDS + 1 +
+#define PTSIGHT_WEIGH_ARRAY(...) PTSIGHT_MAX_WORDS + 1 +
+#define PTSIGHT_WEIGH_TOO_MANY
+
+#define PTSIGHT_WORD_SCALAR(variable, text, type, ...) ptsight_word_of_(&variable, sizeof(type)),
+#define PTSIGHT_WORD_STRING(...)
+#define PTSIGHT_WORD_ARRAY(...)
+#define PTSIGHT_WORD_TOO_MANY
+
+static inline __attribute__((always_inline, no_instrument_function)) uint64_t
+ptsight_word_of_(const void *number, size_t size)
+{
+	uint64_t word = 0;
+	__builtin_memcpy(&word, number, size);
+	return word;
+}
+
+#define PTSIGHT_SHORT_(name, ...)                                                              \
+	const uint64_t ptsight_words_[] = { PTSIGHT_EACH_(PTSIGHT_WORD_, __VA_ARGS__) 0, 0, 0, \
+					    0 };                                               \
+	PTSIGHT_SITE_(register uint64_t ptsight_word_3 __asm__("r8") = ptsight_words_[3];      \
+		      , "short", name, PTSIGHT_EACH_(PTSIGHT_NAME_, __VA_ARGS__),              \
+		      "S"(ptsight_words_[0]), "d"(ptsight_words_[1]), "c"(ptsight_words_[2]),  \
+		      "r"(ptsight_word_3))
+
 #define PTSIGHT_FULL_(label, name, ...)                                                        \
 	do {                                                                                   \
 		PTSIGHT_GUARD_(label);                                                         \
 		break;                                                                         \
 	label:;                                                                                \
 		PTSIGHT_EACH_(PTSIGHT_HOLD_, __VA_ARGS__)                                      \
+		if (PTSIGHT_EACH_(PTSIGHT_WEIGH_, __VA_ARGS__) 0 <= PTSIGHT_MAX_WORDS) {       \
+			PTSIGHT_SHORT_(name, __VA_ARGS__);                                     \
+			break;                                                                 \
+		}                                                                              \
 		const struct ptsight_piece ptsight_pieces_[] = { PTSIGHT_EACH_(PTSIGHT_LIST_,  \
 									       __VA_ARGS__) }; \
 		PTSIGHT_SITE_(, "event", name, PTSIGHT_EACH_(PTSIGHT_NAME_, __VA_ARGS__),      \

@@ -39,6 +39,7 @@ enum ptsight_id {
 	PTSIGHT_ID_NAME = 3,	   // the thread's name, without a NUL
 	PTSIGHT_ID_FILE = 4, // starts a payload file of gem5's; a word: the address of its name
 	PTSIGHT_ID_CODE = 5, // only in a ring: an address, and the PTSIGHT_LINE_BYTES there
+	PTSIGHT_ID_FIRST_NOTE = 16, // from here on, what ptsight.ko tells gem5 of the flow
 	PTSIGHT_FIRST_HASH = 256,
 };
 
@@ -90,7 +91,22 @@ static inline void ptsight_greet_qemu(void)
 
 // gem5: a point is m5_sum(id, four words, thread), and a record goes by m5_write_file.
 #define PTSIGHT_GEM5_FILE_PREFIX "ptsight-"
-#define PTSIGHT_GLIBC_TID_OFFSET 0x2d0 // from %fs
+#define PTSIGHT_GLIBC_TID_OFFSET 0x2d0	   // from %fs
+#define PTSIGHT_GEM5_POINT_SUFFIX ".point" // of a file with the definition of a kernel's point
+
+// The kernel sends a record as m5_sum(head, four words, stamp). The words after the first four go
+// before that, four at a time and in order, each time with PTSIGHT_HEAD_MORE in the head.
+#define PTSIGHT_HEAD_MORE 1
+#define PTSIGHT_HEAD_SIZE_SHIFT 1 // 12 bits
+#define PTSIGHT_HEAD_CPU_SHIFT 13 // 15 bits
+#define PTSIGHT_HEAD_MARK_SHIFT 28
+#define PTSIGHT_HEAD_MARK 0xau
+
+static inline uint64_t ptsight_head_of(uint32_t id, uint32_t size)
+{
+	return (uint64_t)id << 32 | PTSIGHT_HEAD_MARK << PTSIGHT_HEAD_MARK_SHIFT |
+	       size << PTSIGHT_HEAD_SIZE_SHIFT;
+}
 
 // Native: the recorder's System V segment, whose id is in the environment.
 #define PTSIGHT_VARIABLE "PTSIGHT_EVENTS"

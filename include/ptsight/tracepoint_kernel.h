@@ -1,4 +1,5 @@
-// Light tracepoints for kernel modules, which then depend on ptsight.ko. See docs/qemu.md.
+// Light tracepoints for the kernel. Code that is built in needs only this header, and a module
+// also ptsight.ko. See docs/qemu.md.
 //
 //   PTSIGHT_POINT(queued, ring, index);           // a name, and up to four integers
 //   PTSIGHT_BEGIN(flush, id); ... PTSIGHT_END(flush, id);
@@ -7,10 +8,12 @@
 #ifndef PTSIGHT_TRACEPOINT_KERNEL_H
 #define PTSIGHT_TRACEPOINT_KERNEL_H
 
+#include <linux/init.h>
 #include <linux/jump_label.h>
 #include <linux/kernel.h>
-#include <linux/percpu.h>
 #include <linux/sched.h>
+#include <linux/smp.h>
+#include <linux/string.h>
 
 #include "tracepoint_format.h"
 
@@ -20,139 +23,172 @@
 
 // The rest is how they work, and ptsight.ko's probes too.
 
-/** A record is filled in a page of its CPU's: one each for a task, a softirq, an IRQ and an NMI. */
-#define PTSIGHT_SLOTS 4
+/** Returns "gem5", "qemu" or "none". */
+static inline const char *ptsight_find_simulator(void)
+{
+	u32 words[4];
+	if (strstarts(boot_cpu_data.x86_model_id, "Fake gem5"))
+		return "gem5";
+	// The header of the kernel's own cpuid() differs between releases.
+	asm("cpuid"
+	    : "=a"(words[0]), "=b"(words[1]), "=c"(words[2]), "=d"(words[3])
+	    : "a"(0x40000000), "c"(0));
+	return memcmp(words + 1, "TCGTCGTCGTCG", 12) == 0 ? "qemu" : "none";
+}
 
-struct ptsight_cpu {
-	// The slots are aligned to twice their size, and followed by a record that counts one loss.
-	struct ptsight_record *free_slot;
-	u64 file_offset;
-	const char *file_name;
-	u64 number; // plus one, in the upper half
-};
+#ifdef MODULE
 
-DECLARE_PER_CPU(struct ptsight_cpu, ptsight_cpu);
 DECLARE_STATIC_KEY_FALSE(ptsight_in_gem5);
 DECLARE_STATIC_KEY_FALSE(ptsight_in_qemu);
 
-/** objtool takes an m5op for two instructions, and the CLC completes the second. */
-static __always_inline void ptsight_write_file(const struct ptsight_record *record, u64 size,
-					       u64 offset, const char *name)
+#else
+
+// Each file has keys of its own, which it sets before the other CPUs and any driver start.
+static DEFINE_STATIC_KEY_FALSE(ptsight_in_gem5);
+static DEFINE_STATIC_KEY_FALSE(ptsight_in_qemu);
+
+static int __init ptsight_start_points(void)
+{
+	const char *simulator = ptsight_find_simulator();
+	if (strcmp(simulator, "gem5") == 0)
+		static_branch_enable(&ptsight_in_gem5);
+	if (strcmp(simulator, "qemu") == 0) {
+		ptsight_greet_qemu();
+		static_branch_enable(&ptsight_in_qemu);
+	}
+	return 0;
+}
+early_initcall(ptsight_start_points);
+
+#endif
+
+static __always_inline u64 ptsight_stamp_of(const struct task_struct *task)
+{
+	u64 stamp;
+	static_assert(offsetof(struct task_struct, tgid) == offsetofend(struct task_struct, pid));
+	__builtin_memcpy(&stamp, (const void *)task + offsetof(struct task_struct, pid),
+			 sizeof(stamp));
+	return stamp;
+}
+
+/** objtool takes this m5op for two instructions, and the CLC completes the second. */
+static __always_inline void ptsight_write_file(const void *bytes, u64 size, u64 offset,
+					       const char *name)
 {
 	asm volatile(".byte 0x0f, 0x04, 0x4f, 0x00; clc"
 		     :
-		     : "D"(record), "S"(size), "d"(offset), "c"(name)
+		     : "D"(bytes), "S"(size), "d"(offset), "c"(name)
 		     : "rax", "cc", "memory");
 }
 
-/** This and the next two need a simulator, and preemption to be off. */
-static __always_inline void ptsight_hand_over(const struct ptsight_record *record, u32 size)
+static __always_inline void ptsight_sum(u64 head, u64 a, u64 b, u64 c, u64 d, u64 stamp)
 {
-	const u64 bytes = ptsight_record_bytes(size);
-	if (static_branch_likely(&ptsight_in_gem5)) // where a jump would cost simulated cycles
-		ptsight_write_file(record, bytes,
-				   this_cpu_add_return(ptsight_cpu.file_offset, bytes) - bytes,
-				   this_cpu_read(ptsight_cpu.file_name));
-	else
-		asm volatile(PTSIGHT_DOORBELL_CODE
-			     :
-			     : "i"(PTSIGHT_DOORBELL), "R"(record)
-			     : "cc", "memory");
+	register u64 last asm("r8") = d;
+	register u64 thread asm("r9") = stamp;
+	asm volatile(".byte 0x0f, 0x04, 0x23, 0x00"
+		     :
+		     : "D"(head), "S"(a), "d"(b), "c"(c), "r"(last), "r"(thread)
+		     : "rax");
 }
 
-/** Returns a slot, or counts a loss and returns NULL. An interrupt leaves free_slot as it was. */
-static __always_inline struct ptsight_record *ptsight_reserve(void)
+/** Adds the CPU to the result of ptsight_head_of(). */
+static __always_inline u64 ptsight_head_here(u64 head)
 {
-	struct ptsight_record *record = this_cpu_read(ptsight_cpu.free_slot);
-	if (unlikely((unsigned long)record & PTSIGHT_SLOTS * PAGE_SIZE)) {
-		ptsight_hand_over(record, 2 * sizeof(u64));
-		return NULL;
-	}
-	if (!record)
-		__builtin_unreachable();
-	this_cpu_write(ptsight_cpu.free_slot, (void *)record + PAGE_SIZE);
-	barrier();
-	return record;
+	return head | (u32)raw_smp_processor_id() << PTSIGHT_HEAD_CPU_SHIFT;
 }
 
-/** Sends the slot, with @size bytes after its head, as an event of @task's, and frees it. */
-static __always_inline void ptsight_commit(struct ptsight_record *record, u32 id, u32 size,
-					   const struct task_struct *task)
+static __always_inline void ptsight_ring_doorbell(const struct ptsight_record *record)
 {
-	static_assert(offsetof(struct task_struct, tgid) == offsetofend(struct task_struct, pid));
-	record->id = id;
-	record->size = size;
-	__builtin_memcpy(&record->stamp, (const void *)task + offsetof(struct task_struct, pid),
-			 sizeof(record->stamp));
-	ptsight_hand_over(record, size);
-	this_cpu_write(ptsight_cpu.free_slot, record);
+	asm volatile(PTSIGHT_DOORBELL_CODE : : "i"(PTSIGHT_DOORBELL), "R"(record) : "cc", "memory");
 }
 
+/** The text of its definition follows, within the same page. */
 struct ptsight_point {
-	u32 id;		   // 0 until its definition has been sent
-	u8 count;	   // of its words
-	u8 unsigned_words; // a bit for each
-	const char *head;  // of its definition, up to the fields
+	u64 head; // 0 until the definition has been sent
+	u8 count; // of its words
+	struct ptsight_record definition;
 };
 
-/** Sends the definition and returns the id; or returns 0 after counting a loss. */
-u32 ptsight_define_point(struct ptsight_point *point);
-
-static __always_inline void ptsight_point_to_gem5(u64 id, u64 a, u64 b, u64 c, u64 d)
+/** Two CPUs may both send it, which does no harm. */
+static noinline notrace __maybe_unused u64 ptsight_define_point(struct ptsight_point *point)
 {
-	const u64 cpu_and_thread = this_cpu_read(ptsight_cpu.number) | (u32)current->pid;
-	register u64 last asm("r8") = d;
-	register u64 thread asm("r9") = cpu_and_thread;
-	asm volatile(".byte 0x0f, 0x04, 0x23, 0x00" // m5_sum
-		     :
-		     : "D"(id), "S"(a), "d"(b), "c"(c), "r"(last), "r"(thread)
-		     : "rax", "memory");
-}
-
-static __always_inline void ptsight_point_to_qemu(u32 id, u32 count, u64 a, u64 b, u64 c, u64 d)
-{
-	struct ptsight_record *record;
-	preempt_disable_notrace();
-	record = ptsight_reserve();
-	if (record) {
-		const u64 words[] = { a, b, c, d };
-		__builtin_memcpy(record + 1, words, count * sizeof(u64));
-		ptsight_commit(record, id, count * sizeof(u64), current);
+	const char *text = (const char *)(point + 1);
+	const u32 id = ptsight_id_of(text, point->definition.size);
+	const u64 head = ptsight_head_of(id, point->count * sizeof(u64));
+	if (static_key_enabled(&ptsight_in_gem5)) {
+		char name[] = PTSIGHT_GEM5_FILE_PREFIX "01234567" PTSIGHT_GEM5_POINT_SUFFIX;
+		char *digit = name + sizeof(PTSIGHT_GEM5_FILE_PREFIX) - 1;
+		for (int shift = 28; shift >= 0; shift -= 4)
+			*digit++ = "0123456789abcdef"[id >> shift & 15];
+		ptsight_write_file(&point->definition,
+				   sizeof(point->definition) + point->definition.size, 0, name);
+	} else {
+		point->definition.cpu = raw_smp_processor_id() + 1;
+		point->definition.stamp = ptsight_stamp_of(current);
+		ptsight_ring_doorbell(&point->definition);
 	}
-	preempt_enable_notrace();
+	WRITE_ONCE(point->head, head);
+	return head;
 }
 
-static __always_inline void ptsight_point(struct ptsight_point *point, u32 count, u64 a, u64 b,
-					  u64 c, u64 d)
+static noinline notrace __maybe_unused void ptsight_point_to_qemu(struct ptsight_point *point,
+								  u64 a, u64 b, u64 c, u64 d)
 {
-	u32 id;
+	const u64 head = READ_ONCE(point->head) ?: ptsight_define_point(point);
+	const struct {
+		struct ptsight_record head;
+		u64 words[PTSIGHT_MAX_WORDS];
+	} record __aligned(64) = { { head >> 32, point->count * sizeof(u64),
+				     raw_smp_processor_id() + 1, ptsight_stamp_of(current) },
+				   { a, b, c, d } };
+	ptsight_ring_doorbell(&record.head);
+}
+
+static __always_inline void ptsight_point(struct ptsight_point *point, u64 a, u64 b, u64 c, u64 d)
+{
 	if (static_branch_unlikely(&ptsight_in_gem5)) {
-		id = READ_ONCE(point->id);
-		if (likely(id) || (id = ptsight_define_point(point)))
-			ptsight_point_to_gem5(id, a, b, c, d);
+		u64 head = READ_ONCE(point->head);
+		if (unlikely(!head))
+			head = ptsight_define_point(point);
+		ptsight_sum(ptsight_head_here(head), a, b, c, d, ptsight_stamp_of(current));
 	} else if (static_branch_unlikely(&ptsight_in_qemu)) {
-		id = READ_ONCE(point->id);
-		if (likely(id) || (id = ptsight_define_point(point)))
-			ptsight_point_to_qemu(id, count, a, b, c, d);
+		ptsight_point_to_qemu(point, a, b, c, d);
 	}
 }
 
-#define PTSIGHT_UNSIGNED_(value) \
-	_Generic(1 ? (value) : 0, unsigned long : 1, unsigned long long : 1, default : 0)
+#define PTSIGHT_LIGHT_(start, ...)                                                                 \
+	PTSIGHT_SITE_(start "\t" __FILE__ ":" __stringify(__LINE__) "\t", COUNT_ARGS(__VA_ARGS__), \
+		      ##__VA_ARGS__, 0, 0, 0, 0)
 
-#define PTSIGHT_LIGHT_(head, ...) \
-	PTSIGHT_SITE_(head, COUNT_ARGS(__VA_ARGS__), ##__VA_ARGS__, 0, 0, 0, 0)
+#define PTSIGHT_TYPE_BYTES_ 5
+#define PTSIGHT_TYPE_(value)                                    \
+	{                                                       \
+		':',                                            \
+			_Generic(1 ? (value) : 0, unsigned long \
+				 : 'u', unsigned long long      \
+				 : 'u', default                 \
+				 : 'i'),                        \
+			'6', '4', ' '                           \
+	}
 
 #define PTSIGHT_SITE_(text, words, a, b, c, d, ...)                                               \
 	do {                                                                                      \
-		static struct ptsight_point ptsight_site_ = {                                     \
-			.count = words,                                                           \
-			.unsigned_words = PTSIGHT_UNSIGNED_(a) | PTSIGHT_UNSIGNED_(b) << 1 |      \
-					  PTSIGHT_UNSIGNED_(c) << 2 | PTSIGHT_UNSIGNED_(d) << 3,  \
-			.head = text "\t" __FILE__ ":" __stringify(__LINE__) "\t",                \
+		static struct {                                                                   \
+			struct ptsight_point point;                                               \
+			char start[sizeof(text) - 1] __nonstring;                                 \
+			char types[PTSIGHT_MAX_WORDS][PTSIGHT_TYPE_BYTES_];                       \
+		} ptsight_site_ __aligned(sizeof(text) <= 200 ? 256 : PAGE_SIZE) = {              \
+			{ 0,                                                                      \
+			  words,                                                                  \
+			  { PTSIGHT_ID_DEFINITION,                                                \
+			    sizeof(text) - 1 + words * PTSIGHT_TYPE_BYTES_ } },                   \
+			text,                                                                     \
+			{ PTSIGHT_TYPE_(a), PTSIGHT_TYPE_(b), PTSIGHT_TYPE_(c),                   \
+			  PTSIGHT_TYPE_(d) },                                                     \
 		};                                                                                \
 		static_assert(words <= PTSIGHT_MAX_WORDS, "a point takes at most four integers"); \
-		ptsight_point(&ptsight_site_, words, (u64)(a), (u64)(b), (u64)(c), (u64)(d));     \
+		static_assert(sizeof(ptsight_site_) <= PAGE_SIZE, "a point's name is too long");  \
+		ptsight_point(&ptsight_site_.point, (u64)(a), (u64)(b), (u64)(c), (u64)(d));      \
 	} while (0)
 
 #endif

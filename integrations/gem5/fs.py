@@ -1,7 +1,8 @@
 """Boots a stock Linux kernel and an initramfs on gem5's PC, which has no disk or network.
 
 The boot runs on the atomic CPU. The guest's m5_switch_cpu changes to the model of --cpu and back,
-m5_checkpoint saves the machine for --restore, and m5_exit ends the run.
+m5_checkpoint saves the machine for --restore, and m5_exit ends the run. With --flow, the log and the
+first part of stats.txt are of what runs on that model.
 """
 
 import struct
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import m5
-from m5 import objects
+from m5 import debug, objects, stats
 
 import machine
 
@@ -33,6 +34,9 @@ IO_APIC_ADDRESS, LOCAL_APIC_ADDRESS = 0xfec00000, 0xfee00000
 LOCAL_APIC_BYTES = 4096
 E820_RAM, E820_RESERVED = 1, 2
 ISA_BUS, TIMER_IRQ, TIMER_PIN = 0, 0, 2
+
+FLOW_FLAGS = ["ExecEnable", "ExecUser", "ExecKernel", "ExecMacro", "ExecFaulting", "Branch",
+              "Faults"]
 
 COMMAND_LINE = " ".join([
     "console=ttyS0 nokaslr pci=off nowatchdog i8042.nokbd i8042.noaux",
@@ -116,7 +120,13 @@ def add_detailed_cores(system: Any, model: str) -> None:
         core.createThreads()
 
 
-def run(system: Any) -> int:
+def log_flow(is_on: bool) -> None:
+    (stats.reset if is_on else stats.dump)()
+    for flag in map(debug.flags.get, FLOW_FLAGS):
+        (flag.enable if is_on else flag.disable)()
+
+
+def run(system: Any, logs_flow: bool) -> int:
     running, resting = list(system.cpu), list(system.core)
     while True:
         end = m5.simulate()
@@ -126,6 +136,8 @@ def run(system: Any) -> int:
         elif end.getCause() == "switchcpu":
             m5.switchCpus(system, list(zip(running, resting)))
             running, resting = resting, running
+            if logs_flow:
+                log_flow(running[0] is system.core[0])
         else:
             return int(end.getCode())
 
@@ -137,6 +149,7 @@ def main() -> int:
     parser.add_argument("--append", default="", help="more for the kernel's command line")
     parser.add_argument("--restore", help="a checkpoint of a machine with as many cores")
     parser.add_argument("--readfile", default="", help="what the guest gets from m5_read_file")
+    parser.add_argument("--flow", action="store_true", help="log what runs on the model of --cpu")
     options = parser.parse_args()
 
     system = machine.new_system("atomic", options.cores)
@@ -154,7 +167,9 @@ def main() -> int:
 
     objects.Root(full_system=True, system=system)
     m5.instantiate(options.restore)
-    return run(system)
+    if options.flow:
+        debug.flags["PseudoInst"].enable()
+    return run(system, options.flow)
 
 
 sys.exit(main())

@@ -131,7 +131,9 @@ static int attach(struct hook *hook, const struct prototypes *prototypes,
 		  struct definition *definition)
 {
 	const char *name = hook->tracepoint->name;
-	void *probe = hook->known ? hook->known->probe : raw_probe;
+	void *probe = !hook->known			     ? raw_probe
+		      : static_key_enabled(&ptsight_in_gem5) ? hook->known->gem5_probe
+							     : hook->known->probe;
 	definition->size = 0;
 	definition_add(definition, "event\t%s\t\t", name);
 	if (hook->known)
@@ -140,7 +142,8 @@ static int attach(struct hook *hook, const struct prototypes *prototypes,
 		hook->raw.count =
 			prototypes_describe(hook->module ? NULL : prototypes, name, definition);
 	hook->raw.id = definition_send(definition);
-	hook->data = hook->known ? (void *)(unsigned long)hook->raw.id : &hook->raw;
+	hook->data = hook->known ? (void *)ptsight_head_of(hook->raw.id, hook->known->fixed_bytes)
+				 : &hook->raw;
 
 	int status = definition->size < sizeof(definition->text)
 			     ? tracepoint_probe_register(hook->tracepoint, probe, hook->data)

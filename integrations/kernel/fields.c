@@ -59,7 +59,23 @@ struct location {
 #undef __string
 #undef DECLARE_EVENT_CLASS
 
-// The second: the fields of its definition.
+// The second: whether it is small and fixed, so that gem5 can have it in registers.
+
+#define MAX_SUMMED_BYTES (3 * SUM_BYTES)
+#define __field(type, item)
+#define __array(type, item, count)
+#define __string(item, text) &&false
+#define DECLARE_EVENT_CLASS(class, proto, args, fields, ...)                                 \
+	enum {                                                                               \
+		is_small_##class = sizeof(struct payload_##class) <= MAX_SUMMED_BYTES fields \
+	};
+#include "groups.h"
+#undef __field
+#undef __array
+#undef __string
+#undef DECLARE_EVENT_CLASS
+
+// The third: the fields of its definition.
 
 static void add_field(struct definition *definition, const char *name, const char *type,
 		      size_t item_bytes, size_t count, size_t offset)
@@ -94,7 +110,7 @@ static void add_field(struct definition *definition, const char *name, const cha
 #undef __string
 #undef DECLARE_EVENT_CLASS
 
-// The third: its probe.
+// The fourth: its probes.
 
 static const char *text_or_null(const char *text)
 {
@@ -115,6 +131,14 @@ static void copy_text(void *payload, struct location location, const char *text)
 	strscpy(payload + location.offset, text_or_null(text), location.size);
 }
 
+static __always_inline void commit(struct ptsight_record *record, void *head, size_t size)
+{
+	if (unlikely(size > PTSIGHT_MAX_PAYLOAD_BYTES))
+		commit_too_large(record);
+	else
+		ptsight_commit(record, (u64)head >> 32, size, current);
+}
+
 #define __field(type, item)
 #define __array(type, item, count)
 #define __string(item, text)                \
@@ -123,29 +147,31 @@ static void copy_text(void *payload, struct location location, const char *text)
 #define __entry entry
 #define __assign_str(item, ...) \
 	copy_text(entry, entry->item, __text_##item); // one argument from 6.10
-#define DECLARE_EVENT_CLASS(class, proto, args, fields, assign, print)          \
-	static __always_inline void send_##class(void *__id, proto)             \
-	{                                                                       \
-		struct ptsight_record *__record = ptsight_reserve();            \
-		if (!__record)                                                  \
-			return;                                                 \
-		struct payload_##class *entry = (void *)(__record + 1);         \
-		size_t __size = sizeof(*entry);                                 \
-		fields;                                                         \
-		if (unlikely(__size > PTSIGHT_MAX_PAYLOAD_BYTES)) {             \
-			commit_too_large(__record);                             \
-			return;                                                 \
-		}                                                               \
-		{                                                               \
-			assign;                                                 \
-		}                                                               \
-		ptsight_commit(__record, (unsigned long)__id, __size, current); \
-	}                                                                       \
-	static void probe_##class(void *__id, proto)                            \
-	{                                                                       \
-		probe_begin();                                                  \
-		send_##class(__id, args);                                       \
-		probe_end();                                                    \
+#define DECLARE_EVENT_CLASS(class, proto, args, fields, assign, print)                        \
+	static __always_inline size_t fill_##class(struct payload_##class * entry, proto)     \
+	{                                                                                     \
+		size_t __size = sizeof(*entry);                                               \
+		fields;                                                                       \
+		if (likely(__size <= PTSIGHT_MAX_PAYLOAD_BYTES)) {                            \
+			assign;                                                               \
+		}                                                                             \
+		return __size;                                                                \
+	}                                                                                     \
+	static void probe_##class(void *__head, proto)                                        \
+	{                                                                                     \
+		probe_begin();                                                                \
+		struct ptsight_record *__record = ptsight_reserve();                          \
+		if (__record)                                                                 \
+			commit(__record, __head, fill_##class((void *)(__record + 1), args)); \
+		probe_end();                                                                  \
+	}                                                                                     \
+	static __maybe_unused void sum_##class(void *__head, proto)                           \
+	{                                                                                     \
+		struct payload_##class __payload = {};                                        \
+		if (!is_small_##class)                                                        \
+			return;                                                               \
+		fill_##class(&__payload, args);                                               \
+		send_as_sums((u64)__head, &__payload, sizeof(__payload));                     \
 	}
 #include "groups.h"
 #undef DECLARE_EVENT_CLASS
@@ -159,12 +185,17 @@ static bool matches(const struct known_event *event, const char *group, const ch
 }
 
 #define DECLARE_EVENT_CLASS(...)
-#define DEFINE_EVENT(class, event, ...)                                                      \
-	{                                                                                    \
-		static const struct known_event known = { __stringify(TRACE_SYSTEM), #event, \
-							  probe_##class, describe_##class }; \
-		if (matches(&known, group, name))                                            \
-			return &known;                                                       \
+#define DEFINE_EVENT(class, event, ...)                                           \
+	{                                                                         \
+		static const struct known_event                                   \
+			known = { __stringify(TRACE_SYSTEM),                      \
+				  #event,                                         \
+				  probe_##class,                                  \
+				  is_small_##class ? sum_##class : probe_##class, \
+				  sizeof(struct payload_##class),                 \
+				  describe_##class };                             \
+		if (matches(&known, group, name))                                 \
+			return &known;                                            \
 	}
 
 /** The headers declare things between their events, so they cannot fill an array. */

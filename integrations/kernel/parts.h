@@ -5,7 +5,8 @@
 
 #include <linux/tracepoint.h>
 #include <linux/version.h>
-#include <ptsight/tracepoint_kernel.h>
+
+#include "slots.h"
 
 // A slot is its CPU's, and from Linux 6.13 on some probes are called with preemption on.
 #define PROBES_ARE_PREEMPTIBLE (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0))
@@ -29,6 +30,16 @@ int transport_open(const char *name);
 void transport_close(void);
 bool transport_is_open(void);
 
+/** A probe of the module's own. A list of these ends with one that has no name. */
+struct watcher {
+	const char *name;
+	void *probe;
+	struct tracepoint *tracepoint; // while the probe is on it
+};
+
+void watchers_attach(struct watcher *watchers);
+void watchers_detach(struct watcher *watchers);
+
 /** The text of a definition, as docs/format.md has it. */
 struct definition {
 	size_t size; // PTSIGHT_MAX_PAYLOAD_BYTES if it has been cut
@@ -47,7 +58,9 @@ void commit_too_large(struct ptsight_record *record);
 
 struct known_event {
 	const char *group, *name;
-	void *probe; // its data is the id
+	void *probe;	  // its data is the result of ptsight_head_of()
+	void *gem5_probe; // the same, or one that needs no slot
+	u32 fixed_bytes;  // of its payload
 	void (*describe)(struct definition *definition);
 };
 
@@ -86,3 +99,11 @@ void raw_probe(const struct raw_event *event, u64 a, u64 b, u64 c, u64 d, u64 e,
 /** Sends the events that @patterns name from now on, and no others. A bad name changes nothing. */
 int choose_events(const char *patterns);
 void choose_no_events(void);
+
+// flow.c
+
+int flow_start(void);
+void flow_stop(void);
+
+/** Sends the kernel's code again, if the flow is on. */
+void flow_describe_code(void);

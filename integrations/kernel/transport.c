@@ -2,7 +2,6 @@
 // and the names of threads.
 #include "parts.h"
 
-#include <asm/processor.h>
 #include <linux/gfp.h>
 #include <linux/module.h>
 #include <linux/sched/signal.h>
@@ -58,35 +57,6 @@ u32 definition_send(const struct definition *definition)
 	return ptsight_id_of(definition->text, definition->size);
 }
 
-static u32 define_in_slot(const struct ptsight_point *point, struct ptsight_record *record)
-{
-	static const char types[2][5] = { ":i64 ", ":u64 " };
-	char *text = (char *)(record + 1);
-	size_t size = strlen(point->head);
-	if (size + point->count * sizeof(*types) > PTSIGHT_MAX_PAYLOAD_BYTES) {
-		commit_too_large(record);
-		return 0;
-	}
-	memcpy(text, point->head, size);
-	for (int i = 0; i < point->count; i++, size += sizeof(*types))
-		memcpy(text + size, types[point->unsigned_words >> i & 1], sizeof(*types));
-	u32 id = ptsight_id_of(text, size);
-	ptsight_commit(record, PTSIGHT_ID_DEFINITION, size, current);
-	return id;
-}
-
-/** Two CPUs may both send it, which does no harm. */
-u32 ptsight_define_point(struct ptsight_point *point)
-{
-	preempt_disable_notrace();
-	struct ptsight_record *record = ptsight_reserve();
-	u32 id = record ? define_in_slot(point, record) : 0;
-	preempt_enable_notrace();
-	WRITE_ONCE(point->id, id);
-	return id;
-}
-EXPORT_SYMBOL_GPL(ptsight_define_point);
-
 // A name is sent when it is given, so that no event has to carry one.
 
 static void on_rename(void *unused, struct task_struct *task, const char *name)
@@ -99,24 +69,39 @@ static void on_new_task(void *unused, struct task_struct *task, u64 flags)
 	on_rename(NULL, task, task->comm);
 }
 
-static struct {
-	const char *name;
-	void *probe;
-	struct tracepoint *tracepoint; // once the probe is on it
-} namers[] = { { "task_rename", on_rename }, { "task_newtask", on_new_task } };
+static struct watcher namers[] = {
+	{ "task_rename", on_rename },
+	{ "task_newtask", on_new_task },
+	{ 0 },
+};
 
-static void attach_namer(struct tracepoint *tracepoint, void *unused)
+static void attach_watcher(struct tracepoint *tracepoint, void *watchers)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(namers); i++)
-		if (strcmp(tracepoint->name, namers[i].name) == 0 &&
-		    tracepoint_probe_register(tracepoint, namers[i].probe, NULL) == 0)
-			namers[i].tracepoint = tracepoint;
+	for (struct watcher *watcher = watchers; watcher->name; watcher++)
+		if (strcmp(tracepoint->name, watcher->name) == 0 &&
+		    tracepoint_probe_register(tracepoint, watcher->probe, NULL) == 0)
+			watcher->tracepoint = tracepoint;
+}
+
+void watchers_attach(struct watcher *watchers)
+{
+	for_each_kernel_tracepoint(attach_watcher, watchers);
+}
+
+void watchers_detach(struct watcher *watchers)
+{
+	for (struct watcher *watcher = watchers; watcher->name; watcher++) {
+		if (watcher->tracepoint)
+			tracepoint_probe_unregister(watcher->tracepoint, watcher->probe, NULL);
+		watcher->tracepoint = NULL;
+	}
+	tracepoint_synchronize_unregister();
 }
 
 static void send_names(void)
 {
 	struct task_struct *process, *thread;
-	for_each_kernel_tracepoint(attach_namer, NULL);
+	watchers_attach(namers);
 	on_rename(NULL, &init_task, "<idle>");
 	rcu_read_lock();
 	for_each_process_thread(process, thread)
@@ -136,9 +121,10 @@ static int add_slots(unsigned int cpu)
 				    { PTSIGHT_LOST_TOO_DEEP, 1 } };
 	snprintf(last->file_name, sizeof(last->file_name), PTSIGHT_GEM5_FILE_PREFIX "cpu%u.bin",
 		 cpu);
-	per_cpu(ptsight_cpu, cpu) = (struct ptsight_cpu){ .free_slot = pages,
-							  .file_name = last->file_name,
-							  .number = (u64)(cpu + 1) << 32 };
+	per_cpu(ptsight_cpu, cpu) =
+		(struct ptsight_cpu){ .free_slot = pages,
+				      .file_name = last->file_name,
+				      .head_bits = cpu << PTSIGHT_HEAD_CPU_SHIFT };
 	return 0;
 }
 
@@ -154,18 +140,6 @@ static void open_file(struct ptsight_cpu *cpu)
 	ptsight_write_file(record, cpu->file_offset, 0, cpu->file_name);
 }
 
-static const char *find_simulator(void)
-{
-	u32 words[4];
-	if (strstarts(boot_cpu_data.x86_model_id, "Fake gem5"))
-		return "gem5";
-	// The header of the kernel's own cpuid() differs between releases.
-	asm("cpuid"
-	    : "=a"(words[0]), "=b"(words[1]), "=c"(words[2]), "=d"(words[3])
-	    : "a"(0x40000000), "c"(0));
-	return memcmp(words + 1, "TCGTCGTCGTCG", 12) == 0 ? "qemu" : "none";
-}
-
 bool transport_is_open(void)
 {
 	return static_key_enabled(&ptsight_in_gem5) || static_key_enabled(&ptsight_in_qemu);
@@ -174,7 +148,7 @@ bool transport_is_open(void)
 int transport_open(const char *name)
 {
 	unsigned int cpu;
-	name = strcmp(name, "auto") == 0 ? find_simulator() : name;
+	name = strcmp(name, "auto") == 0 ? ptsight_find_simulator() : name;
 	if (strcmp(name, "none") == 0)
 		return 0;
 	if (strcmp(name, "gem5") != 0 && strcmp(name, "qemu") != 0) {
@@ -200,10 +174,7 @@ int transport_open(const char *name)
 void transport_close(void)
 {
 	unsigned int cpu;
-	for (size_t i = 0; i < ARRAY_SIZE(namers); i++)
-		if (namers[i].tracepoint)
-			tracepoint_probe_unregister(namers[i].tracepoint, namers[i].probe, NULL);
-	tracepoint_synchronize_unregister();
+	watchers_detach(namers);
 	for_each_possible_cpu(cpu)
 		free_pages((unsigned long)per_cpu(ptsight_cpu, cpu).free_slot, SLOTS_ORDER);
 }

@@ -8,6 +8,7 @@
 #include "input/gem5/gem5.h"
 #include "input/gem5/m5ops.h"
 #include "input/gem5/simulation.h"
+#include "perfdata/kernel_folder.h"
 #include "perfdata/writer.h"
 
 struct request {
@@ -15,6 +16,7 @@ struct request {
 	VECTOR(const char *) elf_paths;
 	char program_path[PATH_MAX], log_path[PATH_MAX]; // copies that can be cut
 	const char *path;
+	char kernel_folder[2 * PATH_MAX];
 };
 
 static void auto_request(struct request *request)
@@ -54,12 +56,17 @@ static const struct option_row rows[] = {
 		  "  " GEM5_FLAGS "\n"
 		  "or, for the events of tracepoints, with\n"
 		  "  " GEM5_TRACEPOINT_FLAGS "\n"
-		  "or with both.\n"
+		  "or with both. Add Vma for a program's libraries, and Faults for a full system.\n"
 		  "\n" },
 	{ "--log FILE", TEXT(gem5.log_path), "The log, plain or gzip; - is stdin" },
 	{ "--elf FILE[:BASE]", CALL_WITH_ALL(take_elf),
 	  "The program that gem5 ran, and how far it moved it;\n"
 	  "then again for each library that has tracepoints" },
+	{ "--symfs FOLDER", TEXT(gem5.symfs),
+	  "What the simulated machine had at /, for its files" },
+	{ "--vmlinux FILE", TEXT(gem5.kernel_symbols), "A full system's kernel, for its symbols" },
+	{ "--kallsyms FILE", TEXT(gem5.kernel_symbols),
+	  "Or its System.map, or a copy of /proc/kallsyms" },
 	{ "--payloads FOLDER", TEXT(gem5.payload_folder),
 	  "Where the events' files are; by default with the log" },
 	{ "-o, --output FILE", CALL(path, take_trace_path),
@@ -105,17 +112,37 @@ static int write_trace(const struct request *request, const struct temp_file *te
 	return status < 0 ? status : closed;
 }
 
-static int import_to_file(const struct request *request, struct gem5_result *result,
+/** The kernel's folder lies beside the temporary file until that is published. */
+static int publish(const struct request *request, struct temp_file *temp,
+		   struct ptsight_error *error)
+{
+	const char *draft = FORMATTED("%s", *temp->path ? temp->path : request->path);
+	TRY(output_publish(temp, error));
+	if (*temp->kept)
+		kernel_folder_move(request->path, temp->kept);
+	if (strcmp(draft, request->path) != 0)
+		kernel_folder_move(draft, request->path);
+	return 0;
+}
+
+static int import_to_file(struct request *request, struct gem5_result *result,
 			  struct ptsight_error *error)
 {
 	AUTO(temp_file) struct temp_file temp = { 0 };
 	vector_each(path, &request->elf_paths)
 		TRY(output_spare(request->path, *path, error));
 	TRY(output_spare(request->path, request->gem5.log_path, error));
+	if (request->gem5.kernel_symbols)
+		TRY(output_spare(request->path, request->gem5.kernel_symbols, error));
 	TRY(writer_open_temp_file(&temp, request->path, error));
 	output_guard(&temp);
-	TRY(write_trace(request, &temp, result, error));
-	return output_publish(&temp, error);
+	snprintf(request->kernel_folder, sizeof(request->kernel_folder), "%s" KERNEL_FOLDER_SUFFIX,
+		 *temp.path ? temp.path : request->path);
+	request->gem5.kernel_folder = request->kernel_folder;
+	int status = write_trace(request, &temp, result, error) ?: publish(request, &temp, error);
+	if (status < 0)
+		kernel_folder_remove(request->kernel_folder);
+	return status;
 }
 
 static void say_result(const struct request *request, const struct gem5_result *result)
@@ -133,11 +160,19 @@ static void say_result(const struct request *request, const struct gem5_result *
 	    result->predicting_cores ? "with mispredicts"
 				     : "without mispredicts, which need a predictor and Branch",
 	    result->events ? "; " : "", result->events ? events : "");
+	if (result->has_kernel)
+		say("it has %s instructions; gem5's statistics also count %s m5op%s and %s "
+		    "interrupt%s as such",
+		    COUNT_TEXT(result->instructions), COUNT_TEXT(result->m5ops),
+		    plural(result->m5ops), COUNT_TEXT(result->interrupts),
+		    plural(result->interrupts));
 }
 
 static int command_import(struct command_line *line, struct ptsight_error *error)
 {
-	AUTO(request) struct request request = { .gem5.warn = give_warning, .path = DEFAULT_TRACE };
+	AUTO(request)
+	struct request request = { .gem5 = { .symfs = "", .warn = give_warning },
+				   .path = DEFAULT_TRACE };
 	TRY(parse_options(line, &request, error));
 	if (!*line->words || strcmp(*line->words++, "gem5") != 0)
 		return misuse(error, "name the kind of log, which can only be gem5");

@@ -102,13 +102,15 @@ static bool settle_name(struct arena *arena, struct event_field *fields, uint32_
 }
 
 /** Cuts @rest up to its fields, and returns the flaw or NULL. */
-static const char *parse_head(struct definition *definition, char **rest)
+static const char *parse_head(struct definition *definition, char **rest, bool *is_short)
 {
 	const char *kind = strsep(rest, "\t");
 	definition->name = strsep(rest, "\t");
 	definition->place = strsep(rest, "\t");
 	if (!*rest || !*definition->name)
 		return "it is not a kind, a name, a place and fields";
+	*is_short = strcmp(kind, "short") == 0;
+	kind = *is_short ? event_kind_name(EVENT_FULL) : kind;
 	for (definition->kind = 0; definition->kind < EVENT_KINDS; definition->kind++)
 		if (strcmp(kind, event_kind_name(definition->kind)) == 0)
 			return NULL;
@@ -130,13 +132,15 @@ struct definition *definition_parse(struct arena *arena, const char *text, size_
 	if (!definition || !rest || !(definition->text = arena_copy(arena, text, size)))
 		return NULL;
 	definition->id = ptsight_id_of(text, size);
-	definition->flaw = strlen(rest) < size ? "it has a NUL" : parse_head(definition, &rest);
+	bool is_short = false; // each field has a word of its own
+	definition->flaw =
+		strlen(rest) < size ? "it has a NUL" : parse_head(definition, &rest, &is_short);
 	size_t count = definition->flaw ? 0 : count_words(rest);
 	if (count > MAX_FIELDS)
 		definition->flaw = "it has too many fields";
 	// One without fields may be the kernel's, which has a common head.
-	definition->has_gaps =
-		definition->kind == EVENT_RETURN || (definition->kind == EVENT_FULL && !count);
+	definition->has_gaps = is_short || definition->kind == EVENT_RETURN ||
+			       (definition->kind == EVENT_FULL && !count);
 	if (definition->flaw || !count)
 		return definition;
 
@@ -146,8 +150,11 @@ struct definition *definition_parse(struct arena *arena, const char *text, size_
 	for (char *word; !definition->flaw && (word = strsep(&rest, " "));)
 		if (*word)
 			definition->flaw = add_field(definition, word);
-	for (uint32_t i = 0; i < definition->field_count; i++)
+	for (uint32_t i = 0; i < definition->field_count; i++) {
+		if (is_short)
+			definition->fields[i].offset = i * sizeof(uint64_t);
 		if (!settle_name(arena, definition->fields, i))
 			return NULL;
+	}
 	return definition;
 }

@@ -333,7 +333,7 @@ static enum progress run_to_instruction(struct decoder *d)
 static enum progress run_to_direct_branch(struct decoder *d)
 {
 	const struct block_detail *detail = block_detail(d->graph, d->place.block);
-	uint64_t vaddr = hint_value(d->token->value);
+	uint64_t vaddr = hint_vaddr(d->token->value);
 	int last = d->place.block->instructions - 1;
 	bool is_call = detail->class == X86_CALL &&
 		       vaddr == d->place.bias + detail->end - detail->last_length;

@@ -74,6 +74,13 @@ static inline bool hint_is_of_event(enum hint_kind kind)
 	return kind == HINT_EVENT || kind == HINT_SYSCALL;
 }
 
+/** Tells whether a stream with this hint has those of stack pointers wherever they are needed. */
+static inline bool hint_shows_stack_hints(enum hint_kind kind)
+{
+	return kind != HINT_IDLE && !hint_is_of_event(kind) && kind != HINT_FORK &&
+	       kind != HINT_FORK_CHILD;
+}
+
 #define SAMPLE_PERIOD_NS 200000ul // between two samples of CPU time, on average
 
 // What a thread can wait in, beside the numbers of system calls.
@@ -122,4 +129,10 @@ static inline enum hint_kind hint_kind(uint64_t payload)
 static inline uint64_t hint_value(uint64_t payload)
 {
 	return payload & HINT_VALUE_MASK;
+}
+
+/** An address of the kernel's has ones above the value. */
+static inline uint64_t hint_vaddr(uint64_t payload)
+{
+	return (uint64_t)((int64_t)(payload << (64 - HINT_VALUE_BITS)) >> (64 - HINT_VALUE_BITS));
 }

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "record/hardware/kernel_code.h"
+#include "perfdata/kernel_folder.h"
 #include "record/launch.h"
 
 #define WORTH_COMPRESSING_BYTES (1ul << 20)
@@ -121,27 +121,16 @@ static int open_trace(struct run *run, struct ptsight_error *error)
 	return writer_open(&run->temp, run->max_bytes, &run->writer, error);
 }
 
-/** Moves the copy of the kernel beside the trace @from, if there is one, to beside @to. */
-static bool move_kernel_folder(const char *from, const char *to)
-{
-	const char *source = FORMATTED("%s" KERNEL_FOLDER_SUFFIX, from);
-	const char *target = FORMATTED("%s" KERNEL_FOLDER_SUFFIX, to);
-	if (access(FORMATTED("%s/kallsyms", source), F_OK) < 0)
-		return false;
-	kernel_code_remove(target);
-	return rename(source, target) == 0;
-}
-
 static int start_recording(struct run *run, struct ptsight_error *error)
 {
 	const char *kept = run->temp.kept;
 	if (run->path)
 		TRY(open_trace(run, error));
 	// An older trace takes its kernel along, before the recorder puts the new one there.
-	bool has_moved = run->path && *kept && move_kernel_folder(run->path, kept);
+	bool has_moved = run->path && *kept && kernel_folder_move(run->path, kept);
 	int status = recorder_start(run->recorder, (struct sink){ take_record, run }, error);
 	if (status < 0 && has_moved)
-		move_kernel_folder(kept, run->path);
+		kernel_folder_move(kept, run->path);
 	TRY(status);
 	// Only now, so that a program that cannot be traced costs nobody an older trace.
 	if (run->path && !run->keeps_temp_file)
@@ -243,7 +232,7 @@ int run_complete(struct run *run, struct ptsight_error *error)
 	if (run->recorder)
 		recorder_close(TAKE(run->recorder));
 	if (!run->path && *run->kernel_folder)
-		kernel_code_remove(run->kernel_folder);
+		kernel_folder_remove(run->kernel_folder);
 	run->written_bytes = run->writer ? writer_size(run->writer) : 0;
 	int status = run->writer ? writer_close(TAKE(run->writer), error) : 0;
 	// One that has not been published by now is withdrawn.

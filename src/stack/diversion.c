@@ -3,6 +3,7 @@
 #include "stack/frames.h"
 
 #define SYSCALL_BYTES 2
+#define M5OP_BYTES 4 // a simulated flow steps over these
 
 /** Opens a frame of @through, FUNCTION_SIGNAL or FUNCTION_KERNEL, and the handler's above it. */
 static void enter_handler(struct stack *stack, uint32_t through, struct departure left,
@@ -104,7 +105,7 @@ static void guess_diversion(struct stack *stack, struct departure left,
 		return;
 	}
 	if (landing->vaddr == left.vaddr ||
-	    (by_far && landing->vaddr == left.vaddr - SYSCALL_BYTES)) {
+	    landing->vaddr == (by_far ? left.vaddr - SYSCALL_BYTES : left.vaddr + M5OP_BYTES)) {
 		stack_jump(stack, landing->to, false);
 		return;
 	}

@@ -181,7 +181,8 @@ void stack_hint(struct stack *stack, uint64_t payload)
 		return;
 	if (kind == HINT_RESTART)
 		stack_reset(stack);
-	stack->is_hinted = stack->has_hints = true;
+	stack->has_hints = true;
+	stack->is_hinted |= hint_shows_stack_hints(kind);
 	if (kind == HINT_FRAME)
 		stack->failed |= stack->frame_hints.count == MAX_STACK_FRAMES ||
 				 !vector_push(&stack->frame_hints, hint_value(payload));

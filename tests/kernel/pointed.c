@@ -4,6 +4,8 @@
 #include <linux/tracepoint.h>
 #include <ptsight/tracepoint_kernel.h>
 
+#include "slots.h"
+
 // A module's own tracepoint, as TRACE_EVENT would define it.
 #ifndef DECLARE_TRACE_EVENT // from Linux 6.16 on, DECLARE_TRACE adds _tp to the name
 #define DECLARE_TRACE_EVENT DECLARE_TRACE
@@ -24,7 +26,7 @@ module_param_call(poke, poke, NULL, NULL, 0200);
 static void nest(long depth)
 {
 	PTSIGHT_POINT(nested, depth);
-	struct ptsight_record *record = depth < PTSIGHT_SLOTS ? ptsight_reserve() : NULL;
+	struct ptsight_record *record = ptsight_reserve();
 	if (!record)
 		return;
 	char *name = (char *)(record + 1);

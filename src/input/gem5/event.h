@@ -4,6 +4,7 @@
 #include "input/gem5/log.h"
 
 #define GEM5_FLAGS "--debug-flags=ExecEnable,ExecUser,ExecKernel,ExecMacro,ExecFaulting,Branch"
+#define GEM5_SYSTEM_FLAGS GEM5_FLAGS ",Faults,PseudoInst"
 
 enum gem5_event_kind {
 	GEM5_INSTRUCTION,

@@ -16,6 +16,7 @@ static bool may_lead_to(struct guest_insn insn, uint64_t vaddr)
 	switch (insn.class) {
 	case X86_PLAIN:
 	case GUEST_PSEUDO:
+	case GUEST_HALT:
 		return vaddr == guest_next(insn);
 	case X86_CONDITIONAL:
 		return vaddr == guest_next(insn) || vaddr == guest_target(insn);
@@ -30,12 +31,23 @@ static bool may_lead_to(struct guest_insn insn, uint64_t vaddr)
 	}
 }
 
+static struct guest_insn insn_at(struct gem5_flow *flow, uint64_t vaddr)
+{
+	return guest_insn_at(flow->guest, flow->space, vaddr);
+}
+
+/** Returns the name of the file that has the code at @vaddr. */
+static const char *file_at(const struct gem5_flow *flow, uint64_t vaddr)
+{
+	return guest_mapping_at(flow->guest, flow->space, vaddr)->file->name;
+}
+
 static COLD int fail_mismatch(struct gem5_flow *flow, uint64_t vaddr, struct ptsight_error *error)
 {
 	struct guest_insn last = flow->last;
 	const uint64_t ways[] = { guest_next(last), guest_target(last) };
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		struct guest_insn skipped = guest_insn_at(flow->guest, ways[i]);
+		struct guest_insn skipped = insn_at(flow, ways[i]);
 		if (may_lead_to(last, ways[i]) && skipped.class == X86_FAR &&
 		    guest_next(skipped) == vaddr)
 			return fail(error, EBADMSG,
@@ -46,39 +58,174 @@ static COLD int fail_mismatch(struct gem5_flow *flow, uint64_t vaddr, struct pts
 	return fail(error, EBADMSG,
 		    "the log does not match %s, where 0x%lx (line %lu) cannot lead to 0x%lx; give "
 		    "--elf the file that gem5 ran, and run gem5 with " GEM5_FLAGS,
-		    flow->guest->path, last.vaddr, flow->last_line_number, vaddr);
+		    file_at(flow, last.vaddr), last.vaddr, flow->last_line_number, vaddr);
 }
 
-/** Completes the last instruction, which led to @next. */
+static int add_stop(struct gem5_flow *flow, enum step_kind kind, uint64_t vaddr,
+		    struct ptsight_error *error)
+{
+	TRY(add_step(flow, kind, vaddr, flow->last_tick, error));
+	vector_last(&flow->steps)->hint = flow->hint;
+	flow->hint = 0;
+	return 0;
+}
+
+/** Stops the flow after its last instruction, without knowing where that led. */
+static int stop_after_last(struct gem5_flow *flow, struct ptsight_error *error)
+{
+	struct guest_insn last = flow->last;
+	flow->last = (struct guest_insn){ .class = GUEST_OUTSIDE };
+	if (last.class == GUEST_OUTSIDE)
+		return 0;
+	if (last.class == X86_JUMP || last.class == X86_CALL)
+		return add_stop(flow, STEP_STOP, guest_target(last), error);
+	if (guest_is_branch(last))
+		flow->steps.count--;
+	flow->committed = MIN(flow->committed, flow->steps.count);
+	if (guest_is_branch(last) || last.class == X86_FAR)
+		return add_stop(flow, STEP_SYSCALL, last.vaddr, error);
+	return add_stop(flow, STEP_STOP, last.class == GUEST_PSEUDO ? last.vaddr : guest_next(last),
+			error);
+}
+
+int gem5_flow_lose(struct gem5_flow *flow, struct ptsight_error *error)
+{
+	TRY(stop_after_last(flow, error));
+	return add_step(flow, STEP_LOST, 0, flow->last_tick, error);
+}
+
+/** The kernel patches itself, whereas a file that does not fit is the wrong one. */
+static COLD int take_misfit(struct gem5_flow *flow, uint64_t vaddr, struct ptsight_error *error)
+{
+	if (!is_kernel_address(flow->last.vaddr))
+		return fail_mismatch(flow, vaddr, error);
+	flow->first_misfit = flow->misfits++ ? flow->first_misfit : flow->last.vaddr;
+	return gem5_flow_lose(flow, error);
+}
+
+static int leave_branch(struct gem5_flow *flow, struct guest_insn next, struct ptsight_error *error)
+{
+	struct step *step = vector_last(&flow->steps);
+	step->target = next.vaddr;
+	step->is_taken = next.vaddr != guest_next(flow->last);
+	if (next.class != GUEST_OUTSIDE)
+		return 0;
+	if (step->kind != STEP_INDIRECT)
+		return flow->has_kernel ? gem5_flow_lose(flow, error)
+					: fail_mismatch(flow, next.vaddr, error);
+	step->kind = STEP_LEAVING;
+	return 0;
+}
+
+/** Ends the last instruction, which has led to @next at @tick. */
 static int leave_last(struct gem5_flow *flow, struct guest_insn next, uint64_t tick,
 		      struct ptsight_error *error)
 {
 	struct guest_insn last = flow->last;
 	bool leaves = next.class == GUEST_OUTSIDE;
-	if (guest_is_branch(last)) {
-		struct step *step = vector_last(&flow->steps);
-		step->target = next.vaddr;
-		step->is_taken = next.vaddr != guest_next(last);
-		if (leaves && step->kind != STEP_INDIRECT)
-			return fail_mismatch(flow, next.vaddr, error);
-		step->kind = leaves ? STEP_LEAVING : step->kind;
-		return 0;
-	}
-	if (last.class == X86_PLAIN)
-		return leaves ? fail_mismatch(flow, next.vaddr, error) : 0;
+	if (guest_is_branch(last))
+		return leave_branch(flow, next, error);
 	if (last.class == GUEST_OUTSIDE)
 		return leaves ? 0 : add_step(flow, STEP_START, next.vaddr, tick, error);
+	if (leaves && flow->has_kernel)
+		return gem5_flow_lose(flow, error);
+	if (last.class == X86_PLAIN)
+		return leaves ? fail_mismatch(flow, next.vaddr, error) : 0;
 
 	// Any address may follow here, so only a leap back in time shows the start of another run.
 	if (tick < flow->last_tick / 2)
 		return fail(error, EBADMSG,
 			    "the time goes back from tick %lu to %lu; give the log of one run",
 			    flow->last_tick, tick);
-	TRY(add_step(flow, last.class == X86_FAR ? STEP_SYSCALL : STEP_STOP, last.vaddr,
-		     flow->last_tick, error));
-	vector_last(&flow->steps)->event_tick = flow->event_tick;
-	flow->event_tick = 0;
+	if (last.class == X86_FAR && flow->has_kernel) {
+		TRY(add_step(flow, STEP_FAR, last.vaddr, flow->last_tick, error));
+		vector_last(&flow->steps)->target = next.vaddr;
+		return 0;
+	}
+	TRY(stop_after_last(flow, error));
+	if (last.class == GUEST_HALT)
+		return add_step(flow, STEP_START, next.vaddr, tick, error);
 	return leaves ? 0 : add_step(flow, STEP_RESUME, next.vaddr, flow->last_tick, error);
+}
+
+static void stand_before(struct gem5_flow *flow, struct guest_insn insn)
+{
+	flow->last = (struct guest_insn){ insn.vaddr, .class = insn.class == GUEST_OUTSIDE
+								       ? GUEST_OUTSIDE
+								       : X86_PLAIN };
+}
+
+static int reach(struct gem5_flow *flow, uint64_t vaddr, uint64_t tick, struct ptsight_error *error)
+{
+	struct guest_insn insn = insn_at(flow, vaddr);
+	if (!may_lead_to(flow->last, vaddr))
+		TRY(take_misfit(flow, vaddr, error));
+	TRY(leave_last(flow, insn, tick, error));
+	stand_before(flow, insn);
+	return 0;
+}
+
+/** Tells whether the last instruction has been logged, as a fault in its last micro-op is. */
+static bool has_faulted_at(const struct gem5_flow *flow, uint64_t vaddr)
+{
+	return flow->last.vaddr == vaddr && !guest_is_branch(flow->last) &&
+	       flow->last.class != X86_FAR &&
+	       (flow->last.length || flow->last.class == GUEST_OUTSIDE);
+}
+
+bool gem5_flow_may_reach(const struct gem5_flow *flow, uint64_t vaddr)
+{
+	return may_lead_to(flow->last, vaddr) || flow->last.vaddr == vaddr;
+}
+
+int gem5_flow_interrupt(struct gem5_flow *flow, uint64_t vaddr, uint64_t handler, uint64_t tick,
+			struct ptsight_error *error)
+{
+	if (has_faulted_at(flow, vaddr)) {
+		flow->instructions--;
+		flow->outside -= flow->last.class == GUEST_OUTSIDE;
+		flow->pseudo -= flow->last.class == GUEST_PSEUDO;
+		stand_before(flow, flow->last);
+	} else if (flow->last.vaddr == vaddr && guest_is_branch(flow->last)) {
+		flow->last.class = X86_RETURN; // which may lead anywhere, as this one has to itself
+	}
+	flow->interrupts++;
+	TRY(reach(flow, vaddr, tick, error));
+	if (flow->last.class == GUEST_OUTSIDE)
+		return 0;
+	TRY(add_step(flow, STEP_INTERRUPT, vaddr, tick, error));
+	vector_last(&flow->steps)->target = handler;
+	flow->last.vaddr = handler;
+	flow->last_tick = MAX(flow->last_tick, tick);
+	return 0;
+}
+
+int gem5_flow_stop(struct gem5_flow *flow, uint64_t vaddr, uint64_t hint,
+		   struct ptsight_error *error)
+{
+	if (flow->last.class != X86_FAR)
+		TRY(reach(flow, vaddr, flow->last_tick, error));
+	flow->hint = hint;
+	TRY(stop_after_last(flow, error));
+	flow->hint = 0;
+	return 0;
+}
+
+int gem5_flow_go_on(struct gem5_flow *flow, enum step_kind kind, uint64_t vaddr,
+		    struct ptsight_error *error)
+{
+	stand_before(flow, insn_at(flow, vaddr));
+	return flow->last.class == GUEST_OUTSIDE
+		       ? gem5_flow_lose(flow, error)
+		       : add_step(flow, kind, vaddr, flow->last_tick, error);
+}
+
+static void count_outside(struct gem5_flow *flow, uint64_t vaddr)
+{
+	const struct guest_mapping *mapping = guest_mapping_at(flow->guest, flow->space, vaddr);
+	flow->outside++;
+	if (mapping && mapping->file)
+		mapping->file->missed++;
 }
 
 static int enter(struct gem5_flow *flow, struct guest_insn insn, uint64_t tick,
@@ -105,11 +252,12 @@ static int enter(struct gem5_flow *flow, struct guest_insn insn, uint64_t tick,
 		return fail(error, EBADMSG,
 			    "the log does not match %s, which has no instruction at 0x%lx; give "
 			    "--elf the file that gem5 ran, and run gem5 with " GEM5_FLAGS,
-			    flow->guest->path, insn.vaddr);
+			    file_at(flow, insn.vaddr), insn.vaddr);
 	default:
 		flow->system_calls += insn.class == X86_FAR;
-		flow->outside += insn.class == GUEST_OUTSIDE;
 		flow->pseudo += insn.class == GUEST_PSEUDO;
+		if (insn.class == GUEST_OUTSIDE)
+			count_outside(flow, insn.vaddr);
 		return 0;
 	}
 }
@@ -126,8 +274,10 @@ static void prolong_last(struct gem5_flow *flow, uint64_t tick)
 static int take_instruction(struct gem5_flow *flow, const struct gem5_event *event,
 			    uint64_t line_number, struct ptsight_error *error)
 {
-	struct guest_insn insn = guest_insn_at(flow->guest, event->vaddr);
-	if (unlikely(!flow->instructions)) {
+	struct guest_insn insn = insn_at(flow, event->vaddr);
+	if (unlikely(insn.class == GUEST_INVALID && is_kernel_address(insn.vaddr)))
+		insn.class = GUEST_OUTSIDE;
+	if (unlikely(!flow->instructions && !flow->has_kernel)) {
 		flow->last.class = GUEST_OUTSIDE;
 		TRY(leave_last(flow, insn, flow->start_tick, error));
 		if (flow->may_have_idled && flow->steps.count)
@@ -139,7 +289,8 @@ static int take_instruction(struct gem5_flow *flow, const struct gem5_event *eve
 		prolong_last(flow, event->tick);
 		return 0;
 	} else {
-		return fail_mismatch(flow, insn.vaddr, error);
+		TRY(take_misfit(flow, insn.vaddr, error));
+		TRY(leave_last(flow, insn, event->tick, error));
 	}
 	return enter(flow, insn, event->tick, line_number, error);
 }
@@ -179,8 +330,10 @@ static struct step *find_uncommitted(struct gem5_flow *flow)
 		if (step_is_branch(step))
 			return step;
 		// The log does not say when any other instruction commits.
-		if (step->kind > STEP_IDLE)
+		if (step->kind >= STEP_ENTER)
 			step->tick = flow->commit_tick;
+		else if (flow->has_kernel)
+			flow->commit_tick = step->tick = MAX(flow->commit_tick, step->tick);
 	}
 	return NULL;
 }
@@ -199,8 +352,6 @@ static int take_committed(struct gem5_flow *flow, const struct gem5_event *event
 	if (flow->predictor != PREDICTOR_PIPELINED)
 		return 0;
 	bool is_mispredicted = take_squashed(flow, event->number);
-	if (!guest_is_branch(guest_insn_at(flow->guest, event->vaddr)))
-		return 0;
 	struct step *step = find_uncommitted(flow);
 	if (step && step->vaddr == event->vaddr) {
 		step->tick = flow->commit_tick = event->tick;
@@ -208,8 +359,9 @@ static int take_committed(struct gem5_flow *flow, const struct gem5_event *event
 		flow->committed++;
 		return 0;
 	}
-	// A log that starts in mid-run has no Exec lines of the branches that were under way.
-	if (!flow->commit_tick)
+	// A log that starts in mid-run has no Exec lines of the branches that were under way, and
+	// the microcode of an interrupt has the address of whatever was to run.
+	if (!flow->commit_tick || flow->has_kernel || !guest_is_branch(insn_at(flow, event->vaddr)))
 		return 0;
 	return step ? fail_uncommitted(step, error)
 		    : fail(error, EBADMSG,
@@ -256,34 +408,41 @@ int gem5_flow_take(struct gem5_flow *flow, const struct gem5_event *event, uint6
 int gem5_flow_finish(struct gem5_flow *flow, struct ptsight_error *error)
 {
 	TRY(check_commits(flow, error));
-	struct guest_insn last = flow->last;
-	flow->last.class = GUEST_OUTSIDE;
+	flow->is_finished = true;
 	struct step *untold = find_uncommitted(flow);
-	if (untold && last.class == X86_FAR)
-		return fail_uncommitted(untold, error);
-	if (untold || guest_is_branch(last)) {
-		flow->steps.count = untold ? flow->committed + 1 : flow->steps.count;
-		vector_last(&flow->steps)->kind = STEP_STOP;
+	if (flow->has_kernel) {
+		// A core that is switched out has retired them all, but does not tell of the last.
+		TRY(stop_after_last(flow, error));
+		for (; (untold = find_uncommitted(flow)); flow->committed++)
+			untold->tick = flow->commit_tick;
 		return 0;
 	}
-	if (last.class == GUEST_OUTSIDE)
-		return 0;
-	return add_step(flow, last.class == X86_FAR ? STEP_SYSCALL : STEP_STOP,
-			last.class == X86_PLAIN ? guest_next(last) : last.vaddr, flow->last_tick,
-			error);
+	if (untold && flow->last.class == X86_FAR)
+		return fail_uncommitted(untold, error);
+	if (!untold && !guest_is_branch(flow->last))
+		return stop_after_last(flow, error);
+	flow->last.class = GUEST_OUTSIDE;
+	flow->steps.count = untold ? flow->committed + 1 : flow->steps.count;
+	struct step *step = vector_last(&flow->steps);
+	*step = (struct step){ step->vaddr, .tick = step->tick, .kind = STEP_STOP };
+	return 0;
 }
 
 size_t gem5_flow_settle(struct gem5_flow *flow)
 {
 	size_t complete = flow->steps.count - guest_is_branch(flow->last);
-	if (flow->predictor == PREDICTOR_UNSEEN)
+	if (flow->predictor == PREDICTOR_UNSEEN) {
+		if (!flow->is_finished && complete <= MAX_STEPS_IN_FLIGHT)
+			return 0;
 		flow->predictor = PREDICTOR_NONE;
+	}
 	return find_uncommitted(flow) ? MIN(complete, flow->committed) : complete;
 }
 
 void gem5_flow_drop(struct gem5_flow *flow, size_t count)
 {
 	flow->committed -= MIN(count, flow->committed);
+	flow->dropped += count;
 	vector_drop(&flow->steps, count);
 }
 

@@ -29,7 +29,7 @@ bool m5op_parse(const struct gem5_line *line, struct m5op *m5op)
 	const char *at = line->message;
 	if (!scan_word(&at, "pseudo_inst::"))
 		return false;
-	*m5op = (struct m5op){ line->tick, .core = NO_CORE };
+	*m5op = (struct m5op){ line->tick, .cpu = NO_CORE, .core = NO_CORE };
 	if (scan_word(&at, "m5sum(")) {
 		m5op->function = M5OP_SUM;
 		return scan_arguments(at, m5op->arguments, M5OP_ARGUMENTS);
@@ -39,8 +39,10 @@ bool m5op_parse(const struct gem5_line *line, struct m5op *m5op)
 		return scan_arguments(at, m5op->arguments, WRITE_ARGUMENTS);
 	}
 	uint64_t function;
-	return scan_word(&at, "pseudoInst(") && scan_decimal(&at, &function) &&
-	       scan_word(&at, ")") && !may_carry_event(function);
+	if (!scan_word(&at, "pseudoInst(") || !scan_decimal(&at, &function) || !scan_word(&at, ")"))
+		return false;
+	m5op->function = (uint16_t)function;
+	return !may_carry_event(m5op->function);
 }
 
 static int fail_temporary(struct ptsight_error *error)
@@ -61,16 +63,30 @@ static int store(struct m5ops *m5ops, const struct m5op *m5op, struct ptsight_er
 	return fwrite(m5op, sizeof(*m5op), 1, m5ops->file) == 1 ? 0 : fail_temporary(error);
 }
 
-int m5ops_claim(struct m5ops *m5ops, uint16_t core, uint64_t *tick, struct ptsight_error *error)
+struct m5op m5ops_claim(struct m5ops *m5ops, uint16_t core, uint16_t cpu)
 {
-	*tick = 0;
-	if (!m5ops->waiting.count)
-		return 0;
-	struct m5op oldest = m5ops->waiting.items[0];
-	vector_remove(&m5ops->waiting, 0);
-	oldest.core = core;
-	*tick = may_carry_event(oldest.function) ? oldest.tick : 0;
-	return store(m5ops, &oldest, error);
+	struct m5op *found = NULL;
+	vector_each(m5op, &m5ops->waiting)
+		if (m5op->core == NO_CORE &&
+		    (m5op->cpu == NO_CORE ? !found
+					  : m5op->cpu == cpu && (!found || found->cpu != cpu)))
+			found = m5op;
+	if (!found)
+		return (struct m5op){ 0 };
+	found->core = core;
+	return *found;
+}
+
+/** Stores the oldest as long as they are claimed, or more than @most wait. */
+static int store_waiting(struct m5ops *m5ops, size_t most, struct ptsight_error *error)
+{
+	size_t count = 0;
+	for (; count < m5ops->waiting.count &&
+	       (m5ops->waiting.items[count].core != NO_CORE || m5ops->waiting.count - count > most);
+	     count++)
+		TRY(store(m5ops, &m5ops->waiting.items[count], error));
+	vector_drop(&m5ops->waiting, count);
+	return 0;
 }
 
 int m5ops_add(struct m5ops *m5ops, struct m5op m5op, bool has_exec_lines,
@@ -82,12 +98,9 @@ int m5ops_add(struct m5ops *m5ops, struct m5op m5op, bool has_exec_lines,
 			    m5ops->tick, m5op.tick);
 	m5ops->tick = m5op.tick;
 	m5ops->count += may_carry_event(m5op.function);
+	TRY(store_waiting(m5ops, has_exec_lines ? MAX_WAITING : 0, error));
 	if (!has_exec_lines)
 		return store(m5ops, &m5op, error);
-
-	uint64_t tick;
-	if (m5ops->waiting.count == MAX_WAITING)
-		TRY(m5ops_claim(m5ops, NO_CORE, &tick, error));
 	if (m5ops->waiting.count)
 		m5op.has_rival = vector_last(&m5ops->waiting)->has_rival = true;
 	return vector_push(&m5ops->waiting, m5op) ? 0 : fail_no_memory(error);
@@ -95,8 +108,7 @@ int m5ops_add(struct m5ops *m5ops, struct m5op m5op, bool has_exec_lines,
 
 int m5ops_rewind(struct m5ops *m5ops, struct ptsight_error *error)
 {
-	for (uint64_t tick; m5ops->waiting.count;)
-		TRY(m5ops_claim(m5ops, NO_CORE, &tick, error));
+	TRY(store_waiting(m5ops, 0, error));
 	return !m5ops->file || fseek(m5ops->file, 0, SEEK_SET) == 0 ? 0 : fail_temporary(error);
 }
 

@@ -14,8 +14,10 @@
 #define NO_CORE UINT16_MAX
 
 enum m5op_function {
+	M5OP_EXIT = 0x21,
 	M5OP_SUM = 0x23,
-	M5OP_WRITE_FILE = 0x4f
+	M5OP_WRITE_FILE = 0x4f,
+	M5OP_SWITCH_CPU = 0x52,
 };
 
 enum {
@@ -35,6 +37,7 @@ struct m5op {
 	uint64_t tick, line_number;
 	uint64_t arguments[M5OP_ARGUMENTS];
 	uint16_t function;
+	uint16_t cpu;	// the kernel's, where the m5op itself shows that; or NO_CORE
 	uint16_t core;	// the number of the one whose Exec line came next, or NO_CORE
 	bool has_rival; // another awaited its Exec line too, so the two may have each other's core
 };
@@ -54,8 +57,8 @@ bool m5op_parse(const struct gem5_line *line, struct m5op *m5op);
 int m5ops_add(struct m5ops *m5ops, struct m5op m5op, bool has_exec_lines,
 	      struct ptsight_error *error);
 
-/** Gives the oldest that waits to @core, and stores its tick, or 0 if it carries no event. */
-int m5ops_claim(struct m5ops *m5ops, uint16_t core, uint64_t *tick, struct ptsight_error *error);
+/** Gives the oldest that waits, and may be @cpu's, to @core. Returns it, or all zeros. */
+struct m5op m5ops_claim(struct m5ops *m5ops, uint16_t core, uint16_t cpu);
 
 /** Ends the adding. m5ops_read() then gives 1 for each sum and write in turn, and 0 at the end. */
 int m5ops_rewind(struct m5ops *m5ops, struct ptsight_error *error);

@@ -8,6 +8,7 @@
 #include "perfdata/record.h"
 
 #define PSB_PERIOD_BYTES 16384
+#define NO_CODE_VADDR 8 // where a decoder finds none, and so counts a gap
 #define STEP_ROOM (128 + WRITE_SLACK_BYTES + PADDING_BYTES) // with a PSB+
 
 static uint8_t *put_cycles(struct packer *packer, uint8_t *out, uint64_t tsc)
@@ -67,22 +68,41 @@ static uint8_t *put_branch(struct packer *packer, uint8_t *out, const struct ste
 		       : put_prediction_state(packer, put_psb(packer, out, step->target));
 }
 
+static uint8_t *put_place(struct packer *packer, uint8_t *out, const struct step *step,
+			  uint64_t tsc)
+{
+	return write_ip(put_cycles(packer, out, tsc), HEADER_FUP, step->vaddr, &packer->last_ip);
+}
+
+static uint8_t *put_stop(uint8_t *out, const struct step *step)
+{
+	out = write_disable(out);
+	return step->hint ? write_mnt(out, step->hint) : out;
+}
+
 static uint8_t *put_step(struct packer *packer, uint8_t *out, const struct step *step, uint64_t tsc)
 {
 	switch (step->kind) {
 	case STEP_IDLE:
 		return write_mnt(put_cycles(packer, out, tsc), hint_pack(HINT_IDLE, 0));
 	case STEP_START:
+	case STEP_ENTER:
 		return put_start(packer, out, step->vaddr, tsc);
 	case STEP_RESUME:
 		return write_ip(out, HEADER_TIP_PGE, step->vaddr, &packer->last_ip);
 	case STEP_SYSCALL:
-		return write_disable(put_cycles(packer, out, tsc));
+		return put_stop(put_cycles(packer, out, tsc), step);
 	case STEP_STOP:
-		out = put_cycles(packer, out, tsc);
-		out = write_disable(write_ip(out, HEADER_FUP, step->vaddr, &packer->last_ip));
-		return step->event_tick ? write_mnt(out, hint_pack(HINT_EVENT, step->event_tick))
-					: out;
+		return put_stop(put_place(packer, out, step, tsc), step);
+	case STEP_LOST:
+		return write_disable(
+			write_ip(out, HEADER_TIP_PGE, NO_CODE_VADDR, &packer->last_ip));
+	case STEP_INTERRUPT:
+		return write_ip(put_place(packer, out, step, tsc), HEADER_TIP, step->target,
+				&packer->last_ip);
+	case STEP_FAR:
+		return write_ip(put_cycles(packer, out, tsc), HEADER_TIP, step->target,
+				&packer->last_ip);
 	default:
 		return put_branch(packer, out, step, tsc);
 	}

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 
 #define NAME_PATTERN PTSIGHT_GEM5_FILE_PREFIX "*.bin"
+#define POINT_PATTERN PTSIGHT_GEM5_FILE_PREFIX "*" PTSIGHT_GEM5_POINT_SUFFIX
 
 static void payload_file_free(struct payload_file *file)
 {
@@ -54,6 +56,12 @@ static int add_file(struct payloads *payloads, const char *folder, const char *n
 	return 0;
 }
 
+static int add_point(struct payloads *payloads, const char *path, struct ptsight_error *error)
+{
+	TRY_MEMORY(vector_push(&payloads->points, NULL), error);
+	return image_open(path, vector_last(&payloads->points), error);
+}
+
 int payloads_open(struct payloads *payloads, const char *folder, bool allows_cut,
 		  struct ptsight_error *error)
 {
@@ -63,6 +71,8 @@ int payloads_open(struct payloads *payloads, const char *folder, bool allows_cut
 	for (const struct dirent *entry; (entry = readdir(entries));)
 		if (fnmatch(NAME_PATTERN, entry->d_name, 0) == 0)
 			TRY(add_file(payloads, folder, entry->d_name, allows_cut, error));
+		else if (fnmatch(POINT_PATTERN, entry->d_name, 0) == 0)
+			TRY(add_point(payloads, FORMATTED("%s/%s", folder, entry->d_name), error));
 	return 0;
 }
 
@@ -71,4 +81,7 @@ void payloads_close(struct payloads *payloads)
 	map_each(entry, &payloads->files)
 		payload_file_free(entry->pointer);
 	map_fini(&payloads->files);
+	vector_each(image, &payloads->points)
+		auto_image(image);
+	vector_fini(&payloads->points);
 }

@@ -22,6 +22,7 @@ struct payload_file {
 /** All zeros is none. */
 struct payloads {
 	struct map files; // by the address of their names, which is all that the log has
+	VECTOR(struct image *) points; // the definitions of the kernel's, each in a file of its own
 };
 
 /** Opens those in @folder. One that is cut within its first record is an error, or passed over. */

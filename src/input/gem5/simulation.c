@@ -4,7 +4,6 @@
 #include "base/io.h"
 #include "record/sideband.h"
 
-#define MAX_NAME_LENGTH 15
 #define BUS_PERIOD_TICKS 10000 // CBR counts in units of 100 MHz
 
 // perf takes a TSC of 0 for none. This many cycles are whole nanoseconds at any period, so the
@@ -30,117 +29,106 @@ static uint8_t core_ratio(const struct simulation *simulation)
 	return (uint8_t)MIN(MAX(ratio, 1), UINT8_MAX);
 }
 
-static int send_maps(struct simulation *simulation, const struct guest *guest, const char *path,
+static int send_line(struct simulation *simulation, struct record record,
+		     const struct guest_mapping *mapping, uint64_t vaddr,
 		     struct ptsight_error *error)
 {
-	struct record record = { RECORD_MAP, SIMULATED_PID, SIMULATED_PID, .text = path,
-				 .map.identity = guest->identity };
-	vector_each(segment, &guest->image->segments) {
-		if (!segment->executable)
-			continue;
-		uint64_t before = MIN(segment->vaddr % PAGE_BYTES, segment->file_offset);
-		record.map.start = guest->bias + segment->vaddr - before;
-		record.map.size = before + segment->size;
-		record.map.file_offset = segment->file_offset - before;
-		TRY(sink_take(&simulation->sink, &record, error));
-	}
-	return 0;
-}
-
-static int send_line(struct simulation *simulation, const struct guest *guest, uint64_t vaddr,
-		     struct ptsight_error *error)
-{
+	const struct image *image = mapping->file->image;
 	uint8_t line[CODE_LINE_BYTES];
-	for (size_t i = 0, left; i < sizeof(line); i++) {
-		const uint8_t *byte = image_bytes_at(guest->image, vaddr - guest->bias + i, &left);
-		line[i] = byte ? *byte : 0;
+	for (size_t i = 0; i < sizeof(line); i++) {
+		uint64_t offset = vaddr + i - mapping->start + mapping->file_offset;
+		line[i] = offset < image->size ? image->bytes[offset] : 0;
 	}
-	const struct record record = { RECORD_CODE,	     SIMULATED_PID,
-				       SIMULATED_PID,	     .bytes = line,
-				       .size = sizeof(line), .map = { vaddr, sizeof(line) } };
+	record.kind = RECORD_CODE;
+	record.bytes = line;
+	record.map.start = vaddr;
+	record.size = record.map.size = sizeof(line);
 	return sink_take(&simulation->sink, &record, error);
 }
 
 /** No site runs before it is patched, so the trace can have the new code from its start. */
-static int send_patches(struct simulation *simulation, const struct guest *guest,
-			struct ptsight_error *error)
+static int send_patches(struct simulation *simulation, uint32_t pid,
+			const struct guest_mapping *mapping, struct ptsight_error *error)
 {
 	uint64_t last_line = UINT64_MAX;
-	vector_each(site, &guest->sites.all) {
-		uint64_t start = guest->bias + site->vaddr, size = site_bytes(site);
-		const struct record record = { RECORD_CHANGING, SIMULATED_PID, SIMULATED_PID,
-					       .map = { start, size } };
+	vector_each(site, &mapping->file->sites.all) {
+		uint64_t start = mapping->start + site->file_offset - mapping->file_offset;
+		const struct record record = { RECORD_CHANGING, pid, pid,
+					       mapping->tick / TICKS_PER_NS,
+					       .map = { start, site_bytes(site) } };
+		if (start < mapping->start || start >= mapping->end)
+			continue;
 		TRY(sink_take(&simulation->sink, &record, error));
-		for (uint64_t line = ALIGN_DOWN(start, CODE_LINE_BYTES); line < start + size;
-		     line += CODE_LINE_BYTES) {
+		for (uint64_t line = ALIGN_DOWN(start, CODE_LINE_BYTES);
+		     line < start + record.map.size; line += CODE_LINE_BYTES) {
 			if (line != last_line)
-				TRY(send_line(simulation, guest, line, error));
+				TRY(send_line(simulation, record, mapping, line, error));
 			last_line = line;
 		}
 	}
 	return 0;
 }
 
-int simulation_begin_without_flow(struct simulation *simulation, const char *backend,
-				  const char *program, struct ptsight_error *error)
+int simulation_map(struct simulation *simulation, uint32_t pid, const struct guest_mapping *mapping,
+		   struct ptsight_error *error)
 {
-	const struct setup setup = { .is_ordered = true };
-	const struct record header = { RECORD_HEADER, .text = backend, .setup = &setup };
-	const struct record command = { RECORD_COMMAND, .text = program };
-	TRY(sink_take(&simulation->sink, &header, error));
-	return program ? sink_take(&simulation->sink, &command, error) : 0;
+	const struct guest_file *file = mapping->file;
+	if (!file || !file->image)
+		return 0;
+	const struct record record = {
+		RECORD_MAP,
+		pid,
+		pid,
+		mapping->tick / TICKS_PER_NS,
+		file->path ?: file->name,
+		.map = { mapping->start, mapping->end - mapping->start, mapping->file_offset,
+			 file->identity },
+	};
+	if (!file->path && !simulation->has_sent_vdso)
+		TRY(sideband_send_image(&simulation->sink, file->image->bytes, file->image->size,
+					error));
+	simulation->has_sent_vdso |= !file->path;
+	TRY(sink_take(&simulation->sink, &record, error));
+	return send_patches(simulation, pid, mapping, error);
 }
 
-int simulation_begin(struct simulation *simulation, const char *backend, const struct guest *guest,
+static int send_head(struct simulation *simulation, const struct setup *setup, const char *command,
 		     struct ptsight_error *error)
 {
-	AUTO(free) char *path = realpath(guest->path, NULL);
-	if (!path)
-		return fail_errno(error, "cannot find %s", guest->path);
-	simulation->clock = clock_of(simulation->period_ticks);
+	const struct record header = { RECORD_HEADER, .text = "gem5", .setup = setup };
+	const struct record line = { RECORD_COMMAND, .text = command };
+	TRY(sink_take(&simulation->sink, &header, error));
+	return command ? sink_take(&simulation->sink, &line, error) : 0;
+}
+
+int simulation_begin_without_flow(struct simulation *simulation, const char *command,
+				  struct ptsight_error *error)
+{
+	return send_head(simulation, &(struct setup){ .is_ordered = true }, command, error);
+}
+
+int simulation_begin(struct simulation *simulation, uint64_t period_ticks, const char *command,
+		     bool has_kernel, struct ptsight_error *error)
+{
+	simulation->period_ticks = period_ticks;
+	simulation->clock = clock_of(period_ticks);
 	const struct setup setup = {
 		.is_ordered = true,
+		.with_kernel = has_kernel,
 		.has_pt = true,
 		.pt = { .control = CONTROL_PT | CONTROL_CYC | CONTROL_TSC | CONTROL_NORETCOMP |
 				   CONTROL_BRANCH,
 			.nonturbo_ratio = core_ratio(simulation) },
 		.clock = simulation->clock,
 	};
-	const struct record records[] = {
-		{ RECORD_HEADER, .text = backend, .setup = &setup },
-		{ RECORD_COMMAND, .text = guest->path },
-		{ RECORD_EXEC, SIMULATED_PID, SIMULATED_PID, .text = path_basename(path) },
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(records); i++)
-		TRY(sink_take(&simulation->sink, &records[i], error));
-	TRY(send_maps(simulation, guest, path, error));
-	return send_patches(simulation, guest, error);
-}
-
-/** Cores differ at the ends of their names, such as board.processor.cores1.core. */
-static const char *thread_name(const char *core)
-{
-	size_t length = strlen(core);
-	if (length <= MAX_NAME_LENGTH)
-		return core;
-	const char *tail = core + length - MAX_NAME_LENGTH;
-	const char *dot = strchr(tail - 1, '.');
-	return dot && dot != strrchr(core, '.') ? dot + 1 : tail;
-}
-
-int simulation_start_thread(struct simulation *simulation, struct simulated_thread *thread,
-			    const char *core, struct ptsight_error *error)
-{
-	thread->tid = SIMULATED_PID + simulation->threads++;
-	thread->packer.core_ratio = core_ratio(simulation);
-	return sideband_send_thread(&simulation->sink, SIMULATED_PID, thread->tid, 0,
-				    thread_name(core), error);
+	return send_head(simulation, &setup, command, error);
 }
 
 int simulation_add_steps(struct simulation *simulation, struct simulated_thread *thread,
 			 const struct step *steps, size_t count, struct ptsight_error *error)
 {
 	struct packer *packer = &thread->packer;
+	packer->core_ratio = core_ratio(simulation);
 	for (size_t i = 0; i < count; i++)
 		TRY_MEMORY(packer_add(packer, &steps[i],
 				      TSC_AT_TICK_0 + steps[i].tick / simulation->period_ticks),
@@ -149,13 +137,13 @@ int simulation_add_steps(struct simulation *simulation, struct simulated_thread 
 		return 0;
 
 	packer_pad(packer);
+	thread->stream = thread->offset ? thread->stream : simulation->streams++;
 	struct record record = { RECORD_TRACE,
-				 SIMULATED_PID,
+				 thread->pid,
 				 thread->tid,
 				 .bytes = packer->packets.items,
 				 .size = packer->packets.count,
-				 .trace = { thread->tid - SIMULATED_PID, thread->offset,
-					    packer->tsc } };
+				 .trace = { thread->stream, thread->offset, packer->tsc } };
 	thread->offset += record.size;
 	packer->packets.count = 0;
 	return sink_take(&simulation->sink, &record, error);
@@ -168,7 +156,8 @@ int simulation_end_thread(struct simulation *simulation, struct simulated_thread
 	const struct tsc_clock *clock = &simulation->clock;
 	unsigned __int128 tsc = MAX(thread->packer.tsc, TSC_AT_TICK_0) + 1;
 	uint64_t time_ns = clock->zero + (uint64_t)(tsc * clock->multiplier >> clock->shift) + 1;
-	struct record record = { RECORD_EXIT, SIMULATED_PID, thread->tid, time_ns,
-				 .parent = { SIMULATED_PID, SIMULATED_PID } };
+	struct record record = { RECORD_EXIT, thread->pid, thread->tid, time_ns,
+				 .parent = { thread->pid, thread->pid } };
+	vector_fini(&thread->packer.packets);
 	return sink_take(&simulation->sink, &record, error);
 }

@@ -1,4 +1,4 @@
-// The records of a simulated run: one process, with a thread and a stream for each core.
+// The records of a simulated run.
 #pragma once
 
 #include "input/gem5/guest.h"
@@ -11,30 +11,34 @@
 
 struct simulation {
 	struct sink sink;
-	uint64_t period_ticks; // of the cores' clock
+	uint64_t period_ticks; // of the cores' clock; it has begun once it has one
 	struct tsc_clock clock;
-	uint32_t threads;
+	uint32_t streams;
+	bool has_sent_vdso;
 };
 
 struct simulated_thread {
-	uint32_t tid; // 0 until it has started
-	uint64_t offset;
+	uint32_t pid, tid;
+	uint32_t stream;
+	uint64_t offset; // 0 until it has one
 	struct packer packer;
 };
 
-/** Sends the header and the mappings. The sink and the period must be set. */
-int simulation_begin(struct simulation *simulation, const char *backend, const struct guest *guest,
-		     struct ptsight_error *error);
+/** Sends the header. @command may be NULL. */
+int simulation_begin(struct simulation *simulation, uint64_t period_ticks, const char *command,
+		     bool has_kernel, struct ptsight_error *error);
 
-/** Sends the header of a trace that has only events. @program may be NULL. */
-int simulation_begin_without_flow(struct simulation *simulation, const char *backend,
-				  const char *program, struct ptsight_error *error);
+/** Sends the header of a trace that has only events. @command may be NULL. */
+int simulation_begin_without_flow(struct simulation *simulation, const char *command,
+				  struct ptsight_error *error);
 
-int simulation_start_thread(struct simulation *simulation, struct simulated_thread *thread,
-			    const char *core, struct ptsight_error *error);
+/** Sends a mapping of the process @pid, and its tracepoints as they are patched. */
+int simulation_map(struct simulation *simulation, uint32_t pid, const struct guest_mapping *mapping,
+		   struct ptsight_error *error);
 
 int simulation_add_steps(struct simulation *simulation, struct simulated_thread *thread,
 			 const struct step *steps, size_t count, struct ptsight_error *error);
 
+/** Frees the thread's packets too. */
 int simulation_end_thread(struct simulation *simulation, struct simulated_thread *thread,
 			  struct ptsight_error *error);

@@ -42,6 +42,8 @@ int sites_read(struct sites *sites, const struct image *image, struct ptsight_er
 		if (cursor.overrun || !is_marked(image, &site))
 			return fail(error, ENOEXEC,
 				    "the tracepoint at 0x%lx in " SECTION " is damaged", vaddr);
+		site.file_offset =
+			(uint64_t)(image_bytes_at(image, site.vaddr, &size) - image->bytes);
 		TRY_MEMORY(vector_push(&sites->all, site), error);
 	}
 	return 0;

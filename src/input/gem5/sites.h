@@ -12,6 +12,7 @@ struct site {
 	uint64_t target;  // of an event's guard; otherwise 0
 	const char *text; // the definition, in the image
 	size_t size;
+	uint64_t file_offset;
 };
 
 static inline size_t site_bytes(const struct site *site)

@@ -5,11 +5,16 @@
 #include <stdint.h>
 
 enum step_kind {
-	STEP_START,   // the flow starts, or comes back from code that cannot be decoded
-	STEP_IDLE,    // since that first start, the core has had no thread
+	STEP_START,	// the flow starts, or comes back from a halt or code that cannot be decoded
+	STEP_IDLE,	// since that first start, the core has had no thread
+	STEP_INTERRUPT, // before this instruction; an exception too
+	// The log of a pipelined core does not say when these happen:
+	STEP_ENTER,   // the core's next thread starts or goes on
 	STEP_RESUME,  // it goes on after a system call, with no time lost
 	STEP_SYSCALL, // it stops after this instruction
 	STEP_STOP,    // it stops before this instruction
+	STEP_LOST,    // having stopped, it has run code that is not at hand
+	STEP_FAR,     // a system call or a return from the kernel, in a full system
 	// Branches:
 	STEP_DIRECT,
 	STEP_CONDITIONAL,
@@ -20,8 +25,8 @@ enum step_kind {
 struct step {
 	uint64_t vaddr;
 	union {
-		uint64_t target;     // of a branch
-		uint64_t event_tick; // of the event at a STEP_STOP, or 0
+		uint64_t target; // of a branch or an interrupt
+		uint64_t hint;	 // to follow a STEP_STOP or a STEP_SYSCALL, or 0
 	};
 	uint64_t tick;
 	uint64_t line_number;

@@ -5,8 +5,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "event/event.h"
-#include "input/gem5/simulation.h"
-#include "input/gem5/sites.h"
+#include "input/gem5/tasks.h"
 
 #define MAX_NAME_BYTES 15
 
@@ -27,12 +26,10 @@ static int define(struct tracepoints *tracepoints, const char *text, size_t size
 	return copy && map_put(&tracepoints->definitions, id, copy) ? 0 : fail_no_memory(error);
 }
 
-static int define_from_image(struct tracepoints *tracepoints, const struct image *image,
-			     struct ptsight_error *error)
+int tracepoints_define(struct tracepoints *tracepoints, const struct sites *sites,
+		       struct ptsight_error *error)
 {
-	AUTO(sites) struct sites sites = { 0 };
-	TRY(sites_read(&sites, image, error));
-	vector_each(site, &sites.all)
+	vector_each(site, &sites->all)
 		if (!site->target)
 			TRY(define(tracepoints, site->text, site->size, false, error));
 	return 0;
@@ -50,7 +47,9 @@ int tracepoints_init(struct tracepoints *tracepoints, const struct gem5_options 
 		tracepoints->images.count++;
 		if (!(*image)->elf)
 			return fail(error, ENOEXEC, "%s is not an x86-64 ELF file", path);
-		if (define_from_image(tracepoints, *image, error) < 0)
+		AUTO(sites) struct sites sites = { 0 };
+		if (sites_read(&sites, *image, error) < 0 ||
+		    tracepoints_define(tracepoints, &sites, error) < 0)
 			return add_context(error, "%s", path);
 	}
 	return 0;
@@ -62,6 +61,7 @@ void tracepoints_fini(struct tracepoints *tracepoints)
 		image_close(*image);
 	vector_fini(&tracepoints->images);
 	payloads_close(&tracepoints->payloads);
+	sums_fini(&tracepoints->sums);
 	map_fini(&tracepoints->definitions);
 	map_fini(&tracepoints->threads);
 	map_fini(&tracepoints->missing_files);
@@ -112,6 +112,12 @@ static void place_event(const struct tracepoints *tracepoints, struct known_thre
 	else
 		event->pid = thread->pid;
 
+	if (tracepoints->run.has_kernel_flow) {
+		event->cpu =
+			event->cpu == NO_EVENT_CPU && !m5op->has_rival ? m5op->core : event->cpu;
+		event->tid = event->tid ?: FIRST_IDLE_TID + event->cpu;
+		return;
+	}
 	// In syscall-emulation mode a thread keeps its core.
 	if (m5op->core != NO_CORE && !m5op->has_rival)
 		thread->core = m5op->core;
@@ -151,8 +157,9 @@ static int send_event(struct tracepoints *tracepoints, struct event_batch *batch
 			      definition->size, error));
 	}
 	if (definition && !definition->is_kernels) {
-		const char *name = path_basename(tracepoints->options->elf_paths[0]);
-		if (!thread->is_named && !tracepoints->run.core_tids)
+		const struct gem5_options *options = tracepoints->options;
+		const char *name = options->elf_count ? path_basename(options->elf_paths[0]) : NULL;
+		if (name && !thread->is_named && !tracepoints->run.core_tids)
 			TRY(send_text(batch, event, PTSIGHT_ID_NAME, name,
 				      strnlen(name, MAX_NAME_BYTES), error));
 		thread->is_named = true;
@@ -169,9 +176,29 @@ static size_t count_words(const struct definition_text *definition)
 	return MIN(words, PTSIGHT_MAX_WORDS);
 }
 
+static int take_kernels_sum(struct tracepoints *tracepoints, struct event_batch *batch,
+			    const struct m5op *m5op, struct ptsight_error *error)
+{
+	struct summed_record record;
+	int is_whole = m5op->arguments[SUM_ID] >> 32 >= PTSIGHT_FIRST_HASH
+			       ? sums_take(&tracepoints->sums, m5op, &record, error)
+			       : 0;
+	if (is_whole <= 0)
+		return is_whole;
+	if (!map_find(&tracepoints->definitions, record.id))
+		note_misfit(&tracepoints->unknown_ids, m5op, record.id);
+	const struct stored_event event = {
+		record.id, (uint16_t)record.size, (uint16_t)record.cpu, record.pid, record.tid,
+		m5op->tick
+	};
+	return send_event(tracepoints, batch, m5op, event, record.bytes, error);
+}
+
 static int take_sum(struct tracepoints *tracepoints, struct event_batch *batch,
 		    const struct m5op *m5op, struct ptsight_error *error)
 {
+	if (is_kernels_sum(m5op))
+		return take_kernels_sum(tracepoints, batch, m5op, error);
 	uint64_t id = m5op->arguments[SUM_ID], thread = m5op->arguments[SUM_THREAD];
 	const struct definition_text *definition = map_get(&tracepoints->definitions, id);
 	if (!definition && (id < PTSIGHT_FIRST_HASH || id > UINT32_MAX || !thread))
@@ -179,13 +206,9 @@ static int take_sum(struct tracepoints *tracepoints, struct event_batch *batch,
 	if (!definition)
 		note_misfit(&tracepoints->unknown_ids, m5op, id);
 	size_t words = definition ? count_words(definition) : PTSIGHT_MAX_WORDS;
-	// The kernel has its CPU plus one above the thread; less one, a program's 0 is unknown.
-	const struct stored_event event = { (uint32_t)id,
-					    (uint16_t)(words * sizeof(uint64_t)),
-					    (uint16_t)((thread >> 32) - 1),
-					    NO_THREAD,
-					    (uint32_t)thread,
-					    m5op->tick };
+	const struct stored_event event = { (uint32_t)id,     (uint16_t)(words * sizeof(uint64_t)),
+					    NO_EVENT_CPU,     NO_THREAD,
+					    (uint32_t)thread, m5op->tick };
 	return send_event(tracepoints, batch, m5op, event, &m5op->arguments[SUM_WORDS], error);
 }
 
@@ -322,6 +345,11 @@ int tracepoints_send(struct tracepoints *tracepoints, const struct tracepoint_ru
 			  error));
 	map_each(entry, &tracepoints->payloads.files)
 		TRY(inventory_take(tracepoints, entry->pointer, error));
+	const size_t head = sizeof(struct ptsight_record);
+	vector_each(image, &tracepoints->payloads.points)
+		if ((*image)->size > head)
+			TRY(define(tracepoints, (const char *)(*image)->bytes + head,
+				   (*image)->size - head, true, error));
 
 	// gem5 logs the m5ops of all cores in the order of their ticks, so they are one stream.
 	AUTO(event_batch) struct event_batch batch = { sink, 0, TICKS_PER_NS };

@@ -3,8 +3,9 @@
 
 #include "base/arena.h"
 #include "input/gem5/gem5.h"
-#include "input/gem5/m5ops.h"
 #include "input/gem5/payloads.h"
+#include "input/gem5/sites.h"
+#include "input/gem5/sums.h"
 
 struct definition_text {
 	const char *text;
@@ -30,6 +31,7 @@ struct tracepoint_run {
 	const char *log_name;
 	struct m5ops *m5ops;
 	const uint32_t *core_tids; // with Exec lines, each core is a thread of the trace; or NULL
+	bool has_kernel_flow;	   // in which idle tasks have ids of their own
 };
 
 struct tracepoints {
@@ -38,6 +40,7 @@ struct tracepoints {
 	struct arena memory;
 	VECTOR(struct image *) images;
 	struct payloads payloads;
+	struct sums sums;
 	struct map definitions;	  // struct definition_text, by id
 	struct map threads;	  // struct known_thread, by tid
 	struct map missing_files; // a set of the addresses of their names
@@ -50,6 +53,10 @@ struct tracepoints {
 int tracepoints_init(struct tracepoints *tracepoints, const struct gem5_options *options,
 		     struct ptsight_error *error);
 void tracepoints_fini(struct tracepoints *tracepoints);
+
+/** Adds the definitions of @sites, whose image must last. */
+int tracepoints_define(struct tracepoints *tracepoints, const struct sites *sites,
+		       struct ptsight_error *error);
 
 /** Sends the events of @run, warns of the rest, and clears *@is_whole if the log ends early. */
 int tracepoints_send(struct tracepoints *tracepoints, const struct tracepoint_run *run,

@@ -1,10 +1,8 @@
 // The kernel patches itself as it boots, so only /proc/kcore has the code that really runs.
 #include "record/hardware/kernel_code.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/io.h"
+#include "perfdata/kernel_folder.h"
 #include "record/hardware/kernel.h"
 #include "record/hardware/machine.h"
 
@@ -92,21 +90,12 @@ static bool add_modules(struct parts *parts)
 	return true;
 }
 
-static int create_in(const char *folder, const char *name, struct ptsight_error *error)
-{
-	const char *path = FORMATTED("%s/%s", folder, name);
-	// It shows where the kernel lies, which is a secret, so no older file's mode will do.
-	unlink(path);
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return fd < 0 ? fail_errno(error, "cannot create %s", path) : fd;
-}
-
 static int copy_text(const char *source, const char *folder, struct ptsight_error *error)
 {
 	AUTO(file) FILE *in = kernel_open_file(source);
 	if (!in)
 		return 0; // a kernel may have no modules
-	AUTO(fd) int out = create_in(folder, path_basename(source), error);
+	AUTO(fd) int out = kernel_folder_create(folder, path_basename(source), error);
 	TRY(out);
 	char bytes[COPY_BYTES];
 	for (size_t size; (size = fread(bytes, 1, sizeof(bytes), in));)
@@ -153,12 +142,9 @@ static int copy_code(int in, const struct parts *parts, const char *folder,
 	    memcmp(source.e_ident, ELFMAG, SELFMAG) != 0)
 		return fail(error, EINVAL,
 			    KCORE " is no core file, as in a container that masks it");
-	AUTO(fd) int out = create_in(folder, "kcore", error);
+	AUTO(fd) int out = kernel_folder_create(folder, "kcore", error);
 	TRY(out);
-	Elf64_Ehdr header = source;
-	header.e_phoff = sizeof(header);
-	header.e_phnum = (uint16_t)parts->all.count;
-	header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
+	const Elf64_Ehdr header = kernel_core_header((uint16_t)parts->all.count);
 	bool written = write_fully(out, &header, sizeof(header));
 
 	uint64_t end = sizeof(header) + parts->all.count * sizeof(Elf64_Phdr);
@@ -182,20 +168,9 @@ static int keep_code(const struct parts *parts, const char *folder, struct ptsig
 		return add_remedy(error, "record as root, on a kernel with CONFIG_PROC_KCORE and "
 					 "without lockdown, or decode with --vmlinux FILE");
 	}
-	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
-		return fail_errno(error, "cannot create %s", folder);
 	TRY(copy_text(KALLSYMS, folder, error));
 	TRY(copy_text(MODULES, folder, error));
 	return copy_code(fileno(core), parts, folder, error);
-}
-
-void kernel_code_remove(const char *folder)
-{
-	AUTO(fd) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	static const char *const names[] = { "kcore", "kallsyms", "modules" };
-	for (size_t i = 0; fd >= 0 && i < ARRAY_SIZE(names); i++)
-		unlinkat(fd, names[i], 0);
-	rmdir(folder);
 }
 
 static void warn_of_hidden_addresses(const struct recorder *recorder)
@@ -211,7 +186,7 @@ int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight
 {
 	const char *folder = recorder->options.kernel_folder;
 	if (folder) // a copy that has outlasted its trace would be taken for this one's
-		kernel_code_remove(folder);
+		kernel_folder_remove(folder);
 	uint64_t text = address_of("_text"), end = address_of("_etext");
 	if (!text || end <= text) {
 		warn_of_hidden_addresses(recorder);
@@ -225,7 +200,7 @@ int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight
 	// A live view looks for the copy at the first mapping.
 	struct ptsight_error problem;
 	if (folder && keep_code(&parts, folder, &problem) < 0) {
-		kernel_code_remove(folder);
+		kernel_folder_remove(folder);
 		error_prepend(&problem, "the kernel's code is not kept");
 		recorder_warn(recorder, problem.message);
 	}

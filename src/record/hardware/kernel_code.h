@@ -8,6 +8,3 @@ bool kernel_code_find(const char *name, uint64_t *start, uint64_t *size);
 
 /** Sends its mappings, and fills any kernel's folder. What is hidden is a warning. */
 int kernel_code_send(struct recorder *recorder, uint64_t time_ns, struct ptsight_error *error);
-
-/** Removes such a copy. */
-void kernel_code_remove(const char *folder);

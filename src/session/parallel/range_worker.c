@@ -94,8 +94,8 @@ static void on_hinted(void *context, uint64_t payload)
 		return;
 	if (begin_item(worker, stack->top->function))
 		spill_item(worker, ITEM_HINT, 0, payload);
-	if (hint_kind(payload) != HINT_IDLE)
-		stack->is_hinted = stack->has_hints = true;
+	stack->has_hints |= hint_kind(payload) != HINT_IDLE;
+	stack->is_hinted |= hint_shows_stack_hints(hint_kind(payload));
 }
 
 static void on_reached(void *context, struct code_point point)

@@ -250,6 +250,7 @@ if echo sched_switch,kmem:sched_switch 2>/dev/null >{CHOICE}; then exit 1; fi
 cd "$OLDPWD"
 ./kernel_work
 echo >/sys/module/pointed/parameters/poke
+echo >/sys/module/built_in/parameters/poke
 LD_LIBRARY_PATH=. ./linked
 echo sched_process_exit >{CHOICE}
 rmmod pointed
@@ -321,7 +322,9 @@ def check_module(found):
     assert inside[0]["args"] == [-1, 2**64 - 1, 97, 0]
     assert sorted((event["cpu"], *event["args"]) for event in inside[1:3]) == [(0, 0), (1, 1)]
     assert [(event["name"], *event["args"]) for event in inside[3:]] == [
-        *(("nested", depth) for depth in range(4)), *(("intact", depth, 1) for depth in (2, 1, 0))]
+        *(("nested", depth) for depth in range(5)),
+        *(("intact", depth, 1) for depth in (3, 2, 1, 0))]
+    assert [event["args"] for event in named(found, "built_in")] == [[-3, 4]]
     poked, = named(found, "pointed_poked")
     assert (poked["args"]["rsi"], poked["args"]["rdx"]) == ("0x7", "0x9")
 
@@ -341,8 +344,8 @@ def test_a_guest_loses_nothing():
     Path("job").write_text(SCRIPT)
     Path("job").chmod(0o755)
     done = vm("-e", "", "--module", TESTS / "kernel/pointed.c", "--file", "kernel_work",
-              "--file", "linked", "--file", "data", "--memory", "6G", "./job", *WORDS, status=42,
-              env={**os.environ, "LD_LIBRARY_PATH": "."})
+              "--module", TESTS / "kernel/built_in.c", "--file", "linked", "--file", "data",
+              "--memory", "6G", "./job", *WORDS, status=42, env={**os.environ, "LD_LIBRARY_PATH": "."})
     assert done.stdout.startswith("\n".join([*WORDS, "from the host\n"]))
     assert "raw\n\003\udcff" in done.stderr
     assert "console" not in done.stderr and "doorbells" not in done.stderr
@@ -354,7 +357,7 @@ def test_a_guest_loses_nothing():
     check_other_events(found)
     check_module(found)
     losses = run(REAL_PTSIGHT, "events", "--counts").stderr
-    assert "1 too large" in losses and "2 nested too deep" in losses
+    assert "1 too large" in losses and "1 nested too deep" in losses
 
 
 @pytest.mark.large
