@@ -94,8 +94,8 @@ static inline void ptsight_greet_qemu(void)
 #define PTSIGHT_GLIBC_TID_OFFSET 0x2d0	   // from %fs
 #define PTSIGHT_GEM5_POINT_SUFFIX ".point" // of a file with the definition of a kernel's point
 
-// The kernel sends a record as m5_sum(head, four words, stamp). The words after the first four go
-// before that, four at a time and in order, each time with PTSIGHT_HEAD_MORE in the head.
+// The kernel sends a record as m5_sum(head, four words, stamp), as often as it takes. All heads but
+// the last have PTSIGHT_HEAD_MORE.
 #define PTSIGHT_HEAD_MORE 1
 #define PTSIGHT_HEAD_SIZE_SHIFT 1 // 12 bits
 #define PTSIGHT_HEAD_CPU_SHIFT 13 // 15 bits

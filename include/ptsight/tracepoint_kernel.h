@@ -81,11 +81,13 @@ static __always_inline void ptsight_write_file(const void *bytes, u64 size, u64 
 		     : "rax", "cc", "memory");
 }
 
+#define PTSIGHT_SUM_CODE ".byte 0x0f, 0x04, 0x23, 0x00"
+
 static __always_inline void ptsight_sum(u64 head, u64 a, u64 b, u64 c, u64 d, u64 stamp)
 {
 	register u64 last asm("r8") = d;
 	register u64 thread asm("r9") = stamp;
-	asm volatile(".byte 0x0f, 0x04, 0x23, 0x00"
+	asm volatile(PTSIGHT_SUM_CODE
 		     :
 		     : "D"(head), "S"(a), "d"(b), "c"(c), "r"(last), "r"(thread)
 		     : "rax");

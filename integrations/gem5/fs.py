@@ -44,6 +44,8 @@ COMMAND_LINE = " ".join([
     "lpj=8000000 tsc=reliable tsc_early_khz=2000000 no_timer_check nolapic_timer cryptomgr.notests",
     # The tick then comes from the PIT, and gem5's has no one-shot mode.
     "highres=off nohz=off",
+    # In MWAIT, a core may sleep through a store to its line, and so until the next tick.
+    "idle=halt",
 ])
 
 

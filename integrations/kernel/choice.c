@@ -142,7 +142,8 @@ static int attach(struct hook *hook, const struct prototypes *prototypes,
 		hook->raw.count =
 			prototypes_describe(hook->module ? NULL : prototypes, name, definition);
 	hook->raw.id = definition_send(definition);
-	hook->data = hook->known ? (void *)ptsight_head_of(hook->raw.id, hook->known->fixed_bytes)
+	hook->data = hook->known ? (void *)ptsight_head_of(hook->raw.id, hook->known->fixed_bytes) +
+					   PTSIGHT_HEAD_MORE
 				 : &hook->raw;
 
 	int status = definition->size < sizeof(definition->text)

@@ -2,12 +2,33 @@
 // with another meaning for their macros, so that their TP_fast_assign fills one of our slots.
 #include "parts.h"
 
+#include <asm/syscall.h>
+#include <linux/compat.h>
 #include <linux/interrupt.h>
 #include <linux/sched/signal.h>
+
+// The helpers check what their callers in the kernel pass, which costs as much as a field.
+#undef BUG_ON
+#define BUG_ON(condition) ((void)0)
 
 #define CREATE_TRACE_POINTS // some headers have helpers for TP_fast_assign under this
 #include "groups.h"
 #undef CREATE_TRACE_POINTS
+
+/** As syscall_get_arguments(), but with no jump for a 64-bit call. */
+static __always_inline void get_arguments(bool is_compat, struct pt_regs *regs,
+					  unsigned long *arguments)
+{
+	if (unlikely(is_compat)) {
+		syscall_get_arguments(current, regs, arguments);
+		return;
+	}
+	const unsigned long usual[] = {
+		regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9
+	};
+	__builtin_memcpy(arguments, usual, sizeof(usual));
+}
+#define syscall_get_arguments(task, ...) get_arguments(__is_compat, __VA_ARGS__)
 
 // Modules cannot call this, so the fields that it would fill are not described.
 #define task_numa_group_id(task) 0
@@ -147,31 +168,46 @@ static __always_inline void commit(struct ptsight_record *record, void *head, si
 #define __entry entry
 #define __assign_str(item, ...) \
 	copy_text(entry, entry->item, __text_##item); // one argument from 6.10
-#define DECLARE_EVENT_CLASS(class, proto, args, fields, assign, print)                        \
-	static __always_inline size_t fill_##class(struct payload_##class * entry, proto)     \
-	{                                                                                     \
-		size_t __size = sizeof(*entry);                                               \
-		fields;                                                                       \
-		if (likely(__size <= PTSIGHT_MAX_PAYLOAD_BYTES)) {                            \
-			assign;                                                               \
-		}                                                                             \
-		return __size;                                                                \
-	}                                                                                     \
-	static void probe_##class(void *__head, proto)                                        \
-	{                                                                                     \
-		probe_begin();                                                                \
-		struct ptsight_record *__record = ptsight_reserve();                          \
-		if (__record)                                                                 \
-			commit(__record, __head, fill_##class((void *)(__record + 1), args)); \
-		probe_end();                                                                  \
-	}                                                                                     \
-	static __maybe_unused void sum_##class(void *__head, proto)                           \
-	{                                                                                     \
-		struct payload_##class __payload = {};                                        \
-		if (!is_small_##class)                                                        \
-			return;                                                               \
-		fill_##class(&__payload, args);                                               \
-		send_as_sums((u64)__head, &__payload, sizeof(__payload));                     \
+// Each m5_sum fills the payload anew. The compiler keeps only its words, and so spills no register.
+#define DECLARE_EVENT_CLASS(class, proto, args, fields, assign, print)                             \
+	static __always_inline size_t fill_##class(struct payload_##class * entry,                 \
+						   bool __is_compat, proto)                        \
+	{                                                                                          \
+		size_t __size = sizeof(*entry);                                                    \
+		fields;                                                                            \
+		if (likely(__size <= PTSIGHT_MAX_PAYLOAD_BYTES)) {                                 \
+			assign;                                                                    \
+		}                                                                                  \
+		return __size;                                                                     \
+	}                                                                                          \
+	static void probe_##class(void *__head, proto)                                             \
+	{                                                                                          \
+		probe_begin();                                                                     \
+		struct ptsight_record *__record = ptsight_reserve();                               \
+		if (__record)                                                                      \
+			commit(__record, __head,                                                   \
+			       fill_##class((void *)(__record + 1), in_ia32_syscall(), args));     \
+		probe_end();                                                                       \
+	}                                                                                          \
+	static __always_inline void sum_part_##class(u64 __head, u64 __stamp, size_t __offset,     \
+						     bool __is_compat, proto)                      \
+	{                                                                                          \
+		struct payload_##class __payload = {};                                             \
+		if (!is_small_##class || __offset >= sizeof(__payload))                            \
+			return;                                                                    \
+		barrier();                                                                         \
+		fill_##class(&__payload, __is_compat, args);                                       \
+		sum_from(__head - (__offset + SUM_BYTES >= sizeof(__payload)) * PTSIGHT_HEAD_MORE, \
+			 &__payload, sizeof(__payload), __offset, __stamp);                        \
+	}                                                                                          \
+	static __maybe_unused void sum_##class(void *__data, proto)                                \
+	{                                                                                          \
+		u64 __head = head_here((u64)__data);                                               \
+		const u64 __stamp = ptsight_stamp_of(current);                                     \
+		const bool __is_compat = in_ia32_syscall();                                        \
+		sum_part_##class(__head, __stamp, 0, __is_compat, args);                           \
+		sum_part_##class(__head, __stamp, SUM_BYTES, __is_compat, args);                   \
+		sum_part_##class(__head, __stamp, 2 * SUM_BYTES, __is_compat, args);               \
 	}
 #include "groups.h"
 #undef DECLARE_EVENT_CLASS

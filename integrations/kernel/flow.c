@@ -25,18 +25,20 @@ static noinline void note_text(enum note_kind kind, u64 a, u64 b, u64 c, u64 d, 
 	const size_t length = strnlen(text, PTSIGHT_MAX_PAYLOAD_BYTES - SUM_BYTES);
 	const u64 head = ptsight_head_here(ptsight_head_of(kind, SUM_BYTES + length));
 	const u64 stamp = ptsight_stamp_of(current);
+	ptsight_sum(head + (length > 0) * PTSIGHT_HEAD_MORE, a, b, c, d, stamp);
 	for (size_t at = 0; at < length; at += SUM_BYTES) {
 		u64 words[PTSIGHT_MAX_WORDS] = { 0 };
 		memcpy(words, text + at, min(length - at, SUM_BYTES));
-		sum_from(head + PTSIGHT_HEAD_MORE, words, sizeof(words), 0, stamp);
+		sum_from(head + (at + SUM_BYTES < length) * PTSIGHT_HEAD_MORE, words, sizeof(words),
+			 0, stamp);
 	}
-	ptsight_sum(head, a, b, c, d, stamp);
 }
 
 static __always_inline void note(enum note_kind kind, u64 a, u64 b)
 {
 	const u64 words[] = { a, b };
-	send_as_sums(ptsight_head_of(kind, sizeof(words)), words, sizeof(words));
+	sum_from(head_here(ptsight_head_of(kind, sizeof(words))), words, sizeof(words), 0,
+		 ptsight_stamp_of(current));
 }
 
 static void note_map(struct vm_area_struct *vma, pid_t pid, char *buffer, size_t size)

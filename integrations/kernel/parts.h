@@ -3,6 +3,15 @@
 
 #define pr_fmt(format) "ptsight: " format
 
+#include <linux/bitops.h>
+
+/** gem5 takes dozens of cycles for a BSR, and a task's state, which needs one, is mostly 0 or 1. */
+static __always_inline int quick_fls(unsigned int bits)
+{
+	return likely(bits <= 2) ? bits : fls(bits);
+}
+#define fls quick_fls
+
 #include <linux/tracepoint.h>
 #include <linux/version.h>
 
@@ -58,7 +67,7 @@ void commit_too_large(struct ptsight_record *record);
 
 struct known_event {
 	const char *group, *name;
-	void *probe;	  // its data is the result of ptsight_head_of()
+	void *probe;	  // its data is the head of an m5_sum that is not the last
 	void *gem5_probe; // the same, or one that needs no slot
 	u32 fixed_bytes;  // of its payload
 	void (*describe)(struct definition *definition);

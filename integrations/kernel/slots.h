@@ -57,31 +57,41 @@ static __always_inline void ptsight_commit(struct ptsight_record *record, u32 id
 
 #define SUM_BYTES (PTSIGHT_MAX_WORDS * sizeof(u64))
 
-/** Returns the word at @offset. Past the end, that is whatever its register holds. */
 static __always_inline u64 word_at(const void *payload, size_t size, size_t offset)
 {
 	u64 word = 0;
 	if (offset < size)
 		__builtin_memcpy(&word, payload + offset, min(size - offset, sizeof(word)));
-	else
-		asm volatile("" : "=r"(word));
 	return word;
 }
 
+/** Sends the words from @offset on, in any context. A register that none needs keeps what it has.
+ */
 static __always_inline void sum_from(u64 head, const void *payload, size_t size, size_t offset,
 				     u64 stamp)
 {
-	ptsight_sum(head, word_at(payload, size, offset), word_at(payload, size, offset + 8),
-		    word_at(payload, size, offset + 16), word_at(payload, size, offset + 24),
-		    stamp);
+	const u64 a = word_at(payload, size, offset), b = word_at(payload, size, offset + 8);
+	const u64 c = word_at(payload, size, offset + 16);
+	if (size - offset > 3 * sizeof(u64)) {
+		ptsight_sum(head, a, b, c, word_at(payload, size, offset + 24), stamp);
+		return;
+	}
+	register u64 thread asm("r9") = stamp;
+	if (size - offset > 2 * sizeof(u64))
+		asm volatile(PTSIGHT_SUM_CODE
+			     :
+			     : "D"(head), "S"(a), "d"(b), "c"(c), "r"(thread)
+			     : "rax");
+	else
+		asm volatile(PTSIGHT_SUM_CODE : : "D"(head), "S"(a), "d"(b), "r"(thread) : "rax");
 }
 
-/** Sends a payload to gem5 in registers, in any context. @head is from ptsight_head_of(). */
-static __always_inline void send_as_sums(u64 head, const void *payload, size_t size)
+/** As ptsight_head_here(), in one instruction. */
+static __always_inline u64 head_here(u64 head)
 {
-	const u64 stamp = ptsight_stamp_of(current);
-	head |= this_cpu_read(ptsight_cpu.head_bits);
-	for (size_t offset = SUM_BYTES; offset < size; offset += SUM_BYTES)
-		sum_from(head + PTSIGHT_HEAD_MORE, payload, size, offset, stamp);
-	sum_from(head, payload, size, 0, stamp);
+	asm("or %%gs:ptsight_cpu+%c1(%%rip), %0"
+	    : "+r"(head)
+	    : "i"(offsetof(struct ptsight_cpu, head_bits))
+	    : "cc");
+	return head;
 }

@@ -7,6 +7,7 @@
 #include "input/gem5/m5ops.h"
 
 #define OPCODE_HLT 0xf4
+#define MWAIT "\x0f\x01\xc9"
 
 int guest_init(struct guest *guest, const struct gem5_options *options, struct ptsight_error *error)
 {
@@ -170,6 +171,8 @@ struct guest_insn guest_decode(const struct guest *guest, const struct guest_spa
 		return (struct guest_insn){ vaddr, .length = M5OP_BYTES, .class = GUEST_PSEUDO };
 	if (x86_decode_in(X86_MODE_64, bytes, size, &insn) != X86_DECODED)
 		return (struct guest_insn){ vaddr, .class = GUEST_INVALID };
+	bool halts = *bytes == OPCODE_HLT ||
+		     (insn.length == strlen(MWAIT) && memcmp(bytes, MWAIT, insn.length) == 0);
 	return (struct guest_insn){ vaddr, insn.displacement, insn.length,
-				    *bytes == OPCODE_HLT ? GUEST_HALT : insn.class };
+				    halts ? GUEST_HALT : insn.class };
 }

@@ -20,7 +20,8 @@ int sums_take(struct sums *sums, const struct m5op *m5op, struct summed_record *
 	if (record->size > PTSIGHT_MAX_PAYLOAD_BYTES)
 		return 0;
 
-	if (record->size > SUM_BYTES) {
+	const size_t before = ALIGN_UP(MAX(record->size, 1), SUM_BYTES) - SUM_BYTES;
+	if (before) {
 		struct begun *begun = map_ensure_object(
 			&sums->begun, key_of_pair(record->cpu, record->tid), sizeof(*begun));
 		TRY_MEMORY(begun, error);
@@ -28,14 +29,13 @@ int sums_take(struct sums *sums, const struct m5op *m5op, struct summed_record *
 			return vector_append(&begun->bytes, words, SUM_BYTES)
 				       ? 0
 				       : fail_no_memory(error);
-		size_t rest = ALIGN_UP(record->size, SUM_BYTES) - SUM_BYTES;
-		bool is_whole = begun->bytes.count >= rest;
-		begun->bytes.count -= MIN(begun->bytes.count, rest);
+		bool is_whole = begun->bytes.count >= before;
+		begun->bytes.count -= MIN(begun->bytes.count, before);
 		if (!is_whole)
 			return 0;
-		memcpy(record->bytes + SUM_BYTES, begun->bytes.items + begun->bytes.count, rest);
+		memcpy(record->bytes, begun->bytes.items + begun->bytes.count, before);
 	}
-	memcpy(record->bytes, words, SUM_BYTES);
+	memcpy(record->bytes + before, words, SUM_BYTES);
 	record->bytes[MAX(record->size, SUM_BYTES)] = '\0';
 	return 1;
 }

@@ -8,7 +8,7 @@
 
 /** All zeros is none. */
 struct sums {
-	struct map begun; // the later words of unfinished records, by their CPU and task
+	struct map begun; // the words of unfinished records, by their CPU and task
 };
 
 struct summed_record {
