@@ -61,7 +61,8 @@ static const struct option_row rows[] = {
 	{ "--log FILE", TEXT(gem5.log_path), "The log, plain or gzip; - is stdin" },
 	{ "--elf FILE[:BASE]", CALL_WITH_ALL(take_elf),
 	  "The program that gem5 ran, and how far it moved it;\n"
-	  "then again for each library that has tracepoints" },
+	  "then again for each further core's program,\n"
+	  "and each library that has tracepoints" },
 	{ "--symfs FOLDER", TEXT(gem5.symfs),
 	  "What the simulated machine had at /, for its files" },
 	{ "--vmlinux FILE", TEXT(gem5.kernel_symbols), "A full system's kernel, for its symbols" },

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from gem5_log import Core, disassemble, single_step
-from harness import TESTS, build, find_perf, ptsight, report, run
+from gem5_runs import EXEC_LINE, FLOW_FLAGS, build_guest, find_gem5, run_gem5
+from harness import TESTS, build, build_text, find_perf, ptsight, report, run
 
 REAL_LOGS = Path(os.environ.get("PTSIGHT_GEM5_LOGS", TESTS.parents[1] / "shared/gem5"))
 FLAGS = "--debug-flags=ExecEnable,ExecUser,ExecKernel,ExecMacro,ExecFaulting,Branch"
@@ -277,3 +278,60 @@ def test_real_logs(name, elf, instructions, cycles, missed):
     assert addresses == logged
     assert [len(addresses[core]) for core in sorted(addresses)] == instructions
     assert sum(max(each.values())[0] for each in times.values()) == cycles
+
+
+@pytest.mark.parametrize("model", ["simple", "o3"])
+def test_each_core_may_have_its_own_program(program, model):
+    Path("other.S").write_text(".globl _start\n_start: mov $99, %ecx\n1: dec %ecx; jne 1b\n"
+                               "mov $60, %eax; xor %edi, %edi; syscall\n")
+    other = Program(build(Path("other.S").resolve(), *BARE))
+    runs = {"cpu1": program.steps[:3000], "cpu0": other.steps, "cpu2": program.steps[:500]}
+    cores = [Core((other if name == "cpu0" else program).code, steps, model, name=name)
+             for name, steps in runs.items()]
+    lines = [line or "" for turn in zip_longest(*(core.lines for core in cores)) for line in turn]
+    assert "does not match" in import_log(lines, other.path, status=1)
+    import_log(lines, other.path, "--elf", program.path)
+    listed = decode_with_perf()[0]
+    assert all(listed[name] == steps[:len(listed[name])] and len(listed[name]) > len(steps) - 9
+               for name, steps in runs.items())
+    assert len(set(ptsight("script", "-F", "pid").stdout.split())) == 3
+
+
+@pytest.mark.parametrize("model", ["simple", "o3"])
+def test_libraries_are_where_the_flag_vma_says(model):
+    Path("library.S").write_text(".globl inner; .type inner, @function\ninner: nop; nop; ret\n")
+    Path("main.S").write_text(".globl _start\n_start: nop; syscall; call *%rax; syscall\n")
+    library = build(Path("library.S").resolve(), "-shared", "-nostdlib", out="library.so")
+    elf, base = build(Path("main.S").resolve(), *BARE), 0x7ffff7a00000
+    own, inner = disassemble(elf), {base + at: text for at, text in disassemble(library).items()}
+    steps = [*list(own)[:3], *inner, *list(own)[3:]]
+    lines = Core(own | inner, steps, model).lines
+    said = import_log(lines, elf, "--period", 500)
+    assert "left out the instructions that are not in" in said and totals()[::2] == (4, 1)
+
+    tick = int(lines[1].split(":")[0]) + 3500 * (model == "o3")
+    lines.insert(1 + (model == "simple"), f"{tick:7}: global: memstate: creating vma "
+                 f"(/lib/library.so) [{base:#x} - {base + 0x4000:#x}]\n")
+    assert "3 instructions of /lib/library.so, which is not here" in import_log(
+        lines, elf, "--period", 500)
+    Path("root/lib").mkdir(parents=True)
+    Path("root/lib/library.so").write_bytes(library.read_bytes())
+    for where in ("--elf", library), ("--symfs", "root"):
+        assert import_log(lines, elf, "--period", 500, *where).count("\n") == 1
+        assert totals()[::2] == (7, 0) and report().calls("inner") == 1
+
+
+@pytest.mark.parametrize("model", ["timing", "o3"])
+def test_dynamic_programs_side_by_side_in_gem5(model):
+    find_gem5()
+    turns = build_guest("turns.c")
+    other = build_text("volatile double x = 1; int main(void) { return cbrt(x) != 1; }", "-lm")
+    run_gem5("run", "se.py", "--cpu", model, "--cores", 5, other, "+", turns, 2,
+             flags=FLOW_FLAGS + ",Branch,Vma")
+    said = ptsight("import", "gem5", "--log", "run/log", "--elf", other, "--elf", turns).stderr
+    assert said.count("\n") == 1
+    logged = [found[2] for found in EXEC_LINE.findall(Path("run/log").read_text())]
+    assert totals()[::2] == (len(logged) - logged.count("gem5Op"), 0)
+    assert report("--limit", 0).calls("take_turn") == 8
+    assert "libm.so.6" in ptsight("report", "--limit", 0).stdout
+    assert len(set(ptsight("script", "-F", "pid").stdout.split())) == 2

@@ -1,15 +1,9 @@
-"""Runs of programs/turns.c in a real gem5. As a script, this makes the stored ones anew.
-
-usage: GEM5=BINARY gem5_runs.py HEADERS FOLDER
-
-Both are as for bench/gem5_kernel.py, which must have left its checkpoint and module in FOLDER.
-"""
+"""Running a real gem5, and the runs of one that gem5_store.py has stored."""
 
 import os
 import re
-import sys
 import tarfile
-import tempfile
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -17,27 +11,10 @@ import pytest
 from harness import TESTS, build, run
 
 STORED = TESTS / "stored/gem5-turns.tar.xz"
+STORED_SYSTEM = TESTS / "stored/gem5-system.tar.xz"
 STORED_ROUNDS = 2
 FLOW_FLAGS = "ExecEnable,ExecUser,ExecKernel,ExecMacro,ExecFaulting,PseudoInst"
-
-PROBE = """#include <linux/module.h>
-#include <ptsight/tracepoint_kernel.h>
-static int start(void) { PTSIGHT_POINT(loaded, -7, ~0ul); return 0; }
-module_init(start);
-MODULE_LICENSE("GPL");
-"""
-
-# The console gets what ftrace saw of the switches, to compare ours with.
-JOB = f"""/busybox insmod ptsight.ko events=sched_switch,sched_process_exec
-/busybox insmod probe.ko
-echo 1 >/sys/kernel/tracing/events/sched/sched_switch/enable
-./turns {STORED_ROUNDS}
-./turns {STORED_ROUNDS}
-echo 0 >/sys/kernel/tracing/tracing_on
-/busybox grep sched_switch /sys/kernel/tracing/trace | while read -r line; do
-    echo "$line" >/dev/kmsg
-done
-"""
+EXEC_LINE = re.compile(r"^ *\d+: system\.\w+?(\d*): 0x(\w+) +: *(\w*)", re.M)
 
 
 def find_gem5():
@@ -62,52 +39,11 @@ def simulate(folder, *command, model="timing", **options):
     return run_gem5(folder, "se.py", "--cpu", model, "--cores", 4, *command, **options)
 
 
-def make_runs(folder, rounds):
-    """The program is linked dynamically, to be small; its flow is logged from main() on."""
-    program = build_guest("turns.c", "-no-pie", "-Wl,-z,now", out=folder / "turns")
-    simulate(folder / "o3", program, rounds, model="o3")
-    log = (simulate(folder / "timing", program, rounds) / "log").read_text()
-    started = re.search(r"(\d+): .*m5sum", log)[1]
-    simulate(folder / "flow", program, rounds, flags=FLOW_FLAGS, start=int(started) - 10000)
-
-
-def make_kernel_run(folder, headers, booted):
-    probe = folder / "probe"
-    probe.mkdir()
-    (probe / "probe.c").write_text(PROBE)
-    (probe / "Kbuild").write_text("obj-m := probe.o\nccflags-y := -fmacro-prefix-map=$(src)/=\n"
-                                  f"ccflags-y += -I{TESTS.parent / 'include'}\n")
-    run("make", "-C", headers, f"M={probe}", "CONFIG_DEBUG_INFO_BTF_MODULES=",
-        f"KBUILD_EXTRA_SYMBOLS={booted / 'module/Module.symvers'}", "modules")
-    (folder / "job").write_text(JOB)
-    with tarfile.open(folder / "job.tar", "w", dereference=True) as archive:
-        for path in folder / "job", folder / "turns", probe / "probe.ko", \
-                booted / "module/ptsight.ko":
-            archive.add(path, path.name)
-        for library in re.findall(r"/\S+", run("ldd", folder / "turns").stdout):
-            archive.add(library)
-    run_gem5(folder / "kernel", "fs.py", "--cpu", "atomic", "--kernel", booted / "boot/vmlinux",
-             "--initramfs", booted / "initramfs", "--restore", booted / "boot/checkpoint",
-             "--readfile", folder / "job.tar")
-    (folder / "kernel/system.pc.com_1.device").rename(folder / "kernel/console")
-
-
-def store(folder):
-    def anonymous(entry):
-        entry.uname = entry.gname = ""
-        entry.uid = entry.gid = entry.mtime = 0
-        return entry
-
-    with tarfile.open(STORED, "w:xz") as archive:
-        for pattern in "turns", "*/log", "*/ptsight-*.bin", "*/console":
-            for path in sorted(folder.glob(pattern)):
-                archive.add(path, path.relative_to(folder), filter=anonymous)
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 3 or not os.environ.get("GEM5"):
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as name:
-        make_runs(Path(name), STORED_ROUNDS)
-        make_kernel_run(Path(name), *(Path(argument).resolve() for argument in sys.argv[1:]))
-        store(Path(name))
+def unpack_system(folder):
+    """Its logs have the differences of their ticks, which compress better."""
+    with tarfile.open(STORED_SYSTEM) as archive:
+        archive.extractall(folder)
+    for path in folder.glob("*/log.steps"):
+        steps, texts = zip(*(line.split(":", 1) for line in path.read_text().splitlines()))
+        path.with_suffix("").write_text("".join(
+            f"{tick:7}:{text}\n" for tick, text in zip(accumulate(map(int, steps)), texts)))

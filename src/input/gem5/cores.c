@@ -1,6 +1,8 @@
 // Finding a line's core, and working off the agenda.
 #include "input/gem5/cores.h"
 
+#include <ctype.h>
+
 #define MAX_CORES 4096
 
 static struct core *add_core(struct cores *cores, const struct gem5_event *event)
@@ -35,6 +37,16 @@ struct core *cores_find(struct cores *cores, const struct gem5_event *event,
 	if (!core)
 		error_set(error, -ENOMEM, "out of memory");
 	return core;
+}
+
+uint64_t core_id(const struct core *core)
+{
+	const char *at = core->name + core->name_length;
+	while (at > core->name && !isdigit((unsigned char)at[-1]))
+		at--;
+	while (at > core->name && isdigit((unsigned char)at[-1]))
+		at--;
+	return strtoull(at, NULL, 10);
 }
 
 struct simulated_thread *cores_new_thread(struct cores *cores, uint32_t pid, uint32_t tid)

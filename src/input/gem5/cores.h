@@ -8,15 +8,17 @@
 #include "input/gem5/simulation.h"
 
 struct cpu;
+struct emulated_process;
 
 struct core {
 	char *name;
 	size_t name_length;
 	uint16_t number;
 	struct gem5_flow flow;
-	uint64_t log_tick;		 // how far the log had come at its last instruction
-	struct simulated_thread *thread; // whose steps are the next to be sent
-	struct cpu *cpu;		 // in a full system: the kernel's CPU that it is, or NULL
+	uint64_t log_tick;		  // how far the log had come at its last instruction
+	struct simulated_thread *thread;  // whose steps are the next to be sent
+	struct cpu *cpu;		  // in a full system: the kernel's CPU that it is, or NULL
+	struct emulated_process *process; // in syscall emulation
 };
 
 enum item_kind {
@@ -49,6 +51,9 @@ struct cores {
 /** Returns the core of @event, a new one if need be; or NULL. */
 struct core *cores_find(struct cores *cores, const struct gem5_event *event,
 			struct ptsight_error *error);
+
+/** Returns the number that ends the name of @core, or the last part of it that has one; or 0. */
+uint64_t core_id(const struct core *core);
 
 /** Returns a thread that lasts as long as @cores, or NULL without memory. */
 struct simulated_thread *cores_new_thread(struct cores *cores, uint32_t pid, uint32_t tid);

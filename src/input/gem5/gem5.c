@@ -29,8 +29,8 @@ struct import {
 
 static void auto_import(struct import *import)
 {
-	cores_fini(&import->cores);
 	emulation_fini(&import->emulation);
+	cores_fini(&import->cores);
 	system_fini(&import->system);
 	m5ops_fini(&import->m5ops);
 	tracepoints_fini(&import->tracepoints);
@@ -146,6 +146,8 @@ static int take_event(struct import *import, const struct gem5_event *event,
 		}
 		if (unlikely(event->is_m5op))
 			claim_m5op(import, core);
+		if (unlikely(core->flow.last.class == X86_FAR) && core->process)
+			TRY(emulation_take_call(&import->emulation, core, error));
 	}
 	return unlikely(core->flow.steps.count >= FLOW_WINDOW_STEPS) ? send_flow(import, error) : 0;
 }
@@ -322,14 +324,11 @@ static int send_events(struct import *import, bool *is_whole, struct ptsight_err
 {
 	if (!import->m5ops.count)
 		return 0;
-	AUTO(vector) VECTOR(uint32_t) tids = { 0 };
-	if (import->emulation.program)
-		vector_each(core, &import->cores.all)
-			TRY_MEMORY(vector_push(&tids, (*core)->thread ? (*core)->thread->tid : 0),
-				   error);
 	vector_each(file, &import->guest.files)
 		TRY(tracepoints_define(&import->tracepoints, &(*file)->sites, error));
-	const struct tracepoint_run run = { import->log.name, &import->m5ops, tids.items,
+	const struct tracepoint_run run = { import->log.name, &import->m5ops,
+					    import->emulation.program ? import->cores.all.items
+								      : NULL,
 					    import->system.window };
 	return tracepoints_send(&import->tracepoints, &run, import->cores.simulation.sink, is_whole,
 				error);

@@ -4,8 +4,6 @@
 //   Page-Fault: RIP 0x401000: vector 14: #PF(0x14) at 0x401000
 #include "input/gem5/system.h"
 
-#include <ctype.h>
-
 #include "kernel/notes.h"
 #include "packet/hint.h"
 
@@ -277,29 +275,19 @@ static int come_to_handler(struct system *system, struct cpu *cpu, uint64_t hand
 
 // Cores.
 
-/** gem5 gives a core the APIC id that ends its name, or the last part of it with a number. */
-static uint64_t apic_id_of(const struct core *core)
-{
-	const char *at = core->name + core->name_length;
-	while (at > core->name && !isdigit((unsigned char)at[-1]))
-		at--;
-	while (at > core->name && isdigit((unsigned char)at[-1]))
-		at--;
-	return strtoull(at, NULL, 10);
-}
-
+/** gem5 gives a core its number as its APIC id. */
 static int adopt_core(struct system *system, struct core *core, struct ptsight_error *error)
 {
 	struct cpu *cpu = NULL;
 	map_each(entry, &system->cpus) {
 		struct cpu *each = entry->pointer;
-		cpu = each->is_described && each->apic_id == apic_id_of(core) ? each : cpu;
+		cpu = each->is_described && each->apic_id == core_id(core) ? each : cpu;
 	}
 	if (!cpu)
 		return fail(error, EBADMSG,
 			    "the kernel has no CPU with the APIC id %lu, which the name %s "
 			    "implies; number the cores as their cpu_id does",
-			    apic_id_of(core), core->name);
+			    core_id(core), core->name);
 	if (cpu->core) // another model takes over
 		TRY(system_end_window(system, error));
 	if (!system->window)

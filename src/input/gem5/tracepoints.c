@@ -123,9 +123,10 @@ static void place_event(const struct tracepoints *tracepoints, struct known_thre
 		thread->core = m5op->core;
 	uint16_t core = thread->core != NO_CORE ? thread->core : m5op->core;
 	if (core != NO_CORE) {
+		const struct simulated_thread *its = tracepoints->run.cores[core]->thread;
 		event->cpu = core;
-		event->pid = SIMULATED_PID;
-		event->tid = tracepoints->run.core_tids[core];
+		event->pid = its->pid;
+		event->tid = its->tid;
 	}
 }
 
@@ -159,7 +160,7 @@ static int send_event(struct tracepoints *tracepoints, struct event_batch *batch
 	if (definition && !definition->is_kernels) {
 		const struct gem5_options *options = tracepoints->options;
 		const char *name = options->elf_count ? path_basename(options->elf_paths[0]) : NULL;
-		if (name && !thread->is_named && !tracepoints->run.core_tids)
+		if (name && !thread->is_named && !tracepoints->run.cores)
 			TRY(send_text(batch, event, PTSIGHT_ID_NAME, name,
 				      strnlen(name, MAX_NAME_BYTES), error));
 		thread->is_named = true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "input/gem5/gem5.h"
+#include "input/gem5/cores.h"
 #include "input/gem5/payloads.h"
 #include "input/gem5/sites.h"
 #include "input/gem5/sums.h"
@@ -30,7 +30,7 @@ struct misfits {
 struct tracepoint_run {
 	const char *log_name;
 	struct m5ops *m5ops;
-	const uint32_t *core_tids; // with Exec lines, each core is a thread of the trace; or NULL
+	struct core *const *cores; // if each is a thread of the trace; or NULL
 	bool has_kernel_flow;	   // in which idle tasks have ids of their own
 };
 
