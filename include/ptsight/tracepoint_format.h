@@ -92,6 +92,7 @@ static inline void ptsight_greet_qemu(void)
 // gem5: a point is m5_sum(id, four words, thread), and a record goes by m5_write_file.
 #define PTSIGHT_GEM5_FILE_PREFIX "ptsight-"
 #define PTSIGHT_GLIBC_TID_OFFSET 0x2d0	   // from %fs
+#define PTSIGHT_FILE_TELLS_OF_FORKS 1	   // as the cpu of its first record
 #define PTSIGHT_GEM5_POINT_SUFFIX ".point" // of a file with the definition of a kernel's point
 
 // The kernel sends a record as m5_sum(head, four words, stamp), as often as it takes. All heads but

@@ -60,6 +60,9 @@ ptsight_open_file_(struct ptsight_file_ *file, uint32_t owner)
 		struct ptsight_record head[2];
 		const struct ptsight_piece address = { &name, sizeof(name) };
 		ptsight_fill_(head, PTSIGHT_ID_FILE, file->stamp, &address, 1);
+#ifdef __GLIBC__
+		head->cpu = PTSIGHT_FILE_TELLS_OF_FORKS;
+#endif
 		ptsight_write_file_(file, head);
 	}
 	ptsight_swap_signal_mask_(&mask);
@@ -75,6 +78,16 @@ PTSIGHT_INLINE_ struct ptsight_file_ *ptsight_own_file_(void)
 	return file;
 }
 
+static __attribute__((unused)) PTSIGHT_BARE_ void ptsight_announce_(void)
+{
+	ptsight_own_file_();
+}
+
+// What pthread_atfork() calls in glibc. These are weak, so that no program needs another library.
+extern int ptsight_at_fork_(void (*)(void), void (*)(void), void (*)(void),
+			    void *) __asm__("__register_atfork") __attribute__((weak));
+extern char ptsight_handle_ __asm__("__dso_handle") PTSIGHT_SHARED_;
+
 /** Where the tid is not found, the low half of the thread pointer stands in for it. */
 static inline int ptsight_prepare_gem5_(void)
 {
@@ -89,7 +102,10 @@ static inline int ptsight_prepare_gem5_(void)
 	ptsight_module_1.file_names = (char *)address;
 	if (ptsight_thread_word_(offset) == ptsight_call_(__NR_gettid, 0, 0, 0))
 		ptsight_module_1.tid_offset = offset;
-	ptsight_own_file_();
+	// A point has no pid, so each process tells its own.
+	ptsight_announce_();
+	if (ptsight_at_fork_)
+		ptsight_at_fork_(0, 0, ptsight_announce_, &ptsight_handle_);
 	return 1;
 }
 

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import Counter
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from pathlib import Path
 
 import pytest
@@ -298,9 +298,27 @@ def test_each_core_may_have_its_own_program(program, model):
 
 
 @pytest.mark.parametrize("model", ["simple", "o3"])
+def test_a_core_that_is_free_takes_another_programs_thread(model):
+    for name, text in ("brief", "jz 1f; 1: syscall"), ("cloning", "nop; syscall; jz 1f; 1: syscall"):
+        Path(f"{name}.S").write_text(f".globl _start\n_start: {text}\n")
+    brief, cloning = (build(Path(name).resolve(), *BARE) for name in ("brief.S", "cloning.S"))
+    one, other = disassemble(brief), disassemble(cloning)
+    child = list(other)[2:]
+    lines = (Core(one, one, model, name="cpu0").lines
+             + Core(other, other, model, name="cpu1", cycle=20000).lines
+             + Core(other, child, model, name="cpu0", cycle=90000).lines)
+    import_log(lines, brief, "--elf", cloning, "--period", 500)
+    listed = ptsight("script", "--insn-trace", "-F", "pid,tid,ip").stdout.split()
+    assert sorted(zip(listed[::2], listed[1::2])) == [
+        (thread, f"{address:x}") for thread, addresses in (
+            ("100/100", one), ("101/101", other), ("101/102", child)) for address in addresses]
+    assert report().symbol("[idle]")["self_cycles"] > 70000
+
+
+@pytest.mark.parametrize("model", ["simple", "o3"])
 def test_libraries_are_where_the_flag_vma_says(model):
     Path("library.S").write_text(".globl inner; .type inner, @function\ninner: nop; nop; ret\n")
-    Path("main.S").write_text(".globl _start\n_start: nop; syscall; call *%rax; syscall\n")
+    Path("main.S").write_text(".globl _start\n_start: jz 1f; 1: syscall; call *%rax; syscall\n")
     library = build(Path("library.S").resolve(), "-shared", "-nostdlib", out="library.so")
     elf, base = build(Path("main.S").resolve(), *BARE), 0x7ffff7a00000
     own, inner = disassemble(elf), {base + at: text for at, text in disassemble(library).items()}
@@ -309,8 +327,9 @@ def test_libraries_are_where_the_flag_vma_says(model):
     said = import_log(lines, elf, "--period", 500)
     assert "left out the instructions that are not in" in said and totals()[::2] == (4, 1)
 
-    tick = int(lines[1].split(":")[0]) + 3500 * (model == "o3")
-    lines.insert(1 + (model == "simple"), f"{tick:7}: global: memstate: creating vma "
+    at = next(at for at, line in enumerate(lines) if "syscall" in line)
+    tick = int(lines[at].split(":")[0]) + 30000 * (model == "o3")
+    lines.insert(at + (model == "simple"), f"{tick:7}: global: memstate: creating vma "
                  f"(/lib/library.so) [{base:#x} - {base + 0x4000:#x}]\n")
     assert "3 instructions of /lib/library.so, which is not here" in import_log(
         lines, elf, "--period", 500)
@@ -319,6 +338,11 @@ def test_libraries_are_where_the_flag_vma_says(model):
     for where in ("--elf", library), ("--symfs", "root"):
         assert import_log(lines, elf, "--period", 500, *where).count("\n") == 1
         assert totals()[::2] == (7, 0) and report().calls("inner") == 1
+
+    # A second thread starts in the library.
+    lines += Core(inner, inner, model, name="other", cycle=10**5).lines[:2]
+    import_log(lines, elf, "--period", 500, "--elf", library)
+    assert "code is missing" not in ptsight("report").stderr and totals()[0] == 9
 
 
 @pytest.mark.parametrize("model", ["timing", "o3"])
@@ -330,8 +354,11 @@ def test_dynamic_programs_side_by_side_in_gem5(model):
              flags=FLOW_FLAGS + ",Branch,Vma")
     said = ptsight("import", "gem5", "--log", "run/log", "--elf", other, "--elf", turns).stderr
     assert said.count("\n") == 1
-    logged = [found[2] for found in EXEC_LINE.findall(Path("run/log").read_text())]
-    assert totals()[::2] == (len(logged) - logged.count("gem5Op"), 0)
+    # An instruction that faults has another line when it runs again.
+    lines = sorted(EXEC_LINE.findall(Path("run/log").read_text()), key=lambda found: found[0])
+    assert totals()[::2] == (sum(text != "gem5Op" for (_, _, text), _ in groupby(lines)), 0)
     assert report("--limit", 0).calls("take_turn") == 8
+    told = ptsight("events", "--json", "-e", "told").stdout.splitlines()
+    assert len(told) == 8 and len({json.loads(line)["pid"] for line in told}) == 1
     assert "libm.so.6" in ptsight("report", "--limit", 0).stdout
     assert len(set(ptsight("script", "-F", "pid").stdout.split())) == 2

@@ -95,7 +95,7 @@ def test_events_beside_the_flow(stored):
                 (("take_turn", False), ("work", False))}
 
 
-def test_a_kernel_and_two_processes(stored):
+def test_a_kernel_and_two_processes_on_two_detailed_cores(stored):
     assert import_run(folder="kernel").count("\n") == 1 and not complaints()
     pids = [event["args"]["pid"] for event in events("-e", "sched_process_exec")
             if event["args"]["filename"] == "./turns"]
@@ -103,18 +103,26 @@ def test_a_kernel_and_two_processes(stored):
     for pid in pids:
         assert_all_turns(STORED_ROUNDS, pid)
     loaded, = events("-e", "loaded")
-    assert (loaded["args"], loaded["cpu"], loaded["comm"]) == ([-7, 2**64 - 1], 0, "busybox")
+    assert (loaded["args"], loaded["comm"]) == ([-7, 2**64 - 1], "busybox")
 
-    running = None
+    # A thread has events only between the switches to and from it.
+    running = {}
     for event in events():
-        assert running in (None, event["tid"])
-        running = event["args"]["next_pid"] if event["name"] == "sched_switch" else event["tid"]
+        cpu = event["cpu"]
+        if cpu is None:
+            assert event["tid"] in running.values()
+        else:
+            assert running.get(cpu, event["tid"]) == event["tid"]
+            running[cpu] = event["args"]["next_pid"] if event["name"] == "sched_switch" \
+                else event["tid"]
 
-    ftrace = re.findall(r"sched_switch: (.*) prev_state=.*==> (.*)",
-                        Path("kernel/console").read_text())
-    ours = re.sub(r" prev_state=\d+", "", ptsight("events", "-e", "sched_switch").stdout)
-    switches = "".join(re.findall(r"sched_switch: (.*\n)", ours))
-    assert len(ftrace) > 10 and "".join(" ".join(each) + "\n" for each in ftrace) in switches
+    console = Path("kernel/console").read_text()
+    for cpu in 0, 1:
+        ftrace = re.findall(rf"\[00{cpu}\].*prev_pid=(\d+) .* next_pid=(\d+)", console)
+        ours = [(each["args"]["prev_pid"], each["args"]["next_pid"])
+                for each in events("-e", "sched_switch") if each["cpu"] == cpu]
+        assert len(ftrace) > 10
+        assert str([tuple(map(int, pair)) for pair in ftrace])[1:-1] in str(ours)
 
 
 def test_the_kernels_events_need_no_elf_file(stored):
@@ -253,6 +261,17 @@ def test_a_fork_a_library_and_a_loss_in_gem5():
     assert [(event["pid"], event["args"]["n"]) for event in events()] == [
         (100, 0), (101, 1), (100, 2)]
     assert "1 too large" in complaints()
+
+
+def test_a_thread_with_only_small_events_has_its_process_in_gem5():
+    find_gem5()
+    Path("small.c").write_text("""#include <pthread.h>
+        #include <ptsight/tracepoint.h>
+        void *say(void *n) { PTSIGHT_EVENT(said, PTSIGHT_I64(n, (long)n)); return 0; }
+        int main(void) { pthread_t t; pthread_create(&t, 0, say, 0); pthread_join(t, 0); }""")
+    simulate("run", build_guest(Path("small.c").resolve(), "-static"), model="atomic")
+    import_run(elf="small")
+    assert [(event["pid"], event["tid"]) for event in events()] == [(100, 101)]
 
 
 def test_a_point_adds_at_most_ten_cycles_in_gem5():

@@ -1,6 +1,7 @@
 // Four threads take turns under a ticket lock, and number their turns in a point and an event.
 #include <pthread.h>
 #include <ptsight/tracepoint.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #define THREADS 4
@@ -23,7 +24,7 @@ static void *work(void *thread)
 	for (long round = 0; round < rounds; round++) {
 		unsigned ticket = __atomic_fetch_add(&tickets, 1, __ATOMIC_RELAXED);
 		while (__atomic_load_n(&serving, __ATOMIC_ACQUIRE) != ticket)
-			;
+			sched_yield();
 		take_turn((long)thread, ticket);
 		__atomic_store_n(&serving, ticket + 1, __ATOMIC_RELEASE);
 	}

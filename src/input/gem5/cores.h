@@ -15,10 +15,13 @@ struct core {
 	size_t name_length;
 	uint16_t number;
 	struct gem5_flow flow;
-	uint64_t log_tick;		  // how far the log had come at its last instruction
-	struct simulated_thread *thread;  // whose steps are the next to be sent
-	struct cpu *cpu;		  // in a full system: the kernel's CPU that it is, or NULL
-	struct emulated_process *process; // in syscall emulation
+	uint64_t log_tick;		 // how far the log had come at its last instruction
+	struct simulated_thread *thread; // whose steps are the next to be sent
+	struct cpu *cpu;		 // in a full system: the kernel's CPU that it is, or NULL
+
+	// In syscall emulation: whose instruction it has run last.
+	struct emulated_process *process;
+	struct simulated_thread *occupant;
 };
 
 enum item_kind {

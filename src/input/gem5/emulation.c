@@ -15,10 +15,14 @@ static int map_file(struct emulation *emulation, struct emulated_process *proces
 	vector_each(segment, &file->image->segments) {
 		uint64_t before = MIN(segment->vaddr % PAGE_BYTES, segment->file_offset);
 		uint64_t start = bias + segment->vaddr;
-		const struct item item = { ITEM_MAP, .record.pid = process->pid,
-					   .mapping = { start - before, start + segment->size,
-							segment->file_offset - before, tick,
-							file } };
+		struct item item = { ITEM_MAP, .record.pid = process->pid,
+				     .mapping = { start - before, start + segment->size,
+						  segment->file_offset - before, 0, file } };
+		// A thread's trace starts while its core is idle, and needs its code even then.
+		vector_each(known, &process->space.mappings)
+			if (segment->executable && known->file->image &&
+			    known->start < item.mapping.end && item.mapping.start < known->end)
+				process->remapped_tick = item.mapping.tick = tick;
 		int is_new = segment->executable ? guest_map(emulation->cores->guest,
 							     &process->space, item.mapping, error)
 						 : 0;
@@ -95,18 +99,25 @@ static int add_process(struct emulation *emulation, struct core *core, struct gu
 	return map_file(emulation, core->process, program, bias_of(emulation, program), 0, error);
 }
 
-/** Gives @core the process that its first instruction is of, and returns whether that starts it. */
-static int place_core(struct emulation *emulation, struct core *core, uint64_t vaddr,
-		      struct ptsight_error *error)
+/** Returns the process whose system call has started a thread at @vaddr, or NULL. */
+static struct emulated_process *claim_call(struct emulation *emulation, uint64_t vaddr)
 {
 	vector_each(process, &emulation->processes) {
 		struct map_entry *calls = map_find(&(*process)->calls, vaddr);
 		if (calls && calls->number) {
 			calls->number--;
-			core->process = *process;
-			return 0;
+			return *process;
 		}
 	}
+	return NULL;
+}
+
+/** Gives @core the process that its first instruction is of, and returns whether that starts it. */
+static int place_core(struct emulation *emulation, struct core *core, uint64_t vaddr,
+		      struct ptsight_error *error)
+{
+	if ((core->process = claim_call(emulation, vaddr)))
+		return 0;
 	struct guest_file *start,
 		*program = emulation->programs
 				   .items[MIN(core_id(core), emulation->programs.count - 1)];
@@ -136,13 +147,50 @@ static const char *thread_name(const char *core)
 	return dot && dot != strrchr(core, '.') ? dot + 1 : tail;
 }
 
-int emulation_add_core(struct emulation *emulation, struct core *core,
-		       const struct gem5_event *event, struct ptsight_error *error)
+static int start_thread(struct emulation *emulation, struct core *core, uint64_t tick,
+			struct ptsight_error *error)
+{
+	struct cores *cores = emulation->cores;
+	const uint32_t pid = core->process->pid, tid = SIMULATED_PID + emulation->threads++;
+	core->flow.space = &core->process->space;
+	core->flow.start_tick = MAX(tick, core->process->remapped_tick);
+	core->flow.has_new_thread = true;
+	TRY_MEMORY(core->occupant = cores_new_thread(cores, pid, tid), error);
+	const struct item fork = { .record = { RECORD_FORK, pid, tid, .parent = { pid, pid } } };
+	const struct item name = { .record = { RECORD_NAME, pid, tid,
+					       .text = thread_name(core->name) } };
+	TRY(tid != pid ? cores_plan(cores, fork, error) : 0);
+	TRY(cores_plan(cores, name, error));
+	return cores_plan(cores, (struct item){ ITEM_TURN, core, core->occupant }, error);
+}
+
+/** gem5 gives the core of a thread that has exited to the next new one, of any process. */
+static int try_new_thread(struct emulation *emulation, struct core *core, uint64_t vaddr,
+			  struct ptsight_error *error)
+{
+	struct gem5_flow *flow = &core->flow;
+	struct emulated_process *process =
+		vaddr != guest_next(flow->last) && vaddr != flow->last.vaddr
+			? claim_call(emulation, vaddr)
+			: NULL;
+	if (!process)
+		return 0;
+	TRY(gem5_flow_stop(flow, vaddr, 0, error));
+	TRY(cores_plan(emulation->cores, (struct item){ ITEM_EXIT, core, core->occupant }, error));
+	core->process = process;
+	flow->may_have_idled = true;
+	return start_thread(emulation, core, flow->commit_tick ?: flow->last_tick, error);
+}
+
+int emulation_prepare(struct emulation *emulation, struct core *core,
+		      const struct gem5_event *event, struct ptsight_error *error)
 {
 	if (!emulation->program)
 		TRY(open_programs(emulation, error));
 	if (event->kind > GEM5_MICRO_OP)
 		return 0;
+	if (core->process)
+		return try_new_thread(emulation, core, event->vaddr, error);
 	const int is_start = place_core(emulation, core, event->vaddr, error);
 	TRY(is_start);
 	if (!emulation->threads) {
@@ -151,17 +199,8 @@ int emulation_add_core(struct emulation *emulation, struct core *core,
 						?: is_start ? 0
 							    : event->tick;
 	}
-	core->flow.space = &core->process->space;
-	core->flow.start_tick = emulation->start_tick;
 	core->flow.may_have_idled = emulation->threads && !is_start;
-
-	const uint32_t pid = core->process->pid, tid = SIMULATED_PID + emulation->threads++;
-	TRY_MEMORY(core->thread = cores_new_thread(emulation->cores, pid, tid), error);
-	const struct item fork = { .record = { RECORD_FORK, pid, tid, .parent = { pid, pid } } };
-	const struct item name = { .record = { RECORD_NAME, pid, tid,
-					       .text = thread_name(core->name) } };
-	TRY(tid != pid ? cores_plan(emulation->cores, fork, error) : 0);
-	return cores_plan(emulation->cores, name, error);
+	return start_thread(emulation, core, emulation->start_tick, error);
 }
 
 static int map_library(struct emulation *emulation, struct emulated_process *process,
@@ -187,7 +226,8 @@ int emulation_take_call(struct emulation *emulation, const struct core *core,
 	struct map_entry *calls = map_ensure(&core->process->calls, guest_next(core->flow.last));
 	TRY_MEMORY(calls, error);
 	calls->number++;
-	const struct guest_mapping library = emulation->unclaimed;
+	struct guest_mapping library = emulation->unclaimed;
+	library.tick = core->flow.commit_tick ?: core->flow.last_tick; // where the trace goes on
 	emulation->unclaimed.file = NULL;
 	return library.file ? map_library(emulation, core->process, library, error) : 0;
 }

@@ -9,6 +9,7 @@ struct emulated_process {
 	uint32_t pid;
 	struct guest_space space;
 	struct guest_mapping last_library;
+	uint64_t remapped_tick; // when a library last took the place of another
 	struct map calls; // by where they return to: its system calls that have started no thread
 };
 
@@ -28,9 +29,9 @@ struct emulation {
 	uint64_t start_tick; // from which cycles count
 };
 
-/** Prepares @core, which has no thread yet, for @event. */
-int emulation_add_core(struct emulation *emulation, struct core *core,
-		       const struct gem5_event *event, struct ptsight_error *error);
+/** Prepares @core for @event, if that is its first or follows a system call. */
+int emulation_prepare(struct emulation *emulation, struct core *core,
+		      const struct gem5_event *event, struct ptsight_error *error);
 
 /** Notes that the last instruction of @core is a system call. */
 int emulation_take_call(struct emulation *emulation, const struct core *core,

@@ -277,10 +277,11 @@ static int take_instruction(struct gem5_flow *flow, const struct gem5_event *eve
 	struct guest_insn insn = insn_at(flow, event->vaddr);
 	if (unlikely(insn.class == GUEST_INVALID && is_kernel_address(insn.vaddr)))
 		insn.class = GUEST_OUTSIDE;
-	if (unlikely(!flow->instructions && !flow->has_kernel)) {
+	if (unlikely(flow->has_new_thread)) {
+		flow->has_new_thread = false;
 		flow->last.class = GUEST_OUTSIDE;
 		TRY(leave_last(flow, insn, flow->start_tick, error));
-		if (flow->may_have_idled && flow->steps.count)
+		if (flow->may_have_idled && insn.class != GUEST_OUTSIDE)
 			TRY(add_step(flow, STEP_IDLE, 0, event->tick, error));
 	} else if (likely(may_lead_to(flow->last, insn.vaddr))) {
 		TRY(leave_last(flow, insn, event->tick, error));

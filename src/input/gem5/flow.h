@@ -18,8 +18,9 @@ enum predictor {
 struct gem5_flow {
 	struct guest *guest;
 	const struct guest_space *space;
-	bool has_kernel; // so interrupts come, and its code may change under the flow
-	uint64_t start_tick;
+	bool has_kernel;     // so interrupts come, and its code may change under the flow
+	bool has_new_thread; // in syscall emulation, from the next instruction on
+	uint64_t start_tick; // of that thread
 	bool may_have_idled; // since then, as it is not the first core to run
 	enum predictor predictor;
 

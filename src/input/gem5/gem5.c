@@ -102,8 +102,8 @@ static int prepare(struct import *import, struct core *core, const struct gem5_e
 		return fail(error, EINVAL,
 			    "this is the log of a full system; give its kernel's symbols with "
 			    "--vmlinux or --kallsyms");
-	if (unlikely(!core->thread))
-		TRY(emulation_add_core(&import->emulation, core, event, error));
+	if (unlikely(!core->process || core->flow.last.class == X86_FAR))
+		TRY(emulation_prepare(&import->emulation, core, event, error));
 	return 1;
 }
 
@@ -117,11 +117,14 @@ static bool may_be_event(const struct m5op *m5op)
 
 static void claim_m5op(struct import *import, struct core *core)
 {
-	const struct m5op m5op =
-		core->cpu ? m5ops_claim(&import->m5ops, core->cpu->number, core->cpu->number)
-			  : m5ops_claim(&import->m5ops, core->number, NO_CORE);
-	if (may_be_event(&m5op))
-		core->flow.hint = hint_pack(HINT_EVENT, m5op.tick);
+	const uint16_t cpu = core->cpu ? core->cpu->number : NO_CORE;
+	struct m5op *m5op = m5ops_claim(&import->m5ops, core->cpu ? cpu : core->number, cpu);
+	if (m5op && core->occupant) {
+		m5op->pid = core->occupant->pid;
+		m5op->tid = core->occupant->tid;
+	}
+	if (m5op && may_be_event(m5op))
+		core->flow.hint = hint_pack(HINT_EVENT, m5op->tick);
 }
 
 static int take_event(struct import *import, const struct gem5_event *event,
@@ -327,9 +330,7 @@ static int send_events(struct import *import, bool *is_whole, struct ptsight_err
 	vector_each(file, &import->guest.files)
 		TRY(tracepoints_define(&import->tracepoints, &(*file)->sites, error));
 	const struct tracepoint_run run = { import->log.name, &import->m5ops,
-					    import->emulation.program ? import->cores.all.items
-								      : NULL,
-					    import->system.window };
+					    import->emulation.program, import->system.window };
 	return tracepoints_send(&import->tracepoints, &run, import->cores.simulation.sink, is_whole,
 				error);
 }

@@ -85,7 +85,9 @@ static int write_core(const struct simulated_kernel *kernel, const char *folder,
 	const uint64_t start =
 		ALIGN_UP(sizeof(header) + kernel->ranges.count * sizeof(Elf64_Phdr), PAGE_BYTES);
 	bool written = write_fully(fd, &header, sizeof(header));
-	vector_each(range, &kernel->ranges) {
+	// perf takes the last first, and drops a module that it meets before the kernel proper.
+	for (size_t i = kernel->ranges.count; i--;) {
+		const struct guest_mapping *range = &kernel->ranges.items[i];
 		const uint64_t size = range->end - range->start;
 		const Elf64_Phdr segment = { PT_LOAD,	   PF_R | PF_X, start + range->file_offset,
 					     range->start, 0,		size,
@@ -183,6 +185,9 @@ int simulated_kernel_load(struct simulated_kernel *kernel, struct cores *cores,
 	kernel->switch_vaddr = address_of(&listed, SWITCH_FUNCTION);
 	TRY(write_core(kernel, options->kernel_folder, error));
 	TRY(write_symbols(kernel, &listed, options->kernel_folder, error));
+	// perf reads no kcore without this.
+	AUTO(fd) int modules = kernel_folder_create(options->kernel_folder, "modules", error);
+	TRY(modules);
 
 	const uint64_t start = kernel->ranges.items[0].start;
 	const struct item map = {

@@ -63,7 +63,7 @@ static int store(struct m5ops *m5ops, const struct m5op *m5op, struct ptsight_er
 	return fwrite(m5op, sizeof(*m5op), 1, m5ops->file) == 1 ? 0 : fail_temporary(error);
 }
 
-struct m5op m5ops_claim(struct m5ops *m5ops, uint16_t core, uint16_t cpu)
+struct m5op *m5ops_claim(struct m5ops *m5ops, uint16_t core, uint16_t cpu)
 {
 	struct m5op *found = NULL;
 	vector_each(m5op, &m5ops->waiting)
@@ -71,10 +71,9 @@ struct m5op m5ops_claim(struct m5ops *m5ops, uint16_t core, uint16_t cpu)
 		    (m5op->cpu == NO_CORE ? !found
 					  : m5op->cpu == cpu && (!found || found->cpu != cpu)))
 			found = m5op;
-	if (!found)
-		return (struct m5op){ 0 };
-	found->core = core;
-	return *found;
+	if (found)
+		found->core = core;
+	return found;
 }
 
 /** Stores the oldest as long as they are claimed, or more than @most wait. */

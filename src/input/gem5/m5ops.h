@@ -36,6 +36,7 @@ enum {
 struct m5op {
 	uint64_t tick, line_number;
 	uint64_t arguments[M5OP_ARGUMENTS];
+	uint32_t pid, tid; // of its core's thread in syscall emulation, or 0
 	uint16_t function;
 	uint16_t cpu;	// the kernel's, where the m5op itself shows that; or NO_CORE
 	uint16_t core;	// the number of the one whose Exec line came next, or NO_CORE
@@ -57,8 +58,8 @@ bool m5op_parse(const struct gem5_line *line, struct m5op *m5op);
 int m5ops_add(struct m5ops *m5ops, struct m5op m5op, bool has_exec_lines,
 	      struct ptsight_error *error);
 
-/** Gives the oldest that waits, and may be @cpu's, to @core. Returns it, or all zeros. */
-struct m5op m5ops_claim(struct m5ops *m5ops, uint16_t core, uint16_t cpu);
+/** Gives the oldest that waits, and may be @cpu's, to @core. Returns it, or NULL. */
+struct m5op *m5ops_claim(struct m5ops *m5ops, uint16_t core, uint16_t cpu);
 
 /** Ends the adding. m5ops_read() then gives 1 for each sum and write in turn, and 0 at the end. */
 int m5ops_rewind(struct m5ops *m5ops, struct ptsight_error *error);

@@ -45,6 +45,7 @@ static int add_file(struct payloads *payloads, const char *folder, const char *n
 	if (!address || head.id != PTSIGHT_ID_FILE || head.size < sizeof(uint64_t))
 		return fail(error, EBADMSG, "%s is not a payload file; move it away", path);
 	file->stamp = head.stamp;
+	file->tells_of_forks = head.cpu == PTSIGHT_FILE_TELLS_OF_FORKS;
 	struct map_entry *entry = map_ensure(&payloads->files, load_u64(address));
 	TRY_MEMORY(entry, error);
 	// gem5 does not empty its folder, so one of two with the same address is an earlier run's.

@@ -15,6 +15,7 @@ struct payload_file {
 	char *path;
 	struct image *image;
 	time_t modified;
+	bool tells_of_forks;		   // each child of its process has a file too
 	uint64_t stamp;			   // of its first record
 	uint64_t logged_bytes, logged_end; // the sum of the log's writes, and the furthest
 };

@@ -70,7 +70,7 @@ void tracepoints_fini(struct tracepoints *tracepoints)
 
 static struct known_thread *find_thread(struct tracepoints *tracepoints, uint32_t tid)
 {
-	const struct known_thread unknown = { NO_THREAD, NO_CORE };
+	const struct known_thread unknown = { NO_THREAD };
 	struct known_thread *thread = map_get(&tracepoints->threads, tid);
 	if (thread)
 		return thread;
@@ -85,6 +85,10 @@ static int inventory_take(struct tracepoints *tracepoints, const struct payload_
 	struct known_thread *thread = find_thread(tracepoints, (uint32_t)file->stamp);
 	TRY_MEMORY(thread, error);
 	thread->pid = (uint32_t)(file->stamp >> 32);
+	// Each process starts a file, whereas a thread that has only points does not.
+	const bool is_alone = !tracepoints->only_pid || tracepoints->only_pid == thread->pid;
+	if (thread->pid != NO_THREAD)
+		tracepoints->only_pid = is_alone && file->tells_of_forks ? thread->pid : NO_THREAD;
 
 	struct cursor cursor = cursor_of(file->image->bytes, file->image->size);
 	struct ptsight_record record;
@@ -110,7 +114,7 @@ static void place_event(const struct tracepoints *tracepoints, struct known_thre
 	if (event->pid != NO_THREAD)
 		thread->pid = event->pid;
 	else
-		event->pid = thread->pid;
+		event->pid = thread->pid != NO_THREAD ? thread->pid : tracepoints->only_pid ?: NO_THREAD;
 
 	if (tracepoints->run.has_kernel_flow) {
 		event->cpu =
@@ -119,14 +123,13 @@ static void place_event(const struct tracepoints *tracepoints, struct known_thre
 		return;
 	}
 	// In syscall-emulation mode a thread keeps its core.
-	if (m5op->core != NO_CORE && !m5op->has_rival)
-		thread->core = m5op->core;
-	uint16_t core = thread->core != NO_CORE ? thread->core : m5op->core;
-	if (core != NO_CORE) {
-		const struct simulated_thread *its = tracepoints->run.cores[core]->thread;
-		event->cpu = core;
-		event->pid = its->pid;
-		event->tid = its->tid;
+	if (m5op->tid && !m5op->has_rival)
+		thread->sure = *m5op;
+	const struct m5op *placed = thread->sure.tid ? &thread->sure : m5op;
+	if (placed->tid) {
+		event->cpu = placed->core;
+		event->pid = placed->pid;
+		event->tid = placed->tid;
 	}
 }
 
@@ -160,7 +163,7 @@ static int send_event(struct tracepoints *tracepoints, struct event_batch *batch
 	if (definition && !definition->is_kernels) {
 		const struct gem5_options *options = tracepoints->options;
 		const char *name = options->elf_count ? path_basename(options->elf_paths[0]) : NULL;
-		if (name && !thread->is_named && !tracepoints->run.cores)
+		if (name && !thread->is_named && !tracepoints->run.has_emulated_flow)
 			TRY(send_text(batch, event, PTSIGHT_ID_NAME, name,
 				      strnlen(name, MAX_NAME_BYTES), error));
 		thread->is_named = true;

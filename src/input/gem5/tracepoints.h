@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "input/gem5/cores.h"
+#include "input/gem5/gem5.h"
 #include "input/gem5/payloads.h"
 #include "input/gem5/sites.h"
 #include "input/gem5/sums.h"
@@ -16,8 +16,8 @@ struct definition_text {
 
 /** What is known of a thread so far. */
 struct known_thread {
-	uint32_t pid;  // or NO_THREAD
-	uint16_t core; // or NO_CORE
+	uint32_t pid;	  // or NO_THREAD
+	struct m5op sure; // one of its own that no other core can have run, if that has a tid
 	bool is_named;
 };
 
@@ -30,8 +30,8 @@ struct misfits {
 struct tracepoint_run {
 	const char *log_name;
 	struct m5ops *m5ops;
-	struct core *const *cores; // if each is a thread of the trace; or NULL
-	bool has_kernel_flow;	   // in which idle tasks have ids of their own
+	bool has_emulated_flow; // in which threads have the ids that the cores gave them
+	bool has_kernel_flow;	// in which idle tasks have ids of their own
 };
 
 struct tracepoints {
@@ -41,8 +41,9 @@ struct tracepoints {
 	VECTOR(struct image *) images;
 	struct payloads payloads;
 	struct sums sums;
-	struct map definitions;	  // struct definition_text, by id
-	struct map threads;	  // struct known_thread, by tid
+	struct map definitions; // struct definition_text, by id
+	struct map threads;	// struct known_thread, by tid
+	uint32_t only_pid;	// of all programs' payload files; 0 if there is none, or NO_THREAD
 	struct map missing_files; // a set of the addresses of their names
 
 	uint64_t events, program_events; // with a definition, and with one from an ELF file

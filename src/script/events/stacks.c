@@ -126,13 +126,15 @@ int stacks_warn(struct events_command *command, struct ptsight_error *error)
 	AUTO(summary) struct summary summary = { 0 };
 	TRY(session_summarise(session, NULL, &summary, error));
 	session_warn(session, &summary);
+	const char *backend = session->source.reader.backend;
 	if (unplaced)
 		send_warning(session->display.warnings, "%s event%s no stack: %s",
 			     COUNT_TEXT(unplaced), unplaced == 1 ? " has" : "s have",
-			     strcmp(session->source.reader.backend, "soft") == 0
+			     strcmp(backend, "soft") == 0
 				     ? "that part of the flow was not kept, or could not be decoded"
-				     : "the flow does not mark their places; record with --backend "
-				       "soft");
+			     : strcmp(backend, "gem5") == 0 ? "gem5 logged no Exec lines there"
+							    : "the flow does not mark their "
+							      "places; record with --backend soft");
 	return 0;
 }
 
