@@ -11,8 +11,9 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
+from statistics import median
 
 from gem5_points import MODELS, compile_guest, imported_events, print_columns, simulate
 from measuring import Figures, Word, output_of
@@ -34,8 +35,11 @@ INIT = """#!/busybox sh
 /m5 exit
 """
 
-# The module is loaded last, so that the other figures are those of a kernel without it.
-JOB = """measure() { echo "figure $1 $2 $(./gem5_kernel $2)" >>figures; }
+# The module is loaded last, so that the other figures are those of a kernel without it. Where a
+# process's pages happen to lie moves a switch by up to 20 cycles, so each figure is of several.
+JOB = """measure() {
+    for run in 1 2 3 4 5 6 7; do echo "figure $1 $2 $(./gem5_kernel $2)" >>figures; done
+}
 events=/sys/kernel/tracing/events
 for event in %(events)s; do
     measure off ${event#*/}
@@ -84,8 +88,11 @@ def make_job(folder: Path, program: Path, module: Path) -> None:
 
 def figures_of(run: Path, ptsight: Path) -> Figures:
     console = (run / "system.pc.com_1.device").read_text(errors="replace")
-    found = {(tracer, event): (float(cycles), int(count)) for tracer, event, cycles, count
-             in re.findall(r"figure (\w+) (\w+) ([\d.]+) (\d+)", console)}
+    runs = defaultdict(list)
+    for tracer, event, cycles, count in re.findall(r"figure (\w+) (\w+) ([\d.]+) (\d+)", console):
+        runs[tracer, event].append((float(cycles), int(count)))
+    found = {key: (median(cycles for cycles, _ in each), sum(count for _, count in each))
+             for key, each in runs.items()}
     written = re.search(r"entries-written: \d+/(\d+)", console)
     if not written:
         sys.exit(f"the guest did not finish; its console:\n{console}")

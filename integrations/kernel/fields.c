@@ -23,10 +23,12 @@ static __always_inline void get_arguments(bool is_compat, struct pt_regs *regs,
 		syscall_get_arguments(current, regs, arguments);
 		return;
 	}
-	const unsigned long usual[] = {
-		regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9
-	};
-	__builtin_memcpy(arguments, usual, sizeof(usual));
+	arguments[0] = regs->di;
+	arguments[1] = regs->si;
+	arguments[2] = regs->dx;
+	arguments[3] = regs->r10;
+	arguments[4] = regs->r8;
+	arguments[5] = regs->r9;
 }
 #define syscall_get_arguments(task, ...) get_arguments(__is_compat, __VA_ARGS__)
 
