@@ -1,8 +1,8 @@
 """Boots a stock Linux kernel and an initramfs on gem5's PC, which has no disk or network.
 
 The boot runs on the atomic CPU. The guest's m5_switch_cpu changes to the model of --cpu and back,
-m5_checkpoint saves the machine for --restore, and m5_exit ends the run. With --flow, the log and the
-first part of stats.txt are of what runs on that model.
+m5_checkpoint saves the machine for --restore, and m5_exit ends the run. With --flow, the log and
+the first part of stats.txt are of what runs on that model.
 """
 
 import struct

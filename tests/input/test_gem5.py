@@ -299,8 +299,8 @@ def test_each_core_may_have_its_own_program(program, model):
 
 @pytest.mark.parametrize("model", ["simple", "o3"])
 def test_a_core_that_is_free_takes_another_programs_thread(model):
-    for name, text in ("brief", "jz 1f; 1: syscall"), ("cloning", "nop; syscall; jz 1f; 1: syscall"):
-        Path(f"{name}.S").write_text(f".globl _start\n_start: {text}\n")
+    for name, start in ("brief", ""), ("cloning", "nop; syscall;"):
+        Path(f"{name}.S").write_text(f".globl _start\n_start: {start} jz 1f; 1: syscall\n")
     brief, cloning = (build(Path(name).resolve(), *BARE) for name in ("brief.S", "cloning.S"))
     one, other = disassemble(brief), disassemble(cloning)
     child = list(other)[2:]

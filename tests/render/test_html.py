@@ -105,7 +105,8 @@ def test_the_flame_graph_by_mouse_and_by_keys(page):
     assert min(brightness()) > 384
 
     page.click("#flame-canvas", 0.5, 5)
-    page.press(*["Tab"] * (len(page.each("#functions th, #earlier:not([hidden])")) + 1), "ArrowDown")
+    page.press(*["Tab"] * (len(page.each("#functions th, #earlier:not([hidden])")) + 1),
+               "ArrowDown")
     names = [row["name"] for row in found["symbols"]]
     assert chosen(page) == names[names.index("main") + 1]
 

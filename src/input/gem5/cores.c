@@ -88,9 +88,6 @@ static int send_item(struct simulation *simulation, const struct item *item,
 		return sink_take(&simulation->sink, &item->record, error);
 	case ITEM_MAP:
 		return simulation_map(simulation, item->record.pid, &item->mapping, error);
-	case ITEM_TURN:
-		item->core->thread = item->thread;
-		return 0;
 	case ITEM_EXIT:
 		return simulation_end_thread(simulation, item->thread, error);
 	default:
@@ -103,11 +100,13 @@ int cores_send(struct cores *cores, struct ptsight_error *error)
 	size_t done = 0;
 	for (; done < cores->agenda.count; done++) {
 		const struct item *item = &cores->agenda.items[done];
-		const struct gem5_flow *flow = item->core ? &item->core->flow : NULL;
-		if (flow)
-			TRY(send_steps(cores, item->core, item->steps, error));
-		if (flow && flow->dropped < item->steps && flow->steps.count)
-			break;
+		struct core *core = item->core;
+		if (core) {
+			TRY(send_steps(cores, core, item->steps, error));
+			if (core->flow.dropped < item->steps && core->flow.steps.count)
+				break;
+			core->thread = item->kind == ITEM_TURN ? item->thread : core->thread;
+		}
 		TRY(send_item(&cores->simulation, item, error));
 	}
 	vector_drop(&cores->agenda, done);

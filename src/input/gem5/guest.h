@@ -76,7 +76,7 @@ int guest_find_file(struct guest *guest, const char *path, uint64_t size, struct
 
 /** Stores a file that is called @name and has no path. Takes @image over. */
 int guest_add_image(struct guest *guest, const char *name, struct image *image,
-		    struct guest_file **file, struct ptsight_error *error);
+		    struct guest_file **out, struct ptsight_error *error);
 
 /** Returns 1, or 0 if @space has that code there already. */
 int guest_map(struct guest *guest, struct guest_space *space, struct guest_mapping mapping,

@@ -4,8 +4,8 @@
 
 #include <limits.h>
 
-#include "kernel/notes.h"
 #include "perfdata/kernel_folder.h"
+#include <kernel/notes.h>
 
 #define MAX_LIST_BYTES (256u << 20)
 #define QUOTE(name) #name

@@ -4,8 +4,8 @@
 //   Page-Fault: RIP 0x401000: vector 14: #PF(0x14) at 0x401000
 #include "input/gem5/system.h"
 
-#include "kernel/notes.h"
 #include "packet/hint.h"
+#include <kernel/notes.h>
 
 #define MAX_FAULTS 1024 // a core has one at a time
 

@@ -44,7 +44,7 @@ int tasks_map(struct simulated_tasks *tasks, uint32_t pid, struct guest_mapping 
 
 /** Stores the @child with @stamp. */
 int tasks_fork(struct simulated_tasks *tasks, struct task *parent, uint64_t stamp, uint64_t tick,
-	       struct task **child, struct ptsight_error *error);
+	       struct task **out, struct ptsight_error *error);
 
 /** A thread that executes a program takes its process's id, which @stamp has. */
 int tasks_exec(struct simulated_tasks *tasks, struct task *task, uint64_t stamp, const char *name,

@@ -345,7 +345,8 @@ def test_a_guest_loses_nothing():
     Path("job").chmod(0o755)
     done = vm("-e", "", "--module", TESTS / "kernel/pointed.c", "--file", "kernel_work",
               "--module", TESTS / "kernel/built_in.c", "--file", "linked", "--file", "data",
-              "--memory", "6G", "./job", *WORDS, status=42, env={**os.environ, "LD_LIBRARY_PATH": "."})
+              "--memory", "6G", "./job", *WORDS, status=42,
+              env={**os.environ, "LD_LIBRARY_PATH": "."})
     assert done.stdout.startswith("\n".join([*WORDS, "from the host\n"]))
     assert "raw\n\003\udcff" in done.stderr
     assert "console" not in done.stderr and "doorbells" not in done.stderr
