@@ -42,7 +42,7 @@ int tasks_rename(struct simulated_tasks *tasks, struct task *task, const char *n
 int tasks_map(struct simulated_tasks *tasks, uint32_t pid, struct guest_mapping mapping,
 	      struct ptsight_error *error);
 
-/** Stores the @child with @stamp. */
+/** Stores the child with @stamp. */
 int tasks_fork(struct simulated_tasks *tasks, struct task *parent, uint64_t stamp, uint64_t tick,
 	       struct task **out, struct ptsight_error *error);
 
