@@ -39,7 +39,7 @@ test-install:
 check:
 	@scripts/install-packages build check
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
-	ctest --test-dir build --output-on-failure -j $(JOBS)
+	ctest --test-dir build --output-on-failure --timeout 300 -j $(JOBS)
 	$(PYTEST) -n $(JOBS) tests -m quick
 
 # Under the sanitizers it runs the readers of users' files, and the quick tier of the rest.
@@ -49,7 +49,7 @@ SANITIZED := PTSIGHT_BUILD=build/sanitized $(PYTEST) -n $(JOBS)
 test: sanitized
 	$(SANITIZED) $(READERS) -m 'not programs and not large'
 	$(SANITIZED) tests $(addprefix --ignore=,$(READERS)) -m quick
-	ctest --test-dir build --output-on-failure
+	ctest --test-dir build --output-on-failure --timeout 300
 	$(PYTEST) -n $(JOBS) tests -m 'not programs'
 
 test-sanitized: sanitized
@@ -60,7 +60,7 @@ sanitized:
 	@scripts/install-packages build test
 	@$(call compile,build,-DPTSIGHT_TESTS=ON)
 	@$(call compile,build/sanitized,-DPTSIGHT_TESTS=ON -DPTSIGHT_SANITIZE=ON)
-	ctest --test-dir build/sanitized --output-on-failure
+	ctest --test-dir build/sanitized --output-on-failure --timeout 300
 
 test-programs:
 	@scripts/install-packages build test programs

@@ -149,6 +149,7 @@ TEST(a_killed_recorder_is_an_error)
 
 struct pipes {
 	int own[2], started[2], go[2];
+	pthread_barrier_t running;
 	bool saw_end;
 };
 
@@ -156,6 +157,7 @@ static void *close_meanwhile(void *context)
 {
 	struct pipes *pipes = context;
 	char byte;
+	pthread_barrier_wait(&pipes->running);
 	if (read(pipes->started[0], &byte, 1) == 1 && close(pipes->own[1]) == 0)
 		pipes->saw_end = poll(&(struct pollfd){ pipes->own[0], POLLIN }, 1, 20000) == 1;
 	return write(pipes->go[1], "\n", 1) == 1 ? context : NULL;
@@ -169,7 +171,11 @@ TEST(a_pipe_that_the_host_closes_is_closed)
 	assert_false(pipe2(pipes.own, O_CLOEXEC) || pipe(pipes.started) || pipe(pipes.go));
 	snprintf(script, sizeof(script), "echo >/dev/fd/%d; read line </dev/fd/%d",
 		 pipes.started[1], pipes.go[0]);
+	pthread_barrier_init(&pipes.running, NULL, 2);
 	assert_false(pthread_create(&thread, NULL, close_meanwhile, &pipes));
+	// A thread that is starting may hold a lock of ASan's allocator, which a fork would
+	// inherit.
+	pthread_barrier_wait(&pipes.running);
 	assert_exits(script, 0);
 	pthread_join(thread, NULL);
 	assert_true(pipes.saw_end);
