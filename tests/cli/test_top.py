@@ -103,7 +103,7 @@ class Terminal:
             "-S",
             "tmux",
             *arguments,
-            env={**os.environ, "LANG": "C.UTF-8", "TERM": "xterm"},
+            env={**os.environ, "LANG": "C.UTF-8", "TERM": "xterm", "LINES": "24", "COLUMNS": "80"},
         ).stdout
 
     def keys(self, *keys):

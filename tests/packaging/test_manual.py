@@ -118,7 +118,7 @@ def test_completion(shell, accepted):
         "ptsight import gem5 --log my": mine,
         "ptsight top -- zebra": {"zebra-one", "zebra-two"},
         "ptsight record -o out zebra": {"zebra-one", "zebra-two"},
-        "ptsight top --watch a.c:4 --sa": {"--save"},
+        "ptsight top --watch a.c:4 --sav": {"--save"},
         "ptsight top --watch=main -- zebra-one my": mine,
         "ptsight top -- zebra-one --sa": set(),
         "ptsight top -- ptsight report --tr": set() if shell == "plain_bash" else {"--tree"},

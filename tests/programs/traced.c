@@ -31,10 +31,10 @@ static void use_each_kind(void)
 	open_file("/tmp/a \"b\"\033");
 	open_file(NULL);
 	memset(large, 'x', sizeof(large) - 1);
-	PTSIGHT_EVENT(large, PTSIGHT_STRING(text, large + 1));
-	PTSIGHT_EVENT(large, PTSIGHT_STRING(text, large));
 	PTSIGHT_EVENT(numbers, PTSIGHT_I8(small, -2), PTSIGHT_DOUBLE(ratio, 0.5),
 		      PTSIGHT_U32(large, 4000000000u), PTSIGHT_I16(last, -300));
+	PTSIGHT_EVENT(large, PTSIGHT_STRING(text, large + 1));
+	PTSIGHT_EVENT(large, PTSIGHT_STRING(text, large));
 	printf("kept %.1f\n", in_a_register);
 }
 

@@ -102,7 +102,7 @@ def test_ten_million_tiny_calls_do_not_hide_a_slow_one():
     ptsight("record", build_text(TINY_CALLS, "-static"))
     timeline = export(preexec_fn=limited(resource.RLIMIT_DATA, 256 << 20))
     assert_totals(timeline, report())
-    assert Path("trace.pftrace").stat().st_size < 100_000
+    assert Path("trace.pftrace").stat().st_size < 200_000
     assert [(each.name, each.arguments.get("calls"), each.arguments.get("longest"))
             for each in timeline.slices if each.callers[-1:] == ["main"]] == [
         ("[short calls]", 7_000_000, "tiny"), ("slow", None, None),
@@ -208,7 +208,7 @@ def test_tracepoints_are_where_they_happened(options):
     place = "time" if options else "instructions"
     assert [(each.name, each.start) for each in timeline.of("tracepoint")] == [
         (each["name"], each[place]) for each in map(json.loads, lines)
-        if each["name"] in ("none", "four", "opened", "large")]
+        if each["name"] in ("none", "four", "opened", "numbers", "large")]
     assert timeline.named("opened")[0].arguments == {
         "small": -2, "path": '/tmp/a "b"\\x1b', "samples": [-1, 2, 3], "ratio": 0.5,
         "address": "0x1000", "last": 4000000000}

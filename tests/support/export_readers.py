@@ -39,7 +39,7 @@ def callgrind_costs(event, inclusive=False):
     total = int(re.search(r"([\d,]+) +PROGRAM TOTALS\n", text)[1].replace(",", ""))
     costs = Counter()
     # What was inlined from another file has a row of its own, without a module.
-    for cost, name, module in re.findall(r"^ *([\d,]+)  [^:\n]*:(.*?)( \[[^[]*\])?$", text, re.M):
+    for cost, name, module in re.findall(r"^ *([\d,]+)  [^:\n]*:(.*?)( \[+[^[]*\])?$", text, re.M):
         if module or not inclusive:
             costs[name] += int(cost.replace(",", ""))
     return total, costs
@@ -49,7 +49,7 @@ def callgrind_calls():
     """Return how often each function called each other one."""
     calls = Counter()
     for line in annotate("--auto=no", "--tree=calling").splitlines():
-        if found := re.search(r" \*  [^:]*:(.*?)( \[[^[]*\])?$", line):
+        if found := re.search(r" \*  [^:]*:(.*?)( \[+[^[]*\])?$", line):
             caller = found[1]
         elif found := re.search(r" >   [^:]*:(.*) \(([\d,]+)x\)", line):
             calls[caller, found[1]] += int(found[2].replace(",", ""))

@@ -201,6 +201,9 @@ static bool show_on_terminal(struct screen *screen, FILE *keyboard)
 	void (*before)(int) = signal(SIGTSTP, on_suspension);
 	if (before == SIG_IGN)
 		signal(SIGTSTP, SIG_IGN);
+	// ncurses would keep to these whatever the window's size. The program has them already.
+	unsetenv("LINES");
+	unsetenv("COLUMNS");
 	struct terminal terminal = { keyboard };
 	spool_add(enter_terminal, &terminal);
 	await_terminal(screen->top);

@@ -52,8 +52,8 @@ def test_every_kind_of_field(backend, compiler, flags):
 
     assert [(event["name"], event["args"]) for event in events()] == [
         ("none", []), ("four", [-1, 2**64 - 1, 97, 2**40]), *request('/tmp/a "b"\033'),
-        *request("(null)"), ("large", {"text": "x" * 4063}),
-        ("numbers", dict(small=-2, ratio=0.5, large=4000000000, last=-300))]
+        *request("(null)"), ("numbers", dict(small=-2, ratio=0.5, large=4000000000, last=-300)),
+        ("large", {"text": "x" * 4063})]
     assert lost() == 1
 
 
