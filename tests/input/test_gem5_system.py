@@ -144,6 +144,7 @@ def test_what_an_import_lacks_is_named(stored):
 
     assert re.search("needs the kernel's symbols; .*--kallsyms", refusal("o3", symbols=None))
     assert "does not have a kernel's symbols" in refusal("o3", symbols="whole_system")
+    assert re.search("is not text.*--kallsyms", refusal("o3", symbols="o3/ptsight-cpu0.bin"))
     Path("other").write_text(re.sub(r"\w( T vfree)", r"1\1", (stored / "kallsyms").read_text()))
     assert "is of another kernel" in refusal("o3", symbols=Path("other").resolve())
     assert "no line of the flag Faults" in refusal(changed(stored, without(" RIP ")))

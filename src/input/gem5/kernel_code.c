@@ -130,8 +130,8 @@ static int read_symbols(const struct simulated_kernel *kernel, const char *path,
 			    "the flow of a full system needs the kernel's symbols; %s", remedy);
 	AUTO(text_file) struct text_file list = { 0 };
 	TRY(image_open(path, &listed->image, error));
-	if (!listed->image->elf)
-		TRY(text_file_read(&list, path, MAX_LIST_BYTES, error));
+	if (!listed->image->elf && text_file_read(&list, path, MAX_LIST_BYTES, error) < 0)
+		return add_remedy(error, "%s", remedy); // as for a compressed vmlinuz
 	TRY_MEMORY(listed->image->elf ? symbols_add_elf(&listed->symbols, listed->image, NULL)
 				      : symbols_add_kallsyms(&listed->symbols, &list),
 		   error);
