@@ -199,7 +199,7 @@ static inline __attribute__((always_inline, no_instrument_function)) uint64_t
 ptsight_word_of_(const void *number, size_t size)
 {
 	uint64_t word = 0;
-	__builtin_memcpy(&word, number, size);
+	__builtin_memcpy(&word, number, size); // NOLINT(bugprone-signal-handler): it is one move
 	return word;
 }
 

@@ -62,7 +62,7 @@ static REAL void child(int in, int out, char *name)
 
 static REAL void family(char *name)
 {
-	int there[2], back[2];
+	int there[2] = { 0 }, back[2] = { 0 };
 	stay_on(0);
 	call(__NR_pipe, (long)there, 0, 0);
 	call(__NR_pipe, (long)back, 0, 0);
