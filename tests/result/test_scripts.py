@@ -85,7 +85,7 @@ SCRIPTS = {
             return s;
         }
         function quick(n) { return String(n); }
-        console.log(quick(1), slow(30000));"""),
+        console.log(quick(1), slow(150000));"""),
     "a.py": (new_python, "def slow(n):\n"
              "    for i in range(n): sorted(str(i * i))\n"
              "def quick(): return 1\nquick(); slow(50000)\n"),
