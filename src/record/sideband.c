@@ -79,6 +79,7 @@ int sideband_begin(struct sideband *sideband, const char *backend, const struct 
 	char command[MAX_COMMAND_BYTES] = "";
 	describe_command(argv, pid, command, sizeof(command));
 	sideband->start_ns = clock_ns(CLOCK_REALTIME);
+	sideband->start_tick_ns = clock_ns(CLOCK_REALTIME_COARSE);
 	return sink_take(&sideband->sink, &(struct record){ RECORD_COMMAND, .text = command },
 			 error);
 }
@@ -86,7 +87,10 @@ int sideband_begin(struct sideband *sideband, const char *backend, const struct 
 /** A plugin or a test that was built during the run may well be rebuilt or removed by its end. */
 static bool is_worth_keeping(const struct sideband *sideband, const struct stat *status)
 {
-	return status->st_size <= MAX_NEW_FILE_BYTES && ns_of(status->st_ctim) > sideband->start_ns;
+	// Files get the time of the last tick, so any of that tick may be new, but for the program.
+	uint64_t since_ns =
+		sideband->identities.count ? sideband->start_tick_ns : sideband->start_ns;
+	return status->st_size <= MAX_NEW_FILE_BYTES && ns_of(status->st_ctim) >= since_ns;
 }
 
 static uint64_t status_key(const struct stat *status, const char *path)

@@ -162,6 +162,23 @@ def test_a_library_without_a_path_has_its_names(way):
     assert tick["calls"] == 100 and tick["module"].endswith("copy")
 
 
+def test_a_library_that_is_unpacked_at_once_and_then_removed_is_kept():
+    build_text("void tick(void) {}", "-shared", "-fPIC", out="plugin")
+    program = build_text(r"""
+        #include <dlfcn.h>
+        #include <fcntl.h>
+        #include <sys/sendfile.h>
+        int main(void) {
+            sendfile(open("copy", O_RDWR | O_CREAT, 0700), open("plugin", O_RDONLY), 0, 1 << 24);
+            ((void (*)(void))dlsym(dlopen("./copy", RTLD_NOW), "tick"))();
+            return unlink("copy");
+        }""")
+    for _ in range(10):  # it is about the kernel's tick in which the recording starts
+        ptsight("record", program)
+        found = report("--limit", 0)
+        assert (found.calls("tick"), found.gaps) == (1, 0)
+
+
 MOVES_ITS_TEXT = r"""
 #define _GNU_SOURCE
 #include "case.h"
