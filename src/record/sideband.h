@@ -6,8 +6,8 @@
 
 struct sideband {
 	struct sink sink;
-	uint64_t start_ns;	// of the recording, by the clock that files have
-	uint64_t start_tick_ns; // the same by the clock of files, which lags
+	uint64_t start_ns;	// of the recording, as a date
+	uint64_t start_tick_ns; // the same by the clock that files have, which lags
 	bool vdso_sent;
 	struct map identities; // of the files seen so far, by a hash of their status
 };
