@@ -169,10 +169,10 @@ static void describe_modules(void)
 	const struct module *module;
 	describe_module(THIS_MODULE);
 	rcu_read_lock();
-	list_for_each_entry_rcu(module, &THIS_MODULE->list,
-				list) if ((unsigned long)&module->list >= MODULES_VADDR &&
-					  module->state == MODULE_STATE_LIVE)
-		describe_module(module);
+	list_for_each_entry_rcu(module, &THIS_MODULE->list, list)
+		if ((unsigned long)&module->list >= MODULES_VADDR &&
+		    module->state == MODULE_STATE_LIVE)
+			describe_module(module);
 	rcu_read_unlock();
 }
 
@@ -182,7 +182,8 @@ static void describe_memory(struct mm_struct *memory, pid_t pid)
 	struct vm_area_struct *vma;
 	VMA_ITERATOR(place, memory, 0);
 	mmap_read_lock(memory);
-	for_each_vma(place, vma) note_map(vma, pid, buffer, sizeof(buffer));
+	for_each_vma(place, vma)
+		note_map(vma, pid, buffer, sizeof(buffer));
 	mmap_read_unlock(memory);
 }
 

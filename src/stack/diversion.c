@@ -1,9 +1,9 @@
 // Where the flow goes on other than by a near branch: signals, the kernel, and code that a filter
 // has left out.
 #include "stack/frames.h"
+#include "x86/insn.h"
 
 #define SYSCALL_BYTES 2
-#define M5OP_BYTES 4 // a simulated flow steps over these
 
 /** Opens a frame of @through, FUNCTION_SIGNAL or FUNCTION_KERNEL, and the handler's above it. */
 static void enter_handler(struct stack *stack, uint32_t through, struct departure left,

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define X86_MAX_LENGTH 15
+#define M5OP_BYTES 4 // of gem5's pseudo-instructions, which a simulated flow steps over
 
 enum x86_mode {
 	X86_MODE_64,

@@ -13,6 +13,8 @@ static int map_file(struct emulation *emulation, struct emulated_process *proces
 		    struct ptsight_error *error)
 {
 	vector_each(segment, &file->image->segments) {
+		if (!segment->executable)
+			continue;
 		uint64_t before = MIN(segment->vaddr % PAGE_BYTES, segment->file_offset);
 		uint64_t start = bias + segment->vaddr;
 		struct item item = { ITEM_MAP, .record.pid = process->pid,
@@ -20,12 +22,11 @@ static int map_file(struct emulation *emulation, struct emulated_process *proces
 						  segment->file_offset - before, 0, file } };
 		// A thread's trace starts while its core is idle, and needs its code even then.
 		vector_each(known, &process->space.mappings)
-			if (segment->executable && known->file->image &&
-			    known->start < item.mapping.end && item.mapping.start < known->end)
+			if (known->file->image && known->start < item.mapping.end &&
+			    item.mapping.start < known->end)
 				process->remapped_tick = item.mapping.tick = tick;
-		int is_new = segment->executable ? guest_map(emulation->cores->guest,
-							     &process->space, item.mapping, error)
-						 : 0;
+		int is_new =
+			guest_map(emulation->cores->guest, &process->space, item.mapping, error);
 		TRY(is_new > 0 ? cores_plan(emulation->cores, item, error) : is_new);
 	}
 	return 0;
@@ -164,6 +165,12 @@ static int start_thread(struct emulation *emulation, struct core *core, uint64_t
 	return cores_plan(cores, (struct item){ ITEM_TURN, core, core->occupant }, error);
 }
 
+/** Returns the trace's time at the last system call. O3 does not log when that commits. */
+static uint64_t tick_of_call(const struct gem5_flow *flow)
+{
+	return flow->commit_tick ?: flow->last_tick;
+}
+
 /** gem5 gives the core of a thread that has exited to the next new one, of any process. */
 static int try_new_thread(struct emulation *emulation, struct core *core, uint64_t vaddr,
 			  struct ptsight_error *error)
@@ -179,7 +186,7 @@ static int try_new_thread(struct emulation *emulation, struct core *core, uint64
 	TRY(cores_plan(emulation->cores, (struct item){ ITEM_EXIT, core, core->occupant }, error));
 	core->process = process;
 	flow->may_have_idled = true;
-	return start_thread(emulation, core, flow->commit_tick ?: flow->last_tick, error);
+	return start_thread(emulation, core, tick_of_call(flow), error);
 }
 
 int emulation_prepare(struct emulation *emulation, struct core *core,
@@ -227,7 +234,7 @@ int emulation_take_call(struct emulation *emulation, const struct core *core,
 	TRY_MEMORY(calls, error);
 	calls->number++;
 	struct guest_mapping library = emulation->unclaimed;
-	library.tick = core->flow.commit_tick ?: core->flow.last_tick; // where the trace goes on
+	library.tick = tick_of_call(&core->flow);
 	emulation->unclaimed.file = NULL;
 	return library.file ? map_library(emulation, core->process, library, error) : 0;
 }

@@ -9,7 +9,6 @@
 
 #define GEM5_TRACEPOINT_FLAGS "--debug-flags=PseudoInst"
 #define M5OP_OPCODE "\x0f\x04" // then the function, in two bytes
-#define M5OP_BYTES 4
 #define M5OP_ARGUMENTS 6
 #define NO_CORE UINT16_MAX
 
