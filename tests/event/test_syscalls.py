@@ -198,8 +198,8 @@ def test_real_programs_make_the_calls_that_strace_sees(command):
     assert Counter(event["name"] for event in ours) == Counter(call[0] for call in theirs)
     # When an allocator needs more depends on the addresses that it got.
     for event, (name, text, error, result) in zip(
-            (event for event in ours if event["name"] != "mmap"),
-            (call for call in theirs if call[0] != "mmap")):
+            sorted(ours, key=lambda event: event["name"] == "mmap"),
+            sorted(theirs, key=lambda call: call[0] == "mmap")):
         given = event["args"]
         assert event["name"] == name
         if name == "rseq":  # which the recorder refuses
